@@ -1,0 +1,22 @@
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c)
+file(GLOB builtins CONFIGURE_DEPENDS compiler/builtins/*.cl)
+file(GLOB_RECURSE preludes CONFIGURE_DEPENDS compiler/emit/*.prelude)
+
+add_library(quoin_objects OBJECT ${sources})
+quoin_embed(quoin_objects quoin_builtin_files ${builtins})
+quoin_embed(quoin_objects quoin_prelude_files ${preludes})
+target_include_directories(quoin_objects PRIVATE . ../include)
+set_target_properties(quoin_objects PROPERTIES POSITION_INDEPENDENT_CODE ON
+                                               C_VISIBILITY_PRESET hidden)
+
+set(system_libraries Threads::Threads m ${CMAKE_DL_LIBS})
+
+add_library(quoin SHARED $<TARGET_OBJECTS:quoin_objects>)
+add_library(quoin::quoin ALIAS quoin)
+target_include_directories(quoin PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
+target_link_libraries(quoin PRIVATE ${system_libraries})
+
+# For tests alone: every internal symbol and header is within reach.
+add_library(quoin_internal STATIC EXCLUDE_FROM_ALL $<TARGET_OBJECTS:quoin_objects>)
+target_include_directories(quoin_internal PUBLIC . ../include)
+target_link_libraries(quoin_internal PUBLIC ${system_libraries})

@@ -1,0 +1,219 @@
+/* abi.h: where the compiler and the back ends meet, and the only place.
+ *
+ * A back end describes its target; the compiler answers with source text and a manifest; the
+ * runtime packs an argument block as the manifest says; the kernel answers through its fault and
+ * print records. Cached kernels depend on every layout here, through the compiler's build id.
+ */
+#ifndef QUOIN_BASE_ABI_H
+#define QUOIN_BASE_ABI_H
+
+#include "base/arena.h"
+
+/* ---- The target ---- */
+
+typedef enum quoin_target_kind {
+    QUOIN_TARGET_KIND_CPU,
+    QUOIN_TARGET_KIND_CUDA,
+    QUOIN_TARGET_KIND_METAL
+} quoin_target_kind;
+
+typedef enum quoin_isa { QUOIN_ISA_PORTABLE, QUOIN_ISA_AVX2, QUOIN_ISA_AVX512 } quoin_isa;
+
+enum {
+    QUOIN_TARGET_DOUBLE = 1 << 0,
+    QUOIN_TARGET_ATOMIC64 = 1 << 1,
+    QUOIN_TARGET_SUB_GROUPS = 1 << 2,
+    QUOIN_TARGET_TILES = 1 << 3,
+    QUOIN_TARGET_FMA = 1 << 4,      /* a fused multiply-add is as fast as a multiply */
+    QUOIN_TARGET_DENORMALS = 1 << 5 /* float keeps its subnormal numbers */
+};
+
+/* Has no padding, so that it can be hashed as bytes. */
+typedef struct quoin_target {
+    uint32_t kind;     /* quoin_target_kind */
+    uint32_t version;  /* MSL 3.2 is 320; compute capability 9.0 is 90; the CPU has 0 */
+    uint32_t isa;      /* quoin_isa, on the CPU */
+    uint32_t features; /* QUOIN_TARGET_* */
+    uint32_t sub_group_size;
+} quoin_target;
+
+/* What a launch fixes at compile time. Has no padding. */
+enum {
+    /* A buffer has 2^31 bytes or more, or an axis ends, with its origin and rounded up to whole
+     * groups, at 2^31 or beyond. Indirect launches are always large. */
+    QUOIN_VARIANT_LARGE = 1 << 0,
+    QUOIN_VARIANT_ORIGIN = 1 << 1,   /* global ids do not start at 0 */
+    QUOIN_VARIANT_INDIRECT = 1 << 2, /* the device finds the group counts in memory */
+    QUOIN_VARIANT_ALIASED = 1 << 3   /* a written buffer overlaps another argument */
+};
+
+typedef struct quoin_variant {
+    uint32_t group_size[3];
+    uint32_t flags; /* QUOIN_VARIANT_* */
+} quoin_variant;
+
+/* ---- The argument block: this header, then each parameter at its manifest offset ---- */
+
+enum { QUOIN_ABI_MAX_RANK = 8, QUOIN_ABI_BLOCK_ALIGNMENT = 16, QUOIN_ABI_LOCAL_ALIGNMENT = 128 };
+
+typedef struct quoin_abi_header {
+    uint64_t items[3];  /* work-items per axis; 0 in an indirect launch */
+    uint64_t origin[3]; /* the first global id */
+    uint32_t groups[3]; /* enough to cover the items; 0 in an indirect launch */
+    uint32_t dimensions;
+    /* Device addresses, or 0 where the launch has none. Metal binds these instead. */
+    uint64_t fault;    /* a quoin_abi_fault */
+    uint64_t print;    /* a quoin_abi_print */
+    uint64_t indirect; /* three uint32 group counts */
+    uint64_t unused;
+} quoin_abi_header;
+
+/* A pointer parameter. For a buffer, address is its page's address plus its offset, and both
+ * fields are 0 for a null pointer. For local memory, it is an offset into the launch's dynamic
+ * local memory, a multiple of QUOIN_ABI_LOCAL_ALIGNMENT. */
+typedef struct quoin_abi_span {
+    uint64_t address, size;
+} quoin_abi_span;
+
+/* Tensor metadata, in elements. A plain buffer has rank 1, in elements of the parameter's type.
+ * Axes past the rank have shape 1 and stride 0. */
+typedef struct quoin_abi_layout {
+    uint64_t length, rank, shape[QUOIN_ABI_MAX_RANK], strides[QUOIN_ABI_MAX_RANK];
+} quoin_abi_layout;
+
+/* ---- Records that a command writes, in host-visible memory ---- */
+
+/* The site of an indirect launch whose counts pass the device's limits, and which did not run. */
+#define QUOIN_ABI_SITE_GRID UINT32_MAX
+
+/* Zero at submission. One faulting work-item claims it by exchanging site from 0. */
+typedef struct quoin_abi_fault {
+    uint32_t site; /* 1 + an index into the manifest's sites */
+    uint32_t unused;
+    int64_t offset; /* the access's byte offset in its root, or the group count at fault */
+} quoin_abi_fault;
+
+/* Followed by capacity 64-bit words, zero at submission. A call to printf adds its word count to
+ * used, and if the words fit, writes 1 + its format's index and then a word for each value. */
+typedef struct quoin_abi_print {
+    uint32_t used, capacity;
+} quoin_abi_print;
+
+/* ---- Entry points ---- */
+
+/* The name of the entry point in emitted source, so that no user's name becomes code.
+ *
+ * CUDA: its one parameter is the argument block, by value. Local arguments lie in the dynamic
+ * shared memory. An indirect variant takes any one-dimensional grid, checks the counts, and loops
+ * over the groups.
+ * Metal: buffers are bound at the slots below. Local arguments lie in threadgroup slot 0. */
+#define QUOIN_ABI_ENTRY "quoin_main"
+
+enum {
+    QUOIN_ABI_SLOT_ARGUMENTS,
+    QUOIN_ABI_SLOT_FAULT,
+    QUOIN_ABI_SLOT_PRINT,
+    QUOIN_ABI_SLOT_BUFFERS /* plus the parameter's binding */
+};
+
+/* CPU: runs groups [first, end), numbered with x fastest. The back end has put an indirect
+ * launch's counts into the header's items and groups. scratch is the calling thread's own,
+ * aligned to QUOIN_ABI_LOCAL_ALIGNMENT: the manifest's scratch_bytes (a multiple of that too),
+ * then the dynamic local memory. */
+typedef void quoin_abi_cpu_entry(const void *arguments, uint64_t first, uint64_t end,
+                                 void *scratch);
+
+/* ---- The manifest ---- */
+
+typedef enum quoin_abi_kind {
+    QUOIN_ABI_GLOBAL,   /* a quoin_abi_span */
+    QUOIN_ABI_CONSTANT, /* a quoin_abi_span */
+    QUOIN_ABI_LOCAL,    /* a quoin_abi_span */
+    QUOIN_ABI_VALUE     /* size bytes */
+} quoin_abi_kind;
+
+/* The order is that of the public quoin_type. */
+typedef enum quoin_abi_type {
+    QUOIN_ABI_OTHER, /* a struct, a union or void */
+    QUOIN_ABI_CHAR,
+    QUOIN_ABI_UCHAR,
+    QUOIN_ABI_SHORT,
+    QUOIN_ABI_USHORT,
+    QUOIN_ABI_INT,
+    QUOIN_ABI_UINT,
+    QUOIN_ABI_LONG,
+    QUOIN_ABI_ULONG,
+    QUOIN_ABI_HALF,
+    QUOIN_ABI_BFLOAT,
+    QUOIN_ABI_FLOAT,
+    QUOIN_ABI_DOUBLE
+} quoin_abi_type;
+
+enum { QUOIN_ABI_READ = 1 << 0, QUOIN_ABI_WRITTEN = 1 << 1 };
+enum { QUOIN_ABI_CONST = 1 << 0, QUOIN_ABI_RESTRICT = 1 << 1, QUOIN_ABI_VOLATILE = 1 << 2 };
+
+/* For a pointer, type, lanes, size and alignment describe what it points to. */
+typedef struct quoin_abi_parameter {
+    const char *name;
+    const char *type_name;  /* as OpenCL reports it: "float4*" */
+    uint32_t kind;          /* quoin_abi_kind */
+    uint32_t type;          /* quoin_abi_type */
+    uint32_t lanes;         /* 1 for a scalar */
+    uint32_t size;          /* 1 for void */
+    uint32_t alignment;     /* the kernel relies on it: the runtime checks each buffer */
+    uint32_t qualifiers;    /* QUOIN_ABI_CONST, ... */
+    uint32_t role;          /* QUOIN_ABI_READ and QUOIN_ABI_WRITTEN; 0 if never accessed */
+    uint32_t offset;        /* in the argument block */
+    uint32_t layout_offset; /* of its quoin_abi_layout; 0 if the kernel asks for none */
+    uint32_t binding;       /* of a buffer with a role: how many such buffers precede it */
+} quoin_abi_parameter;
+
+typedef enum quoin_abi_site_kind {
+    QUOIN_ABI_SITE_READ,
+    QUOIN_ABI_SITE_WRITE,
+    QUOIN_ABI_SITE_ASSERT
+} quoin_abi_site_kind;
+
+/* A place that can fault. An access whose bytes lie inside its root was misaligned. */
+typedef struct quoin_abi_site {
+    const char *file;
+    const char *text; /* the array or parameter ("" if unknown), or the asserted expression */
+    uint32_t kind;    /* quoin_abi_site_kind */
+    uint32_t line, column;
+    int32_t parameter;     /* the root's parameter, or -1 */
+    uint32_t access_size;  /* bytes */
+    uint32_t element_size; /* divides offsets and sizes into indices */
+    uint64_t root_size;    /* bytes, where the root is no parameter */
+} quoin_abi_site;
+
+/* A C format whose conversions each take one value and have no '*', and no length but h or hh.
+ * types has a letter per value: i for 32 bits, l for 64, f for a float's bits, d for a double's. */
+typedef struct quoin_abi_format {
+    const char *text, *types;
+} quoin_abi_format;
+
+enum {
+    QUOIN_MANIFEST_WHOLE_GROUPS = 1 << 0, /* has barriers or local memory */
+    QUOIN_MANIFEST_SUB_GROUPS = 1 << 1,   /* has sub-group operations or tiles */
+    QUOIN_MANIFEST_SEES_GROUPS = 1 << 2,  /* its results can depend on the group size */
+    QUOIN_MANIFEST_FAST_MATH = 1 << 3     /* built with -cl-fast-relaxed-math */
+};
+
+typedef struct quoin_manifest {
+    quoin_arena arena; /* holds everything below; release it to free the manifest */
+    const char *name;
+    quoin_variant variant;
+    uint32_t required_group_size[3]; /* 0 without the attribute */
+    uint32_t flags;                  /* QUOIN_MANIFEST_* */
+    uint32_t argument_bytes;         /* a multiple of QUOIN_ABI_BLOCK_ALIGNMENT */
+    uint32_t binding_count;
+    uint64_t local_bytes;   /* local arrays, without local arguments */
+    uint64_t private_bytes; /* private arrays, per work-item */
+    uint64_t scratch_bytes; /* on the CPU */
+    uint32_t parameter_count, site_count, format_count;
+    quoin_abi_parameter *parameters;
+    quoin_abi_site *sites;     /* a kernel without any needs no fault record, unless indirect */
+    quoin_abi_format *formats; /* a kernel without any needs no print record */
+} quoin_manifest;
+
+#endif

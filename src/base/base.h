@@ -1,0 +1,26 @@
+/* base.h: the few macros and helpers that every module uses. */
+#ifndef QUOIN_BASE_BASE_H
+#define QUOIN_BASE_BASE_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#define QUOIN_COUNT(array) (sizeof(array) / sizeof((array)[0]))
+#define QUOIN_MIN(a, b) ((a) < (b) ? (a) : (b))
+#define QUOIN_MAX(a, b) ((a) > (b) ? (a) : (b))
+#define QUOIN_PRINTF(format_index, first_index) \
+    __attribute__((format(printf, format_index, first_index)))
+
+/* The alignment is a power of two. */
+static inline uint64_t quoin_align_up(uint64_t value, uint64_t alignment) {
+    return (value + alignment - 1) & ~(alignment - 1);
+}
+
+/* A file compiled into the library by quoin_embed. An array of them ends in a NULL name. */
+typedef struct quoin_embedded_file {
+    const char *name, *text;
+    size_t size;
+} quoin_embedded_file;
+
+#endif

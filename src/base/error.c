@@ -1,0 +1,112 @@
+#include "base/error.h"
+
+#include <stdarg.h>
+#include <stdatomic.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "base/alloc.h"
+
+struct quoin_error {
+    atomic_size_t refs;
+    quoin_code code;
+    const char *message; /* follows the struct in the same block */
+    quoin_error *root;   /* owned; NULL at the root */
+};
+
+static quoin_error no_memory = {.code = QUOIN_OUT_OF_MEMORY,
+                                .message = "the host is out of memory"};
+
+QUOIN_PRINTF(3, 0)
+static quoin_error *error_format(quoin_code code, const char *cause, const char *format,
+                                 va_list arguments) {
+    static const char joint[] = "\n  because: ";
+    va_list again;
+    va_copy(again, arguments);
+    int length = vsnprintf(NULL, 0, format, again);
+    va_end(again);
+    if (length < 0)
+        return NULL;
+
+    size_t tail = cause ? strlen(joint) + strlen(cause) : 0;
+    quoin_error *error = quoin_alloc(sizeof *error + (size_t)length + tail + 1);
+    if (!error)
+        return NULL;
+    char *message = (char *)(error + 1);
+    vsnprintf(message, (size_t)length + 1, format, arguments);
+    if (cause)
+        snprintf(message + length, tail + 1, "%s%s", joint, cause);
+    *error = (quoin_error){.refs = 1, .code = code, .message = message};
+    return error;
+}
+
+quoin_error *quoin_error_create(quoin_code code, const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    quoin_error *error = error_format(code, NULL, format, arguments);
+    va_end(arguments);
+    return error ? error : &no_memory;
+}
+
+quoin_error *quoin_error_wrap(quoin_error *cause, const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    quoin_error *error = error_format(cause->code, cause->message, format, arguments);
+    va_end(arguments);
+    if (!error)
+        return cause;
+    error->root = quoin_error_retain(quoin_error_root(cause));
+    quoin_error_release(cause);
+    return error;
+}
+
+quoin_error *quoin_error_no_memory(void) {
+    return &no_memory;
+}
+
+quoin_error *quoin_error_root(quoin_error *error) {
+    return error->root ? error->root : error;
+}
+
+quoin_code quoin_error_code(const quoin_error *error) {
+    return error ? error->code : QUOIN_OK;
+}
+
+const char *quoin_error_message(const quoin_error *error) {
+    return error ? error->message : "";
+}
+
+quoin_error *quoin_error_retain(quoin_error *error) {
+    if (error && error != &no_memory)
+        atomic_fetch_add_explicit(&error->refs, 1, memory_order_relaxed);
+    return error;
+}
+
+void quoin_error_release(quoin_error *error) {
+    if (!error || error == &no_memory || atomic_fetch_sub(&error->refs, 1) != 1)
+        return;
+    quoin_error_release(error->root);
+    quoin_free(error);
+}
+
+const char *quoin_code_name(quoin_code code) {
+#define NAME(code) [code] = #code
+    static const char *const names[] = {
+        NAME(QUOIN_OK),
+        NAME(QUOIN_INVALID_ARGUMENT),
+        NAME(QUOIN_UNSUPPORTED),
+        NAME(QUOIN_NO_DEVICE),
+        NAME(QUOIN_COMPILE_FAILED),
+        NAME(QUOIN_RESOURCE_LIMIT),
+        NAME(QUOIN_OUT_OF_MEMORY),
+        NAME(QUOIN_OUT_OF_BOUNDS),
+        NAME(QUOIN_ASSERTION_FAILED),
+        NAME(QUOIN_DEVICE_FAULT),
+        NAME(QUOIN_WATCHDOG),
+        NAME(QUOIN_DEVICE_LOST),
+        NAME(QUOIN_TIMED_OUT),
+        NAME(QUOIN_IO_FAILED),
+    };
+#undef NAME
+    return (size_t)code < QUOIN_COUNT(names) ? names[code] : "an unknown code";
+}

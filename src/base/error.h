@@ -1,0 +1,24 @@
+/* error.h: making errors. None of these returns NULL, and none needs a lock. */
+#ifndef QUOIN_BASE_ERROR_H
+#define QUOIN_BASE_ERROR_H
+
+#include <quoin/error.h>
+
+#include "base/base.h"
+
+/* A root cause. Out of memory, returns quoin_error_no_memory(). */
+QUOIN_MUST_USE quoin_error *quoin_error_create(quoin_code code, const char *format, ...)
+    QUOIN_PRINTF(2, 3);
+
+/* Consumes cause, keeps its code, and puts a line before its message. Out of memory, returns
+ * cause. A wrapper holds the text and the root alone, so chains do not pile up. */
+QUOIN_MUST_USE quoin_error *quoin_error_wrap(quoin_error *cause, const char *format, ...)
+    QUOIN_PRINTF(2, 3);
+
+/* The static error for a host that is out of memory. Releasing it does nothing. */
+quoin_error *quoin_error_no_memory(void);
+
+/* The error at the end of the chain; borrowed. Two errors share a cause if they share a root. */
+quoin_error *quoin_error_root(quoin_error *error);
+
+#endif

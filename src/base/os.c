@@ -1,0 +1,69 @@
+#include "base/os.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <string.h>
+#include <time.h>
+
+#define NS_PER_SECOND UINT64_C(1000000000)
+
+static struct timespec timespec_from_ns(uint64_t ns) {
+    return (struct timespec){.tv_sec = (time_t)(ns / NS_PER_SECOND),
+                             .tv_nsec = (long)(ns % NS_PER_SECOND)};
+}
+
+uint64_t quoin_now_ns(void) {
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (uint64_t)now.tv_sec * NS_PER_SECOND + (uint64_t)now.tv_nsec;
+}
+
+void quoin_condition_init(pthread_cond_t *condition) {
+    pthread_condattr_t attributes;
+    pthread_condattr_init(&attributes);
+#ifndef __APPLE__
+    pthread_condattr_setclock(&attributes, CLOCK_MONOTONIC);
+#endif
+    pthread_cond_init(condition, &attributes);
+    pthread_condattr_destroy(&attributes);
+}
+
+bool quoin_condition_wait(pthread_cond_t *condition, pthread_mutex_t *mutex, uint64_t deadline_ns) {
+    if (deadline_ns == QUOIN_NEVER) {
+        pthread_cond_wait(condition, mutex);
+        return true;
+    }
+    uint64_t now_ns = quoin_now_ns();
+    if (now_ns >= deadline_ns)
+        return false;
+#ifdef __APPLE__
+    struct timespec span = timespec_from_ns(deadline_ns - now_ns);
+    return pthread_cond_timedwait_relative_np(condition, mutex, &span) != ETIMEDOUT;
+#else
+    struct timespec deadline = timespec_from_ns(deadline_ns);
+    return pthread_cond_timedwait(condition, mutex, &deadline) != ETIMEDOUT;
+#endif
+}
+
+quoin_error *quoin_thread_start(pthread_t *thread, size_t stack_bytes, void *(*run)(void *),
+                                void *argument) {
+    pthread_attr_t attributes;
+    pthread_attr_init(&attributes);
+    int status = stack_bytes ? pthread_attr_setstacksize(&attributes, stack_bytes) : 0;
+
+    /* Signals that a thread raises by its own faults stay open, for the application's handlers. */
+    sigset_t blocked, previous;
+    sigfillset(&blocked);
+    static const int faults[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL};
+    for (size_t i = 0; i < QUOIN_COUNT(faults); i++)
+        sigdelset(&blocked, faults[i]);
+    pthread_sigmask(SIG_SETMASK, &blocked, &previous);
+    if (!status)
+        status = pthread_create(thread, &attributes, run, argument);
+    pthread_sigmask(SIG_SETMASK, &previous, NULL);
+    pthread_attr_destroy(&attributes);
+
+    return status ? quoin_error_create(QUOIN_RESOURCE_LIMIT, "cannot start a thread: %s",
+                                       strerror(status))
+                  : NULL;
+}

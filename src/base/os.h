@@ -1,0 +1,35 @@
+/* os.h: the clock, timed waits and threads, alike on Linux and macOS. */
+#ifndef QUOIN_BASE_OS_H
+#define QUOIN_BASE_OS_H
+
+#include <pthread.h>
+
+#include "base/error.h"
+
+/* A deadline that never comes. */
+#define QUOIN_NEVER UINT64_MAX
+
+/* Monotonic. */
+uint64_t quoin_now_ns(void);
+
+/* Prepares a condition for quoin_condition_wait. Destroy it with pthread_cond_destroy. */
+void quoin_condition_init(pthread_cond_t *condition);
+
+/* May wake early. False once quoin_now_ns has reached the deadline. */
+bool quoin_condition_wait(pthread_cond_t *condition, pthread_mutex_t *mutex, uint64_t deadline_ns);
+
+/* Starts a joinable thread that takes none of the application's signals. A stack size of 0 is
+ * the system's. */
+QUOIN_MUST_USE quoin_error *quoin_thread_start(pthread_t *thread, size_t stack_bytes,
+                                               void *(*run)(void *), void *argument);
+
+/* One step of a spin loop. */
+static inline void quoin_spin_pause(void) {
+#if defined(__x86_64__)
+    __builtin_ia32_pause();
+#elif defined(__aarch64__)
+    __asm__ volatile("yield");
+#endif
+}
+
+#endif
