@@ -1,0 +1,187 @@
+/* backend.h: what a back end does for the runtime. Mechanism alone, in Metal's shape.
+ *
+ * Invariant: a queue runs its batches, and their commands, one after another. Every submitted
+ * batch completes, in serial order, and releases the queues that wait for it, whether it ran,
+ * faulted or could not be submitted. A wait only ever names a serial already submitted.
+ *
+ * Threading: any thread may call anything. Calls to submit and queue_reset on one queue never
+ * overlap; every other pair of calls may. A back end never calls into the runtime.
+ *
+ * Lifetime: what a batch names lives, unchanged, until the batch has completed. A queue is
+ * destroyed only after its batches, and those that wait for them, have completed.
+ */
+#ifndef QUOIN_BACKEND_BACKEND_H
+#define QUOIN_BACKEND_BACKEND_H
+
+#include "base/abi.h"
+#include "base/error.h"
+#include "base/text.h"
+
+/* Every page starts on a multiple of this, and so does every slice. */
+enum { QUOIN_PAGE_ALIGNMENT = 256 };
+
+typedef struct quoin_backend_info {
+    char description[128]; /* "NVIDIA H100 80GB HBM3" */
+    char vendor[32];
+    /* Names the vendor's compiler and its settings, for cache keys. Must not need the compiler
+     * to be present where a loaded binary does not. */
+    char toolchain[128];
+    quoin_target target;
+    bool unified_memory; /* device pages have a host address */
+    uint32_t compute_units;
+    uint32_t max_group_items, max_group_size[3], max_groups[3];
+    uint32_t preferred_group_items;
+    uint32_t max_bindings, max_argument_bytes;
+    uint64_t max_local_bytes, max_private_bytes;
+    uint64_t memory_bytes, recommended_bytes, max_page_bytes;
+    /* Submit a batch at either limit; hold the caller back at the third. */
+    uint32_t batch_commands;
+    uint64_t batch_bytes;
+    uint32_t in_flight_commands;
+} quoin_backend_info;
+
+typedef enum quoin_page_kind {
+    QUOIN_PAGE_DEVICE, /* buffers */
+    QUOIN_PAGE_HOST    /* staging and records: both the host and the device reach it */
+} quoin_page_kind;
+
+typedef struct quoin_page {
+    void *native;     /* the back end's; an MTLBuffer on Metal */
+    char *host;       /* NULL where the host cannot reach the page */
+    uint64_t address; /* nonzero; what kernels see as the address of its first byte */
+    size_t size;      /* what the device really holds */
+    quoin_page_kind kind;
+    bool imported;
+} quoin_page;
+
+/* A NULL page is a null pointer or an empty buffer. */
+typedef struct quoin_region {
+    const quoin_page *page;
+    size_t offset, size;
+} quoin_region;
+
+typedef struct quoin_pipeline_desc {
+    const char *label;              /* for the vendor's tools; never code */
+    const char *entry;              /* QUOIN_ABI_ENTRY, or a native kernel's name */
+    const quoin_manifest *manifest; /* NULL for native source; outlives the pipeline */
+} quoin_pipeline_desc;
+
+typedef struct quoin_pipeline {
+    void *native;
+    const quoin_manifest *manifest;
+    uint32_t max_group_items; /* this pipeline's own limit */
+    uint64_t local_bytes;     /* static, as the vendor counts it */
+} quoin_pipeline;
+
+/* One argument of a native kernel, in order: bytes of the argument block (a buffer's are its
+ * 64-bit address), and for a buffer also its index in the bindings. */
+typedef struct quoin_native_field {
+    uint32_t offset, size;
+    int32_t binding; /* -1 for a value */
+} quoin_native_field;
+
+typedef struct quoin_dispatch {
+    const quoin_pipeline *pipeline;
+    uint32_t groups[3], group_size[3]; /* never 0, but groups in an indirect launch */
+    uint32_t local_bytes;              /* dynamic */
+    uint32_t argument_bytes, binding_count, field_count;
+    const void *arguments;            /* complete; aligned to QUOIN_ABI_BLOCK_ALIGNMENT */
+    const quoin_region *bindings;     /* by each parameter's binding */
+    const quoin_native_field *fields; /* native kernels only */
+    quoin_region fault, print;        /* in host pages; absent if the kernel needs none */
+    /* Counts beyond max_groups run nothing, and set the fault to QUOIN_ABI_SITE_GRID. */
+    quoin_region indirect;
+} quoin_dispatch;
+
+enum { QUOIN_MAX_PATTERN_BYTES = 128 };
+
+typedef enum quoin_command_kind {
+    QUOIN_COMMAND_DISPATCH,
+    QUOIN_COMMAND_COPY,
+    QUOIN_COMMAND_FILL
+} quoin_command_kind;
+
+/* Copies and fills are never empty, and are exact at any offset and size. */
+typedef struct quoin_command {
+    quoin_command_kind kind;
+    union {
+        quoin_dispatch dispatch;
+        struct {
+            quoin_region to, from; /* of one size, not overlapping, in pages of either kind */
+        } copy;
+        struct {
+            quoin_region to; /* a whole number of patterns */
+            const void *pattern;
+            uint32_t pattern_size; /* 1 to QUOIN_MAX_PATTERN_BYTES */
+        } fill;
+    };
+} quoin_command;
+
+typedef struct quoin_batch_wait {
+    void *queue;
+    uint64_t serial;
+} quoin_batch_wait;
+
+typedef struct quoin_batch {
+    uint64_t serial; /* 1, 2, 3, ... on its queue */
+    const quoin_command *commands;
+    size_t command_count;          /* may be 0 */
+    const quoin_batch_wait *waits; /* on other queues, before the first command */
+    size_t wait_count;
+    bool timed;   /* the outcome's times are wanted */
+    void *native; /* the back end's, from submit to collect */
+} quoin_batch;
+
+typedef struct quoin_outcome {
+    quoin_error *error;        /* owned by the receiver; NULL if every command ran */
+    uint64_t start_ns, end_ns; /* on one clock for the whole device; both 0 if unknown */
+} quoin_outcome;
+
+typedef struct quoin_backend_desc {
+    uint32_t index;
+    const char *cc; /* the CPU's C compiler; NULL: QUOIN_CC, else a search of PATH */
+} quoin_backend_desc;
+
+typedef struct quoin_backend_ops {
+    const char *name;
+
+    /* At least one device, or QUOIN_NO_DEVICE and the reason. Device 0 is the default. */
+    quoin_error *(*count)(uint32_t *count);
+    quoin_error *(*open)(const quoin_backend_desc *desc, void **device, quoin_backend_info *info);
+    void (*close)(void *device);
+
+    /* A device that is full gives QUOIN_OUT_OF_MEMORY. */
+    quoin_error *(*page_alloc)(void *device, quoin_page_kind kind, size_t size, quoin_page *page);
+    /* Wraps the caller's host memory, which page_free then leaves alone. The page may begin
+     * before the memory: offset says by how much. */
+    quoin_error *(*page_import)(void *device, void *memory, size_t size, bool read_only,
+                                quoin_page *page, size_t *offset);
+    void (*page_free)(void *device, quoin_page *page);
+
+    /* Source to the bytes that the cache keeps: a shared object, a cubin, or the MSL itself. */
+    quoin_error *(*compile)(void *device, const quoin_pipeline_desc *desc, const char *source,
+                            quoin_text *binary);
+    quoin_error *(*load)(void *device, const quoin_pipeline_desc *desc, const void *binary,
+                         size_t size, quoin_pipeline *pipeline);
+    void (*unload)(void *device, quoin_pipeline *pipeline);
+
+    quoin_error *(*queue_create)(void *device, const char *label, void **queue);
+    /* After a fault: later batches go to a fresh native queue, still in order, and the serials
+     * go on. Optional. */
+    quoin_error *(*queue_reset)(void *queue);
+    void (*queue_destroy)(void *queue);
+    /* The MTLCommandQueue or CUstream. Optional. */
+    void *(*queue_native)(void *queue);
+
+    /* Does not wait for the device. A failure arrives as the batch's outcome. */
+    void (*submit)(void *queue, quoin_batch *batch);
+    /* Whether the submitted serial has completed by the deadline: 0 polls, QUOIN_NEVER blocks.
+     * A waiter that is urgent may spin for a while, or help with the work. */
+    bool (*wait)(void *queue, uint64_t serial, uint64_t deadline_ns, bool urgent);
+    /* Once for each completed batch, in serial order. Does not block. */
+    quoin_outcome (*collect)(void *queue, quoin_batch *batch);
+} quoin_backend_ops;
+
+extern const quoin_backend_ops quoin_metal_ops, quoin_cuda_ops, quoin_cpu_ops;
+
+#endif

@@ -1,0 +1,59 @@
+/* compiler.h: kernel source -> target source and a manifest. Knows no device; has no globals.
+ *
+ * A unit is a checked program. It is immutable, so any number of threads may compile its kernels
+ * at once.
+ */
+#ifndef QUOIN_COMPILER_COMPILER_H
+#define QUOIN_COMPILER_COMPILER_H
+
+#include "base/abi.h"
+#include "base/error.h"
+#include "base/text.h"
+
+/* The order is that of the public quoin_bounds. */
+typedef enum quoin_checks {
+    QUOIN_CHECKS_REPORT,
+    QUOIN_CHECKS_CONTAIN,
+    QUOIN_CHECKS_OFF
+} quoin_checks;
+
+typedef struct quoin_unit_desc {
+    const char *source;  /* NULL: read the path */
+    const char *path;    /* NULL: "<source>" in messages */
+    const char *options; /* OpenCL's build options, or NULL */
+    quoin_checks checks;
+    quoin_target target;
+} quoin_unit_desc;
+
+typedef struct quoin_unit quoin_unit;
+
+/* Fails with QUOIN_COMPILE_FAILED for the source, QUOIN_INVALID_ARGUMENT for the options, or
+ * QUOIN_IO_FAILED for the path. */
+QUOIN_MUST_USE quoin_error *quoin_unit_create(const quoin_unit_desc *desc, quoin_unit **unit);
+void quoin_unit_destroy(quoin_unit *unit);
+
+/* The warnings, or "". */
+const char *quoin_unit_log(const quoin_unit *unit);
+
+/* Bytes that differ whenever the unit could compile differently under this build of the
+ * compiler: the target, the checks, the options, and the name and text of every file read. */
+const void *quoin_unit_identity(const quoin_unit *unit, size_t *size);
+
+size_t quoin_unit_kernel_count(const quoin_unit *unit);
+const char *quoin_unit_kernel_name(const quoin_unit *unit, size_t kernel);
+
+/* The manifest for a group size not yet known: parameters, roles, flags and local memory. On
+ * success the caller releases manifest->arena. */
+QUOIN_MUST_USE quoin_error *quoin_unit_describe(const quoin_unit *unit, size_t kernel,
+                                                quoin_manifest *manifest);
+
+/* Appends the target's source to the text. On success the caller releases manifest->arena. */
+QUOIN_MUST_USE quoin_error *quoin_unit_compile(const quoin_unit *unit, size_t kernel,
+                                               const quoin_variant *variant, quoin_text *source,
+                                               quoin_manifest *manifest);
+
+/* Appends the IR that the emitter would be given. */
+QUOIN_MUST_USE quoin_error *quoin_unit_print_ir(const quoin_unit *unit, size_t kernel,
+                                                const quoin_variant *variant, quoin_text *text);
+
+#endif

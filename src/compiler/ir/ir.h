@@ -1,0 +1,218 @@
+/* ir.h: the typed, structured, scalar IR.
+ *
+ * A function is a tree of blocks of nodes. A node's value never changes, and is visible to the
+ * later nodes of its block and to their blocks. Whatever must change, or outlive its block, goes
+ * through a variable. Control flow is IF, LOOP, BLOCK and EXIT: break, continue, switch and an
+ * inlined return are all exits.
+ *
+ * Values have 32 or 64 bits. The front end splits vectors into lanes, keeps narrow integers
+ * extended in an I32, and keeps half and bfloat as their bits in an I32. Only memory is narrow or
+ * wide.
+ *
+ * The front end makes a module. The passes read it, and make a program for one variant of one
+ * kernel: see program.h.
+ */
+#ifndef QUOIN_COMPILER_IR_IR_H
+#define QUOIN_COMPILER_IR_IR_H
+
+#include "base/abi.h"
+#include "compiler/context.h"
+#include "compiler/ir/ops.h"
+
+typedef enum quoin_ir_type {
+    QUOIN_IR_VOID,
+    QUOIN_IR_BOOL,
+    QUOIN_IR_I32,
+    QUOIN_IR_I64,
+    QUOIN_IR_F32,
+    QUOIN_IR_F64,
+    QUOIN_IR_PTR, /* never reaches an emitter; 8 bytes in memory; its constant 0 is null */
+    /* A tile's constant is all zeros. The front end may keep a tile in private memory, as one
+     * 8-byte element, which the passes turn into a variable or refuse. */
+    QUOIN_IR_TILE_A,
+    QUOIN_IR_TILE_B,
+    QUOIN_IR_TILE_C,
+    QUOIN_IR_TYPE_COUNT
+} quoin_ir_type;
+
+/* ADD, SMIN and SMAX also combine floats. */
+typedef enum quoin_ir_combine {
+    QUOIN_COMBINE_ADD,
+    QUOIN_COMBINE_SMIN,
+    QUOIN_COMBINE_SMAX,
+    QUOIN_COMBINE_UMIN,
+    QUOIN_COMBINE_UMAX,
+    QUOIN_COMBINE_AND,
+    QUOIN_COMBINE_OR,
+    QUOIN_COMBINE_XOR,
+    QUOIN_COMBINE_EXCHANGE,
+    QUOIN_COMBINE_COMPARE_EXCHANGE
+} quoin_ir_combine;
+
+enum { QUOIN_IR_FENCE_LOCAL = 1 << 0, QUOIN_IR_FENCE_GLOBAL = 1 << 1 };
+enum { QUOIN_IR_TILE_BFLOAT = 1 << 0 /* else half */, QUOIN_IR_TILE_TRANSPOSED = 1 << 1 };
+/* A LOOP's immediate: 0 leaves unrolling to the passes, and a larger number asks for it. */
+enum { QUOIN_IR_NEVER_UNROLL = 1 };
+
+typedef enum quoin_ir_space {
+    QUOIN_SPACE_PRIVATE,
+    QUOIN_SPACE_GLOBAL,
+    QUOIN_SPACE_CONSTANT,
+    QUOIN_SPACE_LOCAL
+} quoin_ir_space;
+
+typedef enum quoin_ir_root_kind {
+    QUOIN_ROOT_PRIVATE,        /* declared by an ALLOCATE */
+    QUOIN_ROOT_LOCAL,          /* a local variable */
+    QUOIN_ROOT_TABLE,          /* constant data, in bytes */
+    QUOIN_ROOT_BUFFER,         /* a global or constant pointer parameter */
+    QUOIN_ROOT_LOCAL_ARGUMENT, /* a local pointer parameter */
+    QUOIN_ROOT_ARGUMENTS,      /* the argument block, read-only */
+    QUOIN_ROOT_PRINT           /* the command's quoin_abi_print, in global memory */
+} quoin_ir_root_kind;
+
+/* One object in memory. Every access that an emitter sees names its root. */
+typedef struct quoin_ir_root {
+    quoin_ir_root_kind kind;
+    quoin_ir_space space;
+    const char *name; /* the user's, for messages alone */
+    quoin_location location;
+    uint64_t size;         /* bytes; a parameter's is in its quoin_abi_span */
+    uint32_t alignment;    /* of its first byte */
+    uint32_t element_size; /* of the innermost array element, for messages */
+    const uint8_t *bytes;  /* a table's */
+    /* What a pointer to a root that is no parameter looks like as an integer. A table that holds
+     * such an address sets the root's address_is_stored. */
+    uint64_t address;
+    bool address_is_stored;
+
+    /* Set by the passes. */
+    uint32_t index;    /* in the program's roots */
+    int32_t parameter; /* in the manifest, or -1 */
+    uint32_t role;     /* QUOIN_ABI_READ, QUOIN_ABI_WRITTEN */
+    bool is_invariant; /* nothing changes it while the kernel runs */
+} quoin_ir_root;
+
+enum { QUOIN_IR_CHECK_BOUNDS = 1 << 0, QUOIN_IR_CHECK_ALIGNMENT = 1 << 1 };
+
+/* How a LOAD, STORE, ATOMIC or tile touches memory. */
+typedef struct quoin_ir_access {
+    quoin_ir_space space;
+    uint8_t element_size; /* an I32 of 1 or 2 bytes loads zero-extended, and stores truncated */
+    uint8_t lanes;        /* 1 to 16 consecutive elements */
+    uint16_t alignment;   /* of the first byte; under element_size in a packed struct */
+    bool is_volatile;
+    /* Set by the passes: QUOIN_IR_CHECK_*, what they could not prove. An access that fails a check
+     * touches nothing, gives zeros, and records a fault if the node has a site. */
+    uint8_t checks;
+} quoin_ir_access;
+
+/* What is known of an integer, read as signed, in every work-item that computes it. */
+typedef struct quoin_ir_facts {
+    int64_t min, max;
+    uint32_t low_zeros; /* bits */
+} quoin_ir_facts;
+
+typedef struct quoin_ir_node quoin_ir_node;
+typedef struct quoin_ir_function quoin_ir_function;
+
+typedef struct quoin_ir_block {
+    quoin_ir_node *first, *last;
+} quoin_ir_block;
+
+#define QUOIN_IR_EACH(node, block) \
+    for (quoin_ir_node *node = (block)->first; node; node = node->next)
+
+struct quoin_ir_node {
+    quoin_ir_op op;
+    quoin_ir_type type;
+    uint32_t id; /* unique in its function, and under its node_count: index side tables by it */
+    uint32_t operand_count;
+    quoin_ir_node **operands;
+    quoin_ir_node *next;
+    uint64_t immediate;
+    quoin_ir_node *target; /* GET, SET: the VAR. EXIT: the LOOP or BLOCK */
+    quoin_ir_root *root;
+    quoin_ir_function *callee;
+    const char *text;
+    quoin_ir_block body, otherwise;
+    quoin_ir_access access;
+    uint32_t site; /* as in quoin_abi_fault; 0: record nothing */
+    quoin_ir_facts facts;
+    quoin_location location;
+};
+
+/* Structs come and go through pointers to the caller's copies. No function reaches itself. One
+ * that ends without a RETURN gives zeros. */
+struct quoin_ir_function {
+    const char *name;
+    quoin_location location;
+    uint32_t index; /* in its module or program */
+    uint32_t node_count;
+    uint32_t parameter_count, result_count;
+    quoin_ir_type *parameter_types, *result_types;
+    quoin_ir_block body;
+};
+
+/* The function takes a PTR for each pointer parameter; a PTR to a private copy of each struct or
+ * union; and the lanes of every other value, as the front end keeps them. */
+typedef struct quoin_ir_kernel {
+    quoin_ir_function *function;
+    uint32_t parameter_count;
+    quoin_abi_parameter *parameters; /* filled in up to qualifiers */
+    uint32_t required_group_size[3];
+} quoin_ir_kernel;
+
+typedef struct quoin_ir_module {
+    QUOIN_LIST(quoin_ir_function *) functions;
+    QUOIN_LIST(quoin_ir_root *) roots;
+    QUOIN_LIST(quoin_ir_kernel) kernels;
+    bool fast_math;
+} quoin_ir_module;
+
+static inline bool quoin_ir_is_const(const quoin_ir_node *node) {
+    return node->op == QUOIN_OP_CONST;
+}
+
+static inline bool quoin_ir_has(const quoin_ir_node *node, unsigned flag) {
+    return (quoin_ir_ops[node->op].flags & flag) != 0;
+}
+
+static inline bool quoin_ir_is_integer(quoin_ir_type type) {
+    return type == QUOIN_IR_I32 || type == QUOIN_IR_I64;
+}
+
+static inline bool quoin_ir_is_float(quoin_ir_type type) {
+    return type == QUOIN_IR_F32 || type == QUOIN_IR_F64;
+}
+
+static inline bool quoin_ir_is_tile(quoin_ir_type type) {
+    return type >= QUOIN_IR_TILE_A;
+}
+
+static inline uint32_t quoin_ir_type_bits(quoin_ir_type type) {
+    if (type == QUOIN_IR_BOOL)
+        return 1;
+    return type == QUOIN_IR_I32 || type == QUOIN_IR_F32 ? 32 : 64;
+}
+
+/* An integer constant, read as signed. */
+static inline int64_t quoin_ir_signed(const quoin_ir_node *node) {
+    return node->type == QUOIN_IR_I32 ? (int32_t)node->immediate : (int64_t)node->immediate;
+}
+
+static inline bool quoin_ir_is_access(const quoin_ir_node *node) {
+    return node->access.lanes != 0;
+}
+
+/* Whether the block's last node is an EXIT or a RETURN. */
+static inline bool quoin_ir_block_ended(const quoin_ir_block *block) {
+    return block->last && (block->last->op == QUOIN_OP_EXIT || block->last->op == QUOIN_OP_RETURN);
+}
+
+void quoin_ir_print_function(const quoin_ir_function *function, quoin_text *out);
+
+/* Ends the run with an internal error if a type, an operand or a scope is wrong. */
+void quoin_ir_verify(quoin_context *context, const quoin_ir_function *function);
+
+#endif
