@@ -30,6 +30,7 @@ void quoin_ir_append(quoin_ir_block *block, quoin_ir_node *node);
 /* Keeps as many bits as the type has. */
 quoin_ir_node *quoin_ir_const(quoin_ir_builder *builder, quoin_ir_type type, uint64_t bits);
 quoin_ir_node *quoin_ir_real(quoin_ir_builder *builder, quoin_ir_type type, double value);
+uint64_t quoin_ir_real_bits(quoin_ir_type type, double value);
 double quoin_ir_real_value(const quoin_ir_node *constant);
 
 /* Arithmetic, comparisons, conversions and SELECT. Constant operands give a constant, and append

@@ -196,6 +196,15 @@ static inline uint32_t quoin_ir_type_bits(quoin_ir_type type) {
     return type == QUOIN_IR_I32 || type == QUOIN_IR_F32 ? 32 : 64;
 }
 
+static inline uint64_t quoin_ir_type_mask(quoin_ir_type type) {
+    return UINT64_MAX >> (64 - quoin_ir_type_bits(type));
+}
+
+static inline quoin_ir_facts quoin_ir_no_facts(quoin_ir_type type) {
+    int64_t max = type == QUOIN_IR_BOOL ? 1 : (int64_t)(quoin_ir_type_mask(type) >> 1);
+    return (quoin_ir_facts){type == QUOIN_IR_BOOL ? 0 : -max - 1, max, 0};
+}
+
 /* An integer constant, read as signed. */
 static inline int64_t quoin_ir_signed(const quoin_ir_node *node) {
     return node->type == QUOIN_IR_I32 ? (int32_t)node->immediate : (int64_t)node->immediate;
@@ -210,6 +219,7 @@ static inline bool quoin_ir_block_ended(const quoin_ir_block *block) {
     return block->last && (block->last->op == QUOIN_OP_EXIT || block->last->op == QUOIN_OP_RETURN);
 }
 
+const char *quoin_ir_type_name(quoin_ir_type type);
 void quoin_ir_print_function(const quoin_ir_function *function, quoin_text *out);
 
 /* Ends the run with an internal error if a type, an operand or a scope is wrong. */
