@@ -1,0 +1,18 @@
+/* options.h: OpenCL's build options. */
+#ifndef QUOIN_COMPILER_FRONT_OPTIONS_H
+#define QUOIN_COMPILER_FRONT_OPTIONS_H
+
+#include "compiler/context.h"
+
+typedef struct quoin_options {
+    QUOIN_LIST(const char *) definitions; /* -D: "NAME" or "NAME=body" */
+    QUOIN_LIST(const char *) include_paths;
+    bool fast_math;                  /* -cl-fast-relaxed-math */
+    bool single_precision_constants; /* -cl-single-precision-constant */
+} quoin_options;
+
+/* Fills zeroed options from text, which may be NULL, and sets the context's ignore_warnings and
+ * fail_on_warnings. A bad option ends the run with QUOIN_INVALID_ARGUMENT. */
+void quoin_options_parse(quoin_context *context, const char *text, quoin_options *options);
+
+#endif
