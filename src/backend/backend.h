@@ -2,7 +2,8 @@
  *
  * Invariant: a queue runs its batches, and their commands, one after another. Every submitted
  * batch completes, in serial order, and releases the queues that wait for it, whether it ran,
- * faulted or could not be submitted. A wait only ever names a serial already submitted.
+ * faulted or could not be submitted; but never before the serials that it waits for, since later
+ * batches rely on its waits. A wait only ever names a serial already submitted.
  *
  * Threading: any thread may call anything. Calls to submit and queue_reset on one queue never
  * overlap; every other pair of calls may. A back end never calls into the runtime.

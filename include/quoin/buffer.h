@@ -1,0 +1,69 @@
+/* buffer.h: device memory, and views of it. Include <quoin/quoin.h>, not this file. */
+#ifndef QUOIN_BUFFER_H
+#define QUOIN_BUFFER_H
+
+#include <quoin/types.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#define QUOIN_MAX_RANK 8
+
+typedef enum quoin_allocation {
+    QUOIN_ALLOCATION_AUTO = 0,
+    QUOIN_ALLOCATION_PERSISTENT = 1, /* long-lived: kept apart from temporaries */
+    QUOIN_ALLOCATION_DEDICATED = 2   /* a device allocation of its own */
+} quoin_allocation;
+
+typedef struct quoin_buffer_desc {
+    size_t size;       /* bytes; may be 0 */
+    const void *data;  /* size bytes, copied before the call returns */
+    bool zeroed;       /* with neither, the contents are unspecified */
+    const char *label; /* names the buffer in errors and traces */
+    quoin_allocation allocation;
+    uint64_t reserved[4];
+} quoin_buffer_desc;
+
+/* Strides are in elements; all 0 means row-major. Rank 0 is a single element. */
+typedef struct quoin_layout {
+    size_t element_size, rank, shape[QUOIN_MAX_RANK], strides[QUOIN_MAX_RANK];
+    uint64_t reserved[2];
+} quoin_layout;
+
+/* The buffer belongs to the stream's device, and any of its streams may use it. One that got no
+ * memory carries that failure for good, and all work that names it is skipped. */
+QUOIN_API quoin_buffer *quoin_buffer_create(quoin_stream *stream, const quoin_buffer_desc *desc);
+
+/* Some bytes of a buffer, sharing its memory and its failures. Of a tensor, offset and size count
+ * the bytes that it spans in memory. A range that does not fit gives a failed buffer. */
+QUOIN_API quoin_buffer *quoin_buffer_view(quoin_buffer *buffer, size_t offset, size_t size);
+
+/* A view with a shape, from the buffer's first byte. Transfers see its elements as packed
+ * row-major bytes; a kernel sees all the memory that they span, and the layout. A layout that does
+ * not fit gives a failed buffer. */
+QUOIN_API quoin_buffer *quoin_buffer_tensor(quoin_buffer *buffer, const quoin_layout *layout);
+
+/* Releasing never waits for the work that uses the buffer, unless it closes the device. */
+QUOIN_API quoin_buffer *quoin_buffer_retain(quoin_buffer *buffer);
+QUOIN_API void quoin_buffer_release(quoin_buffer *buffer);
+
+/* The bytes that a transfer can reach: for a tensor, its packed size. */
+QUOIN_API size_t quoin_buffer_size(quoin_buffer *buffer);
+
+/* With its strides filled in. A buffer that is no tensor has one axis, of bytes. */
+QUOIN_API quoin_layout quoin_buffer_layout(quoin_buffer *buffer);
+
+/* The failures known so far, a failed allocation always. Does not wait. */
+QUOIN_API QUOIN_MUST_USE quoin_error *quoin_buffer_check(quoin_buffer *buffer);
+
+/* All that a read does, but the copy. */
+QUOIN_API QUOIN_MUST_USE quoin_error *quoin_buffer_wait(quoin_buffer *buffer);
+QUOIN_API QUOIN_MUST_USE quoin_error *quoin_buffer_wait_for(quoin_buffer *buffer,
+                                                            uint64_t limit_ns);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

@@ -1,0 +1,104 @@
+/* device.h: finding, opening and describing devices. Include <quoin/quoin.h>, not this file. */
+#ifndef QUOIN_DEVICE_H
+#define QUOIN_DEVICE_H
+
+#include <quoin/types.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+typedef struct quoin_device_entry {
+    char name[32];    /* to open it by, "cuda:0"; for an absent back end, "cuda" */
+    bool present;     /* false: this entry stands for a back end without any device */
+    char reason[511]; /* why it is absent */
+    uint64_t reserved[4];
+} quoin_device_entry;
+
+/* Lists every device, best first, and every absent back end, without opening any. Fills at most
+ * capacity entries, and returns how many there are. */
+QUOIN_API size_t quoin_device_list(quoin_device_entry *entries, size_t capacity);
+
+typedef enum quoin_log_level {
+    QUOIN_LOG_DEFAULT = 0,
+    QUOIN_LOG_ERROR = 1,   /* each root cause, when it becomes known */
+    QUOIN_LOG_WARNING = 2, /* trouble that costs speed or diagnostics, and no results */
+    QUOIN_LOG_INFO = 3,    /* devices, compilations, relocation */
+    QUOIN_LOG_DEBUG = 4    /* batches and skips */
+} quoin_log_level;
+
+/* Both may run on any thread, on several at once, and must not call into Quoin. */
+typedef void quoin_log_callback(void *user, quoin_log_level level, const char *message);
+typedef void quoin_print_callback(void *user, const char *text, size_t size);
+
+typedef struct quoin_device_desc {
+    const char *name;       /* "metal", "cuda:1", "cpu"; NULL: QUOIN_DEVICE, else the best one */
+    size_t memory_budget;   /* bytes; 0: what the device recommends */
+    const char *cache_dir;  /* NULL: QUOIN_CACHE_DIR, else the platform's; "": no disk cache */
+    const char *trace_path; /* a trace for Perfetto; NULL: QUOIN_TRACE; "": none */
+    const char *cc;         /* the CPU's C compiler; NULL: QUOIN_CC, else a search of PATH */
+    /* NULL: standard error if a level is set, here or in QUOIN_LOG, and else no log. */
+    quoin_log_callback *log;
+    /* Takes what each launch printed, before any wait for it ends. NULL: standard output. */
+    quoin_print_callback *print;
+    void *user;                /* passed to both */
+    quoin_log_level log_level; /* the default is QUOIN_LOG, else warnings for a callback */
+    uint64_t reserved[8];
+} quoin_device_desc;
+
+/* Each open gives an independent device. On failure *device is NULL; QUOIN_NO_DEVICE says why the
+ * named device is absent. */
+QUOIN_API QUOIN_MUST_USE quoin_error *quoin_device_open(const quoin_device_desc *desc,
+                                                        quoin_device **device);
+
+/* A device closes once it and all of its objects are released. That last release, whichever it
+ * is, waits for the work still in flight. */
+QUOIN_API quoin_device *quoin_device_retain(quoin_device *device);
+QUOIN_API void quoin_device_release(quoin_device *device);
+
+typedef enum quoin_feature {
+    QUOIN_FEATURE_DOUBLE = 1,
+    QUOIN_FEATURE_ATOMIC64 = 2,
+    QUOIN_FEATURE_SUB_GROUPS = 4,
+    QUOIN_FEATURE_TILES = 8,
+    QUOIN_FEATURE_FMA = 16,           /* a fused multiply-add is as fast as a multiply */
+    QUOIN_FEATURE_DENORMALS = 32,     /* float keeps its subnormal numbers */
+    QUOIN_FEATURE_UNIFIED_MEMORY = 64 /* the host reaches buffers in place */
+} quoin_feature;
+
+typedef struct quoin_device_info {
+    const char *name;        /* "cuda:0" */
+    const char *backend;     /* "metal", "cuda" or "cpu" */
+    const char *description; /* "NVIDIA H100 80GB HBM3" */
+    const char *vendor;
+    const char *toolchain; /* what compiles for it, after Quoin */
+    uint32_t features;     /* quoin_feature bits */
+    uint32_t compute_units, sub_group_size;
+    uint32_t max_group_items, max_group_size[3], max_groups[3];
+    uint32_t max_buffer_arguments, max_argument_bytes;
+    uint32_t buffer_alignment; /* bytes; of every buffer that Quoin allocates */
+    uint32_t max_print_bytes;  /* per launch, at eight for each call to printf and each value */
+    uint64_t max_local_bytes, max_private_bytes;
+    uint64_t memory_bytes, memory_budget, max_buffer_bytes;
+    uint64_t reserved[8];
+} quoin_device_info;
+
+/* Constant, and valid while the device lives. NULL for NULL. */
+QUOIN_API const quoin_device_info *quoin_device_describe(quoin_device *device);
+
+/* Counts since the device was opened. */
+typedef struct quoin_stats {
+    uint64_t launches;     /* given to the device: not those that were empty, skipped or dry */
+    uint64_t batches;      /* submitted */
+    uint64_t compilations; /* users' kernels that the cache did not have */
+    uint64_t cache_hits;
+    uint64_t reserved[8];
+} quoin_stats;
+
+QUOIN_API quoin_stats quoin_device_stats(quoin_device *device);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

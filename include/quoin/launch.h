@@ -1,0 +1,99 @@
+/* launch.h: kernel arguments and launches. Include <quoin/quoin.h>, not this file. */
+#ifndef QUOIN_LAUNCH_H
+#define QUOIN_LAUNCH_H
+
+#include <quoin/types.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+typedef enum quoin_arg_kind {
+    QUOIN_ARG_NULL = 0,   /* a null pointer */
+    QUOIN_ARG_BUFFER = 1, /* buffer, role */
+    QUOIN_ARG_RANGE = 2,  /* buffer, offset, size, role */
+    QUOIN_ARG_SCALAR = 3, /* type, and integer or real */
+    QUOIN_ARG_BYTES = 4,  /* data, size */
+    QUOIN_ARG_LOCAL = 5   /* size */
+} quoin_arg_kind;
+
+/* One argument. It owns nothing. Make it with QUOIN_ARG or with the functions below. */
+typedef struct quoin_arg {
+    uint8_t kind; /* quoin_arg_kind */
+    uint8_t type; /* quoin_type */
+    uint8_t role; /* quoin_role */
+    quoin_buffer *buffer;
+    const void *data;
+    size_t offset, size;
+    uint64_t integer; /* a signed one in two's complement */
+    double real;
+    uint64_t reserved[1];
+} quoin_arg;
+
+QUOIN_API quoin_arg quoin_arg_buffer(quoin_buffer *buffer);
+
+/* A scalar converts to its parameter's type when it fits: an integer must keep its value, and a
+ * real number may round to a narrower real type but not overflow it. A native kernel gets the
+ * type as it is. */
+QUOIN_API quoin_arg quoin_arg_char(int8_t value);
+QUOIN_API quoin_arg quoin_arg_uchar(uint8_t value);
+QUOIN_API quoin_arg quoin_arg_short(int16_t value);
+QUOIN_API quoin_arg quoin_arg_ushort(uint16_t value);
+QUOIN_API quoin_arg quoin_arg_int(int32_t value);
+QUOIN_API quoin_arg quoin_arg_uint(uint32_t value);
+QUOIN_API quoin_arg quoin_arg_long(int64_t value);
+QUOIN_API quoin_arg quoin_arg_ulong(uint64_t value);
+QUOIN_API quoin_arg quoin_arg_float(float value);
+QUOIN_API quoin_arg quoin_arg_double(double value);
+
+/* What quoin_buffer_view would give, with nothing to allocate or release. */
+QUOIN_API quoin_arg quoin_range(quoin_buffer *buffer, size_t offset, size_t size);
+
+/* Any value, a vector or a struct say, as exactly its bytes. The launch copies them. */
+QUOIN_API quoin_arg quoin_bytes(const void *data, size_t size);
+
+/* Local memory of this many bytes for each group. */
+QUOIN_API quoin_arg quoin_local(size_t size);
+
+/* A null global or constant pointer. */
+QUOIN_API quoin_arg quoin_null(void);
+
+/* Declares a buffer's or a range's role; see quoin_in, quoin_out and quoin_inout. Roles come from
+ * the kernel's code, so they need declaring only for a native kernel or one that may not compile,
+ * where an undeclared buffer counts as both read and written. QUOIN_ROLE_OUT also promises that
+ * the kernel overwrites every byte, and so lets the launch heal a failed buffer. */
+QUOIN_API quoin_arg quoin_arg_role(quoin_arg arg, quoin_role role);
+
+typedef enum quoin_launch_flag {
+    /* A launch that cannot be made (a bad argument or grid, a kernel that does not compile) only
+     * returns its code: its outputs and its stream stay as they were. */
+    QUOIN_LAUNCH_REFUSE = 1
+} quoin_launch_flag;
+
+/* Give one of items, groups and indirect. An empty grid does nothing. A kernel with barriers or
+ * local memory needs a stated group size and whole groups; others may end in a partial group. */
+typedef struct quoin_launch_desc {
+    uint32_t dimensions;    /* 1 to 3; QUOIN_ITEMS and QUOIN_GROUPS set it. Indirect: 0 means 3 */
+    size_t items[3];        /* exactly this many work-items */
+    size_t groups[3];       /* or this many whole groups */
+    quoin_buffer *indirect; /* or the three uint32 group counts that the device finds here */
+    size_t group_size[3];   /* all 0: Quoin chooses; otherwise a 0 means 1 */
+    const quoin_arg *args;
+    size_t arg_count;
+    size_t origin[3]; /* the first global id */
+    uint32_t flags;   /* quoin_launch_flag bits */
+    /* Optional. Receives the error behind the returned code, or NULL; the caller releases it. */
+    quoin_error **error;
+    uint64_t reserved[4];
+} quoin_launch_desc;
+
+/* Enqueues the kernel, compiling it first if need be. If an input has failed, the launch is
+ * skipped, its outputs inherit the failure, and the root cause's code is returned. */
+QUOIN_API quoin_code quoin_launch(quoin_stream *stream, quoin_kernel *kernel,
+                                  const quoin_launch_desc *desc);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

@@ -1,0 +1,128 @@
+/* program.h: programs, their kernels, and translation. Include <quoin/quoin.h>, not this file. */
+#ifndef QUOIN_PROGRAM_H
+#define QUOIN_PROGRAM_H
+
+#include <quoin/types.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+typedef enum quoin_bounds {
+    QUOIN_BOUNDS_REPORT = 0,  /* a stray read gives 0, a stray write is dropped, the outputs fail */
+    QUOIN_BOUNDS_CONTAIN = 1, /* the same, but nothing fails */
+    QUOIN_BOUNDS_OFF = 2
+} quoin_bounds;
+
+/* Native source runs only on its own back end, unchecked. Its launches state their group size,
+ * cover whole groups, and take their roles from quoin_in, quoin_out and quoin_inout. */
+typedef enum quoin_language {
+    QUOIN_LANGUAGE_OPENCL_C = 0,
+    QUOIN_LANGUAGE_MSL = 1,
+    QUOIN_LANGUAGE_CUDA = 2
+} quoin_language;
+
+typedef struct quoin_program_desc {
+    const char *source, *path; /* one of them; with both, path names the source in messages */
+    const char *options;       /* OpenCL's build options: -D, -I, -cl-fast-relaxed-math, ... */
+    quoin_bounds bounds;
+    quoin_language language;
+    uint64_t reserved[6];
+} quoin_program_desc;
+
+/* Reads and checks the source. Each kernel is compiled for the device at its first launch. */
+QUOIN_API quoin_program *quoin_program_create(quoin_device *device, const quoin_program_desc *desc);
+QUOIN_API quoin_program *quoin_program_retain(quoin_program *program);
+QUOIN_API void quoin_program_release(quoin_program *program);
+
+/* The failure that the program carries. */
+QUOIN_API QUOIN_MUST_USE quoin_error *quoin_program_check(quoin_program *program);
+
+/* The compiler's warnings and errors, or "". Valid while the program lives, like the names. */
+QUOIN_API const char *quoin_program_log(quoin_program *program);
+
+/* In source order; none for a program that failed or is native. NULL past the last. */
+QUOIN_API size_t quoin_program_kernel_count(quoin_program *program);
+QUOIN_API const char *quoin_program_kernel_name(quoin_program *program, size_t index);
+
+/* A kernel of a failed program, or one that does not exist, carries that failure to the outputs
+ * of its launches. */
+QUOIN_API quoin_kernel *quoin_kernel_create(quoin_program *program, const char *name);
+QUOIN_API quoin_kernel *quoin_kernel_retain(quoin_kernel *kernel);
+QUOIN_API void quoin_kernel_release(quoin_kernel *kernel);
+QUOIN_API QUOIN_MUST_USE quoin_error *quoin_kernel_check(quoin_kernel *kernel);
+
+typedef struct quoin_kernel_info {
+    const char *name;
+    uint32_t parameter_count;        /* 0 for a native kernel */
+    uint32_t required_group_size[3]; /* 0 without reqd_work_group_size */
+    uint32_t max_group_items;
+    bool whole_groups;      /* it needs a stated group size and whole groups */
+    uint64_t local_bytes;   /* local arrays, without local arguments */
+    uint64_t private_bytes; /* private arrays, per work-item */
+    uint64_t reserved[6];
+} quoin_kernel_info;
+
+typedef enum quoin_parameter_kind {
+    QUOIN_PARAMETER_GLOBAL = 0,
+    QUOIN_PARAMETER_CONSTANT = 1,
+    QUOIN_PARAMETER_LOCAL = 2,
+    QUOIN_PARAMETER_VALUE = 3
+} quoin_parameter_kind;
+
+typedef enum quoin_qualifier {
+    QUOIN_QUALIFIER_CONST = 1,
+    QUOIN_QUALIFIER_RESTRICT = 2,
+    QUOIN_QUALIFIER_VOLATILE = 4
+} quoin_qualifier;
+
+/* For a pointer, type, lanes, size and alignment describe what it points to. */
+typedef struct quoin_parameter_info {
+    const char *name;
+    const char *type_name; /* "float4*" */
+    quoin_parameter_kind kind;
+    quoin_type type;
+    uint32_t lanes, size, alignment;
+    uint32_t qualifiers; /* quoin_qualifier bits */
+    quoin_role role;     /* what the kernel's code does with the buffer */
+    uint64_t reserved[4];
+} quoin_parameter_info;
+
+/* Both are constant, and valid while the kernel lives. NULL for a kernel that carries a failure,
+ * and past the last parameter. */
+QUOIN_API const quoin_kernel_info *quoin_kernel_describe(quoin_kernel *kernel);
+QUOIN_API const quoin_parameter_info *quoin_kernel_parameter(quoin_kernel *kernel, size_t index);
+
+typedef enum quoin_output {
+    QUOIN_OUTPUT_NONE = 0, /* only check the source */
+    QUOIN_OUTPUT_METAL = 1,
+    QUOIN_OUTPUT_CUDA = 2,
+    QUOIN_OUTPUT_CPU = 3,
+    QUOIN_OUTPUT_IR = 4
+} quoin_output;
+
+typedef struct quoin_translation_desc {
+    quoin_output output;
+    const char *kernel;   /* NULL: every kernel, one after another */
+    size_t group_size[3]; /* all 0: the kernel's required size, else a typical one */
+    uint64_t reserved[6];
+} quoin_translation_desc;
+
+typedef struct quoin_translation quoin_translation;
+
+/* Checks a program and translates it, with no device. On failure *translation is NULL. */
+QUOIN_API QUOIN_MUST_USE quoin_error *quoin_translate(const quoin_program_desc *program,
+                                                      const quoin_translation_desc *desc,
+                                                      quoin_translation **translation);
+
+/* The output, and the compiler's warnings. Never NULL; valid while the translation lives. */
+QUOIN_API const char *quoin_translation_text(quoin_translation *translation);
+QUOIN_API const char *quoin_translation_log(quoin_translation *translation);
+QUOIN_API quoin_translation *quoin_translation_retain(quoin_translation *translation);
+QUOIN_API void quoin_translation_release(quoin_translation *translation);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

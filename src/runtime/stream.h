@@ -1,0 +1,23 @@
+/* stream.h: a stream is the application's handle on a queue.
+ *
+ * Invariant: every reference to a stream is also one to its device, except that of the thread
+ * which owns it. Its queue is its alone while it lives.
+ *
+ * Threading: constant, but for the counts and what the device's lock guards.
+ */
+#ifndef QUOIN_RUNTIME_STREAM_H
+#define QUOIN_RUNTIME_STREAM_H
+
+#include "runtime/device.h"
+
+struct quoin_stream {
+    atomic_size_t refs;
+    quoin_device *device;
+    quoin_queue *queue;
+    bool dry_run, timed;
+    quoin_allocation allocation; /* locked; what QUOIN_ALLOCATION_AUTO means on this stream */
+    uint64_t thread;             /* its owner, or 0 */
+    quoin_stream *next;          /* locked; among the device's thread streams */
+};
+
+#endif
