@@ -12,9 +12,19 @@ set_target_properties(quoin_objects PROPERTIES POSITION_INDEPENDENT_CODE ON
 set(system_libraries Threads::Threads m ${CMAKE_DL_LIBS})
 
 add_library(quoin SHARED $<TARGET_OBJECTS:quoin_objects>)
-add_library(quoin::quoin ALIAS quoin)
-target_include_directories(quoin PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
 target_link_libraries(quoin PRIVATE ${system_libraries})
+set_target_properties(quoin PROPERTIES VERSION ${PROJECT_VERSION}
+                                       SOVERSION ${PROJECT_VERSION_MAJOR})
+
+add_library(quoin_static STATIC $<TARGET_OBJECTS:quoin_objects>)
+target_link_libraries(quoin_static PRIVATE ${system_libraries})
+set_target_properties(quoin_static PROPERTIES OUTPUT_NAME quoin)
+
+foreach(library quoin quoin_static)
+  add_library(quoin::${library} ALIAS ${library})
+  target_include_directories(${library} PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
+  target_compile_features(${library} INTERFACE c_std_11)
+endforeach()
 
 # For tests alone: every internal symbol and header is within reach.
 add_library(quoin_internal STATIC EXCLUDE_FROM_ALL $<TARGET_OBJECTS:quoin_objects>)
