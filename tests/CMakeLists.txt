@@ -7,13 +7,17 @@ target_compile_definitions(quoin_cmocka INTERFACE QUOIN_SOURCE_DIR="${PROJECT_SO
 target_link_libraries(quoin_cmocka INTERFACE ${CMOCKA_LIBRARY})
 
 # quoin_add_tests(<area>): each test_NAME.c of the folder becomes the program and the test
-# <area>_NAME. The folder's other C files form the library <area>_support, which they all link.
+# <area>_NAME. The folder's other C files form the library <area>_support, which they all link,
+# with the fixture of conformance/fixture.h.
 function(quoin_add_tests area)
   set(folder "${PROJECT_SOURCE_DIR}/tests/${area}")
   file(GLOB programs CONFIGURE_DEPENDS "${folder}/test_*.c")
   file(GLOB support CONFIGURE_DEPENDS "${folder}/*.c")
   list(FILTER support EXCLUDE REGEX "/test_[^/]*$")
   set(libraries quoin_internal quoin_cmocka)
+  if(NOT area STREQUAL "conformance")
+    list(PREPEND libraries conformance_support)
+  endif()
   if(support)
     add_library(${area}_support STATIC ${support})
     target_link_libraries(${area}_support PUBLIC ${libraries})
@@ -24,9 +28,7 @@ function(quoin_add_tests area)
     string(REGEX REPLACE "^test" "${area}" name "${name}")
     add_executable(${name} "${program}")
     target_link_libraries(${name} PRIVATE ${libraries})
-    add_test(NAME ${name} COMMAND ${name})
-    set_tests_properties(${name} PROPERTIES LABELS ${area} TIMEOUT 600 SKIP_RETURN_CODE 77
-                         ENVIRONMENT "QUOIN_CACHE_DIR=${PROJECT_BINARY_DIR}/test-cache")
+    quoin_test(${name} ${area} ${name})
   endforeach()
 endfunction()
 
