@@ -1,0 +1,276 @@
+/* device.c: Metal's devices, their limits and their memory. */
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "backend/metal/metal.h"
+#include "base/alloc.h"
+
+enum { PLACEHOLDER_BYTES = 4096 };
+
+/* ---- Finding devices ---- */
+
+/* Counts the devices, the system's default first, and gives the one at `index`, owned, or nil. */
+static id find_device(uint32_t index, uint32_t *count) {
+    id preferred = quoin_metal.default_device(), all = quoin_metal.all_devices();
+    id chosen = index == 0 ? preferred : NULL;
+    bool has_ids = RESPONDS(preferred, device_registry_id);
+    *count = preferred ? 1 : 0;
+    for (uint64_t i = 0, total = SEND(all, array_count); i < total; i++) {
+        id device = SEND_WITH(all, array_at, i);
+        if (device == preferred ||
+            (has_ids && SEND(device, device_registry_id) == SEND(preferred, device_registry_id)))
+            continue;
+        if ((*count)++ == index)
+            chosen = device;
+    }
+    chosen = SEND(chosen, retain);
+    SEND(all, release);
+    SEND(preferred, release);
+    return chosen;
+}
+
+static quoin_error *acquire_device(uint32_t index, uint32_t *count, id *device) {
+    quoin_error *error = quoin_metal_probe_foundation();
+    if (error)
+        return error;
+    *device = find_device(index, count);
+    if (*device)
+        return NULL;
+    if (*count == 0)
+        return quoin_error_create(QUOIN_NO_DEVICE, "Metal reports no device");
+    return quoin_error_create(QUOIN_NO_DEVICE, "there is no Metal device %u: this system has %u",
+                              index, *count);
+}
+
+static quoin_error *metal_count(uint32_t *count) {
+    *count = 0;
+    quoin_error *error = quoin_metal_load();
+    if (error)
+        return error;
+    void *pool = quoin_metal.pool_push();
+    id device = NULL;
+    error = acquire_device(0, count, &device);
+    SEND(device, release);
+    quoin_metal.pool_pop(pool);
+    return error;
+}
+
+/* ---- Describing one ---- */
+
+/* Metal does not tell the number of cores, so compute_units is a tier's usual least. */
+typedef struct chip_tier {
+    char letter;
+    uint32_t batch_commands, batch_mebibytes, in_flight_commands, compute_units;
+} chip_tier;
+
+/* An architecture's name, such as "applegpu_g14s", ends in its tier. */
+static chip_tier tier_of(id device) {
+    static const chip_tier tiers[] = {{'g', 40, 40, 512, 8},
+                                      {'p', 20, 20, 256, 4},
+                                      {'s', 50, 50, 512, 16},
+                                      {'d', 50, 50, 512, 48}};
+    id architecture =
+        RESPONDS(device, device_architecture) ? SEND(device, device_architecture) : NULL;
+    const char *name = RESPONDS(architecture, architecture_name)
+                           ? quoin_metal_text(SEND(architecture, architecture_name))
+                           : "";
+    for (size_t i = 0; *name && i < QUOIN_COUNT(tiers); i++)
+        if (name[strlen(name) - 1] == tiers[i].letter)
+            return tiers[i];
+    return tiers[0];
+}
+
+static uint32_t features_of(const quoin_metal_device *device) {
+    if (SEND_WITH(device->native, device_supports, MTLGPUFamilyApple7))
+        return QUOIN_TARGET_FMA | QUOIN_TARGET_SUB_GROUPS | QUOIN_TARGET_TILES;
+    if (SEND_WITH(device->native, device_supports, MTLGPUFamilyMac2) &&
+        device->move.width == QUOIN_METAL_SIMD_WIDTH)
+        return QUOIN_TARGET_FMA | QUOIN_TARGET_SUB_GROUPS;
+    return QUOIN_TARGET_FMA;
+}
+
+static void describe(const quoin_metal_device *device, quoin_backend_info *info) {
+    MTLSize threads = SEND(device->native, device_max_threads);
+    uint64_t working_set = SEND(device->native, device_working_set);
+    if (working_set == 0)
+        working_set = device->max_buffer_bytes;
+    chip_tier tier = tier_of(device->native);
+    *info = (quoin_backend_info){
+        .target = {.kind = QUOIN_TARGET_KIND_METAL,
+                   .version = device->language,
+                   .features = features_of(device),
+                   .sub_group_size = QUOIN_METAL_SIMD_WIDTH},
+        .unified_memory = true,
+        .compute_units = tier.compute_units,
+        .max_group_items = (uint32_t)threads.width,
+        .max_group_size = {(uint32_t)threads.width, (uint32_t)threads.height,
+                           (uint32_t)threads.depth},
+        .max_groups = {QUOIN_METAL_MAX_GROUPS, QUOIN_METAL_MAX_GROUPS, QUOIN_METAL_MAX_GROUPS},
+        .preferred_group_items = (uint32_t)QUOIN_MIN(256, threads.width),
+        .max_bindings = QUOIN_METAL_BUFFER_SLOTS - QUOIN_ABI_SLOT_BUFFERS,
+        .max_argument_bytes = 64 << 10,
+        .max_local_bytes = device->max_local_bytes,
+        .max_private_bytes = 64 << 10,
+        .memory_bytes = working_set,
+        .recommended_bytes = working_set,
+        .max_page_bytes = device->max_buffer_bytes,
+        .batch_commands = tier.batch_commands,
+        .batch_bytes = (uint64_t)tier.batch_mebibytes << 20,
+        .in_flight_commands = tier.in_flight_commands,
+    };
+    const char *name = quoin_metal_text(SEND(device->native, device_name));
+    if (!*name)
+        name = "Unknown Metal device";
+    snprintf(info->description, sizeof info->description, "%s", name);
+    snprintf(info->vendor, sizeof info->vendor, "%.*s", (int)strcspn(name, " ("), name);
+    snprintf(info->toolchain, sizeof info->toolchain, "MSL %u.%u, safe math",
+             device->language / 100, device->language / 10 % 10);
+}
+
+/* ---- Opening and closing ---- */
+
+static void metal_close(void *opaque) {
+    quoin_metal_device *device = opaque;
+    void *pool = quoin_metal.pool_push();
+    quoin_metal_pipeline_release(&device->move);
+    quoin_metal_pipeline_release(&device->check_grid);
+    SEND(device->placeholder, release);
+    SEND(device->options, release);
+    SEND(device->native, release);
+    quoin_metal.pool_pop(pool);
+    pthread_mutex_destroy(&device->lock);
+    quoin_free(device);
+}
+
+/* Makes an object of every kind that the back end uses, and probes it before its first use. */
+static quoin_error *prepare(quoin_metal_device *device, uint32_t index) {
+    uint32_t count;
+    quoin_error *error = acquire_device(index, &count, &device->native);
+    if (!error)
+        error = quoin_metal_probe(device->native, "MTLDevice");
+    if (error)
+        return error;
+    device->max_local_bytes = SEND(device->native, device_max_local);
+    device->max_buffer_bytes = SEND(device->native, device_max_buffer);
+    device->placeholder =
+        SEND_WITH(device->native, new_buffer, PLACEHOLDER_BYTES, MTLResourceStorageModeShared);
+    error = quoin_metal_probe(device->placeholder, "MTLBuffer");
+    if (!error)
+        error = quoin_metal_probe_queues(device);
+    return error ? error : quoin_metal_helpers_init(device);
+}
+
+static quoin_error *metal_open(const quoin_backend_desc *desc, void **out,
+                               quoin_backend_info *info) {
+    quoin_error *error = quoin_metal_load();
+    if (error)
+        return error;
+    quoin_metal_device *device = quoin_alloc_zeroed(1, sizeof *device);
+    if (!device)
+        return quoin_error_no_memory();
+    pthread_mutex_init(&device->lock, NULL);
+
+    void *pool = quoin_metal.pool_push();
+    error = prepare(device, desc->index);
+    if (!error)
+        describe(device, info);
+    quoin_metal.pool_pop(pool);
+    if (error)
+        metal_close(device);
+    else
+        *out = device;
+    return error;
+}
+
+/* ---- Pages ---- */
+
+static size_t system_page_bytes(void) {
+    return (size_t)sysconf(_SC_PAGESIZE);
+}
+
+/* Consumes the buffer. Kernels only compare and align addresses, so the host's serves. */
+static bool adopt(id buffer, const char *label, quoin_page_kind kind, quoin_page *page) {
+    char *host = SEND(buffer, buffer_contents);
+    if (!host) {
+        SEND(buffer, release);
+        return false;
+    }
+    id text = quoin_metal_string(label);
+    if (text)
+        SEND_WITH(buffer, buffer_set_label, text);
+    *page = (quoin_page){.native = buffer,
+                         .host = host,
+                         .address = (uintptr_t)host,
+                         .size = SEND(buffer, buffer_length),
+                         .kind = kind};
+    return true;
+}
+
+static quoin_error *metal_page_alloc(void *opaque, quoin_page_kind kind, size_t size,
+                                     quoin_page *page) {
+    quoin_metal_device *device = opaque;
+    if (size > device->max_buffer_bytes)
+        return quoin_error_create(QUOIN_OUT_OF_MEMORY,
+                                  "%zu bytes pass Metal's limit of %zu for one buffer", size,
+                                  (size_t)device->max_buffer_bytes);
+    /* Metal holds whole pages of the system's, and aligns a buffer of such a size to them. */
+    uint64_t length = quoin_align_up(QUOIN_MAX(size, 1), system_page_bytes());
+    void *pool = quoin_metal.pool_push();
+    id buffer = SEND_WITH(device->native, new_buffer, QUOIN_MIN(length, device->max_buffer_bytes),
+                          MTLResourceStorageModeShared);
+    bool made = adopt(buffer, kind == QUOIN_PAGE_HOST ? "Quoin staging" : "Quoin heap", kind, page);
+    quoin_metal.pool_pop(pool);
+    return made
+               ? NULL
+               : quoin_error_create(QUOIN_OUT_OF_MEMORY, "Metal gave no buffer of %zu bytes", size);
+}
+
+static quoin_error *metal_page_import(void *opaque, void *memory, size_t size, bool read_only,
+                                      quoin_page *page, size_t *offset) {
+    quoin_metal_device *device = opaque;
+    *offset = (uintptr_t)memory % system_page_bytes();
+    uint64_t length = quoin_align_up(*offset + QUOIN_MAX(size, 1), system_page_bytes());
+    if (size > device->max_buffer_bytes || length > device->max_buffer_bytes)
+        return quoin_error_create(QUOIN_RESOURCE_LIMIT,
+                                  "%zu bytes pass Metal's limit of %zu for one buffer", size,
+                                  (size_t)device->max_buffer_bytes);
+    void *pool = quoin_metal.pool_push();
+    id buffer = SEND_WITH(device->native, new_buffer_wrapping, (char *)memory - *offset, length,
+                          MTLResourceStorageModeShared, NULL);
+    bool made = adopt(buffer, "Quoin import", QUOIN_PAGE_DEVICE, page);
+    quoin_metal.pool_pop(pool);
+    if (!made)
+        return quoin_error_create(QUOIN_UNSUPPORTED,
+                                  "Metal cannot map these %zu bytes of %shost memory", size,
+                                  read_only ? "read-only " : "");
+    page->imported = true;
+    return NULL;
+}
+
+static void metal_page_free(void *device, quoin_page *page) {
+    (void)device;
+    void *pool = quoin_metal.pool_push();
+    SEND(page->native, release);
+    quoin_metal.pool_pop(pool);
+}
+
+const quoin_backend_ops quoin_metal_ops = {
+    .name = "metal",
+    .count = metal_count,
+    .open = metal_open,
+    .close = metal_close,
+    .page_alloc = metal_page_alloc,
+    .page_import = metal_page_import,
+    .page_free = metal_page_free,
+    .compile = quoin_metal_compile,
+    .load = quoin_metal_pipeline_load,
+    .unload = quoin_metal_pipeline_unload,
+    .queue_create = quoin_metal_queue_create,
+    .queue_reset = quoin_metal_queue_reset,
+    .queue_destroy = quoin_metal_queue_destroy,
+    .queue_native = quoin_metal_queue_native,
+    .submit = quoin_metal_submit,
+    .wait = quoin_metal_wait,
+    .collect = quoin_metal_collect,
+};

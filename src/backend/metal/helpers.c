@@ -1,0 +1,73 @@
+/* helpers.c: the two kernels that do what Metal's own commands cannot.
+ *
+ * Blits work in multiples of four bytes and fill with one byte, so quoin_move does the other
+ * copies and fills. An indirect dispatch trusts its counts, so quoin_check_grid goes before it.
+ */
+#include "backend/metal/metal.h"
+
+static const char source[] =
+    "#include <metal_stdlib>\n"
+    "using namespace metal;\n"
+    "\n"
+    "struct quoin_span { uint to_skip, from_skip, size, period; };\n"
+    "\n"
+    "static uint quoin_word(const device uchar *p) {\n"
+    "    return uint(p[0]) | uint(p[1]) << 8 | uint(p[2]) << 16 | uint(p[3]) << 24;\n"
+    "}\n"
+    "\n"
+    /* A pattern is followed by its repetition, so that 16 bytes can be read from any phase. */
+    "kernel void quoin_move(device uchar *to [[buffer(0)]],\n"
+    "                       const device uchar *from [[buffer(1)]],\n"
+    "                       constant quoin_span &span [[buffer(2)]],\n"
+    "                       uint index [[thread_position_in_grid]]) {\n"
+    "    uint first = max(index * 16u, span.to_skip);\n"
+    "    uint end = min(index * 16u + 16u, span.to_skip + span.size);\n"
+    "    if (first >= end)\n"
+    "        return;\n"
+    "    uint done = first - span.to_skip;\n"
+    "    const device uchar *p =\n"
+    "        from + (span.period != 0u ? done % span.period : span.from_skip + done);\n"
+    "    if (end - first == 16u) {\n"
+    "        *(device uint4 *)(to + first) =\n"
+    "            uint4(quoin_word(p), quoin_word(p + 4), quoin_word(p + 8), quoin_word(p + 12));\n"
+    "    } else {\n"
+    "        for (uint i = 0u; i < end - first; i++)\n"
+    "            to[first + i] = p[i];\n"
+    "    }\n"
+    "}\n"
+    "\n"
+    /* fault is a quoin_abi_fault, as four words. */
+    "kernel void quoin_check_grid(const device uint *counts [[buffer(0)]],\n"
+    "                             device uint *grid [[buffer(1)]],\n"
+    "                             device uint *fault [[buffer(2)]],\n"
+    "                             constant uint &limit [[buffer(3)]]) {\n"
+    "    bool runs = true;\n"
+    "    for (uint axis = 3u; axis-- > 0u;) {\n"
+    "        uint count = counts[axis];\n"
+    "        runs = runs && count != 0u && count <= limit;\n"
+    "        if (count > limit) {\n"
+    "            fault[0] = 0xffffffffu;\n"
+    "            fault[2] = count;\n"
+    "        }\n"
+    "    }\n"
+    "    for (uint axis = 0u; axis < 3u; axis++)\n"
+    "        grid[axis] = runs ? counts[axis] : 0u;\n"
+    "}\n";
+
+_Static_assert(QUOIN_METAL_MOVE_BYTES == 16 && QUOIN_ABI_SITE_GRID == 0xffffffffu &&
+                   offsetof(quoin_abi_fault, offset) == 8,
+               "the source above spells these out");
+
+quoin_error *quoin_metal_helpers_init(quoin_metal_device *device) {
+    id library = NULL;
+    quoin_error *error = quoin_metal_choose_language(device, source, &library);
+    /* Reflecting here probes the selectors that native kernels will need. */
+    if (!error)
+        error = quoin_metal_pipeline_init(&device->move, device, library, "quoin_move",
+                                          "copy or fill", true);
+    if (!error)
+        error = quoin_metal_pipeline_init(&device->check_grid, device, library, "quoin_check_grid",
+                                          "check indirect counts", false);
+    SEND(library, release);
+    return error ? quoin_error_wrap(error, "building Quoin's own Metal kernels") : NULL;
+}

@@ -1,0 +1,99 @@
+/* metal.h: what the files of the Metal back end share.
+ *
+ * Invariant: buffers are shared and hazard-tracked, encoders are serial, and command buffers
+ * retain what they use, so Metal itself orders the commands of one queue. Each id in a struct
+ * is an owned reference or nil.
+ *
+ * Threading: a device's lock guards its list of queues and their progress. Everything else in a
+ * device or a pipeline is fixed once it has been made.
+ */
+#ifndef QUOIN_BACKEND_METAL_METAL_H
+#define QUOIN_BACKEND_METAL_METAL_H
+
+#include "backend/backend.h"
+#include "backend/metal/api.h"
+#include "base/os.h"
+
+enum { QUOIN_METAL_SIMD_WIDTH = 32, QUOIN_METAL_MAX_GROUPS = 1 << 30 };
+
+typedef struct quoin_metal_pipeline {
+    id state, label;
+    uint32_t max_threads, width;
+    uint64_t static_local_bytes;
+    bool has_local_argument;
+    /* For a native kernel, what it expects in each buffer slot; a size of 0 if it uses none. */
+    struct {
+        uint32_t size, alignment;
+    } slots[QUOIN_METAL_BUFFER_SLOTS];
+} quoin_metal_pipeline;
+
+typedef struct quoin_metal_device {
+    id native, options;
+    id placeholder; /* bound for null and empty arguments, since every used slot needs a buffer */
+    uint32_t language; /* as in quoin_target */
+    uint64_t max_local_bytes, max_buffer_bytes;
+    quoin_metal_pipeline move, check_grid; /* see helpers.c */
+
+    pthread_mutex_t lock;
+    struct quoin_metal_queue *queues;
+} quoin_metal_device;
+
+/* The functions of these three sections need an open pool, unless they are a back end's ops. */
+
+/* ---- pipeline.c ---- */
+
+/* Sets the device's options and language to the newest that compile the source, and gives the
+ * owned library. */
+quoin_error *quoin_metal_choose_language(quoin_metal_device *device, const char *source,
+                                         id *library);
+/* `reflect` fills the slots. On failure there is nothing to release. */
+quoin_error *quoin_metal_pipeline_init(quoin_metal_pipeline *pipeline, quoin_metal_device *device,
+                                       id library, const char *entry, const char *label,
+                                       bool reflect);
+void quoin_metal_pipeline_release(quoin_metal_pipeline *pipeline);
+
+quoin_error *quoin_metal_compile(void *device, const quoin_pipeline_desc *desc, const char *source,
+                                 quoin_text *binary);
+quoin_error *quoin_metal_pipeline_load(void *device, const quoin_pipeline_desc *desc,
+                                       const void *binary, size_t size, quoin_pipeline *pipeline);
+void quoin_metal_pipeline_unload(void *device, quoin_pipeline *pipeline);
+
+/* ---- helpers.c and encode.c ---- */
+
+/* The move kernel writes `size` bytes, from `to_skip` on in its first buffer. Byte k comes from
+ * `from_skip` + k in its second, or with a period, from k modulo that. */
+typedef struct quoin_metal_move {
+    uint32_t to_skip, from_skip, size, period;
+} quoin_metal_move;
+
+enum { QUOIN_METAL_MOVE_BYTES = 16 }; /* for each thread, and the alignment of both bindings */
+
+quoin_error *quoin_metal_helpers_init(quoin_metal_device *device);
+
+/* Where a queue's indirect launches put their checked counts, in turn. */
+typedef struct quoin_metal_grids {
+    id buffer;
+    uint32_t next;
+} quoin_metal_grids;
+
+enum { QUOIN_METAL_GRID_BYTES = 16, QUOIN_METAL_GRID_COUNT = 256 };
+
+quoin_error *quoin_metal_check_dispatch(void *device, const quoin_dispatch *dispatch);
+
+/* Appends the batch's commands. No encoder is left open, even on failure. */
+quoin_error *quoin_metal_encode(const quoin_metal_device *device, quoin_metal_grids *grids,
+                                id commands, const quoin_batch *batch);
+
+/* ---- queue.c ---- */
+
+quoin_error *quoin_metal_probe_queues(quoin_metal_device *device);
+
+quoin_error *quoin_metal_queue_create(void *device, const char *label, void **queue);
+quoin_error *quoin_metal_queue_reset(void *queue);
+void quoin_metal_queue_destroy(void *queue);
+void *quoin_metal_queue_native(void *queue);
+void quoin_metal_submit(void *queue, quoin_batch *batch);
+bool quoin_metal_wait(void *queue, uint64_t serial, uint64_t deadline_ns, bool urgent);
+quoin_outcome quoin_metal_collect(void *queue, quoin_batch *batch);
+
+#endif

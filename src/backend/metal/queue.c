@@ -1,0 +1,337 @@
+/* queue.c: command queues, and the completion of their batches.
+ *
+ * A queue's shared event carries its serials to other queues. The host never looks at it to learn
+ * of completion, because a later buffer can signal past one whose fault is not yet known. Instead
+ * a batch completes when its handler has run, its predecessor has completed, and so has all that
+ * it waited for: a buffer that fails may end before its waits do. A buffer that fails signals
+ * nothing, so the host raises the event to the completed serial.
+ */
+#include <stdatomic.h>
+#include <string.h>
+
+#include "backend/metal/metal.h"
+#include "base/alloc.h"
+
+enum {
+    MAX_PENDING = 1024, /* batches; back-pressure holds callers back well before */
+    SPIN_NS = 50000,
+    /* Set in a batch's `native` when it holds the error of a failed submit. Otherwise it is the
+     * command buffer. Submitting thus needs no memory of its own, and cannot fail to report. */
+    FAILED_TAG = 1
+};
+
+typedef struct pending_batch {
+    const quoin_batch_wait *waits;
+    size_t wait_count;
+    bool ended; /* its handler has run, or it never reached Metal */
+} pending_batch;
+
+typedef struct quoin_metal_queue {
+    quoin_metal_device *device;
+    id event, label;
+    /* These belong to the thread that submits. */
+    quoin_metal_grids grids;
+    /* The latest serial that the native queue's own order may not cover: it did not reach this
+     * native queue, or it has waits, which a failure would cut short. */
+    uint64_t fence;
+
+    /* These change under the device's lock. */
+    id native;
+    struct quoin_metal_queue *next;
+    uint64_t submitted;
+    _Atomic uint64_t completed;
+    pthread_cond_t progress;
+    pending_batch pending[MAX_PENDING]; /* by serial */
+} quoin_metal_queue;
+
+/* ---- Completion ---- */
+
+static bool has_completed(const quoin_metal_queue *queue, uint64_t serial) {
+    return atomic_load_explicit(&queue->completed, memory_order_acquire) >= serial;
+}
+
+static bool can_complete(const pending_batch *batch) {
+    for (size_t i = 0; batch->ended && i < batch->wait_count; i++)
+        if (!has_completed(batch->waits[i].queue, batch->waits[i].serial))
+            return false;
+    return batch->ended;
+}
+
+static bool advance(quoin_metal_queue *queue) {
+    uint64_t first = atomic_load_explicit(&queue->completed, memory_order_relaxed), last = first;
+    while (last < queue->submitted && can_complete(&queue->pending[(last + 1) % MAX_PENDING]))
+        last++;
+    if (last == first)
+        return false;
+    /* Should this overwrite a later signal of the GPU's, that batch's turn here restores it. */
+    void *pool = quoin_metal.pool_push();
+    if (SEND(queue->event, event_value) < last)
+        SEND_WITH(queue->event, event_set_value, last);
+    quoin_metal.pool_pop(pool);
+    atomic_store_explicit(&queue->completed, last, memory_order_release);
+    pthread_cond_broadcast(&queue->progress);
+    return true;
+}
+
+/* The queue and its device may be destroyed as soon as the lock is released. */
+static void end_batch(quoin_metal_queue *queue, uint64_t serial) {
+    quoin_metal_device *device = queue->device;
+    pthread_mutex_lock(&device->lock);
+    queue->pending[serial % MAX_PENDING].ended = true;
+    for (bool advanced = advance(queue); advanced;) {
+        advanced = false;
+        for (quoin_metal_queue *other = device->queues; other; other = other->next)
+            advanced |= advance(other);
+    }
+    pthread_mutex_unlock(&device->lock);
+}
+
+typedef struct completion_block {
+    quoin_metal_block head;
+    quoin_metal_queue *queue;
+    uint64_t serial;
+} completion_block;
+
+static void on_completion(quoin_metal_block *head, id commands) {
+    (void)commands;
+    const completion_block *block = (const completion_block *)head;
+    end_batch(block->queue, block->serial);
+}
+
+/* Metal copies the block, as bytes, before this returns. */
+static void add_completion_handler(quoin_metal_queue *queue, id commands, uint64_t serial) {
+    static const struct quoin_metal_block_descriptor descriptor = {.size = sizeof(completion_block),
+                                                                   .signature = "v16@?0@8"};
+    completion_block block = {.head = {.isa = quoin_metal.stack_block_class,
+                                       .flags = QUOIN_METAL_BLOCK_HAS_SIGNATURE,
+                                       .invoke = on_completion,
+                                       .descriptor = &descriptor},
+                              .queue = queue,
+                              .serial = serial};
+    SEND_WITH(commands, commands_on_completion, &block.head);
+}
+
+bool quoin_metal_wait(void *opaque, uint64_t serial, uint64_t deadline_ns, bool urgent) {
+    quoin_metal_queue *queue = opaque;
+    if (has_completed(queue, serial) || deadline_ns == 0)
+        return has_completed(queue, serial);
+    if (urgent) {
+        uint64_t spin_end_ns = quoin_now_ns() + SPIN_NS;
+        while (!has_completed(queue, serial) &&
+               quoin_now_ns() < QUOIN_MIN(spin_end_ns, deadline_ns))
+            quoin_spin_pause();
+    }
+    pthread_mutex_t *lock = &queue->device->lock;
+    pthread_mutex_lock(lock);
+    bool in_time = true;
+    while (in_time && !has_completed(queue, serial))
+        in_time = quoin_condition_wait(&queue->progress, lock, deadline_ns);
+    pthread_mutex_unlock(lock);
+    return has_completed(queue, serial);
+}
+
+/* ---- Submission ---- */
+
+static void encode_wait(id commands, const quoin_metal_queue *other, uint64_t serial) {
+    if (!has_completed(other, serial))
+        SEND_WITH(commands, commands_wait, other->event, serial);
+}
+
+/* On failure the command buffer is dropped uncommitted, so none of the batch runs. */
+static quoin_error *commit(quoin_metal_queue *queue, quoin_batch *batch) {
+    id commands = SEND(queue->native, queue_commands);
+    if (!commands)
+        return quoin_error_create(QUOIN_DEVICE_FAULT, "Metal gave no command buffer");
+    if (queue->label)
+        SEND_WITH(commands, commands_set_label, queue->label);
+    encode_wait(commands, queue, queue->fence);
+    for (size_t i = 0; i < batch->wait_count; i++)
+        encode_wait(commands, batch->waits[i].queue, batch->waits[i].serial);
+    quoin_error *error = quoin_metal_encode(queue->device, &queue->grids, commands, batch);
+    if (error)
+        return error;
+    SEND_WITH(commands, commands_signal, queue->event, batch->serial);
+    add_completion_handler(queue, commands, batch->serial);
+    batch->native = SEND(commands, retain);
+    SEND(commands, commands_commit);
+    return NULL;
+}
+
+void quoin_metal_submit(void *opaque, quoin_batch *batch) {
+    quoin_metal_queue *queue = opaque;
+    uint64_t serial = batch->serial;
+    if (serial > MAX_PENDING)
+        quoin_metal_wait(queue, serial - MAX_PENDING, QUOIN_NEVER, false);
+    bool has_waits = batch->wait_count > 0;
+    pthread_mutex_lock(&queue->device->lock);
+    queue->pending[serial % MAX_PENDING] = (pending_batch){batch->waits, batch->wait_count, false};
+    queue->submitted = serial;
+    pthread_mutex_unlock(&queue->device->lock);
+
+    void *pool = quoin_metal.pool_push();
+    quoin_error *error = commit(queue, batch);
+    quoin_metal.pool_pop(pool);
+    if (error || has_waits)
+        queue->fence = serial;
+    if (error) {
+        batch->native = (void *)((uintptr_t)error | FAILED_TAG);
+        end_batch(queue, serial);
+    }
+}
+
+/* ---- Outcomes ---- */
+
+static quoin_error *execution_error(id reason) {
+    int64_t code = SEND(reason, error_code);
+    const char *text = quoin_metal_reason(reason);
+    /* Apple silicon reports some stops under the code of an internal error. */
+    if (code == MTLCommandBufferErrorTimeout || strstr(text, "ErrorHang") ||
+        strstr(text, "ErrorImpactingInteractivity"))
+        return quoin_error_create(QUOIN_WATCHDOG,
+                                  "the system stopped work that kept the GPU too long: %s", text);
+    if (code == MTLCommandBufferErrorOutOfMemory)
+        return quoin_error_create(QUOIN_OUT_OF_MEMORY, "the GPU ran out of memory: %s", text);
+    if (code == MTLCommandBufferErrorDeviceRemoved)
+        return quoin_error_create(QUOIN_DEVICE_LOST, "the GPU was removed: %s", text);
+    return quoin_error_create(QUOIN_DEVICE_FAULT, "the GPU failed a command buffer: %s", text);
+}
+
+quoin_outcome quoin_metal_collect(void *queue, quoin_batch *batch) {
+    (void)queue;
+    uintptr_t native = (uintptr_t)batch->native;
+    batch->native = NULL;
+    if (native & FAILED_TAG)
+        return (quoin_outcome){.error = (quoin_error *)(native - FAILED_TAG)};
+
+    quoin_outcome outcome = {0};
+    id commands = (id)native;
+    void *pool = quoin_metal.pool_push();
+    if (SEND(commands, commands_status) != MTLCommandBufferStatusCompleted) {
+        outcome.error = execution_error(SEND(commands, commands_error));
+    } else if (batch->timed) {
+        double start = SEND(commands, commands_start_time) * 1e9;
+        double end = SEND(commands, commands_end_time) * 1e9;
+        if (start > 0 && end >= start && end < 0x1p63) { /* false for a NaN too */
+            outcome.start_ns = (uint64_t)start;
+            outcome.end_ns = (uint64_t)end;
+        }
+    }
+    SEND(commands, release);
+    quoin_metal.pool_pop(pool);
+    return outcome;
+}
+
+/* ---- Queues ---- */
+
+static id new_native_queue(const quoin_metal_device *device) {
+    /* Twice the ring, so that Metal never blocks: it frees a place only after the handlers. */
+    return SEND_WITH(device->native, new_queue, 2 * MAX_PENDING);
+}
+
+static quoin_error *probe_encoder(id encoder, const char *receiver) {
+    quoin_error *error = quoin_metal_probe(encoder, "MTLCommandEncoder");
+    if (!error)
+        error = quoin_metal_probe(encoder, receiver);
+    if (RESPONDS(encoder, encoder_end))
+        SEND(encoder, encoder_end);
+    return error;
+}
+
+quoin_error *quoin_metal_probe_queues(quoin_metal_device *device) {
+    id queue = new_native_queue(device), event = SEND(device->native, new_event), commands = NULL;
+    quoin_error *error = quoin_metal_probe(event, "MTLSharedEvent");
+    if (!error)
+        error = quoin_metal_probe(queue, "MTLCommandQueue");
+    if (!error) {
+        commands = SEND(queue, queue_commands);
+        error = quoin_metal_probe(commands, "MTLCommandBuffer");
+    }
+    if (!error)
+        error = probe_encoder(SEND(commands, commands_compute), "MTLComputeCommandEncoder");
+    if (!error)
+        error = probe_encoder(SEND(commands, commands_blit), "MTLBlitCommandEncoder");
+    SEND(event, release);
+    SEND(queue, release);
+    return error;
+}
+
+/* Command buffers keep the old native queue alive for as long as they need it. */
+quoin_error *quoin_metal_queue_reset(void *opaque) {
+    quoin_metal_queue *queue = opaque;
+    void *pool = quoin_metal.pool_push();
+    id fresh = new_native_queue(queue->device);
+    if (fresh) {
+        if (queue->label)
+            SEND_WITH(fresh, queue_set_label, queue->label);
+        pthread_mutex_lock(&queue->device->lock);
+        id old = queue->native;
+        queue->native = fresh;
+        queue->fence = queue->submitted;
+        pthread_mutex_unlock(&queue->device->lock);
+        SEND(old, release);
+    }
+    quoin_metal.pool_pop(pool);
+    return fresh ? NULL : quoin_error_create(QUOIN_RESOURCE_LIMIT, "Metal gave no command queue");
+}
+
+quoin_error *quoin_metal_queue_create(void *opaque, const char *label, void **out) {
+    quoin_metal_device *device = opaque;
+    quoin_metal_queue *queue = quoin_alloc_zeroed(1, sizeof *queue);
+    if (!queue)
+        return quoin_error_no_memory();
+    queue->device = device;
+    atomic_init(&queue->completed, 0);
+    quoin_condition_init(&queue->progress);
+    pthread_mutex_lock(&device->lock);
+    queue->next = device->queues;
+    device->queues = queue;
+    pthread_mutex_unlock(&device->lock);
+
+    void *pool = quoin_metal.pool_push();
+    queue->label = SEND(quoin_metal_string(label), retain);
+    queue->event = SEND(device->native, new_event);
+    if (queue->label)
+        SEND_WITH(queue->event, event_set_label, queue->label);
+    queue->grids.buffer =
+        SEND_WITH(device->native, new_buffer, QUOIN_METAL_GRID_COUNT * QUOIN_METAL_GRID_BYTES,
+                  MTLResourceStorageModeShared);
+    quoin_metal.pool_pop(pool);
+
+    quoin_error *error = queue->event && queue->grids.buffer
+                             ? quoin_metal_queue_reset(queue)
+                             : quoin_error_create(QUOIN_RESOURCE_LIMIT, "Metal gave no %s",
+                                                  queue->event ? "buffer" : "shared event");
+    if (error)
+        quoin_metal_queue_destroy(queue);
+    else
+        *out = queue;
+    return error;
+}
+
+void quoin_metal_queue_destroy(void *opaque) {
+    quoin_metal_queue *queue = opaque;
+    /* Taking the lock also waits for the last handler to let go of the queue. */
+    pthread_mutex_lock(&queue->device->lock);
+    quoin_metal_queue **link = &queue->device->queues;
+    while (*link != queue)
+        link = &(*link)->next;
+    *link = queue->next;
+    pthread_mutex_unlock(&queue->device->lock);
+
+    void *pool = quoin_metal.pool_push();
+    SEND(queue->native, release);
+    SEND(queue->grids.buffer, release);
+    SEND(queue->event, release);
+    SEND(queue->label, release);
+    quoin_metal.pool_pop(pool);
+    pthread_cond_destroy(&queue->progress);
+    quoin_free(queue);
+}
+
+void *quoin_metal_queue_native(void *opaque) {
+    quoin_metal_queue *queue = opaque;
+    pthread_mutex_lock(&queue->device->lock);
+    id native = queue->native;
+    pthread_mutex_unlock(&queue->device->lock);
+    return native;
+}
