@@ -1,0 +1,14 @@
+/* file.h: whole files. A failure is QUOIN_IO_FAILED with the path, or a host out of memory. */
+#ifndef QUOIN_BASE_FILE_H
+#define QUOIN_BASE_FILE_H
+
+#include "base/error.h"
+#include "base/text.h"
+
+/* Appends a regular file's bytes to the text. */
+QUOIN_MUST_USE quoin_error *quoin_file_read(const char *path, quoin_text *text);
+
+/* Makes a new file that is private to the user. A failure leaves none. */
+QUOIN_MUST_USE quoin_error *quoin_file_create(const char *path, const void *bytes, size_t size);
+
+#endif
