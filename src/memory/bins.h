@@ -1,0 +1,71 @@
+/* bins.h: slices, and an index that finds one of a given size in constant time.
+ *
+ * Sizes fall into 16 bins for each power of two, with a bit for each bin that is not empty (the
+ * two-level segregated fit of Masmano et al.).
+ *
+ * Threading: one caller at a time.
+ */
+#ifndef QUOIN_MEMORY_BINS_H
+#define QUOIN_MEMORY_BINS_H
+
+#include "base/base.h"
+
+enum { QUOIN_SLICE_ALIGNMENT = 256, QUOIN_HEAP_MAX_USES = 3 };
+
+/* Work up to a serial. The heap only compares timelines. */
+typedef struct quoin_heap_use {
+    void *timeline;
+    uint64_t serial;
+} quoin_heap_use;
+
+/* At most one for each timeline. */
+typedef struct quoin_heap_uses {
+    uint32_t count;
+    quoin_heap_use items[QUOIN_HEAP_MAX_USES];
+} quoin_heap_uses;
+
+typedef enum quoin_slice_state {
+    QUOIN_SLICE_FREE,
+    QUOIN_SLICE_RETIRING,
+    QUOIN_SLICE_LIVE
+} quoin_slice_state;
+
+typedef struct quoin_slice {
+    struct quoin_heap_page *page;
+    uint64_t offset, size;               /* multiples of QUOIN_SLICE_ALIGNMENT */
+    struct quoin_slice *previous, *next; /* by address */
+    union {
+        struct {
+            struct quoin_slice *bin_previous, *bin_next;
+        };
+        struct { /* live */
+            void *owner;
+            uint64_t requested_bytes;
+        };
+    };
+    quoin_slice_state state;
+    quoin_heap_uses uses;
+    struct quoin_slice *older, *newer; /* retiring */
+} quoin_slice;
+
+enum { QUOIN_BIN_LEVELS = 56, QUOIN_BINS_PER_LEVEL = 16 };
+
+/* A zeroed index is empty. */
+typedef struct quoin_bins {
+    uint64_t levels;
+    uint16_t occupied[QUOIN_BIN_LEVELS];
+    quoin_slice *heads[QUOIN_BIN_LEVELS * QUOIN_BINS_PER_LEVEL];
+} quoin_bins;
+
+/* The bin of a slice of this size. */
+unsigned quoin_bin_of(uint64_t size);
+
+/* A slice keeps its size while it is in the index. */
+void quoin_bins_insert(quoin_bins *bins, quoin_slice *slice);
+void quoin_bins_remove(quoin_bins *bins, quoin_slice *slice);
+
+/* A slice that fits, from the lowest bin that has one; or NULL. The size's own bin also holds
+ * slices that are too small, and only a thorough search looks at more than a few of them. */
+quoin_slice *quoin_bins_find(const quoin_bins *bins, uint64_t size, bool thorough);
+
+#endif

@@ -1,0 +1,81 @@
+#include "memory/plan.h"
+
+#include "base/alloc.h"
+
+void quoin_plan_begin_round(quoin_heap *heap) {
+    heap->round++;
+}
+
+quoin_heap_page *quoin_plan_choose(quoin_heap *heap, double min_waste) {
+    quoin_heap_page *best = NULL;
+    for (quoin_heap_page *page = heap->pages; page; page = page->next) {
+        if (page->round == heap->round || !page->live_bytes)
+            continue;
+        double waste =
+            page->parked ? 1 : (double)(page->size - page->live_bytes) / (double)page->size;
+        if (waste > min_waste) {
+            best = page;
+            min_waste = waste;
+        }
+    }
+    if (best)
+        best->round = heap->round;
+    return best;
+}
+
+static bool place(quoin_heap *heap, quoin_plan *plan, quoin_move *move, quoin_slice *spare) {
+    if (!quoin_heap_prepare(heap))
+        return false;
+    move->to = quoin_heap_carve(heap, spare, move->from->requested_bytes, NULL);
+    plan->unplaced_bytes -= move->from->size;
+    return true;
+}
+
+bool quoin_plan_create(quoin_heap *heap, quoin_heap_page *page, quoin_plan *plan) {
+    *plan = (quoin_plan){.page = page, .unplaced_bytes = page->live_bytes};
+    quoin_heap_close_page(heap, page);
+    size_t count = 0;
+    for (const quoin_slice *slice = page->first; slice; slice = slice->next)
+        count += slice->state == QUOIN_SLICE_LIVE;
+    plan->moves = quoin_alloc_zeroed(count, sizeof *plan->moves);
+    if (!plan->moves)
+        return false;
+
+    for (quoin_slice *slice = page->first; slice; slice = slice->next) {
+        if (slice->state != QUOIN_SLICE_LIVE)
+            continue;
+        quoin_move *move = &plan->moves[plan->count++];
+        move->from = slice;
+        quoin_slice *spare = quoin_bins_find(&heap->free[page->pool], slice->size, false);
+        if (spare && !place(heap, plan, move, spare))
+            return false;
+    }
+    return true;
+}
+
+bool quoin_plan_place(quoin_heap *heap, quoin_plan *plan, quoin_heap_page *page) {
+    quoin_slice *spare = page->first;
+    for (size_t i = 0; i < plan->count; i++) {
+        quoin_move *move = &plan->moves[i];
+        if (move->to)
+            continue;
+        if (!place(heap, plan, move, spare))
+            return false;
+        spare = move->to->next;
+    }
+    return true;
+}
+
+void quoin_plan_commit(quoin_heap *heap, quoin_plan *plan) {
+    for (size_t i = 0; i < plan->count; i++)
+        quoin_heap_move(heap, plan->moves[i].from, plan->moves[i].to);
+    quoin_free(plan->moves);
+}
+
+void quoin_plan_abandon(quoin_heap *heap, quoin_plan *plan) {
+    for (size_t i = 0; i < plan->count; i++)
+        if (plan->moves[i].to)
+            quoin_heap_give(heap, plan->moves[i].to, NULL);
+    quoin_heap_open_page(heap, plan->page);
+    quoin_free(plan->moves);
+}

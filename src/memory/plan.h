@@ -1,0 +1,44 @@
+/* plan.h: moving the live slices out of one page. Plan, copy, then commit or abandon.
+ *
+ * Invariant: until it commits, a plan only holds destinations; every owner still has its slice.
+ * Destinations have no pending uses and never lie in the page being emptied.
+ *
+ * Threading: that of the heap. Between calls, anything may happen to the heap but the release of
+ * a slice that the plan moves, or the removal of its page.
+ */
+#ifndef QUOIN_MEMORY_PLAN_H
+#define QUOIN_MEMORY_PLAN_H
+
+#include "memory/heap.h"
+
+typedef struct quoin_move {
+    quoin_slice *from, *to; /* to is NULL until the move has a place */
+} quoin_move;
+
+typedef struct quoin_plan {
+    quoin_heap_page *page;
+    quoin_move *moves; /* by address */
+    size_t count;
+    uint64_t unplaced_bytes; /* what the other pages had no room for */
+} quoin_plan;
+
+/* Starts a round, in which each page that exists now can be chosen once. */
+void quoin_plan_begin_round(quoin_heap *heap);
+
+/* The emptiest page with live slices, of which more than min_waste (0 to 1) is spare; or NULL.
+ * Parked pages come first. */
+quoin_heap_page *quoin_plan_choose(quoin_heap *heap, double min_waste);
+
+/* Closes the page, and places its slices in the free slices of its pool, where they fit. Each of
+ * these two returns false if the host is out of memory, and the plan must then be abandoned. */
+bool quoin_plan_create(quoin_heap *heap, quoin_heap_page *page, quoin_plan *plan);
+
+/* Places the rest in an unused page of at least unplaced_bytes. */
+bool quoin_plan_place(quoin_heap *heap, quoin_plan *plan, quoin_heap_page *page);
+
+/* Each ends the plan. Before a commit, the caller points each owner at its destination and waits
+ * for all work on the sources. The page stays closed after it, for the caller to remove. */
+void quoin_plan_commit(quoin_heap *heap, quoin_plan *plan);
+void quoin_plan_abandon(quoin_heap *heap, quoin_plan *plan);
+
+#endif
