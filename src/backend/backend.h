@@ -27,6 +27,9 @@ typedef struct quoin_backend_info {
     /* Names the vendor's compiler and its settings, for cache keys. Must not need the compiler
      * to be present where a loaded binary does not. */
     char toolchain[128];
+    /* Optional. Tells apart the compilers that a toolchain can call, and is empty if none is
+     * present. Cached binaries from another compiler are then used only for want of one. */
+    char compiler[64];
     quoin_target target;
     bool unified_memory; /* device pages have a host address */
     uint32_t compute_units;

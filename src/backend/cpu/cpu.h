@@ -1,0 +1,59 @@
+/* cpu.h: the parts of the CPU back end.
+ *
+ * Each queue has a thread that runs its batches, and all queues share a pool of helpers for
+ * commands that are worth splitting. Threading and lifetimes are those of backend.h.
+ */
+#ifndef QUOIN_BACKEND_CPU_CPU_H
+#define QUOIN_BACKEND_CPU_CPU_H
+
+#include "backend/backend.h"
+#include "backend/cpu/pool.h"
+
+typedef struct quoin_cpu_device {
+    quoin_cpu_pool *pool;
+    quoin_isa isa;
+    char *compiler;           /* its path; NULL if there is none */
+    quoin_error *no_compiler; /* and then why */
+} quoin_cpu_device;
+
+typedef struct quoin_cpu_pipeline {
+    void *library;
+    quoin_abi_cpu_entry *entry;
+    quoin_cpu_pace pace;
+} quoin_cpu_pipeline;
+
+enum { QUOIN_CPU_MAX_GROUP_ITEMS = 1024, QUOIN_CPU_MAX_ARGUMENT_BYTES = 32 << 10 };
+
+/* A group count on each axis stays within these, so that their product fits 63 bits. */
+static const uint32_t quoin_cpu_max_groups[3] = {INT32_MAX, UINT16_MAX, UINT16_MAX};
+
+/* ---- host.c ---- */
+
+/* Fills in all but the toolchain and the compiler. Fails for a bad setting in the environment. */
+QUOIN_MUST_USE quoin_error *quoin_cpu_describe(quoin_backend_info *info);
+
+/* ---- toolchain.c ---- */
+
+/* The name may be NULL. A missing compiler is no failure until something has to be compiled. */
+QUOIN_MUST_USE quoin_error *quoin_cpu_find_compiler(quoin_cpu_device *device, const char *name,
+                                                    quoin_backend_info *info);
+quoin_error *quoin_cpu_compile(void *native, const quoin_pipeline_desc *desc, const char *source,
+                               quoin_text *binary);
+quoin_error *quoin_cpu_load(void *native, const quoin_pipeline_desc *desc, const void *binary,
+                            size_t size, quoin_pipeline *pipeline);
+void quoin_cpu_unload(void *native, quoin_pipeline *pipeline);
+
+/* ---- command.c ---- */
+
+/* False if the host had no memory for a kernel's scratch space. */
+bool quoin_cpu_run_command(quoin_cpu_runner *runner, const quoin_command *command);
+
+/* ---- queue.c ---- */
+
+quoin_error *quoin_cpu_queue_create(void *native, const char *label, void **result);
+void quoin_cpu_queue_destroy(void *native);
+void quoin_cpu_submit(void *native, quoin_batch *batch);
+bool quoin_cpu_wait(void *native, uint64_t serial, uint64_t deadline_ns, bool urgent);
+quoin_outcome quoin_cpu_collect(void *native, quoin_batch *batch);
+
+#endif

@@ -1,0 +1,106 @@
+/* device.c: the CPU as a device, and its pages. */
+#include <errno.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "backend/cpu/cpu.h"
+#include "base/alloc.h"
+
+enum { HUGE_PAGE_BYTES = 2 << 20 };
+
+static quoin_error *cpu_count(uint32_t *count) {
+    *count = 1;
+    return NULL;
+}
+
+static void cpu_close(void *native) {
+    quoin_cpu_device *device = native;
+    quoin_cpu_pool_destroy(device->pool);
+    quoin_error_release(device->no_compiler);
+    quoin_free(device->compiler);
+    quoin_free(device);
+}
+
+static quoin_error *cpu_open(const quoin_backend_desc *desc, void **native,
+                             quoin_backend_info *info) {
+    if (desc->index)
+        return quoin_error_create(QUOIN_NO_DEVICE, "the CPU is one device, with index 0");
+    quoin_cpu_device *device = quoin_alloc_zeroed(1, sizeof *device);
+    if (!device)
+        return quoin_error_no_memory();
+    quoin_error *error = quoin_cpu_describe(info);
+    device->isa = (quoin_isa)info->target.isa;
+    if (!error)
+        error = quoin_cpu_find_compiler(device, desc->cc, info);
+    if (!error)
+        error = quoin_cpu_pool_create(info->compute_units, &device->pool);
+    if (error)
+        cpu_close(device);
+    else
+        *native = device;
+    return error;
+}
+
+static quoin_error *cpu_page_alloc(void *native, quoin_page_kind kind, size_t size,
+                                   quoin_page *page) {
+    (void)native;
+    /* A mapping goes back to the system when it is freed. A large one starts on a huge page. */
+    size_t system_page = (size_t)sysconf(_SC_PAGESIZE), length = quoin_align_up(size, system_page);
+    size_t alignment = size >= HUGE_PAGE_BYTES ? HUGE_PAGE_BYTES : system_page;
+    size_t slack = alignment - system_page;
+    char *base = mmap(NULL, length + slack, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANON, -1, 0);
+    if (base == MAP_FAILED)
+        return quoin_error_create(QUOIN_OUT_OF_MEMORY, "the system refused %zu bytes: %s", size,
+                                  strerror(errno));
+    size_t head = quoin_align_up((uintptr_t)base, alignment) - (uintptr_t)base;
+    if (head)
+        munmap(base, head);
+    if (slack > head)
+        munmap(base + head + length, slack - head);
+#ifdef MADV_HUGEPAGE
+    if (slack)
+        madvise(base + head, length, MADV_HUGEPAGE);
+#endif
+    *page = (quoin_page){
+        .host = base + head, .address = (uintptr_t)(base + head), .size = size, .kind = kind};
+    return NULL;
+}
+
+static quoin_error *cpu_page_import(void *native, void *memory, size_t size, bool read_only,
+                                    quoin_page *page, size_t *offset) {
+    (void)native;
+    (void)read_only;
+    *offset = (uintptr_t)memory % QUOIN_PAGE_ALIGNMENT;
+    uintptr_t start = (uintptr_t)memory - *offset;
+    *page = (quoin_page){.host = (char *)start,
+                         .address = start,
+                         .size = *offset + size,
+                         .kind = QUOIN_PAGE_DEVICE,
+                         .imported = true};
+    return NULL;
+}
+
+static void cpu_page_free(void *native, quoin_page *page) {
+    (void)native;
+    if (!page->imported)
+        munmap(page->host, page->size);
+}
+
+const quoin_backend_ops quoin_cpu_ops = {
+    .name = "cpu",
+    .count = cpu_count,
+    .open = cpu_open,
+    .close = cpu_close,
+    .page_alloc = cpu_page_alloc,
+    .page_import = cpu_page_import,
+    .page_free = cpu_page_free,
+    .compile = quoin_cpu_compile,
+    .load = quoin_cpu_load,
+    .unload = quoin_cpu_unload,
+    .queue_create = quoin_cpu_queue_create,
+    .queue_destroy = quoin_cpu_queue_destroy,
+    .submit = quoin_cpu_submit,
+    .wait = quoin_cpu_wait,
+    .collect = quoin_cpu_collect,
+};

@@ -1,0 +1,166 @@
+/* host.c: what this machine offers: processors, vector instructions and memory. */
+#include <sched.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#ifdef __APPLE__
+#include <sys/sysctl.h>
+#endif
+#ifdef __x86_64__
+#include <cpuid.h>
+#endif
+
+#include "backend/cpu/cpu.h"
+
+enum { MAX_THREADS = 1024 };
+
+static const char *const isa_names[] = {
+    [QUOIN_ISA_PORTABLE] = "portable", [QUOIN_ISA_AVX2] = "avx2", [QUOIN_ISA_AVX512] = "avx512"};
+
+#ifdef __x86_64__
+static bool has_all(unsigned bits, unsigned wanted) {
+    return (bits & wanted) == wanted;
+}
+
+static quoin_isa best_isa(void) {
+    enum { SAVES_AVX = 0x06, SAVES_AVX512 = 0xe6 };
+    unsigned a = 0, b = 0, c = 0, d = 0, saved;
+    if (!__get_cpuid(1, &a, &b, &c, &d) || !has_all(c, bit_OSXSAVE | bit_AVX | bit_FMA | bit_F16C))
+        return QUOIN_ISA_PORTABLE;
+    __asm__("xgetbv" : "=a"(saved), "=d"(d) : "c"(0));
+    if (!has_all(saved, SAVES_AVX) || !__get_cpuid_count(7, 0, &a, &b, &c, &d) || !(b & bit_AVX2))
+        return QUOIN_ISA_PORTABLE;
+    unsigned avx512 = bit_AVX512F | bit_AVX512VL | bit_AVX512DQ | bit_AVX512BW;
+    return has_all(saved, SAVES_AVX512) && has_all(b, avx512) ? QUOIN_ISA_AVX512 : QUOIN_ISA_AVX2;
+}
+
+static void name_processor(quoin_backend_info *info) {
+    unsigned words[13] = {0}, highest;
+    __get_cpuid(0, &highest, &words[0], &words[2], &words[1]);
+    const char *text = (const char *)words;
+    snprintf(info->vendor, sizeof info->vendor, "%.12s",
+             !strcmp(text, "GenuineIntel")   ? "Intel"
+             : !strcmp(text, "AuthenticAMD") ? "AMD"
+                                             : text);
+    for (unsigned i = 0; i < 12; i += 4)
+        __get_cpuid(0x80000002 + i / 4, &words[i], &words[i + 1], &words[i + 2], &words[i + 3]);
+    text += strspn(text, " ");
+    int length = (int)strlen(text);
+    while (length && text[length - 1] == ' ')
+        length--;
+    snprintf(info->description, sizeof info->description, "%.*s", length, text);
+}
+#else
+static quoin_isa best_isa(void) {
+    return QUOIN_ISA_PORTABLE;
+}
+
+static void name_processor(quoin_backend_info *info) {
+    snprintf(info->vendor, sizeof info->vendor, "unknown");
+    snprintf(info->description, sizeof info->description, "host processor");
+#ifdef __APPLE__
+    size_t size = sizeof info->description;
+    if (!sysctlbyname("machdep.cpu.brand_string", info->description, &size, NULL, 0))
+        snprintf(info->vendor, sizeof info->vendor, "Apple");
+#endif
+}
+#endif
+
+static quoin_error *choose_isa(uint32_t *isa) {
+    quoin_isa best = best_isa();
+    const char *wanted = getenv("QUOIN_CPU_ISA");
+    *isa = best;
+    if (!wanted || !*wanted)
+        return NULL;
+    for (*isa = 0; *isa < QUOIN_COUNT(isa_names); ++*isa) {
+        if (strcmp(wanted, isa_names[*isa]) != 0)
+            continue;
+        if (*isa <= best)
+            return NULL;
+        return quoin_error_create(QUOIN_UNSUPPORTED,
+                                  "QUOIN_CPU_ISA asks for %s, but this processor's best is %s",
+                                  wanted, isa_names[best]);
+    }
+    return quoin_error_create(QUOIN_INVALID_ARGUMENT,
+                              "QUOIN_CPU_ISA is '%s'; it takes avx512, avx2 or portable", wanted);
+}
+
+/* The first two numbers in a file of the container's control group; 0 for no limit. */
+static void read_limit(const char *path, uint64_t numbers[2]) {
+    char line[64] = "", *end;
+    FILE *file = fopen(path, "re");
+    if (file) {
+        if (!fgets(line, sizeof line, file))
+            line[0] = '\0';
+        fclose(file);
+    }
+    numbers[0] = strtoull(line, &end, 10);
+    numbers[1] = strtoull(end, NULL, 10);
+}
+
+static quoin_error *choose_threads(uint32_t *threads) {
+    const char *wanted = getenv("QUOIN_CPU_THREADS");
+    long count = sysconf(_SC_NPROCESSORS_ONLN);
+    if (wanted && *wanted) {
+        char *end;
+        count = strtol(wanted, &end, 10);
+        if (*end || count < 1 || count > MAX_THREADS)
+            return quoin_error_create(QUOIN_INVALID_ARGUMENT,
+                                      "QUOIN_CPU_THREADS is '%s'; it takes a number from 1 to %d",
+                                      wanted, MAX_THREADS);
+    } else {
+#ifdef __linux__
+        cpu_set_t allowed;
+        if (!sched_getaffinity(0, sizeof allowed, &allowed))
+            count = CPU_COUNT(&allowed);
+#endif
+        uint64_t quota[2];
+        read_limit("/sys/fs/cgroup/cpu.max", quota);
+        if (quota[0] && quota[1])
+            count = QUOIN_MIN(count, (long)((quota[0] - 1) / quota[1] + 1));
+    }
+    *threads = (uint32_t)QUOIN_MIN(QUOIN_MAX(count, 1), MAX_THREADS);
+    return NULL;
+}
+
+static uint64_t memory_bytes(void) {
+    uint64_t bytes = (uint64_t)sysconf(_SC_PHYS_PAGES) * (uint64_t)sysconf(_SC_PAGESIZE), limit[2];
+    read_limit("/sys/fs/cgroup/memory.max", limit);
+    return limit[0] ? QUOIN_MIN(bytes, limit[0]) : bytes;
+}
+
+quoin_error *quoin_cpu_describe(quoin_backend_info *info) {
+    uint64_t memory = memory_bytes();
+    *info = (quoin_backend_info){
+        .target = {.kind = QUOIN_TARGET_KIND_CPU,
+                   .features = QUOIN_TARGET_DOUBLE | QUOIN_TARGET_ATOMIC64 |
+                               QUOIN_TARGET_SUB_GROUPS | QUOIN_TARGET_TILES |
+                               QUOIN_TARGET_DENORMALS,
+                   .sub_group_size = 32},
+        .unified_memory = true,
+        .max_group_items = QUOIN_CPU_MAX_GROUP_ITEMS,
+        .max_group_size = {1024, 1024, 1024},
+        .preferred_group_items = 256,
+        .max_bindings = 1024,
+        .max_argument_bytes = QUOIN_CPU_MAX_ARGUMENT_BYTES,
+        .max_local_bytes = 256 << 10,
+        .max_private_bytes = 512 << 10,
+        .memory_bytes = memory,
+        .recommended_bytes = memory / 4 * 3,
+        .max_page_bytes = memory,
+        .batch_commands = 128,
+        .batch_bytes = 16 << 20,
+        .in_flight_commands = 2048,
+    };
+    memcpy(info->max_groups, quoin_cpu_max_groups, sizeof info->max_groups);
+    name_processor(info);
+    quoin_error *error = choose_isa(&info->target.isa);
+#ifdef __aarch64__
+    info->target.features |= QUOIN_TARGET_FMA;
+#endif
+    if (info->target.isa != QUOIN_ISA_PORTABLE)
+        info->target.features |= QUOIN_TARGET_FMA;
+    return error ? error : choose_threads(&info->compute_units);
+}

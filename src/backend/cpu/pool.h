@@ -1,0 +1,54 @@
+/* pool.h: runs the parts of a job on the calling thread and on helper threads.
+ *
+ * Invariant: each part runs exactly once, and a job needs no helper in order to finish. Helpers
+ * sleep shortly after the last job.
+ *
+ * Threading: a runner belongs to one thread at a time. Any number of runners share a pool.
+ */
+#ifndef QUOIN_BACKEND_CPU_POOL_H
+#define QUOIN_BACKEND_CPU_POOL_H
+
+#include <stdatomic.h>
+
+#include "base/os.h"
+
+enum { QUOIN_CPU_STACK_BYTES = 32 << 20 };
+
+typedef struct quoin_cpu_pool quoin_cpu_pool;
+typedef struct quoin_cpu_runner quoin_cpu_runner;
+
+/* Nanoseconds that a part took when a job of the same kind last ran; 0 before the first. */
+typedef _Atomic float quoin_cpu_pace;
+
+typedef struct quoin_cpu_job {
+    void (*run)(const void *context, uint64_t first, uint64_t end, void *scratch);
+    const void *context;
+    uint64_t part_count;
+    size_t scratch_bytes;
+    quoin_cpu_pace *pace; /* NULL: any two parts are worth sharing */
+} quoin_cpu_job;
+
+/* The count includes the thread that brings a job. */
+QUOIN_MUST_USE quoin_error *quoin_cpu_pool_create(uint32_t thread_count, quoin_cpu_pool **result);
+void quoin_cpu_pool_destroy(quoin_cpu_pool *pool);
+
+/* NULL if the host is out of memory. */
+quoin_cpu_runner *quoin_cpu_runner_create(quoin_cpu_pool *pool);
+void quoin_cpu_runner_destroy(quoin_cpu_runner *runner);
+
+/* Returns when every part has run; false, with nothing run, if there is no memory for scratch. */
+bool quoin_cpu_run(quoin_cpu_runner *runner, const quoin_cpu_job *job);
+
+/* Paces a busy wait, and gives the processor to threads that have work. A zeroed one is ready.
+ * False when the caller should go to sleep instead. */
+typedef struct quoin_cpu_spin {
+    uint32_t turns;
+    uint64_t deadline_ns;
+} quoin_cpu_spin;
+bool quoin_cpu_spin_again(quoin_cpu_spin *spin);
+
+/* Gives the thread the default floating-point mode, and returns the mode to restore. */
+uint64_t quoin_cpu_float_mode_reset(void);
+void quoin_cpu_float_mode_restore(uint64_t mode);
+
+#endif

@@ -1,0 +1,301 @@
+/* toolchain.c: emitted C to a shared object through the system's compiler, and loading that. */
+#include <dlfcn.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <signal.h>
+#include <spawn.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "backend/cpu/cpu.h"
+#include "base/alloc.h"
+#include "base/file.h"
+
+#ifdef __APPLE__
+#include <crt_externs.h>
+#define environ (*_NSGetEnviron())
+#define SYSTEM "macos"
+#elif defined(__GLIBC__)
+#define SYSTEM "gnu"
+#else
+#define SYSTEM "posix"
+#endif
+
+#if defined(__x86_64__)
+#define ARCHITECTURE "x86_64"
+#elif defined(__aarch64__)
+#define ARCHITECTURE "arm64"
+#else
+#define ARCHITECTURE "other"
+#endif
+
+enum { MAX_ISA_FLAGS = 10, MAX_LOG_BYTES = 4000 };
+
+static const char *const common_flags[] = {
+    "-std=gnu11",
+    "-shared",
+    "-fPIC",
+    "-O2",
+    "-w",
+    "-pipe",
+    "-ffp-contract=off",
+    "-fno-math-errno",
+    "-fno-trapping-math",
+    "-fno-strict-aliasing",
+    "-fwrapv",
+    "-fno-stack-protector",
+#ifdef __APPLE__
+    "-arch",
+    ARCHITECTURE,
+#endif
+};
+
+/* Never -march=native: a cached binary must run wherever its target does. */
+static const char *const isa_flags[][MAX_ISA_FLAGS] = {
+    [QUOIN_ISA_PORTABLE] = {NULL},
+    [QUOIN_ISA_AVX2] = {"-mavx2", "-mfma", "-mf16c", "-mtune=skylake"},
+    [QUOIN_ISA_AVX512] = {"-mavx512f", "-mavx512vl", "-mavx512dq", "-mavx512bw", "-mfma", "-mf16c",
+                          "-mtune=skylake-avx512", "-mprefer-vector-width=512"},
+};
+
+/* ---- Finding the compiler ---- */
+
+static bool is_program(const char *path) {
+    struct stat status;
+    return !stat(path, &status) && S_ISREG(status.st_mode) && !access(path, X_OK);
+}
+
+static bool find_program(const char *name, char path[PATH_MAX]) {
+    if (strchr(name, '/'))
+        return snprintf(path, PATH_MAX, "%s", name) < PATH_MAX && is_program(path);
+    const char *folders = getenv("PATH");
+    for (const char *next = folders ? folders : "/usr/bin:/bin"; *next;) {
+        int length = (int)strcspn(next, ":");
+        if (length && snprintf(path, PATH_MAX, "%.*s/%s", length, next, name) < PATH_MAX &&
+            is_program(path))
+            return true;
+        next += length + (next[length] == ':');
+    }
+    return false;
+}
+
+quoin_error *quoin_cpu_find_compiler(quoin_cpu_device *device, const char *name,
+                                     quoin_backend_info *info) {
+    snprintf(info->toolchain, sizeof info->toolchain, "C for " ARCHITECTURE "-" SYSTEM);
+    if (!name)
+        name = getenv("QUOIN_CC");
+    char path[PATH_MAX];
+    if (name && *name) {
+        if (!find_program(name, path))
+            device->no_compiler = quoin_error_create(
+                QUOIN_COMPILE_FAILED,
+                "the C compiler '%s' was not found; QUOIN_CC takes one program's name or path",
+                name);
+    } else if (!find_program("cc", path) && !find_program("gcc", path) &&
+               !find_program("clang", path)) {
+        device->no_compiler = quoin_error_create(
+            QUOIN_COMPILE_FAILED, "the CPU needs a C compiler, and PATH has no cc, gcc or clang; "
+                                  "install one, or name it in QUOIN_CC");
+    }
+    if (device->no_compiler)
+        return NULL;
+
+    /* Asking for a version would cost a process at every start. */
+    struct stat status = {0};
+    stat(path, &status);
+    snprintf(info->compiler, sizeof info->compiler, "%.20s %jd %jd", strrchr(path, '/') + 1,
+             (intmax_t)status.st_size, (intmax_t)status.st_mtime);
+    size_t size = strlen(path) + 1;
+    if (!(device->compiler = quoin_alloc(size)))
+        return quoin_error_no_memory();
+    memcpy(device->compiler, path, size);
+    return NULL;
+}
+
+/* ---- A private temporary folder ---- */
+
+typedef struct workspace {
+    char folder[512], source[544], object[544], log[544];
+} workspace;
+
+typedef quoin_error *workspace_task(const workspace *space, void *context);
+
+/* A place that is full, read-only or mounted noexec gives QUOIN_IO_FAILED, and the next is tried.
+ */
+static quoin_error *in_workspace(workspace_task *task, void *context) {
+    static atomic_uint count; /* the loader takes two libraries with one path for the same */
+    const char *const places[] = {getenv("TMPDIR"), "/tmp", "/var/tmp", "/dev/shm"};
+    quoin_error *first = NULL;
+    for (size_t i = 0; i < QUOIN_COUNT(places); i++) {
+        if (!places[i] || places[i][0] != '/')
+            continue;
+        workspace space;
+        quoin_error *error;
+        snprintf(space.folder, sizeof space.folder, "%s/quoin-XXXXXX", places[i]);
+        if (mkdtemp(space.folder)) {
+            snprintf(space.source, sizeof space.source, "%s/kernel.c", space.folder);
+            snprintf(space.object, sizeof space.object, "%s/kernel%u.so", space.folder, count++);
+            snprintf(space.log, sizeof space.log, "%s/log", space.folder);
+            error = task(&space, context);
+            unlink(space.source);
+            unlink(space.object);
+            unlink(space.log);
+            rmdir(space.folder);
+        } else {
+            error = quoin_error_create(QUOIN_IO_FAILED, "cannot make a folder in '%s': %s",
+                                       places[i], strerror(errno));
+        }
+        if (quoin_error_code(error) != QUOIN_IO_FAILED) {
+            quoin_error_release(first);
+            return error;
+        }
+        if (first)
+            quoin_error_release(error);
+        else
+            first = error;
+    }
+    return quoin_error_wrap(first, "no temporary folder can be used; set TMPDIR to one");
+}
+
+/* ---- Compiling ---- */
+
+static int spawn(const char *const *words, const char *log, pid_t *child) {
+    posix_spawn_file_actions_t actions;
+    posix_spawnattr_t attributes;
+    int status = posix_spawn_file_actions_init(&actions);
+    if (status)
+        return status;
+    if (!(status = posix_spawnattr_init(&attributes))) {
+        sigset_t none, defaults;
+        sigemptyset(&none);
+        sigemptyset(&defaults);
+        sigaddset(&defaults, SIGCHLD);
+        sigaddset(&defaults, SIGPIPE);
+        posix_spawnattr_setsigmask(&attributes, &none);
+        posix_spawnattr_setsigdefault(&attributes, &defaults);
+        posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF);
+        status = posix_spawn_file_actions_addopen(&actions, 0, "/dev/null", O_RDONLY, 0);
+        if (!status)
+            status = posix_spawn_file_actions_addopen(&actions, 1, log, O_WRONLY | O_CREAT, 0600);
+        if (!status)
+            status = posix_spawn_file_actions_adddup2(&actions, 1, 2);
+        if (!status)
+            status = posix_spawn(child, words[0], &actions, &attributes, (char **)(uintptr_t)words,
+                                 environ);
+        posix_spawnattr_destroy(&attributes);
+    }
+    posix_spawn_file_actions_destroy(&actions);
+    return status;
+}
+
+typedef struct compilation {
+    const quoin_cpu_device *device;
+    const char *source;
+    quoin_text *binary;
+} compilation;
+
+static quoin_error *compile_in(const workspace *space, void *context) {
+    const compilation *job = context;
+    quoin_error *error = quoin_file_create(space->source, job->source, strlen(job->source));
+    if (error)
+        return error;
+
+    const char *compiler = job->device->compiler;
+    const char *const files[] = {space->source, "-o", space->object, "-lm"};
+    const char *words[QUOIN_COUNT(common_flags) + MAX_ISA_FLAGS + QUOIN_COUNT(files) + 2] = {0};
+    size_t count = 0;
+    words[count++] = compiler;
+    for (size_t i = 0; i < QUOIN_COUNT(common_flags); i++)
+        words[count++] = common_flags[i];
+    for (const char *const *flag = isa_flags[job->device->isa]; *flag; flag++)
+        words[count++] = *flag;
+    memcpy(&words[count], files, sizeof files);
+
+    pid_t child = 0;
+    int status = spawn(words, space->log, &child);
+    if (status)
+        return quoin_error_create(status == ENOMEM || status == EAGAIN ? QUOIN_OUT_OF_MEMORY
+                                                                       : QUOIN_COMPILE_FAILED,
+                                  "cannot start the C compiler '%s' (QUOIN_CC chooses another): %s",
+                                  compiler, strerror(status));
+    /* An application that reaps every child takes the status. The output then decides. */
+    while (waitpid(child, &status, 0) < 0 && errno == EINTR) {
+    }
+    if (!status && !access(space->object, F_OK))
+        return quoin_file_read(space->object, job->binary);
+
+    quoin_text log = {0};
+    quoin_error_release(quoin_file_read(space->log, &log));
+    error = quoin_error_create(
+        QUOIN_COMPILE_FAILED, "the C compiler '%s' (QUOIN_CC chooses another) %s %d%s%.*s",
+        compiler, WIFSIGNALED(status) ? "was ended by signal" : "gave no library, and status",
+        WIFSIGNALED(status) ? WTERMSIG(status) : WEXITSTATUS(status), log.size ? ":\n" : "",
+        MAX_LOG_BYTES, quoin_text_string(&log));
+    quoin_text_release(&log);
+    return error;
+}
+
+quoin_error *quoin_cpu_compile(void *native, const quoin_pipeline_desc *desc, const char *source,
+                               quoin_text *binary) {
+    const quoin_cpu_device *device = native;
+    if (!desc->manifest)
+        return quoin_error_create(QUOIN_UNSUPPORTED, "the CPU takes no native source");
+    if (!device->compiler)
+        return quoin_error_retain(device->no_compiler);
+    return in_workspace(compile_in, &(compilation){device, source, binary});
+}
+
+/* ---- Loading ---- */
+
+typedef struct loading {
+    const void *binary;
+    size_t size;
+    void *library;
+} loading;
+
+static quoin_error *load_in(const workspace *space, void *context) {
+    loading *job = context;
+    quoin_error *error = quoin_file_create(space->object, job->binary, job->size);
+    if (error)
+        return error;
+    job->library = dlopen(space->object, RTLD_NOW | RTLD_LOCAL);
+    return job->library
+               ? NULL
+               : quoin_error_create(QUOIN_IO_FAILED, "cannot load a kernel: %s", dlerror());
+}
+
+quoin_error *quoin_cpu_load(void *native, const quoin_pipeline_desc *desc, const void *binary,
+                            size_t size, quoin_pipeline *pipeline) {
+    (void)native;
+    loading job = {binary, size, NULL};
+    quoin_error *error = in_workspace(load_in, &job);
+    if (error)
+        return error;
+    void *symbol = dlsym(job.library, desc->entry);
+    quoin_cpu_pipeline *loaded = symbol ? quoin_alloc_zeroed(1, sizeof *loaded) : NULL;
+    if (!loaded) {
+        dlclose(job.library);
+        return symbol ? quoin_error_no_memory()
+                      : quoin_error_create(QUOIN_COMPILE_FAILED,
+                                           "the compiled kernel has no function '%s'", desc->entry);
+    }
+    loaded->library = job.library;
+    memcpy(&loaded->entry, &symbol, sizeof symbol);
+    *pipeline = (quoin_pipeline){.native = loaded,
+                                 .manifest = desc->manifest,
+                                 .max_group_items = QUOIN_CPU_MAX_GROUP_ITEMS,
+                                 .local_bytes = desc->manifest->local_bytes};
+    return NULL;
+}
+
+void quoin_cpu_unload(void *native, quoin_pipeline *pipeline) {
+    (void)native;
+    quoin_cpu_pipeline *loaded = pipeline->native;
+    dlclose(loaded->library);
+    quoin_free(loaded);
+}
