@@ -1,0 +1,140 @@
+#include "compiler/compiler.h"
+
+#include <string.h>
+
+#include "base/alloc.h"
+#include "compiler/emit/emit.h"
+#include "compiler/front/front.h"
+#include "compiler/passes/passes.h"
+
+struct quoin_unit {
+    quoin_context context;
+    quoin_ir_module module;
+    quoin_text identity;
+    quoin_target target;
+    quoin_checks checks;
+};
+
+typedef struct parsing {
+    quoin_unit *unit;
+    const quoin_unit_desc *desc;
+} parsing;
+
+static void parse(quoin_context *context, void *argument) {
+    quoin_unit *unit = ((parsing *)argument)->unit;
+    const quoin_unit_desc *desc = ((parsing *)argument)->desc;
+    const char *options = desc->options ? desc->options : "";
+    unit->identity.arena = &context->arena;
+    quoin_text_append(&unit->identity, &desc->target, sizeof desc->target);
+    quoin_text_format(&unit->identity, "%d %zu %s", (int)desc->checks, strlen(options), options);
+
+    quoin_front_run(context, desc, &unit->module, &unit->identity);
+    for (size_t i = 0; i < unit->module.functions.count; i++)
+        quoin_ir_verify(context, unit->module.functions.items[i]);
+}
+
+quoin_error *quoin_unit_create(const quoin_unit_desc *desc, quoin_unit **result) {
+    *result = NULL;
+    quoin_unit *unit = quoin_alloc_zeroed(1, sizeof *unit);
+    if (!unit)
+        return quoin_error_no_memory();
+    unit->target = desc->target;
+    unit->checks = desc->checks;
+    quoin_error *error = quoin_context_run(&unit->context, parse, &(parsing){unit, desc});
+    if (error)
+        quoin_unit_destroy(unit);
+    else
+        *result = unit;
+    return error;
+}
+
+void quoin_unit_destroy(quoin_unit *unit) {
+    if (unit)
+        quoin_arena_release(&unit->context.arena);
+    quoin_free(unit);
+}
+
+const char *quoin_unit_log(const quoin_unit *unit) {
+    return quoin_text_string(&unit->context.log);
+}
+
+const void *quoin_unit_identity(const quoin_unit *unit, size_t *size) {
+    *size = unit->identity.size;
+    return unit->identity.data;
+}
+
+size_t quoin_unit_kernel_count(const quoin_unit *unit) {
+    return unit->module.kernels.count;
+}
+
+const char *quoin_unit_kernel_name(const quoin_unit *unit, size_t kernel) {
+    return unit->module.kernels.items[kernel].function->name;
+}
+
+typedef enum product { PRODUCT_NONE, PRODUCT_SOURCE, PRODUCT_IR } product;
+
+typedef struct translation {
+    quoin_job job;
+    product product;
+    quoin_text text;
+} translation;
+
+static void translate(quoin_context *context, void *argument) {
+    static void (*const emitters[])(quoin_context *, quoin_ir_program *, quoin_text *) = {
+        [QUOIN_TARGET_KIND_CPU] = quoin_emit_simd,
+        [QUOIN_TARGET_KIND_CUDA] = quoin_emit_cuda,
+        [QUOIN_TARGET_KIND_METAL] = quoin_emit_msl,
+    };
+    translation *t = argument;
+    quoin_ir_program *program = &t->job.program;
+    t->job.context = context;
+    t->job.arena = t->text.arena = &context->arena;
+    program->manifest->arena.escape = context->arena.escape;
+    quoin_passes_run(&t->job);
+    if (t->product == PRODUCT_SOURCE)
+        emitters[program->target.kind](context, program, &t->text);
+    else if (t->product == PRODUCT_IR)
+        quoin_ir_print_program(program, &t->text);
+}
+
+static quoin_error *unit_translate(const quoin_unit *unit, size_t kernel, quoin_variant variant,
+                                   product wanted, quoin_text *out, quoin_manifest *manifest) {
+    *manifest = (quoin_manifest){.variant = variant};
+    translation t = {.job = {.module = &unit->module,
+                             .kernel = &unit->module.kernels.items[kernel],
+                             .checks = unit->checks,
+                             .program = {.target = unit->target, .manifest = manifest},
+                             .manifest = manifest},
+                     .product = wanted};
+    quoin_context context = {0};
+    quoin_error *error = quoin_context_run(&context, translate, &t);
+    manifest->arena.escape = NULL;
+    if (!error && out) {
+        quoin_text_append(out, t.text.data, t.text.size);
+        error = out->failed ? quoin_error_no_memory() : NULL;
+    }
+    quoin_arena_release(&context.arena);
+    if (error) {
+        quoin_arena_release(&manifest->arena);
+        *manifest = (quoin_manifest){0};
+    }
+    return error;
+}
+
+quoin_error *quoin_unit_describe(const quoin_unit *unit, size_t kernel, quoin_manifest *manifest) {
+    quoin_variant any = {.flags = QUOIN_VARIANT_LARGE | QUOIN_VARIANT_ORIGIN};
+    return unit_translate(unit, kernel, any, PRODUCT_NONE, NULL, manifest);
+}
+
+quoin_error *quoin_unit_compile(const quoin_unit *unit, size_t kernel, const quoin_variant *variant,
+                                quoin_text *source, quoin_manifest *manifest) {
+    return unit_translate(unit, kernel, *variant, PRODUCT_SOURCE, source, manifest);
+}
+
+quoin_error *quoin_unit_print_ir(const quoin_unit *unit, size_t kernel,
+                                 const quoin_variant *variant, quoin_text *text) {
+    quoin_manifest manifest;
+    quoin_error *error = unit_translate(unit, kernel, *variant, PRODUCT_IR, text, &manifest);
+    quoin_arena_release(&manifest.arena);
+    return error;
+}

@@ -1,0 +1,91 @@
+/* checks.c: an access is checked unless its range and its alignment can be proved. */
+#include <string.h>
+
+#include "compiler/passes/facts.h"
+#include "compiler/passes/ranges.h"
+#include "compiler/passes/transform.h"
+
+/* No target needs more for a load or a store. */
+enum { MAX_NEEDED_ALIGNMENT = 16, TILE_SIDE = 16 };
+
+/* Such roots are indexed by the compiler's own code alone. */
+bool quoin_root_is_trusted(const quoin_ir_root *root) {
+    if (root->kind == QUOIN_ROOT_TABLE)
+        return root->location.source && root->location.source->is_builtin;
+    return root->kind == QUOIN_ROOT_ARGUMENTS || root->kind == QUOIN_ROOT_PRINT;
+}
+
+static uint32_t add_site(quoin_job *job, quoin_abi_site site, quoin_location location) {
+    quoin_arena *arena = &job->manifest->arena;
+    const char *file = location.source ? location.source->name : "";
+    const quoin_abi_site *last = job->sites.count ? &job->sites.items[job->sites.count - 1] : NULL;
+    site.file = last && !strcmp(last->file, file) ? last->file : quoin_arena_string(arena, file);
+    site.text = quoin_arena_string(arena, site.text ? site.text : "");
+    site.line = location.line;
+    site.column = quoin_location_column(location);
+    QUOIN_PUSH(arena, job->sites, site);
+    return (uint32_t)job->sites.count;
+}
+
+static bool is_tile_access(const quoin_ir_node *node) {
+    return node->op == QUOIN_OP_TILE_LOAD || node->op == QUOIN_OP_TILE_STORE;
+}
+
+static bool stays_inside(quoin_ranges *ranges, const quoin_ir_node *node, quoin_ir_facts offset) {
+    int64_t elements = node->access.lanes;
+    if (is_tile_access(node)) {
+        quoin_ir_facts stride = quoin_range_here(ranges, node->operands[1]);
+        if (stride.min < 0)
+            return false;
+        elements = (TILE_SIDE - 1) * stride.max + TILE_SIDE;
+    }
+    int64_t last = (int64_t)node->root->size - elements * node->access.element_size;
+    return node->root->parameter < 0 && quoin_facts_within(offset, 0, last);
+}
+
+static void check_access(quoin_job *job, quoin_ranges *ranges, quoin_ir_node *node) {
+    quoin_ir_root *root = node->root;
+    quoin_ir_access *access = &node->access;
+    access->alignment = QUOIN_MIN(access->alignment, MAX_NEEDED_ALIGNMENT);
+    if (root->parameter < 0)
+        root->alignment = QUOIN_MAX(root->alignment, access->alignment);
+    if (job->checks == QUOIN_CHECKS_OFF || quoin_root_is_trusted(root))
+        return;
+
+    quoin_ir_facts offset = quoin_range_here(ranges, node->operands[0]);
+    if (!stays_inside(ranges, node, offset))
+        access->checks |= QUOIN_IR_CHECK_BOUNDS;
+    if (root->alignment < access->alignment ||
+        (1U << QUOIN_MIN(offset.low_zeros, 16)) < access->alignment)
+        access->checks |= QUOIN_IR_CHECK_ALIGNMENT;
+
+    if (access->checks && job->checks == QUOIN_CHECKS_REPORT) {
+        quoin_abi_site site = {.text = root->name,
+                               .kind = quoin_writes_memory(node) ? QUOIN_ABI_SITE_WRITE
+                                                                 : QUOIN_ABI_SITE_READ,
+                               .parameter = root->parameter,
+                               .access_size = (uint32_t)access->element_size * access->lanes,
+                               .element_size = QUOIN_MAX(root->element_size, 1),
+                               .root_size = root->size};
+        node->site = add_site(job, site, node->location);
+    }
+}
+
+static void check_node(void *state, quoin_ranges *ranges, quoin_ir_node *node) {
+    quoin_job *job = state;
+    if (quoin_ir_is_access(node))
+        check_access(job, ranges, node);
+    if (node->op == QUOIN_OP_FAULT) {
+        quoin_abi_site site = {.text = node->text,
+                               .kind =
+                                   node->text ? QUOIN_ABI_SITE_ASSERT : (uint32_t)node->immediate,
+                               .parameter = -1,
+                               .access_size = 1,
+                               .element_size = 1};
+        node->site = add_site(job, site, node->location);
+    }
+}
+
+void quoin_place_checks(quoin_job *job, quoin_ir_function *function) {
+    quoin_ranges_walk(job, function, check_node, job);
+}

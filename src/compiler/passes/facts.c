@@ -1,0 +1,159 @@
+#include "compiler/passes/facts.h"
+
+typedef quoin_ir_facts facts;
+
+facts quoin_facts_either(facts a, facts b) {
+    return (facts){QUOIN_MIN(a.min, b.min), QUOIN_MAX(a.max, b.max),
+                   QUOIN_MIN(a.low_zeros, b.low_zeros)};
+}
+
+facts quoin_facts_both(facts a, facts b) {
+    facts both = {QUOIN_MAX(a.min, b.min), QUOIN_MIN(a.max, b.max),
+                  QUOIN_MAX(a.low_zeros, b.low_zeros)};
+    return both.min <= both.max ? both : a;
+}
+
+static facts between(int64_t min, int64_t max) {
+    return (facts){min, max, 0};
+}
+
+static facts unknown(void) {
+    return between(INT64_MIN, INT64_MAX);
+}
+
+static facts truth(bool always, bool never) {
+    return between(always, !never);
+}
+
+static facts sum(facts a, facts b, bool subtract) {
+    facts r = {0};
+    bool wraps = subtract ? __builtin_sub_overflow(a.min, b.max, &r.min) ||
+                                __builtin_sub_overflow(a.max, b.min, &r.max)
+                          : __builtin_add_overflow(a.min, b.min, &r.min) ||
+                                __builtin_add_overflow(a.max, b.max, &r.max);
+    return wraps ? unknown() : r;
+}
+
+static facts product(facts a, facts b) {
+    facts r = between(INT64_MAX, INT64_MIN);
+    for (int corner = 0; corner < 4; corner++) {
+        int64_t value;
+        if (__builtin_mul_overflow(corner & 1 ? a.max : a.min, corner & 2 ? b.max : b.min, &value))
+            return unknown();
+        r = quoin_facts_either(r, between(value, value));
+    }
+    return r;
+}
+
+static int64_t ones_covering(int64_t value) {
+    return value ? (int64_t)(UINT64_MAX >> __builtin_clzll((uint64_t)value)) : 0;
+}
+
+static facts shifted(quoin_ir_op op, quoin_ir_type type, facts a, facts count) {
+    int width = (int)quoin_ir_type_bits(type);
+    if (!quoin_facts_within(count, 0, width - 1))
+        count = between(0, width - 1);
+    if (op == QUOIN_OP_SHL)
+        return count.max > 62
+                   ? unknown()
+                   : product(a, between(INT64_C(1) << count.min, INT64_C(1) << count.max));
+    if (op == QUOIN_OP_ASHR || a.min >= 0)
+        return between(a.min >> (a.min < 0 ? count.min : count.max),
+                       a.max >> (a.max < 0 ? count.max : count.min));
+    return count.min ? between(0, (int64_t)(quoin_ir_type_mask(type) >> count.min)) : unknown();
+}
+
+/* Of the exact result: the caller sees whether it wraps. */
+static facts range_of(const quoin_ir_node *node, facts a, facts b, facts c) {
+    bool natural = a.min >= 0 && b.min >= 0;
+    bool apart = a.max < b.min || b.max < a.min, same = a.min == b.max && a.max == b.min;
+    /* The lesser of the maxima that also bound their values as unsigned; negative if neither. */
+    int64_t ceiling = natural      ? QUOIN_MIN(a.max, b.max)
+                      : a.min >= 0 ? a.max
+                      : b.min >= 0 ? b.max
+                                   : -1;
+
+    switch (node->op) {
+    case QUOIN_OP_ADD: return sum(a, b, false);
+    case QUOIN_OP_SUB: return sum(a, b, true);
+    case QUOIN_OP_MUL: return product(a, b);
+    case QUOIN_OP_SDIV:
+    case QUOIN_OP_UDIV:
+        return natural ? between(a.min / QUOIN_MAX(b.max, 1), a.max / QUOIN_MAX(b.min, 1))
+                       : unknown();
+    case QUOIN_OP_SREM:
+        if (b.min >= 0 && b.max > 0)
+            return between(a.min < 0 ? 1 - b.max : 0, QUOIN_MIN(QUOIN_MAX(a.max, 0), b.max - 1));
+        return a.min >= 0 ? between(0, a.max) : unknown();
+    case QUOIN_OP_UREM:
+        if (b.min >= 0 && b.max > 0)
+            return between(0, QUOIN_MIN(ceiling, b.max - 1));
+        return a.min >= 0 ? between(0, a.max) : unknown();
+    case QUOIN_OP_AND:
+    case QUOIN_OP_UMIN: return ceiling >= 0 ? between(0, ceiling) : unknown();
+    case QUOIN_OP_OR:
+    case QUOIN_OP_XOR: return natural ? between(0, ones_covering(a.max | b.max)) : unknown();
+    case QUOIN_OP_SHL:
+    case QUOIN_OP_LSHR:
+    case QUOIN_OP_ASHR: return shifted(node->op, node->type, a, b);
+    case QUOIN_OP_SMIN: return between(QUOIN_MIN(a.min, b.min), QUOIN_MIN(a.max, b.max));
+    case QUOIN_OP_SMAX: return between(QUOIN_MAX(a.min, b.min), QUOIN_MAX(a.max, b.max));
+    case QUOIN_OP_UMAX: return quoin_facts_either(a, b);
+    case QUOIN_OP_CLZ:
+    case QUOIN_OP_POPCOUNT: return between(0, quoin_ir_type_bits(node->type));
+    case QUOIN_OP_NOT: return between(!a.max, !a.min);
+    case QUOIN_OP_EQ: return truth(same, apart);
+    case QUOIN_OP_NE: return truth(apart, same);
+    case QUOIN_OP_ULT: return natural ? truth(a.max < b.min, a.min >= b.max) : unknown();
+    case QUOIN_OP_SLT: return truth(a.max < b.min, a.min >= b.max);
+    case QUOIN_OP_ULE: return natural ? truth(a.max <= b.min, a.min > b.max) : unknown();
+    case QUOIN_OP_SLE: return truth(a.max <= b.min, a.min > b.max);
+    case QUOIN_OP_SELECT: return a.min ? b : !a.max ? c : quoin_facts_either(b, c);
+    case QUOIN_OP_ZEXT: return a.min >= 0 ? a : between(0, UINT32_MAX);
+    case QUOIN_OP_SEXT:
+    case QUOIN_OP_TRUNC: return a;
+    default: return unknown();
+    }
+}
+
+static uint32_t low_zeros_of(const quoin_ir_node *node, facts a, facts b, facts c) {
+    switch (node->op) {
+    case QUOIN_OP_ADD:
+    case QUOIN_OP_SUB:
+    case QUOIN_OP_OR:
+    case QUOIN_OP_XOR:
+    case QUOIN_OP_SMIN:
+    case QUOIN_OP_SMAX:
+    case QUOIN_OP_UMIN:
+    case QUOIN_OP_UMAX: return QUOIN_MIN(a.low_zeros, b.low_zeros);
+    case QUOIN_OP_MUL: return a.low_zeros + b.low_zeros;
+    case QUOIN_OP_AND: return QUOIN_MAX(a.low_zeros, b.low_zeros);
+    case QUOIN_OP_SHL:
+        return a.low_zeros +
+               (quoin_facts_within(b, 0, quoin_ir_type_bits(node->type) - 1) ? (uint32_t)b.min : 0);
+    case QUOIN_OP_SELECT: return QUOIN_MIN(b.low_zeros, c.low_zeros);
+    case QUOIN_OP_SEXT:
+    case QUOIN_OP_ZEXT:
+    case QUOIN_OP_TRUNC: return a.low_zeros;
+    default: return 0;
+    }
+}
+
+facts quoin_facts_derive(const quoin_ir_node *node, const facts *operands) {
+    facts all = quoin_ir_no_facts(node->type);
+    if (!quoin_ir_is_integer(node->type) && node->type != QUOIN_IR_BOOL)
+        return all;
+    facts result = range_of(node, operands[0], operands[1], operands[2]);
+    if (!quoin_facts_within(result, all.min, all.max))
+        result = all;
+    uint32_t zeros = low_zeros_of(node, operands[0], operands[1], operands[2]);
+    result.low_zeros = QUOIN_MIN(zeros, quoin_ir_type_bits(node->type));
+    return result;
+}
+
+facts quoin_facts_of(const quoin_ir_node *node) {
+    facts operands[3] = {0};
+    for (uint32_t i = 0; i < node->operand_count && i < 3; i++)
+        operands[i] = node->operands[i]->facts;
+    return quoin_facts_derive(node, operands);
+}

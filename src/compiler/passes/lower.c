@@ -1,0 +1,133 @@
+/* lower.c: does once what each emitter would otherwise do for itself. */
+#include "compiler/passes/passes.h"
+#include "compiler/passes/transform.h"
+
+typedef quoin_ir_node node;
+
+typedef struct lowerer {
+    quoin_job *job;
+    quoin_ir_root *print;
+} lowerer;
+
+static node *word(quoin_ir_builder *b, uint64_t value) {
+    return quoin_ir_const(b, QUOIN_IR_I64, value);
+}
+
+/* Comparisons that cannot be true fold away in the next rewrite. */
+static node *safe_divisor(quoin_ir_builder *b, const node *division) {
+    node *dividend = division->operands[0], *divisor = division->operands[1];
+    node *traps = quoin_with_const(b, QUOIN_OP_EQ, divisor, 0);
+    if (division->op == QUOIN_OP_SDIV || division->op == QUOIN_OP_SREM) {
+        uint64_t least = (uint64_t)quoin_ir_no_facts(divisor->type).min;
+        node *is_least = quoin_with_const(b, QUOIN_OP_EQ, dividend, least);
+        node *overflows = quoin_ir_binary(b, QUOIN_OP_AND, is_least,
+                                          quoin_with_const(b, QUOIN_OP_EQ, divisor, UINT64_MAX));
+        traps = quoin_ir_binary(b, QUOIN_OP_OR, traps, overflows);
+    }
+    return quoin_ir_ternary(b, QUOIN_OP_SELECT, traps, quoin_ir_const(b, divisor->type, 1),
+                            divisor);
+}
+
+/* A member of a packed struct, in pieces as large as its alignment. */
+static node *split_access(quoin_ir_builder *b, const node *access) {
+    uint32_t size = access->access.element_size, step = QUOIN_MAX(access->access.alignment, 1);
+    quoin_ir_type whole = size > 4 ? QUOIN_IR_I64 : QUOIN_IR_I32;
+    bool loads = access->op == QUOIN_OP_LOAD;
+    node *lanes[16];
+    for (uint32_t lane = 0; lane < access->access.lanes; lane++) {
+        node *bits = loads ? quoin_ir_const(b, whole, 0)
+                           : quoin_recast(b, access->operands[1 + lane], whole);
+        for (uint32_t at = 0; at < size; at += step) {
+            node *offset = quoin_with_const(b, QUOIN_OP_ADD, access->operands[0], lane * size + at);
+            node *stored = loads ? NULL
+                                 : quoin_recast(b, quoin_with_const(b, QUOIN_OP_LSHR, bits, 8 * at),
+                                                QUOIN_IR_I32);
+            node *piece = quoin_access_element(b, access->root, offset, step, QUOIN_IR_I32, stored);
+            piece->access.is_volatile = access->access.is_volatile;
+            if (loads)
+                bits = quoin_ir_binary(
+                    b, QUOIN_OP_OR, bits,
+                    quoin_with_const(b, QUOIN_OP_SHL, quoin_recast(b, piece, whole), 8 * at));
+        }
+        lanes[lane] = loads ? quoin_recast(b, bits, access->type) : NULL;
+    }
+    return loads ? quoin_from_lanes(b, access->access.lanes, lanes) : NULL;
+}
+
+static uint64_t add_format(quoin_job *job, const node *print) {
+    static const char letters[QUOIN_IR_TYPE_COUNT] = {
+        [QUOIN_IR_I32] = 'i', [QUOIN_IR_I64] = 'l', [QUOIN_IR_F32] = 'f', [QUOIN_IR_F64] = 'd'};
+    char *types = QUOIN_NEW_ARRAY(&job->manifest->arena, char, print->operand_count + 1);
+    for (uint32_t i = 0; i < print->operand_count; i++)
+        types[i] = letters[print->operands[i]->type];
+    QUOIN_PUSH(&job->manifest->arena, job->formats,
+               (quoin_abi_format){quoin_arena_string(&job->manifest->arena, print->text), types});
+    return job->formats.count;
+}
+
+static void begin_if(quoin_ir_builder *b, node *condition) {
+    b->block = &quoin_ir_emit(b, QUOIN_OP_IF, QUOIN_IR_VOID, 1, &condition)->body;
+}
+
+static void lower_print(lowerer *l, quoin_ir_builder *b, const node *print) {
+    if (!l->print) {
+        l->print = quoin_ir_root_create(l->job->context, &l->job->own, QUOIN_ROOT_PRINT, "printf");
+        l->print->alignment = 8;
+    }
+    node *used_at = word(b, offsetof(quoin_abi_print, used));
+    node *capacity = quoin_access_element(b, l->print, word(b, offsetof(quoin_abi_print, capacity)),
+                                          4, QUOIN_IR_I32, NULL);
+    node *used = quoin_access_element(b, l->print, used_at, 4, QUOIN_IR_I32, NULL);
+    used->access.is_volatile = true;
+    /* Once the record is full its count rests, so that it cannot wrap. */
+    begin_if(b, quoin_ir_binary(b, QUOIN_OP_ULE, used, capacity));
+
+    node *count = quoin_ir_const(b, QUOIN_IR_I32, 1 + print->operand_count);
+    node *first = quoin_ir_emit(b, QUOIN_OP_ATOMIC, QUOIN_IR_I32, 2, (node *[]){used_at, count});
+    first->immediate = QUOIN_COMBINE_ADD;
+    first->root = l->print;
+    first->access = capacity->access;
+    begin_if(b, quoin_ir_binary(b, QUOIN_OP_ULE, quoin_ir_binary(b, QUOIN_OP_ADD, first, count),
+                                capacity));
+
+    node *base = quoin_with_const(b, QUOIN_OP_MUL, quoin_recast(b, first, QUOIN_IR_I64), 8);
+    for (uint32_t i = 0; i <= print->operand_count; i++) {
+        node *value = i ? quoin_recast(b, print->operands[i - 1], QUOIN_IR_I64)
+                        : word(b, add_format(l->job, print));
+        node *offset = quoin_with_const(b, QUOIN_OP_ADD, base, sizeof(quoin_abi_print) + 8 * i);
+        quoin_access_element(b, l->print, offset, 8, QUOIN_IR_I64, value);
+    }
+}
+
+static node *lower_node(void *state, quoin_ir_builder *b, node *n) {
+    lowerer *l = state;
+    switch (n->op) {
+    case QUOIN_OP_SDIV:
+    case QUOIN_OP_UDIV:
+    case QUOIN_OP_SREM:
+    case QUOIN_OP_UREM: n->operands[1] = safe_divisor(b, n); return n;
+    case QUOIN_OP_SHL:
+    case QUOIN_OP_LSHR:
+    case QUOIN_OP_ASHR:
+        n->operands[1] =
+            quoin_with_const(b, QUOIN_OP_AND, n->operands[1], quoin_ir_type_bits(n->type) - 1);
+        return n;
+    case QUOIN_OP_FMAD:
+        if (l->job->program.target.features & QUOIN_TARGET_FMA) {
+            n->op = QUOIN_OP_FMA;
+            return n;
+        }
+        return quoin_ir_binary(b, QUOIN_OP_FADD,
+                               quoin_ir_binary(b, QUOIN_OP_FMUL, n->operands[0], n->operands[1]),
+                               n->operands[2]);
+    case QUOIN_OP_LOAD:
+    case QUOIN_OP_STORE:
+        return n->access.alignment < n->access.element_size ? split_access(b, n) : n;
+    case QUOIN_OP_PRINT: lower_print(l, b, n); return NULL;
+    default: return n;
+    }
+}
+
+void quoin_lower(quoin_job *job, quoin_ir_function *function) {
+    quoin_transform(job->context, function, lower_node, &(lowerer){.job = job});
+}

@@ -1,0 +1,77 @@
+/* manifest.c: reads the roles, flags and sizes off a finished program. */
+#include "compiler/passes/passes.h"
+#include "compiler/passes/transform.h"
+
+static uint32_t flags_of(const quoin_ir_node *node) {
+    if (node->op == QUOIN_OP_BARRIER || (node->root && node->root->space == QUOIN_SPACE_LOCAL))
+        return QUOIN_MANIFEST_WHOLE_GROUPS | QUOIN_MANIFEST_SEES_GROUPS;
+    if (node->op >= QUOIN_OP_LANE && node->op <= QUOIN_OP_TILE_MAD)
+        return QUOIN_MANIFEST_SUB_GROUPS | QUOIN_MANIFEST_SEES_GROUPS;
+    return node->op >= QUOIN_OP_LOCAL_ID && node->op <= QUOIN_OP_GROUP_SIZE
+               ? QUOIN_MANIFEST_SEES_GROUPS
+               : 0;
+}
+
+static void survey_node(void *state, quoin_ir_node *node) {
+    quoin_job *job = state;
+    job->manifest->flags |= flags_of(node);
+    if (!quoin_ir_is_access(node))
+        return;
+
+    bool holds_tile =
+        quoin_ir_is_tile(node->op == QUOIN_OP_STORE ? node->operands[1]->type : node->type);
+    if (holds_tile && node->op != QUOIN_OP_TILE_LOAD && job->manifest->variant.group_size[0])
+        quoin_fail(job->context, node->location,
+                   "tiles live in registers: an array of them needs indices that are constant "
+                   "once its loops are unrolled");
+    if (!node->root->role)
+        QUOIN_PUSH(job->arena, job->program.roots, node->root);
+    node->root->role |= quoin_writes_memory(node) ? QUOIN_ABI_WRITTEN : QUOIN_ABI_READ;
+    if (node->op == QUOIN_OP_ATOMIC)
+        node->root->role |= QUOIN_ABI_READ;
+    /* Something outside the kernel may change what is read as volatile. */
+    if (node->access.is_volatile)
+        node->root->is_invariant = false;
+}
+
+static void account_root(quoin_job *job, quoin_ir_root *root) {
+    quoin_manifest *manifest = job->manifest;
+    bool aliased = manifest->variant.flags & QUOIN_VARIANT_ALIASED;
+    root->is_invariant &= root->role == QUOIN_ABI_READ && root->space != QUOIN_SPACE_LOCAL &&
+                          root->space != QUOIN_SPACE_PRIVATE &&
+                          !(aliased && root->kind == QUOIN_ROOT_BUFFER);
+    if (root->parameter >= 0)
+        manifest->parameters[root->parameter].role = root->role;
+    uint64_t *total = root->kind == QUOIN_ROOT_LOCAL     ? &manifest->local_bytes
+                      : root->kind == QUOIN_ROOT_PRIVATE ? &manifest->private_bytes
+                                                         : NULL;
+    if (total)
+        *total = quoin_align_up(*total, root->alignment) + root->size;
+}
+
+void quoin_manifest_finish(quoin_job *job) {
+    quoin_manifest *manifest = job->manifest;
+    quoin_ir_program *program = &job->program;
+    for (size_t i = 0; i < job->own.roots.count; i++)
+        job->own.roots.items[i]->is_invariant = true;
+    quoin_walk(&program->entry->body, survey_node, job);
+    for (size_t i = 0; i < program->functions.count; i++)
+        quoin_walk(&program->functions.items[i]->body, survey_node, job);
+
+    job->arguments->size = manifest->argument_bytes;
+    for (size_t i = 0; i < program->roots.count; i++) {
+        program->roots.items[i]->index = (uint32_t)i;
+        account_root(job, program->roots.items[i]);
+    }
+    for (uint32_t i = 0; i < manifest->parameter_count; i++) {
+        quoin_abi_parameter *parameter = &manifest->parameters[i];
+        if (parameter->role && parameter->kind != QUOIN_ABI_LOCAL)
+            parameter->binding = manifest->binding_count++;
+    }
+    if (job->module->fast_math)
+        manifest->flags |= QUOIN_MANIFEST_FAST_MATH;
+    manifest->sites = job->sites.items;
+    manifest->site_count = (uint32_t)job->sites.count;
+    manifest->formats = job->formats.items;
+    manifest->format_count = (uint32_t)job->formats.count;
+}

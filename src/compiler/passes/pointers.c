@@ -1,0 +1,283 @@
+/* pointers.c: a pointer becomes a tag and an offset.
+ *
+ * The tag is 1 + the index of its root, and a constant wherever only one root is possible. Tag 0
+ * marks a raw pointer, whose offset is its whole address. An access through a pointer with several
+ * possible roots branches to one access for each, so every access keeps its own bounds.
+ */
+#include "compiler/passes/points_to.h"
+#include "compiler/passes/transform.h"
+
+typedef quoin_ir_node node;
+
+typedef struct pointer {
+    node *tag, *offset;
+    const quoin_root_set *set;
+} pointer;
+
+typedef struct resolver {
+    quoin_job *job;
+    quoin_points_to points_to;
+    pointer *variables; /* by a PTR variable's id: the two that replace it */
+    bool *hoisted;      /* by root index */
+    quoin_ir_block hoisted_allocations;
+} resolver;
+
+static node *word(quoin_ir_builder *b, uint64_t value) {
+    return quoin_ir_const(b, QUOIN_IR_I64, value);
+}
+
+static node *tag_of(quoin_ir_builder *b, const quoin_ir_root *root) {
+    return quoin_ir_const(b, QUOIN_IR_I32, root ? root->index + 1 : 0);
+}
+
+static node *choose(quoin_ir_builder *b, node *condition, node *yes, node *no) {
+    return quoin_ir_ternary(b, QUOIN_OP_SELECT, condition, yes, no);
+}
+
+static quoin_ir_root *only_root(const quoin_root_set *set) {
+    return set->roots.count == 1 && !set->null && !set->raw ? set->roots.items[0] : NULL;
+}
+
+/* What stands for the PTR node source. */
+static node *pack(resolver *r, quoin_ir_builder *b, const node *source, node *tag, node *offset) {
+    const quoin_ir_root *root = only_root(&r->points_to.sets[source->id]);
+    node *pair = quoin_tuple(b, 2, (node *[]){root ? tag_of(b, root) : tag, offset});
+    pair->type = QUOIN_IR_PTR;
+    pair->immediate = source->id;
+    return pair;
+}
+
+static pointer unpack(resolver *r, quoin_ir_builder *b, const node *value) {
+    static const quoin_root_set null = {.null = true}, raw = {.raw = true};
+    if (quoin_ir_is_const(value))
+        return (pointer){tag_of(b, NULL), word(b, value->immediate),
+                         value->immediate ? &raw : &null};
+    return (pointer){value->operands[0], value->operands[1], &r->points_to.sets[value->immediate]};
+}
+
+static node *span_field(resolver *r, quoin_ir_builder *b, const quoin_ir_root *root, size_t field) {
+    uint32_t offset = r->job->manifest->parameters[root->parameter].offset;
+    return quoin_load_argument(r->job, b, QUOIN_IR_I64, word(b, offset + field));
+}
+
+static node *root_address(resolver *r, quoin_ir_builder *b, const quoin_ir_root *root) {
+    return root->kind == QUOIN_ROOT_BUFFER
+               ? span_field(r, b, root, offsetof(quoin_abi_span, address))
+               : word(b, root->address);
+}
+
+static node *root_size(resolver *r, quoin_ir_builder *b, const quoin_ir_root *root) {
+    return root->parameter >= 0 ? span_field(r, b, root, offsetof(quoin_abi_span, size))
+                                : word(b, root->size);
+}
+
+static node *is_in(quoin_ir_builder *b, pointer p, const quoin_ir_root *root) {
+    return quoin_ir_binary(b, QUOIN_OP_EQ, p.tag, tag_of(b, root));
+}
+
+static node *address_of(resolver *r, quoin_ir_builder *b, pointer p) {
+    node *base = word(b, 0);
+    for (size_t i = 0; i < p.set->roots.count; i++) {
+        const quoin_ir_root *root = p.set->roots.items[i];
+        node *address = root_address(r, b, root);
+        base = choose(b, is_in(b, p, root), address, base);
+    }
+    return quoin_ir_binary(b, QUOIN_OP_ADD, base, p.offset);
+}
+
+static node *difference(resolver *r, quoin_ir_builder *b, pointer p, pointer q) {
+    if (only_root(p.set) && only_root(p.set) == only_root(q.set))
+        return quoin_ir_binary(b, QUOIN_OP_SUB, p.offset, q.offset);
+    node *first = address_of(r, b, p);
+    return quoin_ir_binary(b, QUOIN_OP_SUB, first, address_of(r, b, q));
+}
+
+static node *read_layout(resolver *r, quoin_ir_builder *b, const node *query) {
+    pointer p = unpack(r, b, query->operands[0]);
+    node *index =
+        quoin_with_const(b, QUOIN_OP_UMIN, query->operands[1], sizeof(quoin_abi_layout) / 8 - 1);
+    node *offset = quoin_with_const(b, QUOIN_OP_MUL, quoin_recast(b, index, QUOIN_IR_I64), 8);
+    node *result = word(b, 0);
+    quoin_manifest *manifest = r->job->manifest;
+    bool known = !p.set->raw;
+    for (size_t i = 0; known && i < p.set->roots.count; i++) {
+        const quoin_ir_root *root = p.set->roots.items[i];
+        known = root->kind == QUOIN_ROOT_BUFFER;
+        if (!known)
+            break;
+        quoin_abi_parameter *parameter = &manifest->parameters[root->parameter];
+        if (!parameter->layout_offset) {
+            parameter->layout_offset = manifest->argument_bytes;
+            manifest->argument_bytes += sizeof(quoin_abi_layout);
+        }
+        node *at = quoin_with_const(b, QUOIN_OP_ADD, offset, parameter->layout_offset);
+        node *value = quoin_load_argument(r->job, b, QUOIN_IR_I64, at);
+        result = choose(b, is_in(b, p, root), value, result);
+    }
+    if (!known)
+        quoin_fail(r->job->context, query->location,
+                   "tensor metadata needs a pointer that comes from a buffer parameter");
+    return result;
+}
+
+/* ---- Accesses ---- */
+
+static node *access_root(quoin_ir_builder *b, const node *access, quoin_ir_root *root,
+                         node *offset) {
+    node *copy =
+        quoin_ir_emit(b, access->op, access->type, access->operand_count, access->operands);
+    copy->operands[0] = offset;
+    copy->immediate = access->immediate;
+    copy->access = access->access;
+    copy->access.space = root->space;
+    copy->root = root;
+    return copy;
+}
+
+static bool raw_can_reach(const resolver *r, const node *access, const quoin_ir_root *root) {
+    bool read_only = root->space == QUOIN_SPACE_CONSTANT ||
+                     (root->parameter >= 0 &&
+                      (r->job->manifest->parameters[root->parameter].qualifiers & QUOIN_ABI_CONST));
+    return root->space == access->access.space && !(read_only && quoin_writes_memory(access));
+}
+
+/* One arm of a dispatch. */
+static void access_if(quoin_ir_builder *b, node *condition, const node *access, quoin_ir_root *root,
+                      node *offset, node *const *results, node *done) {
+    quoin_ir_block *outer = b->block;
+    b->block = &quoin_ir_emit(b, QUOIN_OP_IF, QUOIN_IR_VOID, 1, &condition)->body;
+    node *copy = access_root(b, access, root, offset);
+    for (uint32_t lane = 0; lane < 16 && results[lane]; lane++)
+        quoin_ir_set(b, results[lane], quoin_lane_of(b, copy, lane));
+    quoin_ir_exit(b, done);
+    b->block = outer;
+}
+
+static node *dispatch(resolver *r, quoin_ir_builder *b, const node *access, pointer p) {
+    node *results[16] = {0};
+    uint32_t count = access->type == QUOIN_IR_VOID ? 0 : access->access.lanes;
+    for (uint32_t lane = 0; lane < count; lane++)
+        results[lane] = quoin_ir_var(b, quoin_ir_const(b, access->type, 0));
+
+    quoin_ir_block *outer = b->block;
+    node *done = quoin_ir_emit(b, QUOIN_OP_BLOCK, QUOIN_IR_VOID, 0, NULL);
+    b->block = &done->body;
+    for (size_t i = 0; i < p.set->roots.count; i++) {
+        quoin_ir_root *root = p.set->roots.items[i];
+        if (root->space != QUOIN_SPACE_CONSTANT || !quoin_writes_memory(access))
+            access_if(b, is_in(b, p, root), access, root, p.offset, results, done);
+    }
+    for (size_t i = 0; p.set->raw && i < r->points_to.escaped.roots.count; i++) {
+        quoin_ir_root *root = r->points_to.escaped.roots.items[i];
+        if (!raw_can_reach(r, access, root))
+            continue;
+        node *offset = quoin_ir_binary(b, QUOIN_OP_SUB, p.offset, root_address(r, b, root));
+        node *inside = quoin_ir_binary(b, QUOIN_OP_ULT, offset, root_size(r, b, root));
+        access_if(b, inside, access, root, offset, results, done);
+    }
+    if (r->job->checks == QUOIN_CHECKS_REPORT)
+        quoin_ir_emit(b, QUOIN_OP_FAULT, QUOIN_IR_VOID, 1, &p.offset)->immediate =
+            quoin_writes_memory(access) ? QUOIN_ABI_SITE_WRITE : QUOIN_ABI_SITE_READ;
+    b->block = outer;
+
+    for (uint32_t lane = 0; lane < count; lane++)
+        results[lane] = quoin_ir_get(b, results[lane]);
+    return count ? quoin_from_lanes(b, count, results) : NULL;
+}
+
+static node *resolve_access(resolver *r, quoin_ir_builder *b, node *access) {
+    bool gives_pointer = access->type == QUOIN_IR_PTR;
+    if (gives_pointer)
+        access->type = QUOIN_IR_I64;
+    for (uint32_t i = 1; i < access->operand_count; i++)
+        if (access->operands[i]->type == QUOIN_IR_PTR)
+            access->operands[i] = address_of(r, b, unpack(r, b, access->operands[i]));
+
+    node *value;
+    if (access->root) {
+        value = gives_pointer ? access_root(b, access, access->root, access->operands[0]) : access;
+    } else {
+        pointer p = unpack(r, b, access->operands[0]);
+        quoin_ir_root *root = only_root(p.set);
+        value = root ? access_root(b, access, root, p.offset) : dispatch(r, b, access, p);
+    }
+    return gives_pointer ? pack(r, b, access, tag_of(b, NULL), value) : value;
+}
+
+/* ---- Everything else ---- */
+
+static node *resolve_variable(resolver *r, quoin_ir_builder *b, node *n) {
+    pointer *pair = &r->variables[n->op == QUOIN_OP_VAR ? n->id : n->target->id];
+    if (n->op == QUOIN_OP_GET) {
+        node *tag = quoin_ir_get(b, pair->tag);
+        return pack(r, b, n, tag, quoin_ir_get(b, pair->offset));
+    }
+    pointer p = unpack(r, b, n->operands[0]);
+    if (n->op == QUOIN_OP_VAR) {
+        pair->tag = quoin_ir_var(b, p.tag);
+        pair->offset = quoin_ir_var(b, p.offset);
+    } else {
+        quoin_ir_set(b, pair->tag, p.tag);
+        quoin_ir_set(b, pair->offset, p.offset);
+    }
+    return NULL;
+}
+
+static node *resolve(void *state, quoin_ir_builder *b, node *n) {
+    resolver *r = state;
+    if (quoin_ir_is_access(n))
+        return resolve_access(r, b, n);
+
+    switch (n->op) {
+    case QUOIN_OP_ALLOCATE:
+        if (!r->hoisted[n->root->index])
+            return n;
+        quoin_ir_append(&r->hoisted_allocations, n);
+        return NULL;
+    case QUOIN_OP_VAR: return n->type == QUOIN_IR_PTR ? resolve_variable(r, b, n) : n;
+    case QUOIN_OP_GET:
+    case QUOIN_OP_SET: return n->target->type == QUOIN_IR_PTR ? resolve_variable(r, b, n) : n;
+    case QUOIN_OP_POINTER: return pack(r, b, n, tag_of(b, n->root), n->operands[0]);
+    case QUOIN_OP_INT_TO_PTR: return pack(r, b, n, tag_of(b, NULL), n->operands[0]);
+    case QUOIN_OP_PTR_TO_INT: return address_of(r, b, unpack(r, b, n->operands[0]));
+    case QUOIN_OP_PTR_ADD: {
+        pointer p = unpack(r, b, n->operands[0]);
+        return pack(r, b, n, p.tag, quoin_ir_binary(b, QUOIN_OP_ADD, p.offset, n->operands[1]));
+    }
+    case QUOIN_OP_PTR_DIFF: {
+        pointer p = unpack(r, b, n->operands[0]);
+        return difference(r, b, p, unpack(r, b, n->operands[1]));
+    }
+    case QUOIN_OP_SELECT: {
+        if (n->type != QUOIN_IR_PTR)
+            return n;
+        pointer p = unpack(r, b, n->operands[1]), q = unpack(r, b, n->operands[2]);
+        node *tag = choose(b, n->operands[0], p.tag, q.tag);
+        return pack(r, b, n, tag, choose(b, n->operands[0], p.offset, q.offset));
+    }
+    case QUOIN_OP_LAYOUT: return read_layout(r, b, n);
+    default: return n;
+    }
+}
+
+/* A pointer that passes through a variable or memory may be followed outside its root's scope. */
+static void note_hoisted(void *state, node *n) {
+    resolver *r = state;
+    if (n->op == QUOIN_OP_POINTER)
+        r->hoisted[n->root->index] = true;
+}
+
+void quoin_resolve_pointers(quoin_job *job, quoin_ir_function *function) {
+    resolver r = {.job = job,
+                  .points_to = quoin_points_to_find(job, function),
+                  .variables = QUOIN_NEW_ARRAY(job->arena, pointer, function->node_count),
+                  .hoisted = QUOIN_NEW_ARRAY(job->arena, bool, job->own.roots.count)};
+    quoin_walk(&function->body, note_hoisted, &r);
+    quoin_transform(job->context, function, resolve, &r);
+    if (r.hoisted_allocations.first) {
+        r.hoisted_allocations.last->next = function->body.first;
+        function->body.first = r.hoisted_allocations.first;
+        if (!function->body.last)
+            function->body.last = r.hoisted_allocations.last;
+    }
+}

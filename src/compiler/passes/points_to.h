@@ -1,0 +1,22 @@
+/* points_to.h: which roots each pointer may point into. */
+#ifndef QUOIN_COMPILER_PASSES_POINTS_TO_H
+#define QUOIN_COMPILER_PASSES_POINTS_TO_H
+
+#include "compiler/passes/passes.h"
+
+typedef struct quoin_root_set {
+    QUOIN_LIST(quoin_ir_root *) roots;
+    bool null; /* or it may be a constant address */
+    bool raw;  /* or it may have come from memory or from an integer */
+} quoin_root_set;
+
+typedef struct quoin_points_to {
+    quoin_root_set *sets;   /* by the id of a PTR value or variable */
+    quoin_root_set escaped; /* all that a raw pointer can reach */
+} quoin_points_to;
+
+quoin_points_to quoin_points_to_find(quoin_job *job, const quoin_ir_function *function);
+
+bool quoin_root_set_has(const quoin_root_set *set, const quoin_ir_root *root);
+
+#endif

@@ -1,0 +1,481 @@
+/* rewrite.c: a partial evaluator. One walk copies a function, and on the way inlines its calls,
+ * forwards its variables, decides its constant branches, turns small branches into selects, and
+ * unrolls its loops.
+ *
+ * Invariant: a variable's known value, if it has one, is what it holds where the builder stands,
+ * and is in scope there. A new LOOP or BLOCK has a lower id than the nodes inside it.
+ */
+#include "compiler/passes/queries.h"
+#include "compiler/passes/transform.h"
+#include "compiler/passes/unroll.h"
+
+typedef quoin_ir_node node;
+
+enum { MAX_SPECULATED_NODES = 12 };
+
+/* Of a new VAR, LOOP or BLOCK. */
+typedef struct node_state {
+    node *known;
+    uint32_t exits;
+} node_state;
+
+typedef struct undo_record {
+    node *variable, *known;
+} undo_record;
+
+/* One function being copied: the source itself, or a callee being inlined. */
+typedef struct frame {
+    node **copies; /* by source id */
+    node **arguments;
+    node *returned; /* the BLOCK that a RETURN leaves; NULL in the source itself */
+    node **results; /* variables */
+    quoin_location call_location;
+} frame;
+
+typedef struct rewriter {
+    quoin_job *job;
+    quoin_rewrite_mode mode;
+    quoin_values values;
+    frame *frame;
+    quoin_ir_root **roots; /* by source index: a private root's copy in the present scope */
+    size_t root_count;
+    QUOIN_LIST(node_state) states;
+    QUOIN_LIST(undo_record) undo;
+    QUOIN_LIST(node *) assigned; /* the variable of every SET so far */
+    node *guard;                 /* while a branch becomes selects: its condition */
+    bool guard_negated;
+    uint32_t epoch; /* changes whenever memory may have */
+    size_t steps, depth;
+    bool unrolled;
+} rewriter;
+
+/* A place to come back to. */
+typedef struct scope {
+    size_t values, undo, assigned;
+    node *last;
+} scope;
+
+static void copy_block(rewriter *r, const quoin_ir_block *block);
+
+static quoin_ir_builder *builder(rewriter *r) {
+    return &r->values.builder;
+}
+
+static node_state *state_of(rewriter *r, const node *n) {
+    while (r->states.count <= n->id)
+        QUOIN_PUSH(r->job->arena, r->states, (node_state){0});
+    return &r->states.items[n->id];
+}
+
+static node *copy_of(rewriter *r, const node *source) {
+    return quoin_ir_is_const(source)
+               ? quoin_values_const(&r->values, source->type, source->immediate)
+               : r->frame->copies[source->id];
+}
+
+static quoin_ir_root *root_of(rewriter *r, const quoin_ir_root *source) {
+    quoin_ir_root *copy = source->index < r->root_count ? r->roots[source->index] : NULL;
+    return copy ? copy : r->job->own.roots.items[source->index];
+}
+
+/* ---- Variables and scopes ---- */
+
+static void know(rewriter *r, node *variable, node *value) {
+    node_state *state = state_of(r, variable);
+    if (state->known != value)
+        QUOIN_PUSH(r->job->arena, r->undo, (undo_record){variable, state->known});
+    state->known = value;
+}
+
+static node *declare(rewriter *r, node *initial) {
+    node *variable = quoin_ir_var(builder(r), initial);
+    know(r, variable, initial);
+    return variable;
+}
+
+static node *get(rewriter *r, node *variable) {
+    if (!state_of(r, variable)->known)
+        know(r, variable, quoin_ir_get(builder(r), variable));
+    return state_of(r, variable)->known;
+}
+
+static void set(rewriter *r, node *variable, node *value) {
+    if (r->guard) {
+        node *old = get(r, variable);
+        value = quoin_value(&r->values, QUOIN_OP_SELECT, value->type, r->guard,
+                            r->guard_negated ? old : value, r->guard_negated ? value : old);
+    }
+    if (state_of(r, variable)->known == value)
+        return;
+    quoin_ir_set(builder(r), variable, value);
+    know(r, variable, value);
+    QUOIN_PUSH(r->job->arena, r->assigned, variable);
+}
+
+static scope scope_open(rewriter *r) {
+    return (scope){quoin_values_mark(&r->values), r->undo.count, r->assigned.count,
+                   builder(r)->block->last};
+}
+
+static void scope_close(rewriter *r, scope s) {
+    quoin_values_forget(&r->values, s.values);
+    while (r->undo.count > s.undo) {
+        undo_record record = r->undo.items[--r->undo.count];
+        state_of(r, record.variable)->known = record.known;
+    }
+}
+
+static void forget_assigned(rewriter *r, size_t first, size_t end) {
+    for (size_t i = first; i < end; i++)
+        know(r, r->assigned.items[i], NULL);
+}
+
+static void copy_scoped(rewriter *r, const quoin_ir_block *source, quoin_ir_block *into) {
+    quoin_ir_block *outer = builder(r)->block;
+    scope s = scope_open(r);
+    builder(r)->block = into;
+    copy_block(r, source);
+    builder(r)->block = outer;
+    scope_close(r, s);
+}
+
+/* ---- Blocks and exits ---- */
+
+static void leave(rewriter *r, node *target) {
+    quoin_ir_exit(builder(r), target);
+    state_of(r, target)->exits++;
+}
+
+static node *block_create(rewriter *r) {
+    return quoin_ir_make(builder(r), QUOIN_OP_BLOCK, QUOIN_IR_VOID, 0, NULL);
+}
+
+/* A BLOCK's nodes are built in line, and gathered into it only if something leaves it early. */
+static void block_finish(rewriter *r, node *block, scope s) {
+    quoin_ir_block *outer = builder(r)->block;
+    node **link = s.last ? &s.last->next : &outer->first;
+    if (*link && outer->last->op == QUOIN_OP_EXIT && outer->last->target == block) {
+        node *last = s.last;
+        for (node *n = *link; n->next; n = n->next)
+            last = n;
+        *(last ? &last->next : &outer->first) = NULL;
+        outer->last = last;
+        state_of(r, block)->exits--;
+    }
+    if (!state_of(r, block)->exits)
+        return;
+
+    block->body = (quoin_ir_block){*link, outer->last};
+    *link = NULL;
+    outer->last = s.last;
+    quoin_ir_append(outer, block);
+    scope_close(r, s);
+    forget_assigned(r, s.assigned, r->assigned.count);
+}
+
+/* ---- Branches ---- */
+
+static bool is_cheap(const node *n) {
+    bool divides = (n->op >= QUOIN_OP_SDIV && n->op <= QUOIN_OP_UREM) || n->op == QUOIN_OP_FDIV;
+    return quoin_ir_has(n, QUOIN_IR_PURE) && !divides && n->op != QUOIN_OP_SQRT &&
+           n->op != QUOIN_OP_NATIVE;
+}
+
+static bool can_speculate(const quoin_ir_block *block, int *budget) {
+    QUOIN_IR_EACH (n, block) {
+        bool is_variable = n->op == QUOIN_OP_GET || n->op == QUOIN_OP_SET;
+        if (is_variable ? quoin_ir_is_tile(n->target->type) : !is_cheap(n))
+            return false;
+        if (n->op != QUOIN_OP_GET && --*budget < 0)
+            return false;
+    }
+    return true;
+}
+
+static void copy_branch(rewriter *r, const node *source) {
+    node *condition = copy_of(r, source->operands[0]);
+    const quoin_ir_block *then = &source->body, *otherwise = &source->otherwise;
+    int budget = MAX_SPECULATED_NODES;
+    if (quoin_ir_is_const(condition)) {
+        copy_block(r, condition->immediate ? then : otherwise);
+        return;
+    }
+    if (can_speculate(then, &budget) && can_speculate(otherwise, &budget)) {
+        r->guard = condition;
+        r->guard_negated = false;
+        copy_block(r, then);
+        r->guard_negated = true;
+        copy_block(r, otherwise);
+        r->guard = NULL;
+        return;
+    }
+    /* The arm that leaves goes first, so that the other can follow the IF in line. */
+    if (!then->first || (quoin_ir_block_ended(otherwise) && !quoin_ir_block_ended(then))) {
+        condition = quoin_value(&r->values, QUOIN_OP_NOT, QUOIN_IR_BOOL, condition, NULL, NULL);
+        then = &source->otherwise;
+        otherwise = &source->body;
+    }
+
+    node *branch = quoin_ir_emit(builder(r), QUOIN_OP_IF, QUOIN_IR_VOID, 1, &condition);
+    size_t assigned = r->assigned.count;
+    copy_scoped(r, then, &branch->body);
+    if (quoin_ir_block_ended(&branch->body)) {
+        copy_block(r, otherwise);
+        return;
+    }
+    copy_scoped(r, otherwise, &branch->otherwise);
+    forget_assigned(r, assigned, r->assigned.count);
+}
+
+/* ---- Loops ---- */
+
+static node *constant_now(void *state, const node *source) {
+    rewriter *r = state;
+    node *value = copy_of(r, source);
+    if (source->op == QUOIN_OP_VAR)
+        value = state_of(r, value)->known;
+    return value && quoin_ir_is_const(value) ? value : NULL;
+}
+
+/* A variable of the loop's own has no copy yet, or a stale one whose loss does no harm. */
+static void forget_if_assigned(void *state, node *source) {
+    rewriter *r = state;
+    if (source->op == QUOIN_OP_SET && copy_of(r, source->target))
+        know(r, copy_of(r, source->target), NULL);
+}
+
+static void copy_loop(rewriter *r, const node *source) {
+    uint32_t trips = quoin_unroll_count(source, r->mode, constant_now, r);
+    if (r->steps > QUOIN_MAX_INLINED_NODES / 4)
+        trips = 0;
+    scope s = scope_open(r);
+    node *peeled = trips ? block_create(r) : NULL;
+    r->unrolled |= trips > 0;
+    r->frame->copies[source->id] = peeled;
+    for (uint32_t i = 0; i < trips; i++)
+        copy_block(r, &source->body);
+
+    /* The count is only a forecast: whatever may remain stays a loop. */
+    if (!quoin_ir_block_ended(builder(r)->block)) {
+        quoin_walk(&source->body, forget_if_assigned, r);
+        node *loop = quoin_ir_emit(builder(r), QUOIN_OP_LOOP, QUOIN_IR_VOID, 0, NULL);
+        loop->immediate = trips ? QUOIN_IR_NEVER_UNROLL : source->immediate;
+        r->frame->copies[source->id] = loop;
+        r->epoch++;
+        copy_scoped(r, &source->body, &loop->body);
+    }
+    if (peeled)
+        block_finish(r, peeled, s);
+}
+
+/* ---- Calls ---- */
+
+static node *inline_call(rewriter *r, const quoin_ir_function *callee, node **arguments) {
+    quoin_arena *arena = r->job->arena;
+    frame *caller = r->frame;
+    frame inlined = {.copies = QUOIN_NEW_ARRAY(arena, node *, callee->node_count),
+                     .arguments = arguments,
+                     .results = QUOIN_NEW_ARRAY(arena, node *, callee->result_count),
+                     .call_location = builder(r)->location};
+    r->steps += callee->node_count / 16;
+    for (uint32_t i = 0; i < callee->result_count; i++)
+        inlined.results[i] = declare(r, quoin_values_const(&r->values, callee->result_types[i], 0));
+
+    scope s = scope_open(r);
+    inlined.returned = block_create(r);
+    r->frame = &inlined;
+    copy_block(r, &callee->body);
+    r->frame = caller;
+    block_finish(r, inlined.returned, s);
+
+    for (uint32_t i = 0; i < callee->result_count; i++)
+        inlined.results[i] = get(r, inlined.results[i]);
+    return quoin_from_lanes(builder(r), callee->result_count, inlined.results);
+}
+
+/* ---- Nodes ---- */
+
+/* The source, with its operands and root replaced, and in no block. */
+static node translate(rewriter *r, const node *source) {
+    node model = *source;
+    model.operands = QUOIN_NEW_ARRAY(r->job->arena, node *, source->operand_count);
+    for (uint32_t i = 0; i < source->operand_count; i++)
+        model.operands[i] = copy_of(r, source->operands[i]);
+    model.root = source->root ? root_of(r, source->root) : NULL;
+    return model;
+}
+
+static node *append(rewriter *r, const node *model) {
+    node *copy =
+        quoin_ir_emit(builder(r), model->op, model->type, model->operand_count, model->operands);
+    copy->immediate = model->immediate;
+    copy->root = model->root;
+    copy->text = model->text;
+    copy->access = model->access;
+    copy->facts = model->facts;
+    r->epoch += quoin_ir_has(copy, QUOIN_IR_EFFECT) || copy->access.is_volatile;
+    return copy;
+}
+
+static node *read_table(rewriter *r, const node *load) {
+    size_t size = load->access.element_size, lanes = load->access.lanes;
+    uint64_t offset = load->operands[0]->immediate;
+    if (!load->root || load->root->kind != QUOIN_ROOT_TABLE || !load->root->bytes ||
+        load->type == QUOIN_IR_PTR || !quoin_ir_is_const(load->operands[0]) ||
+        offset > load->root->size || size * lanes > load->root->size - offset)
+        return NULL;
+    node *values[16];
+    for (size_t lane = 0; lane < lanes; lane++) {
+        uint64_t bits = 0;
+        for (size_t byte = 0; byte < size; byte++)
+            bits |= (uint64_t)load->root->bytes[offset + lane * size + byte] << (8 * byte);
+        values[lane] = quoin_values_const(&r->values, load->type, bits);
+    }
+    return quoin_from_lanes(builder(r), lanes, values);
+}
+
+static node *copy_access(rewriter *r, node *model) {
+    node *pointer = model->operands[0];
+    if (pointer->op == QUOIN_OP_POINTER) {
+        model->root = pointer->root;
+        model->access.space = pointer->root->space;
+        model->operands[0] = pointer->operands[0];
+    }
+    if (model->op != QUOIN_OP_LOAD || model->access.is_volatile)
+        return append(r, model);
+
+    if (model->access.element_size < 4)
+        model->facts = (quoin_ir_facts){0, (1 << (8 * model->access.element_size)) - 1, 0};
+    node *folded = read_table(r, model);
+    uint32_t epoch = model->access.space == QUOIN_SPACE_CONSTANT ? 0 : r->epoch;
+    return folded ? folded : quoin_values_intern(&r->values, model, epoch);
+}
+
+/* Each inlined or unrolled copy of a declaration is an object of its own. */
+static node *copy_allocation(rewriter *r, const node *source) {
+    quoin_ir_root *root =
+        quoin_ir_root_create(r->job->context, &r->job->own, QUOIN_ROOT_PRIVATE, source->root->name);
+    root->location = source->root->location;
+    root->size = source->root->size;
+    root->alignment = source->root->alignment;
+    root->element_size = source->root->element_size;
+    r->roots[source->root->index] = root;
+    quoin_ir_emit(builder(r), QUOIN_OP_ALLOCATE, QUOIN_IR_VOID, 0, NULL)->root = root;
+    return source->type == QUOIN_IR_PTR
+               ? quoin_value_pointer(&r->values, root,
+                                     quoin_values_const(&r->values, QUOIN_IR_I64, 0))
+               : NULL;
+}
+
+/* Apart from the walk's recursion, whose frames must stay small. */
+__attribute__((noinline)) static node *copy_operation(rewriter *r, const node *source) {
+    if (source->op >= QUOIN_OP_ADD && source->op <= QUOIN_OP_INT_TO_PTR &&
+        source->op != QUOIN_OP_POINTER) {
+        node *operands[3] = {0};
+        for (uint32_t i = 0; i < source->operand_count; i++)
+            operands[i] = copy_of(r, source->operands[i]);
+        return quoin_value(&r->values, source->op, source->type, operands[0], operands[1],
+                           operands[2]);
+    }
+    node model = translate(r, source);
+    if (quoin_ir_is_access(source))
+        return copy_access(r, &model);
+    if (source->op == QUOIN_OP_EXTRACT) {
+        node *whole = model.operands[0];
+        if (quoin_is_tuple(whole))
+            return whole->operands[source->immediate];
+        model.facts = whole->facts;
+    }
+    if (source->op == QUOIN_OP_CALL && r->mode == QUOIN_REWRITE_INLINE)
+        model.callee = quoin_outlined(r->job, source->callee);
+    if (source->op == QUOIN_OP_CALL || source->op == QUOIN_OP_PARAM)
+        return quoin_values_intern(&r->values, &model, 0);
+    if (!quoin_ir_has(source, QUOIN_IR_PURE))
+        return append(r, &model);
+    return source->operand_count || source->op == QUOIN_OP_NATIVE
+               ? quoin_values_intern(&r->values, &model, 0)
+               : quoin_query(r->job, &r->values, source);
+}
+
+static node *copy_call(rewriter *r, const node *source) {
+    if (r->mode != QUOIN_REWRITE_INLINE || quoin_outlined(r->job, source->callee))
+        return copy_operation(r, source);
+    node **arguments = QUOIN_NEW_ARRAY(r->job->arena, node *, source->operand_count);
+    for (uint32_t i = 0; i < source->operand_count; i++)
+        arguments[i] = copy_of(r, source->operands[i]);
+    return inline_call(r, source->callee, arguments);
+}
+
+static node *copy_node(rewriter *r, const node *source) {
+    frame *f = r->frame;
+    switch (source->op) {
+    case QUOIN_OP_VAR: return declare(r, copy_of(r, source->operands[0]));
+    case QUOIN_OP_GET: return get(r, copy_of(r, source->target));
+    case QUOIN_OP_SET: set(r, copy_of(r, source->target), copy_of(r, source->operands[0])); break;
+    case QUOIN_OP_IF: copy_branch(r, source); break;
+    case QUOIN_OP_LOOP: copy_loop(r, source); break;
+    case QUOIN_OP_BLOCK: {
+        scope s = scope_open(r);
+        node *block = f->copies[source->id] = block_create(r);
+        copy_block(r, &source->body);
+        block_finish(r, block, s);
+        break;
+    }
+    case QUOIN_OP_EXIT: leave(r, copy_of(r, source->target)); break;
+    case QUOIN_OP_RETURN:
+        if (!f->returned)
+            return copy_operation(r, source);
+        for (uint32_t i = 0; i < source->operand_count; i++)
+            set(r, f->results[i], copy_of(r, source->operands[i]));
+        leave(r, f->returned);
+        break;
+    case QUOIN_OP_PARAM:
+        return f->returned ? f->arguments[source->immediate] : copy_operation(r, source);
+    case QUOIN_OP_CALL: return copy_call(r, source);
+    case QUOIN_OP_ALLOCATE: return copy_allocation(r, source);
+    default: return copy_operation(r, source);
+    }
+    return NULL;
+}
+
+static void copy_block(rewriter *r, const quoin_ir_block *block) {
+    if (++r->depth > QUOIN_MAX_INLINED_DEPTH)
+        quoin_fail(r->job->context, builder(r)->location,
+                   "calls and statements nest deeper than the limit of %d",
+                   QUOIN_MAX_INLINED_DEPTH);
+    for (const node *source = block->first; source && !quoin_ir_block_ended(builder(r)->block);
+         source = source->next) {
+        /* Users see the line of their call, not the inside of a builtin. */
+        bool is_users = source->location.source && !source->location.source->is_builtin;
+        builder(r)->location = is_users ? source->location : r->frame->call_location;
+        if (++r->steps > QUOIN_MAX_INLINED_NODES && r->mode == QUOIN_REWRITE_INLINE)
+            quoin_fail(r->job->context, builder(r)->location,
+                       "with its calls inlined, kernel '%s' passes the limit of %d operations",
+                       r->job->manifest->name, QUOIN_MAX_INLINED_NODES);
+        node *copy = copy_node(r, source);
+        r->frame->copies[source->id] = copy;
+    }
+    r->depth--;
+}
+
+quoin_ir_function *quoin_rewrite(quoin_job *job, const quoin_ir_function *source,
+                                 quoin_rewrite_mode mode, bool *unrolled) {
+    quoin_ir_function *function = QUOIN_NEW(job->arena, quoin_ir_function);
+    *function = *source;
+    function->node_count = 0;
+    function->body = (quoin_ir_block){0};
+
+    frame top = {.copies = QUOIN_NEW_ARRAY(job->arena, node *, source->node_count),
+                 .call_location = source->location};
+    rewriter r = {.job = job,
+                  .mode = mode,
+                  .values.builder = {job->context, function, &function->body, source->location},
+                  .frame = &top,
+                  .roots = QUOIN_NEW_ARRAY(job->arena, quoin_ir_root *, job->own.roots.count),
+                  .root_count = job->own.roots.count,
+                  .epoch = 1};
+    copy_block(&r, &source->body);
+    if (unrolled)
+        *unrolled = r.unrolled;
+    return function;
+}

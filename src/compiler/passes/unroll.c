@@ -1,0 +1,106 @@
+#include "compiler/passes/unroll.h"
+
+#include "compiler/passes/transform.h"
+
+/* The size of an unrolled loop, in nodes. Indexing private memory earns more, since constant
+ * indices let it live in registers. */
+enum { SMALL_NODES = 96, PRIVATE_NODES = 3000, ASKED_NODES = 12000, MAX_TRIPS = 256 };
+
+typedef struct loop_survey {
+    size_t nodes;
+    bool has_loop, has_barrier, indexes_private;
+} loop_survey;
+
+static void survey_node(void *state, quoin_ir_node *node) {
+    loop_survey *survey = state;
+    survey->nodes++;
+    survey->has_loop |= node->op == QUOIN_OP_LOOP;
+    survey->has_barrier |= node->op == QUOIN_OP_BARRIER;
+    survey->indexes_private |= node->root && node->root->kind == QUOIN_ROOT_PRIVATE &&
+                               node->operand_count && !quoin_ir_is_const(node->operands[0]);
+}
+
+/* Runs a loop's control alone, for one variable. */
+typedef struct trial {
+    const quoin_ir_node *loop, *counter;
+    uint64_t value;
+    quoin_constant_lookup *lookup;
+    void *state;
+} trial;
+
+static bool evaluate(trial *t, const quoin_ir_node *node, int depth, uint64_t *bits) {
+    const quoin_ir_node *known = NULL;
+    if (quoin_ir_is_const(node)) {
+        known = node;
+    } else if (node->id < t->loop->id) {
+        known = t->lookup(t->state, node);
+    } else if (node->op == QUOIN_OP_GET && !t->counter && node->target->id < t->loop->id) {
+        t->counter = node->target;
+        known = t->lookup(t->state, t->counter);
+        t->value = known ? known->immediate : 0;
+    } else if (node->op == QUOIN_OP_GET) {
+        *bits = t->value;
+        return node->target == t->counter;
+    } else if (depth > 0 && node->operand_count <= 3) {
+        quoin_ir_node values[3], *operands[3] = {values, values + 1, values + 2};
+        for (uint32_t i = 0; i < node->operand_count; i++) {
+            values[i] = (quoin_ir_node){.op = QUOIN_OP_CONST, .type = node->operands[i]->type};
+            if (!evaluate(t, node->operands[i], depth - 1, &values[i].immediate))
+                return false;
+        }
+        return quoin_ir_fold(node->op, node->type, operands, bits);
+    }
+    if (known)
+        *bits = known->immediate;
+    return known != NULL;
+}
+
+static uint32_t count_trips(trial t, const quoin_ir_node *condition, uint32_t most) {
+    enum { DEPTH = 5 };
+    const quoin_ir_node *step = NULL;
+    for (uint32_t trips = 1; trips <= most; trips++) {
+        uint64_t leaves, next;
+        if (!evaluate(&t, condition, DEPTH, &leaves))
+            return 0;
+        if (leaves)
+            return trips;
+        for (const quoin_ir_node *node = t.loop->body.first; trips == 1 && node; node = node->next)
+            if (node->op == QUOIN_OP_SET && node->target == t.counter)
+                step = node;
+        if (!step || !evaluate(&t, step->operands[0], DEPTH, &next))
+            return 0;
+        t.value = next;
+    }
+    return 0;
+}
+
+uint32_t quoin_unroll_count(const quoin_ir_node *loop, quoin_rewrite_mode mode,
+                            quoin_constant_lookup *lookup, void *state) {
+    if (mode < QUOIN_REWRITE_UNROLL_INNER || loop->immediate == QUOIN_IR_NEVER_UNROLL)
+        return 0;
+    loop_survey survey = {.nodes = 1};
+    quoin_walk(&loop->body, survey_node, &survey);
+    if (survey.has_loop && mode == QUOIN_REWRITE_UNROLL_INNER)
+        return 0;
+
+    size_t budget = survey.has_loop || survey.has_barrier ? 0 : SMALL_NODES;
+    if (survey.indexes_private)
+        budget = PRIVATE_NODES;
+    if (loop->immediate)
+        budget = ASKED_NODES;
+    /* The last trip usually ends at its test, and costs nothing. */
+    size_t most = QUOIN_MIN(QUOIN_MAX(budget / survey.nodes, 1), MAX_TRIPS);
+    if (loop->immediate && !survey.indexes_private)
+        most = QUOIN_MIN(most, loop->immediate);
+
+    QUOIN_IR_EACH (node, &loop->body) {
+        const quoin_ir_node *last = node->op == QUOIN_OP_IF ? node->body.last : NULL;
+        if (!last || last->op != QUOIN_OP_EXIT || last->target->id > loop->id)
+            continue;
+        trial t = {.loop = loop, .lookup = lookup, .state = state};
+        uint32_t trips = count_trips(t, node->operands[0], (uint32_t)most + 1);
+        if (trips)
+            return trips;
+    }
+    return 0;
+}
