@@ -104,10 +104,14 @@ typedef struct quoin_abi_print {
 /* The name of the entry point in emitted source, so that no user's name becomes code.
  *
  * CUDA: its one parameter is the argument block, by value. Local arguments lie in the dynamic
- * shared memory. An indirect variant takes any one-dimensional grid, checks the counts, and loops
- * over the groups.
+ * shared memory, after the manifest's scratch_bytes. An indirect variant takes any one-dimensional
+ * grid, checks the counts, and loops over the groups.
  * Metal: buffers are bound at the slots below. Local arguments lie in threadgroup slot 0. */
 #define QUOIN_ABI_ENTRY "quoin_main"
+
+/* From this target version, a CUDA entry point first waits for the kernel before it, so it may be
+ * launched before that one has ended. */
+enum { QUOIN_ABI_CUDA_EARLY_LAUNCH = 90 };
 
 enum {
     QUOIN_ABI_SLOT_ARGUMENTS,
@@ -209,7 +213,7 @@ typedef struct quoin_manifest {
     uint32_t binding_count;
     uint64_t local_bytes;   /* local arrays, without local arguments */
     uint64_t private_bytes; /* private arrays, per work-item */
-    uint64_t scratch_bytes; /* on the CPU */
+    uint64_t scratch_bytes; /* on the CPU and CUDA: see the entry points */
     uint32_t parameter_count, site_count, format_count;
     quoin_abi_parameter *parameters;
     quoin_abi_site *sites;     /* a kernel without any needs no fault record, unless indirect */

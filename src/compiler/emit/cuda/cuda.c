@@ -1,0 +1,229 @@
+/* cuda.c: the CUDA C++ dialect, for NVRTC. */
+#include <inttypes.h>
+
+#include "compiler/emit/gpu/gpu.h"
+
+enum { STATIC_SHARED_BYTES = 48 * 1024, SHARED_ALIGNMENT = 16, WARP = 32 };
+
+static const char *qualifier(const quoin_ir_root *root) {
+    return root->kind == QUOIN_ROOT_ARGUMENTS || root->kind == QUOIN_ROOT_TABLE ? "const " : "";
+}
+
+static const char *linear_id(quoin_gpu_writer *writer) {
+    const uint32_t *size = writer->program->manifest->variant.group_size;
+    if (size[1] == 1 && size[2] == 1)
+        return "q_local.x";
+    return QUOIN_GPU_FORMAT(writer, "(q_local.x + %uu * (q_local.y + %uu * q_local.z))", size[0],
+                            size[1]);
+}
+
+static const char *combination(quoin_gpu_writer *writer, const quoin_ir_node *node) {
+    const char *combine = "q_max";
+    if (node->immediate == QUOIN_COMBINE_ADD)
+        combine = "q_add";
+    else if (node->immediate == QUOIN_COMBINE_SMIN || node->immediate == QUOIN_COMBINE_UMIN)
+        combine = "q_min";
+    return QUOIN_GPU_FORMAT(
+        writer, "%s<%s>(%s, (%s)%s)", node->op == QUOIN_OP_SCAN ? "q_scan" : "q_reduce", combine,
+        writer->lanes, quoin_gpu_combined_type(writer, node), quoin_gpu_operand(writer, node, 0));
+}
+
+static const char *together(quoin_gpu_writer *writer, const quoin_ir_node *node) {
+    switch (node->op) {
+    case QUOIN_OP_BARRIER: return "__syncthreads()";
+    case QUOIN_OP_FENCE: return "__threadfence()";
+    case QUOIN_OP_LANE: return QUOIN_GPU_FORMAT(writer, "%s & 31u", linear_id(writer));
+    case QUOIN_OP_SUB_GROUP_ID: return QUOIN_GPU_FORMAT(writer, "%s >> 5", linear_id(writer));
+    case QUOIN_OP_SUB_BARRIER: return QUOIN_GPU_FORMAT(writer, "__syncwarp(%s)", writer->lanes);
+    case QUOIN_OP_BALLOT:
+        return QUOIN_GPU_FORMAT(writer, "__ballot_sync(%s, %s)", writer->lanes,
+                                quoin_gpu_operand(writer, node, 0));
+    case QUOIN_OP_SHUFFLE:
+    case QUOIN_OP_SHUFFLE_XOR:
+        return QUOIN_GPU_FORMAT(writer, "__shfl%s_sync(%s, %s)",
+                                node->op == QUOIN_OP_SHUFFLE ? "" : "_xor", writer->lanes,
+                                quoin_gpu_expand(writer, node, "$0, (int)($1 & 31u)"));
+    case QUOIN_OP_REDUCE:
+    case QUOIN_OP_SCAN: return combination(writer, node);
+    default: return NULL;
+    }
+}
+
+static const char *atomic(quoin_gpu_writer *writer, const quoin_ir_node *node,
+                          const char *pointer) {
+    static const char *const names[] = {
+        [QUOIN_COMBINE_ADD] = "Add",       [QUOIN_COMBINE_SMIN] = "Min",
+        [QUOIN_COMBINE_SMAX] = "Max",      [QUOIN_COMBINE_UMIN] = "Min",
+        [QUOIN_COMBINE_UMAX] = "Max",      [QUOIN_COMBINE_AND] = "And",
+        [QUOIN_COMBINE_OR] = "Or",         [QUOIN_COMBINE_XOR] = "Xor",
+        [QUOIN_COMBINE_EXCHANGE] = "Exch", [QUOIN_COMBINE_COMPARE_EXCHANGE] = "CAS",
+    };
+    const char *type = quoin_gpu_combined_type(writer, node);
+    if (node->type == QUOIN_IR_I64)
+        type = type[0] == 'u' ? "unsigned long long" : "long long";
+    quoin_text text = {.arena = &writer->context->arena};
+    quoin_text_format(&text, "atomic%s((%s *)(%s)", names[node->immediate], type, pointer);
+    for (uint32_t i = 1; i < node->operand_count; i++)
+        quoin_text_format(&text, ", (%s)%s", type, quoin_gpu_operand(writer, node, i));
+    quoin_text_add(&text, ")");
+    return text.data;
+}
+
+static const char *boolean(bool value) {
+    return value ? "true" : "false";
+}
+
+static const char *tile(quoin_gpu_writer *writer, const quoin_ir_node *node, const char *pointer) {
+    bool transposed = node->immediate & QUOIN_IR_TILE_TRANSPOSED;
+    const char *stride = quoin_gpu_operand(writer, node, 1);
+    if (node->op == QUOIN_OP_TILE_STORE)
+        return QUOIN_GPU_FORMAT(writer, "q_tile_store<%s>((float *)(%s), %s, %s)",
+                                boolean(transposed), pointer, stride,
+                                quoin_gpu_operand(writer, node, 2));
+    if (node->type == QUOIN_IR_TILE_C)
+        return QUOIN_GPU_FORMAT(writer, "q_tile_load_sum<%s>((const float *)(%s), %s)",
+                                boolean(transposed), pointer, stride);
+
+    bool is_b = node->type == QUOIN_IR_TILE_B;
+    const char *shape =
+        QUOIN_GPU_FORMAT(writer, "<%s, %s>((const ushort *)(%s), %s)", boolean(is_b),
+                         boolean(transposed != is_b), pointer, stride);
+    if (node->root->space != QUOIN_SPACE_LOCAL)
+        return QUOIN_GPU_FORMAT(writer, "q_tile_gather%s", shape);
+    /* ldmatrix takes rows of shared memory that begin on 16 bytes. */
+    if (node->operands[0]->facts.low_zeros >= 4 && node->operands[1]->facts.low_zeros >= 3)
+        return QUOIN_GPU_FORMAT(writer, "q_tile_rows%s", shape);
+    return QUOIN_GPU_FORMAT(writer, "%s ? q_tile_rows%s : q_tile_gather%s",
+                            quoin_gpu_expand(writer, node, "(((uint)$0 | $1 * 2u) & 15u) == 0u"),
+                            shape, shape);
+}
+
+/* ---- The entry point ---- */
+
+static uint64_t shared_bytes(const quoin_ir_root *root) {
+    return quoin_align_up(QUOIN_MAX(root->size, 1), SHARED_ALIGNMENT);
+}
+
+/* Local arrays that pass CUDA's limit for static ones go before the local arguments. */
+static void declare_local_memory(quoin_gpu_writer *writer) {
+    quoin_ir_program *program = writer->program;
+    uint64_t total = 0, offset = 0;
+    bool has_arguments = false;
+    for (size_t i = 0; i < program->roots.count; i++) {
+        const quoin_ir_root *root = program->roots.items[i];
+        has_arguments |= root->kind == QUOIN_ROOT_LOCAL_ARGUMENT;
+        if (root->kind == QUOIN_ROOT_LOCAL)
+            total += shared_bytes(root);
+    }
+    bool is_dynamic = total > STATIC_SHARED_BYTES;
+    uint64_t scratch = is_dynamic ? quoin_align_up(total, QUOIN_ABI_LOCAL_ALIGNMENT) : 0;
+    program->manifest->scratch_bytes = scratch;
+    if (is_dynamic || has_arguments)
+        quoin_gpu_line(writer, "extern __shared__ uint4 q_shared[];");
+
+    for (size_t i = 0; i < program->roots.count; i++) {
+        const quoin_ir_root *root = program->roots.items[i];
+        if (root->kind == QUOIN_ROOT_LOCAL_ARGUMENT) {
+            quoin_gpu_line(writer, "uchar *r%zu = (uchar *)q_shared + %" PRIu64 " + %s;", i,
+                           scratch,
+                           quoin_gpu_argument(writer, "uint", quoin_gpu_span(writer, root)));
+        } else if (root->kind == QUOIN_ROOT_LOCAL && is_dynamic) {
+            quoin_gpu_line(writer, "uchar *r%zu = (uchar *)q_shared + %" PRIu64 ";", i, offset);
+            offset += shared_bytes(root);
+        } else if (root->kind == QUOIN_ROOT_LOCAL) {
+            quoin_gpu_array(writer, "__shared__ ", root);
+        }
+    }
+}
+
+static const char *global_pointer(quoin_gpu_writer *writer, size_t field) {
+    return QUOIN_GPU_FORMAT(writer, "q_global(%s)", quoin_gpu_argument(writer, "ulong", field));
+}
+
+static void declare_buffers(quoin_gpu_writer *writer) {
+    for (size_t i = 0; i < writer->program->roots.count; i++) {
+        const quoin_ir_root *root = writer->program->roots.items[i];
+        if (root->kind != QUOIN_ROOT_BUFFER && root->kind != QUOIN_ROOT_PRINT)
+            continue;
+        size_t field = root->kind == QUOIN_ROOT_PRINT ? offsetof(quoin_abi_header, print)
+                                                      : quoin_gpu_span(writer, root);
+        quoin_gpu_line(writer, "uchar *r%zu = %s;", i, global_pointer(writer, field));
+    }
+}
+
+static void run_work_item(quoin_gpu_writer *writer, const char *fault) {
+    uint32_t items = quoin_gpu_group_items(writer);
+    if (writer->lanes && items % WARP == 0)
+        quoin_gpu_line(writer, "uint %s = 0xffffffffu;", writer->lanes);
+    else if (writer->lanes)
+        quoin_gpu_line(writer, "uint %s = %s < %uu ? 0xffffffffu : 0x%xu;", writer->lanes,
+                       linear_id(writer), items - items % WARP, (1U << items % WARP) - 1);
+    quoin_gpu_body(writer);
+    if (writer->records_faults)
+        quoin_gpu_line(writer, "if (q_site != 0u) q_report(%s, q_site, q_offset);", fault);
+}
+
+static void run_indirect_groups(quoin_gpu_writer *writer, const char *fault) {
+    quoin_gpu_line(writer, "uint3 q_groups = q_indirect(%s, %s);",
+                   global_pointer(writer, offsetof(quoin_abi_header, indirect)), fault);
+    quoin_gpu_line(writer, "for (uint3 q_group = q_advance(uint3{}, blockIdx.x, q_groups);");
+    quoin_gpu_line(writer, "     q_group.z < q_groups.z;");
+    quoin_gpu_line(writer, "     q_group = q_advance(q_group, gridDim.x, q_groups)) {");
+    run_work_item(writer, fault);
+    if (writer->program->manifest->flags & QUOIN_MANIFEST_WHOLE_GROUPS)
+        quoin_gpu_line(writer, "__syncthreads();");
+    quoin_gpu_line(writer, "}");
+}
+
+static void entry(quoin_gpu_writer *writer) {
+    const char *fault = global_pointer(writer, offsetof(quoin_abi_header, fault));
+    quoin_gpu_line(writer, "struct __align__(%d) q_block { uchar bytes[%u]; };\n",
+                   QUOIN_ABI_BLOCK_ALIGNMENT, writer->program->manifest->argument_bytes);
+    quoin_gpu_line(writer, "extern \"C\" __global__ void __launch_bounds__(%u)",
+                   quoin_gpu_group_items(writer));
+    quoin_gpu_line(writer, QUOIN_ABI_ENTRY "(const __grid_constant__ q_block q_parameter) {");
+    quoin_gpu_line(writer, "const uchar *q_arguments = q_parameter.bytes;");
+    if (writer->program->target.version >= QUOIN_ABI_CUDA_EARLY_LAUNCH)
+        quoin_gpu_line(writer, "q_await_previous(%s);",
+                       quoin_gpu_argument(writer, "uint", offsetof(quoin_abi_header, dimensions)));
+    quoin_gpu_line(writer, "const uint3 q_local = threadIdx;");
+    declare_buffers(writer);
+    declare_local_memory(writer);
+    if (quoin_gpu_variant_is(writer, QUOIN_VARIANT_INDIRECT)) {
+        run_indirect_groups(writer, fault);
+    } else {
+        quoin_gpu_line(writer, "const uint3 q_group = blockIdx, q_groups = gridDim;");
+        run_work_item(writer, fault);
+    }
+    quoin_gpu_line(writer, "}");
+}
+
+static const quoin_gpu_dialect cuda = {
+    .prelude = "cuda.prelude",
+    .function_prefix = "static __device__ ",
+    .table_prefix = "static __device__ const ",
+    .types = {[QUOIN_IR_BOOL] = "bool",
+              [QUOIN_IR_I32] = "uint",
+              [QUOIN_IR_I64] = "ulong",
+              [QUOIN_IR_F32] = "float",
+              [QUOIN_IR_F64] = "double",
+              [QUOIN_IR_TILE_A] = "q_tile",
+              [QUOIN_IR_TILE_B] = "q_tile",
+              [QUOIN_IR_TILE_C] = "q_tile_sum"},
+    .bitcasts = {[QUOIN_IR_I32] = "__float_as_uint",
+                 [QUOIN_IR_I64] = "(ulong)__double_as_longlong",
+                 [QUOIN_IR_F32] = "__uint_as_float",
+                 [QUOIN_IR_F64] = "__longlong_as_double"},
+    .invariant_load = "__ldg",
+    .has_unroll_pragma = true,
+    .tracks_lanes = true,
+    .qualifier = qualifier,
+    .together = together,
+    .atomic = atomic,
+    .tile = tile,
+    .entry = entry,
+};
+
+void quoin_emit_cuda(quoin_context *context, quoin_ir_program *program, quoin_text *out) {
+    quoin_gpu_emit(context, program, &cuda, out);
+}

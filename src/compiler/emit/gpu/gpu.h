@@ -1,0 +1,117 @@
+/* gpu.h: what the CUDA and MSL emitters share: one walk of the IR, one statement for each node.
+ *
+ * Both targets are C++ with uint, ulong and their vectors, so arithmetic, control flow, memory
+ * and checks are written once. A dialect adds the entry point, and whatever involves other
+ * work-items.
+ *
+ * Names in the text: vN is node N, pN a parameter, fN a function, rN a root and nN its size in
+ * bytes. Names that begin with q_ belong to the prelude or the entry point. None is the user's.
+ *
+ * Threading: a writer belongs to one run of the compiler.
+ */
+#ifndef QUOIN_COMPILER_EMIT_GPU_GPU_H
+#define QUOIN_COMPILER_EMIT_GPU_GPU_H
+
+#include "compiler/emit/emit.h"
+
+typedef struct quoin_gpu_writer quoin_gpu_writer;
+
+typedef struct quoin_gpu_dialect {
+    const char *prelude; /* the file's name */
+    const char *function_prefix, *table_prefix;
+    const char *types[QUOIN_IR_TYPE_COUNT];
+    const char *bitcasts[QUOIN_IR_TYPE_COUNT]; /* the function that gives each type */
+    const char *invariant_load;                /* optional: a function of a buffer's address */
+    bool narrows_offsets;                      /* 64-bit address arithmetic is slow */
+    bool has_unroll_pragma;
+    bool tracks_lanes; /* sub-group operations must name the lanes that take part */
+
+    /* What precedes the type in a pointer into the root; "" or ends in a space. */
+    const char *(*qualifier)(const quoin_ir_root *root);
+    /* The expression for a barrier, a fence, LANE, SUB_GROUP_ID, or a sub-group operation. */
+    const char *(*together)(quoin_gpu_writer *writer, const quoin_ir_node *node);
+    /* The expression for an ATOMIC, TILE_LOAD or TILE_STORE at a checked byte pointer. */
+    const char *(*atomic)(quoin_gpu_writer *writer, const quoin_ir_node *node, const char *pointer);
+    const char *(*tile)(quoin_gpu_writer *writer, const quoin_ir_node *node, const char *pointer);
+    /* Writes the entry point. Before quoin_gpu_body it defines q_arguments (a byte pointer),
+     * q_local, q_group and q_groups (each with x, y and z), and every rN but the private ones and
+     * the tables. */
+    void (*entry)(quoin_gpu_writer *writer);
+} quoin_gpu_dialect;
+
+typedef struct quoin_gpu_root {
+    uint32_t unit_bytes;    /* the widest piece that is moved at once */
+    uint32_t element_sizes; /* those of its accesses, or-ed */
+    bool is_checked;
+    bool is_volatile; /* a dialect may set it before the body is written */
+} quoin_gpu_root;
+
+struct quoin_gpu_writer {
+    quoin_context *context;
+    quoin_ir_program *program;
+    const quoin_gpu_dialect *dialect;
+    quoin_text text; /* all but the prelude */
+    int depth;
+    quoin_gpu_root *roots; /* by index */
+    bool uses[QUOIN_OP_COUNT];
+    bool records_faults;
+    uint8_t *traits;   /* of the entry's nodes, by id, where the dialect tracks lanes */
+    const char *lanes; /* the variable that holds the lanes which reach this statement */
+};
+
+void quoin_gpu_emit(quoin_context *context, quoin_ir_program *program,
+                    const quoin_gpu_dialect *dialect, quoin_text *out);
+
+/* ---- text.c ---- */
+
+#define QUOIN_GPU_FORMAT(writer, ...) quoin_arena_format(&(writer)->context->arena, __VA_ARGS__)
+
+/* Indents by the braces that begin and end lines. */
+void quoin_gpu_line(quoin_gpu_writer *writer, const char *format, ...) QUOIN_PRINTF(2, 3);
+
+/* A name or a literal. */
+const char *quoin_gpu_value(quoin_gpu_writer *writer, const quoin_ir_node *node);
+const char *quoin_gpu_operand(quoin_gpu_writer *writer, const quoin_ir_node *node, uint32_t index);
+
+/* Replaces $0 to $9 with the node's operands, $T with its type, and $S with the signed type as
+ * wide as its first operand. */
+const char *quoin_gpu_expand(quoin_gpu_writer *writer, const quoin_ir_node *node,
+                             const char *pattern);
+
+/* The type in which a REDUCE, SCAN or ATOMIC combines. */
+const char *quoin_gpu_combined_type(const quoin_gpu_writer *writer, const quoin_ir_node *node);
+
+/* A field of the argument block. */
+const char *quoin_gpu_argument(quoin_gpu_writer *writer, const char *type, size_t offset);
+
+/* Appends the parts of the prelude that the text needs. A line "//: NAME" begins a part, which is
+ * needed if NAME occurs in the text or in a later part that is. */
+void quoin_gpu_prelude(quoin_gpu_writer *writer, quoin_text *out);
+
+/* ---- walk.c ---- */
+
+/* Runs one work-item, unless it lies beyond the grid. Its first fault is left in q_site and
+ * q_offset, if the writer records faults. */
+void quoin_gpu_body(quoin_gpu_writer *writer);
+
+/* ---- memory.c ---- */
+
+void quoin_gpu_survey_access(quoin_gpu_writer *writer, const quoin_ir_node *node);
+void quoin_gpu_access(quoin_gpu_writer *writer, const quoin_ir_node *node);
+void quoin_gpu_table(quoin_gpu_writer *writer, const quoin_ir_root *root);
+void quoin_gpu_array(quoin_gpu_writer *writer, const char *prefix, const quoin_ir_root *root);
+void quoin_gpu_root_sizes(quoin_gpu_writer *writer);
+
+/* Where the root's quoin_abi_span lies in the argument block. */
+uint32_t quoin_gpu_span(const quoin_gpu_writer *writer, const quoin_ir_root *root);
+
+static inline bool quoin_gpu_variant_is(const quoin_gpu_writer *writer, uint32_t flag) {
+    return (writer->program->manifest->variant.flags & flag) != 0;
+}
+
+static inline uint32_t quoin_gpu_group_items(const quoin_gpu_writer *writer) {
+    const uint32_t *size = writer->program->manifest->variant.group_size;
+    return size[0] * size[1] * size[2];
+}
+
+#endif

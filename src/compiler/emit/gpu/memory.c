@@ -1,0 +1,387 @@
+/* memory.c: roots, accesses and their checks.
+ *
+ * Memory moves as unsigned integers, in pieces of up to 16 bytes. A check guards only the move
+ * itself, and a fault waits in two registers until the work-item ends, so that the vendor's
+ * compiler can predicate both and keep many loads in flight.
+ */
+#include <inttypes.h>
+
+#include "compiler/emit/gpu/gpu.h"
+
+enum { WIDEST_PIECE = 16, TILE_SIDE = 16 };
+
+static bool is_tile_access(const quoin_ir_node *node) {
+    return node->op == QUOIN_OP_TILE_LOAD || node->op == QUOIN_OP_TILE_STORE;
+}
+
+static bool is_parameter(const quoin_ir_root *root) {
+    return root->kind == QUOIN_ROOT_BUFFER || root->kind == QUOIN_ROOT_LOCAL_ARGUMENT;
+}
+
+uint32_t quoin_gpu_span(const quoin_gpu_writer *writer, const quoin_ir_root *root) {
+    return writer->program->manifest->parameters[root->parameter].offset;
+}
+
+/* ---- Pieces ---- */
+
+static uint32_t widest_piece(const quoin_ir_node *node) {
+    const quoin_ir_access *access = &node->access;
+    const quoin_ir_root *root = node->root;
+    if (access->is_volatile || root->kind == QUOIN_ROOT_TABLE || root->kind == QUOIN_ROOT_PRIVATE)
+        return access->element_size;
+    /* The emitter itself places local memory, as well aligned as it likes. */
+    uint32_t base = root->space == QUOIN_SPACE_LOCAL ? WIDEST_PIECE : root->alignment;
+    uint32_t proved = QUOIN_MIN(base, 1U << QUOIN_MIN(node->operands[0]->facts.low_zeros, 4));
+    uint32_t alignment = QUOIN_MAX(QUOIN_MAX(proved, access->alignment), access->element_size);
+    return QUOIN_MIN(alignment, WIDEST_PIECE);
+}
+
+/* The size of the piece that begins this many bytes into the access. */
+static uint32_t piece_at(const quoin_ir_node *node, uint32_t at) {
+    uint32_t left = node->access.lanes * node->access.element_size - at, size = widest_piece(node);
+    while (size > left)
+        size /= 2;
+    return size;
+}
+
+static bool is_vector(uint32_t piece, uint32_t element_size) {
+    return piece > 4 && piece > element_size;
+}
+
+static const char *piece_type(uint32_t piece, uint32_t element_size) {
+    switch (piece) {
+    case 1: return "uchar";
+    case 2: return "ushort";
+    case 8: return element_size == 8 ? "ulong" : "uint2";
+    case 16: return "uint4";
+    default: return "uint";
+    }
+}
+
+void quoin_gpu_survey_access(quoin_gpu_writer *writer, const quoin_ir_node *node) {
+    quoin_gpu_root *root = &writer->roots[node->root->index];
+    uint32_t piece = piece_at(node, 0);
+    if (is_tile_access(node))
+        piece = node->root->kind == QUOIN_ROOT_TABLE ? sizeof(uint64_t) : WIDEST_PIECE;
+    else
+        root->element_sizes |= node->access.element_size;
+    root->unit_bytes = QUOIN_MAX(root->unit_bytes, piece);
+    root->is_checked |= (node->access.checks & QUOIN_IR_CHECK_BOUNDS) != 0;
+}
+
+/* ---- Roots ---- */
+
+static uint32_t unit_bytes(const quoin_gpu_writer *writer, const quoin_ir_root *root) {
+    return QUOIN_MAX(writer->roots[root->index].unit_bytes, 1);
+}
+
+static uint64_t unit_count(const quoin_ir_root *root, uint32_t unit) {
+    return QUOIN_MAX((root->size + unit - 1) / unit, 1);
+}
+
+void quoin_gpu_array(quoin_gpu_writer *writer, const char *prefix, const quoin_ir_root *root) {
+    uint32_t unit = unit_bytes(writer, root);
+    quoin_gpu_line(writer, "%s%s r%u[%" PRIu64 "];", prefix, piece_type(unit, unit), root->index,
+                   unit_count(root, unit));
+}
+
+void quoin_gpu_table(quoin_gpu_writer *writer, const quoin_ir_root *root) {
+    uint32_t unit = unit_bytes(writer, root);
+    uint64_t count = unit_count(root, unit);
+    quoin_text_format(&writer->text, "%s%s r%u[%" PRIu64 "] = {", writer->dialect->table_prefix,
+                      piece_type(unit, unit), root->index, count);
+    for (uint64_t i = 0; i < count; i++) {
+        uint64_t word = 0;
+        for (uint32_t byte = 0; root->bytes && byte < unit && i * unit + byte < root->size; byte++)
+            word |= (uint64_t)root->bytes[i * unit + byte] << (8 * byte);
+        quoin_text_format(&writer->text, "%s0x%" PRIx64 "%s,", i % 8 ? " " : "\n  ", word,
+                          unit == 8 ? "UL" : "u");
+    }
+    quoin_text_add(&writer->text, "\n};\n\n");
+}
+
+void quoin_gpu_root_sizes(quoin_gpu_writer *writer) {
+    for (size_t i = 0; i < writer->program->roots.count; i++) {
+        const quoin_ir_root *root = writer->program->roots.items[i];
+        if (!writer->roots[i].is_checked || !is_parameter(root))
+            continue;
+        size_t field = quoin_gpu_span(writer, root) + offsetof(quoin_abi_span, size);
+        quoin_gpu_line(writer, "ulong n%zu = %s;", i, quoin_gpu_argument(writer, "ulong", field));
+    }
+}
+
+static const char *root_size(quoin_gpu_writer *writer, const quoin_ir_root *root) {
+    if (is_parameter(root))
+        return QUOIN_GPU_FORMAT(writer, "n%u", root->index);
+    bool is_block = root->kind == QUOIN_ROOT_ARGUMENTS;
+    return QUOIN_GPU_FORMAT(writer, "%" PRIu64 "UL",
+                            is_block ? writer->program->manifest->argument_bytes : root->size);
+}
+
+/* Whether every offset inside the root is under 2^31. */
+static bool is_small(const quoin_gpu_writer *writer, const quoin_ir_root *root) {
+    if (root->kind == QUOIN_ROOT_BUFFER)
+        return !quoin_gpu_variant_is(writer, QUOIN_VARIANT_LARGE);
+    return root->kind != QUOIN_ROOT_PRINT && root->size <= INT32_MAX;
+}
+
+static const char *byte_pointer(quoin_gpu_writer *writer, const quoin_ir_node *node) {
+    const quoin_ir_root *root = node->root;
+    bool narrow = writer->dialect->narrows_offsets && is_small(writer, root);
+    const char *base = root->kind == QUOIN_ROOT_ARGUMENTS
+                           ? "q_arguments"
+                           : QUOIN_GPU_FORMAT(writer, "r%u", root->index);
+    if (root->kind == QUOIN_ROOT_PRIVATE || root->kind == QUOIN_ROOT_LOCAL ||
+        root->kind == QUOIN_ROOT_TABLE)
+        base = QUOIN_GPU_FORMAT(writer, "(%suchar *)%s", writer->dialect->qualifier(root), base);
+    return QUOIN_GPU_FORMAT(writer, "%s + %s%s", base, narrow ? "(uint)" : "",
+                            quoin_gpu_operand(writer, node, 0));
+}
+
+/* ---- Checks ---- */
+
+/* An offset as extended * scale + bias. */
+typedef struct affine {
+    const quoin_ir_node *extended;
+    int64_t scale, bias;
+} affine;
+
+/* Bounded, so that nothing below can overflow. */
+static bool has_modest_constant(const quoin_ir_node *node, int64_t least, int64_t most) {
+    const quoin_ir_node *constant = node->operands[1];
+    return quoin_ir_is_const(constant) && quoin_ir_signed(constant) >= least &&
+           quoin_ir_signed(constant) <= most;
+}
+
+static affine as_affine(const quoin_ir_node *node) {
+    enum { MOST = 1 << 28 };
+    affine form = {.scale = 1};
+    if (node->op == QUOIN_OP_ADD && has_modest_constant(node, -MOST, MOST)) {
+        form.bias = quoin_ir_signed(node->operands[1]);
+        node = node->operands[0];
+    }
+    if (node->op == QUOIN_OP_MUL && has_modest_constant(node, 1, MOST)) {
+        form.scale = quoin_ir_signed(node->operands[1]);
+        node = node->operands[0];
+    } else if (node->op == QUOIN_OP_SHL && has_modest_constant(node, 0, 28)) {
+        form.scale = INT64_C(1) << node->operands[1]->immediate;
+        node = node->operands[0];
+    }
+    form.extended = node;
+    return form;
+}
+
+/* One unsigned 32-bit comparison of an index, or NULL where that would not be exact. */
+static const char *narrow_bounds(quoin_gpu_writer *writer, const quoin_ir_node *node,
+                                 uint64_t bytes) {
+    if (!is_small(writer, node->root) || bytes > 1 << 28)
+        return NULL;
+    affine form = as_affine(node->operands[0]);
+    int64_t min = form.extended->facts.min, max = form.extended->facts.max;
+    if (form.extended->op == QUOIN_OP_SEXT || form.extended->op == QUOIN_OP_ZEXT) {
+        bool is_signed = form.extended->op == QUOIN_OP_SEXT;
+        min = QUOIN_MAX(min, is_signed ? INT32_MIN : 0);
+        max = QUOIN_MIN(max, is_signed ? INT32_MAX : (int64_t)UINT32_MAX);
+    }
+    if (min < INT32_MIN || max > (int64_t)UINT32_MAX)
+        return NULL;
+
+    /* Whole steps of the bias join the index, unless that could wrap a stray one back inside. */
+    int64_t steps = form.bias / form.scale - (form.bias % form.scale < 0);
+    if (max + steps > (int64_t)UINT32_MAX && min >= 0)
+        steps = 0;
+    if (max + steps > (int64_t)UINT32_MAX ||
+        min + steps + (INT64_C(1) << 32) <= INT32_MAX / form.scale)
+        return NULL;
+    const char *index =
+        QUOIN_GPU_FORMAT(writer, "(uint)%s", quoin_gpu_value(writer, form.extended));
+    if (steps)
+        index = QUOIN_GPU_FORMAT(writer, "%s + %" PRIu32 "u", index, (uint32_t)steps);
+    return QUOIN_GPU_FORMAT(writer, "%s < q_count((uint)%s, %" PRId64 "u, %" PRId64 "u)", index,
+                            root_size(writer, node->root),
+                            form.bias - steps * form.scale + (int64_t)bytes, form.scale);
+}
+
+/* The bytes from a tile's first row to its last. */
+static const char *tile_reach(quoin_gpu_writer *writer, const quoin_ir_node *node) {
+    return QUOIN_GPU_FORMAT(writer, "(ulong)%s * %uUL", quoin_gpu_operand(writer, node, 1),
+                            (TILE_SIDE - 1U) * node->access.element_size);
+}
+
+static const char *bounds_check(quoin_gpu_writer *writer, const quoin_ir_node *node) {
+    uint64_t element = node->access.element_size;
+    uint64_t bytes = element * (is_tile_access(node) ? TILE_SIDE : node->access.lanes);
+    const char *extent = QUOIN_GPU_FORMAT(writer, "%" PRIu64 "UL", bytes), *narrow = NULL;
+    if (is_tile_access(node))
+        extent = QUOIN_GPU_FORMAT(writer, "%s + %s", tile_reach(writer, node), extent);
+    else
+        narrow = narrow_bounds(writer, node, bytes);
+    return narrow ? narrow
+                  : QUOIN_GPU_FORMAT(writer, "%s < q_limit(%s, %s)",
+                                     quoin_gpu_operand(writer, node, 0),
+                                     root_size(writer, node->root), extent);
+}
+
+static const char *alignment_check(quoin_gpu_writer *writer, const quoin_ir_node *node) {
+    const quoin_ir_root *root = node->root;
+    uint32_t alignment = QUOIN_MAX(node->access.alignment, node->access.element_size);
+    const char *address = QUOIN_GPU_FORMAT(writer, "(uint)%s", quoin_gpu_operand(writer, node, 0));
+    if (root->kind == QUOIN_ROOT_BUFFER && root->alignment < alignment)
+        address =
+            QUOIN_GPU_FORMAT(writer, "(%s + %s)", address,
+                             quoin_gpu_argument(writer, "uint", quoin_gpu_span(writer, root)));
+    return QUOIN_GPU_FORMAT(writer, "(%s & %uu) == 0u", address, alignment - 1);
+}
+
+/* Returns what goes before each statement that touches memory. */
+static const char *write_checks(quoin_gpu_writer *writer, const quoin_ir_node *node) {
+    bool bounds = node->access.checks & QUOIN_IR_CHECK_BOUNDS;
+    bool alignment = node->access.checks & QUOIN_IR_CHECK_ALIGNMENT;
+    if (!bounds && !alignment)
+        return "";
+    quoin_gpu_line(writer, "bool k%u = %s%s%s;", node->id, bounds ? bounds_check(writer, node) : "",
+                   bounds && alignment ? " && " : "",
+                   alignment ? alignment_check(writer, node) : "");
+    if (node->site) {
+        /* A tile that does not begin before its root strays with its last row. */
+        const char *offset = quoin_gpu_operand(writer, node, 0);
+        if (is_tile_access(node))
+            offset = QUOIN_GPU_FORMAT(writer, "(long)%s < 0 ? %s : %s + %s", offset, offset, offset,
+                                      tile_reach(writer, node));
+        quoin_gpu_line(writer, "q_note(k%u, %uu, %s, q_site, q_offset);", node->id, node->site,
+                       offset);
+    }
+    return QUOIN_GPU_FORMAT(writer, "if (k%u) ", node->id);
+}
+
+/* ---- Loads and stores ---- */
+
+static bool is_volatile(const quoin_gpu_writer *writer, const quoin_ir_node *node) {
+    return node->access.is_volatile || writer->roots[node->root->index].is_volatile;
+}
+
+static const char *piece_pointer(quoin_gpu_writer *writer, const quoin_ir_node *node, uint32_t at) {
+    return QUOIN_GPU_FORMAT(
+        writer, "(%s%s%s *)(%s%s)", is_volatile(writer, node) ? "volatile " : "",
+        writer->dialect->qualifier(node->root),
+        piece_type(piece_at(node, at), node->access.element_size), byte_pointer(writer, node),
+        at ? QUOIN_GPU_FORMAT(writer, " + %u", at) : "");
+}
+
+/* The element that lies this many bytes into a loaded piece. */
+static const char *unpack(quoin_gpu_writer *writer, const char *name, uint32_t piece,
+                          uint32_t element_size, uint32_t at) {
+    const char *word = name;
+    if (is_vector(piece, element_size))
+        word = QUOIN_GPU_FORMAT(writer, "%s.%c", name, "xyzw"[at / 4]);
+    if (piece == element_size || element_size == 4)
+        return word;
+    if (element_size == 8)
+        return QUOIN_GPU_FORMAT(writer, "(ulong)%s.%c << 32 | %s", name, "xyzw"[at / 4 + 1], word);
+    return QUOIN_GPU_FORMAT(writer, "(uint)%s >> %u & %s", word, at % 4 * 8,
+                            element_size == 1 ? "0xffu" : "0xffffu");
+}
+
+static void write_load(quoin_gpu_writer *writer, const quoin_ir_node *node, const char *guard) {
+    const quoin_gpu_dialect *dialect = writer->dialect;
+    uint32_t element = node->access.element_size, lanes = node->access.lanes;
+    bool is_cached = dialect->invariant_load && node->root->kind == QUOIN_ROOT_BUFFER &&
+                     node->root->is_invariant && !is_volatile(writer, node);
+    for (uint32_t at = 0, piece; at < lanes * element; at += piece) {
+        piece = piece_at(node, at);
+        const char *type = piece_type(piece, element), *pointer = piece_pointer(writer, node, at);
+        const char *name = QUOIN_GPU_FORMAT(writer, "t%u_%u", node->id, at);
+        const char *load =
+            QUOIN_GPU_FORMAT(writer, "%s(%s)", is_cached ? dialect->invariant_load : "*", pointer);
+        if (*guard) {
+            quoin_gpu_line(writer, "%s %s = %s;", type, name,
+                           !is_vector(piece, element) ? "0"
+                           : piece == 8               ? "q_make2(0u, 0u)"
+                                                      : "q_make4(0u, 0u, 0u, 0u)");
+            quoin_gpu_line(writer, "%s%s = %s;", guard, name, load);
+        } else {
+            quoin_gpu_line(writer, "%s %s = %s;", type, name, load);
+        }
+        for (uint32_t within = 0; within < piece; within += element) {
+            const char *bits = unpack(writer, name, piece, element, within);
+            if (quoin_ir_is_float(node->type))
+                bits = QUOIN_GPU_FORMAT(writer, "%s(%s)", dialect->bitcasts[node->type], bits);
+            const char *lane =
+                lanes > 1 ? QUOIN_GPU_FORMAT(writer, "_%u", (at + within) / element) : "";
+            quoin_gpu_line(writer, "%s v%u%s = %s;", dialect->types[node->type], node->id, lane,
+                           bits);
+        }
+    }
+}
+
+static const char *stored_bits(quoin_gpu_writer *writer, const quoin_ir_node *node, uint32_t at) {
+    const quoin_ir_node *value = node->operands[1 + at / node->access.element_size];
+    const char *text = quoin_gpu_value(writer, value);
+    if (!quoin_ir_is_float(value->type))
+        return text;
+    quoin_ir_type bits = value->type == QUOIN_IR_F32 ? QUOIN_IR_I32 : QUOIN_IR_I64;
+    return QUOIN_GPU_FORMAT(writer, "%s(%s)", writer->dialect->bitcasts[bits], text);
+}
+
+/* Up to four stored bytes, as a uint. */
+static const char *pack(quoin_gpu_writer *writer, const quoin_ir_node *node, uint32_t at,
+                        uint32_t size) {
+    uint32_t element = node->access.element_size;
+    if (element == 4)
+        return stored_bits(writer, node, at);
+    if (element == 8)
+        return QUOIN_GPU_FORMAT(writer, "(uint)(%s >> %u)", stored_bits(writer, node, at),
+                                at % 8 * 8);
+    quoin_text text = {.arena = &writer->context->arena};
+    for (uint32_t within = 0; within < size; within += element)
+        quoin_text_format(&text, "%s(%s & %s) << %u", within ? " | " : "",
+                          stored_bits(writer, node, at + within),
+                          element == 1 ? "0xffu" : "0xffffu", within * 8);
+    return text.data;
+}
+
+static void write_store(quoin_gpu_writer *writer, const quoin_ir_node *node, const char *guard) {
+    uint32_t element = node->access.element_size;
+    for (uint32_t at = 0, piece; at < node->access.lanes * element; at += piece) {
+        piece = piece_at(node, at);
+        quoin_text value = {.arena = &writer->context->arena};
+        if (is_vector(piece, element)) {
+            quoin_text_format(&value, "q_make%u(", piece / 4);
+            for (uint32_t word = 0; word < piece; word += 4)
+                quoin_text_format(&value, "%s%s", word ? ", " : "",
+                                  pack(writer, node, at + word, 4));
+        } else {
+            quoin_text_format(&value, "(%s)(%s", piece_type(piece, element),
+                              piece == element ? stored_bits(writer, node, at)
+                                               : pack(writer, node, at, piece));
+        }
+        quoin_gpu_line(writer, "%s*%s = %s);", guard, piece_pointer(writer, node, at), value.data);
+    }
+}
+
+/* An atomic or a tile: the dialect's expression, under the guard. */
+static void write_special(quoin_gpu_writer *writer, const quoin_ir_node *node, const char *guard) {
+    const quoin_gpu_dialect *dialect = writer->dialect;
+    const char *pointer = byte_pointer(writer, node);
+    const char *text = node->op == QUOIN_OP_ATOMIC ? dialect->atomic(writer, node, pointer)
+                                                   : dialect->tile(writer, node, pointer);
+    if (node->type == QUOIN_IR_VOID) {
+        quoin_gpu_line(writer, "%s%s;", guard, text);
+        return;
+    }
+    const quoin_ir_node zero = {.op = QUOIN_OP_CONST, .type = node->type};
+    quoin_gpu_line(writer, "%s v%u = %s;", dialect->types[node->type], node->id,
+                   *guard ? quoin_gpu_value(writer, &zero) : text);
+    if (*guard)
+        quoin_gpu_line(writer, "%sv%u = %s;", guard, node->id, text);
+}
+
+void quoin_gpu_access(quoin_gpu_writer *writer, const quoin_ir_node *node) {
+    const char *guard = write_checks(writer, node);
+    if (node->op == QUOIN_OP_LOAD)
+        write_load(writer, node, guard);
+    else if (node->op == QUOIN_OP_STORE)
+        write_store(writer, node, guard);
+    else
+        write_special(writer, node, guard);
+}

@@ -1,0 +1,340 @@
+/* walk.c: functions, control flow and arithmetic. */
+#include <inttypes.h>
+
+#include "compiler/emit/gpu/gpu.h"
+
+/* Integers are unsigned, so that they wrap. One operation to a statement keeps Metal's compiler
+ * from fusing them. Metal leaves % of a negative number undefined. */
+static const char *const patterns[QUOIN_OP_COUNT] = {
+    [QUOIN_OP_VAR] = "$0",
+    [QUOIN_OP_ADD] = "$0 + $1",
+    [QUOIN_OP_SUB] = "$0 - $1",
+    [QUOIN_OP_MUL] = "$0 * $1",
+    [QUOIN_OP_SMULH] = "q_smulh($0, $1)",
+    [QUOIN_OP_UMULH] = "q_umulh($0, $1)",
+    [QUOIN_OP_SDIV] = "($T)(($S)$0 / ($S)$1)",
+    [QUOIN_OP_UDIV] = "$0 / $1",
+    [QUOIN_OP_SREM] = "$0 - ($T)(($S)$0 / ($S)$1) * $1",
+    [QUOIN_OP_UREM] = "$0 % $1",
+    [QUOIN_OP_AND] = "$0 & $1",
+    [QUOIN_OP_OR] = "$0 | $1",
+    [QUOIN_OP_XOR] = "$0 ^ $1",
+    [QUOIN_OP_SHL] = "$0 << $1",
+    [QUOIN_OP_LSHR] = "$0 >> $1",
+    [QUOIN_OP_ASHR] = "($T)(($S)$0 >> $1)",
+    [QUOIN_OP_SMIN] = "($S)$0 < ($S)$1 ? $0 : $1",
+    [QUOIN_OP_SMAX] = "($S)$0 > ($S)$1 ? $0 : $1",
+    [QUOIN_OP_UMIN] = "$0 < $1 ? $0 : $1",
+    [QUOIN_OP_UMAX] = "$0 > $1 ? $0 : $1",
+    [QUOIN_OP_CLZ] = "q_clz($0)",
+    [QUOIN_OP_POPCOUNT] = "q_popcount($0)",
+    [QUOIN_OP_NOT] = "!$0",
+    [QUOIN_OP_FADD] = "$0 + $1",
+    [QUOIN_OP_FSUB] = "$0 - $1",
+    [QUOIN_OP_FMUL] = "$0 * $1",
+    [QUOIN_OP_FDIV] = "$0 / $1",
+    [QUOIN_OP_FMA] = "fma($0, $1, $2)",
+    [QUOIN_OP_FNEG] = "-$0",
+    [QUOIN_OP_FABS] = "fabs($0)",
+    [QUOIN_OP_FMIN] = "fmin($0, $1)",
+    [QUOIN_OP_FMAX] = "fmax($0, $1)",
+    [QUOIN_OP_SQRT] = "sqrt($0)",
+    [QUOIN_OP_FLOOR] = "floor($0)",
+    [QUOIN_OP_CEIL] = "ceil($0)",
+    [QUOIN_OP_FTRUNC] = "trunc($0)",
+    [QUOIN_OP_RINT] = "rint($0)",
+    [QUOIN_OP_EQ] = "$0 == $1",
+    [QUOIN_OP_NE] = "$0 != $1",
+    [QUOIN_OP_SLT] = "($S)$0 < ($S)$1",
+    [QUOIN_OP_SLE] = "($S)$0 <= ($S)$1",
+    [QUOIN_OP_ULT] = "$0 < $1",
+    [QUOIN_OP_ULE] = "$0 <= $1",
+    [QUOIN_OP_FEQ] = "$0 == $1",
+    [QUOIN_OP_FNE] = "$0 != $1",
+    [QUOIN_OP_FLT] = "$0 < $1",
+    [QUOIN_OP_FLE] = "$0 <= $1",
+    [QUOIN_OP_SELECT] = "$0 ? $1 : $2",
+    [QUOIN_OP_SEXT] = "(ulong)(long)(int)$0",
+    [QUOIN_OP_ZEXT] = "(ulong)$0",
+    [QUOIN_OP_TRUNC] = "(uint)$0",
+    [QUOIN_OP_STOF] = "($T)($S)$0",
+    [QUOIN_OP_UTOF] = "($T)$0",
+    [QUOIN_OP_FTOU] = "($T)$0",
+    [QUOIN_OP_FCONV] = "($T)$0",
+    [QUOIN_OP_TILE_FILL] = "q_tile_fill($0)",
+};
+
+/* ---- The survey ---- */
+
+enum {
+    NAMES_LANES = 1 << 0, /* holds an operation that must know which lanes reach it */
+    ESCAPES = 1 << 1      /* holds an EXIT from something around it */
+};
+
+static bool names_lanes(quoin_ir_op op) {
+    return op == QUOIN_OP_BALLOT || op == QUOIN_OP_SHUFFLE || op == QUOIN_OP_SHUFFLE_XOR ||
+           op == QUOIN_OP_REDUCE || op == QUOIN_OP_SCAN || op == QUOIN_OP_SUB_BARRIER;
+}
+
+static unsigned survey(quoin_gpu_writer *writer, const quoin_ir_block *block) {
+    unsigned all = 0;
+    QUOIN_IR_EACH (node, block) {
+        writer->uses[node->op] = true;
+        writer->records_faults |= node->site && (node->op == QUOIN_OP_FAULT || node->access.checks);
+        if (quoin_ir_is_access(node))
+            quoin_gpu_survey_access(writer, node);
+        unsigned traits = survey(writer, &node->body) | survey(writer, &node->otherwise);
+        if (node->op != QUOIN_OP_IF)
+            traits &= ~(unsigned)ESCAPES;
+        if (node->op == QUOIN_OP_EXIT)
+            traits |= ESCAPES;
+        if (names_lanes(node->op))
+            traits |= NAMES_LANES;
+        if (writer->traits)
+            writer->traits[node->id] = (uint8_t)traits;
+        all |= traits;
+    }
+    return all;
+}
+
+/* ---- Values ---- */
+
+static const char *global_id(quoin_gpu_writer *writer, const char *type, uint64_t axis) {
+    uint32_t size = writer->program->manifest->variant.group_size[axis];
+    char name = "xyz"[axis];
+    if (size == 1)
+        return QUOIN_GPU_FORMAT(writer, "(%s)q_group.%c", type, name);
+    return QUOIN_GPU_FORMAT(writer, "(%s)q_group.%c * %uu + q_local.%c", type, name, size, name);
+}
+
+static const char *call(quoin_gpu_writer *writer, const quoin_ir_node *node) {
+    quoin_text text = {.arena = &writer->context->arena};
+    quoin_text_format(&text, "f%u(", node->callee->index);
+    for (uint32_t i = 0; i < node->operand_count; i++)
+        quoin_text_format(&text, "%s%s", i ? ", " : "", quoin_gpu_operand(writer, node, i));
+    quoin_text_add(&text, ")");
+    return text.data;
+}
+
+static const char *expression(quoin_gpu_writer *writer, const quoin_ir_node *node) {
+    const quoin_gpu_dialect *dialect = writer->dialect;
+    if (patterns[node->op])
+        return quoin_gpu_expand(writer, node, patterns[node->op]);
+    switch (node->op) {
+    case QUOIN_OP_EXTRACT:
+        return QUOIN_GPU_FORMAT(writer, "v%u_%" PRIu64, node->operands[0]->id, node->immediate);
+    case QUOIN_OP_GET: return quoin_gpu_value(writer, node->target);
+    case QUOIN_OP_CALL: return call(writer, node);
+    case QUOIN_OP_NATIVE: return quoin_gpu_expand(writer, node, node->text);
+    case QUOIN_OP_FTOS:
+        return quoin_gpu_expand(writer, node,
+                                node->type == QUOIN_IR_I32 ? "(uint)(int)$0" : "(ulong)(long)$0");
+    case QUOIN_OP_BITCAST:
+        return QUOIN_GPU_FORMAT(writer, "%s(%s)", dialect->bitcasts[node->type],
+                                quoin_gpu_operand(writer, node, 0));
+    case QUOIN_OP_GLOBAL_ID: return global_id(writer, dialect->types[node->type], node->immediate);
+    case QUOIN_OP_LOCAL_ID: return QUOIN_GPU_FORMAT(writer, "q_local.%c", "xyz"[node->immediate]);
+    case QUOIN_OP_GROUP_ID: return QUOIN_GPU_FORMAT(writer, "q_group.%c", "xyz"[node->immediate]);
+    case QUOIN_OP_GROUP_COUNT:
+        return QUOIN_GPU_FORMAT(writer, "q_groups.%c", "xyz"[node->immediate]);
+    case QUOIN_OP_TILE_MAD:
+        return quoin_gpu_expand(writer, node,
+                                node->immediate & QUOIN_IR_TILE_BFLOAT
+                                    ? "q_tile_mad_bfloat($0, $1, $2)"
+                                    : "q_tile_mad_half($0, $1, $2)");
+    default: break;
+    }
+    const char *text = dialect->together(writer, node);
+    if (!text)
+        quoin_fail(writer->context, node->location, "internal error: cannot emit '%s'",
+                   quoin_ir_ops[node->op].name);
+    return text;
+}
+
+/* ---- Control flow ----
+ *
+ * NVIDIA's lanes need not come together again after a branch, so each sub-group operation names
+ * the lanes that take part. Around such an operation, a vote at every branch finds them. A lane
+ * that leaves a loop must vote too: it sets xN, and breaks only after the vote. */
+
+typedef struct scope {
+    const quoin_ir_node *target; /* the innermost LOOP or BLOCK, if its exits are voted on */
+    bool is_its_body;
+} scope;
+
+static void write_block(quoin_gpu_writer *writer, const quoin_ir_block *block, scope where);
+
+static bool has_trait(const quoin_gpu_writer *writer, const quoin_ir_node *node, unsigned trait) {
+    return writer->lanes && (writer->traits[node->id] & trait);
+}
+
+static bool exit_is_voted(const quoin_gpu_writer *writer, const quoin_ir_node *node, scope where) {
+    return where.target && has_trait(writer, node, ESCAPES);
+}
+
+static void write_if(quoin_gpu_writer *writer, const quoin_ir_node *node, scope where) {
+    const char *condition = quoin_gpu_operand(writer, node, 0), *lanes = writer->lanes;
+    if (has_trait(writer, node, NAMES_LANES) || exit_is_voted(writer, node, where)) {
+        quoin_gpu_line(writer, "uint m%u = q_agree(%s, %s);", node->id, lanes, condition);
+        writer->lanes = QUOIN_GPU_FORMAT(writer, "m%u", node->id);
+    }
+    where.is_its_body = false;
+    quoin_gpu_line(writer, "if (%s) {", condition);
+    write_block(writer, &node->body, where);
+    if (node->otherwise.first) {
+        quoin_gpu_line(writer, "} else {");
+        write_block(writer, &node->otherwise, where);
+    }
+    quoin_gpu_line(writer, "}");
+    writer->lanes = lanes;
+}
+
+static void write_loop(quoin_gpu_writer *writer, const quoin_ir_node *node) {
+    const char *lanes = writer->lanes;
+    bool repeats = node->op == QUOIN_OP_LOOP;
+    scope inside = {.is_its_body = true};
+    if (has_trait(writer, node, NAMES_LANES)) {
+        quoin_gpu_line(writer, "uint m%u = %s;", node->id, lanes);
+        quoin_gpu_line(writer, "bool x%u = false;", node->id);
+        writer->lanes = QUOIN_GPU_FORMAT(writer, "m%u", node->id);
+        inside.target = node;
+    }
+    if (repeats && node->immediate == QUOIN_IR_NEVER_UNROLL && writer->dialect->has_unroll_pragma)
+        quoin_gpu_line(writer, "#pragma unroll 1");
+    quoin_gpu_line(writer, repeats ? "for (;;) {" : "do {");
+    write_block(writer, &node->body, inside);
+    quoin_gpu_line(writer, repeats ? "}" : "} while (false);");
+    writer->lanes = lanes;
+}
+
+static void write_node(quoin_gpu_writer *writer, const quoin_ir_node *node, scope where) {
+    switch (node->op) {
+    case QUOIN_OP_CONST:
+    case QUOIN_OP_PARAM: return;
+    case QUOIN_OP_IF: write_if(writer, node, where); return;
+    case QUOIN_OP_LOOP:
+    case QUOIN_OP_BLOCK: write_loop(writer, node); return;
+    case QUOIN_OP_EXIT:
+        if (where.target && !where.is_its_body)
+            quoin_gpu_line(writer, "x%u = true;", where.target->id);
+        else
+            quoin_gpu_line(writer, "break;");
+        return;
+    case QUOIN_OP_RETURN:
+        quoin_gpu_line(writer, "return %s;", quoin_gpu_operand(writer, node, 0));
+        return;
+    case QUOIN_OP_SET:
+        quoin_gpu_line(writer, "v%u = %s;", node->target->id, quoin_gpu_operand(writer, node, 0));
+        return;
+    case QUOIN_OP_ALLOCATE: quoin_gpu_array(writer, "", node->root); return;
+    case QUOIN_OP_FAULT:
+        if (node->site)
+            quoin_gpu_line(writer, "q_note(false, %uu, %s, q_site, q_offset);", node->site,
+                           quoin_gpu_operand(writer, node, 0));
+        return;
+    default: break;
+    }
+    if (quoin_ir_is_access(node))
+        quoin_gpu_access(writer, node);
+    else if (node->type == QUOIN_IR_VOID)
+        quoin_gpu_line(writer, "%s;", expression(writer, node));
+    else
+        quoin_gpu_line(writer, "%s v%u = %s;", writer->dialect->types[node->type], node->id,
+                       expression(writer, node));
+}
+
+static void write_block(quoin_gpu_writer *writer, const quoin_ir_block *block, scope where) {
+    int guards = 0;
+    QUOIN_IR_EACH (node, block) {
+        write_node(writer, node, where);
+        if (node->op != QUOIN_OP_IF || !exit_is_voted(writer, node, where))
+            continue;
+        uint32_t flag = where.target->id;
+        if (!where.is_its_body && !node->next)
+            continue;
+        quoin_gpu_line(writer, "%s = q_agree(%s, x%u);", writer->lanes, writer->lanes, flag);
+        quoin_gpu_line(writer, where.is_its_body ? "if (x%u) break;" : "if (!x%u) {", flag);
+        guards += !where.is_its_body;
+    }
+    while (guards-- > 0)
+        quoin_gpu_line(writer, "}");
+}
+
+/* ---- Functions ---- */
+
+/* NULL if every work-item of every group runs. */
+static const char *inside_grid(quoin_gpu_writer *writer) {
+    const quoin_manifest *manifest = writer->program->manifest;
+    if (manifest->flags & QUOIN_MANIFEST_WHOLE_GROUPS ||
+        quoin_gpu_variant_is(writer, QUOIN_VARIANT_INDIRECT))
+        return NULL;
+    const char *type = quoin_gpu_variant_is(writer, QUOIN_VARIANT_LARGE) ? "ulong" : "uint";
+    quoin_text text = {.arena = &writer->context->arena};
+    for (size_t axis = 0; axis < 3; axis++) {
+        size_t items = offsetof(quoin_abi_header, items) + axis * sizeof(uint64_t);
+        if (manifest->variant.group_size[axis] > 1)
+            quoin_text_format(&text, "%s%s < %s", text.size ? " && " : "",
+                              global_id(writer, type, axis),
+                              quoin_gpu_argument(writer, type, items));
+    }
+    return text.data;
+}
+
+void quoin_gpu_body(quoin_gpu_writer *writer) {
+    const char *inside = inside_grid(writer);
+    quoin_gpu_root_sizes(writer);
+    if (writer->records_faults) {
+        quoin_gpu_line(writer, "uint q_site = 0u;");
+        quoin_gpu_line(writer, "ulong q_offset = 0UL;");
+    }
+    if (inside) {
+        quoin_gpu_line(writer, "bool q_inside = %s;", inside);
+        if (writer->lanes)
+            quoin_gpu_line(writer, "%s = q_agree(%s, q_inside);", writer->lanes, writer->lanes);
+        quoin_gpu_line(writer, "if (q_inside) {");
+    }
+    write_block(writer, &writer->program->entry->body, (scope){0});
+    if (inside)
+        quoin_gpu_line(writer, "}");
+}
+
+static void write_function(quoin_gpu_writer *writer, const quoin_ir_function *function) {
+    const char *const *types = writer->dialect->types;
+    quoin_text parameters = {.arena = &writer->context->arena};
+    for (uint32_t i = 0; i < function->parameter_count; i++)
+        quoin_text_format(&parameters, "%s%s p%u", i ? ", " : "",
+                          types[function->parameter_types[i]], i);
+    quoin_gpu_line(writer, "%s%s f%u(%s) {", writer->dialect->function_prefix,
+                   types[function->result_types[0]], function->index,
+                   quoin_text_string(&parameters));
+    write_block(writer, &function->body, (scope){0});
+    quoin_gpu_line(writer, "}\n");
+}
+
+void quoin_gpu_emit(quoin_context *context, quoin_ir_program *program,
+                    const quoin_gpu_dialect *dialect, quoin_text *out) {
+    quoin_gpu_writer writer = {
+        .context = context,
+        .program = program,
+        .dialect = dialect,
+        .text = {.arena = &context->arena},
+        .roots = QUOIN_NEW_ARRAY(&context->arena, quoin_gpu_root, program->roots.count),
+    };
+    for (size_t i = 0; i < program->functions.count; i++)
+        survey(&writer, &program->functions.items[i]->body);
+    if (dialect->tracks_lanes)
+        writer.traits = QUOIN_NEW_ARRAY(&context->arena, uint8_t, program->entry->node_count);
+    bool needs_lanes = survey(&writer, &program->entry->body) & NAMES_LANES;
+
+    for (size_t i = 0; i < program->roots.count; i++)
+        if (program->roots.items[i]->kind == QUOIN_ROOT_TABLE)
+            quoin_gpu_table(&writer, program->roots.items[i]);
+    for (size_t i = 0; i < program->functions.count; i++)
+        write_function(&writer, program->functions.items[i]);
+    if (needs_lanes && dialect->tracks_lanes)
+        writer.lanes = "q_lanes";
+    dialect->entry(&writer);
+
+    quoin_gpu_prelude(&writer, out);
+    quoin_text_append(out, writer.text.data, writer.text.size);
+}

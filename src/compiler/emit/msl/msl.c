@@ -1,0 +1,211 @@
+/* msl.c: the Metal Shading Language dialect, for versions 3.0 to 3.2. */
+#include "compiler/emit/gpu/gpu.h"
+
+enum { MSL_WITH_BFLOAT = 310, MSL_WITH_FENCE = 320 };
+
+/* Constant buffers are read as device memory, whose offsets have no alignment rule of their own. */
+static const char *qualifier(const quoin_ir_root *root) {
+    switch (root->kind) {
+    case QUOIN_ROOT_PRIVATE: return "thread ";
+    case QUOIN_ROOT_LOCAL:
+    case QUOIN_ROOT_LOCAL_ARGUMENT: return "threadgroup ";
+    case QUOIN_ROOT_TABLE:
+    case QUOIN_ROOT_ARGUMENTS: return "constant ";
+    case QUOIN_ROOT_BUFFER: return root->role & QUOIN_ABI_WRITTEN ? "device " : "const device ";
+    default: return "device ";
+    }
+}
+
+#define BOTH_SPACES "mem_flags::mem_device | mem_flags::mem_threadgroup"
+
+static const char *memory_flags(uint64_t fences) {
+    if (fences & QUOIN_IR_FENCE_GLOBAL)
+        return fences & QUOIN_IR_FENCE_LOCAL ? BOTH_SPACES : "mem_flags::mem_device";
+    return fences & QUOIN_IR_FENCE_LOCAL ? "mem_flags::mem_threadgroup" : "mem_flags::mem_none";
+}
+
+/* Metal reduces 32-bit values, and scans only their sums. */
+static const char *combination(quoin_gpu_writer *writer, const quoin_ir_node *node) {
+    bool is_scan = node->op == QUOIN_OP_SCAN, is_sum = node->immediate == QUOIN_COMBINE_ADD;
+    bool is_min = node->immediate == QUOIN_COMBINE_SMIN || node->immediate == QUOIN_COMBINE_UMIN;
+    const char *name = is_sum ? "sum" : is_min ? "min" : "max";
+    const char *type = writer->dialect->types[node->type];
+    const char *value = QUOIN_GPU_FORMAT(writer, "(%s)%s", quoin_gpu_combined_type(writer, node),
+                                         quoin_gpu_operand(writer, node, 0));
+    if (node->type == QUOIN_IR_I64 || (is_scan && !is_sum))
+        return QUOIN_GPU_FORMAT(writer, "(%s)q_fold<q_%s>(%s, %s)", type, name, value,
+                                is_scan ? "q_lane" : "63u");
+    return QUOIN_GPU_FORMAT(writer, "(%s)simd_%s%s(%s)", type, is_scan ? "prefix_inclusive_" : "",
+                            name, value);
+}
+
+static const char *together(quoin_gpu_writer *writer, const quoin_ir_node *node) {
+    uint32_t last_lane = writer->program->target.sub_group_size - 1;
+    switch (node->op) {
+    case QUOIN_OP_BARRIER:
+        return QUOIN_GPU_FORMAT(writer, "threadgroup_barrier(%s)", memory_flags(node->immediate));
+    case QUOIN_OP_FENCE:
+        if (writer->program->target.version < MSL_WITH_FENCE)
+            return "/* ordered by volatile */";
+        return "atomic_thread_fence(" BOTH_SPACES ", memory_order_seq_cst)";
+    case QUOIN_OP_LANE: return "q_lane";
+    case QUOIN_OP_SUB_GROUP_ID: return "q_sub_group";
+    case QUOIN_OP_SUB_BARRIER: return "simdgroup_barrier(" BOTH_SPACES ")";
+    case QUOIN_OP_BALLOT: return quoin_gpu_expand(writer, node, "q_ballot($0)");
+    case QUOIN_OP_SHUFFLE:
+        return QUOIN_GPU_FORMAT(writer, "%s & %uu)",
+                                quoin_gpu_expand(writer, node, "q_shuffle($0, $1"), last_lane);
+    case QUOIN_OP_SHUFFLE_XOR:
+        return QUOIN_GPU_FORMAT(writer, "%s & %uu)",
+                                quoin_gpu_expand(writer, node, "q_butterfly($0, $1"), last_lane);
+    case QUOIN_OP_REDUCE:
+    case QUOIN_OP_SCAN: return combination(writer, node);
+    default: return NULL;
+    }
+}
+
+static const char *atomic(quoin_gpu_writer *writer, const quoin_ir_node *node,
+                          const char *pointer) {
+    static const char *const names[] = {
+        [QUOIN_COMBINE_ADD] = "fetch_add",     [QUOIN_COMBINE_SMIN] = "fetch_min",
+        [QUOIN_COMBINE_SMAX] = "fetch_max",    [QUOIN_COMBINE_UMIN] = "fetch_min",
+        [QUOIN_COMBINE_UMAX] = "fetch_max",    [QUOIN_COMBINE_AND] = "fetch_and",
+        [QUOIN_COMBINE_OR] = "fetch_or",       [QUOIN_COMBINE_XOR] = "fetch_xor",
+        [QUOIN_COMBINE_EXCHANGE] = "exchange",
+    };
+    if (quoin_ir_type_bits(node->type) == 64)
+        quoin_fail(writer->context, node->location, "Metal has no 64-bit atomics");
+    bool is_float = node->type == QUOIN_IR_F32;
+    const char *type = is_float ? "uint" : quoin_gpu_combined_type(writer, node);
+    const char *value = quoin_gpu_operand(writer, node, 1);
+    pointer = QUOIN_GPU_FORMAT(writer, "(%satomic_%s *)(%s)", qualifier(node->root), type, pointer);
+    if (node->immediate == QUOIN_COMBINE_COMPARE_EXCHANGE)
+        return QUOIN_GPU_FORMAT(writer, "q_compare_exchange(%s, %s, %s)", pointer, value,
+                                quoin_gpu_operand(writer, node, 2));
+    if (is_float && node->immediate == QUOIN_COMBINE_ADD)
+        return QUOIN_GPU_FORMAT(writer, "q_atomic_add(%s, %s)", pointer, value);
+    return QUOIN_GPU_FORMAT(writer,
+                            "as_type<%s>(atomic_%s_explicit(%s, as_type<%s>(%s), "
+                            "memory_order_relaxed))",
+                            writer->dialect->types[node->type], names[node->immediate], pointer,
+                            type, value);
+}
+
+static const char *tile(quoin_gpu_writer *writer, const quoin_ir_node *node, const char *pointer) {
+    const quoin_ir_root *root = node->root;
+    if (root->kind != QUOIN_ROOT_BUFFER && root->space != QUOIN_SPACE_LOCAL)
+        quoin_fail(writer->context, node->location,
+                   "on Metal, a tile must lie in a buffer or in local memory");
+    const char *layout =
+        QUOIN_GPU_FORMAT(writer, "%s, %s", quoin_gpu_operand(writer, node, 1),
+                         node->immediate & QUOIN_IR_TILE_TRANSPOSED ? "true" : "false");
+    if (node->op == QUOIN_OP_TILE_STORE)
+        return QUOIN_GPU_FORMAT(writer, "q_tile_store(%s, (%sfloat *)(%s), %s)",
+                                quoin_gpu_operand(writer, node, 2), qualifier(root), pointer,
+                                layout);
+    const char *type = node->type == QUOIN_IR_TILE_C ? "float" : "half";
+    if (node->type != QUOIN_IR_TILE_C && node->immediate & QUOIN_IR_TILE_BFLOAT) {
+        if (writer->program->target.version < MSL_WITH_BFLOAT)
+            quoin_fail(writer->context, node->location, "bfloat tiles need macOS 14 or later");
+        type = "bfloat";
+    }
+    return QUOIN_GPU_FORMAT(writer, "q_tile_load_%s((const %s %s *)(%s), %s)", type,
+                            root->kind == QUOIN_ROOT_BUFFER ? "device" : "threadgroup", type,
+                            pointer, layout);
+}
+
+/* ---- The entry point ---- */
+
+/* Metal's compiler assumes that buffers do not overlap, and that integers of different widths do
+ * not either. Volatile keeps such accesses in order, and stands in for a missing fence. */
+static void keep_accesses_in_order(quoin_gpu_writer *writer) {
+    bool lacks_fence =
+        writer->uses[QUOIN_OP_FENCE] && writer->program->target.version < MSL_WITH_FENCE;
+    for (size_t i = 0; i < writer->program->roots.count; i++) {
+        const quoin_ir_root *root = writer->program->roots.items[i];
+        uint32_t widths = writer->roots[i].element_sizes & ~1U;
+        bool is_written = root->role & QUOIN_ABI_WRITTEN;
+        writer->roots[i].is_volatile =
+            (is_written && (widths & (widths - 1))) ||
+            (is_written && lacks_fence && root->kind != QUOIN_ROOT_PRIVATE) ||
+            (root->kind == QUOIN_ROOT_BUFFER &&
+             quoin_gpu_variant_is(writer, QUOIN_VARIANT_ALIASED));
+    }
+}
+
+static void write_parameters(quoin_gpu_writer *writer) {
+    const quoin_ir_program *program = writer->program;
+    bool has_local_arguments = false;
+    quoin_gpu_line(writer, "  constant ulong *q_block [[buffer(%d)]],", QUOIN_ABI_SLOT_ARGUMENTS);
+    if (writer->records_faults)
+        quoin_gpu_line(writer, "  device uint *q_record [[buffer(%d)]],", QUOIN_ABI_SLOT_FAULT);
+    for (size_t i = 0; i < program->roots.count; i++) {
+        const quoin_ir_root *root = program->roots.items[i];
+        has_local_arguments |= root->kind == QUOIN_ROOT_LOCAL_ARGUMENT;
+        if (root->kind != QUOIN_ROOT_BUFFER && root->kind != QUOIN_ROOT_PRINT)
+            continue;
+        uint32_t slot = QUOIN_ABI_SLOT_PRINT;
+        if (root->kind == QUOIN_ROOT_BUFFER)
+            slot = QUOIN_ABI_SLOT_BUFFERS + program->manifest->parameters[root->parameter].binding;
+        quoin_gpu_line(writer, "  %suchar *r%zu [[buffer(%u)]],", qualifier(root), i, slot);
+    }
+    if (has_local_arguments)
+        quoin_gpu_line(writer, "  threadgroup uint4 *q_shared [[threadgroup(0)]],");
+    if (writer->uses[QUOIN_OP_LANE] || writer->uses[QUOIN_OP_SCAN])
+        quoin_gpu_line(writer, "  uint q_lane [[thread_index_in_simdgroup]],");
+    if (writer->uses[QUOIN_OP_SUB_GROUP_ID])
+        quoin_gpu_line(writer, "  uint q_sub_group [[simdgroup_index_in_threadgroup]],");
+    if (writer->uses[QUOIN_OP_GROUP_COUNT])
+        quoin_gpu_line(writer, "  uint3 q_groups [[threadgroups_per_grid]],");
+    quoin_gpu_line(writer, "  uint3 q_group [[threadgroup_position_in_grid]],");
+    quoin_gpu_line(writer, "  uint3 q_local [[thread_position_in_threadgroup]]) {");
+}
+
+static void entry(quoin_gpu_writer *writer) {
+    keep_accesses_in_order(writer);
+    quoin_gpu_line(writer, "[[max_total_threads_per_threadgroup(%u)]]",
+                   quoin_gpu_group_items(writer));
+    quoin_gpu_line(writer, "kernel void " QUOIN_ABI_ENTRY "(");
+    write_parameters(writer);
+    quoin_gpu_line(writer, "constant uchar *q_arguments = (constant uchar *)q_block;");
+    for (size_t i = 0; i < writer->program->roots.count; i++) {
+        const quoin_ir_root *root = writer->program->roots.items[i];
+        if (root->kind == QUOIN_ROOT_LOCAL)
+            quoin_gpu_array(writer, "threadgroup ", root);
+        else if (root->kind == QUOIN_ROOT_LOCAL_ARGUMENT)
+            quoin_gpu_line(writer, "threadgroup uchar *r%zu = (threadgroup uchar *)q_shared + %s;",
+                           i, quoin_gpu_argument(writer, "uint", quoin_gpu_span(writer, root)));
+    }
+    quoin_gpu_body(writer);
+    if (writer->records_faults)
+        quoin_gpu_line(writer, "if (q_site != 0u) q_report(q_record, q_site, q_offset);");
+    quoin_gpu_line(writer, "}");
+}
+
+static const quoin_gpu_dialect msl = {
+    .prelude = "msl.prelude",
+    .function_prefix = "static ",
+    .table_prefix = "constant ",
+    .types = {[QUOIN_IR_BOOL] = "bool",
+              [QUOIN_IR_I32] = "uint",
+              [QUOIN_IR_I64] = "ulong",
+              [QUOIN_IR_F32] = "float",
+              [QUOIN_IR_F64] = "double",
+              [QUOIN_IR_TILE_A] = "q_tile",
+              [QUOIN_IR_TILE_B] = "q_tile",
+              [QUOIN_IR_TILE_C] = "q_tile_sum"},
+    .bitcasts = {[QUOIN_IR_I32] = "as_type<uint>",
+                 [QUOIN_IR_I64] = "as_type<ulong>",
+                 [QUOIN_IR_F32] = "as_type<float>",
+                 [QUOIN_IR_F64] = "as_type<double>"},
+    .narrows_offsets = true,
+    .qualifier = qualifier,
+    .together = together,
+    .atomic = atomic,
+    .tile = tile,
+    .entry = entry,
+};
+
+void quoin_emit_msl(quoin_context *context, quoin_ir_program *program, quoin_text *out) {
+    quoin_gpu_emit(context, program, &msl, out);
+}
