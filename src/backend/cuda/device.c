@@ -1,0 +1,344 @@
+/* device.c: devices, pages and pipelines.
+ *
+ * Freeing fails only in a lost context, which holds nothing any more, so those results go unread.
+ */
+#include "backend/cuda/device.h"
+
+#include <stdio.h>
+
+#include "backend/cuda/nvrtc.h"
+#include "base/alloc.h"
+
+enum { OLDEST_CAPABILITY = 70 };
+
+/* ---- Devices ---- */
+
+static quoin_error *cuda_count(uint32_t *count) {
+    const quoin_cuda_driver *cu;
+    quoin_error *error = quoin_cuda_driver_load(&cu);
+    if (error)
+        return error;
+    int found = 0;
+    if (cu->cuDeviceGetCount(&found) || found < 1)
+        return quoin_error_create(QUOIN_NO_DEVICE, "NVIDIA's driver finds no GPU");
+    *count = (uint32_t)found;
+    return quoin_nvrtc_load(cu->version);
+}
+
+static quoin_error *describe(quoin_cuda_device *device) {
+    quoin_backend_info *info = &device->info;
+    *info = (quoin_backend_info){
+        .vendor = "NVIDIA",
+        .preferred_group_items = 256,
+        .max_bindings = QUOIN_CUDA_MAX_NATIVE_PARAMETERS,
+        .max_argument_bytes = QUOIN_CUDA_MAX_ARGUMENT_BYTES,
+        .max_private_bytes = 128 << 10,
+        .batch_commands = QUOIN_CUDA_LONGEST_CHAIN,
+        .batch_bytes = 256 << 20,
+        .in_flight_commands = 768, /* the driver blocks a stream that holds about 1,000 */
+    };
+    uint32_t major = 0, minor = 0, shared_bytes = 0;
+    const struct {
+        int attribute;
+        uint32_t *value;
+    } questions[] = {
+        {QUOIN_CU_DEVICE_MAJOR, &major},
+        {QUOIN_CU_DEVICE_MINOR, &minor},
+        {QUOIN_CU_DEVICE_SHARED_BYTES, &shared_bytes},
+        {QUOIN_CU_DEVICE_PROCESSORS, &info->compute_units},
+        {QUOIN_CU_DEVICE_GROUP_ITEMS, &info->max_group_items},
+        {QUOIN_CU_DEVICE_GROUP_SIZE_X, &info->max_group_size[0]},
+        {QUOIN_CU_DEVICE_GROUP_SIZE_Y, &info->max_group_size[1]},
+        {QUOIN_CU_DEVICE_GROUP_SIZE_Z, &info->max_group_size[2]},
+        {QUOIN_CU_DEVICE_GROUPS_X, &info->max_groups[0]},
+        {QUOIN_CU_DEVICE_GROUPS_Y, &info->max_groups[1]},
+        {QUOIN_CU_DEVICE_GROUPS_Z, &info->max_groups[2]},
+    };
+    cu_result result =
+        device->cu->cuDeviceGetName(info->description, sizeof info->description, device->handle);
+    for (size_t i = 0; i < QUOIN_COUNT(questions) && !result; i++)
+        result = device->cu->cuDeviceGetAttribute((int *)questions[i].value, questions[i].attribute,
+                                                  device->handle);
+    if (result)
+        return quoin_cuda_check(result, "asking for the GPU's limits");
+    if (major * 10 + minor < OLDEST_CAPABILITY)
+        return quoin_error_create(QUOIN_NO_DEVICE,
+                                  "%s has compute capability %u.%u; Quoin needs 7.0 or later",
+                                  info->description, major, minor);
+    info->target = quoin_cuda_target(major * 10 + minor);
+    info->max_local_bytes = shared_bytes;
+    snprintf(info->toolchain, sizeof info->toolchain, "%s", quoin_nvrtc_toolchain());
+    device->launches_early = info->target.version >= QUOIN_ABI_CUDA_EARLY_LAUNCH;
+    return NULL;
+}
+
+static quoin_error *start(quoin_cuda_device *device) {
+    cu_context *context;
+    cu_result result = device->cu->cuDevicePrimaryCtxRetain(&context, device->handle);
+    if (!result) {
+        device->context = context;
+        result = quoin_cuda_enter(device);
+    }
+    if (result)
+        return quoin_cuda_check(result, "creating a context");
+    size_t free_bytes = 0, total_bytes = 0;
+    quoin_error *error = quoin_cuda_load_movers(device);
+    if (!error)
+        error = quoin_cuda_check(device->cu->cuMemGetInfo(&free_bytes, &total_bytes),
+                                 "asking for the GPU's memory");
+    quoin_cuda_leave(device);
+    /* The driver needs some room for kernels and their private memory. */
+    device->info.memory_bytes = total_bytes;
+    device->info.recommended_bytes = free_bytes - free_bytes / 32;
+    device->info.max_page_bytes = total_bytes - total_bytes % QUOIN_PAGE_ALIGNMENT;
+    return error;
+}
+
+static void cuda_close(void *native) {
+    quoin_cuda_device *device = native;
+    if (device->context && !quoin_cuda_enter(device)) {
+        if (device->anchor)
+            device->cu->cuEventDestroy(device->anchor);
+        if (device->movers)
+            device->cu->cuModuleUnload(device->movers);
+        quoin_cuda_leave(device);
+    }
+    if (device->context)
+        device->cu->cuDevicePrimaryCtxRelease(device->handle);
+    pthread_mutex_destroy(&device->lock);
+    quoin_free(device);
+}
+
+static quoin_error *cuda_open(const quoin_backend_desc *desc, void **out,
+                              quoin_backend_info *info) {
+    uint32_t count = 0;
+    quoin_error *error = cuda_count(&count);
+    if (error)
+        return error;
+    if (desc->index >= count)
+        return quoin_error_create(QUOIN_NO_DEVICE, "there is no CUDA device %u: the driver has %u",
+                                  desc->index, count);
+    quoin_cuda_device *device = quoin_alloc_zeroed(1, sizeof *device);
+    if (!device)
+        return quoin_error_no_memory();
+    pthread_mutex_init(&device->lock, NULL);
+    error = quoin_cuda_driver_load(&device->cu);
+    if (!error)
+        error = quoin_cuda_check(device->cu->cuDeviceGet(&device->handle, (int)desc->index),
+                                 "finding the GPU");
+    if (!error)
+        error = describe(device);
+    if (!error)
+        error = start(device);
+    if (error) {
+        cuda_close(device);
+        return error;
+    }
+    *info = device->info;
+    *out = device;
+    return NULL;
+}
+
+/* ---- Pages ---- */
+
+static cu_result allocate_host(const quoin_cuda_driver *cu, quoin_page *page) {
+    cu_result result = cu->cuMemHostAlloc(&page->native, page->size,
+                                          QUOIN_CU_HOST_PORTABLE | QUOIN_CU_HOST_MAPPED);
+    if (result)
+        return result;
+    page->host = page->native;
+    result = cu->cuMemHostGetDevicePointer(&page->address, page->native, 0);
+    if (result)
+        cu->cuMemFreeHost(page->native);
+    return result;
+}
+
+static quoin_error *cuda_page_alloc(void *native, quoin_page_kind kind, size_t size,
+                                    quoin_page *page) {
+    quoin_cuda_device *device = native;
+    *page = (quoin_page){.size = size, .kind = kind};
+    cu_result result = quoin_cuda_enter(device);
+    if (!result) {
+        result = kind == QUOIN_PAGE_HOST ? allocate_host(device->cu, page)
+                                         : device->cu->cuMemAlloc(&page->address, size);
+        quoin_cuda_leave(device);
+    }
+    return quoin_cuda_check(result, kind == QUOIN_PAGE_HOST ? "allocating pinned host memory"
+                                                            : "allocating GPU memory");
+}
+
+static cu_result pin(const quoin_cuda_driver *cu, void *memory, size_t size, bool read_only,
+                     cu_address *address) {
+    unsigned flags = QUOIN_CU_REGISTER_PORTABLE | QUOIN_CU_REGISTER_MAPPED;
+    cu_result result = cu->cuMemHostRegister(memory, size, flags);
+    /* Only memory that the process cannot write needs this flag, which not every system has. */
+    if (result && read_only && result != QUOIN_CU_ALREADY_REGISTERED)
+        result = cu->cuMemHostRegister(memory, size, flags | QUOIN_CU_REGISTER_READ_ONLY);
+    if (result)
+        return result;
+    result = cu->cuMemHostGetDevicePointer(address, memory, 0);
+    if (result)
+        cu->cuMemHostUnregister(memory);
+    return result;
+}
+
+static quoin_error *cuda_page_import(void *native, void *memory, size_t size, bool read_only,
+                                     quoin_page *page, size_t *offset) {
+    quoin_cuda_device *device = native;
+    cu_address address = 0;
+    cu_result result = quoin_cuda_enter(device);
+    if (!result) {
+        result = pin(device->cu, memory, size, read_only, &address);
+        quoin_cuda_leave(device);
+    }
+    if (result)
+        return quoin_cuda_check(result, "pinning the caller's memory");
+    *offset = (uintptr_t)memory % QUOIN_PAGE_ALIGNMENT;
+    *page = (quoin_page){
+        .native = memory,
+        .host = (char *)((uintptr_t)memory - *offset),
+        .address = address - *offset,
+        .size = size + *offset,
+        .kind = QUOIN_PAGE_HOST,
+        .imported = true,
+    };
+    return NULL;
+}
+
+static void cuda_page_free(void *native, quoin_page *page) {
+    quoin_cuda_device *device = native;
+    if (quoin_cuda_enter(device))
+        return;
+    if (page->imported)
+        device->cu->cuMemHostUnregister(page->native);
+    else if (page->kind == QUOIN_PAGE_HOST)
+        device->cu->cuMemFreeHost(page->native);
+    else
+        device->cu->cuMemFree(page->address);
+    quoin_cuda_leave(device);
+}
+
+/* ---- Pipelines ---- */
+
+static quoin_error *cuda_compile(void *native, const quoin_pipeline_desc *desc, const char *source,
+                                 quoin_text *binary) {
+    const quoin_cuda_device *device = native;
+    return quoin_nvrtc_compile(&device->info.target, desc, source, binary);
+}
+
+/* The driver tells a count only by refusing the index after the last. */
+static cu_result learn_parameters(const quoin_cuda_driver *cu, quoin_cuda_pipeline *ours) {
+    ours->parameter_count = -1;
+    if (!cu->cuFuncGetParamInfo)
+        return 0;
+    for (int32_t i = 0;; i++) {
+        size_t offset, size;
+        cu_result result = cu->cuFuncGetParamInfo(ours->function, (size_t)i, &offset, &size);
+        if (result) {
+            ours->parameter_count = i;
+            return result == QUOIN_CU_INVALID_VALUE ? 0 : result;
+        }
+        if (i < QUOIN_CUDA_MAX_NATIVE_PARAMETERS)
+            ours->parameter_sizes[i] = (uint16_t)size;
+    }
+}
+
+static cu_result learn_occupancy(const quoin_cuda_device *device, const quoin_manifest *manifest,
+                                 quoin_cuda_pipeline *ours) {
+    const uint32_t *size = manifest->variant.group_size;
+    int groups = 0;
+    cu_result result = device->cu->cuOccupancyMaxActiveBlocksPerMultiprocessor(
+        &groups, ours->function, (int)(size[0] * size[1] * size[2]), manifest->scratch_bytes);
+    ours->resident_groups = (uint32_t)QUOIN_MAX(groups, 1) * device->info.compute_units;
+    return result;
+}
+
+static quoin_error *load_function(const quoin_cuda_device *device, const quoin_pipeline_desc *desc,
+                                  const void *binary, quoin_pipeline *pipeline) {
+    const quoin_cuda_driver *cu = device->cu;
+    const quoin_manifest *manifest = desc->manifest;
+    quoin_cuda_pipeline *ours = pipeline->native;
+    cu_result result = cu->cuModuleLoadData(&ours->module, binary);
+    if (result)
+        return quoin_cuda_check(result, "loading a compiled kernel");
+    result = cu->cuModuleGetFunction(&ours->function, ours->module, desc->entry);
+    if (result == QUOIN_CU_NOT_FOUND)
+        return quoin_error_create(QUOIN_INVALID_ARGUMENT,
+                                  "the source has no extern \"C\" __global__ function '%s'",
+                                  desc->entry);
+    int group_items = 0, static_bytes = 0;
+    if (!result)
+        result =
+            cu->cuFuncGetAttribute(&group_items, QUOIN_CU_FUNCTION_GROUP_ITEMS, ours->function);
+    if (!result)
+        result =
+            cu->cuFuncGetAttribute(&static_bytes, QUOIN_CU_FUNCTION_SHARED_BYTES, ours->function);
+    if (!result)
+        result = cu->cuFuncSetAttribute(ours->function, QUOIN_CU_FUNCTION_DYNAMIC_BYTES,
+                                        (int)device->info.max_local_bytes - static_bytes);
+    if (!result && !manifest)
+        result = learn_parameters(cu, ours);
+    if (!result && manifest && manifest->variant.flags & QUOIN_VARIANT_INDIRECT)
+        result = learn_occupancy(device, manifest, ours);
+    pipeline->max_group_items = (uint32_t)group_items;
+    pipeline->local_bytes = (uint64_t)static_bytes + (manifest ? manifest->scratch_bytes : 0);
+    return quoin_cuda_check(result, "preparing a kernel");
+}
+
+/* A chain may still name the kernel, even after its node was rewritten. */
+static void cuda_unload(void *native, quoin_pipeline *pipeline) {
+    quoin_cuda_device *device = native;
+    quoin_cuda_pipeline *ours = pipeline->native;
+    if (ours->module && !quoin_cuda_enter(device)) {
+        pthread_mutex_lock(&device->lock);
+        for (quoin_cuda_queue *queue = device->queues; queue; queue = queue->next) {
+            pthread_mutex_lock(&queue->lock);
+            quoin_cuda_forget_chains(queue);
+            pthread_mutex_unlock(&queue->lock);
+        }
+        pthread_mutex_unlock(&device->lock);
+        device->cu->cuModuleUnload(ours->module);
+        quoin_cuda_leave(device);
+    }
+    quoin_free(ours);
+    pipeline->native = NULL;
+}
+
+static quoin_error *cuda_load(void *native, const quoin_pipeline_desc *desc, const void *binary,
+                              size_t size, quoin_pipeline *pipeline) {
+    (void)size;
+    quoin_cuda_device *device = native;
+    *pipeline = (quoin_pipeline){
+        .native = quoin_alloc_zeroed(1, sizeof(quoin_cuda_pipeline)),
+        .manifest = desc->manifest,
+    };
+    if (!pipeline->native)
+        return quoin_error_no_memory();
+    quoin_error *error = quoin_cuda_check(quoin_cuda_enter(device), "loading a compiled kernel");
+    if (!error) {
+        error = load_function(device, desc, binary, pipeline);
+        quoin_cuda_leave(device);
+    }
+    if (error)
+        cuda_unload(device, pipeline);
+    return error;
+}
+
+const quoin_backend_ops quoin_cuda_ops = {
+    .name = "cuda",
+    .count = cuda_count,
+    .open = cuda_open,
+    .close = cuda_close,
+    .page_alloc = cuda_page_alloc,
+    .page_import = cuda_page_import,
+    .page_free = cuda_page_free,
+    .compile = cuda_compile,
+    .load = cuda_load,
+    .unload = cuda_unload,
+    .queue_create = quoin_cuda_queue_create,
+    .queue_destroy = quoin_cuda_queue_destroy,
+    .queue_native = quoin_cuda_queue_native,
+    .submit = quoin_cuda_submit,
+    .wait = quoin_cuda_wait,
+    .collect = quoin_cuda_collect,
+};

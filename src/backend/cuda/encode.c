@@ -1,0 +1,187 @@
+/* encode.c: a batch's commands become launches and driver calls.
+ *
+ * Our own kernels gather in the queue's pending list, to be chained. Anything else goes to the
+ * stream at once, after them.
+ */
+#include <string.h>
+
+#include "backend/cuda/device.h"
+
+enum { SMALL_COPY_BYTES = 16 * 1024, LARGE_FILL_BYTES = 1 << 20 };
+
+static quoin_error *flush(quoin_cuda_queue *queue) {
+    return quoin_cuda_check(quoin_cuda_launch_pending(queue), "launching a kernel");
+}
+
+/* The list always has room for one launch: this takes that one in, and makes room again. */
+static quoin_error *commit(quoin_cuda_queue *queue) {
+    return ++queue->pending_count == QUOIN_CUDA_LONGEST_CHAIN ? flush(queue) : NULL;
+}
+
+static quoin_cuda_launch *next_launch(quoin_cuda_queue *queue) {
+    return &queue->pending[queue->pending_count];
+}
+
+static quoin_error *encode_copy(quoin_cuda_queue *queue, quoin_region to, quoin_region from) {
+    cu_address target = quoin_cuda_address(to), source = quoin_cuda_address(from);
+    if (to.size <= SMALL_COPY_BYTES || (to.page->host && from.page->host)) {
+        quoin_cuda_plan_copy(queue->device, target, source, to.size, next_launch(queue));
+        return commit(queue);
+    }
+    quoin_error *error = flush(queue);
+    if (error)
+        return error;
+    return quoin_cuda_check(
+        queue->device->cu->cuMemcpyAsync(target, source, to.size, queue->stream), "copying memory");
+}
+
+static quoin_error *encode_fill(quoin_cuda_queue *queue, quoin_region to, const uint8_t *pattern,
+                                uint32_t pattern_size) {
+    cu_address target = quoin_cuda_address(to);
+    bool is_one_byte = memcmp(pattern, pattern + 1, pattern_size - 1) == 0;
+    if (!is_one_byte || to.size < LARGE_FILL_BYTES || to.page->host) {
+        quoin_cuda_plan_fill(queue->device, target, to.size, pattern, pattern_size,
+                             next_launch(queue));
+        return commit(queue);
+    }
+    quoin_error *error = flush(queue);
+    if (error)
+        return error;
+    return quoin_cuda_check(
+        queue->device->cu->cuMemsetD8Async(target, pattern[0], to.size, queue->stream),
+        "filling memory");
+}
+
+/* ---- Emitted kernels ---- */
+
+static quoin_error *add_dispatch(quoin_cuda_queue *queue, const quoin_dispatch *dispatch,
+                                 const void *arguments) {
+    const quoin_cuda_pipeline *pipeline = dispatch->pipeline->native;
+    const uint32_t resident[3] = {pipeline->resident_groups, 1, 1};
+    quoin_cuda_launch *launch = next_launch(queue);
+    launch->function = pipeline->function;
+    memcpy(launch->groups, dispatch->indirect.page ? resident : dispatch->groups,
+           sizeof launch->groups);
+    memcpy(launch->group_size, dispatch->group_size, sizeof launch->group_size);
+    launch->shared_bytes =
+        (uint32_t)dispatch->pipeline->manifest->scratch_bytes + dispatch->local_bytes;
+    launch->parameter = arguments;
+    return commit(queue);
+}
+
+static bool reaches_its_counts(const quoin_dispatch *dispatch) {
+    const quoin_region *counts = &dispatch->indirect;
+    for (uint32_t i = 0; counts->page && i < dispatch->binding_count; i++) {
+        const quoin_region *buffer = &dispatch->bindings[i];
+        if (buffer->page == counts->page && buffer->offset < counts->offset + counts->size &&
+            counts->offset < buffer->offset + buffer->size)
+            return true;
+    }
+    return false;
+}
+
+/* Every group reads the counts for itself, so a kernel that may change them is given a copy. */
+static quoin_error *add_with_copied_counts(quoin_cuda_queue *queue,
+                                           const quoin_dispatch *dispatch) {
+    _Alignas(QUOIN_ABI_BLOCK_ALIGNMENT) uint8_t arguments[QUOIN_CUDA_MAX_ARGUMENT_BYTES];
+    cu_result result =
+        queue->counts ? 0 : queue->device->cu->cuMemAlloc(&queue->counts, 3 * sizeof(uint32_t));
+    if (result)
+        return quoin_cuda_check(result, "copying an indirect launch's counts");
+    memcpy(arguments, dispatch->arguments, dispatch->argument_bytes);
+    memcpy(arguments + offsetof(quoin_abi_header, indirect), &queue->counts, sizeof queue->counts);
+    quoin_cuda_plan_copy(queue->device, queue->counts, quoin_cuda_address(dispatch->indirect),
+                         3 * sizeof(uint32_t), next_launch(queue));
+    quoin_error *error = commit(queue);
+    if (!error)
+        error = add_dispatch(queue, dispatch, arguments);
+    return error ? error : flush(queue);
+}
+
+/* ---- Native kernels ---- */
+
+/* The driver would read as many arguments as the kernel has, whatever it was given. */
+static quoin_error *check_fields(const quoin_dispatch *dispatch) {
+    const quoin_cuda_pipeline *pipeline = dispatch->pipeline->native;
+    if (dispatch->field_count > QUOIN_CUDA_MAX_NATIVE_PARAMETERS)
+        return quoin_error_create(QUOIN_RESOURCE_LIMIT,
+                                  "a native kernel takes at most %d arguments",
+                                  QUOIN_CUDA_MAX_NATIVE_PARAMETERS);
+    if (pipeline->parameter_count < 0)
+        return NULL;
+    if ((uint32_t)pipeline->parameter_count != dispatch->field_count)
+        return quoin_error_create(QUOIN_INVALID_ARGUMENT,
+                                  "the native kernel has %d parameters, but was given %u",
+                                  pipeline->parameter_count, dispatch->field_count);
+    for (uint32_t i = 0; i < dispatch->field_count; i++)
+        if (pipeline->parameter_sizes[i] != dispatch->fields[i].size)
+            return quoin_error_create(QUOIN_INVALID_ARGUMENT,
+                                      "parameter %u of the native kernel has %u bytes, but was "
+                                      "given %u",
+                                      i, pipeline->parameter_sizes[i], dispatch->fields[i].size);
+    return NULL;
+}
+
+/* A native kernel cannot loop over its groups, so the host waits for its counts. A grid that is
+ * too large comes back empty. */
+static quoin_error *read_counts(quoin_cuda_queue *queue, const quoin_dispatch *dispatch,
+                                uint32_t groups[3]) {
+    const quoin_cuda_device *device = queue->device;
+    cu_result result = device->cu->cuMemcpyDtoHAsync(groups, quoin_cuda_address(dispatch->indirect),
+                                                     3 * sizeof(uint32_t), queue->stream);
+    if (!result)
+        result = device->cu->cuStreamSynchronize(queue->stream);
+    for (int axis = 0; axis < 3 && !result; axis++) {
+        if (groups[axis] <= device->info.max_groups[axis])
+            continue;
+        quoin_abi_fault fault = {.site = QUOIN_ABI_SITE_GRID, .offset = groups[axis]};
+        if (dispatch->fault.page)
+            memcpy(dispatch->fault.page->host + dispatch->fault.offset, &fault, sizeof fault);
+        groups[axis] = 0;
+    }
+    return quoin_cuda_check(result, "reading an indirect launch's counts");
+}
+
+static quoin_error *launch_native(quoin_cuda_queue *queue, const quoin_dispatch *dispatch) {
+    const quoin_cuda_pipeline *pipeline = dispatch->pipeline->native;
+    cu_launch_config config = {.shared_bytes = dispatch->local_bytes, .stream = queue->stream};
+    memcpy(config.groups, dispatch->groups, sizeof config.groups);
+    memcpy(config.group_size, dispatch->group_size, sizeof config.group_size);
+    quoin_error *error = check_fields(dispatch);
+    if (!error)
+        error = flush(queue);
+    if (!error && dispatch->indirect.page)
+        error = read_counts(queue, dispatch, config.groups);
+    if (error || !config.groups[0] || !config.groups[1] || !config.groups[2])
+        return error;
+
+    const void *parameters[QUOIN_CUDA_MAX_NATIVE_PARAMETERS] = {0};
+    for (uint32_t i = 0; i < dispatch->field_count; i++)
+        parameters[i] = (const char *)dispatch->arguments + dispatch->fields[i].offset;
+    return quoin_cuda_check(
+        queue->device->cu->cuLaunchKernelEx(&config, pipeline->function, parameters, NULL),
+        "launching a native kernel");
+}
+
+static quoin_error *encode_command(quoin_cuda_queue *queue, const quoin_command *command) {
+    if (command->kind == QUOIN_COMMAND_COPY)
+        return encode_copy(queue, command->copy.to, command->copy.from);
+    if (command->kind == QUOIN_COMMAND_FILL)
+        return encode_fill(queue, command->fill.to, command->fill.pattern,
+                           command->fill.pattern_size);
+    const quoin_dispatch *dispatch = &command->dispatch;
+    if (!dispatch->pipeline->manifest)
+        return launch_native(queue, dispatch);
+    return reaches_its_counts(dispatch) ? add_with_copied_counts(queue, dispatch)
+                                        : add_dispatch(queue, dispatch, dispatch->arguments);
+}
+
+quoin_error *quoin_cuda_encode(quoin_cuda_queue *queue, const quoin_batch *batch) {
+    quoin_error *error = NULL;
+    for (size_t i = 0; i < batch->command_count && !error; i++)
+        error = encode_command(queue, &batch->commands[i]);
+    if (!error)
+        error = flush(queue);
+    queue->pending_count = 0;
+    return error;
+}
