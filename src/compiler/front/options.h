@@ -7,6 +7,7 @@
 typedef struct quoin_options {
     QUOIN_LIST(const char *) definitions; /* -D: "NAME" or "NAME=body" */
     QUOIN_LIST(const char *) include_paths;
+    uint32_t language_version;       /* -cl-std: 120 for OpenCL C 1.2 */
     bool fast_math;                  /* -cl-fast-relaxed-math */
     bool single_precision_constants; /* -cl-single-precision-constant */
 } quoin_options;

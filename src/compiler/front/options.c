@@ -1,0 +1,114 @@
+#include "compiler/front/options.h"
+
+#include <string.h>
+
+enum { MAX_OPTIONS_BYTES = 1 << 20 };
+
+/* These allow what Quoin need not do, or ask for what it always does. */
+static const char *const without_effect[] = {
+    "-cl-denorms-are-zero",
+    "-cl-finite-math-only",
+    "-cl-fp32-correctly-rounded-divide-sqrt",
+    "-cl-kernel-arg-info",
+    "-cl-mad-enable",
+    "-cl-no-signed-zeros",
+    "-cl-opt-disable",
+    "-cl-strict-aliasing",
+    "-cl-unsafe-math-optimizations",
+    "-g",
+};
+
+static _Noreturn void refuse(quoin_context *context, const char *option, const char *reason) {
+    quoin_fail_with(context, quoin_error_create(QUOIN_INVALID_ARGUMENT, "build option '%.200s' %s",
+                                                option, reason));
+}
+
+static bool is_space(char c) {
+    return c == ' ' || (c >= '\t' && c <= '\r');
+}
+
+/* The next word, or NULL. Double quotes group anywhere, and single quotes around a whole word, so
+ * that -DC='a' stays a character. A backslash protects a space, a double quote or a backslash. */
+static const char *next_word(quoin_context *context, const char **text) {
+    const char *at = *text;
+    while (is_space(*at))
+        at++;
+    if (!*at)
+        return NULL;
+    const char *start = at;
+    quoin_text word = {.arena = &context->arena};
+    char quote = 0;
+    for (; *at && (quote || !is_space(*at)); at++) {
+        if (quote ? *at == quote : *at == '"' || (*at == '\'' && at == start)) {
+            quote = (char)(quote ? 0 : *at);
+            continue;
+        }
+        if (*at == '\\' && quote != '\'' && (at[1] == ' ' || at[1] == '"' || at[1] == '\\'))
+            at++;
+        quoin_text_append(&word, at, 1);
+    }
+    if (quote)
+        refuse(context, start, "has no closing quote");
+    *text = at;
+    return quoin_text_string(&word);
+}
+
+/* The value of -D or -I, in the same word or the next. */
+static const char *value_of(quoin_context *context, const char *option, const char **text) {
+    const char *value = option[2] ? option + 2 : next_word(context, text);
+    if (!value || !*value)
+        refuse(context, option, "needs a value");
+    return value;
+}
+
+static void add_definition(quoin_context *context, quoin_options *options, const char *text) {
+    size_t length =
+        strspn(text, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ_$0123456789");
+    if (length == 0 || (*text >= '0' && *text <= '9') || !strchr("=(", text[length]))
+        refuse(context, quoin_arena_format(&context->arena, "-D%s", text),
+               "does not start with a macro's name");
+    QUOIN_PUSH(&context->arena, options->definitions, text);
+}
+
+static uint32_t language_version(quoin_context *context, const char *option) {
+    static const char *const known[] = {"-cl-std=CL1.0", "-cl-std=CL1.1", "-cl-std=CL1.2"};
+    for (uint32_t i = 0; i < QUOIN_COUNT(known); i++)
+        if (strcmp(option, known[i]) == 0)
+            return 100 + 10 * i;
+    refuse(context, option, "is unsupported: the versions are CL1.0, CL1.1 and CL1.2");
+}
+
+static bool has_no_effect(const char *option) {
+    for (size_t i = 0; i < QUOIN_COUNT(without_effect); i++)
+        if (strcmp(option, without_effect[i]) == 0)
+            return true;
+    return false;
+}
+
+void quoin_options_parse(quoin_context *context, const char *text, quoin_options *options) {
+    options->language_version = 120;
+    if (!text)
+        return;
+    if (strlen(text) > MAX_OPTIONS_BYTES)
+        quoin_fail_with(context, quoin_error_create(QUOIN_INVALID_ARGUMENT,
+                                                    "the build options pass the limit of %d MiB",
+                                                    MAX_OPTIONS_BYTES >> 20));
+    for (const char *option; (option = next_word(context, &text));) {
+        if (strncmp(option, "-D", 2) == 0)
+            add_definition(context, options, value_of(context, option, &text));
+        else if (strncmp(option, "-I", 2) == 0)
+            QUOIN_PUSH(&context->arena, options->include_paths, value_of(context, option, &text));
+        else if (strncmp(option, "-cl-std=", 8) == 0)
+            options->language_version = language_version(context, option);
+        else if (strcmp(option, "-w") == 0)
+            context->ignore_warnings = true;
+        else if (strcmp(option, "-Werror") == 0)
+            context->fail_on_warnings = true;
+        else if (strcmp(option, "-cl-fast-relaxed-math") == 0)
+            options->fast_math = true;
+        else if (strcmp(option, "-cl-single-precision-constant") == 0)
+            options->single_precision_constants = true;
+        else if (!has_no_effect(option))
+            refuse(context, option, "is unknown");
+    }
+}

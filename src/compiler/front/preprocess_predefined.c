@@ -1,0 +1,183 @@
+/* preprocess_predefined.c: the macros of OpenCL C 1.2, and Quoin's own.
+ *
+ * Each entry is what would follow #define. Only its name is read until a program uses it.
+ */
+#include "compiler/front/preprocess_state.h"
+
+#define MATH(name, digits) name " " digits, name "_F " digits "f", name "_H ((half)" digits "f)"
+#define KERNEL_EXEC(name)                                                     \
+    name "(n, type) __kernel __attribute__((work_group_size_hint(n, 1, 1))) " \
+         "__attribute__((vec_type_hint(type)))"
+
+static const char *const always[] = {
+    "__STDC__ 1",
+    "__STDC_VERSION__ 199901L",
+    "__OPENCL_VERSION__ 120",
+    "CL_VERSION_1_0 100",
+    "CL_VERSION_1_1 110",
+    "CL_VERSION_1_2 120",
+    "__ENDIAN_LITTLE__ 1",
+    "__QUOIN__ 1",
+    "NULL 0",
+    /* Fixed, so that one source always gives one program. */
+    "__DATE__ \"Jan  1 1970\"",
+    "__TIME__ \"00:00:00\"",
+    KERNEL_EXEC("__kernel_exec"),
+    KERNEL_EXEC("kernel_exec"),
+    "CLK_LOCAL_MEM_FENCE 1u",
+    "CLK_GLOBAL_MEM_FENCE 2u",
+
+    "cl_khr_byte_addressable_store 1",
+    "cl_khr_fp16 1",
+    "cl_khr_global_int32_base_atomics 1",
+    "cl_khr_global_int32_extended_atomics 1",
+    "cl_khr_local_int32_base_atomics 1",
+    "cl_khr_local_int32_extended_atomics 1",
+    "cl_clang_storage_class_specifiers 1",
+
+    "CHAR_BIT 8",
+    "CHAR_MAX 127",
+    "CHAR_MIN (-128)",
+    "SCHAR_MAX 127",
+    "SCHAR_MIN (-128)",
+    "UCHAR_MAX 255",
+    "SHRT_MAX 32767",
+    "SHRT_MIN (-32768)",
+    "USHRT_MAX 65535",
+    "INT_MAX 2147483647",
+    "INT_MIN (-2147483647 - 1)",
+    "UINT_MAX 0xffffffffu",
+    "LONG_MAX 0x7fffffffffffffffL",
+    "LONG_MIN (-0x7fffffffffffffffL - 1)",
+    "ULONG_MAX 0xffffffffffffffffUL",
+
+    "FLT_DIG 6",
+    "FLT_MANT_DIG 24",
+    "FLT_MAX_10_EXP 38",
+    "FLT_MAX_EXP 128",
+    "FLT_MIN_10_EXP (-37)",
+    "FLT_MIN_EXP (-125)",
+    "FLT_RADIX 2",
+    "FLT_MAX 0x1.fffffep127f",
+    "FLT_MIN 0x1p-126f",
+    "FLT_EPSILON 0x1p-23f",
+    "MAXFLOAT 0x1.fffffep127f",
+    "HUGE_VALF __builtin_inff()",
+    "INFINITY __builtin_inff()",
+    "NAN __builtin_nanf(\"\")",
+    "FP_ILOGB0 (-2147483647 - 1)",
+    "FP_ILOGBNAN 2147483647",
+
+    "HALF_DIG 3",
+    "HALF_MANT_DIG 11",
+    "HALF_MAX_10_EXP 4",
+    "HALF_MAX_EXP 16",
+    "HALF_MIN_10_EXP (-4)",
+    "HALF_MIN_EXP (-13)",
+    "HALF_RADIX 2",
+    "HALF_MAX ((half)0x1.ffcp15f)",
+    "HALF_MIN ((half)0x1p-14f)",
+    "HALF_EPSILON ((half)0x1p-10f)",
+
+    MATH("M_E", "2.71828182845904523536"),
+    MATH("M_LOG2E", "1.44269504088896340736"),
+    MATH("M_LOG10E", "0.434294481903251827651"),
+    MATH("M_LN2", "0.693147180559945309417"),
+    MATH("M_LN10", "2.30258509299404568402"),
+    MATH("M_PI", "3.14159265358979323846"),
+    MATH("M_PI_2", "1.57079632679489661923"),
+    MATH("M_PI_4", "0.785398163397448309616"),
+    MATH("M_1_PI", "0.318309886183790671538"),
+    MATH("M_2_PI", "0.636619772367581343076"),
+    MATH("M_2_SQRTPI", "1.12837916709551257390"),
+    MATH("M_SQRT2", "1.41421356237309504880"),
+    MATH("M_SQRT1_2", "0.707106781186547524401"),
+};
+
+static const struct {
+    uint32_t features;
+    const char *definition;
+} with_features[] = {
+    {QUOIN_TARGET_DOUBLE, "cl_khr_fp64 1"},
+    {QUOIN_TARGET_DOUBLE, "DBL_DIG 15"},
+    {QUOIN_TARGET_DOUBLE, "DBL_MANT_DIG 53"},
+    {QUOIN_TARGET_DOUBLE, "DBL_MAX_10_EXP 308"},
+    {QUOIN_TARGET_DOUBLE, "DBL_MAX_EXP 1024"},
+    {QUOIN_TARGET_DOUBLE, "DBL_MIN_10_EXP (-307)"},
+    {QUOIN_TARGET_DOUBLE, "DBL_MIN_EXP (-1021)"},
+    {QUOIN_TARGET_DOUBLE, "DBL_RADIX 2"},
+    {QUOIN_TARGET_DOUBLE, "DBL_MAX 0x1.fffffffffffffp1023"},
+    {QUOIN_TARGET_DOUBLE, "DBL_MIN 0x1p-1022"},
+    {QUOIN_TARGET_DOUBLE, "DBL_EPSILON 0x1p-52"},
+    {QUOIN_TARGET_DOUBLE, "HUGE_VAL __builtin_inf()"},
+    {QUOIN_TARGET_DOUBLE | QUOIN_TARGET_FMA, "FP_FAST_FMA 1"},
+    {QUOIN_TARGET_FMA, "FP_FAST_FMAF 1"},
+    {QUOIN_TARGET_ATOMIC64, "cl_khr_int64_base_atomics 1"},
+    {QUOIN_TARGET_ATOMIC64, "cl_khr_int64_extended_atomics 1"},
+    {QUOIN_TARGET_SUB_GROUPS, "cl_khr_subgroups 1"},
+    {QUOIN_TARGET_SUB_GROUPS, "cl_khr_subgroup_extended_types 1"},
+    {QUOIN_TARGET_SUB_GROUPS, "cl_khr_subgroup_ballot 1"},
+    {QUOIN_TARGET_SUB_GROUPS, "cl_khr_subgroup_non_uniform_vote 1"},
+    {QUOIN_TARGET_SUB_GROUPS, "cl_khr_subgroup_shuffle 1"},
+    {QUOIN_TARGET_SUB_GROUPS, "cl_khr_subgroup_shuffle_relative 1"},
+    {QUOIN_TARGET_TILES, "__QUOIN_TILES__ 1"},
+};
+
+static const char *const by_target[] = {
+    [QUOIN_TARGET_KIND_CPU] = "__QUOIN_CPU__ 1",
+    [QUOIN_TARGET_KIND_CUDA] = "__QUOIN_CUDA__ 1",
+    [QUOIN_TARGET_KIND_METAL] = "__QUOIN_METAL__ 1",
+};
+
+/* For the builtin library alone, where T is float or double. */
+static const char *const for_library[] = {
+    "__bits(T, x) __as(__unsigned(T), (T)(x))",
+    "__sign_bit(T) ((__unsigned(T))1 << (8 * sizeof(T) - 1))",
+    "__fraction_bits(T) (sizeof(T) == 4 ? 23 : 52)",
+    "__exponent_bias(T) (sizeof(T) == 4 ? 127 : 1023)",
+    "__power_of_two(T, n) __as(T, (__unsigned(T))(uint)((n) + __exponent_bias(T)) << "
+    "__fraction_bits(T))",
+};
+
+static quoin_name *add(quoin_preprocessor *pp, quoin_macro_kind kind, const char *definition) {
+    quoin_macro *macro = QUOIN_NEW(&pp->context->arena, quoin_macro);
+    macro->kind = kind;
+    macro->unread = kind == QUOIN_MACRO_OBJECT ? definition : NULL;
+    macro->predefined = macro;
+    quoin_name *name =
+        quoin_name_intern(pp->context, pp->names, definition, strcspn(definition, " ("));
+    name->macro = macro;
+    return name;
+}
+
+/* To the program, it is as if it had been undefined. */
+static void add_hidden(quoin_preprocessor *pp, const char *definition) {
+    quoin_macro_undefine(pp, &(quoin_token){.name = add(pp, QUOIN_MACRO_OBJECT, definition)});
+}
+
+static void add_number(quoin_preprocessor *pp, const char *name, uint32_t value) {
+    add(pp, QUOIN_MACRO_OBJECT, quoin_arena_format(&pp->context->arena, "%s %u", name, value));
+}
+
+void quoin_preprocess_predefine(quoin_preprocessor *pp, const quoin_target *target) {
+    add(pp, QUOIN_MACRO_FILE, "__FILE__");
+    add(pp, QUOIN_MACRO_LINE, "__LINE__");
+    add(pp, QUOIN_MACRO_COUNTER, "__COUNTER__");
+    for (size_t i = 0; i < QUOIN_COUNT(always); i++)
+        add(pp, QUOIN_MACRO_OBJECT, always[i]);
+    for (size_t i = 0; i < QUOIN_COUNT(with_features); i++)
+        if ((target->features & with_features[i].features) == with_features[i].features)
+            add(pp, QUOIN_MACRO_OBJECT, with_features[i].definition);
+    add(pp, QUOIN_MACRO_OBJECT, by_target[target->kind]);
+    add_number(pp, "__OPENCL_C_VERSION__", pp->options->language_version);
+    if (target->features & QUOIN_TARGET_SUB_GROUPS)
+        add_number(pp, "__QUOIN_SUB_GROUP_SIZE__", target->sub_group_size);
+    if (pp->options->fast_math)
+        add(pp, QUOIN_MACRO_OBJECT, "__FAST_RELAXED_MATH__ 1");
+
+    for (size_t i = 0; i < QUOIN_COUNT(for_library); i++)
+        add_hidden(pp, for_library[i]);
+    add_hidden(pp, target->features & QUOIN_TARGET_DOUBLE
+                       ? "__by_type(T, f, d) (sizeof(T) == 4 ? (T)(f) : (T)(d))"
+                       : "__by_type(T, f, d) ((T)(f))");
+}

@@ -1,0 +1,146 @@
+/* preprocess_state.h: what the preprocessor's files share.
+ *
+ * Tokens come from the top frame, or with none from the top file. A macro is marked as expanding
+ * exactly while its frame is on the stack. Only macro arguments and #if expressions recurse, each
+ * to a stated depth.
+ */
+#ifndef QUOIN_COMPILER_FRONT_PREPROCESS_STATE_H
+#define QUOIN_COMPILER_FRONT_PREPROCESS_STATE_H
+
+#include <string.h>
+
+#include "compiler/front/lexer.h"
+#include "compiler/front/preprocess.h"
+
+enum {
+    QUOIN_MAX_SOURCE_BYTES = 32 << 20, /* a file counts each time that it is included */
+    QUOIN_MAX_INCLUDES = 10000,
+    QUOIN_MAX_INCLUDE_DEPTH = 64,
+    QUOIN_MAX_TOKENS = 4000000,    /* of the program, and of all macros' definitions */
+    QUOIN_MAX_EXPANSION = 8000000, /* tokens copied, and bytes made by # and ## */
+    QUOIN_MAX_MACRO_NESTING = 200, /* of calls in arguments, and of #if expressions */
+    QUOIN_MAX_MACRO_PARAMETERS = 256
+};
+
+typedef enum quoin_macro_kind {
+    QUOIN_MACRO_UNDEFINED,
+    QUOIN_MACRO_OBJECT,
+    QUOIN_MACRO_FUNCTION,
+    QUOIN_MACRO_FILE,
+    QUOIN_MACRO_LINE,
+    QUOIN_MACRO_COUNTER
+} quoin_macro_kind;
+
+typedef struct quoin_macro {
+    quoin_macro_kind kind;
+    bool is_variadic, is_expanding;
+    const char *unread;             /* a predefined one's definition, until its first use */
+    struct quoin_macro *predefined; /* what its name meant before the program began, if anything */
+    size_t parameter_count, body_count;
+    quoin_token *body;
+    int16_t *parameters; /* for each token of the body: the parameter that it names, or -1 */
+} quoin_macro;
+
+typedef struct quoin_macro_frame {
+    quoin_tokens tokens;
+    size_t next;
+    quoin_macro *macro; /* optional */
+    bool is_closed;     /* its tokens are borrowed, and its end gives END instead of what follows */
+} quoin_macro_frame;
+
+/* Where an argument lies among its call's tokens, as written and once expanded. */
+typedef struct quoin_macro_argument {
+    size_t start, count, expanded_start, expanded_count;
+    bool is_expanded;
+} quoin_macro_argument;
+
+typedef struct quoin_conditional {
+    quoin_location location;
+    bool is_skipping, is_settled, has_else; /* settled: no later group is taken */
+} quoin_conditional;
+
+typedef struct quoin_file_id {
+    uint64_t device, inode;
+} quoin_file_id;
+
+typedef struct quoin_open_file {
+    quoin_lexer lexer;
+    const char *path; /* which #line does not change */
+    quoin_file_id id;
+    size_t outer_conditionals;
+} quoin_open_file;
+
+struct quoin_preprocessor {
+    quoin_context *context;
+    quoin_names *names;
+    const quoin_options *options;
+    bool in_library; /* only predefined macros are seen */
+    bool in_condition;
+
+    quoin_open_file files[QUOIN_MAX_INCLUDE_DEPTH + 1];
+    size_t file_count, include_count, source_bytes;
+    quoin_text *inputs;
+    QUOIN_LIST(quoin_file_id) included_once;
+    QUOIN_LIST(quoin_conditional) conditionals;
+
+    QUOIN_LIST(quoin_macro_frame) frames;
+    QUOIN_LIST(quoin_macro_argument) arguments; /* of the calls in progress */
+    QUOIN_LIST(quoin_tokens) spare_lists;
+    quoin_token lookahead; /* END: none */
+    size_t expansion, nesting, defined_tokens;
+    uint32_t counter;
+};
+
+/* ---- preprocess.c ---- */
+
+/* The next token of the open files, with directives obeyed. False if a directive has pushed a
+ * frame, which comes first. */
+bool quoin_preprocess_read(quoin_preprocessor *pp, quoin_token *token);
+
+/* ---- preprocess_files.c ---- */
+
+void quoin_preprocess_open(quoin_preprocessor *pp, const quoin_unit_desc *desc);
+/* The header's name has its quotes or angle brackets. */
+void quoin_preprocess_include(quoin_preprocessor *pp, const quoin_token *header);
+
+/* ---- preprocess_define.c ---- */
+
+/* NULL unless the token names a macro that is defined. */
+quoin_macro *quoin_macro_find(const quoin_preprocessor *pp, const quoin_token *token);
+/* Each takes the tokens after the directive's name, with an END after them. */
+void quoin_macro_define(quoin_preprocessor *pp, const quoin_token *tokens, size_t count);
+void quoin_macro_undefine(quoin_preprocessor *pp, const quoin_token *tokens);
+/* Gives a predefined macro its body. */
+void quoin_macro_read(quoin_preprocessor *pp, quoin_macro *macro);
+/* The lexer's tokens, with an END after them that the count leaves out. Give the list back. */
+quoin_tokens quoin_preprocess_line(quoin_preprocessor *pp, quoin_lexer *lexer);
+
+/* ---- preprocess_expand.c ---- */
+
+/* Counts work toward QUOIN_MAX_EXPANSION. */
+void quoin_preprocess_charge(quoin_preprocessor *pp, quoin_location location, size_t amount);
+/* An empty list that reuses the memory of those given back. */
+quoin_tokens quoin_preprocess_take_list(quoin_preprocessor *pp);
+void quoin_preprocess_give_list(quoin_preprocessor *pp, quoin_tokens list);
+/* Appends the tokens' spellings, with a space where they had any. */
+void quoin_preprocess_spell(quoin_text *text, const quoin_token *tokens, size_t count);
+/* The next token, with macros expanded. */
+void quoin_preprocess_next(quoin_preprocessor *pp, quoin_token *token);
+/* Expands the tokens apart from what follows them, and appends the result. */
+void quoin_preprocess_expand(quoin_preprocessor *pp, quoin_token *tokens, size_t count,
+                             quoin_tokens *out);
+
+/* ---- preprocess_condition.c ---- */
+
+/* The value of an expanded #if expression, which ends in an END token. */
+bool quoin_preprocess_condition(quoin_context *context, const quoin_token *tokens);
+
+/* ---- preprocess_predefined.c ---- */
+
+void quoin_preprocess_predefine(quoin_preprocessor *pp, const quoin_target *target);
+
+static inline bool quoin_token_spells(const quoin_token *token, const char *word) {
+    return token->name && *token->name->text == *word && strcmp(token->name->text, word) == 0;
+}
+
+#endif
