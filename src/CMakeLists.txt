@@ -5,6 +5,10 @@ file(GLOB_RECURSE preludes CONFIGURE_DEPENDS compiler/emit/*.prelude)
 add_library(quoin_objects OBJECT ${sources})
 quoin_embed(quoin_objects quoin_builtin_files ${builtins})
 quoin_embed(quoin_objects quoin_prelude_files ${preludes})
+# The back ends count too: they choose the flags of the vendors' compilers.
+file(GLOB_RECURSE compiler_files CONFIGURE_DEPENDS compiler/* backend/* base/abi.h)
+include(../cmake/BuildId.cmake)
+quoin_build_id(quoin_objects ${compiler_files})
 target_include_directories(quoin_objects PRIVATE . ../include)
 set_target_properties(quoin_objects PROPERTIES POSITION_INDEPENDENT_CODE ON
                                                C_VISIBILITY_PRESET hidden)

@@ -11,7 +11,7 @@ static quoin_error *file_error(const char *verb, const char *path, int number) {
     return quoin_error_create(QUOIN_IO_FAILED, "cannot %s '%s': %s", verb, path, strerror(number));
 }
 
-quoin_error *quoin_file_read(const char *path, quoin_text *text) {
+static quoin_error *read_file(const char *path, bool must_trust, quoin_text *text) {
     int file = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
     if (file < 0)
         return file_error("read", path, errno);
@@ -19,6 +19,9 @@ quoin_error *quoin_file_read(const char *path, quoin_text *text) {
     int number = fstat(file, &status) ? errno : 0;
     if (!number && !S_ISREG(status.st_mode))
         number = S_ISDIR(status.st_mode) ? EISDIR : EINVAL;
+    if (!number && must_trust &&
+        ((status.st_uid && status.st_uid != geteuid()) || status.st_mode & (S_IWGRP | S_IWOTH)))
+        number = EPERM;
     char block[8192];
     for (ssize_t size; !number && !text->failed && (size = read(file, block, sizeof block));) {
         if (size > 0)
@@ -30,6 +33,14 @@ quoin_error *quoin_file_read(const char *path, quoin_text *text) {
     if (number)
         return file_error("read", path, number);
     return text->failed ? quoin_error_no_memory() : NULL;
+}
+
+quoin_error *quoin_file_read(const char *path, quoin_text *text) {
+    return read_file(path, false, text);
+}
+
+quoin_error *quoin_file_read_trusted(const char *path, quoin_text *text) {
+    return read_file(path, true, text);
 }
 
 quoin_error *quoin_file_create(const char *path, const void *bytes, size_t size) {
