@@ -1,0 +1,24 @@
+/* cache_entry.h: a compiled kernel as bytes. See docs/cache.md for the layout.
+ *
+ * Invariant: decoding gives back every field that was encoded, and refuses bytes that end early.
+ */
+#ifndef QUOIN_RUNTIME_CACHE_ENTRY_H
+#define QUOIN_RUNTIME_CACHE_ENTRY_H
+
+#include "base/abi.h"
+#include "base/text.h"
+
+typedef struct quoin_cache_entry {
+    const char *compiler;     /* as in quoin_backend_info */
+    quoin_manifest *manifest; /* zeroed for a native kernel */
+    const void *binary;
+    size_t binary_size;
+} quoin_cache_entry;
+
+void quoin_cache_entry_encode(const quoin_cache_entry *entry, quoin_text *bytes);
+
+/* Fills the zeroed entry->manifest, whose arena the caller releases whatever the result. The
+ * binary points into the bytes. */
+bool quoin_cache_entry_decode(quoin_cache_entry *entry, const quoin_text *bytes);
+
+#endif

@@ -1,0 +1,37 @@
+/* cache_store.h: the cache's folder: checksummed files, named by their keys. See docs/cache.md.
+ *
+ * Invariant: a file appears whole or not at all, and a read gives only bytes that a trusted user
+ * stored under that key. Nothing but the store's own files is ever removed.
+ *
+ * Threading: any number of threads and processes share a folder.
+ */
+#ifndef QUOIN_RUNTIME_CACHE_STORE_H
+#define QUOIN_RUNTIME_CACHE_STORE_H
+
+#include <stdatomic.h>
+
+#include "base/error.h"
+#include "base/sha256.h"
+#include "base/text.h"
+
+typedef enum quoin_store_kind { QUOIN_STORE_KERNEL, QUOIN_STORE_TUNING } quoin_store_kind;
+
+typedef struct quoin_store {
+    char folder[1024]; /* absolute; empty if nothing is stored */
+    uint64_t limit_bytes;
+    _Atomic int64_t credit_bytes; /* that may be written before the folder is measured again */
+} quoin_store;
+
+/* Touches no file. The folder is as in quoin_device_desc. Fails for a bad setting. */
+QUOIN_MUST_USE quoin_error *quoin_store_open(quoin_store *store, const char *folder);
+
+/* Fills an empty text, which stays empty if there is no entry, or the error says why the entry
+ * cannot be used. */
+QUOIN_MUST_USE quoin_error *quoin_store_get(quoin_store *store, quoin_store_kind kind,
+                                            const quoin_digest *key, quoin_text *payload);
+
+/* Replaces any entry with that key, and evicts those that have gone unused for longest. */
+QUOIN_MUST_USE quoin_error *quoin_store_put(quoin_store *store, quoin_store_kind kind,
+                                            const quoin_digest *key, const quoin_text *payload);
+
+#endif
