@@ -17,8 +17,10 @@
 #define QUOIN_QUOIN_H
 
 #include <quoin/buffer.h>
+#include <quoin/cache.h>
 #include <quoin/device.h>
 #include <quoin/error.h>
+#include <quoin/interop.h>
 #include <quoin/launch.h>
 #include <quoin/macros.h>
 #include <quoin/memory.h>

@@ -232,6 +232,12 @@ void quoin_heap_give(quoin_heap *heap, quoin_slice *slice, const quoin_heap_uses
     }
 }
 
+void quoin_heap_disown(quoin_heap *heap, quoin_slice *slice) {
+    count_live(heap, slice, -1);
+    slice->owner = NULL;
+    count_live(heap, slice, 1);
+}
+
 void quoin_heap_move(quoin_heap *heap, quoin_slice *from, quoin_slice *to) {
     count_live(heap, to, -1);
     to->owner = from->owner;

@@ -92,6 +92,9 @@ quoin_slice *quoin_heap_carve(quoin_heap *heap, quoin_slice *spare, uint64_t siz
 /* Ends a live slice, with the work that still uses it. Constant time; cannot fail. */
 void quoin_heap_give(quoin_heap *heap, quoin_slice *slice, const quoin_heap_uses *uses);
 
+/* The slice stays live, and in place, but no longer counts as live bytes. */
+void quoin_heap_disown(quoin_heap *heap, quoin_slice *slice);
+
 /* Hands a slice's owner to a destination, and frees the slice. */
 void quoin_heap_move(quoin_heap *heap, quoin_slice *from, quoin_slice *to);
 

@@ -63,7 +63,8 @@ struct quoin_storage {
     /* The heap's. It changes them only under a write ticket. */
     const quoin_page *page; /* NULL if it is empty, got no memory, or has been released */
     size_t offset;
-    void *slice;
+    struct quoin_slice *slice;
+    struct quoin_import *import;
     uint32_t pins;
     quoin_storage *previous, *next;
 
