@@ -1,0 +1,542 @@
+/* access.c: loads, stores and atomics, with their checks.
+ *
+ * A uniform offset is one scalar access. An affine one is checked at its two ends, and moves whole
+ * registers. Any other is checked lane by lane, in vectors. Whatever fails the quick check goes to
+ * an exact slow path in the prelude, so a quick check may be too strict but never too lenient.
+ *
+ * Root number n is the C pointer root<n>, of size<n> bytes.
+ */
+#include "compiler/emit/simd/simd.h"
+
+enum { MAX_LANES = 16, MAX_STRIDE = 1 << 24, SMALL_CONSTANT = 1 << 28 };
+
+/* A lane's offset is base + scale * index, where an I32 index is extended first. */
+typedef struct access {
+    const quoin_ir_node *node, *index;
+    const char *base;
+    bool base_is_constant, is_signed;
+    uint64_t constant, scale;
+
+    const char *root, *size;
+    uint32_t element, lanes, bytes;
+    uint32_t misaligned; /* the offset's bits that must be checked */
+    quoin_ir_type type;  /* of one element */
+    bool is_checked, is_store;
+    bool is_small; /* every offset inside the root is under 2^31 */
+} access;
+
+static void split_offset(quoin_simd *e, access *a) {
+    const quoin_ir_node *node = a->node->operands[0];
+    const char *terms = "";
+    a->scale = 1;
+    a->base_is_constant = true;
+    while (!quoin_ir_is_const(node) && e->nodes[node->id].deferral) {
+        if (node->op == QUOIN_OP_SEXT || node->op == QUOIN_OP_ZEXT) {
+            a->is_signed = node->op == QUOIN_OP_SEXT;
+            node = node->operands[0];
+            break;
+        }
+        bool is_swapped = quoin_simd_is_uniform(e, node->operands[0]);
+        const quoin_ir_node *term = node->operands[!is_swapped];
+        uint64_t factor = node->op == QUOIN_OP_SUB ? -a->scale : a->scale;
+        if (node->op == QUOIN_OP_MUL) {
+            a->scale *= term->immediate;
+        } else if (node->op == QUOIN_OP_SHL) {
+            a->scale <<= term->immediate & 63;
+        } else if (quoin_ir_is_const(term)) {
+            a->constant += factor * term->immediate;
+        } else {
+            terms = TEXT("%s + 0x%" PRIx64 "ull * %s", terms, factor, quoin_simd_scalar(e, term));
+            a->base_is_constant = false;
+        }
+        node = node->operands[is_swapped];
+    }
+    a->index = node;
+    a->base = TEXT("(0x%" PRIx64 "ull%s)", a->constant, terms);
+}
+
+static bool is_private(const access *a) {
+    return a->node->root->kind == QUOIN_ROOT_PRIVATE;
+}
+
+static bool has_narrow_index(const access *a) {
+    return a->index->type == QUOIN_IR_I32;
+}
+
+static access describe(quoin_simd *e, const quoin_ir_node *node) {
+    const quoin_ir_root *root = node->root;
+    access a = {
+        .node = node,
+        .root = TEXT("root%u", root->index),
+        .size = TEXT("size%u", root->index),
+        .element = node->access.element_size,
+        .lanes = node->access.lanes,
+        .bytes = (uint32_t)node->access.element_size * node->access.lanes,
+        .type = node->op == QUOIN_OP_STORE ? node->operands[1]->type : node->type,
+        .is_checked = node->access.checks != 0,
+        .is_store = node->op == QUOIN_OP_STORE,
+        .is_small = root->kind == QUOIN_ROOT_BUFFER
+                        ? !(e->program->manifest->variant.flags & QUOIN_VARIANT_LARGE)
+                        : root->kind != QUOIN_ROOT_PRINT && root->size < INT32_MAX / 32,
+    };
+    if (node->access.checks & QUOIN_IR_CHECK_ALIGNMENT)
+        a.misaligned = node->access.alignment - 1u;
+    if (is_private(&a) && e->has_phases)
+        a.root =
+            TEXT("(%s + p * %" PRIu64 "ull)", a.root, (root->size + 7) / 8 * 8 * e->plane.width);
+    split_offset(e, &a);
+    return a;
+}
+
+static const char *element_type(const access *a) {
+    return a->element == 1 ? "u8" : a->element == 2 ? "u16" : quoin_simd_scalar_type(a->type);
+}
+
+/* Lane 0's offset, for an index that is not varying. */
+static const char *first_offset(quoin_simd *e, const access *a) {
+    return quoin_simd_temporary(e, "u64",
+                                TEXT("%s + 0x%" PRIx64 "ull * (u64)%s%s", a->base, a->scale,
+                                     a->is_signed ? "(i32)" : "", quoin_simd_scalar(e, a->index)));
+}
+
+/* Whether the bytes from offset lie in the root, and offset is aligned. */
+static const char *fits(quoin_simd *e, const access *a, const char *offset, uint64_t bytes) {
+    const char *test = TEXT("%s < LIMIT(%s, %" PRIu64 ")", offset, a->size, bytes);
+    return a->misaligned ? TEXT("%s && !(%s & %u)", test, offset, a->misaligned) : test;
+}
+
+/* Declares the ACCESS that the slow paths take. */
+static const char *slow_description(quoin_simd *e, const access *a) {
+    const char *name = TEXT("t%u", e->next_id++);
+    LINE("static const ACCESS %s = {0x%" PRIx64 "ull, 0x%" PRIx64 "ull, %u, %u, %u, %d, %d};", name,
+         a->scale, (uint64_t)quoin_shape_of(e->shapes, a->index).stride, a->node->site, a->bytes,
+         a->misaligned, has_narrow_index(a) ? 2 - a->is_signed : 0, a->is_store);
+    return name;
+}
+
+static void define_loaded(quoin_simd *e, const access *a, uint32_t element, uint32_t piece,
+                          const char *value) {
+    const char *type = quoin_simd_vector_type(a->type);
+    if (a->lanes == 1)
+        quoin_simd_define_piece(e, a->node, piece, TEXT("(%s)%s", type, value));
+    else
+        LINE("%s w%u_%u_%u = (%s)%s;", type, a->node->id, element, piece, type, value);
+}
+
+/* ---- Uniform offsets ---- */
+
+/* The address, or `otherwise` after recording a fault. */
+static const char *checked_address(quoin_simd *e, const access *a, uint32_t spread,
+                                   const char *otherwise) {
+    const char *offset = first_offset(e, a);
+    const char *address = TEXT("%s + %s * %u", a->root, offset, spread);
+    if (a->is_checked)
+        address = TEXT("LIKELY(%s) ? %s : (fault(record, %u, %s), %s)",
+                       fits(e, a, offset, a->bytes), address, a->node->site, offset, otherwise);
+    return quoin_simd_temporary(e, "char *", address);
+}
+
+static void write_scalar(quoin_simd *e, const access *a) {
+    const quoin_ir_node *node = a->node;
+    const char *type = element_type(a);
+    if (node->root->kind == QUOIN_ROOT_ARGUMENTS && quoin_ir_is_const(a->index) && a->lanes == 1 &&
+        !a->is_checked) {
+        /* Read once, since the C compiler cannot always tell that no store changes it. */
+        uint32_t id = e->next_id++;
+        quoin_text_format(&e->head, "  const %s t%u = *(const %s *)(arguments + %" PRIu64 ");\n",
+                          type, id, type, a->index->immediate);
+        quoin_simd_define_scalar(e, node, TEXT("t%u", id));
+        return;
+    }
+    const char *address = checked_address(e, a, 1, a->is_store ? "image" : "(char *)zeros");
+    for (uint32_t i = 0; i < a->lanes; i++) {
+        const char *place = TEXT("((%s *)%s)[%u]", type, address, i);
+        if (a->is_store)
+            LINE("%s = %s;", place, quoin_simd_first(e, node->operands[1 + i]));
+        else if (a->lanes == 1)
+            quoin_simd_define_scalar(e, node, place);
+        else
+            LINE("%s w%u_%u = %s;", quoin_simd_scalar_type(a->type), node->id, i, place);
+    }
+}
+
+/* A private array keeps the lanes of each element together. No other thread sees it, so a masked
+ * store may write back what it found. */
+static void write_interleaved(quoin_simd *e, const access *a) {
+    uint32_t count = quoin_simd_piece_count(e, a->type);
+    uint32_t piece_bytes = quoin_simd_piece_lanes(e, a->type) * a->element;
+    const char *address = checked_address(
+        e, a, e->plane.width,
+        a->is_store ? "image"
+                    : TEXT("(char *)__builtin_memset(image, 0, %u)", a->bytes * e->plane.width));
+    for (uint32_t i = 0; i < a->lanes; i++) {
+        for (uint32_t k = 0; k < count; k++) {
+            const char *place = TEXT("%s + %u", address, (i * count + k) * piece_bytes);
+            const char *found = TEXT("LOAD%u(%s)", a->element, place);
+            if (a->is_store)
+                LINE("STORE%u(%s, %s);", a->element, place,
+                     quoin_simd_blend(e, a->type, k,
+                                      quoin_simd_piece(e, a->node->operands[1 + i], k), found));
+            else
+                define_loaded(e, a, i, k, found);
+        }
+    }
+}
+
+/* ---- Affine offsets ---- */
+
+/* One step from registers in memory order towards one element in each, or one step back. */
+static void riffle(quoin_simd *e, const access *a, const char **registers, bool to_memory) {
+    uint32_t width = quoin_simd_piece_lanes(e, a->type), half = a->lanes / 2;
+    const char *next[MAX_LANES];
+    for (uint32_t i = 0; i < half; i++) {
+        for (uint32_t side = 0; side < 2; side++) {
+            uint32_t from[QUOIN_SIMD_MAX_WIDTH];
+            for (uint32_t l = 0; l < width; l++)
+                from[l] = to_memory ? (side * width + l) / 2 + l % 2 * width : 2 * l + side;
+            if (to_memory)
+                next[2 * i + side] =
+                    quoin_simd_shuffle(e, a->type, registers[i], registers[half + i], from);
+            else
+                next[side * half + i] =
+                    quoin_simd_shuffle(e, a->type, registers[2 * i], registers[2 * i + 1], from);
+        }
+    }
+    for (uint32_t i = 0; i < 2 * half; i++)
+        registers[i] = next[i];
+}
+
+static bool is_power_of_two(uint32_t n) {
+    return (n & (n - 1)) == 0;
+}
+
+/* Between the values and a plane's worth of packed elements. */
+static void move_packed(quoin_simd *e, const access *a, const char *address) {
+    uint32_t piece_bytes = quoin_simd_piece_lanes(e, a->type) * a->element;
+    for (uint32_t k = 0; k < quoin_simd_piece_count(e, a->type); k++) {
+        const char *registers[MAX_LANES], *places[MAX_LANES];
+        for (uint32_t i = 0; i < a->lanes; i++) {
+            places[i] = TEXT("%s + %u", address, (k * a->lanes + i) * piece_bytes);
+            registers[i] = a->is_store ? quoin_simd_piece(e, a->node->operands[1 + i], k)
+                                       : TEXT("LOAD%u(%s)", a->element, places[i]);
+        }
+        for (uint32_t n = a->lanes; n > 1; n /= 2)
+            riffle(e, a, registers, a->is_store);
+        for (uint32_t i = 0; i < a->lanes; i++) {
+            if (a->is_store)
+                LINE("STORE%u(%s, %s);", a->element, places[i], registers[i]);
+            else
+                define_loaded(e, a, i, k, registers[i]);
+        }
+    }
+}
+
+static void load_strided(quoin_simd *e, const access *a, const char *address, const char *stride) {
+    bool is_wide = quoin_simd_is_wide(a->type);
+    for (uint32_t i = 0; i < a->lanes; i++)
+        for (uint32_t k = 0; k < quoin_simd_piece_count(e, a->type); k++)
+            define_loaded(e, a, i, k,
+                          TEXT("STRIDED_%s(u%u, %s + %u + %u * %s, %s)", is_wide ? "VL" : "VI",
+                               8 * a->element, address, i * a->element,
+                               k * quoin_simd_piece_lanes(e, a->type), stride, stride));
+}
+
+/* Bytes from lane to lane; 0 if the access is not worth treating as affine. */
+static int64_t byte_stride(const quoin_simd *e, const access *a) {
+    int64_t step = quoin_shape_of(e->shapes, a->index).stride;
+    if (step < -MAX_STRIDE || step > MAX_STRIDE || a->scale > MAX_STRIDE)
+        return 0;
+    int64_t stride = step * (int64_t)a->scale;
+    return (uint64_t)stride & a->misaligned ? 0 : stride;
+}
+
+/* Whether every lane, active or not, lies in the root at first + lane * stride. */
+static const char *plane_fits(quoin_simd *e, const access *a, const char *first, int64_t stride) {
+    int64_t last_lane = e->plane.width - 1, span = stride * last_lane;
+    int64_t reach = quoin_shape_of(e->shapes, a->index).stride * last_lane;
+    const char *test = "1";
+    if (a->is_checked || !e->mask->is_full)
+        test = fits(e, a, span < 0 ? TEXT("(%s - %" PRId64 ")", first, -span) : first,
+                    (uint64_t)(span < 0 ? -span : span) + a->bytes);
+    /* An index that wraps between two lanes spans 2^31 elements or more from a small base. */
+    bool cannot_wrap =
+        a->is_small && a->base_is_constant && span > 0 &&
+        (a->constant < SMALL_CONSTANT || (a->scale > 1 && -a->constant < SMALL_CONSTANT));
+    if (!has_narrow_index(a) || cannot_wrap)
+        return test;
+    const char *type = a->is_signed ? "i32" : "u32";
+    const char *last = TEXT("(i64)(%s)%s + %" PRId64, type, quoin_simd_scalar(e, a->index), reach);
+    return TEXT("%s && %s == (%s)(%s)", test, last, type, last);
+}
+
+static void store_strided(quoin_simd *e, const access *a, const char *address, const char *stride,
+                          const char *lanes) {
+    const char *arrays[MAX_LANES];
+    for (uint32_t i = 0; i < a->lanes; i++)
+        arrays[i] = quoin_simd_array(e, a->node->operands[1 + i]);
+    OPEN("FOR_LANES(%s) {", lanes);
+    for (uint32_t i = 0; i < a->lanes; i++)
+        LINE("((%s *)(%s + l * %s))[%u] = %s[l];", element_type(a), address, stride, i, arrays[i]);
+    CLOSE();
+}
+
+/* Stores the active lanes of a dense plane that fits, where there is a quick way. */
+static void store_masked(quoin_simd *e, const access *a, const char *address, const char *test) {
+    bool is_local = a->node->access.space == QUOIN_SPACE_LOCAL;
+    if (a->lanes != 1 || e->mask->is_full || (!is_local && a->element != 4))
+        return;
+    uint32_t piece_bytes = quoin_simd_piece_lanes(e, a->type) * a->element;
+    OPEN("else if (LIKELY(%s)) {", test);
+    for (uint32_t k = 0; k < quoin_simd_piece_count(e, a->type); k++) {
+        const char *place = TEXT("%s + %u", address, k * piece_bytes);
+        const char *value = quoin_simd_piece(e, a->node->operands[1], k);
+        if (is_local)
+            LINE("STORE%u(%s, %s);", a->element, place,
+                 quoin_simd_blend(e, a->type, k, value, TEXT("LOAD%u(%s)", a->element, place)));
+        else
+            LINE("STORE_SOME(%s, %s, %s);", place, value, quoin_simd_mask_piece(e, e->mask, k));
+    }
+    CLOSE();
+}
+
+/* Loads read idle lanes too, while those lie inside the root. Stores never write them. */
+static void write_affine(quoin_simd *e, const access *a, int64_t stride) {
+    bool is_dense = stride == a->bytes && is_power_of_two(a->lanes);
+    const char *first = first_offset(e, a), *lanes = quoin_simd_mask_bits(e, e->mask);
+    const char *address = TEXT("%s + %s", a->root, first);
+    const char *test = quoin_simd_temporary(e, "int", plane_fits(e, a, first, stride));
+    const char *slow =
+        TEXT("move_lanes(&%s, record, image, %s, %s, %s, %s, %s)", slow_description(e, a), a->root,
+             a->size, a->base, quoin_simd_scalar(e, a->index), lanes);
+    if (a->is_store && is_dense) {
+        OPEN("if (LIKELY(%s && %s == 0x%xu)) {", test, lanes, quoin_simd_all_lanes(e));
+        move_packed(e, a, address);
+        CLOSE();
+        store_masked(e, a, address, test);
+        OPEN("else {");
+        move_packed(e, a, "image");
+        LINE("%s;", slow);
+        CLOSE();
+        return;
+    }
+    address = quoin_simd_temporary(
+        e, "char *", TEXT("LIKELY(%s) ? %s : %s", test, address, a->is_store ? "image" : slow));
+    if (is_dense) {
+        move_packed(e, a, address);
+        return;
+    }
+    const char *step =
+        quoin_simd_temporary(e, "i64", TEXT("%s ? %" PRId64 " : %u", test, stride, a->bytes));
+    if (a->is_store) {
+        store_strided(e, a, address, step, lanes);
+        LINE("if (!%s) %s;", test, slow);
+    } else {
+        load_strided(e, a, address, step);
+    }
+}
+
+/* ---- Any offsets ---- */
+
+/* The low 32 bits of the lanes' offsets: all of them, for a lane inside a small root. */
+static const char *narrow_offsets(quoin_simd *e, const access *a, uint32_t k) {
+    const char *index = has_narrow_index(a) ? quoin_simd_piece(e, a->index, k) : NULL;
+    if (!index) {
+        const char *low = quoin_simd_piece(e, a->index, 2 * k);
+        index = TEXT("(VI)EVEN(%s, %s)", low, quoin_simd_piece(e, a->index, 2 * k + 1));
+    }
+    return TEXT("(%s * 0x%xu + (u32)%s)", index, (uint32_t)a->scale, a->base);
+}
+
+/* A mask of piece k's lanes that may be outside the root. */
+static const char *suspect_lanes(quoin_simd *e, const access *a, uint32_t k, const char *bound,
+                                 uint32_t skipped) {
+    const char *suspects;
+    if (has_narrow_index(a)) {
+        suspects = TEXT("IS_VI(SPLAT_VI(%s), LE, %s - %uu)", bound,
+                        quoin_simd_piece(e, a->index, k), skipped);
+    } else {
+        const char *low = quoin_simd_piece(e, a->index, 2 * k);
+        suspects = TEXT("NARROW(IS_VL(SPLAT_VL(%s), LE, %s), IS_VL(SPLAT_VL(%s), LE, %s))", bound,
+                        low, bound, quoin_simd_piece(e, a->index, 2 * k + 1));
+    }
+    if (a->misaligned)
+        suspects = TEXT("(%s | IS_VI(%s & %uu, NE, (VI){0}))", suspects, narrow_offsets(e, a, k),
+                        a->misaligned);
+    return TEXT("(%s & %s)", suspects, quoin_simd_mask_piece(e, e->mask, k));
+}
+
+/* The active lanes that pass their checks. The others find zeros in the image. */
+static quoin_simd_mask *check_lanes(quoin_simd *e, const access *a) {
+    if (!a->is_checked)
+        return e->mask;
+    const char *bound = TEXT("LIMIT(%s, %u)", a->size, a->bytes);
+    uint32_t skipped = 0; /* the first indices, which a negative base puts before the root */
+    if (!has_narrow_index(a)) {
+        bound = quoin_simd_temporary(e, "u64", bound);
+    } else if (a->scale == 0 || a->scale > MAX_STRIDE) {
+        bound = "0";
+    } else {
+        if (a->base_is_constant && -a->constant < SMALL_CONSTANT)
+            skipped = (uint32_t)((-a->constant + a->scale - 1) / a->scale);
+        bound = quoin_simd_temporary(e, "u32",
+                                     TEXT("index_count(%s, %s + %" PRIu64 ", %" PRIu64 ")", bound,
+                                          a->base, skipped * a->scale, a->scale));
+    }
+    uint32_t pieces = quoin_simd_piece_count(e, QUOIN_IR_BOOL);
+    const char *suspects = suspect_lanes(e, a, 0, bound, skipped);
+    for (uint32_t k = 1; k < pieces; k++)
+        suspects = TEXT("%s | %s", suspects, suspect_lanes(e, a, k, bound, skipped));
+    quoin_simd_mask *passed = quoin_simd_mask_from_bits(e, quoin_simd_mask_bits(e, e->mask));
+    for (uint32_t k = 0; k < pieces; k++)
+        LINE("M m%u_%u = %s;", passed->id, k, quoin_simd_mask_piece(e, e->mask, k));
+    passed->pieces_scope = e->scope;
+    OPEN("if (UNLIKELY(BITS(%s))) {", suspects);
+    const char *description = slow_description(e, a);
+    LINE("m%u = check_lanes(&%s, record, image, %u, %s, %s, %s, m%u);", passed->id, description,
+         a->lanes * e->plane.width * quoin_ir_type_bits(a->type) / 8, a->size, a->base,
+         quoin_simd_array(e, a->index), passed->id);
+    for (uint32_t k = 0; k < pieces; k++)
+        LINE("m%u_%u = MASK(m%u, %u);", passed->id, k, passed->id, k * e->lanes);
+    CLOSE();
+    return passed;
+}
+
+/* Where a private root keeps a lane's byte: offset * spread + lane * lane_step. */
+static uint32_t spread_of(const quoin_simd *e, const access *a) {
+    return is_private(a) && e->roots[a->node->root->index].granule ? e->plane.width : 1;
+}
+
+static uint64_t lane_step_of(const quoin_simd *e, const access *a) {
+    if (!is_private(a))
+        return 0;
+    return spread_of(e, a) > 1 ? a->element : (a->node->root->size + 7) / 8 * 8;
+}
+
+static void write_gather(quoin_simd *e, const access *a, quoin_simd_mask *mask) {
+    uint32_t spread = spread_of(e, a), step = (uint32_t)lane_step_of(e, a);
+    for (uint32_t k = 0; k < quoin_simd_piece_count(e, a->type); k++) {
+        const char *offsets = narrow_offsets(e, a, k);
+        if (step)
+            offsets =
+                TEXT("%s * %uu + RAMP_VI(%uu, %uu)", offsets, spread, k * e->lanes * step, step);
+        offsets = quoin_simd_temporary(e, "VI", offsets);
+        for (uint32_t i = 0; i < a->lanes; i++)
+            define_loaded(e, a, i, k,
+                          TEXT("GATHER(%s + %u, %s, %s)", a->root, i * a->element * spread, offsets,
+                               quoin_simd_mask_piece(e, mask, k)));
+    }
+}
+
+/* The address of lane l. */
+static const char *lane_address(quoin_simd *e, const access *a) {
+    const char *index = quoin_simd_is_uniform(e, a->index)
+                            ? quoin_simd_scalar(e, a->index)
+                            : TEXT("%s[l]", quoin_simd_array(e, a->index));
+    return TEXT("(%s + (%s + 0x%" PRIx64 "ull * (u64)%s%s) * %u + l * %" PRIu64 "ull)", a->root,
+                a->base, a->scale, a->is_signed ? "(i32)" : "", index, spread_of(e, a),
+                lane_step_of(e, a));
+}
+
+static const char *combination(quoin_simd *e, const access *a, const char *old, const char *value,
+                               const char *replacement) {
+    const char *type = quoin_simd_scalar_type(a->type);
+    switch ((quoin_ir_combine)a->node->immediate) {
+    case QUOIN_COMBINE_ADD: return TEXT("%s + %s", old, value);
+    case QUOIN_COMBINE_SMIN: return TEXT("smin_%s(%s, %s)", type, old, value);
+    case QUOIN_COMBINE_SMAX: return TEXT("smax_%s(%s, %s)", type, old, value);
+    case QUOIN_COMBINE_UMIN: return TEXT("umin_%s(%s, %s)", type, old, value);
+    case QUOIN_COMBINE_UMAX: return TEXT("umax_%s(%s, %s)", type, old, value);
+    case QUOIN_COMBINE_AND: return TEXT("%s & %s", old, value);
+    case QUOIN_COMBINE_OR: return TEXT("%s | %s", old, value);
+    case QUOIN_COMBINE_XOR: return TEXT("%s ^ %s", old, value);
+    case QUOIN_COMBINE_EXCHANGE: return value;
+    default: return TEXT("%s == %s ? %s : %s", old, value, replacement, old);
+    }
+}
+
+static const char *lane_operand(quoin_simd *e, const quoin_ir_node *node) {
+    return quoin_simd_is_uniform(e, node) ? quoin_simd_scalar(e, node)
+                                          : TEXT("%s[l]", quoin_simd_array(e, node));
+}
+
+/* One thread runs a whole group, so only global memory needs atomic instructions. Lanes that all
+ * name one global address apply their operations to a copy, and publish it at once. */
+static void write_atomic(quoin_simd *e, const access *a, const char *lanes) {
+    const quoin_ir_node *node = a->node;
+    const char *type = quoin_simd_scalar_type(a->type), *address = lane_address(e, a);
+    const char *value = lane_operand(e, node->operands[1]);
+    const char *replacement = node->operand_count > 2 ? lane_operand(e, node->operands[2]) : "";
+    const char *next = combination(e, a, "now", value, replacement);
+    const char *report = e->nodes[node->id].use_count ? TEXT("((%s *)image)[l] = now; ", type) : "";
+    bool is_shared = node->access.space == QUOIN_SPACE_GLOBAL;
+    bool is_batched = is_shared && quoin_simd_is_uniform(e, a->index);
+    bool is_sum = node->immediate == QUOIN_COMBINE_ADD && quoin_ir_is_integer(a->type);
+    if (is_batched)
+        OPEN("if (%s) { const u32 l = 0;", lanes);
+    else
+        OPEN("FOR_LANES(%s) {", lanes);
+    LINE("%s *at = (%s *)%s, old, now;", type, type, address);
+    const char *each = is_batched ? TEXT("FOR_LANES(%s) ", lanes) : "";
+    if (!is_shared) {
+        LINE("now = *at; %s*at = %s;", report, next);
+    } else if (is_sum) {
+        LINE("old = 0; %sold += %s;", each, value);
+        LINE("now = __atomic_fetch_add(at, old, __ATOMIC_RELAXED);");
+        LINE("%s{ %snow = %s; }", each, report, next);
+    } else {
+        LINE("__atomic_load(at, &old, __ATOMIC_RELAXED);");
+        LINE("do { now = old; %s{ %snow = %s; } }", each, report, next);
+        LINE("while (__builtin_memcmp(&now, &old, sizeof now) && "
+             "!__atomic_compare_exchange(at, &old, &now, 1, __ATOMIC_RELAXED, __ATOMIC_RELAXED));");
+    }
+    CLOSE();
+    if (e->nodes[node->id].use_count)
+        quoin_simd_define_from_array(e, node, "image");
+}
+
+static void write_lane_by_lane(quoin_simd *e, const access *a, const char *lanes) {
+    const char *address = lane_address(e, a), *operands[MAX_LANES];
+    uint32_t count = quoin_simd_piece_count(e, a->type);
+    for (uint32_t i = 0; a->is_store && i < a->lanes; i++)
+        operands[i] = lane_operand(e, a->node->operands[1 + i]);
+    OPEN("FOR_LANES(%s) {", lanes);
+    for (uint32_t i = 0; i < a->lanes; i++) {
+        const char *place = TEXT("((%s *)%s)[%u]", element_type(a), address, i * spread_of(e, a));
+        if (a->is_store)
+            LINE("%s = %s;", place, operands[i]);
+        else
+            LINE("((%s *)image)[%u + l] = %s;", quoin_simd_scalar_type(a->type), i * e->plane.width,
+                 place);
+    }
+    CLOSE();
+    for (uint32_t i = 0; !a->is_store && i < a->lanes; i++)
+        for (uint32_t k = 0; k < count; k++)
+            define_loaded(e, a, i, k, TEXT("LOAD4((UV *)image + %u)", i * count + k));
+}
+
+static void write_scattered(quoin_simd *e, const access *a) {
+    quoin_simd_mask *mask = check_lanes(e, a);
+    if (a->node->op == QUOIN_OP_ATOMIC)
+        write_atomic(e, a, quoin_simd_mask_bits(e, mask));
+    else if (!a->is_store && a->element == 4 && a->is_small)
+        write_gather(e, a, mask);
+    else
+        write_lane_by_lane(e, a, quoin_simd_mask_bits(e, mask));
+}
+
+void quoin_simd_write_access(quoin_simd *e, const quoin_ir_node *node) {
+    access a = describe(e, node);
+    bool is_uniform = quoin_simd_is_uniform(e, a.index);
+    if (node->access.is_volatile)
+        LINE("__asm__ volatile(\"\" ::: \"memory\");");
+    if (node->op == QUOIN_OP_ATOMIC)
+        write_scattered(e, &a);
+    else if (is_uniform && !is_private(&a))
+        write_scalar(e, &a);
+    else if (is_uniform && spread_of(e, &a) > 1)
+        write_interleaved(e, &a);
+    else if (!is_private(&a) && byte_stride(e, &a))
+        write_affine(e, &a, byte_stride(e, &a));
+    else
+        write_scattered(e, &a);
+}

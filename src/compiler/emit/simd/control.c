@@ -1,0 +1,290 @@
+/* control.c: variables and control flow within one plane.
+ *
+ * Uniform control is plain C. A divergent IF runs each branch under its own mask. A divergent EXIT
+ * adds its lanes to the target's gone<id>, and they stay out of the mask until the target ends.
+ */
+#include "compiler/emit/simd/simd.h"
+
+/* A branch of at most this many cheap nodes costs less than the test for skipping it. */
+enum { MAX_UNGUARDED_NODES = 6 };
+
+/* ---- Variables ---- */
+
+static void write_assignment(quoin_simd *e, const quoin_ir_node *node) {
+    const quoin_ir_node *variable = node->op == QUOIN_OP_VAR ? node : node->target;
+    const quoin_ir_node *value = node->operands[0];
+    quoin_shape held = e->shapes[variable->id], given = quoin_shape_of(e->shapes, value);
+    quoin_ir_type type = variable->type;
+    uint32_t id = variable->id;
+    bool declares = node == variable && !e->nodes[id].is_kept;
+    bool is_partial = node != variable && e->shapes[node->id].is_divergent;
+    if (held.kind == QUOIN_SHAPE_VARYING) {
+        const char *prefix = declares ? TEXT("%s ", quoin_simd_vector_type(type)) : "";
+        for (uint32_t k = 0; k < quoin_simd_piece_count(e, type); k++) {
+            const char *name = TEXT("x%u_%u", id, k), *piece = quoin_simd_piece(e, value, k);
+            LINE("%s%s = %s;", prefix, name,
+                 is_partial ? quoin_simd_blend(e, type, k, piece, name) : piece);
+        }
+        return;
+    }
+    const char *prefix = declares ? TEXT("%s ", quoin_simd_scalar_type(type)) : "";
+    if (held.kind == QUOIN_SHAPE_BITS) {
+        const char *bits = quoin_simd_bits(e, value);
+        if (is_partial)
+            bits = TEXT("pick_M(%s, %s, x%u)", quoin_simd_mask_bits(e, e->mask), bits, id);
+        LINE("%sx%u = %s;", prefix, id, bits);
+    } else {
+        /* Only a first value that nothing reads can have another shape than its variable. */
+        LINE("%sx%u = %s;", prefix, id,
+             given.kind == held.kind ? quoin_simd_scalar(e, value) : "0");
+    }
+}
+
+static void write_get(quoin_simd *e, const quoin_ir_node *node) {
+    uint32_t id = node->target->id;
+    switch (quoin_simd_kind(e, node)) {
+    case QUOIN_SHAPE_VARYING:
+        for (uint32_t k = 0; k < quoin_simd_piece_count(e, node->type); k++)
+            quoin_simd_define_piece(e, node, k, TEXT("x%u_%u", id, k));
+        break;
+    case QUOIN_SHAPE_BITS: quoin_simd_define_bits(e, node, TEXT("x%u", id)); break;
+    default: quoin_simd_define_scalar(e, node, TEXT("x%u", id)); break;
+    }
+}
+
+/* ---- Nodes without a body ---- */
+
+static void write_exit(quoin_simd *e, const quoin_ir_node *node) {
+    quoin_simd_node *target = &e->nodes[node->target->id];
+    if (target->has_barrier) {
+        quoin_simd_leave_phase(e, node);
+    } else if (e->shapes[node->id].is_divergent) {
+        LINE("gone%u |= %s;", node->target->id, quoin_simd_mask_bits(e, e->mask));
+        target->exit_count++;
+    } else {
+        LINE("goto after%u;", node->target->id);
+    }
+}
+
+static void write_return(quoin_simd *e, const quoin_ir_node *node) {
+    const quoin_ir_node *value = node->operands[0];
+    const char *first = quoin_simd_piece(e, value, 0);
+    if (quoin_simd_is_wide(value->type))
+        LINE("return (PAIR){(VL)%s, (VL)%s};", first, quoin_simd_piece(e, value, 1));
+    else
+        LINE("return %s;", first);
+}
+
+/* A LOAD leaves value number i in the C variables w<id>_<i>, or w<id>_<i>_<piece>. */
+static void write_extract(quoin_simd *e, const quoin_ir_node *node) {
+    const char *name = TEXT("w%u_%u", node->operands[0]->id, (uint32_t)node->immediate);
+    if (quoin_simd_is_uniform(e, node))
+        quoin_simd_define_scalar(e, node, name);
+    else
+        for (uint32_t k = 0; k < quoin_simd_piece_count(e, node->type); k++)
+            quoin_simd_define_piece(e, node, k, TEXT("%s_%u", name, k));
+}
+
+void quoin_simd_write_simple(quoin_simd *e, const quoin_ir_node *node) {
+    switch (node->op) {
+    case QUOIN_OP_PARAM:
+        for (uint32_t k = 0; k < quoin_simd_piece_count(e, node->type); k++)
+            quoin_simd_define_piece(e, node, k, TEXT("a%u_%u", (uint32_t)node->immediate, k));
+        break;
+    case QUOIN_OP_EXTRACT: write_extract(e, node); break;
+    case QUOIN_OP_VAR:
+    case QUOIN_OP_SET: write_assignment(e, node); break;
+    case QUOIN_OP_GET: write_get(e, node); break;
+    case QUOIN_OP_EXIT: write_exit(e, node); break;
+    case QUOIN_OP_RETURN: write_return(e, node); break;
+    case QUOIN_OP_ALLOCATE:
+    case QUOIN_OP_SUB_BARRIER: break;
+    case QUOIN_OP_LOAD:
+    case QUOIN_OP_STORE:
+    case QUOIN_OP_ATOMIC: quoin_simd_write_access(e, node); break;
+    case QUOIN_OP_FENCE: LINE("__atomic_thread_fence(__ATOMIC_SEQ_CST);"); break;
+    case QUOIN_OP_FAULT:
+        LINE("fault(record, %u, %s);", node->site, quoin_simd_first(e, node->operands[0]));
+        break;
+    case QUOIN_OP_GLOBAL_ID:
+    case QUOIN_OP_LOCAL_ID:
+    case QUOIN_OP_GROUP_ID:
+    case QUOIN_OP_GROUP_COUNT:
+    case QUOIN_OP_LANE:
+    case QUOIN_OP_SUB_GROUP_ID: quoin_simd_write_id(e, node); break;
+    default:
+        if (quoin_ir_has(node, QUOIN_IR_TOGETHER))
+            quoin_simd_write_collective(e, node);
+        else
+            quoin_simd_write_pure(e, node);
+        break;
+    }
+}
+
+/* ---- Constructs ---- */
+
+static void write_scope(quoin_simd *e, const quoin_ir_block *block, quoin_simd_mask *mask) {
+    quoin_simd_mask *outer = e->mask;
+    e->mask = mask;
+    quoin_simd_write_nodes(e, block->first, NULL);
+    e->mask = outer;
+    CLOSE();
+}
+
+/* Whether the block is short, and harmless when no lane is active. */
+static bool can_run_idle(const quoin_simd *e, const quoin_ir_block *block) {
+    uint32_t count = 0;
+    QUOIN_IR_EACH (node, block) {
+        switch (node->op) {
+        case QUOIN_OP_GET:
+        case QUOIN_OP_EXIT: continue;
+        case QUOIN_OP_SET:
+            if (quoin_simd_kind(e, node->target) < QUOIN_SHAPE_BITS)
+                return false;
+            break;
+        case QUOIN_OP_SDIV:
+        case QUOIN_OP_UDIV:
+        case QUOIN_OP_SREM:
+        case QUOIN_OP_UREM:
+        case QUOIN_OP_FDIV:
+        case QUOIN_OP_SQRT:
+        case QUOIN_OP_NATIVE: return false;
+        default:
+            if (!quoin_ir_has(node, QUOIN_IR_PURE))
+                return false;
+        }
+        count++;
+    }
+    return count <= MAX_UNGUARDED_NODES;
+}
+
+static void write_branch(quoin_simd *e, const quoin_ir_block *block, quoin_simd_mask *mask) {
+    if (!block->first)
+        return;
+    if (can_run_idle(e, block))
+        OPEN("{");
+    else
+        OPEN("if (%s) {", quoin_simd_mask_any(e, mask));
+    write_scope(e, block, mask);
+}
+
+static uint32_t count_exits(const quoin_simd *e) {
+    uint32_t count = 0;
+    for (const quoin_simd_target *target = e->targets; target; target = target->outer)
+        count += e->nodes[target->node->id].exit_count;
+    return count;
+}
+
+/* The mask without the lanes that have left the enclosing constructs. */
+static quoin_simd_mask *without_gone(quoin_simd *e) {
+    const char *bits = quoin_simd_mask_bits(e, e->mask);
+    for (const quoin_simd_target *target = e->targets; target; target = target->outer) {
+        const quoin_simd_node *node = &e->nodes[target->node->id];
+        if (node->exit_count)
+            bits = TEXT("%s & ~gone%u%s", bits, target->node->id, node->has_barrier ? "[p]" : "");
+    }
+    quoin_simd_mask *mask = quoin_simd_mask_from_bits(e, bits);
+    mask->follows_data = true;
+    return mask;
+}
+
+/* Gives the mask that follows, where that is simply the other branch's. */
+static quoin_simd_mask *write_if(quoin_simd *e, const quoin_ir_node *node) {
+    const quoin_ir_node *condition = node->operands[0];
+    if (!e->shapes[node->id].is_divergent) {
+        OPEN("if (%s) {", quoin_simd_scalar(e, condition));
+        write_scope(e, &node->body, e->mask);
+        if (node->otherwise.first) {
+            OPEN("else {");
+            write_scope(e, &node->otherwise, e->mask);
+        }
+        return NULL;
+    }
+    quoin_simd_mask *taken = quoin_simd_mask_where(e, condition, true);
+    quoin_simd_mask *other = quoin_simd_mask_where(e, condition, false);
+    uint32_t before = count_exits(e);
+    write_branch(e, &node->body, taken);
+    uint32_t between = count_exits(e);
+    write_branch(e, &node->otherwise, other);
+    if (quoin_ir_block_ended(&node->body) && between == count_exits(e))
+        return other;
+    return quoin_ir_block_ended(&node->otherwise) && before == between ? taken : NULL;
+}
+
+static bool write_sequence(quoin_simd *e, const quoin_ir_node *first, const quoin_ir_node *end,
+                           const char *label);
+
+/* A loop that loses lanes carries its mask in both forms; the C compiler drops an unused one. */
+static void write_loop(quoin_simd *e, const quoin_ir_node *node) {
+    quoin_simd_mask *outer = e->mask, *live = NULL;
+    uint32_t pieces = quoin_simd_piece_count(e, QUOIN_IR_BOOL);
+    if (e->shapes[node->id].sheds_lanes) {
+        live = quoin_simd_mask_from_bits(e, quoin_simd_mask_bits(e, outer));
+        for (uint32_t k = 0; k < pieces; k++)
+            LINE("M m%u_%u = %s;", live->id, k, quoin_simd_mask_piece(e, outer, k));
+        live->pieces_scope = e->scope;
+        live->follows_data = outer->follows_data;
+        e->mask = live;
+    }
+    OPEN("for (;;) {");
+    write_sequence(e, node->body.first, NULL, TEXT("after%u", node->id));
+    if (quoin_ir_block_ended(&node->body)) {
+        LINE("break;");
+    } else if (live) {
+        const char *bits = quoin_simd_mask_bits(e, e->mask);
+        for (uint32_t k = 0; k < pieces; k++)
+            LINE("m%u_%u = %s;", live->id, k, quoin_simd_mask_piece(e, e->mask, k));
+        LINE("m%u = %s;", live->id, bits);
+    }
+    CLOSE();
+    e->mask = outer;
+}
+
+static void write_target(quoin_simd *e, const quoin_ir_node *node) {
+    quoin_simd_target target = {e->targets, node};
+    e->targets = &target;
+    OPEN("{");
+    if (e->shapes[node->id].is_divergent)
+        LINE("u32 gone%u = 0;", node->id);
+    if (node->op == QUOIN_OP_LOOP) {
+        write_loop(e, node);
+        CLOSE();
+    } else {
+        write_scope(e, &node->body, e->mask);
+    }
+    LINE("after%u:;", node->id);
+    e->targets = target.outer;
+}
+
+/* Jumps to the label once no lane is left; tells whether it can. */
+static bool write_sequence(quoin_simd *e, const quoin_ir_node *first, const quoin_ir_node *end,
+                           const char *label) {
+    bool jumps = false;
+    for (const quoin_ir_node *node = first; node != end; node = node->next) {
+        if (node->op != QUOIN_OP_IF && node->op != QUOIN_OP_LOOP && node->op != QUOIN_OP_BLOCK) {
+            if (!e->nodes[node->id].deferral)
+                quoin_simd_write_simple(e, node);
+            if (e->nodes[node->id].is_kept && node->op != QUOIN_OP_VAR)
+                quoin_simd_keep(e, node);
+            continue;
+        }
+        uint32_t before = count_exits(e);
+        quoin_simd_mask *rest = NULL;
+        if (node->op == QUOIN_OP_IF)
+            rest = write_if(e, node);
+        else
+            write_target(e, node);
+        if (count_exits(e) != before) {
+            e->mask = rest ? rest : without_gone(e);
+            LINE("if (!%s) goto %s;", quoin_simd_mask_any(e, e->mask), label);
+            jumps = true;
+        }
+    }
+    return jumps;
+}
+
+void quoin_simd_write_nodes(quoin_simd *e, const quoin_ir_node *first, const quoin_ir_node *end) {
+    const char *label = TEXT("idle%u", e->next_id++);
+    if (write_sequence(e, first, end, label))
+        LINE("%s:;", label);
+}

@@ -1,0 +1,193 @@
+/* grid.c: cuts the grid into planes, and tells each one its ids.
+ *
+ * In the output, group<axis> and local<axis> are the ids of a plane's lane 0, and p counts the
+ * planes of a group.
+ */
+#include <stddef.h>
+
+#include "compiler/emit/simd/simd.h"
+
+enum {
+    /* A wider plane hides latency, but multiplies the C compiler's work: at most this many
+     * statements, unless one register or a sub-group needs more. */
+    STATEMENT_BUDGET = 1600,
+    MAX_REGISTERS_PER_VALUE = 4
+};
+
+typedef struct survey {
+    uint32_t weight;
+    bool needs_sub_groups, sees_groups;
+} survey;
+
+static void survey_block(survey *s, const quoin_ir_block *block) {
+    QUOIN_IR_EACH (node, block) {
+        s->weight += quoin_ir_is_access(node) ? 4u * node->access.lanes : 1;
+        if (node->op == QUOIN_OP_LANE || node->op == QUOIN_OP_SUB_GROUP_ID ||
+            (quoin_ir_has(node, QUOIN_IR_TOGETHER) && node->op != QUOIN_OP_BARRIER))
+            s->needs_sub_groups = true;
+        if (node->op == QUOIN_OP_LOCAL_ID || node->op == QUOIN_OP_GROUP_ID ||
+            node->op == QUOIN_OP_BARRIER ||
+            (quoin_ir_is_access(node) && node->access.space == QUOIN_SPACE_LOCAL))
+            s->sees_groups = true;
+        survey_block(s, &node->body);
+        survey_block(s, &node->otherwise);
+    }
+}
+
+static const uint32_t *group_size(const quoin_simd *e) {
+    return e->program->manifest->variant.group_size;
+}
+
+static uint32_t divide_up(uint32_t n, uint32_t divisor) {
+    return (n + divisor - 1) / divisor;
+}
+
+/* A kernel that cannot tell its groups apart has no planes to count: it runs row by row. */
+void quoin_simd_choose_plane(quoin_simd *e) {
+    static const uint32_t register_lanes[] = {
+        [QUOIN_ISA_PORTABLE] = 4, [QUOIN_ISA_AVX2] = 8, [QUOIN_ISA_AVX512] = 16};
+    survey s = {0};
+    survey_block(&s, &e->program->entry->body);
+    const uint32_t *size = group_size(e);
+    uint32_t rows = size[1] * size[2], width = QUOIN_SIMD_MAX_WIDTH;
+    e->lanes = register_lanes[e->program->target.isa];
+    bool is_linear = rows > 1 && size[0] % width != 0;
+    if (!s.needs_sub_groups) {
+        if (s.sees_groups && e->lanes == 16 && size[0] <= 8)
+            e->lanes = 8;
+        is_linear = s.sees_groups && rows > 1 && size[0] <= e->lanes / 2;
+        uint32_t items = is_linear ? size[0] * rows : size[0];
+        while (width > e->lanes && (width / e->lanes > MAX_REGISTERS_PER_VALUE ||
+                                    width / e->lanes * s.weight > STATEMENT_BUDGET ||
+                                    (s.sees_groups && items % width != 0 && items < 4 * width)))
+            width /= 2;
+    }
+    e->plane = (quoin_plane){is_linear ? QUOIN_PLANE_LINEAR : QUOIN_PLANE_ROW, width, size[0]};
+    if (s.sees_groups || s.needs_sub_groups)
+        e->plane_count =
+            is_linear ? divide_up(size[0] * rows, width) : divide_up(size[0], width) * rows;
+}
+
+void quoin_simd_write_id(quoin_simd *e, const quoin_ir_node *node) {
+    uint32_t axis = (uint32_t)node->immediate;
+    const char *type = quoin_simd_scalar_type(node->type), *base = "0";
+    switch (node->op) {
+    case QUOIN_OP_LANE: quoin_simd_define_scalar(e, node, "0"); return;
+    case QUOIN_OP_SUB_GROUP_ID: quoin_simd_define_scalar(e, node, "p"); return;
+    case QUOIN_OP_GROUP_ID: quoin_simd_define_scalar(e, node, TEXT("group%u", axis)); return;
+    case QUOIN_OP_GROUP_COUNT: quoin_simd_define_scalar(e, node, TEXT("groups%u", axis)); return;
+    case QUOIN_OP_GLOBAL_ID:
+        base = TEXT("(%s)group%u * %uu", type, axis, group_size(e)[axis]);
+        break;
+    default: break;
+    }
+    if (e->plane.kind == QUOIN_PLANE_ROW) {
+        quoin_simd_define_scalar(e, node, TEXT("%s + local%u", base, axis));
+        return;
+    }
+    bool is_wide = quoin_simd_is_wide(node->type);
+    for (uint32_t k = 0; k < quoin_simd_piece_count(e, node->type); k++) {
+        const char *ids = TEXT("locals%u_%u", axis, is_wide ? k / 2 : k);
+        if (is_wide)
+            ids = TEXT("CONVERT(PART(VI, %s, %u), VL)", ids, k % 2);
+        quoin_simd_define_piece(e, node, k, TEXT("%s + %s", base, ids));
+    }
+}
+
+/* Of the group's work-items along the axis, how many the grid has. */
+static const char *extent(quoin_simd *e, uint32_t axis) {
+    uint32_t size = group_size(e)[axis];
+    if (size == 1 || e->program->manifest->flags & QUOIN_MANIFEST_WHOLE_GROUPS)
+        return TEXT("%uu", size);
+    return TEXT("(u32)umin_u64(items%u - (u64)group%u * %u, %u)", axis, axis, size, size);
+}
+
+static const char *linear_plane_lanes(quoin_simd *e) {
+    const uint32_t *size = group_size(e);
+    const char *limits[3] = {extent(e, 0), extent(e, 1), extent(e, 2)}, *lanes = "0";
+    for (uint32_t k = 0; k < quoin_simd_piece_count(e, QUOIN_IR_I32); k++) {
+        const char *linear = quoin_simd_temporary(
+            e, "VI", TEXT("(u32)p * %uu + RAMP_VI(%uu, 1u)", e->plane.width, k * e->lanes));
+        LINE("VI locals0_%u = %s %% %uu, locals1_%u = %s / %uu %% %uu, locals2_%u = %s / %uu;", k,
+             linear, size[0], k, linear, size[0], size[1], k, linear, size[0] * size[1]);
+        lanes =
+            TEXT("%s | BITS(IS_VS(locals0_%u, LT, SPLAT_VI(%s)) & "
+                 "IS_VS(locals1_%u, LT, SPLAT_VI(%s)) & IS_VS(locals2_%u, LT, SPLAT_VI(%s))) << %u",
+                 lanes, k, limits[0], k, limits[1], k, limits[2], k * e->lanes);
+    }
+    return lanes;
+}
+
+static const char *row_plane_lanes(quoin_simd *e) {
+    const uint32_t *size = group_size(e);
+    uint32_t per_row = divide_up(size[0], e->plane.width);
+    if (size[1] * size[2] == 1)
+        LINE("const u32 local0 = p * %u, local1 = 0, local2 = 0;", e->plane.width);
+    else
+        LINE("const u32 local0 = p %% %u * %u, local1 = p / %u %% %u, local2 = p / %u;", per_row,
+             e->plane.width, per_row, size[1], per_row * size[1]);
+    const char *limits[3] = {extent(e, 0), extent(e, 1), extent(e, 2)};
+    return TEXT("local0 < %s && local1 < %s && local2 < %s ? first_lanes(%s - local0, %u) : 0",
+                limits[0], limits[1], limits[2], limits[0], e->plane.width);
+}
+
+void quoin_simd_open_planes(quoin_simd *e, uint32_t count) {
+    const uint32_t *size = group_size(e);
+    bool is_row = e->plane.kind == QUOIN_PLANE_ROW;
+    LINE("ROLLED");
+    OPEN("for (u64 p = 0; p < %u; p++) {", count);
+    const char *lanes = is_row ? row_plane_lanes(e) : linear_plane_lanes(e);
+    if (e->program->manifest->flags & QUOIN_MANIFEST_WHOLE_GROUPS &&
+        (is_row ? size[0] : size[0] * size[1] * size[2]) % e->plane.width == 0) {
+        e->mask = quoin_simd_mask_full(e);
+    } else {
+        e->mask = quoin_simd_mask_from_bits(e, lanes);
+        LINE("if (!m%u) continue;", e->mask->id);
+    }
+}
+
+/* Neighbouring groups make one long row, which suits the caches and wastes no lanes between. */
+static void write_rows(quoin_simd *e) {
+    LINE("const u64 run = umin_u64(end - first, (u64)(groups0 - group0));");
+    LINE("const u64 length = umin_u64(run * %u, items0 - (u64)group0 * %u);", group_size(e)[0],
+         group_size(e)[0]);
+    LINE("for (u32 local2 = 0; local2 < %s; local2++)", extent(e, 2));
+    LINE("for (u32 local1 = 0; local1 < %s; local1++)", extent(e, 1));
+    OPEN("for (u64 local0 = 0; local0 < length; local0 += %u) {", e->plane.width);
+    e->mask =
+        quoin_simd_mask_from_bits(e, TEXT("first_lanes(length - local0, %u)", e->plane.width));
+    quoin_simd_write_nodes(e, e->program->entry->body.first, NULL);
+    CLOSE();
+}
+
+void quoin_simd_write_grid(quoin_simd *e) {
+    for (uint32_t axis = 0; axis < 3; axis++) {
+        LINE("const u64 items%u = *(const u64 *)(arguments + %zu);", axis,
+             offsetof(quoin_abi_header, items) + axis * sizeof(uint64_t));
+        LINE("const u32 groups%u = *(const u32 *)(arguments + %zu);", axis,
+             offsetof(quoin_abi_header, groups) + axis * sizeof(uint32_t));
+    }
+    LINE("if (first >= end) return;");
+    LINE("u32 group0 = first %% groups0, group1 = first / groups0 %% groups1;");
+    LINE("u32 group2 = first / groups0 / groups1;");
+    OPEN("do {");
+    if (!e->plane_count) {
+        write_rows(e);
+    } else {
+        LINE("const u64 run = 1;");
+        if (e->has_phases) {
+            quoin_simd_write_phases(e);
+        } else {
+            quoin_simd_open_planes(e, e->plane_count);
+            quoin_simd_write_nodes(e, e->program->entry->body.first, NULL);
+            CLOSE();
+        }
+    }
+    LINE("first += run;");
+    OPEN("if ((group0 += run) == groups0) {");
+    LINE("group0 = 0;");
+    LINE("if (++group1 == groups1) group1 = 0, group2++;");
+    CLOSE();
+    CLOSE();
+    LINE("while (first < end);");
+}

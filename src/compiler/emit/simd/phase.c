@@ -1,0 +1,395 @@
+/* phase.c: kernels with barriers.
+ *
+ * One thread runs a group. The nodes between two barriers are a phase: a loop over the planes.
+ * Constructs that hold a barrier stand outside those loops. What a later phase needs is computed
+ * again if that is cheap, and otherwise kept: in a C variable if the whole group agrees on it, and
+ * else in scratch.
+ *
+ * Usually the whole group provably takes one way through those constructs. Otherwise each plane's
+ * active lanes are kept in active[p], and a construct runs while any plane has some.
+ */
+#include "compiler/emit/simd/simd.h"
+#include "compiler/ir/build.h"
+
+enum { MAX_RECIPE_COST = 24, TILE_BYTES = 1024 };
+
+typedef QUOIN_LIST(const quoin_ir_node *) node_list;
+
+typedef struct phase_contents {
+    node_list variables; /* the kept ones that it uses */
+    node_list targets;   /* outside the phase, of its EXITs */
+    bool differs;        /* between planes */
+} phase_contents;
+
+/* ---- Preparation ---- */
+
+static bool retarget(const quoin_ir_block *block, const quoin_ir_node *from, quoin_ir_node *to) {
+    bool found = false;
+    QUOIN_IR_EACH (node, block) {
+        if (node->op == QUOIN_OP_EXIT && node->target == from) {
+            node->target = to;
+            found = true;
+        }
+        found |= retarget(&node->body, from, to);
+        found |= retarget(&node->otherwise, from, to);
+    }
+    return found;
+}
+
+/* After a BLOCK's last barrier, leaving it is a matter for each plane alone: the rest becomes a
+ * BLOCK of its own. Gives the last node that holds a barrier. */
+static quoin_ir_node *split_tails(quoin_ir_builder *builder, const quoin_ir_block *block) {
+    quoin_ir_node *last = NULL;
+    QUOIN_IR_EACH (node, block) {
+        quoin_ir_node *inner = split_tails(builder, &node->body);
+        if (split_tails(builder, &node->otherwise) || inner || node->op == QUOIN_OP_BARRIER)
+            last = node;
+        if (node->op != QUOIN_OP_BLOCK || !inner || !inner->next)
+            continue;
+        quoin_ir_node *tail = quoin_ir_make(builder, QUOIN_OP_BLOCK, QUOIN_IR_VOID, 0, NULL);
+        tail->body = (quoin_ir_block){inner->next, node->body.last};
+        if (retarget(&tail->body, node, tail))
+            inner->next = node->body.last = tail;
+    }
+    return last;
+}
+
+bool quoin_simd_prepare_phases(quoin_context *context, quoin_ir_function *entry) {
+    quoin_ir_builder builder = {.context = context, .function = entry};
+    return split_tails(&builder, &entry->body) != NULL;
+}
+
+static bool mark_barriers(quoin_simd *e, const quoin_ir_block *block, const quoin_shape *shapes) {
+    bool found = false;
+    QUOIN_IR_EACH (node, block) {
+        bool holds = mark_barriers(e, &node->body, shapes);
+        holds |= mark_barriers(e, &node->otherwise, shapes);
+        if (holds && shapes[node->id].is_divergent)
+            e->group_shapes = NULL;
+        e->nodes[node->id].has_barrier = holds || node->op == QUOIN_OP_BARRIER;
+        found |= e->nodes[node->id].has_barrier;
+    }
+    return found;
+}
+
+static bool is_shared(const quoin_simd *e, const quoin_ir_node *node) {
+    return e->group_shapes && quoin_shape_of(e->group_shapes, node).kind == QUOIN_SHAPE_UNIFORM &&
+           quoin_simd_is_uniform(e, node);
+}
+
+/* ---- What outlives its phase ---- */
+
+static uint32_t slot_bytes(const quoin_simd *e, const quoin_ir_node *node) {
+    if (quoin_simd_kind(e, node) == QUOIN_SHAPE_VARYING)
+        return quoin_simd_piece_count(e, node->type) * e->lanes * 4;
+    return quoin_ir_is_tile(node->type) ? TILE_BYTES : 8;
+}
+
+static void mark_kept(quoin_simd *e, const quoin_ir_node *node) {
+    quoin_simd_node *own = &e->nodes[node->id];
+    if (own->is_kept)
+        return;
+    own->is_kept = true;
+    if (is_shared(e, node))
+        quoin_text_format(&e->head, "  %s g%u = 0, next%u = 0;\n",
+                          quoin_simd_scalar_type(node->type), node->id, node->id);
+    else
+        own->slot = quoin_simd_reserve(e, (uint64_t)slot_bytes(e, node) * e->plane_count, 64);
+}
+
+static uint8_t recipe_cost(const quoin_simd *e, const quoin_ir_node *node) {
+    if (node->op == QUOIN_OP_LOAD)
+        return node->root->kind == QUOIN_ROOT_ARGUMENTS && node->access.lanes == 1 &&
+               quoin_ir_is_const(node->operands[0]);
+    if (!quoin_ir_has(node, QUOIN_IR_PURE) || node->op == QUOIN_OP_EXTRACT ||
+        node->op == QUOIN_OP_NATIVE || quoin_ir_is_float(node->type) ||
+        (node->op >= QUOIN_OP_SDIV && node->op <= QUOIN_OP_UREM) ||
+        quoin_simd_kind(e, node) == QUOIN_SHAPE_VARYING)
+        return 0;
+    uint32_t cost = 1;
+    for (uint32_t i = 0; i < node->operand_count; i++) {
+        const quoin_ir_node *operand = node->operands[i];
+        if (quoin_ir_is_const(operand))
+            continue;
+        if (!e->nodes[operand->id].recipe_cost && !is_shared(e, operand))
+            return 0;
+        cost += e->nodes[operand->id].recipe_cost;
+    }
+    /* A shared value is free to keep, and a recipe for it might name a plane's own ids. */
+    return cost <= MAX_RECIPE_COST && !is_shared(e, node) ? (uint8_t)cost : 0;
+}
+
+static void note_use(quoin_simd *e, const quoin_ir_node *value) {
+    if (quoin_ir_is_const(value))
+        return;
+    quoin_simd_node *own = &e->nodes[value->id];
+    if (own->phase == e->phase || own->visited_phase == e->phase)
+        return;
+    own->visited_phase = e->phase;
+    if (own->deferral || own->recipe_cost)
+        for (uint32_t i = 0; i < value->operand_count; i++)
+            note_use(e, value->operands[i]);
+    else
+        mark_kept(e, value);
+}
+
+static void find_kept(quoin_simd *e, const quoin_ir_block *block) {
+    QUOIN_IR_EACH (node, block) {
+        quoin_simd_node *own = &e->nodes[node->id];
+        e->phase += own->has_barrier;
+        own->phase = e->phase;
+        own->recipe_cost = recipe_cost(e, node);
+        if (node->op == QUOIN_OP_EXTRACT) {
+            /* It is written with its LOAD: see gather_extracts. */
+            own->phase = e->nodes[node->operands[0]->id].phase;
+            continue;
+        }
+        for (uint32_t i = 0; i < node->operand_count; i++)
+            note_use(e, node->operands[i]);
+        if ((node->op == QUOIN_OP_GET || node->op == QUOIN_OP_SET) &&
+            e->nodes[node->target->id].phase != e->phase)
+            mark_kept(e, node->target);
+        e->phase += own->has_barrier;
+        find_kept(e, &node->body);
+        e->phase += own->has_barrier;
+        find_kept(e, &node->otherwise);
+        e->phase += own->has_barrier;
+    }
+}
+
+/* Moves each EXTRACT to just after its LOAD, so that no barrier comes between them. */
+static void gather_extracts(quoin_ir_block *block) {
+    quoin_ir_node *previous = NULL;
+    for (quoin_ir_node *node = block->first, *next; node; node = next) {
+        next = node->next;
+        if (node->op != QUOIN_OP_EXTRACT || node->operands[0] == previous) {
+            gather_extracts(&node->body);
+            gather_extracts(&node->otherwise);
+            previous = node;
+            continue;
+        }
+        *(previous ? &previous->next : &block->first) = next;
+        if (!next)
+            block->last = previous;
+        node->next = node->operands[0]->next;
+        node->operands[0]->next = node;
+    }
+}
+
+static uint32_t part_count(const quoin_simd *e, const quoin_ir_node *node) {
+    return quoin_simd_kind(e, node) == QUOIN_SHAPE_VARYING ? quoin_simd_piece_count(e, node->type)
+                                                           : 1;
+}
+
+static const char *part_type(const quoin_simd *e, const quoin_ir_node *node) {
+    return quoin_simd_kind(e, node) == QUOIN_SHAPE_VARYING ? quoin_simd_vector_type(node->type)
+                                                           : quoin_simd_scalar_type(node->type);
+}
+
+static const char *kept_part(quoin_simd *e, const quoin_ir_node *node, uint32_t part) {
+    if (is_shared(e, node))
+        return TEXT("g%u", node->id);
+    return TEXT("((%s *)(scratch + %" PRIu64 " + p * %u))[%u]", part_type(e, node),
+                e->nodes[node->id].slot, slot_bytes(e, node), part);
+}
+
+void quoin_simd_keep(quoin_simd *e, const quoin_ir_node *node) {
+    quoin_shape_kind kind = quoin_simd_kind(e, node);
+    for (uint32_t k = 0; k < part_count(e, node); k++)
+        LINE("%s = %s;", kept_part(e, node, k),
+             kind == QUOIN_SHAPE_VARYING ? quoin_simd_piece(e, node, k)
+             : kind == QUOIN_SHAPE_BITS  ? quoin_simd_bits(e, node)
+                                         : quoin_simd_scalar(e, node));
+}
+
+void quoin_simd_restore(quoin_simd *e, const quoin_ir_node *node) {
+    switch (quoin_simd_kind(e, node)) {
+    case QUOIN_SHAPE_VARYING:
+        for (uint32_t k = 0; k < part_count(e, node); k++)
+            quoin_simd_define_piece(e, node, k, kept_part(e, node, k));
+        break;
+    case QUOIN_SHAPE_BITS: quoin_simd_define_bits(e, node, kept_part(e, node, 0)); break;
+    default: quoin_simd_define_scalar(e, node, kept_part(e, node, 0)); break;
+    }
+}
+
+/* ---- Phases ---- */
+
+static void list_once(quoin_simd *e, node_list *list, const quoin_ir_node *node) {
+    if (e->nodes[node->id].visited_phase != e->phase)
+        QUOIN_PUSH(&e->context->arena, *list, node);
+    e->nodes[node->id].visited_phase = e->phase;
+}
+
+static void find_contents(quoin_simd *e, phase_contents *contents, const quoin_ir_node *first,
+                          const quoin_ir_node *end) {
+    for (const quoin_ir_node *node = first; node != end; node = node->next) {
+        const quoin_ir_node *named = node->target ? node->target : node;
+        quoin_simd_node *own = &e->nodes[named->id];
+        if (named->op == QUOIN_OP_VAR && own->is_kept) {
+            list_once(e, &contents->variables, named);
+            if (node->op != QUOIN_OP_GET)
+                own->written_phase = e->phase;
+        } else if (own->has_barrier) {
+            list_once(e, &contents->targets, named);
+        }
+        bool is_control = node->op >= QUOIN_OP_SET && node->op <= QUOIN_OP_EXIT;
+        if (!is_shared(e, named) || (quoin_ir_has(node, QUOIN_IR_EFFECT) && !is_control))
+            contents->differs = true;
+        for (uint32_t i = 0; i < node->operand_count; i++)
+            contents->differs |= !is_shared(e, node->operands[i]);
+        find_contents(e, contents, node->body.first, NULL);
+        find_contents(e, contents, node->otherwise.first, NULL);
+    }
+}
+
+static const char *variable_part(quoin_simd *e, const quoin_ir_node *variable, uint32_t part) {
+    return quoin_simd_kind(e, variable) == QUOIN_SHAPE_VARYING ? TEXT("x%u_%u", variable->id, part)
+                                                               : TEXT("x%u", variable->id);
+}
+
+static void open_active_planes(quoin_simd *e, uint32_t count) {
+    quoin_simd_open_planes(e, count);
+    if (!e->group_shapes) {
+        e->mask = quoin_simd_mask_from_bits(e, "active[p]");
+        LINE("if (!m%u) continue;", e->mask->id);
+    }
+}
+
+void quoin_simd_leave_phase(quoin_simd *e, const quoin_ir_node *exit) {
+    uint32_t target = exit->target->id;
+    if (e->group_shapes) {
+        LINE("leaving = %u;", target + 1);
+        LINE("goto end%u;", e->phase);
+        return;
+    }
+    const char *lanes = quoin_simd_mask_bits(e, e->mask);
+    LINE("gone%u[p] |= %s;", target, lanes);
+    LINE("active[p] &= ~%s;", lanes);
+    if (e->shapes[exit->id].is_divergent)
+        e->nodes[target].exit_count++;
+    else
+        LINE("goto end%u;", e->phase);
+}
+
+/* Every plane starts from the group's copy of a shared variable, which changes only afterwards. */
+static void write_phase(quoin_simd *e, const quoin_ir_node *first, const quoin_ir_node *end) {
+    phase_contents contents = {0};
+    e->phase++;
+    find_contents(e, &contents, first, end);
+    open_active_planes(e, contents.differs ? e->plane_count : 1);
+    for (size_t i = 0; i < contents.variables.count; i++) {
+        const quoin_ir_node *variable = contents.variables.items[i];
+        for (uint32_t k = 0; k < part_count(e, variable); k++)
+            LINE("%s %s = %s;", part_type(e, variable), variable_part(e, variable, k),
+                 kept_part(e, variable, k));
+    }
+    OPEN("{");
+    quoin_simd_write_nodes(e, first, end);
+    CLOSE();
+    LINE("end%u:;", e->phase);
+    const char *updates = "";
+    for (size_t i = 0; i < contents.variables.count; i++) {
+        const quoin_ir_node *variable = contents.variables.items[i];
+        if (e->nodes[variable->id].written_phase != e->phase)
+            continue;
+        if (is_shared(e, variable)) {
+            LINE("next%u = x%u;", variable->id, variable->id);
+            updates = TEXT("%sg%u = next%u; ", updates, variable->id, variable->id);
+            continue;
+        }
+        for (uint32_t k = 0; k < part_count(e, variable); k++)
+            LINE("%s = %s;", kept_part(e, variable, k), variable_part(e, variable, k));
+    }
+    CLOSE();
+    if (*updates)
+        LINE("%s", updates);
+    for (size_t i = 0; e->group_shapes && i < contents.targets.count; i++)
+        LINE("if (leaving == %u) { leaving = 0; goto after%u; }", contents.targets.items[i]->id + 1,
+             contents.targets.items[i]->id);
+}
+
+/* ---- Constructs that hold barriers ---- */
+
+static void write_block(quoin_simd *e, const quoin_ir_block *block);
+
+static void write_scope(quoin_simd *e, const char *opening, const quoin_ir_block *block) {
+    OPEN("%s{", opening);
+    write_block(e, block);
+    CLOSE();
+}
+
+static void declare_lane_sets(quoin_simd *e, const char *name) {
+    LINE("u32 *%s = (u32 *)(scratch + %" PRIu64 ");", name,
+         quoin_simd_reserve(e, e->plane_count * sizeof(uint32_t), sizeof(uint32_t)));
+    LINE("for (u32 p = 0; p < %u; p++) %s[p] = 0;", e->plane_count, name);
+}
+
+static void write_divergent_construct(quoin_simd *e, const quoin_ir_node *node) {
+    const char *waiting = TEXT("gone%u", node->id),
+               *each = TEXT("for (u32 p = 0; p < %u; p++)", e->plane_count);
+    const char *any = TEXT("(any_lanes(active, %u)) ", e->plane_count);
+    declare_lane_sets(e, waiting);
+    if (node->op == QUOIN_OP_IF) {
+        open_active_planes(e, e->plane_count);
+        LINE("%s[p] = active[p] & ~%s;", waiting, quoin_simd_bits(e, node->operands[0]));
+        LINE("active[p] &= ~%s[p];", waiting);
+        CLOSE();
+        write_scope(e, TEXT("if %s", any), &node->body);
+        LINE("%s { u32 lanes = active[p]; active[p] = %s[p]; %s[p] = lanes; }", each, waiting,
+             waiting);
+        write_scope(e, TEXT("if %s", any), &node->otherwise);
+    } else {
+        write_scope(e, node->op == QUOIN_OP_LOOP ? TEXT("while %s", any) : "", &node->body);
+    }
+    LINE("%s active[p] |= %s[p];", each, waiting);
+}
+
+static void write_construct(quoin_simd *e, const quoin_ir_node *node) {
+    quoin_simd_target target = {e->targets, node};
+    e->targets = &target;
+    if (!e->group_shapes) {
+        write_divergent_construct(e, node);
+    } else if (node->op == QUOIN_OP_IF) {
+        write_scope(e, TEXT("if (%s) ", quoin_simd_scalar(e, node->operands[0])), &node->body);
+        write_scope(e, "else ", &node->otherwise);
+    } else {
+        write_scope(e, node->op == QUOIN_OP_LOOP ? "for (;;) " : "", &node->body);
+        LINE("after%u:;", node->id);
+    }
+    e->targets = target.outer;
+}
+
+static void write_block(quoin_simd *e, const quoin_ir_block *block) {
+    for (const quoin_ir_node *node = block->first; node;) {
+        const quoin_ir_node *first = node;
+        while (node && !e->nodes[node->id].has_barrier)
+            node = node->next;
+        if (node != first)
+            write_phase(e, first, node);
+        if (!node)
+            break;
+        if (node->op != QUOIN_OP_BARRIER)
+            write_construct(e, node);
+        node = node->next;
+    }
+}
+
+void quoin_simd_write_phases(quoin_simd *e) {
+    quoin_ir_function *entry = e->program->entry;
+    gather_extracts(&entry->body);
+    e->group_shapes =
+        quoin_shapes_find(e->context, entry, (quoin_plane){.kind = QUOIN_PLANE_GROUP});
+    mark_barriers(e, &entry->body, e->group_shapes);
+    e->phase = 1;
+    find_kept(e, &entry->body);
+    if (e->group_shapes) {
+        LINE("u32 leaving = 0;");
+    } else {
+        declare_lane_sets(e, "active");
+        quoin_simd_open_planes(e, e->plane_count);
+        LINE("active[p] = %s;", quoin_simd_mask_bits(e, e->mask));
+        CLOSE();
+    }
+    write_block(e, &entry->body);
+}

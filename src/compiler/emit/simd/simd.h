@@ -1,0 +1,193 @@
+/* simd.h: the parts of the emitter of explicit SIMD C.
+ *
+ * A plane's vector value is several C variables, one for each native register: its pieces. Forms
+ * of a value or a mask that follow from others (the vectors of an affine value, the bits of a
+ * vector mask) are written when first asked for, and reused while their C scope is open. Jumps go
+ * only to the ends of scopes, so whatever an open scope has declared is also computed.
+ *
+ * Code with effects runs only while some lane is active.
+ *
+ * Names in the output, by node id: s scalar, v pieces, b bits, x variable, g shared by a group.
+ */
+#ifndef QUOIN_COMPILER_EMIT_SIMD_SIMD_H
+#define QUOIN_COMPILER_EMIT_SIMD_SIMD_H
+
+#include <inttypes.h>
+
+#include "compiler/emit/simd/shape.h"
+
+enum { QUOIN_SIMD_MAX_WIDTH = 32, QUOIN_SIMD_MAX_PIECES = 16 };
+
+typedef struct quoin_simd_scope {
+    struct quoin_simd_scope *outer;
+    bool is_open;
+} quoin_simd_scope;
+
+/* The active lanes: all of them; or those of parent where condition is as wanted; or, with
+ * neither, those that the C variables m<id> (bits) and perhaps m<id>_<piece> already hold. */
+typedef struct quoin_simd_mask {
+    uint32_t id;
+    bool is_full, is_negated;
+    bool follows_data; /* a vector condition went into it */
+    struct quoin_simd_mask *parent;
+    const quoin_ir_node *condition;
+    quoin_simd_scope *bits_scope, *pieces_scope;
+} quoin_simd_mask;
+
+typedef struct quoin_simd_node {
+    quoin_simd_scope *scalar_scope, *pieces_scope, *bits_scope;
+    uint32_t use_count;
+    uint32_t exit_count; /* the divergent EXITs to it that are written so far */
+    uint8_t deferral;    /* above 0: offset arithmetic, written only if something needs its lanes */
+    uint8_t recipe_cost; /* above 0: computed again in each phase that uses it */
+
+    /* Kernels with barriers. */
+    bool has_barrier;
+    bool is_kept; /* a value or variable that a later phase uses */
+    uint32_t phase, visited_phase, written_phase;
+    uint64_t slot; /* where scratch keeps it */
+} quoin_simd_node;
+
+typedef struct quoin_simd_root {
+    uint64_t offset;  /* in scratch */
+    uint32_t granule; /* a private root interleaves its lanes in units of this; 0: it does not */
+    bool is_mixed;    /* its accesses differ in element size */
+} quoin_simd_root;
+
+/* An enclosing LOOP or BLOCK. */
+typedef struct quoin_simd_target {
+    const struct quoin_simd_target *outer;
+    const quoin_ir_node *node;
+} quoin_simd_target;
+
+typedef struct quoin_simd {
+    quoin_context *context;
+    const quoin_ir_program *program;
+    uint32_t lanes; /* of 32 bits in a register */
+    quoin_simd_root *roots;
+    uint64_t scratch_bytes;
+
+    /* The function being written. */
+    quoin_plane plane;
+    uint32_t plane_count; /* in a group */
+    const quoin_shape *shapes;
+    quoin_simd_node *nodes;
+    quoin_text head, body; /* head: declarations for the whole function */
+    quoin_simd_scope *scope;
+    uint32_t depth, next_id;
+    quoin_simd_mask *mask;
+    const quoin_simd_target *targets;
+
+    /* Kernels with barriers. group_shapes is NULL if the planes may take different ways. */
+    bool has_phases;
+    const quoin_shape *group_shapes;
+    uint32_t phase;
+} quoin_simd;
+
+#define LINE(...) quoin_simd_line(e, __VA_ARGS__)
+#define OPEN(...) quoin_simd_open(e, __VA_ARGS__)
+#define CLOSE() quoin_simd_close(e)
+#define TEXT(...) quoin_arena_format(&e->context->arena, __VA_ARGS__)
+
+static inline quoin_shape_kind quoin_simd_kind(const quoin_simd *e, const quoin_ir_node *node) {
+    return quoin_shape_of(e->shapes, node).kind;
+}
+
+static inline bool quoin_simd_is_uniform(const quoin_simd *e, const quoin_ir_node *node) {
+    return quoin_simd_kind(e, node) == QUOIN_SHAPE_UNIFORM;
+}
+
+static inline bool quoin_simd_is_wide(quoin_ir_type type) {
+    return type == QUOIN_IR_I64 || type == QUOIN_IR_F64;
+}
+
+static inline uint32_t quoin_simd_piece_lanes(const quoin_simd *e, quoin_ir_type type) {
+    return quoin_simd_is_wide(type) ? e->lanes / 2 : e->lanes;
+}
+
+static inline uint32_t quoin_simd_piece_count(const quoin_simd *e, quoin_ir_type type) {
+    return e->plane.width / quoin_simd_piece_lanes(e, type);
+}
+
+static inline uint32_t quoin_simd_all_lanes(const quoin_simd *e) {
+    return UINT32_MAX >> (32 - e->plane.width);
+}
+
+/* ---- value.c: text, values and masks. Asking for a value may write lines. ---- */
+
+void quoin_simd_line(quoin_simd *e, const char *format, ...) QUOIN_PRINTF(2, 3);
+/* Writes the line, which ends in a brace, and enters a scope. */
+void quoin_simd_open(quoin_simd *e, const char *format, ...) QUOIN_PRINTF(2, 3);
+void quoin_simd_close(quoin_simd *e);
+
+const char *quoin_simd_scalar_type(quoin_ir_type type);
+const char *quoin_simd_vector_type(quoin_ir_type type);
+
+/* A uniform value, or lane 0 of an affine one. */
+const char *quoin_simd_scalar(quoin_simd *e, const quoin_ir_node *node);
+const char *quoin_simd_piece(quoin_simd *e, const quoin_ir_node *node, uint32_t piece);
+const char *quoin_simd_bits(quoin_simd *e, const quoin_ir_node *node);
+/* The value in the first active lane. */
+const char *quoin_simd_first(quoin_simd *e, const quoin_ir_node *node);
+/* Declares an array of the lanes, and gives its name. */
+const char *quoin_simd_array(quoin_simd *e, const quoin_ir_node *node);
+
+void quoin_simd_define_scalar(quoin_simd *e, const quoin_ir_node *node, const char *value);
+void quoin_simd_define_bits(quoin_simd *e, const quoin_ir_node *node, const char *value);
+void quoin_simd_define_piece(quoin_simd *e, const quoin_ir_node *node, uint32_t piece,
+                             const char *value);
+void quoin_simd_define_from_array(quoin_simd *e, const quoin_ir_node *node, const char *array);
+/* Declares a C variable with a fresh name. */
+const char *quoin_simd_temporary(quoin_simd *e, const char *type, const char *value);
+/* Lane i of the result is lane from[i] of a followed by b. */
+const char *quoin_simd_shuffle(quoin_simd *e, quoin_ir_type type, const char *a, const char *b,
+                               const uint32_t *from);
+
+quoin_simd_mask *quoin_simd_mask_full(quoin_simd *e);
+quoin_simd_mask *quoin_simd_mask_from_bits(quoin_simd *e, const char *bits);
+quoin_simd_mask *quoin_simd_mask_where(quoin_simd *e, const quoin_ir_node *condition, bool wanted);
+const char *quoin_simd_mask_bits(quoin_simd *e, quoin_simd_mask *mask);
+const char *quoin_simd_mask_piece(quoin_simd *e, quoin_simd_mask *mask, uint32_t piece);
+const char *quoin_simd_mask_any(quoin_simd *e, quoin_simd_mask *mask);
+/* A piece of that type: active where the current mask is, and idle elsewhere. */
+const char *quoin_simd_blend(quoin_simd *e, quoin_ir_type type, uint32_t piece, const char *active,
+                             const char *idle);
+
+/* ---- Nodes ---- */
+
+void quoin_simd_write_pure(quoin_simd *e, const quoin_ir_node *node);       /* arithmetic.c */
+void quoin_simd_write_access(quoin_simd *e, const quoin_ir_node *node);     /* access.c */
+void quoin_simd_write_collective(quoin_simd *e, const quoin_ir_node *node); /* collective.c */
+void quoin_simd_write_id(quoin_simd *e, const quoin_ir_node *node);         /* grid.c */
+
+/* ---- control.c ---- */
+
+/* Writes any node without a barrier that makes a value, or has no body. */
+void quoin_simd_write_simple(quoin_simd *e, const quoin_ir_node *node);
+/* Writes the nodes from first up to end, as a scope's last. */
+void quoin_simd_write_nodes(quoin_simd *e, const quoin_ir_node *first, const quoin_ir_node *end);
+
+/* ---- grid.c: the loops over groups and planes ---- */
+
+/* Sets lanes, plane and plane_count for the entry. */
+void quoin_simd_choose_plane(quoin_simd *e);
+void quoin_simd_write_grid(quoin_simd *e);
+/* Opens a loop over the group's first planes, as p, and sets the mask to their work-items. */
+void quoin_simd_open_planes(quoin_simd *e, uint32_t count);
+
+/* ---- phase.c: kernels with barriers ---- */
+
+/* Before the shapes are found; may add nodes. Tells whether the entry has a barrier. */
+bool quoin_simd_prepare_phases(quoin_context *context, quoin_ir_function *entry);
+void quoin_simd_write_phases(quoin_simd *e);
+void quoin_simd_keep(quoin_simd *e, const quoin_ir_node *node);
+void quoin_simd_restore(quoin_simd *e, const quoin_ir_node *node);
+/* An EXIT whose target holds a barrier. */
+void quoin_simd_leave_phase(quoin_simd *e, const quoin_ir_node *exit);
+
+/* ---- simd.c ---- */
+
+/* An offset in scratch. */
+uint64_t quoin_simd_reserve(quoin_simd *e, uint64_t bytes, uint64_t alignment);
+
+#endif
