@@ -1,0 +1,210 @@
+/* quoin selftest: each mechanism that the runtime asks of a back end. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "selftest.h"
+
+enum { N = 1000, BYTES = N * sizeof(int32_t), LARGE_WORDS = 1020 };
+
+static const char source[] =
+    "kernel void add(global int *to, global const int *from, int amount) {\n"
+    "    size_t i = get_global_id(0);\n"
+    "    to[i] = from[i] + amount;\n"
+    "}\n"
+    "kernel void reverse(global int *data, local int *cells) {\n"
+    "    local int first;\n"
+    "    cells[get_local_id(0)] = data[get_global_id(0)];\n"
+    "    if (get_local_id(0) == 0) first = get_global_id(0);\n"
+    "    barrier(CLK_LOCAL_MEM_FENCE);\n"
+    "    data[get_global_id(0)] = cells[get_local_size(0) - 1 - get_local_id(0)] - first;\n"
+    "}\n"
+    "typedef struct { int words[1020]; } large;\n"
+    "kernel void unpack(global int *to, large value) {\n"
+    "    size_t i = get_global_id(0);\n"
+    "    to[i] = value.words[i] + quoin_len(to) + quoin_rank(to) + quoin_shape(to, 1) +\n"
+    "            quoin_stride(to, 0);\n"
+    "}\n"
+    "kernel void speak(int n) {\n"
+    "    printf(\"%d %.2f %s\\n\", n, n / 4.0f, \"words\");\n"
+    "    assert(n > 0);\n"
+    "}\n";
+
+typedef struct kernels {
+    quoin_kernel *add, *reverse, *unpack, *speak;
+} kernels;
+
+/* Element i holds start + i. */
+static quoin_buffer *ramp(selftest *t, int32_t start) {
+    int32_t data[N];
+    for (int i = 0; i < N; i++)
+        data[i] = start + i;
+    return quoin_buffer_create(t->stream, &(quoin_buffer_desc){.size = BYTES, .data = data});
+}
+
+static void expect_ramp(selftest *t, quoin_buffer *buffer, int32_t start, int32_t step, int count) {
+    int32_t data[N];
+    if (!selftest_expect(t, quoin_read(t->stream, buffer, 0, data, BYTES), QUOIN_OK))
+        return;
+    for (int i = 0; i < count; i++) {
+        if (data[i] != start + i * step) {
+            selftest_problem(t, "element %d is %d, not %d", i, data[i], start + i * step);
+            return;
+        }
+    }
+}
+
+static void add(quoin_stream *stream, const kernels *k, int items, quoin_buffer *to,
+                quoin_buffer *from) {
+    quoin_launch(stream, k->add, &(quoin_launch_desc){QUOIN_ITEMS(items), QUOIN_ARGS(to, from, 1)});
+}
+
+static void transfers(selftest *t, const void *context) {
+    (void)context;
+    enum { SIZE = (5 << 20) + 3 };
+    unsigned char *model = resize(NULL, SIZE), *got = resize(NULL, SIZE);
+    for (size_t i = 0; i < SIZE; i++)
+        model[i] = (unsigned char)(i % 251);
+    quoin_buffer *buffer =
+        quoin_buffer_create(t->stream, &(quoin_buffer_desc){.size = SIZE, .data = model});
+    for (size_t step = 1; step <= 12; step++) {
+        size_t at = 1001 * step, size = 3 * step * step;
+        quoin_fill(t->stream, buffer, at, size, step % 2 ? "abc" : "zzz", 3);
+        quoin_copy(t->stream, buffer, SIZE - at, buffer, at - step, size + 1);
+        quoin_write(t->stream, buffer, at + 1, "written", step % 7);
+        for (size_t i = 0; i < size; i++)
+            model[at + i] = (unsigned char)(step % 2 ? 'a' + i % 3 : 'z');
+        memcpy(model + SIZE - at, model + at - step, size + 1);
+        memcpy(model + at + 1, "written", step % 7);
+    }
+    if (selftest_expect(t, quoin_read(t->stream, buffer, 0, got, SIZE), QUOIN_OK) &&
+        memcmp(got, model, SIZE) != 0)
+        selftest_problem(t, "the bytes that came back differ");
+    quoin_buffer_release(buffer);
+    free(model);
+    free(got);
+}
+
+static void batches(selftest *t, const void *context) {
+    quoin_buffer *a = ramp(t, 0), *b = ramp(t, 0);
+    quoin_profile *profile = quoin_profile_begin(t->stream);
+    for (int i = 0; i < 150; i++) {
+        add(t->stream, context, N, b, a);
+        add(t->stream, context, N, a, b);
+    }
+    quoin_timing timing;
+    if (selftest_expect(t, quoin_profile_end(profile, &timing), QUOIN_OK) && timing.launches != 300)
+        selftest_problem(t, "the profile counted %d launches of 300", (int)timing.launches);
+    expect_ramp(t, a, 300, 1, N);
+    QUOIN_RELEASE(a, b);
+}
+
+static void streams(selftest *t, const void *context) {
+    quoin_stream *other;
+    if (!selftest_expect(t, quoin_stream_create(t->device, NULL, &other), QUOIN_OK))
+        return;
+    quoin_buffer *a = ramp(t, 0), *b = ramp(t, 0);
+    for (int i = 0; i < 20; i++) {
+        add(t->stream, context, N, b, a);
+        add(other, context, N, a, b);
+    }
+    expect_ramp(t, a, 40, 1, N);
+    QUOIN_RELEASE(a, b, other);
+}
+
+static void indirect(selftest *t, const void *context) {
+    const kernels *k = context;
+    quoin_buffer *to = ramp(t, 0), *from = ramp(t, 5);
+    quoin_buffer *counts = quoin_buffer_create(
+        t->stream, &(quoin_buffer_desc){.size = 12, .data = (uint32_t[]){N / 50, 1, 1}});
+    quoin_launch(
+        t->stream, k->add,
+        &(quoin_launch_desc){.indirect = counts, .group_size = {50}, QUOIN_ARGS(to, from, 2)});
+    expect_ramp(t, to, 7, 1, N);
+    QUOIN_RELEASE(to, from, counts);
+}
+
+static void local_memory(selftest *t, const void *context) {
+    const kernels *k = context;
+    quoin_buffer *data = ramp(t, 0);
+    quoin_launch(t->stream, k->reverse,
+                 &(quoin_launch_desc){QUOIN_ITEMS(N), .group_size = {100},
+                                      QUOIN_ARGS(data, quoin_local(400))});
+    expect_ramp(t, data, 99, -1, 100);
+    quoin_buffer_release(data);
+}
+
+static void large_arguments(selftest *t, const void *context) {
+    const kernels *k = context;
+    int32_t words[LARGE_WORDS];
+    for (int i = 0; i < LARGE_WORDS; i++)
+        words[i] = 3 * i;
+    quoin_buffer *to = ramp(t, 0);
+    quoin_buffer *tensor =
+        quoin_buffer_tensor(to, &(quoin_layout){.element_size = 4, .rank = 2, .shape = {25, 40}});
+    quoin_launch(
+        t->stream, k->unpack,
+        &(quoin_launch_desc){QUOIN_ITEMS(N), QUOIN_ARGS(tensor, quoin_bytes(words, sizeof words))});
+    expect_ramp(t, to, N + 2 + 40 + 40, 3, N);
+    QUOIN_RELEASE(to, tensor);
+}
+
+static void failures(selftest *t, const void *context) {
+    quoin_buffer *input = ramp(t, 0), *spoiled = ramp(t, 0), *heir = ramp(t, 0);
+    add(t->stream, context, N + 1, spoiled, input);
+    add(t->stream, context, N, heir, spoiled);
+    selftest_expect(t, quoin_buffer_wait(heir), QUOIN_OUT_OF_BOUNDS);
+    expect_ramp(t, input, 0, 1, N);
+    quoin_copy(t->stream, spoiled, 0, input, 0, BYTES);
+    expect_ramp(t, spoiled, 0, 1, N);
+    QUOIN_RELEASE(input, spoiled, heir);
+}
+
+static void printing(selftest *t, const void *context) {
+    const kernels *k = context;
+    quoin_launch(t->stream, k->speak, &(quoin_launch_desc){QUOIN_ITEMS(1), QUOIN_ARGS(7)});
+    if (selftest_expect(t, quoin_stream_sync(t->stream), QUOIN_OK) &&
+        (!t->printed || strcmp(t->printed, "7 1.75 words\n") != 0))
+        selftest_problem(t, "the kernel printed \"%s\"", t->printed ? t->printed : "");
+    quoin_launch(t->stream, k->speak, &(quoin_launch_desc){QUOIN_ITEMS(1), QUOIN_ARGS(0)});
+    selftest_expect(t, quoin_stream_sync(t->stream), QUOIN_ASSERTION_FAILED);
+}
+
+static void compaction(selftest *t, const void *context) {
+    (void)context;
+    enum { BUFFERS = 48 };
+    quoin_buffer *kept[BUFFERS], *gaps[BUFFERS];
+    for (int i = 0; i < BUFFERS; i++) {
+        kept[i] = ramp(t, i);
+        gaps[i] = quoin_buffer_create(t->stream, &(quoin_buffer_desc){.size = 200 << 10});
+    }
+    for (int i = 0; i < BUFFERS; i++)
+        quoin_buffer_release(gaps[i]);
+    selftest_expect(t, quoin_memory_cleanup(t->device), QUOIN_OK);
+    for (int i = 0; i < BUFFERS; i++) {
+        if (!t->problems)
+            expect_ramp(t, kept[i], i, 1, N);
+        quoin_buffer_release(kept[i]);
+    }
+    size_t too_much = quoin_device_describe(t->device)->memory_budget + 1;
+    quoin_buffer *refused = quoin_buffer_create(t->stream, &(quoin_buffer_desc){.size = too_much});
+    selftest_expect(t, quoin_buffer_check(refused), QUOIN_OUT_OF_MEMORY);
+    quoin_buffer_release(refused);
+}
+
+void selftest_runtime(selftest *t) {
+    quoin_program *program = quoin_program_create(
+        t->device, &(quoin_program_desc){.source = source, .path = "selftest.cl"});
+    const kernels k = {quoin_kernel_create(program, "add"), quoin_kernel_create(program, "reverse"),
+                       quoin_kernel_create(program, "unpack"),
+                       quoin_kernel_create(program, "speak")};
+    selftest_check(t, "writes, copies and fills of odd sizes", 0, transfers, &k);
+    selftest_check(t, "batches of dependent launches, profiled", 0, batches, &k);
+    selftest_check(t, "order between two streams", 0, streams, &k);
+    selftest_check(t, "an indirect launch", 0, indirect, &k);
+    selftest_check(t, "local memory and barriers", 0, local_memory, &k);
+    selftest_check(t, "tensor layouts, and arguments beyond 4 KiB", 0, large_arguments, &k);
+    selftest_check(t, "a stray access fails its outputs, and a copy heals", 0, failures, &k);
+    selftest_check(t, "printf and assert", 0, printing, &k);
+    selftest_check(t, "compaction, and the memory budget", 0, compaction, &k);
+    QUOIN_RELEASE(k.add, k.reverse, k.unpack, k.speak, program);
+}

@@ -1,0 +1,88 @@
+/* quoin check and quoin emit. Neither needs a device. */
+#include <stdio.h>
+#include <string.h>
+
+#include "cli.h"
+
+static int parse_target(const char *name, quoin_output *output) {
+    static const char *const names[] = {[QUOIN_OUTPUT_METAL] = "metal",
+                                        [QUOIN_OUTPUT_CUDA] = "cuda",
+                                        [QUOIN_OUTPUT_CPU] = "cpu",
+                                        [QUOIN_OUTPUT_IR] = "ir"};
+    for (size_t i = QUOIN_OUTPUT_METAL; i < COUNT(names); i++) {
+        if (strcmp(name, names[i]) == 0) {
+            *output = (quoin_output)i;
+            return EXIT_OK;
+        }
+    }
+    return wrong_call("--target is metal, cuda, cpu or ir, not '%s'", name);
+}
+
+static int translate(const call *c, const char *path, bool emit) {
+    const quoin_program_desc program = {
+        .path = path, .options = c->build_options, .bounds = c->bounds};
+    quoin_translation_desc desc = {.kernel = c->kernel};
+    memcpy(desc.group_size, c->group_size.size, sizeof desc.group_size);
+    int status = c->target ? parse_target(c->target, &desc.output) : EXIT_OK;
+    if (status)
+        return status;
+
+    quoin_translation *translation;
+    quoin_error *error = quoin_translate(&program, &desc, &translation);
+    if (error)
+        return report_source(error);
+    fputs(quoin_translation_log(translation), stderr);
+    const char *text = quoin_translation_text(translation);
+    if (emit && c->output)
+        status = save_file(c->output, "", 0, text, strlen(text));
+    else if (emit)
+        fputs(text, stdout);
+    quoin_translation_release(translation);
+    return status;
+}
+
+static int check(const call *c) {
+    int worst = EXIT_OK;
+    for (size_t i = 0; i < c->word_count && worst != EXIT_USAGE; i++) {
+        int status = translate(c, c->words[i], false);
+        worst = status > worst ? status : worst;
+    }
+    return worst;
+}
+
+static int emit(const call *c) {
+    if (!c->target)
+        return wrong_call("emit needs --target metal, cuda, cpu or ir");
+    return translate(c, c->words[0], true);
+}
+
+const command check_command = {
+    .name = "check",
+    .summary = "report the errors and warnings in kernel files",
+    .usage = "check [OPTION]... FILE...",
+    .help = "Checks kernel files, without a device. Prints nothing if all is well.\n\n"
+            "  --target TARGET    also translate for metal, cuda or cpu, to find what it "
+            "lacks\n" BUILD_OPTIONS_HELP,
+    .letters = "D:I:",
+    .options = {OPTION_OPTIONS, OPTION_TARGET},
+    .least_words = 1,
+    .most_words = SIZE_MAX,
+    .run = check,
+};
+
+const command emit_command = {
+    .name = "emit",
+    .summary = "print the source that Quoin makes of a kernel",
+    .usage = "emit --target metal|cuda|cpu|ir [OPTION]... FILE",
+    .help = "Translates a kernel file, without a device.\n\n"
+            "  --target TARGET    metal (MSL), cuda (CUDA C), cpu (SIMD C) or ir\n"
+            "  --kernel NAME      just this kernel; otherwise each, one after another\n"
+            "  --group-size X,Y,Z the group size to specialise on\n"
+            "  --bounds MODE      report (the default), contain or off\n"
+            "  -o FILE            write here, not to standard output\n" BUILD_OPTIONS_HELP,
+    .letters = "D:I:o:",
+    .options = {OPTION_BOUNDS, OPTION_GROUP_SIZE, OPTION_KERNEL, OPTION_OPTIONS, OPTION_TARGET},
+    .least_words = 1,
+    .most_words = 1,
+    .run = emit,
+};
