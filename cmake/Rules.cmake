@@ -10,6 +10,11 @@ function(quoin_test name label)
   endif()
 endfunction()
 
+# quoin_skipped_test(<name> <label> <reason>) stands for a test that cannot be built here.
+function(quoin_skipped_test name label reason)
+  quoin_test(${name} ${label} sh -c "echo \"skipped: $0\" && exit 77" "${reason}")
+endfunction()
+
 # quoin_install_client(<target> <folder>) installs a program or module so that it finds the shared
 # library wherever the prefix is moved.
 function(quoin_install_client target folder)
