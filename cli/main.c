@@ -6,7 +6,7 @@
 #include "cli.h"
 
 static const command *const commands[] = {&devices_command, &selftest_command, &run_command,
-                                          &check_command, &emit_command};
+                                          &check_command,   &emit_command,     &cache_command};
 
 static void print_overview(FILE *file) {
     fputs("usage: quoin COMMAND [OPTION]...\n\n"
