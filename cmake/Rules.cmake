@@ -1,12 +1,12 @@
 # Rules that several folders share.
 
-# quoin_test(<name> <label> <command>...) adds a test that uses the build's own kernel cache, and
+# quoin_test(<name> <label> <command>...) adds a test that uses the tests' own kernel cache, and
 # that exits with 77 to say that it was skipped.
 function(quoin_test name label)
   if(QUOIN_BUILD_TESTS)
     add_test(NAME ${name} COMMAND ${ARGN})
     set_tests_properties(${name} PROPERTIES LABELS ${label} TIMEOUT 600 SKIP_RETURN_CODE 77
-                         ENVIRONMENT "QUOIN_CACHE_DIR=${PROJECT_BINARY_DIR}/test-cache")
+                         ENVIRONMENT "QUOIN_CACHE_DIR=${QUOIN_TEST_CACHE}")
   endif()
 endfunction()
 

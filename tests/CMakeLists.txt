@@ -6,7 +6,10 @@ target_include_directories(quoin_cmocka INTERFACE .)
 target_compile_definitions(quoin_cmocka INTERFACE QUOIN_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 target_link_libraries(quoin_cmocka INTERFACE ${CMOCKA_LIBRARY})
 
-# quoin_add_tests(<area>): each test_NAME.c of the folder becomes the program and the test
+# scripts/get-test-tools makes build/venv if the system's Python has no NumPy.
+find_program(QUOIN_PYTHON python3 HINTS "${PROJECT_SOURCE_DIR}/build/venv/bin" REQUIRED)
+
+# quoin_add_tests(<area>): each test_NAME.c and test_NAME.py of the folder becomes the test
 # <area>_NAME. The folder's other C files form the library <area>_support, which they all link,
 # with the fixture of conformance/fixture.h.
 function(quoin_add_tests area)
@@ -29,6 +32,15 @@ function(quoin_add_tests area)
     add_executable(${name} "${program}")
     target_link_libraries(${name} PRIVATE ${libraries})
     quoin_test(${name} ${area} ${name})
+  endforeach()
+
+  file(GLOB scripts CONFIGURE_DEPENDS "${folder}/test_*.py")
+  foreach(script IN LISTS scripts)
+    get_filename_component(name "${script}" NAME_WE)
+    string(REGEX REPLACE "^test" "${area}" name "${name}")
+    quoin_test(${name} ${area} "${QUOIN_PYTHON}" -B "${script}")
+    set_property(TEST ${name} APPEND PROPERTY ENVIRONMENT "PYTHONPATH=${PROJECT_SOURCE_DIR}/tests"
+                 "TEST_BUILD=${PROJECT_BINARY_DIR}" "TEST_CC=${CMAKE_C_COMPILER}")
   endforeach()
 endfunction()
 

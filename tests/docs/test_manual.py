@@ -1,0 +1,90 @@
+"""The manual's snippets compile, and its links lead somewhere."""
+
+from __future__ import annotations
+
+import re
+import shutil
+import subprocess
+from collections.abc import Iterator
+
+from harness import CC, QUOIN, SOURCE, Case, main
+
+PAGES = [SOURCE / "README.md", *sorted((SOURCE / "docs").glob("*.md"))]
+FLAGS = ["-fsyntax-only", "-Wall", "-Werror", "-Wno-unused", "-Werror=unused-result"]
+FLAGS += ["-I", str(SOURCE / "include")]
+
+# What a snippet that is not a whole file may take for granted.
+PRELUDE = """\
+#include <math.h>
+#include <quoin/quoin.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+extern quoin_device *device;
+extern quoin_stream *stream;
+extern quoin_program *program;
+extern quoin_kernel *kernel;
+extern quoin_error *error;
+extern quoin_buffer *buffer, *x, *y, *input, *output;
+extern size_t n, bytes;
+extern float *host, *host_x, *host_y;
+"""
+
+
+def snippets(language: str) -> Iterator[tuple[str, str]]:
+    """Each fenced block of the language, after a #line directive for its place."""
+    for page in PAGES:
+        text = page.read_text(encoding="utf-8")
+        for match in re.finditer(rf"(?ms)^ *```{language}\n(.*?)^ *```", text):
+            line = text.count("\n", 0, match.start(1)) + 1
+            yield f'#line {line} "{page.name}"\n', match[1]
+
+
+class Manual(Case):
+    def complaints(self, source: str) -> str:
+        path = self.write("snippet.c", source)
+        command = [CC, "-std=c11", *FLAGS, str(path)]
+        done = subprocess.run(command, capture_output=True, text=True, check=False)
+        return (done.stderr or "the compiler failed") if done.returncode else ""
+
+    def test_c_compiles_as_a_file_as_statements_or_as_definitions(self) -> None:
+        found = list(snippets("c"))
+        self.assertTrue(found)
+        for place, code in found:
+            if code.startswith("#include"):
+                problem = self.complaints(place + code)
+            else:
+                problem = self.complaints(f"{PRELUDE}void snippet(void) {{\n{place}{code}}}\n")
+                if problem and not self.complaints(PRELUDE + place + code):
+                    problem = ""
+            with self.subTest(place):
+                self.assertFalse(problem, problem)
+
+    def test_cpp_compiles(self) -> None:
+        if not shutil.which("c++"):
+            self.skipTest("there is no C++ compiler")
+        for place, code in snippets("cpp"):
+            with self.subTest(place):
+                self.call("c++", "-std=c++17", *FLAGS, self.write("snippet.cpp", place + code))
+
+    def test_kernels_pass_the_checker(self) -> None:
+        for place, code in snippets("opencl"):
+            if "kernel void" in code:
+                with self.subTest(place):
+                    path = self.write("snippet.cl", place + code)
+                    self.call(QUOIN, "check", "-I", SOURCE / "kernels", path)
+
+    def test_the_readmes_program_is_the_example_that_runs(self) -> None:
+        example = (SOURCE / "examples/saxpy.c").read_text()
+        self.assertIn(f"```c\n{example}```", PAGES[0].read_text(encoding="utf-8"))
+
+    def test_links_lead_to_files(self) -> None:
+        for page in PAGES:
+            prose = re.sub(r"(?s)```.*?```|`[^`\n]*`", "", page.read_text(encoding="utf-8"))
+            for target in re.findall(r"\]\((?!\w+:)([^)#]+)[^)]*\)", prose):
+                with self.subTest(page=page.name, target=target):
+                    self.assertTrue((page.parent / target).exists())
+
+
+if __name__ == "__main__":
+    main()
