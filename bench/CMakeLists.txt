@@ -1,0 +1,27 @@
+# `bench` runs every benchmark that can run here. Each has a target of its own, bench_NAME.
+add_custom_target(bench)
+
+find_package(OpenCL QUIET)
+find_package(PkgConfig QUIET)
+if(PkgConfig_FOUND)
+  pkg_check_modules(OpenBLAS QUIET IMPORTED_TARGET openblas)
+endif()
+
+if(OpenCL_FOUND AND OpenBLAS_FOUND)
+  add_executable(cpu_bench cpu/main.c cpu/with_pocl.c cpu/with_quoin.c cpu/workloads.c)
+  target_link_libraries(cpu_bench PRIVATE quoin OpenCL::OpenCL PkgConfig::OpenBLAS m)
+  target_compile_definitions(cpu_bench PRIVATE
+                             KERNEL_FOLDER="${CMAKE_CURRENT_SOURCE_DIR}/cpu/kernels")
+  # Timing cold compiles fills the caches, so they are kept apart from the user's.
+  add_custom_target(bench_cpu USES_TERMINAL
+                    COMMAND "${CMAKE_COMMAND}" -E env
+                            "QUOIN_CACHE_DIR=${CMAKE_CURRENT_BINARY_DIR}/cache/quoin"
+                            "POCL_CACHE_DIR=${CMAKE_CURRENT_BINARY_DIR}/cache/pocl"
+                            $<TARGET_FILE:cpu_bench>
+                    DEPENDS cpu_bench)
+else()
+  add_custom_target(bench_cpu VERBATIM
+                    COMMAND "${CMAKE_COMMAND}" -E echo "CPU benchmark skipped: it needs"
+                            "pocl-opencl-icd, ocl-icd-opencl-dev, libopenblas-dev and pkg-config")
+endif()
+add_dependencies(bench bench_cpu)
