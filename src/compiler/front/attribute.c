@@ -1,0 +1,97 @@
+/* attribute.c: attributes and pragmas. */
+#include <string.h>
+
+#include "compiler/front/syntax.h"
+
+/* What "aligned" alone gives, and what an unroll hint without a count asks for. */
+enum { LARGEST_ALIGNMENT = 128, FULL_UNROLL = INT32_MAX };
+
+/* Also as __word__. */
+static bool is_named(const quoin_name *name, const char *word) {
+    size_t length = strlen(word);
+    if (name->length == length + 4 && !strncmp(name->text, "__", 2) &&
+        !strcmp(name->text + length + 2, "__"))
+        return !strncmp(name->text + 2, word, length);
+    return !strcmp(name->text, word);
+}
+
+static uint32_t parse_positive(quoin_parser *p, const char *what, uint32_t limit) {
+    quoin_location location = p->token->location;
+    int64_t value = quoin_parse_integer(p, what);
+    if (value < 1 || value > limit)
+        QUOIN_FAIL(p, location, "%s must be from 1 to %u, not %lld", what, limit, (long long)value);
+    return (uint32_t)value;
+}
+
+/* [ '(' constant ')' ] */
+static uint32_t parse_argument(quoin_parser *p, const char *what, uint32_t limit,
+                               uint32_t without) {
+    if (!quoin_accept(p, QUOIN_TOKEN_LEFT_PAREN))
+        return without;
+    uint32_t value = parse_positive(p, what, limit);
+    quoin_expect(p, QUOIN_TOKEN_RIGHT_PAREN);
+    return value;
+}
+
+/* attribute: name [ '(' ... ')' ] */
+static void parse_attribute(quoin_parser *p, quoin_attributes *attributes) {
+    const quoin_token *token = quoin_expect(p, QUOIN_TOKEN_NAME);
+    const quoin_name *name = token->name;
+    if (is_named(name, "aligned")) {
+        uint32_t bytes = parse_argument(p, "an alignment", QUOIN_MAX_ALIGNMENT, LARGEST_ALIGNMENT);
+        if (bytes & (bytes - 1))
+            QUOIN_FAIL(p, token->location, "an alignment must be a power of two, not %u", bytes);
+        attributes->alignment = QUOIN_MAX(attributes->alignment, bytes);
+    } else if (is_named(name, "reqd_work_group_size")) {
+        for (int axis = 0; axis < 3; axis++) {
+            quoin_expect(p, axis ? QUOIN_TOKEN_COMMA : QUOIN_TOKEN_LEFT_PAREN);
+            attributes->required_group_size[axis] = parse_positive(p, "a group size", INT32_MAX);
+        }
+        quoin_expect(p, QUOIN_TOKEN_RIGHT_PAREN);
+    } else if (is_named(name, "ext_vector_type")) {
+        uint32_t lanes = parse_argument(p, "a vector's width", QUOIN_C_MAX_LANES, 1);
+        if (lanes < 2 || (lanes > 4 && lanes % 8))
+            QUOIN_FAIL(p, token->location, "a vector has 2, 3, 4, 8 or 16 components");
+        attributes->vector_lanes = lanes;
+    } else if (is_named(name, "opencl_unroll_hint")) {
+        attributes->unroll = parse_argument(p, "an unroll count", INT32_MAX, FULL_UNROLL);
+    } else if (is_named(name, "vector_size") || is_named(name, "mode") ||
+               is_named(name, "address_space")) {
+        /* To ignore these would change a type silently. */
+        QUOIN_FAIL(p, token->location, "the attribute '%s' is unsupported", name->text);
+    } else {
+        attributes->is_packed |= is_named(name, "packed");
+        attributes->is_overloadable |= is_named(name, "overloadable");
+        if (quoin_at(p, QUOIN_TOKEN_LEFT_PAREN))
+            quoin_skip_brackets(p);
+    }
+}
+
+/* attributes: { '__attribute__' '(' '(' [ attribute ] { ',' [ attribute ] } ')' ')' } */
+void quoin_parse_attributes(quoin_parser *p, quoin_attributes *attributes) {
+    while (quoin_accept_keyword(p, QUOIN_KEYWORD_ATTRIBUTE)) {
+        quoin_expect(p, QUOIN_TOKEN_LEFT_PAREN);
+        quoin_expect(p, QUOIN_TOKEN_LEFT_PAREN);
+        do {
+            if (quoin_at(p, QUOIN_TOKEN_NAME))
+                parse_attribute(p, attributes);
+        } while (quoin_accept(p, QUOIN_TOKEN_COMMA));
+        quoin_expect(p, QUOIN_TOKEN_RIGHT_PAREN);
+        quoin_expect(p, QUOIN_TOKEN_RIGHT_PAREN);
+    }
+}
+
+uint32_t quoin_parse_unroll_pragma(quoin_parser *p) {
+    int64_t count = FULL_UNROLL;
+    if (!quoin_at(p, QUOIN_TOKEN_PRAGMA_END))
+        count = quoin_parse_integer(p, "an unroll count");
+    quoin_expect(p, QUOIN_TOKEN_PRAGMA_END);
+    return (uint32_t)QUOIN_MAX(QUOIN_MIN(count, FULL_UNROLL), QUOIN_IR_NEVER_UNROLL);
+}
+
+bool quoin_parse_contract_pragma(quoin_parser *p) {
+    if (!quoin_at(p, QUOIN_TOKEN_CONTRACT_ON) && !quoin_at(p, QUOIN_TOKEN_CONTRACT_OFF))
+        return false;
+    p->contracts = quoin_advance(p)->kind == QUOIN_TOKEN_CONTRACT_ON;
+    return true;
+}

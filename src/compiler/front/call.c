@@ -1,0 +1,216 @@
+/* call.c: chooses among overloads, and passes arguments. */
+#include "compiler/front/call.h"
+
+#include "compiler/front/library.h"
+#include "compiler/front/syntax.h"
+
+/* What a conversion costs. Any number of cheaper ones is better than a dearer one. */
+enum {
+    COST_WIDEN = 1,
+    COST_PROMOTE = 1 << 4,
+    COST_CONVERT = 1 << 9,
+    COST_LOSE = 1 << 14,
+    COST_IMPOSSIBLE = 1 << 30
+};
+
+quoin_arguments quoin_parse_arguments(quoin_parser *p) {
+    quoin_location location = p->builder.location;
+    QUOIN_LIST(const quoin_value *) list = {0};
+    if (!quoin_at(p, QUOIN_TOKEN_RIGHT_PAREN)) {
+        do {
+            const quoin_value *value = quoin_load(p, quoin_parse_assignment(p));
+            QUOIN_PUSH(p->arena, list, value);
+        } while (quoin_accept(p, QUOIN_TOKEN_COMMA));
+    }
+    quoin_expect(p, QUOIN_TOKEN_RIGHT_PAREN);
+    p->builder.location = location;
+    return (quoin_arguments){list.items, list.count};
+}
+
+void quoin_expect_arguments(quoin_parser *p, const char *name, quoin_arguments arguments,
+                            size_t count) {
+    if (arguments.count != count)
+        QUOIN_FAIL(p, p->builder.location, "'%s' takes %zu argument%s, not %zu", name, count,
+                   count == 1 ? "" : "s", arguments.count);
+}
+
+static const quoin_ctype *parameter_type(const quoin_function *function, size_t index) {
+    return function->type->members.items[index].declared.type;
+}
+
+/* ---- Choosing ---- */
+
+static uint64_t scalar_cost(quoin_ckind from, quoin_ckind to) {
+    if (from == to)
+        return 0;
+    if (from < QUOIN_C_INT && to == QUOIN_C_INT)
+        return COST_PROMOTE;
+    if (from < QUOIN_C_HALF && quoin_ckind_is_short_float(to))
+        return COST_CONVERT + COST_PROMOTE;
+    if (to < from || (to == QUOIN_C_BFLOAT && from == QUOIN_C_HALF))
+        return from >= QUOIN_C_HALF && to < QUOIN_C_HALF ? 2 * COST_LOSE : COST_LOSE;
+    return from >= QUOIN_C_HALF ? COST_PROMOTE : COST_CONVERT;
+}
+
+/* lanes is the width at which a lanewise function is tried, or 1. */
+static uint64_t conversion_cost(const quoin_value *value, const quoin_ctype *to, uint32_t lanes) {
+    const quoin_ctype *from = value->type;
+    if (quoin_c_is_number(from) && quoin_c_is_number(to)) {
+        if (from->lanes > 1)
+            return from->kind == to->kind && from->lanes == to->lanes * lanes ? 0 : COST_IMPOSSIBLE;
+        return scalar_cost(from->kind, to->kind) + (to->lanes * lanes > 1 ? COST_WIDEN : 0);
+    }
+    if (to->kind != QUOIN_C_POINTER)
+        return from == to ? 0 : COST_IMPOSSIBLE;
+    if (quoin_value_is_null(value) && lanes == 1)
+        return COST_CONVERT;
+    if (from->kind != QUOIN_C_POINTER || from->target.space != to->target.space)
+        return COST_IMPOSSIBLE;
+    const quoin_ctype *a = from->target.type, *b = to->target.type;
+    uint64_t cost =
+        from->target.qualifiers & ~to->target.qualifiers & QUOIN_ABI_CONST ? COST_WIDEN : 0;
+    if (lanes > 1)
+        return a->kind == b->kind && a->lanes == lanes ? cost : COST_IMPOSSIBLE;
+    if (quoin_ctype_same(a, b))
+        return cost;
+    return a->kind == QUOIN_C_VOID || b->kind == QUOIN_C_VOID ? COST_CONVERT : COST_IMPOSSIBLE;
+}
+
+static uint32_t lanes_of_call(const quoin_function *function, quoin_arguments arguments) {
+    if (!function->instance || !function->instance->is_lanewise)
+        return 1;
+    uint32_t lanes = 1;
+    for (size_t i = 0; i < arguments.count; i++)
+        lanes = QUOIN_MAX(lanes, arguments.items[i]->type->lanes);
+    return lanes;
+}
+
+static uint64_t call_cost(const quoin_function *function, quoin_arguments arguments) {
+    uint32_t lanes = lanes_of_call(function, arguments);
+    const quoin_instance *instance = function->instance;
+    if (function->type->members.count != arguments.count ||
+        (instance && instance->lanes && instance->lanes != lanes))
+        return COST_IMPOSSIBLE;
+    uint64_t cost = 0;
+    for (size_t i = 0; i < arguments.count && cost < COST_IMPOSSIBLE; i++)
+        cost += conversion_cost(arguments.items[i], parameter_type(function, i), lanes);
+    return cost;
+}
+
+static _Noreturn void refuse_arguments(quoin_parser *p, const quoin_name *name,
+                                       quoin_arguments arguments) {
+    quoin_text types = {.arena = p->arena};
+    for (size_t i = 0; i < arguments.count; i++)
+        quoin_text_format(&types, "%s%s", i ? ", " : "", QUOIN_SPELL(p, arguments.items[i]->type));
+    QUOIN_FAIL(p, p->builder.location, "no form of '%s' takes (%s)", name->text,
+               quoin_text_string(&types));
+}
+
+static quoin_function *choose(quoin_parser *p, quoin_name *name, quoin_function *own,
+                              quoin_arguments arguments) {
+    /* A program's plain function replaces the builtin of its name wherever it can take the call. */
+    bool is_plain = own && !own->is_overloadable && !own->next_overload;
+    if (is_plain && call_cost(own, arguments) < COST_IMPOSSIBLE)
+        return own;
+    bool is_hidden = own && name->text[0] == '_';
+    quoin_function *lists[] = {own, is_hidden ? NULL : quoin_library_find_function(p, name)};
+    quoin_function *best = is_plain ? own : NULL;
+    uint64_t least = COST_IMPOSSIBLE;
+    for (size_t i = 0; i < QUOIN_COUNT(lists); i++) {
+        for (quoin_function *function = lists[i]; function; function = function->next_overload) {
+            uint64_t cost = call_cost(function, arguments);
+            if (cost < least) {
+                best = function;
+                least = cost;
+            }
+        }
+    }
+    if (!best)
+        refuse_arguments(p, name, arguments);
+    return best;
+}
+
+/* ---- Calling ---- */
+
+static const quoin_value *temporary(quoin_parser *p, const quoin_ctype *type) {
+    if (!type->alignment)
+        QUOIN_FAIL(p, p->builder.location, "'%s' is incomplete", type->name);
+    return quoin_value_allocate(p, (quoin_qualified){.type = type}, "a temporary");
+}
+
+static const quoin_value *call_function(quoin_parser *p, quoin_function *function,
+                                        const quoin_value *const *arguments) {
+    const quoin_ctype *type = function->type->target.type;
+    const quoin_value *returned = quoin_c_is_record(type) ? temporary(p, type) : NULL;
+    QUOIN_LIST(quoin_ir_node *) operands = {0};
+    if (returned)
+        QUOIN_PUSH(p->arena, operands, returned->address);
+    for (size_t i = 0; i < function->type->members.count; i++) {
+        const quoin_value *value = quoin_convert(p, arguments[i], parameter_type(function, i));
+        if (quoin_c_is_record(value->type)) {
+            const quoin_value *copy = temporary(p, value->type);
+            quoin_store(p, copy, value);
+            QUOIN_PUSH(p->arena, operands, copy->address);
+        }
+        for (uint32_t lane = 0; lane < value->type->lanes; lane++)
+            QUOIN_PUSH(p->arena, operands, value->lanes[lane]);
+    }
+
+    quoin_ir_type lane_type = quoin_ctype_ir(type);
+    quoin_ir_node *call =
+        quoin_ir_emit(&p->builder, QUOIN_OP_CALL, type->lanes == 1 ? lane_type : QUOIN_IR_VOID,
+                      operands.count, operands.items);
+    if (p->function) {
+        call->callee = quoin_function_ir(p, function);
+        QUOIN_PUSH(p->arena, p->function->calls, (quoin_call_site){function, call->location});
+    }
+    if (returned)
+        return quoin_load(p, returned);
+    quoin_value *result = quoin_value_new(p, type);
+    for (uint32_t i = 0; i < type->lanes; i++)
+        result->lanes[i] =
+            type->lanes == 1 ? call : quoin_ir_extract(&p->builder, lane_type, call, i);
+    return result;
+}
+
+static const quoin_value *argument_for_lane(quoin_parser *p, const quoin_value *argument,
+                                            const quoin_ctype *parameter, uint32_t lane) {
+    if (parameter->kind != QUOIN_C_POINTER)
+        return argument->type->lanes > 1 ? quoin_value_lane(p, argument, lane) : argument;
+    uint64_t offset = lane * parameter->target.type->size;
+    quoin_ir_node *bytes = quoin_ir_const(&p->builder, QUOIN_IR_I64, offset);
+    return quoin_value_of(p, parameter, quoin_address_add(p, argument->lanes[0], bytes));
+}
+
+static const quoin_value *call_by_lanes(quoin_parser *p, quoin_function *function,
+                                        quoin_arguments arguments, uint32_t lanes) {
+    const quoin_ctype *type = function->type->target.type;
+    quoin_value *result = quoin_value_new(p, quoin_ctype_basic(&p->types, type->kind, lanes));
+    const quoin_value **scalars = QUOIN_NEW_ARRAY(p->arena, const quoin_value *, arguments.count);
+    for (uint32_t lane = 0; lane < lanes; lane++) {
+        for (size_t i = 0; i < arguments.count; i++)
+            scalars[i] =
+                argument_for_lane(p, arguments.items[i], parameter_type(function, i), lane);
+        const quoin_value *value = call_function(p, function, scalars);
+        if (type->lanes)
+            result->lanes[lane] = value->lanes[0];
+    }
+    return type->lanes ? result : quoin_value_void(p);
+}
+
+const quoin_value *quoin_call(quoin_parser *p, quoin_name *name, quoin_function *own,
+                              quoin_arguments arguments) {
+    quoin_function *function = choose(p, name, own, arguments);
+    const quoin_instance *instance = function->instance;
+    quoin_expect_arguments(p, name->text, arguments, function->type->members.count);
+    if (instance && instance->missing)
+        QUOIN_FAIL(p, p->builder.location, "this '%s' is unsupported: this device has no %s",
+                   name->text, instance->missing);
+    uint32_t lanes = lanes_of_call(function, arguments);
+    const quoin_value *result = lanes > 1 ? call_by_lanes(p, function, arguments, lanes)
+                                          : call_function(p, function, arguments.items);
+    if (!instance || !instance->is_relation)
+        return result;
+    quoin_ckind tested = parameter_type(function, 0)->kind;
+    return quoin_value_from_tests(p, quoin_ctype_basic(&p->types, tested, lanes), result->lanes);
+}

@@ -1,0 +1,33 @@
+/* call.h: calls to the program's functions, to the builtin library and to primitives. */
+#ifndef QUOIN_COMPILER_FRONT_CALL_H
+#define QUOIN_COMPILER_FRONT_CALL_H
+
+#include "compiler/front/value.h"
+
+/* Loaded values. */
+typedef struct quoin_arguments {
+    const quoin_value **items;
+    size_t count;
+} quoin_arguments;
+
+/* ---- call.c ---- */
+
+/* The rest of a list of arguments, with its closing parenthesis. Leaves the builder's location. */
+quoin_arguments quoin_parse_arguments(quoin_parser *p);
+void quoin_expect_arguments(quoin_parser *p, const char *name, quoin_arguments arguments,
+                            size_t count);
+/* Calls the best of the program's overloads, if any, and the library's. */
+const quoin_value *quoin_call(quoin_parser *p, quoin_name *name, quoin_function *own,
+                              quoin_arguments arguments);
+
+/* ---- intrinsic.c and primitive.c ---- */
+
+/* These follow a name that no symbol has. They give NULL, and take nothing, if it is not theirs. */
+const quoin_value *quoin_parse_intrinsic(quoin_parser *p, const quoin_name *name);
+const quoin_value *quoin_parse_primitive(quoin_parser *p, const quoin_name *name);
+
+/* ---- printf.c ---- */
+
+const quoin_value *quoin_printf(quoin_parser *p, quoin_arguments arguments);
+
+#endif

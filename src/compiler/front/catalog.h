@@ -1,0 +1,54 @@
+/* catalog.h: where each definition of the builtin library is, by a scan of its text. */
+#ifndef QUOIN_COMPILER_FRONT_CATALOG_H
+#define QUOIN_COMPILER_FRONT_CATALOG_H
+
+#include "compiler/front/token.h"
+
+enum { QUOIN_CATALOG_MAX_VARIABLES = 8 };
+
+typedef struct quoin_word {
+    const char *text; /* not NUL-terminated */
+    size_t length;
+} quoin_word;
+
+/* One variable of a __for. */
+typedef struct quoin_word_list {
+    char letter;
+    QUOIN_LIST(quoin_word) words;
+} quoin_word_list;
+
+typedef struct quoin_definition {
+    quoin_location start; /* after the marks */
+    uint32_t end;
+    quoin_word name;    /* as written, with its $ variables */
+    quoin_word needs;   /* empty without the mark */
+    const char *header; /* what follows "__for(", until that is read into variables */
+    QUOIN_LIST(quoin_word_list) variables;
+    bool is_function, is_lanewise, is_relation;
+    quoin_tokens tokens; /* the library's to fill */
+} quoin_definition;
+
+typedef struct quoin_catalog {
+    QUOIN_LIST(quoin_definition) definitions;
+} quoin_catalog;
+
+quoin_catalog *quoin_catalog_create(quoin_arena *arena);
+
+/* For each variable of a definition, the position of its word. */
+typedef struct quoin_choice {
+    uint8_t words[QUOIN_CATALOG_MAX_VARIABLES];
+} quoin_choice;
+
+typedef QUOIN_LIST(quoin_choice) quoin_choices;
+
+/* Every combination of words that gives the definition this name, in the order written. */
+quoin_choices quoin_definition_match(quoin_arena *arena, quoin_definition *definition,
+                                     const char *name);
+/* The variable's position, or -1. */
+int quoin_definition_variable(const quoin_definition *definition, char letter);
+
+bool quoin_word_is(quoin_word word, const char *text);
+/* The word as part of a name. */
+quoin_word quoin_word_pasted(quoin_word word);
+
+#endif

@@ -1,0 +1,175 @@
+/* declaration.c: typedefs and variables. */
+#include "compiler/front/syntax.h"
+
+static void declare_typedef(quoin_parser *p, const quoin_declaration *declaration) {
+    quoin_qualified declared = declaration->declared;
+    const quoin_attributes *attributes = &declaration->attributes;
+    if (attributes->vector_lanes) {
+        const quoin_ctype *lane = declared.type;
+        if (!quoin_c_is_number(lane) || lane->kind == QUOIN_C_BOOL || lane->lanes > 1)
+            QUOIN_FAIL(p, declaration->location, "there are no vectors of '%s'",
+                       QUOIN_SPELL(p, lane));
+        declared.type = quoin_ctype_basic(&p->types, lane->kind, attributes->vector_lanes);
+    }
+    if (attributes->alignment)
+        declared.alignment = attributes->alignment;
+    declared.alias = declaration->name->text;
+
+    const quoin_symbol *earlier = quoin_symbol_find(p, declaration->name);
+    if (earlier && earlier->kind == QUOIN_SYMBOL_TYPEDEF && earlier->scope == p->scope &&
+        quoin_ctype_same(earlier->declared.type, declared.type))
+        return;
+    quoin_symbol_add(p, QUOIN_SYMBOL_TYPEDEF, declaration->name, declaration->location)->declared =
+        declared;
+}
+
+static void require_complete(quoin_parser *p, const quoin_name *name, const quoin_ctype *type,
+                             quoin_location location) {
+    if (!type->alignment && !(type->kind == QUOIN_C_ARRAY && quoin_at(p, QUOIN_TOKEN_ASSIGN)))
+        QUOIN_FAIL(p, location, "'%s' has the incomplete type '%s'", name->text,
+                   QUOIN_SPELL(p, type));
+}
+
+/* ---- Private variables ---- */
+
+quoin_symbol *quoin_declare_private(quoin_parser *p, quoin_name *name, quoin_qualified declared,
+                                    quoin_location location) {
+    require_complete(p, name, declared.type, location);
+    p->builder.location = location;
+    quoin_symbol *symbol = quoin_symbol_add(p, QUOIN_SYMBOL_VALUE, name, location);
+    bool needs_memory = !declared.type->lanes || name->meaning->address_taken_in == p->body;
+    symbol->value = needs_memory ? quoin_value_allocate(p, declared, name->text)
+                                 : quoin_value_variables(p, declared);
+    return symbol;
+}
+
+static void parse_private(quoin_parser *p, const quoin_declaration *declaration) {
+    quoin_symbol *symbol =
+        quoin_declare_private(p, declaration->name, declaration->declared, declaration->location);
+    if (!quoin_accept(p, QUOIN_TOKEN_ASSIGN))
+        return;
+    quoin_initializer initializer = quoin_parse_initializer(p, declaration->declared.type);
+    p->builder.location = declaration->location;
+    quoin_value *variable = quoin_initialize_object(p, symbol->value, &initializer);
+    if ((variable->qualifiers & ~QUOIN_ABI_RESTRICT) == QUOIN_ABI_CONST && variable->type->lanes &&
+        quoin_value_is_constant(initializer.parts.items[0].value))
+        variable->known = initializer.parts.items[0].value->lanes;
+    symbol->value = variable;
+}
+
+/* ---- Local and constant variables ---- */
+
+static quoin_symbol *add_static(quoin_parser *p, const quoin_declaration *declaration,
+                                quoin_ir_root_kind kind) {
+    quoin_symbol *symbol =
+        quoin_symbol_add(p, QUOIN_SYMBOL_STATIC, declaration->name, declaration->location);
+    symbol->declared = declaration->declared;
+    symbol->root = quoin_ir_root_create(p->context, p->module, kind, declaration->name->text);
+    symbol->root->location = declaration->location;
+    symbol->root->alignment = QUOIN_MAX(quoin_qualified_alignment(symbol->declared), 1);
+    return symbol;
+}
+
+static void declare_local(quoin_parser *p, const quoin_declaration *declaration) {
+    const quoin_ctype *type = declaration->declared.type;
+    if (!p->function->is_kernel)
+        QUOIN_FAIL(p, declaration->location,
+                   "only a kernel can declare a local variable; pass a pointer to it");
+    if (quoin_at(p, QUOIN_TOKEN_ASSIGN))
+        QUOIN_FAIL(p, p->token->location, "a local variable cannot have an initializer");
+    require_complete(p, declaration->name, type, declaration->location);
+    quoin_ir_root *root = add_static(p, declaration, QUOIN_ROOT_LOCAL)->root;
+    root->size = type->size;
+    root->element_size = quoin_ctype_element_size(type);
+}
+
+/* The extern declaration that this one repeats or defines, or NULL. */
+static quoin_symbol *find_earlier(quoin_parser *p, const quoin_declaration *declaration) {
+    quoin_symbol *earlier = quoin_symbol_find(p, declaration->name);
+    if (!earlier || earlier->kind != QUOIN_SYMBOL_STATIC || earlier->scope > 0 ||
+        (p->scope > 0 && declaration->storage != QUOIN_KEYWORD_EXTERN) ||
+        (earlier->root->bytes && quoin_at(p, QUOIN_TOKEN_ASSIGN)))
+        return NULL;
+    if (!quoin_ctype_same(earlier->declared.type, declaration->declared.type))
+        QUOIN_FAIL(p, declaration->location, "'%s' was declared with the type '%s'",
+                   earlier->name->text, QUOIN_SPELL(p, earlier->declared.type));
+    return earlier;
+}
+
+quoin_symbol *quoin_declare_static(quoin_parser *p, const quoin_declaration *declaration) {
+    quoin_symbol *symbol = find_earlier(p, declaration);
+    if (!symbol && p->scope > 0 && declaration->storage == QUOIN_KEYWORD_EXTERN)
+        QUOIN_FAIL(p, declaration->location, "'%s' must first be declared at file scope",
+                   declaration->name->text);
+    if (!symbol)
+        symbol = add_static(p, declaration, QUOIN_ROOT_TABLE);
+    if (!quoin_accept(p, QUOIN_TOKEN_ASSIGN)) {
+        if (declaration->storage != QUOIN_KEYWORD_EXTERN)
+            QUOIN_FAIL(p, declaration->location, "the constant '%s' needs an initializer",
+                       declaration->name->text);
+        return symbol;
+    }
+    const quoin_token *body = p->body;
+    p->body = NULL;
+    quoin_position outer = quoin_block_discard(p);
+    const quoin_ctype *type = symbol->declared.type;
+    quoin_initializer initializer =
+        quoin_parse_initializer(p, type->alignment ? type : declaration->declared.type);
+    quoin_initialize_table(p, symbol->root, &initializer);
+    symbol->declared.type = initializer.type;
+    quoin_block_leave(p, outer);
+    p->body = body;
+    return symbol;
+}
+
+static void declare_variable(quoin_parser *p, quoin_declaration *declaration) {
+    quoin_qualified *declared = &declaration->declared;
+    const char *name = declaration->name->text;
+    if (declaration->is_kernel)
+        QUOIN_FAIL(p, declaration->location, "'%s' is no function, and cannot be a kernel", name);
+    if (declaration->attributes.alignment > quoin_qualified_alignment(*declared))
+        declared->alignment = declaration->attributes.alignment;
+
+    bool is_static = !p->function || declaration->storage;
+    if (is_static && !declared->has_space && (declared->qualifiers & QUOIN_ABI_CONST))
+        declared->space = QUOIN_SPACE_CONSTANT;
+    if (declared->type->has_tile && declared->space != QUOIN_SPACE_PRIVATE)
+        QUOIN_FAIL(p, declaration->location, "tiles exist in private memory alone");
+    if (declared->space == QUOIN_SPACE_CONSTANT)
+        quoin_declare_static(p, declaration);
+    else if (is_static)
+        QUOIN_FAIL(p, declaration->location, "'%s' outlives a function, so it must be constant",
+                   name);
+    else if (declared->space == QUOIN_SPACE_GLOBAL)
+        QUOIN_FAIL(p, declaration->location, "the variable '%s' cannot be in global memory", name);
+    else if (declared->space == QUOIN_SPACE_LOCAL)
+        declare_local(p, declaration);
+    else
+        parse_private(p, declaration);
+}
+
+/* declaration: specifiers [ declarator [ '=' initializer ] { ',' ... } ] ';'
+ *            | specifiers declarator block */
+void quoin_parse_declaration(quoin_parser *p) {
+    quoin_declaration specifiers = quoin_parse_specifiers(p);
+    if (quoin_accept(p, QUOIN_TOKEN_SEMICOLON))
+        return;
+    do {
+        quoin_declaration declaration = specifiers;
+        quoin_parse_declarator(p, &declaration);
+        if (!declaration.name)
+            quoin_expected(p, "a name");
+        if (declaration.storage == QUOIN_KEYWORD_TYPEDEF) {
+            declare_typedef(p, &declaration);
+        } else if (declaration.declared.type->kind != QUOIN_C_FUNCTION) {
+            declare_variable(p, &declaration);
+        } else {
+            quoin_function *function = quoin_declare_function(p, &declaration);
+            if (quoin_at(p, QUOIN_TOKEN_LEFT_BRACE) && !p->function) {
+                quoin_parse_function_body(p, function, declaration.declared.type);
+                return;
+            }
+        }
+    } while (quoin_accept(p, QUOIN_TOKEN_COMMA));
+    quoin_expect(p, QUOIN_TOKEN_SEMICOLON);
+}

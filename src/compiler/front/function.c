@@ -1,0 +1,248 @@
+/* function.c: functions, kernels and the graph of their calls.
+ *
+ * In the IR a function takes the lanes of each parameter, or a PTR to the caller's copy of a
+ * struct. One that returns a struct first takes a PTR to where it goes.
+ */
+#include <string.h>
+
+#include "compiler/front/syntax.h"
+
+static quoin_function *find_declared(quoin_parser *p, const quoin_declaration *declaration) {
+    enum { MAX_OVERLOADS = 1024 };
+    size_t count = 0;
+    for (quoin_function *function = quoin_meaning_of(p, declaration->name)->functions; function;
+         function = function->next_overload) {
+        if (quoin_ctype_same(function->type, declaration->declared.type))
+            return function;
+        if (!function->is_overloadable && !declaration->attributes.is_overloadable)
+            QUOIN_FAIL(p, declaration->location, "'%s' was declared with other types on line %u",
+                       function->name->text, function->location.line);
+        if (++count == MAX_OVERLOADS)
+            QUOIN_FAIL(p, declaration->location, "more overloads than the limit of %d",
+                       MAX_OVERLOADS);
+    }
+    return NULL;
+}
+
+quoin_function *quoin_declare_function(quoin_parser *p, const quoin_declaration *declaration) {
+    quoin_function *function = find_declared(p, declaration);
+    quoin_meaning *meaning = declaration->name->meaning;
+    if (!function) {
+        function = QUOIN_NEW(p->arena, quoin_function);
+        function->name = declaration->name;
+        function->type = declaration->declared.type;
+        function->location = declaration->location;
+        function->next_overload = meaning->functions;
+        meaning->functions = function;
+    }
+    const quoin_symbol *symbol = quoin_symbol_find(p, declaration->name);
+    if (!symbol || symbol->kind != QUOIN_SYMBOL_FUNCTION)
+        quoin_symbol_add(p, QUOIN_SYMBOL_FUNCTION, declaration->name, declaration->location);
+
+    const quoin_attributes *attributes = &declaration->attributes;
+    if (declaration->is_kernel && function->is_defined && !function->is_kernel)
+        QUOIN_FAIL(p, declaration->location, "'%s' was not defined as a kernel",
+                   function->name->text);
+    function->is_kernel |= declaration->is_kernel;
+    function->is_overloadable |= attributes->is_overloadable;
+    if (function->is_kernel && (function->is_overloadable || meaning->functions->next_overload))
+        QUOIN_FAIL(p, declaration->location, "a kernel cannot be overloaded");
+    if (attributes->required_group_size[0])
+        memcpy(function->required_group_size, attributes->required_group_size,
+               sizeof function->required_group_size);
+    return function;
+}
+
+quoin_ir_function *quoin_function_ir(quoin_parser *p, quoin_function *function) {
+    if (function->ir)
+        return function->ir;
+    const quoin_ctype *type = function->type, *result = type->target.type;
+    QUOIN_LIST(quoin_ir_type) parameters = {0}, results = {0};
+    if (quoin_c_is_record(result))
+        QUOIN_PUSH(p->arena, parameters, QUOIN_IR_PTR);
+    for (uint32_t lane = 0; lane < result->lanes; lane++)
+        QUOIN_PUSH(p->arena, results, quoin_ctype_ir(result));
+    for (size_t i = 0; i < type->members.count; i++) {
+        const quoin_ctype *parameter = type->members.items[i].declared.type;
+        if (quoin_c_is_record(parameter))
+            QUOIN_PUSH(p->arena, parameters, QUOIN_IR_PTR);
+        for (uint32_t lane = 0; lane < parameter->lanes; lane++)
+            QUOIN_PUSH(p->arena, parameters, quoin_ctype_ir(parameter));
+    }
+    quoin_ir_function *ir = quoin_ir_function_create(p->context, p->module, function->name->text);
+    ir->location = function->location;
+    ir->parameter_count = (uint32_t)parameters.count;
+    ir->parameter_types = parameters.items;
+    ir->result_count = (uint32_t)results.count;
+    ir->result_types = results.items;
+    QUOIN_PUSH(p->arena, p->functions, function);
+    return function->ir = ir;
+}
+
+/* ---- Kernels ---- */
+
+static quoin_abi_parameter describe_parameter(quoin_parser *p, const quoin_member *member) {
+    static const quoin_abi_kind kinds[] = {[QUOIN_SPACE_GLOBAL] = QUOIN_ABI_GLOBAL,
+                                           [QUOIN_SPACE_CONSTANT] = QUOIN_ABI_CONSTANT,
+                                           [QUOIN_SPACE_LOCAL] = QUOIN_ABI_LOCAL};
+    bool is_pointer = member->declared.type->kind == QUOIN_C_POINTER;
+    quoin_qualified described = is_pointer ? member->declared.type->target : member->declared;
+    const quoin_ctype *type = described.type;
+    if (is_pointer && described.space == QUOIN_SPACE_PRIVATE)
+        QUOIN_FAIL(p, member->location,
+                   "a kernel's pointer parameter must point to global, constant or local memory");
+    if (!is_pointer && (type->kind == QUOIN_C_BOOL || type->has_tile))
+        QUOIN_FAIL(p, member->location, "a kernel cannot take a '%s'", type->name);
+
+    const char *type_name = described.alias ? described.alias : QUOIN_SPELL(p, type);
+    bool is_number = quoin_c_is_number(type) && type->kind != QUOIN_C_BOOL;
+    quoin_abi_parameter parameter = {
+        .name = member->name ? member->name->text : "",
+        .type_name = quoin_arena_format(p->arena, "%s%s", type_name, is_pointer ? "*" : ""),
+        .kind = is_pointer ? kinds[described.space] : QUOIN_ABI_VALUE,
+        .type = is_number ? QUOIN_ABI_CHAR + (type->kind - QUOIN_C_CHAR) : QUOIN_ABI_OTHER,
+        .lanes = is_number ? type->lanes : 1,
+        .size = (uint32_t)QUOIN_MAX(type->size, 1),
+        .alignment = QUOIN_MAX(quoin_qualified_alignment(described), 1)};
+    if (is_pointer)
+        parameter.qualifiers = (described.qualifiers & ~QUOIN_ABI_RESTRICT) |
+                               (member->declared.qualifiers & QUOIN_ABI_RESTRICT) |
+                               (described.space == QUOIN_SPACE_CONSTANT ? QUOIN_ABI_CONST : 0);
+    return parameter;
+}
+
+static void add_kernel(quoin_parser *p, const quoin_function *function, const quoin_ctype *type) {
+    if (type->target.type->kind != QUOIN_C_VOID)
+        QUOIN_FAIL(p, function->location, "a kernel must return void");
+    quoin_ir_kernel kernel = {
+        .function = function->ir,
+        .parameter_count = (uint32_t)type->members.count,
+        .parameters = QUOIN_NEW_ARRAY(p->arena, quoin_abi_parameter, type->members.count)};
+    for (size_t i = 0; i < type->members.count; i++)
+        kernel.parameters[i] = describe_parameter(p, &type->members.items[i]);
+    memcpy(kernel.required_group_size, function->required_group_size,
+           sizeof kernel.required_group_size);
+    QUOIN_PUSH(p->arena, p->module->kernels, kernel);
+}
+
+/* ---- Bodies ---- */
+
+/* Marks each name in the body that an & may apply to. Those variables go in memory. */
+static void mark_taken_addresses(quoin_parser *p) {
+    size_t depth = 0;
+    for (const quoin_token *token = p->body; token->kind != QUOIN_TOKEN_END; token++) {
+        depth += token->kind == QUOIN_TOKEN_LEFT_BRACE;
+        if (token->kind == QUOIN_TOKEN_RIGHT_BRACE && --depth == 0)
+            return;
+        if (token->kind != QUOIN_TOKEN_AMPERSAND)
+            continue;
+        quoin_token_kind before = token[-1].kind;
+        if (before == QUOIN_TOKEN_NUMBER || before == QUOIN_TOKEN_RIGHT_BRACKET ||
+            (before == QUOIN_TOKEN_NAME && !quoin_keyword_of(p, token - 1)))
+            continue;
+        const quoin_token *name = token + 1;
+        while (name->kind == QUOIN_TOKEN_LEFT_PAREN)
+            name++;
+        if (name->kind == QUOIN_TOKEN_NAME && name[1].kind != QUOIN_TOKEN_LEFT_BRACKET &&
+            name[1].kind != QUOIN_TOKEN_ARROW)
+            quoin_meaning_of(p, name->name)->address_taken_in = p->body;
+    }
+}
+
+quoin_ir_node *quoin_parameter_node(quoin_parser *p, uint32_t index) {
+    quoin_ir_type type = p->builder.function->parameter_types[index];
+    quoin_ir_node *node = quoin_ir_emit(&p->builder, QUOIN_OP_PARAM, type, 0, NULL);
+    node->immediate = index;
+    return node;
+}
+
+static void bind_parameters(quoin_parser *p, const quoin_ctype *type) {
+    uint32_t next = 0;
+    p->result = quoin_c_is_record(type->target.type) ? quoin_parameter_node(p, next++) : NULL;
+    for (size_t i = 0; i < type->members.count; i++) {
+        const quoin_member *member = &type->members.items[i];
+        quoin_qualified declared = member->declared;
+        p->builder.location = member->location;
+        if (!declared.type->alignment)
+            QUOIN_FAIL(p, member->location, "a parameter has the incomplete type '%s'",
+                       QUOIN_SPELL(p, declared.type));
+        if (!member->name) {
+            next += QUOIN_MAX(declared.type->lanes, 1);
+        } else if (quoin_c_is_record(declared.type)) {
+            declared.alignment = 0;
+            quoin_symbol_add(p, QUOIN_SYMBOL_VALUE, member->name, member->location)->value =
+                quoin_value_at(p, declared, quoin_parameter_node(p, next++));
+        } else {
+            quoin_value *value = quoin_value_new(p, declared.type);
+            for (uint32_t lane = 0; lane < declared.type->lanes; lane++)
+                value->lanes[lane] = quoin_parameter_node(p, next++);
+            quoin_store(p,
+                        quoin_declare_private(p, member->name, declared, member->location)->value,
+                        value);
+        }
+    }
+}
+
+void quoin_parse_function_body(quoin_parser *p, quoin_function *function, const quoin_ctype *type) {
+    const quoin_ctype *result = type->target.type;
+    if (function->is_defined)
+        QUOIN_FAIL(p, p->token->location, "'%s' is already defined", function->name->text);
+    if (!result->alignment && result->kind != QUOIN_C_VOID)
+        QUOIN_FAIL(p, p->token->location, "the result has the incomplete type '%s'", result->name);
+    function->is_defined = true;
+    quoin_ir_function *outside = p->builder.function, *ir = quoin_function_ir(p, function);
+    if (function->is_kernel)
+        add_kernel(p, function, type);
+
+    quoin_position outer = quoin_block_enter(p, &ir->body);
+    p->operation_count += outside->node_count;
+    outside->node_count = 0;
+    p->builder.function = ir;
+    p->builder.location = function->location;
+    p->function = function;
+    p->body = p->token;
+    mark_taken_addresses(p);
+    quoin_scope_enter(p);
+    bind_parameters(p, type);
+    quoin_parse_block(p);
+    quoin_scope_leave(p);
+    p->body = NULL;
+    p->operation_count += ir->node_count;
+    p->builder.function = outside;
+    quoin_block_leave(p, outer);
+}
+
+/* ---- The graph of calls ---- */
+
+typedef struct visit {
+    quoin_function *function;
+    size_t next_call;
+} visit;
+
+void quoin_check_calls(quoin_parser *p) {
+    enum { UNSEEN, OPEN, DONE };
+    uint8_t *states = QUOIN_NEW_ARRAY(p->arena, uint8_t, p->module->functions.count);
+    QUOIN_LIST(visit) path = {0};
+    for (size_t i = 0; i < p->functions.count; i++) {
+        if (states[i] == UNSEEN)
+            QUOIN_PUSH(p->arena, path, (visit){p->functions.items[i], 0});
+        while (path.count) {
+            visit *top = &path.items[path.count - 1];
+            bool is_done = top->next_call == top->function->calls.count;
+            states[top->function->ir->index] = is_done ? DONE : OPEN;
+            if (is_done) {
+                path.count--;
+                continue;
+            }
+            quoin_call_site call = top->function->calls.items[top->next_call++];
+            const char *name = call.callee->name->text;
+            if (!call.callee->is_defined)
+                QUOIN_FAIL(p, call.location, "'%s' is declared, but never defined", name);
+            if (states[call.callee->ir->index] == OPEN)
+                QUOIN_FAIL(p, call.location, "recursion is unsupported: this call reenters '%s'",
+                           name);
+            if (states[call.callee->ir->index] == UNSEEN)
+                QUOIN_PUSH(p->arena, path, (visit){call.callee, 0});
+        }
+    }
+}

@@ -1,0 +1,312 @@
+/* initializer.c: initializers, as a list of values and the offsets where they go. */
+#include <string.h>
+
+#include "compiler/front/syntax.h"
+
+typedef struct reader {
+    quoin_parser *p;
+    quoin_initializer *out;
+    /* An expression that was parsed to learn its type, and belongs to a deeper member. */
+    const quoin_value *pending;
+} reader;
+
+typedef struct object {
+    const quoin_ctype *type;
+    uint64_t offset;
+} object;
+
+static uint64_t read_value(reader *r, object whole);
+
+static void add_part(reader *r, object where, const quoin_value *value) {
+    QUOIN_PUSH(r->p->arena, r->out->parts, (quoin_initial){where.offset, where.type, value});
+}
+
+static uint64_t child_count(const quoin_ctype *type) {
+    if (type->kind == QUOIN_C_ARRAY)
+        return type->length ? type->length : UINT64_MAX;
+    return type->kind == QUOIN_C_UNION ? 1 : type->members.count;
+}
+
+static object child(object whole, uint64_t index) {
+    const quoin_ctype *type = whole.type;
+    if (type->kind == QUOIN_C_ARRAY)
+        return (object){type->target.type, whole.offset + index * type->target.type->size};
+    const quoin_member *member = &type->members.items[index];
+    return (object){member->declared.type, whole.offset + member->offset};
+}
+
+static bool is_designator(const quoin_token *token) {
+    return token->kind == QUOIN_TOKEN_DOT || token->kind == QUOIN_TOKEN_LEFT_BRACKET;
+}
+
+/* Reads children from index on, for as long as plain values follow. Leaves the last comma. */
+static void read_rest(reader *r, object whole, uint64_t index) {
+    quoin_parser *p = r->p;
+    for (; index < child_count(whole.type) && quoin_at(p, QUOIN_TOKEN_COMMA) &&
+           p->token[1].kind != QUOIN_TOKEN_RIGHT_BRACE && !is_designator(p->token + 1);
+         index++) {
+        quoin_advance(p);
+        read_value(r, child(whole, index));
+    }
+}
+
+/* '[' constant ']' | '.' name. The name of an unnamed member's member is left for that one. */
+static uint64_t read_designator(quoin_parser *p, const quoin_ctype *type) {
+    const quoin_token *token = quoin_advance(p);
+    if (token->kind == QUOIN_TOKEN_LEFT_BRACKET) {
+        int64_t index = quoin_parse_integer(p, "a designator's index");
+        quoin_expect(p, QUOIN_TOKEN_RIGHT_BRACKET);
+        if (type->kind != QUOIN_C_ARRAY || index < 0 || index >= QUOIN_MAX_OBJECT_BYTES ||
+            (uint64_t)index >= child_count(type))
+            QUOIN_FAIL(p, token->location, "'%s' has no element %lld", QUOIN_SPELL(p, type),
+                       (long long)index);
+        return (uint64_t)index;
+    }
+    const quoin_token *name = quoin_expect_identifier(p);
+    const quoin_member *member =
+        quoin_c_is_record(type) ? quoin_ctype_member(type, name->name) : NULL;
+    if (!member)
+        QUOIN_FAIL(p, name->location, "'%s' has no member '%s'", QUOIN_SPELL(p, type),
+                   name->name->text);
+    if (!member->name)
+        p->token = token;
+    return (uint64_t)(member - type->members.items);
+}
+
+/* designator { designator } '=' value. Returns the index of the first. */
+static uint64_t read_designated(reader *r, object whole) {
+    uint64_t index = read_designator(r->p, whole.type);
+    object inner = child(whole, index);
+    r->out->has_designators = true;
+    if (is_designator(r->p->token)) {
+        read_rest(r, inner, read_designated(r, inner) + 1);
+    } else {
+        quoin_expect(r->p, QUOIN_TOKEN_ASSIGN);
+        if (quoin_c_is_aggregate(inner.type) && quoin_at(r->p, QUOIN_TOKEN_LEFT_BRACE) &&
+            inner.offset < r->out->end)
+            add_part(r, inner, NULL);
+        read_value(r, inner);
+    }
+    return index;
+}
+
+static bool list_continues(quoin_parser *p) {
+    if (!quoin_at(p, QUOIN_TOKEN_RIGHT_BRACE) && !quoin_accept(p, QUOIN_TOKEN_COMMA))
+        quoin_expected(p, "',' or '}'");
+    return !quoin_accept(p, QUOIN_TOKEN_RIGHT_BRACE);
+}
+
+static _Noreturn void refuse_excess(quoin_parser *p, const quoin_ctype *type) {
+    QUOIN_FAIL(p, p->token->location, "too many values for '%s'", QUOIN_SPELL(p, type));
+}
+
+static bool is_text(const quoin_ctype *type) {
+    const quoin_ctype *element = type->target.type;
+    return type->kind == QUOIN_C_ARRAY && quoin_c_is_integer(element) && element->size == 1;
+}
+
+/* Returns the string's length with its NUL. */
+static uint64_t read_text(reader *r, object whole) {
+    quoin_parser *p = r->p;
+    p->builder.location = p->token->location;
+    quoin_text text = quoin_parse_string_bytes(p);
+    if (text.size > child_count(whole.type))
+        QUOIN_FAIL(p, p->builder.location, "a string of %zu characters does not fit in '%s'",
+                   text.size, QUOIN_SPELL(p, whole.type));
+    for (size_t i = 0; i < text.size; i++) {
+        const quoin_value *byte = quoin_value_integer(p, QUOIN_C_UCHAR, (uint8_t)text.data[i]);
+        quoin_nest(p);
+        add_part(r, child(whole, i), quoin_convert(p, byte, whole.type->target.type));
+        quoin_unnest(p);
+    }
+    return text.size + 1;
+}
+
+/* What follows an aggregate's '{'. Returns how many children it reaches. */
+static uint64_t read_list(reader *r, object whole) {
+    quoin_parser *p = r->p;
+    uint64_t index = 0, reached = 0;
+    if (quoin_accept(p, QUOIN_TOKEN_RIGHT_BRACE))
+        return 0;
+    if (is_text(whole.type) && quoin_at(p, QUOIN_TOKEN_STRING)) {
+        reached = read_text(r, whole);
+        if (list_continues(p))
+            refuse_excess(p, whole.type);
+        return reached;
+    }
+    do {
+        if (is_designator(p->token))
+            index = read_designated(r, whole);
+        else if (index < child_count(whole.type))
+            read_value(r, child(whole, index));
+        else
+            refuse_excess(p, whole.type);
+        index++;
+        reached = QUOIN_MAX(reached, index);
+    } while (list_continues(p));
+    return reached;
+}
+
+static const quoin_value *take_expression(reader *r) {
+    const quoin_value *value = r->pending ? r->pending : quoin_parse_assignment(r->p);
+    r->pending = NULL;
+    return quoin_load(r->p, value);
+}
+
+/* What follows the '{' of a scalar or a vector. Lanes that it leaves out are zero. */
+static const quoin_value *read_lanes(reader *r, const quoin_ctype *type) {
+    quoin_parser *p = r->p;
+    quoin_value *result = quoin_value_zero(p, type);
+    if (quoin_accept(p, QUOIN_TOKEN_RIGHT_BRACE))
+        return result;
+    uint32_t count = 0;
+    do {
+        if (count == type->lanes)
+            refuse_excess(p, type);
+        const quoin_value *part = take_expression(r);
+        uint32_t lanes = QUOIN_MAX(part->type->lanes, 1);
+        if (count + lanes > type->lanes)
+            QUOIN_FAIL(p, part->location, "too many values for '%s'", QUOIN_SPELL(p, type));
+        part = quoin_convert(
+            p, part, type->lanes > 1 ? quoin_ctype_basic(&p->types, type->kind, lanes) : type);
+        memcpy(result->lanes + count, part->lanes, lanes * sizeof *part->lanes);
+        result->location = part->location;
+        count += lanes;
+    } while (list_continues(p));
+    return result;
+}
+
+/* value: assignment | '{' ... '}', or an aggregate's values without their braces. Returns the
+ * length that it gives to an array. */
+static uint64_t read_value(reader *r, object whole) {
+    quoin_parser *p = r->p;
+    const quoin_ctype *type = whole.type;
+    bool has_brace = !r->pending && quoin_accept(p, QUOIN_TOKEN_LEFT_BRACE);
+    uint64_t length = 0;
+    quoin_nest(p);
+    if (type->lanes) {
+        add_part(r, whole,
+                 has_brace ? read_lanes(r, type) : quoin_convert(p, take_expression(r), type));
+    } else if (has_brace) {
+        length = read_list(r, whole);
+    } else if (!r->pending && is_text(type) && quoin_at(p, QUOIN_TOKEN_STRING)) {
+        length = read_text(r, whole);
+    } else {
+        if (quoin_c_is_record(type) && (r->pending || !quoin_at(p, QUOIN_TOKEN_STRING)))
+            r->pending = take_expression(r);
+        if (r->pending && r->pending->type == type) {
+            add_part(r, whole, take_expression(r));
+        } else {
+            read_value(r, child(whole, 0));
+            read_rest(r, whole, 1);
+        }
+    }
+    r->out->end = QUOIN_MAX(r->out->end, whole.offset + type->size);
+    quoin_unnest(p);
+    return length;
+}
+
+quoin_initializer quoin_parse_initializer(quoin_parser *p, const quoin_ctype *type) {
+    quoin_initializer initializer = {.type = type};
+    reader r = {p, &initializer, NULL};
+    quoin_location location = p->token->location;
+    if (!type->alignment && type->kind != QUOIN_C_ARRAY)
+        QUOIN_FAIL(p, location, "the incomplete type '%s' has no values", QUOIN_SPELL(p, type));
+    if (!quoin_at(p, QUOIN_TOKEN_LEFT_BRACE) &&
+        !(is_text(type) && quoin_at(p, QUOIN_TOKEN_STRING))) {
+        if (type->kind == QUOIN_C_ARRAY)
+            quoin_expected(p, "an array's values in braces");
+        add_part(&r, (object){type, 0}, quoin_convert(p, take_expression(&r), type));
+        return initializer;
+    }
+    uint64_t length = read_value(&r, (object){type, 0});
+    if (!type->alignment) {
+        if (!length)
+            QUOIN_FAIL(p, location, "an array needs at least one element");
+        initializer.type = quoin_checked_array(p, type->target, length, location);
+    }
+    return initializer;
+}
+
+/* ---- Applying an initializer ---- */
+
+static bool covers_everything(const quoin_initializer *initializer) {
+    uint64_t leaves = 0;
+    for (size_t i = 0; i < initializer->parts.count; i++) {
+        if (initializer->parts.items[i].type == initializer->type)
+            return true;
+        leaves += initializer->parts.items[i].type->leaves;
+    }
+    return !initializer->has_designators && !initializer->type->has_union &&
+           leaves == initializer->type->leaves;
+}
+
+quoin_value *quoin_initialize_object(quoin_parser *p, const quoin_value *storage,
+                                     const quoin_initializer *initializer) {
+    quoin_value *whole = quoin_value_clone(p, storage);
+    whole->type = initializer->type;
+    if (whole->form == QUOIN_VALUE_VARIABLES) {
+        quoin_store(p, whole, initializer->parts.items[0].value);
+        return whole;
+    }
+    whole->address->root->size = whole->type->size;
+    if (!covers_everything(initializer))
+        quoin_clear(p, whole);
+    for (size_t i = 0; i < initializer->parts.count; i++) {
+        const quoin_initial *part = &initializer->parts.items[i];
+        quoin_value *place = quoin_value_part(p, whole, part->type, part->offset);
+        if (part->value)
+            quoin_store(p, place, part->value);
+        else
+            quoin_clear(p, place);
+    }
+    return whole;
+}
+
+/* False if the value is not constant. */
+static bool write_constant(uint8_t *bytes, const quoin_value *value) {
+    const quoin_ctype *type = value->type;
+    quoin_ir_root *root;
+    uint64_t offset;
+    if (quoin_c_is_record(type)) {
+        if (!quoin_address_is_constant(value->address, &root, &offset) || !root || !root->bytes ||
+            offset > root->size || type->size > root->size - offset)
+            return false;
+        memmove(bytes, root->bytes + offset, type->size);
+        return true;
+    }
+    for (uint32_t i = 0; i < type->lanes; i++) {
+        uint64_t bits = value->lanes[i]->immediate;
+        if (type->kind == QUOIN_C_POINTER) {
+            if (!quoin_address_is_constant(value->lanes[i], &root, &offset))
+                return false;
+            bits = offset + (root ? root->address : 0);
+            if (root)
+                root->address_is_stored = true;
+        } else if (!quoin_ir_is_const(value->lanes[i])) {
+            return false;
+        }
+        for (uint32_t byte = 0; byte < quoin_ckind_size(type->kind); byte++)
+            *bytes++ = (uint8_t)(bits >> (8 * byte));
+    }
+    return true;
+}
+
+void quoin_initialize_table(quoin_parser *p, quoin_ir_root *root,
+                            const quoin_initializer *initializer) {
+    uint8_t *bytes;
+    uint64_t written = 0;
+    quoin_table_reserve(p, root, initializer->type, &bytes);
+    for (size_t i = 0; i < initializer->parts.count; i++) {
+        const quoin_initial *part = &initializer->parts.items[i];
+        written += part->type->size;
+        if (written > 4 * (uint64_t)QUOIN_MAX_CONSTANT_BYTES)
+            QUOIN_FAIL(p, root->location, "this initializer writes more than the limit of %d MiB",
+                       4 * (QUOIN_MAX_CONSTANT_BYTES >> 20));
+        if (!part->value)
+            memset(bytes + part->offset, 0, part->type->size);
+        else if (!write_constant(bytes + part->offset, part->value))
+            QUOIN_FAIL(p, part->value->location,
+                       "a value in constant memory must be known at compile time");
+    }
+}

@@ -1,0 +1,26 @@
+/* library.h: finds and instantiates definitions of the builtin library.
+ *
+ * builtins/README.md describes the files. A name's overloads are made when it is first called, and
+ * only their signatures are parsed; the bodies of those that were called follow the program's.
+ */
+#ifndef QUOIN_COMPILER_FRONT_LIBRARY_H
+#define QUOIN_COMPILER_FRONT_LIBRARY_H
+
+#include "compiler/front/catalog.h"
+#include "compiler/front/parser.h"
+
+/* One combination of a definition's words. */
+typedef struct quoin_instance {
+    quoin_definition *definition;
+    quoin_choice choice;
+    bool is_lanewise, is_relation;
+    uint32_t lanes;      /* the one width at which a lanewise function applies, or 0 */
+    const char *missing; /* what it needs and the target lacks, or NULL */
+} quoin_instance;
+
+/* The first overload, or NULL. */
+quoin_function *quoin_library_find_function(quoin_parser *p, quoin_name *name);
+quoin_symbol *quoin_library_find_table(quoin_parser *p, quoin_name *name);
+void quoin_library_define(quoin_parser *p, quoin_function *function);
+
+#endif

@@ -1,0 +1,340 @@
+/* specifier.c: what precedes a declarator: base types, qualifiers, structs, unions and enums. */
+#include "compiler/front/syntax.h"
+
+/* False if the token names no type. */
+static bool find_type_name(const quoin_parser *p, const quoin_token *token,
+                           quoin_qualified *found) {
+    if (token->kind != QUOIN_TOKEN_NAME || !token->name->meaning)
+        return false;
+    const quoin_symbol *symbol = quoin_symbol_find(p, token->name);
+    *found =
+        symbol ? symbol->declared : (quoin_qualified){.type = token->name->meaning->predefined};
+    return symbol ? symbol->kind == QUOIN_SYMBOL_TYPEDEF : found->type != NULL;
+}
+
+bool quoin_starts_type(const quoin_parser *p, const quoin_token *token) {
+    quoin_keyword keyword = quoin_keyword_of(p, token);
+    quoin_qualified found;
+    return keyword ? keyword <= QUOIN_KEYWORD_UNSUPPORTED_TYPE : find_type_name(p, token, &found);
+}
+
+static void set_space(quoin_parser *p, quoin_qualified *qualified, quoin_ir_space space,
+                      quoin_location location) {
+    if (qualified->has_space && qualified->space != space)
+        QUOIN_FAIL(p, location, "one object cannot be both %s and %s",
+                   quoin_space_name(qualified->space), quoin_space_name(space));
+    qualified->space = (uint8_t)space;
+    qualified->has_space = true;
+}
+
+bool quoin_parse_qualifier(quoin_parser *p, quoin_qualified *qualified) {
+    quoin_keyword keyword = quoin_keyword_of(p, p->token);
+    if (keyword < QUOIN_KEYWORD_CONST || keyword > QUOIN_KEYWORD_LOCAL)
+        return false;
+    if (keyword >= QUOIN_KEYWORD_PRIVATE)
+        set_space(p, qualified, keyword - QUOIN_KEYWORD_PRIVATE, p->token->location);
+    else
+        qualified->qualifiers |= keyword == QUOIN_KEYWORD_CONST      ? QUOIN_ABI_CONST
+                                 : keyword == QUOIN_KEYWORD_RESTRICT ? QUOIN_ABI_RESTRICT
+                                                                     : QUOIN_ABI_VOLATILE;
+    quoin_advance(p);
+    return true;
+}
+
+/* ---- Structs and unions ---- */
+
+/* Until the struct's own attributes are known, a member's alignment is only what was asked for. */
+typedef struct member_request {
+    uint32_t alignment;
+    bool is_packed;
+} member_request;
+
+typedef QUOIN_LIST(member_request) member_requests;
+
+static void add_member(quoin_parser *p, quoin_ctype *record, member_requests *requests,
+                       const quoin_declaration *declaration) {
+    const quoin_ctype *type = declaration->declared.type;
+    bool is_flexible = type->kind == QUOIN_C_ARRAY && !type->length;
+    if (is_flexible)
+        QUOIN_FAIL(p, declaration->location, "flexible array members are unsupported");
+    if (!type->alignment || type->has_tile)
+        QUOIN_FAIL(p, declaration->location, "a member cannot have the %stype '%s'",
+                   type->alignment ? "" : "incomplete ", QUOIN_SPELL(p, type));
+    if (declaration->declared.space != QUOIN_SPACE_PRIVATE || declaration->storage)
+        QUOIN_FAIL(p, declaration->location, "a member has no address space or storage class");
+    QUOIN_PUSH(p->arena, record->members,
+               (quoin_member){declaration->name, declaration->declared, 0, declaration->location});
+    QUOIN_PUSH(
+        p->arena, *requests,
+        (member_request){declaration->attributes.alignment, declaration->attributes.is_packed});
+}
+
+/* member-declaration: specifiers [ declarator { ',' declarator } ] ';' */
+static void parse_member_declaration(quoin_parser *p, quoin_ctype *record,
+                                     member_requests *requests) {
+    quoin_declaration specifiers = quoin_parse_specifiers(p);
+    if (quoin_accept(p, QUOIN_TOKEN_SEMICOLON)) {
+        const quoin_ctype *type = specifiers.declared.type;
+        if (quoin_c_is_record(type) && type->is_anonymous && !specifiers.declared.alias)
+            add_member(p, record, requests, &specifiers);
+        return;
+    }
+    do {
+        quoin_declaration declaration = specifiers;
+        quoin_parse_declarator(p, &declaration);
+        if (quoin_at(p, QUOIN_TOKEN_COLON))
+            QUOIN_FAIL(p, p->token->location, "bit-fields are unsupported");
+        if (!declaration.name)
+            quoin_expected(p, "a member's name");
+        add_member(p, record, requests, &declaration);
+    } while (quoin_accept(p, QUOIN_TOKEN_COMMA));
+    quoin_expect(p, QUOIN_TOKEN_SEMICOLON);
+}
+
+/* '{' { member-declaration } '}' attributes */
+static void parse_members(quoin_parser *p, quoin_ctype *record, quoin_attributes *attributes) {
+    quoin_location location = quoin_advance(p)->location;
+    if (record->is_defined)
+        QUOIN_FAIL(p, location, "'%s' is already defined", record->name);
+    record->is_defined = true;
+    member_requests requests = {0};
+    while (!quoin_accept(p, QUOIN_TOKEN_RIGHT_BRACE))
+        if (!quoin_accept(p, QUOIN_TOKEN_SEMICOLON))
+            parse_member_declaration(p, record, &requests);
+    quoin_parse_attributes(p, attributes);
+    if (!requests.count)
+        QUOIN_FAIL(p, location, "'%s' has no members", record->name);
+
+    for (size_t i = 0; i < requests.count; i++) {
+        quoin_qualified *declared = &record->members.items[i].declared;
+        bool is_packed = attributes->is_packed || requests.items[i].is_packed;
+        uint32_t natural = is_packed ? 1 : quoin_qualified_alignment(*declared);
+        declared->alignment = QUOIN_MAX(natural, requests.items[i].alignment);
+    }
+    const quoin_member *taken = quoin_ctype_lay_out(&p->types, record, attributes->alignment);
+    if (taken)
+        QUOIN_FAIL(p, taken->location, "there is already a member '%s'", taken->name->text);
+    quoin_checked_type(p, record, location);
+}
+
+/* The tag that this mention refers to, or NULL if it declares one. */
+static quoin_symbol *find_tag(quoin_parser *p, const quoin_token *tag, quoin_ckind kind) {
+    quoin_symbol *symbol = tag ? quoin_tag_find(p, tag->name) : NULL;
+    bool declares = quoin_at(p, QUOIN_TOKEN_LEFT_BRACE) || quoin_at(p, QUOIN_TOKEN_SEMICOLON);
+    if (!symbol || (declares && symbol->scope != p->scope))
+        return NULL;
+    if ((symbol->record ? symbol->record->kind : QUOIN_C_INT) != kind)
+        QUOIN_FAIL(p, tag->location, "'%s' was declared as another kind of tag", tag->name->text);
+    return symbol;
+}
+
+static const quoin_token *parse_tag(quoin_parser *p, quoin_attributes *attributes) {
+    quoin_parse_attributes(p, attributes);
+    const quoin_token *tag = quoin_at_identifier(p) ? quoin_advance(p) : NULL;
+    if (!tag && !quoin_at(p, QUOIN_TOKEN_LEFT_BRACE))
+        quoin_expected(p, "a tag or '{'");
+    return tag;
+}
+
+/* ( 'struct' | 'union' ) attributes [ name ] [ members ] */
+static const quoin_ctype *parse_record(quoin_parser *p, quoin_ckind kind) {
+    const char *word = quoin_advance(p)->name->text;
+    quoin_attributes attributes = {0};
+    const quoin_token *tag = parse_tag(p, &attributes);
+    const quoin_symbol *symbol = find_tag(p, tag, kind);
+    quoin_ctype *record = symbol ? symbol->record : QUOIN_NEW(p->arena, quoin_ctype);
+    if (!symbol) {
+        record->kind = kind;
+        record->is_anonymous = !tag;
+        record->name = quoin_arena_format(p->arena, "%s %s", word, tag ? tag->name->text : "{...}");
+        if (tag)
+            quoin_symbol_add(p, QUOIN_SYMBOL_TAG, tag->name, tag->location)->record = record;
+    }
+    if (quoin_at(p, QUOIN_TOKEN_LEFT_BRACE))
+        parse_members(p, record, &attributes);
+    return record;
+}
+
+/* ---- Enums ---- */
+
+static quoin_ckind kind_for_range(int64_t least, int64_t most, bool is_packed) {
+    for (uint32_t size = is_packed ? 1 : 4; size < 8; size *= 2) {
+        int64_t half = INT64_C(1) << (8 * size - 1);
+        if (least >= 0 ? most < 2 * half : least >= -half && most < half)
+            return quoin_ckind_integer(size, least < 0);
+    }
+    return QUOIN_C_LONG;
+}
+
+/* '{' name [ '=' constant ] { ',' name [ '=' constant ] } [ ',' ] '}' attributes */
+static const quoin_ctype *parse_enumerators(quoin_parser *p, quoin_attributes *attributes) {
+    int64_t value = -1, least = 0, most = 0;
+    quoin_advance(p);
+    do {
+        const quoin_token *token = quoin_expect_identifier(p);
+        quoin_parse_attributes(p, &(quoin_attributes){0});
+        value = quoin_accept(p, QUOIN_TOKEN_ASSIGN) ? quoin_parse_integer(p, "an enumerator")
+                                                    : value + 1;
+        if (value == INT64_MAX)
+            QUOIN_FAIL(p, token->location, "the value of '%s' is too large", token->name->text);
+        least = QUOIN_MIN(least, value);
+        most = QUOIN_MAX(most, value);
+        bool is_int = value >= INT32_MIN && value <= INT32_MAX;
+        quoin_symbol_add(p, QUOIN_SYMBOL_VALUE, token->name, token->location)->value =
+            quoin_value_integer(p, is_int ? QUOIN_C_INT : kind_for_range(value, value, false),
+                                (uint64_t)value);
+    } while (quoin_accept(p, QUOIN_TOKEN_COMMA) && !quoin_at(p, QUOIN_TOKEN_RIGHT_BRACE));
+    quoin_expect(p, QUOIN_TOKEN_RIGHT_BRACE);
+    quoin_parse_attributes(p, attributes);
+    return quoin_scalar_type(p, kind_for_range(least, most, attributes->is_packed));
+}
+
+/* 'enum' attributes [ name ] [ enumerators ] */
+static const quoin_ctype *parse_enum(quoin_parser *p) {
+    quoin_advance(p);
+    quoin_attributes attributes = {0};
+    const quoin_token *tag = parse_tag(p, &attributes);
+    const quoin_symbol *symbol = find_tag(p, tag, QUOIN_C_INT);
+    if (!quoin_at(p, QUOIN_TOKEN_LEFT_BRACE)) {
+        if (!symbol)
+            QUOIN_FAIL(p, tag->location, "'enum %s' is not defined", tag->name->text);
+        return symbol->declared.type;
+    }
+    const quoin_ctype *type = parse_enumerators(p, &attributes);
+    if (tag)
+        quoin_symbol_add(p, QUOIN_SYMBOL_TAG, tag->name, tag->location)->declared.type = type;
+    return type;
+}
+
+/* ---- Specifiers ---- */
+
+/* ( '__signed' | '__unsigned' | '__wider' ) '(' type-name ')' */
+static const quoin_ctype *parse_related_type(quoin_parser *p, quoin_keyword keyword) {
+    quoin_advance(p);
+    const quoin_ctype *type = quoin_parse_type_operand(p).type;
+    uint32_t size = quoin_ckind_size(type->kind);
+    quoin_ckind kind = keyword == QUOIN_KEYWORD_WIDER
+                           ? quoin_ckind_integer(2 * size, quoin_ckind_is_signed(type->kind))
+                           : quoin_ckind_integer(size, keyword == QUOIN_KEYWORD_SIGNED_OF);
+    return quoin_ctype_basic(&p->types, kind, type->lanes);
+}
+
+/* A type that is more than keywords, if one stands here. */
+static bool parse_named_type(quoin_parser *p, quoin_keyword keyword, quoin_qualified *named) {
+    switch (keyword) {
+    case QUOIN_KEYWORD_STRUCT: named->type = parse_record(p, QUOIN_C_STRUCT); return true;
+    case QUOIN_KEYWORD_UNION: named->type = parse_record(p, QUOIN_C_UNION); return true;
+    case QUOIN_KEYWORD_ENUM: named->type = parse_enum(p); return true;
+    case QUOIN_KEYWORD_SIGNED_OF:
+    case QUOIN_KEYWORD_UNSIGNED_OF:
+    case QUOIN_KEYWORD_WIDER: named->type = parse_related_type(p, keyword); return true;
+    case QUOIN_KEYWORD_TYPEOF:
+        quoin_advance(p);
+        *named = quoin_parse_type_operand(p);
+        return true;
+    default: break;
+    }
+    quoin_qualified found;
+    if (keyword || !find_type_name(p, p->token, &found))
+        return false;
+    *named = found;
+    quoin_advance(p);
+    return true;
+}
+
+#define WORD(id) (1u << QUOIN_KEYWORD_##id)
+
+/* words has a bit for each keyword from void to unsigned. */
+static const quoin_ctype *type_of_words(quoin_parser *p, uint32_t words, quoin_location location) {
+    uint32_t sign = words & (WORD(SIGNED) | WORD(UNSIGNED));
+    quoin_ckind kind = QUOIN_C_POINTER;
+    switch (words & ~sign) {
+    case WORD(VOID): kind = QUOIN_C_VOID; break;
+    case WORD(BOOL): kind = QUOIN_C_BOOL; break;
+    case WORD(CHAR): kind = QUOIN_C_CHAR; break;
+    case WORD(SHORT):
+    case WORD(SHORT) | WORD(INT): kind = QUOIN_C_SHORT; break;
+    case 0:
+    case WORD(INT): kind = QUOIN_C_INT; break;
+    case WORD(LONG):
+    case WORD(LONG) | WORD(INT): kind = QUOIN_C_LONG; break;
+    case WORD(FLOAT): kind = QUOIN_C_FLOAT; break;
+    case WORD(DOUBLE): kind = QUOIN_C_DOUBLE; break;
+    case WORD(LONG) | WORD(DOUBLE): QUOIN_FAIL(p, location, "'long double' is unsupported");
+    default: break;
+    }
+    bool takes_sign = kind >= QUOIN_C_CHAR && kind <= QUOIN_C_LONG;
+    if (kind == QUOIN_C_POINTER || (sign && !takes_sign) || (sign & (sign - 1)))
+        QUOIN_FAIL(p, location, "these words do not make a type");
+    return quoin_scalar_type(p, kind + (sign == WORD(UNSIGNED)));
+}
+
+void quoin_check_supported(quoin_parser *p, const quoin_ctype *type, quoin_location location) {
+    if (type->kind == QUOIN_C_DOUBLE && !(p->target.features & QUOIN_TARGET_DOUBLE))
+        QUOIN_FAIL(p, location, "'%s' is unsupported: this device has no double precision",
+                   type->name);
+    if (type->has_tile && !(p->target.features & QUOIN_TARGET_TILES) && !p->in_library)
+        QUOIN_FAIL(p, location, "'%s' is unsupported: this device has no tiles",
+                   QUOIN_SPELL(p, type));
+}
+
+/* Takes one specifier that is no type, if one stands here. */
+static bool parse_modifier(quoin_parser *p, quoin_keyword keyword, quoin_declaration *specifiers) {
+    switch (keyword) {
+    case QUOIN_KEYWORD_UNSUPPORTED_TYPE:
+        QUOIN_FAIL(p, p->token->location, "'%s' is for images, which are unsupported",
+                   p->token->name->text);
+    case QUOIN_KEYWORD_ATTRIBUTE: quoin_parse_attributes(p, &specifiers->attributes); return true;
+    case QUOIN_KEYWORD_TYPEDEF:
+    case QUOIN_KEYWORD_EXTERN:
+    case QUOIN_KEYWORD_STATIC:
+        if (specifiers->storage)
+            QUOIN_FAIL(p, p->token->location, "a declaration takes one storage class");
+        specifiers->storage = keyword;
+        break;
+    case QUOIN_KEYWORD_KERNEL: specifiers->is_kernel = true; break;
+    case QUOIN_KEYWORD_HINT: break;
+    default: return quoin_parse_qualifier(p, &specifiers->declared);
+    }
+    quoin_advance(p);
+    return true;
+}
+
+/* specifiers: { type | qualifier | storage-class | 'kernel' | 'inline' | attributes } */
+quoin_declaration quoin_parse_specifiers(quoin_parser *p) {
+    quoin_nest(p);
+    quoin_declaration specifiers = {.location = p->token->location};
+    quoin_location location = specifiers.location;
+    quoin_qualified named = {0};
+    uint32_t words = 0;
+    for (;;) {
+        const quoin_token *token = p->token;
+        quoin_keyword keyword = quoin_keyword_of(p, token);
+        bool is_word = keyword >= QUOIN_KEYWORD_VOID && keyword <= QUOIN_KEYWORD_UNSIGNED;
+        if (is_word && (named.type || (words >> keyword & 1 && keyword != QUOIN_KEYWORD_LONG)))
+            QUOIN_FAIL(p, token->location, "'%s' cannot follow another type%s", token->name->text,
+                       named.type ? "; is a ';' missing?" : "");
+        if (is_word) {
+            words |= 1u << keyword;
+            location = quoin_advance(p)->location;
+        } else if (!words && !named.type && parse_named_type(p, keyword, &named)) {
+            location = token->location;
+        } else if (!parse_modifier(p, keyword, &specifiers)) {
+            break;
+        }
+    }
+    if (!words && !named.type && quoin_at_identifier(p))
+        QUOIN_FAIL(p, p->token->location, "'%s' is not a type", p->token->name->text);
+    if (!words && !named.type)
+        quoin_expected(p, "a type");
+    if (words)
+        named.type = type_of_words(p, words, location);
+    quoin_check_supported(p, named.type, location);
+
+    named.qualifiers |= specifiers.declared.qualifiers;
+    if (specifiers.declared.has_space)
+        set_space(p, &named, specifiers.declared.space, location);
+    specifiers.declared = named;
+    quoin_unnest(p);
+    return specifiers;
+}

@@ -1,0 +1,401 @@
+/* statement.c: statements, as structured control flow. */
+#include <stdlib.h>
+
+#include "compiler/front/syntax.h"
+
+/* Longer chains of "else if" are laid out side by side, so that their length costs no depth. */
+enum { MAX_NESTED_ELSES = 8 };
+
+typedef struct case_label {
+    uint64_t bits;
+    size_t section;
+    quoin_location location;
+} case_label;
+
+/* A loop or a switch. */
+typedef struct quoin_jumps {
+    struct quoin_jumps *outer;
+    quoin_ir_node *on_break, *on_continue; /* the second is NULL in a switch */
+    bool continues;
+
+    /* A switch has a section of code after each run of labels. Section 0 precedes them all. */
+    const quoin_ctype *type;
+    QUOIN_LIST(quoin_ir_block *) sections;
+    QUOIN_LIST(case_label) labels;
+    size_t default_section;
+} quoin_jumps;
+
+static void parse_statement(quoin_parser *p);
+
+static quoin_ir_node *make(quoin_parser *p, quoin_ir_op op) {
+    return quoin_ir_make(&p->builder, op, QUOIN_IR_VOID, 0, NULL);
+}
+
+static quoin_ir_node *emit_if(quoin_parser *p, quoin_ir_node *test) {
+    return quoin_ir_emit(&p->builder, QUOIN_OP_IF, QUOIN_IR_VOID, 1, &test);
+}
+
+static void parse_into(quoin_parser *p, quoin_ir_block *block, quoin_ir_node *then_exit) {
+    quoin_position outer = quoin_block_enter(p, block);
+    parse_statement(p);
+    if (then_exit)
+        quoin_ir_exit(&p->builder, then_exit);
+    quoin_block_leave(p, outer);
+}
+
+/* '(' expression ')' */
+static const quoin_value *parse_parenthesized(quoin_parser *p) {
+    quoin_expect(p, QUOIN_TOKEN_LEFT_PAREN);
+    const quoin_value *value = quoin_parse_expression(p);
+    quoin_expect(p, QUOIN_TOKEN_RIGHT_PAREN);
+    return value;
+}
+
+/* ---- if ---- */
+
+/* For the builtin library, where code for other types need not make sense. */
+static void skip_statement(quoin_parser *p) {
+    quoin_keyword keyword = quoin_keyword_of(p, p->token);
+    if (quoin_accept(p, QUOIN_TOKEN_PRAGMA_UNROLL)) {
+        while (!quoin_accept(p, QUOIN_TOKEN_PRAGMA_END))
+            quoin_advance(p);
+        skip_statement(p);
+    } else if (quoin_at(p, QUOIN_TOKEN_LEFT_BRACE)) {
+        quoin_skip_brackets(p);
+    } else if (keyword >= QUOIN_KEYWORD_IF && keyword <= QUOIN_KEYWORD_SWITCH) {
+        quoin_advance(p);
+        if (keyword != QUOIN_KEYWORD_DO)
+            quoin_skip_brackets(p);
+        skip_statement(p);
+        if (keyword == QUOIN_KEYWORD_DO ||
+            (keyword == QUOIN_KEYWORD_IF && quoin_accept_keyword(p, QUOIN_KEYWORD_ELSE)))
+            skip_statement(p);
+    } else {
+        while (!quoin_accept(p, QUOIN_TOKEN_SEMICOLON) && !quoin_at(p, QUOIN_TOKEN_END))
+            quoin_advance(p);
+    }
+}
+
+static void parse_decided_if(quoin_parser *p, bool is_true) {
+    (is_true ? parse_statement : skip_statement)(p);
+    if (quoin_accept_keyword(p, QUOIN_KEYWORD_ELSE))
+        (is_true ? skip_statement : parse_statement)(p);
+}
+
+/* 'if' '(' expression ')' statement [ 'else' statement ] */
+static void parse_if(quoin_parser *p) {
+    quoin_position outer = {p->builder.block, p->storage, p->function};
+    quoin_ir_node *chain = NULL;
+    for (size_t count = 1;; count++) {
+        quoin_ir_node *test = quoin_condition(p, parse_parenthesized(p));
+        if (p->in_library && quoin_ir_is_const(test)) {
+            parse_decided_if(p, test->immediate);
+            break;
+        }
+        quoin_ir_node *node = emit_if(p, test);
+        parse_into(p, &node->body, chain);
+        if (!quoin_accept_keyword(p, QUOIN_KEYWORD_ELSE))
+            break;
+        if (!chain)
+            quoin_block_enter(p, &node->otherwise);
+        if (!quoin_accept_keyword(p, QUOIN_KEYWORD_IF)) {
+            parse_statement(p);
+            break;
+        }
+        if (count == MAX_NESTED_ELSES) {
+            chain = quoin_ir_emit(&p->builder, QUOIN_OP_BLOCK, QUOIN_IR_VOID, 0, NULL);
+            quoin_block_enter(p, &chain->body);
+        }
+    }
+    quoin_block_leave(p, outer);
+}
+
+/* ---- Loops ---- */
+
+static void exit_unless(quoin_parser *p, const quoin_value *condition, quoin_ir_node *loop) {
+    quoin_ir_node *fails = quoin_ir_unary(&p->builder, QUOIN_OP_NOT, quoin_condition(p, condition));
+    if (quoin_ir_is_const(fails) && !fails->immediate)
+        return;
+    quoin_position outer = quoin_block_enter(p, &emit_if(p, fails)->body);
+    quoin_ir_exit(&p->builder, loop);
+    quoin_block_leave(p, outer);
+}
+
+static void parse_loop_body(quoin_parser *p, quoin_ir_node *loop) {
+    quoin_jumps *jumps = QUOIN_NEW(p->arena, quoin_jumps);
+    *jumps =
+        (quoin_jumps){.outer = p->jumps, .on_break = loop, .on_continue = make(p, QUOIN_OP_BLOCK)};
+    p->jumps = jumps;
+    parse_into(p, &jumps->on_continue->body, NULL);
+    p->jumps = jumps->outer;
+    if (jumps->continues)
+        quoin_ir_append(p->builder.block, jumps->on_continue);
+    else
+        quoin_block_splice(p, &jumps->on_continue->body);
+}
+
+/* [ expression ] end */
+static const quoin_value *parse_optional(quoin_parser *p, quoin_token_kind end) {
+    const quoin_value *value = quoin_at(p, end) ? NULL : quoin_parse_expression(p);
+    quoin_expect(p, end);
+    return value;
+}
+
+/* 'while' '(' expression ')' statement
+ * 'do' statement 'while' '(' expression ')' ';'
+ * 'for' '(' ( declaration | [ expression ] ';' ) [ expression ] ';' [ expression ] ')' statement */
+static void parse_loop(quoin_parser *p, quoin_keyword keyword, uint32_t unroll) {
+    quoin_ir_node *loop = make(p, QUOIN_OP_LOOP);
+    loop->immediate = unroll;
+    quoin_scope_enter(p);
+    if (keyword == QUOIN_KEYWORD_FOR) {
+        quoin_expect(p, QUOIN_TOKEN_LEFT_PAREN);
+        if (quoin_starts_type(p, p->token))
+            quoin_parse_declaration(p);
+        else
+            parse_optional(p, QUOIN_TOKEN_SEMICOLON);
+    }
+    quoin_ir_append(p->builder.block, loop);
+    quoin_position outer = quoin_block_enter(p, &loop->body);
+    quoin_ir_block step = {0};
+    if (keyword == QUOIN_KEYWORD_FOR) {
+        const quoin_value *condition = parse_optional(p, QUOIN_TOKEN_SEMICOLON);
+        if (condition)
+            exit_unless(p, condition, loop);
+        quoin_position body = quoin_block_enter(p, &step);
+        parse_optional(p, QUOIN_TOKEN_RIGHT_PAREN);
+        quoin_block_leave(p, body);
+    } else if (keyword == QUOIN_KEYWORD_WHILE) {
+        exit_unless(p, parse_parenthesized(p), loop);
+    }
+    parse_loop_body(p, loop);
+    quoin_block_splice(p, &step);
+    if (keyword == QUOIN_KEYWORD_DO) {
+        if (!quoin_accept_keyword(p, QUOIN_KEYWORD_WHILE))
+            quoin_expected(p, "'while'");
+        exit_unless(p, parse_parenthesized(p), loop);
+        quoin_expect(p, QUOIN_TOKEN_SEMICOLON);
+    }
+    quoin_block_leave(p, outer);
+    quoin_scope_leave(p);
+}
+
+/* ---- switch ---- */
+
+static void begin_section(quoin_parser *p, quoin_jumps *jumps) {
+    p->builder.block = QUOIN_NEW(p->arena, quoin_ir_block);
+    QUOIN_PUSH(p->arena, jumps->sections, p->builder.block);
+}
+
+/* ( 'case' constant | 'default' ) ':' */
+static void parse_label(quoin_parser *p, quoin_keyword keyword) {
+    const quoin_token *token = quoin_advance(p);
+    quoin_jumps *jumps = p->jumps;
+    while (jumps && jumps->on_continue)
+        jumps = jumps->outer;
+    if (!jumps)
+        QUOIN_FAIL(p, token->location, "'%s' is outside any switch", token->name->text);
+    if (p->builder.block != jumps->sections.items[jumps->sections.count - 1])
+        QUOIN_FAIL(p, token->location,
+                   "a label inside a loop or an if of its switch is unsupported");
+    if (jumps->sections.count == 1 || p->builder.block->first)
+        begin_section(p, jumps);
+
+    size_t section = jumps->sections.count - 1;
+    if (keyword == QUOIN_KEYWORD_CASE) {
+        const quoin_value *value = quoin_convert(p, quoin_parse_constant(p, "a case"), jumps->type);
+        QUOIN_PUSH(p->arena, jumps->labels,
+                   (case_label){value->lanes[0]->immediate, section, token->location});
+    } else if (jumps->default_section) {
+        QUOIN_FAIL(p, token->location, "this switch already has a default");
+    } else {
+        jumps->default_section = section;
+    }
+    quoin_expect(p, QUOIN_TOKEN_COLON);
+}
+
+static int compare_labels(const void *left, const void *right) {
+    const case_label *a = left, *b = right;
+    if (a->bits != b->bits)
+        return a->bits < b->bits ? -1 : 1;
+    return (a->location.offset > b->location.offset) - (a->location.offset < b->location.offset);
+}
+
+static quoin_ir_node *either(quoin_parser *p, quoin_ir_node *a, quoin_ir_node *b) {
+    return a && b ? quoin_ir_binary(&p->builder, QUOIN_OP_OR, a, b) : a ? a : b;
+}
+
+/* For each section, a BOOL that says whether the switch jumps to it. */
+static quoin_ir_node **match_labels(quoin_parser *p, quoin_jumps *jumps, quoin_ir_node *value) {
+    quoin_ir_builder *b = &p->builder;
+    quoin_ir_node **matches = QUOIN_NEW_ARRAY(p->arena, quoin_ir_node *, jumps->sections.count);
+    case_label *labels = jumps->labels.items;
+    if (jumps->labels.count)
+        qsort(labels, jumps->labels.count, sizeof *labels, compare_labels);
+    for (size_t i = 0; i < jumps->labels.count; i++) {
+        if (i > 0 && labels[i].bits == labels[i - 1].bits)
+            QUOIN_FAIL(p, labels[i].location, "this switch already has a case with that value");
+        quoin_ir_node *label = quoin_ir_const(b, value->type, labels[i].bits);
+        quoin_ir_node **match = &matches[labels[i].section];
+        *match = either(p, *match, quoin_ir_binary(b, QUOIN_OP_EQ, value, label));
+    }
+    if (jumps->default_section) {
+        quoin_ir_node *others = NULL;
+        for (size_t i = 1; i < jumps->sections.count; i++)
+            if (i != jumps->default_section)
+                others = either(p, others, matches[i]);
+        matches[jumps->default_section] =
+            others ? quoin_ir_unary(b, QUOIN_OP_NOT, others) : quoin_ir_const(b, QUOIN_IR_BOOL, 1);
+    }
+    return matches;
+}
+
+/* 'switch' '(' expression ')' statement
+ *
+ * Becomes a BLOCK with one IF for each section. Its variables are declared before the BLOCK, since
+ * later sections can see them. */
+static void parse_switch(quoin_parser *p) {
+    const quoin_value *value = quoin_promote(p, parse_parenthesized(p));
+    if (!quoin_c_is_integer(value->type) || value->type->lanes > 1)
+        QUOIN_FAIL(p, value->location, "a switch needs an integer, not '%s'",
+                   QUOIN_SPELL(p, value->type));
+    quoin_ir_block *around = p->builder.block;
+    quoin_jumps *jumps = QUOIN_NEW(p->arena, quoin_jumps);
+    *jumps =
+        (quoin_jumps){.outer = p->jumps, .on_break = make(p, QUOIN_OP_BLOCK), .type = value->type};
+    p->jumps = jumps;
+    begin_section(p, jumps);
+    parse_statement(p);
+    p->jumps = jumps->outer;
+
+    p->builder.block = &jumps->on_break->body;
+    p->builder.location = value->location;
+    quoin_ir_node **matches = match_labels(p, jumps, value->lanes[0]), *falls_in = NULL;
+    for (size_t i = 1; i < jumps->sections.count; i++) {
+        quoin_ir_node *runs = either(p, falls_in, matches[i]);
+        emit_if(p, runs)->body = *jumps->sections.items[i];
+        falls_in = quoin_ir_block_ended(jumps->sections.items[i]) ? NULL : runs;
+    }
+    p->builder.block = around;
+    quoin_ir_append(around, jumps->on_break);
+}
+
+/* ---- Jumps ---- */
+
+/* ( 'break' | 'continue' ) ';' */
+static void parse_jump(quoin_parser *p, bool is_break) {
+    quoin_jumps *jumps = p->jumps;
+    while (jumps && !is_break && !jumps->on_continue)
+        jumps = jumps->outer;
+    if (!jumps)
+        QUOIN_FAIL(p, p->builder.location, "%s",
+                   is_break ? "'break' is outside any loop or switch"
+                            : "'continue' is outside any loop");
+    jumps->continues |= !is_break;
+    quoin_ir_exit(&p->builder, is_break ? jumps->on_break : jumps->on_continue);
+    quoin_expect(p, QUOIN_TOKEN_SEMICOLON);
+}
+
+/* 'return' [ expression ] ';' */
+static void parse_return(quoin_parser *p) {
+    quoin_location location = p->builder.location;
+    const quoin_ctype *type = p->function->type->target.type;
+    const quoin_value *value = parse_optional(p, QUOIN_TOKEN_SEMICOLON);
+    p->builder.location = location;
+    if (!value)
+        value = quoin_value_void(p);
+    if ((value->type->kind == QUOIN_C_VOID) != (type->kind == QUOIN_C_VOID))
+        QUOIN_FAIL(p, location, "'%s' must return %s", p->function->name->text,
+                   type->kind == QUOIN_C_VOID ? "nothing" : "a value");
+    value = quoin_convert(p, value, type);
+    if (p->result)
+        quoin_store(p, quoin_value_at(p, (quoin_qualified){.type = type}, p->result), value);
+    quoin_ir_emit(&p->builder, QUOIN_OP_RETURN, QUOIN_IR_VOID, type->lanes, value->lanes);
+}
+
+/* ---- Any statement ---- */
+
+/* Labels, and hints that may belong to a loop. Returns the LOOP's immediate. */
+static uint32_t parse_prefixes(quoin_parser *p) {
+    quoin_attributes attributes = {0};
+    for (;;) {
+        const quoin_token *token = p->token;
+        quoin_keyword keyword = quoin_keyword_of(p, token);
+        if (keyword == QUOIN_KEYWORD_CASE || keyword == QUOIN_KEYWORD_DEFAULT) {
+            parse_label(p, keyword);
+        } else if (quoin_at_identifier(p) && token[1].kind == QUOIN_TOKEN_COLON) {
+            p->token += 2;
+        } else if (quoin_accept(p, QUOIN_TOKEN_PRAGMA_UNROLL)) {
+            attributes.unroll = quoin_parse_unroll_pragma(p);
+        } else if (keyword == QUOIN_KEYWORD_ATTRIBUTE) {
+            quoin_parse_attributes(p, &attributes);
+            if (quoin_starts_type(p, p->token)) {
+                p->token = token;
+                break;
+            }
+        } else if (!quoin_parse_contract_pragma(p)) {
+            break;
+        }
+    }
+    return attributes.unroll;
+}
+
+static void parse_keyword_statement(quoin_parser *p, quoin_keyword keyword, uint32_t unroll) {
+    const quoin_token *token = quoin_advance(p);
+    switch (keyword) {
+    case QUOIN_KEYWORD_IF: parse_if(p); break;
+    case QUOIN_KEYWORD_ELSE: QUOIN_FAIL(p, token->location, "this 'else' has no 'if'");
+    case QUOIN_KEYWORD_FOR:
+    case QUOIN_KEYWORD_WHILE:
+    case QUOIN_KEYWORD_DO: parse_loop(p, keyword, unroll); break;
+    case QUOIN_KEYWORD_SWITCH: parse_switch(p); break;
+    case QUOIN_KEYWORD_BREAK:
+    case QUOIN_KEYWORD_CONTINUE: parse_jump(p, keyword == QUOIN_KEYWORD_BREAK); break;
+    case QUOIN_KEYWORD_RETURN: parse_return(p); break;
+    default: QUOIN_FAIL(p, token->location, "'%s' is unsupported", token->name->text);
+    }
+}
+
+/* A declaration may stand wherever it has a block's scope to belong to. */
+static void parse_item(quoin_parser *p, bool is_in_block) {
+    quoin_nest(p);
+    uint32_t unroll = parse_prefixes(p);
+    quoin_keyword keyword = quoin_keyword_of(p, p->token);
+    p->builder.location = p->token->location;
+    if (quoin_at(p, QUOIN_TOKEN_LEFT_BRACE)) {
+        quoin_scope_enter(p);
+        quoin_parse_block(p);
+        quoin_scope_leave(p);
+    } else if (keyword >= QUOIN_KEYWORD_IF && keyword <= QUOIN_KEYWORD_ASM) {
+        parse_keyword_statement(p, keyword, unroll);
+    } else if (quoin_starts_type(p, p->token)) {
+        if (!is_in_block)
+            QUOIN_FAIL(p, p->token->location, "a declaration needs braces around it here");
+        quoin_parse_declaration(p);
+    } else if (quoin_at_identifier(p) && p->token[1].kind == QUOIN_TOKEN_NAME &&
+               !quoin_symbol_find(p, p->token->name)) {
+        QUOIN_FAIL(p, p->token->location, "'%s' is not a type", p->token->name->text);
+    } else if (!is_in_block || !quoin_at(p, QUOIN_TOKEN_RIGHT_BRACE)) {
+        parse_optional(p, QUOIN_TOKEN_SEMICOLON);
+    }
+    quoin_unnest(p);
+}
+
+static void parse_statement(quoin_parser *p) {
+    parse_item(p, false);
+}
+
+/* block: '{' { declaration | statement } '}' */
+void quoin_parse_block(quoin_parser *p) {
+    const quoin_token *brace = quoin_expect(p, QUOIN_TOKEN_LEFT_BRACE);
+    bool contracts = p->contracts;
+    while (!quoin_accept(p, QUOIN_TOKEN_RIGHT_BRACE)) {
+        if (quoin_at(p, QUOIN_TOKEN_END))
+            QUOIN_FAIL(p, brace->location, "this brace is never closed");
+        if (p->in_library && !p->jumps && quoin_ir_block_ended(p->builder.block))
+            skip_statement(p);
+        else
+            parse_item(p, true);
+    }
+    p->contracts = contracts;
+}

@@ -1,0 +1,205 @@
+#include "compiler/front/type.h"
+
+static const struct {
+    const char *name;
+    uint32_t size;
+    quoin_ir_type ir;
+} kinds[QUOIN_C_POINTER + 1] = {
+    [QUOIN_C_VOID] = {"void", 0, QUOIN_IR_VOID},
+    [QUOIN_C_BOOL] = {"bool", 1, QUOIN_IR_BOOL},
+    [QUOIN_C_CHAR] = {"char", 1, QUOIN_IR_I32},
+    [QUOIN_C_UCHAR] = {"uchar", 1, QUOIN_IR_I32},
+    [QUOIN_C_SHORT] = {"short", 2, QUOIN_IR_I32},
+    [QUOIN_C_USHORT] = {"ushort", 2, QUOIN_IR_I32},
+    [QUOIN_C_INT] = {"int", 4, QUOIN_IR_I32},
+    [QUOIN_C_UINT] = {"uint", 4, QUOIN_IR_I32},
+    [QUOIN_C_LONG] = {"long", 8, QUOIN_IR_I64},
+    [QUOIN_C_ULONG] = {"ulong", 8, QUOIN_IR_I64},
+    [QUOIN_C_HALF] = {"half", 2, QUOIN_IR_I32},
+    [QUOIN_C_BFLOAT] = {"bfloat", 2, QUOIN_IR_I32},
+    [QUOIN_C_FLOAT] = {"float", 4, QUOIN_IR_F32},
+    [QUOIN_C_DOUBLE] = {"double", 8, QUOIN_IR_F64},
+    [QUOIN_C_TILE_A] = {"quoin_tile_a", 8, QUOIN_IR_TILE_A},
+    [QUOIN_C_TILE_B] = {"quoin_tile_b", 8, QUOIN_IR_TILE_B},
+    [QUOIN_C_TILE_C] = {"quoin_tile_c", 8, QUOIN_IR_TILE_C},
+    [QUOIN_C_POINTER] = {NULL, 8, QUOIN_IR_PTR},
+};
+
+uint32_t quoin_ckind_size(quoin_ckind kind) {
+    return kinds[kind].size;
+}
+
+quoin_ckind quoin_ckind_integer(uint32_t size, bool is_signed) {
+    quoin_ckind kind = size == 1   ? QUOIN_C_CHAR
+                       : size == 2 ? QUOIN_C_SHORT
+                       : size == 4 ? QUOIN_C_INT
+                                   : QUOIN_C_LONG;
+    return is_signed ? kind : kind + 1;
+}
+
+quoin_ir_type quoin_ctype_ir(const quoin_ctype *type) {
+    return type->kind <= QUOIN_C_POINTER ? kinds[type->kind].ir : QUOIN_IR_VOID;
+}
+
+uint32_t quoin_ctype_element_size(const quoin_ctype *type) {
+    while (type->kind == QUOIN_C_ARRAY)
+        type = type->target.type;
+    return (uint32_t)type->size;
+}
+
+const quoin_ctype *quoin_ctype_basic(quoin_ctypes *types, quoin_ckind kind, uint32_t lanes) {
+    if (types->basic[kind][lanes])
+        return types->basic[kind][lanes];
+    quoin_ctype *type = QUOIN_NEW(types->arena, quoin_ctype);
+    type->kind = kind;
+    type->lanes = kind == QUOIN_C_VOID ? 0 : lanes;
+    type->size = type->alignment = kinds[kind].size * (lanes == 3 ? 4 : lanes);
+    type->leaves = 1;
+    type->has_tile = kind >= QUOIN_C_TILE_A;
+    type->name = lanes == 1 ? kinds[kind].name
+                            : quoin_arena_format(types->arena, "%s%u", kinds[kind].name, lanes);
+    return types->basic[kind][lanes] = type;
+}
+
+const quoin_ctype *quoin_ctype_pointer(quoin_ctypes *types, quoin_qualified target) {
+    quoin_ctype *type = QUOIN_NEW(types->arena, quoin_ctype);
+    type->kind = QUOIN_C_POINTER;
+    type->leaves = type->lanes = 1;
+    type->size = type->alignment = kinds[QUOIN_C_POINTER].size;
+    type->depth = target.type->depth + 1;
+    type->target = target;
+    return type;
+}
+
+const quoin_ctype *quoin_ctype_array(quoin_ctypes *types, quoin_qualified element,
+                                     uint64_t length) {
+    quoin_ctype *type = QUOIN_NEW(types->arena, quoin_ctype);
+    type->kind = QUOIN_C_ARRAY;
+    type->alignment = length ? quoin_qualified_alignment(element) : 0;
+    type->depth = element.type->depth + 1;
+    type->size = element.type->size * length;
+    type->length = length;
+    type->leaves = element.type->leaves * length;
+    type->has_union = element.type->has_union;
+    type->has_tile = element.type->has_tile;
+    type->target = (quoin_qualified){.type = element.type, .alias = element.alias};
+    return type;
+}
+
+/* ---- Structs and unions ---- */
+
+static size_t count_names(const quoin_ctype *type) {
+    size_t count = 0;
+    for (size_t i = 0; i < type->members.count; i++) {
+        const quoin_member *member = &type->members.items[i];
+        count += member->name ? 1 : count_names(member->declared.type);
+    }
+    return count;
+}
+
+/* The index's first word is its number of slots. Returns the slot that leads to the name, or the
+ * empty one where it belongs. */
+static uint32_t *find_slot(const quoin_ctype *type, const quoin_name *name) {
+    uint32_t count = type->member_index[0], *slots = type->member_index + 1;
+    for (uint32_t i = name->hash % count;; i = (i + 1) % count) {
+        if (!slots[i])
+            return &slots[i];
+        const quoin_member *member = &type->members.items[slots[i] - 1];
+        if (member->name ? member->name == name
+                         : quoin_ctype_member(member->declared.type, name) != NULL)
+            return &slots[i];
+    }
+}
+
+const quoin_member *quoin_ctype_member(const quoin_ctype *type, const quoin_name *name) {
+    uint32_t position = *find_slot(type, name);
+    return position ? &type->members.items[position - 1] : NULL;
+}
+
+/* Enters the member's name, or all the names inside it. Returns one that was taken. */
+static const quoin_member *index_member(quoin_ctype *type, const quoin_member *member,
+                                        uint32_t position) {
+    if (member->name) {
+        uint32_t *slot = find_slot(type, member->name);
+        if (*slot && *slot != position + 1)
+            return member;
+        *slot = position + 1;
+        return NULL;
+    }
+    const quoin_ctype *inner = member->declared.type;
+    const quoin_member *taken = NULL;
+    for (size_t i = 0; i < inner->members.count && !taken; i++)
+        taken = index_member(type, &inner->members.items[i], position);
+    return taken;
+}
+
+const quoin_member *quoin_ctype_lay_out(quoin_ctypes *types, quoin_ctype *type,
+                                        uint32_t alignment) {
+    uint32_t slot_count = (uint32_t)(2 * count_names(type) + 1);
+    type->member_index = QUOIN_NEW_ARRAY(types->arena, uint32_t, slot_count + 1);
+    type->member_index[0] = slot_count;
+    type->alignment = QUOIN_MAX(alignment, 1);
+    type->has_union = type->kind == QUOIN_C_UNION;
+
+    for (uint32_t i = 0; i < type->members.count; i++) {
+        quoin_member *member = &type->members.items[i];
+        const quoin_ctype *inner = member->declared.type;
+        if (type->kind == QUOIN_C_STRUCT)
+            member->offset = quoin_align_up(type->size, member->declared.alignment);
+        type->size = QUOIN_MAX(type->size, member->offset + inner->size);
+        type->alignment = QUOIN_MAX(type->alignment, member->declared.alignment);
+        type->depth = QUOIN_MAX(type->depth, inner->depth + 1);
+        type->leaves += inner->leaves;
+        type->has_union |= inner->has_union;
+        type->has_tile |= inner->has_tile;
+        const quoin_member *taken = index_member(type, member, i);
+        if (taken)
+            return taken;
+    }
+    type->size = quoin_align_up(type->size, type->alignment);
+    if (type->kind == QUOIN_C_UNION)
+        type->leaves = type->size / QUOIN_MIN(type->alignment, 4);
+    type->leaves = QUOIN_MAX(type->leaves, 1);
+    return NULL;
+}
+
+/* ---- Comparing and naming ---- */
+
+bool quoin_ctype_same(const quoin_ctype *a, const quoin_ctype *b) {
+    if (a == b)
+        return true;
+    if (a->kind != b->kind || a->name || a->target.space != b->target.space ||
+        a->members.count != b->members.count || (a->length && b->length && a->length != b->length))
+        return false;
+    for (size_t i = 0; i < a->members.count; i++)
+        if (!quoin_ctype_same(a->members.items[i].declared.type, b->members.items[i].declared.type))
+            return false;
+    return quoin_ctype_same(a->target.type, b->target.type);
+}
+
+const char *quoin_space_name(quoin_ir_space space) {
+    static const char *const names[] = {"private", "global", "constant", "local"};
+    return names[space];
+}
+
+const char *quoin_ctype_spell(quoin_ctypes *types, const quoin_ctype *type) {
+    if (type->name)
+        return type->name;
+    quoin_text text = {.arena = types->arena};
+    if (type->kind == QUOIN_C_ARRAY) {
+        const quoin_ctype *element = type;
+        while (element->kind == QUOIN_C_ARRAY)
+            element = element->target.type;
+        quoin_text_add(&text, quoin_ctype_spell(types, element));
+        for (; type != element; type = type->target.type)
+            quoin_text_format(&text, "[%.0llu]", (unsigned long long)type->length);
+        return text.data;
+    }
+    if (type->target.space != QUOIN_SPACE_PRIVATE)
+        quoin_text_format(&text, "%s ", quoin_space_name(type->target.space));
+    if (type->target.qualifiers & QUOIN_ABI_CONST)
+        quoin_text_add(&text, "const ");
+    quoin_text_add(&text, quoin_ctype_spell(types, type->target.type));
+    quoin_text_add(&text, type->kind == QUOIN_C_POINTER ? " *" : " ()");
+    return text.data;
+}

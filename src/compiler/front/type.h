@@ -1,0 +1,138 @@
+/* type.h: the types of OpenCL C.
+ *
+ * A parser has one object for each number, vector, struct and union type, so those compare by
+ * address. An array's qualifiers stand outside it, and apply to its elements.
+ */
+#ifndef QUOIN_COMPILER_FRONT_TYPE_H
+#define QUOIN_COMPILER_FRONT_TYPE_H
+
+#include "compiler/front/token.h"
+#include "compiler/ir/ir.h"
+
+enum { QUOIN_C_MAX_LANES = 16 };
+
+/* The numbers are in order of rank, each unsigned integer after its signed one. */
+typedef enum quoin_ckind {
+    QUOIN_C_VOID,
+    QUOIN_C_BOOL,
+    QUOIN_C_CHAR,
+    QUOIN_C_UCHAR,
+    QUOIN_C_SHORT,
+    QUOIN_C_USHORT,
+    QUOIN_C_INT,
+    QUOIN_C_UINT,
+    QUOIN_C_LONG,
+    QUOIN_C_ULONG,
+    QUOIN_C_HALF,
+    QUOIN_C_BFLOAT,
+    QUOIN_C_FLOAT,
+    QUOIN_C_DOUBLE,
+    QUOIN_C_TILE_A,
+    QUOIN_C_TILE_B,
+    QUOIN_C_TILE_C,
+    QUOIN_C_POINTER, /* the first derived kind */
+    QUOIN_C_ARRAY,
+    QUOIN_C_STRUCT,
+    QUOIN_C_UNION,
+    QUOIN_C_FUNCTION
+} quoin_ckind;
+
+typedef struct quoin_ctype quoin_ctype;
+
+typedef struct quoin_qualified {
+    const quoin_ctype *type;
+    const char *alias;  /* the typedef that named it, if any */
+    uint32_t alignment; /* 0: the type's own */
+    uint8_t qualifiers; /* QUOIN_ABI_CONST, ... */
+    uint8_t space;      /* quoin_ir_space */
+    bool has_space;     /* the space was written */
+} quoin_qualified;
+
+/* Of a struct or union, or a function's parameter. */
+typedef struct quoin_member {
+    quoin_name *name; /* NULL if it has none */
+    quoin_qualified declared;
+    uint64_t offset;
+    quoin_location location;
+} quoin_member;
+
+struct quoin_ctype {
+    quoin_ckind kind;   /* a vector has its lanes' kind */
+    uint32_t lanes;     /* IR values that hold it: 0 for void and whatever stays in memory */
+    uint32_t alignment; /* 0 while the type is incomplete */
+    uint32_t depth;     /* of the types that it is made from */
+    uint64_t size;
+    uint64_t length; /* of an array */
+    uint64_t leaves; /* accesses that it takes to copy one */
+    bool has_union, has_tile;
+    bool is_anonymous, is_defined; /* of a struct or union: it has no tag; its body has begun */
+    quoin_qualified target;        /* what is pointed to, the element, or the result */
+    QUOIN_LIST(quoin_member) members;
+    uint32_t *member_index; /* of a struct or union: 1 + a member's position, by hash */
+    const char *name;       /* NULL for pointers, arrays and functions */
+};
+
+typedef struct quoin_ctypes {
+    quoin_arena *arena;
+    const quoin_ctype *basic[QUOIN_C_POINTER][QUOIN_C_MAX_LANES + 1];
+} quoin_ctypes;
+
+/* Any kind before POINTER. A scalar has one lane. */
+const quoin_ctype *quoin_ctype_basic(quoin_ctypes *types, quoin_ckind kind, uint32_t lanes);
+const quoin_ctype *quoin_ctype_pointer(quoin_ctypes *types, quoin_qualified target);
+/* A length of 0 makes an incomplete array. */
+const quoin_ctype *quoin_ctype_array(quoin_ctypes *types, quoin_qualified element, uint64_t length);
+
+/* Completes a struct or union. Each member's declared.alignment is final. Returns a member whose
+ * name an earlier one has, or NULL. */
+const quoin_member *quoin_ctype_lay_out(quoin_ctypes *types, quoin_ctype *type, uint32_t alignment);
+/* The member with the name, or the unnamed one that contains it, or NULL. */
+const quoin_member *quoin_ctype_member(const quoin_ctype *type, const quoin_name *name);
+
+/* Ignores const, volatile and restrict. */
+bool quoin_ctype_same(const quoin_ctype *a, const quoin_ctype *b);
+const char *quoin_ctype_spell(quoin_ctypes *types, const quoin_ctype *type);
+const char *quoin_space_name(quoin_ir_space space);
+
+/* The type of each lane. */
+quoin_ir_type quoin_ctype_ir(const quoin_ctype *type);
+/* Of an array's innermost element, or of any other type itself. */
+uint32_t quoin_ctype_element_size(const quoin_ctype *type);
+uint32_t quoin_ckind_size(quoin_ckind kind);
+quoin_ckind quoin_ckind_integer(uint32_t size, bool is_signed);
+
+/* These hold for vectors too. bool is an unsigned integer. */
+static inline bool quoin_c_is_integer(const quoin_ctype *type) {
+    return type->kind >= QUOIN_C_BOOL && type->kind <= QUOIN_C_ULONG;
+}
+
+static inline bool quoin_c_is_float(const quoin_ctype *type) {
+    return type->kind >= QUOIN_C_HALF && type->kind <= QUOIN_C_DOUBLE;
+}
+
+static inline bool quoin_c_is_number(const quoin_ctype *type) {
+    return quoin_c_is_integer(type) || quoin_c_is_float(type);
+}
+
+static inline bool quoin_ckind_is_signed(quoin_ckind kind) {
+    return kind >= QUOIN_C_HALF || (kind >= QUOIN_C_CHAR && (kind - QUOIN_C_CHAR) % 2 == 0);
+}
+
+/* half and bfloat, which are kept as bits. */
+static inline bool quoin_ckind_is_short_float(quoin_ckind kind) {
+    return kind == QUOIN_C_HALF || kind == QUOIN_C_BFLOAT;
+}
+
+static inline bool quoin_c_is_record(const quoin_ctype *type) {
+    return type->kind == QUOIN_C_STRUCT || type->kind == QUOIN_C_UNION;
+}
+
+static inline bool quoin_c_is_aggregate(const quoin_ctype *type) {
+    return type->kind == QUOIN_C_ARRAY || quoin_c_is_record(type);
+}
+
+static inline uint32_t quoin_qualified_alignment(quoin_qualified qualified) {
+    return qualified.alignment ? qualified.alignment : qualified.type->alignment;
+}
+
+#endif
