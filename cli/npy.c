@@ -12,7 +12,7 @@ _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "arrays are kept littl
 #define DAMAGED "its header is damaged"
 #define TRUNCATED "it ends before its data does"
 
-enum { MAGIC_SIZE = 6, MAX_DEPTH = 32, MAX_ITEM_SIZE = 1 << 24, HEADER_ALIGNMENT = 64 };
+enum { MAGIC_SIZE = 6, MAX_DEPTH = 32, MAX_ITEM_SIZE = 1 << 20, HEADER_ALIGNMENT = 64 };
 
 /* ---- The header: a Python literal of a dictionary ---- */
 
@@ -106,13 +106,14 @@ static bool parse_scalar(parser *p, char *kind) {
 /* Repeats the bytes of the item from start on, for a field that is an array. */
 static bool repeat_field(parser *p, size_t start, size_t count) {
     size_t size = p->item_size - start;
-    if (!count)
+    if (!count || !size) {
         p->item_size = start;
-    for (size_t i = 1; size && i < count; i++) {
-        if (!grow_item(p, size))
-            return false;
-        memcpy(p->swaps + start + i * size, p->swaps + start, size);
+        return true;
     }
+    if (!grow_item(p, count > MAX_ITEM_SIZE ? SIZE_MAX : (count - 1) * size))
+        return false;
+    for (size_t at = start + size; at < p->item_size; at++)
+        p->swaps[at] = p->swaps[at - size];
     return true;
 }
 
