@@ -35,7 +35,7 @@ typedef struct quoin_task_list {
 typedef struct quoin_service {
     pthread_t thread;
     pthread_cond_t wake;
-    bool started, stopping;
+    bool stopping;
     bool dozing;  /* it will not look again within a tick, unless woken */
     bool stirred; /* something happened since it last looked */
     bool closes;  /* a task made the last release, so the thread finishes closing the device */
@@ -71,6 +71,7 @@ struct quoin_device {
     quoin_stream *thread_streams;
     struct quoin_work *spare_work;
     struct quoin_stage *spare_stages, *record_stages;
+    uint64_t stages_expire_ns; /* 0: spare stages were used since the service thread last looked */
     quoin_service service;
 };
 
@@ -95,6 +96,15 @@ void quoin_log(quoin_device *device, quoin_log_level level, const char *format, 
  * run before the device closes, and needs no reference to it. */
 void quoin_service_post(quoin_device *device, quoin_task *task);
 void quoin_service_defer(quoin_device *device, quoin_task *task);
+
+QUOIN_MUST_USE quoin_error *quoin_service_start(quoin_device *device);
+/* Finishes all work and tasks, ends the thread, and calls quoin_device_destroy. */
+void quoin_service_close(quoin_device *device);
+/* Accepts a device that is half open. */
+void quoin_device_destroy(quoin_device *device);
+
+/* The deadline that lies limit_ns ahead; for 0, one that only polls. */
+uint64_t quoin_deadline_after(uint64_t limit_ns);
 
 /* Locked. Makes the service thread look again, and so call quoin_memory_tend. */
 static inline void quoin_service_stir(quoin_device *device) {

@@ -42,6 +42,9 @@ QUOIN_MUST_USE bool quoin_uses_inherit(quoin_uses *to, quoin_uses *from);
  * The set must stay in place. False if the deadline came first. */
 bool quoin_uses_await(quoin_uses *uses, bool all, uint64_t deadline_ns);
 void quoin_uses_clear(quoin_uses *uses);
+/* Locked. Makes sure that the queue has a use, so that recording one cannot fail. NULL if the host
+ * is out of memory. Valid until the set next changes. */
+quoin_use *quoin_uses_slot(quoin_uses *uses, quoin_queue *queue);
 
 typedef struct quoin_storage quoin_storage;
 
@@ -77,10 +80,25 @@ struct quoin_storage {
     quoin_failures carried; /* the late fault that is being carried through the log */
     quoin_storage *next_carrier;
     bool carrier;
+    bool vacated;
 };
 
 /* Storage without memory yet, or NULL. Releasing storage->whole ends it. No lock is needed. */
 quoin_storage *quoin_storage_create(quoin_device *device, size_t size, const char *label);
+
+/* Locked. Gives up whatever released storage no longer needs: its memory, then the struct. */
+void quoin_storage_settle(quoin_storage *storage);
+
+/* Names storage in a message: "reading " QUOIN_NAMED, QUOIN_NAME_OF(storage). */
+#define QUOIN_NAMED "%s%s%s"
+#define QUOIN_NAME_OF(storage) \
+    *(storage)->label ? "buffer '" : "a buffer", (storage)->label, *(storage)->label ? "'" : ""
+
+/* Locked. */
+static inline quoin_region quoin_storage_region(const quoin_storage *storage, size_t begin,
+                                                size_t size) {
+    return (quoin_region){storage->page, storage->offset + begin, size};
+}
 
 /* Locked; waits. A ticket lets its holder read, or write and move, the storage with the lock
  * dropped, once it has awaited the uses. False if the deadline came first; 0 only tries. Storage

@@ -20,4 +20,9 @@ struct quoin_stream {
     quoin_stream *next;          /* locked; among the device's thread streams */
 };
 
+/* The open devices are known, so that a thread that ends can give its streams back. Leaving also
+ * ends the device's thread streams. Neither is called with the device's lock. */
+void quoin_thread_streams_join(quoin_device *device);
+void quoin_thread_streams_leave(quoin_device *device);
+
 #endif
