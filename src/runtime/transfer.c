@@ -1,0 +1,139 @@
+#include "runtime/transfer.h"
+
+#include <string.h>
+#include <unistd.h>
+
+#include "runtime/trace.h"
+
+quoin_error *quoin_transfer_check(const quoin_stream *stream, const quoin_buffer *buffer,
+                                  size_t offset, size_t size, bool write) {
+    if (!stream || !buffer)
+        return quoin_error_no_memory();
+    if (buffer->error)
+        return quoin_error_retain(buffer->error);
+    if (buffer->storage->device != stream->device)
+        return quoin_error_create(QUOIN_INVALID_ARGUMENT, "it belongs to another device");
+    if (offset > buffer->size || size > buffer->size - offset)
+        return quoin_error_create(QUOIN_INVALID_ARGUMENT,
+                                  "%zu bytes at offset %zu do not fit its %zu bytes", size, offset,
+                                  buffer->size);
+    if (write && buffer->storage->read_only)
+        return quoin_error_create(QUOIN_INVALID_ARGUMENT, "it is read-only");
+    if (write && buffer->layout && quoin_layout_may_overlap(buffer->layout))
+        return quoin_error_create(QUOIN_INVALID_ARGUMENT, "its strides make its elements overlap");
+    return NULL;
+}
+
+quoin_code quoin_transfer_fail(quoin_stream *stream, quoin_buffer *buffer, size_t offset,
+                               size_t size, quoin_failure *failure) {
+    if (buffer && !buffer->error && offset < buffer->size && size) {
+        quoin_device *device = buffer->storage->device;
+        quoin_walk walk;
+        quoin_walk_start(&walk, buffer, offset, QUOIN_MIN(size, buffer->size - offset), NULL);
+        quoin_device_lock(device);
+        quoin_walk_fail(&walk, ++device->place, failure);
+        quoin_device_unlock(device);
+    }
+    if (stream) {
+        quoin_device_lock(stream->device);
+        quoin_windows_fail(stream->queue, ++stream->device->place, failure);
+        quoin_device_unlock(stream->device);
+    }
+    quoin_code code = quoin_failure_code(failure);
+    quoin_failure_release(failure);
+    return code;
+}
+
+quoin_code quoin_transfer_refuse(quoin_stream *stream, quoin_buffer *buffer, size_t offset,
+                                 size_t size, quoin_error *error, const char *doing) {
+    quoin_code code = quoin_error_code(error);
+    if (buffer)
+        error = quoin_error_wrap(error, "%s " QUOIN_NAMED, doing, QUOIN_NAME_OF(buffer->storage));
+    quoin_transfer_fail(stream, buffer, offset, size,
+                        stream ? quoin_device_failure(stream->device, error)
+                               : quoin_failure_create(error));
+    return code;
+}
+
+/* ---- Parts on several threads ---- */
+
+enum { MAX_THREADS = 8, PARTS_PER_THREAD = 2, THREAD_STACK_BYTES = 512 << 10 };
+
+typedef struct ring {
+    const quoin_walk *walk;
+    quoin_transfer_step *step;
+    void *context;
+    atomic_size_t next_offset;
+    _Atomic(quoin_failure *) failure;
+} ring;
+
+static void *run_parts(void *argument) {
+    ring *shared = argument;
+    size_t size = shared->walk->size;
+    while (!atomic_load(&shared->failure)) {
+        size_t offset = atomic_fetch_add(&shared->next_offset, QUOIN_STAGE_BYTES);
+        if (offset >= size)
+            break;
+        quoin_walk part =
+            quoin_walk_part(shared->walk, offset, QUOIN_MIN(size - offset, QUOIN_STAGE_BYTES));
+        quoin_failure *failure = shared->step(shared->context, &part), *none = NULL;
+        if (failure && !atomic_compare_exchange_strong(&shared->failure, &none, failure))
+            quoin_failure_release(failure);
+    }
+    return NULL;
+}
+
+quoin_failure *quoin_transfer_in_parts(const quoin_walk *walk, quoin_transfer_step *step,
+                                       void *context) {
+    if (walk->size <= QUOIN_STAGE_BYTES)
+        return step(context, walk);
+    long processors = sysconf(_SC_NPROCESSORS_ONLN);
+    size_t wanted = QUOIN_MIN(walk->size / QUOIN_STAGE_BYTES / PARTS_PER_THREAD,
+                              (size_t)QUOIN_MAX(QUOIN_MIN(processors, MAX_THREADS), 1));
+    ring shared = {.walk = walk, .step = step, .context = context};
+    pthread_t helpers[MAX_THREADS];
+    size_t count = 0;
+    for (; count + 1 < wanted; count++) {
+        quoin_error *error =
+            quoin_thread_start(&helpers[count], THREAD_STACK_BYTES, run_parts, &shared);
+        if (error) {
+            quoin_error_release(error); /* fewer threads do the same work */
+            break;
+        }
+    }
+    run_parts(&shared);
+    while (count)
+        pthread_join(helpers[--count], NULL);
+    return atomic_load(&shared.failure);
+}
+
+/* ---- In place ---- */
+
+typedef struct in_place {
+    char *storage, *destination;
+    const char *source;
+} in_place;
+
+static quoin_failure *copy_part(void *context, const quoin_walk *part) {
+    const in_place *copy = context;
+    quoin_walk rest = *part;
+    /* The application's pointer may lead into an imported or pinned buffer, even this one. */
+    for (quoin_run run; quoin_walk_next(&rest, SIZE_MAX, &run);) {
+        if (copy->source)
+            memmove(copy->storage + run.offset, copy->source + run.host_offset, run.size);
+        else
+            memmove(copy->destination + run.host_offset, copy->storage + run.offset, run.size);
+    }
+    return NULL;
+}
+
+void quoin_transfer_in_place(const quoin_walk *walk, const void *source, void *destination) {
+    const quoin_storage *storage = walk->storage;
+    uint64_t start_ns = storage->device->trace ? quoin_now_ns() : 0;
+    in_place copy = {storage->page->host + storage->offset, destination, source};
+    if (storage->page->imported || quoin_walk_run_count(walk) > 1)
+        copy_part(&copy, walk);
+    else
+        quoin_transfer_in_parts(walk, copy_part, &copy);
+    quoin_trace_host(storage->device, source ? "write" : "read", storage->label, start_ns);
+}

@@ -1,0 +1,41 @@
+/* transfer.h: what writes, reads, copies and fills have in common.
+ *
+ * Threading: none of these is called with the lock, unless it says so.
+ */
+#ifndef QUOIN_RUNTIME_TRANSFER_H
+#define QUOIN_RUNTIME_TRANSFER_H
+
+#include "runtime/queue.h"
+#include "runtime/stream.h"
+#include "runtime/walk.h"
+
+/* Whether the stream may read, or write, this range of the buffer. */
+QUOIN_MUST_USE quoin_error *quoin_transfer_check(const quoin_stream *stream,
+                                                 const quoin_buffer *buffer, size_t offset,
+                                                 size_t size, bool write);
+
+/* Puts a failure on as much of the range as the buffer has, and tells the stream. Either may be
+ * NULL. Consumes the failure, and returns its code. */
+quoin_code quoin_transfer_fail(quoin_stream *stream, quoin_buffer *buffer, size_t offset,
+                               size_t size, quoin_failure *failure);
+
+/* The same for a root cause, which came up while `doing` something to the buffer. */
+quoin_code quoin_transfer_refuse(quoin_stream *stream, quoin_buffer *buffer, size_t offset,
+                                 size_t size, quoin_error *error, const char *doing);
+
+/* Locked. Whether the host can reach the storage in place. */
+static inline bool quoin_storage_is_mapped(const quoin_storage *storage) {
+    return storage->page->host != NULL;
+}
+
+/* Copies from the source into the storage, or else from the storage to the destination, in place.
+ * The caller holds a ticket, and has awaited the uses. */
+void quoin_transfer_in_place(const quoin_walk *walk, const void *source, void *destination);
+
+/* Runs the step on each stage-sized part of the walk: on several threads if it is large. Stops
+ * early at a failure, and returns it. */
+typedef quoin_failure *quoin_transfer_step(void *context, const quoin_walk *part);
+quoin_failure *quoin_transfer_in_parts(const quoin_walk *walk, quoin_transfer_step *step,
+                                       void *context);
+
+#endif
