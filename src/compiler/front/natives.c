@@ -40,11 +40,11 @@ static const native natives[] = {
     {"native_log10",  "float", "__log10f($0)",       "fast::log10($0)"},
     {"native_powr",   "float", "__powf($0, $1)",     "fast::powr($0, $1)"},
     {"native_rsqrt",  "float", "rsqrtf($0)",         "fast::rsqrt($0)"},
-    {"native_sqrt",   "float", NULL,                 "fast::sqrt($0)"},
+    {"native_sqrt",   "float", "q_rough_sqrt($0)",   "fast::sqrt($0)"},
     {"native_divide", "float", "__fdividef($0, $1)", "fast::divide($0, $1)"},
 
-    {"__from_half",   "uint",  NULL, "float(as_type<half>(ushort($0)))"},
-    {"__to_half",     "float", NULL, "uint(as_type<ushort>(half($0)))"},
+    {"__from_half",   "uint",  "q_from_half($0)",    "float(as_type<half>(ushort($0)))"},
+    {"__to_half",     "float", "q_to_half($0)",      "uint(as_type<ushort>(half($0)))"},
 };
 /* clang-format on */
 

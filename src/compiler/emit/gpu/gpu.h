@@ -23,6 +23,9 @@ typedef struct quoin_gpu_dialect {
     const char *bitcasts[QUOIN_IR_TYPE_COUNT]; /* the function that gives each type */
     const char *invariant_load;                /* optional: a function of a buffer's address */
     bool narrows_offsets;                      /* 64-bit address arithmetic is slow */
+    /* The prelude's q_try_load and q_try_store move a piece of a buffer at once if its address
+     * turns out to be aligned, and else element by element. */
+    bool tries_wide_pieces;
     bool has_unroll_pragma;
     bool tracks_lanes; /* sub-group operations must name the lanes that take part */
 
@@ -93,6 +96,11 @@ void quoin_gpu_prelude(quoin_gpu_writer *writer, quoin_text *out);
 /* Runs one work-item, unless it lies beyond the grid. Its first fault is left in q_site and
  * q_offset, if the writer records faults. */
 void quoin_gpu_body(quoin_gpu_writer *writer);
+
+/* ---- tiles.c ---- */
+
+/* Sets the format in each TILE_MAD's immediate. */
+void quoin_gpu_find_tile_formats(quoin_context *context, quoin_ir_function *function);
 
 /* ---- memory.c ---- */
 

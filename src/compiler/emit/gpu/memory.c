@@ -37,8 +37,11 @@ static uint32_t widest_piece(const quoin_ir_node *node) {
 }
 
 /* The size of the piece that begins this many bytes into the access. */
-static uint32_t piece_at(const quoin_ir_node *node, uint32_t at) {
-    uint32_t left = node->access.lanes * node->access.element_size - at, size = widest_piece(node);
+static uint32_t piece_at(const quoin_gpu_writer *writer, const quoin_ir_node *node, uint32_t at) {
+    bool tries = writer->dialect->tries_wide_pieces && node->root->kind == QUOIN_ROOT_BUFFER &&
+                 !node->access.is_volatile;
+    uint32_t left = node->access.lanes * node->access.element_size - at;
+    uint32_t size = tries ? WIDEST_PIECE : widest_piece(node);
     while (size > left)
         size /= 2;
     return size;
@@ -60,7 +63,7 @@ static const char *piece_type(uint32_t piece, uint32_t element_size) {
 
 void quoin_gpu_survey_access(quoin_gpu_writer *writer, const quoin_ir_node *node) {
     quoin_gpu_root *root = &writer->roots[node->root->index];
-    uint32_t piece = piece_at(node, 0);
+    uint32_t piece = piece_at(writer, node, 0);
     if (is_tile_access(node))
         piece = node->root->kind == QUOIN_ROOT_TABLE ? sizeof(uint64_t) : WIDEST_PIECE;
     else
@@ -264,8 +267,12 @@ static const char *piece_pointer(quoin_gpu_writer *writer, const quoin_ir_node *
     return QUOIN_GPU_FORMAT(
         writer, "(%s%s%s *)(%s%s)", is_volatile(writer, node) ? "volatile " : "",
         writer->dialect->qualifier(node->root),
-        piece_type(piece_at(node, at), node->access.element_size), byte_pointer(writer, node),
-        at ? QUOIN_GPU_FORMAT(writer, " + %u", at) : "");
+        piece_type(piece_at(writer, node, at), node->access.element_size),
+        byte_pointer(writer, node), at ? QUOIN_GPU_FORMAT(writer, " + %u", at) : "");
+}
+
+static const char *surely_aligned_type(const quoin_ir_node *node) {
+    return piece_type(widest_piece(node), node->access.element_size);
 }
 
 /* The element that lies this many bytes into a loaded piece. */
@@ -288,11 +295,14 @@ static void write_load(quoin_gpu_writer *writer, const quoin_ir_node *node, cons
     bool is_cached = dialect->invariant_load && node->root->kind == QUOIN_ROOT_BUFFER &&
                      node->root->is_invariant && !is_volatile(writer, node);
     for (uint32_t at = 0, piece; at < lanes * element; at += piece) {
-        piece = piece_at(node, at);
+        piece = piece_at(writer, node, at);
         const char *type = piece_type(piece, element), *pointer = piece_pointer(writer, node, at);
         const char *name = QUOIN_GPU_FORMAT(writer, "t%u_%u", node->id, at);
         const char *load =
             QUOIN_GPU_FORMAT(writer, "%s(%s)", is_cached ? dialect->invariant_load : "*", pointer);
+        if (piece > widest_piece(node))
+            load = QUOIN_GPU_FORMAT(writer, "q_try_load<%s, %s>(%s)", surely_aligned_type(node),
+                                    is_cached ? "true" : "false", pointer);
         if (*guard) {
             quoin_gpu_line(writer, "%s %s = %s;", type, name,
                            !is_vector(piece, element) ? "0"
@@ -343,7 +353,7 @@ static const char *pack(quoin_gpu_writer *writer, const quoin_ir_node *node, uin
 static void write_store(quoin_gpu_writer *writer, const quoin_ir_node *node, const char *guard) {
     uint32_t element = node->access.element_size;
     for (uint32_t at = 0, piece; at < node->access.lanes * element; at += piece) {
-        piece = piece_at(node, at);
+        piece = piece_at(writer, node, at);
         quoin_text value = {.arena = &writer->context->arena};
         if (is_vector(piece, element)) {
             quoin_text_format(&value, "q_make%u(", piece / 4);
@@ -355,7 +365,12 @@ static void write_store(quoin_gpu_writer *writer, const quoin_ir_node *node, con
                               piece == element ? stored_bits(writer, node, at)
                                                : pack(writer, node, at, piece));
         }
-        quoin_gpu_line(writer, "%s*%s = %s);", guard, piece_pointer(writer, node, at), value.data);
+        const char *pointer = piece_pointer(writer, node, at);
+        if (piece > widest_piece(node))
+            quoin_gpu_line(writer, "%sq_try_store<%s>(%s, %s));", guard, surely_aligned_type(node),
+                           pointer, value.data);
+        else
+            quoin_gpu_line(writer, "%s*%s = %s);", guard, pointer, value.data);
     }
 }
 
