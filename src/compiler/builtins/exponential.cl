@@ -173,9 +173,10 @@ T powr(T x, T y) { return __power(x, y, (T)0); }
 
 __for(T: float double) __lanewise
 T pow(T x, T y) {
-    T result = fabs(x) == 1 && y == y ? (T)1 : __power(fabs(x), y, (T)0);
+    T result = __power(fabs(x), y, (T)0);
     if (signbit(x)) {
         bool is_whole = rint(y) == y, is_even = rint(y * (T)0.5) == y * (T)0.5;
+        result = x == -1 && is_whole ? (T)1 : result;
         result = is_whole ? (is_even ? result : -result) : __is_ordinary(x) ? (T)NAN : result;
     }
     return y == 0 || x == 1 ? (T)1 : result;
