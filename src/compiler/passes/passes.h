@@ -65,7 +65,7 @@ void quoin_simplify_exits(quoin_ir_function *function);
 void quoin_flatten_exits(quoin_job *job, quoin_ir_function *function);
 
 /* promote.c: private memory with constant offsets becomes variables. True if any did. */
-bool quoin_promote(quoin_job *job, quoin_ir_function *function);
+bool quoin_promote_roots(quoin_job *job, quoin_ir_function *function);
 
 /* pointers.c: gives every access its root, and removes PTR. */
 void quoin_resolve_pointers(quoin_job *job, quoin_ir_function *function);

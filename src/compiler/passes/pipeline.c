@@ -23,7 +23,7 @@ quoin_ir_function *quoin_optimize(quoin_job *job, const quoin_ir_function *sourc
     quoin_ir_function *function = rewrite(job, source, QUOIN_REWRITE_INLINE, NULL);
     quoin_rewrite_mode mode = QUOIN_REWRITE_UNROLL_INNER;
     for (int round = 0; round < MAX_ROUNDS; round++) {
-        bool promoted = quoin_promote(job, function), unrolled, has_loop = false;
+        bool promoted = quoin_promote_roots(job, function), unrolled, has_loop = false;
         quoin_simplify_exits(function);
         function = rewrite(job, function, mode, &unrolled);
         quoin_walk(&function->body, find_loop, &has_loop);
@@ -93,7 +93,7 @@ void quoin_passes_run(quoin_job *job) {
     quoin_resolve_pointers(job, entry);
     if (had_pointers) {
         entry = rewrite(job, entry, QUOIN_REWRITE_UNROLL_INNER, NULL);
-        quoin_promote(job, entry);
+        quoin_promote_roots(job, entry);
     }
 
     finisher f = {job,

@@ -140,7 +140,7 @@ static quoin_ir_node *replace(void *state, quoin_ir_builder *b, quoin_ir_node *n
     return node->op == QUOIN_OP_LOAD ? quoin_from_lanes(b, node->access.lanes, lanes) : NULL;
 }
 
-bool quoin_promote(quoin_job *job, quoin_ir_function *function) {
+bool quoin_promote_roots(quoin_job *job, quoin_ir_function *function) {
     promoter p = {.job = job, .plans = QUOIN_NEW_ARRAY(job->arena, plan, job->own.roots.count)};
     quoin_walk(&function->body, cut, &p);
     quoin_walk(&function->body, choose_types, &p);
