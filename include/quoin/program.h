@@ -58,6 +58,7 @@ typedef struct quoin_kernel_info {
     uint32_t required_group_size[3]; /* 0 without reqd_work_group_size */
     uint32_t max_group_items;
     bool whole_groups;      /* it needs a stated group size and whole groups */
+    bool sees_groups;       /* its results can depend on the group size */
     uint64_t local_bytes;   /* local arrays, without local arguments */
     uint64_t private_bytes; /* private arrays, per work-item */
     uint64_t reserved[6];

@@ -38,6 +38,7 @@ static quoin_error *describe_opencl(quoin_kernel *kernel) {
         .parameter_count = made.parameter_count,
         .max_group_items = kernel->device->limits.max_group_items,
         .whole_groups = made.flags & QUOIN_MANIFEST_WHOLE_GROUPS,
+        .sees_groups = made.flags & QUOIN_MANIFEST_SEES_GROUPS,
         .local_bytes = made.local_bytes,
         .private_bytes = made.private_bytes,
     };
@@ -54,6 +55,7 @@ static quoin_error *describe_native(quoin_kernel *kernel) {
         kernel->info = (quoin_kernel_info){.name = kernel->name,
                                            .max_group_items = pipeline->max_group_items,
                                            .whole_groups = true,
+                                           .sees_groups = true,
                                            .local_bytes = pipeline->local_bytes};
     return error;
 }

@@ -1,0 +1,259 @@
+/* driver.h: the objects of the OpenCL 1.2 driver, which is a client of Quoin's public API.
+ *
+ * Quoin orders work by the data that it touches, so a command only has to be handed over in the
+ * right order. The driver holds back a command that waits for a user event, and all behind it.
+ *
+ * Threading: each context has one lock, for the changing fields of its objects. It is never held
+ * while waiting, compiling, releasing an object or calling the application.
+ */
+#ifndef QUOIN_OPENCL_DRIVER_H
+#define QUOIN_OPENCL_DRIVER_H
+
+/* The dispatch table has slots for every version; those past 1.2 refuse. */
+#define CL_TARGET_OPENCL_VERSION 300
+#define CL_USE_DEPRECATED_OPENCL_1_0_APIS
+#define CL_USE_DEPRECATED_OPENCL_1_1_APIS
+#define CL_USE_DEPRECATED_OPENCL_1_2_APIS
+#define CL_USE_DEPRECATED_OPENCL_2_0_APIS
+#define CL_USE_DEPRECATED_OPENCL_2_2_APIS
+#define CL_API_ENTRY __attribute__((visibility("default")))
+#include <CL/cl_icd.h>
+
+#include <pthread.h>
+#include <stdatomic.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include <quoin/quoin.h>
+
+enum { MAX_DEVICES = 32, BASE_ALIGNMENT = 128 };
+
+typedef enum object_kind {
+    KIND_PLATFORM = 0x51434c00,
+    KIND_DEVICE,
+    KIND_CONTEXT,
+    KIND_QUEUE,
+    KIND_MEMORY,
+    KIND_PROGRAM,
+    KIND_KERNEL,
+    KIND_EVENT
+} object_kind;
+
+/* Begins every handle. The loader requires the dispatch table first. */
+typedef struct object {
+    const cl_icd_dispatch *dispatch;
+    object_kind kind;
+    atomic_uint refs;
+    void (*destroy)(void *self); /* of the fields; release frees the object */
+    cl_context context;          /* retained, where there is one */
+} object;
+
+struct _cl_platform_id {
+    object base;
+};
+
+struct _cl_device_id {
+    object base;
+    quoin_device *device; /* open for the life of the process */
+    const quoin_device_info *info;
+};
+
+typedef void CL_CALLBACK context_notify(const char *, const void *, size_t, void *);
+
+/* Arrays in its objects that have MAX_DEVICES entries go by the index in devices. */
+struct _cl_context {
+    object base;
+    cl_uint device_count;
+    cl_device_id devices[MAX_DEVICES];
+    cl_context_properties properties[5];
+    size_t property_count;
+    context_notify *notify;
+    void *user;
+    pthread_mutex_t lock;
+    pthread_cond_t changed; /* an event was handed over or ended */
+    cl_command_queue held;  /* the queues that hold commands back */
+};
+
+typedef struct command command;
+
+struct _cl_command_queue {
+    object base;
+    cl_uint device;
+    cl_command_queue_properties properties;
+    quoin_stream *stream;
+    command *first, *last; /* not handed over yet */
+    bool busy;             /* a thread is handing one over */
+    cl_command_queue next_held;
+    int64_t clock_offset_ns; /* the host's clock less the device's, as far as it is known */
+    bool has_clock_offset;
+};
+
+typedef struct mapping {
+    struct mapping *next;
+    char *pointer;
+    size_t offset, size;
+    bool written, owned;
+} mapping;
+
+typedef struct memory_callback {
+    struct memory_callback *next;
+    void(CL_CALLBACK *function)(cl_mem, void *);
+    void *user;
+} memory_callback;
+
+struct _cl_mem {
+    object base;
+    cl_mem_flags flags;
+    size_t size, origin;
+    cl_mem parent;
+    char *host;
+    mapping *mappings;
+    memory_callback *callbacks;
+    /* Of a buffer that has no parent: its bytes live on the device that used it last. */
+    pthread_mutex_t moving;
+    quoin_buffer *buffer;
+    cl_uint device;
+};
+
+typedef struct program_build {
+    quoin_program *program;
+    cl_build_status status;
+    char *options;
+} program_build;
+
+struct _cl_program {
+    object base;
+    char *source;
+    char *binary_options; /* NULL unless the program came from a binary */
+    program_build builds[MAX_DEVICES];
+    atomic_bool building;
+    atomic_uint kernel_count;
+};
+
+typedef struct kernel_argument {
+    bool set;
+    cl_mem memory; /* not retained, as the specification has it */
+    size_t size;   /* of local memory */
+    size_t offset; /* of a value, in the kernel's values */
+} kernel_argument;
+
+struct _cl_kernel {
+    object base;
+    cl_program program;
+    quoin_kernel *kernels[MAX_DEVICES]; /* NULL where the program is not built */
+    quoin_kernel *any;
+    cl_uint argument_count;
+    kernel_argument *arguments;
+    char *values;
+    size_t value_bytes;
+};
+
+typedef struct event_callback {
+    struct event_callback *next;
+    cl_event event; /* retained */
+    cl_int status;
+    void(CL_CALLBACK *function)(cl_event, cl_int, void *);
+    void *user;
+} event_callback;
+
+struct _cl_event {
+    object base;
+    cl_command_queue queue; /* NULL for a user event */
+    cl_command_type type;
+    cl_int status;
+    bool handed_over;     /* from then on, the marker stays as it is */
+    quoin_marker *marker; /* NULL if the event ended on the host */
+    event_callback *callbacks;
+    cl_ulong queued_ns, submit_ns, start_ns, end_ns;
+};
+
+/* Begins the struct of each kind of command. */
+struct command {
+    command *next;
+    cl_event event; /* NULL if nothing can ask about it */
+    cl_uint wait_count;
+    cl_event *waits;
+    /* Hands the work to Quoin; NULL for a marker. */
+    cl_int (*run)(cl_command_queue queue, command *self);
+    void (*dispose)(command *self);
+};
+
+/* What every enqueue call is given. */
+typedef struct enqueue_call {
+    cl_command_queue queue;
+    cl_command_type type;
+    cl_uint wait_count;
+    const cl_event *waits;
+    cl_event *event;
+    bool blocking;
+} enqueue_call;
+
+/* Where a query's answer goes. */
+typedef struct answer {
+    size_t capacity;
+    void *value;
+    size_t *size;
+} answer;
+
+/* dispatch.c */
+extern const cl_icd_dispatch dispatch_table;
+
+/* object.c */
+void *object_create(size_t size, object_kind kind, cl_context context, void (*destroy)(void *));
+bool object_is(const void *handle, object_kind kind);
+void *retain(void *handle);
+void release(void *handle); /* NULL is fine */
+/* Sets the code if it is wanted. Gives the handle, or on a failure releases it and gives NULL. */
+void *created(void *handle, cl_int code, cl_int *result);
+cl_int give(answer to, const void *value, size_t size);
+cl_int give_text(answer to, const char *text);
+#define GIVE(to, type, ...) give(to, &(type){__VA_ARGS__}, sizeof(type))
+
+/* platform.c */
+cl_platform_id the_platform(void);
+
+/* device.c */
+cl_device_type device_type(cl_device_id device);
+static inline cl_ulong device_max_buffer(const quoin_device_info *info) {
+    return info->max_buffer_bytes < info->memory_budget ? info->max_buffer_bytes
+                                                        : info->memory_budget;
+}
+
+/* context.c */
+bool context_find_device(cl_context context, cl_device_id device, cl_uint *index);
+/* Consumes the error, tells the context's callback of it, and gives OpenCL's code for it. */
+cl_int context_report(cl_context context, quoin_error *error);
+cl_int status_of(quoin_code code);
+
+/* queue.c */
+cl_int enqueue_check(const enqueue_call *call);
+/* Consumes the command, which came from calloc and is NULL if that failed. */
+cl_int enqueue(const enqueue_call *call, command *work);
+/* Hands over the held commands that can now go. */
+void queues_advance(cl_context context);
+
+/* event.c */
+cl_ulong now_ns(void);
+cl_event event_create(cl_context context, cl_command_queue queue, cl_command_type type);
+/* Consumes the marker. Without one, the event ends with the status. */
+void event_hand_over(cl_event event, quoin_marker *marker, cl_int status);
+cl_int event_wait(cl_event event);
+
+/* memory.c */
+static inline cl_mem memory_root(cl_mem memory) {
+    return memory->parent ? memory->parent : memory;
+}
+cl_int memory_check(cl_command_queue queue, cl_mem memory, size_t offset, size_t size);
+/* The root's buffer, moved to the queue's device if need be. The caller releases it. */
+cl_int memory_acquire(cl_command_queue queue, cl_mem memory, quoin_buffer **buffer);
+
+/* program.c: the program as built for any one device, or NULL. */
+quoin_program *program_executable(cl_program self);
+
+/* kernel.c */
+cl_ulong kernel_local_bytes(cl_kernel self, cl_uint device);
+
+/* transfer.c */
+void mapping_destroy(mapping *self);
+
+#endif

@@ -1,0 +1,152 @@
+/* launch.c: enqueuing kernels. */
+#include "driver.h"
+
+enum { USUAL_GROUP_ITEMS = 256 };
+
+/* The arguments as they were at the call. The arrays and the values follow the struct. */
+typedef struct launch {
+    command base;
+    cl_kernel kernel;
+    quoin_launch_desc desc;
+    quoin_arg *args;
+    cl_mem *memories;
+} launch;
+
+static cl_int launch_run(cl_command_queue queue, command *base) {
+    launch *self = (launch *)base;
+    cl_int status = CL_SUCCESS;
+    for (size_t i = 0; !status && i < self->desc.arg_count; i++)
+        if (self->memories[i])
+            status = memory_acquire(queue, self->memories[i], &self->args[i].buffer);
+    if (status)
+        return status;
+    quoin_error *error = NULL;
+    self->desc.error = &error;
+    quoin_launch(queue->stream, self->kernel->kernels[queue->device], &self->desc);
+    return context_report(queue->base.context, error);
+}
+
+static void launch_dispose(command *base) {
+    launch *self = (launch *)base;
+    for (size_t i = 0; i < self->desc.arg_count; i++) {
+        quoin_buffer_release(self->args[i].buffer);
+        release(self->memories[i]);
+    }
+    release(self->kernel);
+}
+
+static command *launch_create(cl_kernel kernel, const quoin_launch_desc *grid) {
+    size_t count = kernel->argument_count;
+    launch *self = calloc(1, sizeof *self + count * (sizeof(quoin_arg) + sizeof(cl_mem)) +
+                                 kernel->value_bytes);
+    if (!self)
+        return NULL;
+    self->base = (command){.run = launch_run, .dispose = launch_dispose};
+    self->kernel = retain(kernel);
+    self->args = (quoin_arg *)(self + 1);
+    self->memories = (cl_mem *)(self->args + count);
+    self->desc = *grid;
+    self->desc.args = self->args;
+    self->desc.arg_count = count;
+    self->desc.flags = QUOIN_LAUNCH_REFUSE;
+    char *values = memcpy(self->memories + count, kernel->values, kernel->value_bytes);
+
+    for (size_t i = 0; i < count; i++) {
+        const quoin_parameter_info *parameter = quoin_kernel_parameter(kernel->any, i);
+        const kernel_argument *argument = &kernel->arguments[i];
+        cl_mem memory = self->memories[i] = retain(argument->memory);
+        if (parameter->kind == QUOIN_PARAMETER_VALUE)
+            self->args[i] = quoin_bytes(values + argument->offset, parameter->size);
+        else if (parameter->kind == QUOIN_PARAMETER_LOCAL)
+            self->args[i] = quoin_local(argument->size);
+        else
+            self->args[i] = memory ? quoin_range(NULL, memory->origin, memory->size) : quoin_null();
+    }
+    return &self->base;
+}
+
+/* OpenCL 1.2 has no partial groups, so a kernel that could tell gets a size that divides. */
+static void choose_group(quoin_launch_desc *grid, const quoin_kernel_info *kernel,
+                         const quoin_device_info *device) {
+    size_t room =
+        kernel->max_group_items < USUAL_GROUP_ITEMS ? kernel->max_group_items : USUAL_GROUP_ITEMS;
+    for (uint32_t axis = 0; axis < grid->dimensions; axis++) {
+        size_t size = room < device->max_group_size[axis] ? room : device->max_group_size[axis];
+        while (grid->items[axis] % size)
+            size--;
+        grid->group_size[axis] = size;
+        room /= size;
+    }
+}
+
+static cl_int check_group(const quoin_launch_desc *grid, const quoin_kernel_info *kernel,
+                          const quoin_device_info *device) {
+    size_t items = 1;
+    for (uint32_t axis = 0; axis < 3; axis++) {
+        size_t size = axis < grid->dimensions ? grid->group_size[axis] : 1;
+        size_t required = kernel->required_group_size[axis];
+        if (size > device->max_group_size[axis])
+            return CL_INVALID_WORK_ITEM_SIZE;
+        if (!size || grid->items[axis] % size || (required && size != required))
+            return CL_INVALID_WORK_GROUP_SIZE;
+        items *= size;
+    }
+    return items > kernel->max_group_items ? CL_INVALID_WORK_GROUP_SIZE : CL_SUCCESS;
+}
+
+static cl_int check_kernel(cl_command_queue queue, cl_kernel kernel) {
+    if (!object_is(kernel, KIND_KERNEL))
+        return CL_INVALID_KERNEL;
+    if (kernel->base.context != queue->base.context)
+        return CL_INVALID_CONTEXT;
+    if (!kernel->kernels[queue->device])
+        return CL_INVALID_PROGRAM_EXECUTABLE;
+    for (cl_uint i = 0; i < kernel->argument_count; i++)
+        if (!kernel->arguments[i].set)
+            return CL_INVALID_KERNEL_ARGS;
+    return CL_SUCCESS;
+}
+
+static cl_int enqueue_kernel(enqueue_call call, cl_kernel kernel, cl_uint dimensions,
+                             const size_t *origin, const size_t *items, const size_t *group_size) {
+    cl_int status = enqueue_check(&call);
+    if (status || (status = check_kernel(call.queue, kernel)))
+        return status;
+    if (dimensions < 1 || dimensions > 3)
+        return CL_INVALID_WORK_DIMENSION;
+    quoin_launch_desc grid = {.dimensions = dimensions};
+    for (cl_uint axis = 0; axis < dimensions; axis++) {
+        if (!items || !items[axis])
+            return CL_INVALID_GLOBAL_WORK_SIZE;
+        if (origin && origin[axis] > SIZE_MAX - items[axis])
+            return CL_INVALID_GLOBAL_OFFSET;
+        grid.items[axis] = items[axis];
+        grid.origin[axis] = origin ? origin[axis] : 0;
+        grid.group_size[axis] = group_size ? group_size[axis] : 0;
+    }
+
+    cl_uint index = call.queue->device;
+    const quoin_kernel_info *info = quoin_kernel_describe(kernel->kernels[index]);
+    const quoin_device_info *device = call.queue->base.context->devices[index]->info;
+    if (group_size || info->required_group_size[0])
+        status = check_group(&grid, info, device);
+    else if (info->sees_groups)
+        choose_group(&grid, info, device);
+    if (!status && kernel_local_bytes(kernel, index) > device->max_local_bytes)
+        status = CL_OUT_OF_RESOURCES;
+    return status ? status : enqueue(&call, launch_create(kernel, &grid));
+}
+
+cl_int clEnqueueNDRangeKernel(cl_command_queue queue, cl_kernel kernel, cl_uint dimensions,
+                              const size_t *origin, const size_t *items, const size_t *group_size,
+                              cl_uint wait_count, const cl_event *waits, cl_event *event) {
+    enqueue_call call = {queue, CL_COMMAND_NDRANGE_KERNEL, wait_count, waits, event, false};
+    return enqueue_kernel(call, kernel, dimensions, origin, items, group_size);
+}
+
+cl_int clEnqueueTask(cl_command_queue queue, cl_kernel kernel, cl_uint wait_count,
+                     const cl_event *waits, cl_event *event) {
+    const size_t one = 1;
+    enqueue_call call = {queue, CL_COMMAND_TASK, wait_count, waits, event, false};
+    return enqueue_kernel(call, kernel, 1, NULL, &one, &one);
+}

@@ -1,0 +1,115 @@
+/* platform.c: the one platform, and finding its devices. */
+#include <stdio.h>
+
+#include "driver.h"
+
+static struct _cl_platform_id platform = {{.dispatch = &dispatch_table, .kind = KIND_PLATFORM}};
+static struct _cl_device_id devices[MAX_DEVICES];
+static cl_uint device_count;
+static pthread_once_t devices_opened = PTHREAD_ONCE_INIT;
+
+cl_platform_id the_platform(void) {
+    return &platform;
+}
+
+/* A device that does not open is not listed; `quoin devices` says why. */
+static void open_device(const char *name) {
+    quoin_device *device;
+    quoin_error_release(quoin_device_open(&(quoin_device_desc){.name = name}, &device));
+    if (device)
+        devices[device_count++] =
+            (struct _cl_device_id){{.dispatch = &dispatch_table, .kind = KIND_DEVICE},
+                                   device,
+                                   quoin_device_describe(device)};
+}
+
+static void open_devices(void) {
+    const char *chosen = getenv("QUOIN_DEVICE");
+    if (chosen && *chosen) {
+        open_device(chosen);
+        return;
+    }
+    static quoin_device_entry entries[MAX_DEVICES];
+    size_t count = quoin_device_list(entries, MAX_DEVICES);
+    for (size_t i = 0; i < count && i < MAX_DEVICES; i++)
+        if (entries[i].present)
+            open_device(entries[i].name);
+}
+
+cl_int clGetPlatformIDs(cl_uint capacity, cl_platform_id *platforms, cl_uint *count) {
+    if (platforms ? !capacity : !count)
+        return CL_INVALID_VALUE;
+    if (platforms)
+        platforms[0] = &platform;
+    if (count)
+        *count = 1;
+    return CL_SUCCESS;
+}
+
+cl_int clIcdGetPlatformIDsKHR(cl_uint capacity, cl_platform_id *platforms, cl_uint *count) {
+    return clGetPlatformIDs(capacity, platforms, count);
+}
+
+cl_int clGetPlatformInfo(cl_platform_id self, cl_platform_info name, size_t capacity, void *value,
+                         size_t *size) {
+    answer to = {capacity, value, size};
+    if (self && self != &platform)
+        return CL_INVALID_PLATFORM;
+    char version[64];
+    snprintf(version, sizeof version, "OpenCL 1.2 Quoin %s", quoin_version());
+    switch (name) {
+    case CL_PLATFORM_PROFILE: return give_text(to, "FULL_PROFILE");
+    case CL_PLATFORM_VERSION: return give_text(to, version);
+    case CL_PLATFORM_NAME:
+    case CL_PLATFORM_VENDOR:
+    case CL_PLATFORM_ICD_SUFFIX_KHR: return give_text(to, "Quoin");
+    case CL_PLATFORM_EXTENSIONS: return give_text(to, "cl_khr_icd");
+    default: return CL_INVALID_VALUE;
+    }
+}
+
+cl_int clGetDeviceIDs(cl_platform_id self, cl_device_type type, cl_uint capacity,
+                      cl_device_id *found, cl_uint *count) {
+    const cl_device_type known = CL_DEVICE_TYPE_DEFAULT | CL_DEVICE_TYPE_CPU | CL_DEVICE_TYPE_GPU |
+                                 CL_DEVICE_TYPE_ACCELERATOR | CL_DEVICE_TYPE_CUSTOM;
+    if (self && self != &platform)
+        return CL_INVALID_PLATFORM;
+    if (!type || (type != CL_DEVICE_TYPE_ALL && (type & ~known)))
+        return CL_INVALID_DEVICE_TYPE;
+    if (found ? !capacity : !count)
+        return CL_INVALID_VALUE;
+
+    pthread_once(&devices_opened, open_devices);
+    cl_uint matches = 0;
+    for (cl_uint i = 0; i < device_count; i++) {
+        if (!(type & (device_type(&devices[i]) | (i ? 0 : CL_DEVICE_TYPE_DEFAULT))))
+            continue;
+        if (found && matches < capacity)
+            found[matches] = &devices[i];
+        matches++;
+    }
+    if (count)
+        *count = matches;
+    return matches ? CL_SUCCESS : CL_DEVICE_NOT_FOUND;
+}
+
+void *clGetExtensionFunctionAddress(const char *name) {
+    /* ISO C has no cast from a function to void *. */
+    union {
+        cl_int (*function)(cl_uint, cl_platform_id *, cl_uint *);
+        void *address;
+    } entry = {clIcdGetPlatformIDsKHR};
+    return name && !strcmp(name, "clIcdGetPlatformIDsKHR") ? entry.address : NULL;
+}
+
+void *clGetExtensionFunctionAddressForPlatform(cl_platform_id self, const char *name) {
+    return self == &platform ? clGetExtensionFunctionAddress(name) : NULL;
+}
+
+cl_int clUnloadCompiler(void) {
+    return CL_SUCCESS;
+}
+
+cl_int clUnloadPlatformCompiler(cl_platform_id self) {
+    return self == &platform ? CL_SUCCESS : CL_INVALID_PLATFORM;
+}

@@ -1,0 +1,235 @@
+/* queue.c: command queues, and the order in which commands are handed to Quoin.
+ *
+ * Invariant: a queue is in its context's held list exactly while it has commands. Each of those
+ * has an event, which keeps the queue alive.
+ */
+#include "driver.h"
+
+static void queue_destroy(void *handle) {
+    quoin_stream_release(((cl_command_queue)handle)->stream);
+}
+
+cl_command_queue clCreateCommandQueue(cl_context context, cl_device_id device,
+                                      cl_command_queue_properties properties, cl_int *result) {
+    cl_uint index;
+    if (!object_is(context, KIND_CONTEXT))
+        return created(NULL, CL_INVALID_CONTEXT, result);
+    if (!context_find_device(context, device, &index))
+        return created(NULL, CL_INVALID_DEVICE, result);
+    if (properties &
+        ~(cl_bitfield)(CL_QUEUE_PROFILING_ENABLE | CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE))
+        return created(NULL, CL_INVALID_VALUE, result);
+    if (properties & CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE)
+        return created(NULL, CL_INVALID_QUEUE_PROPERTIES, result);
+
+    cl_command_queue self = object_create(sizeof *self, KIND_QUEUE, context, queue_destroy);
+    if (!self)
+        return created(NULL, CL_OUT_OF_HOST_MEMORY, result);
+    self->device = index;
+    self->properties = properties;
+    quoin_stream_desc desc = {.label = "OpenCL queue", .timed = properties != 0};
+    cl_int status =
+        context_report(context, quoin_stream_create(device->device, &desc, &self->stream));
+    return created(self, status ? CL_OUT_OF_RESOURCES : CL_SUCCESS, result);
+}
+
+/* From OpenCL 2.0, but many programs call it whatever the version. */
+cl_command_queue clCreateCommandQueueWithProperties(cl_context context, cl_device_id device,
+                                                    const cl_queue_properties *list,
+                                                    cl_int *result) {
+    bool has_flags = list && list[0] == CL_QUEUE_PROPERTIES;
+    if (list && list[has_flags ? 2 : 0])
+        return created(NULL, CL_INVALID_VALUE, result);
+    return clCreateCommandQueue(context, device, has_flags ? list[1] : 0, result);
+}
+
+cl_int clGetCommandQueueInfo(cl_command_queue self, cl_command_queue_info name, size_t capacity,
+                             void *value, size_t *size) {
+    answer to = {capacity, value, size};
+    if (!object_is(self, KIND_QUEUE))
+        return CL_INVALID_COMMAND_QUEUE;
+    switch (name) {
+    case CL_QUEUE_CONTEXT: return GIVE(to, cl_context, self->base.context);
+    case CL_QUEUE_DEVICE: return GIVE(to, cl_device_id, self->base.context->devices[self->device]);
+    case CL_QUEUE_REFERENCE_COUNT: return GIVE(to, cl_uint, self->base.refs);
+    case CL_QUEUE_PROPERTIES: return GIVE(to, cl_command_queue_properties, self->properties);
+    default: return CL_INVALID_VALUE;
+    }
+}
+
+static void command_destroy(command *self) {
+    if (self->dispose)
+        self->dispose(self);
+    for (cl_uint i = 0; i < self->wait_count; i++)
+        release(self->waits[i]);
+    release(self->event);
+    free(self->waits);
+    free(self);
+}
+
+/* Under the lock. */
+static bool command_is_ready(const command *self) {
+    for (cl_uint i = 0; i < self->wait_count; i++)
+        if (!self->waits[i]->handed_over)
+            return false;
+    return true;
+}
+
+/* Consumes the command, and leaves the queue free for the next. */
+static cl_int command_hand_over(cl_command_queue queue, command *self) {
+    cl_context context = queue->base.context;
+    cl_int status = CL_SUCCESS;
+    /* Quoin would order the buffers, but another queue's event promises more than its buffers. */
+    for (cl_uint i = 0; i < self->wait_count; i++) {
+        cl_event wait = self->waits[i];
+        if ((wait->queue != queue || !wait->marker) && event_wait(wait) != CL_COMPLETE)
+            status = CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST;
+    }
+    if (self->event)
+        self->event->submit_ns = now_ns();
+    if (!status && self->run)
+        status = self->run(queue, self);
+
+    quoin_marker *marker = !status && self->event ? quoin_marker_create(queue->stream, NULL) : NULL;
+    pthread_mutex_lock(&context->lock);
+    queue->busy = false;
+    pthread_mutex_unlock(&context->lock);
+    if (self->event)
+        event_hand_over(self->event, marker, status ? status : CL_OUT_OF_HOST_MEMORY);
+    command_destroy(self);
+    return status;
+}
+
+/* Under the lock. Marks the queue busy. */
+static command *take_ready(cl_context context, cl_command_queue *owner) {
+    for (cl_command_queue *link = &context->held; *link; link = &(*link)->next_held) {
+        cl_command_queue queue = *owner = *link;
+        command *first = queue->first;
+        if (queue->busy || !command_is_ready(first))
+            continue;
+        queue->busy = true;
+        queue->first = first->next;
+        if (!queue->first)
+            *link = queue->next_held;
+        return first;
+    }
+    return NULL;
+}
+
+void queues_advance(cl_context context) {
+    retain(context);
+    for (;;) {
+        cl_command_queue queue;
+        pthread_mutex_lock(&context->lock);
+        command *ready = take_ready(context, &queue);
+        pthread_mutex_unlock(&context->lock);
+        if (!ready)
+            break;
+        command_hand_over(queue, ready);
+    }
+    release(context);
+}
+
+cl_int enqueue_check(const enqueue_call *call) {
+    if (!object_is(call->queue, KIND_QUEUE))
+        return CL_INVALID_COMMAND_QUEUE;
+    if (!call->waits != !call->wait_count)
+        return CL_INVALID_EVENT_WAIT_LIST;
+    for (cl_uint i = 0; i < call->wait_count; i++) {
+        if (!object_is(call->waits[i], KIND_EVENT))
+            return CL_INVALID_EVENT_WAIT_LIST;
+        if (call->waits[i]->base.context != call->queue->base.context)
+            return CL_INVALID_CONTEXT;
+    }
+    return CL_SUCCESS;
+}
+
+/* Under the lock. */
+static void hold(cl_command_queue queue, command *work) {
+    if (!queue->first) {
+        queue->next_held = queue->base.context->held;
+        queue->base.context->held = queue;
+    }
+    *(queue->first ? &queue->last->next : &queue->first) = work;
+    queue->last = work;
+}
+
+cl_int enqueue(const enqueue_call *call, command *work) {
+    cl_command_queue queue = call->queue;
+    cl_context context = queue->base.context;
+    if (!work)
+        return CL_OUT_OF_HOST_MEMORY;
+    work->waits = call->wait_count ? calloc(call->wait_count, sizeof *work->waits) : NULL;
+    for (; work->waits && work->wait_count < call->wait_count; work->wait_count++)
+        work->waits[work->wait_count] = retain(call->waits[work->wait_count]);
+
+    pthread_mutex_lock(&context->lock);
+    bool held = queue->first || queue->busy || !command_is_ready(work);
+    bool needs_event = held || call->event || call->blocking || queue->properties;
+    cl_event event = needs_event ? event_create(context, queue, call->type) : NULL;
+    work->event = retain(event);
+    bool complete = work->wait_count == call->wait_count && (event || !needs_event);
+    if (complete && held)
+        hold(queue, work);
+    else if (complete)
+        queue->busy = true;
+    pthread_mutex_unlock(&context->lock);
+
+    cl_int status = complete ? CL_SUCCESS : CL_OUT_OF_HOST_MEMORY;
+    if (!complete) {
+        command_destroy(work);
+    } else if (!held) {
+        status = command_hand_over(queue, work);
+        if (status == CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST && !call->blocking)
+            status = CL_SUCCESS;
+        queues_advance(context);
+    }
+    if (!status && call->blocking)
+        status = event_wait(event);
+    if (!status && call->event)
+        *call->event = retain(event);
+    release(event);
+    return status;
+}
+
+static cl_int enqueue_marker(enqueue_call call) {
+    cl_int status = enqueue_check(&call);
+    return status ? status : enqueue(&call, calloc(1, sizeof(command)));
+}
+
+cl_int clEnqueueMarkerWithWaitList(cl_command_queue queue, cl_uint wait_count,
+                                   const cl_event *waits, cl_event *event) {
+    return enqueue_marker(
+        (enqueue_call){queue, CL_COMMAND_MARKER, wait_count, waits, event, false});
+}
+
+cl_int clEnqueueBarrierWithWaitList(cl_command_queue queue, cl_uint wait_count,
+                                    const cl_event *waits, cl_event *event) {
+    return enqueue_marker(
+        (enqueue_call){queue, CL_COMMAND_BARRIER, wait_count, waits, event, false});
+}
+
+cl_int clEnqueueMarker(cl_command_queue queue, cl_event *event) {
+    return event ? clEnqueueMarkerWithWaitList(queue, 0, NULL, event) : CL_INVALID_VALUE;
+}
+
+cl_int clEnqueueBarrier(cl_command_queue queue) {
+    return clEnqueueBarrierWithWaitList(queue, 0, NULL, NULL);
+}
+
+cl_int clEnqueueWaitForEvents(cl_command_queue queue, cl_uint count, const cl_event *events) {
+    cl_int status = count && events ? clEnqueueBarrierWithWaitList(queue, count, events, NULL)
+                                    : CL_INVALID_VALUE;
+    return status == CL_INVALID_EVENT_WAIT_LIST ? CL_INVALID_EVENT : status;
+}
+
+cl_int clFlush(cl_command_queue self) {
+    if (!object_is(self, KIND_QUEUE))
+        return CL_INVALID_COMMAND_QUEUE;
+    quoin_stream_flush(self->stream);
+    return CL_SUCCESS;
+}
+
+cl_int clFinish(cl_command_queue self) {
+    return enqueue_marker((enqueue_call){self, CL_COMMAND_MARKER, .blocking = true});
+}

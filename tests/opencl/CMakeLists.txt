@@ -1,0 +1,10 @@
+if(NOT TARGET quoin_opencl)
+  quoin_skipped_test(opencl_driver opencl "the OpenCL driver is not built")
+  return()
+endif()
+
+# Linked directly, as on macOS. The way through the ICD loader is outside.py's to test.
+add_executable(opencl_driver test_driver.c)
+target_include_directories(opencl_driver SYSTEM PRIVATE ${OPENCL_ICD_INCLUDE_DIR})
+target_link_libraries(opencl_driver PRIVATE quoin_opencl quoin_cmocka)
+quoin_test(opencl_driver opencl opencl_driver)
