@@ -60,7 +60,7 @@ enum {
     X("maxmag(a, b)",   0,   ANY_ZERO, fabsl(a) > fabsl(b) ? a : fabsl(b) > fabsl(a) ? b : fmaxl(a, b)) \
     X("minmag(a, b)",   0,   ANY_ZERO, fabsl(a) < fabsl(b) ? a : fabsl(b) < fabsl(a) ? b : fminl(a, b)) \
     X("nextafter(a, b)", 0,  NARROW,   next_after(f, a, b)) \
-    X("pow(a, b)",      16,  NARROW,   powl(a, b)) \
+    X("pow(a, b)",      16,  NARROW,   power(a, b)) \
     X("pown(a, n)",     16,  0,        powl(a, n)) \
     X("powr(a, b)",     16,  0,        pow_r(a, b)) \
     X("radians(a)",     2,   0,        a * PI / 180) \
@@ -119,6 +119,11 @@ static real sin_pi(real x) {
 
 static real cos_pi(real x) {
     return sinl(PI * (0.5L - fabsl(remainderl(x, 2))));
+}
+
+/* glibc's powl(-inf, -2^63) is infinite. */
+static real power(real x, real y) {
+    return powl(fmodl(y, 2) == 0 ? fabsl(x) : x, y);
 }
 
 static real pow_r(real x, real y) {
