@@ -121,6 +121,7 @@ static int launch(const job *j, uint64_t *least_ns) {
     memcpy(desc.groups, c->groups.size, sizeof desc.groups);
     memcpy(desc.group_size, c->group_size.size, sizeof desc.group_size);
 
+    quoin_code code = QUOIN_OK;
     quoin_error *error = NULL;
     for (size_t round = 0; !error && round < c->repeat; round++) {
         for (const argument *a = j->arguments; round && a < j->arguments + j->count; a++)
@@ -128,13 +129,19 @@ static int launch(const job *j, uint64_t *least_ns) {
                 quoin_write(j->stream, a->buffer, 0, a->array.data, a->array.size);
         quoin_timing timing;
         quoin_profile *profile = quoin_profile_begin(j->stream);
-        quoin_launch(j->stream, j->kernel, &desc);
+        code = quoin_launch(j->stream, j->kernel, &desc);
         error = quoin_profile_end(profile, &timing);
         if (!round || timing.device_ns < *least_ns)
             *least_ns = timing.device_ns;
     }
     free(args);
-    return report(error);
+    if (!error)
+        return EXIT_OK;
+    /* The message's first line is about the profile, which the user did not ask for. */
+    const char *message = quoin_error_message(error), *causes = strchr(message, '\n');
+    fail("the launch failed%s%s", causes ? "" : ": ", causes ? causes : message);
+    quoin_error_release(error);
+    return code == QUOIN_INVALID_ARGUMENT ? EXIT_USAGE : EXIT_FAILED;
 }
 
 static void print_timing(const job *j, uint64_t device_ns) {
