@@ -214,11 +214,9 @@ static quoin_error *metal_page_alloc(void *opaque, quoin_page_kind kind, size_t 
         return quoin_error_create(QUOIN_OUT_OF_MEMORY,
                                   "%zu bytes pass Metal's limit of %zu for one buffer", size,
                                   (size_t)device->max_buffer_bytes);
-    /* Metal holds whole pages of the system's, and aligns a buffer of such a size to them. */
-    uint64_t length = quoin_align_up(QUOIN_MAX(size, 1), system_page_bytes());
     void *pool = quoin_metal.pool_push();
-    id buffer = SEND_WITH(device->native, new_buffer, QUOIN_MIN(length, device->max_buffer_bytes),
-                          MTLResourceStorageModeShared);
+    id buffer =
+        SEND_WITH(device->native, new_buffer, QUOIN_MAX(size, 1), MTLResourceStorageModeShared);
     bool made = adopt(buffer, kind == QUOIN_PAGE_HOST ? "Quoin staging" : "Quoin heap", kind, page);
     quoin_metal.pool_pop(pool);
     return made

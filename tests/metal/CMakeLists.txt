@@ -1,0 +1,19 @@
+add_subdirectory(sim)
+
+add_executable(metal_table test_table.c)
+target_link_libraries(metal_table PRIVATE quoin_internal quoin_cmocka)
+quoin_test(metal_table metal metal_table)
+
+if(NOT TARGET quoin_metal_sim)
+  quoin_skipped_test(metal_simulated metal "${QUOIN_METAL_SIM_MISSING}")
+  return()
+endif()
+
+add_library(metal_rig STATIC rig.c)
+target_compile_definitions(metal_rig PRIVATE SIMULATOR_PATH="$<TARGET_FILE:quoin_metal_sim>")
+target_link_libraries(metal_rig PUBLIC quoin_internal quoin_cmocka quoin_metal_sim)
+foreach(name backend)
+  add_executable(metal_${name} test_${name}.c)
+  target_link_libraries(metal_${name} PRIVATE metal_rig)
+  quoin_test(metal_${name} metal metal_${name})
+endforeach()

@@ -1,0 +1,49 @@
+/* control.h: how a test steers the Metal simulator. Any thread may call these.
+ *
+ * A violation prints "metal-sim: violation: ..." to standard error, appends the line to the file
+ * that QUOIN_METAL_SIM_REPORT names, and aborts.
+ */
+#ifndef QUOIN_TESTS_METAL_SIM_CONTROL_H
+#define QUOIN_TESTS_METAL_SIM_CONTROL_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#pragma GCC visibility push(default)
+
+/* Undoes every call below, and returns to the profile that the environment names. */
+void quoin_sim_reset(void);
+
+/* "macos13", "macos14", "macos15" or "paravirtual". No device may be open. */
+void quoin_sim_use_profile(const char *name);
+/* The system has this many GPUs, up to 2, and may name none of them its default. */
+void quoin_sim_use_devices(unsigned count, bool has_default);
+/* Makes the system lack a selector. */
+void quoin_sim_hide(const char *selector);
+
+/* After `skip` more calls that can give nil, the next one does. With a selector, only its calls
+ * count. */
+void quoin_sim_inject_nil(const char *selector, unsigned skip);
+bool quoin_sim_nil_was_given(void);
+
+/* After `skip` more commits, the next command buffer fails at once, before even its waits, with
+ * this MTLCommandBufferError. */
+void quoin_sim_inject_fault(int code, unsigned skip);
+/* Stops a dispatch after this much processor time; 0 never does. */
+void quoin_sim_set_watchdog(unsigned milliseconds);
+/* Caps the threads of pipelines made from now on, as a need for many registers does. */
+void quoin_sim_limit_threads(unsigned threads);
+/* Command buffers end as usual, but their handlers wait. */
+void quoin_sim_hold_handlers(bool hold);
+/* Returns when no queue can go on. */
+void quoin_sim_wait_until_quiet(void);
+
+/* Objects that the caller has yet to release. */
+size_t quoin_sim_owned_objects(void);
+/* How often a selector was sent since the last reset. */
+uint64_t quoin_sim_calls(const char *selector);
+
+#pragma GCC visibility pop
+
+#endif
