@@ -3,24 +3,24 @@
 
 enum { ERROR_INTERNAL = 1, ERROR_PAGE_FAULT = 3, ERROR_IGNORED = 4 };
 
-static const char kernels[] =
-    MSL "kernel void count(device atomic_uint *total [[buffer(0)]]) {\n"
-        "    atomic_fetch_add_explicit(total, 1u, memory_order_relaxed);\n"
-        "}\n"
-        "kernel void scale(device float *x [[buffer(0)]], constant float2 &by [[buffer(1)]],\n"
-        "                  uint i [[thread_position_in_grid]]) { x[i] = x[i] * by.x + by.y; }\n"
-        "kernel void reverse(device int *x [[buffer(0)]], threadgroup int *seen [[threadgroup(0)]],\n"
-        "                    uint i [[thread_position_in_threadgroup]]) {\n"
-        "    threadgroup int last[4096];\n"
-        "    seen[i] = last[0] = x[i];\n"
-        "    threadgroup_barrier(mem_flags::mem_threadgroup);\n"
-        "    x[i] = seen[63 - i];\n"
-        "}\n"
-        "kernel void last_word(constant uint *block [[buffer(0)]], device uint *out [[buffer(3)]],\n"
-        "                      const device uint *unused [[buffer(4)]]) { *out = block[block[0]]; }\n"
-        "kernel void spin(volatile device int *x [[buffer(0)]]) { while (*x == 0) {} }\n"
-        "kernel void stray(device int *x [[buffer(0)]]) { x[-1024] = 1; }\n"
-        "kernel void slope(device float *x [[buffer(0)]]) { *x = tanh(*x); }\n";
+static const char kernels[] = MSL
+    "kernel void count(device atomic_uint *total [[buffer(0)]]) {\n"
+    "    atomic_fetch_add_explicit(total, 1u, memory_order_relaxed);\n"
+    "}\n"
+    "kernel void scale(device float *x [[buffer(0)]], constant float2 &by [[buffer(1)]],\n"
+    "                  uint i [[thread_position_in_grid]]) { x[i] = x[i] * by.x + by.y; }\n"
+    "kernel void reverse(device int *x [[buffer(0)]], threadgroup int *seen [[threadgroup(0)]],\n"
+    "                    uint i [[thread_position_in_threadgroup]]) {\n"
+    "    threadgroup int last[4096];\n"
+    "    seen[i] = last[0] = x[i];\n"
+    "    threadgroup_barrier(mem_flags::mem_threadgroup);\n"
+    "    x[i] = seen[63 - i];\n"
+    "}\n"
+    "kernel void last_word(constant uint *block [[buffer(0)]], device uint *out [[buffer(3)]],\n"
+    "                      const device uint *unused [[buffer(4)]]) { *out = block[block[0]]; }\n"
+    "kernel void spin(volatile device int *x [[buffer(0)]]) { while (*x == 0) {} }\n"
+    "kernel void stray(device int *x [[buffer(0)]]) { x[-1024] = 1; }\n"
+    "kernel void slope(device float *x [[buffer(0)]]) { *x = tanh(*x); }\n";
 
 static bool has_completed(rig_queue *queue, uint64_t serial) {
     return quoin_metal_ops.wait(queue->native, serial, 0, false);
@@ -401,7 +401,8 @@ static void expect_waits_outlive(rig *t, mishap what) {
     quoin_batch last = {.commands = &late, .command_count = 1};
     when_submitted(consumer, &last);
 
-    bool early = quoin_metal_ops.wait(consumer->native, failing.serial, quoin_now_ns() + 20000000, 0);
+    bool early =
+        quoin_metal_ops.wait(consumer->native, failing.serial, quoin_now_ns() + 20000000, 0);
     *HOST(volatile int, gate) = 1;
     assert_false(early);
     expect_error(when_collected(consumer, &failing).error, QUOIN_DEVICE_FAULT, "command buffer");

@@ -69,9 +69,9 @@ static char *run_clang(command c, const char *text, const char *output) {
     /* The program's environment may be rigged against its own compiler. */
     char *const environment[] = {"PATH=/usr/bin:/bin", NULL};
     pid_t child;
-    SIM_REQUIRE(posix_spawn(&child, c.words[0], &actions, NULL, (char *const *)c.words,
-                            environment) == 0,
-                "cannot run %s", c.words[0]);
+    SIM_REQUIRE(
+        posix_spawn(&child, c.words[0], &actions, NULL, (char *const *)c.words, environment) == 0,
+        "cannot run %s", c.words[0]);
     posix_spawn_file_actions_destroy(&actions);
     while (waitpid(child, NULL, 0) < 0 && errno == EINTR)
         continue;
@@ -89,10 +89,11 @@ static void add_flags(command *c, const sim_source *source, bool optimize) {
     static const char *const versions[] = {"-D__METAL_VERSION__=300", "-D__METAL_VERSION__=310",
                                            "-D__METAL_VERSION__=320"};
     ADD_WORDS(c, SIM_CLANG, "-cl-std=clc++2021", "-cl-no-stdinc", "-nostdinc", "-Xclang",
-              "-cl-ext=-all,+cl_khr_fp16", "-fPIC", "-mfma", "-mf16c", "-fno-strict-aliasing",
-              "-fvisibility=hidden", "-fno-caret-diagnostics", "-ferror-limit=5",
-              "-Werror=unknown-attributes", "-Werror=zero-length-array", "-Werror=return-type",
-              "-Werror=pre-c++17-compat", versions[source->language - SIM_LANGUAGE_3_0],
+              "-cl-ext=-all,+cl_khr_fp16,+__opencl_c_generic_address_space", "-fPIC", "-mfma",
+              "-mf16c", "-fno-strict-aliasing", "-fvisibility=hidden", "-fno-caret-diagnostics",
+              "-ferror-limit=5", "-Werror=unknown-attributes", "-Werror=zero-length-array",
+              "-Werror=return-type", "-Werror=pre-c++17-compat",
+              versions[source->language - SIM_LANGUAGE_3_0],
               source->precise_functions ? "-DSIM_MATH=precise" : "-DSIM_MATH=fast",
               source->has_simd ? "-DSIM_SIMD=1" : "-DSIM_SIMD=0",
               source->safe_math ? "-ffp-contract=on" : "-cl-fast-relaxed-math");
@@ -114,7 +115,8 @@ static char *prepare_header(command c, uint64_t hash) {
     sim_add(&text, "extern \"C\" {\n%s}\n", sim_header_files[0].text);
     for (const quoin_embedded_file *file = sim_header_files + 1; file->name; file++)
         sim_add(&text, "#line 1 \"%s\"\n%s", file->name, file->text);
-    ADD_WORDS(&c, "-S", "-Xclang", "-emit-pch", "-x", "clcpp");
+    ADD_WORDS(&c, "-S", "-Xclang", "-emit-pch", "-Xclang", "-fpch-instantiate-templates", "-x",
+              "clcpp");
     char *messages = run_clang(c, text, path);
     SIM_REQUIRE(!messages, "clang refused the simulator's standard library:\n%s", messages);
     free(text);

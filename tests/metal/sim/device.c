@@ -80,12 +80,11 @@ static void buffer_destroy(void *object) {
         munmap(self->bytes - GUARD_BYTES, mapped_bytes(self->length));
 }
 
-static const sim_method buffer_methods[] = {
-    SIM_METHOD("length", buffer_length, 10, 0),
-    SIM_METHOD("contents", buffer_contents, 10, 0),
-    SIM_METHOD("setLabel:", sim_set_label, 10, 0),
-    SIM_METHOD("didModifyRange:", buffer_did_modify, 10, 0),
-    {0}};
+static const sim_method buffer_methods[] = {SIM_METHOD("length", buffer_length, 10, 0),
+                                            SIM_METHOD("contents", buffer_contents, 10, 0),
+                                            SIM_METHOD("setLabel:", sim_set_label, 10, 0),
+                                            SIM_METHOD("didModifyRange:", buffer_did_modify, 10, 0),
+                                            {0}};
 const sim_class sim_buffer_class = {"MTLBuffer", sizeof(sim_buffer), buffer_methods, NULL,
                                     buffer_destroy};
 

@@ -128,10 +128,10 @@ unsigned long quoin_sim_static(unsigned number) {
 }
 
 /* Clang's checks for undefined behaviour end here. */
-#define UNDEFINED(check, what)                                  \
-    SIM_EXPORT void __ubsan_handle_##check##_minimal(void);     \
-    void __ubsan_handle_##check##_minimal(void) {               \
-        sim_violation("%s: " what, current->pipeline->name);    \
+#define UNDEFINED(check, what)                               \
+    SIM_EXPORT void __ubsan_handle_##check##_minimal(void);  \
+    void __ubsan_handle_##check##_minimal(void) {            \
+        sim_violation("%s: " what, current->pipeline->name); \
     }
 UNDEFINED(type_mismatch, "a misaligned access")
 UNDEFINED(out_of_bounds, "an index beyond its array")

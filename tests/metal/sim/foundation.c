@@ -71,11 +71,12 @@ static void array_destroy(void *object) {
     free(self->items);
 }
 
-const sim_class sim_array_class = {"NSArray", sizeof(sim_array),
-                                   (const sim_method[]){SIM_METHOD("count", array_count, 10, 0),
-                                                        SIM_METHOD("objectAtIndex:", array_at, 10, 0),
-                                                        {0}},
-                                   NULL, array_destroy};
+const sim_class sim_array_class = {
+    "NSArray", sizeof(sim_array),
+    (const sim_method[]){SIM_METHOD("count", array_count, 10, 0),
+                         SIM_METHOD("objectAtIndex:", array_at, 10, 0),
+                         {0}},
+    NULL, array_destroy};
 
 /* ---- NSError ---- */
 

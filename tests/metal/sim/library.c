@@ -52,10 +52,9 @@ static void function_destroy(void *object) {
     free(self->name);
 }
 
-static const sim_method function_methods[] = {
-    SIM_METHOD("functionType", function_type, 10, 0),
-    SIM_METHOD("setLabel:", sim_set_label, 10, 0),
-    {0}};
+static const sim_method function_methods[] = {SIM_METHOD("functionType", function_type, 10, 0),
+                                              SIM_METHOD("setLabel:", sim_set_label, 10, 0),
+                                              {0}};
 static const sim_class function_class = {"MTLFunction", sizeof(sim_function), function_methods,
                                          NULL, function_destroy};
 
@@ -150,7 +149,8 @@ static const sim_method buffer_binding_methods[] = {
 static const sim_class binding_classes[] = {
     [SIM_BUFFER] = {"MTLBufferBinding", sizeof(sim_binding), buffer_binding_methods,
                     binding_methods, NULL},
-    [SIM_THREADGROUP] = {"MTLThreadgroupBinding", sizeof(sim_binding), NULL, binding_methods, NULL}};
+    [SIM_THREADGROUP] = {"MTLThreadgroupBinding", sizeof(sim_binding), NULL, binding_methods,
+                         NULL}};
 
 typedef struct sim_reflection {
     sim_object base;
@@ -173,7 +173,8 @@ static const sim_class reflection_class = {"MTLComputePipelineReflection", sizeo
 static void *reflect(const sim_pipeline *pipeline) {
     sim_reflection *reflection = sim_create(&reflection_class);
     reflection->bindings = sim_create(&sim_array_class);
-    for (const sim_argument *argument = pipeline->arguments; argument->kind != SIM_END; argument++) {
+    for (const sim_argument *argument = pipeline->arguments; argument->kind != SIM_END;
+         argument++) {
         sim_binding *binding = sim_create(&binding_classes[argument->kind]);
         binding->argument = *argument;
         sim_array_take(reflection->bindings, binding);
@@ -215,7 +216,8 @@ static uint64_t lay_out_statics(sim_pipeline *pipeline) {
     for (unsigned i = 0; i < SIM_MAX_STATICS; i++) {
         char kind[32];
         snprintf(kind, sizeof kind, "static_%u", i);
-        const uint64_t *size_and_alignment = symbol(pipeline->library->module, kind, pipeline->name);
+        const uint64_t *size_and_alignment =
+            symbol(pipeline->library->module, kind, pipeline->name);
         if (!size_and_alignment)
             break;
         total = quoin_align_up(total, size_and_alignment[1]);

@@ -304,16 +304,16 @@ __attribute__((used)) sim_imp sim_lookup(sim_object *self, SEL selector, int wan
 }
 
 /* Finds the method and jumps to it with the arguments as they came. None of Metal's is a float. */
-#define TRAMPOLINE(name, select_arguments)                                              \
+#define TRAMPOLINE(name, select_arguments)                                                \
     __asm__(".pushsection .text\n.globl " name "\n.type " name ", @function\n" name ":\n" \
-            ".cfi_startproc\n"                                                          \
+            ".cfi_startproc\n"                                                            \
             "push %rdi; push %rsi; push %rdx; push %rcx; push %r8; push %r9; push %rax\n" \
-            ".cfi_adjust_cfa_offset 56\n" select_arguments "\n"                         \
-            "call sim_lookup\n"                                                         \
-            "mov %rax, %r11\n"                                                          \
-            "pop %rax; pop %r9; pop %r8; pop %rcx; pop %rdx; pop %rsi; pop %rdi\n"      \
-            ".cfi_adjust_cfa_offset -56\n"                                              \
-            "jmp *%r11\n"                                                               \
+            ".cfi_adjust_cfa_offset 56\n" select_arguments "\n"                           \
+            "call sim_lookup\n"                                                           \
+            "mov %rax, %r11\n"                                                            \
+            "pop %rax; pop %r9; pop %r8; pop %rcx; pop %rdx; pop %rsi; pop %rdi\n"        \
+            ".cfi_adjust_cfa_offset -56\n"                                                \
+            "jmp *%r11\n"                                                                 \
             ".cfi_endproc\n.popsection")
 
 TRAMPOLINE("objc_msgSend", "xor %edx, %edx");

@@ -42,8 +42,8 @@ static void check_directive(sim_token *token, bool *has_library) {
 static void check_token(sim_token *token, bool *has_library) {
     if (token->text[0] == '#' && token->size > 1)
         check_directive(token, has_library);
-    if (isdigit((unsigned char)token->text[0]) && (memmem(token->text, token->size, "LL", 2) ||
-                                                   memmem(token->text, token->size, "ll", 2)))
+    if (isdigit((unsigned char)token->text[0]) &&
+        (memmem(token->text, token->size, "LL", 2) || memmem(token->text, token->size, "ll", 2)))
         sim_refuse(token, "Metal has no long long");
     if (!token->is_word)
         return;
