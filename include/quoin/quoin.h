@@ -28,6 +28,7 @@
 #include <quoin/program.h>
 #include <quoin/stream.h>
 #include <quoin/transfer.h>
+#include <quoin/tune.h>
 #include <quoin/types.h>
 
 #endif

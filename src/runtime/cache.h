@@ -28,7 +28,7 @@ typedef struct quoin_build {
     bool done, listed;
 } quoin_build;
 
-enum { QUOIN_CACHE_BUCKETS = 256 };
+enum { QUOIN_CACHE_BUCKETS = 256, QUOIN_CACHE_WINNERS = 2048 };
 
 typedef struct quoin_cache {
     quoin_store store;
@@ -38,6 +38,7 @@ typedef struct quoin_cache {
     quoin_build *builds[QUOIN_CACHE_BUCKETS];
     size_t idle_count;
     uint64_t clock;
+    _Atomic uint64_t winners[QUOIN_CACHE_WINNERS]; /* see tune.c; outside the mutex */
 } quoin_cache;
 
 /* Takes a use of the key's build; NULL if the host is out of memory. If *is_new, the caller fills
