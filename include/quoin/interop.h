@@ -50,8 +50,11 @@ QUOIN_API quoin_buffer *quoin_buffer_import(quoin_device *device, const quoin_im
  *
  * Begin orders the queue after all that conflicts with that use, and gives the queue: a CUstream
  * or an id<MTLCommandQueue>, borrowed until the end. The CPU has none: there, begin waits and
- * gives NULL, and the caller does the work itself. It fails if the work would read failed bytes,
- * and then needs no end. End orders later work on the buffer after all that is on the queue. */
+ * gives NULL, and the caller does the work itself. For a buffer that the work reads, begin also
+ * waits for its writers, and fails if its bytes have failed; it then needs no end.
+ *
+ * End orders later work on the buffer after all that is on the queue. QUOIN_ROLE_OUT promises that
+ * the work overwrites every byte, and heals a failed buffer. */
 QUOIN_API QUOIN_MUST_USE quoin_error *quoin_native_begin(quoin_stream *stream, quoin_buffer *buffer,
                                                          quoin_role role, void **queue);
 QUOIN_API QUOIN_MUST_USE quoin_error *quoin_native_end(quoin_stream *stream, quoin_buffer *buffer,

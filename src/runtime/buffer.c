@@ -30,8 +30,9 @@ quoin_buffer *quoin_buffer_create(quoin_stream *stream, const quoin_buffer_desc 
     quoin_error *error = check_desc(desc);
     quoin_device_lock(device);
     if (!error && desc->size)
-        error = quoin_memory_place(
-            storage, desc->allocation ? desc->allocation : stream->allocation, desc->data != NULL);
+        error =
+            quoin_memory_place(storage, desc->allocation ? desc->allocation : stream->allocation,
+                               desc->data ? NULL : stream->queue);
     if (error) {
         buffer->error = quoin_error_wrap(error, "creating " QUOIN_NAMED, QUOIN_NAME_OF(storage));
         quoin_log(device, QUOIN_LOG_ERROR, "%s", quoin_error_message(buffer->error));

@@ -187,16 +187,17 @@ static void give(quoin_device *device, quoin_storage *storage, const quoin_heap_
     }
 }
 
-quoin_error *quoin_memory_place(quoin_storage *storage, quoin_allocation mode, bool upload) {
+quoin_error *quoin_memory_place(quoin_storage *storage, quoin_allocation mode,
+                                const quoin_queue *queue) {
     quoin_device *device = storage->device;
     size_t size = storage->whole.span;
-    (void)upload;
     quoin_heap_request request = {
         .size = size,
         .pool = mode == QUOIN_ALLOCATION_DEDICATED    ? QUOIN_HEAP_DEDICATED
                 : mode == QUOIN_ALLOCATION_PERSISTENT ? QUOIN_HEAP_PERSISTENT
                 : size <= QUOIN_HEAP_SMALL_BYTES      ? QUOIN_HEAP_SMALL
                                                       : QUOIN_HEAP_LARGE,
+        .timeline = queue,
         .owner = storage,
     };
     quoin_slice *slice = NULL;

@@ -15,9 +15,10 @@ QUOIN_MUST_USE quoin_error *quoin_memory_open(quoin_device *device);
 void quoin_memory_close(quoin_device *device);
 
 /* Locked; waits. Gives storage that is not empty its page and offset, and the pending uses of
- * that memory. An upload prefers memory that has none. */
+ * that memory. Those on the queue that will use it first cost nothing; an upload names no queue,
+ * and so prefers memory without any. */
 QUOIN_MUST_USE quoin_error *quoin_memory_place(quoin_storage *storage, quoin_allocation mode,
-                                               bool upload);
+                                               const quoin_queue *queue);
 
 /* Locked, and keeps the lock. Placed storage has lost its last buffer and has no ticket out: its
  * memory may be reused by whatever inherits storage->uses. */
