@@ -25,3 +25,8 @@ else()
                             "pocl-opencl-icd, ocl-icd-opencl-dev, libopenblas-dev and pkg-config")
 endif()
 add_dependencies(bench bench_cpu)
+
+add_executable(allocation_bench allocation.c)
+target_link_libraries(allocation_bench PRIVATE quoin)
+add_custom_target(bench_allocation USES_TERMINAL COMMAND allocation_bench)
+add_dependencies(bench bench_allocation)

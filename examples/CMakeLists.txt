@@ -4,6 +4,10 @@ foreach(name saxpy pipeline recovery)
   quoin_test(example_${name} examples ${name})
 endforeach()
 
+add_executable(with_cublas cublas.c)
+target_link_libraries(with_cublas PRIVATE quoin::quoin ${CMAKE_DL_LIBS})
+quoin_test(example_cublas examples with_cublas)
+
 add_executable(galaxies galaxies/main.c galaxies/png.c galaxies/sky.c)
 quoin_embed(galaxies galaxies_files "${CMAKE_CURRENT_SOURCE_DIR}/galaxies/galaxies.cl")
 target_link_libraries(galaxies PRIVATE quoin::quoin m)
