@@ -231,5 +231,13 @@ cl_int clFlush(cl_command_queue self) {
 }
 
 cl_int clFinish(cl_command_queue self) {
-    return enqueue_marker((enqueue_call){self, CL_COMMAND_MARKER, .blocking = true});
+    cl_int status = enqueue_marker((enqueue_call){self, CL_COMMAND_MARKER, .blocking = true});
+    if (status == CL_INVALID_COMMAND_QUEUE)
+        return status;
+    /* A failure may have gone to an event that nobody looks at. */
+    quoin_error *error = quoin_stream_sync(self->stream);
+    if (!status)
+        return context_report(self->base.context, error);
+    quoin_error_release(error);
+    return status;
 }
