@@ -238,13 +238,18 @@ static node *simplify_select(quoin_values *v, node *a, node *b, node *c) {
 static node *simplify_extension(quoin_values *v, quoin_ir_op op, node *a) {
     if (op == QUOIN_OP_SEXT && is_natural(a))
         return unary(v, QUOIN_OP_ZEXT, QUOIN_IR_I64, a);
-    if (!with_const(a, QUOIN_OP_ADD) || !is_natural(a))
+    if (!with_const(a, QUOIN_OP_ADD))
         return NULL;
+    /* A constant can be added afterwards where adding it cannot wrap. */
     node *base = a->operands[0];
     int64_t step = quoin_ir_signed(a->operands[1]);
-    if (!is_natural(base) || base->facts.max + step > INT32_MAX)
+    int64_t least = op == QUOIN_OP_SEXT ? INT32_MIN : 0;
+    bool fills_zeros = step >= 0 && step >> base->facts.low_zeros == 0;
+    bool stays_in_range =
+        quoin_facts_within(base->facts, least - QUOIN_MIN(step, 0), INT32_MAX - QUOIN_MAX(step, 0));
+    if (!fills_zeros && !stays_in_range)
         return NULL;
-    return binary(v, QUOIN_OP_ADD, unary(v, QUOIN_OP_ZEXT, QUOIN_IR_I64, base),
+    return binary(v, QUOIN_OP_ADD, unary(v, op, QUOIN_IR_I64, base),
                   quoin_values_const(v, QUOIN_IR_I64, (uint64_t)step));
 }
 
