@@ -141,7 +141,7 @@ class Run(Case):
             ((*SAXPY, "x=null", "a=2"), "twice"),
             ((*SAXPY, "x"), "NAME=VALUE"),
             ((*SAXPY, "x=zeros:6", "--save", "a=a.npy"), "not a buffer"),
-            ((*SAXPY, "x=zeros:6", "--group-size", "2,2"), "group"),
+            ((*SAXPY, "x=zeros:6", "--group-size", "2,2"), "axis 1"),
             (("saxby", "--items", "1"), "saxpy, keep, mixed"),
             (("--items", "1"), "saxpy, keep, mixed"),
         ):
