@@ -145,7 +145,7 @@ static const char *read_words(quoin_arena *arena, quoin_word_list *variable, con
     return text;
 }
 
-static void read_variables(quoin_arena *arena, quoin_definition *definition) {
+void quoin_definition_read_variables(quoin_arena *arena, quoin_definition *definition) {
     const char *text = definition->header;
     definition->header = NULL;
     while (text && definition->variables.count < QUOIN_CATALOG_MAX_VARIABLES) {
@@ -218,7 +218,7 @@ quoin_choices quoin_definition_match(quoin_arena *arena, quoin_definition *defin
         at++;
     if (at == pattern.length ? name[at] != '\0' : pattern.text[at] != '$')
         return m.found;
-    read_variables(arena, definition);
+    quoin_definition_read_variables(arena, definition);
     quoin_choice choice;
     memset(&choice, UNCHOSEN, sizeof choice);
     match(&m, choice, 0, name);

@@ -41,6 +41,8 @@ typedef struct quoin_choice {
 
 typedef QUOIN_LIST(quoin_choice) quoin_choices;
 
+/* Fills variables from the header, once. */
+void quoin_definition_read_variables(quoin_arena *arena, quoin_definition *definition);
 /* Every combination of words that gives the definition this name, in the order written. */
 quoin_choices quoin_definition_match(quoin_arena *arena, quoin_definition *definition,
                                      const char *name);

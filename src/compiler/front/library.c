@@ -256,7 +256,7 @@ static void define_native(quoin_parser *p, quoin_function *function, const char 
     function->is_defined = true;
 }
 
-void quoin_library_define(quoin_parser *p, quoin_function *function) {
+static void define(quoin_parser *p, quoin_function *function) {
     const char *native = find_native(p, function);
     if (native) {
         define_native(p, function, native);
@@ -268,4 +268,10 @@ void quoin_library_define(quoin_parser *p, quoin_function *function) {
     if (!quoin_at(p, QUOIN_TOKEN_END))
         quoin_expected(p, "a blank line between definitions");
     leave_library(p, mark);
+}
+
+void quoin_library_define_called(quoin_parser *p) {
+    for (size_t i = 0; i < p->functions.count; i++)
+        if (p->functions.items[i]->instance)
+            define(p, p->functions.items[i]);
 }

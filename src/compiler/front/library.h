@@ -21,6 +21,7 @@ typedef struct quoin_instance {
 /* The first overload, or NULL. */
 quoin_function *quoin_library_find_function(quoin_parser *p, quoin_name *name);
 quoin_symbol *quoin_library_find_table(quoin_parser *p, quoin_name *name);
-void quoin_library_define(quoin_parser *p, quoin_function *function);
+/* Gives a body to each builtin that has IR, and to those that they call. */
+void quoin_library_define_called(quoin_parser *p);
 
 #endif

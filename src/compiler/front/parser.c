@@ -51,7 +51,7 @@ static void predefine(quoin_parser *p, const char *text, const quoin_ctype *type
     quoin_meaning_of(p, quoin_intern(p, text))->predefined = type;
 }
 
-void quoin_parser_add_keywords(quoin_parser *p) {
+static void add_keywords(quoin_parser *p) {
     static const uint8_t widths[] = {1, 2, 3, 4, 8, 16};
     for (size_t i = 0; i < QUOIN_COUNT(keywords); i++)
         quoin_meaning_of(p, quoin_intern(p, keywords[i].text))->keyword = keywords[i].keyword;
@@ -64,6 +64,27 @@ void quoin_parser_add_keywords(quoin_parser *p) {
             predefine(p, type->name, type);
         }
     }
+}
+
+quoin_parser *quoin_parser_create(quoin_context *context, const quoin_unit_desc *desc,
+                                  quoin_ir_module *module, quoin_text *inputs) {
+    quoin_parser *p = QUOIN_NEW(&context->arena, quoin_parser);
+    p->context = context;
+    p->arena = p->types.arena = &context->arena;
+    p->module = module;
+    p->target = desc->target;
+    p->contracts = true;
+    /* What is computed outside any function goes to one that nothing keeps. */
+    p->builder.context = context;
+    p->builder.function = QUOIN_NEW(p->arena, quoin_ir_function);
+    quoin_block_enter(p, &p->builder.function->body);
+
+    quoin_options_parse(context, desc->options, &p->options);
+    module->fast_math = p->options.fast_math;
+    p->preprocessor = quoin_preprocessor_create(context, &p->names, &p->options, &p->target);
+    p->token = quoin_preprocess(p->preprocessor, desc, inputs).items;
+    add_keywords(p);
+    return p;
 }
 
 /* ---- Tokens ---- */

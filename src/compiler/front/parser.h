@@ -158,7 +158,9 @@ typedef struct quoin_parser {
     uint64_t constant_bytes;
 } quoin_parser;
 
-void quoin_parser_add_keywords(quoin_parser *p);
+/* Preprocesses the program, and stands at its first token. The arguments are quoin_front_run's. */
+quoin_parser *quoin_parser_create(quoin_context *context, const quoin_unit_desc *desc,
+                                  quoin_ir_module *module, quoin_text *inputs);
 
 #define QUOIN_FAIL(p, location, ...) quoin_fail((p)->context, location, __VA_ARGS__)
 #define QUOIN_SPELL(p, type) quoin_ctype_spell(&(p)->types, type)
