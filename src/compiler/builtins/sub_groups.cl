@@ -115,6 +115,7 @@ int sub_group_elect(void) { return __quoin_lane() == __first_lane(); }
 
 uint4 __to_ballot(ulong lanes) { return (uint4)((uint)lanes, (uint)(lanes >> 32), 0u, 0u); }
 
+__needs(sub_groups)
 ulong __from_ballot(uint4 ballot) {
     return upsample(ballot.y, ballot.x) & (ULONG_MAX >> (64 - get_sub_group_size()));
 }

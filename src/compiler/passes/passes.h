@@ -77,6 +77,9 @@ void quoin_lower(quoin_job *job, quoin_ir_function *function);
 void quoin_place_checks(quoin_job *job, quoin_ir_function *function);
 bool quoin_root_is_trusted(const quoin_ir_root *root);
 
+/* tiles.c: gives each TILE_MAD the element type of its operands. */
+void quoin_type_tiles(quoin_job *job, quoin_ir_function *function);
+
 /* manifest.c: roles, flags and sizes, from the finished program. */
 void quoin_manifest_finish(quoin_job *job);
 

@@ -63,6 +63,7 @@ static quoin_ir_function *finish(finisher *f, quoin_ir_function *function) {
     quoin_simplify_exits(function);
     function = rewrite(job, function, QUOIN_REWRITE_PLAIN, NULL);
     quoin_place_checks(job, function);
+    quoin_type_tiles(job, function);
     if (job->program.target.kind != QUOIN_TARGET_KIND_CPU)
         quoin_flatten_exits(job, function);
     quoin_walk(&function->body, finish_callee, f);
