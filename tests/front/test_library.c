@@ -1,4 +1,5 @@
 /* Every overload of every builtin parses, and lowers to valid IR, on every kind of target. */
+#include "compile.h"
 #include "testing.h"
 
 #include "compiler/front/library.h"
@@ -75,8 +76,7 @@ static void expect_library_lowers(quoin_target target, const char *options) {
 
 static void the_library_lowers_for_the_cpu(void **state) {
     (void)state;
-    expect_library_lowers((quoin_target){QUOIN_TARGET_KIND_CPU, 0, QUOIN_ISA_AVX2, UINT32_MAX, 32},
-                          "-Werror");
+    expect_library_lowers(full_target, "-Werror");
 }
 
 static void the_library_lowers_for_cuda_with_fast_math(void **state) {
@@ -87,7 +87,7 @@ static void the_library_lowers_for_cuda_with_fast_math(void **state) {
 
 static void the_library_lowers_for_metal_without_features(void **state) {
     (void)state;
-    expect_library_lowers((quoin_target){QUOIN_TARGET_KIND_METAL, 240, 0, 0, 32}, "-Werror");
+    expect_library_lowers(bare_target, "-Werror");
 }
 
 int main(void) {
