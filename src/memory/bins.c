@@ -1,6 +1,6 @@
 #include "memory/bins.h"
 
-enum { BIN_BITS = 4, QUICK_PROBES = 4 };
+enum { BIN_BITS = 4, QUICK_PROBES = 8 };
 
 unsigned quoin_bin_of(uint64_t size) {
     uint64_t units = size / QUOIN_SLICE_ALIGNMENT;
@@ -37,15 +37,8 @@ void quoin_bins_remove(quoin_bins *bins, quoin_slice *slice) {
         bins->levels &= ~(UINT64_C(1) << level);
 }
 
-quoin_slice *quoin_bins_find(const quoin_bins *bins, uint64_t size, bool thorough) {
-    if (!bins->levels)
-        return NULL;
-    unsigned bin = quoin_bin_of(size), level = bin / QUOIN_BINS_PER_LEVEL;
-    quoin_slice *slice = bins->heads[bin];
-    for (size_t i = 0; slice && (thorough || i < QUICK_PROBES); i++, slice = slice->bin_next)
-        if (slice->size >= size)
-            return slice;
-
+static quoin_slice *first_above(const quoin_bins *bins, unsigned bin) {
+    unsigned level = bin / QUOIN_BINS_PER_LEVEL;
     unsigned higher = bins->occupied[level] & (~1U << bin % QUOIN_BINS_PER_LEVEL);
     if (!higher) {
         uint64_t levels = bins->levels & (~UINT64_C(1) << level);
@@ -55,4 +48,26 @@ quoin_slice *quoin_bins_find(const quoin_bins *bins, uint64_t size, bool thoroug
         higher = bins->occupied[level];
     }
     return bins->heads[level * QUOIN_BINS_PER_LEVEL + (unsigned)__builtin_ctz(higher)];
+}
+
+static quoin_slice *tightest(quoin_slice *slice, uint64_t size, size_t probes) {
+    quoin_slice *best = NULL;
+    for (; slice && probes--; slice = slice->bin_next) {
+        if (slice->size >= size && (!best || slice->size < best->size))
+            best = slice;
+        /* The lowest bins each hold one size. */
+        if (slice->size == size || slice->size < 2 * QUOIN_BINS_PER_LEVEL * QUOIN_SLICE_ALIGNMENT)
+            break;
+    }
+    return best;
+}
+
+quoin_slice *quoin_bins_find(const quoin_bins *bins, uint64_t size, bool thorough) {
+    unsigned bin = quoin_bin_of(size);
+    quoin_slice *slice = tightest(bins->heads[bin], size, thorough ? SIZE_MAX : QUICK_PROBES);
+    return slice ? slice : tightest(first_above(bins, bin), size, QUICK_PROBES);
+}
+
+quoin_slice *quoin_bins_next(const quoin_bins *bins, const quoin_slice *slice) {
+    return slice->bin_next ? slice->bin_next : first_above(bins, quoin_bin_of(slice->size));
 }

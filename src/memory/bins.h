@@ -45,7 +45,9 @@ typedef struct quoin_slice {
     };
     quoin_slice_state state;
     quoin_heap_uses uses;
-    struct quoin_slice *older, *newer; /* retiring */
+    /* Of a retiring slice: the offsets between which its uses lie, and its place in their list. */
+    uint64_t busy_begin, busy_end;
+    struct quoin_slice *older, *newer;
 } quoin_slice;
 
 enum { QUOIN_BIN_LEVELS = 56, QUOIN_BINS_PER_LEVEL = 16 };
@@ -64,8 +66,11 @@ unsigned quoin_bin_of(uint64_t size);
 void quoin_bins_insert(quoin_bins *bins, quoin_slice *slice);
 void quoin_bins_remove(quoin_bins *bins, quoin_slice *slice);
 
-/* A slice that fits, from the lowest bin that has one; or NULL. The size's own bin also holds
- * slices that are too small, and only a thorough search looks at more than a few of them. */
+/* A slice that fits, from the lowest bin that has one; or NULL. It is the tightest of the first
+ * few in that bin, and only a thorough search looks at the rest. */
 quoin_slice *quoin_bins_find(const quoin_bins *bins, uint64_t size, bool thorough);
+
+/* The slice after this one, bin by bin upwards; or NULL. */
+quoin_slice *quoin_bins_next(const quoin_bins *bins, const quoin_slice *slice);
 
 #endif

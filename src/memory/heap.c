@@ -2,7 +2,7 @@
 
 #include "base/alloc.h"
 
-enum { NODES_PER_CHUNK = 128, SWEEPS_PER_TAKE = 2 };
+enum { NODES_PER_CHUNK = 128, SWEEPS_PER_TAKE = 2, IDLE_PROBES = 16 };
 
 typedef struct quoin_heap_chunk {
     struct quoin_heap_chunk *next;
@@ -53,7 +53,7 @@ bool quoin_heap_prepare(quoin_heap *heap) {
 /* ---- Spare slices: the free and the retiring ---- */
 
 static quoin_bins *bins_of(quoin_heap *heap, const quoin_slice *slice) {
-    return &(slice->state == QUOIN_SLICE_FREE ? heap->free : heap->retiring)[slice->page->pool];
+    return &heap->spare[slice->page->pool];
 }
 
 /* Its uses decide the slice's state. */
@@ -69,52 +69,17 @@ static void spare_list(quoin_heap *heap, quoin_slice *slice) {
     heap->newest_retiring = slice;
 }
 
+static void end_retiring(quoin_heap *heap, quoin_slice *slice) {
+    *(slice->older ? &slice->older->newer : &heap->oldest_retiring) = slice->newer;
+    *(slice->newer ? &slice->newer->older : &heap->newest_retiring) = slice->older;
+    slice->state = QUOIN_SLICE_FREE;
+}
+
 static void spare_unlist(quoin_heap *heap, quoin_slice *slice) {
     if (!slice->page->closed)
         quoin_bins_remove(bins_of(heap, slice), slice);
-    if (slice->state == QUOIN_SLICE_FREE)
-        return;
-    *(slice->older ? &slice->older->newer : &heap->oldest_retiring) = slice->newer;
-    *(slice->newer ? &slice->newer->older : &heap->newest_retiring) = slice->older;
-}
-
-/* The slice is unlisted, and its neighbour is spare and listed. */
-static void absorb(quoin_heap *heap, quoin_slice *slice, quoin_slice *neighbour) {
-    spare_unlist(heap, neighbour);
-    slice->offset = QUOIN_MIN(slice->offset, neighbour->offset);
-    slice->size += neighbour->size;
-    *(neighbour->previous ? &neighbour->previous->next : &slice->page->first) = neighbour->next;
-    if (neighbour->next)
-        neighbour->next->previous = neighbour->previous;
-    node_recycle(heap, neighbour);
-}
-
-static void make_free(quoin_heap *heap, quoin_slice *slice) {
-    slice->uses.count = 0;
-    if (slice->previous && slice->previous->state == QUOIN_SLICE_FREE)
-        absorb(heap, slice, slice->previous);
-    if (slice->next && slice->next->state == QUOIN_SLICE_FREE)
-        absorb(heap, slice, slice->next);
-    spare_list(heap, slice);
-}
-
-static bool try_retire(quoin_heap *heap, quoin_slice *slice) {
-    quoin_heap_uses *uses = &slice->uses;
-    for (uint32_t i = uses->count; i-- > 0;)
-        if (heap->retired(&uses->items[i]))
-            uses->items[i] = uses->items[--uses->count];
-    if (uses->count)
-        return false;
-    spare_unlist(heap, slice);
-    make_free(heap, slice);
-    return true;
-}
-
-void quoin_heap_sweep(quoin_heap *heap) {
-    for (quoin_slice *slice = heap->oldest_retiring, *newer; slice; slice = newer) {
-        newer = slice->newer;
-        try_retire(heap, slice);
-    }
+    if (slice->state == QUOIN_SLICE_RETIRING)
+        end_retiring(heap, slice);
 }
 
 /* False, with nothing changed, if the result would name too many timelines. */
@@ -135,25 +100,61 @@ static bool uses_merge(quoin_heap_uses *into, const quoin_heap_uses *from) {
     return true;
 }
 
-static bool can_join(quoin_slice *slice, const quoin_slice *neighbour) {
-    return neighbour && neighbour->state != QUOIN_SLICE_LIVE &&
-           uses_merge(&slice->uses, &neighbour->uses);
+static bool is_spare(const quoin_slice *slice) {
+    return slice && slice->state != QUOIN_SLICE_LIVE;
 }
 
-/* Joining spreads a slice's pending uses over its neighbours, so it waits until a request finds
- * nothing else. A joined slice goes to the end of the list, and has nothing more to join there. */
-static void join_retiring(quoin_heap *heap) {
-    size_t count = 0;
-    for (const quoin_slice *slice = heap->oldest_retiring; slice; slice = slice->newer)
-        count++;
-    while (count--) {
-        quoin_slice *slice = heap->oldest_retiring;
+/* Grows an unlisted slice over its neighbour, if that is spare and their uses fit together. */
+static bool absorb(quoin_heap *heap, quoin_slice *slice, quoin_slice *neighbour) {
+    if (!is_spare(neighbour))
+        return false;
+    if (neighbour->uses.count) {
+        bool was_busy = slice->uses.count;
+        if (!uses_merge(&slice->uses, &neighbour->uses))
+            return false;
+        if (!was_busy || neighbour->busy_begin < slice->busy_begin)
+            slice->busy_begin = neighbour->busy_begin;
+        if (!was_busy || neighbour->busy_end > slice->busy_end)
+            slice->busy_end = neighbour->busy_end;
+    }
+    spare_unlist(heap, neighbour);
+    slice->offset = QUOIN_MIN(slice->offset, neighbour->offset);
+    slice->size += neighbour->size;
+    *(neighbour->previous ? &neighbour->previous->next : &slice->page->first) = neighbour->next;
+    if (neighbour->next)
+        neighbour->next->previous = neighbour->previous;
+    node_recycle(heap, neighbour);
+    return true;
+}
+
+static void join_and_list(quoin_heap *heap, quoin_slice *slice) {
+    while (absorb(heap, slice, slice->previous) || absorb(heap, slice, slice->next)) {
+    }
+    spare_list(heap, slice);
+}
+
+/* The slice keeps its place in its bin. False if it is still retiring, and nothing else changed. */
+static bool try_retire(quoin_heap *heap, quoin_slice *slice) {
+    quoin_heap_uses *uses = &slice->uses;
+    for (uint32_t i = uses->count; i-- > 0;)
+        if (heap->retired(&uses->items[i]))
+            uses->items[i] = uses->items[--uses->count];
+    if (uses->count)
+        return false;
+    end_retiring(heap, slice);
+    if (is_spare(slice->previous) || is_spare(slice->next)) {
         spare_unlist(heap, slice);
-        while (can_join(slice, slice->previous))
-            absorb(heap, slice, slice->previous);
-        while (can_join(slice, slice->next))
-            absorb(heap, slice, slice->next);
-        spare_list(heap, slice);
+        join_and_list(heap, slice);
+    }
+    return true;
+}
+
+void quoin_heap_sweep(quoin_heap *heap) {
+    for (quoin_slice *slice = heap->oldest_retiring; slice;) {
+        /* Joining a neighbour changes the list. */
+        bool joins = is_spare(slice->previous) || is_spare(slice->next);
+        quoin_slice *newer = slice->newer;
+        slice = try_retire(heap, slice) && joins ? heap->oldest_retiring : newer;
     }
 }
 
@@ -171,37 +172,74 @@ static void count_live(quoin_heap *heap, const quoin_slice *slice, int64_t sign)
     }
 }
 
-quoin_slice *quoin_heap_carve(quoin_heap *heap, quoin_slice *spare, uint64_t size, void *owner) {
+static void clip_busy(quoin_slice *slice) {
+    if (!slice->uses.count)
+        return;
+    slice->busy_begin = QUOIN_MAX(slice->busy_begin, slice->offset);
+    slice->busy_end = QUOIN_MIN(slice->busy_end, slice->offset + slice->size);
+    if (slice->busy_begin >= slice->busy_end)
+        slice->uses.count = 0;
+}
+
+static quoin_slice *carve(quoin_heap *heap, quoin_slice *spare, bool at_end, uint64_t size,
+                          void *owner) {
     uint64_t padded = quoin_align_up(size, QUOIN_SLICE_ALIGNMENT);
+    quoin_slice *taken = spare, *rest = NULL;
     spare_unlist(heap, spare);
     if (spare->size > padded) {
-        quoin_slice *rest = node_take(heap);
-        *rest = *spare;
-        rest->offset += padded;
-        rest->size -= padded;
-        rest->previous = spare;
-        if (rest->next)
-            rest->next->previous = rest;
-        spare->next = rest;
-        spare->size = padded;
-        spare_list(heap, rest);
+        quoin_slice *second = node_take(heap);
+        *second = *spare;
+        spare->size = at_end ? spare->size - padded : padded;
+        second->offset += spare->size;
+        second->size -= spare->size;
+        second->previous = spare;
+        if (second->next)
+            second->next->previous = second;
+        spare->next = second;
+        clip_busy(spare);
+        clip_busy(second);
+        taken = at_end ? second : spare;
+        rest = at_end ? spare : second;
     }
-    spare->state = QUOIN_SLICE_LIVE;
-    spare->owner = owner;
-    spare->requested_bytes = size;
-    spare->page->idle_ticks = 0;
-    count_live(heap, spare, 1);
-    return spare;
+    taken->state = QUOIN_SLICE_LIVE;
+    taken->owner = owner;
+    taken->requested_bytes = size;
+    taken->page->idle_ticks = 0;
+    count_live(heap, taken, 1);
+    if (rest)
+        join_and_list(heap, rest);
+    return taken;
+}
+
+quoin_slice *quoin_heap_carve(quoin_heap *heap, quoin_slice *spare, uint64_t size, void *owner) {
+    return carve(heap, spare, false, size, owner);
+}
+
+quoin_slice *quoin_heap_take_idle(quoin_heap *heap, quoin_heap_pool pool, uint64_t size,
+                                  void *owner) {
+    uint64_t padded = quoin_align_up(size, QUOIN_SLICE_ALIGNMENT);
+    quoin_slice *spare = quoin_bins_find(&heap->spare[pool], padded, false);
+    for (int i = 0; spare && i < IDLE_PROBES; i++) {
+        bool is_free = spare->state == QUOIN_SLICE_FREE;
+        if ((is_free ? spare->size : spare->busy_begin - spare->offset) >= padded)
+            return carve(heap, spare, false, size, owner);
+        if (!is_free && spare->offset + spare->size - spare->busy_end >= padded)
+            return carve(heap, spare, true, size, owner);
+        spare = quoin_bins_next(&heap->spare[pool], spare);
+    }
+    return NULL;
 }
 
 static quoin_slice *find(quoin_heap *heap, const quoin_heap_request *request, bool thorough) {
     uint64_t padded = quoin_align_up(request->size, QUOIN_SLICE_ALIGNMENT);
-    quoin_slice *idle = quoin_bins_find(&heap->free[request->pool], padded, thorough);
-    quoin_slice *busy = quoin_bins_find(&heap->retiring[request->pool], padded, thorough);
-    if (!idle || !busy)
-        return idle ? idle : busy;
-    bool costs_nothing = busy->uses.count == 1 && busy->uses.items[0].timeline == request->timeline;
-    return costs_nothing && busy->size < idle->size ? busy : idle;
+    return quoin_bins_find(&heap->spare[request->pool], padded, thorough);
+}
+
+static bool costs_nothing(const quoin_heap *heap, const quoin_slice *spare, const void *timeline) {
+    for (uint32_t i = 0; i < spare->uses.count; i++)
+        if (spare->uses.items[i].timeline != timeline && !heap->retired(&spare->uses.items[i]))
+            return false;
+    return true;
 }
 
 quoin_slice *quoin_heap_take(quoin_heap *heap, const quoin_heap_request *request) {
@@ -213,23 +251,25 @@ quoin_slice *quoin_heap_take(quoin_heap *heap, const quoin_heap_request *request
     quoin_slice *spare = find(heap, request, false);
     if (!spare) {
         quoin_heap_sweep(heap);
-        spare = find(heap, request, true);
+        if (!(spare = find(heap, request, true)))
+            return NULL;
     }
-    if (!spare && heap->oldest_retiring) {
-        join_retiring(heap);
-        spare = find(heap, request, true);
-    }
-    return spare ? quoin_heap_carve(heap, spare, request->size, request->owner) : NULL;
+    quoin_slice *idle =
+        costs_nothing(heap, spare, request->timeline)
+            ? NULL
+            : quoin_heap_take_idle(heap, request->pool, request->size, request->owner);
+    return idle ? idle : carve(heap, spare, false, request->size, request->owner);
 }
 
 void quoin_heap_give(quoin_heap *heap, quoin_slice *slice, const quoin_heap_uses *uses) {
     count_live(heap, slice, -1);
-    if (uses && uses->count) {
+    if (uses && uses->count)
         slice->uses = *uses;
-        spare_list(heap, slice);
-    } else {
-        make_free(heap, slice);
-    }
+    else
+        slice->uses.count = 0;
+    slice->busy_begin = slice->offset;
+    slice->busy_end = slice->offset + slice->size;
+    join_and_list(heap, slice);
 }
 
 void quoin_heap_disown(quoin_heap *heap, quoin_slice *slice) {

@@ -1,9 +1,10 @@
 /* heap.h: carves device pages into slices, tracked in host memory. Calls no driver.
  *
- * Invariant: live, retiring and free slices tile each page exactly, and no two free slices touch.
- * A released slice is retiring until the work that used it has retired. It may be taken sooner,
- * and then hands that work on to its new owner. Reserved, claimed and parked bytes together never
- * pass the budget, but for parked bytes on their way back. quoin_heap_verify checks all of this.
+ * Invariant: live, retiring and free slices tile each page exactly, and a free slice touches only
+ * live ones. A released slice joins its spare neighbours at once, so that placement does not depend
+ * on how far the device has got. It is retiring until the work that used it has retired, and any
+ * busy part that is taken sooner hands that work on to its new owner. Reserved and claimed bytes
+ * together never pass the budget. quoin_heap_verify checks all of this.
  *
  * Threading: one caller at a time.
  */
@@ -41,7 +42,7 @@ typedef struct quoin_heap_usage {
     uint64_t padding_bytes, reserved_bytes, peak_reserved_bytes, page_count, moved_bytes;
 } quoin_heap_usage;
 
-enum { QUOIN_HEAP_MISSES = 32 };
+enum { QUOIN_HEAP_HISTORY = 4096 };
 
 typedef struct quoin_heap {
     uint64_t budget, max_page_bytes;
@@ -53,14 +54,15 @@ typedef struct quoin_heap {
     uint64_t round;
     quoin_heap_page *pages;
     quoin_slice *oldest_retiring, *newest_retiring;
-    quoin_bins free[QUOIN_HEAP_DEDICATED], retiring[QUOIN_HEAP_DEDICATED];
+    quoin_bins spare[QUOIN_HEAP_DEDICATED];
 
     quoin_slice *spare_nodes;
     struct quoin_heap_chunk *chunks;
 
-    /* See quoin_heap_growth_limit. */
-    uint64_t peak_demand_bytes, misses[QUOIN_HEAP_MISSES];
-    uint32_t miss_count;
+    /* See growth.c. */
+    uint64_t peak_demand_bytes;
+    uint32_t trim_count;
+    uint32_t history[QUOIN_HEAP_HISTORY];
 } quoin_heap;
 
 typedef struct quoin_heap_request {
@@ -85,6 +87,10 @@ bool quoin_heap_prepare(quoin_heap *heap);
  * constant time, but for one closer search before it gives up. */
 quoin_slice *quoin_heap_take(quoin_heap *heap, const quoin_heap_request *request);
 
+/* The same, of memory that no work uses. It may miss some. */
+quoin_slice *quoin_heap_take_idle(quoin_heap *heap, quoin_heap_pool pool, uint64_t size,
+                                  void *owner);
+
 /* Makes a live slice of the start of a spare one that is large enough. Without an owner it is
  * the destination of a move, and counts as no live bytes. */
 quoin_slice *quoin_heap_carve(quoin_heap *heap, quoin_slice *spare, uint64_t size, void *owner);
@@ -105,6 +111,12 @@ void quoin_heap_sweep(quoin_heap *heap);
 
 /* What the budget has left. */
 uint64_t quoin_heap_room(const quoin_heap *heap);
+
+/* Call once a request has its slice. Lets the two calls below recognise a loop. */
+void quoin_heap_note_placed(quoin_heap *heap, const quoin_heap_request *request);
+
+/* Forgets past demand, once the memory that served it has gone back to the device. */
+void quoin_heap_forget_demand(quoin_heap *heap);
 
 /* The size of page that suits a request, with the heap as it is now. It passes the room only if
  * the request itself does. */

@@ -23,14 +23,6 @@ quoin_heap_page *quoin_plan_choose(quoin_heap *heap, double min_waste) {
     return best;
 }
 
-static bool place(quoin_heap *heap, quoin_plan *plan, quoin_move *move, quoin_slice *spare) {
-    if (!quoin_heap_prepare(heap))
-        return false;
-    move->to = quoin_heap_carve(heap, spare, move->from->requested_bytes, NULL);
-    plan->unplaced_bytes -= move->from->size;
-    return true;
-}
-
 bool quoin_plan_create(quoin_heap *heap, quoin_heap_page *page, quoin_plan *plan) {
     *plan = (quoin_plan){.page = page, .unplaced_bytes = page->live_bytes};
     quoin_heap_close_page(heap, page);
@@ -44,11 +36,12 @@ bool quoin_plan_create(quoin_heap *heap, quoin_heap_page *page, quoin_plan *plan
     for (quoin_slice *slice = page->first; slice; slice = slice->next) {
         if (slice->state != QUOIN_SLICE_LIVE)
             continue;
-        quoin_move *move = &plan->moves[plan->count++];
-        move->from = slice;
-        quoin_slice *spare = quoin_bins_find(&heap->free[page->pool], slice->size, false);
-        if (spare && !place(heap, plan, move, spare))
+        if (!quoin_heap_prepare(heap))
             return false;
+        quoin_slice *to = quoin_heap_take_idle(heap, page->pool, slice->requested_bytes, NULL);
+        plan->moves[plan->count++] = (quoin_move){slice, to};
+        if (to)
+            plan->unplaced_bytes -= slice->size;
     }
     return true;
 }
@@ -59,8 +52,10 @@ bool quoin_plan_place(quoin_heap *heap, quoin_plan *plan, quoin_heap_page *page)
         quoin_move *move = &plan->moves[i];
         if (move->to)
             continue;
-        if (!place(heap, plan, move, spare))
+        if (!quoin_heap_prepare(heap))
             return false;
+        move->to = quoin_heap_carve(heap, spare, move->from->requested_bytes, NULL);
+        plan->unplaced_bytes -= move->from->size;
         spare = move->to->next;
     }
     return true;

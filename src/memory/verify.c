@@ -19,8 +19,13 @@ static const char *verify_page(const quoin_heap_page *page, recount *count) {
         if (slice->state != QUOIN_SLICE_LIVE) {
             if ((slice->state == QUOIN_SLICE_RETIRING) != (slice->uses.count > 0))
                 return "a spare slice's state disagrees with its uses";
-            if (previous && previous->state == QUOIN_SLICE_FREE && slice->state == QUOIN_SLICE_FREE)
-                return "two free slices touch";
+            if (previous && previous->state != QUOIN_SLICE_LIVE &&
+                (previous->state == QUOIN_SLICE_FREE || slice->state == QUOIN_SLICE_FREE))
+                return "a free slice touches a spare one";
+            if (slice->uses.count &&
+                (slice->busy_begin < slice->offset || slice->busy_begin >= slice->busy_end ||
+                 slice->busy_end > end))
+                return "a slice's busy part is not within it";
             count->binned_count += !page->closed;
             count->retiring_count += slice->state == QUOIN_SLICE_RETIRING;
             continue;
@@ -41,8 +46,7 @@ static const char *verify_page(const quoin_heap_page *page, recount *count) {
     return live_bytes == page->live_bytes ? NULL : "a page miscounts its live bytes";
 }
 
-static const char *verify_bins(const quoin_bins *bins, size_t pool, quoin_slice_state state,
-                               recount *count) {
+static const char *verify_bins(const quoin_bins *bins, size_t pool, recount *count) {
     for (unsigned bin = 0; bin < QUOIN_COUNT(bins->heads); bin++) {
         unsigned level = bin / QUOIN_BINS_PER_LEVEL;
         if (!bins->heads[bin] != !(bins->occupied[level] >> bin % QUOIN_BINS_PER_LEVEL & 1) ||
@@ -50,8 +54,9 @@ static const char *verify_bins(const quoin_bins *bins, size_t pool, quoin_slice_
             return "a bin's bit is wrong";
         const quoin_slice *previous = NULL;
         for (const quoin_slice *slice = bins->heads[bin]; slice; slice = slice->bin_next) {
-            if (slice->state != state || slice->page->pool != pool || slice->page->closed ||
-                quoin_bin_of(slice->size) != bin || slice->bin_previous != previous)
+            if (slice->state == QUOIN_SLICE_LIVE || slice->page->pool != pool ||
+                slice->page->closed || quoin_bin_of(slice->size) != bin ||
+                slice->bin_previous != previous)
                 return "a slice is in the wrong bin";
             previous = slice;
             count->binned_count--;
@@ -91,11 +96,8 @@ const char *quoin_heap_verify(const quoin_heap *heap) {
     const char *problem = NULL;
     for (const quoin_heap_page *page = heap->pages; page && !problem; page = page->next)
         problem = verify_page(page, &count);
-    for (size_t pool = 0; pool < QUOIN_COUNT(heap->free) && !problem; pool++) {
-        problem = verify_bins(&heap->free[pool], pool, QUOIN_SLICE_FREE, &count);
-        if (!problem)
-            problem = verify_bins(&heap->retiring[pool], pool, QUOIN_SLICE_RETIRING, &count);
-    }
+    for (size_t pool = 0; pool < QUOIN_COUNT(heap->spare) && !problem; pool++)
+        problem = verify_bins(&heap->spare[pool], pool, &count);
     if (problem)
         return problem;
 

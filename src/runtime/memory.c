@@ -211,6 +211,7 @@ quoin_error *quoin_memory_place(quoin_storage *storage, quoin_allocation mode,
     }
     storage->page = slice->page->memory;
     storage->offset = slice->offset;
+    quoin_heap_note_placed(&device->memory->heap, &request);
     note_change(device);
     return NULL;
 }
@@ -268,7 +269,8 @@ uint64_t quoin_memory_tend(quoin_device *device, uint64_t now_ns) {
     quoin_pages_free_unused(device, IDLE_TICKS, 0);
     memory->reclaiming = false;
     pthread_cond_broadcast(&device->changed);
-    heap->peak_demand_bytes = QUOIN_MIN(heap->peak_demand_bytes, heap->total.reserved_bytes);
+    if (ticks && heap->total.reserved_bytes < heap->peak_demand_bytes)
+        quoin_heap_forget_demand(heap);
 
     bool idle = false, dedicated = false;
     for (const quoin_heap_page *page = heap->pages; page; page = page->next)
@@ -288,7 +290,7 @@ quoin_error *quoin_memory_cleanup(quoin_device *device) {
     quoin_device_lock(device);
     quoin_error *error =
         quoin_memory_reclaim(device, &(quoin_reclaim_goal){0, cleanup_waste, QUOIN_NEVER, false});
-    device->memory->heap.peak_demand_bytes = 0;
+    quoin_heap_forget_demand(&device->memory->heap);
     quoin_device_unlock(device);
     return error;
 }
