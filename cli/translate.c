@@ -33,7 +33,9 @@ static int translate(const call *c, const char *path, bool emit) {
         return report_source(error);
     fputs(quoin_translation_log(translation), stderr);
     const char *text = quoin_translation_text(translation);
-    if (emit && c->output)
+    if (emit && !*text)
+        status = fail("'%s' has no kernels", path);
+    else if (emit && c->output)
         status = save_file(c->output, "", 0, text, strlen(text));
     else if (emit)
         fputs(text, stdout);

@@ -101,6 +101,10 @@ class Translation(Case):
         self.assertEqual(self.call(QUOIN, "emit", "--target=cpu", "k.cl", "-o", "k.c").stdout, "")
         self.call(CC, "-march=native", "-fsyntax-only", "k.c")
 
+    def test_emit_says_that_a_file_has_no_kernels(self) -> None:
+        done = self.call(QUOIN, "emit", "--target", "ir", self.write("k.cl", ""), status=1)
+        self.assertIn("no kernels", done.stderr)
+
     def test_a_failed_emit_leaves_its_output_file_alone(self) -> None:
         self.write("k.cl", BROKEN)
         output = self.write("k.metal", "earlier")
