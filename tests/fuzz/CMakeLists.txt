@@ -1,0 +1,18 @@
+# Each fuzz_NAME.c becomes a program. With clang and
+#   -DQUOIN_SANITIZE=fuzzer-no-link,address,undefined
+# it is a libFuzzer target. In any build, its test replays the inputs in the folder NAME: seeds, and
+# what once went wrong.
+file(GLOB targets CONFIGURE_DEPENDS fuzz_*.c)
+foreach(source IN LISTS targets)
+  get_filename_component(name "${source}" NAME_WE)
+  string(REGEX REPLACE "^fuzz_" "" folder "${name}")
+  add_executable(${name} "${source}")
+  target_link_libraries(${name} PRIVATE quoin_internal)
+  if(QUOIN_SANITIZE MATCHES "fuzzer")
+    target_link_options(${name} PRIVATE -fsanitize=fuzzer)
+  else()
+    target_sources(${name} PRIVATE replay.c)
+  endif()
+  file(GLOB inputs CONFIGURE_DEPENDS ${folder}/*)
+  quoin_test(${name} fuzz ${name} ${inputs})
+endforeach()

@@ -1,0 +1,10 @@
+/* fuzz.h: what each fuzz_NAME.c defines. It aborts on a finding, and otherwise returns 0. */
+#ifndef QUOIN_TESTS_FUZZ_FUZZ_H
+#define QUOIN_TESTS_FUZZ_FUZZ_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
+
+#endif
