@@ -45,7 +45,7 @@ typedef struct rewriter {
     node *guard;                 /* while a branch becomes selects: its condition */
     bool guard_negated;
     uint32_t epoch; /* changes whenever memory may have */
-    size_t steps, depth;
+    size_t source_nodes, steps, depth;
     bool unrolled;
 } rewriter;
 
@@ -246,7 +246,7 @@ static void forget_if_assigned(void *state, node *source) {
 
 static void copy_loop(rewriter *r, const node *source) {
     uint32_t trips = quoin_unroll_count(source, r->mode, constant_now, r);
-    if (r->steps > QUOIN_MAX_INLINED_NODES / 4)
+    if (r->source_nodes + r->steps > QUOIN_MAX_INLINED_NODES / 4)
         trips = 0;
     scope s = scope_open(r);
     node *peeled = trips ? block_create(r) : NULL;
@@ -473,7 +473,8 @@ quoin_ir_function *quoin_rewrite(quoin_job *job, const quoin_ir_function *source
                   .frame = &top,
                   .roots = QUOIN_NEW_ARRAY(job->arena, quoin_ir_root *, job->own.roots.count),
                   .root_count = job->own.roots.count,
-                  .epoch = 1};
+                  .epoch = 1,
+                  .source_nodes = source->node_count};
     copy_block(&r, &source->body);
     if (unrolled)
         *unrolled = r.unrolled;
