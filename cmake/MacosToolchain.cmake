@@ -1,0 +1,24 @@
+# Cross-compiles for macOS with zig, which needs no Apple SDK. See scripts/build-macos.
+#
+#   -DQUOIN_ZIG=<path of zig> -DQUOIN_MACOS_ARCH=arm64|x86_64
+
+set(CMAKE_TRY_COMPILE_PLATFORM_VARIABLES QUOIN_ZIG QUOIN_MACOS_ARCH)
+set(CMAKE_SYSTEM_NAME Darwin)
+set(CMAKE_SYSTEM_VERSION 22.0) # macOS 13
+set(CMAKE_SYSTEM_PROCESSOR ${QUOIN_MACOS_ARCH})
+set(CMAKE_OSX_SYSROOT "" CACHE PATH "")
+set(CMAKE_OSX_DEPLOYMENT_TARGET "" CACHE STRING "")
+
+string(REPLACE arm64 aarch64 zig_arch "${QUOIN_MACOS_ARCH}")
+set(CMAKE_C_COMPILER "${QUOIN_ZIG}" cc -target ${zig_arch}-macos.13.0)
+set(CMAKE_AR "${QUOIN_ZIG}" CACHE FILEPATH "")
+# CMake insists on one, but only installing would run it.
+set(CMAKE_INSTALL_NAME_TOOL false CACHE FILEPATH "")
+set(CMAKE_USER_MAKE_RULES_OVERRIDE_C "${CMAKE_CURRENT_LIST_DIR}/MacosRules.cmake")
+
+# The host's headers and libraries are of no use.
+set(CMAKE_FIND_ROOT_PATH "${CMAKE_BINARY_DIR}")
+set(CMAKE_FIND_ROOT_PATH_MODE_PROGRAM NEVER)
+set(CMAKE_FIND_ROOT_PATH_MODE_INCLUDE ONLY)
+set(CMAKE_FIND_ROOT_PATH_MODE_LIBRARY ONLY)
+set(CMAKE_FIND_ROOT_PATH_MODE_PACKAGE ONLY)
