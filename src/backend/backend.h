@@ -168,6 +168,9 @@ typedef struct quoin_backend_ops {
     quoin_error *(*load)(void *device, const quoin_pipeline_desc *desc, const void *binary,
                          size_t size, quoin_pipeline *pipeline);
     void (*unload)(void *device, quoin_pipeline *pipeline);
+    /* Optional. Whether a native kernel takes these fields, bindings and local bytes, so that a
+     * wrong launch fails alone and not with its batch. The rest of the dispatch is zero. */
+    quoin_error *(*check_native)(void *device, const quoin_dispatch *dispatch);
 
     quoin_error *(*queue_create)(void *device, const char *label, void **queue);
     /* After a fault: later batches go to a fresh native queue, still in order, and the serials

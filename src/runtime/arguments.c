@@ -231,6 +231,31 @@ quoin_error *quoin_plan_arguments(quoin_plan *plan) {
     return plan->desc->indirect ? plan_indirect(plan) : NULL;
 }
 
+static quoin_region arg_region(const quoin_arg *arg) {
+    if (!quoin_arg_is_buffer(arg) || !arg_size(arg))
+        return (quoin_region){0};
+    return quoin_storage_region(arg->buffer->storage, arg_begin(arg), arg_size(arg));
+}
+
+static quoin_error *check_native(const quoin_plan *plan) {
+    quoin_native_field fields[QUOIN_MAX_ARGUMENTS];
+    quoin_region bindings[QUOIN_MAX_ARGUMENTS];
+    quoin_dispatch dispatch = {.pipeline = plan->pipeline,
+                               .local_bytes = (uint32_t)plan->local_bytes,
+                               .bindings = bindings,
+                               .fields = fields};
+    for (size_t i = 0; i < plan->desc->arg_count; i++) {
+        const quoin_arg *arg = &plan->desc->args[i];
+        if (arg->kind == QUOIN_ARG_LOCAL)
+            continue;
+        quoin_native_field field = native_field(arg, 0, dispatch.binding_count);
+        fields[dispatch.field_count++] = field;
+        if (field.binding >= 0)
+            bindings[dispatch.binding_count++] = arg_region(arg);
+    }
+    return plan->device->ops->check_native(plan->device->native, &dispatch);
+}
+
 quoin_error *quoin_plan_check_alignment(const quoin_plan *plan) {
     const quoin_manifest *manifest = plan->kernel->manifest;
     for (size_t i = 0; i < plan->access_count; i++) {
@@ -247,16 +272,10 @@ quoin_error *quoin_plan_check_alignment(const quoin_plan *plan) {
         return access->parameter < 0 ? quoin_error_wrap(error, "finding the indirect group counts")
                                      : about_argument(plan, (size_t)access->parameter, error);
     }
-    return NULL;
+    return !manifest && plan->device->ops->check_native ? check_native(plan) : NULL;
 }
 
 /* ---- Packing ---- */
-
-static quoin_region arg_region(const quoin_arg *arg) {
-    if (!quoin_arg_is_buffer(arg) || !arg_size(arg))
-        return (quoin_region){0};
-    return quoin_storage_region(arg->buffer->storage, arg_begin(arg), arg_size(arg));
-}
 
 static uint64_t region_address(quoin_region region) {
     return region.page ? region.page->address + region.offset : 0;

@@ -43,7 +43,7 @@ QUOIN_MUST_USE quoin_error *quoin_plan_arguments(quoin_plan *plan);
 /* Follows the arguments. A group size that Quoin chooses has at most this many work-items. */
 QUOIN_MUST_USE quoin_error *quoin_plan_grid(quoin_plan *plan, uint32_t most_items);
 
-/* Locked. */
+/* Locked. For a native kernel, its back end checks the arguments too. */
 QUOIN_MUST_USE quoin_error *quoin_plan_check_alignment(const quoin_plan *plan);
 
 /* Locked. Packing fills in the slot's command, from this much of its room. */

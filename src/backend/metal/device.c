@@ -264,6 +264,7 @@ const quoin_backend_ops quoin_metal_ops = {
     .compile = quoin_metal_compile,
     .load = quoin_metal_pipeline_load,
     .unload = quoin_metal_pipeline_unload,
+    .check_native = quoin_metal_check_dispatch,
     .queue_create = quoin_metal_queue_create,
     .queue_reset = quoin_metal_queue_reset,
     .queue_destroy = quoin_metal_queue_destroy,

@@ -161,6 +161,9 @@ quoin_error *quoin_metal_check_dispatch(void *opaque, const quoin_dispatch *disp
         return quoin_error_create(QUOIN_RESOURCE_LIMIT,
                                   "the launch needs %" PRIu32 " buffer slots; Metal has %d", slots,
                                   QUOIN_METAL_BUFFER_SLOTS);
+    if (is_native && pipeline->has_local_argument && !dispatch->local_bytes)
+        return quoin_error_create(QUOIN_INVALID_ARGUMENT,
+                                  "the kernel uses [[threadgroup(0)]], but got no quoin_local");
     quoin_error *error = NULL;
     for (uint32_t i = 0; is_native && i < QUOIN_METAL_BUFFER_SLOTS && !error; i++)
         if (pipeline->slots[i].size)

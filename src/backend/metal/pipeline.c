@@ -41,12 +41,13 @@ quoin_error *quoin_metal_choose_language(quoin_metal_device *device, const char 
     }
 
     /* Naming a version that the system does not know may abort, so each is tried only beside a
-     * selector that came with it. */
+     * selector that came with it. What Quoin uses of 3.2, the fence, needs Apple silicon. */
+    bool is_apple_silicon = SEND_WITH(device->native, device_supports, MTLGPUFamilyApple7);
     const struct {
         uint32_t language;
         uint64_t constant;
         bool known;
-    } versions[] = {{320, MTLLanguageVersion3_2, has_math_modes},
+    } versions[] = {{320, MTLLanguageVersion3_2, has_math_modes && is_apple_silicon},
                     {310, MTLLanguageVersion3_1, RESPONDS(device->native, device_architecture)},
                     {300, MTLLanguageVersion3_0, true}};
     for (size_t i = 0; i < QUOIN_COUNT(versions) && !*library; i++) {

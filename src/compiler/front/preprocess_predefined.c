@@ -135,8 +135,8 @@ static const char *const for_library[] = {
     "__sign_bit(T) ((__unsigned(T))1 << (8 * sizeof(T) - 1))",
     "__fraction_bits(T) (sizeof(T) == 4 ? 23 : 52)",
     "__exponent_bias(T) (sizeof(T) == 4 ? 127 : 1023)",
-    "__power_of_two(T, n) __as(T, (__unsigned(T))(uint)((n) + __exponent_bias(T)) << "
-    "__fraction_bits(T))",
+    ("__power_of_two(T, n) __as(T, (__unsigned(T))(uint)((n) + __exponent_bias(T)) << "
+     "__fraction_bits(T))"),
 };
 
 static quoin_name *add(quoin_preprocessor *pp, quoin_macro_kind kind, const char *definition) {

@@ -8,8 +8,8 @@ static const sim_profile profiles[] = {
     {"macos14", "Apple M2 (simulated)", "applegpu_g14g", 14, 8, SIM_LANGUAGE_3_0 + 1, 1, 1},
     {"macos13", "Apple M1 (simulated)", "applegpu_g13g", 13, 7, SIM_LANGUAGE_3_0, 1, 1},
     /* The least that such a GPU has been seen to report, and no times. */
-    {"paravirtual", "Apple Paravirtual device (simulated)", "air64_v26", 14, 5,
-     SIM_LANGUAGE_3_0 + 1, 0, 0},
+    {"paravirtual", "Apple Paravirtual device (simulated)", "air64_v26", 15, 5,
+     SIM_LANGUAGE_3_0 + 2, 0, 0},
 };
 
 sim_settings sim;

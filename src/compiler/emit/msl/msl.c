@@ -91,6 +91,21 @@ static const char *atomic(quoin_gpu_writer *writer, const quoin_ir_node *node,
                             type, value);
 }
 
+static bool loads_bfloat_tiles(const quoin_ir_block *block) {
+    QUOIN_IR_EACH (node, block) {
+        if ((node->op == QUOIN_OP_TILE_LOAD && node->immediate & QUOIN_IR_TILE_BFLOAT) ||
+            loads_bfloat_tiles(&node->body) || loads_bfloat_tiles(&node->otherwise))
+            return true;
+    }
+    return false;
+}
+
+/* Before bfloat existed, its tiles become floats on a way through threadgroup memory. */
+static bool widens_bfloats(const quoin_gpu_writer *writer) {
+    return writer->program->target.version < MSL_WITH_BFLOAT &&
+           loads_bfloat_tiles(&writer->program->entry->body);
+}
+
 static const char *tile(quoin_gpu_writer *writer, const quoin_ir_node *node, const char *pointer) {
     const quoin_ir_root *root = node->root;
     if (root->kind != QUOIN_ROOT_BUFFER && root->space != QUOIN_SPACE_LOCAL)
@@ -103,31 +118,33 @@ static const char *tile(quoin_gpu_writer *writer, const quoin_ir_node *node, con
         return QUOIN_GPU_FORMAT(writer, "q_tile_store(%s, (%sfloat *)(%s), %s)",
                                 quoin_gpu_operand(writer, node, 2), qualifier(root), pointer,
                                 layout);
+    const char *space = root->kind == QUOIN_ROOT_BUFFER ? "device" : "threadgroup";
     const char *type = node->type == QUOIN_IR_TILE_C ? "float" : "half";
     if (node->type != QUOIN_IR_TILE_C && node->immediate & QUOIN_IR_TILE_BFLOAT) {
-        if (writer->program->target.version < MSL_WITH_BFLOAT)
-            quoin_fail(writer->context, node->location, "bfloat tiles need macOS 14 or later");
+        if (widens_bfloats(writer))
+            return QUOIN_GPU_FORMAT(writer,
+                                    "q_tile_widen((const %s ushort *)(%s), %s, "
+                                    "q_stage + 64u * q_sub_group, q_lane)",
+                                    space, pointer, layout);
         type = "bfloat";
     }
-    return QUOIN_GPU_FORMAT(writer, "q_tile_load_%s((const %s %s *)(%s), %s)", type,
-                            root->kind == QUOIN_ROOT_BUFFER ? "device" : "threadgroup", type,
+    return QUOIN_GPU_FORMAT(writer, "q_tile_load_%s((const %s %s *)(%s), %s)", type, space, type,
                             pointer, layout);
 }
 
 /* ---- The entry point ---- */
 
 /* Metal's compiler assumes that buffers do not overlap, and that integers of different widths do
- * not either. Volatile keeps such accesses in order, and stands in for a missing fence. */
+ * not either. Volatile keeps such accesses in order, and around a fence, which older
+ * versions lack and which does not by itself make writes visible beyond the threadgroup. */
 static void keep_accesses_in_order(quoin_gpu_writer *writer) {
-    bool lacks_fence =
-        writer->uses[QUOIN_OP_FENCE] && writer->program->target.version < MSL_WITH_FENCE;
     for (size_t i = 0; i < writer->program->roots.count; i++) {
         const quoin_ir_root *root = writer->program->roots.items[i];
         uint32_t widths = writer->roots[i].element_sizes & ~1U;
         bool is_written = root->role & QUOIN_ABI_WRITTEN;
         writer->roots[i].is_volatile =
             (is_written && (widths & (widths - 1))) ||
-            (is_written && lacks_fence && root->kind != QUOIN_ROOT_PRIVATE) ||
+            (is_written && writer->uses[QUOIN_OP_FENCE] && root->kind != QUOIN_ROOT_PRIVATE) ||
             (root->kind == QUOIN_ROOT_BUFFER &&
              quoin_gpu_variant_is(writer, QUOIN_VARIANT_ALIASED));
     }
@@ -151,9 +168,9 @@ static void write_parameters(quoin_gpu_writer *writer) {
     }
     if (has_local_arguments)
         quoin_gpu_line(writer, "  threadgroup uint4 *q_shared [[threadgroup(0)]],");
-    if (writer->uses[QUOIN_OP_LANE] || writer->uses[QUOIN_OP_SCAN])
+    if (writer->uses[QUOIN_OP_LANE] || writer->uses[QUOIN_OP_SCAN] || widens_bfloats(writer))
         quoin_gpu_line(writer, "  uint q_lane [[thread_index_in_simdgroup]],");
-    if (writer->uses[QUOIN_OP_SUB_GROUP_ID])
+    if (writer->uses[QUOIN_OP_SUB_GROUP_ID] || widens_bfloats(writer))
         quoin_gpu_line(writer, "  uint q_sub_group [[simdgroup_index_in_threadgroup]],");
     if (writer->uses[QUOIN_OP_GROUP_COUNT])
         quoin_gpu_line(writer, "  uint3 q_groups [[threadgroups_per_grid]],");
@@ -168,6 +185,9 @@ static void entry(quoin_gpu_writer *writer) {
     quoin_gpu_line(writer, "kernel void " QUOIN_ABI_ENTRY "(");
     write_parameters(writer);
     quoin_gpu_line(writer, "constant uchar *q_arguments = (constant uchar *)q_block;");
+    if (widens_bfloats(writer))
+        quoin_gpu_line(writer, "threadgroup float q_stage[%u];",
+                       64 * ((quoin_gpu_group_items(writer) + 31) / 32));
     for (size_t i = 0; i < writer->program->roots.count; i++) {
         const quoin_ir_root *root = writer->program->roots.items[i];
         if (root->kind == QUOIN_ROOT_LOCAL)

@@ -1,0 +1,189 @@
+/* What a program sees, through the public API, when Metal is its device and things go wrong. */
+#include <quoin/quoin.h>
+
+#include "metal/rig.h"
+
+enum { ERROR_PAGE_FAULT = 3, COUNT = 64 };
+
+static const char native_source[] = MSL
+    "kernel void rotate_by(device int *to [[buffer(0)]], const device int *from [[buffer(1)]],\n"
+    "                      constant uint &steps [[buffer(2)]],\n"
+    "                      threadgroup int *seen [[threadgroup(0)]],\n"
+    "                      uint i [[thread_position_in_grid]]) {\n"
+    "    seen[i] = from[i];\n"
+    "    threadgroup_barrier(mem_flags::mem_threadgroup);\n"
+    "    to[i] = seen[(i + steps) % 64];\n"
+    "}\n";
+
+static const char source[] =
+    "kernel void next(global int *to, global const int *from) {\n"
+    "    to[get_global_id(0)] = from[get_global_id(0)] + 1;\n"
+    "}\n"
+    "kernel void forever(global volatile int *x) { while (!x[1]) x[0]++; }";
+
+typedef struct scene {
+    quoin_device *device;
+    quoin_stream *stream, *other;
+    quoin_program *program;
+    quoin_kernel *kernel;
+    quoin_buffer *input, *a, *b;
+} scene;
+
+static quoin_error *open_scene(scene *s, quoin_program_desc program, const char *kernel) {
+    *s = (scene){0};
+    quoin_error *error = quoin_device_open(&(quoin_device_desc){.name = "metal"}, &s->device);
+    if (!error)
+        error = quoin_stream_create(s->device, NULL, &s->stream);
+    if (!error)
+        error = quoin_stream_create(s->device, NULL, &s->other);
+    if (error)
+        return error;
+    int numbers[COUNT];
+    for (int i = 0; i < COUNT; i++)
+        numbers[i] = i;
+    quoin_buffer_desc desc = {.size = sizeof numbers, .data = numbers};
+    s->input = quoin_buffer_create(s->stream, &desc);
+    s->a = quoin_buffer_create(s->stream, &desc);
+    s->b = quoin_buffer_create(s->stream, &desc);
+    s->program = quoin_program_create(s->device, &program);
+    s->kernel = quoin_kernel_create(s->program, kernel);
+    return quoin_stream_sync(s->stream);
+}
+
+static void close_scene(scene *s) {
+    QUOIN_RELEASE(s->input, s->a, s->b, s->kernel, s->program, s->stream, s->other, s->device);
+    assert_int_equal(quoin_sim_owned_objects(), 0);
+}
+
+static void launch_next(scene *s, quoin_stream *stream, quoin_buffer *to, quoin_buffer *from) {
+    quoin_launch(stream, s->kernel,
+                 &(quoin_launch_desc){QUOIN_ITEMS(COUNT), QUOIN_ARGS(quoin_out(to), from)});
+}
+
+/* A read that succeeds must give this first element. */
+static quoin_error *read_first(scene *s, quoin_buffer *buffer, int expected) {
+    int first = -1;
+    quoin_error *error = quoin_read(s->stream, buffer, 0, &first, sizeof first);
+    assert_int_equal(first, error ? -1 : expected);
+    return error;
+}
+
+static void native_msl_runs_and_a_wrong_launch_of_it_fails_alone(void **state) {
+    (void)state;
+    scene s;
+    quoin_program_desc program = {.source = native_source, .language = QUOIN_LANGUAGE_MSL};
+    expect_ok(open_scene(&s, program, "rotate_by"));
+    quoin_launch(s.stream, s.kernel,
+                 &(quoin_launch_desc){
+                     QUOIN_GROUPS(1), .group_size = {COUNT},
+                     QUOIN_ARGS(quoin_out(s.a), quoin_in(s.input), 5u, quoin_local(4 * COUNT))});
+    quoin_code code = quoin_launch(s.stream, s.kernel,
+                                   &(quoin_launch_desc){QUOIN_GROUPS(1), .group_size = {COUNT},
+                                                        QUOIN_ARGS(s.b, quoin_in(s.input))});
+    assert_int_equal(code, QUOIN_INVALID_ARGUMENT);
+    expect_ok(read_first(&s, s.a, 5));
+    expect_ok(read_first(&s, s.input, 0));
+    expect_error(read_first(&s, s.b, 0), QUOIN_INVALID_ARGUMENT, "[[buffer(2)]]");
+
+    code = quoin_launch(s.stream, s.kernel,
+                        &(quoin_launch_desc){QUOIN_GROUPS(1), .group_size = {COUNT},
+                                             QUOIN_ARGS(s.a, quoin_in(s.input), 5u)});
+    assert_int_equal(code, QUOIN_INVALID_ARGUMENT);
+    expect_error(read_first(&s, s.a, 0), QUOIN_INVALID_ARGUMENT, "[[threadgroup(0)]]");
+    close_scene(&s);
+}
+
+/* More rounds than a queue of Metal's would survive. */
+static void a_late_gpu_fault_follows_the_data_and_the_stream_goes_on(void **state) {
+    (void)state;
+    scene s;
+    expect_ok(open_scene(&s, (quoin_program_desc){.source = source}, "next"));
+    for (int round = 0; round < 4; round++) {
+        quoin_sim_hold_handlers(true);
+        quoin_sim_inject_fault(ERROR_PAGE_FAULT, 0);
+        launch_next(&s, s.stream, s.a, s.input);
+        launch_next(&s, s.other, s.b, s.a);
+        quoin_stream_flush(s.other);
+        quoin_sim_hold_handlers(false);
+        expect_error(read_first(&s, s.b, 0), QUOIN_DEVICE_FAULT, "Address Fault");
+        expect_error(read_first(&s, s.a, 0), QUOIN_DEVICE_FAULT, "Address Fault");
+        expect_ok(read_first(&s, s.input, 0));
+
+        launch_next(&s, s.stream, s.a, s.input);
+        launch_next(&s, s.other, s.b, s.a);
+        expect_ok(read_first(&s, s.b, 2));
+    }
+    close_scene(&s);
+}
+
+static void the_watchdog_fails_the_endless_kernels_outputs(void **state) {
+    (void)state;
+    scene s;
+    expect_ok(open_scene(&s, (quoin_program_desc){.source = source}, "forever"));
+    quoin_sim_set_watchdog(20);
+    quoin_fill(s.stream, s.a, 0, 8, "\0", 1);
+    quoin_launch(s.stream, s.kernel, &(quoin_launch_desc){QUOIN_ITEMS(1), QUOIN_ARGS(s.a)});
+    expect_error(read_first(&s, s.a, 0), QUOIN_WATCHDOG, "too long");
+    quoin_copy(s.stream, s.a, 0, s.input, 4, 4);
+    expect_ok(read_first(&s, s.a, 1));
+    close_scene(&s);
+}
+
+static void a_removed_gpu_fails_everything(void **state) {
+    (void)state;
+    scene s;
+    expect_ok(open_scene(&s, (quoin_program_desc){.source = source}, "next"));
+    quoin_sim_inject_fault(MTLCommandBufferErrorDeviceRemoved, 0);
+    launch_next(&s, s.stream, s.a, s.input);
+    expect_error(read_first(&s, s.a, 0), QUOIN_DEVICE_LOST, "removed");
+    expect_error(read_first(&s, s.input, 0), QUOIN_DEVICE_LOST, "removed");
+    close_scene(&s);
+}
+
+static void a_chosen_group_size_shrinks_to_the_pipelines_limit(void **state) {
+    (void)state;
+    scene s;
+    expect_ok(open_scene(&s, (quoin_program_desc){.source = source}, "next"));
+    quoin_sim_limit_threads(32);
+    launch_next(&s, s.stream, s.a, s.input);
+    expect_ok(read_first(&s, s.a, 1));
+    quoin_launch(
+        s.stream, s.kernel,
+        &(quoin_launch_desc){QUOIN_ITEMS(COUNT), .group_size = {COUNT}, QUOIN_ARGS(s.a, s.input)});
+    expect_error(read_first(&s, s.a, 0), QUOIN_RESOURCE_LIMIT, "32");
+    close_scene(&s);
+}
+
+static void whichever_call_gives_nil_a_read_gives_right_bytes_or_an_error(void **state) {
+    (void)state;
+    unsigned errors = 0, call = 0;
+    do {
+        quoin_sim_inject_nil(NULL, call++);
+        scene s;
+        quoin_error *error = open_scene(&s, (quoin_program_desc){.source = source}, "next");
+        if (!error) {
+            launch_next(&s, s.stream, s.a, s.input);
+            launch_next(&s, s.other, s.b, s.a);
+            quoin_copy(s.stream, s.a, 0, s.b, 4, 3);
+            error = read_first(&s, s.a, 3);
+        }
+        assert_true(!error || quoin_sim_nil_was_given());
+        errors += error != NULL;
+        quoin_error_release(error);
+        close_scene(&s);
+    } while (quoin_sim_nil_was_given());
+    assert_in_range(errors, 25, call - 10);
+}
+
+int main(void) {
+    rig_select_simulator();
+    const struct CMUnitTest tests[] = {
+        rig_test(native_msl_runs_and_a_wrong_launch_of_it_fails_alone),
+        rig_test(a_late_gpu_fault_follows_the_data_and_the_stream_goes_on),
+        rig_test(the_watchdog_fails_the_endless_kernels_outputs),
+        rig_test(a_removed_gpu_fails_everything),
+        rig_test(a_chosen_group_size_shrinks_to_the_pipelines_limit),
+        rig_test(whichever_call_gives_nil_a_read_gives_right_bytes_or_an_error),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
