@@ -130,15 +130,10 @@ static quoin_error *make(const quoin_kernel *kernel, const quoin_variant *varian
     device->cache_hits += cached;
     quoin_error *error = cached ? NULL : compile(kernel, variant, build);
     quoin_trace_host(device, cached ? "load" : "compile", kernel->name, start_ns);
-    if (!error) {
+    if (!error)
         quoin_log(device, QUOIN_LOG_INFO, "%s kernel '%s' in %.1f ms",
                   cached ? "loaded" : "compiled", kernel->name,
                   (double)(quoin_now_ns() - start_ns) / 1e6);
-        error = check_limit(group_items(variant), build->pipeline.max_group_items,
-                            "work-items in a group");
-        if (error)
-            device->ops->unload(device->native, &build->pipeline);
-    }
     return error
                ? quoin_error_wrap(error, "building kernel '%s' for %s", kernel->name, device->name)
                : NULL;

@@ -77,9 +77,10 @@ static void native_msl_runs_and_a_wrong_launch_of_it_fails_alone(void **state) {
                  &(quoin_launch_desc){
                      QUOIN_GROUPS(1), .group_size = {COUNT},
                      QUOIN_ARGS(quoin_out(s.a), quoin_in(s.input), 5u, quoin_local(4 * COUNT))});
-    quoin_code code = quoin_launch(s.stream, s.kernel,
-                                   &(quoin_launch_desc){QUOIN_GROUPS(1), .group_size = {COUNT},
-                                                        QUOIN_ARGS(s.b, quoin_in(s.input))});
+    quoin_code code =
+        quoin_launch(s.stream, s.kernel,
+                     &(quoin_launch_desc){QUOIN_GROUPS(1), .group_size = {COUNT},
+                                          QUOIN_ARGS(s.b, quoin_in(s.input), quoin_local(4))});
     assert_int_equal(code, QUOIN_INVALID_ARGUMENT);
     expect_ok(read_first(&s, s.a, 5));
     expect_ok(read_first(&s, s.input, 0));
