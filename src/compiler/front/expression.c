@@ -99,7 +99,7 @@ static const quoin_value *parse_primary(quoin_parser *p) {
 
 /* The lanes that lo, hi, even or odd name, or 0. A vector of three counts as four. */
 static uint32_t half_lanes(const char *text, uint32_t width, uint8_t *lanes) {
-    uint32_t count = (width + 1) / 2;
+    uint32_t count = (QUOIN_MIN(width, QUOIN_C_MAX_LANES) + 1) / 2;
     bool strides = !strcmp(text, "even") || !strcmp(text, "odd");
     if (!strides && strcmp(text, "lo") != 0 && strcmp(text, "hi") != 0)
         return 0;
