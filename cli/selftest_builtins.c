@@ -80,6 +80,7 @@ static int64_t saturated(int64_t value) {
     X(integers, INTEGER_CASES, 0, "integers, conversions, half and bfloat")           \
     X(memory, MEMORY_CASES, 0, "work-items, loads, stores, atomics and group copies") \
     X(sub_groups, SUB_GROUP_CASES, QUOIN_FEATURE_SUB_GROUPS, "sub-groups")            \
+    X(votes, VOTE_CASES, QUOIN_FEATURE_SUB_GROUPS, "votes and ballots")               \
     X(tiles, TILE_CASES, QUOIN_FEATURE_TILES, "tiles")                                \
     X(doubles, DOUBLE_CASES, QUOIN_FEATURE_DOUBLE, "double")                          \
     X(atomics64, ATOMIC64_CASES, QUOIN_FEATURE_ATOMIC64, "64-bit atomics")

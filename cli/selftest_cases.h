@@ -74,6 +74,7 @@
     EXACT(hadd(a, b), (wide_a + b) >> 1) EXACT(rhadd(a, b), (wide_a + b + 1) >> 1) \
     EXACT(min(a, b), a < b ? a : b) EXACT(max(a, b), a < b ? b : a) \
     EXACT(clamp(a, 0, 1), a > 0) EXACT(clz(i + 1), __builtin_clz((unsigned)i + 1)) \
+    EXACT(ctz(i + 1), __builtin_ctz((unsigned)i + 1)) \
     EXACT(popcount(a), __builtin_popcount((unsigned)a)) \
     EXACT(mul_hi(a, b), wide_a * b >> 32) EXACT(mad_hi(a, b, i), (wide_a * b >> 32) + i) \
     EXACT(mul24(a >> 20, i), (a >> 20) * i) EXACT(mad24(a >> 20, i, 3), (a >> 20) * i + 3) \
@@ -93,6 +94,7 @@
     EXACT(get_work_dim() + get_global_offset(0) + get_global_size(0), 1 + ITEMS) \
     EXACT(get_group_id(0) * get_local_size(0) + get_local_id(0), i) \
     EXACT(get_num_groups(0), ITEMS / GROUP) \
+    EXACT(get_global_id(0) + get_global_linear_id() + get_local_linear_id(), 2 * i + i % GROUP) \
     EXACT((vstore3((int3)(a, b, i), 0, mine), vload2(0, mine + 1).x), b) \
     REAL(4096, (vstore_half(y, 0, (global half *)mine), vload_half(0, (global half *)mine)), y) \
     REAL(8192, (vstorea_half4_rtz((float4)(y), 0, (global half *)mine), \
@@ -108,7 +110,8 @@
            *mine = 5 * i, barrier(CLK_GLOBAL_MEM_FENCE), \
            event = async_work_group_strided_copy(cells, ours, GROUP, 4, 0), \
            wait_group_events(1, &event), cells[i % GROUP ^ 1]), 5 * (i ^ 1)) \
-    EXACT((barrier(CLK_LOCAL_MEM_FENCE), event = async_work_group_copy(cells, ours, GROUP, 0), \
+    EXACT((work_group_barrier(CLK_LOCAL_MEM_FENCE), \
+           event = async_work_group_copy(cells, ours, GROUP, 0), \
            wait_group_events(1, &event), cells[4]), 5 * (i - i % GROUP + 1))
 
 #define SUB_GROUP_CASES \
@@ -126,20 +129,44 @@
     EXACT(sub_group_shuffle(i, i % 4), first + i % 4) EXACT(sub_group_shuffle_xor(i, 5), i ^ 5) \
     EXACT(sub_group_shuffle_up(i, 1) * (get_sub_group_local_id() > 0), lane ? i - 1 : 0) \
     EXACT(sub_group_shuffle_down(i, 1) * (i % 2 == 0), i % 2 ? 0 : i + 1) \
-    EXACT(sub_group_any(i == 1) + 2 * sub_group_all(i != 1), first ? 2 : 1) \
-    EXACT(sub_group_ballot(i & 1).x & 0xff, 0xaa)
+    EXACT(get_enqueued_num_sub_groups(), GROUP / width)
 
-/* Both operands hold their column's number, which sums to 120 along a row. */
-#define TILE_PRODUCT(type, load_b, value) \
-    EXACT((vstore4((type##4)((type)(i % 4 * 4)) + (type##4)(0, 1, 2, 3), i % GROUP, (local type *)cells), \
+#define VOTE_CASES \
+    EXACT(sub_group_any(i == 1) + 2 * sub_group_all(i != 1), first ? 2 : 1) \
+    EXACT(sub_group_non_uniform_any(i == 1) + 2 * sub_group_non_uniform_all(i != 1), first ? 2 : 1) \
+    EXACT(sub_group_non_uniform_all_equal(i / GROUP) + 2 * sub_group_non_uniform_all_equal(i), 1) \
+    EXACT(sub_group_elect(), lane == 0) EXACT(sub_group_broadcast_first(i), first) \
+    EXACT(sub_group_non_uniform_broadcast(i, 2), first + 2) \
+    EXACT(sub_group_ballot(i & 1).x & 0xff, 0xaa) \
+    EXACT(sub_group_inverse_ballot((uint4)(6)), lane % 32 == 1 || lane % 32 == 2) \
+    EXACT(sub_group_ballot_bit_extract((uint4)(6), i % 4), 6 >> i % 4 & 1) \
+    EXACT(sub_group_ballot_bit_count(sub_group_ballot(i & 1)), width / 2) \
+    EXACT(sub_group_ballot_inclusive_scan(sub_group_ballot(i & 1)), (lane + 1) / 2) \
+    EXACT(sub_group_ballot_exclusive_scan(sub_group_ballot(i & 1)), lane / 2) \
+    EXACT(sub_group_ballot_find_lsb(sub_group_ballot(i & 1)), 1) \
+    EXACT(sub_group_ballot_find_msb(sub_group_ballot(i & 1)), width - 1) \
+    EXACT(get_sub_group_eq_mask().x & 2, lane == 1 ? 2 : 0) \
+    EXACT(get_sub_group_lt_mask().x & 2, lane > 1 ? 2 : 0) \
+    EXACT(get_sub_group_le_mask().x & 2, lane >= 1 ? 2 : 0) \
+    EXACT(get_sub_group_gt_mask().x & 2, lane < 1 ? 2 : 0) \
+    EXACT(get_sub_group_ge_mask().x & 2, lane <= 1 ? 2 : 0)
+
+/* Both operands hold their column's number: a row sums to 120, and its squares to 1240. */
+#define TILE_PRODUCT(type, load_a, load_b, addend, store, value) \
+    EXACT((vstore4((type##4)((type)(i % 4 * 4)) + (type##4)(0, 1, 2, 3), i % GROUP, \
+                   (local type *)cells), \
            barrier(CLK_LOCAL_MEM_FENCE), \
-           quoin_tile_store(tile, 16, quoin_tile_mad(quoin_tile_load_a((local type *)cells, 16), \
-                                                     load_b((local type *)cells, 16), \
-                                                     quoin_tile_fill(1))), \
+           store(tile, 16, quoin_tile_mad(load_a((local type *)cells, 16), \
+                                          load_b((local type *)cells, 16), addend)), \
            barrier(CLK_LOCAL_MEM_FENCE), tile[i]), value)
 #define TILE_CASES \
-    TILE_PRODUCT(half, quoin_tile_load_b, 1 + 120 * (i % 16)) \
-    TILE_PRODUCT(bfloat, quoin_tile_load_b_transposed, 1 + 1240)
+    TILE_PRODUCT(half, quoin_tile_load_a, quoin_tile_load_b, quoin_tile_fill(1), \
+                 quoin_tile_store, 1 + 120 * (i % 16)) \
+    TILE_PRODUCT(bfloat, quoin_tile_load_a, quoin_tile_load_b_transposed, \
+                 quoin_tile_load_c(tile, 16), quoin_tile_store_transposed, 1241 + 120 * (i / 16)) \
+    TILE_PRODUCT(half, quoin_tile_load_a_transposed, quoin_tile_load_b_transposed, \
+                 quoin_tile_load_c_transposed(tile, 16), quoin_tile_store, \
+                 1241 + 120 * (i % 16) + 120 * (i / 16))
 
 #define DOUBLE_CASES \
     EXACT(((double)y + 0x1p-40 - y) * 0x1p41, 2) \
