@@ -13,6 +13,7 @@
 #define MIN_SHARED_PAGE (2 * MIB)
 #define MAX_SHARED_PAGE (256 * MIB)
 #define DRIVER_GRANULE (2 * MIB)
+#define MAX_ROUNDED_REQUEST (64 * MIB)
 
 /* Demand that varies without repeating or rising is taken for a loop after this many trims. */
 enum { MAX_TRIMS_PER_PEAK = 32 };
@@ -67,8 +68,9 @@ uint64_t quoin_heap_page_size(const quoin_heap *heap, const quoin_heap_request *
             QUOIN_MIN(padded + heap->pools[request->pool].reserved_bytes / 4, limit / 2);
         size = QUOIN_MAX(size, quoin_align_up(ample, QUOIN_SLICE_ALIGNMENT));
     }
+    /* The tail of a huge page would be too costly to win back. */
     uint64_t rounded = quoin_align_up(size, QUOIN_MIN(power_below(size / 64), DRIVER_GRANULE));
-    return rounded <= limit ? rounded : size;
+    return rounded <= limit && padded <= MAX_ROUNDED_REQUEST ? rounded : size;
 }
 
 uint64_t quoin_heap_growth_limit(quoin_heap *heap, const quoin_heap_request *request,

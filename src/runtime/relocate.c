@@ -8,11 +8,12 @@
 #include <inttypes.h>
 
 #include "base/alloc.h"
+#include "base/machine.h"
 #include "memory/plan.h"
 #include "runtime/memory_pages.h"
 #include "runtime/trace.h"
 
-#define MIN_PARKING_BYTES (UINT64_C(64) << 20)
+#define CASUAL_PARKING_BYTES (UINT64_C(256) << 20)
 
 static quoin_slice *live_from(quoin_slice *slice) {
     while (slice && slice->state != QUOIN_SLICE_LIVE)
@@ -86,9 +87,22 @@ static quoin_error *copy(quoin_device *device, const quoin_plan *plan) {
     return error;
 }
 
+/* Parking is outside the budget, so it takes much only to save a request from refusal, and never
+ * so much that the host itself would run short. */
+static uint64_t parking_limit(const quoin_device *device, const quoin_reclaim_goal *goal) {
+    const quoin_heap *heap = &device->memory->heap;
+    if (goal->deadline_ns != QUOIN_NEVER)
+        return 0;
+    uint64_t host_bytes = quoin_machine_memory_bytes(), spare_bytes = host_bytes / 2;
+    if (device->limits.unified_memory)
+        spare_bytes =
+            host_bytes / 8 * 7 - QUOIN_MIN(heap->total.reserved_bytes, host_bytes / 8 * 7);
+    return goal->pressed ? spare_bytes : QUOIN_MIN(spare_bytes, CASUAL_PARKING_BYTES);
+}
+
 /* A page for what the plan has not placed, or NULL. */
 static quoin_heap_page *add_destination(quoin_device *device, const quoin_plan *plan,
-                                        bool may_park) {
+                                        const quoin_reclaim_goal *goal) {
     const quoin_heap *heap = &device->memory->heap;
     const quoin_heap_page *source = plan->page;
     uint64_t size = plan->unplaced_bytes, room = quoin_heap_room(heap);
@@ -97,19 +111,18 @@ static quoin_heap_page *add_destination(quoin_device *device, const quoin_plan *
         room = heap->budget - heap->total.reserved_bytes - heap->claimed_bytes;
     if (size <= room)
         quoin_error_release(quoin_pages_add(device, source->pool, size, false, &page));
-    if (!page && may_park && !source->parked &&
-        size <= QUOIN_MAX(heap->budget / 8, MIN_PARKING_BYTES))
+    if (!page && !source->parked && size <= parking_limit(device, goal))
         quoin_error_release(quoin_pages_add(device, source->pool, size, true, &page));
     return page;
 }
 
 /* The caller holds the tickets, and no work uses the page. */
-static quoin_error *move_out(quoin_device *device, quoin_heap_page *page, bool may_park,
-                             quoin_heap_page **added) {
+static quoin_error *move_out(quoin_device *device, quoin_heap_page *page,
+                             const quoin_reclaim_goal *goal, quoin_heap_page **added) {
     quoin_heap *heap = &device->memory->heap;
     quoin_plan plan;
     bool planned = quoin_plan_create(heap, page, &plan);
-    if (planned && plan.unplaced_bytes && (*added = add_destination(device, &plan, may_park)))
+    if (planned && plan.unplaced_bytes && (*added = add_destination(device, &plan, goal)))
         planned = quoin_plan_place(heap, &plan, *added);
     quoin_error *error = !planned              ? quoin_error_no_memory()
                          : plan.unplaced_bytes ? NULL
@@ -162,10 +175,10 @@ static quoin_error *empty_page(quoin_device *device, quoin_heap_page *page,
     quoin_heap_page *added = NULL, *home = NULL;
     quoin_error *error = NULL;
     if (ready && !has_retiring(page))
-        error = move_out(device, page, goal->deadline_ns == QUOIN_NEVER, &added);
+        error = move_out(device, page, goal, &added);
     free_or_open(device, page);
     if (added && added->parked && !error)
-        error = move_out(device, added, false, &home);
+        error = move_out(device, added, goal, &home);
     if (added)
         free_or_open(device, added);
     if (home)

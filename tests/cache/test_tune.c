@@ -10,8 +10,8 @@ static const char source[] =
     "    size_t i = get_global_id(0);\n"
     "    uint x = in[i];\n"
     "    for (uint turn = 0; turn < turns; turn++)\n"
-    "        x = (x ^ x >> 7) * 2654435761u | 1;\n"
-    "    out[i] = in[i] + (turns && !x ? 0 : 1);\n"
+    "        x = (x ^ x >> 7) * 2654435761u + 1;\n"
+    "    out[i] = in[i] + (x == 0x12345678 ? 0 : 1);\n"
     "}\n";
 
 typedef struct job {

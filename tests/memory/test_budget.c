@@ -358,6 +358,17 @@ static void a_buffer_past_32_bits_is_right_at_both_ends(void **state) {
     rig_close(r);
 }
 
+static void a_huge_buffer_does_not_strand_its_page(void **state) {
+    given_large_tests();
+    rig *r = rig_open(*state, 1024 * MIB);
+    quoin_buffer_release(plain_buffer(r->stream, 768 * MIB));
+    quoin_buffer *first = marked_buffer(r->stream, 384 * MIB, 1);
+    quoin_buffer *second = plain_buffer(r->stream, 640 * MIB);
+    expect_mark(r->stream, first, 1);
+    QUOIN_RELEASE(first, second);
+    rig_close(r);
+}
+
 int main(int argc, char **argv) {
     const struct CMUnitTest tests[] = {
         device_test(a_fragmented_budget_makes_room),
@@ -372,6 +383,7 @@ int main(int argc, char **argv) {
         device_test(a_steady_loop_makes_no_driver_call),
         device_test(threads_share_a_budget_with_no_slack),
         device_test(a_buffer_past_32_bits_is_right_at_both_ends),
+        device_test(a_huge_buffer_does_not_strand_its_page),
     };
     return RUN_ONCE_ON_EVERY_DEVICE(argc, argv, tests);
 }

@@ -1,9 +1,7 @@
 /* host.c: what this machine offers: processors, vector instructions and memory. */
-#include <sched.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 #ifdef __APPLE__
 #include <sys/sysctl.h>
@@ -13,6 +11,7 @@
 #endif
 
 #include "backend/cpu/cpu.h"
+#include "base/machine.h"
 
 enum { MAX_THREADS = 1024 };
 
@@ -87,52 +86,25 @@ static quoin_error *choose_isa(uint32_t *isa) {
                               "QUOIN_CPU_ISA is '%s'; it takes avx512, avx2 or portable", wanted);
 }
 
-/* The first two numbers in a file of the container's control group; 0 for no limit. */
-static void read_limit(const char *path, uint64_t numbers[2]) {
-    char line[64] = "", *end;
-    FILE *file = fopen(path, "re");
-    if (file) {
-        if (!fgets(line, sizeof line, file))
-            line[0] = '\0';
-        fclose(file);
-    }
-    numbers[0] = strtoull(line, &end, 10);
-    numbers[1] = strtoull(end, NULL, 10);
-}
-
 static quoin_error *choose_threads(uint32_t *threads) {
     const char *wanted = getenv("QUOIN_CPU_THREADS");
-    long count = sysconf(_SC_NPROCESSORS_ONLN);
-    if (wanted && *wanted) {
-        char *end;
-        count = strtol(wanted, &end, 10);
-        if (*end || count < 1 || count > MAX_THREADS)
-            return quoin_error_create(QUOIN_INVALID_ARGUMENT,
-                                      "QUOIN_CPU_THREADS is '%s'; it takes a number from 1 to %d",
-                                      wanted, MAX_THREADS);
-    } else {
-#ifdef __linux__
-        cpu_set_t allowed;
-        if (!sched_getaffinity(0, sizeof allowed, &allowed))
-            count = CPU_COUNT(&allowed);
-#endif
-        uint64_t quota[2];
-        read_limit("/sys/fs/cgroup/cpu.max", quota);
-        if (quota[0] && quota[1])
-            count = QUOIN_MIN(count, (long)((quota[0] - 1) / quota[1] + 1));
+    if (!wanted || !*wanted) {
+        uint32_t count = quoin_machine_processors();
+        *threads = QUOIN_MIN(count, MAX_THREADS);
+        return NULL;
     }
-    *threads = (uint32_t)QUOIN_MIN(QUOIN_MAX(count, 1), MAX_THREADS);
+    char *end;
+    long count = strtol(wanted, &end, 10);
+    if (*end || count < 1 || count > MAX_THREADS)
+        return quoin_error_create(QUOIN_INVALID_ARGUMENT,
+                                  "QUOIN_CPU_THREADS is '%s'; it takes a number from 1 to %d",
+                                  wanted, MAX_THREADS);
+    *threads = (uint32_t)count;
     return NULL;
 }
 
-static uint64_t memory_bytes(void) {
-    uint64_t bytes = (uint64_t)sysconf(_SC_PHYS_PAGES) * (uint64_t)sysconf(_SC_PAGESIZE), limit[2];
-    read_limit("/sys/fs/cgroup/memory.max", limit);
-    return limit[0] ? QUOIN_MIN(bytes, limit[0]) : bytes;
-}
-
 quoin_error *quoin_cpu_describe(quoin_backend_info *info) {
-    uint64_t memory = memory_bytes();
+    uint64_t memory = quoin_machine_memory_bytes();
     *info = (quoin_backend_info){
         .target = {.kind = QUOIN_TARGET_KIND_CPU,
                    .features = QUOIN_TARGET_DOUBLE | QUOIN_TARGET_ATOMIC64 |
