@@ -6,7 +6,7 @@ JOBS ?= $(shell getconf _NPROCESSORS_ONLN)
 CMAKE_FLAGS ?=
 ARGS ?=
 
-configure = cmake -S . -B "$(BUILD)" --log-level=WARNING -DCMAKE_TARGET_MESSAGES=OFF
+configure = cmake -S . -B "$(BUILD)" --log-level=WARNING
 build = cmake --build "$(BUILD)" --parallel $(JOBS)
 MAKEFLAGS += --no-print-directory
 

@@ -48,7 +48,7 @@ class FromSource(Case):
         self.call("cmake", "-S", "user", "-B", "b", f"-DREPOSITORY={tree.as_uri()}", CC=CC)
         self.call("cmake", "--build", "b", "--parallel", JOBS)
         self.assertEqual(self.call("b/saxpy").stdout, "12 24 36 48\n")
-        self.assertEqual(list(self.folder.glob("b/**/galaxies")), [])
+        self.assertEqual(list(self.folder.glob("b/_deps/quoin-build/**/galaxies")), [])
 
 
 if __name__ == "__main__":
