@@ -74,18 +74,22 @@ T length($T$N v) {
 __for(T: float double, N: 1 2 3 4)
 T distance($T$N a, $T$N b) { return length(a - b); }
 
-/* Zero stays zero, and infinite lanes outweigh all others. */
+/* Zero stays zero, and infinite lanes outweigh all others. A large vector is scaled last, so that
+ * its small lanes do not underflow on the way. */
 __for(T: float double, N: 1 2 3 4)
 $T$N normalize($T$N v) {
     T squares = dot(v, v);
-    if (__needs_scaling(squares)) {
-        v *= __scaling(squares);
-        if (dot(v, v) == INFINITY)
-            v = copysign(isinf(v) ? ($T$N)(1) : ($T$N)(0), v);
-        squares = dot(v, v);
-        squares = squares == 0 ? (T)1 : squares;
+    if (!__needs_scaling(squares))
+        return v * rsqrt(squares);
+    T scale = __scaling(squares);
+    $T$N scaled = v * scale;
+    squares = dot(scaled, scaled);
+    if (squares == INFINITY) {
+        scaled = copysign(isinf(v) ? ($T$N)(1) : ($T$N)(0), v);
+        return scaled * rsqrt(dot(scaled, scaled));
     }
-    return v * rsqrt(squares);
+    T inverse = squares == 0 ? (T)1 : rsqrt(squares);
+    return scale < 1 ? v * inverse * scale : scaled * inverse;
 }
 
 __for(N: 1 2 3 4)
