@@ -29,7 +29,8 @@ static quoin_isa best_isa(void) {
     if (!__get_cpuid(1, &a, &b, &c, &d) || !has_all(c, bit_OSXSAVE | bit_AVX | bit_FMA | bit_F16C))
         return QUOIN_ISA_PORTABLE;
     __asm__("xgetbv" : "=a"(saved), "=d"(d) : "c"(0));
-    if (!has_all(saved, SAVES_AVX) || !__get_cpuid_count(7, 0, &a, &b, &c, &d) || !(b & bit_AVX2))
+    if (!has_all(saved, SAVES_AVX) || !__get_cpuid_count(7, 0, &a, &b, &c, &d) ||
+        !has_all(b, bit_AVX2 | bit_BMI | bit_BMI2))
         return QUOIN_ISA_PORTABLE;
     unsigned avx512 = bit_AVX512F | bit_AVX512VL | bit_AVX512DQ | bit_AVX512BW;
     return has_all(saved, SAVES_AVX512) && has_all(b, avx512) ? QUOIN_ISA_AVX512 : QUOIN_ISA_AVX2;

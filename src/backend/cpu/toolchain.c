@@ -34,7 +34,7 @@
 #define ARCHITECTURE "other"
 #endif
 
-enum { MAX_ISA_FLAGS = 10, MAX_LOG_BYTES = 4000 };
+enum { MAX_ISA_FLAGS = 12, MAX_LOG_BYTES = 4000 };
 
 static const char *const common_flags[] = {
     "-std=gnu11",
@@ -58,9 +58,9 @@ static const char *const common_flags[] = {
 /* Never -march=native: a cached binary must run wherever its target does. */
 static const char *const isa_flags[][MAX_ISA_FLAGS] = {
     [QUOIN_ISA_PORTABLE] = {NULL},
-    [QUOIN_ISA_AVX2] = {"-mavx2", "-mfma", "-mf16c", "-mtune=skylake"},
+    [QUOIN_ISA_AVX2] = {"-mavx2", "-mfma", "-mf16c", "-mbmi", "-mbmi2", "-mtune=skylake"},
     [QUOIN_ISA_AVX512] = {"-mavx512f", "-mavx512vl", "-mavx512dq", "-mavx512bw", "-mfma", "-mf16c",
-                          "-mtune=skylake-avx512", "-mprefer-vector-width=512"},
+                          "-mbmi", "-mbmi2", "-mtune=skylake-avx512", "-mprefer-vector-width=512"},
 };
 
 /* ---- Finding the compiler ---- */

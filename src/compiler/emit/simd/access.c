@@ -6,6 +6,8 @@
  *
  * Root number n is the C pointer root<n>, of size<n> bytes.
  */
+#include <string.h>
+
 #include "compiler/emit/simd/simd.h"
 
 enum { MAX_LANES = 16, MAX_STRIDE = 1 << 24, SMALL_CONSTANT = 1 << 28 };
@@ -16,6 +18,8 @@ typedef struct access {
     const char *base;
     bool base_is_constant, is_signed;
     uint64_t constant, scale;
+    bool is_guessed;
+    int64_t step; /* of the index from lane to lane, if it is affine or guessed */
 
     const char *root, *size;
     uint32_t element, lanes, bytes;
@@ -52,7 +56,20 @@ static void split_offset(quoin_simd *e, access *a) {
         node = node->operands[is_swapped];
     }
     a->index = node;
+    a->is_guessed = !quoin_ir_is_const(node) && e->nodes[node->id].is_guessed;
+    a->step =
+        a->is_guessed ? e->nodes[node->id].guessed_stride : quoin_shape_of(e->shapes, node).stride;
     a->base = TEXT("(0x%" PRIx64 "ull%s)", a->constant, terms);
+}
+
+void quoin_simd_plan_access(quoin_simd *e, const quoin_ir_node *node) {
+    const quoin_ir_node *index = node->operands[0];
+    if (quoin_ir_is_const(index) || node->root->kind == QUOIN_ROOT_PRIVATE)
+        return;
+    while (e->nodes[index->id].deferral && index->type == QUOIN_IR_I64)
+        index = index->operands[quoin_simd_is_uniform(e, index->operands[0])];
+    if (e->nodes[index->id].guessed_stride)
+        quoin_simd_rely_on_guess(e, index);
 }
 
 static bool is_private(const access *a) {
@@ -109,8 +126,8 @@ static const char *fits(quoin_simd *e, const access *a, const char *offset, uint
 static const char *slow_description(quoin_simd *e, const access *a) {
     const char *name = TEXT("t%u", e->next_id++);
     LINE("static const ACCESS %s = {0x%" PRIx64 "ull, 0x%" PRIx64 "ull, %u, %u, %u, %d, %d};", name,
-         a->scale, (uint64_t)quoin_shape_of(e->shapes, a->index).stride, a->node->site, a->bytes,
-         a->misaligned, has_narrow_index(a) ? 2 - a->is_signed : 0, a->is_store);
+         a->scale, (uint64_t)a->step, a->node->site, a->bytes, a->misaligned,
+         has_narrow_index(a) ? 2 - a->is_signed : 0, a->is_store);
     return name;
 }
 
@@ -242,22 +259,23 @@ static void load_strided(quoin_simd *e, const access *a, const char *address, co
 }
 
 /* Bytes from lane to lane; 0 if the access is not worth treating as affine. */
-static int64_t byte_stride(const quoin_simd *e, const access *a) {
-    int64_t step = quoin_shape_of(e->shapes, a->index).stride;
-    if (step < -MAX_STRIDE || step > MAX_STRIDE || a->scale > MAX_STRIDE)
+static int64_t byte_stride(const access *a) {
+    if (a->step < -MAX_STRIDE || a->step > MAX_STRIDE || a->scale > MAX_STRIDE)
         return 0;
-    int64_t stride = step * (int64_t)a->scale;
+    int64_t stride = a->step * (int64_t)a->scale;
     return (uint64_t)stride & a->misaligned ? 0 : stride;
 }
 
 /* Whether every lane, active or not, lies in the root at first + lane * stride. */
 static const char *plane_fits(quoin_simd *e, const access *a, const char *first, int64_t stride) {
     int64_t last_lane = e->plane.width - 1, span = stride * last_lane;
-    int64_t reach = quoin_shape_of(e->shapes, a->index).stride * last_lane;
+    int64_t reach = a->step * last_lane;
     const char *test = "1";
     if (a->is_checked || !e->mask->is_full)
         test = fits(e, a, span < 0 ? TEXT("(%s - %" PRId64 ")", first, -span) : first,
                     (uint64_t)(span < 0 ? -span : span) + a->bytes);
+    if (a->is_guessed)
+        test = TEXT("h%u && %s", a->index->id, test);
     /* An index that wraps between two lanes spans 2^31 elements or more from a small base. */
     bool cannot_wrap =
         a->is_small && a->base_is_constant && span > 0 &&
@@ -283,11 +301,14 @@ static void store_strided(quoin_simd *e, const access *a, const char *address, c
 /* Stores the active lanes of a dense plane that fits, where there is a quick way. */
 static void store_masked(quoin_simd *e, const access *a, const char *address, const char *test) {
     bool is_local = a->node->access.space == QUOIN_SPACE_LOCAL;
-    if (a->lanes != 1 || e->mask->is_full || (!is_local && a->element != 4))
+    bool has_instruction = a->lanes == 1 && (is_local || a->element == 4);
+    if (e->mask->is_full || !(has_instruction || e->mask->follows_data))
         return;
     uint32_t piece_bytes = quoin_simd_piece_lanes(e, a->type) * a->element;
     OPEN("else if (LIKELY(%s)) {", test);
-    for (uint32_t k = 0; k < quoin_simd_piece_count(e, a->type); k++) {
+    if (!has_instruction)
+        store_strided(e, a, address, TEXT("%u", a->bytes), quoin_simd_mask_bits(e, e->mask));
+    for (uint32_t k = 0; has_instruction && k < quoin_simd_piece_count(e, a->type); k++) {
         const char *place = TEXT("%s + %u", address, k * piece_bytes);
         const char *value = quoin_simd_piece(e, a->node->operands[1], k);
         if (is_local)
@@ -299,39 +320,66 @@ static void store_masked(quoin_simd *e, const access *a, const char *address, co
     CLOSE();
 }
 
+static const char *fetcher(quoin_simd *e, const access *a) {
+    uint32_t bits = quoin_ir_type_bits(a->index->type);
+    const char *instance = TEXT("FETCH(%u, u%u, u%u, i%u)\n", a->bytes, 8 * a->bytes, bits, bits);
+    if (!strstr(quoin_text_string(&e->helpers), instance))
+        quoin_text_add(&e->helpers, instance);
+    return TEXT("fetch%u_by_u%u", a->bytes, bits);
+}
+
+/* Between memory and the image, for a plane that failed the quick check. */
+static void move_slowly(quoin_simd *e, const access *a, const char *lanes) {
+    const char *description = slow_description(e, a);
+    const char *indices = a->is_guessed ? quoin_simd_array(e, a->index) : "0";
+    const char *index = a->is_guessed ? "0" : quoin_simd_scalar(e, a->index);
+    bool is_common = a->is_guessed && !a->is_store && a->bytes == a->element && !a->misaligned;
+    LINE("%s(&%s, record, image, %s, %s, %s, %s, %s, %s);",
+         is_common ? fetcher(e, a) : "move_lanes", description, a->root, a->size, a->base, index,
+         indices, lanes);
+}
+
 /* Loads read idle lanes too, while those lie inside the root. Stores never write them. */
 static void write_affine(quoin_simd *e, const access *a, int64_t stride) {
     bool is_dense = stride == a->bytes && is_power_of_two(a->lanes);
     const char *first = first_offset(e, a), *lanes = quoin_simd_mask_bits(e, e->mask);
-    const char *address = TEXT("%s + %s", a->root, first);
-    const char *test = quoin_simd_temporary(e, "int", plane_fits(e, a, first, stride));
-    const char *slow =
-        TEXT("move_lanes(&%s, record, image, %s, %s, %s, %s, %s)", slow_description(e, a), a->root,
-             a->size, a->base, quoin_simd_scalar(e, a->index), lanes);
+    const char *address = quoin_simd_temporary(e, "char *", TEXT("%s + %s", a->root, first));
+    const char *test = plane_fits(e, a, first, stride);
+    bool always_fits = strcmp(test, "1") == 0;
+    if (!always_fits)
+        test = quoin_simd_temporary(e, "int", test);
     if (a->is_store && is_dense) {
         OPEN("if (LIKELY(%s && %s == 0x%xu)) {", test, lanes, quoin_simd_all_lanes(e));
         move_packed(e, a, address);
         CLOSE();
+        if (always_fits && e->mask->is_full)
+            return;
         store_masked(e, a, address, test);
         OPEN("else {");
         move_packed(e, a, "image");
-        LINE("%s;", slow);
+        move_slowly(e, a, lanes);
         CLOSE();
         return;
     }
-    address = quoin_simd_temporary(
-        e, "char *", TEXT("LIKELY(%s) ? %s : %s", test, address, a->is_store ? "image" : slow));
+    const char *step = is_dense ? "" : quoin_simd_temporary(e, "i64", TEXT("%" PRId64, stride));
+    if (!always_fits) {
+        OPEN("if (UNLIKELY(!%s)) {", test);
+        if (!a->is_store)
+            move_slowly(e, a, lanes);
+        LINE("%s = image;", address);
+        if (!is_dense)
+            LINE("%s = %u;", step, a->bytes);
+        CLOSE();
+    }
     if (is_dense) {
         move_packed(e, a, address);
-        return;
-    }
-    const char *step =
-        quoin_simd_temporary(e, "i64", TEXT("%s ? %" PRId64 " : %u", test, stride, a->bytes));
-    if (a->is_store) {
-        store_strided(e, a, address, step, lanes);
-        LINE("if (!%s) %s;", test, slow);
-    } else {
+    } else if (!a->is_store) {
         load_strided(e, a, address, step);
+    } else {
+        store_strided(e, a, address, step, lanes);
+        OPEN("if (UNLIKELY(!%s)) {", test);
+        move_slowly(e, a, lanes);
+        CLOSE();
     }
 }
 
@@ -535,8 +583,8 @@ void quoin_simd_write_access(quoin_simd *e, const quoin_ir_node *node) {
         write_scalar(e, &a);
     else if (is_uniform && spread_of(e, &a) > 1)
         write_interleaved(e, &a);
-    else if (!is_private(&a) && byte_stride(e, &a))
-        write_affine(e, &a, byte_stride(e, &a));
+    else if (!is_private(&a) && byte_stride(&a))
+        write_affine(e, &a, byte_stride(&a));
     else
         write_scattered(e, &a);
 }

@@ -100,7 +100,7 @@ static bool converts_from_signed(const quoin_ir_node *node) {
 
 /* ---- Scalars ---- */
 
-static const char *scalar_value(quoin_simd *e, const quoin_ir_node *node) {
+const char *quoin_simd_scalar_value(quoin_simd *e, const quoin_ir_node *node) {
     const char *x[3] = {"", "", ""};
     for (uint32_t i = 0; i < node->operand_count; i++)
         x[i] = quoin_simd_scalar(e, node->operands[i]);
@@ -313,7 +313,7 @@ void quoin_simd_write_pure(quoin_simd *e, const quoin_ir_node *node) {
     else if (kind == QUOIN_SHAPE_BITS)
         quoin_simd_define_bits(e, node, bits_value(e, node));
     else if (kind != QUOIN_SHAPE_VARYING)
-        quoin_simd_define_scalar(e, node, scalar_value(e, node));
+        quoin_simd_define_scalar(e, node, quoin_simd_scalar_value(e, node));
     else if (node->op == QUOIN_OP_NATIVE)
         write_native_lanes(e, node);
     else

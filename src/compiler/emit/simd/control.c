@@ -7,6 +7,7 @@
 
 /* A branch of at most this many cheap nodes costs less than the test for skipping it. */
 enum { MAX_UNGUARDED_NODES = 6 };
+enum { MAX_UNROLLED_TRIPS = 34, MAX_UNROLLED_STATEMENTS = 300 };
 
 /* ---- Variables ---- */
 
@@ -214,6 +215,28 @@ static quoin_simd_mask *write_if(quoin_simd *e, const quoin_ir_node *node) {
 static bool write_sequence(quoin_simd *e, const quoin_ir_node *first, const quoin_ir_node *end,
                            const char *label);
 
+/* An upper bound on the trips of a small, straight loop that is worth unrolling whole; else 0. */
+static uint32_t unrolled_trips(const quoin_simd *e, const quoin_ir_node *loop) {
+    uint64_t statements = 0, trips = 0;
+    QUOIN_IR_EACH (node, &loop->body) {
+        if (node->op == QUOIN_OP_IF && node->body.first && node->body.first->op == QUOIN_OP_EXIT &&
+            !node->otherwise.first)
+            continue;
+        if (node->body.first || node->otherwise.first || node->access.checks ||
+            (quoin_ir_is_access(node) && !e->mask->is_full))
+            return 0;
+        if (node->op != QUOIN_OP_GET && quoin_simd_kind(e, node) == QUOIN_SHAPE_VARYING)
+            statements += quoin_simd_piece_count(e, node->type);
+        const quoin_ir_node *next = node->op == QUOIN_OP_SET ? node->operands[0] : NULL;
+        if (next && next->op == QUOIN_OP_ADD && quoin_simd_is_uniform(e, node->target) &&
+            next->operands[0]->target == node->target && quoin_ir_is_const(next->operands[1]) &&
+            next->operands[1]->immediate == 1)
+            trips = (uint64_t)next->facts.max - (uint64_t)next->facts.min + 2;
+    }
+    bool is_small = trips <= MAX_UNROLLED_TRIPS && trips * statements <= MAX_UNROLLED_STATEMENTS;
+    return is_small && loop->immediate != QUOIN_IR_NEVER_UNROLL ? (uint32_t)trips : 0;
+}
+
 /* A loop that loses lanes carries its mask in both forms; the C compiler drops an unused one. */
 static void write_loop(quoin_simd *e, const quoin_ir_node *node) {
     quoin_simd_mask *outer = e->mask, *live = NULL;
@@ -226,7 +249,10 @@ static void write_loop(quoin_simd *e, const quoin_ir_node *node) {
         live->follows_data = outer->follows_data;
         e->mask = live;
     }
-    OPEN("for (;;) {");
+    uint32_t trips = live ? 0 : unrolled_trips(e, node);
+    if (trips > 1)
+        LINE("_Pragma(\"GCC unroll %u\")", trips);
+    OPEN("for (; 1;) {");
     write_sequence(e, node->body.first, NULL, TEXT("after%u", node->id));
     if (quoin_ir_block_ended(&node->body)) {
         LINE("break;");
@@ -262,7 +288,7 @@ static bool write_sequence(quoin_simd *e, const quoin_ir_node *first, const quoi
     bool jumps = false;
     for (const quoin_ir_node *node = first; node != end; node = node->next) {
         if (node->op != QUOIN_OP_IF && node->op != QUOIN_OP_LOOP && node->op != QUOIN_OP_BLOCK) {
-            if (!e->nodes[node->id].deferral)
+            if (!quoin_simd_is_lazy(e, node))
                 quoin_simd_write_simple(e, node);
             if (e->nodes[node->id].is_kept && node->op != QUOIN_OP_VAR)
                 quoin_simd_keep(e, node);

@@ -126,7 +126,7 @@ static void note_use(quoin_simd *e, const quoin_ir_node *value) {
     if (own->phase == e->phase || own->visited_phase == e->phase)
         return;
     own->visited_phase = e->phase;
-    if (own->deferral || own->recipe_cost)
+    if (quoin_simd_is_lazy(e, value) || own->recipe_cost)
         for (uint32_t i = 0; i < value->operand_count; i++)
             note_use(e, value->operands[i]);
     else
@@ -272,6 +272,48 @@ void quoin_simd_leave_phase(quoin_simd *e, const quoin_ir_node *exit) {
         LINE("goto end%u;", e->phase);
 }
 
+/* Whether running it in one plane is as good as running it in all. */
+static bool is_idle_or_shared(const quoin_simd *e, const quoin_ir_node *node) {
+    switch (node->op) {
+    case QUOIN_OP_EXIT: return true;
+    case QUOIN_OP_SET: return is_shared(e, node->target);
+    case QUOIN_OP_IF:
+        QUOIN_IR_EACH (inner, &node->body)
+            if (!is_idle_or_shared(e, inner))
+                return false;
+        return !node->otherwise.first && is_shared(e, node->operands[0]);
+    default:
+        return !quoin_ir_has(node, QUOIN_IR_EFFECT) && !node->site &&
+               (!e->nodes[node->id].is_kept || is_shared(e, node));
+    }
+}
+
+/* If all that differs between the planes is under `if (x < bound)` or `if (x == bound)`, for the
+ * local id x and a shared bound, gives that comparison. Planes past the bound have nothing to do.
+ */
+static const quoin_ir_node *find_clip(const quoin_simd *e, const quoin_ir_node *first,
+                                      const quoin_ir_node *end) {
+    const uint32_t *size = e->program->manifest->variant.group_size;
+    const quoin_ir_node *clip = NULL;
+    for (const quoin_ir_node *node = first; node != end; node = node->next) {
+        if (is_idle_or_shared(e, node))
+            continue;
+        if (clip || node->op != QUOIN_OP_IF || node->otherwise.first)
+            return NULL;
+        clip = node->operands[0];
+    }
+    if (!clip || size[1] * size[2] != 1 || e->plane.kind != QUOIN_PLANE_ROW ||
+        (clip->op != QUOIN_OP_SLT && clip->op != QUOIN_OP_ULT && clip->op != QUOIN_OP_EQ))
+        return NULL;
+    const quoin_ir_node *id = clip->operands[0];
+    if (id->op == QUOIN_OP_ZEXT || id->op == QUOIN_OP_SEXT)
+        id = id->operands[0];
+    return id->op == QUOIN_OP_LOCAL_ID && id->immediate == 0 && is_shared(e, clip->operands[1]) &&
+                   e->nodes[clip->id].phase == e->nodes[first->id].phase
+               ? clip
+               : NULL;
+}
+
 /* Every plane starts from the group's copy of a shared variable, which changes only afterwards. */
 static void write_phase(quoin_simd *e, const quoin_ir_node *first, const quoin_ir_node *end) {
     phase_contents contents = {0};
@@ -284,8 +326,14 @@ static void write_phase(quoin_simd *e, const quoin_ir_node *first, const quoin_i
             LINE("%s %s = %s;", part_type(e, variable), variable_part(e, variable, k),
                  kept_part(e, variable, k));
     }
+    const quoin_ir_node *clip = e->group_shapes ? find_clip(e, first, end) : NULL;
+    if (clip)
+        LINE("int is_last = 1;");
     OPEN("{");
     quoin_simd_write_nodes(e, first, end);
+    if (clip)
+        LINE("is_last = %s < local0 + %uu + %d;", quoin_simd_scalar(e, clip->operands[1]),
+             e->plane.width, clip->op != QUOIN_OP_EQ);
     CLOSE();
     LINE("end%u:;", e->phase);
     const char *updates = "";
@@ -301,6 +349,8 @@ static void write_phase(quoin_simd *e, const quoin_ir_node *first, const quoin_i
         for (uint32_t k = 0; k < part_count(e, variable); k++)
             LINE("%s = %s;", kept_part(e, variable, k), variable_part(e, variable, k));
     }
+    if (clip)
+        LINE("if (is_last) break;");
     CLOSE();
     if (*updates)
         LINE("%s", updates);

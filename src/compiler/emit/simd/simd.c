@@ -42,6 +42,9 @@ static uint8_t deferral_of(const quoin_simd *e, const quoin_ir_node *node) {
 static void survey(quoin_simd *e, const quoin_ir_block *block, needs *needed) {
     QUOIN_IR_EACH (node, block) {
         e->nodes[node->id].deferral = deferral_of(e, node);
+        quoin_simd_find_guess(e, node);
+        if (node->op == QUOIN_OP_LOAD || node->op == QUOIN_OP_STORE)
+            quoin_simd_plan_access(e, node);
         for (uint32_t i = 0; i < node->operand_count; i++) {
             needed->tiles |= quoin_ir_is_tile(node->operands[i]->type);
             if (!quoin_ir_is_const(node->operands[i]))
@@ -183,8 +186,9 @@ static void add_prelude(const char *name, quoin_text *out) {
 }
 
 void quoin_emit_simd(quoin_context *context, quoin_ir_program *program, quoin_text *out) {
-    quoin_simd e = {.context = context, .program = program};
+    quoin_simd e = {.context = context, .program = program, .helpers = {.arena = &context->arena}};
     e.roots = QUOIN_NEW_ARRAY(&context->arena, quoin_simd_root, program->roots.count + 1);
+    quoin_simd_rewrite_loops(context, program->entry);
     quoin_simd_choose_plane(&e);
     quoin_text code = {.arena = &context->arena};
     for (size_t i = 0; i < program->roots.count; i++)
@@ -204,5 +208,6 @@ void quoin_emit_simd(quoin_context *context, quoin_ir_program *program, quoin_te
     add_prelude("simd.prelude", out);
     if (needed.tiles)
         add_prelude("simd_tile.prelude", out);
+    quoin_text_add(out, quoin_text_string(&e.helpers));
     quoin_text_append(out, code.data, code.size);
 }

@@ -39,6 +39,9 @@ typedef struct quoin_simd_node {
     uint32_t use_count;
     uint32_t exit_count; /* the divergent EXITs to it that are written so far */
     uint8_t deferral;    /* above 0: offset arithmetic, written only if something needs its lanes */
+    uint8_t guess_depth; /* above 0: varying, but affine in most planes */
+    bool is_guessed;     /* an access relies on that; its lanes too are written only if needed */
+    int32_t guessed_stride;
     uint8_t recipe_cost; /* above 0: computed again in each phase that uses it */
 
     /* Kernels with barriers. */
@@ -66,6 +69,7 @@ typedef struct quoin_simd {
     uint32_t lanes; /* of 32 bits in a register */
     quoin_simd_root *roots;
     uint64_t scratch_bytes;
+    quoin_text helpers; /* instances of the prelude's FETCH */
 
     /* The function being written. */
     quoin_plane plane;
@@ -113,6 +117,11 @@ static inline uint32_t quoin_simd_all_lanes(const quoin_simd *e) {
     return UINT32_MAX >> (32 - e->plane.width);
 }
 
+/* Whether it is written where it is needed, and not where it stands. */
+static inline bool quoin_simd_is_lazy(const quoin_simd *e, const quoin_ir_node *node) {
+    return e->nodes[node->id].deferral || e->nodes[node->id].is_guessed;
+}
+
 /* ---- value.c: text, values and masks. Asking for a value may write lines. ---- */
 
 void quoin_simd_line(quoin_simd *e, const char *format, ...) QUOIN_PRINTF(2, 3);
@@ -123,7 +132,7 @@ void quoin_simd_close(quoin_simd *e);
 const char *quoin_simd_scalar_type(quoin_ir_type type);
 const char *quoin_simd_vector_type(quoin_ir_type type);
 
-/* A uniform value, or lane 0 of an affine one. */
+/* A uniform value, or lane 0 of an affine or guessed one. */
 const char *quoin_simd_scalar(quoin_simd *e, const quoin_ir_node *node);
 const char *quoin_simd_piece(quoin_simd *e, const quoin_ir_node *node, uint32_t piece);
 const char *quoin_simd_bits(quoin_simd *e, const quoin_ir_node *node);
@@ -159,6 +168,22 @@ void quoin_simd_write_pure(quoin_simd *e, const quoin_ir_node *node);       /* a
 void quoin_simd_write_access(quoin_simd *e, const quoin_ir_node *node);     /* access.c */
 void quoin_simd_write_collective(quoin_simd *e, const quoin_ir_node *node); /* collective.c */
 void quoin_simd_write_id(quoin_simd *e, const quoin_ir_node *node);         /* grid.c */
+
+/* access.c: before any writing, for a LOAD or STORE. */
+void quoin_simd_plan_access(quoin_simd *e, const quoin_ir_node *node);
+/* arithmetic.c: the operation on the operands' scalars. */
+const char *quoin_simd_scalar_value(quoin_simd *e, const quoin_ir_node *node);
+
+/* ---- guess.c ---- */
+
+/* Call for each node in order, and then rely on the guesses of the indices that gain by them. */
+void quoin_simd_find_guess(quoin_simd *e, const quoin_ir_node *node);
+void quoin_simd_rely_on_guess(quoin_simd *e, const quoin_ir_node *node);
+void quoin_simd_write_guess(quoin_simd *e, const quoin_ir_node *node);
+
+/* ---- loops.c ---- */
+
+void quoin_simd_rewrite_loops(quoin_context *context, quoin_ir_function *entry);
 
 /* ---- control.c ---- */
 

@@ -105,7 +105,7 @@ static void recover(quoin_simd *e, const quoin_ir_node *node) {
 const char *quoin_simd_scalar(quoin_simd *e, const quoin_ir_node *node) {
     if (!quoin_ir_is_const(node)) {
         if (!is_open(e->nodes[node->id].scalar_scope))
-            recover(e, node);
+            (e->nodes[node->id].is_guessed ? quoin_simd_write_guess : recover)(e, node);
         return TEXT("s%u", node->id);
     }
     const char *bits = integer_literal(e, node->type, node->immediate);

@@ -1,0 +1,184 @@
+/* guess.c: indices that are affine in most planes, though not in all.
+ *
+ * clamp(x, 0, n - 1) is x away from the edges, and i % n counts up until a row ends. For such a
+ * varying value, scalar code computes lane 0 as s<id>, and in h<id> whether every other lane
+ * follows from it. An access can then move whole registers, and needs the lanes only otherwise.
+ */
+#include "compiler/emit/simd/simd.h"
+
+enum {
+    MAX_DEPTH = 12,
+    MAX_STRIDE = 1 << 16,
+    MIN_PLANES_PER_PERIOD = 4 /* under a shorter constant period, too many guesses fail */
+};
+
+typedef struct guess {
+    bool exists;
+    int64_t stride;
+} guess;
+
+static const guess none = {false, 0};
+
+static guess guess_of(const quoin_simd *e, const quoin_ir_node *node) {
+    quoin_shape shape = quoin_shape_of(e->shapes, node);
+    if (shape.kind != QUOIN_SHAPE_VARYING)
+        return (guess){shape.stride >= 0 && shape.stride <= MAX_STRIDE, shape.stride};
+    return (guess){e->nodes[node->id].guess_depth != 0, e->nodes[node->id].guessed_stride};
+}
+
+static bool is_long_period(const quoin_simd *e, int64_t stride, uint64_t period) {
+    return period / e->plane.width / MIN_PLANES_PER_PERIOD >= (uint64_t)stride;
+}
+
+static bool is_division(quoin_ir_op op) {
+    return op >= QUOIN_OP_SDIV && op <= QUOIN_OP_UREM;
+}
+
+/* The operand that counts up, in an operation that has just one. */
+static uint32_t ramp_operand(const quoin_simd *e, const quoin_ir_node *node) {
+    return quoin_ir_has(node, QUOIN_IR_COMMUTES) && guess_of(e, node->operands[0]).stride == 0;
+}
+
+static guess guess_binary(const quoin_simd *e, const quoin_ir_node *node) {
+    uint32_t first = ramp_operand(e, node);
+    const quoin_ir_node *right = node->operands[!first];
+    int64_t x = guess_of(e, node->operands[first]).stride, y = guess_of(e, right).stride;
+    bool is_constant = quoin_ir_is_const(right);
+    uint64_t constant = right->immediate;
+    if (node->op == QUOIN_OP_ADD || node->op == QUOIN_OP_SUB)
+        return (guess){true, node->op == QUOIN_OP_ADD ? x + y : x - y};
+    if (y != 0 || (is_division(node->op) && x == 0))
+        return none;
+    if (x == 0)
+        return (guess){true, 0};
+    switch (node->op) {
+    case QUOIN_OP_MUL:
+        return is_constant && constant <= MAX_STRIDE ? (guess){true, x * (int64_t)constant} : none;
+    case QUOIN_OP_SHL: return is_constant && constant <= 16 ? (guess){true, x << constant} : none;
+    case QUOIN_OP_SMIN:
+    case QUOIN_OP_SMAX:
+    case QUOIN_OP_UMIN:
+    case QUOIN_OP_UMAX: return (guess){true, x};
+    case QUOIN_OP_SDIV:
+    case QUOIN_OP_UDIV: return (guess){!is_constant || is_long_period(e, x, constant), 0};
+    case QUOIN_OP_SREM:
+    case QUOIN_OP_UREM: return (guess){!is_constant || is_long_period(e, x, constant), x};
+    case QUOIN_OP_AND:
+        return (guess){!is_constant ||
+                           (!(constant & (constant + 1)) && is_long_period(e, x, constant + 1)),
+                       x};
+    case QUOIN_OP_LSHR:
+    case QUOIN_OP_ASHR:
+        return (guess){is_constant && is_long_period(e, x, UINT64_C(1) << (constant & 63)), 0};
+    default: return none;
+    }
+}
+
+static guess guess_operation(const quoin_simd *e, const quoin_ir_node *node) {
+    switch (node->op) {
+    case QUOIN_OP_SEXT:
+    case QUOIN_OP_ZEXT:
+    case QUOIN_OP_TRUNC: return guess_of(e, node->operands[0]);
+    case QUOIN_OP_SELECT: {
+        int64_t x = guess_of(e, node->operands[1]).stride,
+                y = guess_of(e, node->operands[2]).stride;
+        return (guess){x == y || !x || !y, QUOIN_MAX(x, y)};
+    }
+    default:
+        return node->op >= QUOIN_OP_ADD && node->op <= QUOIN_OP_UMAX ? guess_binary(e, node) : none;
+    }
+}
+
+void quoin_simd_find_guess(quoin_simd *e, const quoin_ir_node *node) {
+    if (quoin_simd_kind(e, node) != QUOIN_SHAPE_VARYING || !quoin_ir_is_integer(node->type))
+        return;
+    uint8_t depth = 0;
+    for (uint32_t i = 0; i < node->operand_count; i++) {
+        if (!guess_of(e, node->operands[i]).exists)
+            return;
+        if (!quoin_ir_is_const(node->operands[i]))
+            depth = QUOIN_MAX(depth, e->nodes[node->operands[i]->id].guess_depth);
+    }
+    guess found = guess_operation(e, node);
+    if (found.exists && found.stride >= 0 && found.stride <= MAX_STRIDE && depth < MAX_DEPTH) {
+        e->nodes[node->id].guess_depth = depth + 1;
+        e->nodes[node->id].guessed_stride = (int32_t)found.stride;
+    }
+}
+
+void quoin_simd_rely_on_guess(quoin_simd *e, const quoin_ir_node *node) {
+    if (quoin_ir_is_const(node) || !e->nodes[node->id].guess_depth || e->nodes[node->id].is_guessed)
+        return;
+    e->nodes[node->id].is_guessed = true;
+    for (uint32_t i = 0; i < node->operand_count; i++)
+        quoin_simd_rely_on_guess(e, node->operands[i]);
+}
+
+/* ---- Writing ---- */
+
+typedef struct written_guess {
+    const char *value, *holds;
+} written_guess;
+
+static written_guess write_select(quoin_simd *e, const quoin_ir_node *node) {
+    const char *bits = quoin_simd_bits(e, node->operands[0]);
+    const char *a = quoin_simd_scalar(e, node->operands[1]);
+    const char *b = quoin_simd_scalar(e, node->operands[2]);
+    int64_t stride = e->nodes[node->id].guessed_stride;
+    const char *all_a = guess_of(e, node->operands[1]).stride == stride
+                            ? TEXT("%s == 0x%xu", bits, quoin_simd_all_lanes(e))
+                            : "0";
+    const char *all_b = guess_of(e, node->operands[2]).stride == stride ? TEXT("!%s", bits) : "0";
+    return (written_guess){TEXT("%s ? %s : %s", bits, a, b), TEXT("(%s || %s)", all_a, all_b)};
+}
+
+/* Each rule asks that the lanes of x run from 0 or more, up to last, without wrapping. */
+static written_guess write_operation(quoin_simd *e, const quoin_ir_node *node) {
+    if (node->op == QUOIN_OP_SELECT)
+        return write_select(e, node);
+    uint32_t first = ramp_operand(e, node);
+    const quoin_ir_node *ramp = node->operands[first];
+    int64_t span = guess_of(e, ramp).stride * (e->plane.width - 1);
+    written_guess result = {quoin_simd_scalar_value(e, node), "1"};
+    if (span == 0 || node->op <= QUOIN_OP_MUL || node->op == QUOIN_OP_SHL ||
+        node->op == QUOIN_OP_TRUNC)
+        return result;
+    const char *type = quoin_simd_is_wide(ramp->type) ? "i64" : "i32";
+    const char *x = quoin_simd_scalar(e, ramp), *last = TEXT("(%s + %" PRId64 "u)", x, span);
+    const char *y = node->operand_count > 1 ? quoin_simd_scalar(e, node->operands[!first]) : "";
+    const char *rule = "1";
+    switch (node->op) {
+    case QUOIN_OP_SMIN: rule = TEXT("(%s)%s <= (%s)%s", type, last, type, y); break;
+    case QUOIN_OP_SMAX: rule = TEXT("(%s)%s >= (%s)%s", type, x, type, y); break;
+    case QUOIN_OP_UMIN: rule = TEXT("%s <= %s", last, y); break;
+    case QUOIN_OP_UMAX: rule = TEXT("%s >= %s", x, y); break;
+    case QUOIN_OP_AND:
+        rule = TEXT("!(%s & (%s + 1)) && (%s & ~%s) == (%s & ~%s)", y, y, x, y, last, y);
+        break;
+    case QUOIN_OP_LSHR:
+    case QUOIN_OP_ASHR: rule = TEXT("%s >> %s == %s >> %s", x, y, last, y); break;
+    case QUOIN_OP_SDIV:
+    case QUOIN_OP_UDIV:
+    case QUOIN_OP_SREM:
+    case QUOIN_OP_UREM:
+        /* Lane 0 may be idle, and its divisor anything. */
+        result.value = TEXT("%s %s (%s + !%s)", x, node->op >= QUOIN_OP_SREM ? "%" : "/", y, y);
+        rule =
+            TEXT("(%s)%s > 0 && %s %% (%s + !%s) + %" PRId64 "u < %s", type, y, x, y, y, span, y);
+        break;
+    default: break;
+    }
+    if (node->op >= QUOIN_OP_SMIN && node->op <= QUOIN_OP_UMAX)
+        result.value = x;
+    result.holds = TEXT("(%s)(%s | %s) >= 0 && %s", type, x, last, rule);
+    return result;
+}
+
+void quoin_simd_write_guess(quoin_simd *e, const quoin_ir_node *node) {
+    written_guess result = write_operation(e, node);
+    quoin_simd_define_scalar(e, node, result.value);
+    for (uint32_t i = 0; i < node->operand_count; i++)
+        if (quoin_simd_kind(e, node->operands[i]) == QUOIN_SHAPE_VARYING)
+            result.holds = TEXT("h%u && %s", node->operands[i]->id, result.holds);
+    LINE("int h%u = %s;", node->id, result.holds);
+}
