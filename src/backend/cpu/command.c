@@ -7,7 +7,7 @@
 enum { PART_BYTES = 256 << 10, SEED_BYTES = 4096 };
 
 static char *host_address(const quoin_region *region) {
-    return region->page->host + region->offset;
+    return (char *)(uintptr_t)region->page->address + region->offset;
 }
 
 static bool run_groups(quoin_cpu_runner *runner, const quoin_dispatch *dispatch,
