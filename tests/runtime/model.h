@@ -1,0 +1,37 @@
+/* model.h: random work over eight streams, against a model that runs one call at a time.
+ *
+ * The model knows each word's value, or the root causes that a read of it may report: where several
+ * failures meet in one launch, any of them is a true answer.
+ */
+#ifndef QUOIN_TESTS_RUNTIME_MODEL_H
+#define QUOIN_TESTS_RUNTIME_MODEL_H
+
+#include "words.h"
+
+/* A kind of wait to take away, by hiding from a call the uses that would cause it. */
+typedef enum model_wait {
+    MODEL_KEEP_ALL,
+    MODEL_READ_AFTER_WRITE,
+    MODEL_WRITE_AFTER_READ,
+    MODEL_WRITE_AFTER_WRITE,
+    MODEL_HOST_READ,
+    MODEL_HOST_WRITE,
+    MODEL_REUSE,
+    MODEL_WAIT_COUNT
+} model_wait;
+
+typedef struct model_desc {
+    uint64_t seed, steps;
+    size_t max_words; /* of a buffer */
+    bool compacts;    /* cleans up now and then, and verifies the heap after every step */
+    model_wait removed;
+} model_desc;
+
+typedef struct model_result {
+    uint64_t good_reads, failed_reads, faults;
+    char mismatch[512]; /* the first; empty if there was none */
+} model_result;
+
+model_result model_run(fixture *t, const model_desc *desc);
+
+#endif

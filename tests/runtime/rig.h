@@ -1,0 +1,73 @@
+/* rig.h: a real back end behind a wrapper that stalls its queues and injects faults.
+ *
+ * Invariant: the rig keeps the back end's contract. It holds batches back, but hands each one over
+ * in order, and only after those that it waits for.
+ *
+ * Threading: one rigged device is open at a time; any thread may call anything.
+ */
+#ifndef QUOIN_TESTS_RUNTIME_RIG_H
+#define QUOIN_TESTS_RUNTIME_RIG_H
+
+#include "conformance/fixture.h"
+
+/* Runs the tests on each back end that is present, or QUOIN_DEVICE's alone. The CPU runs twice:
+ * the second time it hides its addresses from the host, as a discrete GPU does. */
+int rig_run(int argc, char **argv, const struct CMUnitTest *tests, size_t count);
+#define RUN_ON_EVERY_RIG(argc, argv, tests) \
+    rig_run(argc, argv, tests, sizeof(tests) / sizeof *(tests))
+
+/* Gives a test a fixture with a rigged device of its own. */
+int rig_begin(void **state);
+int rig_end(void **state);
+#define rig_test(function) cmocka_unit_test_setup_teardown(function, rig_begin, rig_end)
+
+/* For a test that opens the device itself. Resets the rig. */
+quoin_error *rig_open(const quoin_device_desc *desc, quoin_device **device);
+/* Replaces the fixture's device, before the test has made anything on it. */
+void given_device(fixture *t, const quoin_device_desc *desc);
+/* Skips the test, with the reason, on any other back end. */
+void given_the_cpu(const char *reason);
+
+/* Released when the test ends. */
+quoin_stream *given_stream(fixture *t, const quoin_stream_desc *desc);
+
+/* Holds back the stream's batches, from the next one on. Resuming NULL resumes every stream. */
+void rig_stall(quoin_stream *stream);
+void rig_resume(quoin_stream *stream);
+
+/* The stream's batches run, but the host does not learn of it until the stream is resumed. */
+void rig_hide_completion(quoin_stream *stream);
+
+typedef enum rig_schedule {
+    RIG_EAGER,
+    RIG_LAZY,      /* a batch runs only once something waits for it, so a missing wait shows */
+    RIG_LAZY_ALONE /* and then by itself, so that a missing wait is not also a data race */
+} rig_schedule;
+
+void rig_set_schedule(rig_schedule schedule);
+
+/* Runs what a lazy schedule has held back of the stream. */
+void rig_nudge(quoin_stream *stream);
+
+/* The stream's next batch that has commands runs none, and ends with this code; QUOIN_OK disarms.
+ */
+void rig_fault_next_batch(quoin_stream *stream, quoin_code code);
+
+/* Fails the Nth call that can fail, counted from 1 and from the device's opening, and optionally
+ * all later ones. The setting is for the next open; 0 is none. */
+void rig_fail_call(uint64_t nth, bool and_later);
+void rig_fail_queue_creation(bool fail);
+
+typedef struct rig_counts {
+    uint64_t failed_calls, waits, resets, queues;
+    uint64_t host_bytes, peak_host_bytes; /* staging and records */
+    uint64_t blocked;                     /* threads waiting on a stalled batch now */
+    uint64_t blocked_on;                  /* the serial that the latest of them waits for */
+} rig_counts;
+
+rig_counts rig_count(void);
+
+/* Returns once this many threads wait on stalled batches. */
+void rig_await_blocked(uint64_t threads);
+
+#endif

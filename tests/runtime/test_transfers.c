@@ -1,0 +1,238 @@
+#include <stdlib.h>
+
+#include "runtime/staging.h"
+#include "words.h"
+
+static uint8_t *given_noise(fixture *t, size_t size, uint64_t seed) {
+    uint8_t *bytes = given_memory(t, size + sizeof seed);
+    for (size_t i = 0; i < size; i += sizeof seed)
+        memcpy(bytes + i, &(uint64_t){next_random(&seed)}, sizeof seed);
+    return bytes;
+}
+
+static quoin_buffer *given_tensor(fixture *t, quoin_buffer *buffer, quoin_layout layout) {
+    return keep_buffer(t, quoin_buffer_tensor(buffer, &layout));
+}
+
+static void expect_bytes(fixture *t, quoin_buffer *buffer, const void *expected, size_t size) {
+    if (memcmp(when_read(t, buffer, size), expected, size) != 0)
+        expect_elements(t, buffer, expected, size, 1);
+}
+
+/* Where a packed byte lies, under strides in bytes. */
+static size_t locate(const quoin_layout *layout, const size_t *strides, size_t byte) {
+    size_t offset = byte % layout->element_size, element = byte / layout->element_size;
+    for (size_t axis = layout->rank; axis-- > 0; element /= layout->shape[axis])
+        offset += element % layout->shape[axis] * strides[axis];
+    return offset;
+}
+
+/* The axes in any order, each padded or not. Gives strides in bytes, and returns the span. */
+static size_t pick_strides(const quoin_layout *layout, size_t *strides, uint64_t *seed) {
+    size_t span = layout->element_size;
+    size_t turn = next_random(seed) % 3 ? 0 : next_random(seed) % QUOIN_MAX_RANK;
+    for (size_t i = layout->rank; i-- > 0;) {
+        size_t axis = (i + turn) % layout->rank;
+        strides[axis] = span + (next_random(seed) % 3 ? 0 : layout->element_size);
+        span = strides[axis] * layout->shape[axis];
+    }
+    return span;
+}
+
+static quoin_buffer *lay_out(quoin_buffer *buffer, quoin_layout layout, const size_t *strides) {
+    for (size_t axis = 0; axis < layout.rank; axis++)
+        layout.strides[axis] = strides[axis] / layout.element_size;
+    return quoin_buffer_tensor(buffer, &layout);
+}
+
+static void transfers_on_random_tensors_agree_with_plain_loops(void **state) {
+    fixture *t = *state;
+    enum { SIZE = 16 << 10 };
+    uint64_t seed = 11;
+    uint8_t *mirror = given_noise(t, SIZE, 1), *noise = given_noise(t, SIZE, 2),
+            *got = given_memory(t, SIZE);
+    quoin_buffer *target = given_buffer(t, mirror, SIZE), *source = given_buffer(t, noise, SIZE);
+    for (int round = 0; round < 300; round++) {
+        quoin_layout layout = {.element_size = 1 + next_random(&seed) % 5,
+                               .rank = next_random(&seed) % 5};
+        size_t strides[QUOIN_MAX_RANK], other[QUOIN_MAX_RANK];
+        for (size_t axis = 0; axis < layout.rank; axis++)
+            layout.shape[axis] = 1 + next_random(&seed) % 6;
+        assert_true(pick_strides(&layout, strides, &seed) <= SIZE &&
+                    pick_strides(&layout, other, &seed) <= SIZE);
+        quoin_buffer *to = lay_out(target, layout, strides), *from = lay_out(source, layout, other);
+        size_t whole = quoin_buffer_size(to), kind = next_random(&seed) % 4,
+               period = 1 + next_random(&seed) % 7;
+        size_t size = kind == 0 ? whole : next_random(&seed) % (whole + 1);
+        size -= kind == 3 ? size % period : 0;
+        size_t offset = next_random(&seed) % (whole - size + 1),
+               from_offset = next_random(&seed) % (whole - size + 1);
+
+        if (next_random(&seed) % 2) /* busy, so that a write is staged even on unified memory */
+            quoin_copy(t->stream, target, SIZE - 1, source, 0, 1), mirror[SIZE - 1] = noise[0];
+        quoin_code code = kind == 0   ? quoin_write_strided(t->stream, to, noise, other)
+                          : kind == 1 ? quoin_write(t->stream, to, offset, noise, size)
+                          : kind == 2 ? quoin_copy(t->stream, to, offset, from, from_offset, size)
+                                      : quoin_fill(t->stream, to, offset, size, noise, period);
+        assert_int_equal(code, QUOIN_OK);
+        for (size_t i = 0; i < size; i++)
+            mirror[locate(&layout, strides, offset + i)] =
+                noise[kind == 0   ? locate(&layout, other, i)
+                      : kind == 1 ? i
+                      : kind == 2 ? locate(&layout, other, from_offset + i)
+                                  : i % period];
+
+        quoin_marker *marker = quoin_read_async(t->stream, to, from_offset, got, size, NULL);
+        expect_success(quoin_marker_wait(marker));
+        for (size_t i = 0; i < size; i++)
+            assert_int_equal(got[i], mirror[locate(&layout, strides, from_offset + i)]);
+        expect_success(quoin_read_strided(t->stream, to, got, other));
+        for (size_t i = 0; i < whole; i++)
+            assert_int_equal(got[locate(&layout, other, i)], mirror[locate(&layout, strides, i)]);
+        expect_success(quoin_read(t->stream, target, 0, got, SIZE));
+        assert_memory_equal(got, mirror, SIZE);
+        QUOIN_RELEASE(to, from, marker);
+    }
+}
+
+static void large_transfers_pass_through_bounded_staging(void **state) {
+    fixture *t = *state;
+    enum { SIZE = (48 << 20) + 5 };
+    uint8_t *data = given_noise(t, SIZE, 3);
+    quoin_buffer *buffer = given_buffer(t, NULL, SIZE);
+    assert_int_equal(quoin_write(t->stream, buffer, 1, data + 1, SIZE - 1), QUOIN_OK);
+    data[0] = 0;
+    expect_bytes(t, buffer, data, SIZE);
+    assert_true(rig_count().peak_host_bytes <
+                (QUOIN_QUEUE_STAGES + 4) * (uint64_t)QUOIN_STAGE_BYTES);
+}
+
+static void tensors_larger_than_a_stage_are_read_and_written(void **state) {
+    fixture *t = *state;
+    const quoin_layout layouts[] = {
+        {.element_size = 8, .rank = 2, .shape = {700, 500}, .strides = {1, 701}},
+        {.element_size = 1000, .rank = 2, .shape = {50, 100}, .strides = {101, 1}},
+    };
+    enum { SIZE = 5100000 };
+    for (size_t i = 0; i < QUOIN_COUNT(layouts); i++) {
+        const quoin_layout *layout = &layouts[i];
+        size_t element = layout->element_size;
+        const size_t strides[QUOIN_MAX_RANK] = {layout->strides[0] * element,
+                                                layout->strides[1] * element};
+        uint8_t *mirror = given_memory(t, SIZE), *data = given_noise(t, SIZE, 5);
+        quoin_buffer *buffer = given_buffer(t, NULL, SIZE),
+                     *tensor = given_tensor(t, buffer, *layout);
+        size_t size = quoin_buffer_size(tensor);
+        assert_int_equal(quoin_write(t->stream, tensor, 0, data, size), QUOIN_OK);
+        uint8_t *later = given_memory(t, size);
+        quoin_marker_release(quoin_read_async(t->stream, tensor, 0, later, size, NULL));
+        expect_success(quoin_stream_sync(t->stream));
+        assert_true(memcmp(later, data, size) == 0);
+        expect_bytes(t, tensor, data, size);
+        for (size_t at = 0; at < size; at += element)
+            memcpy(mirror + locate(layout, strides, at), data + at, element);
+        expect_bytes(t, buffer, mirror, SIZE);
+    }
+}
+
+static void a_large_read_of_failed_bytes_leaves_the_destination_alone(void **state) {
+    fixture *t = *state;
+    enum { SIZE = 5 << 20 };
+    kernels k = given_kernels(t);
+    quoin_buffer *buffer = given_buffer(t, NULL, SIZE);
+    when_derived(t->stream, k, keep_buffer(t, quoin_buffer_view(buffer, SIZE - 4, 4)),
+                 given_words(t, "in", 0), FAILED_ASSERTION);
+    expect_read_fails(t, buffer, QUOIN_ASSERTION_FAILED);
+}
+
+static void a_layout_is_checked_against_its_buffer(void **state) {
+    fixture *t = *state;
+    quoin_buffer *x = given_words(t, "x", 0);
+    const struct {
+        quoin_layout layout;
+        const char *text;
+    } cases[] = {
+        {{.element_size = 4, .rank = 1, .shape = {WORDS + 1}},
+         "span 260 bytes; the buffer has 256"},
+        {{.element_size = 4, .rank = 2, .shape = {8, 2}, .strides = {9, 1}}, "span 260 bytes"},
+        {{.element_size = 4, .rank = 2, .shape = {SIZE_MAX / 2, 4}}, "overflow"},
+        {{.element_size = 4, .rank = 2, .shape = {3, 1}, .strides = {SIZE_MAX / 2 + 1, 1}},
+         "overflow"},
+        {{.element_size = 4, .rank = 9}, "the rank is 9"},
+        {{.rank = 1, .shape = {1}}, "element size"},
+    };
+    for (size_t i = 0; i < QUOIN_COUNT(cases); i++)
+        assert_contains(expect_failure(t, quoin_buffer_check(given_tensor(t, x, cases[i].layout)),
+                                       QUOIN_INVALID_ARGUMENT),
+                        cases[i].text);
+
+    quoin_buffer *tensor =
+        given_tensor(t, x, (quoin_layout){.element_size = 4, .rank = 3, .shape = {2, 3, 4}});
+    assert_int_equal(quoin_buffer_size(tensor), 96);
+    assert_int_equal(quoin_buffer_layout(tensor).strides[0], 12);
+    expect_failure(t, quoin_read(t->stream, tensor, 0, given_memory(t, 97), 97),
+                   QUOIN_INVALID_ARGUMENT);
+    expect_words(t->stream, x, 0);
+}
+
+static void a_broadcast_tensor_can_be_read_but_not_written(void **state) {
+    fixture *t = *state;
+    quoin_buffer *tensor = given_tensor(
+        t, given_buffer(t, "ab", 2),
+        (quoin_layout){.element_size = 1, .rank = 2, .shape = {3, 2}, .strides = {0, 1}});
+    expect_bytes(t, tensor, "ababab", 6);
+    assert_int_equal(quoin_write(t->stream, tensor, 0, "cdefgh", 6), QUOIN_INVALID_ARGUMENT);
+}
+
+static void a_bad_transfer_fails_the_bytes_that_it_was_to_write(void **state) {
+    fixture *t = *state;
+    quoin_buffer *x[5];
+    for (size_t i = 0; i < QUOIN_COUNT(x); i++)
+        x[i] = given_words(t, NULL, 1);
+    quoin_write(t->stream, x[0], 16, given_memory(t, BYTES), BYTES);
+    quoin_write(t->stream, x[1], 16, NULL, 4);
+    quoin_fill(t->stream, x[2], 16, 5, "ab", 2);
+    quoin_copy(t->stream, x[3], 16, x[3], 12, 8);
+    quoin_copy(t->stream, x[4], 16, x[0], SIZE_MAX, 4);
+    const char *texts[] = {"do not fit its 256 bytes", "NULL", "whole number of patterns",
+                           "overlap", "do not fit"};
+    for (size_t i = 0; i < QUOIN_COUNT(x); i++) {
+        assert_contains(expect_read_fails(t, x[i], QUOIN_INVALID_ARGUMENT), texts[i]);
+        expect_words(t->stream, keep_buffer(t, quoin_buffer_view(x[i], 0, 16)), 1);
+    }
+}
+
+static void interleaved_tensors_copy_heal_and_fail_apart(void **state) {
+    fixture *t = *state;
+    enum { PAIRS = 200 };
+    const quoin_layout layout = {.element_size = 1, .rank = 1, .shape = {PAIRS}, .strides = {2}};
+    uint8_t *data = given_noise(t, PAIRS, 6);
+    quoin_buffer *buffer = given_buffer(t, NULL, 2 * PAIRS),
+                 *even = given_tensor(t, buffer, layout);
+    quoin_buffer *odd =
+        given_tensor(t, keep_buffer(t, quoin_buffer_view(buffer, 1, 2 * PAIRS - 1)), layout);
+    quoin_write(t->stream, buffer, 0, NULL, 2 * PAIRS);
+
+    assert_int_equal(quoin_write(t->stream, even, 0, data, PAIRS), QUOIN_OK);
+    expect_bytes(t, even, data, PAIRS);
+    expect_read_fails(t, odd, QUOIN_INVALID_ARGUMENT);
+    assert_int_equal(quoin_copy(t->stream, odd, 0, even, 0, PAIRS), QUOIN_OK);
+    expect_bytes(t, odd, data, PAIRS);
+    expect_success(quoin_buffer_check(buffer));
+    assert_int_equal(quoin_copy(t->stream, odd, 0, odd, 1, PAIRS - 1), QUOIN_INVALID_ARGUMENT);
+    expect_bytes(t, even, data, PAIRS);
+}
+
+int main(int argc, char **argv) {
+    const struct CMUnitTest tests[] = {
+        rig_test(transfers_on_random_tensors_agree_with_plain_loops),
+        rig_test(large_transfers_pass_through_bounded_staging),
+        rig_test(tensors_larger_than_a_stage_are_read_and_written),
+        rig_test(a_large_read_of_failed_bytes_leaves_the_destination_alone),
+        rig_test(a_layout_is_checked_against_its_buffer),
+        rig_test(a_broadcast_tensor_can_be_read_but_not_written),
+        rig_test(a_bad_transfer_fails_the_bytes_that_it_was_to_write),
+        rig_test(interleaved_tensors_copy_heal_and_fail_apart),
+    };
+    return RUN_ON_EVERY_RIG(argc, argv, tests);
+}
