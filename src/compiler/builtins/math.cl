@@ -136,10 +136,10 @@ T hypot(T a, T b) { return isinf(a) || isinf(b) ? (T)INFINITY : length(($T2)(a, 
 
 /* ---- Remainders ---- */
 
-/* The exact remainder of |x| / |y|, and the low 7 bits of its quotient: long division of the
- * significands, by as many bits at a time as their word has to spare. */
+/* The exact remainder of |x| / |y| times 2^shift, and the low 7 bits of its quotient: long
+ * division of the significands, by as many bits at a time as their word has to spare. */
 __for(T: float double)
-$T2 __long_division(T x, T y) {
+$T2 __long_division(T x, T y, int shift) {
     T rest = isfinite(x) && fabs(y) > 0 ? fabs(x) : (T)NAN;
     uint quotient = 0;
     if (rest >= fabs(y)) {
@@ -155,23 +155,27 @@ $T2 __long_division(T x, T y) {
             quotient = (quotient << count) + (uint)digit;
             left -= count;
         } while (left > 0);
-        rest = __scale((T)(__signed(T))dividend / (T)one, __exponent(y));
+        rest = __scale((T)(__signed(T))dividend / (T)one, __exponent(y) + shift);
+    } else {
+        rest *= __power_of_two(T, shift);
     }
     return ($T2)(rest, (T)(int)(quotient & 127u));
 }
 
 __for(T: float double) __lanewise
-T fmod(T x, T y) { return copysign(__long_division(x, y).x, x); }
+T fmod(T x, T y) { return copysign(__long_division(x, y, 0).x, x); }
 
 __for(T: float double, S: writable) __lanewise
 T remquo(T x, T y, S int *quotient) {
-    $T2 division = __long_division(x, y);
-    T rest = division.x, missing = fabs(y) - rest;
+    /* Scaled, since a device that flushes a subnormal remainder would round the wrong way. */
+    int shift = fabs(y) < 1 ? 64 : 0;
+    $T2 division = __long_division(x, y, shift);
+    T rest = division.x, missing = fabs(y) * __power_of_two(T, shift) - rest;
     int count = (int)division.y;
     bool rounds_up = rest > missing || (rest == missing && (count & 1) != 0);
     count = (count + rounds_up) & 127;
     *quotient = signbit(x) != signbit(y) ? -count : count;
-    return __flip(rounds_up ? -missing : rest, x);
+    return __flip((rounds_up ? -missing : rest) * __power_of_two(T, -shift), x);
 }
 
 __for(T: float double) __lanewise
