@@ -69,6 +69,14 @@ static void only_variables_whose_address_is_taken_are_in_memory(void **state) {
     expect_count("void f(int a, int b, int *p) { p = &(a); p = &p[a & b]; }", QUOIN_OP_ALLOCATE, 1);
 }
 
+static void a_const_array_that_is_only_indexed_is_a_table(void **state) {
+    (void)state;
+    expect_count("int f(int i) { const int a[] = {1, 2}; return a[i]; }", QUOIN_OP_STORE, 0);
+    expect_count("int f(int i) { const int a[] = {1, i}; return a[i]; }", QUOIN_OP_STORE, 2);
+    expect_count("int f(int i) { const int a[] = {1, 2}, *p = &a[i]; return *p; }", QUOIN_OP_STORE,
+                 2);
+}
+
 static void printf_formats_take_one_number_per_conversion(void **state) {
     (void)state;
     expect_text("void f(float2 a, long b) { printf(\"%5.1v2hlf %ld %hhx%%\", a, b, 1); }",
@@ -119,6 +127,7 @@ int main(void) {
         cmocka_unit_test(products_fuse_within_one_expression),
         cmocka_unit_test(the_contraction_pragma_lasts_to_the_end_of_its_block),
         cmocka_unit_test(only_variables_whose_address_is_taken_are_in_memory),
+        cmocka_unit_test(a_const_array_that_is_only_indexed_is_a_table),
         cmocka_unit_test(printf_formats_take_one_number_per_conversion),
         cmocka_unit_test(an_assertion_keeps_its_expression),
         cmocka_unit_test(a_kernel_describes_its_parameters),

@@ -147,6 +147,7 @@ static const quoin_value *call_function(quoin_parser *p, quoin_function *functio
         QUOIN_PUSH(p->arena, operands, returned->address);
     for (size_t i = 0; i < function->type->members.count; i++) {
         const quoin_value *value = quoin_convert(p, arguments[i], parameter_type(function, i));
+        quoin_check_size(p);
         if (quoin_c_is_record(value->type)) {
             const quoin_value *copy = temporary(p, value->type);
             quoin_store(p, copy, value);

@@ -35,12 +35,26 @@ static void require_complete(quoin_parser *p, const quoin_name *name, const quoi
 quoin_symbol *quoin_declare_private(quoin_parser *p, quoin_name *name, quoin_qualified declared,
                                     quoin_location location) {
     require_complete(p, name, declared.type, location);
+    quoin_check_size(p);
     p->builder.location = location;
     quoin_symbol *symbol = quoin_symbol_add(p, QUOIN_SYMBOL_VALUE, name, location);
     bool needs_memory = !declared.type->lanes || name->meaning->address_taken_in == p->body;
     symbol->value = needs_memory ? quoin_value_allocate(p, declared, name->text)
                                  : quoin_value_variables(p, declared);
     return symbol;
+}
+
+/* A const array of known numbers that is only ever indexed needs no copy in each work-item. */
+static bool can_be_table(const quoin_parser *p, const quoin_symbol *symbol,
+                         const quoin_initializer *initializer) {
+    enum { MAX_BYTES = 16 << 10 };
+    const quoin_ctype *type = initializer->type;
+    bool can = type->kind == QUOIN_C_ARRAY && quoin_c_is_number(type->target.type) &&
+               type->size <= MAX_BYTES && symbol->value->qualifiers == QUOIN_ABI_CONST &&
+               symbol->name->meaning->used_whole_in != p->body;
+    for (size_t i = 0; i < initializer->parts.count && can; i++)
+        can = quoin_value_is_constant(initializer->parts.items[i].value);
+    return can;
 }
 
 static void parse_private(quoin_parser *p, const quoin_declaration *declaration) {
@@ -50,6 +64,17 @@ static void parse_private(quoin_parser *p, const quoin_declaration *declaration)
         return;
     quoin_initializer initializer = quoin_parse_initializer(p, declaration->declared.type);
     p->builder.location = declaration->location;
+    if (can_be_table(p, symbol, &initializer)) {
+        symbol->kind = QUOIN_SYMBOL_STATIC;
+        symbol->declared = declaration->declared;
+        symbol->declared.type = initializer.type;
+        symbol->root =
+            quoin_ir_root_create(p->context, p->module, QUOIN_ROOT_TABLE, symbol->name->text);
+        symbol->root->location = declaration->location;
+        symbol->root->alignment = symbol->value->alignment;
+        quoin_initialize_table(p, symbol->root, &initializer);
+        return;
+    }
     quoin_value *variable = quoin_initialize_object(p, symbol->value, &initializer);
     if ((variable->qualifiers & ~QUOIN_ABI_RESTRICT) == QUOIN_ABI_CONST && variable->type->lanes &&
         quoin_value_is_constant(initializer.parts.items[0].value))

@@ -193,6 +193,7 @@ static const quoin_value *step(quoin_parser *p, const quoin_token *token, const 
 /* postfix: primary { '[' expression ']' | '.' name | '->' name | '++' | '--' } */
 static const quoin_value *parse_postfix(quoin_parser *p, const quoin_value *value) {
     for (;;) {
+        quoin_check_size(p);
         switch (p->token->kind) {
         case QUOIN_TOKEN_LEFT_BRACKET: value = parse_subscript(p, value); break;
         case QUOIN_TOKEN_ARROW:

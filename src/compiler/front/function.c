@@ -127,25 +127,35 @@ static void add_kernel(quoin_parser *p, const quoin_function *function, const qu
 
 /* ---- Bodies ---- */
 
-/* Marks each name in the body that an & may apply to. Those variables go in memory. */
-static void mark_taken_addresses(quoin_parser *p) {
+/* The name that a unary & at this token may apply to, or NULL. */
+static const quoin_token *addressed_name(const quoin_parser *p, const quoin_token *token) {
+    quoin_token_kind before = token[-1].kind;
+    if (before == QUOIN_TOKEN_NUMBER || before == QUOIN_TOKEN_RIGHT_BRACKET ||
+        (before == QUOIN_TOKEN_NAME && !quoin_keyword_of(p, token - 1)))
+        return NULL;
+    do
+        token++;
+    while (token->kind == QUOIN_TOKEN_LEFT_PAREN);
+    return token->kind == QUOIN_TOKEN_NAME ? token : NULL;
+}
+
+/* A variable's storage is chosen where it is declared, so look ahead at how its name is used. */
+static void survey_names(quoin_parser *p) {
     size_t depth = 0;
     for (const quoin_token *token = p->body; token->kind != QUOIN_TOKEN_END; token++) {
         depth += token->kind == QUOIN_TOKEN_LEFT_BRACE;
         if (token->kind == QUOIN_TOKEN_RIGHT_BRACE && --depth == 0)
             return;
-        if (token->kind != QUOIN_TOKEN_AMPERSAND)
+        if (token->kind == QUOIN_TOKEN_NAME && token[1].kind != QUOIN_TOKEN_LEFT_BRACKET)
+            quoin_meaning_of(p, token->name)->used_whole_in = p->body;
+        const quoin_token *name =
+            token->kind == QUOIN_TOKEN_AMPERSAND ? addressed_name(p, token) : NULL;
+        if (!name)
             continue;
-        quoin_token_kind before = token[-1].kind;
-        if (before == QUOIN_TOKEN_NUMBER || before == QUOIN_TOKEN_RIGHT_BRACKET ||
-            (before == QUOIN_TOKEN_NAME && !quoin_keyword_of(p, token - 1)))
-            continue;
-        const quoin_token *name = token + 1;
-        while (name->kind == QUOIN_TOKEN_LEFT_PAREN)
-            name++;
-        if (name->kind == QUOIN_TOKEN_NAME && name[1].kind != QUOIN_TOKEN_LEFT_BRACKET &&
-            name[1].kind != QUOIN_TOKEN_ARROW)
-            quoin_meaning_of(p, name->name)->address_taken_in = p->body;
+        quoin_meaning *meaning = quoin_meaning_of(p, name->name);
+        meaning->used_whole_in = p->body;
+        if (name[1].kind != QUOIN_TOKEN_LEFT_BRACKET && name[1].kind != QUOIN_TOKEN_ARROW)
+            meaning->address_taken_in = p->body;
     }
 }
 
@@ -201,7 +211,7 @@ void quoin_parse_function_body(quoin_parser *p, quoin_function *function, const 
     p->builder.location = function->location;
     p->function = function;
     p->body = p->token;
-    mark_taken_addresses(p);
+    survey_names(p);
     quoin_scope_enter(p);
     bind_parameters(p, type);
     quoin_parse_block(p);

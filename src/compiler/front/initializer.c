@@ -115,9 +115,8 @@ static uint64_t read_text(reader *r, object whole) {
                    text.size, QUOIN_SPELL(p, whole.type));
     for (size_t i = 0; i < text.size; i++) {
         const quoin_value *byte = quoin_value_integer(p, QUOIN_C_UCHAR, (uint8_t)text.data[i]);
-        quoin_nest(p);
         add_part(r, child(whole, i), quoin_convert(p, byte, whole.type->target.type));
-        quoin_unnest(p);
+        quoin_check_size(p);
     }
     return text.size + 1;
 }
@@ -255,6 +254,7 @@ quoin_value *quoin_initialize_object(quoin_parser *p, const quoin_value *storage
     for (size_t i = 0; i < initializer->parts.count; i++) {
         const quoin_initial *part = &initializer->parts.items[i];
         quoin_value *place = quoin_value_part(p, whole, part->type, part->offset);
+        quoin_check_size(p);
         if (part->value)
             quoin_store(p, place, part->value);
         else

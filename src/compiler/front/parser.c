@@ -171,9 +171,21 @@ void quoin_nest(quoin_parser *p) {
         QUOIN_FAIL(p, p->token->location,
                    "statements and expressions are nested deeper than the limit of %d levels",
                    QUOIN_MAX_NESTING);
-    if (p->operation_count + p->builder.function->node_count > QUOIN_MAX_OPERATIONS)
+    quoin_check_size(p);
+}
+
+void quoin_check_size(quoin_parser *p) {
+    if (p->operation_count + p->builder.function->node_count > QUOIN_MAX_OPERATIONS &&
+        !p->in_library)
         QUOIN_FAIL(p, p->token->location, "the program is larger than the limit of %d operations",
                    QUOIN_MAX_OPERATIONS);
+}
+
+void quoin_count_constant(quoin_parser *p, uint64_t bytes, quoin_location location) {
+    p->constant_bytes += bytes;
+    if (p->constant_bytes > QUOIN_MAX_CONSTANT_BYTES && !p->in_library)
+        QUOIN_FAIL(p, location, "the program's constants are larger than the limit of %d MiB",
+                   QUOIN_MAX_CONSTANT_BYTES >> 20);
 }
 
 /* ---- Scopes ---- */

@@ -124,7 +124,9 @@ typedef struct quoin_meaning {
     quoin_function *functions, *builtins; /* the program's overloads, and the library's */
     quoin_symbol *table;                  /* the library's */
     bool knows_builtins;
-    const quoin_token *address_taken_in; /* the last function body with an & before the name */
+    /* The last function bodies with an & that may apply to the name, and with any use of it but
+     * reading an element. */
+    const quoin_token *address_taken_in, *used_whole_in;
 } quoin_meaning;
 
 typedef struct quoin_parser {
@@ -188,7 +190,12 @@ const quoin_token *quoin_expect_identifier(quoin_parser *p);
 /* From an opening bracket of any kind to just after its partner. */
 void quoin_skip_brackets(quoin_parser *p);
 
-/* Also the place where the program's size is checked. */
+/* ---- Limits. The builtin library is known to be small, and is never refused. ---- */
+
+/* For wherever few tokens can make many operations. */
+void quoin_check_size(quoin_parser *p);
+void quoin_count_constant(quoin_parser *p, uint64_t bytes, quoin_location location);
+/* Checks the size too. */
 void quoin_nest(quoin_parser *p);
 static inline void quoin_unnest(quoin_parser *p) {
     p->nesting--;

@@ -85,6 +85,7 @@ static void add_string(printer *out, conversion field, const quoin_value *value)
     if (!text)
         QUOIN_FAIL(out->p, value->location, "'%%s' takes a string that is known at compile time");
     size_t length = strnlen(text, field.precision);
+    quoin_count_constant(out->p, QUOIN_MAX(length, field.width), value->location);
     int padding = (int)(field.width > length ? field.width - length : 0);
     quoin_text_format(&out->format, "%*s", field.is_left_aligned ? 0 : padding, "");
     for (size_t i = 0; i < length; i++)
@@ -108,6 +109,8 @@ static void add_number(printer *out, conversion field, const quoin_value *value)
                    field.letter, QUOIN_SPELL(p, type));
     quoin_ckind kind = QUOIN_MAX(type->kind, is_real ? QUOIN_C_FLOAT : QUOIN_C_INT);
     const char *length = "";
+    quoin_check_size(p);
+    quoin_count_constant(p, type->lanes * sizeof(uint64_t), value->location);
     if (!is_real && (field.letter == 'c' || field.size == 1 || field.size == 2)) {
         kind = QUOIN_C_INT;
         length = field.letter == 'c' ? "" : field.size == 1 ? "hh" : "h";
@@ -125,6 +128,7 @@ static void print(quoin_parser *p, quoin_arguments arguments) {
     const char *text = known_string(arguments.items[0]);
     if (!text)
         QUOIN_FAIL(p, out.location, "printf takes a format that is known at compile time");
+    quoin_count_constant(p, strlen(text), out.location);
     size_t next = 1;
     while (*text) {
         size_t plain = text[0] == '%' && text[1] == '%' ? 2 : strcspn(text, "%");
@@ -137,10 +141,6 @@ static void print(quoin_parser *p, quoin_arguments arguments) {
             QUOIN_FAIL(p, out.location, "this format has more conversions than printf has values");
         (field.letter == 's' ? add_string : add_number)(&out, field, arguments.items[next++]);
     }
-    p->constant_bytes += out.format.size;
-    if (p->constant_bytes > QUOIN_MAX_CONSTANT_BYTES)
-        QUOIN_FAIL(p, out.location, "the program's constants are larger than the limit of %d MiB",
-                   QUOIN_MAX_CONSTANT_BYTES >> 20);
     if (next < arguments.count)
         quoin_warn(p->context, arguments.items[next]->location, "the format never uses this value");
     quoin_ir_emit(&p->builder, QUOIN_OP_PRINT, QUOIN_IR_VOID, out.values.count, out.values.items)

@@ -97,51 +97,48 @@ static size_t count_names(const quoin_ctype *type) {
     return count;
 }
 
-/* The index's first word is its number of slots. Returns the slot that leads to the name, or the
- * empty one where it belongs. */
-static uint32_t *find_slot(const quoin_ctype *type, const quoin_name *name) {
-    uint32_t count = type->member_index[0], *slots = type->member_index + 1;
-    for (uint32_t i = name->hash % count;; i = (i + 1) % count) {
-        if (!slots[i])
-            return &slots[i];
-        const quoin_member *member = &type->members.items[slots[i] - 1];
-        if (member->name ? member->name == name
-                         : quoin_ctype_member(member->declared.type, name) != NULL)
-            return &slots[i];
-    }
+typedef struct quoin_member_slot {
+    const quoin_name *name;
+    const quoin_member *member;
+} slot;
+
+/* The name's slot, or the empty one where it belongs. */
+static slot *find_slot(const quoin_ctype *type, const quoin_name *name) {
+    size_t i = name->hash % type->slot_count;
+    while (type->slots[i].name && type->slots[i].name != name)
+        i = (i + 1) % type->slot_count;
+    return &type->slots[i];
 }
 
 const quoin_member *quoin_ctype_member(const quoin_ctype *type, const quoin_name *name) {
-    uint32_t position = *find_slot(type, name);
-    return position ? &type->members.items[position - 1] : NULL;
+    return type->slot_count ? find_slot(type, name)->member : NULL;
 }
 
-/* Enters the member's name, or all the names inside it. Returns one that was taken. */
+/* Leads the member's name, or all the names inside it, to outermost. Returns one that was taken. */
 static const quoin_member *index_member(quoin_ctype *type, const quoin_member *member,
-                                        uint32_t position) {
+                                        const quoin_member *outermost) {
     if (member->name) {
-        uint32_t *slot = find_slot(type, member->name);
-        if (*slot && *slot != position + 1)
+        slot *place = find_slot(type, member->name);
+        if (place->name)
             return member;
-        *slot = position + 1;
+        *place = (slot){member->name, outermost};
         return NULL;
     }
     const quoin_ctype *inner = member->declared.type;
     const quoin_member *taken = NULL;
     for (size_t i = 0; i < inner->members.count && !taken; i++)
-        taken = index_member(type, &inner->members.items[i], position);
+        taken = index_member(type, &inner->members.items[i], outermost);
     return taken;
 }
 
 const quoin_member *quoin_ctype_lay_out(quoin_ctypes *types, quoin_ctype *type,
                                         uint32_t alignment) {
-    uint32_t slot_count = (uint32_t)(2 * count_names(type) + 1);
-    type->member_index = QUOIN_NEW_ARRAY(types->arena, uint32_t, slot_count + 1);
-    type->member_index[0] = slot_count;
+    type->slot_count = 2 * count_names(type) + 1;
+    type->slots = QUOIN_NEW_ARRAY(types->arena, slot, type->slot_count);
     type->alignment = QUOIN_MAX(alignment, 1);
     type->has_union = type->kind == QUOIN_C_UNION;
 
-    for (uint32_t i = 0; i < type->members.count; i++) {
+    for (size_t i = 0; i < type->members.count; i++) {
         quoin_member *member = &type->members.items[i];
         const quoin_ctype *inner = member->declared.type;
         if (type->kind == QUOIN_C_STRUCT)
@@ -152,7 +149,7 @@ const quoin_member *quoin_ctype_lay_out(quoin_ctypes *types, quoin_ctype *type,
         type->leaves += inner->leaves;
         type->has_union |= inner->has_union;
         type->has_tile |= inner->has_tile;
-        const quoin_member *taken = index_member(type, member, i);
+        const quoin_member *taken = index_member(type, member, member);
         if (taken)
             return taken;
     }

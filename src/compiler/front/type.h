@@ -68,8 +68,9 @@ struct quoin_ctype {
     bool is_anonymous, is_defined; /* of a struct or union: it has no tag; its body has begun */
     quoin_qualified target;        /* what is pointed to, the element, or the result */
     QUOIN_LIST(quoin_member) members;
-    uint32_t *member_index; /* of a struct or union: 1 + a member's position, by hash */
-    const char *name;       /* NULL for pointers, arrays and functions */
+    struct quoin_member_slot *slots; /* of a struct or union: its names, by hash */
+    size_t slot_count;
+    const char *name; /* NULL for pointers, arrays and functions */
 };
 
 typedef struct quoin_ctypes {

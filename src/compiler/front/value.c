@@ -93,11 +93,7 @@ quoin_ir_node *quoin_address_add(quoin_parser *p, quoin_ir_node *address, quoin_
 
 void quoin_table_reserve(quoin_parser *p, quoin_ir_root *root, const quoin_ctype *type,
                          uint8_t **bytes) {
-    p->constant_bytes += type->size;
-    if (p->constant_bytes > QUOIN_MAX_CONSTANT_BYTES)
-        QUOIN_FAIL(p, root->location, "the program's constants are larger than the limit of %d MiB",
-                   QUOIN_MAX_CONSTANT_BYTES >> 20);
-    root->space = QUOIN_SPACE_CONSTANT;
+    quoin_count_constant(p, type->size, root->location);
     root->size = type->size;
     root->alignment = QUOIN_MAX(root->alignment, type->alignment);
     root->element_size = quoin_ctype_element_size(type);
@@ -147,7 +143,6 @@ quoin_value *quoin_value_allocate(quoin_parser *p, quoin_qualified declared, con
     quoin_ir_append(p->storage, node);
     quoin_value *value = quoin_value_at(p, declared, node);
     quoin_ir_root *root = quoin_ir_root_create(p->context, p->module, QUOIN_ROOT_PRIVATE, name);
-    root->space = QUOIN_SPACE_PRIVATE;
     root->location = p->builder.location;
     root->size = declared.type->size;
     root->alignment = QUOIN_MAX(value->alignment, declared.type->alignment);
@@ -421,6 +416,7 @@ static void copy_pieces(quoin_parser *p, const quoin_value *to, const quoin_valu
 /* Goes member by member where it can, so that the passes see each one with its own type. */
 static void copy(quoin_parser *p, const quoin_value *to, const quoin_value *from) {
     const quoin_ctype *type = to->type;
+    quoin_check_size(p);
     if (type->lanes) {
         store_memory(p, to, (from ? quoin_load(p, from) : quoin_value_zero(p, type))->lanes);
     } else if (type->kind == QUOIN_C_ARRAY) {
