@@ -1,4 +1,5 @@
-/* The time to release one buffer and create another, as the number of live buffers grows. */
+/* The time to release one buffer and create another, as the number of live buffers grows.
+ * Choosing among all of them also measures the processor's caches, which they outgrow. */
 #include <stdio.h>
 #include <stdlib.h>
 #include <time.h>
@@ -27,13 +28,13 @@ static void replace(quoin_stream *stream, size_t index) {
         quoin_buffer_create(stream, &(quoin_buffer_desc){.size = 1 + next_random() % MAX_BYTES});
 }
 
-/* Replaces buffers among `choices` that are spread evenly over the live ones. The best round. */
+/* Replaces random buffers among the last `choices`. The best round. */
 static double time_replacing(quoin_stream *stream, size_t live, size_t choices) {
     double best_ns = 0;
     for (int round = 0; round < ROUNDS; round++) {
         double start_ns = now_ns();
         for (int step = 0; step < STEPS; step++)
-            replace(stream, next_random() % choices * (live / choices));
+            replace(stream, live - 1 - next_random() % choices);
         double ns = (now_ns() - start_ns) / STEPS;
         best_ns = round && best_ns < ns ? best_ns : ns;
     }
@@ -45,8 +46,8 @@ int main(void) {
     quoin_error *error = quoin_device_open(NULL, &device);
     if (!error)
         printf("Release and create, on %s; nanoseconds\n%12s %18s %18s\n",
-               quoin_device_describe(device)->description, "live buffers", "among 1,000",
-               "among all");
+               quoin_device_describe(device)->description, "live buffers", "of the last 1,000",
+               "of any");
     size_t made = 0;
     for (size_t live = HOT; live <= MAX_LIVE && !error; live *= 10) {
         quoin_stream *stream = quoin_device_stream(device);

@@ -45,6 +45,10 @@ typedef struct quoin_import_desc {
  * order two imports that overlap: import once, and take views. */
 QUOIN_API quoin_buffer *quoin_buffer_import(quoin_device *device, const quoin_import_desc *desc);
 
+/* Starts the stream's enqueued work, and gives its CUstream or id<MTLCommandQueue>; NULL on the
+ * CPU. Borrowed: a fault on the device may replace it. */
+QUOIN_API void *quoin_stream_native(quoin_stream *stream);
+
 /* Brackets work that the caller puts on the stream's native queue, once for each pinned buffer
  * that the work uses, with the role that the buffer has in it.
  *

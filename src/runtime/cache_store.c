@@ -250,7 +250,7 @@ quoin_error *quoin_store_put(quoin_store *store, quoin_store_kind kind, const qu
                              ? quoin_error_no_memory()
                              : write_entry(store, kind, key, &contents);
     quoin_text_release(&contents);
-    if (!error && (store->credit_bytes -= (int64_t)size) < 0)
+    if (!error && atomic_fetch_sub(&store->credit_bytes, (int64_t)size) < (int64_t)size)
         error = evict(store);
     return error;
 }

@@ -1,6 +1,7 @@
 #include "runtime/interop.h"
 
 #include "base/alloc.h"
+#include "runtime/queue.h"
 #include "runtime/stream.h"
 
 /* ---- Pinning ---- */
@@ -116,6 +117,16 @@ quoin_buffer *quoin_buffer_import(quoin_device *device, const quoin_import_desc 
 }
 
 /* ---- Outside work ---- */
+
+void *quoin_stream_native(quoin_stream *stream) {
+    if (!stream || !stream->device->ops->queue_native)
+        return NULL;
+    quoin_device_lock(stream->device);
+    quoin_queue_submit(stream->queue);
+    void *native = stream->device->ops->queue_native(stream->queue->native);
+    quoin_device_unlock(stream->device);
+    return native;
+}
 
 static quoin_error *check_outside(quoin_stream *stream, quoin_buffer *buffer, quoin_role role) {
     if (!stream)

@@ -18,7 +18,7 @@
 enum { IDLE_TICKS = 3 };
 
 /* Other threads can take the room that a round makes, or free more behind it. */
-enum { MAX_ROUNDS = 64 };
+enum { MAX_ROUNDS = 48 };
 
 /* The spare part above which a page is worth emptying. Under pressure, any is. */
 static const double trim_waste = 0.25, cleanup_waste = 1.0 / 32;
@@ -139,8 +139,11 @@ static bool try_next(quoin_device *device, const quoin_heap_request *request, at
     if (quoin_error_code(error) != QUOIN_OUT_OF_MEMORY || (size == padded && tried->hopeless))
         return false;
     tried->exact = true;
+    /* How much the driver lacks is unknown, so each round tries to free twice as much. */
+    uint64_t reserved = heap->total.reserved_bytes;
+    bool is_enough = padded < reserved >> tried->rounds;
     if (size == padded)
-        make_room(device, 0, tried);
+        make_room(device, is_enough ? reserved - (padded << tried->rounds) : 0, tried);
     return true;
 }
 

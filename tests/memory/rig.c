@@ -21,7 +21,8 @@ static quoin_error *page_alloc(void *device, quoin_page_kind kind, size_t size, 
     if (current.capacity_bytes && current.held_bytes + size > current.capacity_bytes)
         return quoin_error_create(QUOIN_OUT_OF_MEMORY, "the driver is full");
     quoin_error *error = real->page_alloc(device, kind, size, page);
-    size_t held = error ? 0 : (current.held_bytes += page->size), peak = current.peak_bytes;
+    size_t added = error ? 0 : page->size;
+    size_t held = atomic_fetch_add(&current.held_bytes, added) + added, peak = current.peak_bytes;
     while (held > peak && !atomic_compare_exchange_weak(&current.peak_bytes, &peak, held)) {
     }
     return error;

@@ -150,6 +150,7 @@ static void outside_work_is_ordered_both_ways(void **state) {
     expect_success(quoin_native_begin(other, buffer, QUOIN_ROLE_INOUT, &queue));
     bool on_cpu = !strcmp(quoin_device_describe(t->device)->backend, "cpu");
     assert_int_equal(queue == NULL, on_cpu);
+    assert_ptr_equal(queue, quoin_stream_native(other));
     if (on_cpu)
         ((uint32_t *)native.host)[COUNT - 1] *= 2;
     expect_success(quoin_native_end(other, buffer, QUOIN_ROLE_INOUT));

@@ -11,8 +11,10 @@ static atomic_long countdown, outstanding;
 static atomic_bool lasting, fired;
 
 static bool fails(void) {
-    if (countdown > 0 && --countdown == 0)
-        return fired = true;
+    if (countdown > 0 && --countdown == 0) {
+        fired = true;
+        return true;
+    }
     return lasting && fired;
 }
 

@@ -164,7 +164,23 @@ static quoin_error *in_workspace(workspace_task *task, void *context) {
 
 /* ---- Compiling ---- */
 
-static int spawn(const char *const *words, const char *log, pid_t *child) {
+/* The process's variables, but with this one for TMPDIR. NULL if the host is out of memory. */
+static char **environment_with(char *temporary) {
+    size_t count = 0;
+    while (environ && environ[count])
+        count++;
+    char **variables = quoin_alloc_zeroed(count + 2, sizeof *variables);
+    if (!variables)
+        return NULL;
+    size_t kept = 0;
+    variables[kept++] = temporary;
+    for (size_t i = 0; i < count && environ[i]; i++)
+        if (strncmp(environ[i], "TMPDIR=", strlen("TMPDIR=")) != 0)
+            variables[kept++] = environ[i];
+    return variables;
+}
+
+static int spawn(const char *const *words, char **variables, const char *log, pid_t *child) {
     posix_spawn_file_actions_t actions;
     posix_spawnattr_t attributes;
     int status = posix_spawn_file_actions_init(&actions);
@@ -186,7 +202,7 @@ static int spawn(const char *const *words, const char *log, pid_t *child) {
             status = posix_spawn_file_actions_adddup2(&actions, 1, 2);
         if (!status)
             status = posix_spawn(child, words[0], &actions, &attributes, (char **)(uintptr_t)words,
-                                 environ);
+                                 variables);
         posix_spawnattr_destroy(&attributes);
     }
     posix_spawn_file_actions_destroy(&actions);
@@ -217,7 +233,11 @@ static quoin_error *compile_in(const workspace *space, void *context) {
     memcpy(&words[count], files, sizeof files);
 
     pid_t child = 0;
-    int status = spawn(words, space->log, &child);
+    char temporary[sizeof space->source];
+    snprintf(temporary, sizeof temporary, "TMPDIR=%s", space->folder);
+    char **variables = environment_with(temporary);
+    int status = variables ? spawn(words, variables, space->log, &child) : ENOMEM;
+    quoin_free(variables);
     if (status)
         return quoin_error_create(status == ENOMEM || status == EAGAIN ? QUOIN_OUT_OF_MEMORY
                                                                        : QUOIN_COMPILE_FAILED,
@@ -231,9 +251,12 @@ static quoin_error *compile_in(const workspace *space, void *context) {
 
     quoin_text log = {0};
     quoin_error_release(quoin_file_read(space->log, &log));
+    /* The system kills processes when it is short of memory, and that may pass. */
+    bool killed = WIFSIGNALED(status) && WTERMSIG(status) == SIGKILL;
     error = quoin_error_create(
-        QUOIN_COMPILE_FAILED, "the C compiler '%s' (QUOIN_CC chooses another) %s %d%s%.*s",
-        compiler, WIFSIGNALED(status) ? "was ended by signal" : "gave no library, and status",
+        killed ? QUOIN_OUT_OF_MEMORY : QUOIN_COMPILE_FAILED,
+        "the C compiler '%s' (QUOIN_CC chooses another) %s %d%s%.*s", compiler,
+        WIFSIGNALED(status) ? "was ended by signal" : "gave no library, and status",
         WIFSIGNALED(status) ? WTERMSIG(status) : WEXITSTATUS(status), log.size ? ":\n" : "",
         MAX_LOG_BYTES, quoin_text_string(&log));
     quoin_text_release(&log);
