@@ -30,3 +30,6 @@ add_executable(allocation_bench allocation.c)
 target_link_libraries(allocation_bench PRIVATE quoin)
 add_custom_target(bench_allocation USES_TERMINAL COMMAND allocation_bench)
 add_dependencies(bench bench_allocation)
+
+add_subdirectory(cuda)
+add_dependencies(bench bench_cuda)

@@ -335,6 +335,7 @@ const quoin_backend_ops quoin_cuda_ops = {
     .compile = cuda_compile,
     .load = cuda_load,
     .unload = cuda_unload,
+    .check_native = quoin_cuda_check_native,
     .queue_create = quoin_cuda_queue_create,
     .queue_destroy = quoin_cuda_queue_destroy,
     .queue_native = quoin_cuda_queue_native,

@@ -129,9 +129,11 @@ void quoin_cuda_submit(void *queue, quoin_batch *batch);
 bool quoin_cuda_wait(void *queue, uint64_t serial, uint64_t deadline_ns, bool urgent);
 quoin_outcome quoin_cuda_collect(void *queue, quoin_batch *batch);
 
-/* The calls below are made inside the context, and those on a queue under its lock. */
-
 /* ---- encode.c ---- */
+
+quoin_error *quoin_cuda_check_native(void *device, const quoin_dispatch *dispatch);
+
+/* The calls below are made inside the context, and those on a queue under its lock. */
 
 QUOIN_MUST_USE quoin_error *quoin_cuda_encode(quoin_cuda_queue *queue, const quoin_batch *batch);
 

@@ -101,7 +101,8 @@ static quoin_error *add_with_copied_counts(quoin_cuda_queue *queue,
 /* ---- Native kernels ---- */
 
 /* The driver would read as many arguments as the kernel has, whatever it was given. */
-static quoin_error *check_fields(const quoin_dispatch *dispatch) {
+quoin_error *quoin_cuda_check_native(void *device, const quoin_dispatch *dispatch) {
+    (void)device;
     const quoin_cuda_pipeline *pipeline = dispatch->pipeline->native;
     if (dispatch->field_count > QUOIN_CUDA_MAX_NATIVE_PARAMETERS)
         return quoin_error_create(QUOIN_RESOURCE_LIMIT,
@@ -147,9 +148,7 @@ static quoin_error *launch_native(quoin_cuda_queue *queue, const quoin_dispatch 
     cu_launch_config config = {.shared_bytes = dispatch->local_bytes, .stream = queue->stream};
     memcpy(config.groups, dispatch->groups, sizeof config.groups);
     memcpy(config.group_size, dispatch->group_size, sizeof config.group_size);
-    quoin_error *error = check_fields(dispatch);
-    if (!error)
-        error = flush(queue);
+    quoin_error *error = flush(queue);
     if (!error && dispatch->indirect.page)
         error = read_counts(queue, dispatch, config.groups);
     if (error || !config.groups[0] || !config.groups[1] || !config.groups[2])

@@ -16,6 +16,14 @@
 
 typedef struct quoin_gpu_writer quoin_gpu_writer;
 
+/* A piece of a buffer that is sure to be aligned only for its parts. */
+typedef struct quoin_gpu_piece {
+    const char *variable; /* a uint, uint2 or uint4 */
+    const char *pointer, *condition;
+    uint32_t bytes, part_bytes;
+    bool is_store, is_invariant;
+} quoin_gpu_piece;
+
 typedef struct quoin_gpu_dialect {
     const char *prelude; /* the file's name */
     const char *function_prefix, *table_prefix;
@@ -23,9 +31,6 @@ typedef struct quoin_gpu_dialect {
     const char *bitcasts[QUOIN_IR_TYPE_COUNT]; /* the function that gives each type */
     const char *invariant_load;                /* optional: a function of a buffer's address */
     bool narrows_offsets;                      /* 64-bit address arithmetic is slow */
-    /* The prelude's q_try_load and q_try_store move a piece of a buffer at once if its address
-     * turns out to be aligned, and else element by element. */
-    bool tries_wide_pieces;
     bool has_unroll_pragma;
     bool tracks_lanes; /* sub-group operations must name the lanes that take part */
 
@@ -36,6 +41,8 @@ typedef struct quoin_gpu_dialect {
     /* The expression for an ATOMIC, TILE_LOAD or TILE_STORE at a checked byte pointer. */
     const char *(*atomic)(quoin_gpu_writer *writer, const quoin_ir_node *node, const char *pointer);
     const char *(*tile)(quoin_gpu_writer *writer, const quoin_ir_node *node, const char *pointer);
+    /* Optional. If the condition holds, moves the piece: at once if it turns out to be aligned. */
+    void (*try_wide)(quoin_gpu_writer *writer, const quoin_gpu_piece *piece);
     /* Writes the entry point. Before quoin_gpu_body it defines q_arguments (a byte pointer),
      * q_local, q_group and q_groups (each with x, y and z), and every rN but the private ones and
      * the tables. */
@@ -96,11 +103,6 @@ void quoin_gpu_prelude(quoin_gpu_writer *writer, quoin_text *out);
 /* Runs one work-item, unless it lies beyond the grid. Its first fault is left in q_site and
  * q_offset, if the writer records faults. */
 void quoin_gpu_body(quoin_gpu_writer *writer);
-
-/* ---- tiles.c ---- */
-
-/* Sets the format in each TILE_MAD's immediate. */
-void quoin_gpu_find_tile_formats(quoin_context *context, quoin_ir_function *function);
 
 /* ---- memory.c ---- */
 

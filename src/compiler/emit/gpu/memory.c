@@ -38,10 +38,10 @@ static uint32_t widest_piece(const quoin_ir_node *node) {
 
 /* The size of the piece that begins this many bytes into the access. */
 static uint32_t piece_at(const quoin_gpu_writer *writer, const quoin_ir_node *node, uint32_t at) {
-    bool tries = writer->dialect->tries_wide_pieces && node->root->kind == QUOIN_ROOT_BUFFER &&
+    bool tries = writer->dialect->try_wide && node->root->kind == QUOIN_ROOT_BUFFER &&
                  !node->access.is_volatile;
     uint32_t left = node->access.lanes * node->access.element_size - at;
-    uint32_t size = tries ? WIDEST_PIECE : widest_piece(node);
+    uint32_t size = tries && left >= 4 ? WIDEST_PIECE : widest_piece(node);
     while (size > left)
         size /= 2;
     return size;
@@ -271,8 +271,18 @@ static const char *piece_pointer(quoin_gpu_writer *writer, const quoin_ir_node *
         byte_pointer(writer, node), at ? QUOIN_GPU_FORMAT(writer, " + %u", at) : "");
 }
 
-static const char *surely_aligned_type(const quoin_ir_node *node) {
-    return piece_type(widest_piece(node), node->access.element_size);
+static void try_wide(quoin_gpu_writer *writer, const quoin_ir_node *node, uint32_t at,
+                     const char *variable) {
+    quoin_gpu_piece piece = {
+        .variable = variable,
+        .pointer = piece_pointer(writer, node, at),
+        .condition = node->access.checks ? QUOIN_GPU_FORMAT(writer, "k%u", node->id) : "true",
+        .bytes = piece_at(writer, node, at),
+        .part_bytes = QUOIN_MIN(widest_piece(node), 4),
+        .is_store = node->op == QUOIN_OP_STORE,
+        .is_invariant = node->root->is_invariant,
+    };
+    writer->dialect->try_wide(writer, &piece);
 }
 
 /* The element that lies this many bytes into a loaded piece. */
@@ -300,18 +310,15 @@ static void write_load(quoin_gpu_writer *writer, const quoin_ir_node *node, cons
         const char *name = QUOIN_GPU_FORMAT(writer, "t%u_%u", node->id, at);
         const char *load =
             QUOIN_GPU_FORMAT(writer, "%s(%s)", is_cached ? dialect->invariant_load : "*", pointer);
-        if (piece > widest_piece(node))
-            load = QUOIN_GPU_FORMAT(writer, "q_try_load<%s, %s>(%s)", surely_aligned_type(node),
-                                    is_cached ? "true" : "false", pointer);
-        if (*guard) {
-            quoin_gpu_line(writer, "%s %s = %s;", type, name,
-                           !is_vector(piece, element) ? "0"
+        bool is_tried = piece > widest_piece(node);
+        const char *zero = !is_vector(piece, element) ? "0"
                            : piece == 8               ? "q_make2(0u, 0u)"
-                                                      : "q_make4(0u, 0u, 0u, 0u)");
+                                                      : "q_make4(0u, 0u, 0u, 0u)";
+        quoin_gpu_line(writer, "%s %s = %s;", type, name, is_tried || *guard ? zero : load);
+        if (is_tried)
+            try_wide(writer, node, at, name);
+        else if (*guard)
             quoin_gpu_line(writer, "%s%s = %s;", guard, name, load);
-        } else {
-            quoin_gpu_line(writer, "%s %s = %s;", type, name, load);
-        }
         for (uint32_t within = 0; within < piece; within += element) {
             const char *bits = unpack(writer, name, piece, element, within);
             if (quoin_ir_is_float(node->type))
@@ -365,12 +372,14 @@ static void write_store(quoin_gpu_writer *writer, const quoin_ir_node *node, con
                               piece == element ? stored_bits(writer, node, at)
                                                : pack(writer, node, at, piece));
         }
-        const char *pointer = piece_pointer(writer, node, at);
-        if (piece > widest_piece(node))
-            quoin_gpu_line(writer, "%sq_try_store<%s>(%s, %s));", guard, surely_aligned_type(node),
-                           pointer, value.data);
-        else
-            quoin_gpu_line(writer, "%s*%s = %s);", guard, pointer, value.data);
+        if (piece <= widest_piece(node)) {
+            quoin_gpu_line(writer, "%s*%s = %s);", guard, piece_pointer(writer, node, at),
+                           value.data);
+            continue;
+        }
+        const char *name = QUOIN_GPU_FORMAT(writer, "t%u_%u", node->id, at);
+        quoin_gpu_line(writer, "%s %s = %s);", piece_type(piece, element), name, value.data);
+        try_wide(writer, node, at, name);
     }
 }
 

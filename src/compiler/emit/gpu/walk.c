@@ -325,8 +325,6 @@ void quoin_gpu_emit(quoin_context *context, quoin_ir_program *program,
     if (dialect->tracks_lanes)
         writer.traits = QUOIN_NEW_ARRAY(&context->arena, uint8_t, program->entry->node_count);
     bool needs_lanes = survey(&writer, &program->entry->body) & NAMES_LANES;
-    if (writer.uses[QUOIN_OP_TILE_MAD])
-        quoin_gpu_find_tile_formats(context, program->entry);
 
     for (size_t i = 0; i < program->roots.count; i++)
         if (program->roots.items[i]->kind == QUOIN_ROOT_TABLE)

@@ -1,0 +1,50 @@
+/* Each row, less its mean and over its standard deviation, times weight plus bias; one group to a
+ * row. The first 4,096 columns stay in registers. The variance is taken around the mean, so it
+ * survives a large one. */
+#include "common.cl"
+
+#define KEPT 4 /* turns */
+
+/* v - mean, and 0 past the end of the row. */
+float4 centre(float4 v, float mean, size_t i, uint columns) {
+    return select((float4)0, v - mean, (uint4)(0, 1, 2, 3) < (uint)sub_sat((size_t)columns, i));
+}
+
+void finish(global float *y, const global float *weight, const global float *bias, size_t i,
+            uint columns, float4 normal) {
+    store4(y, i, columns, normal * load4(weight, i, columns, 0) + load4(bias, i, columns, 0));
+}
+
+KERNEL void layer_norm(global float *y, const global float *x, const global float *weight,
+                       const global float *bias, uint columns, float epsilon) {
+    local float sums[SUB_GROUPS], squares[SUB_GROUPS];
+    x += get_group_id(0) * columns;
+    y += get_group_id(0) * columns;
+
+    float4 kept[KEPT];
+    for (int t = 0; t < KEPT; t++)
+        kept[t] = load4(x, turn_start(t), columns, 0);
+    float4 total = 0;
+    for (int t = 0; t < KEPT; t++)
+        total += kept[t];
+    for (size_t t = KEPT; turn_start(t) < columns; t++)
+        total += load4(x, turn_start(t), columns, 0);
+    float mean = group_sum(sum4(total), sums) / columns;
+
+    total = 0;
+    for (int t = 0; t < KEPT; t++) {
+        kept[t] = centre(kept[t], mean, turn_start(t), columns);
+        total += kept[t] * kept[t];
+    }
+    for (size_t t = KEPT; turn_start(t) < columns; t++) {
+        float4 v = load4(x, turn_start(t), columns, mean) - mean;
+        total += v * v;
+    }
+    float scale = rsqrt(group_sum(sum4(total), squares) / columns + epsilon);
+
+    for (int t = 0; t < KEPT; t++)
+        finish(y, weight, bias, turn_start(t), columns, kept[t] * scale);
+    for (size_t t = KEPT; turn_start(t) < columns; t++)
+        finish(y, weight, bias, turn_start(t), columns,
+               (load4(x, turn_start(t), columns, 0) - mean) * scale);
+}

@@ -1,0 +1,73 @@
+/* c (m x n) = a (m x k) times b (k x n), all row-major floats.
+ *
+ * A group computes a square of c, and walks along k in slices. While it multiplies one pair of
+ * slices out of local memory, the next pair is on its way from global memory. */
+#include "common.cl"
+
+#define SIDE 128
+#ifndef DEPTH
+#define DEPTH 8 /* of a slice */
+#endif
+#ifndef ITEMS
+#define ITEMS 128
+#endif
+#define LOADS (SIDE * DEPTH / 4 / ITEMS) /* of four floats, per work-item and slice */
+#define DOWN (ITEMS / 16)                /* the work-items stand DOWN by 16 */
+#define BANDS (SIDE / 4 / DOWN)          /* each has this many bands of four rows, by 8 columns */
+
+kernel __attribute__((reqd_work_group_size(ITEMS, 1, 1))) void
+matmul(global float *c, const global float *a, const global float *b, uint m, uint n, uint k) {
+    local float4 a_slices[2][DEPTH][SIDE / 4 + 1]; /* transposed, and padded against conflicts */
+    local float4 b_slices[2][DEPTH][SIDE / 4];
+    uint squares_across = (n - 1) / SIDE + 1, group = get_group_id(0), item = get_local_id(0);
+    uint top = group / squares_across * SIDE, left = group % squares_across * SIDE;
+    /* A sub-group stands 4 by 8, which lets its reads of local memory share the most. */
+    uint i = item / 64 * 4 + item % 32 / 8, j = item / 32 % 2 * 8 + item % 8;
+
+    float4 sums[BANDS * 4][2] = {0};
+    for (uint at = 0, stage = 0; at < k + DEPTH; at += DEPTH, stage ^= 1) {
+        float4 next_a[LOADS], next_b[LOADS];
+#pragma unroll
+        for (uint t = 0; t < LOADS; t++) {
+            uint place = (item + t * ITEMS) * 4;
+            uint a_row = top + place / DEPTH, b_row = at + place / SIDE;
+            next_a[t] = load4(a + (size_t)a_row * k, at + place % DEPTH, a_row < m ? k : 0, 0);
+            next_b[t] = load4(b + (size_t)b_row * n, left + place % SIDE, b_row < k ? n : 0, 0);
+        }
+
+        if (at > 0) {
+#pragma unroll
+            for (uint d = 0; d < DEPTH; d++) {
+                float4 near = b_slices[stage ^ 1][d][j], far = b_slices[stage ^ 1][d][j + 16];
+#pragma unroll
+                for (uint band = 0; band < BANDS; band++) {
+                    float4 four = a_slices[stage ^ 1][d][i + band * DOWN];
+                    float column[4] = {four.x, four.y, four.z, four.w};
+#pragma unroll
+                    for (uint r = 0; r < 4; r++) {
+                        sums[band * 4 + r][0] += column[r] * near;
+                        sums[band * 4 + r][1] += column[r] * far;
+                    }
+                }
+            }
+        }
+
+#pragma unroll
+        for (uint t = 0; t < LOADS; t++) {
+            uint place = (item + t * ITEMS) * 4, row = place / DEPTH, d = place % DEPTH;
+            ((local float *)a_slices[stage][d])[row] = next_a[t].x;
+            ((local float *)a_slices[stage][d + 1])[row] = next_a[t].y;
+            ((local float *)a_slices[stage][d + 2])[row] = next_a[t].z;
+            ((local float *)a_slices[stage][d + 3])[row] = next_a[t].w;
+            b_slices[stage][place / SIDE][place % SIDE / 4] = next_b[t];
+        }
+        barrier(CLK_LOCAL_MEM_FENCE);
+    }
+
+#pragma unroll
+    for (uint r = 0; r < BANDS * 4; r++) {
+        size_t row = top + (i + r / 4 * DOWN) * 4 + r % 4;
+        store4(c + row * n, left + j * 4, row < m ? n : 0, sums[r][0]);
+        store4(c + row * n, left + j * 4 + SIDE / 2, row < m ? n : 0, sums[r][1]);
+    }
+}

@@ -1,0 +1,103 @@
+/* c (m x n, float) = a (m x k) times b (k x n), all row-major, on the matrix units. The inputs are
+ * half, or bfloat with -D INPUT=bfloat.
+ *
+ * A group of four sub-groups computes a square of c, a quarter each, and walks along k in slices.
+ * While it multiplies one pair of slices out of local memory, the next pair is on its way. */
+
+#ifndef INPUT
+#define INPUT half
+#endif
+#ifndef DEPTH
+#define DEPTH 16 /* of a slice; 32 is faster, where there are 41 KiB of local memory */
+#endif
+#define SIDE 128
+#define ITEMS 128
+#define TILE 16
+#define TILES (SIDE / 2 / TILE)          /* along a quarter's side */
+#define LOADS (SIDE * DEPTH / 8 / ITEMS) /* of eight inputs, per work-item and slice */
+#define A_STRIDE (DEPTH + 8)             /* padded, so that a tile's rows spread over the banks */
+#define B_STRIDE (SIDE + 8)
+
+/* The bits of inputs i to i + 7. Those at or past the end read as 0. */
+uint4 load8(const global INPUT *inputs, size_t i, size_t end) {
+    const global ushort *p = (const global ushort *)inputs;
+    if (i + 8 <= end)
+        return as_uint4(vload8(0, p + i));
+    uint4 bits = 0;
+#pragma unroll 1
+    for (; end > i; end--)
+        bits = bits << 16 | (uint4)(p[end - 1], bits.xyz >> 16);
+    return bits;
+}
+
+/* A tile that crosses the edge of c goes through local memory. */
+void store_tile(global float *c, uint m, uint n, size_t top, size_t left, quoin_tile_c tile,
+                local float *edge) {
+    if (top + TILE <= m && left + TILE <= n) {
+        quoin_tile_store(c + top * n + left, n, tile);
+        return;
+    }
+    quoin_tile_store(edge, TILE, tile);
+    sub_group_barrier(CLK_LOCAL_MEM_FENCE);
+#pragma unroll 1
+    for (uint e = get_sub_group_local_id(); e < TILE * TILE; e += 32)
+        if (top + e / TILE < m && left + e % TILE < n)
+            c[(top + e / TILE) * n + left + e % TILE] = edge[e];
+    sub_group_barrier(CLK_LOCAL_MEM_FENCE);
+}
+
+kernel __attribute__((reqd_work_group_size(ITEMS, 1, 1))) void
+tile_matmul(global float *c, const global INPUT *a, const global INPUT *b, uint m, uint n, uint k) {
+    local INPUT a_slices[2][SIDE][A_STRIDE], b_slices[2][DEPTH][B_STRIDE];
+    local float edges[4][TILE * TILE];
+    uint squares_across = (n - 1) / SIDE + 1, group = get_group_id(0), item = get_local_id(0);
+    uint top = group / squares_across * SIDE, left = group % squares_across * SIDE;
+    uint quarter = get_sub_group_id(), i = quarter / 2 * (SIDE / 2), j = quarter % 2 * (SIDE / 2);
+
+    quoin_tile_c sums[TILES][TILES];
+#pragma unroll
+    for (uint t = 0; t < TILES * TILES; t++)
+        sums[t / TILES][t % TILES] = quoin_tile_fill(0);
+
+    for (uint at = 0, stage = 0; at < k + DEPTH; at += DEPTH, stage ^= 1) {
+        uint4 next_a[LOADS], next_b[LOADS];
+#pragma unroll
+        for (uint t = 0; t < LOADS; t++) {
+            uint place = (item + t * ITEMS) * 8;
+            uint a_row = top + place / DEPTH, b_row = at + place / SIDE;
+            next_a[t] = load8(a + (size_t)a_row * k, at + place % DEPTH, a_row < m ? k : 0);
+            next_b[t] = load8(b + (size_t)b_row * n, left + place % SIDE, b_row < k ? n : 0);
+        }
+
+        if (at > 0) {
+#pragma unroll
+            for (uint d = 0; d < DEPTH; d += TILE) {
+                quoin_tile_b row[TILES];
+#pragma unroll
+                for (uint x = 0; x < TILES; x++)
+                    row[x] = quoin_tile_load_b(&b_slices[stage ^ 1][d][j + x * TILE], B_STRIDE);
+#pragma unroll
+                for (uint y = 0; y < TILES; y++) {
+                    quoin_tile_a tile =
+                        quoin_tile_load_a(&a_slices[stage ^ 1][i + y * TILE][d], A_STRIDE);
+#pragma unroll
+                    for (uint x = 0; x < TILES; x++)
+                        sums[y][x] = quoin_tile_mad(tile, row[x], sums[y][x]);
+                }
+            }
+        }
+
+#pragma unroll
+        for (uint t = 0; t < LOADS; t++) {
+            uint place = (item + t * ITEMS) * 8;
+            *(local uint4 *)&a_slices[stage][place / DEPTH][place % DEPTH] = next_a[t];
+            *(local uint4 *)&b_slices[stage][place / SIDE][place % SIDE] = next_b[t];
+        }
+        barrier(CLK_LOCAL_MEM_FENCE);
+    }
+
+#pragma unroll
+    for (uint t = 0; t < TILES * TILES; t++)
+        store_tile(c, m, n, top + i + t / TILES * TILE, left + j + t % TILES * TILE,
+                   sums[t / TILES][t % TILES], edges[quarter]);
+}

@@ -1,0 +1,8 @@
+quoin_add_tests(cuda)
+
+find_path(QUOIN_CUDA_INCLUDE_DIR cuda.h HINTS ENV CUDA_HOME ENV CUDA_PATH
+          PATHS /usr/local/cuda /opt/cuda PATH_SUFFIXES include)
+if(QUOIN_CUDA_INCLUDE_DIR)
+  target_include_directories(cuda_declarations SYSTEM PRIVATE ${QUOIN_CUDA_INCLUDE_DIR})
+  target_compile_definitions(cuda_declarations PRIVATE QUOIN_HAS_CUDA_H)
+endif()

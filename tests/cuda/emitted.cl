@@ -1,0 +1,76 @@
+/* Kernels that lean on the GPU emitters' own mechanisms. */
+
+/* Indices that a 32-bit check could wrap back inside. */
+kernel void far_index(global int *out, global const int *in, uint index, int form) {
+    if (form == 0)
+        *out = (in + 3)[index];
+    else if (form == 1)
+        *out = (in + 3)[(int)index];
+    else if (form == 2)
+        *out = (in - 3)[index];
+    else if (form == 3)
+        *out = (in - 3)[(int)index];
+    else
+        *out = ((global const uchar *)in - 3)[(int)index];
+}
+
+/* Wide pieces at every alignment. */
+kernel void shifted_vectors(global uchar *out, global const uchar *in, uint shift) {
+    vstore16(vload16(0, in + shift), 0, out + 15 - shift);
+    vstore8(vload8(0, (global const ushort *)in + shift), 0, (global ushort *)out + 31 - shift);
+    vstore3(vload3(0, (global const uint *)in + shift), 0, (global uint *)out + 47 - shift);
+    vstore4(vload4(0, (global const ulong *)in + shift), 0, (global ulong *)out + 47 - shift);
+}
+
+#ifdef cl_khr_subgroups
+/* Lanes leave a loop at different times and depths, while those that stay keep working together. */
+kernel void leavers(global uint *out) {
+    uint id = get_global_id(0), total = 0;
+    for (uint round = 0; round < 6; round++) {
+        if (id % 2 == 0) {
+            if (id % 7 == round)
+                break;
+            total += sub_group_reduce_add(id);
+        } else if (id % 5 == round) {
+            continue;
+        }
+        total += sub_group_scan_inclusive_add(round + 1);
+    }
+    out[id] = total + sub_group_reduce_max(id);
+}
+#endif
+
+#ifdef __QUOIN_TILES__
+/* c = a b + c, with all three stored transposed, from global and from local memory. */
+kernel __attribute__((reqd_work_group_size(32, 1, 1))) void
+flipped_tiles(global float *c, global const float *values, global half *scratch, uint stride) {
+    local half near[2 * 16 * 24];
+    for (uint i = get_local_id(0); i < 2 * 16 * stride; i += 32)
+        scratch[i] = near[i] = values[i];
+    barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);
+    quoin_tile_c sum = quoin_tile_load_c_transposed(c, stride);
+    sum = quoin_tile_mad(quoin_tile_load_a_transposed(near, stride),
+                         quoin_tile_load_b_transposed(near + 16 * stride, stride), sum);
+    sum = quoin_tile_mad(quoin_tile_load_a_transposed(scratch, stride),
+                         quoin_tile_load_b_transposed(scratch + 16 * stride, stride), sum);
+    quoin_tile_store_transposed(c, stride, sum);
+}
+#endif
+
+/* Changes the counts that launched it. */
+kernel void count_groups(global uint *counts) {
+    if (get_local_id(0) == 0) {
+        counts[0] = 0;
+        atomic_inc(&counts[3]);
+    }
+}
+
+kernel void step_up(global uint *y, global const uint *x, uint add) {
+    size_t i = get_global_id(0);
+    y[i] = x[(i + 300) % quoin_len(x)] * 3 + add;
+}
+
+kernel void step_down(global uint *y, global const uint *x, uint add) {
+    size_t i = get_global_id(0);
+    y[i] = x[(i + 300) % quoin_len(x)] * 5 - add;
+}

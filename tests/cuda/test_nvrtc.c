@@ -1,0 +1,94 @@
+/* NVIDIA's compiler accepts what Quoin emits. Needs NVRTC, but no GPU. */
+#include <stdio.h>
+
+#include "backend/cuda/nvrtc.h"
+#include "compiler/compiler.h"
+#include "testing.h"
+
+enum { ANY_DRIVER = 20000 };
+
+static void expect_no_error(quoin_error *error, const char *what) {
+    if (error)
+        fail_msg("%s: %s", what, quoin_error_message(error));
+}
+
+static void expect_kernel_compiles(const quoin_unit *unit, size_t kernel,
+                                   const quoin_target *target, uint32_t flags) {
+    const char *name = quoin_unit_kernel_name(unit, kernel);
+    quoin_variant variant = {.group_size = {48, 2, 1}, .flags = flags};
+    quoin_manifest manifest;
+    expect_no_error(quoin_unit_describe(unit, kernel, &manifest), name);
+    if (manifest.required_group_size[0])
+        memcpy(variant.group_size, manifest.required_group_size, sizeof variant.group_size);
+    quoin_arena_release(&manifest.arena);
+
+    quoin_text source = {0}, binary = {0};
+    expect_no_error(quoin_unit_compile(unit, kernel, &variant, &source, &manifest), name);
+    assert_null(strstr(source.data, "#include"));
+    quoin_pipeline_desc desc = {.entry = QUOIN_ABI_ENTRY, .manifest = &manifest};
+    expect_no_error(quoin_nvrtc_compile(target, &desc, source.data, &binary), name);
+    assert_memory_equal(binary.data, "\177ELF", 4);
+    quoin_text_release(&source);
+    quoin_text_release(&binary);
+    quoin_arena_release(&manifest.arena);
+}
+
+static void expect_file_compiles(const char *file, const char *options, uint32_t capability,
+                                 uint32_t flags) {
+    char path[4096];
+    snprintf(path, sizeof path, "%s/%s.cl", QUOIN_SOURCE_DIR, file);
+    quoin_unit_desc desc = {
+        .path = path, .options = options, .target = quoin_cuda_target(capability)};
+    quoin_unit *unit;
+    expect_no_error(quoin_unit_create(&desc, &unit), file);
+    assert_true(quoin_unit_kernel_count(unit) > 0);
+    for (size_t kernel = 0; kernel < quoin_unit_kernel_count(unit); kernel++)
+        expect_kernel_compiles(unit, kernel, &desc.target, flags);
+    quoin_unit_destroy(unit);
+}
+
+static void the_conformance_kernels_compile(void **state) {
+    (void)state;
+    expect_file_compiles("tests/conformance/plain_c", NULL, 90, 0);
+    expect_file_compiles("tests/conformance/beyond_c", "-D FROM_OPTIONS=7", 90, 0);
+    expect_file_compiles("tests/conformance/math", NULL, 90, 0);
+    expect_file_compiles("tests/conformance/memory", NULL, 90, 0);
+    expect_file_compiles("tests/conformance/groups", NULL, 90, 0);
+    expect_file_compiles("tests/conformance/bounds", NULL, 90, 0);
+}
+
+static void other_variants_compile_for_other_gpus(void **state) {
+    (void)state;
+    expect_file_compiles("tests/conformance/groups", NULL, 75,
+                         QUOIN_VARIANT_LARGE | QUOIN_VARIANT_INDIRECT);
+    expect_file_compiles("tests/cuda/emitted", "-cl-fast-relaxed-math", 80,
+                         QUOIN_VARIANT_ORIGIN | QUOIN_VARIANT_ALIASED);
+    expect_file_compiles("kernels/softmax", NULL, 89, 0);
+}
+
+static void a_mistake_in_native_source_is_quoted(void **state) {
+    (void)state;
+    quoin_target target = quoin_cuda_target(90);
+    quoin_text binary = {0};
+    quoin_error *error = quoin_nvrtc_compile(&target, &(quoin_pipeline_desc){.entry = "f"},
+                                             "__global__ void f() {\n nonsense = 1; }", &binary);
+    assert_int_equal(quoin_error_code(error), QUOIN_COMPILE_FAILED);
+    assert_contains(quoin_error_message(error), "(2)");
+    assert_contains(quoin_error_message(error), "nonsense");
+    quoin_error_release(error);
+}
+
+int main(void) {
+    quoin_error *absence = quoin_nvrtc_load(ANY_DRIVER);
+    if (absence) {
+        printf("skipped: %s\n", quoin_error_message(absence));
+        quoin_error_release(absence);
+        return 77;
+    }
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(the_conformance_kernels_compile),
+        cmocka_unit_test(other_variants_compile_for_other_gpus),
+        cmocka_unit_test(a_mistake_in_native_source_is_quoted),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
