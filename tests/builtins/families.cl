@@ -119,6 +119,8 @@ kernel void sub_groups(global int *done, int zero) {
 
     uint other = lane ^ (lane >> 2 & 3);
     assert(sub_group_shuffle_xor(lane, lane >> 2 & 3) == other);
+    assert(sub_group_shuffle_xor(lane, 1) == (lane ^ 1));
+    assert(sub_group_shuffle_xor(-(long)lane, 13) == -(long)(lane ^ 13));
     SAME(sub_group_shuffle((long2)(lane, -(long)lane), other), (long2)(other, -(long)other));
     assert(sub_group_shuffle_up((half)lane, 3) == (half)(lane < 3 ? lane : lane - 3));
     assert(sub_group_shuffle_down((char)-lane, 3) == (char)-(lane + 3 < size ? lane + 3 : lane));

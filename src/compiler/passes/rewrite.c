@@ -367,6 +367,16 @@ static node *copy_allocation(rewriter *r, const node *source) {
                : NULL;
 }
 
+/* A shuffle from lane ^ constant is a fixed permutation, which needs no lookup. */
+static void recognize_butterfly(node *shuffle) {
+    const node *from = shuffle->operands[1];
+    if (from->op == QUOIN_OP_XOR && from->operands[0]->op == QUOIN_OP_LANE &&
+        quoin_ir_is_const(from->operands[1]) && from->operands[1]->immediate < 32) {
+        shuffle->op = QUOIN_OP_SHUFFLE_XOR;
+        shuffle->operands[1] = from->operands[1];
+    }
+}
+
 /* Apart from the walk's recursion, whose frames must stay small. */
 __attribute__((noinline)) static node *copy_operation(rewriter *r, const node *source) {
     if (source->op >= QUOIN_OP_ADD && source->op <= QUOIN_OP_INT_TO_PTR &&
@@ -380,6 +390,8 @@ __attribute__((noinline)) static node *copy_operation(rewriter *r, const node *s
     node model = translate(r, source);
     if (quoin_ir_is_access(source))
         return copy_access(r, &model);
+    if (source->op == QUOIN_OP_SHUFFLE)
+        recognize_butterfly(&model);
     if (source->op == QUOIN_OP_EXTRACT) {
         node *whole = model.operands[0];
         if (quoin_is_tuple(whole))
