@@ -171,6 +171,7 @@ T __power(T x, T y, T y_low) {
 __for(T: float double) __lanewise
 T powr(T x, T y) { return __power(x, y, (T)0); }
 
+/* Squaring is the commonest use, and with a constant 2 only the product remains. */
 __for(T: float double) __lanewise
 T pow(T x, T y) {
     T result = __power(fabs(x), y, (T)0);
@@ -179,14 +180,14 @@ T pow(T x, T y) {
         result = x == -1 && is_whole ? (T)1 : result;
         result = is_whole ? (is_even ? result : -result) : __is_ordinary(x) ? (T)NAN : result;
     }
-    return y == 0 || x == 1 ? (T)1 : result;
+    return y == 2 ? x * x : y == 0 || x == 1 ? (T)1 : result;
 }
 
 __for(T: float double) __lanewise
 T pown(T x, int n) {
     T high = (T)(n & ~255), low = (T)(n & 255), y = high + low;
     T result = __power(fabs(x), y, high - y + low);
-    return n == 0 ? (T)1 : (n & 1) != 0 ? copysign(result, x) : result;
+    return n == 2 ? x * x : n == 0 ? (T)1 : (n & 1) != 0 ? copysign(result, x) : result;
 }
 
 __for(T: float double) __lanewise

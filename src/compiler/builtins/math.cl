@@ -136,10 +136,11 @@ T hypot(T a, T b) { return isinf(a) || isinf(b) ? (T)INFINITY : length(($T2)(a, 
 
 /* ---- Remainders ---- */
 
-/* The exact remainder of |x| / |y| times 2^shift, and the low 7 bits of its quotient: long
- * division of the significands, by as many bits at a time as their word has to spare. */
+/* The exact remainder of |x| / |y|, and the low 7 bits of its quotient: long division of the
+ * significands, by as many bits at a time as their word has to spare. The quotient is rounded down,
+ * or to nearest even. */
 __for(T: float double)
-$T2 __long_division(T x, T y, int shift) {
+$T2 __long_division(T x, T y, bool to_nearest) {
     T rest = isfinite(x) && fabs(y) > 0 ? fabs(x) : (T)NAN;
     uint quotient = 0;
     if (rest >= fabs(y)) {
@@ -155,34 +156,30 @@ $T2 __long_division(T x, T y, int shift) {
             quotient = (quotient << count) + (uint)digit;
             left -= count;
         } while (left > 0);
-        rest = __scale((T)(__signed(T))dividend / (T)one, __exponent(y) + shift);
-    } else {
-        rest *= __power_of_two(T, shift);
+        if (to_nearest && 2 * dividend + (quotient & 1) > divisor) {
+            dividend -= divisor;
+            quotient++;
+        }
+        rest = __scale((T)(__signed(T))dividend / (T)one, __exponent(y));
+    } else if (to_nearest && rest > fabs(y) - rest) {
+        rest -= fabs(y);
+        quotient = 1;
     }
     return ($T2)(rest, (T)(int)(quotient & 127u));
 }
 
 __for(T: float double) __lanewise
-T fmod(T x, T y) { return copysign(__long_division(x, y, 0).x, x); }
+T fmod(T x, T y) { return copysign(__long_division(x, y, false).x, x); }
 
 __for(T: float double, S: writable) __lanewise
 T remquo(T x, T y, S int *quotient) {
-    /* Scaled, since a device that flushes a subnormal remainder would round the wrong way. */
-    int shift = fabs(y) < 1 ? 64 : 0;
-    $T2 division = __long_division(x, y, shift);
-    T rest = division.x, missing = fabs(y) * __power_of_two(T, shift) - rest;
-    int count = (int)division.y;
-    bool rounds_up = rest > missing || (rest == missing && (count & 1) != 0);
-    count = (count + rounds_up) & 127;
-    *quotient = signbit(x) != signbit(y) ? -count : count;
-    return __flip((rounds_up ? -missing : rest) * __power_of_two(T, -shift), x);
+    $T2 division = __long_division(x, y, true);
+    *quotient = (int)__flip(division.y, __flip(x, y));
+    return __flip(division.x, x);
 }
 
 __for(T: float double) __lanewise
-T remainder(T x, T y) {
-    int quotient;
-    return remquo(x, y, &quotient);
-}
+T remainder(T x, T y) { return __flip(__long_division(x, y, true).x, x); }
 
 /* ---- The forms with less accuracy. Where natives.c has nothing faster, they are precise. ---- */
 
