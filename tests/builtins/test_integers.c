@@ -57,9 +57,16 @@ static wide reference(size_t function, const format *f, wide a, wide b, wide c) 
     return 0;
 }
 
+/* char and ushort stand for the narrow integers, and for both signs. */
+static bool is_sampled(const format *f) {
+    return is_thorough() || (f != &formats[UCHAR] && f != &formats[SHORT]);
+}
+
 static void integer_functions_are_exact(void **state) {
     fixture *t = *state;
     for (const format *f = formats; f <= &formats[ULONG]; f++) {
+        if (!is_sampled(f))
+            continue;
         table cases = given_table(t, f);
         for (size_t i = 0; i < QUOIN_COUNT(expressions); i++)
             add_column(&cases, f, expressions[i]);
@@ -142,7 +149,8 @@ static void expect_conversions(fixture *t, const format *from) {
 
 static void conversions_round_and_saturate(void **state) {
     for (int from = 0; from < DOUBLE; from++)
-        expect_conversions(*state, &formats[from]);
+        if (is_sampled(&formats[from]))
+            expect_conversions(*state, &formats[from]);
 }
 
 static void conversions_from_double_round_once(void **state) {
