@@ -11,7 +11,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-import mpmath as mp  # type: ignore[import]
+import mpmath as mp
 
 Real = Any
 Function = Callable[[Real], Real]
@@ -21,7 +21,7 @@ PRECISION = {"float": 24, "double": 53}
 
 @dataclass
 class Fit:
-    """A function to approximate. The error times weight is to stay under tolerance * 2^-precision."""
+    """A function to approximate, until error * weight is under tolerance * 2^-precision."""
 
     name: str
     meaning: str
