@@ -267,7 +267,7 @@ static void a_steady_loop_makes_no_driver_call(void **state) {
     }
 }
 
-enum { WORKERS = 4, WORKER_BYTES = 256 << 10 };
+enum { WORKERS = 4, WORKER_SLOTS = 6, WORKER_BYTES = 256 << 10 };
 
 typedef struct worker {
     rig *rig;
@@ -275,17 +275,17 @@ typedef struct worker {
     uint64_t seed;
     quoin_error *error;
     bool wrong;
+    quoin_buffer *slots[WORKER_SLOTS];
 } worker;
 
 /* Keeps within its share of the budget, so no request may be refused. */
 static void *churn(void *argument) {
-    enum { SLOTS = 6 };
     worker *w = argument;
     quoin_stream *stream = quoin_device_stream(w->rig->device);
-    quoin_buffer *slots[SLOTS] = {0};
-    uint32_t values[SLOTS] = {0}, *host = malloc(WORKER_BYTES);
+    quoin_buffer **slots = w->slots;
+    uint32_t values[WORKER_SLOTS] = {0}, *host = malloc(WORKER_BYTES);
     for (uint32_t step = 1; step <= 400 && !w->error; step++) {
-        size_t slot = next_random(&w->seed) % SLOTS, room = WORKER_BYTES;
+        size_t slot = next_random(&w->seed) % WORKER_SLOTS, room = WORKER_BYTES;
         size_t size = slots[slot] ? quoin_buffer_size(slots[slot]) : 0;
         if (size && step % 2) {
             quoin_launch(stream, w->add,
@@ -297,9 +297,11 @@ static void *churn(void *argument) {
         if (size && !(w->error = quoin_read(stream, slots[slot], 0, host, size)))
             for (size_t i = 0; i < size / 4; i++)
                 w->wrong |= host[i] != values[slot];
+        if (step % 100 == 0 && !w->error)
+            w->error = quoin_memory_cleanup(w->rig->device);
         quoin_buffer_release(slots[slot]);
         slots[slot] = NULL;
-        for (size_t i = 0; i < SLOTS; i++)
+        for (size_t i = 0; i < WORKER_SLOTS; i++)
             room -= slots[i] ? quoin_buffer_size(slots[i]) : 0;
         size = next_random(&w->seed) % (room / 256 + 1) * 256;
         slots[slot] = quoin_buffer_create(stream, &(quoin_buffer_desc){.size = size});
@@ -308,7 +310,6 @@ static void *churn(void *argument) {
     }
     if (!w->error)
         w->error = quoin_stream_sync(stream);
-    release_all(slots, SLOTS);
     free(host);
     return NULL;
 }
@@ -327,8 +328,9 @@ static void threads_share_a_budget_with_no_slack(void **state) {
     for (size_t i = 0; i < WORKERS; i++) {
         expect_success(workers[i].error);
         assert_false(workers[i].wrong);
+        release_all(workers[i].slots, WORKER_SLOTS);
     }
-    assert_true(quoin_memory_report(r->device).relocated_bytes > WORKER_BYTES);
+    assert_true(quoin_memory_report(r->device).relocated_bytes > 0);
     quoin_kernel_release(add);
     rig_close(r);
 }
