@@ -5,26 +5,41 @@
 #define SUB_GROUPS (GROUP_ITEMS / SUB_GROUP_ITEMS)
 #define KERNEL kernel __attribute__((reqd_work_group_size(GROUP_ITEMS, 1, 1)))
 
+/* The kernels work on four floats at a time. Built with -D WIDE, they move them in one access,
+ * which needs buffers aligned to 16 bytes, and lengths that are multiples of 4. */
+#ifdef WIDE
+typedef float4 floats;
+
 /* Elements i to i + 3. Those at or past the end read as filler. */
-float4 load4(const global float *p, size_t i, size_t end, float filler) {
-    if (i + 4 <= end)
-        return vload4(0, p + i);
-    return (float4)(i < end ? p[i] : filler, i + 1 < end ? p[i + 1] : filler,
-                    i + 2 < end ? p[i + 2] : filler, filler);
+float4 load4(const global floats *p, size_t i, size_t end, float filler) {
+    return i < end ? p[i / 4] : (float4)filler;
 }
 
-void store4(global float *p, size_t i, size_t end, float4 v) {
-    if (i + 4 <= end) {
-        vstore4(v, 0, p + i);
-    } else {
-        if (i < end)
-            p[i] = v.x;
-        if (i + 1 < end)
-            p[i + 1] = v.y;
-        if (i + 2 < end)
-            p[i + 2] = v.z;
-    }
+void store4(global floats *p, size_t i, size_t end, float4 v) {
+    if (i < end)
+        p[i / 4] = v;
 }
+#else
+typedef float floats;
+
+float4 load4(const global floats *p, size_t i, size_t end, float filler) {
+    return (float4)(i < end ? p[i] : filler, i + 1 < end ? p[i + 1] : filler,
+                    i + 2 < end ? p[i + 2] : filler, i + 3 < end ? p[i + 3] : filler);
+}
+
+void store4(global floats *p, size_t i, size_t end, float4 v) {
+    if (i < end)
+        p[i] = v.x;
+    if (i + 1 < end)
+        p[i + 1] = v.y;
+    if (i + 2 < end)
+        p[i + 2] = v.z;
+    if (i + 3 < end)
+        p[i + 3] = v.w;
+}
+#endif
+
+#define ROW(p, row, columns) ((p) + (size_t)(row) * ((columns) / vec_step(floats)))
 
 /* Where this work-item's four elements lie, when the group takes its turn-th run of them. */
 size_t turn_start(size_t turn) {

@@ -10,16 +10,16 @@ float4 centre(float4 v, float mean, size_t i, uint columns) {
     return select((float4)0, v - mean, (uint4)(0, 1, 2, 3) < (uint)sub_sat((size_t)columns, i));
 }
 
-void finish(global float *y, const global float *weight, const global float *bias, size_t i,
+void finish(global floats *y, const global floats *weight, const global floats *bias, size_t i,
             uint columns, float4 normal) {
     store4(y, i, columns, normal * load4(weight, i, columns, 0) + load4(bias, i, columns, 0));
 }
 
-KERNEL void layer_norm(global float *y, const global float *x, const global float *weight,
-                       const global float *bias, uint columns, float epsilon) {
+KERNEL void layer_norm(global floats *y, const global floats *x, const global floats *weight,
+                       const global floats *bias, uint columns, float epsilon) {
     local float sums[SUB_GROUPS], squares[SUB_GROUPS];
-    x += get_group_id(0) * columns;
-    y += get_group_id(0) * columns;
+    x = ROW(x, get_group_id(0), columns);
+    y = ROW(y, get_group_id(0), columns);
 
     float4 kept[KEPT];
     for (int t = 0; t < KEPT; t++)

@@ -16,7 +16,7 @@
 #define BANDS (SIDE / 4 / DOWN)          /* each has this many bands of four rows, by 8 columns */
 
 kernel __attribute__((reqd_work_group_size(ITEMS, 1, 1))) void
-matmul(global float *c, const global float *a, const global float *b, uint m, uint n, uint k) {
+matmul(global floats *c, const global floats *a, const global floats *b, uint m, uint n, uint k) {
     local float4 a_slices[2][DEPTH][SIDE / 4 + 1]; /* transposed, and padded against conflicts */
     local float4 b_slices[2][DEPTH][SIDE / 4];
     uint squares_across = (n - 1) / SIDE + 1, group = get_group_id(0), item = get_local_id(0);
@@ -31,8 +31,8 @@ matmul(global float *c, const global float *a, const global float *b, uint m, ui
         for (uint t = 0; t < LOADS; t++) {
             uint place = (item + t * ITEMS) * 4;
             uint a_row = top + place / DEPTH, b_row = at + place / SIDE;
-            next_a[t] = load4(a + (size_t)a_row * k, at + place % DEPTH, a_row < m ? k : 0, 0);
-            next_b[t] = load4(b + (size_t)b_row * n, left + place % SIDE, b_row < k ? n : 0, 0);
+            next_a[t] = load4(ROW(a, a_row, k), at + place % DEPTH, a_row < m ? k : 0, 0);
+            next_b[t] = load4(ROW(b, b_row, n), left + place % SIDE, b_row < k ? n : 0, 0);
         }
 
         if (at > 0) {
@@ -67,7 +67,7 @@ matmul(global float *c, const global float *a, const global float *b, uint m, ui
 #pragma unroll
     for (uint r = 0; r < BANDS * 4; r++) {
         size_t row = top + (i + r / 4 * DOWN) * 4 + r % 4;
-        store4(c + row * n, left + j * 4, row < m ? n : 0, sums[r][0]);
-        store4(c + row * n, left + j * 4 + SIDE / 2, row < m ? n : 0, sums[r][1]);
+        store4(ROW(c, row, n), left + j * 4, row < m ? n : 0, sums[r][0]);
+        store4(ROW(c, row, n), left + j * 4 + SIDE / 2, row < m ? n : 0, sums[r][1]);
     }
 }

@@ -15,7 +15,7 @@ size_t start_in(size_t piece, int turn) {
     return piece * PIECE + (run * SUB_GROUP_ITEMS + get_sub_group_local_id()) * 4;
 }
 
-void load_piece(float4 *v, const global float *x, size_t piece, ulong n) {
+void load_piece(float4 *v, const global floats *x, size_t piece, ulong n) {
     for (int t = 0; t < TURNS; t++)
         v[t] = load4(x, start_in(piece, t), n, 0);
 }
@@ -27,7 +27,7 @@ void store_total(global float *totals, const float4 *v, local float *parts) {
 }
 
 /* Prepares the totals of the first wave. */
-KERNEL void scan_begin(global float *totals, const global float *x, ulong n) {
+KERNEL void scan_begin(global float *totals, const global floats *x, ulong n) {
     local float parts[SUB_GROUPS];
     float4 v[TURNS];
     load_piece(v, x, get_group_id(0), n);
@@ -36,7 +36,7 @@ KERNEL void scan_begin(global float *totals, const global float *x, ulong n) {
         totals[0] = 0;
 }
 
-KERNEL void scan(global float *y, global float *next_totals, const global float *x,
+KERNEL void scan(global floats *y, global float *next_totals, const global floats *x,
                  const global float *totals, ulong n, uint first_piece) {
     local float earlier_parts[SUB_GROUPS], next_parts[SUB_GROUPS], runs[SUB_GROUPS];
     uint group = get_group_id(0), groups = get_num_groups(0);

@@ -4,10 +4,10 @@
 
 #define KEPT 4 /* turns */
 
-KERNEL void softmax(global float *y, const global float *x, uint columns) {
+KERNEL void softmax(global floats *y, const global floats *x, uint columns) {
     local float maxima[SUB_GROUPS], sums[SUB_GROUPS];
-    x += get_group_id(0) * columns;
-    y += get_group_id(0) * columns;
+    x = ROW(x, get_group_id(0), columns);
+    y = ROW(y, get_group_id(0), columns);
 
     float4 kept[KEPT];
     for (int t = 0; t < KEPT; t++)

@@ -4,7 +4,7 @@
 
 #define TURNS 4 /* loads in flight */
 
-KERNEL void sum(global float *sums, const global float *x, ulong n) {
+KERNEL void sum(global float *sums, const global floats *x, ulong n) {
     local float parts[SUB_GROUPS];
     float4 total = 0;
     for (size_t turn = get_group_id(0) * TURNS; turn_start(turn) < n;

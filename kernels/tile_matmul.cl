@@ -7,8 +7,10 @@
 #ifndef INPUT
 #define INPUT half
 #endif
-#ifndef DEPTH
-#define DEPTH 16 /* of a slice; 32 is faster, where there are 41 KiB of local memory */
+#ifdef ROOMY /* the device has 41 KiB of local memory */
+#define DEPTH 32 /* of a slice */
+#else
+#define DEPTH 16
 #endif
 #define SIDE 128
 #define ITEMS 128
@@ -18,17 +20,25 @@
 #define A_STRIDE (DEPTH + 8)             /* padded, so that a tile's rows spread over the banks */
 #define B_STRIDE (SIDE + 8)
 
-/* The bits of inputs i to i + 7. Those at or past the end read as 0. */
-uint4 load8(const global INPUT *inputs, size_t i, size_t end) {
-    const global ushort *p = (const global ushort *)inputs;
-    if (i + 8 <= end)
-        return as_uint4(vload8(0, p + i));
+/* The bits of a row's inputs i to i + 7; those at or past the end read as 0. Built with -D WIDE,
+ * that is one access, which needs buffers aligned to 16 bytes, and rows of a multiple of 8. */
+#ifdef WIDE
+typedef uint4 inputs;
+
+uint4 load8(const global inputs *p, size_t row, uint columns, uint i, uint end) {
+    return i < end ? p[row * (columns / 8) + i / 8] : (uint4)0;
+}
+#else
+typedef ushort inputs;
+
+uint4 load8(const global inputs *p, size_t row, uint columns, uint i, uint end) {
     uint4 bits = 0;
 #pragma unroll 1
-    for (; end > i; end--)
-        bits = bits << 16 | (uint4)(p[end - 1], bits.xyz >> 16);
+    for (uint at = min(i + 8, end); at > i; at--)
+        bits = bits << 16 | (uint4)(p[row * columns + at - 1], bits.xyz >> 16);
     return bits;
 }
+#endif
 
 /* A tile that crosses the edge of c goes through local memory. */
 void store_tile(global float *c, uint m, uint n, size_t top, size_t left, quoin_tile_c tile,
@@ -47,7 +57,7 @@ void store_tile(global float *c, uint m, uint n, size_t top, size_t left, quoin_
 }
 
 kernel __attribute__((reqd_work_group_size(ITEMS, 1, 1))) void
-tile_matmul(global float *c, const global INPUT *a, const global INPUT *b, uint m, uint n, uint k) {
+tile_matmul(global float *c, const global inputs *a, const global inputs *b, uint m, uint n, uint k) {
     local INPUT a_slices[2][SIDE][A_STRIDE], b_slices[2][DEPTH][B_STRIDE];
     local float edges[4][TILE * TILE];
     uint squares_across = (n - 1) / SIDE + 1, group = get_group_id(0), item = get_local_id(0);
@@ -65,8 +75,8 @@ tile_matmul(global float *c, const global INPUT *a, const global INPUT *b, uint 
         for (uint t = 0; t < LOADS; t++) {
             uint place = (item + t * ITEMS) * 8;
             uint a_row = top + place / DEPTH, b_row = at + place / SIDE;
-            next_a[t] = load8(a + (size_t)a_row * k, at + place % DEPTH, a_row < m ? k : 0);
-            next_b[t] = load8(b + (size_t)b_row * n, left + place % SIDE, b_row < k ? n : 0);
+            next_a[t] = load8(a, a_row, k, at + place % DEPTH, a_row < m ? k : 0);
+            next_b[t] = load8(b, b_row, n, left + place % SIDE, b_row < k ? n : 0);
         }
 
         if (at > 0) {

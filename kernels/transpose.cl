@@ -6,7 +6,7 @@
 #define ACROSS (SIDE / 4)            /* work-items along a row of the square */
 #define STEP (GROUP_ITEMS / ACROSS) /* rows moved at once */
 
-KERNEL void transpose(global float *y, const global float *x, uint rows, uint columns) {
+KERNEL void transpose(global floats *y, const global floats *x, uint rows, uint columns) {
     local float square[SIDE][SIDE + 1]; /* padded, so that a column spreads over the banks */
     uint squares_down = (rows - 1) / SIDE + 1, group = get_group_id(0);
     size_t top = group % squares_down * SIDE, left = group / squares_down * SIDE;
@@ -15,7 +15,7 @@ KERNEL void transpose(global float *y, const global float *x, uint rows, uint co
     float4 v[SIDE / STEP];
     for (int t = 0; t < SIDE / STEP; t++) {
         size_t row = top + i + t * STEP;
-        v[t] = load4(x + row * columns, left + j, row < rows ? columns : 0, 0);
+        v[t] = load4(ROW(x, row, columns), left + j, row < rows ? columns : 0, 0);
     }
     for (int t = 0; t < SIDE / STEP; t++)
         vstore4(v[t], 0, &square[i + t * STEP][j]);
@@ -25,6 +25,6 @@ KERNEL void transpose(global float *y, const global float *x, uint rows, uint co
     for (int t = 0; t < SIDE / STEP; t++) {
         uint k = i + t * STEP;
         float4 column = (float4)(square[j][k], square[j + 1][k], square[j + 2][k], square[j + 3][k]);
-        store4(y + (left + k) * rows, top + j, left + k < columns ? rows : 0, column);
+        store4(ROW(y, left + k, rows), top + j, left + k < columns ? rows : 0, column);
     }
 }

@@ -9,10 +9,10 @@
 
 static quoin_kernels kernels;
 
-static const size_t lengths[] = {1, 2, 3, 1024, 4099, 70001};
+static const size_t lengths[] = {1, 2, 3, 1024, 4099, 70004};
 static const struct {
     size_t rows, columns;
-} shapes[] = {{1, 1}, {3, 5}, {130, 67}, {2, 4096}, {3, 6147}};
+} shapes[] = {{1, 1}, {3, 5}, {130, 67}, {68, 4100}, {3, 6147}};
 
 static int begin(void **state) {
     int result = fixture_begin(state);
@@ -100,7 +100,8 @@ static void sum_counts_every_element_once(void **state) {
         quoin_kernels_sum(&kernels, t->stream, y, x.buffer, n);
         expect_near(t, y, &expected, 1, 0, 0);
         quoin_buffer *alone = given_poison(t, 1);
-        QUOIN_KERNELS_LAUNCH_(t->stream, kernels.sum, 1, alone, x.buffer, n);
+        quoin_launch(t->stream, kernels.general[QUOIN_KERNELS_SUM_],
+                     &(quoin_launch_desc){QUOIN_GROUPS(1), QUOIN_ARGS(alone, x.buffer, n)});
         expect_near(t, alone, &expected, 1, 0, 0);
     }
 }
@@ -201,7 +202,7 @@ static quoin_buffer *given_as(fixture *t, quoin_type type, array floats, size_t 
 }
 
 static void expect_products(fixture *t, quoin_type type) {
-    static const size_t sizes[][3] = {{1, 1, 1}, {5, 3, 0}, {128, 128, 64}, {131, 149, 45}};
+    static const size_t sizes[][3] = {{1, 1, 1}, {5, 3, 0}, {130, 136, 72}, {131, 149, 45}};
     for (size_t s = 0; s < COUNT(sizes); s++) {
         size_t m = sizes[s][0], n = sizes[s][1], k = sizes[s][2];
         array a = given_random(t, m * k, 11, 0), b = given_random(t, k * n, 12, 0);

@@ -98,68 +98,6 @@ static const char *tile(quoin_gpu_writer *writer, const quoin_ir_node *node, con
                             shape, shape);
 }
 
-/* ---- Wide pieces ----
- *
- * vload4 and its like promise only an element's alignment, but nearly always have more. Both ways
- * to move the piece stand in one asm statement: NVRTC 13.0 can loop for ever on
- * the same choice written in C++. %0 to %3 are the words, then come the
- * address and a number that is 0 for a whole move, 16 for none, and else between. */
-
-static void add_move(quoin_text *ptx, const quoin_gpu_piece *piece, const char *predicate,
-                     const char *type, const char *registers, uint32_t at) {
-    uint32_t address = piece->bytes / 4;
-    if (piece->is_store)
-        quoin_text_format(ptx, " @%s st.global.%s [%%%u+%u], %s;", predicate, type, address, at,
-                          registers);
-    else
-        quoin_text_format(ptx, " @%s ld.global%s.%s %s, [%%%u+%u];", predicate,
-                          piece->is_invariant ? ".nc" : "", type, registers, address, at);
-}
-
-static void add_parts(quoin_gpu_writer *writer, quoin_text *ptx, const quoin_gpu_piece *piece) {
-    uint32_t bits = piece->part_bytes * 8;
-    const char *type = QUOIN_GPU_FORMAT(writer, "u%u", bits);
-    for (uint32_t at = 0; at < piece->bytes; at += piece->part_bytes) {
-        const char *word = QUOIN_GPU_FORMAT(writer, "%%%u", at / 4);
-        uint32_t shift = at % 4 * 8;
-        if (shift && piece->is_store)
-            quoin_text_format(ptx, " shr.u32 t, %s, %u;", word, shift);
-        add_move(ptx, piece, "apart", type, shift ? "t" : word, at);
-        if (shift && !piece->is_store)
-            quoin_text_format(ptx, " bfi.b32 %s, t, %s, %u, %u;", word, word, shift, bits);
-    }
-}
-
-static void try_wide(quoin_gpu_writer *writer, const quoin_gpu_piece *piece) {
-    uint32_t words = piece->bytes / 4;
-    quoin_text ptx = {.arena = &writer->context->arena}, operands = ptx;
-    quoin_text_format(&ptx,
-                      "{ .reg .pred whole, apart; .reg .u32 t; setp.eq.u32 whole, %%%u, 0;"
-                      " setp.ne.and.u32 apart, %%%u, 16, !whole;",
-                      words + 1, words + 1);
-    /* The parts come first: even a move that is skipped waits for earlier ones to its registers. */
-    quoin_text_add(&ptx, " @!apart bra done;");
-    add_parts(writer, &ptx, piece);
-    quoin_text_add(&ptx, " done:");
-    if (words == 1)
-        add_move(&ptx, piece, "whole", "u32", "%0", 0);
-    else
-        add_move(&ptx, piece, "whole", words == 2 ? "v2.u32" : "v4.u32",
-                 words == 2 ? "{%0, %1}" : "{%0, %1, %2, %3}", 0);
-    quoin_text_add(&ptx, " }");
-
-    quoin_text_add(&operands, piece->is_store ? ":: " : ": ");
-    for (uint32_t word = 0; word < words; word++)
-        quoin_text_format(&operands, "%s\"%sr\"(%s%s)", word ? ", " : "",
-                          piece->is_store ? "" : "+", piece->variable,
-                          words == 1 ? "" : QUOIN_GPU_FORMAT(writer, ".%c", "xyzw"[word]));
-    const char *address = QUOIN_GPU_FORMAT(writer, "__cvta_generic_to_global(%s)", piece->pointer);
-    quoin_gpu_line(writer, "asm volatile(\"%s\"", ptx.data);
-    quoin_gpu_line(writer, "  %s%s \"l\"(%s), \"r\"(%s ? (uint)%s & %uu : 16u)%s);", operands.data,
-                   piece->is_store ? "," : " :", address, piece->condition, address,
-                   piece->bytes - 1, piece->is_invariant ? "" : " : \"memory\"");
-}
-
 /* ---- The entry point ---- */
 
 static uint64_t shared_bytes(const quoin_ir_root *root) {
@@ -283,7 +221,6 @@ static const quoin_gpu_dialect cuda = {
     .together = together,
     .atomic = atomic,
     .tile = tile,
-    .try_wide = try_wide,
     .entry = entry,
 };
 

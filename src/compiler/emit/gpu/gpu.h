@@ -16,14 +16,6 @@
 
 typedef struct quoin_gpu_writer quoin_gpu_writer;
 
-/* A piece of a buffer that is sure to be aligned only for its parts. */
-typedef struct quoin_gpu_piece {
-    const char *variable; /* a uint, uint2 or uint4 */
-    const char *pointer, *condition;
-    uint32_t bytes, part_bytes;
-    bool is_store, is_invariant;
-} quoin_gpu_piece;
-
 typedef struct quoin_gpu_dialect {
     const char *prelude; /* the file's name */
     const char *function_prefix, *table_prefix;
@@ -41,8 +33,6 @@ typedef struct quoin_gpu_dialect {
     /* The expression for an ATOMIC, TILE_LOAD or TILE_STORE at a checked byte pointer. */
     const char *(*atomic)(quoin_gpu_writer *writer, const quoin_ir_node *node, const char *pointer);
     const char *(*tile)(quoin_gpu_writer *writer, const quoin_ir_node *node, const char *pointer);
-    /* Optional. If the condition holds, moves the piece: at once if it turns out to be aligned. */
-    void (*try_wide)(quoin_gpu_writer *writer, const quoin_gpu_piece *piece);
     /* Writes the entry point. Before quoin_gpu_body it defines q_arguments (a byte pointer),
      * q_local, q_group and q_groups (each with x, y and z), and every rN but the private ones and
      * the tables. */

@@ -37,11 +37,8 @@ static uint32_t widest_piece(const quoin_ir_node *node) {
 }
 
 /* The size of the piece that begins this many bytes into the access. */
-static uint32_t piece_at(const quoin_gpu_writer *writer, const quoin_ir_node *node, uint32_t at) {
-    bool tries = writer->dialect->try_wide && node->root->kind == QUOIN_ROOT_BUFFER &&
-                 !node->access.is_volatile;
-    uint32_t left = node->access.lanes * node->access.element_size - at;
-    uint32_t size = tries && left >= 4 ? WIDEST_PIECE : widest_piece(node);
+static uint32_t piece_at(const quoin_ir_node *node, uint32_t at) {
+    uint32_t left = node->access.lanes * node->access.element_size - at, size = widest_piece(node);
     while (size > left)
         size /= 2;
     return size;
@@ -63,7 +60,7 @@ static const char *piece_type(uint32_t piece, uint32_t element_size) {
 
 void quoin_gpu_survey_access(quoin_gpu_writer *writer, const quoin_ir_node *node) {
     quoin_gpu_root *root = &writer->roots[node->root->index];
-    uint32_t piece = piece_at(writer, node, 0);
+    uint32_t piece = piece_at(node, 0);
     if (is_tile_access(node))
         piece = node->root->kind == QUOIN_ROOT_TABLE ? sizeof(uint64_t) : WIDEST_PIECE;
     else
@@ -267,22 +264,8 @@ static const char *piece_pointer(quoin_gpu_writer *writer, const quoin_ir_node *
     return QUOIN_GPU_FORMAT(
         writer, "(%s%s%s *)(%s%s)", is_volatile(writer, node) ? "volatile " : "",
         writer->dialect->qualifier(node->root),
-        piece_type(piece_at(writer, node, at), node->access.element_size),
-        byte_pointer(writer, node), at ? QUOIN_GPU_FORMAT(writer, " + %u", at) : "");
-}
-
-static void try_wide(quoin_gpu_writer *writer, const quoin_ir_node *node, uint32_t at,
-                     const char *variable) {
-    quoin_gpu_piece piece = {
-        .variable = variable,
-        .pointer = piece_pointer(writer, node, at),
-        .condition = node->access.checks ? QUOIN_GPU_FORMAT(writer, "k%u", node->id) : "true",
-        .bytes = piece_at(writer, node, at),
-        .part_bytes = QUOIN_MIN(widest_piece(node), 4),
-        .is_store = node->op == QUOIN_OP_STORE,
-        .is_invariant = node->root->is_invariant,
-    };
-    writer->dialect->try_wide(writer, &piece);
+        piece_type(piece_at(node, at), node->access.element_size), byte_pointer(writer, node),
+        at ? QUOIN_GPU_FORMAT(writer, " + %u", at) : "");
 }
 
 /* The element that lies this many bytes into a loaded piece. */
@@ -305,20 +288,20 @@ static void write_load(quoin_gpu_writer *writer, const quoin_ir_node *node, cons
     bool is_cached = dialect->invariant_load && node->root->kind == QUOIN_ROOT_BUFFER &&
                      node->root->is_invariant && !is_volatile(writer, node);
     for (uint32_t at = 0, piece; at < lanes * element; at += piece) {
-        piece = piece_at(writer, node, at);
+        piece = piece_at(node, at);
         const char *type = piece_type(piece, element), *pointer = piece_pointer(writer, node, at);
         const char *name = QUOIN_GPU_FORMAT(writer, "t%u_%u", node->id, at);
         const char *load =
             QUOIN_GPU_FORMAT(writer, "%s(%s)", is_cached ? dialect->invariant_load : "*", pointer);
-        bool is_tried = piece > widest_piece(node);
-        const char *zero = !is_vector(piece, element) ? "0"
+        if (*guard) {
+            quoin_gpu_line(writer, "%s %s = %s;", type, name,
+                           !is_vector(piece, element) ? "0"
                            : piece == 8               ? "q_make2(0u, 0u)"
-                                                      : "q_make4(0u, 0u, 0u, 0u)";
-        quoin_gpu_line(writer, "%s %s = %s;", type, name, is_tried || *guard ? zero : load);
-        if (is_tried)
-            try_wide(writer, node, at, name);
-        else if (*guard)
+                                                      : "q_make4(0u, 0u, 0u, 0u)");
             quoin_gpu_line(writer, "%s%s = %s;", guard, name, load);
+        } else {
+            quoin_gpu_line(writer, "%s %s = %s;", type, name, load);
+        }
         for (uint32_t within = 0; within < piece; within += element) {
             const char *bits = unpack(writer, name, piece, element, within);
             if (quoin_ir_is_float(node->type))
@@ -360,7 +343,7 @@ static const char *pack(quoin_gpu_writer *writer, const quoin_ir_node *node, uin
 static void write_store(quoin_gpu_writer *writer, const quoin_ir_node *node, const char *guard) {
     uint32_t element = node->access.element_size;
     for (uint32_t at = 0, piece; at < node->access.lanes * element; at += piece) {
-        piece = piece_at(writer, node, at);
+        piece = piece_at(node, at);
         quoin_text value = {.arena = &writer->context->arena};
         if (is_vector(piece, element)) {
             quoin_text_format(&value, "q_make%u(", piece / 4);
@@ -372,14 +355,7 @@ static void write_store(quoin_gpu_writer *writer, const quoin_ir_node *node, con
                               piece == element ? stored_bits(writer, node, at)
                                                : pack(writer, node, at, piece));
         }
-        if (piece <= widest_piece(node)) {
-            quoin_gpu_line(writer, "%s*%s = %s);", guard, piece_pointer(writer, node, at),
-                           value.data);
-            continue;
-        }
-        const char *name = QUOIN_GPU_FORMAT(writer, "t%u_%u", node->id, at);
-        quoin_gpu_line(writer, "%s %s = %s);", piece_type(piece, element), name, value.data);
-        try_wide(writer, node, at, name);
+        quoin_gpu_line(writer, "%s*%s = %s);", guard, piece_pointer(writer, node, at), value.data);
     }
 }
 
