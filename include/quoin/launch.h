@@ -32,9 +32,9 @@ typedef struct quoin_arg {
 
 QUOIN_API quoin_arg quoin_arg_buffer(quoin_buffer *buffer);
 
-/* A scalar converts to its parameter's type when it fits: an integer must keep its value, and a
- * real number may round to a narrower real type but not overflow it. A native kernel gets the
- * type as it is. */
+/* A scalar converts to its parameter's type when it fits. It must keep its value, except that a
+ * real number may round to a narrower real type, short of overflow. A native kernel gets the type
+ * as it is. */
 QUOIN_API quoin_arg quoin_arg_char(int8_t value);
 QUOIN_API quoin_arg quoin_arg_uchar(uint8_t value);
 QUOIN_API quoin_arg quoin_arg_short(int16_t value);

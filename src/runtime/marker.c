@@ -8,11 +8,15 @@ static void marker_drop(quoin_marker *marker) {
     if (atomic_fetch_sub(&marker->holders, 1) != 1)
         return;
     quoin_failure_release(marker->window.failure);
+    quoin_text_release(&marker->doing);
     quoin_free(marker);
 }
 
 static quoin_error *marker_error(const quoin_marker *marker) {
-    return marker->window.failure ? quoin_failure_tell(marker->window.failure) : NULL;
+    if (!marker->window.failure)
+        return NULL;
+    quoin_error *error = quoin_failure_tell(marker->window.failure);
+    return marker->doing.size ? quoin_error_wrap(error, "%s", marker->doing.data) : error;
 }
 
 static void call_back(quoin_task *task) {

@@ -21,6 +21,7 @@ struct quoin_marker {
     quoin_point point;
     quoin_window window;
     struct quoin_snapshot *read; /* owned; delivered when the point is reached */
+    quoin_text doing;            /* heads its failure's story, if it is a read's */
     bool timed, reached;
     quoin_marker *next;
 };

@@ -157,6 +157,7 @@ quoin_error *quoin_read_strided(quoin_stream *stream, quoin_buffer *tensor, void
 static quoin_failure *start_read(quoin_stream *stream, const quoin_walk *walk, void *data,
                                  quoin_marker *marker) {
     quoin_storage *storage = walk->storage;
+    quoin_text_format(&marker->doing, "reading " QUOIN_NAMED, QUOIN_NAME_OF(storage));
     quoin_ticket_take(storage, false, QUOIN_NEVER);
     quoin_failure *failure = known_failure(walk);
     if (!failure && quoin_storage_is_mapped(storage) && !pending_write(storage)) {

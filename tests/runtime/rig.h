@@ -25,8 +25,11 @@ int rig_end(void **state);
 quoin_error *rig_open(const quoin_device_desc *desc, quoin_device **device);
 /* Replaces the fixture's device, before the test has made anything on it. */
 void given_device(fixture *t, const quoin_device_desc *desc);
-/* Skips the test, with the reason, on any other back end. */
-void given_the_cpu(const char *reason);
+/* Skips the test, with the reason, on this back end. */
+void given_any_back_end_but(const char *name, const char *reason);
+
+/* A positive number from the environment, or else the default. */
+uint64_t test_setting(const char *name, uint64_t otherwise);
 
 /* Released when the test ends. */
 quoin_stream *given_stream(fixture *t, const quoin_stream_desc *desc);

@@ -95,6 +95,51 @@ static void a_threads_stream_is_freed_when_it_ends(void **state) {
     assert_int_equal(live_blocks, before);
 }
 
+enum { LAUNCHES_PER_LIFE = 1000 };
+
+typedef struct life {
+    quoin_device *device;
+    kernels k;
+    quoin_buffer *total;
+    quoin_code code;
+} life;
+
+static void *live_briefly(void *argument) {
+    life *own = argument;
+    quoin_stream *stream = quoin_device_stream(own->device);
+    for (int i = 0; i < LAUNCHES_PER_LIFE; i += 4) {
+        quoin_buffer *scratch = quoin_buffer_create(stream, &(quoin_buffer_desc){.size = BYTES});
+        when_derived(stream, own->k, scratch, own->total, i % 400 ? NO_TROUBLE : STRAY_WRITE);
+        when_bumped(stream, own->k, scratch, 1);
+        when_bumped(stream, own->k, scratch, 1);
+        when_bumped(stream, own->k, own->total, 1);
+        quoin_buffer_release(scratch);
+    }
+    quoin_error *error = quoin_stream_sync(stream);
+    own->code = quoin_error_code(error);
+    quoin_error_release(error);
+    return NULL;
+}
+
+/* TEST_LAUNCHES makes it a soak. The pools of batches may still grow, but only to the number that
+ * can be in flight; a leak of one block in a hundred launches is more. */
+static void memory_stays_flat_over_launches_failures_and_short_lived_threads(void **state) {
+    fixture *t = *state;
+    life own = {t->device, given_kernels(t), given_words(t, "total", 0), QUOIN_OK};
+    uint32_t lives = (uint32_t)(test_setting("TEST_LAUNCHES", 50000) / LAUNCHES_PER_LIFE);
+    long warm = 0;
+    for (uint32_t i = 0; i < lives; i++) {
+        pthread_t thread;
+        pthread_create(&thread, NULL, live_briefly, &own);
+        pthread_join(thread, NULL);
+        assert_int_equal(own.code, QUOIN_OUT_OF_BOUNDS);
+        warm = i < 10 ? live_blocks : warm;
+    }
+    expect_words(t->stream, own.total, lives * LAUNCHES_PER_LIFE / 4);
+    print_message("%ld blocks when warm, %ld at the end\n", warm, (long)live_blocks);
+    assert_true(live_blocks - warm < 400);
+}
+
 typedef struct last_words {
     quoin_buffer *buffer;
     pthread_mutex_t gate;
@@ -218,7 +263,7 @@ static tally run_scenario(void) {
 
 static void any_host_allocation_can_fail_once_or_for_good(void **state) {
     (void)state;
-    given_the_cpu("a GPU takes too long to open for each allocation");
+    given_any_back_end_but("cuda", "a context takes too long to make for each allocation");
     assert_int_equal(run_scenario().failed, 0);
     long nth = 0, noticed = 0;
     for (refusals = 1; refusals; nth++) {
@@ -261,6 +306,7 @@ int main(int argc, char **argv) {
         rig_test(a_warm_launch_allocates_nothing),
         rig_test(memory_for_failures_stays_bounded),
         rig_test(a_threads_stream_is_freed_when_it_ends),
+        rig_test(memory_stays_flat_over_launches_failures_and_short_lived_threads),
         cmocka_unit_test(a_callback_can_make_the_release_that_closes_the_device),
         cmocka_unit_test_teardown(any_host_allocation_can_fail_once_or_for_good, stop_failing),
         cmocka_unit_test(any_back_end_call_can_fail_once_or_for_good),

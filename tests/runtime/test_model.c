@@ -1,16 +1,8 @@
 /* TEST_SEED and TEST_STEPS give another run, or a longer one. */
-#include <stdlib.h>
-
 #include "model.h"
 
 /* Little more than the model's buffers hold, so that freed memory is reused at once. */
 enum { MAX_WORDS = 256, TIGHT_BUDGET = 20 << 10 };
-
-static uint64_t setting(const char *name, uint64_t otherwise) {
-    const char *text = getenv(name);
-    uint64_t value = text ? strtoull(text, NULL, 0) : 0;
-    return value ? value : otherwise;
-}
 
 static void expect_agreement(fixture *t, const model_desc *desc) {
     model_result result = model_run(t, desc);
@@ -23,8 +15,8 @@ static void expect_agreement(fixture *t, const model_desc *desc) {
 }
 
 static void every_read_agrees_with_a_model_that_runs_one_call_at_a_time(void **state) {
-    expect_agreement(*state, &(model_desc){.seed = setting("TEST_SEED", 1),
-                                           .steps = setting("TEST_STEPS", 100000),
+    expect_agreement(*state, &(model_desc){.seed = test_setting("TEST_SEED", 1),
+                                           .steps = test_setting("TEST_STEPS", 100000),
                                            .max_words = MAX_WORDS});
 }
 
@@ -32,8 +24,8 @@ static void reads_agree_under_a_budget_that_forces_relocation(void **state) {
     fixture *t = *state;
     const size_t budget = 2 << 20;
     given_device(t, &(quoin_device_desc){.memory_budget = budget});
-    expect_agreement(t, &(model_desc){.seed = setting("TEST_SEED", 2),
-                                      .steps = setting("TEST_STEPS", 20000),
+    expect_agreement(t, &(model_desc){.seed = test_setting("TEST_SEED", 2),
+                                      .steps = test_setting("TEST_STEPS", 20000),
                                       .max_words = budget / 4 / 18,
                                       .compacts = true});
     quoin_memory_usage usage = quoin_memory_report(t->device);
@@ -43,7 +35,6 @@ static void reads_agree_under_a_budget_that_forces_relocation(void **state) {
 }
 
 static void the_model_notices_any_missing_kind_of_wait(void **state) {
-    given_the_cpu("work that races on purpose is kept off other devices");
     given_device(*state, &(quoin_device_desc){.memory_budget = TIGHT_BUDGET});
     for (model_wait wait = MODEL_KEEP_ALL + 1; wait < MODEL_WAIT_COUNT; wait++) {
         model_result result = model_run(

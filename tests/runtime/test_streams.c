@@ -403,7 +403,8 @@ static void a_read_that_does_not_block_sees_the_bytes_of_its_moment(void **state
     rig_resume(t->stream);
     expect_failure(t, quoin_stream_sync(t->stream), QUOIN_ASSERTION_FAILED);
     assert_int_equal(good, 1);
-    expect_failure(t, quoin_marker_wait(failed), QUOIN_ASSERTION_FAILED);
+    assert_contains(expect_failure(t, quoin_marker_wait(failed), QUOIN_ASSERTION_FAILED),
+                    "reading buffer 'y'");
     assert_int_equal(bad, 99);
     expect_words(t->stream, y, 0);
     quoin_marker_release(failed);
