@@ -115,7 +115,8 @@ kernel void atomics(global int *done, global int2 *numbers) {
 kernel void sub_groups(global int *done, int zero) {
     uint lane = get_sub_group_local_id(), size = get_sub_group_size();
     uint first = get_sub_group_id() * get_max_sub_group_size();
-    assert(first + lane == get_local_linear_id() && size == min(48 - first, get_max_sub_group_size()));
+    assert(first + lane == get_local_linear_id());
+    assert(size == min(48 - first, get_max_sub_group_size()));
 
     uint other = lane ^ (lane >> 2 & 3);
     assert(sub_group_shuffle_xor(lane, lane >> 2 & 3) == other);

@@ -57,8 +57,10 @@ enum {
     X("log10(a)",       3,   0,        log10l(a)) \
     X("log1p(a)",       2,   0,        log1pl(a)) \
     X("logb(a)",        0,   0,        logbl(a)) \
-    X("maxmag(a, b)",   0,   ANY_ZERO, fabsl(a) > fabsl(b) ? a : fabsl(b) > fabsl(a) ? b : fmaxl(a, b)) \
-    X("minmag(a, b)",   0,   ANY_ZERO, fabsl(a) < fabsl(b) ? a : fabsl(b) < fabsl(a) ? b : fminl(a, b)) \
+    X("maxmag(a, b)",   0,   ANY_ZERO, fabsl(a) > fabsl(b)   ? a \
+                                       : fabsl(b) > fabsl(a) ? b : fmaxl(a, b)) \
+    X("minmag(a, b)",   0,   ANY_ZERO, fabsl(a) < fabsl(b)   ? a \
+                                       : fabsl(b) < fabsl(a) ? b : fminl(a, b)) \
     X("nextafter(a, b)", 0,  NARROW,   next_after(f, a, b)) \
     X("pow(a, b)",      16,  NARROW,   power(a, b)) \
     X("pown(a, n)",     16,  0,        powl(a, n)) \

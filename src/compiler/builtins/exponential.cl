@@ -135,7 +135,7 @@ T log1p(T x) {
 }
 
 /* log(x) as a wide number, from log(1 + f) = 2 atanh(s) with s = f / (2 + f). A power magnifies
- * its error up to 100 times in a float, and 750 times in a double, whose second term is wide too. */
+ * its error up to 100 times in a float, and 750 in a double, whose second term is wide too. */
 __for(T: float double)
 $T2 __log_wide(T x) {
     $T2 parts = __log_reduce(x);

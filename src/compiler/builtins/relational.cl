@@ -68,7 +68,8 @@ int all($T$N x) {
 
 __for(T: numbers) __lanewise
 T bitselect(T a, T b, T mask) {
-    return __as(T, (__unsigned(T))(__bits(T, a) ^ ((__bits(T, a) ^ __bits(T, b)) & __bits(T, mask))));
+    __unsigned(T) changes = (__bits(T, a) ^ __bits(T, b)) & __bits(T, mask);
+    return __as(T, (__unsigned(T))(__bits(T, a) ^ changes));
 }
 
 /* As with the operator, a scalar chooses by being nonzero, and a lane by its top bit. */

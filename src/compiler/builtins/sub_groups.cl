@@ -108,7 +108,9 @@ __for(F: all non_uniform_all) __needs(sub_groups)
 int sub_group_$F(int x) { return __quoin_ballot(x == 0) == 0; }
 
 __for(T: numbers) __needs(sub_groups)
-int sub_group_non_uniform_all_equal(T x) { return sub_group_all(x == sub_group_broadcast_first(x)); }
+int sub_group_non_uniform_all_equal(T x) {
+    return sub_group_all(x == sub_group_broadcast_first(x));
+}
 
 __needs(sub_groups)
 int sub_group_elect(void) { return __quoin_lane() == __first_lane(); }
@@ -154,8 +156,8 @@ uint sub_group_ballot_find_msb(uint4 ballot) { return 63 - (uint)clz(__from_ball
 
 __for(F: eq lt le gt ge) __needs(sub_groups)
 uint4 get_sub_group_$F_mask(void) {
-    ulong own = 1ul << __quoin_lane(), below = own - 1;
-    ulong lanes = F == 0 ? own : F == 1 ? below : F == 2 ? below | own : F == 3 ? ~(below | own) : ~below;
+    ulong own = 1ul << __quoin_lane(), below = own - 1, up_to = below | own;
+    ulong lanes = F == 0 ? own : F == 1 ? below : F == 2 ? up_to : F == 3 ? ~up_to : ~below;
     return __to_ballot(__from_ballot(__to_ballot(lanes)));
 }
 
