@@ -68,8 +68,11 @@ void quoin_simd_plan_access(quoin_simd *e, const quoin_ir_node *node) {
         return;
     while (e->nodes[index->id].deferral && index->type == QUOIN_IR_I64)
         index = index->operands[quoin_simd_is_uniform(e, index->operands[0])];
-    if (e->nodes[index->id].guessed_stride)
+    const quoin_simd_node *own = &e->nodes[index->id];
+    if (own->guess_depth && (own->guessed_stride || node->op == QUOIN_OP_LOAD))
         quoin_simd_rely_on_guess(e, index);
+    else if (node->op == QUOIN_OP_STORE && quoin_simd_kind(e, index) == QUOIN_SHAPE_VARYING)
+        e->scatters = true;
 }
 
 static bool is_private(const access *a) {
@@ -131,15 +134,6 @@ static const char *slow_description(quoin_simd *e, const access *a) {
     return name;
 }
 
-static void define_loaded(quoin_simd *e, const access *a, uint32_t element, uint32_t piece,
-                          const char *value) {
-    const char *type = quoin_simd_vector_type(a->type);
-    if (a->lanes == 1)
-        quoin_simd_define_piece(e, a->node, piece, TEXT("(%s)%s", type, value));
-    else
-        LINE("%s w%u_%u_%u = (%s)%s;", type, a->node->id, element, piece, type, value);
-}
-
 /* ---- Uniform offsets ---- */
 
 /* The address, or `otherwise` after recording a fault. */
@@ -195,67 +189,26 @@ static void write_interleaved(quoin_simd *e, const access *a) {
                      quoin_simd_blend(e, a->type, k,
                                       quoin_simd_piece(e, a->node->operands[1 + i], k), found));
             else
-                define_loaded(e, a, i, k, found);
+                quoin_simd_define_loaded(e, a->node, i, k, found);
         }
     }
 }
 
 /* ---- Affine offsets ---- */
 
-/* One step from registers in memory order towards one element in each, or one step back. */
-static void riffle(quoin_simd *e, const access *a, const char **registers, bool to_memory) {
-    uint32_t width = quoin_simd_piece_lanes(e, a->type), half = a->lanes / 2;
-    const char *next[MAX_LANES];
-    for (uint32_t i = 0; i < half; i++) {
-        for (uint32_t side = 0; side < 2; side++) {
-            uint32_t from[QUOIN_SIMD_MAX_WIDTH];
-            for (uint32_t l = 0; l < width; l++)
-                from[l] = to_memory ? (side * width + l) / 2 + l % 2 * width : 2 * l + side;
-            if (to_memory)
-                next[2 * i + side] =
-                    quoin_simd_shuffle(e, a->type, registers[i], registers[half + i], from);
-            else
-                next[side * half + i] =
-                    quoin_simd_shuffle(e, a->type, registers[2 * i], registers[2 * i + 1], from);
-        }
-    }
-    for (uint32_t i = 0; i < 2 * half; i++)
-        registers[i] = next[i];
-}
-
 static bool is_power_of_two(uint32_t n) {
     return (n & (n - 1)) == 0;
-}
-
-/* Between the values and a plane's worth of packed elements. */
-static void move_packed(quoin_simd *e, const access *a, const char *address) {
-    uint32_t piece_bytes = quoin_simd_piece_lanes(e, a->type) * a->element;
-    for (uint32_t k = 0; k < quoin_simd_piece_count(e, a->type); k++) {
-        const char *registers[MAX_LANES], *places[MAX_LANES];
-        for (uint32_t i = 0; i < a->lanes; i++) {
-            places[i] = TEXT("%s + %u", address, (k * a->lanes + i) * piece_bytes);
-            registers[i] = a->is_store ? quoin_simd_piece(e, a->node->operands[1 + i], k)
-                                       : TEXT("LOAD%u(%s)", a->element, places[i]);
-        }
-        for (uint32_t n = a->lanes; n > 1; n /= 2)
-            riffle(e, a, registers, a->is_store);
-        for (uint32_t i = 0; i < a->lanes; i++) {
-            if (a->is_store)
-                LINE("STORE%u(%s, %s);", a->element, places[i], registers[i]);
-            else
-                define_loaded(e, a, i, k, registers[i]);
-        }
-    }
 }
 
 static void load_strided(quoin_simd *e, const access *a, const char *address, const char *stride) {
     bool is_wide = quoin_simd_is_wide(a->type);
     for (uint32_t i = 0; i < a->lanes; i++)
         for (uint32_t k = 0; k < quoin_simd_piece_count(e, a->type); k++)
-            define_loaded(e, a, i, k,
-                          TEXT("STRIDED_%s(u%u, %s + %u + %u * %s, %s)", is_wide ? "VL" : "VI",
-                               8 * a->element, address, i * a->element,
-                               k * quoin_simd_piece_lanes(e, a->type), stride, stride));
+            quoin_simd_define_loaded(e, a->node, i, k,
+                                     TEXT("STRIDED_%s(u%u, %s + %u + %u * %s, %s)",
+                                          is_wide ? "VL" : "VI", 8 * a->element, address,
+                                          i * a->element, k * quoin_simd_piece_lanes(e, a->type),
+                                          stride, stride));
 }
 
 /* Bytes from lane to lane; 0 if the access is not worth treating as affine. */
@@ -339,6 +292,24 @@ static void move_slowly(quoin_simd *e, const access *a, const char *lanes) {
          indices, lanes);
 }
 
+/* An element that the whole plane probably shares. */
+static void load_repeated(quoin_simd *e, const access *a, const char *address, const char *test,
+                          const char *lanes) {
+    uint32_t count = quoin_simd_piece_count(e, a->type);
+    uint32_t piece_bytes = quoin_simd_piece_lanes(e, a->type) * a->element;
+    const char *type = quoin_simd_vector_type(a->type);
+    const char *value = quoin_simd_temporary(
+        e, element_type(a),
+        TEXT("*(%s *)(LIKELY(%s) ? %s : zeros)", element_type(a), test, address));
+    for (uint32_t k = 0; k < count; k++)
+        quoin_simd_define_piece(e, a->node, k, TEXT("SPLAT_%s(%s)", type, value));
+    OPEN("if (UNLIKELY(!%s)) {", test);
+    move_slowly(e, a, lanes);
+    for (uint32_t k = 0; k < count; k++)
+        LINE("v%u_%u = (%s)LOAD%u(image + %u);", a->node->id, k, type, a->element, k * piece_bytes);
+    CLOSE();
+}
+
 /* Loads read idle lanes too, while those lie inside the root. Stores never write them. */
 static void write_affine(quoin_simd *e, const access *a, int64_t stride) {
     bool is_dense = stride == a->bytes && is_power_of_two(a->lanes);
@@ -348,17 +319,31 @@ static void write_affine(quoin_simd *e, const access *a, int64_t stride) {
     bool always_fits = strcmp(test, "1") == 0;
     if (!always_fits)
         test = quoin_simd_temporary(e, "int", test);
+    if (a->is_store && is_dense && a->lanes > 1) {
+        const char *is_direct = quoin_simd_temporary(
+            e, "int", TEXT("LIKELY(%s && %s == 0x%xu)", test, lanes, quoin_simd_all_lanes(e)));
+        LINE("if (!%s) %s = image;", is_direct, address);
+        quoin_simd_store_packed(e, a->node, address);
+        OPEN("if (!%s) {", is_direct);
+        move_slowly(e, a, lanes);
+        CLOSE();
+        return;
+    }
     if (a->is_store && is_dense) {
         OPEN("if (LIKELY(%s && %s == 0x%xu)) {", test, lanes, quoin_simd_all_lanes(e));
-        move_packed(e, a, address);
+        quoin_simd_store_packed(e, a->node, address);
         CLOSE();
         if (always_fits && e->mask->is_full)
             return;
         store_masked(e, a, address, test);
         OPEN("else {");
-        move_packed(e, a, "image");
+        quoin_simd_store_packed(e, a->node, "image");
         move_slowly(e, a, lanes);
         CLOSE();
+        return;
+    }
+    if (stride == 0 && a->lanes == 1) {
+        load_repeated(e, a, address, test, lanes);
         return;
     }
     const char *step = is_dense ? "" : quoin_simd_temporary(e, "i64", TEXT("%" PRId64, stride));
@@ -372,7 +357,7 @@ static void write_affine(quoin_simd *e, const access *a, int64_t stride) {
         CLOSE();
     }
     if (is_dense) {
-        move_packed(e, a, address);
+        quoin_simd_load_packed(e, a->node, address);
     } else if (!a->is_store) {
         load_strided(e, a, address, step);
     } else {
@@ -469,9 +454,10 @@ static void write_gather(quoin_simd *e, const access *a, quoin_simd_mask *mask) 
                 TEXT("%s * %uu + RAMP_VI(%uu, %uu)", offsets, spread, k * e->lanes * step, step);
         offsets = quoin_simd_temporary(e, "VI", offsets);
         for (uint32_t i = 0; i < a->lanes; i++)
-            define_loaded(e, a, i, k,
-                          TEXT("GATHER(%s + %u, %s, %s)", a->root, i * a->element * spread, offsets,
-                               quoin_simd_mask_piece(e, mask, k)));
+            quoin_simd_define_loaded(e, a->node, i, k,
+                                     TEXT("GATHER(%s + %u, %s, %s)", a->root,
+                                          i * a->element * spread, offsets,
+                                          quoin_simd_mask_piece(e, mask, k)));
     }
 }
 
@@ -559,7 +545,8 @@ static void write_lane_by_lane(quoin_simd *e, const access *a, const char *lanes
     CLOSE();
     for (uint32_t i = 0; !a->is_store && i < a->lanes; i++)
         for (uint32_t k = 0; k < count; k++)
-            define_loaded(e, a, i, k, TEXT("LOAD4((UV *)image + %u)", i * count + k));
+            quoin_simd_define_loaded(e, a->node, i, k,
+                                     TEXT("LOAD4((UV *)image + %u)", i * count + k));
 }
 
 static void write_scattered(quoin_simd *e, const access *a) {
@@ -583,7 +570,7 @@ void quoin_simd_write_access(quoin_simd *e, const quoin_ir_node *node) {
         write_scalar(e, &a);
     else if (is_uniform && spread_of(e, &a) > 1)
         write_interleaved(e, &a);
-    else if (!is_private(&a) && byte_stride(&a))
+    else if (!is_private(&a) && (byte_stride(&a) || (a.is_guessed && !a.step && !a.is_store)))
         write_affine(e, &a, byte_stride(&a));
     else
         write_scattered(e, &a);

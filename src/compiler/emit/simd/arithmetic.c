@@ -218,6 +218,11 @@ static const char *division_pattern(quoin_simd *e, const quoin_ir_node *node) {
     bool is_signed = node->op == QUOIN_OP_SDIV || node->op == QUOIN_OP_SREM;
     const quoin_ir_node *divisor = node->operands[1];
     if (quoin_ir_is_const(divisor) && quoin_ir_signed(divisor) > 0) {
+        const quoin_ir_node *dividend = node->operands[0];
+        if (node->type == QUOIN_IR_I64 && divisor->immediate <= UINT32_MAX &&
+            is_natural(dividend) && dividend->facts.max <= UINT32_MAX)
+            return TEXT("(VL)((VI)$0 %s %uu)", is_remainder ? "%" : "/",
+                        (uint32_t)divisor->immediate);
         if (is_signed)
             return is_remainder ? "($T)(($S)$0 % ($S)$1)" : "($T)(($S)$0 / ($S)$1)";
         return is_remainder ? "$0 % $1" : "$0 / $1";
@@ -225,6 +230,11 @@ static const char *division_pattern(quoin_simd *e, const quoin_ir_node *node) {
     if (is_natural(node->operands[0]) && is_natural(divisor))
         return patterns[is_remainder ? QUOIN_OP_SREM : QUOIN_OP_SDIV];
     return pattern_of(e, node);
+}
+
+const char *quoin_simd_vector_value(quoin_simd *e, const quoin_ir_node *node,
+                                    const char *const *operands) {
+    return expand(e, pattern_of(e, node), node->type, true, operands);
 }
 
 static const char *piece_value(quoin_simd *e, const quoin_ir_node *node, uint32_t k) {
@@ -254,7 +264,7 @@ static const char *piece_value(quoin_simd *e, const quoin_ir_node *node, uint32_
     case QUOIN_OP_UDIV:
     case QUOIN_OP_SREM:
     case QUOIN_OP_UREM: return expand(e, division_pattern(e, node), node->type, true, x);
-    default: return expand(e, pattern_of(e, node), node->type, true, x);
+    default: return quoin_simd_vector_value(e, node, x);
     }
 }
 

@@ -146,9 +146,12 @@ void quoin_simd_open_planes(quoin_simd *e, uint32_t count) {
     }
 }
 
-/* Neighbouring groups make one long row, which suits the caches and wastes no lanes between. */
+/* Neighbouring groups make one long row, which suits the caches and wastes no lanes between.
+ * Scattered stores, as in a transpose, do better in the squares that the user chose. */
 static void write_rows(quoin_simd *e) {
-    LINE("const u64 run = umin_u64(end - first, (u64)(groups0 - group0));");
+    LINE("u64 run = umin_u64(end - first, (u64)(groups0 - group0));");
+    if (e->scatters && group_size(e)[1] > 1)
+        LINE("run = umin_u64(run, %u);", divide_up(e->plane.width, group_size(e)[0]));
     LINE("const u64 length = umin_u64(run * %u, items0 - (u64)group0 * %u);", group_size(e)[0],
          group_size(e)[0]);
     LINE("for (u32 local2 = 0; local2 < %s; local2++)", extent(e, 2));

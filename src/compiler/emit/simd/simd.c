@@ -188,6 +188,7 @@ static void add_prelude(const char *name, quoin_text *out) {
 void quoin_emit_simd(quoin_context *context, quoin_ir_program *program, quoin_text *out) {
     quoin_simd e = {.context = context, .program = program, .helpers = {.arena = &context->arena}};
     e.roots = QUOIN_NEW_ARRAY(&context->arena, quoin_simd_root, program->roots.count + 1);
+    quoin_simd_pack_narrow(context, program->entry);
     quoin_simd_rewrite_loops(context, program->entry);
     quoin_simd_choose_plane(&e);
     quoin_text code = {.arena = &context->arena};

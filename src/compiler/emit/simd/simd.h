@@ -40,6 +40,7 @@ typedef struct quoin_simd_node {
     uint32_t exit_count; /* the divergent EXITs to it that are written so far */
     uint8_t deferral;    /* above 0: offset arithmetic, written only if something needs its lanes */
     uint8_t guess_depth; /* above 0: varying, but affine in most planes */
+    bool is_packed;      /* a LOAD that also left its registers in memory order, as r<id>_<n> */
     bool is_guessed;     /* an access relies on that; its lanes too are written only if needed */
     int32_t guessed_stride;
     uint8_t recipe_cost; /* above 0: computed again in each phase that uses it */
@@ -79,6 +80,7 @@ typedef struct quoin_simd {
     quoin_text head, body; /* head: declarations for the whole function */
     quoin_simd_scope *scope;
     uint32_t depth, next_id;
+    bool scatters; /* some store has lanes that are far apart */
     quoin_simd_mask *mask;
     const quoin_simd_target *targets;
 
@@ -171,7 +173,9 @@ void quoin_simd_write_id(quoin_simd *e, const quoin_ir_node *node);         /* g
 
 /* access.c: before any writing, for a LOAD or STORE. */
 void quoin_simd_plan_access(quoin_simd *e, const quoin_ir_node *node);
-/* arithmetic.c: the operation on the operands' scalars. */
+/* arithmetic.c: plain arithmetic on these registers, and any operation on the operands' scalars. */
+const char *quoin_simd_vector_value(quoin_simd *e, const quoin_ir_node *node,
+                                    const char *const *operands);
 const char *quoin_simd_scalar_value(quoin_simd *e, const quoin_ir_node *node);
 
 /* ---- guess.c ---- */
@@ -181,7 +185,17 @@ void quoin_simd_find_guess(quoin_simd *e, const quoin_ir_node *node);
 void quoin_simd_rely_on_guess(quoin_simd *e, const quoin_ir_node *node);
 void quoin_simd_write_guess(quoin_simd *e, const quoin_ir_node *node);
 
-/* ---- loops.c ---- */
+/* ---- packed.c: a plane's worth of consecutive elements; the access has 2^n lanes ---- */
+
+void quoin_simd_load_packed(quoin_simd *e, const quoin_ir_node *load, const char *address);
+void quoin_simd_store_packed(quoin_simd *e, const quoin_ir_node *store, const char *address);
+/* For any varying LOAD. */
+void quoin_simd_define_loaded(quoin_simd *e, const quoin_ir_node *load, uint32_t element,
+                              uint32_t piece, const char *value);
+
+/* ---- narrow.c and loops.c: changes to the IR, before anything else ---- */
+
+void quoin_simd_pack_narrow(quoin_context *context, quoin_ir_function *entry);
 
 void quoin_simd_rewrite_loops(quoin_context *context, quoin_ir_function *entry);
 
