@@ -245,7 +245,7 @@ static void forget_if_assigned(void *state, node *source) {
 }
 
 static void copy_loop(rewriter *r, const node *source) {
-    uint32_t trips = quoin_unroll_count(source, r->mode, constant_now, r);
+    uint32_t trips = quoin_unroll_count(source, r->mode, &r->job->program.target, constant_now, r);
     if (r->source_nodes + r->steps > QUOIN_MAX_INLINED_NODES / 4)
         trips = 0;
     scope s = scope_open(r);

@@ -5,6 +5,9 @@
 /* The size of an unrolled loop, in nodes. Indexing private memory earns more, since constant
  * indices let it live in registers. */
 enum { SMALL_NODES = 96, PRIVATE_NODES = 3000, ASKED_NODES = 12000, MAX_TRIPS = 256 };
+/* The CPU has few registers, indexes private memory cheaply, and compiles each node several times.
+ */
+enum { CPU_PRIVATE_NODES = 700 };
 
 typedef struct loop_survey {
     size_t nodes;
@@ -75,7 +78,8 @@ static uint32_t count_trips(trial t, const quoin_ir_node *condition, uint32_t mo
 }
 
 uint32_t quoin_unroll_count(const quoin_ir_node *loop, quoin_rewrite_mode mode,
-                            quoin_constant_lookup *lookup, void *state) {
+                            const quoin_target *target, quoin_constant_lookup *lookup,
+                            void *state) {
     if (mode < QUOIN_REWRITE_UNROLL_INNER || loop->immediate == QUOIN_IR_NEVER_UNROLL)
         return 0;
     loop_survey survey = {.nodes = 1};
@@ -85,7 +89,7 @@ uint32_t quoin_unroll_count(const quoin_ir_node *loop, quoin_rewrite_mode mode,
 
     size_t budget = survey.has_loop || survey.has_barrier ? 0 : SMALL_NODES;
     if (survey.indexes_private)
-        budget = PRIVATE_NODES;
+        budget = target->kind == QUOIN_TARGET_KIND_CPU ? CPU_PRIVATE_NODES : PRIVATE_NODES;
     if (loop->immediate)
         budget = ASKED_NODES;
     /* The last trip usually ends at its test, and costs nothing. */

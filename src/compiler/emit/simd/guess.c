@@ -3,6 +3,7 @@
  * clamp(x, 0, n - 1) is x away from the edges, and i % n counts up until a row ends. For such a
  * varying value, scalar code computes lane 0 as s<id>, and in h<id> whether every other lane
  * follows from it. An access can then move whole registers, and needs the lanes only otherwise.
+ * A guessed BOOL is the same in every lane.
  */
 #include "compiler/emit/simd/simd.h"
 
@@ -34,9 +35,14 @@ static bool is_division(quoin_ir_op op) {
     return op >= QUOIN_OP_SDIV && op <= QUOIN_OP_UREM;
 }
 
+static bool is_comparison(quoin_ir_op op) {
+    return op >= QUOIN_OP_EQ && op <= QUOIN_OP_ULE;
+}
+
 /* The operand that counts up, in an operation that has just one. */
 static uint32_t ramp_operand(const quoin_simd *e, const quoin_ir_node *node) {
-    return quoin_ir_has(node, QUOIN_IR_COMMUTES) && guess_of(e, node->operands[0]).stride == 0;
+    return (quoin_ir_has(node, QUOIN_IR_COMMUTES) || is_comparison(node->op)) &&
+           guess_of(e, node->operands[0]).stride == 0;
 }
 
 static guess guess_binary(const quoin_simd *e, const quoin_ir_node *node) {
@@ -47,7 +53,7 @@ static guess guess_binary(const quoin_simd *e, const quoin_ir_node *node) {
     uint64_t constant = right->immediate;
     if (node->op == QUOIN_OP_ADD || node->op == QUOIN_OP_SUB)
         return (guess){true, node->op == QUOIN_OP_ADD ? x + y : x - y};
-    if (y != 0 || (is_division(node->op) && x == 0))
+    if (y != 0)
         return none;
     if (x == 0)
         return (guess){true, 0};
@@ -59,6 +65,12 @@ static guess guess_binary(const quoin_simd *e, const quoin_ir_node *node) {
     case QUOIN_OP_SMAX:
     case QUOIN_OP_UMIN:
     case QUOIN_OP_UMAX: return (guess){true, x};
+    case QUOIN_OP_EQ:
+    case QUOIN_OP_NE:
+    case QUOIN_OP_SLT:
+    case QUOIN_OP_SLE:
+    case QUOIN_OP_ULT:
+    case QUOIN_OP_ULE: return (guess){true, 0};
     case QUOIN_OP_SDIV:
     case QUOIN_OP_UDIV: return (guess){!is_constant || is_long_period(e, x, constant), 0};
     case QUOIN_OP_SREM:
@@ -78,6 +90,7 @@ static guess guess_operation(const quoin_simd *e, const quoin_ir_node *node) {
     switch (node->op) {
     case QUOIN_OP_SEXT:
     case QUOIN_OP_ZEXT:
+    case QUOIN_OP_NOT:
     case QUOIN_OP_TRUNC: return guess_of(e, node->operands[0]);
     case QUOIN_OP_SELECT: {
         int64_t x = guess_of(e, node->operands[1]).stride,
@@ -85,16 +98,20 @@ static guess guess_operation(const quoin_simd *e, const quoin_ir_node *node) {
         return (guess){x == y || !x || !y, QUOIN_MAX(x, y)};
     }
     default:
-        return node->op >= QUOIN_OP_ADD && node->op <= QUOIN_OP_UMAX ? guess_binary(e, node) : none;
+        return (node->op >= QUOIN_OP_ADD && node->op <= QUOIN_OP_UMAX) || is_comparison(node->op)
+                   ? guess_binary(e, node)
+                   : none;
     }
 }
 
 void quoin_simd_find_guess(quoin_simd *e, const quoin_ir_node *node) {
-    if (quoin_simd_kind(e, node) != QUOIN_SHAPE_VARYING || !quoin_ir_is_integer(node->type))
+    if (quoin_simd_kind(e, node) != QUOIN_SHAPE_VARYING ||
+        !(quoin_ir_is_integer(node->type) || node->type == QUOIN_IR_BOOL))
         return;
     uint8_t depth = 0;
     for (uint32_t i = 0; i < node->operand_count; i++) {
-        if (!guess_of(e, node->operands[i]).exists)
+        bool is_bits = quoin_simd_kind(e, node->operands[i]) == QUOIN_SHAPE_BITS;
+        if (!guess_of(e, node->operands[i]).exists || (is_bits && node->type == QUOIN_IR_BOOL))
             return;
         if (!quoin_ir_is_const(node->operands[i]))
             depth = QUOIN_MAX(depth, e->nodes[node->operands[i]->id].guess_depth);
@@ -121,7 +138,11 @@ typedef struct written_guess {
 } written_guess;
 
 static written_guess write_select(quoin_simd *e, const quoin_ir_node *node) {
-    const char *bits = quoin_simd_bits(e, node->operands[0]);
+    const quoin_ir_node *condition = node->operands[0];
+    const char *bits =
+        quoin_simd_kind(e, condition) == QUOIN_SHAPE_BITS
+            ? quoin_simd_bits(e, condition)
+            : TEXT("(%s ? 0x%xu : 0)", quoin_simd_scalar(e, condition), quoin_simd_all_lanes(e));
     const char *a = quoin_simd_scalar(e, node->operands[1]);
     const char *b = quoin_simd_scalar(e, node->operands[2]);
     int64_t stride = e->nodes[node->id].guessed_stride;
@@ -140,8 +161,8 @@ static written_guess write_operation(quoin_simd *e, const quoin_ir_node *node) {
     const quoin_ir_node *ramp = node->operands[first];
     int64_t span = guess_of(e, ramp).stride * (e->plane.width - 1);
     written_guess result = {quoin_simd_scalar_value(e, node), "1"};
-    if (span == 0 || node->op <= QUOIN_OP_MUL || node->op == QUOIN_OP_SHL ||
-        node->op == QUOIN_OP_TRUNC)
+    if ((span == 0 && !is_division(node->op)) || node->op <= QUOIN_OP_MUL ||
+        node->op == QUOIN_OP_SHL || node->op == QUOIN_OP_TRUNC)
         return result;
     const char *type = quoin_simd_is_wide(ramp->type) ? "i64" : "i32";
     const char *x = quoin_simd_scalar(e, ramp), *last = TEXT("(%s + %" PRId64 "u)", x, span);
@@ -152,6 +173,16 @@ static written_guess write_operation(quoin_simd *e, const quoin_ir_node *node) {
     case QUOIN_OP_SMAX: rule = TEXT("(%s)%s >= (%s)%s", type, x, type, y); break;
     case QUOIN_OP_UMIN: rule = TEXT("%s <= %s", last, y); break;
     case QUOIN_OP_UMAX: rule = TEXT("%s >= %s", x, y); break;
+    case QUOIN_OP_EQ:
+    case QUOIN_OP_NE: rule = TEXT("%s - %s > %" PRId64 "u", y, x, span); break;
+    case QUOIN_OP_SLT:
+    case QUOIN_OP_SLE:
+    case QUOIN_OP_ULT:
+    case QUOIN_OP_ULE:
+        /* The lanes agree unless y parts two of them. */
+        rule = TEXT("%s - %s - %d >= %" PRId64 "u", y, x,
+                    (node->op == QUOIN_OP_SLT || node->op == QUOIN_OP_ULT) != first, span);
+        break;
     case QUOIN_OP_AND:
         rule = TEXT("!(%s & (%s + 1)) && (%s & ~%s) == (%s & ~%s)", y, y, x, y, last, y);
         break;
