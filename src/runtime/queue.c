@@ -227,7 +227,10 @@ quoin_error *quoin_queue_reserve(quoin_queue *queue, const char *name, const quo
     size_t access_bytes = quoin_align_up(count * sizeof *accesses, QUOIN_ABI_BLOCK_ALIGNMENT);
     size_t needed = access_bytes + quoin_align_up(room_bytes, QUOIN_ABI_BLOCK_ALIGNMENT);
     quoin_work *work = queue->open;
-    if (work && work->batch.command_count && needed > work->room_size - work->room_used)
+    /* Devices time whole batches, so in a trace each batch holds one kernel or kind of copy. */
+    if (work && work->batch.command_count &&
+        (needed > work->room_size - work->room_used ||
+         (queue->device->trace && strcmp(name, work->entries[0].name) != 0)))
         quoin_queue_submit(queue);
     quoin_error *error = quoin_queue_order(queue, accesses, count);
     if (error)

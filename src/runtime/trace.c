@@ -229,7 +229,6 @@ static void put_buffers(FILE *out, const quoin_entry *entry, const char *key, ui
     fputs("],", out);
 }
 
-/* A device times only whole batches, so a command has a duration only if it is alone in one. */
 static void put_command(const quoin_queue *queue, const quoin_work *work, size_t index,
                         uint64_t start_ns, uint64_t duration_ns) {
     const quoin_entry *entry = &work->entries[index];
@@ -237,10 +236,12 @@ static void put_command(const quoin_queue *queue, const quoin_work *work, size_t
     bool launch = command->kind == QUOIN_COMMAND_DISPATCH;
     FILE *out = begin_event(queue->device, 'X', queue->track, launch ? "launch" : "copy",
                             entry->name, start_ns);
-    put_time(out, "dur", work->batch.command_count == 1 ? duration_ns : 0);
+    put_time(out, "dur", duration_ns);
     fputs(",\"args\":{", out);
     put_buffers(out, entry, "reads", QUOIN_ACCESS_READ);
     put_buffers(out, entry, "writes", QUOIN_ACCESS_WRITE);
+    if (work->batch.command_count > 1)
+        fprintf(out, "\"duration is the mean of\":%zu,", work->batch.command_count);
     if (entry->failure)
         fprintf(out, "\"failure\":\"%s\",", quoin_code_name(quoin_failure_code(entry->failure)));
     if (launch) {
@@ -281,7 +282,9 @@ void quoin_trace_batch(quoin_queue *queue, const quoin_work *work, uint64_t star
         put_string(out, work->after[i].queue->label);
         fprintf(out, ",\"serial\":%llu}}", (unsigned long long)work->after[i].serial);
     }
-    for (size_t i = 0; i < work->batch.command_count; i++)
-        put_command(queue, work, i, at_ns, duration_ns);
+    for (size_t i = 0; i < work->batch.command_count; i++) {
+        uint64_t mean_ns = duration_ns / work->batch.command_count;
+        put_command(queue, work, i, at_ns + i * mean_ns, mean_ns);
+    }
     pthread_mutex_unlock(&files_lock);
 }

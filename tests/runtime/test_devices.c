@@ -122,6 +122,7 @@ static void a_trace_is_json_with_every_kind_of_event_and_safe_labels(void **stat
     kernels k = {.set = quoin_kernel_create(program, "set")};
     quoin_buffer *x =
         quoin_buffer_create(other, &(quoin_buffer_desc){.size = BYTES, .label = "\xe9t\xc3\xa9"});
+    quoin_fill(other, x, 0, BYTES, "", 1);
     when_set(other, k, x, 1);
     quoin_fill(quoin_device_stream(device), x, 0, BYTES, "", 1);
     expect_words(other, x, 0);
@@ -142,6 +143,7 @@ static void a_trace_is_json_with_every_kind_of_event_and_safe_labels(void **stat
                            "\"\\u00e9t\xc3\xa9\""};
     for (size_t i = 0; i < sizeof parts / sizeof *parts; i++)
         assert_contains(text, parts[i]);
+    assert_null(strstr(text, "the mean of")); /* unlike commands are timed apart */
 }
 
 static int without_device(void **state) {
