@@ -3,6 +3,7 @@
  * The input is a program. If it starts with "//", the rest of that line is its build options. Its
  * length chooses the target, the checks and the variant. Any result is fine but an internal error.
  */
+#include <ctype.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -64,3 +65,43 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     quoin_text_release(&source);
     return 0;
 }
+
+#ifdef QUOIN_HAS_LIBFUZZER
+size_t LLVMFuzzerMutate(uint8_t *data, size_t size, size_t max_size);
+size_t LLVMFuzzerCustomMutator(uint8_t *data, size_t size, size_t max_size, unsigned seed);
+
+typedef struct span {
+    size_t start, size;
+} span;
+
+static bool is_in_piece(uint8_t c, bool is_statement) {
+    return is_statement ? !strchr(";{}", c) : isalnum(c) || c == '_';
+}
+
+/* The word or statement around a byte. */
+static span piece_at(const uint8_t *data, size_t size, size_t at, bool is_statement) {
+    size_t start = at, end = at;
+    while (start > 0 && is_in_piece(data[start - 1], is_statement))
+        start--;
+    while (end < size && is_in_piece(data[end], is_statement))
+        end++;
+    return (span){start, end - start};
+}
+
+/* Few changes to bytes leave a program that reaches the passes, so most changes here put one of the
+ * program's words or statements in place of another. */
+size_t LLVMFuzzerCustomMutator(uint8_t *data, size_t size, size_t max_size, unsigned seed) {
+    uint64_t random = seed * UINT64_C(0x9e3779b97f4a7c15);
+    if (!size || seed % 4 == 0)
+        return LLVMFuzzerMutate(data, size, max_size);
+    span from = piece_at(data, size, (random >> 16) % size, seed % 4 == 1);
+    span to = piece_at(data, size, (random >> 40) % size, seed % 4 == 1);
+    uint8_t piece[256];
+    if (!to.size || from.size > sizeof piece || size - to.size + from.size > max_size)
+        return LLVMFuzzerMutate(data, size, max_size);
+    memcpy(piece, data + from.start, from.size);
+    memmove(data + to.start + from.size, data + to.start + to.size, size - to.start - to.size);
+    memcpy(data + to.start, piece, from.size);
+    return size - to.size + from.size;
+}
+#endif

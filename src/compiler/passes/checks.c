@@ -15,6 +15,21 @@ bool quoin_root_is_trusted(const quoin_ir_root *root) {
     return root->kind == QUOIN_ROOT_ARGUMENTS || root->kind == QUOIN_ROOT_PRINT;
 }
 
+/* Counts from the last site if that is on the same line, so that a long line is not read again for
+ * each of its sites. */
+static uint32_t site_column(quoin_job *job, const quoin_abi_site *last, quoin_location location) {
+    quoin_location known = job->last_site;
+    job->last_site = location;
+    if (!last || !known.source || known.source != location.source || known.line != location.line)
+        return quoin_location_column(location);
+    const char *between = known.source->text + QUOIN_MIN(known.offset, location.offset);
+    size_t size =
+        QUOIN_MAX(known.offset, location.offset) - QUOIN_MIN(known.offset, location.offset);
+    if (memchr(between, '\n', size) || memchr(between, '\r', size))
+        return quoin_location_column(location);
+    return last->column + location.offset - known.offset;
+}
+
 static uint32_t add_site(quoin_job *job, quoin_abi_site site, quoin_location location) {
     quoin_arena *arena = &job->manifest->arena;
     const char *file = location.source ? location.source->name : "";
@@ -22,7 +37,7 @@ static uint32_t add_site(quoin_job *job, quoin_abi_site site, quoin_location loc
     site.file = last && !strcmp(last->file, file) ? last->file : quoin_arena_string(arena, file);
     site.text = quoin_arena_string(arena, site.text ? site.text : "");
     site.line = location.line;
-    site.column = quoin_location_column(location);
+    site.column = site_column(job, last, location);
     QUOIN_PUSH(arena, job->sites, site);
     return (uint32_t)job->sites.count;
 }

@@ -27,6 +27,7 @@ typedef struct quoin_job {
     quoin_ir_root *arguments;
     struct quoin_call_facts *calls; /* by the module's function index */
     QUOIN_LIST(quoin_abi_site) sites;
+    quoin_location last_site;
     QUOIN_LIST(quoin_abi_format) formats;
 } quoin_job;
 
