@@ -4,7 +4,7 @@
 #include "runtime/queue.h"
 #include "words.h"
 
-static const uint64_t briefly_ns = 2000000, patiently_ns = 60000000000;
+static const uint64_t briefly_ns = 2000000, patiently_ns = 30000000000;
 
 static void a_read_follows_a_write_on_another_stream_however_often_they_have_met(void **state) {
     fixture *t = *state;
@@ -91,6 +91,17 @@ static void released_memory_keeps_its_bytes_for_a_stalled_reader(void **state) {
     expect_success(quoin_buffer_check(filler));
 }
 
+/* So that a call which wrongly waits for the kernel fails the test, and does not hang it. */
+static void *raise_flag_in_the_end(void *argument) {
+    atomic_uint *flag = argument;
+    for (uint64_t deadline_ns = quoin_now_ns() + patiently_ns; !*flag;) {
+        nanosleep(&(struct timespec){.tv_nsec = 1000000}, NULL);
+        if (quoin_now_ns() > deadline_ns)
+            *flag = 1;
+    }
+    return NULL;
+}
+
 /* The kernel spins until the host lets it go, so the rest can finish only beside it. */
 static void other_streams_and_uploads_overlap_a_running_kernel(void **state) {
     fixture *t = *state;
@@ -109,6 +120,8 @@ static void other_streams_and_uploads_overlap_a_running_kernel(void **state) {
     when_set(other, k, x, 1);
     expect_success(quoin_stream_sync(other));
 
+    pthread_t watchdog;
+    pthread_create(&watchdog, NULL, raise_flag_in_the_end, flag);
     quoin_launch(t->stream, hold, &(quoin_launch_desc){QUOIN_ITEMS(1), QUOIN_ARGS(shared, out)});
     quoin_stream_flush(t->stream);
     when_bumped(other, k, x, 1);
@@ -120,6 +133,7 @@ static void other_streams_and_uploads_overlap_a_running_kernel(void **state) {
     }
     quoin_error *held = quoin_buffer_wait_for(out, 0);
     atomic_store(flag, 5);
+    pthread_join(watchdog, NULL);
     quoin_buffer_release(shared);
 
     expect_success(beside);
