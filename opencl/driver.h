@@ -119,6 +119,7 @@ typedef struct program_build {
     quoin_program *program;
     cl_build_status status;
     char *options;
+    quoin_bounds bounds;
 } program_build;
 
 struct _cl_program {
@@ -242,6 +243,13 @@ cl_int event_wait(cl_event event);
 /* memory.c */
 static inline cl_mem memory_root(cl_mem memory) {
     return memory->parent ? memory->parent : memory;
+}
+/* A vector access is dropped whole if any of it strays, yet many programs let their last vector
+ * run past the end, as other drivers' padding allows. So a buffer is padded to the widest vector.
+ */
+static inline size_t memory_padded_size(cl_mem memory) {
+    return memory->parent ? memory->size
+                          : (memory->size + BASE_ALIGNMENT - 1) / BASE_ALIGNMENT * BASE_ALIGNMENT;
 }
 cl_int memory_check(cl_command_queue queue, cl_mem memory, size_t offset, size_t size);
 /* The root's buffer, moved to the queue's device if need be. The caller releases it. */

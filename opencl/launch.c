@@ -35,7 +35,7 @@ static void launch_dispose(command *base) {
     release(self->kernel);
 }
 
-static command *launch_create(cl_kernel kernel, const quoin_launch_desc *grid) {
+static command *launch_create(cl_kernel kernel, cl_uint device, const quoin_launch_desc *grid) {
     size_t count = kernel->argument_count;
     launch *self = calloc(1, sizeof *self + count * (sizeof(quoin_arg) + sizeof(cl_mem)) +
                                  kernel->value_bytes);
@@ -50,6 +50,7 @@ static command *launch_create(cl_kernel kernel, const quoin_launch_desc *grid) {
     self->desc.arg_count = count;
     self->desc.flags = QUOIN_LAUNCH_REFUSE;
     char *values = memcpy(self->memories + count, kernel->values, kernel->value_bytes);
+    bool exact = kernel->program->builds[device].bounds == QUOIN_BOUNDS_REPORT;
 
     for (size_t i = 0; i < count; i++) {
         const quoin_parameter_info *parameter = quoin_kernel_parameter(kernel->any, i);
@@ -59,8 +60,11 @@ static command *launch_create(cl_kernel kernel, const quoin_launch_desc *grid) {
             self->args[i] = quoin_bytes(values + argument->offset, parameter->size);
         else if (parameter->kind == QUOIN_PARAMETER_LOCAL)
             self->args[i] = quoin_local(argument->size);
+        else if (memory)
+            self->args[i] = quoin_range(NULL, memory->origin,
+                                        exact ? memory->size : memory_padded_size(memory));
         else
-            self->args[i] = memory ? quoin_range(NULL, memory->origin, memory->size) : quoin_null();
+            self->args[i] = quoin_null();
     }
     return &self->base;
 }
@@ -134,7 +138,7 @@ static cl_int enqueue_kernel(enqueue_call call, cl_kernel kernel, cl_uint dimens
         choose_group(&grid, info, device);
     if (!status && kernel_local_bytes(kernel, index) > device->max_local_bytes)
         status = CL_OUT_OF_RESOURCES;
-    return status ? status : enqueue(&call, launch_create(kernel, &grid));
+    return status ? status : enqueue(&call, launch_create(kernel, index, &grid));
 }
 
 cl_int clEnqueueNDRangeKernel(cl_command_queue queue, cl_kernel kernel, cl_uint dimensions,

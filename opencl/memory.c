@@ -43,8 +43,12 @@ static bool flags_are_valid(cl_mem_flags flags) {
 
 static cl_int allocate(cl_mem self, cl_uint device, const void *data, quoin_buffer **buffer) {
     cl_context context = self->base.context;
-    *buffer = quoin_buffer_create(quoin_device_stream(context->devices[device]->device),
-                                  &(quoin_buffer_desc){.size = self->size, .data = data});
+    quoin_stream *stream = quoin_device_stream(context->devices[device]->device);
+    static const char zeros[BASE_ALIGNMENT];
+    size_t size = memory_padded_size(self);
+    *buffer = quoin_buffer_create(stream, &(quoin_buffer_desc){.size = size});
+    quoin_write(stream, *buffer, 0, data, data ? self->size : 0);
+    quoin_write(stream, *buffer, self->size, zeros, size - self->size);
     return context_report(context, quoin_buffer_check(*buffer));
 }
 

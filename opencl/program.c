@@ -109,7 +109,7 @@ static cl_int build_for(cl_program self, cl_uint device, const char *options) {
         return CL_INVALID_BUILD_OPTIONS;
     }
     program_build build = {quoin_program_create(context->devices[device]->device, &desc),
-                           CL_BUILD_SUCCESS, strdup(options)};
+                           CL_BUILD_SUCCESS, strdup(options), desc.bounds};
     quoin_error *error = quoin_program_check(build.program);
     quoin_code code = build.options ? quoin_error_code(error) : QUOIN_OUT_OF_MEMORY;
     quoin_error_release(error);

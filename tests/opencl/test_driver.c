@@ -188,6 +188,20 @@ static void a_kernel_cannot_leave_its_sub_buffer(void **state) {
     assert_int_equal(element(t, 42), 42);
 }
 
+static void a_last_vector_may_run_past_the_end(void **state) {
+    fixture *t = *state;
+    cl_program program = given_program(
+        t, "kernel void add(global int4 *x, int k) { x[get_global_id(0)] += k; }", CL_SUCCESS);
+    cl_kernel add = clCreateKernel(program, "add", NULL);
+    int values[] = {1, 2, 3, 4, 5}, expected[] = {11, 12, 13, 14, 15};
+    cl_mem five = clCreateBuffer(t->context, CL_MEM_COPY_HOST_PTR, sizeof values, values, NULL);
+    expect_ok(when_adding(t->queue, add, five, 2, 10, NULL, NULL));
+    expect_ok(
+        clEnqueueReadBuffer(t->queue, five, CL_TRUE, 0, sizeof values, values, 0, NULL, NULL));
+    assert_memory_equal(values, expected, sizeof values);
+    clReleaseMemObject(five), clReleaseKernel(add), clReleaseProgram(program);
+}
+
 static void stray_accesses_are_reported_on_request(void **state) {
     fixture *t = *state;
     setenv("QUOIN_OPENCL_BOUNDS", "report", 1);
@@ -289,6 +303,7 @@ int main(void) {
         driver_test(a_callback_comes_unasked_and_times_ascend),
         driver_test(a_refused_enqueue_leaves_its_buffers_as_they_were),
         driver_test(a_kernel_cannot_leave_its_sub_buffer),
+        driver_test(a_last_vector_may_run_past_the_end),
         driver_test(stray_accesses_are_reported_on_request),
         driver_test(a_chosen_group_size_divides_the_grid),
         driver_test(rectangles_move_just_their_rows),
