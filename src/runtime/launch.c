@@ -127,18 +127,19 @@ static quoin_code refuse(quoin_stream *stream, const quoin_plan *plan, quoin_err
 
 /* ---- Locked ---- */
 
-/* Waits. Returns with no ticket in the launch's way. */
-static void pass_tickets(const quoin_plan *plan) {
-    for (size_t i = 0; i < plan->access_count;) {
-        const quoin_access *access = &plan->accesses[i++];
+/* Waits for the first ticket in the launch's way. False, at once, if there is none. */
+static bool await_ticket(const quoin_plan *plan) {
+    for (size_t i = 0; i < plan->access_count; i++) {
+        const quoin_access *access = &plan->accesses[i];
         quoin_storage *storage = access->storage;
         bool write = access->mode & QUOIN_ACCESS_WRITE;
         if (storage->writer || (write && storage->readers)) {
             quoin_ticket_take(storage, write, QUOIN_NEVER);
             quoin_ticket_return(storage, write);
-            i = 0;
+            return true;
         }
     }
+    return false;
 }
 
 /* The root cause's code if an input has failed, and the launch is skipped. */
@@ -208,10 +209,11 @@ static quoin_error *enqueue(const quoin_stream *stream, const quoin_plan *plan, 
     if (stream->dry_run)
         return quoin_plan_check_alignment(plan);
     bool prints = plan->pipeline->manifest && plan->pipeline->manifest->format_count;
-    quoin_queue_admit(queue);
-    if (prints)
-        quoin_staging_admit(queue);
-    pass_tickets(plan);
+    do {
+        if (prints)
+            quoin_staging_admit(queue);
+        quoin_queue_admit(queue);
+    } while (await_ticket(plan));
 
     quoin_error *error = quoin_plan_check_alignment(plan);
     if (error)
