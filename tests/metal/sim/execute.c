@@ -380,7 +380,8 @@ static void run_grid(executor *e, const sim_command *command, const uint32_t gro
         more = axis < 3;
         if (!pipeline->is_optimized && (done++ % 16 == 0 || !more)) {
             uint64_t now_ns = thread_time_ns();
-            if ((pipeline->spent_ns += now_ns - since_ns) > OPTIMIZE_AFTER_NS && more)
+            pipeline->spent_ns += now_ns - since_ns;
+            if (pipeline->spent_ns > OPTIMIZE_AFTER_NS && more)
                 sim_optimize(pipeline);
             since_ns = now_ns;
         }
