@@ -84,7 +84,7 @@ typedef struct quoin_initializer {
 
 quoin_initializer quoin_parse_initializer(quoin_parser *p, const quoin_ctype *type);
 /* Gives the new object with its complete type. */
-quoin_value *quoin_initialize_object(quoin_parser *p, const quoin_value *object,
+quoin_value *quoin_initialize_object(quoin_parser *p, const quoin_value *storage,
                                      const quoin_initializer *initializer);
 void quoin_initialize_table(quoin_parser *p, quoin_ir_root *root,
                             const quoin_initializer *initializer);
