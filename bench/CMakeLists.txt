@@ -10,8 +10,8 @@ endif()
 if(OpenCL_FOUND AND OpenBLAS_FOUND)
   add_executable(cpu_bench cpu/main.c cpu/with_pocl.c cpu/with_quoin.c cpu/workloads.c)
   target_link_libraries(cpu_bench PRIVATE quoin OpenCL::OpenCL PkgConfig::OpenBLAS m)
-  target_compile_definitions(cpu_bench PRIVATE
-                             KERNEL_FOLDER="${CMAKE_CURRENT_SOURCE_DIR}/cpu/kernels")
+  target_compile_definitions(cpu_bench PRIVATE SOURCE_FOLDER="${PROJECT_SOURCE_DIR}")
+  target_include_directories(cpu_bench PRIVATE "${PROJECT_SOURCE_DIR}/kernels")
   # Timing cold compiles fills the caches, so they are kept apart from the user's.
   add_custom_target(bench_cpu USES_TERMINAL
                     COMMAND "${CMAKE_COMMAND}" -E env

@@ -5,6 +5,45 @@
 #include "common.cl"
 
 #define SIDE 128
+
+#ifdef __QUOIN_CPU__
+/* A CPU wants neighbouring work-items on neighbouring floats, so each takes one column of the
+ * square. Its private arrays then lie as whole registers, and a's elements are broadcast. */
+#define DEPTH SIDE
+#define ROWS 2 /* at a time: enough sums in flight to keep the multipliers busy */
+
+kernel __attribute__((reqd_work_group_size(SIDE, 1, 1))) void
+matmul(global float *c, const global float *a, const global float *b, uint m, uint n, uint k) {
+    local float a_slice[SIDE][DEPTH];
+    uint squares_across = (n - 1) / SIDE + 1, group = get_group_id(0), item = get_local_id(0);
+    size_t top = group / squares_across * SIDE, column = group % squares_across * SIDE + (size_t)item;
+
+    float sums[SIDE], b_slice[DEPTH];
+    for (int r = 0; r < SIDE; r++)
+        sums[r] = 0;
+    for (size_t at = 0; at < k; at += DEPTH) {
+        for (int r = 0; r < SIDE; r++)
+            a_slice[r][item] = top + r < m && at + item < k ? a[(top + r) * k + at + item] : 0;
+        barrier(CLK_LOCAL_MEM_FENCE);
+        for (int d = 0; d < DEPTH; d++)
+            b_slice[d] = at + d < k && column < n ? b[(at + d) * n + column] : 0;
+        for (int r = 0; r < SIDE / ROWS; r++) {
+            float some[ROWS];
+            for (int i = 0; i < ROWS; i++)
+                some[i] = sums[r * ROWS + i];
+            for (int d = 0; d < DEPTH; d++)
+                for (int i = 0; i < ROWS; i++)
+                    some[i] += a_slice[r * ROWS + i][d] * b_slice[d];
+            for (int i = 0; i < ROWS; i++)
+                sums[r * ROWS + i] = some[i];
+        }
+        barrier(CLK_LOCAL_MEM_FENCE);
+    }
+    for (int r = 0; r < SIDE; r++)
+        if (top + r < m && column < n)
+            c[(top + r) * n + column] = sums[r];
+}
+#else
 #ifndef DEPTH
 #define DEPTH 8 /* of a slice */
 #endif
@@ -71,3 +110,4 @@ matmul(global floats *c, const global floats *a, const global floats *b, uint m,
         store4(ROW(c, row, n), left + j * 4 + SIDE / 2, row < m ? n : 0, sums[r][1]);
     }
 }
+#endif

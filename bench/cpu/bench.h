@@ -43,7 +43,7 @@ bool workload_agrees(const workload *work, const void *result, const void *expec
 
 /* A library holds one workload's buffers and one kernel at a time. */
 typedef struct library {
-    const char *(*open)(void); /* gives a description */
+    const char *(*open)(void); /* gives the processor's name, or PoCL's version */
     void (*load)(const workload *work);
     void (*build)(const workload *work, const char *source, const char *options);
     void (*run)(const workload *work, bool states_group, int launches); /* and waits */
@@ -52,6 +52,8 @@ typedef struct library {
 } library;
 
 extern const library quoin_library, pocl_library;
+/* Runs kernels/matmul.cl on the buffers, whatever source it is given. */
+extern const library quoin_matmul_library;
 
 /* Seconds that Quoin takes to turn the source into C. */
 double quoin_translation_seconds(const workload *work, const char *source, const char *options);

@@ -1,6 +1,6 @@
 /* Times the same kernels on Quoin, with its default settings, and on PoCL at its best.
  *
- * PoCL reads its settings once, so each installation and work-group method gets a process of its
+ * PoCL reads its settings once, so each installation and setting gets a process of its
  * own. Quoin is timed before and after each. Every figure is the least that was seen.
  */
 #include <cblas.h>
@@ -20,7 +20,10 @@ enum { MAX_WORKLOADS = 32, MAX_INSTALLATIONS = 4, TEXT_BYTES = 160, COLD_ROUNDS 
 enum { WIDE_INDEX = 1, UNROLLED = 2, ANY_GROUP = 4, FAST_MATH = 8, TUNING_COUNT = 16 };
 
 static const double round_seconds = 0.002, timing_seconds = 0.06;
-static const char *const methods[] = {"loopvec", "cbs"};
+static const struct setting {
+    const char *method, *affinity;
+    long least_version;
+} settings[] = {{"loopvec", "0", 0}, {"loopvec", "1", 0}, {"cbs", "1", 4}};
 static const char *const cold_names[] = {"saxpy", "black_scholes", "sgemm", "fluid"};
 
 /* Seconds; 0 where nothing was measured. */
@@ -134,7 +137,7 @@ static void measure_quoin(figures *best, bool is_first) {
 }
 
 /* Tries each change to the best tuning so far, until none helps. Only fast math may disagree. */
-static void tune_pocl(size_t w, const char *name, const char *method, figures *best) {
+static void tune_pocl(size_t w, const char *name, figures *best) {
     const workload *work = &workloads[w];
     char *text = workload_source(work);
     unsigned useful = (strstr(text, "INDEX") ? WIDE_INDEX : 0) |
@@ -155,7 +158,7 @@ static void tune_pocl(size_t w, const char *name, const char *method, figures *b
             die("%s: Quoin's result differs from that of %s", work->name, name);
         }
         if (keep_least(&best->launch[w], seconds))
-            snprintf(best->tuning[w], TEXT_BYTES, "%s%s%s%s%s%s", name, method,
+            snprintf(best->tuning[w], TEXT_BYTES, "%s%s%s%s%s", name,
                      tuning & WIDE_INDEX ? ", size_t" : "", tuning & UNROLLED ? ", unrolled" : "",
                      tuning & ANY_GROUP ? ", its own group size" : "",
                      tuning & FAST_MATH ? ", fast math" : "");
@@ -168,21 +171,26 @@ static void tune_pocl(size_t w, const char *name, const char *method, figures *b
     free(text);
 }
 
-static void measure_pocl(const char *installation, const char *method, figures *best) {
+static void measure_pocl(const char *installation, const struct setting *setting, figures *best) {
     fflush(stdout);
     pid_t child = fork();
     if (child == 0) {
         if (installation)
             setenv("OCL_ICD_VENDORS", installation, 1);
-        setenv("POCL_WORK_GROUP_METHOD", method, 1);
-        setenv("POCL_AFFINITY", "1", 0);
-        const char *name = pocl_library.open();
-        printf("%s%s\n", name, method);
+        setenv("POCL_WORK_GROUP_METHOD", setting->method, 1);
+        setenv("POCL_AFFINITY", setting->affinity, 1);
+        const char *version = pocl_library.open();
+        if (strtol(version, NULL, 10) < setting->least_version)
+            _exit(0);
+        char name[TEXT_BYTES / 2];
+        snprintf(name, sizeof name, "PoCL %s, %s%s", version, setting->method,
+                 *setting->affinity == '1' ? ", pinned" : "");
+        printf("%s\n", name);
         fflush(stdout);
         for (size_t w = 0; w < workload_count; w++)
             if (chosen[w])
-                tune_pocl(w, name, method, best);
-        if (method == methods[0])
+                tune_pocl(w, name, best);
+        if (setting == settings)
             measure_cold(&pocl_library, best);
         pocl_library.close();
         _exit(0);
@@ -192,21 +200,37 @@ static void measure_pocl(const char *installation, const char *method, figures *
         die("PoCL's run failed");
 }
 
-static double measure_openblas(size_t w) {
-    const workload *work = &workloads[w];
+/* Gives the seconds, after checking Quoin's product of the workload's matrices. */
+static double measure_openblas(const workload *work, const void *product) {
     float *c = workload_data(work, 0), *a = workload_data(work, 1), *b = workload_data(work, 2);
     int n = work->n;
     double least = 0;
-    for (double end = now_seconds() + 4 * timing_seconds, start; (start = now_seconds()) < end;) {
+    for (double end = now_seconds() + 8 * timing_seconds, start; (start = now_seconds()) < end;) {
         cblas_sgemm(CblasRowMajor, CblasNoTrans, CblasNoTrans, n, n, n, 1, a, n, b, n, 0, c, n);
         keep_least(&least, now_seconds() - start);
     }
-    if (!workload_agrees(work, quoin_results[w], c))
+    if (!workload_agrees(work, product, c))
         die("%s: Quoin's result differs from OpenBLAS's", work->name);
     free(a);
     free(b);
     free(c);
     return least;
+}
+
+/* Both the textbook kernel and the one that Quoin installs. */
+static void report_matmul(size_t w, double textbook_seconds) {
+    const workload *work = &workloads[w];
+    void *product = allocate(4 * work->buffers[0].words);
+    quoin_matmul_library.open();
+    double installed_seconds = measure(&quoin_matmul_library, work, 0, product);
+    quoin_matmul_library.close();
+    double seconds = measure_openblas(work, product);
+    printf("\n%-14s %10s %10s %7s\n", "matmul, us", "Quoin", "OpenBLAS", "ratio");
+    printf("%-14s %10.0f %10.0f %7.2f\n", "sgemm", 1e6 * textbook_seconds, 1e6 * seconds,
+           seconds / textbook_seconds);
+    printf("%-14s %10.0f %10.0f %7.2f\n", "kernels/matmul", 1e6 * installed_seconds, 1e6 * seconds,
+           seconds / installed_seconds);
+    free(product);
 }
 
 static void report_launches(const figures *ours, const figures *theirs) {
@@ -273,18 +297,15 @@ int main(int count, char **arguments) {
         die("out of memory");
     measure_quoin(&ours, true);
     for (size_t i = 0; !is_alone && i < installation_count; i++) {
-        for (size_t m = 0; m < sizeof methods / sizeof *methods; m++) {
-            measure_pocl(installations[i], methods[m], theirs);
+        for (size_t m = 0; m < sizeof settings / sizeof *settings; m++) {
+            measure_pocl(installations[i], &settings[m], theirs);
             measure_quoin(&ours, false);
         }
     }
     report_launches(&ours, theirs);
     report_cold(&ours, theirs);
     size_t matmul = index_of("sgemm");
-    if (chosen[matmul]) {
-        double seconds = measure_openblas(matmul);
-        printf("\nsgemm: OpenBLAS takes %.0f us; Quoin runs at %.2f of its speed\n", 1e6 * seconds,
-               seconds / ours.launch[matmul]);
-    }
+    if (chosen[matmul])
+        report_matmul(matmul, ours.launch[matmul]);
     return 0;
 }

@@ -33,7 +33,8 @@ static const char *open_device(void) {
         check(status, "making a context");
         queue = clCreateCommandQueue(context, device, 0, &status);
         check(status, "making a queue");
-        name[strspn(name, "PoCL 0123456789.")] = '\0';
+        name += strspn(name, "PoCL ");
+        name[strspn(name, "0123456789.")] = '\0';
         return name;
     }
     die("no PoCL was found: install pocl-opencl-icd, or name its .icd file with --pocl");

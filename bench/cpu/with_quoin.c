@@ -1,4 +1,5 @@
 #include <quoin/quoin.h>
+#include <quoin_kernels.h>
 #include <stdlib.h>
 
 #include "bench.h"
@@ -71,6 +72,31 @@ static void close_device(void) {
 }
 
 const library quoin_library = {open_device, load, build, run, read_result, close_device};
+
+static quoin_kernels installed;
+
+static void load_installed(const workload *work, const char *source, const char *options) {
+    (void)work, (void)source, (void)options;
+    installed = quoin_kernels_load(device, SOURCE_FOLDER "/kernels");
+}
+
+static void run_matmul(const workload *work, bool states_group, int launches) {
+    (void)states_group;
+    quoin_stream *stream = quoin_device_stream(device);
+    size_t n = (size_t)work->n;
+    for (int i = 0; i < launches; i++)
+        quoin_kernels_matmul(&installed, stream, QUOIN_TYPE_FLOAT, buffers[0], buffers[1],
+                             buffers[2], n, n, n);
+    check(quoin_stream_sync(stream));
+}
+
+static void close_installed(void) {
+    quoin_kernels_release(&installed);
+    close_device();
+}
+
+const library quoin_matmul_library = {open_device, load,        load_installed,
+                                      run_matmul,  read_result, close_installed};
 
 double quoin_translation_seconds(const workload *work, const char *source, const char *options) {
     quoin_translation_desc desc = {.output = QUOIN_OUTPUT_CPU,

@@ -55,7 +55,7 @@ const workload *workload_find(const char *name) {
 
 char *workload_source(const workload *work) {
     char path[4096];
-    snprintf(path, sizeof path, "%s/%s.cl", KERNEL_FOLDER, work->kernel);
+    snprintf(path, sizeof path, "%s/bench/cpu/kernels/%s.cl", SOURCE_FOLDER, work->kernel);
     FILE *file = fopen(path, "r");
     char *source = allocate(MAX_SOURCE_BYTES);
     if (!file || !fread(source, 1, MAX_SOURCE_BYTES - 1, file) || !feof(file))

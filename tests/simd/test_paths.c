@@ -8,22 +8,22 @@ enum { ITEMS = 700, WORDS = 1000 };
 /* Valid both here and in a kernel, for the work-item i and the argument n. */
 #define LEAST(a, b) ((a) < (b) ? (a) : (b))
 #define WRAPPED(a) ((int)((unsigned)(a) + (unsigned)n))
-#define INDICES(X)                       \
-    X(WRAPPED(i))                        \
-    X(WRAPPED(i) + (long)-INT_MAX)       \
-    X(WRAPPED(-2 * i))                   \
-    X(LEAST(i + 1, n))                   \
-    X(i < 40 ? 0 : i - 40)               \
-    X(i % n)                             \
-    X(i / n)                             \
-    X((i - 100) % n + 100)               \
-    X((i / n + 1) % n * 3 + i % n)       \
-    X(i % n == 5 ? 0 : i % n)            \
-    X(i % n <= 63 ? i : i + 7)           \
-    X(32 < i % n ? i : i + 7)            \
-    X((i + 9) & n)                       \
-    X(((i + 9) >> 7) + (long)WRAPPED(i)) \
-    X((long)((unsigned long)i % (unsigned)n))
+#define INDICES(X)                                                                             \
+    X(WRAPPED(i))                                                                              \
+    X(WRAPPED(i) + (long)-INT_MAX)                                                             \
+    X(WRAPPED(-2 * i))                                                                         \
+    X(LEAST(i + 1, n))                                                                         \
+    X(i < 40 ? 0 : i - 40)                                                                     \
+    X(i % n)                                                                                   \
+    X(i / n)                                                                                   \
+    X((i - 100) % n + 100)                                                                     \
+    X((i / n + 1) % n * 3 + i % n)                                                             \
+    X(i % n == 5 ? 0 : i % n)                                                                  \
+    X(i % n <= 63 ? i : i + 7)                                                                 \
+    X(32 < i % n ? i : i + 7)                                                                  \
+    X((i + 9) & n)                                                                             \
+    X(WRAPPED(3 * i) < 50 ? 1 : 2) X(WRAPPED(8 * i) >> 3) X(((i + 9) >> 7) + (long)WRAPPED(i)) \
+        X((long)((unsigned long)i % (unsigned)n))
 #define TEXT(...) #__VA_ARGS__
 #define EXPANDED(...) TEXT(__VA_ARGS__)
 
@@ -48,12 +48,12 @@ static void nearly_contiguous_indices_read_the_right_words(void **state) {
     quoin_kernel *kernel =
         given_source(t,
                      "kernel void run(global uint *out, global const uint *in, int n) {\n"
-                     "int i = get_global_id(0); global uint *next = out + 16 * i;\n" EXPANDED(
+                     "int i = get_global_id(0); global uint *next = out + 20 * i;\n" EXPANDED(
                          INDICES(IN_KERNEL)) "}",
                      QUOIN_BOUNDS_CONTAIN);
     quoin_buffer *in = given_counting(t);
     const int arguments[] = {1, 3, 64, 127, 200, 511, 990, -1, -45, INT_MAX - 10, INT_MIN + 10};
-    uint32_t(*expected)[16] = given_memory(t, ITEMS * sizeof *expected);
+    uint32_t(*expected)[20] = given_memory(t, ITEMS * sizeof *expected);
     for (size_t a = 0; a < sizeof arguments / sizeof *arguments; a++) {
         int n = arguments[a];
         for (int i = 0; i < ITEMS; i++) {
@@ -64,7 +64,7 @@ static void nearly_contiguous_indices_read_the_right_words(void **state) {
         quoin_buffer *out = given_buffer(t, NULL, ITEMS * sizeof *expected);
         quoin_launch(t->stream, kernel,
                      &(quoin_launch_desc){QUOIN_ITEMS(ITEMS), QUOIN_ARGS(out, in, n)});
-        expect_elements(t, out, expected, 16 * (size_t)ITEMS, 4);
+        expect_elements(t, out, expected, 20 * (size_t)ITEMS, 4);
     }
 }
 

@@ -127,7 +127,7 @@ const char *quoin_simd_scalar_value(quoin_simd *e, const quoin_ir_node *node) {
 
 /* ---- Bits ---- */
 
-/* One side counts up by one from lane to lane, and the other is uniform. */
+/* One side counts up from lane to lane, and the other is uniform. */
 static const char *compared_bits(quoin_simd *e, const quoin_ir_node *node) {
     bool is_swapped = quoin_simd_is_uniform(e, node->operands[0]);
     bool is_wide = quoin_simd_is_wide(node->operands[0]->type);
@@ -144,10 +144,12 @@ static const char *compared_bits(quoin_simd *e, const quoin_ir_node *node) {
     }
     const char *top = is_wide ? "~0ull" : "~0u";
     bool is_strict = node->op == QUOIN_OP_SLT || node->op == QUOIN_OP_ULT;
+    const char *rest =
+        TEXT("%s, %" PRId64 ", %u", top, e->shapes[node->operands[is_swapped]->id].stride, width);
     const char *below = is_strict != is_swapped
-                            ? TEXT("lanes_below(%s, %s, %s, %u)", ramp, bound, top, width)
-                            : TEXT("(%s == %s ? 0x%xu : lanes_below(%s, %s + 1, %s, %u))", bound,
-                                   top, all, ramp, bound, top, width);
+                            ? TEXT("lanes_below(%s, %s, %s)", ramp, bound, rest)
+                            : TEXT("(%s == %s ? 0x%xu : lanes_below(%s, %s + 1, %s))", bound, top,
+                                   all, ramp, bound, rest);
     return is_swapped ? TEXT("%s ^ 0x%xu", below, all) : below;
 }
 

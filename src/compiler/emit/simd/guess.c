@@ -81,6 +81,8 @@ static guess guess_binary(const quoin_simd *e, const quoin_ir_node *node) {
                        x};
     case QUOIN_OP_LSHR:
     case QUOIN_OP_ASHR:
+        if (is_constant && constant <= 16 && x % (1 << constant) == 0)
+            return (guess){true, x >> constant};
         return (guess){is_constant && is_long_period(e, x, UINT64_C(1) << (constant & 63)), 0};
     default: return none;
     }
@@ -187,7 +189,10 @@ static written_guess write_operation(quoin_simd *e, const quoin_ir_node *node) {
         rule = TEXT("!(%s & (%s + 1)) && (%s & ~%s) == (%s & ~%s)", y, y, x, y, last, y);
         break;
     case QUOIN_OP_LSHR:
-    case QUOIN_OP_ASHR: rule = TEXT("%s >> %s == %s >> %s", x, y, last, y); break;
+    case QUOIN_OP_ASHR:
+        if (!e->nodes[node->id].guessed_stride)
+            rule = TEXT("%s >> %s == %s >> %s", x, y, last, y);
+        break;
     case QUOIN_OP_SDIV:
     case QUOIN_OP_UDIV:
     case QUOIN_OP_SREM:

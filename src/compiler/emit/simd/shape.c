@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+enum { MAX_COMPARED_STRIDE = 1 << 16 };
+
 /* A set of variables has a bit for each. */
 typedef struct liveness {
     uint32_t variable; /* a VAR's bit */
@@ -181,13 +183,15 @@ static quoin_shape affine_shape(const analysis *a, const quoin_ir_node *node) {
     case QUOIN_OP_ADD: return affine(node, stride + (uint64_t)y.stride, zeros);
     case QUOIN_OP_SUB: return affine(node, stride - (uint64_t)y.stride, zeros);
     case QUOIN_OP_EQ:
-    case QUOIN_OP_NE:
+    case QUOIN_OP_NE: return x.stride == 1 && y.stride == 0 ? lane_bits : varying;
     case QUOIN_OP_SLT:
     case QUOIN_OP_SLE:
     case QUOIN_OP_ULT:
     case QUOIN_OP_ULE:
-        return (x.stride == 1 && y.stride == 0) || (x.stride == 0 && y.stride == 1) ? lane_bits
-                                                                                    : varying;
+        return (x.stride == 0 || y.stride == 0) &&
+                       (uint64_t)(x.stride | y.stride) <= MAX_COMPARED_STRIDE
+                   ? lane_bits
+                   : varying;
     default: break;
     }
     if (!quoin_ir_is_const(right))
