@@ -6,28 +6,31 @@
 #define KERNEL kernel __attribute__((reqd_work_group_size(GROUP_ITEMS, 1, 1)))
 
 /* The kernels work on four floats at a time. Built with -D WIDE, they move them in one access,
- * which needs buffers aligned to 16 bytes, and lengths that are multiples of 4. */
+ * which needs buffers aligned to 16 bytes, lengths that are multiples of 4, and indices that fit
+ * in 31 bits. */
 #ifdef WIDE
 typedef float4 floats;
+typedef uint index;
 
 /* Elements i to i + 3. Those at or past the end read as filler. */
-float4 load4(const global floats *p, size_t i, size_t end, float filler) {
+float4 load4(const global floats *p, index i, index end, float filler) {
     return i < end ? p[i / 4] : (float4)filler;
 }
 
-void store4(global floats *p, size_t i, size_t end, float4 v) {
+void store4(global floats *p, index i, index end, float4 v) {
     if (i < end)
         p[i / 4] = v;
 }
 #else
 typedef float floats;
+typedef size_t index;
 
-float4 load4(const global floats *p, size_t i, size_t end, float filler) {
+float4 load4(const global floats *p, index i, index end, float filler) {
     return (float4)(i < end ? p[i] : filler, i + 1 < end ? p[i + 1] : filler,
                     i + 2 < end ? p[i + 2] : filler, i + 3 < end ? p[i + 3] : filler);
 }
 
-void store4(global floats *p, size_t i, size_t end, float4 v) {
+void store4(global floats *p, index i, index end, float4 v) {
     if (i < end)
         p[i] = v.x;
     if (i + 1 < end)
@@ -39,10 +42,19 @@ void store4(global floats *p, size_t i, size_t end, float4 v) {
 }
 #endif
 
-#define ROW(p, row, columns) ((p) + (size_t)(row) * ((columns) / vec_step(floats)))
+/* The same for a place in a row-major matrix, which is 0 all around. */
+float4 load_matrix4(const global floats *p, uint rows, uint columns, index row, index column) {
+    index start = row * columns;
+    return load4(p, start + column, min(start + columns, (index)rows * columns), 0);
+}
+
+void store_matrix4(global floats *p, uint rows, uint columns, index row, index column, float4 v) {
+    index start = row * columns;
+    store4(p, start + column, min(start + columns, (index)rows * columns), v);
+}
 
 /* Where this work-item's four elements lie, when the group takes its turn-th run of them. */
-size_t turn_start(size_t turn) {
+index turn_start(index turn) {
     return (turn * GROUP_ITEMS + get_local_id(0)) * 4;
 }
 

@@ -6,7 +6,7 @@ float4 gelu4(float4 x) {
 }
 
 KERNEL void gelu(global floats *y, const global floats *x, ulong n) {
-    size_t i = turn_start(2 * get_group_id(0)), j = turn_start(2 * get_group_id(0) + 1);
+    index i = turn_start(2 * get_group_id(0)), j = turn_start(2 * get_group_id(0) + 1);
     float4 first = load4(x, i, n, 0), second = load4(x, j, n, 0);
     store4(y, i, n, gelu4(first));
     store4(y, j, n, gelu4(second));

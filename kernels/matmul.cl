@@ -16,12 +16,12 @@ kernel __attribute__((reqd_work_group_size(SIDE, 1, 1))) void
 matmul(global float *c, const global float *a, const global float *b, uint m, uint n, uint k) {
     local float a_slice[SIDE][DEPTH];
     uint squares_across = (n - 1) / SIDE + 1, group = get_group_id(0), item = get_local_id(0);
-    size_t top = group / squares_across * SIDE, column = group % squares_across * SIDE + (size_t)item;
+    index top = group / squares_across * SIDE, column = group % squares_across * SIDE + (index)item;
 
     float sums[SIDE], b_slice[DEPTH];
     for (int r = 0; r < SIDE; r++)
         sums[r] = 0;
-    for (size_t at = 0; at < k; at += DEPTH) {
+    for (index at = 0; at < k; at += DEPTH) {
         for (int r = 0; r < SIDE; r++)
             a_slice[r][item] = top + r < m && at + item < k ? a[(top + r) * k + at + item] : 0;
         barrier(CLK_LOCAL_MEM_FENCE);
@@ -50,6 +50,8 @@ matmul(global float *c, const global float *a, const global float *b, uint m, ui
 #ifndef ITEMS
 #define ITEMS 128
 #endif
+#define A_FOURS (DEPTH / 4) /* in a row of a slice */
+#define B_FOURS (SIDE / 4)
 #define LOADS (SIDE * DEPTH / 4 / ITEMS) /* of four floats, per work-item and slice */
 #define DOWN (ITEMS / 16)                /* the work-items stand DOWN by 16 */
 #define BANDS (SIDE / 4 / DOWN)          /* each has this many bands of four rows, by 8 columns */
@@ -68,10 +70,9 @@ matmul(global floats *c, const global floats *a, const global floats *b, uint m,
         float4 next_a[LOADS], next_b[LOADS];
 #pragma unroll
         for (uint t = 0; t < LOADS; t++) {
-            uint place = (item + t * ITEMS) * 4;
-            uint a_row = top + place / DEPTH, b_row = at + place / SIDE;
-            next_a[t] = load4(ROW(a, a_row, k), at + place % DEPTH, a_row < m ? k : 0, 0);
-            next_b[t] = load4(ROW(b, b_row, n), left + place % SIDE, b_row < k ? n : 0, 0);
+            uint place = item + t * ITEMS;
+            next_a[t] = load_matrix4(a, m, k, top + place / A_FOURS, at + place % A_FOURS * 4);
+            next_b[t] = load_matrix4(b, k, n, at + place / B_FOURS, left + place % B_FOURS * 4);
         }
 
         if (at > 0) {
@@ -93,21 +94,21 @@ matmul(global floats *c, const global floats *a, const global floats *b, uint m,
 
 #pragma unroll
         for (uint t = 0; t < LOADS; t++) {
-            uint place = (item + t * ITEMS) * 4, row = place / DEPTH, d = place % DEPTH;
+            uint place = item + t * ITEMS, row = place / A_FOURS, d = place % A_FOURS * 4;
             ((local float *)a_slices[stage][d])[row] = next_a[t].x;
             ((local float *)a_slices[stage][d + 1])[row] = next_a[t].y;
             ((local float *)a_slices[stage][d + 2])[row] = next_a[t].z;
             ((local float *)a_slices[stage][d + 3])[row] = next_a[t].w;
-            b_slices[stage][place / SIDE][place % SIDE / 4] = next_b[t];
+            b_slices[stage][place / B_FOURS][place % B_FOURS] = next_b[t];
         }
         barrier(CLK_LOCAL_MEM_FENCE);
     }
 
 #pragma unroll
     for (uint r = 0; r < BANDS * 4; r++) {
-        size_t row = top + (i + r / 4 * DOWN) * 4 + r % 4;
-        store4(ROW(c, row, n), left + j * 4, row < m ? n : 0, sums[r][0]);
-        store4(ROW(c, row, n), left + j * 4 + SIDE / 2, row < m ? n : 0, sums[r][1]);
+        index row = top + (i + r / 4 * DOWN) * 4 + r % 4;
+        store_matrix4(c, m, n, row, left + j * 4, sums[r][0]);
+        store_matrix4(c, m, n, row, left + j * 4 + SIDE / 2, sums[r][1]);
     }
 }
 #endif

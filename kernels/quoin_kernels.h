@@ -84,6 +84,16 @@ static inline size_t quoin_kernels_cover_(size_t n, size_t each) {
     return n / each + (n % each != 0);
 }
 
+static inline bool quoin_kernels_fits_(size_t n) {
+    return n % 4 == 0 && n <= INT32_MAX;
+}
+
+/* A group's indices reach less than a square past the edges. */
+static inline bool quoin_kernels_matrix_fits_(size_t rows, size_t columns) {
+    return quoin_kernels_fits_(columns) && rows <= INT32_MAX &&
+           (rows + 128) * (columns + 128) <= INT32_MAX;
+}
+
 /* The wide build refuses a view that is not aligned for it, and the general one takes over. */
 static inline quoin_code quoin_kernels_launch_(const quoin_kernels *kernels, quoin_stream *stream,
                                                quoin_kernels_id_ id, bool fits_wide,
@@ -103,15 +113,15 @@ static inline quoin_code quoin_kernels_launch_(const quoin_kernels *kernels, quo
 static inline quoin_code quoin_kernels_add(const quoin_kernels *kernels, quoin_stream *stream,
                                            quoin_buffer *y, quoin_buffer *a, quoin_buffer *b,
                                            size_t n) {
-    return QUOIN_KERNELS_LAUNCH_(QUOIN_KERNELS_ADD_, n % 4 == 0, quoin_kernels_cover_(n, 1024), y,
-                                 a, b, n);
+    return QUOIN_KERNELS_LAUNCH_(QUOIN_KERNELS_ADD_, quoin_kernels_fits_(n),
+                                 quoin_kernels_cover_(n, 1024), y, a, b, n);
 }
 
 /* The exact GELU of n elements. */
 static inline quoin_code quoin_kernels_gelu(const quoin_kernels *kernels, quoin_stream *stream,
                                             quoin_buffer *y, quoin_buffer *x, size_t n) {
-    return QUOIN_KERNELS_LAUNCH_(QUOIN_KERNELS_GELU_, n % 4 == 0, quoin_kernels_cover_(n, 2048), y,
-                                 x, n);
+    return QUOIN_KERNELS_LAUNCH_(QUOIN_KERNELS_GELU_, quoin_kernels_fits_(n),
+                                 quoin_kernels_cover_(n, 2048), y, x, n);
 }
 
 /* y[0] is the sum of n elements. */
@@ -119,11 +129,11 @@ static inline quoin_code quoin_kernels_sum(const quoin_kernels *kernels, quoin_s
                                            quoin_buffer *y, quoin_buffer *x, size_t n) {
     size_t groups = quoin_kernels_cover_(n, 4096);
     if (groups <= 1)
-        return QUOIN_KERNELS_LAUNCH_(QUOIN_KERNELS_SUM_, n % 4 == 0, 1, y, x, n);
+        return QUOIN_KERNELS_LAUNCH_(QUOIN_KERNELS_SUM_, quoin_kernels_fits_(n), 1, y, x, n);
     groups = groups < 4096 ? groups : 4096;
     quoin_buffer *sums =
         quoin_buffer_create(stream, &(quoin_buffer_desc){.size = groups * sizeof(float)});
-    QUOIN_KERNELS_LAUNCH_(QUOIN_KERNELS_SUM_, n % 4 == 0, groups, sums, x, n);
+    QUOIN_KERNELS_LAUNCH_(QUOIN_KERNELS_SUM_, quoin_kernels_fits_(n), groups, sums, x, n);
     quoin_code code =
         QUOIN_KERNELS_LAUNCH_(QUOIN_KERNELS_SUM_, groups % 4 == 0, 1, y, sums, groups);
     quoin_buffer_release(sums);
@@ -138,11 +148,11 @@ static inline quoin_code quoin_kernels_scan(const quoin_kernels *kernels, quoin_
     quoin_buffer_desc desc = {.size = (1 + wave) * sizeof(float)};
     quoin_buffer *totals[2] = {quoin_buffer_create(stream, &desc),
                                quoin_buffer_create(stream, &desc)};
-    quoin_code code =
-        QUOIN_KERNELS_LAUNCH_(QUOIN_KERNELS_SCAN_BEGIN_, n % 4 == 0, wave, totals[0], x, n);
+    quoin_code code = QUOIN_KERNELS_LAUNCH_(QUOIN_KERNELS_SCAN_BEGIN_, quoin_kernels_fits_(n), wave,
+                                            totals[0], x, n);
     for (size_t first = 0, turn = 0; first < pieces; first += wave, turn ^= 1)
-        code = QUOIN_KERNELS_LAUNCH_(QUOIN_KERNELS_SCAN_, n % 4 == 0, wave, y, totals[turn ^ 1], x,
-                                     totals[turn], n, first);
+        code = QUOIN_KERNELS_LAUNCH_(QUOIN_KERNELS_SCAN_, quoin_kernels_fits_(n), wave, y,
+                                     totals[turn ^ 1], x, totals[turn], n, first);
     QUOIN_RELEASE(totals[0], totals[1]);
     return code;
 }
@@ -151,7 +161,8 @@ static inline quoin_code quoin_kernels_scan(const quoin_kernels *kernels, quoin_
 static inline quoin_code quoin_kernels_softmax(const quoin_kernels *kernels, quoin_stream *stream,
                                                quoin_buffer *y, quoin_buffer *x, size_t rows,
                                                size_t columns) {
-    return QUOIN_KERNELS_LAUNCH_(QUOIN_KERNELS_SOFTMAX_, columns % 4 == 0, rows, y, x, columns);
+    return QUOIN_KERNELS_LAUNCH_(QUOIN_KERNELS_SOFTMAX_, quoin_kernels_matrix_fits_(rows, columns),
+                                 rows, y, x, columns);
 }
 
 /* (x - mean) / sqrt(variance + epsilon) * weight + bias, for each row. */
@@ -160,7 +171,8 @@ static inline quoin_code quoin_kernels_layer_norm(const quoin_kernels *kernels,
                                                   quoin_buffer *x, quoin_buffer *weight,
                                                   quoin_buffer *bias, size_t rows, size_t columns,
                                                   float epsilon) {
-    return QUOIN_KERNELS_LAUNCH_(QUOIN_KERNELS_LAYER_NORM_, columns % 4 == 0, rows, y, x, weight,
+    return QUOIN_KERNELS_LAUNCH_(QUOIN_KERNELS_LAYER_NORM_,
+                                 quoin_kernels_matrix_fits_(rows, columns), rows, y, x, weight,
                                  bias, columns, epsilon);
 }
 
@@ -169,8 +181,9 @@ static inline quoin_code quoin_kernels_transpose(const quoin_kernels *kernels, q
                                                  quoin_buffer *y, quoin_buffer *x, size_t rows,
                                                  size_t columns) {
     size_t squares = quoin_kernels_cover_(rows, 64) * quoin_kernels_cover_(columns, 64);
-    return QUOIN_KERNELS_LAUNCH_(QUOIN_KERNELS_TRANSPOSE_, (rows | columns) % 4 == 0, squares, y, x,
-                                 rows, columns);
+    return QUOIN_KERNELS_LAUNCH_(QUOIN_KERNELS_TRANSPOSE_,
+                                 rows % 4 == 0 && quoin_kernels_matrix_fits_(rows, columns),
+                                 squares, y, x, rows, columns);
 }
 
 /* c (m x n, float) = a (m x k) times b (k x n), each side under 2^31. The inputs' type is
@@ -181,7 +194,9 @@ static inline quoin_code quoin_kernels_matmul(const quoin_kernels *kernels, quoi
     quoin_kernels_id_ id = inputs == QUOIN_TYPE_HALF     ? QUOIN_KERNELS_HALF_MATMUL_
                            : inputs == QUOIN_TYPE_BFLOAT ? QUOIN_KERNELS_BFLOAT_MATMUL_
                                                          : QUOIN_KERNELS_MATMUL_;
-    bool fits_wide = (n | k) % (id == QUOIN_KERNELS_MATMUL_ ? 4 : 8) == 0;
+    bool fits_wide = (n | k) % (id == QUOIN_KERNELS_MATMUL_ ? 4 : 8) == 0 &&
+                     quoin_kernels_matrix_fits_(m, k) && quoin_kernels_matrix_fits_(k, n) &&
+                     quoin_kernels_matrix_fits_(m, n);
     size_t squares = quoin_kernels_cover_(m, 128) * quoin_kernels_cover_(n, 128);
     return QUOIN_KERNELS_LAUNCH_(id, fits_wide, squares, c, a, b, m, n, k);
 }

@@ -10,12 +10,12 @@
 #define PIECE (TURNS * GROUP_ITEMS * 4)
 
 /* Each sub-group has a run of the piece to itself. */
-size_t start_in(size_t piece, int turn) {
+index start_in(index piece, int turn) {
     uint run = get_sub_group_id() * TURNS + turn;
     return piece * PIECE + (run * SUB_GROUP_ITEMS + get_sub_group_local_id()) * 4;
 }
 
-void load_piece(float4 *v, const global floats *x, size_t piece, ulong n) {
+void load_piece(float4 *v, const global floats *x, index piece, ulong n) {
     for (int t = 0; t < TURNS; t++)
         v[t] = load4(x, start_in(piece, t), n, 0);
 }
@@ -40,7 +40,7 @@ KERNEL void scan(global floats *y, global float *next_totals, const global float
                  const global float *totals, ulong n, uint first_piece) {
     local float earlier_parts[SUB_GROUPS], next_parts[SUB_GROUPS], runs[SUB_GROUPS];
     uint group = get_group_id(0), groups = get_num_groups(0);
-    size_t piece = (size_t)first_piece + group;
+    index piece = (index)first_piece + group;
     float4 v[TURNS], next[TURNS];
     load_piece(v, x, piece, n);
     load_piece(next, x, piece + groups, n);

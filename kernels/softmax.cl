@@ -6,17 +6,17 @@
 
 KERNEL void softmax(global floats *y, const global floats *x, uint columns) {
     local float maxima[SUB_GROUPS], sums[SUB_GROUPS];
-    x = ROW(x, get_group_id(0), columns);
-    y = ROW(y, get_group_id(0), columns);
+    index row = get_group_id(0) * columns, end = row + columns;
 
     float4 kept[KEPT];
     for (int t = 0; t < KEPT; t++)
-        kept[t] = load4(x, turn_start(t), columns, -INFINITY);
+        kept[t] = load4(x, row + turn_start(t), end, -INFINITY);
     float4 largest = -INFINITY;
     for (int t = 0; t < KEPT; t++)
         largest = fmax(largest, kept[t]);
-    for (size_t t = KEPT; turn_start(t) < columns; t++)
-        largest = fmax(largest, load4(x, turn_start(t), columns, -INFINITY));
+#pragma unroll 1
+    for (index t = KEPT; turn_start(t) < columns; t++)
+        largest = fmax(largest, load4(x, row + turn_start(t), end, -INFINITY));
     float shift = group_max(max4(largest), maxima);
 
     float4 total = 0;
@@ -24,12 +24,15 @@ KERNEL void softmax(global floats *y, const global floats *x, uint columns) {
         kept[t] = exp(kept[t] - shift);
         total += kept[t];
     }
-    for (size_t t = KEPT; turn_start(t) < columns; t++)
-        total += exp(load4(x, turn_start(t), columns, -INFINITY) - shift);
+#pragma unroll 1
+    for (index t = KEPT; turn_start(t) < columns; t++)
+        total += exp(load4(x, row + turn_start(t), end, -INFINITY) - shift);
     float scale = 1.0f / group_sum(sum4(total), sums);
 
     for (int t = 0; t < KEPT; t++)
-        store4(y, turn_start(t), columns, kept[t] * scale);
-    for (size_t t = KEPT; turn_start(t) < columns; t++)
-        store4(y, turn_start(t), columns, exp(load4(x, turn_start(t), columns, 0) - shift) * scale);
+        store4(y, row + turn_start(t), end, kept[t] * scale);
+#pragma unroll 1
+    for (index t = KEPT; turn_start(t) < columns; t++)
+        store4(y, row + turn_start(t), end,
+               exp(load4(x, row + turn_start(t), end, 0) - shift) * scale);
 }

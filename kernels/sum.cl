@@ -7,7 +7,7 @@
 KERNEL void sum(global float *sums, const global floats *x, ulong n) {
     local float parts[SUB_GROUPS];
     float4 total = 0;
-    for (size_t turn = get_group_id(0) * TURNS; turn_start(turn) < n;
+    for (index turn = get_group_id(0) * TURNS; turn_start(turn) < n;
          turn += get_num_groups(0) * TURNS) {
         float4 v[TURNS];
         for (int t = 0; t < TURNS; t++)

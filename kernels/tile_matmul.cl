@@ -20,22 +20,23 @@
 #define A_STRIDE (DEPTH + 8)             /* padded, so that a tile's rows spread over the banks */
 #define B_STRIDE (SIDE + 8)
 
-/* The bits of a row's inputs i to i + 7; those at or past the end read as 0. Built with -D WIDE,
- * that is one access, which needs buffers aligned to 16 bytes, and rows of a multiple of 8. */
+/* The bits of eight inputs along a row of a matrix, which is 0 all around. Built with -D WIDE, that
+ * is one access, which needs buffers aligned to 16 bytes, rows of a multiple of 8, and indices that
+ * fit in 31 bits. */
 #ifdef WIDE
 typedef uint4 inputs;
 
-uint4 load8(const global inputs *p, size_t row, uint columns, uint i, uint end) {
-    return i < end ? p[row * (columns / 8) + i / 8] : (uint4)0;
+uint4 load8(const global inputs *p, uint rows, uint columns, uint row, uint column) {
+    return row < rows && column < columns ? p[row * (columns / 8) + column / 8] : (uint4)0;
 }
 #else
 typedef ushort inputs;
 
-uint4 load8(const global inputs *p, size_t row, uint columns, uint i, uint end) {
+uint4 load8(const global inputs *p, uint rows, uint columns, uint row, uint column) {
     uint4 bits = 0;
 #pragma unroll 1
-    for (uint at = min(i + 8, end); at > i; at--)
-        bits = bits << 16 | (uint4)(p[row * columns + at - 1], bits.xyz >> 16);
+    for (uint at = row < rows ? min(column + 8, columns) : 0; at > column; at--)
+        bits = bits << 16 | (uint4)(p[(size_t)row * columns + at - 1], bits.xyz >> 16);
     return bits;
 }
 #endif
@@ -74,9 +75,8 @@ tile_matmul(global float *c, const global inputs *a, const global inputs *b, uin
 #pragma unroll
         for (uint t = 0; t < LOADS; t++) {
             uint place = (item + t * ITEMS) * 8;
-            uint a_row = top + place / DEPTH, b_row = at + place / SIDE;
-            next_a[t] = load8(a, a_row, k, at + place % DEPTH, a_row < m ? k : 0);
-            next_b[t] = load8(b, b_row, n, left + place % SIDE, b_row < k ? n : 0);
+            next_a[t] = load8(a, m, k, top + place / DEPTH, at + place % DEPTH);
+            next_b[t] = load8(b, k, n, at + place / SIDE, left + place % SIDE);
         }
 
         if (at > 0) {

@@ -9,14 +9,12 @@
 KERNEL void transpose(global floats *y, const global floats *x, uint rows, uint columns) {
     local float square[SIDE][SIDE + 1]; /* padded, so that a column spreads over the banks */
     uint squares_down = (rows - 1) / SIDE + 1, group = get_group_id(0);
-    size_t top = group % squares_down * SIDE, left = group / squares_down * SIDE;
+    index top = group % squares_down * SIDE, left = group / squares_down * SIDE;
     uint i = get_local_id(0) / ACROSS, j = get_local_id(0) % ACROSS * 4;
 
     float4 v[SIDE / STEP];
-    for (int t = 0; t < SIDE / STEP; t++) {
-        size_t row = top + i + t * STEP;
-        v[t] = load4(ROW(x, row, columns), left + j, row < rows ? columns : 0, 0);
-    }
+    for (int t = 0; t < SIDE / STEP; t++)
+        v[t] = load_matrix4(x, rows, columns, top + i + t * STEP, left + j);
     for (int t = 0; t < SIDE / STEP; t++)
         vstore4(v[t], 0, &square[i + t * STEP][j]);
     barrier(CLK_LOCAL_MEM_FENCE);
@@ -25,6 +23,6 @@ KERNEL void transpose(global floats *y, const global floats *x, uint rows, uint 
     for (int t = 0; t < SIDE / STEP; t++) {
         uint k = i + t * STEP;
         float4 column = (float4)(square[j][k], square[j + 1][k], square[j + 2][k], square[j + 3][k]);
-        store4(ROW(y, left + k, rows), top + j, left + k < columns ? rows : 0, column);
+        store_matrix4(y, columns, rows, left + k, top + j, column);
     }
 }

@@ -113,6 +113,9 @@ typedef struct quoin_abi_print {
  * launched before that one has ended. */
 enum { QUOIN_ABI_CUDA_EARLY_LAUNCH = 90 };
 
+/* Each block of a ganged CUDA kernel runs this many groups along x. */
+enum { QUOIN_ABI_CUDA_GANG = 4 };
+
 enum {
     QUOIN_ABI_SLOT_ARGUMENTS,
     QUOIN_ABI_SLOT_FAULT,
@@ -200,7 +203,8 @@ enum {
     QUOIN_MANIFEST_WHOLE_GROUPS = 1 << 0, /* has barriers or local memory */
     QUOIN_MANIFEST_SUB_GROUPS = 1 << 1,   /* has sub-group operations or tiles */
     QUOIN_MANIFEST_SEES_GROUPS = 1 << 2,  /* its results can depend on the group size */
-    QUOIN_MANIFEST_FAST_MATH = 1 << 3     /* built with -cl-fast-relaxed-math */
+    QUOIN_MANIFEST_FAST_MATH = 1 << 3,    /* built with -cl-fast-relaxed-math */
+    QUOIN_MANIFEST_GANGED = 1 << 4        /* see QUOIN_ABI_CUDA_GANG */
 };
 
 typedef struct quoin_manifest {

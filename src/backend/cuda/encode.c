@@ -66,6 +66,8 @@ static quoin_error *add_dispatch(quoin_cuda_queue *queue, const quoin_dispatch *
     launch->shared_bytes =
         (uint32_t)dispatch->pipeline->manifest->scratch_bytes + dispatch->local_bytes;
     launch->parameter = arguments;
+    if (dispatch->pipeline->manifest->flags & QUOIN_MANIFEST_GANGED)
+        launch->groups[0] = (launch->groups[0] - 1) / QUOIN_ABI_CUDA_GANG + 1;
     return commit(queue);
 }
 

@@ -136,8 +136,10 @@ static void declare_local_memory(quoin_gpu_writer *writer) {
     }
 }
 
+/* Read as a pointer, which NVRTC then knows to be global. Making one of a number takes
+ * __cvta_global_to_generic, on which NVRTC 13.0 can loop for ever. */
 static const char *global_pointer(quoin_gpu_writer *writer, size_t field) {
-    return QUOIN_GPU_FORMAT(writer, "q_global(%s)", quoin_gpu_argument(writer, "ulong", field));
+    return QUOIN_GPU_FORMAT(writer, "*(uchar *const *)(q_arguments + %zu)", field);
 }
 
 static void declare_buffers(quoin_gpu_writer *writer) {
@@ -160,7 +162,9 @@ static void run_work_item(quoin_gpu_writer *writer, const char *fault) {
                        linear_id(writer), items - items % WARP, (1U << items % WARP) - 1);
     quoin_gpu_body(writer);
     if (writer->records_faults)
-        quoin_gpu_line(writer, "if (q_site != 0u) q_report(%s, q_site, q_offset);", fault);
+        quoin_gpu_line(writer,
+                       "if (q_fault.site != 0u) q_report(%s, q_site(q_fault), q_offset(q_fault));",
+                       fault);
 }
 
 static void run_indirect_groups(quoin_gpu_writer *writer, const char *fault) {
@@ -175,12 +179,27 @@ static void run_indirect_groups(quoin_gpu_writer *writer, const char *fault) {
     quoin_gpu_line(writer, "}");
 }
 
+/* Left to itself, the assembler saves registers by putting a gang's loads off. Asking for fewer
+ * resident threads than there could be tells it that it has some to spare. */
+static const char *launch_bounds(quoin_gpu_writer *writer) {
+    enum { RESIDENT_THREADS = 1024, MOST_BLOCKS = 16 };
+    uint32_t items = quoin_gpu_group_items(writer);
+    if (!writer->members)
+        return QUOIN_GPU_FORMAT(writer, "%u", items);
+    return QUOIN_GPU_FORMAT(writer, "%u, %u", items,
+                            QUOIN_MIN(QUOIN_MAX(RESIDENT_THREADS / items, 1), MOST_BLOCKS));
+}
+
 static void entry(quoin_gpu_writer *writer) {
+    if (quoin_gpu_can_gang(writer)) {
+        writer->members = QUOIN_ABI_CUDA_GANG;
+        writer->program->manifest->flags |= QUOIN_MANIFEST_GANGED;
+    }
     const char *fault = global_pointer(writer, offsetof(quoin_abi_header, fault));
     quoin_gpu_line(writer, "struct __align__(%d) q_block { uchar bytes[%u]; };\n",
                    QUOIN_ABI_BLOCK_ALIGNMENT, writer->program->manifest->argument_bytes);
-    quoin_gpu_line(writer, "extern \"C\" __global__ void __launch_bounds__(%u)",
-                   quoin_gpu_group_items(writer));
+    quoin_gpu_line(writer, "extern \"C\" __global__ void __launch_bounds__(%s)",
+                   launch_bounds(writer));
     quoin_gpu_line(writer, QUOIN_ABI_ENTRY "(const __grid_constant__ q_block q_parameter) {");
     quoin_gpu_line(writer, "const uchar *q_arguments = q_parameter.bytes;");
     if (writer->program->target.version >= QUOIN_ABI_CUDA_EARLY_LAUNCH)
@@ -192,7 +211,8 @@ static void entry(quoin_gpu_writer *writer) {
     if (quoin_gpu_variant_is(writer, QUOIN_VARIANT_INDIRECT)) {
         run_indirect_groups(writer, fault);
     } else {
-        quoin_gpu_line(writer, "const uint3 q_group = blockIdx, q_groups = gridDim;");
+        quoin_gpu_line(writer, "const uint3 q_group = blockIdx, q_groups = %s;",
+                       quoin_gpu_argument(writer, "uint3", offsetof(quoin_abi_header, groups)));
         run_work_item(writer, fault);
     }
     quoin_gpu_line(writer, "}");

@@ -57,6 +57,9 @@ struct quoin_gpu_writer {
     bool records_faults;
     uint8_t *traits;   /* of the entry's nodes, by id, where the dialect tracks lanes */
     const char *lanes; /* the variable that holds the lanes which reach this statement */
+    /* A dialect may set members before the body is written, if the kernel can gang. */
+    uint32_t members, member;
+    const char *active; /* in a gang, the variable that says whether this member runs */
 };
 
 void quoin_gpu_emit(quoin_context *context, quoin_ir_program *program,
@@ -90,9 +93,20 @@ void quoin_gpu_prelude(quoin_gpu_writer *writer, quoin_text *out);
 
 /* ---- walk.c ---- */
 
-/* Runs one work-item, unless it lies beyond the grid. Its first fault is left in q_site and
- * q_offset, if the writer records faults. */
+/* Runs a thread's work-items, but for any beyond the grid. Its first fault is left in
+ * q_fault, if the writer records faults. */
 void quoin_gpu_body(quoin_gpu_writer *writer);
+
+/* For a node without blocks. */
+void quoin_gpu_statement(quoin_gpu_writer *writer, const quoin_ir_node *node);
+
+/* The condition, or NULL if every work-item of every group runs. */
+const char *quoin_gpu_inside_grid(quoin_gpu_writer *writer);
+
+/* ---- gang.c ---- */
+
+bool quoin_gpu_can_gang(const quoin_gpu_writer *writer);
+void quoin_gpu_gang(quoin_gpu_writer *writer);
 
 /* ---- memory.c ---- */
 
@@ -104,6 +118,11 @@ void quoin_gpu_root_sizes(quoin_gpu_writer *writer);
 
 /* Where the root's quoin_abi_span lies in the argument block. */
 uint32_t quoin_gpu_span(const quoin_gpu_writer *writer, const quoin_ir_root *root);
+
+/* The N in the names of the node's variables. */
+static inline uint32_t quoin_gpu_id(const quoin_gpu_writer *writer, const quoin_ir_node *node) {
+    return node->id + writer->member * writer->program->entry->node_count;
+}
 
 static inline bool quoin_gpu_variant_is(const quoin_gpu_writer *writer, uint32_t flag) {
     return (writer->program->manifest->variant.flags & flag) != 0;

@@ -1,7 +1,7 @@
 /* memory.c: roots, accesses and their checks.
  *
  * Memory moves as unsigned integers, in pieces of up to 16 bytes. A check guards only the move
- * itself, and a fault waits in two registers until the work-item ends, so that the vendor's
+ * itself, and a fault waits in registers until the work-item ends, so that the vendor's
  * compiler can predicate both and keep many loads in flight.
  */
 #include <inttypes.h>
@@ -171,11 +171,17 @@ static affine as_affine(const quoin_ir_node *node) {
     return form;
 }
 
-/* One unsigned 32-bit comparison of an index, or NULL where that would not be exact. */
-static const char *narrow_bounds(quoin_gpu_writer *writer, const quoin_ir_node *node,
-                                 uint64_t bytes) {
-    if (!is_small(writer, node->root) || bytes > 1 << 28)
-        return NULL;
+/* An offset as index * scale + rest, where one unsigned comparison of the index is exact. */
+typedef struct narrow_offset {
+    const char *index; /* a uint; NULL if there is no such form */
+    int64_t scale, rest;
+    bool is_signed;
+} narrow_offset;
+
+static narrow_offset as_narrow(quoin_gpu_writer *writer, const quoin_ir_node *node) {
+    const narrow_offset none = {0};
+    if (!is_small(writer, node->root) || is_tile_access(node))
+        return none;
     affine form = as_affine(node->operands[0]);
     int64_t min = form.extended->facts.min, max = form.extended->facts.max;
     if (form.extended->op == QUOIN_OP_SEXT || form.extended->op == QUOIN_OP_ZEXT) {
@@ -184,7 +190,7 @@ static const char *narrow_bounds(quoin_gpu_writer *writer, const quoin_ir_node *
         max = QUOIN_MIN(max, is_signed ? INT32_MAX : (int64_t)UINT32_MAX);
     }
     if (min < INT32_MIN || max > (int64_t)UINT32_MAX)
-        return NULL;
+        return none;
 
     /* Whole steps of the bias join the index, unless that could wrap a stray one back inside. */
     int64_t steps = form.bias / form.scale - (form.bias % form.scale < 0);
@@ -192,14 +198,12 @@ static const char *narrow_bounds(quoin_gpu_writer *writer, const quoin_ir_node *
         steps = 0;
     if (max + steps > (int64_t)UINT32_MAX ||
         min + steps + (INT64_C(1) << 32) <= INT32_MAX / form.scale)
-        return NULL;
+        return none;
     const char *index =
         QUOIN_GPU_FORMAT(writer, "(uint)%s", quoin_gpu_value(writer, form.extended));
     if (steps)
         index = QUOIN_GPU_FORMAT(writer, "%s + %" PRIu32 "u", index, (uint32_t)steps);
-    return QUOIN_GPU_FORMAT(writer, "%s < q_count((uint)%s, %" PRId64 "u, %" PRId64 "u)", index,
-                            root_size(writer, node->root),
-                            form.bias - steps * form.scale + (int64_t)bytes, form.scale);
+    return (narrow_offset){index, form.scale, form.bias - steps * form.scale, min + steps < 0};
 }
 
 /* The bytes from a tile's first row to its last. */
@@ -208,18 +212,19 @@ static const char *tile_reach(quoin_gpu_writer *writer, const quoin_ir_node *nod
                             (TILE_SIDE - 1U) * node->access.element_size);
 }
 
-static const char *bounds_check(quoin_gpu_writer *writer, const quoin_ir_node *node) {
-    uint64_t element = node->access.element_size;
-    uint64_t bytes = element * (is_tile_access(node) ? TILE_SIDE : node->access.lanes);
-    const char *extent = QUOIN_GPU_FORMAT(writer, "%" PRIu64 "UL", bytes), *narrow = NULL;
+static const char *bounds_check(quoin_gpu_writer *writer, const quoin_ir_node *node,
+                                narrow_offset narrow) {
+    const char *size = root_size(writer, node->root);
+    int64_t bytes =
+        node->access.element_size * (is_tile_access(node) ? TILE_SIDE : node->access.lanes);
+    if (narrow.index)
+        return QUOIN_GPU_FORMAT(writer, "%s < q_count((uint)%s, %" PRId64 "u, %" PRId64 "u)",
+                                narrow.index, size, narrow.rest + bytes, narrow.scale);
+    const char *extent = QUOIN_GPU_FORMAT(writer, "%" PRId64 "UL", bytes);
     if (is_tile_access(node))
         extent = QUOIN_GPU_FORMAT(writer, "%s + %s", tile_reach(writer, node), extent);
-    else
-        narrow = narrow_bounds(writer, node, bytes);
-    return narrow ? narrow
-                  : QUOIN_GPU_FORMAT(writer, "%s < q_limit(%s, %s)",
-                                     quoin_gpu_operand(writer, node, 0),
-                                     root_size(writer, node->root), extent);
+    return QUOIN_GPU_FORMAT(writer, "%s < q_limit(%s, %s)", quoin_gpu_operand(writer, node, 0),
+                            size, extent);
 }
 
 static const char *alignment_check(quoin_gpu_writer *writer, const quoin_ir_node *node) {
@@ -233,25 +238,42 @@ static const char *alignment_check(quoin_gpu_writer *writer, const quoin_ir_node
     return QUOIN_GPU_FORMAT(writer, "(%s & %uu) == 0u", address, alignment - 1);
 }
 
+/* Where it can, notes the index and how to scale it, so that the offset need not be computed. */
+static void write_note(quoin_gpu_writer *writer, const quoin_ir_node *node, const char *strays,
+                       narrow_offset narrow) {
+    if (narrow.index && narrow.rest == 0 && (narrow.scale & (narrow.scale - 1)) == 0) {
+        quoin_gpu_line(writer, "q_note_index(q_fault, %s, %uu, %s, %du, %s);", strays, node->site,
+                       narrow.index, __builtin_ctzll((uint64_t)narrow.scale),
+                       narrow.is_signed ? "true" : "false");
+        return;
+    }
+    /* A tile that does not begin before its root strays with its last row. */
+    const char *offset = quoin_gpu_operand(writer, node, 0);
+    if (is_tile_access(node))
+        offset = QUOIN_GPU_FORMAT(writer, "(long)%s < 0 ? %s : %s + %s", offset, offset, offset,
+                                  tile_reach(writer, node));
+    quoin_gpu_line(writer, "q_note(q_fault, %s, %uu, %s);", strays, node->site, offset);
+}
+
 /* Returns what goes before each statement that touches memory. */
 static const char *write_checks(quoin_gpu_writer *writer, const quoin_ir_node *node) {
     bool bounds = node->access.checks & QUOIN_IR_CHECK_BOUNDS;
     bool alignment = node->access.checks & QUOIN_IR_CHECK_ALIGNMENT;
-    if (!bounds && !alignment)
-        return "";
-    quoin_gpu_line(writer, "bool k%u = %s%s%s;", node->id, bounds ? bounds_check(writer, node) : "",
-                   bounds && alignment ? " && " : "",
-                   alignment ? alignment_check(writer, node) : "");
-    if (node->site) {
-        /* A tile that does not begin before its root strays with its last row. */
-        const char *offset = quoin_gpu_operand(writer, node, 0);
-        if (is_tile_access(node))
-            offset = QUOIN_GPU_FORMAT(writer, "(long)%s < 0 ? %s : %s + %s", offset, offset, offset,
-                                      tile_reach(writer, node));
-        quoin_gpu_line(writer, "q_note(k%u, %uu, %s, q_site, q_offset);", node->id, node->site,
-                       offset);
+    if (!bounds && !alignment) {
+        bool is_harmless =
+            node->root->kind == QUOIN_ROOT_ARGUMENTS && quoin_ir_is_const(node->operands[0]);
+        return writer->active && !is_harmless ? QUOIN_GPU_FORMAT(writer, "if (%s) ", writer->active)
+                                              : "";
     }
-    return QUOIN_GPU_FORMAT(writer, "if (k%u) ", node->id);
+    uint32_t id = quoin_gpu_id(writer, node);
+    const char *active = writer->active ? QUOIN_GPU_FORMAT(writer, "%s && ", writer->active) : "";
+    narrow_offset narrow = as_narrow(writer, node);
+    quoin_gpu_line(
+        writer, "bool k%u = %s%s%s;", id, bounds ? bounds_check(writer, node, narrow) : "",
+        bounds && alignment ? " && " : "", alignment ? alignment_check(writer, node) : "");
+    if (node->site)
+        write_note(writer, node, QUOIN_GPU_FORMAT(writer, "%s!k%u", active, id), narrow);
+    return QUOIN_GPU_FORMAT(writer, "if (%sk%u) ", active, id);
 }
 
 /* ---- Loads and stores ---- */
@@ -290,7 +312,7 @@ static void write_load(quoin_gpu_writer *writer, const quoin_ir_node *node, cons
     for (uint32_t at = 0, piece; at < lanes * element; at += piece) {
         piece = piece_at(node, at);
         const char *type = piece_type(piece, element), *pointer = piece_pointer(writer, node, at);
-        const char *name = QUOIN_GPU_FORMAT(writer, "t%u_%u", node->id, at);
+        const char *name = QUOIN_GPU_FORMAT(writer, "t%u_%u", quoin_gpu_id(writer, node), at);
         const char *load =
             QUOIN_GPU_FORMAT(writer, "%s(%s)", is_cached ? dialect->invariant_load : "*", pointer);
         if (*guard) {
@@ -308,8 +330,8 @@ static void write_load(quoin_gpu_writer *writer, const quoin_ir_node *node, cons
                 bits = QUOIN_GPU_FORMAT(writer, "%s(%s)", dialect->bitcasts[node->type], bits);
             const char *lane =
                 lanes > 1 ? QUOIN_GPU_FORMAT(writer, "_%u", (at + within) / element) : "";
-            quoin_gpu_line(writer, "%s v%u%s = %s;", dialect->types[node->type], node->id, lane,
-                           bits);
+            quoin_gpu_line(writer, "%s v%u%s = %s;", dialect->types[node->type],
+                           quoin_gpu_id(writer, node), lane, bits);
         }
     }
 }
@@ -370,10 +392,10 @@ static void write_special(quoin_gpu_writer *writer, const quoin_ir_node *node, c
         return;
     }
     const quoin_ir_node zero = {.op = QUOIN_OP_CONST, .type = node->type};
-    quoin_gpu_line(writer, "%s v%u = %s;", dialect->types[node->type], node->id,
+    quoin_gpu_line(writer, "%s v%u = %s;", dialect->types[node->type], quoin_gpu_id(writer, node),
                    *guard ? quoin_gpu_value(writer, &zero) : text);
     if (*guard)
-        quoin_gpu_line(writer, "%sv%u = %s;", guard, node->id, text);
+        quoin_gpu_line(writer, "%sv%u = %s;", guard, quoin_gpu_id(writer, node), text);
 }
 
 void quoin_gpu_access(quoin_gpu_writer *writer, const quoin_ir_node *node) {

@@ -99,12 +99,18 @@ static unsigned survey(quoin_gpu_writer *writer, const quoin_ir_block *block) {
 
 /* ---- Values ---- */
 
+static const char *group_id(quoin_gpu_writer *writer, uint64_t axis) {
+    if (axis == 0 && writer->members)
+        return QUOIN_GPU_FORMAT(writer, "(q_group.x * %uu + %uu)", writer->members, writer->member);
+    return QUOIN_GPU_FORMAT(writer, "q_group.%c", "xyz"[axis]);
+}
+
 static const char *global_id(quoin_gpu_writer *writer, const char *type, uint64_t axis) {
     uint32_t size = writer->program->manifest->variant.group_size[axis];
-    char name = "xyz"[axis];
+    const char *group = QUOIN_GPU_FORMAT(writer, "(%s)%s", type, group_id(writer, axis));
     if (size == 1)
-        return QUOIN_GPU_FORMAT(writer, "(%s)q_group.%c", type, name);
-    return QUOIN_GPU_FORMAT(writer, "(%s)q_group.%c * %uu + q_local.%c", type, name, size, name);
+        return group;
+    return QUOIN_GPU_FORMAT(writer, "%s * %uu + q_local.%c", group, size, "xyz"[axis]);
 }
 
 static const char *call(quoin_gpu_writer *writer, const quoin_ir_node *node) {
@@ -122,7 +128,8 @@ static const char *expression(quoin_gpu_writer *writer, const quoin_ir_node *nod
         return quoin_gpu_expand(writer, node, patterns[node->op]);
     switch (node->op) {
     case QUOIN_OP_EXTRACT:
-        return QUOIN_GPU_FORMAT(writer, "v%u_%" PRIu64, node->operands[0]->id, node->immediate);
+        return QUOIN_GPU_FORMAT(writer, "v%u_%" PRIu64, quoin_gpu_id(writer, node->operands[0]),
+                                node->immediate);
     case QUOIN_OP_GET: return quoin_gpu_value(writer, node->target);
     case QUOIN_OP_CALL: return call(writer, node);
     case QUOIN_OP_NATIVE: return quoin_gpu_expand(writer, node, node->text);
@@ -134,7 +141,7 @@ static const char *expression(quoin_gpu_writer *writer, const quoin_ir_node *nod
                                 quoin_gpu_operand(writer, node, 0));
     case QUOIN_OP_GLOBAL_ID: return global_id(writer, dialect->types[node->type], node->immediate);
     case QUOIN_OP_LOCAL_ID: return QUOIN_GPU_FORMAT(writer, "q_local.%c", "xyz"[node->immediate]);
-    case QUOIN_OP_GROUP_ID: return QUOIN_GPU_FORMAT(writer, "q_group.%c", "xyz"[node->immediate]);
+    case QUOIN_OP_GROUP_ID: return group_id(writer, node->immediate);
     case QUOIN_OP_GROUP_COUNT:
         return QUOIN_GPU_FORMAT(writer, "q_groups.%c", "xyz"[node->immediate]);
     case QUOIN_OP_TILE_MAD:
@@ -149,6 +156,16 @@ static const char *expression(quoin_gpu_writer *writer, const quoin_ir_node *nod
         quoin_fail(writer->context, node->location, "internal error: cannot emit '%s'",
                    quoin_ir_ops[node->op].name);
     return text;
+}
+
+void quoin_gpu_statement(quoin_gpu_writer *writer, const quoin_ir_node *node) {
+    if (quoin_ir_is_access(node))
+        quoin_gpu_access(writer, node);
+    else if (node->type == QUOIN_IR_VOID)
+        quoin_gpu_line(writer, "%s;", expression(writer, node));
+    else
+        quoin_gpu_line(writer, "%s v%u = %s;", writer->dialect->types[node->type],
+                       quoin_gpu_id(writer, node), expression(writer, node));
 }
 
 /* ---- Control flow ----
@@ -229,18 +246,11 @@ static void write_node(quoin_gpu_writer *writer, const quoin_ir_node *node, scop
     case QUOIN_OP_ALLOCATE: quoin_gpu_array(writer, "", node->root); return;
     case QUOIN_OP_FAULT:
         if (node->site)
-            quoin_gpu_line(writer, "q_note(false, %uu, %s, q_site, q_offset);", node->site,
+            quoin_gpu_line(writer, "q_note(q_fault, true, %uu, %s);", node->site,
                            quoin_gpu_operand(writer, node, 0));
         return;
-    default: break;
+    default: quoin_gpu_statement(writer, node);
     }
-    if (quoin_ir_is_access(node))
-        quoin_gpu_access(writer, node);
-    else if (node->type == QUOIN_IR_VOID)
-        quoin_gpu_line(writer, "%s;", expression(writer, node));
-    else
-        quoin_gpu_line(writer, "%s v%u = %s;", writer->dialect->types[node->type], node->id,
-                       expression(writer, node));
 }
 
 static void write_block(quoin_gpu_writer *writer, const quoin_ir_block *block, scope where) {
@@ -262,8 +272,7 @@ static void write_block(quoin_gpu_writer *writer, const quoin_ir_block *block, s
 
 /* ---- Functions ---- */
 
-/* NULL if every work-item of every group runs. */
-static const char *inside_grid(quoin_gpu_writer *writer) {
+const char *quoin_gpu_inside_grid(quoin_gpu_writer *writer) {
     const quoin_manifest *manifest = writer->program->manifest;
     if (manifest->flags & QUOIN_MANIFEST_WHOLE_GROUPS ||
         quoin_gpu_variant_is(writer, QUOIN_VARIANT_INDIRECT))
@@ -281,11 +290,13 @@ static const char *inside_grid(quoin_gpu_writer *writer) {
 }
 
 void quoin_gpu_body(quoin_gpu_writer *writer) {
-    const char *inside = inside_grid(writer);
+    const char *inside = quoin_gpu_inside_grid(writer);
     quoin_gpu_root_sizes(writer);
-    if (writer->records_faults) {
-        quoin_gpu_line(writer, "uint q_site = 0u;");
-        quoin_gpu_line(writer, "ulong q_offset = 0UL;");
+    if (writer->records_faults)
+        quoin_gpu_line(writer, "q_pending q_fault = {0u, 0u, 0u};");
+    if (writer->members) {
+        quoin_gpu_gang(writer);
+        return;
     }
     if (inside) {
         quoin_gpu_line(writer, "bool q_inside = %s;", inside);

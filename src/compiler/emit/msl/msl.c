@@ -198,7 +198,9 @@ static void entry(quoin_gpu_writer *writer) {
     }
     quoin_gpu_body(writer);
     if (writer->records_faults)
-        quoin_gpu_line(writer, "if (q_site != 0u) q_report(q_record, q_site, q_offset);");
+        quoin_gpu_line(
+            writer,
+            "if (q_fault.site != 0u) q_report(q_record, q_site(q_fault), q_offset(q_fault));");
     quoin_gpu_line(writer, "}");
 }
 
