@@ -25,4 +25,9 @@ if(TARGET quoin_cli)
                "QUOIN_METAL_SIM_BUILD=${PROJECT_BINARY_DIR}" QUOIN_METAL_SIM_PROFILE=${profile}
                "${PROJECT_SOURCE_DIR}/scripts/with-metal-sim" $<TARGET_FILE:quoin_cli> selftest)
   endforeach()
+
+  # Any library that is not Metal will do.
+  quoin_test(metal_wrong_library metal "${CMAKE_COMMAND}" -E env
+             QUOIN_METAL_LIBRARY=$<TARGET_FILE:quoin> $<TARGET_FILE:quoin_cli> devices)
+  set_tests_properties(metal_wrong_library PROPERTIES PASS_REGULAR_EXPRESSION "lacks objc_msgSend")
 endif()

@@ -14,9 +14,11 @@ kernel void numbers(device int *out, device float *memory, uint i [[thread_posit
     CHECK(float4(int4(1, 2, 3, 4)).w == 4.0f && float4(float2(1, 2), 3, 4).y == 2.0f);
     CHECK(sizeof(float3) == 16 && sizeof(packed_float3) == 12 && alignof(packed_float4) == 4);
     CHECK(all(select(int2(1, 2), int2(3, 4), float2(0, 1) > 0.5f) == int2(1, 4)));
-    CHECK(clamp(float3(-1, 0.5f, 9), 0.0f, 1.0f).z == 1.0f && dot(float2(3, 4), float2(1, 2)) == 11);
+    CHECK(clamp(float3(-1, 0.5f, 9), 0.0f, 1.0f).z == 1.0f);
+    CHECK(dot(float2(3, 4), float2(1, 2)) == 11);
     CHECK(addsat((uchar)200, (uchar)100) == 255 && subsat((short)-30000, (short)9000) == -32768);
-    CHECK(madsat(-65536, 65536, 1) == -0x7fffffff - 1 && mulhi(-1L, 5L) == -1 && rhadd(-3, 0) == -1);
+    CHECK(madsat(-65536, 65536, 1) == -0x7fffffff - 1 && mulhi(-1L, 5L) == -1);
+    CHECK(rhadd(-3, 0) == -1);
     CHECK(clz((ushort)1) == 15 && ctz(0u) == 32 && rotate((uchar)0x81, (uchar)1) == 3);
     CHECK(as_type<ushort>(half(1.5f)) == 0x3e00 && as_type<uint2>(1UL << 32).y == 1);
     CHECK(as_type<ushort>(bfloat(1.00390625f)) == 0x3f80 && bfloat(3.0f) * 2 == 6.0f);
@@ -31,7 +33,8 @@ kernel void numbers(device int *out, device float *memory, uint i [[thread_posit
     ((device packed_float3 *)memory)[1] = float3(1, 2, 3);
     ((device Pair *)memory)[4] = Pair{primes[3], memory[5]};
     Pair pair = ((device Pair *)memory)[4];
-    CHECK(pair.local == 7 && pair.global == 3 && float3(((device packed_float3 *)memory)[1]).y == 2);
+    CHECK(pair.local == 7 && pair.global == 3);
+    CHECK(float3(((device packed_float3 *)memory)[1]).y == 2);
 }
 
 kernel void sharing(device int *out, device atomic_float *total,

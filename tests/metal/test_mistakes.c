@@ -10,7 +10,6 @@
 
 #include "metal/rig.h"
 
-extern char **environ;
 SEL sel_registerName(const char *name);
 
 /* What a mistake starts from: a pool, a command buffer, and a buffer of 4096 bytes. */

@@ -105,6 +105,12 @@ static void *raise_flag_in_the_end(void *argument) {
 /* The kernel spins until the host lets it go, so the rest can finish only beside it. */
 static void other_streams_and_uploads_overlap_a_running_kernel(void **state) {
     fixture *t = *state;
+#ifdef __APPLE__
+    if (strcmp(quoin_device_describe(t->device)->backend, "metal") == 0) {
+        print_message("skipped, as Metal need not show a host's write to a running kernel\n");
+        skip();
+    }
+#endif
     enum { LARGE = 40 << 20, PAGE = 64 << 10 };
     kernels k = given_kernels(t);
     quoin_kernel *hold = given_kernel(t, "runtime/kernels.cl", "hold");

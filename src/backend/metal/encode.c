@@ -138,8 +138,8 @@ static uint64_t dynamic_local_bytes(const quoin_dispatch *dispatch) {
 }
 
 /* Metal answers each of these mistakes by aborting, or by skipping the dispatch in silence. */
-quoin_error *quoin_metal_check_dispatch(void *opaque, const quoin_dispatch *dispatch) {
-    const quoin_metal_device *device = opaque;
+quoin_error *quoin_metal_check_dispatch(void *opaque_device, const quoin_dispatch *dispatch) {
+    const quoin_metal_device *device = opaque_device;
     const quoin_metal_pipeline *pipeline = dispatch->pipeline->native;
     const uint32_t *size = dispatch->group_size;
     uint64_t threads = (uint64_t)size[0] * size[1] * size[2];

@@ -185,9 +185,9 @@ static quoin_error *load(quoin_metal_device *device, const quoin_pipeline_desc *
     return error;
 }
 
-quoin_error *quoin_metal_pipeline_load(void *opaque, const quoin_pipeline_desc *desc,
+quoin_error *quoin_metal_pipeline_load(void *opaque_device, const quoin_pipeline_desc *desc,
                                        const void *binary, size_t size, quoin_pipeline *pipeline) {
-    quoin_metal_device *device = opaque;
+    quoin_metal_device *device = opaque_device;
     if (desc->manifest && desc->manifest->local_bytes > device->max_local_bytes)
         return quoin_error_create(QUOIN_RESOURCE_LIMIT,
                                   "the kernel needs %" PRIu64

@@ -111,8 +111,8 @@ static void add_completion_handler(quoin_metal_queue *queue, id commands, uint64
     SEND_WITH(commands, commands_on_completion, &block.head);
 }
 
-bool quoin_metal_wait(void *opaque, uint64_t serial, uint64_t deadline_ns, bool urgent) {
-    quoin_metal_queue *queue = opaque;
+bool quoin_metal_wait(void *opaque_queue, uint64_t serial, uint64_t deadline_ns, bool urgent) {
+    quoin_metal_queue *queue = opaque_queue;
     if (has_completed(queue, serial) || deadline_ns == 0)
         return has_completed(queue, serial);
     if (urgent) {
@@ -157,8 +157,8 @@ static quoin_error *commit(quoin_metal_queue *queue, quoin_batch *batch) {
     return NULL;
 }
 
-void quoin_metal_submit(void *opaque, quoin_batch *batch) {
-    quoin_metal_queue *queue = opaque;
+void quoin_metal_submit(void *opaque_queue, quoin_batch *batch) {
+    quoin_metal_queue *queue = opaque_queue;
     uint64_t serial = batch->serial;
     if (serial > MAX_PENDING)
         quoin_metal_wait(queue, serial - MAX_PENDING, QUOIN_NEVER, false);
@@ -256,8 +256,8 @@ quoin_error *quoin_metal_probe_queues(quoin_metal_device *device) {
 }
 
 /* Command buffers keep the old native queue alive for as long as they need it. */
-quoin_error *quoin_metal_queue_reset(void *opaque) {
-    quoin_metal_queue *queue = opaque;
+quoin_error *quoin_metal_queue_reset(void *opaque_queue) {
+    quoin_metal_queue *queue = opaque_queue;
     void *pool = quoin_metal.pool_push();
     id fresh = new_native_queue(queue->device);
     if (fresh) {
@@ -274,8 +274,8 @@ quoin_error *quoin_metal_queue_reset(void *opaque) {
     return fresh ? NULL : quoin_error_create(QUOIN_RESOURCE_LIMIT, "Metal gave no command queue");
 }
 
-quoin_error *quoin_metal_queue_create(void *opaque, const char *label, void **out) {
-    quoin_metal_device *device = opaque;
+quoin_error *quoin_metal_queue_create(void *opaque_device, const char *label, void **out_queue) {
+    quoin_metal_device *device = opaque_device;
     quoin_metal_queue *queue = quoin_alloc_zeroed(1, sizeof *queue);
     if (!queue)
         return quoin_error_no_memory();
@@ -304,12 +304,12 @@ quoin_error *quoin_metal_queue_create(void *opaque, const char *label, void **ou
     if (error)
         quoin_metal_queue_destroy(queue);
     else
-        *out = queue;
+        *out_queue = queue;
     return error;
 }
 
-void quoin_metal_queue_destroy(void *opaque) {
-    quoin_metal_queue *queue = opaque;
+void quoin_metal_queue_destroy(void *opaque_queue) {
+    quoin_metal_queue *queue = opaque_queue;
     /* Taking the lock also waits for the last handler to let go of the queue. */
     pthread_mutex_lock(&queue->device->lock);
     quoin_metal_queue **link = &queue->device->queues;
@@ -328,8 +328,8 @@ void quoin_metal_queue_destroy(void *opaque) {
     quoin_free(queue);
 }
 
-void *quoin_metal_queue_native(void *opaque) {
-    quoin_metal_queue *queue = opaque;
+void *quoin_metal_queue_native(void *opaque_queue) {
+    quoin_metal_queue *queue = opaque_queue;
     pthread_mutex_lock(&queue->device->lock);
     id native = queue->native;
     pthread_mutex_unlock(&queue->device->lock);

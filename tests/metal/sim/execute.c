@@ -22,7 +22,6 @@ enum {
     OPTIMIZE_AFTER_NS = 150000000,
     GARBAGE = 0xa5
 };
-#define WATCHDOG_SIGNAL (SIGRTMIN + 5)
 
 typedef enum fiber_state { IDLE, RUNNABLE, IN_EXCHANGE, AT_LOOP, AT_BARRIER } fiber_state;
 
@@ -290,24 +289,25 @@ static void abandon(void) {
 
 static void on_signal(int number, siginfo_t *info, void *context) {
     executor *e = current;
-    if (e && number == WATCHDOG_SIGNAL)
+    bool is_watchdog = info->si_code == SI_TIMER;
+    if (e && is_watchdog)
         e->error_code = SIM_ERROR_TIMEOUT;
     if (e && e->running) {
-        if (number != WATCHDOG_SIGNAL)
+        if (!is_watchdog)
             e->error_code = SIM_ERROR_PAGE_FAULT;
         greg_t *registers = ((ucontext_t *)context)->uc_mcontext.gregs;
         registers[REG_RSP] = (greg_t)(e->running->stack + STACK_BYTES - sizeof(void *));
         registers[REG_RIP] = (greg_t)abandon;
-    } else if (number != WATCHDOG_SIGNAL && (displaced[number].sa_flags & SA_SIGINFO)) {
+    } else if (!is_watchdog && (displaced[number].sa_flags & SA_SIGINFO)) {
         displaced[number].sa_sigaction(number, info, context);
-    } else if (number != WATCHDOG_SIGNAL) {
+    } else if (!is_watchdog) {
         sigaction(number, &displaced[number], NULL); /* the access repeats, and goes there */
     }
 }
 
 /* Test frameworks set their own handlers again and again, so this is done for each dispatch. */
 static void catch_signals(void) {
-    const int numbers[] = {SIGSEGV, SIGBUS, WATCHDOG_SIGNAL};
+    const int numbers[] = {SIGSEGV, SIGBUS};
     sigset_t open;
     sigemptyset(&open);
     for (size_t i = 0; i < QUOIN_COUNT(numbers); i++) {
@@ -321,9 +321,10 @@ static void catch_signals(void) {
     pthread_sigmask(SIG_UNBLOCK, &open, NULL);
 }
 
+/* It raises a fault's signal, because ThreadSanitizer holds back all others. */
 static bool start_watchdog(timer_t *timer) {
     unsigned ms = sim.watchdog_ms;
-    struct sigevent event = {.sigev_notify = SIGEV_THREAD_ID, .sigev_signo = WATCHDOG_SIGNAL};
+    struct sigevent event = {.sigev_notify = SIGEV_THREAD_ID, .sigev_signo = SIGBUS};
     event._sigev_un._tid = ms ? gettid() : 0;
     if (!ms || timer_create(CLOCK_THREAD_CPUTIME_ID, &event, timer) != 0)
         return false;

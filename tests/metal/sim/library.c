@@ -227,11 +227,11 @@ static uint64_t lay_out_statics(sim_pipeline *pipeline) {
     return quoin_align_up(total, 16);
 }
 
-void *sim_new_pipeline(void *device, SEL cmd, void *object, uint64_t options, void **reflection,
-                       void **error) {
+void *sim_new_pipeline(void *device, SEL cmd, void *any_function, uint64_t options,
+                       void **reflection, void **error) {
     (void)device, (void)cmd;
     sim_function *function =
-        sim_expect(object, &function_class, "newComputePipelineStateWithFunction:");
+        sim_expect(any_function, &function_class, "newComputePipelineStateWithFunction:");
     void *module = function->library->module;
     sim_pipeline *pipeline = sim_create(&sim_pipeline_class);
     pipeline->library = sim_hold(function->library);

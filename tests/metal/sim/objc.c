@@ -66,10 +66,10 @@ void *sim_hold(void *object) {
     return object;
 }
 
-void sim_drop(void *opaque) {
+void sim_drop(void *any_object) {
     static void *_Atomic dead[QUARANTINE];
     static _Atomic size_t deaths;
-    sim_object *object = opaque;
+    sim_object *object = any_object;
     if (!object || --object->references > 0)
         return;
     if (object->class->destroy)
@@ -78,8 +78,8 @@ void sim_drop(void *opaque) {
     free(atomic_exchange(&dead[deaths++ % QUARANTINE], object));
 }
 
-void *sim_give(void *opaque) {
-    sim_object *object = opaque;
+void *sim_give(void *any_object) {
+    sim_object *object = any_object;
     if (object) {
         object->owned++;
         count_owned(object->class, 1);
@@ -87,8 +87,8 @@ void *sim_give(void *opaque) {
     return object;
 }
 
-void *sim_expect(void *opaque, const sim_class *class, const char *selector) {
-    sim_object *object = opaque;
+void *sim_expect(void *any_object, const sim_class *class, const char *selector) {
+    sim_object *object = any_object;
     SIM_REQUIRE(object, "%s was given nil for its %s", selector, class->name);
     SIM_REQUIRE(object->references > 0, "%s was given a deallocated %s", selector,
                 object->class->name);

@@ -227,14 +227,14 @@ typedef struct sim_commands {
 
 void *sim_new_queue(void *device, SEL cmd, uint64_t capacity);
 void *sim_new_event(void);
-void sim_append(sim_commands *commands, sim_command command);
-void sim_keep(sim_commands *commands, void *object); /* until it completes */
-void sim_require_between_encoders(const sim_commands *commands, const char *selector);
+void sim_append(sim_commands *self, sim_command command);
+void sim_keep(sim_commands *self, void *object); /* until it completes */
+void sim_require_between_encoders(const sim_commands *self, const char *selector);
 void *sim_compute_encoder(sim_commands *commands);
 void *sim_blit_encoder(sim_commands *commands);
 uint64_t sim_now_ns(void);
 
-/* Gives 0 or an MTLCommandBufferError. */
-int sim_execute(const sim_command *dispatch);
+/* Runs a dispatch. Gives 0 or an MTLCommandBufferError. */
+int sim_execute(const sim_command *command);
 
 #endif
