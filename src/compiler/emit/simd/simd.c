@@ -68,7 +68,8 @@ static void begin_function(quoin_simd *e, const quoin_ir_function *function, nee
     e->shapes = quoin_shapes_find(e->context, function, e->plane);
     e->nodes = QUOIN_NEW_ARRAY(arena, quoin_simd_node, function->node_count + 1);
     e->head = e->body = (quoin_text){.arena = arena};
-    e->depth = 1;
+    memset(e->constants, 0, sizeof e->constants);
+e->depth = 1;
     needed->access_lanes = 1;
     survey(e, &function->body, needed);
     quoin_text_format(&e->head, "  char image[%u] __attribute__((aligned(%u)));\n",

@@ -58,6 +58,11 @@ typedef struct quoin_simd_root {
     bool is_mixed;    /* its accesses differ in element size */
 } quoin_simd_root;
 
+typedef struct quoin_simd_constant {
+    struct quoin_simd_constant *next;
+    const char *name;
+} quoin_simd_constant;
+
 /* An enclosing LOOP or BLOCK. */
 typedef struct quoin_simd_target {
     const struct quoin_simd_target *outer;
@@ -78,7 +83,8 @@ typedef struct quoin_simd {
     const quoin_shape *shapes;
     quoin_simd_node *nodes;
     quoin_text head, body; /* head: declarations for the whole function */
-    quoin_simd_scope *scope;
+    quoin_simd_constant *constants[251]; /* the vectors in head, hashed */
+ quoin_simd_scope *scope;
     uint32_t depth, next_id;
     bool scatters; /* some store has lanes that are far apart */
     quoin_simd_mask *mask;

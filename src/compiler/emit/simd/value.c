@@ -1,3 +1,5 @@
+#include <string.h>
+
 #include "compiler/emit/simd/simd.h"
 
 enum { MAX_INDENT = 24 };
@@ -141,13 +143,27 @@ static void derive_pieces(quoin_simd *e, const quoin_ir_node *node) {
     }
 }
 
+/* Declared once for the function: the C compiler is slow to read vector literals. */
+static const char *constant_vector(quoin_simd *e, const quoin_ir_node *node, const char *bits) {
+    const char *type = quoin_simd_vector_type(node->type), *name = TEXT("c%s_%s", type, bits);
+    quoin_simd_constant **link = &e->constants[node->immediate % QUOIN_COUNT(e->constants)];
+    while (*link && strcmp((*link)->name, name) != 0)
+        link = &(*link)->next;
+    if (!*link) {
+        *link = QUOIN_NEW(&e->context->arena, quoin_simd_constant);
+        (*link)->name = name;
+        quoin_text_format(&e->head, "  const %s %s = (%s)SPLAT_%s(%s);\n", type, name, type,
+                          quoin_simd_is_wide(node->type) ? "VL" : "VI", bits);
+    }
+    return name;
+}
+
 const char *quoin_simd_piece(quoin_simd *e, const quoin_ir_node *node, uint32_t piece) {
     if (quoin_ir_is_const(node)) {
         const char *bits = integer_literal(e, node->type, node->immediate);
         if (node->type == QUOIN_IR_BOOL)
             return TEXT("SPLAT_M(%s)", bits);
-        return TEXT("((%s)SPLAT_%s(%s))", quoin_simd_vector_type(node->type),
-                    quoin_simd_is_wide(node->type) ? "VL" : "VI", bits);
+        return constant_vector(e, node, bits);
     }
     if (!is_open(e->nodes[node->id].pieces_scope))
         derive_pieces(e, node);
