@@ -15,7 +15,7 @@
     X(hadd((uint)a, (uint)b), ((ulong)(uint)a + (uint)b) >> 1) \
     X(mul_hi((int)a, (int)b), (long)(int)a * (int)b >> 32) \
     X(mad24((uint)a & 0xfff, (uint)b & 0xfff, 5u), (a & 0xfff) * (b & 0xfff) + 5) \
-    X(rotate((uint)a, (uint)b), (uint)((uint)a * 0x100000001 << (b & 31) >> 32)) \
+    X(rotate((uint)a, (uint)b), (uint)((uint)a * 0x100000001UL << (b & 31) >> 32)) \
     X(popcount(a), __builtin_popcountl(a)) \
     X(clz((uint)a), (uint)a ? __builtin_clz((uint)a) : 32) \
     X(upsample((ushort)a, (ushort)b), (a & 0xffff) << 16 | (b & 0xffff)) \
