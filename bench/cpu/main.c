@@ -29,6 +29,7 @@ static const char *const cold_names[] = {"saxpy", "black_scholes", "sgemm", "flu
 /* Seconds; 0 where nothing was measured. */
 typedef struct figures {
     double launch[MAX_WORKLOADS], cold[MAX_WORKLOADS];
+    double first; /* the cold time of a process's first program */
     char tuning[MAX_WORKLOADS][TEXT_BYTES];
 } figures;
 
@@ -106,24 +107,30 @@ static double measure(const library *with, const workload *work, unsigned tuning
     return time_launches(with, work, !(tuning & ANY_GROUP));
 }
 
+static double cold_seconds(const library *with, const workload *work) {
+    const char *source = source_for(work, 0, 1e9 * now_seconds());
+    with->load(work);
+    double start = now_seconds();
+    with->build(work, source, options_for(0));
+    with->run(work, true, 1);
+    return now_seconds() - start;
+}
+
 static void measure_cold(const library *with, figures *best) {
+    keep_least(&best->first, cold_seconds(with, workload_find(cold_names[0])));
     for (size_t i = 0; i < sizeof cold_names / sizeof *cold_names; i++) {
         size_t w = index_of(cold_names[i]);
-        for (int round = 0; chosen[w] && round < COLD_ROUNDS; round++) {
-            const char *source = source_for(&workloads[w], 0, 1e9 * now_seconds());
-            with->load(&workloads[w]);
-            double start = now_seconds();
-            with->build(&workloads[w], source, options_for(0));
-            with->run(&workloads[w], true, 1);
-            keep_least(&best->cold[w], now_seconds() - start);
-        }
+        for (int round = 0; chosen[w] && round < COLD_ROUNDS; round++)
+            keep_least(&best->cold[w], cold_seconds(with, &workloads[w]));
     }
 }
 
 static void measure_quoin(figures *best, bool is_first) {
     const char *description = quoin_library.open();
-    if (is_first)
+    if (is_first) {
         printf("Quoin on %s\n", description);
+        measure_cold(&quoin_library, best);
+    }
     for (size_t w = 0; w < workload_count; w++) {
         if (!chosen[w])
             continue;
@@ -131,8 +138,6 @@ static void measure_quoin(figures *best, bool is_first) {
             quoin_results[w] = allocate(4 * workloads[w].buffers[0].words);
         keep_least(&best->launch[w], measure(&quoin_library, &workloads[w], 0, quoin_results[w]));
     }
-    if (is_first)
-        measure_cold(&quoin_library, best);
     quoin_library.close();
 }
 
@@ -187,11 +192,11 @@ static void measure_pocl(const char *installation, const struct setting *setting
                  *setting->affinity == '1' ? ", pinned" : "");
         printf("%s\n", name);
         fflush(stdout);
+        if (setting == settings)
+            measure_cold(&pocl_library, best);
         for (size_t w = 0; w < workload_count; w++)
             if (chosen[w])
                 tune_pocl(w, name, best);
-        if (setting == settings)
-            measure_cold(&pocl_library, best);
         pocl_library.close();
         _exit(0);
     }
@@ -259,6 +264,8 @@ static void report_launches(const figures *ours, const figures *theirs) {
 static void report_cold(const figures *ours, const figures *theirs) {
     printf("\n%-14s %10s %10s %7s %12s %13s\n", "cold, ms", "Quoin", "PoCL", "ratio", "translation",
            "over the rest");
+    printf("%-14s %10.1f %10.1f %7.2f\n", "first program", 1e3 * ours->first, 1e3 * theirs->first,
+           theirs->first / ours->first);
     for (size_t w = 0; w < workload_count; w++) {
         if (ours->cold[w] <= 0)
             continue;

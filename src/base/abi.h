@@ -130,6 +130,10 @@ enum {
 typedef void quoin_abi_cpu_entry(const void *arguments, uint64_t first, uint64_t end,
                                  void *scratch);
 
+/* CPU: a uint64_t beside the entry point, with the emitter's estimate of the stack that it needs.
+ */
+#define QUOIN_ABI_CPU_STACK "quoin_stack_bytes"
+
 /* ---- The manifest ---- */
 
 typedef enum quoin_abi_kind {

@@ -19,6 +19,7 @@ typedef struct quoin_cpu_device {
 typedef struct quoin_cpu_pipeline {
     void *library;
     quoin_abi_cpu_entry *entry;
+    uint64_t stack_bytes;
     quoin_cpu_pace pace;
 } quoin_cpu_pipeline;
 

@@ -2,8 +2,8 @@
 #include "backend/cpu/cpu.h"
 #include "base/alloc.h"
 
-/* A waiter's stack is of unknown size, so it runs only kernels with few private arrays. */
-enum { WAITER_PRIVATE_BYTES = 512 };
+/* A waiter's stack is of unknown size, so it runs only kernels that need little. */
+enum { WAITER_STACK_BYTES = 24 << 10 };
 
 typedef struct timing {
     struct timing *next;
@@ -109,7 +109,8 @@ static bool waiter_can_run(const quoin_batch *batch) {
     for (size_t i = 0; i < batch->command_count; i++) {
         const quoin_command *command = &batch->commands[i];
         if (command->kind == QUOIN_COMMAND_DISPATCH &&
-            command->dispatch.pipeline->manifest->private_bytes > WAITER_PRIVATE_BYTES)
+            ((const quoin_cpu_pipeline *)command->dispatch.pipeline->native)->stack_bytes >
+                WAITER_STACK_BYTES)
             return false;
     }
     return true;

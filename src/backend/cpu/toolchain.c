@@ -63,6 +63,19 @@ static const char *const isa_flags[][MAX_ISA_FLAGS] = {
                           "-mbmi", "-mbmi2", "-mtune=skylake-avx512", "-mprefer-vector-width=512"},
 };
 
+/* The x86 paths call no math library and leave nothing to vectorise, which saves compile time. */
+static const char *const x86_flags[MAX_ISA_FLAGS] = {
+    "-fno-tree-vectorize",
+    "-fno-gcse",
+    "-fno-schedule-insns2",
+#ifdef __linux__
+    "-nostdlib",
+#endif
+};
+static const char *const portable_flags[] = {"-lm", NULL};
+/* Builtins are no stable interface, and optimisers have bugs: a second attempt avoids both. */
+static const char *const cautious_flags[] = {"-DGENERIC", "-O1", "-lm", NULL};
+
 /* ---- Finding the compiler ---- */
 
 static bool is_program(const char *path) {
@@ -212,6 +225,7 @@ static int spawn(const char *const *words, char **variables, const char *log, pi
 typedef struct compilation {
     const quoin_cpu_device *device;
     const char *source;
+    const char *const *last_flags;
     quoin_text *binary;
 } compilation;
 
@@ -222,15 +236,18 @@ static quoin_error *compile_in(const workspace *space, void *context) {
         return error;
 
     const char *compiler = job->device->compiler;
-    const char *const files[] = {space->source, "-o", space->object, "-lm"};
-    const char *words[QUOIN_COUNT(common_flags) + MAX_ISA_FLAGS + QUOIN_COUNT(files) + 2] = {0};
+    const char *const files[] = {space->source, "-o", space->object};
+    const char *words[QUOIN_COUNT(common_flags) + 2 * MAX_ISA_FLAGS + QUOIN_COUNT(files) + 2] = {0};
     size_t count = 0;
     words[count++] = compiler;
     for (size_t i = 0; i < QUOIN_COUNT(common_flags); i++)
         words[count++] = common_flags[i];
     for (const char *const *flag = isa_flags[job->device->isa]; *flag; flag++)
         words[count++] = *flag;
-    memcpy(&words[count], files, sizeof files);
+    for (size_t i = 0; i < QUOIN_COUNT(files); i++)
+        words[count++] = files[i];
+    for (const char *const *flag = job->last_flags; *flag; flag++)
+        words[count++] = *flag;
 
     pid_t child = 0;
     char temporary[sizeof space->source];
@@ -270,7 +287,14 @@ quoin_error *quoin_cpu_compile(void *native, const quoin_pipeline_desc *desc, co
         return quoin_error_create(QUOIN_UNSUPPORTED, "the CPU takes no native source");
     if (!device->compiler)
         return quoin_error_retain(device->no_compiler);
-    return in_workspace(compile_in, &(compilation){device, source, binary});
+    compilation job = {device, source,
+                       device->isa == QUOIN_ISA_PORTABLE ? portable_flags : x86_flags, binary};
+    quoin_error *error = in_workspace(compile_in, &job);
+    if (quoin_error_code(error) != QUOIN_COMPILE_FAILED)
+        return error;
+    quoin_error_release(error);
+    job.last_flags = cautious_flags;
+    return in_workspace(compile_in, &job);
 }
 
 /* ---- Loading ---- */
@@ -307,6 +331,8 @@ quoin_error *quoin_cpu_load(void *native, const quoin_pipeline_desc *desc, const
                       : quoin_error_create(QUOIN_COMPILE_FAILED,
                                            "the compiled kernel has no function '%s'", desc->entry);
     }
+    const uint64_t *stack_bytes = dlsym(job.library, QUOIN_ABI_CPU_STACK);
+    loaded->stack_bytes = stack_bytes ? *stack_bytes : 0;
     loaded->library = job.library;
     memcpy(&loaded->entry, &symbol, sizeof symbol);
     *pipeline = (quoin_pipeline){.native = loaded,

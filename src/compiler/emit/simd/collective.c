@@ -108,6 +108,7 @@ static void write_shuffle(quoin_simd *e, const quoin_ir_node *node) {
 static void declare_tile(quoin_simd *e, const quoin_ir_node *node) {
     LINE("TILE s%u;", node->id);
     e->nodes[node->id].scalar_scope = e->scope;
+    e->stack_bytes += QUOIN_SIMD_TILE_BYTES;
 }
 
 static void write_tile_access(quoin_simd *e, const quoin_ir_node *node) {

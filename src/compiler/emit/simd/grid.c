@@ -9,19 +9,20 @@
 
 enum {
     /* A wider plane hides latency, but multiplies the C compiler's work: at most this many
-     * statements, unless one register or a sub-group needs more. */
+     * statements (twice that with a loop), unless one register or a sub-group needs more. */
     STATEMENT_BUDGET = 1600,
     MAX_REGISTERS_PER_VALUE = 4
 };
 
 typedef struct survey {
     uint32_t weight;
-    bool needs_sub_groups, sees_groups;
+    bool has_loop, needs_sub_groups, sees_groups;
 } survey;
 
 static void survey_block(survey *s, const quoin_ir_block *block) {
     QUOIN_IR_EACH (node, block) {
         s->weight += quoin_ir_is_access(node) ? 4u * node->access.lanes : 1;
+        s->has_loop |= node->op == QUOIN_OP_LOOP;
         if (node->op == QUOIN_OP_LANE || node->op == QUOIN_OP_SUB_GROUP_ID ||
             (quoin_ir_has(node, QUOIN_IR_TOGETHER) && node->op != QUOIN_OP_BARRIER))
             s->needs_sub_groups = true;
@@ -57,9 +58,10 @@ void quoin_simd_choose_plane(quoin_simd *e) {
             e->lanes = 8;
         is_linear = s.sees_groups && rows > 1 && size[0] <= e->lanes / 2;
         uint32_t items = is_linear ? size[0] * rows : size[0];
-        while (width > e->lanes && (width / e->lanes > MAX_REGISTERS_PER_VALUE ||
-                                    width / e->lanes * s.weight > STATEMENT_BUDGET ||
-                                    (s.sees_groups && items % width != 0 && items < 4 * width)))
+        while (width > e->lanes &&
+               (width / e->lanes > MAX_REGISTERS_PER_VALUE ||
+                width / e->lanes * s.weight > (s.has_loop ? 2 : 1) * STATEMENT_BUDGET ||
+                (s.sees_groups && items % width != 0 && items < 4 * width)))
             width /= 2;
     }
     e->plane = (quoin_plane){is_linear ? QUOIN_PLANE_LINEAR : QUOIN_PLANE_ROW, width, size[0]};

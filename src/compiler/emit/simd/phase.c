@@ -11,7 +11,7 @@
 #include "compiler/emit/simd/simd.h"
 #include "compiler/ir/build.h"
 
-enum { MAX_RECIPE_COST = 24, TILE_BYTES = 1024 };
+enum { MAX_RECIPE_COST = 24 };
 
 typedef QUOIN_LIST(const quoin_ir_node *) node_list;
 
@@ -82,7 +82,7 @@ static bool is_shared(const quoin_simd *e, const quoin_ir_node *node) {
 static uint32_t slot_bytes(const quoin_simd *e, const quoin_ir_node *node) {
     if (quoin_simd_kind(e, node) == QUOIN_SHAPE_VARYING)
         return quoin_simd_piece_count(e, node->type) * e->lanes * 4;
-    return quoin_ir_is_tile(node->type) ? TILE_BYTES : 8;
+    return quoin_ir_is_tile(node->type) ? QUOIN_SIMD_TILE_BYTES : 8;
 }
 
 static void mark_kept(quoin_simd *e, const quoin_ir_node *node) {

@@ -69,11 +69,13 @@ static void begin_function(quoin_simd *e, const quoin_ir_function *function, nee
     e->nodes = QUOIN_NEW_ARRAY(arena, quoin_simd_node, function->node_count + 1);
     e->head = e->body = (quoin_text){.arena = arena};
     memset(e->constants, 0, sizeof e->constants);
-e->depth = 1;
+    e->depth = 1;
     needed->access_lanes = 1;
     survey(e, &function->body, needed);
-    quoin_text_format(&e->head, "  char image[%u] __attribute__((aligned(%u)));\n",
-                      needed->access_lanes * e->plane.width * MAX_ELEMENT_BYTES, e->lanes * 4);
+    uint32_t image_bytes = needed->access_lanes * e->plane.width * MAX_ELEMENT_BYTES;
+    e->stack_bytes += image_bytes;
+    quoin_text_format(&e->head, "  char image[%u] __attribute__((aligned(%u)));\n", image_bytes,
+                      e->lanes * 4);
     OPEN("{");
 }
 
@@ -173,10 +175,10 @@ static void write_entry(quoin_simd *e, needs *needed, quoin_text *out) {
         declare_root(e, program->roots.items[i]);
     quoin_text_format(
         out,
-        "\n__attribute__((visibility(\"default\")))\nvoid " QUOIN_ABI_ENTRY
+        "\nconst u64 " QUOIN_ABI_CPU_STACK " = %" PRIu64 ";\n\nvoid " QUOIN_ABI_ENTRY
         "(const char *restrict arguments, u64 first, u64 end, char *restrict scratch) {\n"
         "  char *const record = (char *)%s;\n",
-        argument_word(e, offsetof(quoin_abi_header, fault)));
+        e->stack_bytes, argument_word(e, offsetof(quoin_abi_header, fault)));
     end_function(e, out);
 }
 

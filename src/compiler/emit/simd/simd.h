@@ -16,7 +16,7 @@
 
 #include "compiler/emit/simd/shape.h"
 
-enum { QUOIN_SIMD_MAX_WIDTH = 32, QUOIN_SIMD_MAX_PIECES = 16 };
+enum { QUOIN_SIMD_MAX_WIDTH = 32, QUOIN_SIMD_MAX_PIECES = 16, QUOIN_SIMD_TILE_BYTES = 1024 };
 
 typedef struct quoin_simd_scope {
     struct quoin_simd_scope *outer;
@@ -75,16 +75,17 @@ typedef struct quoin_simd {
     uint32_t lanes; /* of 32 bits in a register */
     quoin_simd_root *roots;
     uint64_t scratch_bytes;
-    quoin_text helpers; /* instances of the prelude's FETCH */
+    uint64_t stack_bytes; /* if every array and tile, and half of the values, had a place there */
+    quoin_text helpers;   /* instances of the prelude's FETCH */
 
     /* The function being written. */
     quoin_plane plane;
     uint32_t plane_count; /* in a group */
     const quoin_shape *shapes;
     quoin_simd_node *nodes;
-    quoin_text head, body; /* head: declarations for the whole function */
+    quoin_text head, body;               /* head: declarations for the whole function */
     quoin_simd_constant *constants[251]; /* the vectors in head, hashed */
- quoin_simd_scope *scope;
+    quoin_simd_scope *scope;
     uint32_t depth, next_id;
     bool scatters; /* some store has lanes that are far apart */
     quoin_simd_mask *mask;

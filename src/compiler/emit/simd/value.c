@@ -65,6 +65,7 @@ const char *quoin_simd_vector_type(quoin_ir_type type) {
 void quoin_simd_define_scalar(quoin_simd *e, const quoin_ir_node *node, const char *value) {
     LINE("%s s%u = %s;", quoin_simd_scalar_type(node->type), node->id, value);
     e->nodes[node->id].scalar_scope = e->scope;
+    e->stack_bytes += quoin_ir_is_tile(node->type) ? 2 * QUOIN_SIMD_TILE_BYTES : 4;
 }
 
 void quoin_simd_define_bits(quoin_simd *e, const quoin_ir_node *node, const char *value) {
@@ -76,6 +77,7 @@ void quoin_simd_define_piece(quoin_simd *e, const quoin_ir_node *node, uint32_t 
                              const char *value) {
     LINE("%s v%u_%u = %s;", quoin_simd_vector_type(node->type), node->id, piece, value);
     e->nodes[node->id].pieces_scope = e->scope;
+    e->stack_bytes += 2 * e->lanes;
 }
 
 void quoin_simd_define_from_array(quoin_simd *e, const quoin_ir_node *node, const char *array) {
@@ -190,6 +192,7 @@ const char *quoin_simd_bits(quoin_simd *e, const quoin_ir_node *node) {
 const char *quoin_simd_array(quoin_simd *e, const quoin_ir_node *node) {
     const char *name = TEXT("t%u", e->next_id++);
     LINE("%s %s[%u];", quoin_simd_scalar_type(node->type), name, e->plane.width);
+    e->stack_bytes += e->plane.width * quoin_ir_type_bits(node->type) / 8;
     for (uint32_t k = 0; k < quoin_simd_piece_count(e, node->type); k++)
         LINE("STORE4((UV *)%s + %u, %s);", name, k, quoin_simd_piece(e, node, k));
     return name;
