@@ -66,6 +66,8 @@ float max4(float4 v) {
     return fmax(fmax(v.x, v.y), fmax(v.z, v.w));
 }
 
+#ifdef cl_khr_subgroups
+
 /* Every work-item gets the result. Each call needs its own SUB_GROUPS floats. */
 float group_sum(float value, local float *parts) {
     value = sub_group_reduce_add(value);
@@ -82,3 +84,5 @@ float group_max(float value, local float *parts) {
     barrier(CLK_LOCAL_MEM_FENCE);
     return max4(fmax(vload4(0, parts), vload4(1, parts)));
 }
+
+#endif

@@ -11,6 +11,13 @@ static quoin_buffer *given_many_words(fixture *t) {
     return given_buffer(t, NULL, 1 << 18);
 }
 
+static void given_device_times(fixture *t) {
+    if (strstr(quoin_device_describe(t->device)->description, "Paravirtual")) {
+        print_message("skipped, as a virtual GPU need not give times\n");
+        skip();
+    }
+}
+
 static void an_empty_window_is_zero(void **state) {
     fixture *t = *state;
     when_set(t->stream, given_kernels(t), given_words(t, "x", 0), 1);
@@ -21,6 +28,7 @@ static void an_empty_window_is_zero(void **state) {
 
 static void nested_windows_each_see_their_own_work(void **state) {
     fixture *t = *state;
+    given_device_times(t);
     kernels k = given_kernels(t);
     quoin_buffer *x = given_many_words(t);
     when_bumped(t->stream, k, x, 1);
@@ -42,6 +50,7 @@ static void nested_windows_each_see_their_own_work(void **state) {
 
 static void a_window_keeps_the_batches_that_another_stream_submitted(void **state) {
     fixture *t = *state;
+    given_device_times(t);
     kernels k = given_kernels(t);
     quoin_stream *other = given_stream(t, NULL);
     quoin_buffer *x = given_many_words(t);
@@ -81,6 +90,7 @@ static void a_failure_or_a_skip_spoils_the_open_windows_of_its_own_stream(void *
 
 static void markers_of_a_timed_stream_have_device_times(void **state) {
     fixture *t = *state;
+    given_device_times(t);
     kernels k = given_kernels(t);
     quoin_stream *timed = given_stream(t, &(quoin_stream_desc){.timed = true});
     quoin_buffer *x = given_many_words(t);
