@@ -29,6 +29,11 @@ typedef uint4 inputs;
 uint4 load8(const global inputs *p, uint rows, uint columns, uint row, uint column) {
     return row < rows && column < columns ? p[row * (columns / 8) + column / 8] : (uint4)0;
 }
+
+/* The same without a branch, where what lies outside the matrix does not matter. */
+uint4 load8_near(const global inputs *p, uint rows, uint columns, uint row, uint column) {
+    return p[min(row, rows - 1) * (columns / 8) + min(column / 8, columns / 8 - 1)];
+}
 #else
 typedef ushort inputs;
 
@@ -39,6 +44,8 @@ uint4 load8(const global inputs *p, uint rows, uint columns, uint row, uint colu
         bits = bits << 16 | (uint4)(p[(size_t)row * columns + at - 1], bits.xyz >> 16);
     return bits;
 }
+
+#define load8_near load8
 #endif
 
 /* A tile that crosses the edge of c goes through local memory. */
@@ -72,11 +79,20 @@ tile_matmul(global float *c, const global inputs *a, const global inputs *b, uin
 
     for (uint at = 0, stage = 0; at < k + DEPTH; at += DEPTH, stage ^= 1) {
         uint4 next_a[LOADS], next_b[LOADS];
+        if (at + DEPTH <= k) { /* rows past m and columns past n are never stored */
 #pragma unroll
-        for (uint t = 0; t < LOADS; t++) {
-            uint place = (item + t * ITEMS) * 8;
-            next_a[t] = load8(a, m, k, top + place / DEPTH, at + place % DEPTH);
-            next_b[t] = load8(b, k, n, at + place / SIDE, left + place % SIDE);
+            for (uint t = 0; t < LOADS; t++) {
+                uint place = (item + t * ITEMS) * 8;
+                next_a[t] = load8_near(a, m, k, top + place / DEPTH, at + place % DEPTH);
+                next_b[t] = load8_near(b, k, n, at + place / SIDE, left + place % SIDE);
+            }
+        } else {
+#pragma unroll
+            for (uint t = 0; t < LOADS; t++) {
+                uint place = (item + t * ITEMS) * 8;
+                next_a[t] = load8(a, m, k, top + place / DEPTH, at + place % DEPTH);
+                next_b[t] = load8(b, k, n, at + place / SIDE, left + place % SIDE);
+            }
         }
 
         if (at > 0) {

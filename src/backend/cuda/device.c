@@ -27,15 +27,16 @@ static quoin_error *cuda_count(uint32_t *count) {
 
 static quoin_error *describe(quoin_cuda_device *device) {
     quoin_backend_info *info = &device->info;
+    int version = QUOIN_MIN(device->cu->version, quoin_nvrtc_version());
     *info = (quoin_backend_info){
         .vendor = "NVIDIA",
         .preferred_group_items = 256,
         .max_bindings = QUOIN_CUDA_MAX_NATIVE_PARAMETERS,
-        .max_argument_bytes = QUOIN_CUDA_MAX_ARGUMENT_BYTES,
+        .max_argument_bytes = version >= 12010 ? QUOIN_CUDA_MAX_ARGUMENT_BYTES : 4096,
         .max_private_bytes = 128 << 10,
         .batch_commands = QUOIN_CUDA_LONGEST_CHAIN,
-        .batch_bytes = 256 << 20,
-        .in_flight_commands = 768, /* the driver blocks a stream that holds about 1,000 */
+        .batch_bytes = UINT64_C(16) << 30, /* some milliseconds of work */
+        .in_flight_commands = 768,         /* the driver blocks a stream that holds about 1,000 */
     };
     uint32_t major = 0, minor = 0, shared_bytes = 0;
     const struct {

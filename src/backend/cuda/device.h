@@ -15,7 +15,7 @@
 #include "base/os.h"
 
 enum {
-    QUOIN_CUDA_MAX_ARGUMENT_BYTES = 4096,
+    QUOIN_CUDA_MAX_ARGUMENT_BYTES = 32752, /* 4096 before CUDA 12.1 */
     QUOIN_CUDA_MAX_NATIVE_PARAMETERS = 256,
     QUOIN_CUDA_LONGEST_CHAIN = 64,
     QUOIN_CUDA_CHAINS = 32,   /* kept by each queue */
@@ -104,6 +104,8 @@ struct quoin_cuda_queue {
     quoin_cuda_chains chains;
     quoin_cuda_launch pending[QUOIN_CUDA_LONGEST_CHAIN];
     size_t pending_count;
+    _Alignas(QUOIN_ABI_BLOCK_ALIGNMENT)
+        uint8_t arguments[QUOIN_CUDA_MAX_ARGUMENT_BYTES]; /* an edited copy */
 };
 
 static inline cu_result quoin_cuda_enter(const quoin_cuda_device *device) {

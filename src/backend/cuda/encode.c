@@ -85,7 +85,7 @@ static bool reaches_its_counts(const quoin_dispatch *dispatch) {
 /* Every group reads the counts for itself, so a kernel that may change them is given a copy. */
 static quoin_error *add_with_copied_counts(quoin_cuda_queue *queue,
                                            const quoin_dispatch *dispatch) {
-    _Alignas(QUOIN_ABI_BLOCK_ALIGNMENT) uint8_t arguments[QUOIN_CUDA_MAX_ARGUMENT_BYTES];
+    uint8_t *arguments = queue->arguments;
     cu_result result =
         queue->counts ? 0 : queue->device->cu->cuMemAlloc(&queue->counts, 3 * sizeof(uint32_t));
     if (result)

@@ -34,6 +34,7 @@ typedef struct nvrtc_program nvrtc_program;
 static pthread_mutex_t loading = PTHREAD_MUTEX_INITIALIZER;
 static struct {
     bool is_loaded;
+    int version;
     char toolchain[64];
     char include_option[PATH_BYTES + 32]; /* for native source; "" if unknown */
 #define X(type, name, parameters) type(*name) parameters;
@@ -54,6 +55,7 @@ static bool adopt(const char *path) {
         dlclose(library);
         return false;
     }
+    nvrtc.version = major * 1000 + minor * 10;
     snprintf(nvrtc.toolchain, sizeof nvrtc.toolchain, "NVRTC %d.%d", major, minor);
 
     Dl_info where;
@@ -96,6 +98,10 @@ quoin_error *quoin_nvrtc_load(int driver_version) {
                               "on the library path, or under CUDA_HOME, CUDA_PATH, CONDA_PREFIX, "
                               "/usr/local/cuda or /opt/cuda",
                               driver_version / 1000, OLDEST_MAJOR);
+}
+
+int quoin_nvrtc_version(void) {
+    return nvrtc.version;
 }
 
 const char *quoin_nvrtc_toolchain(void) {

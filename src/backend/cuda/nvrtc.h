@@ -11,7 +11,8 @@
  * QUOIN_NO_DEVICE and the reason. */
 QUOIN_MUST_USE quoin_error *quoin_nvrtc_load(int driver_version);
 
-/* These two need a load that succeeded. */
+/* These need a load that succeeded. */
+int quoin_nvrtc_version(void);
 const char *quoin_nvrtc_toolchain(void);
 QUOIN_MUST_USE quoin_error *quoin_nvrtc_compile(const quoin_target *target,
                                                 const quoin_pipeline_desc *desc, const char *source,
