@@ -10,6 +10,20 @@
 
 #include <cmocka.h>
 
+/* The stack that the library must fit in. Sanitizers make frames several times larger. */
+#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
+#define SANITIZED 1
+#elif defined(__has_feature)
+#if __has_feature(address_sanitizer) || __has_feature(thread_sanitizer)
+#define SANITIZED 1
+#endif
+#endif
+#ifdef SANITIZED
+enum { SMALL_STACK_BYTES = 8 << 20 };
+#else
+enum { SMALL_STACK_BYTES = 512 << 10 };
+#endif
+
 #define assert_contains(text, part)                            \
     do {                                                       \
         const char *text_ = (text), *part_ = (part);           \

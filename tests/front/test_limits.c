@@ -5,20 +5,6 @@
 #include "compile.h"
 #include "testing.h"
 
-/* Sanitizers make frames several times larger. */
-#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
-#define SANITIZED 1
-#elif defined(__has_feature)
-#if __has_feature(address_sanitizer) || __has_feature(thread_sanitizer)
-#define SANITIZED 1
-#endif
-#endif
-#ifdef SANITIZED
-enum { STACK_BYTES = 8 << 20 };
-#else
-enum { STACK_BYTES = 512 << 10 };
-#endif
-
 #define KERNEL "int f(int a) { return a + 1; }\nkernel void k(global int *p, int x) {\n"
 
 /* The source is head, count times open, middle, count times close, and tail. In open, '#' stands
@@ -73,7 +59,7 @@ static void expect(shape s, int count, const char *limit) {
     pthread_t thread;
     void *error;
     assert_int_equal(pthread_attr_init(&attributes), 0);
-    assert_int_equal(pthread_attr_setstacksize(&attributes, STACK_BYTES), 0);
+    assert_int_equal(pthread_attr_setstacksize(&attributes, SMALL_STACK_BYTES), 0);
     assert_int_equal(pthread_create(&thread, &attributes, compile_for_all, source.data), 0);
     assert_int_equal(pthread_join(thread, &error), 0);
     pthread_attr_destroy(&attributes);

@@ -14,7 +14,7 @@ except ImportError:
     sys.exit(77)
 
 
-def main():
+def main() -> None:
     (platform,) = (p for p in cl.get_platforms() if p.name == "Quoin")
     context = cl.Context(platform.get_devices()[:1])
     queue = cl.CommandQueue(context)
@@ -30,7 +30,7 @@ def main():
     np.testing.assert_equal(cl_array.max(device_x).get(), x.max())
     exact = np.dot(x.astype(np.float64), y.astype(np.float64))
     np.testing.assert_allclose(cl_array.dot(device_x, device_y).get(), exact, rtol=1e-5)
-    InclusiveScanKernel(context, np.int32, "a + b", neutral="0")(device_counts)
+    InclusiveScanKernel(context, counts.dtype, "a + b", neutral="0")(device_counts)
     np.testing.assert_array_equal(device_counts.get(), np.cumsum(counts))
 
 

@@ -166,7 +166,7 @@ static void when_a_chain_is_compiled_on_a_small_stack(compiled *c, int length, c
     pthread_attr_t attributes;
     pthread_t thread;
     pthread_attr_init(&attributes);
-    pthread_attr_setstacksize(&attributes, 512 << 10);
+    pthread_attr_setstacksize(&attributes, SMALL_STACK_BYTES);
     assert_int_equal(pthread_create(&thread, &attributes, compile, c), 0);
     pthread_join(thread, NULL);
     pthread_attr_destroy(&attributes);

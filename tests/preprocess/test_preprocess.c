@@ -8,8 +8,6 @@
 #include "compiler/front/preprocess.h"
 #include "testing.h"
 
-enum { SMALL_STACK_BYTES = 512 << 10 };
-
 typedef struct job {
     quoin_unit_desc desc;
     const char *library; /* optional: preprocessed after the program, as a builtin */

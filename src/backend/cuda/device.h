@@ -124,12 +124,12 @@ static inline cu_address quoin_cuda_address(quoin_region region) {
 
 /* ---- queue.c ---- */
 
-quoin_error *quoin_cuda_queue_create(void *device, const char *label, void **queue);
-void quoin_cuda_queue_destroy(void *queue);
+quoin_error *quoin_cuda_queue_create(void *native, const char *label, void **out);
+void quoin_cuda_queue_destroy(void *native);
 void *quoin_cuda_queue_native(void *queue);
-void quoin_cuda_submit(void *queue, quoin_batch *batch);
+void quoin_cuda_submit(void *native, quoin_batch *batch);
 bool quoin_cuda_wait(void *queue, uint64_t serial, uint64_t deadline_ns, bool urgent);
-quoin_outcome quoin_cuda_collect(void *queue, quoin_batch *batch);
+quoin_outcome quoin_cuda_collect(void *native, quoin_batch *batch);
 
 /* ---- encode.c ---- */
 
