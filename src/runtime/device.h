@@ -65,7 +65,8 @@ struct quoin_device {
     pthread_mutex_t lock;
     pthread_cond_t changed; /* a ticket came back, or a batch finished retiring */
     uint64_t place;         /* in the log, of the latest call */
-    uint64_t launches, batches;
+    uint64_t launches;
+    atomic_uint_least64_t batches; /* the service thread also reads it without the lock */
     quoin_error *lost;
     quoin_queue *queues; /* all that it ever had; a queue is reused, and freed only at the end */
     quoin_stream *thread_streams;

@@ -146,7 +146,7 @@ void quoin_queue_submit(quoin_queue *queue) {
     queue->open = NULL;
     queue->submitted++;
     queue->commands_in_flight += batch->command_count;
-    device->batches++;
+    atomic_fetch_add_explicit(&device->batches, 1, memory_order_relaxed);
     device->ops->submit(queue->native, batch);
     quoin_log(device, QUOIN_LOG_DEBUG, "'%s' submits batch %llu: %zu commands, %zu waits",
               queue->label, (unsigned long long)batch->serial, batch->command_count,

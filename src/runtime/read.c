@@ -48,12 +48,27 @@ typedef struct download {
     void *data;
 } download;
 
-static quoin_failure *download_part(void *context, const quoin_walk *part) {
+/* The device copies each thread's next part while the thread delivers the last. */
+static quoin_failure *download_parts(quoin_ring *ring, void *context) {
     const download *job = context;
-    quoin_snapshot snapshot;
+    quoin_snapshot snapshots[2], *last = NULL;
+    quoin_failure *failure = NULL;
     quoin_device_lock(job->queue->device);
-    quoin_snapshot_take(&snapshot, job->queue, part, job->data);
-    quoin_failure *failure = finish(&snapshot);
+    do {
+        quoin_snapshot *next = NULL;
+        quoin_walk part;
+        if (!failure && quoin_ring_next(ring, &part)) {
+            next = &snapshots[last == snapshots];
+            quoin_snapshot_take(next, job->queue, &part, job->data);
+            quoin_queue_submit(job->queue);
+        }
+        quoin_failure *outcome = last ? finish(last) : NULL;
+        if (failure)
+            quoin_failure_release(outcome);
+        else
+            failure = outcome;
+        last = next;
+    } while (last);
     quoin_device_unlock(job->queue->device);
     return failure;
 }
@@ -70,7 +85,7 @@ static quoin_failure *read_staged(quoin_stream *stream, const quoin_walk *walk, 
     quoin_failure *failure;
     if (in_parts) {
         quoin_device_unlock(device);
-        failure = quoin_transfer_in_parts(walk, download_part, &(download){queue, data});
+        failure = quoin_ring_run(walk, download_parts, &(download){queue, data});
         quoin_device_lock(device);
         quoin_ticket_return(walk->storage, false);
     } else {

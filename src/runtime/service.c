@@ -3,10 +3,12 @@
  * While work comes and goes it looks once a tick, so that a launch need not pay for waking it.
  * Behind a long kernel it looks ever more rarely, and on an idle device it sleeps.
  */
+#include <time.h>
+
 #include "runtime/memory.h"
 #include "runtime/queue.h"
 
-enum { TICK_NS = 200000, LINGER_NS = 2000000, LONGEST_POLL_NS = 4000000 };
+enum { TICK_NS = 200000, LINGER_NS = 2000000, LONGEST_POLL_NS = 4000000, MAX_NAPS = 8 };
 
 static void tasks_append(quoin_task_list *list, quoin_task *task) {
     task->next = NULL;
@@ -76,6 +78,31 @@ static void run_tasks(quoin_device *device) {
     service->stirred = true;
 }
 
+/* An application that keeps submitting batches retires them too, and a look would only fight it
+ * for the lock. Naps, without the lock, until it stops or a look is overdue. */
+static void stand_back(quoin_device *device) {
+    uint64_t before, batches = atomic_load(&device->batches);
+    int naps = 0;
+    quoin_device_unlock(device);
+    do {
+        before = batches;
+        nanosleep(&(struct timespec){.tv_nsec = TICK_NS}, NULL);
+        batches = atomic_load(&device->batches);
+    } while (batches != before && ++naps < MAX_NAPS);
+    quoin_device_lock(device);
+}
+
+/* Whether a look can be put off: no other stream's batch, and no callback, depends on it. */
+static bool can_stand_back(const quoin_device *device) {
+    size_t open = 0;
+    for (const quoin_queue *queue = device->queues; queue; queue = queue->next) {
+        if (queue->first_marker)
+            return false;
+        open += queue->open != NULL;
+    }
+    return open <= 1;
+}
+
 static void finish_work(quoin_device *device) {
     for (quoin_queue *queue = device->queues; queue; queue = queue->next)
         quoin_queue_await(queue, quoin_queue_latest(queue), QUOIN_NEVER);
@@ -86,10 +113,12 @@ static void finish_work(quoin_device *device) {
 static void *serve(void *argument) {
     quoin_device *device = argument;
     quoin_service *service = &device->service;
-    uint64_t stirred_ns = 0;
+    uint64_t stirred_ns = 0, batches = 0;
     quoin_device_lock(device);
     while (!service->stopping) {
+        bool streaming = atomic_load(&device->batches) - batches > 1;
         tend_queues(device);
+        batches = atomic_load(&device->batches);
         run_tasks(device);
         uint64_t now_ns = quoin_now_ns();
         uint64_t deadline_ns = quoin_memory_tend(device, now_ns);
@@ -104,6 +133,10 @@ static void *serve(void *argument) {
         if (service->stirred)
             stirred_ns = now_ns;
         service->stirred = false;
+        if (streaming && can_stand_back(device)) {
+            stand_back(device);
+            continue;
+        }
         uint64_t quiet_ns = now_ns - stirred_ns;
         service->dozing = quiet_ns > LINGER_NS;
         if (!service->dozing)

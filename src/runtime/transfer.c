@@ -57,40 +57,40 @@ quoin_code quoin_transfer_refuse(quoin_stream *stream, quoin_buffer *buffer, siz
 
 /* ---- Parts on several threads ---- */
 
-enum { MAX_THREADS = 8, PARTS_PER_THREAD = 2, THREAD_STACK_BYTES = 512 << 10 };
+enum { MAX_THREADS = 12, PARTS_PER_THREAD = 2, THREAD_STACK_BYTES = 512 << 10 };
 
-typedef struct ring {
+struct quoin_ring {
     const quoin_walk *walk;
-    quoin_transfer_step *step;
+    quoin_ring_worker *worker;
     void *context;
     atomic_size_t next_offset;
     _Atomic(quoin_failure *) failure;
-} ring;
+};
+
+bool quoin_ring_next(quoin_ring *ring, quoin_walk *part) {
+    size_t size = ring->walk->size;
+    size_t offset = atomic_fetch_add(&ring->next_offset, QUOIN_STAGE_BYTES);
+    if (offset >= size || atomic_load(&ring->failure))
+        return false;
+    *part = quoin_walk_part(ring->walk, offset, QUOIN_MIN(size - offset, QUOIN_STAGE_BYTES));
+    return true;
+}
 
 static void *run_parts(void *argument) {
-    ring *shared = argument;
-    size_t size = shared->walk->size;
-    while (!atomic_load(&shared->failure)) {
-        size_t offset = atomic_fetch_add(&shared->next_offset, QUOIN_STAGE_BYTES);
-        if (offset >= size)
-            break;
-        quoin_walk part =
-            quoin_walk_part(shared->walk, offset, QUOIN_MIN(size - offset, QUOIN_STAGE_BYTES));
-        quoin_failure *failure = shared->step(shared->context, &part), *none = NULL;
-        if (failure && !atomic_compare_exchange_strong(&shared->failure, &none, failure))
-            quoin_failure_release(failure);
-    }
+    quoin_ring *ring = argument;
+    quoin_failure *failure = ring->worker(ring, ring->context), *none = NULL;
+    if (failure && !atomic_compare_exchange_strong(&ring->failure, &none, failure))
+        quoin_failure_release(failure);
     return NULL;
 }
 
-quoin_failure *quoin_transfer_in_parts(const quoin_walk *walk, quoin_transfer_step *step,
-                                       void *context) {
-    if (walk->size <= QUOIN_STAGE_BYTES)
-        return step(context, walk);
-    long processors = sysconf(_SC_NPROCESSORS_ONLN);
-    size_t wanted = QUOIN_MIN(walk->size / QUOIN_STAGE_BYTES / PARTS_PER_THREAD,
-                              (size_t)QUOIN_MAX(QUOIN_MIN(processors, MAX_THREADS), 1));
-    ring shared = {.walk = walk, .step = step, .context = context};
+quoin_failure *quoin_ring_run(const quoin_walk *walk, quoin_ring_worker *worker, void *context) {
+    size_t wanted = QUOIN_MIN(walk->size / QUOIN_STAGE_BYTES / PARTS_PER_THREAD, MAX_THREADS);
+    if (wanted > 1) {
+        long processors = sysconf(_SC_NPROCESSORS_ONLN);
+        wanted = QUOIN_MIN(wanted, (size_t)QUOIN_MAX(processors, 1));
+    }
+    quoin_ring shared = {.walk = walk, .worker = worker, .context = context};
     pthread_t helpers[MAX_THREADS];
     size_t count = 0;
     for (; count + 1 < wanted; count++) {
@@ -114,8 +114,7 @@ typedef struct in_place {
     const char *source;
 } in_place;
 
-static quoin_failure *copy_part(void *context, const quoin_walk *part) {
-    const in_place *copy = context;
+static void copy_part(const in_place *copy, const quoin_walk *part) {
     quoin_walk rest = *part;
     /* The application's pointer may lead into an imported or pinned buffer, even this one. */
     for (quoin_run run; quoin_walk_next(&rest, SIZE_MAX, &run);) {
@@ -124,6 +123,11 @@ static quoin_failure *copy_part(void *context, const quoin_walk *part) {
         else
             memmove(copy->destination + run.host_offset, copy->storage + run.offset, run.size);
     }
+}
+
+static quoin_failure *copy_parts(quoin_ring *ring, void *context) {
+    for (quoin_walk part; quoin_ring_next(ring, &part);)
+        copy_part(context, &part);
     return NULL;
 }
 
@@ -131,9 +135,10 @@ void quoin_transfer_in_place(const quoin_walk *walk, const void *source, void *d
     const quoin_storage *storage = walk->storage;
     uint64_t start_ns = storage->device->trace ? quoin_now_ns() : 0;
     in_place copy = {storage->page->host + storage->offset, destination, source};
-    if (storage->page->imported || quoin_walk_run_count(walk) > 1)
+    if (walk->size <= QUOIN_STAGE_BYTES || storage->page->imported ||
+        quoin_walk_run_count(walk) > 1)
         copy_part(&copy, walk);
     else
-        quoin_transfer_in_parts(walk, copy_part, &copy);
+        quoin_ring_run(walk, copy_parts, &copy);
     quoin_trace_host(storage->device, source ? "write" : "read", storage->label, start_ns);
 }

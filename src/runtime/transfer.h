@@ -32,10 +32,15 @@ static inline bool quoin_storage_is_mapped(const quoin_storage *storage) {
  * The caller holds a ticket, and has awaited the uses. */
 void quoin_transfer_in_place(const quoin_walk *walk, const void *source, void *destination);
 
-/* Runs the step on each stage-sized part of the walk: on several threads if it is large. Stops
- * early at a failure, and returns it. */
-typedef quoin_failure *quoin_transfer_step(void *context, const quoin_walk *part);
-quoin_failure *quoin_transfer_in_parts(const quoin_walk *walk, quoin_transfer_step *step,
-                                       void *context);
+/* Hands out a walk's stage-sized parts to the threads that move them. */
+typedef struct quoin_ring quoin_ring;
+
+/* False when none is left, or a thread has failed. */
+bool quoin_ring_next(quoin_ring *ring, quoin_walk *part);
+
+/* Runs the worker on several threads if the walk is large, and else on this one. Each takes parts
+ * until none is left or it fails. Returns the first failure. */
+typedef quoin_failure *quoin_ring_worker(quoin_ring *ring, void *context);
+quoin_failure *quoin_ring_run(const quoin_walk *walk, quoin_ring_worker *worker, void *context);
 
 #endif

@@ -37,8 +37,7 @@ static quoin_failure *write_failure(const quoin_storage *storage, quoin_error *e
         storage->device, quoin_error_wrap(error, "writing " QUOIN_NAMED, QUOIN_NAME_OF(storage)));
 }
 
-static quoin_failure *upload_part(void *context, const quoin_walk *part) {
-    const upload *job = context;
+static quoin_failure *upload_part(const upload *job, const quoin_walk *part) {
     quoin_storage *storage = part->storage;
     quoin_device *device = storage->device;
     quoin_piece piece;
@@ -66,6 +65,13 @@ static quoin_failure *upload_part(void *context, const quoin_walk *part) {
         quoin_queue_submit(job->queue);
     quoin_device_unlock(device);
     return write_failure(storage, error);
+}
+
+static quoin_failure *upload_parts(quoin_ring *ring, void *context) {
+    quoin_failure *failure = NULL;
+    for (quoin_walk part; !failure && quoin_ring_next(ring, &part);)
+        failure = upload_part(context, &part);
+    return failure;
 }
 
 /* Locked; waits. Many small runs: fetches their hull, changes it on the host, and sends it back. */
@@ -113,7 +119,7 @@ static quoin_failure *write_staged(quoin_stream *stream, const quoin_walk *walk,
         failure = upload_hull(&job, walk);
     } else {
         quoin_device_unlock(device);
-        failure = quoin_transfer_in_parts(walk, upload_part, &job);
+        failure = quoin_ring_run(walk, upload_parts, &job);
         quoin_device_lock(device);
     }
 

@@ -97,14 +97,13 @@ static void transfers_on_random_tensors_agree_with_plain_loops(void **state) {
 
 static void large_transfers_pass_through_bounded_staging(void **state) {
     fixture *t = *state;
-    enum { SIZE = (48 << 20) + 5 };
+    enum { SIZE = (60 << 20) + 5 };
     uint8_t *data = given_noise(t, SIZE, 3);
     quoin_buffer *buffer = given_buffer(t, NULL, SIZE);
     assert_int_equal(quoin_write(t->stream, buffer, 1, data + 1, SIZE - 1), QUOIN_OK);
     data[0] = 0;
     expect_bytes(t, buffer, data, SIZE);
-    assert_true(rig_count().peak_host_bytes <
-                (QUOIN_QUEUE_STAGES + 4) * (uint64_t)QUOIN_STAGE_BYTES);
+    assert_true(rig_count().peak_host_bytes < 26 * (uint64_t)QUOIN_STAGE_BYTES);
 }
 
 static void tensors_larger_than_a_stage_are_read_and_written(void **state) {
