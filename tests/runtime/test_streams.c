@@ -4,7 +4,7 @@
 #include "runtime/queue.h"
 #include "words.h"
 
-static const uint64_t briefly_ns = 2000000, patiently_ns = 30000000000;
+static const uint64_t briefly_ns = 2000000, patiently_ns = 15000000000;
 
 static void a_read_follows_a_write_on_another_stream_however_often_they_have_met(void **state) {
     fixture *t = *state;
@@ -123,7 +123,8 @@ static void other_streams_and_uploads_overlap_a_running_kernel(void **state) {
     uint8_t *data = memset(given_memory(t, LARGE), 7, LARGE);
     quoin_buffer *large =
         keep_buffer(t, quoin_buffer_create(t->stream, &(quoin_buffer_desc){.size = LARGE}));
-    when_set(other, k, x, 1);
+    /* NVIDIA's driver may wait for running kernels when it loads a new one. */
+    when_bumped(other, k, x, 1);
     expect_success(quoin_stream_sync(other));
 
     pthread_t watchdog;
@@ -131,12 +132,11 @@ static void other_streams_and_uploads_overlap_a_running_kernel(void **state) {
     quoin_launch(t->stream, hold, &(quoin_launch_desc){QUOIN_ITEMS(1), QUOIN_ARGS(shared, out)});
     quoin_stream_flush(t->stream);
     when_bumped(other, k, x, 1);
-    quoin_error *beside = quoin_stream_sync_for(other, patiently_ns);
-    quoin_error *uploaded = NULL;
-    if (!beside) {
-        quoin_write(t->stream, large, 0, data, LARGE);
-        uploaded = quoin_buffer_wait_for(large, patiently_ns);
-    }
+    quoin_error *beside = quoin_stream_sync(other);
+    bool launch_waited = *flag;
+    quoin_write(t->stream, large, 0, data, LARGE);
+    quoin_error *uploaded = quoin_buffer_wait(large);
+    bool upload_waited = *flag;
     quoin_error *held = quoin_buffer_wait_for(out, 0);
     atomic_store(flag, 5);
     pthread_join(watchdog, NULL);
@@ -144,6 +144,8 @@ static void other_streams_and_uploads_overlap_a_running_kernel(void **state) {
 
     expect_success(beside);
     expect_success(uploaded);
+    assert_false(launch_waited);
+    assert_false(upload_waited);
     expect_failure(t, held, QUOIN_TIMED_OUT);
     expect_words(other, x, 2);
     assert_int_equal(*(uint32_t *)when_read(t, out, 4), 5);
