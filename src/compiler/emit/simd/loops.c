@@ -2,6 +2,8 @@
 #include "compiler/emit/simd/simd.h"
 #include "compiler/ir/build.h"
 
+enum { MAX_PRIVATE_BYTES = 64 };
+
 typedef struct rewriter {
     quoin_ir_builder builder;
     const quoin_shape *shapes;
@@ -147,7 +149,8 @@ static void synchronize_strides(rewriter *r, const quoin_ir_block *block) {
     }
 }
 
-void quoin_simd_rewrite_loops(quoin_context *context, quoin_ir_function *entry) {
+void quoin_simd_rewrite_loops(quoin_context *context, const quoin_ir_program *program) {
+    quoin_ir_function *entry = program->entry;
     if (!has_loop(&entry->body))
         return;
     quoin_plane plane = {QUOIN_PLANE_ROW, QUOIN_SIMD_MAX_WIDTH, 1};
@@ -155,5 +158,8 @@ void quoin_simd_rewrite_loops(quoin_context *context, quoin_ir_function *entry) 
                   .shapes = quoin_shapes_find(context, entry, plane),
                   .shape_count = entry->node_count};
     split_counters(&r, &entry->body);
-    synchronize_strides(&r, &entry->body);
+    /* That takes several planes, and each of them then needs its own private arrays. */
+    const uint32_t *size = program->manifest->variant.group_size;
+    if (size[0] > QUOIN_SIMD_MAX_WIDTH && program->manifest->private_bytes <= MAX_PRIVATE_BYTES)
+        synchronize_strides(&r, &entry->body);
 }

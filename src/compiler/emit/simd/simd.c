@@ -192,7 +192,7 @@ void quoin_emit_simd(quoin_context *context, quoin_ir_program *program, quoin_te
     quoin_simd e = {.context = context, .program = program, .helpers = {.arena = &context->arena}};
     e.roots = QUOIN_NEW_ARRAY(&context->arena, quoin_simd_root, program->roots.count + 1);
     quoin_simd_pack_narrow(context, program->entry);
-    quoin_simd_rewrite_loops(context, program->entry);
+    quoin_simd_rewrite_loops(context, program);
     quoin_simd_choose_plane(&e);
     quoin_text code = {.arena = &context->arena};
     for (size_t i = 0; i < program->roots.count; i++)

@@ -204,7 +204,7 @@ void quoin_simd_define_loaded(quoin_simd *e, const quoin_ir_node *load, uint32_t
 
 void quoin_simd_pack_narrow(quoin_context *context, quoin_ir_function *entry);
 
-void quoin_simd_rewrite_loops(quoin_context *context, quoin_ir_function *entry);
+void quoin_simd_rewrite_loops(quoin_context *context, const quoin_ir_program *program);
 
 /* ---- control.c ---- */
 
