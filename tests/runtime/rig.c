@@ -381,7 +381,15 @@ static int run_on(const quoin_backend_ops *backend, bool hide, const struct CMUn
     char group[32];
     snprintf(group, sizeof group, "%s%s", backend->name, hide ? ", staged" : "");
     print_message("On %s\n", group);
-    return _cmocka_run_group_tests(group, tests, count, NULL, NULL);
+
+    /* Holds the driver's context open, or each test would wait for a new one. */
+    void *holder = NULL;
+    quoin_backend_info info;
+    quoin_error_release(backend->open(&(quoin_backend_desc){0}, &holder, &info));
+    int failures = _cmocka_run_group_tests(group, tests, count, NULL, NULL);
+    if (holder)
+        backend->close(holder);
+    return failures;
 }
 
 int rig_run(int argc, char **argv, const struct CMUnitTest *tests, size_t count) {

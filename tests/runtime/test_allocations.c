@@ -263,7 +263,7 @@ static tally run_scenario(void) {
 
 static void any_host_allocation_can_fail_once_or_for_good(void **state) {
     (void)state;
-    given_any_back_end_but("cuda", "a context takes too long to make for each allocation");
+    given_any_back_end_but("cuda", "NVRTC would compile again for many of the allocations");
     assert_int_equal(run_scenario().failed, 0);
     long nth = 0, noticed = 0;
     for (refusals = 1; refusals; nth++) {
