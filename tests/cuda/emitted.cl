@@ -14,7 +14,7 @@ kernel void far_index(global int *out, global const int *in, uint index, int for
         *out = ((global const uchar *)in - 3)[(int)index];
 }
 
-/* Wide pieces at every alignment. */
+/* Vectors at every alignment. */
 kernel void shifted_vectors(global uchar *out, global const uchar *in, uint shift) {
     vstore16(vload16(0, in + shift), 0, out + 15 - shift);
     vstore8(vload8(0, (global const ushort *)in + shift), 0, (global ushort *)out + 31 - shift);
@@ -56,6 +56,18 @@ flipped_tiles(global float *c, global const float *values, global half *scratch,
     quoin_tile_store_transposed(c, stride, sum);
 }
 #endif
+
+/* Short enough for CUDA to run several groups in one block. */
+kernel void short_branches(global int *out, global const int *in, int shift) {
+    int x = get_global_id(0), i = get_global_id(1) * get_global_size(0) + x, value = 7;
+    if (x % 3 == 0)
+        return;
+    if (x % 2 == 0)
+        value = in[x + shift];
+    else if (x > 40)
+        value = get_group_id(0) * 100 + get_num_groups(0);
+    out[i] += value;
+}
 
 /* Changes the counts that launched it. */
 kernel void count_groups(global uint *counts) {

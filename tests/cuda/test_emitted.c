@@ -110,6 +110,36 @@ static void tiles_transpose_at_any_stride(void **state) {
     }
 }
 
+static void a_short_kernel_runs_each_work_item_once(void **state) {
+    fixture *t = *state;
+    enum { WIDTH = 165, HEIGHT = 3, GROUP = 32, GROUPS = 6 };
+    int32_t values[WIDTH], expected[WIDTH * HEIGHT];
+    for (int i = 0; i < WIDTH * HEIGHT; i++) {
+        int x = i % WIDTH, odd = x > 40 ? x / GROUP * 100 + GROUPS : 7;
+        values[x] = -x;
+        expected[i] = x % 3 == 0 ? 0 : x % 2 == 0 ? -x : odd;
+    }
+    quoin_kernel *kernel = given_kernel(t, FILE_NAME, "short_branches");
+    quoin_buffer *in = given_buffer(t, values, sizeof values);
+    quoin_buffer *out = given_buffer(t, NULL, sizeof expected);
+    quoin_launch_desc desc = {QUOIN_ITEMS(WIDTH, HEIGHT), .group_size = {GROUP, 2},
+                              QUOIN_ARGS(out, in, 0)};
+    quoin_launch(t->stream, kernel, &desc);
+    expect_array(t, out, expected);
+
+    const struct {
+        int shift;
+        const char *index;
+    } strays[] = {{-3, "in[-1]"}, {2, "in[166]"}};
+    for (size_t i = 0; i < 2; i++) {
+        desc.args = (quoin_arg[]){
+            QUOIN_ARG_LIST(given_buffer(t, NULL, sizeof expected), in, strays[i].shift)};
+        quoin_launch(t->stream, kernel, &desc);
+        assert_contains(expect_failure(t, quoin_stream_sync(t->stream), QUOIN_OUT_OF_BOUNDS),
+                        strays[i].index);
+    }
+}
+
 static void an_indirect_launch_may_overwrite_its_counts(void **state) {
     fixture *t = *state;
     const uint32_t before[4] = {700, 3, 2, 0}, after[4] = {0, 3, 2, 4200};
@@ -193,6 +223,7 @@ int main(int argc, char **argv) {
         device_test(vectors_move_at_every_alignment),
         device_test(sub_groups_follow_the_lanes_that_stay),
         device_test(tiles_transpose_at_any_stride),
+        device_test(a_short_kernel_runs_each_work_item_once),
         device_test(an_indirect_launch_may_overwrite_its_counts),
         device_test(long_runs_keep_their_order_whether_or_not_they_repeat),
         device_test(fills_are_exact_for_every_pattern_size),

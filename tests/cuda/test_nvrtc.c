@@ -63,7 +63,7 @@ static void other_variants_compile_for_other_gpus(void **state) {
                          QUOIN_VARIANT_LARGE | QUOIN_VARIANT_INDIRECT);
     expect_file_compiles("tests/cuda/emitted", "-cl-fast-relaxed-math", 80,
                          QUOIN_VARIANT_ORIGIN | QUOIN_VARIANT_ALIASED);
-    expect_file_compiles("kernels/softmax", NULL, 89, 0);
+    expect_file_compiles("kernels/tile_matmul", "-D WIDE -D INPUT=bfloat", 89, 0);
 }
 
 static void a_mistake_in_native_source_is_quoted(void **state) {
