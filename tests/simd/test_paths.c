@@ -8,23 +8,23 @@ enum { ITEMS = 700, WORDS = 1000 };
 /* Valid both here and in a kernel, for the work-item i and the argument n. */
 #define LEAST(a, b) ((a) < (b) ? (a) : (b))
 #define WRAPPED(a) ((int)((unsigned)(a) + (unsigned)n))
-#define INDICES(X)                                              \
-    X(WRAPPED(i))                                               \
-    X(WRAPPED(i) + (long)-INT_MAX)                              \
-    X(WRAPPED(-2 * i))                                          \
-    X(LEAST(i + 1, n))                                          \
-    X(i < 40 ? 0 : i - 40)                                      \
-    X(i % n)                                                    \
-    X(i / n)                                                    \
-    X((i - 100) % n + 100)                                      \
-    X((i / n + 1) % n * 3 + i % n)                              \
-    X(i % n == 5 ? 0 : i % n)                                   \
-    X(i % n <= 63 ? i : i + 7)                                  \
-    X(32 < i % n ? i : i + 7)                                   \
-    X((i + 9) & n)                                              \
-    X(WRAPPED(3 * i) < 50 ? 1 : 2)                              \
-    X(WRAPPED(8 * i) >> 3) X(((i + 9) >> 7) + (long)WRAPPED(i)) \
-        X((long)((unsigned long)i % (unsigned)n))
+#define INDICES(X)                 \
+    X(WRAPPED(i))                  \
+    X(WRAPPED(i) + (long)-INT_MAX) \
+    X(WRAPPED(-2 * i))             \
+    X(LEAST(i + 1, n))             \
+    X(i < 40 ? 0 : i - 40)         \
+    X(i % n)                       \
+    X(i / n)                       \
+    X((i - 100) % n + 100)         \
+    X((i / n + 1) % n * 3 + i % n) \
+    X(i % n == 5 ? 0 : i % n)      \
+    X(i % n <= 63 ? i : i + 7)     \
+    X(32 < i % n ? i : i + 7)      \
+    X((i + 9) & n)                 \
+    X(WRAPPED(3 * i) < 50 ? 1 : 2) \
+    X(WRAPPED(8 * i) >> 3)         \
+    X(((i + 9) >> 7) + (long)WRAPPED(i)) X((long)((unsigned long)i % (unsigned)n))
 #define TEXT(...) #__VA_ARGS__
 #define EXPANDED(...) TEXT(__VA_ARGS__)
 
