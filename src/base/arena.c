@@ -6,6 +6,20 @@
 
 #include "base/alloc.h"
 
+/* AddressSanitizer sees only whole chunks, so it is told where each block ends. */
+#ifdef __has_feature
+#if __has_feature(address_sanitizer)
+#define GUARDS_BLOCKS
+#endif
+#endif
+#if defined(GUARDS_BLOCKS) || defined(__SANITIZE_ADDRESS__)
+#include <sanitizer/asan_interface.h>
+enum { GAP_BYTES = 16 };
+#else
+#define ASAN_POISON_MEMORY_REGION(start, size) ((void)0)
+enum { GAP_BYTES = 0 };
+#endif
+
 enum { ALIGNMENT = 16, SMALLEST_CHUNK_BYTES = 4 << 10, LARGEST_CHUNK_BYTES = 1 << 20 };
 
 struct quoin_arena_chunk {
@@ -28,27 +42,33 @@ static char *arena_add_chunk(quoin_arena *arena, size_t size) {
     return (char *)(chunk + 1);
 }
 
-void *quoin_arena_alloc(quoin_arena *arena, size_t count, size_t size) {
-    size_t bytes;
-    if (__builtin_mul_overflow(count, size, &bytes) || bytes > SIZE_MAX / 2)
-        return arena_exhausted(arena);
-    bytes = quoin_align_up(bytes ? bytes : 1, ALIGNMENT);
-
+static char *arena_take(quoin_arena *arena, size_t bytes) {
     if (bytes > arena->left_bytes) {
         size_t usual = QUOIN_MIN(arena->reserved_bytes + SMALLEST_CHUNK_BYTES, LARGEST_CHUNK_BYTES);
         bool alone = bytes > usual / 4;
         char *chunk = arena_add_chunk(arena, alone ? bytes : usual);
-        if (!chunk)
-            return NULL;
-        if (alone)
-            return memset(chunk, 0, bytes);
+        if (!chunk || alone)
+            return chunk;
         arena->next = chunk;
         arena->left_bytes = usual;
     }
     char *block = arena->next;
     arena->next += bytes;
     arena->left_bytes -= bytes;
-    return memset(block, 0, bytes);
+    return block;
+}
+
+void *quoin_arena_alloc(quoin_arena *arena, size_t count, size_t size) {
+    size_t wanted;
+    if (__builtin_mul_overflow(count, size, &wanted) || wanted > SIZE_MAX / 2)
+        return arena_exhausted(arena);
+    size_t bytes = quoin_align_up(wanted ? wanted : 1, ALIGNMENT) + GAP_BYTES;
+    char *block = arena_take(arena, bytes);
+    if (!block)
+        return NULL;
+    memset(block, 0, bytes);
+    ASAN_POISON_MEMORY_REGION(block + wanted, bytes - wanted);
+    return block;
 }
 
 void *quoin_arena_copy(quoin_arena *arena, const void *bytes, size_t size) {
