@@ -122,3 +122,37 @@ bool quoin_cache_entry_decode(quoin_cache_entry *entry, const quoin_text *bytes)
     entry->binary_size = (size_t)(c.end - c.next);
     return !c.failed;
 }
+
+static bool block_holds(const quoin_manifest *manifest, uint32_t offset, uint64_t size) {
+    return offset >= sizeof(quoin_abi_header) && offset + size <= manifest->argument_bytes;
+}
+
+static bool parameters_fit(const quoin_manifest *manifest, const quoin_abi_parameter *described) {
+    uint32_t bindings = 0;
+    for (uint32_t i = 0; i < manifest->parameter_count; i++) {
+        const quoin_abi_parameter *p = &manifest->parameters[i];
+        uint64_t size = p->kind == QUOIN_ABI_VALUE ? p->size : sizeof(quoin_abi_span);
+        if (p->kind != described[i].kind || p->size != described[i].size ||
+            p->offset != described[i].offset || !block_holds(manifest, p->offset, size))
+            return false;
+        if (p->layout_offset &&
+            (p->layout_offset % _Alignof(quoin_abi_layout) ||
+             !block_holds(manifest, p->layout_offset, sizeof(quoin_abi_layout))))
+            return false;
+        if (p->role && p->kind != QUOIN_ABI_LOCAL && p->binding != bindings++)
+            return false;
+    }
+    return bindings == manifest->binding_count;
+}
+
+bool quoin_cache_entry_fits(const quoin_manifest *manifest, const quoin_manifest *description,
+                            const quoin_variant *variant) {
+    for (uint32_t i = 0; i < manifest->site_count; i++)
+        if (manifest->sites[i].parameter >= (int64_t)manifest->parameter_count)
+            return false;
+    return !memcmp(&manifest->variant, variant, sizeof *variant) &&
+           manifest->argument_bytes >= sizeof(quoin_abi_header) &&
+           manifest->argument_bytes % QUOIN_ABI_BLOCK_ALIGNMENT == 0 &&
+           manifest->parameter_count == description->parameter_count &&
+           parameters_fit(manifest, description->parameters);
+}

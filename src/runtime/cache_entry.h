@@ -21,4 +21,9 @@ void quoin_cache_entry_encode(const quoin_cache_entry *entry, quoin_text *bytes)
  * binary points into the bytes. */
 bool quoin_cache_entry_decode(quoin_cache_entry *entry, const quoin_text *bytes);
 
+/* Whether a decoded manifest is one of this variant of the described kernel, with every offset and
+ * index that a launch follows in range. */
+bool quoin_cache_entry_fits(const quoin_manifest *manifest, const quoin_manifest *description,
+                            const quoin_variant *variant);
+
 #endif

@@ -56,7 +56,8 @@ static quoin_error *load(const quoin_kernel *kernel, quoin_build *build, const v
     return device->ops->load(device->native, &desc, binary, size, &build->pipeline);
 }
 
-static bool load_from_disk(const quoin_kernel *kernel, quoin_build *build) {
+static bool load_from_disk(const quoin_kernel *kernel, const quoin_variant *variant,
+                           quoin_build *build) {
     quoin_device *device = kernel->device;
     const char *compiler = device->limits.compiler;
     quoin_text bytes = {0};
@@ -65,7 +66,11 @@ static bool load_from_disk(const quoin_kernel *kernel, quoin_build *build) {
                   quoin_cache_entry_decode(&entry, &bytes) &&
                   (!*compiler || !strcmp(compiler, entry.compiler));
     if (loaded) {
-        quoin_error *error = check_limits(&device->limits, &build->manifest);
+        bool fits = !kernel->manifest ||
+                    quoin_cache_entry_fits(&build->manifest, kernel->manifest, variant);
+        quoin_error *error =
+            fits ? check_limits(&device->limits, &build->manifest)
+                 : quoin_error_create(QUOIN_IO_FAILED, "its manifest is not the kernel's");
         if (!error)
             error = load(kernel, build, entry.binary, entry.binary_size);
         if (error)
@@ -126,7 +131,7 @@ static quoin_error *make(const quoin_kernel *kernel, const quoin_variant *varian
                          quoin_build *build) {
     quoin_device *device = kernel->device;
     uint64_t start_ns = quoin_now_ns();
-    bool cached = load_from_disk(kernel, build);
+    bool cached = load_from_disk(kernel, variant, build);
     device->cache_hits += cached;
     quoin_error *error = cached ? NULL : compile(kernel, variant, build);
     quoin_trace_host(device, cached ? "load" : "compile", kernel->name, start_ns);
