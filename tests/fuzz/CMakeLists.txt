@@ -2,12 +2,16 @@
 #   -DQUOIN_SANITIZE=fuzzer-no-link,address,undefined
 # it is a libFuzzer target. In any build, its test replays the inputs in the folder NAME: seeds, and
 # what once went wrong.
+add_library(fuzz_support STATIC hollow.c scratch.c ../../cli/cli.c ../../cli/npy.c)
+target_link_libraries(fuzz_support PUBLIC quoin_internal)
+target_compile_definitions(fuzz_support PUBLIC QUOIN_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
+
 file(GLOB targets CONFIGURE_DEPENDS fuzz_*.c)
 foreach(source IN LISTS targets)
   get_filename_component(name "${source}" NAME_WE)
   string(REGEX REPLACE "^fuzz_" "" folder "${name}")
   add_executable(${name} "${source}")
-  target_link_libraries(${name} PRIVATE quoin_internal)
+  target_link_libraries(${name} PRIVATE fuzz_support)
   if(QUOIN_SANITIZE MATCHES "fuzzer")
     target_compile_definitions(${name} PRIVATE QUOIN_HAS_LIBFUZZER)
     target_link_options(${name} PRIVATE -fsanitize=fuzzer)

@@ -4,8 +4,6 @@
  * length chooses the target, the checks and the variant. Any result is fine but an internal error.
  */
 #include <ctype.h>
-#include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 
 #include "compiler/compiler.h"
