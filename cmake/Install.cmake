@@ -14,7 +14,7 @@ install(EXPORT quoin-targets NAMESPACE quoin:: DESTINATION "${package_folder}")
 configure_package_config_file(cmake/quoin-config.cmake.in quoin-config.cmake
                               INSTALL_DESTINATION "${package_folder}"
                               PATH_VARS CMAKE_INSTALL_DATADIR)
-write_basic_package_version_file(quoin-config-version.cmake COMPATIBILITY SameMinorVersion)
+write_basic_package_version_file(quoin-config-version.cmake COMPATIBILITY SameMajorVersion)
 install(FILES "${PROJECT_BINARY_DIR}/quoin-config.cmake"
               "${PROJECT_BINARY_DIR}/quoin-config-version.cmake" DESTINATION "${package_folder}")
 

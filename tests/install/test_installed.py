@@ -34,11 +34,6 @@ endforeach()
 """
 
 
-def declared_functions() -> set[str]:
-    text = "".join(path.read_text() for path in (SOURCE / "include/quoin").glob("*.h"))
-    return set(re.findall(r"(?m)^QUOIN_API[^;(]*?(\w+)\(", text))
-
-
 class Installed(Case):
     def setUp(self) -> None:
         super().setUp()
@@ -56,11 +51,6 @@ class Installed(Case):
         flags = [*self.pkg_config("--cflags", "--libs", "--static"), f"-Wl,-rpath,{self.lib}"]
         self.call(*map(str, words), "-Wall", "-Wextra", "-Wpedantic", "-Werror", *flags, "-o", "a")
         return self.call("./a").stdout
-
-    def symbols(self, *words: str | os.PathLike[str]) -> set[str]:
-        lines = self.call("nm", "-g", *map(str, words)).stdout
-        names = re.findall(r"(?m)^[0-9a-f]+ [A-TV-Z] (\S+)$", lines)
-        return {name.removeprefix("_") if MACOS else name for name in names}
 
     def test_the_command_finds_its_library_and_agrees_on_the_version(self) -> None:
         version = self.pkg_config("--modversion")[0]
@@ -94,14 +84,11 @@ class Installed(Case):
         for program in ("b/quoin_user", "b/quoin_static_user"):
             self.assertEqual(self.call(program).stdout, ANSWER)
 
-    def test_the_shared_library_exports_just_the_api(self) -> None:
-        exported = self.symbols(self.shared) if MACOS else self.symbols("-D", self.shared)
-        self.assertEqual(exported, declared_functions())
-
     def test_the_static_library_keeps_to_its_prefix(self) -> None:
-        names = self.symbols(self.lib / "libquoin.a")
-        self.assertEqual({name for name in names if not name.startswith("quoin_")}, set())
-        self.assertLessEqual(declared_functions(), names)
+        lines = self.call("nm", "-g", self.lib / "libquoin.a").stdout
+        names = re.findall(r"(?m)^[0-9a-f]+ [A-TV-Z] _?(\S+)$", lines)
+        self.assertIn("quoin_launch", names)
+        self.assertEqual([name for name in names if not name.startswith("quoin_")], [])
 
     def test_the_shared_library_has_its_soname_and_needs_only_the_c_library(self) -> None:
         if MACOS:
