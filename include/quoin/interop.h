@@ -24,7 +24,7 @@ typedef struct quoin_native_buffer {
 QUOIN_API QUOIN_MUST_USE quoin_error *quoin_buffer_pin(quoin_buffer *buffer,
                                                        quoin_native_buffer *native);
 
-/* Does nothing for NULL, or for a buffer whose memory is not pinned. */
+/* Does nothing for NULL, or for a buffer that is not itself pinned, even if a view of it is. */
 QUOIN_API void quoin_buffer_unpin(quoin_buffer *buffer);
 
 typedef void quoin_release_callback(void *user);

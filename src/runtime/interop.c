@@ -34,6 +34,7 @@ quoin_error *quoin_buffer_pin(quoin_buffer *buffer, quoin_native_buffer *native)
         quoin_storage_check(storage, buffer->offset, buffer->offset + buffer->span);
     if (!error) {
         storage->pins++;
+        buffer->pins++;
         quoin_buffer_retain(buffer);
         *native = locate(buffer);
     }
@@ -47,7 +48,8 @@ void quoin_buffer_unpin(quoin_buffer *buffer) {
         return;
     quoin_storage *storage = buffer->storage;
     quoin_device_lock(storage->device);
-    bool pinned = storage->pins;
+    bool pinned = buffer->pins;
+    buffer->pins -= pinned;
     storage->pins -= pinned;
     quoin_device_unlock(storage->device);
     if (pinned)

@@ -7,8 +7,8 @@
  * Lifetime: the memory goes back to the heap with the last buffer. The struct stays until the
  * last command that names it retires, since the log knows storage by identity, not by address.
  *
- * Threading: a buffer is immutable. Storage is guarded by its device's lock, but for the fields
- * marked constant; with a ticket, its page and offset are constant too.
+ * Threading: a buffer is immutable, but for its counts. Storage is guarded by its device's lock,
+ * but for the fields marked constant; with a ticket, its page and offset are constant too.
  */
 #ifndef QUOIN_RUNTIME_STORAGE_H
 #define QUOIN_RUNTIME_STORAGE_H
@@ -55,6 +55,7 @@ struct quoin_buffer {
     size_t size;                /* packed bytes; the span, but for a tensor */
     const quoin_layout *layout; /* NULL but for a tensor; the strides are filled in */
     quoin_error *error;         /* it got no memory, or is a bad view; for good */
+    uint32_t pins;              /* locked; its share of the storage's, and each a reference to it */
 };
 
 struct quoin_storage {

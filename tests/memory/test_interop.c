@@ -27,6 +27,7 @@ static void a_pinned_buffer_stays_in_place(void **state) {
         assert_string_equal(second.host, "pinned");
 
     quoin_buffer_unpin(whole);
+    quoin_buffer_unpin(whole); /* must not take the view's pin, nor the caller's reference */
     expect_success(quoin_memory_cleanup(r->device));
     assert_int_equal(quoin_memory_report(r->device).relocated_bytes, 0);
     quoin_buffer_unpin(view);
