@@ -39,7 +39,7 @@ static cl_int give_limit(answer to, const quoin_device_info *info, cl_device_inf
     case CL_DEVICE_ADDRESS_BITS: return GIVE(to, cl_uint, 64);
     case CL_DEVICE_GLOBAL_MEM_SIZE: return GIVE(to, cl_ulong, info->memory_budget);
     case CL_DEVICE_MAX_MEM_ALLOC_SIZE:
-    case CL_DEVICE_MAX_CONSTANT_BUFFER_SIZE: return GIVE(to, cl_ulong, device_max_buffer(info));
+    case CL_DEVICE_MAX_CONSTANT_BUFFER_SIZE: return GIVE(to, cl_ulong, info->max_buffer_bytes);
     case CL_DEVICE_LOCAL_MEM_SIZE: return GIVE(to, cl_ulong, info->max_local_bytes);
     case CL_DEVICE_MAX_CONSTANT_ARGS: return GIVE(to, cl_uint, info->max_buffer_arguments);
     /* A pointer counts 8 bytes here, and takes 16 in Quoin. */

@@ -215,10 +215,6 @@ cl_platform_id the_platform(void);
 
 /* device.c */
 cl_device_type device_type(cl_device_id device);
-static inline cl_ulong device_max_buffer(const quoin_device_info *info) {
-    return info->max_buffer_bytes < info->memory_budget ? info->max_buffer_bytes
-                                                        : info->memory_budget;
-}
 
 /* context.c */
 bool context_find_device(cl_context context, cl_device_id device, cl_uint *index);
@@ -251,6 +247,7 @@ static inline size_t memory_padded_size(cl_mem memory) {
     return memory->parent ? memory->size
                           : (memory->size + BASE_ALIGNMENT - 1) / BASE_ALIGNMENT * BASE_ALIGNMENT;
 }
+cl_int memory_clear_padding(quoin_stream *stream, cl_mem root, quoin_buffer *buffer);
 cl_int memory_check(cl_command_queue queue, cl_mem memory, size_t offset, size_t size);
 /* The root's buffer, moved to the queue's device if need be. The caller releases it. */
 cl_int memory_acquire(cl_command_queue queue, cl_mem memory, quoin_buffer **buffer);

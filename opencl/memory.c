@@ -41,14 +41,18 @@ static bool flags_are_valid(cl_mem_flags flags) {
            !((flags & CL_MEM_USE_HOST_PTR) && has_several(flags & HOST_POINTER));
 }
 
+cl_int memory_clear_padding(quoin_stream *stream, cl_mem root, quoin_buffer *buffer) {
+    static const char zeros[BASE_ALIGNMENT];
+    return status_of(
+        quoin_write(stream, buffer, root->size, zeros, memory_padded_size(root) - root->size));
+}
+
 static cl_int allocate(cl_mem self, cl_uint device, const void *data, quoin_buffer **buffer) {
     cl_context context = self->base.context;
     quoin_stream *stream = quoin_device_stream(context->devices[device]->device);
-    static const char zeros[BASE_ALIGNMENT];
-    size_t size = memory_padded_size(self);
-    *buffer = quoin_buffer_create(stream, &(quoin_buffer_desc){.size = size});
+    *buffer = quoin_buffer_create(stream, &(quoin_buffer_desc){.size = memory_padded_size(self)});
     quoin_write(stream, *buffer, 0, data, data ? self->size : 0);
-    quoin_write(stream, *buffer, self->size, zeros, size - self->size);
+    memory_clear_padding(stream, self, *buffer);
     return context_report(context, quoin_buffer_check(*buffer));
 }
 
@@ -60,7 +64,7 @@ cl_mem clCreateBuffer(cl_context context, cl_mem_flags flags, size_t size, void 
         return created(NULL, CL_INVALID_VALUE, result);
     cl_uint device = 0;
     while (device < context->device_count &&
-           size > device_max_buffer(context->devices[device]->info))
+           size > context->devices[device]->info->max_buffer_bytes)
         device++;
     if (!size || device == context->device_count)
         return created(NULL, CL_INVALID_BUFFER_SIZE, result);

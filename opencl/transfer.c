@@ -67,6 +67,11 @@ static cl_int transfer_run(cl_command_queue queue, command *base) {
                                       self->pattern, self->pattern_size));
     else if (self->kind != NOTHING)
         status = run_host(queue, self, buffer);
+    /* A failed kernel spoils the padding too, and the application has no other way to heal it. */
+    cl_mem root = memory_root(self->memory);
+    if (!status && self->kind != READ && self->kind != NOTHING &&
+        self->place.offset + self->place.span == root->size)
+        status = memory_clear_padding(queue->stream, root, buffer);
     quoin_buffer_release(buffer);
     return status;
 }

@@ -202,6 +202,23 @@ static void a_last_vector_may_run_past_the_end(void **state) {
     clReleaseMemObject(five), clReleaseKernel(add), clReleaseProgram(program);
 }
 
+static void rewriting_a_padded_buffer_heals_it(void **state) {
+    fixture *t = *state;
+    cl_program program = given_program(
+        t, "kernel void add(global int *x, int k) { assert(k); x[0] += k; }", CL_SUCCESS);
+    cl_kernel add = clCreateKernel(program, "add", NULL);
+    int value = 1;
+    cl_mem one = clCreateBuffer(t->context, CL_MEM_COPY_HOST_PTR, sizeof value, &value, NULL);
+    expect_ok(when_adding(t->queue, add, one, 1, 0, NULL, NULL));
+    assert_int_equal(clFinish(t->queue), CL_OUT_OF_RESOURCES);
+
+    expect_ok(clEnqueueWriteBuffer(t->queue, one, CL_TRUE, 0, sizeof value, &value, 0, NULL, NULL));
+    expect_ok(when_adding(t->queue, add, one, 1, 2, NULL, NULL));
+    expect_ok(clEnqueueReadBuffer(t->queue, one, CL_TRUE, 0, sizeof value, &value, 0, NULL, NULL));
+    assert_int_equal(value, 3);
+    clReleaseMemObject(one), clReleaseKernel(add), clReleaseProgram(program);
+}
+
 static void stray_accesses_are_reported_on_request(void **state) {
     fixture *t = *state;
     setenv("QUOIN_OPENCL_BOUNDS", "report", 1);
@@ -304,6 +321,7 @@ int main(void) {
         driver_test(a_refused_enqueue_leaves_its_buffers_as_they_were),
         driver_test(a_kernel_cannot_leave_its_sub_buffer),
         driver_test(a_last_vector_may_run_past_the_end),
+        driver_test(rewriting_a_padded_buffer_heals_it),
         driver_test(stray_accesses_are_reported_on_request),
         driver_test(a_chosen_group_size_divides_the_grid),
         driver_test(rectangles_move_just_their_rows),
