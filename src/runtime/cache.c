@@ -6,8 +6,10 @@
 
 enum { MAX_IDLE_BUILDS = 64 };
 
-static quoin_digest identify(const quoin_device *device) {
+static void identify(const quoin_device *device, quoin_cache *cache) {
     const quoin_backend_info *limits = &device->limits;
+    cache->identity = quoin_sha256_of(device->ops->name, strlen(device->ops->name));
+
     quoin_sha256 hash = {0};
     quoin_sha256_add_string(&hash, quoin_build_id);
     quoin_sha256_add_string(&hash, device->ops->name);
@@ -16,7 +18,7 @@ static quoin_digest identify(const quoin_device *device) {
     /* A CPU's binary runs on every processor with its instruction set, so it can be shipped. */
     if (limits->target.kind != QUOIN_TARGET_KIND_CPU)
         quoin_sha256_add_string(&hash, limits->description);
-    return quoin_sha256_finish(&hash);
+    cache->compilers = quoin_sha256_finish(&hash);
 }
 
 quoin_error *quoin_cache_open(quoin_device *device, const char *folder) {
@@ -25,7 +27,7 @@ quoin_error *quoin_cache_open(quoin_device *device, const char *folder) {
         return quoin_error_no_memory();
     pthread_mutex_init(&cache->mutex, NULL);
     quoin_condition_init(&cache->built);
-    cache->identity = identify(device);
+    identify(device, cache);
     device->cache = cache;
     return quoin_store_open(&cache->store, folder);
 }

@@ -32,7 +32,8 @@ enum { QUOIN_CACHE_BUCKETS = 256, QUOIN_CACHE_WINNERS = 2048 };
 
 typedef struct quoin_cache {
     quoin_store store;
-    quoin_digest identity; /* of the device and of this library */
+    quoin_digest identity;  /* of the back end, in any release: begins the key of a tuning */
+    quoin_digest compilers; /* ours and the vendor's, and their target: begins that of a kernel */
     pthread_mutex_t mutex;
     pthread_cond_t built;
     quoin_build *builds[QUOIN_CACHE_BUCKETS];

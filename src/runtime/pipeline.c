@@ -153,7 +153,7 @@ static bool is_lasting(const quoin_error *error) {
 static quoin_build *acquire_build(const quoin_kernel *kernel, const quoin_variant *variant) {
     quoin_device *device = kernel->device;
     quoin_sha256 hash = {0};
-    quoin_sha256_add(&hash, &device->cache->identity, sizeof(quoin_digest));
+    quoin_sha256_add(&hash, &device->cache->compilers, sizeof(quoin_digest));
     quoin_sha256_add(&hash, &kernel->program->identity, sizeof(quoin_digest));
     quoin_sha256_add(&hash, variant, sizeof *variant);
     quoin_sha256_add_string(&hash, kernel->name);

@@ -2,6 +2,7 @@
 #include <pthread.h>
 #include <spawn.h>
 #include <stdio.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/time.h>
 #include <sys/wait.h>
@@ -9,6 +10,7 @@
 
 #include "base/sha256.h"
 #include "folder.h"
+#include "runtime/device.h"
 
 #ifdef __APPLE__
 extern char **environ;
@@ -203,6 +205,59 @@ static void a_folder_that_cannot_be_written_costs_only_speed(void **state) {
     assert_int_equal(compilations_for(*state, "file/cache", &plain, ITEMS, 7), 1);
 }
 
+/* Root can write anyway, and then only the hit shows anything. */
+static void a_read_only_cache_still_serves_its_entries(void **state) {
+    fixture *t = *state;
+    assert_int_equal(plain_compilations(t), 1);
+    assert_int_equal(chmod(path_to(t, "cache"), 0500), 0);
+    assert_int_equal(plain_compilations(t), 0);
+    assert_int_equal(compilations_for(t, "cache", &plain, 1, 7), 1);
+    assert_int_equal(chmod(path_to(t, "cache"), 0700), 0);
+    assert_int_equal(describe_cache(t).kernels, geteuid() ? 1 : 2);
+}
+
+static const quoin_backend_ops *real_ops;
+static struct rlimit usual_file_limit;
+
+/* The room runs out between loading a kernel and keeping it, and comes back with the warning. */
+static quoin_error *load_and_fill_the_disk(void *native, const quoin_pipeline_desc *desc,
+                                           const void *binary, size_t size,
+                                           quoin_pipeline *pipeline) {
+    quoin_error *error = real_ops->load(native, desc, binary, size, pipeline);
+    setrlimit(RLIMIT_FSIZE, &(struct rlimit){100, usual_file_limit.rlim_max});
+    return error;
+}
+
+static void note_warning(void *user, quoin_log_level level, const char *message) {
+    (void)level;
+    setrlimit(RLIMIT_FSIZE, &usual_file_limit);
+    snprintf(user, 256, "%s", message);
+}
+
+static void a_full_disk_costs_only_speed(void **state) {
+    fixture *t = *state;
+    real_ops = t->device->ops;
+    quoin_backend_ops ops = *real_ops;
+    ops.load = load_and_fill_the_disk;
+    assert_int_equal(getrlimit(RLIMIT_FSIZE, &usual_file_limit), 0);
+    char warning[256] = "";
+    const quoin_device_desc desc = {.cache_dir = path_to(t, "cache"),
+                                    .log = note_warning,
+                                    .user = warning,
+                                    .log_level = QUOIN_LOG_WARNING};
+    quoin_device *device;
+    expect_success(quoin_device_open_backend(&ops, 0, &desc, &device));
+    int value = 0;
+    quoin_error *error = run(quoin_device_stream(device), &plain, ITEMS, ITEMS, &value);
+    setrlimit(RLIMIT_FSIZE, &usual_file_limit);
+    quoin_device_release(device);
+
+    expect_success(error);
+    assert_int_equal(value, 7);
+    assert_contains(warning, "the cache is not being kept");
+    assert_int_equal(describe_cache(t).bytes, 0);
+}
+
 static void the_entry_unused_for_longest_is_evicted(void **state) {
     fixture *t = *state;
     quoin_program_desc second = plain, third = plain;
@@ -369,6 +424,8 @@ int main(int argc, char **argv) {
         folder_test(a_cached_kernel_reports_faults_as_a_fresh_one_does),
         folder_test(a_damaged_or_untrusted_entry_is_rebuilt),
         folder_test(a_folder_that_cannot_be_written_costs_only_speed),
+        folder_test(a_read_only_cache_still_serves_its_entries),
+        folder_test(a_full_disk_costs_only_speed),
         folder_test(the_entry_unused_for_longest_is_evicted),
         folder_test(clearing_removes_only_entries),
         folder_test(a_dry_run_warms_the_cache),
