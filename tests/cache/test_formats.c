@@ -1,0 +1,140 @@
+/* What a release stored opens in every later one. The files in format-1/ were written by 0.1.0,
+ * and never change: a new format adds a folder, and a way to read the old. */
+#include <stdio.h>
+#include <sys/stat.h>
+
+#include "base/file.h"
+#include "folder.h"
+#include "runtime/cache_entry.h"
+#include "runtime/cache_store.h"
+#include "runtime/device.h"
+
+#define KERNEL_ENTRY "7cd27c899bceec05fa3245a391611d79f921ebbbdd0ece22c05572e5588d6807.kernel"
+#define TUNING_ENTRY "950741cba887b8588662af6937afe3d3ac5bdf64d366629bf0f1617b9b2d0758.tuning"
+
+static int begin(void **state) {
+    int status = folder_begin(state);
+    assert_int_equal(mkdir(path_to(*state, "cache"), 0700), 0);
+    const char *const names[] = {KERNEL_ENTRY, TUNING_ENTRY};
+    for (size_t i = 0; i < QUOIN_COUNT(names); i++) {
+        char from[1024], to[128];
+        snprintf(from, sizeof from, "%s/tests/cache/format-1/%s", QUOIN_SOURCE_DIR, names[i]);
+        snprintf(to, sizeof to, "cache/%s", names[i]);
+        quoin_text bytes = {0};
+        expect_success(quoin_file_read(from, &bytes));
+        expect_success(quoin_file_create(path_to(*state, to), bytes.data, bytes.size));
+        quoin_text_release(&bytes);
+    }
+    return status;
+}
+
+static void entries_are_counted_and_cleared(void **state) {
+    quoin_cache_info info = describe_cache(*state);
+    assert_int_equal(info.kernels, 1);
+    assert_int_equal(info.tunings, 1);
+    expect_success(quoin_cache_clear(info.folder));
+    assert_int_equal(describe_cache(*state).bytes, 0);
+}
+
+/* The entry is format-1/sample.cl's, for Metal, with groups of 64. */
+static void expect_the_samples_manifest(const quoin_manifest *manifest) {
+    assert_string_equal(manifest->name, "sample");
+    assert_memory_equal(manifest->variant.group_size, ((uint32_t[]){64, 1, 1}), 12);
+    assert_memory_equal(manifest->required_group_size, ((uint32_t[]){64, 1, 1}), 12);
+    assert_int_equal(manifest->flags, QUOIN_MANIFEST_WHOLE_GROUPS | QUOIN_MANIFEST_SEES_GROUPS);
+    assert_int_equal(manifest->binding_count, 2);
+    assert_int_equal(manifest->local_bytes, 1024);
+
+    assert_int_equal(manifest->parameter_count, 3);
+    const quoin_abi_parameter *in = &manifest->parameters[1];
+    assert_string_equal(in->name, "in");
+    assert_string_equal(in->type_name, "float4*");
+    assert_true(in->kind == QUOIN_ABI_GLOBAL && in->type == QUOIN_ABI_FLOAT);
+    assert_true(in->lanes == 4 && in->size == 16 && in->alignment == 16);
+    assert_true(in->qualifiers == QUOIN_ABI_CONST && in->role == QUOIN_ABI_READ);
+    assert_true(in->binding == 1 && in->layout_offset > in->offset);
+    assert_int_equal(manifest->parameters[2].kind, QUOIN_ABI_VALUE);
+
+    const quoin_abi_site *site = &manifest->sites[0];
+    assert_string_equal(site->file, "sample.cl");
+    assert_string_equal(site->text, "n < quoin_len(in)");
+    assert_true(site->kind == QUOIN_ABI_SITE_ASSERT && site->line == 4 && site->parameter == -1);
+
+    assert_int_equal(manifest->format_count, 1);
+    assert_string_equal(manifest->formats[0].text, "%u\n");
+    assert_string_equal(manifest->formats[0].types, "i");
+}
+
+static void a_kernel_opens_whole(void **state) {
+    quoin_digest key;
+    for (size_t i = 0; i < sizeof key.bytes; i++)
+        key.bytes[i] =
+            (uint8_t)strtoul((char[]){KERNEL_ENTRY[2 * i], KERNEL_ENTRY[2 * i + 1], 0}, NULL, 16);
+    quoin_store store;
+    quoin_text stored = {0}, again = {0};
+    expect_success(quoin_store_open(&store, path_to(*state, "cache")));
+    expect_success(quoin_store_get(&store, QUOIN_STORE_KERNEL, &key, &stored));
+
+    quoin_manifest manifest = {0};
+    quoin_cache_entry entry = {.manifest = &manifest};
+    assert_true(quoin_cache_entry_decode(&entry, &stored));
+    expect_the_samples_manifest(&manifest);
+    assert_contains(entry.binary, "#include <metal_stdlib>");
+    quoin_cache_entry_encode(&entry, &again);
+    assert_int_equal(again.size, stored.size);
+    assert_memory_equal(again.data, stored.data, stored.size);
+    quoin_arena_release(&manifest.arena);
+    quoin_text_release(&stored);
+    quoin_text_release(&again);
+}
+
+/* The device that was tuned, whatever the host. Its toolchain has been replaced since. */
+static quoin_error *open_sample_cpu(const quoin_backend_desc *desc, void **native,
+                                    quoin_backend_info *info) {
+    quoin_error *error = quoin_cpu_ops.open(desc, native, info);
+    snprintf(info->description, sizeof info->description, "sample processor");
+    snprintf(info->toolchain, sizeof info->toolchain, "a later toolchain");
+    info->compute_units = 1;
+    info->target.features = QUOIN_TARGET_DOUBLE | QUOIN_TARGET_SUB_GROUPS | QUOIN_TARGET_DENORMALS;
+    return error;
+}
+
+static void a_tuning_is_found_and_its_winner_runs_without_trials(void **state) {
+    setenv("QUOIN_CPU_ISA", "portable", 1);
+    quoin_backend_ops ops = quoin_cpu_ops;
+    ops.open = open_sample_cpu;
+    quoin_device *device;
+    expect_success(quoin_device_open_backend(
+        &ops, 0, &(quoin_device_desc){.cache_dir = path_to(*state, "cache")}, &device));
+    quoin_stream *stream = quoin_device_stream(device);
+    quoin_program *program = quoin_program_create(
+        device, &(quoin_program_desc){.source = "kernel void churn(global uint *x, uint turns) {"
+                                                "    while (turns--) *x = *x * *x + 1;"
+                                                "}"});
+    quoin_kernel *churn = quoin_kernel_create(program, "churn");
+    quoin_buffer *x = quoin_buffer_create(stream, &(quoin_buffer_desc){.size = 4, .zeroed = true});
+    const quoin_launch_desc slow = {QUOIN_ITEMS(1), .group_size = {1}, QUOIN_ARGS(x, 1000000)};
+    const quoin_launch_desc fast = {QUOIN_ITEMS(1), .group_size = {1}, QUOIN_ARGS(x, 1)};
+    const quoin_candidate pair[] = {{.kernel = churn, .launch = &slow},
+                                    {.kernel = churn, .launch = &fast}};
+    size_t chosen;
+    quoin_tune(stream,
+               &(quoin_tune_desc){
+                   .key = "churn", .candidates = pair, .candidate_count = 2, .chosen = &chosen});
+    expect_success(quoin_stream_sync(stream));
+    assert_int_equal(chosen, 1);
+    assert_int_equal(quoin_device_stats(device).launches, 1);
+    QUOIN_RELEASE(x, churn, program, device);
+}
+
+#define sample_test(function) cmocka_unit_test_setup_teardown(function, begin, folder_end)
+
+int main(int argc, char **argv) {
+    const struct CMUnitTest tests[] = {
+        sample_test(entries_are_counted_and_cleared),
+        sample_test(a_kernel_opens_whole),
+        sample_test(a_tuning_is_found_and_its_winner_runs_without_trials),
+    };
+    setenv("QUOIN_DEVICE", "cpu", 1);
+    return RUN_ONCE_ON_EVERY_DEVICE(argc, argv, tests);
+}
