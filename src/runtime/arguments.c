@@ -47,7 +47,9 @@ static quoin_error *check_form(const quoin_arg *arg) {
 
 static quoin_error *check_buffer(const quoin_plan *plan, const quoin_buffer *buffer) {
     if (!buffer)
-        return quoin_error_no_memory();
+        return quoin_error_wrap(quoin_error_no_memory(),
+                                "a NULL buffer stands for one that could not be made; a null "
+                                "pointer is quoin_null()");
     if (buffer->error)
         return quoin_error_retain(buffer->error);
     if (buffer->storage->device != plan->device)

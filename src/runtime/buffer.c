@@ -130,6 +130,8 @@ static quoin_error *shape_tensor(quoin_buffer *tensor, const quoin_layout *given
     if (given->rank > QUOIN_MAX_RANK)
         return quoin_error_create(QUOIN_INVALID_ARGUMENT, "the rank is %zu; the limit is %d",
                                   given->rank, QUOIN_MAX_RANK);
+    if (!given->rank && given->shape[0] > 1)
+        return quoin_error_create(QUOIN_INVALID_ARGUMENT, "the layout has a shape, but no rank");
     quoin_error *error = QUOIN_CHECK_RESERVED(given, "quoin_layout");
     if (error)
         return error;

@@ -9,17 +9,23 @@ static bool any(const size_t extents[3]) {
 }
 
 static quoin_error *check_form(const quoin_launch_desc *desc, uint32_t dimensions) {
+    if (!dimensions && (any(desc->items) || any(desc->groups)))
+        return INVALID("its grid has no dimensions: set that field to 1, 2 or 3");
     if (!dimensions)
         return INVALID("it has no grid: give dimensions with items or groups, or indirect");
     if (dimensions > 3)
         return INVALID("a grid has 1 to 3 dimensions, not %u", dimensions);
     if (any(desc->items) + any(desc->groups) + (desc->indirect != NULL) > 1)
         return INVALID("it has two grids: give only one of items, groups and indirect");
-    for (uint32_t axis = dimensions; axis < 3; axis++)
-        if ((desc->items[axis] | desc->groups[axis] | desc->group_size[axis]) > 1 ||
-            desc->origin[axis])
-            return INVALID("it has %u dimension%s, but an extent or an origin on axis %u",
-                           dimensions, dimensions == 1 ? "" : "s", axis);
+    for (uint32_t axis = dimensions; axis < 3; axis++) {
+        const char *stray = (desc->items[axis] | desc->groups[axis]) > 1 ? "an extent"
+                            : desc->group_size[axis] > 1                 ? "a group size"
+                            : desc->origin[axis]                         ? "an origin"
+                                                                         : NULL;
+        if (stray)
+            return INVALID("it has %u dimension%s, but %s on axis %u", dimensions,
+                           dimensions == 1 ? "" : "s", stray, axis);
+    }
     return NULL;
 }
 

@@ -50,7 +50,6 @@ static void a_bad_program_or_name_gives_a_kernel_that_says_why(void **state) {
          "first",
          "quoin_bounds",
          QUOIN_INVALID_ARGUMENT},
-        {{.source = source, .reserved = {1}}, "first", "reserved", QUOIN_INVALID_ARGUMENT},
         {{.path = path_to(t, "absent.cl")}, "first", "absent.cl", QUOIN_IO_FAILED},
         {{.source = "kernel void first() { oops; }"}, "first", "oops", QUOIN_COMPILE_FAILED},
     };

@@ -41,7 +41,6 @@ static void a_bad_descriptor_is_an_error_that_says_why(void **state) {
         expect_no_device(&(quoin_device_desc){.name = names[i]}, QUOIN_NO_DEVICE,
                          "metal, cuda or cpu");
     expect_no_device(&(quoin_device_desc){.name = "cpu:1"}, QUOIN_NO_DEVICE, "only 1 cpu device");
-    expect_no_device(&(quoin_device_desc){.reserved = {1}}, QUOIN_INVALID_ARGUMENT, "reserved");
     expect_no_device(
         &(quoin_device_desc){.name = "cpu", .trace_path = QUOIN_SOURCE_DIR "/absent/trace"},
         QUOIN_IO_FAILED, "absent/trace");

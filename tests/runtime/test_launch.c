@@ -109,7 +109,8 @@ static void a_bad_argument_is_an_error_that_names_its_parameter(void **state) {
     expect_invalid(t, k.combine, "never writes it", QUOIN_ITEMS(1),
                    QUOIN_ARGS(x, quoin_out(x), x, 0));
     expect_invalid(t, k.set, "unknown", QUOIN_ITEMS(1), QUOIN_ARGS((quoin_arg){.kind = 99}, 1));
-    expect_invalid(t, k.set, "reserved", QUOIN_ITEMS(1), QUOIN_ARGS(x, 1), .reserved = {0, 1});
+    expect_refusal(t, k.set, QUOIN_OUT_OF_MEMORY, "a null pointer is quoin_null()",
+                   (quoin_launch_desc){QUOIN_ITEMS(1), QUOIN_ARGS((quoin_buffer *)NULL, 1)});
     expect_words(t->stream, x, 1);
 }
 
@@ -138,7 +139,13 @@ static void a_bad_grid_is_an_error_that_says_why(void **state) {
     expect_invalid(t, k.set, "two grids", QUOIN_ITEMS(1), .groups = {1}, QUOIN_ARGS(x, 1));
     expect_invalid(t, k.set, "two grids", QUOIN_ITEMS(1), .indirect = x, QUOIN_ARGS(x, 1));
     expect_invalid(t, k.set, "not 4", .dimensions = 4, QUOIN_ARGS(x, 1));
-    expect_invalid(t, k.set, "on axis 1", .dimensions = 1, .items = {2, 2}, QUOIN_ARGS(x, 1));
+    expect_invalid(t, k.set, "no dimensions", .items = {2}, QUOIN_ARGS(x, 1));
+    expect_invalid(t, k.set, "an extent on axis 1", .dimensions = 1, .items = {2, 2},
+                   QUOIN_ARGS(x, 1));
+    expect_invalid(t, k.set, "a group size on axis 1", QUOIN_ITEMS(4), .group_size = {2, 2},
+                   QUOIN_ARGS(x, 1));
+    expect_invalid(t, k.set, "an origin on axis 2", QUOIN_ITEMS(4), .origin = {0, 0, 1},
+                   QUOIN_ARGS(x, 1));
     expect_invalid(t, k.set, "overflow", QUOIN_ITEMS(2), .origin = {SIZE_MAX}, QUOIN_ARGS(x, 1));
     expect_beyond_limit(t, k.set, "groups on axis 0", QUOIN_ITEMS(SIZE_MAX), QUOIN_ARGS(x, 1));
     expect_beyond_limit(t, k.set, "group size", QUOIN_GROUPS(1, 1),

@@ -159,6 +159,7 @@ static void a_layout_is_checked_against_its_buffer(void **state) {
          "overflow"},
         {{.element_size = 4, .rank = 9}, "the rank is 9"},
         {{.rank = 1, .shape = {1}}, "element size"},
+        {{.element_size = 4, .shape = {8, 2}}, "a shape, but no rank"},
     };
     for (size_t i = 0; i < QUOIN_COUNT(cases); i++)
         assert_contains(expect_failure(t, quoin_buffer_check(given_tensor(t, x, cases[i].layout)),
