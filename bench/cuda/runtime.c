@@ -1,5 +1,7 @@
 /* runtime.c: Quoin beside NVIDIA's driver, with default settings.
  *
+ *   bench_cuda_runtime [bandwidth | compile | launches | buffers]...
+ *
  * Each row runs both sides in turn, several times, and prints the medians of their wall-clock
  * times to completion. Then it checks what they computed.
  */
@@ -318,7 +320,18 @@ static void their_compile(void) {
     quoin_text_release(&binary);
 }
 
-int main(void) {
+static void race_compilers(void) {
+    race("compile layer norm: our half, against NVRTC", our_compile, 1, their_compile, 1);
+}
+
+static bool is_chosen(char **names, const char *name) {
+    for (char **chosen = names; *chosen; chosen++)
+        if (strcmp(*chosen, name) == 0)
+            return true;
+    return !*names;
+}
+
+int main(int argc, char **argv) {
     quoin_device *device;
     quoin_error *error = quoin_device_open(&(quoin_device_desc){.name = "cuda:0"}, &device);
     if (quoin_error_code(error) == QUOIN_NO_DEVICE) {
@@ -341,9 +354,15 @@ int main(void) {
     printf("%s, CUDA driver %d.%d, %s\n%-44s %12s %12s %9s\n", info->description,
            driver.cu->version / 1000, driver.cu->version % 1000 / 10, info->toolchain,
            "microseconds", "Quoin", "NVIDIA", "speed");
-    race_bandwidth();
-    race("compile layer norm: our half, against NVRTC", our_compile, 1, their_compile, 1);
-    race_launches();
-    race_allocation();
+    static const struct {
+        const char *name;
+        void (*run)(void);
+    } parts[] = {{"bandwidth", race_bandwidth},
+                 {"compile", race_compilers},
+                 {"launches", race_launches},
+                 {"buffers", race_allocation}};
+    for (size_t i = 0; i < QUOIN_COUNT(parts); i++)
+        if (is_chosen(argv + (argc > 0), parts[i].name))
+            parts[i].run();
     return 0;
 }
