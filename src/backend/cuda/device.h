@@ -97,6 +97,7 @@ struct quoin_cuda_queue {
     cu_address counts; /* room for a copy of an indirect launch's counts */
 
     _Atomic uint64_t completed;                   /* every serial up to this one ran to its end */
+    atomic_bool is_polled;                        /* a spinning waiter is asking the driver */
     _Atomic cu_result loss;                       /* once set, no other ever will */
     quoin_cuda_batch batches[QUOIN_CUDA_BATCHES]; /* by serial */
 

@@ -163,14 +163,25 @@ static bool has_completed(quoin_cuda_queue *queue, uint64_t serial) {
     return true;
 }
 
+/* Threads that poll all at once would keep the driver's lock from those that submit. So they take
+ * turns, and one that is out of turn relies on what the others learn. */
+static bool poll_in_turn(quoin_cuda_queue *queue, uint64_t serial) {
+    if (atomic_load(&queue->is_polled) || atomic_exchange(&queue->is_polled, true))
+        return atomic_load(&queue->completed) >= serial;
+    bool done = has_completed(queue, serial);
+    atomic_store(&queue->is_polled, false);
+    return done;
+}
+
 bool quoin_cuda_wait(void *queue, uint64_t serial, uint64_t deadline_ns, bool urgent) {
     uint64_t began_ns = 0;
-    while (!has_completed(queue, serial)) {
+    for (bool spins = false; !(spins ? poll_in_turn : has_completed)(queue, serial);) {
         uint64_t now_ns = quoin_now_ns();
         if (now_ns >= deadline_ns)
             return false;
         began_ns = began_ns ? began_ns : now_ns;
-        if (urgent && now_ns - began_ns < SPIN_NS) {
+        spins = urgent && now_ns - began_ns < SPIN_NS;
+        if (spins) {
             quoin_spin_pause();
             continue;
         }
