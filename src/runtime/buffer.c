@@ -29,6 +29,7 @@ quoin_buffer *quoin_buffer_create(quoin_stream *stream, const quoin_buffer_desc 
 
     quoin_error *error = check_desc(desc);
     quoin_device_lock(device);
+    quoin_storage_enlist(storage);
     if (!error && desc->size)
         error =
             quoin_memory_place(storage, desc->allocation ? desc->allocation : stream->allocation,
@@ -53,21 +54,18 @@ quoin_buffer *quoin_buffer_retain(quoin_buffer *buffer) {
 }
 
 void quoin_buffer_release(quoin_buffer *buffer) {
-    if (!buffer || atomic_fetch_sub(&buffer->refs, 1) != 1)
+    /* Nobody can race with the only holder, so it is spared the atomic update. */
+    if (!buffer || (atomic_load_explicit(&buffer->refs, memory_order_acquire) != 1 &&
+                    atomic_fetch_sub(&buffer->refs, 1) != 1))
         return;
     quoin_storage *storage = buffer->storage;
-    if (buffer != &storage->whole) {
-        quoin_error_release(buffer->error);
-        quoin_free(buffer);
-        quoin_buffer_release(&storage->whole);
+    if (buffer == &storage->whole) {
+        quoin_storage_release(storage);
         return;
     }
-    quoin_device *device = storage->device;
-    quoin_device_lock(device);
-    storage->released = true;
-    quoin_storage_settle(storage);
-    quoin_device_unlock(device);
-    quoin_device_release(device);
+    quoin_error_release(buffer->error);
+    quoin_free(buffer);
+    quoin_buffer_release(&storage->whole);
 }
 
 /* ---- Views ---- */

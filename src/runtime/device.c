@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "base/alloc.h"
+#include "base/machine.h"
 #include "runtime/memory.h"
 #include "runtime/program.h"
 #include "runtime/record.h"
@@ -147,6 +148,7 @@ quoin_error *quoin_device_open_backend(const quoin_backend_ops *ops, uint32_t in
         return quoin_error_no_memory();
     device->ops = ops;
     device->id = atomic_fetch_add(&last_id, 1) + 1;
+    device->processors = quoin_machine_processors();
     device->print = desc->print ? desc->print : print_to_stdout;
     device->user = desc->user;
     snprintf(device->name, sizeof device->name, "%s:%u", ops->name, index);

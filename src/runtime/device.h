@@ -49,7 +49,8 @@ struct quoin_device {
     quoin_backend_info limits;
     quoin_device_info info;
     char name[32];
-    uint64_t id; /* unique in the process */
+    uint64_t id;         /* unique in the process */
+    uint32_t processors; /* of the host */
     quoin_log_callback *log;
     quoin_log_level log_level; /* QUOIN_LOG_DEFAULT: none */
     quoin_print_callback *print;
@@ -66,6 +67,7 @@ struct quoin_device {
     pthread_cond_t changed; /* a ticket came back, or a batch finished retiring */
     uint64_t place;         /* in the log, of the latest call */
     uint64_t launches;
+    size_t shown_storages; /* that buffers show; together they hold one reference */
     atomic_uint_least64_t batches; /* the service thread also reads it without the lock */
     quoin_error *lost;
     quoin_queue *queues; /* all that it ever had; a queue is reused, and freed only at the end */

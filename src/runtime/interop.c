@@ -110,6 +110,11 @@ quoin_buffer *quoin_buffer_import(quoin_device *device, const quoin_import_desc 
     static const quoin_import_desc defaults;
     desc = desc ? desc : &defaults;
     quoin_storage *storage = device ? quoin_storage_create(device, desc->size, desc->label) : NULL;
+    if (storage) {
+        quoin_device_lock(device);
+        quoin_storage_enlist(storage);
+        quoin_device_unlock(device);
+    }
     quoin_error *error = storage ? adopt(storage, desc) : NULL;
     if (error)
         storage->whole.error = quoin_error_wrap(error, "importing memory");

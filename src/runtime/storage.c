@@ -94,12 +94,28 @@ quoin_storage *quoin_storage_create(quoin_device *device, size_t size, const cha
     quoin_storage *storage = quoin_alloc(sizeof *storage + label_size);
     if (!storage)
         return NULL;
-    *storage = (quoin_storage){
-        .whole = {.refs = 1, .storage = storage, .span = size, .size = size},
-        .device = quoin_device_retain(device),
-        .label = label ? memcpy(storage + 1, label, label_size) : "",
-    };
+    /* gcc clears a struct of this size with a string instruction, which is slow to start. */
+    memset(storage, 0, sizeof *storage + label_size);
+    storage->whole = (quoin_buffer){.refs = 1, .storage = storage, .span = size, .size = size};
+    storage->device = device;
+    storage->label = label ? memcpy(storage + 1, label, label_size) : "";
     return storage;
+}
+
+void quoin_storage_enlist(quoin_storage *storage) {
+    if (!storage->device->shown_storages++)
+        quoin_device_retain(storage->device);
+}
+
+void quoin_storage_release(quoin_storage *storage) {
+    quoin_device *device = storage->device;
+    quoin_device_lock(device);
+    storage->released = true;
+    quoin_storage_settle(storage);
+    bool was_last = !--device->shown_storages;
+    quoin_device_unlock(device);
+    if (was_last)
+        quoin_device_release(device);
 }
 
 void quoin_storage_settle(quoin_storage *storage) {

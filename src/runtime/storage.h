@@ -59,7 +59,7 @@ struct quoin_buffer {
 };
 
 struct quoin_storage {
-    quoin_buffer whole;   /* constant; retains the device */
+    quoin_buffer whole;   /* constant */
     quoin_device *device; /* constant */
     const char *label;    /* constant; never NULL */
     bool read_only;       /* constant */
@@ -84,8 +84,13 @@ struct quoin_storage {
     bool vacated;
 };
 
-/* Storage without memory yet, or NULL. Releasing storage->whole ends it. No lock is needed. */
+/* Storage without memory yet, or NULL. No lock is needed. Enlist it next; from then on, releasing
+ * storage->whole ends it. */
 quoin_storage *quoin_storage_create(quoin_device *device, size_t size, const char *label);
+/* Locked. Makes the storage keep its device open. */
+void quoin_storage_enlist(quoin_storage *storage);
+/* Takes the lock. For when the last buffer that shows the storage is gone. */
+void quoin_storage_release(quoin_storage *storage);
 
 /* Locked. Gives up whatever released storage no longer needs: its memory, then the struct. */
 void quoin_storage_settle(quoin_storage *storage);

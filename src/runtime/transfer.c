@@ -1,7 +1,6 @@
 #include "runtime/transfer.h"
 
 #include <string.h>
-#include <unistd.h>
 
 #include "runtime/trace.h"
 
@@ -86,10 +85,8 @@ static void *run_parts(void *argument) {
 
 quoin_failure *quoin_ring_run(const quoin_walk *walk, quoin_ring_worker *worker, void *context) {
     size_t wanted = QUOIN_MIN(walk->size / QUOIN_STAGE_BYTES / PARTS_PER_THREAD, MAX_THREADS);
-    if (wanted > 1) {
-        long processors = sysconf(_SC_NPROCESSORS_ONLN);
-        wanted = QUOIN_MIN(wanted, (size_t)QUOIN_MAX(processors, 1));
-    }
+    if (wanted > 1)
+        wanted = QUOIN_MIN(wanted, walk->storage->device->processors);
     quoin_ring shared = {.walk = walk, .worker = worker, .context = context};
     pthread_t helpers[MAX_THREADS];
     size_t count = 0;
