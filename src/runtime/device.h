@@ -67,7 +67,7 @@ struct quoin_device {
     pthread_cond_t changed; /* a ticket came back, or a batch finished retiring */
     uint64_t place;         /* in the log, of the latest call */
     uint64_t launches;
-    size_t shown_storages; /* that buffers show; together they hold one reference */
+    size_t shown_storages;         /* that buffers show; together they hold one reference */
     atomic_uint_least64_t batches; /* the service thread also reads it without the lock */
     quoin_error *lost;
     quoin_queue *queues; /* all that it ever had; a queue is reused, and freed only at the end */
