@@ -113,7 +113,7 @@ typedef struct quoin_abi_print {
  * launched before that one has ended. */
 enum { QUOIN_ABI_CUDA_EARLY_LAUNCH = 90 };
 
-/* Each block of a ganged CUDA kernel runs this many groups along x. */
+/* Given fewer blocks than groups along x, each block of a ganged CUDA kernel runs this many. */
 enum { QUOIN_ABI_CUDA_GANG = 4 };
 
 enum {

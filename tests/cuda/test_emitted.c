@@ -110,11 +110,13 @@ static void tiles_transpose_at_any_stride(void **state) {
     }
 }
 
-static void a_short_kernel_runs_each_work_item_once(void **state) {
-    fixture *t = *state;
-    enum { WIDTH = 165, HEIGHT = 3, GROUP = 32, GROUPS = 6 };
-    int32_t values[WIDTH], expected[WIDTH * HEIGHT];
-    for (int i = 0; i < WIDTH * HEIGHT; i++) {
+enum { GANGED_HEIGHT = 3001 }; /* more work-items than any GPU holds at once */
+
+static void expect_each_work_item_once(fixture *t, int height) {
+    enum { WIDTH = 165, GROUP = 32, GROUPS = 6 };
+    static int32_t values[WIDTH], expected[WIDTH * GANGED_HEIGHT];
+    memset(expected, 0, sizeof expected);
+    for (int i = 0; i < WIDTH * height; i++) {
         int x = i % WIDTH, odd = x > 40 ? x / GROUP * 100 + GROUPS : 7;
         values[x] = -x;
         expected[i] = x % 3 == 0 ? 0 : x % 2 == 0 ? -x : odd;
@@ -122,7 +124,7 @@ static void a_short_kernel_runs_each_work_item_once(void **state) {
     quoin_kernel *kernel = given_kernel(t, FILE_NAME, "short_branches");
     quoin_buffer *in = given_buffer(t, values, sizeof values);
     quoin_buffer *out = given_buffer(t, NULL, sizeof expected);
-    quoin_launch_desc desc = {QUOIN_ITEMS(WIDTH, HEIGHT), .group_size = {GROUP, 2},
+    quoin_launch_desc desc = {QUOIN_ITEMS(WIDTH, height), .group_size = {GROUP, 2},
                               QUOIN_ARGS(out, in, 0)};
     quoin_launch(t->stream, kernel, &desc);
     expect_array(t, out, expected);
@@ -138,6 +140,11 @@ static void a_short_kernel_runs_each_work_item_once(void **state) {
         assert_contains(expect_failure(t, quoin_stream_sync(t->stream), QUOIN_OUT_OF_BOUNDS),
                         strays[i].index);
     }
+}
+
+static void a_short_kernel_runs_each_work_item_once(void **state) {
+    expect_each_work_item_once(*state, 3);
+    expect_each_work_item_once(*state, GANGED_HEIGHT);
 }
 
 static void an_indirect_launch_may_overwrite_its_counts(void **state) {

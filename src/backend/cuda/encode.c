@@ -54,6 +54,16 @@ static quoin_error *encode_fill(quoin_cuda_queue *queue, quoin_region to, const 
 
 /* ---- Emitted kernels ---- */
 
+/* A grid that the GPU holds all at once ends soonest with a thread for each work-item. */
+static bool gains_by_ganging(const quoin_cuda_device *device, const quoin_dispatch *dispatch) {
+    enum { MOST_RESIDENT_THREADS = 2048 };
+    double items = 1;
+    for (int axis = 0; axis < 3; axis++)
+        items *= (double)dispatch->groups[axis] * dispatch->group_size[axis];
+    return dispatch->pipeline->manifest->flags & QUOIN_MANIFEST_GANGED &&
+           items > (double)device->info.compute_units * MOST_RESIDENT_THREADS;
+}
+
 static quoin_error *add_dispatch(quoin_cuda_queue *queue, const quoin_dispatch *dispatch,
                                  const void *arguments) {
     const quoin_cuda_pipeline *pipeline = dispatch->pipeline->native;
@@ -66,7 +76,7 @@ static quoin_error *add_dispatch(quoin_cuda_queue *queue, const quoin_dispatch *
     launch->shared_bytes =
         (uint32_t)dispatch->pipeline->manifest->scratch_bytes + dispatch->local_bytes;
     launch->parameter = arguments;
-    if (dispatch->pipeline->manifest->flags & QUOIN_MANIFEST_GANGED)
+    if (gains_by_ganging(queue->device, dispatch))
         launch->groups[0] = (launch->groups[0] - 1) / QUOIN_ABI_CUDA_GANG + 1;
     return commit(queue);
 }

@@ -184,17 +184,43 @@ static void run_indirect_groups(quoin_gpu_writer *writer, const char *fault) {
 static const char *launch_bounds(quoin_gpu_writer *writer) {
     enum { RESIDENT_THREADS = 1024, MOST_BLOCKS = 16 };
     uint32_t items = quoin_gpu_group_items(writer);
-    if (!writer->members)
+    if (!(writer->program->manifest->flags & QUOIN_MANIFEST_GANGED))
         return QUOIN_GPU_FORMAT(writer, "%u", items);
     return QUOIN_GPU_FORMAT(writer, "%u, %u", items,
                             QUOIN_MIN(QUOIN_MAX(RESIDENT_THREADS / items, 1), MOST_BLOCKS));
 }
 
-static void entry(quoin_gpu_writer *writer) {
-    if (quoin_gpu_can_gang(writer)) {
-        writer->members = QUOIN_ABI_CUDA_GANG;
-        writer->program->manifest->flags |= QUOIN_MANIFEST_GANGED;
+/* The wait is made to need a word from each line of the arguments, so that they reach the constant
+ * cache while the kernel before is still running. */
+static void await_previous(quoin_gpu_writer *writer) {
+    enum { LINE_BYTES = 64, MOST_BYTES = 512 };
+    uint32_t bytes = QUOIN_MIN(writer->program->manifest->argument_bytes, MOST_BYTES);
+    const char *words = quoin_gpu_argument(writer, "uint", bytes - sizeof(uint32_t));
+    for (uint32_t at = 0; at < bytes; at += LINE_BYTES)
+        words = QUOIN_GPU_FORMAT(writer, "%s & %s", words, quoin_gpu_argument(writer, "uint", at));
+    quoin_gpu_line(writer, "q_await_previous(%s & %s);",
+                   quoin_gpu_argument(writer, "uint", offsetof(quoin_abi_header, dimensions)),
+                   words);
+}
+
+static void run_direct_groups(quoin_gpu_writer *writer, const char *fault) {
+    quoin_gpu_line(writer, "const uint3 q_group = blockIdx, q_groups = %s;",
+                   quoin_gpu_argument(writer, "uint3", offsetof(quoin_abi_header, groups)));
+    if (!(writer->program->manifest->flags & QUOIN_MANIFEST_GANGED)) {
+        run_work_item(writer, fault);
+        return;
     }
+    quoin_gpu_line(writer, "if (gridDim.x == q_groups.x) {");
+    run_work_item(writer, fault);
+    quoin_gpu_line(writer, "} else {");
+    writer->members = QUOIN_ABI_CUDA_GANG;
+    run_work_item(writer, fault);
+    quoin_gpu_line(writer, "}");
+}
+
+static void entry(quoin_gpu_writer *writer) {
+    if (quoin_gpu_can_gang(writer))
+        writer->program->manifest->flags |= QUOIN_MANIFEST_GANGED;
     const char *fault = global_pointer(writer, offsetof(quoin_abi_header, fault));
     quoin_gpu_line(writer, "struct __align__(%d) q_block { uchar bytes[%u]; };\n",
                    QUOIN_ABI_BLOCK_ALIGNMENT, writer->program->manifest->argument_bytes);
@@ -203,18 +229,14 @@ static void entry(quoin_gpu_writer *writer) {
     quoin_gpu_line(writer, QUOIN_ABI_ENTRY "(const __grid_constant__ q_block q_parameter) {");
     quoin_gpu_line(writer, "const uchar *q_arguments = q_parameter.bytes;");
     if (writer->program->target.version >= QUOIN_ABI_CUDA_EARLY_LAUNCH)
-        quoin_gpu_line(writer, "q_await_previous(%s);",
-                       quoin_gpu_argument(writer, "uint", offsetof(quoin_abi_header, dimensions)));
+        await_previous(writer);
     quoin_gpu_line(writer, "const uint3 q_local = threadIdx;");
     declare_buffers(writer);
     declare_local_memory(writer);
-    if (quoin_gpu_variant_is(writer, QUOIN_VARIANT_INDIRECT)) {
+    if (quoin_gpu_variant_is(writer, QUOIN_VARIANT_INDIRECT))
         run_indirect_groups(writer, fault);
-    } else {
-        quoin_gpu_line(writer, "const uint3 q_group = blockIdx, q_groups = %s;",
-                       quoin_gpu_argument(writer, "uint3", offsetof(quoin_abi_header, groups)));
-        run_work_item(writer, fault);
-    }
+    else
+        run_direct_groups(writer, fault);
     quoin_gpu_line(writer, "}");
 }
 

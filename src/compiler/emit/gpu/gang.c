@@ -4,6 +4,7 @@
  * groups end as fast as the GPU can start them. So one block takes several groups along x. Each
  * node is written once for each member of the gang, which puts all their loads before the first
  * use, and branches become predicates. Work-items have no order, so nothing can tell.
+ * The entry point also holds the plain body, for small grids.
  */
 #include "compiler/emit/gpu/gpu.h"
 
