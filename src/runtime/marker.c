@@ -70,7 +70,7 @@ static void deliver(quoin_marker *marker, quoin_queue *queue) {
         quoin_windows_fail(queue, read->place, read->failure);
     } else {
         quoin_device_unlock(marker->device);
-        quoin_snapshot_deliver(read);
+        quoin_snapshot_deliver(read, read->walk.size);
         quoin_device_lock(marker->device);
     }
     quoin_snapshot_release(read);

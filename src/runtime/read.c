@@ -30,22 +30,26 @@ static quoin_queue *queue_for_read(const quoin_stream *stream, quoin_storage *st
 }
 
 /* Locked; waits. Ends the snapshot. */
-static quoin_failure *finish(quoin_snapshot *snapshot) {
+static quoin_failure *finish(quoin_snapshot *snapshot, size_t read_bytes) {
     quoin_device *device = snapshot->done.queue->device;
     quoin_queue_await(snapshot->done.queue, snapshot->done.serial, QUOIN_NEVER);
     quoin_failure *failure = quoin_failure_retain(snapshot->failure);
     if (!failure) {
         quoin_device_unlock(device);
-        quoin_snapshot_deliver(snapshot);
+        quoin_snapshot_deliver(snapshot, read_bytes);
         quoin_device_lock(device);
     }
     quoin_snapshot_release(snapshot);
     return failure;
 }
 
+/* More would only wait for the bus, and for each other. */
+enum { DOWNLOAD_THREADS = 6 };
+
 typedef struct download {
     quoin_queue *queue;
     void *data;
+    size_t size;
 } download;
 
 /* The device copies each thread's next part while the thread delivers the last. */
@@ -62,7 +66,7 @@ static quoin_failure *download_parts(quoin_ring *ring, void *context) {
             quoin_snapshot_take(next, job->queue, &part, job->data);
             quoin_queue_submit(job->queue);
         }
-        quoin_failure *outcome = last ? finish(last) : NULL;
+        quoin_failure *outcome = last ? finish(last, job->size) : NULL;
         if (failure)
             quoin_failure_release(outcome);
         else
@@ -85,14 +89,15 @@ static quoin_failure *read_staged(quoin_stream *stream, const quoin_walk *walk, 
     quoin_failure *failure;
     if (in_parts) {
         quoin_device_unlock(device);
-        failure = quoin_ring_run(walk, download_parts, &(download){queue, data});
+        failure = quoin_ring_run(walk, DOWNLOAD_THREADS, download_parts,
+                                 &(download){queue, data, walk->size});
         quoin_device_lock(device);
         quoin_ticket_return(walk->storage, false);
     } else {
         quoin_snapshot snapshot;
         quoin_snapshot_take(&snapshot, queue, walk, data);
         quoin_ticket_return(walk->storage, false);
-        failure = finish(&snapshot);
+        failure = finish(&snapshot, walk->size);
     }
     if (side)
         quoin_queue_give_back(side);

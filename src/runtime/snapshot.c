@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/alloc.h"
+#include "base/copy.h"
 
 /* A copy command costs about as much as moving this many bytes. */
 enum { COMMAND_BYTES = 16 << 10, FEW_RUNS = 64, SMALL_HULL_BYTES = 32 << 20 };
@@ -95,7 +96,7 @@ void quoin_snapshot_take(quoin_snapshot *snapshot, quoin_queue *queue, const quo
 }
 
 /* Copies to the destination, or from the source if there is one. */
-static void exchange(const quoin_snapshot *snapshot, const char *source) {
+static void exchange(const quoin_snapshot *snapshot, const char *source, bool past_cache) {
     quoin_walk rest = snapshot->walk;
     size_t packed = 0;
     for (quoin_run run; quoin_walk_next(&rest, SIZE_MAX, &run); packed += run.size) {
@@ -104,6 +105,9 @@ static void exchange(const quoin_snapshot *snapshot, const char *source) {
             quoin_region staged = locate(snapshot, position + done, run.size - done);
             if (source)
                 memcpy(quoin_region_host(staged), source + run.host_offset + done, staged.size);
+            else if (past_cache)
+                quoin_copy_past_cache(snapshot->destination + run.host_offset + done,
+                                      quoin_region_host(staged), staged.size);
             else
                 memcpy(snapshot->destination + run.host_offset + done, quoin_region_host(staged),
                        staged.size);
@@ -112,12 +116,13 @@ static void exchange(const quoin_snapshot *snapshot, const char *source) {
     }
 }
 
-void quoin_snapshot_deliver(const quoin_snapshot *snapshot) {
-    exchange(snapshot, NULL);
+void quoin_snapshot_deliver(const quoin_snapshot *snapshot, size_t read_bytes) {
+    enum { CACHED_BYTES = 32 << 20 };
+    exchange(snapshot, NULL, read_bytes > CACHED_BYTES);
 }
 
 void quoin_snapshot_patch(const quoin_snapshot *snapshot, const void *source) {
-    exchange(snapshot, source);
+    exchange(snapshot, source, false);
 }
 
 void quoin_snapshot_release(quoin_snapshot *snapshot) {

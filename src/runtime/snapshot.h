@@ -31,8 +31,9 @@ bool quoin_snapshot_prefers_hull(const quoin_walk *walk);
 void quoin_snapshot_take(quoin_snapshot *snapshot, quoin_queue *queue, const quoin_walk *walk,
                          void *destination);
 
-/* Both need no lock, and a snapshot that has retired without a failure. */
-void quoin_snapshot_deliver(const quoin_snapshot *snapshot);
+/* Both need no lock, and a snapshot that has retired without a failure. `read_bytes` is the
+ * size of the whole read, of which the snapshot may be a part. */
+void quoin_snapshot_deliver(const quoin_snapshot *snapshot, size_t read_bytes);
 void quoin_snapshot_patch(const quoin_snapshot *snapshot, const void *source);
 
 /* Locked. */

@@ -56,7 +56,7 @@ quoin_code quoin_transfer_refuse(quoin_stream *stream, quoin_buffer *buffer, siz
 
 /* ---- Parts on several threads ---- */
 
-enum { MAX_THREADS = 12, PARTS_PER_THREAD = 2, THREAD_STACK_BYTES = 512 << 10 };
+enum { PARTS_PER_THREAD = 2, THREAD_STACK_BYTES = 512 << 10 };
 
 struct quoin_ring {
     const quoin_walk *walk;
@@ -83,12 +83,13 @@ static void *run_parts(void *argument) {
     return NULL;
 }
 
-quoin_failure *quoin_ring_run(const quoin_walk *walk, quoin_ring_worker *worker, void *context) {
-    size_t wanted = QUOIN_MIN(walk->size / QUOIN_STAGE_BYTES / PARTS_PER_THREAD, MAX_THREADS);
+quoin_failure *quoin_ring_run(const quoin_walk *walk, size_t most_threads,
+                              quoin_ring_worker *worker, void *context) {
+    size_t wanted = QUOIN_MIN(walk->size / QUOIN_STAGE_BYTES / PARTS_PER_THREAD, most_threads);
     if (wanted > 1)
         wanted = QUOIN_MIN(wanted, walk->storage->device->processors);
     quoin_ring shared = {.walk = walk, .worker = worker, .context = context};
-    pthread_t helpers[MAX_THREADS];
+    pthread_t helpers[QUOIN_RING_THREADS];
     size_t count = 0;
     for (; count + 1 < wanted; count++) {
         quoin_error *error =
@@ -136,6 +137,6 @@ void quoin_transfer_in_place(const quoin_walk *walk, const void *source, void *d
         quoin_walk_run_count(walk) > 1)
         copy_part(&copy, walk);
     else
-        quoin_ring_run(walk, copy_parts, &copy);
+        quoin_ring_run(walk, QUOIN_RING_THREADS, copy_parts, &copy);
     quoin_trace_host(storage->device, source ? "write" : "read", storage->label, start_ns);
 }

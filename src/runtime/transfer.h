@@ -38,9 +38,12 @@ typedef struct quoin_ring quoin_ring;
 /* False when none is left, or a thread has failed. */
 bool quoin_ring_next(quoin_ring *ring, quoin_walk *part);
 
+enum { QUOIN_RING_THREADS = 12 }; /* the most that may be asked for */
+
 /* Runs the worker on several threads if the walk is large, and else on this one. Each takes parts
  * until none is left or it fails. Returns the first failure. */
 typedef quoin_failure *quoin_ring_worker(quoin_ring *ring, void *context);
-quoin_failure *quoin_ring_run(const quoin_walk *walk, quoin_ring_worker *worker, void *context);
+quoin_failure *quoin_ring_run(const quoin_walk *walk, size_t most_threads,
+                              quoin_ring_worker *worker, void *context);
 
 #endif

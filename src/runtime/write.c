@@ -119,7 +119,7 @@ static quoin_failure *write_staged(quoin_stream *stream, const quoin_walk *walk,
         failure = upload_hull(&job, walk);
     } else {
         quoin_device_unlock(device);
-        failure = quoin_ring_run(walk, upload_parts, &job);
+        failure = quoin_ring_run(walk, QUOIN_RING_THREADS, upload_parts, &job);
         quoin_device_lock(device);
     }
 
