@@ -56,8 +56,8 @@ static inline quoin_kernels quoin_kernels_load(quoin_device *device, const char 
         {"tile_matmul", "tile_matmul", "-D INPUT=bfloat"},
     };
     const quoin_device_info *info = quoin_device_describe(device);
-    bool is_roomy = info && info->max_local_bytes >= 41 << 10;
-    quoin_kernels kernels = {.wave_groups = info ? 4 * (size_t)info->compute_units : 0};
+    bool is_roomy = info && info->max_local_bytes >= 74 << 10;
+    quoin_kernels kernels = {.wave_groups = info ? 5 * (size_t)info->compute_units : 0};
     kernels.wave_groups += kernels.wave_groups == 0;
     for (int i = 0; i < 2 * QUOIN_KERNELS_COUNT_; i++) {
         int id = i / 2;

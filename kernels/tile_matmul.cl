@@ -7,8 +7,8 @@
 #ifndef INPUT
 #define INPUT half
 #endif
-#ifdef ROOMY /* the device has 41 KiB of local memory */
-#define DEPTH 32 /* of a slice */
+#if defined(ROOMY) && !defined(__QUOIN_CPU__) /* a GPU with 74 KiB of local memory */
+#define DEPTH 64 /* of a slice */
 #else
 #define DEPTH 16
 #endif
@@ -19,6 +19,8 @@
 #define LOADS (SIDE * DEPTH / 8 / ITEMS) /* of eight inputs, per work-item and slice */
 #define A_STRIDE (DEPTH + 8)             /* padded, so that a tile's rows spread over the banks */
 #define B_STRIDE (SIDE + 8)
+#define A_STEP (ITEMS * 8 / DEPTH) /* rows between a work-item's loads */
+#define B_STEP (ITEMS * 8 / SIDE)
 
 /* The bits of eight inputs along a row of a matrix, which is 0 all around. Built with -D WIDE, that
  * is one access, which needs buffers aligned to 16 bytes, rows of a multiple of 8, and indices that
@@ -28,11 +30,6 @@ typedef uint4 inputs;
 
 uint4 load8(const global inputs *p, uint rows, uint columns, uint row, uint column) {
     return row < rows && column < columns ? p[row * (columns / 8) + column / 8] : (uint4)0;
-}
-
-/* The same without a branch, where what lies outside the matrix does not matter. */
-uint4 load8_near(const global inputs *p, uint rows, uint columns, uint row, uint column) {
-    return p[min(row, rows - 1) * (columns / 8) + min(column / 8, columns / 8 - 1)];
 }
 #else
 typedef ushort inputs;
@@ -44,8 +41,6 @@ uint4 load8(const global inputs *p, uint rows, uint columns, uint row, uint colu
         bits = bits << 16 | (uint4)(p[(size_t)row * columns + at - 1], bits.xyz >> 16);
     return bits;
 }
-
-#define load8_near load8
 #endif
 
 /* A tile that crosses the edge of c goes through local memory. */
@@ -71,55 +66,58 @@ tile_matmul(global float *c, const global inputs *a, const global inputs *b, uin
     uint squares_across = (n - 1) / SIDE + 1, group = get_group_id(0), item = get_local_id(0);
     uint top = group / squares_across * SIDE, left = group % squares_across * SIDE;
     uint quarter = get_sub_group_id(), i = quarter / 2 * (SIDE / 2), j = quarter % 2 * (SIDE / 2);
+    uint a_row = item / (DEPTH / 8), a_column = item % (DEPTH / 8) * 8;
+    uint b_row = item / (SIDE / 8), b_column = item % (SIDE / 8) * 8;
 
     quoin_tile_c sums[TILES][TILES];
 #pragma unroll
     for (uint t = 0; t < TILES * TILES; t++)
         sums[t / TILES][t % TILES] = quoin_tile_fill(0);
 
+    uint4 next_a[LOADS] = {0}, next_b[LOADS] = {0};
     for (uint at = 0, stage = 0; at < k + DEPTH; at += DEPTH, stage ^= 1) {
-        uint4 next_a[LOADS], next_b[LOADS];
-        if (at + DEPTH <= k) { /* rows past m and columns past n are never stored */
-#pragma unroll
-            for (uint t = 0; t < LOADS; t++) {
-                uint place = (item + t * ITEMS) * 8;
-                next_a[t] = load8_near(a, m, k, top + place / DEPTH, at + place % DEPTH);
-                next_b[t] = load8_near(b, k, n, at + place / SIDE, left + place % SIDE);
-            }
-        } else {
-#pragma unroll
-            for (uint t = 0; t < LOADS; t++) {
-                uint place = (item + t * ITEMS) * 8;
-                next_a[t] = load8(a, m, k, top + place / DEPTH, at + place % DEPTH);
-                next_b[t] = load8(b, k, n, at + place / SIDE, left + place % SIDE);
-            }
-        }
-
-        if (at > 0) {
-#pragma unroll
-            for (uint d = 0; d < DEPTH; d += TILE) {
-                quoin_tile_b row[TILES];
-#pragma unroll
-                for (uint x = 0; x < TILES; x++)
-                    row[x] = quoin_tile_load_b(&b_slices[stage ^ 1][d][j + x * TILE], B_STRIDE);
-#pragma unroll
-                for (uint y = 0; y < TILES; y++) {
-                    quoin_tile_a tile =
-                        quoin_tile_load_a(&a_slices[stage ^ 1][i + y * TILE][d], A_STRIDE);
-#pragma unroll
-                    for (uint x = 0; x < TILES; x++)
-                        sums[y][x] = quoin_tile_mad(tile, row[x], sums[y][x]);
-                }
-            }
-        }
-
 #pragma unroll
         for (uint t = 0; t < LOADS; t++) {
-            uint place = (item + t * ITEMS) * 8;
-            *(local uint4 *)&a_slices[stage][place / DEPTH][place % DEPTH] = next_a[t];
-            *(local uint4 *)&b_slices[stage][place / SIDE][place % SIDE] = next_b[t];
+            *(local uint4 *)&a_slices[stage][a_row + t * A_STEP][a_column] = next_a[t];
+            *(local uint4 *)&b_slices[stage][b_row + t * B_STEP][b_column] = next_b[t];
         }
         barrier(CLK_LOCAL_MEM_FENCE);
+
+#ifdef WIDE
+        /* No branches before the last slice: rows past m and columns past n are never stored. */
+        if (at + DEPTH <= k) {
+#pragma unroll
+            for (uint t = 0; t < LOADS; t++) {
+                uint row = min(top + a_row + t * A_STEP, m - 1), column = min(left + b_column, n - 8);
+                next_a[t] = a[row * (k / 8) + a_column / 8 + at / 8];
+                next_b[t] = b[(at + b_row + t * B_STEP) * (n / 8) + column / 8];
+            }
+        } else
+#endif
+        {
+#pragma unroll
+            for (uint t = 0; t < LOADS; t++) {
+                next_a[t] = load8(a, m, k, top + a_row + t * A_STEP, at + a_column);
+                next_b[t] = load8(b, k, n, at + b_row + t * B_STEP, left + b_column);
+            }
+        }
+        if (at == 0)
+            continue;
+
+#pragma unroll
+        for (uint d = 0; d < DEPTH; d += TILE) {
+            quoin_tile_b row[TILES];
+#pragma unroll
+            for (uint x = 0; x < TILES; x++)
+                row[x] = quoin_tile_load_b(&b_slices[stage][d][j + x * TILE], B_STRIDE);
+#pragma unroll
+            for (uint y = 0; y < TILES; y++) {
+                quoin_tile_a tile = quoin_tile_load_a(&a_slices[stage][i + y * TILE][d], A_STRIDE);
+#pragma unroll
+                for (uint x = 0; x < TILES; x++)
+                    sums[y][x] = quoin_tile_mad(tile, row[x], sums[y][x]);
+            }
+        }
     }
 
 #pragma unroll
