@@ -427,10 +427,14 @@ void generate_case(uint64_t seed, random_case *out) {
     g.is_uniform = g.has_barriers = below(&g, 3) == 0;
     quoin_text_format(g.out,
                       "kernel void k(global ulong *out, global const uint *in, uint u) {\n"
-                      "local long shared[%d];\nint id = get_global_id(0);\n"
+                      "int id = get_global_id(0);\n"
                       "global ulong *own = out + id * %d;\n"
                       "global uint *total = (global uint *)(out + %d);\n",
-                      RANDOM_GROUP, RANDOM_OUTPUTS_EACH, RANDOM_OUTPUTS - 1);
+                      RANDOM_OUTPUTS_EACH, RANDOM_OUTPUTS - 1);
+    /* Some versions of PoCL abort on a local array that nothing uses. */
+    if (g.has_barriers)
+        quoin_text_format(g.out, "local long shared[%d];\nshared[get_local_id(0)] = 0;\n",
+                          RANDOM_GROUP);
     emit_body(&g, 6 + below(&g, 16));
     quoin_text_add(g.out, "own[4] += h;\n}\n");
 }
