@@ -94,8 +94,9 @@ quoin_storage *quoin_storage_create(quoin_device *device, size_t size, const cha
     quoin_storage *storage = quoin_alloc(sizeof *storage + label_size);
     if (!storage)
         return NULL;
-    /* gcc clears a struct of this size with a string instruction, which is slow to start. */
-    memset(storage, 0, sizeof *storage + label_size);
+    /* Given a constant of this size, gcc would use a string instruction that is slow to start. */
+    volatile size_t bytes = sizeof *storage;
+    memset(storage, 0, bytes);
     storage->whole = (quoin_buffer){.refs = 1, .storage = storage, .span = size, .size = size};
     storage->device = device;
     storage->label = label ? memcpy(storage + 1, label, label_size) : "";
