@@ -44,7 +44,7 @@ static quoin_failure *finish(quoin_snapshot *snapshot, size_t read_bytes) {
 }
 
 /* More would only wait for the bus, and for each other. */
-enum { DOWNLOAD_THREADS = 6 };
+enum { DOWNLOAD_THREADS = 7 };
 
 typedef struct download {
     quoin_queue *queue;

@@ -159,7 +159,7 @@ static void an_indirect_launch_may_overwrite_its_counts(void **state) {
 /* Each launch reads what other groups of the one before wrote, so a broken order shows. */
 static void long_runs_keep_their_order_whether_or_not_they_repeat(void **state) {
     fixture *t = *state;
-    enum { N = 1024, STEPS = 1500 };
+    enum { N = 1024, STEPS = 9000 };
     quoin_kernel *kernels[2] = {given_kernel(t, FILE_NAME, "step_up"),
                                 given_kernel(t, FILE_NAME, "step_down")};
     uint32_t(*host)[N] = given_memory(t, sizeof(uint32_t[2][N]));
@@ -176,7 +176,7 @@ static void long_runs_keep_their_order_whether_or_not_they_repeat(void **state) 
         quoin_launch(t->stream, kernels[choice % 2],
                      &(quoin_launch_desc){QUOIN_ITEMS(items), .group_size = {64},
                                           QUOIN_ARGS(buffers[to], buffers[!to], step)});
-        if (step % 211 == 0)
+        if (step % 1021 == 0)
             quoin_stream_flush(t->stream);
     }
     expect_array(t, buffers[0], host[0]);

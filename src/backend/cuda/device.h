@@ -17,7 +17,7 @@
 enum {
     QUOIN_CUDA_MAX_ARGUMENT_BYTES = 32752, /* 4096 before CUDA 12.1 */
     QUOIN_CUDA_MAX_NATIVE_PARAMETERS = 256,
-    QUOIN_CUDA_LONGEST_CHAIN = 64,
+    QUOIN_CUDA_LONGEST_CHAIN = 256,
     QUOIN_CUDA_CHAINS = 32,   /* kept by each queue */
     QUOIN_CUDA_BATCHES = 512, /* more than are ever submitted and not collected */
     QUOIN_CUDA_MOVE_WIDTHS = 3
