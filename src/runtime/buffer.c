@@ -22,14 +22,17 @@ quoin_buffer *quoin_buffer_create(quoin_stream *stream, const quoin_buffer_desc 
     static const quoin_buffer_desc defaults;
     desc = desc ? desc : &defaults;
     quoin_device *device = quoin_stream_device(stream);
-    quoin_storage *storage = device ? quoin_storage_create(device, desc->size, desc->label) : NULL;
-    if (!storage)
+    if (!device)
         return NULL;
+    quoin_device_lock(device);
+    quoin_storage *storage = quoin_storage_create(device, desc->size, desc->label);
+    if (!storage) {
+        quoin_device_unlock(device);
+        return NULL;
+    }
     quoin_buffer *buffer = &storage->whole;
 
     quoin_error *error = check_desc(desc);
-    quoin_device_lock(device);
-    quoin_storage_enlist(storage);
     if (!error && desc->size)
         error =
             quoin_memory_place(storage, desc->allocation ? desc->allocation : stream->allocation,

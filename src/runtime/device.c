@@ -28,14 +28,6 @@ const char *quoin_version(void) {
     return SPELL_VERSION(QUOIN_VERSION_MAJOR, QUOIN_VERSION_MINOR, QUOIN_VERSION_PATCH);
 }
 
-quoin_error *quoin_check_reserved(const uint64_t *words, size_t count, const char *type_name) {
-    for (size_t i = 0; i < count; i++)
-        if (words[i])
-            return quoin_error_create(QUOIN_INVALID_ARGUMENT,
-                                      "the reserved tail of a %s is not zero", type_name);
-    return NULL;
-}
-
 uint64_t quoin_deadline_after(uint64_t limit_ns) {
     if (limit_ns == 0 || limit_ns == QUOIN_NEVER)
         return limit_ns;
@@ -176,6 +168,7 @@ void quoin_device_destroy(quoin_device *device) {
     quoin_staging_close(device);
     quoin_cache_close(device);
     quoin_trace_close(device);
+    quoin_storage_free_spares(device);
     if (device->native)
         device->ops->close(device->native);
     quoin_error_release(device->lost);

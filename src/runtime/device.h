@@ -73,6 +73,8 @@ struct quoin_device {
     quoin_queue *queues; /* all that it ever had; a queue is reused, and freed only at the end */
     quoin_stream *thread_streams;
     struct quoin_work *spare_work;
+    struct quoin_storage *spare_storages;
+    size_t spare_storage_count;
     struct quoin_stage *spare_stages, *record_stages;
     uint64_t stages_expire_ns; /* 0: spare stages were used since the service thread last looked */
     quoin_service service;
@@ -121,7 +123,14 @@ static inline void quoin_service_stir(quoin_device *device) {
 /* NULL if the struct's reserved tail is zero. */
 #define QUOIN_CHECK_RESERVED(object, type_name) \
     quoin_check_reserved((object)->reserved, QUOIN_COUNT((object)->reserved), type_name)
-QUOIN_MUST_USE quoin_error *quoin_check_reserved(const uint64_t *words, size_t count,
-                                                 const char *type_name);
+QUOIN_MUST_USE static inline quoin_error *quoin_check_reserved(const uint64_t *words, size_t count,
+                                                               const char *type_name) {
+    uint64_t bits = 0;
+    for (size_t i = 0; i < count; i++)
+        bits |= words[i];
+    return bits ? quoin_error_create(QUOIN_INVALID_ARGUMENT,
+                                     "the reserved tail of a %s is not zero", type_name)
+                : NULL;
+}
 
 #endif

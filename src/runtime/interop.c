@@ -109,10 +109,10 @@ static quoin_error *adopt(quoin_storage *storage, const quoin_import_desc *desc)
 quoin_buffer *quoin_buffer_import(quoin_device *device, const quoin_import_desc *desc) {
     static const quoin_import_desc defaults;
     desc = desc ? desc : &defaults;
-    quoin_storage *storage = device ? quoin_storage_create(device, desc->size, desc->label) : NULL;
-    if (storage) {
+    quoin_storage *storage = NULL;
+    if (device) {
         quoin_device_lock(device);
-        quoin_storage_enlist(storage);
+        storage = quoin_storage_create(device, desc->size, desc->label);
         quoin_device_unlock(device);
     }
     quoin_error *error = storage ? adopt(storage, desc) : NULL;

@@ -89,9 +89,35 @@ void quoin_uses_clear(quoin_uses *uses) {
 
 /* ---- Lifetime ---- */
 
+static quoin_storage *allocate(quoin_device *device, size_t label_size) {
+    quoin_storage *storage = device->spare_storages;
+    if (!storage || label_size)
+        return quoin_alloc(sizeof *storage + label_size);
+    device->spare_storages = storage->next;
+    device->spare_storage_count--;
+    return storage;
+}
+
+static void recycle(quoin_storage *storage) {
+    enum { MOST_SPARES = 32 };
+    quoin_device *device = storage->device;
+    if (device->spare_storage_count == MOST_SPARES) {
+        quoin_free(storage);
+        return;
+    }
+    storage->next = device->spare_storages;
+    device->spare_storages = storage;
+    device->spare_storage_count++;
+}
+
+void quoin_storage_free_spares(quoin_device *device) {
+    while (device->spare_storages)
+        quoin_free(allocate(device, 0));
+}
+
 quoin_storage *quoin_storage_create(quoin_device *device, size_t size, const char *label) {
     size_t label_size = label ? strlen(label) + 1 : 0;
-    quoin_storage *storage = quoin_alloc(sizeof *storage + label_size);
+    quoin_storage *storage = allocate(device, label_size);
     if (!storage)
         return NULL;
     /* Given a constant of this size, gcc would use a string instruction that is slow to start. */
@@ -100,12 +126,9 @@ quoin_storage *quoin_storage_create(quoin_device *device, size_t size, const cha
     storage->whole = (quoin_buffer){.refs = 1, .storage = storage, .span = size, .size = size};
     storage->device = device;
     storage->label = label ? memcpy(storage + 1, label, label_size) : "";
+    if (!device->shown_storages++)
+        quoin_device_retain(device);
     return storage;
-}
-
-void quoin_storage_enlist(quoin_storage *storage) {
-    if (!storage->device->shown_storages++)
-        quoin_device_retain(storage->device);
 }
 
 void quoin_storage_release(quoin_storage *storage) {
@@ -135,8 +158,9 @@ void quoin_storage_settle(quoin_storage *storage) {
         quoin_uses_clear(&storage->uses);
     if (storage->failures.count || storage->failures.many)
         quoin_failures_clear(&storage->failures);
-    quoin_error_release(storage->whole.error);
-    quoin_free(storage);
+    if (storage->whole.error)
+        quoin_error_release(storage->whole.error);
+    recycle(storage);
 }
 
 /* ---- Tickets ---- */

@@ -84,16 +84,16 @@ struct quoin_storage {
     bool vacated;
 };
 
-/* Storage without memory yet, or NULL. No lock is needed. Enlist it next; from then on, releasing
- * storage->whole ends it. */
+/* Locked. Storage without memory yet, or NULL. It keeps its device open until storage->whole is
+ * released. */
 quoin_storage *quoin_storage_create(quoin_device *device, size_t size, const char *label);
-/* Locked. Makes the storage keep its device open. */
-void quoin_storage_enlist(quoin_storage *storage);
 /* Takes the lock. For when the last buffer that shows the storage is gone. */
 void quoin_storage_release(quoin_storage *storage);
 
 /* Locked. Gives up whatever released storage no longer needs: its memory, then the struct. */
 void quoin_storage_settle(quoin_storage *storage);
+/* For a device that is closing: frees the structs that it kept for reuse. */
+void quoin_storage_free_spares(quoin_device *device);
 
 /* Names storage in a message: "reading " QUOIN_NAMED, QUOIN_NAME_OF(storage). */
 #define QUOIN_NAMED "%s%s%s"
