@@ -33,3 +33,12 @@ add_dependencies(bench bench_allocation)
 
 add_subdirectory(cuda)
 add_dependencies(bench bench_cuda)
+
+find_program(QUOIN_PYTHON python3)
+if(QUOIN_PYTHON)
+  add_custom_target(bench_scaling USES_TERMINAL
+                    COMMAND "${QUOIN_PYTHON}" "${CMAKE_CURRENT_SOURCE_DIR}/scaling.py"
+                            $<TARGET_FILE:quoin_cli>
+                    DEPENDS quoin_cli)
+  add_dependencies(bench bench_scaling)
+endif()
