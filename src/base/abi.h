@@ -226,6 +226,8 @@ typedef struct quoin_manifest {
     quoin_abi_parameter *parameters;
     quoin_abi_site *sites;     /* a kernel without any needs no fault record, unless indirect */
     quoin_abi_format *formats; /* a kernel without any needs no print record */
+    /* Names and places, for a refusal; NULL if there is none. The cache does not keep them. */
+    const char *largest_local, *largest_private;
 } quoin_manifest;
 
 #endif

@@ -49,10 +49,10 @@ static void *code_array(codec *c, void *items, uint32_t *count, size_t item_size
     return NULL;
 }
 
-/* A new field changes one of these sizes, and must be added below. */
+/* A new field changes one of these sizes. If a launch needs it, it must be added below. */
 _Static_assert(sizeof(quoin_abi_parameter) == 56 && sizeof(quoin_abi_site) == 48 &&
                    sizeof(quoin_abi_format) == 16 &&
-                   sizeof(quoin_manifest) == sizeof(quoin_arena) + 112,
+                   sizeof(quoin_manifest) == sizeof(quoin_arena) + 128,
                "the cache must keep the whole manifest");
 
 static void code_parameter(codec *c, quoin_abi_parameter *parameter) {

@@ -15,11 +15,13 @@ typedef struct quoin_kernel_variant {
     struct quoin_kernel_variant *next;
 } quoin_kernel_variant;
 
-static quoin_error *check_limit(uint64_t needed, uint64_t limit, const char *what) {
+static quoin_error *check_limit(uint64_t needed, uint64_t limit, const char *what,
+                                const char *largest) {
     if (needed <= limit)
         return NULL;
-    return quoin_error_create(QUOIN_RESOURCE_LIMIT, "needs %" PRIu64 " %s; the limit is %" PRIu64,
-                              needed, what, limit);
+    return quoin_error_create(
+        QUOIN_RESOURCE_LIMIT, "needs %" PRIu64 " %s; the limit is %" PRIu64 "%s%s", needed, what,
+        limit, largest ? ", and the largest variable is " : "", largest ? largest : "");
 }
 
 static uint64_t group_items(const quoin_variant *variant) {
@@ -29,17 +31,19 @@ static uint64_t group_items(const quoin_variant *variant) {
 static quoin_error *check_limits(const quoin_backend_info *limits, const quoin_manifest *manifest) {
     const struct {
         uint64_t needed, limit;
-        const char *what;
+        const char *what, *largest;
     } checks[] = {
-        {group_items(&manifest->variant), limits->max_group_items, "work-items in a group"},
-        {manifest->local_bytes, limits->max_local_bytes, "bytes of local memory"},
-        {manifest->private_bytes, limits->max_private_bytes, "bytes of private memory"},
-        {manifest->argument_bytes, limits->max_argument_bytes, "bytes of arguments"},
-        {manifest->binding_count, limits->max_bindings, "buffers"},
+        {group_items(&manifest->variant), limits->max_group_items, "work-items in a group", NULL},
+        {manifest->local_bytes, limits->max_local_bytes, "bytes of local memory",
+         manifest->largest_local},
+        {manifest->private_bytes, limits->max_private_bytes, "bytes of private memory",
+         manifest->largest_private},
+        {manifest->argument_bytes, limits->max_argument_bytes, "bytes of arguments", NULL},
+        {manifest->binding_count, limits->max_bindings, "buffers", NULL},
     };
     quoin_error *error = NULL;
     for (size_t i = 0; i < QUOIN_COUNT(checks) && !error; i++)
-        error = check_limit(checks[i].needed, checks[i].limit, checks[i].what);
+        error = check_limit(checks[i].needed, checks[i].limit, checks[i].what, checks[i].largest);
     return error;
 }
 

@@ -396,7 +396,20 @@ static void limits_are_checked_before_the_vendors_compiler(void **state) {
                                          "}\n"};
     int value;
     quoin_error *error = run(quoin_device_stream(device), &desc, ITEMS, ITEMS, &value);
-    assert_contains(expect_failure(*state, error, QUOIN_RESOURCE_LIMIT), "local memory");
+    const char *message = expect_failure(*state, error, QUOIN_RESOURCE_LIMIT);
+    assert_contains(message, "local memory");
+    assert_contains(message, "'big' at <source>:2");
+
+    desc.source = "kernel void set(global int *out) {\n"
+                  "    int small[9];\n"
+                  "    int big[1 << 20];\n"
+                  "    small[out[0]] = big[out[1]] = 1;\n"
+                  "    out[0] = big[out[2]] + small[out[3]];\n"
+                  "}\n";
+    error = run(quoin_device_stream(device), &desc, ITEMS, ITEMS, &value);
+    message = expect_failure(*state, error, QUOIN_RESOURCE_LIMIT);
+    assert_contains(message, "private memory");
+    assert_contains(message, "'big' at <source>:3");
     assert_int_equal(quoin_device_stats(device).compilations, 0);
     quoin_device_release(device);
 }

@@ -117,7 +117,7 @@ static void types_are_limited(void **state) {
     expect((shape){"typedef long16 t", "[0x7fffffffffffffff]", "", "", ";"}, 2,
            "the limit of 1024 MiB");
     expect((shape){"void f(", "int a#, ", "int b", "", ");"}, 1024, "the limit of 1024");
-    expect((shape){"", "constant char a#[40 << 20] = {0};", "", "", ""}, 2, "the limit of 64 MiB");
+    expect((shape){"", "constant char a#[10 << 20] = {0};", "", "", ""}, 2, "the limit of 16 MiB");
 }
 
 static void the_size_of_a_program_is_limited(void **state) {

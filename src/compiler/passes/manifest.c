@@ -49,6 +49,18 @@ static void account_root(quoin_job *job, quoin_ir_root *root) {
         *total = quoin_align_up(*total, root->alignment) + root->size;
 }
 
+static const char *describe_largest(quoin_job *job, quoin_ir_root_kind kind) {
+    const quoin_ir_root *largest = NULL;
+    for (size_t i = 0; i < job->program.roots.count; i++) {
+        const quoin_ir_root *root = job->program.roots.items[i];
+        if (root->kind == kind && root->location.source && (!largest || root->size > largest->size))
+            largest = root;
+    }
+    return largest ? quoin_arena_format(&job->manifest->arena, "'%s' at %s:%u", largest->name,
+                                        largest->location.source->name, largest->location.line)
+                   : NULL;
+}
+
 void quoin_manifest_finish(quoin_job *job) {
     quoin_manifest *manifest = job->manifest;
     quoin_ir_program *program = &job->program;
@@ -68,6 +80,8 @@ void quoin_manifest_finish(quoin_job *job) {
         if (parameter->role && parameter->kind != QUOIN_ABI_LOCAL)
             parameter->binding = manifest->binding_count++;
     }
+    manifest->largest_local = describe_largest(job, QUOIN_ROOT_LOCAL);
+    manifest->largest_private = describe_largest(job, QUOIN_ROOT_PRIVATE);
     if (job->module->fast_math)
         manifest->flags |= QUOIN_MANIFEST_FAST_MATH;
     manifest->sites = job->sites.items;

@@ -225,6 +225,11 @@ static node *resolve_variable(resolver *r, quoin_ir_builder *b, node *n) {
 
 static node *resolve(void *state, quoin_ir_builder *b, node *n) {
     resolver *r = state;
+    if (b->function->node_count > 2 * QUOIN_MAX_INLINED_NODES)
+        quoin_fail(b->context, n->location,
+                   "with a case for each array that a pointer may lead to, kernel '%s' passes the "
+                   "limit of %d operations",
+                   r->job->manifest->name, 2 * QUOIN_MAX_INLINED_NODES);
     if (quoin_ir_is_access(n))
         return resolve_access(r, b, n);
 

@@ -2,10 +2,14 @@
 
 #include "compiler/passes/transform.h"
 
+enum { MAX_TARGETS = 4000000 };
+
 typedef struct analysis {
     quoin_job *job;
     quoin_points_to result;
-    bool changed;
+    bool changed, buffers_have_escaped;
+    bool *is_marked; /* by root index; all false between calls */
+    size_t target_count;
 } analysis;
 
 bool quoin_root_set_has(const quoin_root_set *set, const quoin_ir_root *root) {
@@ -15,11 +19,15 @@ bool quoin_root_set_has(const quoin_root_set *set, const quoin_ir_root *root) {
     return false;
 }
 
-static void add_root(analysis *a, quoin_root_set *set, quoin_ir_root *root) {
-    if (quoin_root_set_has(set, root))
-        return;
+static void add_new_root(analysis *a, quoin_root_set *set, quoin_ir_root *root) {
     QUOIN_PUSH(a->job->arena, set->roots, root);
+    a->target_count++;
     a->changed = true;
+}
+
+static void add_root(analysis *a, quoin_root_set *set, quoin_ir_root *root) {
+    if (!quoin_root_set_has(set, root))
+        add_new_root(a, set, root);
 }
 
 static void raise_flag(analysis *a, bool *flag, bool value) {
@@ -33,8 +41,17 @@ static void add_all(analysis *a, quoin_root_set *set, const quoin_ir_node *point
         return;
     }
     const quoin_root_set *from = &a->result.sets[pointer->id];
+    for (size_t i = 0; i < set->roots.count; i++)
+        a->is_marked[set->roots.items[i]->index] = true;
     for (size_t i = 0; i < from->roots.count; i++)
-        add_root(a, set, from->roots.items[i]);
+        if (!a->is_marked[from->roots.items[i]->index])
+            add_new_root(a, set, from->roots.items[i]);
+    for (size_t i = 0; i < set->roots.count; i++)
+        a->is_marked[set->roots.items[i]->index] = false;
+    if (a->target_count > MAX_TARGETS)
+        quoin_fail(a->job->context, pointer->location,
+                   "the pointers of kernel '%s' pass the limit of %d possible targets in all",
+                   a->job->manifest->name, MAX_TARGETS);
     raise_flag(a, &set->null, from->null);
     raise_flag(a, &set->raw, from->raw);
 }
@@ -42,6 +59,9 @@ static void add_all(analysis *a, quoin_root_set *set, const quoin_ir_node *point
 /* An earlier kernel may have stored a pointer into any buffer. */
 static void let_buffers_escape(analysis *a) {
     const quoin_ir_module *own = &a->job->own;
+    if (a->buffers_have_escaped)
+        return;
+    a->buffers_have_escaped = true;
     for (size_t i = 0; i < own->roots.count; i++)
         if (own->roots.items[i]->kind == QUOIN_ROOT_BUFFER)
             add_root(a, &a->result.escaped, own->roots.items[i]);
@@ -74,6 +94,7 @@ static void visit(void *state, quoin_ir_node *node) {
 
 quoin_points_to quoin_points_to_find(quoin_job *job, const quoin_ir_function *function) {
     analysis a = {.job = job,
+                  .is_marked = QUOIN_NEW_ARRAY(job->arena, bool, job->own.roots.count),
                   .result.sets = QUOIN_NEW_ARRAY(job->arena, quoin_root_set, function->node_count)};
     for (size_t i = 0; i < job->own.roots.count; i++)
         if (job->own.roots.items[i]->address_is_stored)
