@@ -22,12 +22,14 @@ static quoin_error *check_call(const quoin_plan *plan) {
 }
 
 static quoin_error *check_local_memory(const quoin_plan *plan, uint64_t static_bytes) {
+    const char *largest = plan->kernel->manifest ? plan->kernel->manifest->largest_local : NULL;
     uint64_t needed = static_bytes + plan->local_bytes;
     if (needed <= plan->device->limits.max_local_bytes)
         return NULL;
     return quoin_error_create(
-        QUOIN_RESOURCE_LIMIT, "it needs %llu bytes of local memory; the device has %llu",
-        (unsigned long long)needed, (unsigned long long)plan->device->limits.max_local_bytes);
+        QUOIN_RESOURCE_LIMIT, "it needs %llu bytes of local memory; the device has %llu%s%s",
+        (unsigned long long)needed, (unsigned long long)plan->device->limits.max_local_bytes,
+        largest ? ", and the largest variable is " : "", largest ? largest : "");
 }
 
 /* A pipeline may allow smaller groups than its device. Then a size of Quoin's choosing shrinks. */
