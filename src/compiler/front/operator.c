@@ -43,7 +43,8 @@ static _Noreturn void refuse(quoin_parser *p, const char *op, const quoin_value 
                QUOIN_SPELL(p, a->type), QUOIN_SPELL(p, b->type));
 }
 
-const quoin_ctype *quoin_common_type(quoin_parser *p, const quoin_ctype *a, const quoin_ctype *b) {
+/* The type that C gives two numbers or vectors, or NULL if they have none. */
+static const quoin_ctype *common_type(quoin_parser *p, const quoin_ctype *a, const quoin_ctype *b) {
     if (!quoin_c_is_number(a) || !quoin_c_is_number(b))
         return NULL;
     if (a->lanes > 1 && b->lanes > 1)
@@ -271,7 +272,7 @@ const quoin_value *quoin_apply_binary(quoin_parser *p, quoin_token_kind op, cons
     if (op == QUOIN_TOKEN_SHIFT_LEFT || op == QUOIN_TOKEN_SHIFT_RIGHT)
         return shift(p, op, a, b);
 
-    const quoin_ctype *type = quoin_common_type(p, a->type, b->type);
+    const quoin_ctype *type = common_type(p, a->type, b->type);
     if (!type || (quoin_c_is_float(type) && operations[op].on_floats == QUOIN_OP_CONST))
         refuse(p, spellings[op], a, b);
     a = quoin_convert(p, a, type);
@@ -344,7 +345,7 @@ static const quoin_value *join(quoin_parser *p, quoin_ir_node *test, quoin_branc
 }
 
 static const quoin_ctype *branch_type(quoin_parser *p, const quoin_value *a, const quoin_value *b) {
-    const quoin_ctype *type = quoin_common_type(p, a->type, b->type);
+    const quoin_ctype *type = common_type(p, a->type, b->type);
     if (type)
         return type;
     if (a->type == b->type || a->type->kind == QUOIN_C_VOID ||
@@ -369,7 +370,7 @@ static const quoin_ctype *branch_type(quoin_parser *p, const quoin_value *a, con
 static const quoin_value *choose_lanes(quoin_parser *p, const quoin_value *condition,
                                        const quoin_value *a, const quoin_value *b) {
     quoin_ir_builder *builder = &p->builder;
-    const quoin_ctype *mask = condition->type, *type = quoin_common_type(p, a->type, b->type);
+    const quoin_ctype *mask = condition->type, *type = common_type(p, a->type, b->type);
     if (!type)
         refuse(p, "?:", a, b);
     if (type->lanes == 1) {

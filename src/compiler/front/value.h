@@ -93,8 +93,6 @@ const quoin_value *quoin_promote(quoin_parser *p, const quoin_value *value);
 
 /* ---- operator.c. The builder's location is the operator's. ---- */
 
-/* The type that C gives two numbers or vectors, or NULL if they have none. */
-const quoin_ctype *quoin_common_type(quoin_parser *p, const quoin_ctype *a, const quoin_ctype *b);
 /* What a comparison of that type gives for a BOOL in each lane: an int 1, or lanes of -1. */
 const quoin_value *quoin_value_from_tests(quoin_parser *p, const quoin_ctype *tested,
                                           quoin_ir_node *const *tests);

@@ -219,9 +219,6 @@ static inline bool quoin_ir_block_ended(const quoin_ir_block *block) {
     return block->last && (block->last->op == QUOIN_OP_EXIT || block->last->op == QUOIN_OP_RETURN);
 }
 
-const char *quoin_ir_type_name(quoin_ir_type type);
-void quoin_ir_print_function(const quoin_ir_function *function, quoin_text *out);
-
 /* Ends the run with an internal error if a type, an operand or a scope is wrong. */
 void quoin_ir_verify(quoin_context *context, const quoin_ir_function *function);
 

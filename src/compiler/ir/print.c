@@ -4,7 +4,7 @@
 #include "compiler/ir/build.h"
 #include "compiler/ir/program.h"
 
-const char *quoin_ir_type_name(quoin_ir_type type) {
+static const char *type_name(quoin_ir_type type) {
     static const char *const names[QUOIN_IR_TYPE_COUNT] = {
         "void", "bool", "i32", "i64", "f32", "f64", "ptr", "tile_a", "tile_b", "tile_c"};
     return names[type];
@@ -40,7 +40,7 @@ static void print_node(const quoin_ir_node *node, int depth, quoin_text *out) {
         quoin_text_format(out, "%%%u = ", node->id);
     quoin_text_add(out, quoin_ir_ops[node->op].name);
     if (node->type != QUOIN_IR_VOID)
-        quoin_text_format(out, ".%s", quoin_ir_type_name(node->type));
+        quoin_text_format(out, ".%s", type_name(node->type));
     if (node->target)
         print_operand(node->target, out);
     if (node->root)
@@ -76,11 +76,11 @@ static void print_block(const quoin_ir_block *block, int depth, quoin_text *out)
 static void print_types(const quoin_ir_type *types, uint32_t count, quoin_text *out) {
     quoin_text_add(out, "(");
     for (uint32_t i = 0; i < count; i++)
-        quoin_text_format(out, "%s%s", i ? ", " : "", quoin_ir_type_name(types[i]));
+        quoin_text_format(out, "%s%s", i ? ", " : "", type_name(types[i]));
     quoin_text_add(out, ")");
 }
 
-void quoin_ir_print_function(const quoin_ir_function *function, quoin_text *out) {
+static void print_function(const quoin_ir_function *function, quoin_text *out) {
     quoin_text_format(out, "function %s.%u", function->name, function->index);
     print_types(function->parameter_types, function->parameter_count, out);
     quoin_text_add(out, " -> ");
@@ -103,6 +103,6 @@ void quoin_ir_print_program(const quoin_ir_program *program, quoin_text *out) {
         quoin_text_add(out, "\n");
     }
     for (size_t i = 0; i < program->functions.count; i++)
-        quoin_ir_print_function(program->functions.items[i], out);
-    quoin_ir_print_function(program->entry, out);
+        print_function(program->functions.items[i], out);
+    print_function(program->entry, out);
 }

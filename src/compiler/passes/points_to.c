@@ -12,7 +12,7 @@ typedef struct analysis {
     size_t target_count;
 } analysis;
 
-bool quoin_root_set_has(const quoin_root_set *set, const quoin_ir_root *root) {
+static bool set_has(const quoin_root_set *set, const quoin_ir_root *root) {
     for (size_t i = 0; i < set->roots.count; i++)
         if (set->roots.items[i] == root)
             return true;
@@ -26,7 +26,7 @@ static void add_new_root(analysis *a, quoin_root_set *set, quoin_ir_root *root) 
 }
 
 static void add_root(analysis *a, quoin_root_set *set, quoin_ir_root *root) {
-    if (!quoin_root_set_has(set, root))
+    if (!set_has(set, root))
         add_new_root(a, set, root);
 }
 

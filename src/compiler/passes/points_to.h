@@ -17,6 +17,4 @@ typedef struct quoin_points_to {
 
 quoin_points_to quoin_points_to_find(quoin_job *job, const quoin_ir_function *function);
 
-bool quoin_root_set_has(const quoin_root_set *set, const quoin_ir_root *root);
-
 #endif

@@ -25,7 +25,7 @@ static const char *combination(quoin_gpu_writer *writer, const quoin_ir_node *no
         combine = "q_min";
     return QUOIN_GPU_FORMAT(
         writer, "%s<%s>(%s, (%s)%s)", node->op == QUOIN_OP_SCAN ? "q_scan" : "q_reduce", combine,
-        writer->lanes, quoin_gpu_combined_type(writer, node), quoin_gpu_operand(writer, node, 0));
+        writer->lanes, quoin_gpu_combined_type(node), quoin_gpu_operand(writer, node, 0));
 }
 
 static const char *together(quoin_gpu_writer *writer, const quoin_ir_node *node) {
@@ -58,7 +58,7 @@ static const char *atomic(quoin_gpu_writer *writer, const quoin_ir_node *node,
         [QUOIN_COMBINE_OR] = "Or",         [QUOIN_COMBINE_XOR] = "Xor",
         [QUOIN_COMBINE_EXCHANGE] = "Exch", [QUOIN_COMBINE_COMPARE_EXCHANGE] = "CAS",
     };
-    const char *type = quoin_gpu_combined_type(writer, node);
+    const char *type = quoin_gpu_combined_type(node);
     if (node->type == QUOIN_IR_I64)
         type = type[0] == 'u' ? "unsigned long long" : "long long";
     quoin_text text = {.arena = &writer->context->arena};
@@ -244,14 +244,6 @@ static const quoin_gpu_dialect cuda = {
     .prelude = "cuda.prelude",
     .function_prefix = "static __device__ ",
     .table_prefix = "static __device__ const ",
-    .types = {[QUOIN_IR_BOOL] = "bool",
-              [QUOIN_IR_I32] = "uint",
-              [QUOIN_IR_I64] = "ulong",
-              [QUOIN_IR_F32] = "float",
-              [QUOIN_IR_F64] = "double",
-              [QUOIN_IR_TILE_A] = "q_tile",
-              [QUOIN_IR_TILE_B] = "q_tile",
-              [QUOIN_IR_TILE_C] = "q_tile_sum"},
     .bitcasts = {[QUOIN_IR_I32] = "__float_as_uint",
                  [QUOIN_IR_I64] = "(ulong)__double_as_longlong",
                  [QUOIN_IR_F32] = "__uint_as_float",

@@ -19,7 +19,6 @@ typedef struct quoin_gpu_writer quoin_gpu_writer;
 typedef struct quoin_gpu_dialect {
     const char *prelude; /* the file's name */
     const char *function_prefix, *table_prefix;
-    const char *types[QUOIN_IR_TYPE_COUNT];
     const char *bitcasts[QUOIN_IR_TYPE_COUNT]; /* the function that gives each type */
     const char *invariant_load;                /* optional: a function of a buffer's address */
     bool narrows_offsets;                      /* 64-bit address arithmetic is slow */
@@ -67,6 +66,8 @@ void quoin_gpu_emit(quoin_context *context, quoin_ir_program *program,
 
 /* ---- text.c ---- */
 
+extern const char *const quoin_gpu_types[QUOIN_IR_TYPE_COUNT];
+
 #define QUOIN_GPU_FORMAT(writer, ...) quoin_arena_format(&(writer)->context->arena, __VA_ARGS__)
 
 /* Indents by the braces that begin and end lines. */
@@ -82,7 +83,7 @@ const char *quoin_gpu_expand(quoin_gpu_writer *writer, const quoin_ir_node *node
                              const char *pattern);
 
 /* The type in which a REDUCE, SCAN or ATOMIC combines. */
-const char *quoin_gpu_combined_type(const quoin_gpu_writer *writer, const quoin_ir_node *node);
+const char *quoin_gpu_combined_type(const quoin_ir_node *node);
 
 /* A field of the argument block. */
 const char *quoin_gpu_argument(quoin_gpu_writer *writer, const char *type, size_t offset);

@@ -330,7 +330,7 @@ static void write_load(quoin_gpu_writer *writer, const quoin_ir_node *node, cons
                 bits = QUOIN_GPU_FORMAT(writer, "%s(%s)", dialect->bitcasts[node->type], bits);
             const char *lane =
                 lanes > 1 ? QUOIN_GPU_FORMAT(writer, "_%u", (at + within) / element) : "";
-            quoin_gpu_line(writer, "%s v%u%s = %s;", dialect->types[node->type],
+            quoin_gpu_line(writer, "%s v%u%s = %s;", quoin_gpu_types[node->type],
                            quoin_gpu_id(writer, node), lane, bits);
         }
     }
@@ -392,7 +392,7 @@ static void write_special(quoin_gpu_writer *writer, const quoin_ir_node *node, c
         return;
     }
     const quoin_ir_node zero = {.op = QUOIN_OP_CONST, .type = node->type};
-    quoin_gpu_line(writer, "%s v%u = %s;", dialect->types[node->type], quoin_gpu_id(writer, node),
+    quoin_gpu_line(writer, "%s v%u = %s;", quoin_gpu_types[node->type], quoin_gpu_id(writer, node),
                    *guard ? quoin_gpu_value(writer, &zero) : text);
     if (*guard)
         quoin_gpu_line(writer, "%sv%u = %s;", guard, quoin_gpu_id(writer, node), text);

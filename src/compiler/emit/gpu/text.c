@@ -4,6 +4,12 @@
 
 #include "compiler/emit/gpu/gpu.h"
 
+const char *const quoin_gpu_types[QUOIN_IR_TYPE_COUNT] = {
+    [QUOIN_IR_BOOL] = "bool",     [QUOIN_IR_I32] = "uint",          [QUOIN_IR_I64] = "ulong",
+    [QUOIN_IR_F32] = "float",     [QUOIN_IR_F64] = "double",        [QUOIN_IR_TILE_A] = "q_tile",
+    [QUOIN_IR_TILE_B] = "q_tile", [QUOIN_IR_TILE_C] = "q_tile_sum",
+};
+
 void quoin_gpu_line(quoin_gpu_writer *writer, const char *format, ...) {
     static const char spaces[] = "                                ";
     quoin_text *text = &writer->text;
@@ -57,7 +63,7 @@ const char *quoin_gpu_expand(quoin_gpu_writer *writer, const quoin_ir_node *node
     for (const char *mark; (mark = strchr(pattern, '$')); pattern = mark + 2) {
         quoin_text_append(&text, pattern, (size_t)(mark - pattern));
         if (mark[1] == 'T')
-            quoin_text_add(&text, writer->dialect->types[node->type]);
+            quoin_text_add(&text, quoin_gpu_types[node->type]);
         else if (mark[1] == 'S')
             quoin_text_add(&text, signed_type(node->operands[0]->type));
         else
@@ -67,10 +73,10 @@ const char *quoin_gpu_expand(quoin_gpu_writer *writer, const quoin_ir_node *node
     return text.data;
 }
 
-const char *quoin_gpu_combined_type(const quoin_gpu_writer *writer, const quoin_ir_node *node) {
+const char *quoin_gpu_combined_type(const quoin_ir_node *node) {
     bool is_signed = node->immediate == QUOIN_COMBINE_SMIN || node->immediate == QUOIN_COMBINE_SMAX;
     return is_signed && quoin_ir_is_integer(node->type) ? signed_type(node->type)
-                                                        : writer->dialect->types[node->type];
+                                                        : quoin_gpu_types[node->type];
 }
 
 const char *quoin_gpu_argument(quoin_gpu_writer *writer, const char *type, size_t offset) {

@@ -139,7 +139,7 @@ static const char *expression(quoin_gpu_writer *writer, const quoin_ir_node *nod
     case QUOIN_OP_BITCAST:
         return QUOIN_GPU_FORMAT(writer, "%s(%s)", dialect->bitcasts[node->type],
                                 quoin_gpu_operand(writer, node, 0));
-    case QUOIN_OP_GLOBAL_ID: return global_id(writer, dialect->types[node->type], node->immediate);
+    case QUOIN_OP_GLOBAL_ID: return global_id(writer, quoin_gpu_types[node->type], node->immediate);
     case QUOIN_OP_LOCAL_ID: return QUOIN_GPU_FORMAT(writer, "q_local.%c", "xyz"[node->immediate]);
     case QUOIN_OP_GROUP_ID: return group_id(writer, node->immediate);
     case QUOIN_OP_GROUP_COUNT:
@@ -164,7 +164,7 @@ void quoin_gpu_statement(quoin_gpu_writer *writer, const quoin_ir_node *node) {
     else if (node->type == QUOIN_IR_VOID)
         quoin_gpu_line(writer, "%s;", expression(writer, node));
     else
-        quoin_gpu_line(writer, "%s v%u = %s;", writer->dialect->types[node->type],
+        quoin_gpu_line(writer, "%s v%u = %s;", quoin_gpu_types[node->type],
                        quoin_gpu_id(writer, node), expression(writer, node));
 }
 
@@ -310,13 +310,12 @@ void quoin_gpu_body(quoin_gpu_writer *writer) {
 }
 
 static void write_function(quoin_gpu_writer *writer, const quoin_ir_function *function) {
-    const char *const *types = writer->dialect->types;
     quoin_text parameters = {.arena = &writer->context->arena};
     for (uint32_t i = 0; i < function->parameter_count; i++)
         quoin_text_format(&parameters, "%s%s p%u", i ? ", " : "",
-                          types[function->parameter_types[i]], i);
+                          quoin_gpu_types[function->parameter_types[i]], i);
     quoin_gpu_line(writer, "%s%s f%u(%s) {", writer->dialect->function_prefix,
-                   types[function->result_types[0]], function->index,
+                   quoin_gpu_types[function->result_types[0]], function->index,
                    quoin_text_string(&parameters));
     write_block(writer, &function->body, (scope){0});
     quoin_gpu_line(writer, "}\n");

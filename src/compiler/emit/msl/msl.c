@@ -29,8 +29,8 @@ static const char *combination(quoin_gpu_writer *writer, const quoin_ir_node *no
     bool is_scan = node->op == QUOIN_OP_SCAN, is_sum = node->immediate == QUOIN_COMBINE_ADD;
     bool is_min = node->immediate == QUOIN_COMBINE_SMIN || node->immediate == QUOIN_COMBINE_UMIN;
     const char *name = is_sum ? "sum" : is_min ? "min" : "max";
-    const char *type = writer->dialect->types[node->type];
-    const char *value = QUOIN_GPU_FORMAT(writer, "(%s)%s", quoin_gpu_combined_type(writer, node),
+    const char *type = quoin_gpu_types[node->type];
+    const char *value = QUOIN_GPU_FORMAT(writer, "(%s)%s", quoin_gpu_combined_type(node),
                                          quoin_gpu_operand(writer, node, 0));
     if (node->type == QUOIN_IR_I64 || (is_scan && !is_sum))
         return QUOIN_GPU_FORMAT(writer, "(%s)q_fold<q_%s>(%s, %s)", type, name, value,
@@ -76,7 +76,7 @@ static const char *atomic(quoin_gpu_writer *writer, const quoin_ir_node *node,
     if (quoin_ir_type_bits(node->type) == 64)
         quoin_fail(writer->context, node->location, "Metal has no 64-bit atomics");
     bool is_float = node->type == QUOIN_IR_F32;
-    const char *type = is_float ? "uint" : quoin_gpu_combined_type(writer, node);
+    const char *type = is_float ? "uint" : quoin_gpu_combined_type(node);
     const char *value = quoin_gpu_operand(writer, node, 1);
     pointer = QUOIN_GPU_FORMAT(writer, "(%satomic_%s *)(%s)", qualifier(node->root), type, pointer);
     if (node->immediate == QUOIN_COMBINE_COMPARE_EXCHANGE)
@@ -87,8 +87,8 @@ static const char *atomic(quoin_gpu_writer *writer, const quoin_ir_node *node,
     return QUOIN_GPU_FORMAT(writer,
                             "as_type<%s>(atomic_%s_explicit(%s, as_type<%s>(%s), "
                             "memory_order_relaxed))",
-                            writer->dialect->types[node->type], names[node->immediate], pointer,
-                            type, value);
+                            quoin_gpu_types[node->type], names[node->immediate], pointer, type,
+                            value);
 }
 
 static bool loads_bfloat_tiles(const quoin_ir_block *block) {
@@ -208,14 +208,6 @@ static const quoin_gpu_dialect msl = {
     .prelude = "msl.prelude",
     .function_prefix = "static ",
     .table_prefix = "constant ",
-    .types = {[QUOIN_IR_BOOL] = "bool",
-              [QUOIN_IR_I32] = "uint",
-              [QUOIN_IR_I64] = "ulong",
-              [QUOIN_IR_F32] = "float",
-              [QUOIN_IR_F64] = "double",
-              [QUOIN_IR_TILE_A] = "q_tile",
-              [QUOIN_IR_TILE_B] = "q_tile",
-              [QUOIN_IR_TILE_C] = "q_tile_sum"},
     .bitcasts = {[QUOIN_IR_I32] = "as_type<uint>",
                  [QUOIN_IR_I64] = "as_type<ulong>",
                  [QUOIN_IR_F32] = "as_type<float>",
