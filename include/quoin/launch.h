@@ -73,7 +73,7 @@ typedef enum quoin_launch_flag {
 /* Give one of items, groups and indirect. An empty grid does nothing. A kernel with barriers or
  * local memory needs a stated group size and whole groups; others may end in a partial group. */
 typedef struct quoin_launch_desc {
-    uint32_t dimensions;    /* 1 to 3; QUOIN_ITEMS and QUOIN_GROUPS set it. Indirect: 0 means 3 */
+    uint32_t dimensions;    /* 1 to 3; QUOIN_ITEMS and QUOIN_GROUPS set it. 0 with indirect */
     size_t items[3];        /* exactly this many work-items */
     size_t groups[3];       /* or this many whole groups */
     quoin_buffer *indirect; /* or the three uint32 group counts that the device finds here */

@@ -12,11 +12,15 @@ static quoin_error *check_form(const quoin_launch_desc *desc, uint32_t dimension
     if (!dimensions && (any(desc->items) || any(desc->groups)))
         return INVALID("its grid has no dimensions: set that field to 1, 2 or 3");
     if (!dimensions)
-        return INVALID("it has no grid: give dimensions with items or groups, or indirect");
+        return INVALID("it has no grid: give dimensions with items or groups, or an indirect "
+                       "buffer that is not NULL");
     if (dimensions > 3)
         return INVALID("a grid has 1 to 3 dimensions, not %u", dimensions);
     if (any(desc->items) + any(desc->groups) + (desc->indirect != NULL) > 1)
         return INVALID("it has two grids: give only one of items, groups and indirect");
+    /* Otherwise a buffer that could not be made would pass for an empty grid. */
+    if (desc->indirect && desc->dimensions)
+        return INVALID("an indirect grid always has 3 dimensions: leave that field 0");
     for (uint32_t axis = dimensions; axis < 3; axis++) {
         const char *stray = (desc->items[axis] | desc->groups[axis]) > 1 ? "an extent"
                             : desc->group_size[axis] > 1                 ? "a group size"
@@ -111,7 +115,7 @@ quoin_error *quoin_plan_grid(quoin_plan *plan, uint32_t most_items) {
     const quoin_launch_desc *desc = plan->desc;
     const quoin_manifest *manifest = plan->kernel->manifest;
     bool whole_groups = !manifest || manifest->flags & QUOIN_MANIFEST_WHOLE_GROUPS;
-    plan->header.dimensions = desc->indirect && !desc->dimensions ? 3 : desc->dimensions;
+    plan->header.dimensions = desc->indirect ? 3 : desc->dimensions;
     plan->variant.flags = plan->argument_flags;
     plan->empty = false;
 

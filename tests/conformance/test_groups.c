@@ -7,18 +7,19 @@ enum { ID_WORDS = 14 };
 
 /* The kernel must have run exactly once for each work-item, and for none beyond them. */
 static void expect_ids(fixture *t, quoin_launch_desc launch, const size_t items[3]) {
+    uint32_t dimensions = launch.indirect ? 3 : launch.dimensions;
     size_t count = items[0] * items[1] * items[2], words = ID_WORDS * (count + 64);
     uint32_t *expected = given_memory(t, words * sizeof *expected), *next = expected;
     for (size_t i = 0; i < count; i++) {
         for (size_t axis = 0, rest = i; axis < 3; rest /= items[axis++]) {
             size_t id = rest % items[axis];
-            size_t size = axis < launch.dimensions ? launch.group_size[axis] : 1;
+            size_t size = axis < dimensions ? launch.group_size[axis] : 1;
             *next++ = (uint32_t)id;
             *next++ = (uint32_t)(id % size);
             *next++ = (uint32_t)(id / size);
             *next++ = (uint32_t)((items[axis] + size - 1) / size);
         }
-        *next++ = launch.dimensions;
+        *next++ = dimensions;
         *next++ = 1;
     }
     quoin_buffer *out = given_buffer(t, NULL, words * sizeof *expected);
@@ -51,8 +52,7 @@ static void a_volume_may_have_odd_groups(void **state) {
 
 static void the_device_finds_an_indirect_grid(void **state) {
     quoin_buffer *counts = given_buffer(*state, (uint32_t[]){3, 2, 2}, 3 * sizeof(uint32_t));
-    expect_ids(*state,
-               (quoin_launch_desc){.dimensions = 3, .indirect = counts, .group_size = {4, 2, 1}},
+    expect_ids(*state, (quoin_launch_desc){.indirect = counts, .group_size = {4, 2, 1}},
                (size_t[]){12, 4, 2});
 }
 

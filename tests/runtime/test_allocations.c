@@ -1,44 +1,9 @@
-/* Stands in for base/alloc.c, to count the library's allocations and to fail them. */
-#include <stdatomic.h>
-#include <stdlib.h>
+/* What the library allocates, and for how long. */
 #include <time.h>
 
-#include "base/alloc.h"
 #include "base/os.h"
+#include "counted_alloc.h"
 #include "words.h"
-
-static atomic_long live_blocks, allocations, failing_allocation, refusals;
-static atomic_bool fails_later_ones;
-static _Thread_local long own_allocations;
-
-static bool granted(void) {
-    long nth = atomic_fetch_add(&allocations, 1) + 1, failing = failing_allocation;
-    bool refused = failing && (nth == failing || (fails_later_ones && nth > failing));
-    own_allocations++;
-    refusals += refused;
-    return !refused;
-}
-
-void *quoin_realloc(void *block, size_t size) {
-    void *moved = granted() ? realloc(block, size ? size : 1) : NULL;
-    live_blocks += moved && !block;
-    return moved;
-}
-
-void *quoin_alloc(size_t size) {
-    return quoin_realloc(NULL, size);
-}
-
-void *quoin_alloc_zeroed(size_t count, size_t size) {
-    void *block = granted() ? calloc(count ? count : 1, size ? size : 1) : NULL;
-    live_blocks += block != NULL;
-    return block;
-}
-
-void quoin_free(void *block) {
-    live_blocks -= block != NULL;
-    free(block);
-}
 
 static void a_warm_launch_allocates_nothing(void **state) {
     fixture *t = *state;
@@ -173,134 +138,6 @@ static void a_callback_can_make_the_release_that_closes_the_device(void **state)
     }
 }
 
-/* ---- Sweeps ---- */
-
-typedef struct tally {
-    int right, failed;
-} tally;
-
-/* Consumes the error, which must say something. */
-static bool succeeded(tally *counts, quoin_error *error) {
-    bool clear = *quoin_error_message(error);
-    quoin_error_release(error);
-    assert_true(!error || clear);
-    *(error ? &counts->failed : &counts->right) += 1;
-    return !error;
-}
-
-static void expect_all(const uint32_t *words, size_t count, uint32_t value) {
-    for (size_t i = 0; i < count; i++)
-        assert_int_equal(words[i], value);
-}
-
-static void count_call(void *user, const quoin_error *error) {
-    (void)error;
-    ++*(int *)user;
-}
-
-/* As a careless program would: it checks nothing but its reads. */
-static void work_on(quoin_device *device, tally *counts, int *calls_owed, int *calls) {
-    quoin_stream *own = quoin_device_stream(device), *other, *third;
-    succeeded(counts, quoin_stream_create(device, &(quoin_stream_desc){.timed = true}, &other));
-    succeeded(counts, quoin_stream_create(device, NULL, &third));
-    quoin_program *program = quoin_program_create(
-        device, &(quoin_program_desc){.path = QUOIN_SOURCE_DIR "/tests/runtime/kernels.cl"});
-    kernels k = {.combine = quoin_kernel_create(program, "combine")};
-    uint32_t ones[2 * WORDS], got[2 * WORDS], later[WORDS], two = 2;
-    for (size_t i = 0; i < 2 * WORDS; i++)
-        ones[i] = 1;
-
-    const quoin_buffer_desc desc = {.size = BYTES, .data = ones, .label = "words"};
-    quoin_buffer *x = quoin_buffer_create(own, &desc), *y = quoin_buffer_create(own, &desc);
-    quoin_buffer *z = quoin_buffer_create(own, &desc);
-    quoin_buffer *wide = quoin_buffer_create(
-        own, &(quoin_buffer_desc){
-                 .size = 4 * BYTES, .zeroed = true, .allocation = QUOIN_ALLOCATION_DEDICATED});
-    quoin_buffer *tensor = quoin_buffer_tensor(
-        wide, &(quoin_layout){.element_size = 4, .rank = 1, .shape = {2 * WORDS}, .strides = {2}});
-
-    quoin_profile *profile = quoin_profile_begin(other);
-    when_derived(other, k, y, x, NO_TROUBLE);
-    quoin_marker *read = quoin_read_async(other, y, 0, later, BYTES, NULL);
-    when_derived(third, k, z, x, STRAY_WRITE);
-    quoin_copy(own, wide, 0, x, 0, BYTES);
-    quoin_fill(other, x, 0, BYTES, &two, sizeof two);
-    quoin_marker *marker =
-        quoin_marker_create(other, &(quoin_marker_desc){.callback = count_call, .user = calls});
-    *calls_owed += marker != NULL;
-    quoin_write(own, tensor, 0, ones, sizeof ones);
-    quoin_write(own, z, 8, &two, sizeof two);
-    succeeded(counts, quoin_memory_cleanup(device));
-
-    if (succeeded(counts, quoin_marker_wait(read)))
-        expect_all(later, WORDS, 5);
-    if (succeeded(counts, quoin_read(own, x, 0, got, BYTES)))
-        expect_all(got, WORDS, 2);
-    if (succeeded(counts, quoin_read(own, tensor, 0, got, sizeof got)))
-        expect_all(got, 2 * WORDS, 1);
-    if (succeeded(counts, quoin_read(own, z, 8, got, 4)))
-        expect_all(got, 1, 2);
-    when_derived(own, k, y, z, NO_TROUBLE);
-    assert_false(succeeded(&(tally){0}, quoin_read(own, z, 12, got, 4)));
-    assert_false(succeeded(&(tally){0}, quoin_read(own, y, 0, got, 4)));
-    succeeded(counts, quoin_profile_end(profile, NULL));
-    QUOIN_RELEASE(program, other, third, x, wide, y, z, tensor, read, marker, k.combine);
-}
-
-static tally run_scenario(void) {
-    long before = live_blocks;
-    tally counts = {0};
-    int calls_owed = 0, calls = 0;
-    quoin_device *device;
-    if (succeeded(&counts, rig_open(NULL, &device)))
-        work_on(device, &counts, &calls_owed, &calls);
-    quoin_device_release(device);
-    assert_int_equal(calls, calls_owed);
-    assert_int_equal(live_blocks, before);
-    assert_int_equal(rig_count().host_bytes, 0);
-    return counts;
-}
-
-static void any_host_allocation_can_fail_once_or_for_good(void **state) {
-    (void)state;
-    given_any_back_end_but("cuda", "NVRTC would compile again for many of the allocations");
-    assert_int_equal(run_scenario().failed, 0);
-    long nth = 0, noticed = 0;
-    for (refusals = 1; refusals; nth++) {
-        refusals = 0;
-        for (int later = 0; later < 2; later++) {
-            allocations = 0;
-            fails_later_ones = later;
-            failing_allocation = nth + 1;
-            noticed += run_scenario().failed != 0;
-            failing_allocation = 0;
-        }
-    }
-    print_message("%ld allocations\n", nth);
-    assert_true(noticed > nth);
-}
-
-static void any_back_end_call_can_fail_once_or_for_good(void **state) {
-    (void)state;
-    assert_int_equal(run_scenario().failed, 0);
-    uint64_t nth = 0, noticed = 0;
-    for (bool fired = true; fired; nth++) {
-        for (int later = 0; later < 2; later++) {
-            rig_fail_call(nth + 1, later);
-            noticed += run_scenario().failed != 0;
-        }
-        fired = rig_count().failed_calls;
-    }
-    print_message("%llu calls\n", (unsigned long long)nth);
-    assert_true(noticed > nth);
-}
-
-static int stop_failing(void **state) {
-    (void)state;
-    failing_allocation = 0;
-    return 0;
-}
-
 int main(int argc, char **argv) {
     const struct CMUnitTest tests[] = {
         rig_test(a_warm_launch_allocates_nothing),
@@ -308,8 +145,6 @@ int main(int argc, char **argv) {
         rig_test(a_threads_stream_is_freed_when_it_ends),
         rig_test(memory_stays_flat_over_launches_failures_and_short_lived_threads),
         cmocka_unit_test(a_callback_can_make_the_release_that_closes_the_device),
-        cmocka_unit_test_teardown(any_host_allocation_can_fail_once_or_for_good, stop_failing),
-        cmocka_unit_test(any_back_end_call_can_fail_once_or_for_good),
     };
     return RUN_ON_EVERY_RIG(argc, argv, tests);
 }

@@ -138,6 +138,9 @@ static void a_bad_grid_is_an_error_that_says_why(void **state) {
     expect_invalid(t, k.set, "no grid", QUOIN_ARGS(x, 1));
     expect_invalid(t, k.set, "two grids", QUOIN_ITEMS(1), .groups = {1}, QUOIN_ARGS(x, 1));
     expect_invalid(t, k.set, "two grids", QUOIN_ITEMS(1), .indirect = x, QUOIN_ARGS(x, 1));
+    expect_invalid(t, k.set, "leave that field 0", .dimensions = 1, .indirect = x,
+                   QUOIN_ARGS(x, 1));
+    expect_invalid(t, k.set, "not NULL", .indirect = NULL, QUOIN_ARGS(x, 1));
     expect_invalid(t, k.set, "not 4", .dimensions = 4, QUOIN_ARGS(x, 1));
     expect_invalid(t, k.set, "no dimensions", .items = {2}, QUOIN_ARGS(x, 1));
     expect_invalid(t, k.set, "an extent on axis 1", .dimensions = 1, .items = {2, 2},

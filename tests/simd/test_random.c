@@ -30,7 +30,7 @@ static void check_seed(fixture *t, unsigned long seed) {
     if (seed % 4 == 0) {
         const uint32_t counts[3] = {k->items[0] / k->group[0], k->items[1] / k->group[1], 1};
         launch.indirect = given_buffer(t, counts, sizeof counts);
-        launch.items[0] = launch.items[1] = 0;
+        launch.items[0] = launch.items[1] = launch.dimensions = 0;
     }
     quoin_launch(t->stream, kernel, &launch);
     if (holds(t, out, k->out, k->out_words) && holds(t, totals, k->totals, TOTAL_WORDS))
