@@ -19,20 +19,22 @@ typedef enum quoin_allocation {
 typedef struct quoin_buffer_desc {
     size_t size;       /* bytes; may be 0 */
     const void *data;  /* size bytes, copied before the call returns */
-    bool zeroed;       /* with neither, the contents are unspecified */
+    bool zeroed;       /* not both; with neither, the contents are unspecified */
     const char *label; /* names the buffer in errors and traces */
     quoin_allocation allocation;
     uint64_t reserved[4];
 } quoin_buffer_desc;
 
-/* Strides are in elements; all 0 means row-major. Rank 0 is a single element. */
+/* Strides are in elements. All 0 means row-major; otherwise a 0 repeats the elements along its
+ * axis. Rank 0 is a single element. */
 typedef struct quoin_layout {
     size_t element_size, rank, shape[QUOIN_MAX_RANK], strides[QUOIN_MAX_RANK];
     uint64_t reserved[2];
 } quoin_layout;
 
 /* The buffer belongs to the stream's device, and any of its streams may use it. One that got no
- * memory carries that failure for good, and all work that names it is skipped. */
+ * memory carries that failure for good, and all work that names it is skipped. The call may wait
+ * while the heap makes room. */
 QUOIN_API quoin_buffer *quoin_buffer_create(quoin_stream *stream, const quoin_buffer_desc *desc);
 
 /* Some bytes of a buffer, sharing its memory and its failures. Of a tensor, offset and size count

@@ -79,7 +79,7 @@ typedef struct quoin_device_info {
     uint32_t buffer_alignment; /* bytes; of every buffer that Quoin allocates */
     uint32_t max_print_bytes;  /* per launch, at eight for each call to printf and each value */
     uint64_t max_local_bytes, max_private_bytes;
-    uint64_t memory_bytes, memory_budget, max_buffer_bytes;
+    uint64_t memory_bytes, memory_budget, max_buffer_bytes; /* the last is within the budget */
     uint64_t reserved[8];
 } quoin_device_info;
 
@@ -88,10 +88,10 @@ QUOIN_API const quoin_device_info *quoin_device_describe(quoin_device *device);
 
 /* Counts since the device was opened. */
 typedef struct quoin_stats {
-    uint64_t launches;     /* given to the device: not those that were empty, skipped or dry */
+    uint64_t launches;     /* given to the device, tuning's too; none empty, skipped or dry */
     uint64_t batches;      /* submitted */
     uint64_t compilations; /* users' kernels that the cache did not have */
-    uint64_t cache_hits;
+    uint64_t cache_hits;   /* those that it had, on disk or from another kernel object */
     uint64_t reserved[8];
 } quoin_stats;
 

@@ -49,8 +49,8 @@ QUOIN_API quoin_buffer *quoin_buffer_import(quoin_device *device, const quoin_im
  * CPU. Borrowed: a fault on the device may replace it. */
 QUOIN_API void *quoin_stream_native(quoin_stream *stream);
 
-/* Brackets work that the caller puts on the stream's native queue, once for each pinned buffer
- * that the work uses, with the role that the buffer has in it.
+/* Brackets work that the caller puts on the stream's native queue, once for each buffer that the
+ * work uses, with the role that the buffer has in it. The buffer must be pinned or imported.
  *
  * Begin orders the queue after all that conflicts with that use, and gives the queue: a CUstream
  * or an id<MTLCommandQueue>, borrowed until the end. The CPU has none: there, begin waits and
@@ -58,7 +58,7 @@ QUOIN_API void *quoin_stream_native(quoin_stream *stream);
  * waits for its writers, and fails if its bytes have failed; it then needs no end.
  *
  * End orders later work on the buffer after all that is on the queue. QUOIN_ROLE_OUT promises that
- * the work overwrites every byte, and heals a failed buffer. */
+ * the work overwrites every byte, and heals a failed buffer, unless it is a tensor with gaps. */
 QUOIN_API QUOIN_MUST_USE quoin_error *quoin_native_begin(quoin_stream *stream, quoin_buffer *buffer,
                                                          quoin_role role, void **queue);
 QUOIN_API QUOIN_MUST_USE quoin_error *quoin_native_end(quoin_stream *stream, quoin_buffer *buffer,

@@ -66,18 +66,21 @@ QUOIN_API quoin_arg quoin_arg_role(quoin_arg arg, quoin_role role);
 
 typedef enum quoin_launch_flag {
     /* A launch that cannot be made (a bad argument or grid, a kernel that does not compile) only
-     * returns its code: its outputs and its stream stay as they were. */
+     * returns its code: its outputs and its stream stay as they were. One that is skipped for
+     * failed bytes in an input still passes the failure on. */
     QUOIN_LAUNCH_REFUSE = 1
 } quoin_launch_flag;
 
 /* Give one of items, groups and indirect. An empty grid does nothing. A kernel with barriers or
- * local memory needs a stated group size and whole groups; others may end in a partial group. */
+ * local memory needs whole groups, and a size that is stated here or by reqd_work_group_size;
+ * others may end in a partial group. Quoin's choice of size differs between devices: with groups
+ * or indirect, state one unless the kernel suits any number of work-items. */
 typedef struct quoin_launch_desc {
     uint32_t dimensions;    /* 1 to 3; QUOIN_ITEMS and QUOIN_GROUPS set it. 0 with indirect */
     size_t items[3];        /* exactly this many work-items */
     size_t groups[3];       /* or this many whole groups */
     quoin_buffer *indirect; /* or the three uint32 group counts that the device finds here */
-    size_t group_size[3];   /* all 0: Quoin chooses; otherwise a 0 means 1 */
+    size_t group_size[3];   /* all 0: the required size, or Quoin's choice; else a 0 means 1 */
     const quoin_arg *args;
     size_t arg_count;
     size_t origin[3]; /* the first global id */
@@ -88,7 +91,9 @@ typedef struct quoin_launch_desc {
 } quoin_launch_desc;
 
 /* Enqueues the kernel, compiling it first if need be. If an input has failed, the launch is
- * skipped, its outputs inherit the failure, and the root cause's code is returned. */
+ * skipped, its outputs inherit the failure, and the root cause's code is returned. QUOIN_OK means
+ * that nothing is known to be wrong yet. An output that has failed stays so, unless it is marked
+ * quoin_out. */
 QUOIN_API quoin_code quoin_launch(quoin_stream *stream, quoin_kernel *kernel,
                                   const quoin_launch_desc *desc);
 

@@ -23,12 +23,14 @@
 #define quoin_out(x) quoin_arg_role(QUOIN_ARG(x), QUOIN_ROLE_OUT)
 #define quoin_inout(x) quoin_arg_role(QUOIN_ARG(x), QUOIN_ROLE_INOUT)
 
-/* Releases objects of any kinds. */
+/* Releases objects of any kinds, errors too. */
 #define QUOIN_RELEASE(...) (QUOIN_EACH_(QUOIN_RELEASE_, __VA_ARGS__))
 
 #ifndef __cplusplus
 
-/* Designated initializers for a quoin_launch_desc. C++17 has none: assign the fields there. */
+/* Designated initializers for a quoin_launch_desc. C++17 has none: assign the fields there. The
+ * array that QUOIN_ARGS makes ends with the enclosing block, so a descriptor that is filled in
+ * inside a loop or an if cannot be launched after it. */
 #define QUOIN_ITEMS(...) \
     .dimensions = QUOIN_COUNT_(__VA_ARGS__), .items = {QUOIN_EACH_(QUOIN_SIZE_, __VA_ARGS__)}
 #define QUOIN_GROUPS(...) \

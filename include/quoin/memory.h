@@ -9,7 +9,7 @@ extern "C" {
 #endif
 
 typedef struct quoin_memory_usage {
-    size_t live_bytes;     /* in buffers */
+    size_t live_bytes;     /* in buffers, without imported ones */
     size_t reserved_bytes; /* held from the device; never more than the budget */
     size_t peak_reserved_bytes;
     size_t relocated_bytes; /* moved since the device was opened */

@@ -11,7 +11,7 @@ extern "C" {
 typedef enum quoin_bounds {
     QUOIN_BOUNDS_REPORT = 0,  /* a stray read gives 0, a stray write is dropped, the outputs fail */
     QUOIN_BOUNDS_CONTAIN = 1, /* the same, but nothing fails */
-    QUOIN_BOUNDS_OFF = 2
+    QUOIN_BOUNDS_OFF = 2      /* a stray access can spoil any buffer, or lose the device */
 } quoin_bounds;
 
 /* Native source runs only on its own back end, unchecked. Its launches state their group size,
@@ -46,21 +46,24 @@ QUOIN_API size_t quoin_program_kernel_count(quoin_program *program);
 QUOIN_API const char *quoin_program_kernel_name(quoin_program *program, size_t index);
 
 /* A kernel of a failed program, or one that does not exist, carries that failure to the outputs
- * of its launches. */
+ * of its launches. Native source is compiled here. */
 QUOIN_API quoin_kernel *quoin_kernel_create(quoin_program *program, const char *name);
 QUOIN_API quoin_kernel *quoin_kernel_retain(quoin_kernel *kernel);
 QUOIN_API void quoin_kernel_release(quoin_kernel *kernel);
+
+/* The failure that the kernel carries. What only the device's compiler finds shows at a launch,
+ * which a dry-run stream can make without running it. */
 QUOIN_API QUOIN_MUST_USE quoin_error *quoin_kernel_check(quoin_kernel *kernel);
 
 typedef struct quoin_kernel_info {
     const char *name;
     uint32_t parameter_count;        /* 0 for a native kernel */
     uint32_t required_group_size[3]; /* 0 without reqd_work_group_size */
-    uint32_t max_group_items;
-    bool whole_groups;      /* it needs a stated group size and whole groups */
-    bool sees_groups;       /* its results can depend on the group size */
-    uint64_t local_bytes;   /* local arrays, without local arguments */
-    uint64_t private_bytes; /* private arrays, per work-item */
+    uint32_t max_group_items;        /* an upper bound: once compiled, a kernel may allow fewer */
+    bool whole_groups;               /* it needs a stated group size and whole groups */
+    bool sees_groups;                /* its results can depend on the group size */
+    uint64_t local_bytes;            /* local arrays, without local arguments */
+    uint64_t private_bytes;          /* private arrays, per work-item */
     uint64_t reserved[6];
 } quoin_kernel_info;
 
@@ -95,10 +98,10 @@ QUOIN_API const quoin_kernel_info *quoin_kernel_describe(quoin_kernel *kernel);
 QUOIN_API const quoin_parameter_info *quoin_kernel_parameter(quoin_kernel *kernel, size_t index);
 
 typedef enum quoin_output {
-    QUOIN_OUTPUT_NONE = 0, /* only check the source */
-    QUOIN_OUTPUT_METAL = 1,
-    QUOIN_OUTPUT_CUDA = 2,
-    QUOIN_OUTPUT_CPU = 3,
+    QUOIN_OUTPUT_NONE = 0,  /* only check the source, as for the CPU */
+    QUOIN_OUTPUT_METAL = 1, /* MSL 3.1, for Apple silicon */
+    QUOIN_OUTPUT_CUDA = 2,  /* for compute capability 9.0 */
+    QUOIN_OUTPUT_CPU = 3,   /* for this processor */
     QUOIN_OUTPUT_IR = 4
 } quoin_output;
 

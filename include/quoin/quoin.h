@@ -4,14 +4,20 @@
  * whichever streams they named. A read gives the right bytes or the root cause.
  *
  * - Objects are opaque, reference-counted and usable from any thread. Release them in any order:
- *   each keeps alive what it needs. Every _retain returns its argument, and NULL is fine.
+ *   each keeps alive what it needs. Every _retain returns its argument, and NULL is fine. Only a
+ *   profile is not counted: it has one owner, who ends or abandons it.
  * - A zero field means the default, and a NULL descriptor means all defaults. The reserved tail
- *   of a struct must be zero. Nothing that a descriptor points to is used after the call.
+ *   of a struct must be zero. What a descriptor points to is not used after the call, except for
+ *   callbacks, their user data and imported memory.
  * - Calls that make a program, kernel, buffer or marker return an object that may carry a failure.
  *   They return NULL only when the host is out of memory, and every call accepts that NULL as
  *   such a failure.
  * - Calls that enqueue return a code that may be ignored: the failure also lands on their outputs.
  * - Calls that observe return an error, which the caller releases. NULL is success.
+ * - Later releases only add: calls, enumerators, bits, and fields in place of a reserved tail. So
+ *   name the fields in initializers, and expect codes and bits that are not listed here.
+ *
+ * What these headers say of Metal is not yet run on Apple hardware.
  */
 #ifndef QUOIN_QUOIN_H
 #define QUOIN_QUOIN_H

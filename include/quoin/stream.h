@@ -11,7 +11,7 @@ extern "C" {
 /* Streams only allow work to overlap: Quoin orders whatever conflicts. Work starts by itself a
  * fraction of a millisecond after it is enqueued, and goes on after its stream is released. */
 typedef struct quoin_stream_desc {
-    const char *label; /* names the stream in traces */
+    const char *label; /* names the stream in errors and traces */
     /* Launches compile and stop, and neither set nor heal failures. Transfers run as usual. */
     bool dry_run;
     bool timed; /* its markers have device times, and each one ends a batch */
@@ -74,7 +74,8 @@ typedef struct quoin_interval {
 } quoin_interval;
 
 /* When the device ran the work since the stream's previous marker. Both are 0 before the marker
- * is reached, on a stream that is not timed, and where the device gives no times. */
+ * is reached, on a stream that is not timed, for a read's marker, and where the device gives no
+ * times. */
 QUOIN_API quoin_interval quoin_marker_time(quoin_marker *marker);
 
 #ifdef __cplusplus

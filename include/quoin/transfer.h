@@ -32,7 +32,7 @@ QUOIN_API QUOIN_MUST_USE quoin_error *quoin_read(quoin_stream *stream, quoin_buf
 
 /* Reads the bytes as they are at this call, without waiting. The destination must stay valid
  * until the marker is reached or the stream is synced. The marker carries the failure of this
- * read alone. */
+ * read alone, and is not the stream's "previous marker" for the next one. */
 QUOIN_API quoin_marker *quoin_read_async(quoin_stream *stream, quoin_buffer *buffer, size_t offset,
                                          void *data, size_t size, const quoin_marker_desc *desc);
 

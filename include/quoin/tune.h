@@ -18,7 +18,7 @@ typedef struct quoin_candidate {
 
 typedef struct quoin_tune_desc {
     /* Names the job and whatever its best way depends on, such as a rounded size. A winner holds
-     * for one key, one kind of device, and one list of kernels and group sizes. */
+     * for one key, one kind of device, and one list of kernels and group sizes. Required. */
     const char *key;
     const quoin_candidate *candidates;
     size_t candidate_count; /* 1 to 65,535 */
