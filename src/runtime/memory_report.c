@@ -89,7 +89,7 @@ quoin_error *quoin_memory_refusal(const quoin_heap *heap, uint64_t size,
     add_size(&text, ", reserved ", heap->total.reserved_bytes);
     add_size(&text, ", allowed by the budget ", heap->budget);
     if (size > heap->max_page_bytes)
-        add_size(&text, "; the device's largest buffer has ", heap->max_page_bytes);
+        add_size(&text, "; the device's limit for one buffer is ", heap->max_page_bytes);
 
     quoin_buffer_usage largest[BUFFERS_IN_REFUSAL];
     size_t count = find_largest(heap, largest, QUOIN_COUNT(largest));
