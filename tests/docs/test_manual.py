@@ -1,4 +1,4 @@
-"""The manual's snippets compile, and its links lead somewhere."""
+"""The manual's snippets compile, its links lead somewhere, and it lists every setting."""
 
 from __future__ import annotations
 
@@ -6,10 +6,11 @@ import re
 import shutil
 import subprocess
 from collections.abc import Iterator
+from pathlib import Path
 
 from harness import CC, QUOIN, SOURCE, Case, main
 
-PAGES = [SOURCE / "README.md", *sorted((SOURCE / "docs").glob("*.md"))]
+PAGES = [SOURCE / "README.md", SOURCE / "kernels/README.md", *sorted(SOURCE.glob("docs/*.md"))]
 FLAGS = ["-fsyntax-only", "-Wall", "-Werror", "-Wno-unused", "-Werror=unused-result"]
 FLAGS += ["-I", str(SOURCE / "include")]
 
@@ -38,6 +39,15 @@ def snippets(language: str) -> Iterator[tuple[str, str]]:
         for match in re.finditer(rf"(?ms)^ *```{language}\n(.*?)^ *```", text):
             line = text.count("\n", 0, match.start(1)) + 1
             yield f'#line {line} "{page.name}"\n', match[1]
+
+
+def prose(page: Path) -> str:
+    return re.sub(r"(?s)```.*?```", "", page.read_text(encoding="utf-8"))
+
+
+def anchors(page: Path) -> list[str]:
+    headings = re.findall(r"(?m)^#+ (.*)", prose(page))
+    return [re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings]
 
 
 class Manual(Case):
@@ -78,12 +88,24 @@ class Manual(Case):
         example = (SOURCE / "examples/saxpy.c").read_text()
         self.assertIn(f"```c\n{example}```", PAGES[0].read_text(encoding="utf-8"))
 
-    def test_links_lead_to_files(self) -> None:
+    def test_links_lead_to_files_and_headings(self) -> None:
         for page in PAGES:
-            prose = re.sub(r"(?s)```.*?```|`[^`\n]*`", "", page.read_text(encoding="utf-8"))
-            for target in re.findall(r"\]\((?!\w+:)([^)#]+)[^)]*\)", prose):
-                with self.subTest(page=page.name, target=target):
-                    self.assertTrue((page.parent / target).exists())
+            text = re.sub(r"`[^`\n]*`", "", prose(page))
+            for name, anchor in re.findall(r"\]\((?!\w+:)([^)#]*)#?([^)]*)\)", text):
+                with self.subTest(page=page.name, target=name, anchor=anchor):
+                    target = page.parent / name if name else page
+                    self.assertTrue(target.exists())
+                    if anchor:
+                        self.assertIn(anchor, anchors(target))
+
+    def test_the_environment_is_listed_as_the_product_reads_it(self) -> None:
+        files = [path for part in ("src", "opencl", "cli") for path in (SOURCE / part).rglob("*.c")]
+        code = "".join(path.read_text(encoding="utf-8") for path in files)
+        section = prose(SOURCE / "docs/install.md").partition("## The environment")[2]
+        first_cells = "".join(re.findall(r"(?m)^\|([^|]*)", section))
+        listed = set(re.findall(r"`(\w+)`", first_cells))
+        self.assertIn("QUOIN_DEVICE", listed)
+        self.assertEqual(listed, set(re.findall(r'getenv\("(\w+)"\)', code)))
 
 
 if __name__ == "__main__":
