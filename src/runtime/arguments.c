@@ -8,19 +8,6 @@
 
 _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "a scalar's low bytes come first");
 
-/* The bytes of its storage that a checked buffer argument shows. */
-static size_t arg_begin(const quoin_arg *arg) {
-    return arg->buffer->offset + (arg->kind == QUOIN_ARG_RANGE ? arg->offset : 0);
-}
-
-static size_t arg_size(const quoin_arg *arg) {
-    return arg->kind == QUOIN_ARG_RANGE ? arg->size : arg->buffer->span;
-}
-
-static const quoin_layout *arg_layout(const quoin_arg *arg) {
-    return arg->kind == QUOIN_ARG_BUFFER ? arg->buffer->layout : NULL;
-}
-
 /* ---- Checking ---- */
 
 static quoin_error *mismatch(const quoin_arg *arg, const char *wanted) {
@@ -64,8 +51,7 @@ static quoin_error *plan_buffer(quoin_plan *plan, size_t index, uint32_t role) {
     if (error)
         return error;
     quoin_storage *storage = buffer->storage;
-    if (arg->kind == QUOIN_ARG_RANGE &&
-        (arg->offset > buffer->span || arg->size > buffer->span - arg->offset))
+    if (!quoin_arg_fits(arg))
         return INVALID("%zu bytes at offset %zu do not fit " QUOIN_NAMED " of %zu bytes", arg->size,
                        arg->offset, QUOIN_NAME_OF(storage), buffer->span);
     if (role & QUOIN_ROLE_OUT && arg->role == QUOIN_ROLE_IN)
@@ -75,13 +61,13 @@ static quoin_error *plan_buffer(quoin_plan *plan, size_t index, uint32_t role) {
     if (role & QUOIN_ROLE_OUT && storage->read_only)
         return INVALID(QUOIN_NAMED " is read-only, but may be written", QUOIN_NAME_OF(storage));
 
-    size_t begin = arg_begin(arg), size = arg_size(arg);
+    size_t begin = quoin_arg_begin(arg), size = quoin_arg_size(arg);
     if (size > INT32_MAX)
         plan->argument_flags |= QUOIN_VARIANT_LARGE;
     if (!role || !size)
         return NULL;
     if (arg->role == QUOIN_ROLE_OUT) {
-        const quoin_layout *layout = arg_layout(arg);
+        const quoin_layout *layout = quoin_arg_layout(arg);
         if (!layout || (buffer->size == size && !quoin_layout_may_overlap(layout)))
             role |= QUOIN_ACCESS_HEAL;
         else
@@ -138,7 +124,7 @@ static quoin_error *plan_parameter(quoin_plan *plan, size_t index) {
     if (!quoin_arg_is_buffer(arg))
         return arg->kind == QUOIN_ARG_NULL ? NULL : mismatch(arg, "a buffer");
     quoin_error *error = plan_buffer(plan, index, parameter->role);
-    const quoin_layout *layout = error ? NULL : arg_layout(arg);
+    const quoin_layout *layout = error ? NULL : quoin_arg_layout(arg);
     if (layout && parameter->layout_offset && layout->element_size != parameter->size)
         return INVALID("its elements have %u bytes, but the tensor's have %zu", parameter->size,
                        layout->element_size);
@@ -234,9 +220,9 @@ quoin_error *quoin_plan_arguments(quoin_plan *plan) {
 }
 
 static quoin_region arg_region(const quoin_arg *arg) {
-    if (!quoin_arg_is_buffer(arg) || !arg_size(arg))
+    if (!quoin_arg_is_buffer(arg) || !quoin_arg_size(arg))
         return (quoin_region){0};
-    return quoin_storage_region(arg->buffer->storage, arg_begin(arg), arg_size(arg));
+    return quoin_storage_region(arg->buffer->storage, quoin_arg_begin(arg), quoin_arg_size(arg));
 }
 
 static quoin_error *check_native(const quoin_plan *plan) {
@@ -327,8 +313,8 @@ static void pack_parameters(const quoin_plan *plan, char *block, quoin_region *b
         }
         memcpy(block + parameter->offset, &span, sizeof span);
         if (parameter->layout_offset)
-            pack_layout((quoin_abi_layout *)(block + parameter->layout_offset), arg_layout(arg),
-                        span.size / parameter->size);
+            pack_layout((quoin_abi_layout *)(block + parameter->layout_offset),
+                        quoin_arg_layout(arg), span.size / parameter->size);
     }
 }
 

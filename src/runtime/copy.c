@@ -124,7 +124,7 @@ quoin_code quoin_copy(quoin_stream *stream, quoin_buffer *to, size_t to_offset, 
         quoin_ticket_return(from->storage, false);
     quoin_ticket_return(to->storage, true);
     quoin_device_unlock(device);
-    return failure ? quoin_transfer_fail(stream, NULL, 0, 0, failure) : QUOIN_OK;
+    return failure ? quoin_stream_fail(stream, failure) : QUOIN_OK;
 }
 
 quoin_error *quoin_device_copy(quoin_device *device, const quoin_command *copies, size_t count) {
@@ -221,5 +221,5 @@ quoin_code quoin_fill(quoin_stream *stream, quoin_buffer *buffer, size_t offset,
     }
     quoin_ticket_return(walk.storage, true);
     quoin_device_unlock(device);
-    return failure ? quoin_transfer_fail(stream, NULL, 0, 0, failure) : QUOIN_OK;
+    return failure ? quoin_stream_fail(stream, failure) : QUOIN_OK;
 }

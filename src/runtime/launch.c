@@ -78,9 +78,9 @@ static bool may_be_output(const quoin_manifest *manifest, const quoin_arg *arg, 
 }
 
 /* Nothing about the arguments can be assumed here, not even their device. */
-static void fail_outputs(const quoin_plan *plan, quoin_failure *failure) {
-    const quoin_launch_desc *desc = plan->desc;
-    const quoin_manifest *manifest = plan->kernel ? plan->kernel->manifest : NULL;
+void quoin_launch_fail_outputs(const quoin_kernel *kernel, const quoin_launch_desc *desc,
+                               quoin_failure *failure) {
+    const quoin_manifest *manifest = kernel ? kernel->manifest : NULL;
     if (!desc->args)
         return;
     if (manifest && !outputs_are_evident(manifest, desc))
@@ -114,16 +114,10 @@ static quoin_code refuse(quoin_stream *stream, const quoin_plan *plan, quoin_err
         quoin_error_release(error);
         return code;
     }
-    quoin_failure *failure =
-        stream ? quoin_device_failure(stream->device, error) : quoin_failure_create(error);
+    quoin_failure *failure = quoin_stream_failure(stream, error);
     if (!stream || !stream->dry_run)
-        fail_outputs(plan, failure);
-    if (stream) {
-        quoin_device_lock(stream->device);
-        quoin_windows_fail(stream->queue, ++stream->device->place, failure);
-        quoin_device_unlock(stream->device);
-    }
-    quoin_failure_release(failure);
+        quoin_launch_fail_outputs(plan->kernel, plan->desc, failure);
+    quoin_stream_fail(stream, failure);
     return code;
 }
 

@@ -38,6 +38,30 @@ static inline bool quoin_arg_is_buffer(const quoin_arg *arg) {
     return arg->kind == QUOIN_ARG_BUFFER || arg->kind == QUOIN_ARG_RANGE;
 }
 
+/* These four take an argument that has a buffer. */
+static inline bool quoin_arg_fits(const quoin_arg *arg) {
+    return arg->kind != QUOIN_ARG_RANGE ||
+           (arg->offset <= arg->buffer->span && arg->size <= arg->buffer->span - arg->offset);
+}
+
+/* In the buffer's storage. */
+static inline size_t quoin_arg_begin(const quoin_arg *arg) {
+    return arg->buffer->offset + (arg->kind == QUOIN_ARG_RANGE ? arg->offset : 0);
+}
+
+static inline size_t quoin_arg_size(const quoin_arg *arg) {
+    return arg->kind == QUOIN_ARG_RANGE ? arg->size : arg->buffer->span;
+}
+
+static inline const quoin_layout *quoin_arg_layout(const quoin_arg *arg) {
+    return arg->kind == QUOIN_ARG_BUFFER ? arg->buffer->layout : NULL;
+}
+
+/* Takes the lock. Fails whatever the launch may have been meant to write. The kernel may be NULL.
+ */
+void quoin_launch_fail_outputs(const quoin_kernel *kernel, const quoin_launch_desc *desc,
+                               quoin_failure *failure);
+
 QUOIN_MUST_USE quoin_error *quoin_plan_arguments(quoin_plan *plan);
 
 /* Follows the arguments. A group size that Quoin chooses has at most this many work-items. */

@@ -86,7 +86,22 @@ void quoin_stream_flush(quoin_stream *stream) {
     quoin_device_unlock(stream->device);
 }
 
-/* ---- Sync ---- */
+/* ---- Failures, and sync ---- */
+
+quoin_failure *quoin_stream_failure(quoin_stream *stream, quoin_error *cause) {
+    return stream ? quoin_device_failure(stream->device, cause) : quoin_failure_create(cause);
+}
+
+quoin_code quoin_stream_fail(quoin_stream *stream, quoin_failure *failure) {
+    if (stream) {
+        quoin_device_lock(stream->device);
+        quoin_windows_fail(stream->queue, ++stream->device->place, failure);
+        quoin_device_unlock(stream->device);
+    }
+    quoin_code code = quoin_failure_code(failure);
+    quoin_failure_release(failure);
+    return code;
+}
 
 static void window_absorb(quoin_window *window, const quoin_window *other) {
     window->after = QUOIN_MIN(window->after, other->after);

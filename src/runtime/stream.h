@@ -9,6 +9,7 @@
 #define QUOIN_RUNTIME_STREAM_H
 
 #include "runtime/device.h"
+#include "runtime/failure.h"
 
 struct quoin_stream {
     atomic_size_t refs;
@@ -19,6 +20,11 @@ struct quoin_stream {
     uint64_t thread;             /* its owner, or 0 */
     quoin_stream *next;          /* locked; among the device's thread streams */
 };
+
+/* Both accept a NULL stream. The first logs a root cause, and consumes the error. The second takes
+ * the lock, tells the stream that a call has failed, consumes the failure and returns its code. */
+quoin_failure *quoin_stream_failure(quoin_stream *stream, quoin_error *cause);
+quoin_code quoin_stream_fail(quoin_stream *stream, quoin_failure *failure);
 
 /* The open devices are known, so that a thread that ends can give its streams back. Leaving also
  * ends the device's thread streams. Neither is called with the device's lock. */

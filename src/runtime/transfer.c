@@ -23,8 +23,12 @@ quoin_error *quoin_transfer_check(const quoin_stream *stream, const quoin_buffer
     return NULL;
 }
 
-quoin_code quoin_transfer_fail(quoin_stream *stream, quoin_buffer *buffer, size_t offset,
-                               size_t size, quoin_failure *failure) {
+quoin_code quoin_transfer_refuse(quoin_stream *stream, quoin_buffer *buffer, size_t offset,
+                                 size_t size, quoin_error *error, const char *doing) {
+    quoin_code code = quoin_error_code(error);
+    if (buffer)
+        error = quoin_error_wrap(error, "%s " QUOIN_NAMED, doing, QUOIN_NAME_OF(buffer->storage));
+    quoin_failure *failure = quoin_stream_failure(stream, error);
     if (buffer && !buffer->error && offset < buffer->size && size) {
         quoin_device *device = buffer->storage->device;
         quoin_walk walk;
@@ -33,24 +37,7 @@ quoin_code quoin_transfer_fail(quoin_stream *stream, quoin_buffer *buffer, size_
         quoin_walk_fail(&walk, ++device->place, failure);
         quoin_device_unlock(device);
     }
-    if (stream) {
-        quoin_device_lock(stream->device);
-        quoin_windows_fail(stream->queue, ++stream->device->place, failure);
-        quoin_device_unlock(stream->device);
-    }
-    quoin_code code = quoin_failure_code(failure);
-    quoin_failure_release(failure);
-    return code;
-}
-
-quoin_code quoin_transfer_refuse(quoin_stream *stream, quoin_buffer *buffer, size_t offset,
-                                 size_t size, quoin_error *error, const char *doing) {
-    quoin_code code = quoin_error_code(error);
-    if (buffer)
-        error = quoin_error_wrap(error, "%s " QUOIN_NAMED, doing, QUOIN_NAME_OF(buffer->storage));
-    quoin_transfer_fail(stream, buffer, offset, size,
-                        stream ? quoin_device_failure(stream->device, error)
-                               : quoin_failure_create(error));
+    quoin_stream_fail(stream, failure);
     return code;
 }
 

@@ -14,12 +14,9 @@ QUOIN_MUST_USE quoin_error *quoin_transfer_check(const quoin_stream *stream,
                                                  const quoin_buffer *buffer, size_t offset,
                                                  size_t size, bool write);
 
-/* Puts a failure on as much of the range as the buffer has, and tells the stream. Either may be
- * NULL. Consumes the failure, and returns its code. */
-quoin_code quoin_transfer_fail(quoin_stream *stream, quoin_buffer *buffer, size_t offset,
-                               size_t size, quoin_failure *failure);
-
-/* The same for a root cause, which came up while `doing` something to the buffer. */
+/* Puts a root cause, which came up while `doing` something to the buffer, on as much of the range
+ * as the buffer has, and tells the stream. Either may be NULL. Consumes the error, and returns its
+ * code. */
 quoin_code quoin_transfer_refuse(quoin_stream *stream, quoin_buffer *buffer, size_t offset,
                                  size_t size, quoin_error *error, const char *doing);
 

@@ -10,6 +10,7 @@
 
 #include "base/alloc.h"
 #include "runtime/cache.h"
+#include "runtime/launch.h"
 #include "runtime/stream.h"
 #include "runtime/tune_trial.h"
 
@@ -138,36 +139,31 @@ static size_t find_winner(quoin_device *device, const quoin_tune_desc *desc, uin
 
 /* ---- Launching ---- */
 
-static quoin_error *launch(quoin_stream *stream, quoin_kernel *kernel, quoin_launch_desc desc,
-                           uint32_t flags) {
+static quoin_error *launch(quoin_stream *stream, const quoin_candidate *candidate) {
     quoin_error *error = NULL;
-    desc.flags = flags;
+    quoin_launch_desc desc = *candidate->launch;
+    desc.flags = QUOIN_LAUNCH_REFUSE;
     desc.error = &error;
-    quoin_launch(stream, kernel, &desc);
+    quoin_launch(stream, candidate->kernel, &desc);
     return error;
 }
 
-/* Launches a kernel that carries the error, with the roles that the candidate's code gives. */
-static void fail_outputs(quoin_stream *stream, const quoin_candidate *candidate,
-                         quoin_error *error) {
-    quoin_launch_desc desc = *candidate->launch;
-    size_t count = desc.args ? desc.arg_count : 0;
-    quoin_arg *args = quoin_alloc_zeroed(count, sizeof *args);
-    for (size_t i = 0; args && i < count; i++) {
-        quoin_role role = quoin_trial_role(candidate, i);
-        args[i] = desc.args[i];
-        args[i].role = (uint8_t)(role ? role : QUOIN_ROLE_IN);
+static bool has_code(const quoin_candidate *candidate) {
+    return candidate->launch && candidate->kernel && !candidate->kernel->error;
+}
+
+/* The candidates do one job. So where any has code to tell its outputs by, those that have none,
+ * and would count their inputs too, are not asked. */
+static void fail_outputs(const quoin_tune_desc *desc, quoin_failure *failure) {
+    size_t count = desc->candidates ? desc->candidate_count : 0;
+    bool any_has_code = false;
+    for (size_t i = 0; i < count; i++)
+        any_has_code |= has_code(&desc->candidates[i]);
+    for (size_t i = 0; i < count; i++) {
+        const quoin_candidate *candidate = &desc->candidates[i];
+        if (candidate->launch && has_code(candidate) == any_has_code)
+            quoin_launch_fail_outputs(candidate->kernel, candidate->launch, failure);
     }
-    if (args && count)
-        desc.args = args;
-    quoin_kernel *failed = quoin_kernel_create(NULL, label_of(candidate));
-    if (failed) {
-        quoin_error_release(failed->error);
-        failed->error = quoin_error_retain(error);
-    }
-    quoin_error_release(launch(stream, failed, desc, 0));
-    quoin_kernel_release(failed);
-    quoin_free(args);
 }
 
 /* Candidates that were all skipped for one cause keep that cause. */
@@ -192,9 +188,7 @@ static quoin_error *every_reason(const quoin_tune_desc *desc, const quoin_trial 
 static size_t compile_all(quoin_stream *stream, const quoin_tune_desc *desc, quoin_trial *trials) {
     size_t first = NONE;
     for (size_t i = desc->candidate_count; i-- > 0;) {
-        const quoin_candidate *candidate = &desc->candidates[i];
-        trials[i].error =
-            launch(stream, candidate->kernel, *candidate->launch, QUOIN_LAUNCH_REFUSE);
+        trials[i].error = launch(stream, &desc->candidates[i]);
         if (!trials[i].error)
             first = i;
     }
@@ -222,8 +216,7 @@ static quoin_error *search(quoin_stream *stream, const quoin_tune_desc *desc, ui
             *chosen = find_winner(stream->device, desc, fingerprint, trials);
         if (*chosen == NONE)
             break;
-        const quoin_candidate *winner = &desc->candidates[*chosen];
-        if (!(error = launch(stream, winner->kernel, *winner->launch, QUOIN_LAUNCH_REFUSE)))
+        if (!(error = launch(stream, &desc->candidates[*chosen])))
             break;
     }
     error = *chosen == NONE ? every_reason(desc, trials) : NULL;
@@ -238,8 +231,7 @@ static quoin_error *tune(quoin_stream *stream, const quoin_tune_desc *desc, size
     absorb_job(desc, absorb_quickly, &fingerprint);
     quoin_error *error = NULL;
     if (!stream->dry_run && (*chosen = recall(stream->device, desc, fingerprint)) != NONE) {
-        const quoin_candidate *winner = &desc->candidates[*chosen];
-        if (!(error = launch(stream, winner->kernel, *winner->launch, QUOIN_LAUNCH_REFUSE)))
+        if (!(error = launch(stream, &desc->candidates[*chosen])))
             return NULL;
     }
     return search(stream, desc, fingerprint, error, chosen);
@@ -265,9 +257,12 @@ quoin_code quoin_tune(quoin_stream *stream, const quoin_tune_desc *desc) {
     quoin_error *error = stream ? check_desc(desc) : quoin_error_no_memory();
     if (!error)
         error = tune(stream, desc, &chosen);
-    for (size_t i = 0; error && desc->candidates && i < desc->candidate_count; i++)
-        if (desc->candidates[i].launch)
-            fail_outputs(stream, &desc->candidates[i], error);
+    if (error) {
+        quoin_failure *failure = quoin_stream_failure(stream, quoin_error_retain(error));
+        if (!stream || !stream->dry_run)
+            fail_outputs(desc, failure);
+        quoin_stream_fail(stream, failure);
+    }
 
     quoin_code code = quoin_error_code(error);
     if (desc->chosen)

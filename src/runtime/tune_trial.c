@@ -1,8 +1,7 @@
 #include "runtime/tune_trial.h"
 
 #include "base/alloc.h"
-#include "runtime/program.h"
-#include "runtime/storage.h"
+#include "runtime/launch.h"
 
 /* Rounds interleave the candidates, so that a change of clock speed meets them all. */
 enum { MIN_ROUNDS = 3, MAX_ROUNDS = 10, ROUNDS_BUDGET_NS = 100000000 };
@@ -24,16 +23,16 @@ static size_t arg_count(const quoin_candidate *candidate) {
     return candidate->launch->args ? candidate->launch->arg_count : 0;
 }
 
+/* NULL unless the argument shows some sound range of a buffer. */
 static quoin_buffer *buffer_of(const quoin_arg *arg) {
-    bool is_buffer = arg->kind == QUOIN_ARG_BUFFER || arg->kind == QUOIN_ARG_RANGE;
-    return is_buffer && arg->buffer && !arg->buffer->error ? arg->buffer : NULL;
+    quoin_buffer *buffer = quoin_arg_is_buffer(arg) ? arg->buffer : NULL;
+    return buffer && !buffer->error && quoin_arg_fits(arg) ? buffer : NULL;
 }
 
-quoin_role quoin_trial_role(const quoin_candidate *candidate, size_t index) {
+/* What the kernel may do with the buffer of an argument. */
+static quoin_role role_of(const quoin_candidate *candidate, size_t index) {
     const quoin_arg *arg = &candidate->launch->args[index];
     const quoin_parameter_info *parameter = quoin_kernel_parameter(candidate->kernel, index);
-    if (!buffer_of(arg))
-        return QUOIN_ROLE_NONE;
     return parameter ? parameter->role : arg->role ? (quoin_role)arg->role : QUOIN_ROLE_INOUT;
 }
 
@@ -47,16 +46,17 @@ static scratch *scratch_of(const bench *b, const quoin_buffer *buffer) {
 /* The first pass finds what is written; the second covers every view of that. */
 static void plan_scratch(bench *b, const quoin_candidate *candidate, bool first_pass) {
     for (size_t i = 0; i < arg_count(candidate); i++) {
-        const quoin_buffer *buffer = buffer_of(&candidate->launch->args[i]);
+        const quoin_arg *arg = &candidate->launch->args[i];
+        const quoin_buffer *buffer = buffer_of(arg);
         if (!buffer || buffer->storage->device != quoin_stream_device(b->stream))
             continue;
         scratch *found = scratch_of(b, buffer);
-        if (first_pass && !found && quoin_trial_role(candidate, i) & QUOIN_ROLE_OUT) {
+        if (first_pass && !found && role_of(candidate, i) & QUOIN_ROLE_OUT) {
             b->scratches[b->scratch_count++] = (scratch){buffer->storage, SIZE_MAX, 0, NULL};
         } else if (!first_pass && found) {
-            size_t aligned = buffer->offset - buffer->offset % QUOIN_PAGE_ALIGNMENT;
-            found->begin = QUOIN_MIN(found->begin, aligned);
-            found->end = QUOIN_MAX(found->end, buffer->offset + buffer->span);
+            size_t begin = quoin_arg_begin(arg);
+            found->begin = QUOIN_MIN(found->begin, begin - begin % QUOIN_PAGE_ALIGNMENT);
+            found->end = QUOIN_MAX(found->end, begin + quoin_arg_size(arg));
         }
     }
 }
@@ -91,35 +91,38 @@ static void bench_close(bench *b) {
     quoin_free(b->args);
 }
 
-/* A new reference to the buffer, or to its like in the scratch. */
-static quoin_buffer *stand_in(const bench *b, quoin_buffer *buffer) {
+/* The argument, or its like in the scratch, with a new reference to its buffer. Only what the
+ * kernel reads is copied, so failed bytes skip a trial just when they would skip the launch. */
+static quoin_arg stand_in(const bench *b, const quoin_candidate *candidate, size_t index) {
+    quoin_arg arg = candidate->launch->args[index];
+    quoin_buffer *buffer = buffer_of(&arg);
     const scratch *s = scratch_of(b, buffer);
-    if (!s)
-        return quoin_buffer_retain(buffer);
-    quoin_buffer *view = quoin_buffer_view(s->copy, buffer->offset - s->begin, buffer->span);
-    if (!buffer->layout)
-        return view;
-    quoin_buffer *tensor = quoin_buffer_tensor(view, buffer->layout);
+    if (!s) {
+        quoin_buffer_retain(buffer);
+        return arg;
+    }
+    size_t begin = quoin_arg_begin(&arg), size = quoin_arg_size(&arg);
+    if (role_of(candidate, index) & QUOIN_ROLE_IN)
+        quoin_copy(b->stream, s->copy, begin - s->begin, &s->storage->whole, begin, size);
+    quoin_buffer *view = quoin_buffer_view(s->copy, begin - s->begin, size);
+    const quoin_layout *layout = quoin_arg_layout(&arg);
+    arg.buffer = layout ? quoin_buffer_tensor(view, layout) : quoin_buffer_retain(view);
+    arg.offset = 0;
     quoin_buffer_release(view);
-    return tensor;
+    return arg;
 }
 
 static quoin_error *run_once(const bench *b, const quoin_candidate *candidate, uint64_t *ns) {
-    for (const scratch *s = b->scratches; s < b->scratches + b->scratch_count; s++)
-        quoin_copy(b->stream, s->copy, 0, &s->storage->whole, s->begin, s->end - s->begin);
-    /* Failed bytes pass to the copies, where they do to the launch what they would have done. */
+    for (size_t i = 0; i < arg_count(candidate); i++)
+        b->args[i] = stand_in(b, candidate, i);
     quoin_error_release(quoin_stream_sync(b->stream));
 
+    /* Arguments that do not line up would otherwise fail buffers that have no scratch. */
     quoin_launch_desc launch = *candidate->launch;
     launch.args = launch.args ? b->args : NULL;
-    launch.flags = 0;
+    launch.flags = QUOIN_LAUNCH_REFUSE;
     quoin_error *refusal = NULL;
     launch.error = &refusal;
-    for (size_t i = 0; i < arg_count(candidate); i++) {
-        b->args[i] = candidate->launch->args[i];
-        if (buffer_of(&b->args[i]))
-            b->args[i].buffer = stand_in(b, b->args[i].buffer);
-    }
 
     uint64_t start_ns = quoin_now_ns();
     quoin_timing timing = {0};

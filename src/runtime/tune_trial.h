@@ -1,7 +1,7 @@
 /* tune_trial.h: times candidates without touching what the application can see.
  *
  * Invariant: a trial runs on a stream of its own, and every storage that any candidate may write
- * is replaced, in all arguments, by a copy that is made afresh before each run.
+ * is replaced, in all arguments, by a scratch, into which each run first copies what it reads.
  *
  * Threading: no lock may be held.
  */
@@ -14,9 +14,6 @@ typedef struct quoin_trial {
     uint64_t best_ns;
     quoin_error *error; /* why the candidate cannot run */
 } quoin_trial;
-
-/* What a kernel may do with the buffer of an argument; QUOIN_ROLE_NONE if there is none. */
-quoin_role quoin_trial_role(const quoin_candidate *candidate, size_t index);
 
 /* Fills in a trial for each candidate that has no error yet. Fails, with none run, if there is no
  * stream or no memory for the copies. */

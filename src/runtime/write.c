@@ -175,7 +175,7 @@ static quoin_code write_range(quoin_stream *stream, quoin_buffer *buffer, size_t
         quoin_walk_fail(&walk, ++device->place, failure);
     quoin_ticket_return(walk.storage, true);
     quoin_device_unlock(device);
-    return failure ? quoin_transfer_fail(stream, NULL, 0, 0, failure) : QUOIN_OK;
+    return failure ? quoin_stream_fail(stream, failure) : QUOIN_OK;
 }
 
 quoin_code quoin_write(quoin_stream *stream, quoin_buffer *buffer, size_t offset, const void *data,

@@ -180,6 +180,72 @@ static void a_dry_run_compiles_and_times_nothing(void **state) {
     job_close(&j);
 }
 
+static quoin_code tune_pair(job *j, quoin_kernel *first_kernel, const quoin_launch_desc *first,
+                            const quoin_launch_desc *second) {
+    const quoin_candidate pair[] = {{.kernel = first_kernel, .launch = first},
+                                    {.kernel = j->bump, .launch = second}};
+    return quoin_tune(j->stream,
+                      &(quoin_tune_desc){.key = "pair", .candidates = pair, .candidate_count = 2});
+}
+
+static void a_candidate_that_is_passed_over_fails_nothing(void **state) {
+    job j = job_open(*state);
+    quoin_buffer *out = quoin_buffer_create(j.stream, &(quoin_buffer_desc){.size = BYTES});
+    const quoin_launch_desc shifted = {QUOIN_ITEMS(COUNT), QUOIN_ARGS(0, j.data, out)};
+    const quoin_launch_desc right = {QUOIN_ITEMS(COUNT), QUOIN_ARGS(out, j.data, 0)};
+    assert_int_equal(tune_pair(&j, j.bump, &shifted, &right), QUOIN_OK);
+    expect_all(&j, 0);
+    expect_success(quoin_buffer_wait(out));
+    quoin_buffer_release(out);
+    job_close(&j);
+}
+
+static void misplaced_outputs_fail_as_they_do_in_a_launch(void **state) {
+    job j = job_open(*state);
+    const quoin_launch_desc shifted = {QUOIN_ITEMS(COUNT), QUOIN_ARGS(0, j.data, 0)};
+    assert_int_equal(tune_pair(&j, j.bump, &shifted, &shifted), QUOIN_INVALID_ARGUMENT);
+    expect_failure(*state, quoin_buffer_wait(j.data), QUOIN_INVALID_ARGUMENT);
+    expect_failure(*state, quoin_stream_sync(j.stream), QUOIN_INVALID_ARGUMENT);
+    quoin_tune(j.stream, NULL);
+    expect_failure(*state, quoin_stream_sync(j.stream), QUOIN_INVALID_ARGUMENT);
+    job_close(&j);
+}
+
+static void a_candidate_without_code_spoils_no_input_of_the_others(void **state) {
+    job j = job_open(*state);
+    quoin_buffer *out = quoin_buffer_create(j.stream, &(quoin_buffer_desc){.size = BYTES});
+    const quoin_launch_desc faulty = {QUOIN_ITEMS(COUNT + 1), QUOIN_ARGS(out, j.data, 0)};
+    assert_int_equal(tune_pair(&j, j.broken, &faulty, &faulty), QUOIN_COMPILE_FAILED);
+    expect_failure(*state, quoin_buffer_wait(out), QUOIN_COMPILE_FAILED);
+    expect_all(&j, 0);
+    quoin_buffer_release(out);
+    job_close(&j);
+}
+
+static void failed_bytes_beside_the_arguments_stop_no_trial(void **state) {
+    job j = job_open(*state);
+    assert_int_equal(quoin_write(j.stream, j.data, BYTES / 2, NULL, 4), QUOIN_INVALID_ARGUMENT);
+    const quoin_arg low = quoin_range(j.data, 16, 64), high = quoin_range(j.data, BYTES - 64, 64);
+    const quoin_launch_desc launch = {QUOIN_ITEMS(16), QUOIN_ARGS(high, low, 0)};
+    assert_int_equal(tune_pair(&j, j.bump, &launch, &launch), QUOIN_OK);
+    uint32_t last;
+    expect_success(quoin_read(j.stream, j.data, BYTES - 4, &last, sizeof last));
+    assert_int_equal(last, 1);
+    job_close(&j);
+}
+
+static void the_scratch_for_a_range_is_no_larger_than_the_range(void **state) {
+    job j = job_open(*state);
+    enum { LARGE = 32 << 20 };
+    quoin_buffer *arena = quoin_buffer_create(j.stream, &(quoin_buffer_desc){.size = LARGE});
+    const quoin_launch_desc launch = {QUOIN_ITEMS(COUNT),
+                                      QUOIN_ARGS(quoin_range(arena, LARGE / 2, BYTES), j.data, 0)};
+    assert_int_equal(tune_pair(&j, j.bump, &launch, &launch), QUOIN_OK);
+    assert_true(quoin_memory_report(j.device).peak_reserved_bytes < LARGE + LARGE / 4);
+    quoin_buffer_release(arena);
+    job_close(&j);
+}
+
 int main(int argc, char **argv) {
     const struct CMUnitTest tests[] = {
         folder_test(the_fastest_applies_exactly_once_and_is_remembered),
@@ -187,6 +253,11 @@ int main(int argc, char **argv) {
         folder_test(with_no_candidate_the_outputs_get_every_reason),
         folder_test(views_that_overlap_share_their_scratch),
         folder_test(a_dry_run_compiles_and_times_nothing),
+        folder_test(a_candidate_that_is_passed_over_fails_nothing),
+        folder_test(misplaced_outputs_fail_as_they_do_in_a_launch),
+        folder_test(a_candidate_without_code_spoils_no_input_of_the_others),
+        folder_test(failed_bytes_beside_the_arguments_stop_no_trial),
+        folder_test(the_scratch_for_a_range_is_no_larger_than_the_range),
     };
     return RUN_ONCE_ON_EVERY_DEVICE(argc, argv, tests);
 }
