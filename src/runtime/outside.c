@@ -42,8 +42,10 @@ quoin_error *quoin_outside_end(quoin_stream *stream, quoin_buffer *buffer, quoin
     quoin_ticket_take(access.storage, write, QUOIN_NEVER);
     quoin_queue_admit(queue);
     quoin_error *error = quoin_queue_order(queue, &access, 1);
-    if (!error)
+    if (!error) {
         quoin_queue_record_use(queue, &access);
+        stream->device->place++; /* so that tasks deferred from now on wait for this batch */
+    }
     quoin_queue_submit(queue);
     if (!error && role == QUOIN_ROLE_OUT && buffer->size == buffer->span)
         quoin_failures_heal(&access.storage->failures, access.begin, access.end);

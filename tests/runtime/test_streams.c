@@ -432,6 +432,49 @@ static void a_read_that_does_not_block_sees_the_bytes_of_its_moment(void **state
     quoin_marker_release(failed);
 }
 
+static void count_return(void *user) {
+    ++*(atomic_int *)user;
+}
+
+static void count_call(void *user, const quoin_error *error) {
+    (void)error;
+    count_return(user);
+}
+
+/* Returns once the service thread has run all the tasks that were due at the call. */
+static void when_due_tasks_have_run(quoin_stream *idle) {
+    atomic_int calls = 0;
+    for (int i = 0; i < 2; i++) {
+        quoin_marker_release(quoin_marker_create(
+            idle, &(quoin_marker_desc){.callback = count_call, .user = &calls}));
+        while (calls == i)
+            sched_yield();
+    }
+}
+
+static void imported_memory_stays_until_outside_work_on_it_has_ended(void **state) {
+    fixture *t = *state;
+    static atomic_int returns;
+    returns = 0;
+    quoin_stream *outside = given_stream(t, NULL);
+    quoin_buffer *buffer =
+        quoin_buffer_import(t->device, &(quoin_import_desc){.memory = given_memory(t, BYTES),
+                                                            .size = BYTES,
+                                                            .release = count_return,
+                                                            .user = &returns});
+    expect_success(quoin_native_begin(outside, buffer, QUOIN_ROLE_OUT, NULL));
+    rig_stall(outside);
+    expect_success(quoin_native_end(outside, buffer, QUOIN_ROLE_OUT));
+    quoin_buffer_release(buffer);
+    when_due_tasks_have_run(t->stream);
+    int early_returns = returns;
+    rig_resume(outside);
+    expect_success(quoin_stream_sync(outside));
+    when_due_tasks_have_run(t->stream);
+    assert_int_equal(early_returns, 0);
+    assert_int_equal(returns, 1);
+}
+
 int main(int argc, char **argv) {
     const struct CMUnitTest tests[] = {
         rig_test(a_read_follows_a_write_on_another_stream_however_often_they_have_met),
@@ -451,6 +494,7 @@ int main(int argc, char **argv) {
         rig_test(a_marker_carries_the_failure_of_the_work_since_the_last_one),
         rig_test(a_released_marker_calls_back_with_nobody_waiting),
         rig_test(a_read_that_does_not_block_sees_the_bytes_of_its_moment),
+        rig_test(imported_memory_stays_until_outside_work_on_it_has_ended),
     };
     return RUN_ON_EVERY_RIG(argc, argv, tests);
 }
