@@ -130,8 +130,10 @@ void *quoin_stream_native(quoin_stream *stream) {
         return NULL;
     quoin_device_lock(stream->device);
     quoin_queue_submit(stream->queue);
-    void *native = stream->device->ops->queue_native(stream->queue->native);
+    quoin_error *error = quoin_queue_start(stream->queue);
+    void *native = error ? NULL : stream->device->ops->queue_native(stream->queue->native);
     quoin_device_unlock(stream->device);
+    quoin_error_release(error);
     return native;
 }
 

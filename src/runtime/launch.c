@@ -162,16 +162,11 @@ static quoin_code skip_if_failed(quoin_queue *queue, const quoin_plan *plan) {
     return code;
 }
 
-/* The promise of quoin_out covers a tensor's elements, and not what lies between them. */
 static void heal_tensors(const quoin_plan *plan) {
     for (size_t i = 0; i < plan->desc->arg_count; i++) {
         const quoin_arg *arg = &plan->desc->args[i];
-        if (arg->kind != QUOIN_ARG_BUFFER || arg->role != QUOIN_ROLE_OUT || !arg->buffer->layout ||
-            quoin_layout_may_overlap(arg->buffer->layout))
-            continue;
-        quoin_walk walk;
-        quoin_walk_start(&walk, arg->buffer, 0, arg->buffer->size, NULL);
-        quoin_walk_heal(&walk);
+        if (arg->role == QUOIN_ROLE_OUT && quoin_arg_layout(arg))
+            quoin_buffer_heal(arg->buffer);
     }
 }
 

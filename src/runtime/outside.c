@@ -2,6 +2,7 @@
  * before it carries the waits, and one after it stands for its use of the buffer. */
 #include "runtime/queue.h"
 #include "runtime/stream.h"
+#include "runtime/walk.h"
 
 static quoin_access access_of(const quoin_buffer *buffer, quoin_role role) {
     return (quoin_access){buffer->storage, buffer->offset, buffer->offset + buffer->span, role, -1};
@@ -47,8 +48,8 @@ quoin_error *quoin_outside_end(quoin_stream *stream, quoin_buffer *buffer, quoin
         stream->device->place++; /* so that tasks deferred from now on wait for this batch */
     }
     quoin_queue_submit(queue);
-    if (!error && role == QUOIN_ROLE_OUT && buffer->size == buffer->span)
-        quoin_failures_heal(&access.storage->failures, access.begin, access.end);
+    if (!error && role == QUOIN_ROLE_OUT)
+        quoin_buffer_heal(buffer);
     quoin_ticket_return(access.storage, write);
     return error;
 }

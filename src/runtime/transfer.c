@@ -116,12 +116,19 @@ static quoin_failure *copy_parts(quoin_ring *ring, void *context) {
     return NULL;
 }
 
+/* Of a single run. Its parts would then overwrite each other's sources. */
+static bool overlaps_itself(const in_place *copy, const quoin_walk *walk) {
+    uintptr_t host = (uintptr_t)(copy->source ? copy->source : copy->destination);
+    uintptr_t device = (uintptr_t)(copy->storage + walk->begin);
+    return (host > device ? host - device : device - host) < walk->size;
+}
+
 void quoin_transfer_in_place(const quoin_walk *walk, const void *source, void *destination) {
     const quoin_storage *storage = walk->storage;
     uint64_t start_ns = storage->device->trace ? quoin_now_ns() : 0;
     in_place copy = {storage->page->host + storage->offset, destination, source};
     if (walk->size <= QUOIN_STAGE_BYTES || storage->page->imported ||
-        quoin_walk_run_count(walk) > 1)
+        quoin_walk_run_count(walk) > 1 || overlaps_itself(&copy, walk))
         copy_part(&copy, walk);
     else
         quoin_ring_run(walk, QUOIN_RING_THREADS, copy_parts, &copy);

@@ -131,6 +131,14 @@ void quoin_walk_heal(const quoin_walk *walk) {
         quoin_failures_heal(set, run.offset, run.offset + run.size);
 }
 
+void quoin_buffer_heal(const quoin_buffer *buffer) {
+    if (buffer->layout && quoin_layout_may_overlap(buffer->layout))
+        return;
+    quoin_walk walk;
+    quoin_walk_start(&walk, buffer, 0, buffer->size, NULL);
+    quoin_walk_heal(&walk);
+}
+
 /* Elements are apart if each axis steps over all that the finer axes span. */
 bool quoin_layout_may_overlap(const quoin_layout *layout) {
     for (size_t axis = 0; axis < layout->rank; axis++)

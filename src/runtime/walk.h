@@ -46,6 +46,10 @@ quoin_failure *quoin_walk_find_failure(const quoin_walk *walk);
 void quoin_walk_fail(const quoin_walk *walk, uint64_t place, quoin_failure *failure);
 void quoin_walk_heal(const quoin_walk *walk);
 
+/* Locked. For work that promises to overwrite the buffer: a tensor's elements heal, unless they may
+ * overlap, and what lies between them does not. */
+void quoin_buffer_heal(const quoin_buffer *buffer);
+
 /* False only if no two elements can share a byte. */
 bool quoin_layout_may_overlap(const quoin_layout *layout);
 

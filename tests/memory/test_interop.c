@@ -161,6 +161,48 @@ static void outside_work_is_ordered_both_ways(void **state) {
     assert_int_equal(((uint32_t *)when_read(t, buffer, BYTES))[COUNT - 1], on_cpu ? 101 : 51);
 }
 
+static void a_threads_stream_has_a_native_queue_before_its_first_work(void **state) {
+    rig *r = rig_open(*state, 0);
+    bool on_cpu = !strcmp(quoin_device_describe(r->device)->backend, "cpu");
+    assert_int_equal(quoin_stream_native(quoin_device_stream(r->device)) == NULL, on_cpu);
+    rig_close(r);
+}
+
+static void a_large_transfer_may_overlap_its_own_pinned_buffer(void **state) {
+    fixture *t = *state;
+    given_features(t, QUOIN_FEATURE_UNIFIED_MEMORY, "memory that the host reaches");
+    enum { WORDS = 2 * MIB, SIZE = WORDS * 4 };
+    uint32_t *words = given_memory(t, SIZE);
+    for (uint32_t i = 0; i < WORDS; i++)
+        words[i] = i;
+    quoin_buffer *buffer = given_buffer(t, words, SIZE);
+    quoin_native_buffer native;
+    expect_success(quoin_buffer_pin(buffer, &native));
+    uint32_t *pinned = native.host;
+    assert_int_equal(quoin_write(t->stream, buffer, 4, pinned, SIZE - 4), QUOIN_OK);
+    expect_success(quoin_read(t->stream, buffer, 0, pinned + 1, SIZE - 4));
+    bool shifted = !memcmp(pinned + 2, words, SIZE - 8);
+    quoin_buffer_unpin(buffer);
+    assert_true(shifted);
+}
+
+static void outside_work_heals_the_elements_of_a_tensor_with_gaps(void **state) {
+    fixture *t = *state;
+    quoin_buffer *buffer = given_buffer(t, NULL, 16);
+    quoin_buffer *even = keep_buffer(
+        t,
+        quoin_buffer_tensor(
+            buffer, &(quoin_layout){.element_size = 4, .rank = 1, .shape = {2}, .strides = {2}}));
+    quoin_native_buffer native;
+    expect_success(quoin_buffer_pin(buffer, &native));
+    assert_int_equal(quoin_write(t->stream, buffer, 0, NULL, 12), QUOIN_INVALID_ARGUMENT);
+    expect_success(quoin_native_begin(t->stream, even, QUOIN_ROLE_OUT, NULL));
+    expect_success(quoin_native_end(t->stream, even, QUOIN_ROLE_OUT));
+    quoin_buffer_unpin(buffer);
+    expect_success(quoin_buffer_wait(even));
+    expect_failure(t, quoin_buffer_wait(buffer), QUOIN_INVALID_ARGUMENT);
+}
+
 int main(int argc, char **argv) {
     const struct CMUnitTest tests[] = {
         device_test(a_pinned_buffer_stays_in_place),
@@ -169,6 +211,9 @@ int main(int argc, char **argv) {
         device_test(a_mapped_file_is_imported_read_only),
         device_test(a_failed_import_still_calls_back),
         device_test(outside_work_is_ordered_both_ways),
+        device_test(a_threads_stream_has_a_native_queue_before_its_first_work),
+        device_test(a_large_transfer_may_overlap_its_own_pinned_buffer),
+        device_test(outside_work_heals_the_elements_of_a_tensor_with_gaps),
     };
     return RUN_ONCE_ON_EVERY_DEVICE(argc, argv, tests);
 }
