@@ -67,3 +67,10 @@ quoin_error *quoin_thread_start(pthread_t *thread, size_t stack_bytes, void *(*r
                                        strerror(status))
                   : NULL;
 }
+
+fenv_t quoin_float_environment_reset(void) {
+    fenv_t previous;
+    fegetenv(&previous);
+    fesetenv(FE_DFL_ENV);
+    return previous;
+}

@@ -2,6 +2,7 @@
 #ifndef QUOIN_BASE_OS_H
 #define QUOIN_BASE_OS_H
 
+#include <fenv.h>
 #include <pthread.h>
 
 #include "base/error.h"
@@ -22,6 +23,11 @@ bool quoin_condition_wait(pthread_cond_t *condition, pthread_mutex_t *mutex, uin
  * the system's. */
 QUOIN_MUST_USE quoin_error *quoin_thread_start(pthread_t *thread, size_t stack_bytes,
                                                void *(*run)(void *), void *argument);
+
+/* Gives this thread the default floating-point environment, and returns the one to set again.
+ * Compilers fold constants with the host's arithmetic, which the application may have told to
+ * round another way, to flush subnormal numbers, or to trap. */
+fenv_t quoin_float_environment_reset(void);
 
 /* One step of a spin loop. */
 static inline void quoin_spin_pause(void) {

@@ -166,7 +166,9 @@ static quoin_build *acquire_build(const quoin_kernel *kernel, const quoin_varian
     bool is_new;
     quoin_build *build = quoin_cache_acquire(device, &key, &is_new);
     if (build && is_new) {
+        fenv_t environment = quoin_float_environment_reset();
         build->error = make(kernel, variant, build);
+        fesetenv(&environment);
         quoin_cache_publish(device, build, is_lasting(build->error));
     } else if (build && !build->error) {
         device->cache_hits++;

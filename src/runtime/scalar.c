@@ -1,4 +1,5 @@
 /* scalar.c: converts a scalar argument to its parameter's type, when it fits. */
+#include <float.h>
 #include <math.h>
 #include <string.h>
 
@@ -38,8 +39,11 @@ static bool narrow_to_16(double value, int fraction_bits, uint64_t *bits) {
     uint64_t magnitude = isnan(value) ? infinity | 1u << (fraction_bits - 1) : infinity;
     if (isfinite(value)) {
         int exponent = value == 0 ? 1 - bias : QUOIN_MAX(ilogb(value), 1 - bias);
-        double units = nearbyint(ldexp(fabs(value), fraction_bits - exponent));
-        magnitude = ((uint64_t)(exponent + bias - 1) << fraction_bits) + (uint64_t)units;
+        double scaled = ldexp(fabs(value), fraction_bits - exponent);
+        uint64_t units = (uint64_t)scaled;
+        double rest = scaled - (double)units;
+        units += rest > 0.5 || (rest == 0.5 && units & 1);
+        magnitude = ((uint64_t)(exponent + bias - 1) << fraction_bits) + units;
         if (magnitude >= infinity)
             return false;
     }
@@ -58,7 +62,9 @@ static bool real_to_real(double value, quoin_type type, uint64_t *bits) {
     uint32_t word;
     memcpy(&word, &narrow, sizeof word);
     *bits = word;
-    return isfinite(narrow) || !isfinite(value);
+    /* Rounding towards zero turns an overflow into the largest float. */
+    return fabsf(narrow) < FLT_MAX || !isfinite(value) ||
+           (isfinite(narrow) && fabs(value) < 0x1p128);
 }
 
 static bool integer_to(bool negative, uint64_t magnitude, quoin_type type, uint64_t *bits) {

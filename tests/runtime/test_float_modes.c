@@ -1,0 +1,93 @@
+/* The calling thread's floating-point environment changes no result, and is left as it was. */
+#include <fenv.h>
+#include <float.h>
+
+#include "runtime/launch.h"
+#include "words.h"
+
+static const int modes[] = {FE_UPWARD, FE_DOWNWARD, FE_TOWARDZERO};
+
+static const quoin_program_desc constants = {.source =
+                                                 "kernel void constants(global float *out) {\n"
+                                                 "    float three = 3, large = 16777216;\n"
+                                                 "    out[0] = 0.1f;\n"
+                                                 "    out[1] = 0.7f;\n"
+                                                 "    out[2] = 1 / three;\n"
+                                                 "    out[3] = large + 1;\n"
+                                                 "    out[4] = 1 / (three - 3);\n"
+                                                 "}\n"};
+
+static void a_kernels_constants_round_to_nearest(void **state) {
+    fixture *t = *state;
+    static const uint32_t expected[] = {0x3dcccccd, 0x3f333333, 0x3eaaaaab, 0x4b800000, 0x7f800000};
+    for (size_t i = 0; i < QUOIN_COUNT(modes); i++) {
+        quoin_device *device;
+        const quoin_device_desc uncached = {.name = quoin_device_describe(t->device)->name,
+                                            .cache_dir = ""};
+        expect_success(quoin_device_open(&uncached, &device));
+        quoin_stream *stream = quoin_device_stream(device);
+        uint32_t got[QUOIN_COUNT(expected)];
+        quoin_buffer *out = quoin_buffer_create(stream, &(quoin_buffer_desc){.size = sizeof got});
+
+        fesetround(modes[i]);
+        quoin_program *program = quoin_program_create(device, &constants);
+        quoin_kernel *kernel = quoin_kernel_create(program, "constants");
+        quoin_launch(stream, kernel, &(quoin_launch_desc){QUOIN_ITEMS(1), QUOIN_ARGS(out)});
+        quoin_error *error = quoin_read(stream, out, 0, got, sizeof got);
+        int mode = fegetround();
+        fesetround(FE_TONEAREST);
+
+        QUOIN_RELEASE(out, kernel, program, device);
+        expect_success(error);
+        assert_int_equal(mode, modes[i]);
+        assert_memory_equal(got, expected, sizeof got);
+    }
+}
+
+static void a_translation_is_the_same_in_every_mode_and_raises_nothing(void **state) {
+    (void)state;
+    const quoin_translation_desc desc = {.output = QUOIN_OUTPUT_METAL};
+    quoin_translation *usual, *other;
+    expect_success(quoin_translate(&constants, &desc, &usual));
+    for (size_t i = 0; i < QUOIN_COUNT(modes); i++) {
+        fesetround(modes[i]);
+        feclearexcept(FE_ALL_EXCEPT);
+        quoin_error *error = quoin_translate(&constants, &desc, &other);
+        int raised = fetestexcept(FE_DIVBYZERO);
+        fesetround(FE_TONEAREST);
+        expect_success(error);
+        assert_string_equal(quoin_translation_text(other), quoin_translation_text(usual));
+        assert_int_equal(raised, 0);
+        quoin_translation_release(other);
+    }
+    quoin_translation_release(usual);
+}
+
+static void a_scalar_that_overflows_is_refused_in_every_mode(void **state) {
+    (void)state;
+    const quoin_arg huge = QUOIN_ARG(1e300), tiny = QUOIN_ARG(-1e300), most = QUOIN_ARG(FLT_MAX);
+    const quoin_arg tie = QUOIN_ARG(0x1.002p0), above = QUOIN_ARG(0x1.003p0);
+    for (size_t i = 0; i < QUOIN_COUNT(modes); i++) {
+        uint64_t bits, tie_bits = 0, above_bits = 0;
+        fesetround(modes[i]);
+        bool overflow_fits = quoin_scalar_convert(&huge, QUOIN_TYPE_FLOAT, &bits) ||
+                             quoin_scalar_convert(&tiny, QUOIN_TYPE_FLOAT, &bits);
+        bool others_fit = quoin_scalar_convert(&most, QUOIN_TYPE_FLOAT, &bits) &&
+                          quoin_scalar_convert(&tie, QUOIN_TYPE_HALF, &tie_bits) &&
+                          quoin_scalar_convert(&above, QUOIN_TYPE_HALF, &above_bits);
+        fesetround(FE_TONEAREST);
+        assert_false(overflow_fits);
+        assert_true(others_fit);
+        assert_int_equal(tie_bits, 0x3c00);
+        assert_int_equal(above_bits, 0x3c01);
+    }
+}
+
+int main(int argc, char **argv) {
+    const struct CMUnitTest tests[] = {
+        device_test(a_kernels_constants_round_to_nearest),
+        device_test(a_translation_is_the_same_in_every_mode_and_raises_nothing),
+        device_test(a_scalar_that_overflows_is_refused_in_every_mode),
+    };
+    return RUN_ON_EVERY_DEVICE(argc, argv, tests);
+}
