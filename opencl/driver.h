@@ -84,6 +84,7 @@ struct _cl_command_queue {
     command *first, *last; /* not handed over yet */
     bool busy;             /* a thread is handing one over */
     cl_command_queue next_held;
+    cl_int unheard;          /* the first failure of a held command, since the last clFinish */
     int64_t clock_offset_ns; /* the host's clock less the device's, as far as it is known */
     bool has_clock_offset;
 };
@@ -172,6 +173,7 @@ struct _cl_event {
 struct command {
     command *next;
     cl_event event; /* NULL if nothing can ask about it */
+    bool held;      /* its enqueue call has succeeded, so it is too late to refuse it */
     cl_uint wait_count;
     cl_event *waits;
     /* Hands the work to Quoin; NULL for a marker. */

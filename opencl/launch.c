@@ -22,6 +22,7 @@ static cl_int launch_run(cl_command_queue queue, command *base) {
         return status;
     quoin_error *error = NULL;
     self->desc.error = &error;
+    self->desc.flags = base->held ? 0 : QUOIN_LAUNCH_REFUSE;
     quoin_launch(queue->stream, self->kernel->kernels[queue->device], &self->desc);
     return context_report(queue->base.context, error);
 }
@@ -48,7 +49,6 @@ static command *launch_create(cl_kernel kernel, cl_uint device, const quoin_laun
     self->desc = *grid;
     self->desc.args = self->args;
     self->desc.arg_count = count;
-    self->desc.flags = QUOIN_LAUNCH_REFUSE;
     char *values = memcpy(self->memories + count, kernel->values, kernel->value_bytes);
     bool exact = kernel->program->builds[device].bounds == QUOIN_BOUNDS_REPORT;
 

@@ -87,12 +87,18 @@ static cl_int command_hand_over(cl_command_queue queue, command *self) {
     }
     if (self->event)
         self->event->submit_ns = now_ns();
-    if (!status && self->run)
-        status = self->run(queue, self);
+    cl_int failure = !status && self->run ? self->run(queue, self) : CL_SUCCESS;
+    if (failure) {
+        /* The stream's next marker would carry this failure to another command's event. */
+        quoin_marker_release(quoin_marker_create(queue->stream, NULL));
+        status = failure;
+    }
 
     quoin_marker *marker = !status && self->event ? quoin_marker_create(queue->stream, NULL) : NULL;
     pthread_mutex_lock(&context->lock);
     queue->busy = false;
+    if (self->held && !queue->unheard)
+        queue->unheard = failure;
     pthread_mutex_unlock(&context->lock);
     if (self->event)
         event_hand_over(self->event, marker, status ? status : CL_OUT_OF_HOST_MEMORY);
@@ -152,6 +158,7 @@ static void hold(cl_command_queue queue, command *work) {
     }
     *(queue->first ? &queue->last->next : &queue->first) = work;
     queue->last = work;
+    work->held = true;
 }
 
 cl_int enqueue(const enqueue_call *call, command *work) {
@@ -235,6 +242,10 @@ cl_int clFinish(cl_command_queue self) {
     if (status == CL_INVALID_COMMAND_QUEUE)
         return status;
     /* A failure may have gone to an event that nobody looks at. */
+    pthread_mutex_lock(&self->base.context->lock);
+    status = status ? status : self->unheard;
+    self->unheard = CL_SUCCESS;
+    pthread_mutex_unlock(&self->base.context->lock);
     quoin_error *error = quoin_stream_sync(self->stream);
     if (!status)
         return context_report(self->base.context, error);

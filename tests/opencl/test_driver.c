@@ -310,6 +310,34 @@ static void a_failed_build_has_a_log(void **state) {
     clReleaseProgram(program);
 }
 
+static void a_held_launch_that_cannot_be_made_is_heard_of(void **state) {
+    fixture *t = *state;
+    cl_event gate = clCreateUserEvent(t->context, NULL);
+    int value;
+    expect_ok(when_adding(t->queue, t->add, t->x, SIZE_MAX / 2, 1, gate, NULL));
+    expect_ok(clSetUserEventStatus(gate, CL_COMPLETE));
+    clReleaseEvent(gate);
+    assert_int_equal(clFinish(t->queue), CL_OUT_OF_RESOURCES);
+    expect_ok(clFinish(t->queue));
+    assert_int_equal(clEnqueueReadBuffer(t->queue, t->x, CL_TRUE, 0, 4, &value, 0, NULL, NULL),
+                     CL_OUT_OF_RESOURCES);
+}
+
+static void a_skipped_launch_does_not_fail_the_next_command(void **state) {
+    fixture *t = *state;
+    cl_program program = given_program(
+        t, "kernel void add(global int *x, int k) { assert(k); x[0] += k; }", CL_SUCCESS);
+    cl_kernel add = clCreateKernel(program, "add", NULL);
+    const int values[N] = {7};
+    expect_ok(when_adding(t->queue, add, t->x, 1, 0, NULL, NULL));
+    assert_int_equal(clFinish(t->queue), CL_OUT_OF_RESOURCES);
+    assert_int_equal(when_adding(t->queue, add, t->x, 1, 1, NULL, NULL), CL_OUT_OF_RESOURCES);
+    clReleaseKernel(add), clReleaseProgram(program);
+
+    expect_ok(clEnqueueWriteBuffer(t->queue, t->x, CL_TRUE, 0, BYTES, values, 0, NULL, NULL));
+    assert_int_equal(element(t, 0), 7);
+}
+
 #define driver_test(function) cmocka_unit_test_setup_teardown(function, begin, end)
 
 int main(void) {
@@ -328,6 +356,8 @@ int main(void) {
         driver_test(a_map_reads_and_writes_back),
         driver_test(a_binary_of_version_1_builds_and_comes_back_the_same),
         driver_test(a_failed_build_has_a_log),
+        driver_test(a_held_launch_that_cannot_be_made_is_heard_of),
+        driver_test(a_skipped_launch_does_not_fail_the_next_command),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
