@@ -75,10 +75,7 @@ static void hand_back(quoin_task *task) {
 }
 
 void quoin_import_end(quoin_storage *storage) {
-    if (quoin_uses_pending(&storage->uses))
-        quoin_service_defer(storage->device, &storage->import->task);
-    else
-        quoin_service_post(storage->device, &storage->import->task);
+    quoin_service_post(storage->device, &storage->import->task);
 }
 
 static quoin_error *adopt(quoin_storage *storage, const quoin_import_desc *desc) {

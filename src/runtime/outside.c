@@ -45,7 +45,8 @@ quoin_error *quoin_outside_end(quoin_stream *stream, quoin_buffer *buffer, quoin
     quoin_error *error = quoin_queue_order(queue, &access, 1);
     if (!error) {
         quoin_queue_record_use(queue, &access);
-        stream->device->place++; /* so that tasks deferred from now on wait for this batch */
+        queue->open->outside = access.storage;
+        access.storage->mentions++;
     }
     quoin_queue_submit(queue);
     if (!error && role == QUOIN_ROLE_OUT)

@@ -116,6 +116,7 @@ static quoin_error *open_batch(quoin_queue *queue) {
     work->batch = (quoin_batch){
         .serial = queue->submitted + 1, .commands = work->commands, .waits = work->waits};
     work->next = NULL;
+    work->outside = NULL;
     work->room_used = work->after_count = 0;
     work->place = device->place + 1;
     work->bytes = 0;

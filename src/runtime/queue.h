@@ -63,7 +63,8 @@ typedef struct quoin_work {
     quoin_point after[QUOIN_BATCH_WAITS];
     quoin_batch_wait waits[QUOIN_BATCH_WAITS]; /* those of them that the device must wait for */
     size_t after_count;
-    uint64_t place; /* no entry's is earlier */
+    quoin_storage *outside; /* mentioned by the outside work that the batch stands for */
+    uint64_t place;         /* no entry's is earlier */
     uint64_t bytes, submitted_ns;
     bool noticed; /* the service thread has seen it open */
     bool prints;

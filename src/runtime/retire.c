@@ -186,12 +186,14 @@ static void print_output(quoin_device *device, const quoin_work *work) {
     quoin_device_lock(device);
 }
 
+static void forget_mention(quoin_storage *storage) {
+    if (!--storage->mentions && storage->released)
+        quoin_storage_settle(storage);
+}
+
 static void forget_entry(quoin_entry *entry) {
-    for (size_t i = 0; i < entry->access_count; i++) {
-        quoin_storage *storage = entry->accesses[i].storage;
-        if (!--storage->mentions && storage->released)
-            quoin_storage_settle(storage);
-    }
+    for (size_t i = 0; i < entry->access_count; i++)
+        forget_mention(entry->accesses[i].storage);
     if (entry->failure)
         quoin_failure_release(entry->failure);
     if (entry->stage)
@@ -219,6 +221,8 @@ static void retire_oldest(quoin_queue *queue) {
         queue->newest = NULL;
     for (size_t i = 0; i < work->batch.command_count; i++)
         forget_entry(&work->entries[i]);
+    if (work->outside)
+        forget_mention(work->outside);
     work->next = device->spare_work;
     device->spare_work = work;
     pthread_cond_broadcast(&device->changed);

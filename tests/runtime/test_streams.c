@@ -475,6 +475,32 @@ static void imported_memory_stays_until_outside_work_on_it_has_ended(void **stat
     assert_int_equal(returns, 1);
 }
 
+static void memory_is_not_reused_under_outside_work_on_many_streams(void **state) {
+    fixture *t = *state;
+    quoin_buffer *old = quoin_buffer_create(t->stream, &(quoin_buffer_desc){.size = BYTES});
+    quoin_native_buffer native;
+    expect_success(quoin_buffer_pin(old, &native));
+    for (int i = 0; i < 8; i++) {
+        quoin_stream *outside = given_stream(t, NULL);
+        expect_success(quoin_native_begin(outside, old, QUOIN_ROLE_IN, NULL));
+        rig_stall(outside);
+        expect_success(quoin_native_end(outside, old, QUOIN_ROLE_IN));
+    }
+    quoin_buffer_unpin(old);
+    quoin_buffer_release(old);
+
+    quoin_buffer *fresh =
+        keep_buffer(t, quoin_buffer_create(t->stream, &(quoin_buffer_desc){.size = BYTES}));
+    quoin_error *busy = quoin_buffer_wait_for(fresh, 0);
+    rig_resume(NULL);
+    uint64_t old_address = native.address;
+    expect_success(quoin_buffer_pin(fresh, &native));
+    quoin_buffer_unpin(fresh);
+    bool is_safe = busy || native.address != old_address;
+    quoin_error_release(busy);
+    assert_true(is_safe);
+}
+
 int main(int argc, char **argv) {
     const struct CMUnitTest tests[] = {
         rig_test(a_read_follows_a_write_on_another_stream_however_often_they_have_met),
@@ -495,6 +521,7 @@ int main(int argc, char **argv) {
         rig_test(a_released_marker_calls_back_with_nobody_waiting),
         rig_test(a_read_that_does_not_block_sees_the_bytes_of_its_moment),
         rig_test(imported_memory_stays_until_outside_work_on_it_has_ended),
+        rig_test(memory_is_not_reused_under_outside_work_on_many_streams),
     };
     return RUN_ON_EVERY_RIG(argc, argv, tests);
 }
