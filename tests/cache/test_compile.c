@@ -354,6 +354,17 @@ static void a_failed_compile_is_not_repeated(void **state) {
     quoin_device_release(device);
 }
 
+/* The cautious attempt would give a slow kernel, which the cache would then keep. */
+static void an_interrupted_compiler_is_run_again_as_before(void **state) {
+    quoin_device *device = given_compiler(*state, "#!/bin/sh\n"
+                                                  "case \"$*\" in *-DGENERIC*) exit 1 ;; esac\n"
+                                                  "[ -e \"$0.ran\" ] && exec cc \"$@\"\n"
+                                                  "touch \"$0.ran\"\n"
+                                                  "kill $$\n");
+    expect_success(run_plain(device));
+    quoin_device_release(device);
+}
+
 static void a_missing_compiler_is_named(void **state) {
     quoin_device *device = given_compiler(*state, NULL);
     assert_contains(expect_failure(*state, run_plain(device), QUOIN_COMPILE_FAILED), "QUOIN_CC");
@@ -444,6 +455,7 @@ int main(int argc, char **argv) {
         folder_test(a_dry_run_warms_the_cache),
         folder_test(threads_that_want_one_kernel_compile_it_once),
         folder_test(a_failed_compile_is_not_repeated),
+        folder_test(an_interrupted_compiler_is_run_again_as_before),
         folder_test(a_missing_compiler_is_named),
         folder_test(another_compiler_builds_different_kernels_in_parallel),
         folder_test(limits_are_checked_before_the_vendors_compiler),

@@ -229,6 +229,19 @@ typedef struct compilation {
     quoin_text *binary;
 } compilation;
 
+/* The system kills processes when it is short of memory, and a terminal's interrupt reaches the
+ * compiler even if the application carries on. Neither says anything about the source. */
+static quoin_code code_of_ending(int status) {
+    switch (WIFSIGNALED(status) ? WTERMSIG(status) : 0) {
+    case SIGKILL: return QUOIN_OUT_OF_MEMORY;
+    case SIGHUP:
+    case SIGINT:
+    case SIGQUIT:
+    case SIGTERM: return QUOIN_IO_FAILED;
+    default: return QUOIN_COMPILE_FAILED;
+    }
+}
+
 static quoin_error *compile_in(const workspace *space, void *context) {
     const compilation *job = context;
     quoin_error *error = quoin_file_create(space->source, job->source, strlen(job->source));
@@ -268,12 +281,9 @@ static quoin_error *compile_in(const workspace *space, void *context) {
 
     quoin_text log = {0};
     quoin_error_release(quoin_file_read(space->log, &log));
-    /* The system kills processes when it is short of memory, and that may pass. */
-    bool killed = WIFSIGNALED(status) && WTERMSIG(status) == SIGKILL;
     error = quoin_error_create(
-        killed ? QUOIN_OUT_OF_MEMORY : QUOIN_COMPILE_FAILED,
-        "the C compiler '%s' (QUOIN_CC chooses another) %s %d%s%.*s", compiler,
-        WIFSIGNALED(status) ? "was ended by signal" : "gave no library, and status",
+        code_of_ending(status), "the C compiler '%s' (QUOIN_CC chooses another) %s %d%s%.*s",
+        compiler, WIFSIGNALED(status) ? "was ended by signal" : "gave no library, and status",
         WIFSIGNALED(status) ? WTERMSIG(status) : WEXITSTATUS(status), log.size ? ":\n" : "",
         MAX_LOG_BYTES, quoin_text_string(&log));
     quoin_text_release(&log);
