@@ -251,8 +251,10 @@ static inline size_t memory_padded_size(cl_mem memory) {
 }
 cl_int memory_clear_padding(quoin_stream *stream, cl_mem root, quoin_buffer *buffer);
 cl_int memory_check(cl_command_queue queue, cl_mem memory, size_t offset, size_t size);
-/* The root's buffer, moved to the queue's device if need be. The caller releases it. */
-cl_int memory_acquire(cl_command_queue queue, cl_mem memory, quoin_buffer **buffer);
+/* The root's buffer, moved to the queue's device if need be. The caller releases it. If the caller
+ * overwrites all of the root, a move leaves the old bytes behind, and their failures too. */
+cl_int memory_acquire(cl_command_queue queue, cl_mem memory, bool overwrites,
+                      quoin_buffer **buffer);
 
 /* program.c: the program as built for any one device, or NULL. */
 quoin_program *program_executable(cl_program self);

@@ -17,7 +17,7 @@ static cl_int launch_run(cl_command_queue queue, command *base) {
     cl_int status = CL_SUCCESS;
     for (size_t i = 0; !status && i < self->desc.arg_count; i++)
         if (self->memories[i])
-            status = memory_acquire(queue, self->memories[i], &self->args[i].buffer);
+            status = memory_acquire(queue, self->memories[i], false, &self->args[i].buffer);
     if (status)
         return status;
     quoin_error *error = NULL;

@@ -123,14 +123,15 @@ cl_int memory_check(cl_command_queue queue, cl_mem memory, size_t offset, size_t
 }
 
 /* Devices share no memory, so the bytes go through the host. */
-static cl_int move(cl_mem self, cl_uint device) {
+static cl_int move(cl_mem self, cl_uint device, bool without_bytes) {
     cl_context context = self->base.context;
-    void *bytes = malloc(self->size);
-    if (!bytes)
+    size_t size = without_bytes ? 0 : self->size;
+    void *bytes = size ? malloc(size) : NULL;
+    if (size && !bytes)
         return CL_OUT_OF_HOST_MEMORY;
     quoin_stream *from = quoin_device_stream(context->devices[self->device]->device);
     quoin_buffer *moved = NULL;
-    cl_int status = context_report(context, quoin_read(from, self->buffer, 0, bytes, self->size));
+    cl_int status = context_report(context, quoin_read(from, self->buffer, 0, bytes, size));
     if (!status)
         status = allocate(self, device, bytes, &moved);
     free(bytes);
@@ -142,10 +143,12 @@ static cl_int move(cl_mem self, cl_uint device) {
     return status;
 }
 
-cl_int memory_acquire(cl_command_queue queue, cl_mem memory, quoin_buffer **buffer) {
+cl_int memory_acquire(cl_command_queue queue, cl_mem memory, bool overwrites,
+                      quoin_buffer **buffer) {
     cl_mem root = memory_root(memory);
     pthread_mutex_lock(&root->moving);
-    cl_int status = root->device == queue->device ? CL_SUCCESS : move(root, queue->device);
+    cl_int status =
+        root->device == queue->device ? CL_SUCCESS : move(root, queue->device, overwrites);
     *buffer = status ? NULL : quoin_buffer_retain(root->buffer);
     pthread_mutex_unlock(&root->moving);
     return status;

@@ -43,36 +43,41 @@ static cl_int run_host(cl_command_queue queue, const transfer *self, quoin_buffe
     return status;
 }
 
-static cl_int run_copy(cl_command_queue queue, const transfer *self, quoin_buffer *buffer) {
-    quoin_buffer *source;
-    cl_int status = memory_acquire(queue, self->source, &source);
-    for (size_t row = 0; !status && row < box_rows(&self->place); row++)
-        status =
-            status_of(quoin_copy(queue->stream, buffer, box_row_offset(&self->place, row), source,
-                                 box_row_offset(&self->other, row), self->place.shape[2]));
-    quoin_buffer_release(source);
+static cl_int run_copy(cl_command_queue queue, const transfer *self, quoin_buffer *buffer,
+                       quoin_buffer *source) {
+    cl_int status = CL_SUCCESS;
+    /* Each row is tried, so that none after a failed one keeps old bytes that look good. */
+    for (size_t row = 0; row < box_rows(&self->place); row++) {
+        quoin_code code =
+            quoin_copy(queue->stream, buffer, box_row_offset(&self->place, row), source,
+                       box_row_offset(&self->other, row), self->place.shape[2]);
+        status = status ? status : status_of(code);
+    }
     return status;
 }
 
 static cl_int transfer_run(cl_command_queue queue, command *base) {
     const transfer *self = (transfer *)base;
-    quoin_buffer *buffer;
-    cl_int status = memory_acquire(queue, self->memory, &buffer);
-    if (status)
-        return status;
-    if (self->kind == COPY)
-        status = run_copy(queue, self, buffer);
-    else if (self->kind == FILL)
+    if (self->kind == NOTHING)
+        return CL_SUCCESS;
+    cl_mem root = memory_root(self->memory);
+    bool writes = self->kind != READ;
+    bool overwrites = writes && box_rows(&self->place) * self->place.shape[2] == root->size;
+    quoin_buffer *source = NULL, *buffer = NULL;
+    cl_int status = self->source ? memory_acquire(queue, self->source, false, &source) : CL_SUCCESS;
+    if (!status)
+        status = memory_acquire(queue, self->memory, overwrites, &buffer);
+    if (!status && self->kind == COPY)
+        status = run_copy(queue, self, buffer, source);
+    else if (!status && self->kind == FILL)
         status = status_of(quoin_fill(queue->stream, buffer, self->place.offset, self->place.span,
                                       self->pattern, self->pattern_size));
-    else if (self->kind != NOTHING)
+    else if (!status)
         status = run_host(queue, self, buffer);
     /* A failed kernel spoils the padding too, and the application has no other way to heal it. */
-    cl_mem root = memory_root(self->memory);
-    if (!status && self->kind != READ && self->kind != NOTHING &&
-        self->place.offset + self->place.span == root->size)
+    if (!status && writes && self->place.offset + self->place.span == root->size)
         status = memory_clear_padding(queue->stream, root, buffer);
-    quoin_buffer_release(buffer);
+    QUOIN_RELEASE(source, buffer);
     return status;
 }
 

@@ -17,6 +17,9 @@ static const char *source = "kernel void add(global int *x, int k) { x[get_globa
                             "    x[get_global_id(0)] = get_local_size(0) * get_num_groups(0);\n"
                             "}\n";
 
+static const char *asserting_source =
+    "kernel void add(global int *x, int k) { assert(k); x[0] += k; }";
+
 typedef struct fixture {
     cl_uint device_count;
     cl_device_id devices[8];
@@ -204,8 +207,7 @@ static void a_last_vector_may_run_past_the_end(void **state) {
 
 static void rewriting_a_padded_buffer_heals_it(void **state) {
     fixture *t = *state;
-    cl_program program = given_program(
-        t, "kernel void add(global int *x, int k) { assert(k); x[0] += k; }", CL_SUCCESS);
+    cl_program program = given_program(t, asserting_source, CL_SUCCESS);
     cl_kernel add = clCreateKernel(program, "add", NULL);
     int value = 1;
     cl_mem one = clCreateBuffer(t->context, CL_MEM_COPY_HOST_PTR, sizeof value, &value, NULL);
@@ -325,8 +327,7 @@ static void a_held_launch_that_cannot_be_made_is_heard_of(void **state) {
 
 static void a_skipped_launch_does_not_fail_the_next_command(void **state) {
     fixture *t = *state;
-    cl_program program = given_program(
-        t, "kernel void add(global int *x, int k) { assert(k); x[0] += k; }", CL_SUCCESS);
+    cl_program program = given_program(t, asserting_source, CL_SUCCESS);
     cl_kernel add = clCreateKernel(program, "add", NULL);
     const int values[N] = {7};
     expect_ok(when_adding(t->queue, add, t->x, 1, 0, NULL, NULL));
@@ -336,6 +337,42 @@ static void a_skipped_launch_does_not_fail_the_next_command(void **state) {
 
     expect_ok(clEnqueueWriteBuffer(t->queue, t->x, CL_TRUE, 0, BYTES, values, 0, NULL, NULL));
     assert_int_equal(element(t, 0), 7);
+}
+
+static void rewriting_a_failed_buffer_heals_it_on_any_device(void **state) {
+    fixture *t = *state;
+    cl_program program = given_program(t, asserting_source, CL_SUCCESS);
+    cl_kernel add = clCreateKernel(program, "add", NULL);
+    expect_ok(when_adding(t->queue, add, t->x, 1, 0, NULL, NULL));
+    assert_int_equal(clFinish(t->queue), CL_OUT_OF_RESOURCES);
+    clReleaseKernel(add), clReleaseProgram(program);
+
+    cl_command_queue other =
+        clCreateCommandQueue(t->context, t->devices[t->device_count - 1], 0, NULL);
+    int seven = 7;
+    cl_int status = clEnqueueFillBuffer(other, t->x, &seven, 4, 0, BYTES, 0, NULL, NULL);
+    clReleaseCommandQueue(other);
+    expect_ok(status);
+    assert_int_equal(element(t, N - 1), 7);
+}
+
+static void a_rectangle_copied_from_failed_bytes_fails_in_every_row(void **state) {
+    fixture *t = *state;
+    cl_program program = given_program(t, asserting_source, CL_SUCCESS);
+    cl_kernel add = clCreateKernel(program, "add", NULL);
+    cl_mem failed = clCreateBuffer(t->context, 0, BYTES, NULL, NULL);
+    expect_ok(when_adding(t->queue, add, failed, 1, 0, NULL, NULL));
+    assert_int_equal(clFinish(t->queue), CL_OUT_OF_RESOURCES);
+    size_t zero[3] = {0}, region[3] = {8, 2, 1};
+    assert_int_equal(clEnqueueCopyBufferRect(t->queue, failed, t->x, zero, zero, region, 64, 0, 64,
+                                             0, 0, NULL, NULL),
+                     CL_OUT_OF_RESOURCES);
+    clReleaseMemObject(failed), clReleaseKernel(add), clReleaseProgram(program);
+
+    int value;
+    assert_int_equal(clEnqueueReadBuffer(t->queue, t->x, CL_TRUE, 64, 4, &value, 0, NULL, NULL),
+                     CL_OUT_OF_RESOURCES);
+    assert_int_equal(element(t, 2), 2);
 }
 
 #define driver_test(function) cmocka_unit_test_setup_teardown(function, begin, end)
@@ -358,6 +395,8 @@ int main(void) {
         driver_test(a_failed_build_has_a_log),
         driver_test(a_held_launch_that_cannot_be_made_is_heard_of),
         driver_test(a_skipped_launch_does_not_fail_the_next_command),
+        driver_test(rewriting_a_failed_buffer_heals_it_on_any_device),
+        driver_test(a_rectangle_copied_from_failed_bytes_fails_in_every_row),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
