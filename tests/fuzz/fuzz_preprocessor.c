@@ -18,7 +18,7 @@ static void preprocess(quoin_context *context, void *source) {
     REQUIRE(tokens.count && tokens.items[tokens.count - 1].kind == QUOIN_TOKEN_END);
     for (const quoin_token *token = tokens.items; token->kind != QUOIN_TOKEN_END; token++) {
         quoin_location place = token->location;
-        REQUIRE(place.source && place.line && place.offset <= place.source->size);
+        REQUIRE(place.source && place.offset <= place.source->size);
         REQUIRE(!token->name == (token->kind != QUOIN_TOKEN_NAME));
         if (token->kind == QUOIN_TOKEN_STRING || token->kind == QUOIN_TOKEN_CHARACTER)
             quoin_token_unescape(context, token, &bytes);

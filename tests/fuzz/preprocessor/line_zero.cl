@@ -1,0 +1,2 @@
+# 0 "first.cl"
+name
