@@ -2,8 +2,14 @@
 
 #include <errno.h>
 #include <signal.h>
+#include <stdlib.h>
 #include <string.h>
 #include <time.h>
+#include <unistd.h>
+
+#ifndef __APPLE__
+#include <sys/auxv.h>
+#endif
 
 #define NS_PER_SECOND UINT64_C(1000000000)
 
@@ -73,4 +79,16 @@ fenv_t quoin_float_environment_reset(void) {
     fegetenv(&previous);
     fesetenv(FE_DFL_ENV);
     return previous;
+}
+
+bool quoin_is_privileged(void) {
+#ifdef __APPLE__
+    return issetugid();
+#else
+    return getauxval(AT_SECURE);
+#endif
+}
+
+const char *quoin_getenv(const char *name) {
+    return quoin_is_privileged() ? NULL : getenv(name);
 }

@@ -1,4 +1,4 @@
-/* os.h: the clock, timed waits and threads, alike on Linux and macOS. */
+/* os.h: the clock, threads and the environment, alike on Linux and macOS. */
 #ifndef QUOIN_BASE_OS_H
 #define QUOIN_BASE_OS_H
 
@@ -28,6 +28,13 @@ QUOIN_MUST_USE quoin_error *quoin_thread_start(pthread_t *thread, size_t stack_b
  * Compilers fold constants with the host's arithmetic, which the application may have told to
  * round another way, to flush subnormal numbers, or to trap. */
 fenv_t quoin_float_environment_reset(void);
+
+/* Whether the program has more rights than its caller, as a set-uid one has. */
+bool quoin_is_privileged(void);
+
+/* NULL in a privileged program, whose caller must not choose the code that it runs or the files
+ * that it writes. */
+const char *quoin_getenv(const char *name);
 
 /* One step of a spin loop. */
 static inline void quoin_spin_pause(void) {

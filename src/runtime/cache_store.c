@@ -45,7 +45,7 @@ static header header_for(const quoin_digest *key, const void *payload, size_t si
 /* ---- Settings ---- */
 
 static quoin_error *read_limit(uint64_t *bytes) {
-    const char *text = getenv("QUOIN_CACHE_LIMIT");
+    const char *text = quoin_getenv("QUOIN_CACHE_LIMIT");
     *bytes = DEFAULT_LIMIT_BYTES;
     if (!text || !*text)
         return NULL;
@@ -65,8 +65,8 @@ static quoin_error *read_limit(uint64_t *bytes) {
 quoin_error *quoin_store_open(quoin_store *store, const char *folder) {
     *store = (quoin_store){0};
     if (!folder)
-        folder = getenv("QUOIN_CACHE_DIR");
-    const char *shared = getenv("XDG_CACHE_HOME"), *home = getenv("HOME");
+        folder = quoin_getenv("QUOIN_CACHE_DIR");
+    const char *shared = quoin_getenv("XDG_CACHE_HOME"), *home = quoin_getenv("HOME");
     char *path = store->folder, current[sizeof store->folder];
     int length = 0, capacity = (int)sizeof store->folder;
     if (!folder && shared && *shared == '/')

@@ -64,7 +64,7 @@ void quoin_log(quoin_device *device, quoin_log_level level, const char *format, 
 }
 
 static void start_log(quoin_device *device, const quoin_device_desc *desc) {
-    const char *setting = getenv("QUOIN_LOG");
+    const char *setting = quoin_getenv("QUOIN_LOG");
     device->log = desc->log ? desc->log : log_to_stderr;
     device->log_level = desc->log_level;
     if (desc->log_level)
@@ -121,7 +121,8 @@ static quoin_error *start(quoin_device *device, uint32_t index, const quoin_devi
         return error;
     device->native = native;
     describe(device, desc->memory_budget);
-    error = quoin_trace_open(device, desc->trace_path ? desc->trace_path : getenv("QUOIN_TRACE"));
+    error =
+        quoin_trace_open(device, desc->trace_path ? desc->trace_path : quoin_getenv("QUOIN_TRACE"));
     if (!error)
         error = quoin_cache_open(device, desc->cache_dir);
     if (!error)

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/os.h"
 #include "runtime/device.h"
 
 static const quoin_backend_ops *const backends[] = {&quoin_metal_ops, &quoin_cuda_ops,
@@ -100,7 +101,7 @@ quoin_error *quoin_device_open(const quoin_device_desc *desc, quoin_device **dev
     if (desc->name && *desc->name)
         return open_named(desc->name, desc, device);
 
-    const char *setting = getenv("QUOIN_DEVICE");
+    const char *setting = quoin_getenv("QUOIN_DEVICE");
     if (!setting || !*setting)
         return open_best(desc, device);
     error = open_named(setting, desc, device);

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import os
 import shutil
 
 from harness import CC, QUOIN, Case, main
@@ -61,6 +62,17 @@ class Names(Case):
         self.assertIn("device: int32 (2,) 1 4\n", done.stdout)
         self.assertIn("class", json.dumps(json.loads(trace.read_text())))
         self.assertEqual(list(self.folder.rglob("made")), [])
+
+    def test_a_privileged_program_takes_no_compiler_from_its_caller(self) -> None:
+        if os.geteuid() or os.statvfs(self.folder).f_flag & os.ST_NOSUID:
+            self.skipTest("only root can make a set-gid program, where the file system allows one")
+        program = self.write("quoin", QUOIN.read_bytes())
+        os.chown(program, -1, os.getegid() + 1)
+        program.chmod(0o2710)
+        words = ("run", "--device", "cpu", self.write("k.cl", PLAIN), "--items", "2", "p=zeros:2")
+        self.call(QUOIN, *words, status=1, QUOIN_CC="false", QUOIN_CACHE_DIR="")
+        done = self.call(program, *words, QUOIN_CC="false", QUOIN_CACHE_DIR="")
+        self.assertIn("p: int32 (2,) 1 4\n", done.stdout)
 
 
 if __name__ == "__main__":

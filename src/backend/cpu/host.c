@@ -70,7 +70,7 @@ static void name_processor(quoin_backend_info *info) {
 
 static quoin_error *choose_isa(uint32_t *isa) {
     quoin_isa best = best_isa();
-    const char *wanted = getenv("QUOIN_CPU_ISA");
+    const char *wanted = quoin_getenv("QUOIN_CPU_ISA");
     *isa = best;
     if (!wanted || !*wanted)
         return NULL;
@@ -88,7 +88,7 @@ static quoin_error *choose_isa(uint32_t *isa) {
 }
 
 static quoin_error *choose_threads(uint32_t *threads) {
-    const char *wanted = getenv("QUOIN_CPU_THREADS");
+    const char *wanted = quoin_getenv("QUOIN_CPU_THREADS");
     if (!wanted || !*wanted) {
         uint32_t count = quoin_machine_processors();
         *threads = QUOIN_MIN(count, MAX_THREADS);

@@ -34,6 +34,8 @@
 #define ARCHITECTURE "other"
 #endif
 
+#define SYSTEM_PATH "/usr/bin:/bin"
+
 enum { MAX_ISA_FLAGS = 12, MAX_LOG_BYTES = 4000 };
 
 static const char *const common_flags[] = {
@@ -86,8 +88,8 @@ static bool is_program(const char *path) {
 static bool find_program(const char *name, char path[PATH_MAX]) {
     if (strchr(name, '/'))
         return snprintf(path, PATH_MAX, "%s", name) < PATH_MAX && is_program(path);
-    const char *folders = getenv("PATH");
-    for (const char *next = folders ? folders : "/usr/bin:/bin"; *next;) {
+    const char *folders = quoin_getenv("PATH");
+    for (const char *next = folders ? folders : SYSTEM_PATH; *next;) {
         int length = (int)strcspn(next, ":");
         if (length && snprintf(path, PATH_MAX, "%.*s/%s", length, next, name) < PATH_MAX &&
             is_program(path))
@@ -101,7 +103,7 @@ quoin_error *quoin_cpu_find_compiler(quoin_cpu_device *device, const char *name,
                                      quoin_backend_info *info) {
     snprintf(info->toolchain, sizeof info->toolchain, "C for " ARCHITECTURE "-" SYSTEM);
     if (!name)
-        name = getenv("QUOIN_CC");
+        name = quoin_getenv("QUOIN_CC");
     char path[PATH_MAX];
     if (name && *name) {
         if (!find_program(name, path))
@@ -142,7 +144,7 @@ typedef quoin_error *workspace_task(const workspace *space, void *context);
  */
 static quoin_error *in_workspace(workspace_task *task, void *context) {
     static atomic_uint count; /* the loader takes two libraries with one path for the same */
-    const char *const places[] = {getenv("TMPDIR"), "/tmp", "/var/tmp", "/dev/shm"};
+    const char *const places[] = {quoin_getenv("TMPDIR"), "/tmp", "/var/tmp", "/dev/shm"};
     quoin_error *first = NULL;
     for (size_t i = 0; i < QUOIN_COUNT(places); i++) {
         if (!places[i] || places[i][0] != '/')
@@ -179,17 +181,20 @@ static quoin_error *in_workspace(workspace_task *task, void *context) {
 
 /* The process's variables, but with this one for TMPDIR. NULL if the host is out of memory. */
 static char **environment_with(char *temporary) {
+    static char system_path[] = "PATH=" SYSTEM_PATH;
+    char *const only_path[] = {system_path, NULL};
+    char *const *own = quoin_is_privileged() ? only_path : environ;
     size_t count = 0;
-    while (environ && environ[count])
+    while (own && own[count])
         count++;
     char **variables = quoin_alloc_zeroed(count + 2, sizeof *variables);
     if (!variables)
         return NULL;
     size_t kept = 0;
     variables[kept++] = temporary;
-    for (size_t i = 0; i < count && environ[i]; i++)
-        if (strncmp(environ[i], "TMPDIR=", strlen("TMPDIR=")) != 0)
-            variables[kept++] = environ[i];
+    for (size_t i = 0; i < count && own[i]; i++)
+        if (strncmp(own[i], "TMPDIR=", strlen("TMPDIR=")) != 0)
+            variables[kept++] = own[i];
     return variables;
 }
 

@@ -8,6 +8,7 @@
 
 #include "backend/cuda/driver.h"
 #include "base/alloc.h"
+#include "base/os.h"
 
 enum { OLDEST_MAJOR = 12, PATH_BYTES = 1024, NVRTC_OUT_OF_MEMORY = 1 };
 
@@ -67,8 +68,8 @@ static bool adopt(const char *path) {
 }
 
 static bool search(int major) {
-    const char *const homes[] = {getenv("CUDA_HOME"), getenv("CUDA_PATH"), getenv("CONDA_PREFIX"),
-                                 "/usr/local/cuda", "/opt/cuda"};
+    const char *const homes[] = {quoin_getenv("CUDA_HOME"), quoin_getenv("CUDA_PATH"),
+                                 quoin_getenv("CONDA_PREFIX"), "/usr/local/cuda", "/opt/cuda"};
     const char *const folders[] = {"lib64", "lib"};
     char path[PATH_BYTES];
     snprintf(path, sizeof path, "libnvrtc.so.%d", major);

@@ -1,5 +1,6 @@
 /* api.c: loads Apple's libraries, and probes what they answer to. */
 #include "backend/metal/api.h"
+#include "base/os.h"
 
 #include <dlfcn.h>
 #include <pthread.h>
@@ -21,13 +22,8 @@ static char load_failure[512];
 
 #define FRAMEWORK(name) "/System/Library/Frameworks/" name ".framework/" name
 
-/* A privileged program must not load code that its caller names. */
 static const char *stand_in_path(void) {
-#ifdef __APPLE__
-    const char *path = issetugid() ? NULL : getenv("QUOIN_METAL_LIBRARY");
-#else
-    const char *path = secure_getenv("QUOIN_METAL_LIBRARY");
-#endif
+    const char *path = quoin_getenv("QUOIN_METAL_LIBRARY");
     return path && *path ? path : NULL;
 }
 
