@@ -1,4 +1,6 @@
 /* The Metal back end keeps the contract of backend.h, on every system and however Metal fails. */
+#include <sys/mman.h>
+
 #include "metal/rig.h"
 
 enum { ERROR_INTERNAL = 1, ERROR_PAGE_FAULT = 3, ERROR_IGNORED = 4 };
@@ -199,6 +201,32 @@ static void fills_are_exact_for_every_pattern_size(void **state) {
         assert_memory_equal(HOST(uint8_t, to), expected, SIZE);
     }
     assert_int_equal(quoin_sim_calls("fillBuffer:range:value:"), 10);
+}
+
+/* The commands are checked as they are encoded. A fault keeps them from running, so that their
+ * gigabytes need no memory. */
+static void fills_and_copies_beyond_4_gib_go_in_pieces(void **state) {
+    rig *t = given_device(state);
+    const size_t size = ((size_t)4 << 30) + 4096;
+    quoin_region regions[2];
+    for (size_t i = 0, offset; i < 2; i++) {
+        void *memory = mmap(NULL, size, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+        assert_ptr_not_equal(memory, MAP_FAILED);
+        quoin_page *page = &t->pages[t->page_count++];
+        expect_ok(quoin_metal_ops.page_import(t->device, memory, size, false, page, &offset));
+        regions[i] = (quoin_region){page, 4, size - 4};
+    }
+    quoin_command commands[] = {fill_command(regions[0], "x", 1),
+                                copy_command(regions[1], regions[0])};
+    quoin_batch batch = {.commands = commands, .command_count = 2};
+    quoin_sim_inject_fault(ERROR_INTERNAL, 0);
+    when_submitted(&t->queues[0], &batch);
+    expect_error(when_collected(&t->queues[0], &batch).error, QUOIN_DEVICE_FAULT, "aborted");
+    assert_int_equal(quoin_sim_calls("fillBuffer:range:value:"), 5);
+    assert_int_equal(
+        quoin_sim_calls("copyFromBuffer:sourceOffset:toBuffer:destinationOffset:size:"), 5);
+    for (size_t i = 0; i < 2; i++)
+        munmap(regions[i].page->host, size);
 }
 
 static void an_import_need_not_be_aligned(void **state) {
@@ -467,6 +495,7 @@ int main(void) {
         rig_test(labels_reach_metal_unless_they_are_not_text),
         rig_test(copies_are_exact_at_every_offset_and_size),
         rig_test(fills_are_exact_for_every_pattern_size),
+        rig_test(fills_and_copies_beyond_4_gib_go_in_pieces),
         rig_test(an_import_need_not_be_aligned),
         rig_test(arguments_go_inline_up_to_4096_bytes_and_then_in_a_buffer),
         rig_test(a_native_kernel_gets_values_and_is_held_to_its_signature),

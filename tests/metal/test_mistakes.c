@@ -141,6 +141,8 @@ static void *leave_a_pool_open(void *unused) {
     X(a_blit_past_the_end, "past the end", \
       SEND_WITH(blit(), blit_fill, buffer, (NSRange){4092, 8}, 0)) \
     X(an_empty_fill, "not 0", SEND_WITH(blit(), blit_fill, buffer, (NSRange){0, 0}, 0)) \
+    X(a_fill_of_4_gib, "4 GiB", SEND_WITH(blit(), blit_fill, buffer, (NSRange){0, 1UL << 32}, 0)) \
+    X(a_copy_of_4_gib, "4 GiB", SEND_WITH(blit(), blit_copy, buffer, 0, buffer, 0, 1UL << 32)) \
     \
     X(too_many_inline_bytes, "not 4097", SEND_WITH(compute(), set_bytes, &scene, 4097, 0)) \
     X(a_slot_beyond_the_last, "31 slots", SEND_WITH(compute(), set_buffer, buffer, 0, 31)) \

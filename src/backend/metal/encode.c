@@ -5,10 +5,12 @@
 #include "backend/metal/metal.h"
 
 enum {
-    BLIT_UNIT = 4,             /* of a blit's offsets and sizes */
-    LOCAL_UNIT = 16,           /* of a threadgroup memory length */
-    MOVE_GROUP_SIZE = 256,     /* threads */
-    MOVE_PIECE_BYTES = 1 << 30 /* keeps the move kernel's indices in 32 bits */
+    BLIT_UNIT = 4,         /* of a blit's offsets and sizes */
+    LOCAL_UNIT = 16,       /* of a threadgroup memory length */
+    MOVE_GROUP_SIZE = 256, /* threads */
+    /* Of a copy or fill. The move kernel's indices have 32 bits, and a blit of 4 GiB or more
+     * leaves bytes out and reports no error. */
+    PIECE_BYTES = 1 << 30
 };
 
 typedef struct encoding {
@@ -229,7 +231,7 @@ static uint32_t bind_near(encoding *e, quoin_region region, size_t byte, uint64_
 
 /* Without a period, copies `from`. With one, repeats the pattern that slot 1 holds. */
 static void encode_moves(encoding *e, quoin_region to, quoin_region from, uint32_t period) {
-    size_t piece = MOVE_PIECE_BYTES - (period ? MOVE_PIECE_BYTES % period : 0);
+    size_t piece = PIECE_BYTES - (period ? PIECE_BYTES % period : 0);
     uint64_t group_size = QUOIN_MIN(MOVE_GROUP_SIZE, e->device->move.max_threads);
     uint64_t group_bytes = group_size * QUOIN_METAL_MOVE_BYTES;
     for (size_t done = 0; done < to.size; done += piece) {
@@ -248,11 +250,13 @@ static quoin_error *encode_copy(encoding *e, quoin_region to, quoin_region from)
     quoin_error *error = can_blit ? begin_blit(e) : begin_dispatch(e, &e->device->move, 0);
     if (error)
         return error;
-    if (can_blit)
-        SEND_WITH(e->encoder, blit_copy, from.page->native, from.offset, to.page->native, to.offset,
-                  to.size);
-    else
+    if (!can_blit) {
         encode_moves(e, to, from, 0);
+        return NULL;
+    }
+    for (size_t done = 0; done < to.size; done += PIECE_BYTES)
+        SEND_WITH(e->encoder, blit_copy, from.page->native, from.offset + done, to.page->native,
+                  to.offset + done, QUOIN_MIN(PIECE_BYTES, to.size - done));
     return NULL;
 }
 
@@ -264,7 +268,10 @@ static quoin_error *encode_fill(encoding *e, quoin_region to, const uint8_t *pat
     if (error)
         return error;
     if (can_blit) {
-        SEND_WITH(e->encoder, blit_fill, to.page->native, (NSRange){to.offset, to.size}, *pattern);
+        for (size_t done = 0; done < to.size; done += PIECE_BYTES)
+            SEND_WITH(e->encoder, blit_fill, to.page->native,
+                      (NSRange){to.offset + done, QUOIN_MIN(PIECE_BYTES, to.size - done)},
+                      *pattern);
         return NULL;
     }
     uint8_t repeated[QUOIN_MAX_PATTERN_BYTES + QUOIN_METAL_MOVE_BYTES];

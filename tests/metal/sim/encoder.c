@@ -223,12 +223,17 @@ void *sim_compute_encoder(sim_commands *commands) {
 
 /* ---- MTLBlitCommandEncoder ---- */
 
+static void require_short(uint64_t size) {
+    SIM_REQUIRE(size <= UINT32_MAX, "a blit of 4 GiB or more, which Metal would leave unfinished");
+}
+
 static void blit_copy(sim_encoder *self, SEL cmd, void *from, uint64_t from_offset, void *to,
                       uint64_t to_offset, uint64_t size) {
     (void)cmd;
     SIM_REQUIRE(size && (from_offset | to_offset | size) % BLIT_UNIT == 0,
                 "a blit copy's offsets and size must be multiples of %d, and the size not 0",
                 BLIT_UNIT);
+    require_short(size);
     SIM_REQUIRE(from != to || from_offset + size <= to_offset || to_offset + size <= from_offset,
                 "a blit copy overlaps itself");
     sim_append(self->commands,
@@ -243,6 +248,7 @@ static void blit_fill(sim_encoder *self, SEL cmd, void *buffer, sim_range range,
     SIM_REQUIRE(range.length && (range.location | range.length) % BLIT_UNIT == 0,
                 "a blit fill's offset and length must be multiples of %d, and the length not 0",
                 BLIT_UNIT);
+    require_short(range.length);
     char *to = use_range(self, buffer, range.location, range.length, "fillBuffer:");
     sim_append(self->commands,
                (sim_command){.kind = SIM_FILL, .to = to, .size = range.length, .value = value});
