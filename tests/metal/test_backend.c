@@ -336,6 +336,27 @@ static void a_group_beyond_the_pipelines_own_limit_is_an_error(void **state) {
     assert_int_equal(*HOST(uint32_t, x), 384);
 }
 
+static void an_axis_of_more_threads_than_32_bits_count_is_an_error(void **state) {
+    rig *t = given_device(state);
+    quoin_region total = given_page(t, 256), records = given_page(t, 256);
+    const quoin_pipeline *count = given_native(t, kernels, "count");
+    quoin_command direct = native_dispatch(count, 1 << 24, 256, &total, 1);
+    expect_error(when_run(t, direct), QUOIN_RESOURCE_LIMIT, "allows 16777215 groups");
+    direct.dispatch.groups[0]--;
+    expect_ok(quoin_metal_ops.check_native(t->device, &direct.dispatch));
+
+    quoin_command indirect = native_dispatch(count, 0, 1, &total, 1);
+    indirect.dispatch.group_size[2] = 8;
+    indirect.dispatch.indirect = part_of(records, 0, 12);
+    indirect.dispatch.fault = part_of(records, 16, sizeof(quoin_abi_fault));
+    memcpy(HOST(char, records), (const uint32_t[]){1 << 30, 1, 1 << 29}, 12);
+    expect_ok(when_run(t, indirect));
+    const quoin_abi_fault *fault = HOST(quoin_abi_fault, indirect.dispatch.fault);
+    assert_int_equal(fault->site, QUOIN_ABI_SITE_GRID);
+    assert_int_equal(fault->offset, 1 << 29);
+    assert_int_equal(*HOST(uint32_t, total), 0);
+}
+
 static void indirect_counts_are_checked_on_the_device(void **state) {
     rig *t = given_device(state);
     quoin_region total = given_page(t, 256), records = given_page(t, 256);
@@ -502,6 +523,7 @@ int main(void) {
         rig_test(bad_native_source_is_refused_with_the_cause),
         rig_test(local_memory_is_checked_before_metal_sees_it),
         rig_test(a_group_beyond_the_pipelines_own_limit_is_an_error),
+        rig_test(an_axis_of_more_threads_than_32_bits_count_is_an_error),
         rig_test(indirect_counts_are_checked_on_the_device),
         rig_test(each_gpu_error_has_its_code_and_a_new_queue_recovers),
         rig_test(a_wild_kernel_faults_and_an_endless_one_meets_the_watchdog),

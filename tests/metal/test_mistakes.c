@@ -161,6 +161,9 @@ static void *leave_a_pool_open(void *unused) {
       SEND_WITH(compute_with("narrow"), dispatch, (MTLSize){1, 0, 1}, one)) \
     X(too_many_threads, "maxTotalThreadsPerThreadgroup", \
       SEND_WITH(compute_with("narrow"), dispatch, one, (MTLSize){13, 5, 1})) \
+    X(an_axis_of_too_many_threads, "along an axis", id encoder = compute_with("narrow"); \
+      SEND_WITH(encoder, dispatch, (MTLSize){1, 1 << 26, 1}, (MTLSize){1, 64, 1}); \
+      SEND(encoder, encoder_end); finish()) \
     \
     X(a_divergent_barrier, "different barriers", run("split")) \
     X(a_varying_shuffle_mask, "must be uniform", run("varied")) \

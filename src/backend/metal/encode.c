@@ -139,6 +139,11 @@ static uint64_t dynamic_local_bytes(const quoin_dispatch *dispatch) {
                           LOCAL_UNIT);
 }
 
+/* Metal counts an axis's threads in 32 bits. */
+static uint32_t most_groups(uint32_t group_size) {
+    return QUOIN_MIN(QUOIN_METAL_MAX_GROUPS, UINT32_MAX / QUOIN_MAX(group_size, 1));
+}
+
 /* Metal answers each of these mistakes by aborting, or by skipping the dispatch in silence. */
 quoin_error *quoin_metal_check_dispatch(void *opaque_device, const quoin_dispatch *dispatch) {
     const quoin_metal_device *device = opaque_device;
@@ -150,6 +155,13 @@ quoin_error *quoin_metal_check_dispatch(void *opaque_device, const quoin_dispatc
                                   "a group of %" PRIu64
                                   " work-items passes this kernel's limit of %" PRIu32,
                                   threads, pipeline->max_threads);
+    for (uint32_t axis = 0; axis < 3; axis++)
+        if (dispatch->groups[axis] > most_groups(size[axis]))
+            return quoin_error_create(
+                QUOIN_RESOURCE_LIMIT,
+                "a launch has %" PRIu32 " groups of %" PRIu32 " on axis %" PRIu32
+                "; Metal allows %" PRIu32 " groups of that size",
+                dispatch->groups[axis], size[axis], axis, most_groups(size[axis]));
     uint64_t local_bytes = pipeline->static_local_bytes + dynamic_local_bytes(dispatch);
     if (local_bytes > device->max_local_bytes)
         return quoin_error_create(QUOIN_RESOURCE_LIMIT,
@@ -174,19 +186,21 @@ quoin_error *quoin_metal_check_dispatch(void *opaque_device, const quoin_dispatc
     return error;
 }
 
-/* Copies the counts to `offset` in the queue's grids, or zeros if they pass the limit. */
+/* Copies the counts to `offset` in the queue's grids, or zeros if one passes its limit. */
 static quoin_error *encode_grid_check(encoding *e, const quoin_dispatch *dispatch,
                                       uint64_t *offset) {
     quoin_error *error = begin_dispatch(e, &e->device->check_grid, 0);
     if (error)
         return error;
     *offset = (uint64_t)(e->grids->next++ % QUOIN_METAL_GRID_COUNT) * QUOIN_METAL_GRID_BYTES;
-    const uint32_t limit = QUOIN_METAL_MAX_GROUPS;
+    uint32_t limits[3];
+    for (size_t axis = 0; axis < 3; axis++)
+        limits[axis] = most_groups(dispatch->group_size[axis]);
     const MTLSize one = {1, 1, 1};
     bind_region(e, dispatch->indirect, 0);
     SEND_WITH(e->encoder, set_buffer, e->grids->buffer, *offset, 1);
     bind_region(e, dispatch->fault, 2);
-    SEND_WITH(e->encoder, set_bytes, &limit, sizeof limit, 3);
+    SEND_WITH(e->encoder, set_bytes, limits, sizeof limits, 3);
     SEND_WITH(e->encoder, dispatch, one, one);
     return NULL;
 }

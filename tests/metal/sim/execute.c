@@ -397,6 +397,9 @@ int sim_execute(const sim_command *command) {
         memcpy(groups, command->from, sizeof groups);
     if (!groups[0] || !groups[1] || !groups[2])
         return 0;
+    SIM_REQUIRE((groups[0] * command->threads.x | groups[1] * command->threads.y |
+                 groups[2] * command->threads.z) <= UINT32_MAX,
+                "%s: the threads along an axis pass 32 bits", command->pipeline->name);
     if (command->pipeline->spent_ns > OPTIMIZE_AFTER_NS)
         sim_optimize(command->pipeline);
 
