@@ -1,5 +1,6 @@
 /* What a program sees, through the public API, when Metal is its device and things go wrong. */
 #include <quoin/quoin.h>
+#include <stdio.h>
 
 #include "metal/rig.h"
 
@@ -176,6 +177,33 @@ static void whichever_call_gives_nil_a_read_gives_right_bytes_or_an_error(void *
     assert_in_range(errors, 25, call - 10);
 }
 
+/* The simulator cannot show this: an optimizer may move a uint access past a ushort one. */
+static void memory_moved_as_integers_of_two_widths_is_volatile(void **state) {
+    (void)state;
+    const struct {
+        const char *type, *statement;
+        bool is_volatile;
+    } cases[] = {{"short", "((global short2 *)x)[i] = x[j]", true},
+                 {"uchar", "((global uchar2 *)x)[i] = ((global uchar4 *)x)[j].xw", true},
+                 {"uint", "((global uchar2 *)x)[i] = (uchar2)(x[j])", true},
+                 {"ulong", "((global uchar4 *)x)[i] = (uchar4)(x[j])", true},
+                 {"uint", "((global ushort *)x)[i] = x[j]", true},
+                 {"uint", "((global uchar *)x)[i] = x[j]", false},
+                 {"short2", "x[i] = x[j]", false},
+                 {"float", "((global float4 *)x)[i] = x[j]", false}};
+    for (size_t i = 0; i < QUOIN_COUNT(cases); i++) {
+        char text[256];
+        snprintf(text, sizeof text, "kernel void k(global %s *x, int i, int j) { %s; }",
+                 cases[i].type, cases[i].statement);
+        quoin_translation *msl;
+        expect_ok(quoin_translate(&(quoin_program_desc){.source = text},
+                                  &(quoin_translation_desc){.output = QUOIN_OUTPUT_METAL}, &msl));
+        if ((strstr(quoin_translation_text(msl), "volatile") != NULL) != cases[i].is_volatile)
+            fail_msg("%s\n%s", text, quoin_translation_text(msl));
+        quoin_translation_release(msl);
+    }
+}
+
 int main(void) {
     rig_select_simulator();
     const struct CMUnitTest tests[] = {
@@ -185,6 +213,7 @@ int main(void) {
         rig_test(a_removed_gpu_fails_everything),
         rig_test(a_chosen_group_size_shrinks_to_the_pipelines_limit),
         rig_test(whichever_call_gives_nil_a_read_gives_right_bytes_or_an_error),
+        cmocka_unit_test(memory_moved_as_integers_of_two_widths_is_volatile),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -134,16 +134,46 @@ static const char *tile(quoin_gpu_writer *writer, const quoin_ir_node *node, con
 
 /* ---- The entry point ---- */
 
+static bool has_several(uint32_t sizes) {
+    sizes &= ~1U; /* a byte may overlap anything */
+    return sizes & (sizes - 1);
+}
+
+/* Adds to each root the sizes of the scalar pieces in which it is accessed. They need not be those
+ * of its elements: a short2 moves as a uint. A survey of one access gives its first piece, and
+ * what remains of three lanes is one more. */
+static void find_scalar_pieces(quoin_gpu_writer *scratch, const quoin_ir_block *block,
+                               uint32_t *sizes) {
+    QUOIN_IR_EACH (node, block) {
+        find_scalar_pieces(scratch, &node->body, sizes);
+        find_scalar_pieces(scratch, &node->otherwise, sizes);
+        if (node->op != QUOIN_OP_LOAD && node->op != QUOIN_OP_STORE)
+            continue;
+        quoin_gpu_root *alone = &scratch->roots[node->root->index];
+        *alone = (quoin_gpu_root){0};
+        quoin_gpu_survey_access(scratch, node);
+        uint32_t element = node->access.element_size, first = alone->unit_bytes;
+        uint32_t pieces = first | node->access.lanes * element % first;
+        sizes[node->root->index] |= pieces & (sizeof(uint16_t) | sizeof(uint32_t) | element);
+    }
+}
+
 /* Metal's compiler assumes that buffers do not overlap, and that integers of different widths do
  * not either. Volatile keeps such accesses in order, and around a fence, which older
  * versions lack and which does not by itself make writes visible beyond the threadgroup. */
 static void keep_accesses_in_order(quoin_gpu_writer *writer) {
-    for (size_t i = 0; i < writer->program->roots.count; i++) {
+    quoin_arena *arena = &writer->context->arena;
+    size_t count = writer->program->roots.count;
+    uint32_t *pieces = QUOIN_NEW_ARRAY(arena, uint32_t, count);
+    quoin_gpu_writer scratch = *writer;
+    scratch.roots = QUOIN_NEW_ARRAY(arena, quoin_gpu_root, count);
+    find_scalar_pieces(&scratch, &writer->program->entry->body, pieces);
+    for (size_t i = 0; i < count; i++) {
         const quoin_ir_root *root = writer->program->roots.items[i];
-        uint32_t widths = writer->roots[i].element_sizes & ~1U;
+        bool is_mixed = has_several(writer->roots[i].element_sizes) || has_several(pieces[i]);
         bool is_written = root->role & QUOIN_ABI_WRITTEN;
         writer->roots[i].is_volatile =
-            (is_written && (widths & (widths - 1))) ||
+            (is_written && is_mixed) ||
             (is_written && writer->uses[QUOIN_OP_FENCE] && root->kind != QUOIN_ROOT_PRIVATE) ||
             (root->kind == QUOIN_ROOT_BUFFER &&
              quoin_gpu_variant_is(writer, QUOIN_VARIANT_ALIASED));
