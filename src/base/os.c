@@ -20,7 +20,12 @@ static struct timespec timespec_from_ns(uint64_t ns) {
 
 uint64_t quoin_now_ns(void) {
     struct timespec now;
+#ifdef __APPLE__
+    /* There, CLOCK_MONOTONIC counts whole microseconds, and runs on through sleep. */
+    clock_gettime(CLOCK_UPTIME_RAW, &now);
+#else
     clock_gettime(CLOCK_MONOTONIC, &now);
+#endif
     return (uint64_t)now.tv_sec * NS_PER_SECOND + (uint64_t)now.tv_nsec;
 }
 
