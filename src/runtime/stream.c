@@ -176,11 +176,11 @@ static void drop_thread_streams(quoin_device *device, uint64_t thread) {
     quoin_device_unlock(device);
 }
 
-static void thread_ends(void *unused) {
-    (void)unused;
+/* The id comes with the key, since macOS has wiped the thread's variables by now. */
+static void thread_ends(void *id) {
     pthread_mutex_lock(&devices_lock);
     for (quoin_device *device = devices; device; device = device->next)
-        drop_thread_streams(device, this_thread.id);
+        drop_thread_streams(device, (uintptr_t)id);
     pthread_mutex_unlock(&devices_lock);
     this_thread.id = this_thread.device_id = 0;
 }
@@ -215,7 +215,7 @@ static void enrol_thread(void) {
     if (!this_thread.id)
         this_thread.id = ++last_thread;
     if (has_thread_key)
-        pthread_setspecific(thread_key, &this_thread);
+        pthread_setspecific(thread_key, (void *)(uintptr_t)this_thread.id);
     pthread_mutex_unlock(&devices_lock);
 }
 
