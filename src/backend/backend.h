@@ -34,6 +34,7 @@ typedef struct quoin_backend_info {
     bool unified_memory; /* device pages have a host address */
     uint32_t compute_units;
     uint32_t max_group_items, max_group_size[3], max_groups[3];
+    uint64_t max_axis_items; /* counted in whole groups; 0: no limit of its own */
     uint32_t preferred_group_items;
     uint32_t max_bindings, max_argument_bytes;
     uint64_t max_local_bytes, max_private_bytes;

@@ -100,7 +100,11 @@ static quoin_error *plan_axis(quoin_plan *plan, uint32_t axis, bool whole_groups
     if (groups > most)
         return BEYOND_LIMIT("it has %llu groups on axis %u; the device allows %llu",
                             (unsigned long long)groups, axis, (unsigned long long)most);
-    uint64_t end;
+    uint64_t end, most_items = plan->device->limits.max_axis_items;
+    if (most_items && groups * size > most_items)
+        return BEYOND_LIMIT("it has %llu work-items on axis %u; the device allows %llu",
+                            (unsigned long long)(groups * size), axis,
+                            (unsigned long long)most_items);
     if (__builtin_add_overflow(groups * size, desc->origin[axis], &end))
         return INVALID("its global ids on axis %u overflow", axis);
     if (end > INT32_MAX)

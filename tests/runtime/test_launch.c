@@ -151,6 +151,9 @@ static void a_bad_grid_is_an_error_that_says_why(void **state) {
                    QUOIN_ARGS(x, 1));
     expect_invalid(t, k.set, "overflow", QUOIN_ITEMS(2), .origin = {SIZE_MAX}, QUOIN_ARGS(x, 1));
     expect_beyond_limit(t, k.set, "groups on axis 0", QUOIN_ITEMS(SIZE_MAX), QUOIN_ARGS(x, 1));
+    if (strcmp(quoin_device_describe(t->device)->backend, "metal") == 0)
+        expect_beyond_limit(t, k.set, "work-items on axis 0", QUOIN_ITEMS((size_t)1 << 32),
+                            QUOIN_ARGS(x, 1));
     expect_beyond_limit(t, k.set, "group size", QUOIN_GROUPS(1, 1),
                         .group_size = {info->max_group_size[0], info->max_group_size[1]},
                         QUOIN_ARGS(x, 1));

@@ -106,6 +106,7 @@ static void describe(const quoin_metal_device *device, quoin_backend_info *info)
         .max_group_items = (uint32_t)threads.width,
         .max_group_size = {(uint32_t)threads.width, (uint32_t)threads.height,
                            (uint32_t)threads.depth},
+        .max_axis_items = UINT32_MAX,
         .max_groups = {QUOIN_METAL_MAX_GROUPS, QUOIN_METAL_MAX_GROUPS, QUOIN_METAL_MAX_GROUPS},
         .preferred_group_items = (uint32_t)QUOIN_MIN(256, threads.width),
         .max_bindings = QUOIN_METAL_BUFFER_SLOTS - QUOIN_ABI_SLOT_BUFFERS,
