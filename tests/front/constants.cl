@@ -60,6 +60,17 @@ enum level { LOW = -1, MIDDLE, HIGH = MIDDLE + 5, };
 CLAIM(sizeof(padded) == 48 && OFFSET(padded, b) == 16 && __alignof__(padded) == 16);
 CLAIM(sizeof(tight) == 9 && OFFSET(tight, b) == 1 && sizeof(spaced) == 64);
 CLAIM(OFFSET(unnamed, d) == 6 && sizeof(enum level) == 4 && HIGH == 5);
+#define PAIR 2
+#define pack(x) ignored
+#pragma pack(push, PAIR)
+typedef struct { char a; float4 b; char c __attribute__((aligned(8))); } paired;
+_Pragma("pack(push)") _Pragma("pack(1)") typedef struct { char a; int b; } single;
+#pragma pack(pop)
+typedef struct { char a; int b; } paired_again;
+#pragma pack()
+typedef struct { char a; int b; } loose;
+CLAIM(sizeof(paired) == 20 && OFFSET(paired, b) == 2 && __alignof__(paired) == 2);
+CLAIM(sizeof(single) == 5 && sizeof(paired_again) == 6 && sizeof(loose) == 8);
 CLAIM(sizeof(int (*)[4]) == 8 && sizeof(int *[4]) == 32 && sizeof(*(int (*)[3][4])0) == 48);
 
 /* Initializers. */

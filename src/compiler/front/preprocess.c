@@ -101,9 +101,40 @@ static void obey_opencl_pragma(quoin_preprocessor *pp, const quoin_token *words,
     }
 }
 
+static uint8_t read_packing(quoin_preprocessor *pp, const quoin_token *number) {
+    static const char *const spellings[] = {"0", "1", "2", "4", "8", "16"};
+    for (size_t i = 0; i < QUOIN_COUNT(spellings); i++)
+        if (number->length == strlen(spellings[i]) &&
+            !memcmp(number->text, spellings[i], number->length))
+            return (uint8_t)((1u << i) / 2);
+    quoin_fail(pp->context, number->location, "#pragma pack takes 1, 2, 4, 8 or 16 bytes");
+}
+
+/* pack: '(' [ number | ( 'push' | 'pop' ) [ ',' number ] ] ')' */
+static void obey_pack_pragma(quoin_preprocessor *pp, const quoin_token *word) {
+    if (word->kind != QUOIN_TOKEN_LEFT_PAREN)
+        quoin_fail(pp->context, word->location, "expected '(' after #pragma pack");
+    word++;
+    bool pushes = quoin_token_spells(word, "push");
+    if (pushes || quoin_token_spells(word, "pop")) {
+        if (pushes)
+            QUOIN_PUSH(&pp->context->arena, pp->pushed_packings, pp->packing);
+        else if (pp->pushed_packings.count)
+            pp->packing = pp->pushed_packings.items[--pp->pushed_packings.count];
+        if ((++word)->kind == QUOIN_TOKEN_COMMA) {
+            pp->packing = read_packing(pp, word + 1);
+            word += 2;
+        }
+    } else {
+        pp->packing = word->kind == QUOIN_TOKEN_RIGHT_PAREN ? 0 : read_packing(pp, word++);
+    }
+    if (word->kind != QUOIN_TOKEN_RIGHT_PAREN)
+        quoin_fail(pp->context, word->location, "expected ')' in #pragma pack");
+}
+
 /* The tokens that a pragma leaves go into a frame, so that they keep their place even in a macro's
  * argument, and their macros expand. */
-static void obey_pragma(quoin_preprocessor *pp, const quoin_tokens *line) {
+static void obey_pragma(quoin_preprocessor *pp, quoin_tokens *line) {
     const quoin_token *words = line->items;
     quoin_tokens out = quoin_preprocess_take_list(pp);
     bool never_unroll = quoin_token_spells(words, "nounroll");
@@ -116,6 +147,11 @@ static void obey_pragma(quoin_preprocessor *pp, const quoin_tokens *line) {
         push_marker(pp, &out, QUOIN_TOKEN_PRAGMA_END, "", words[line->count].location);
     } else if (quoin_token_spells(words, "OPENCL") || quoin_token_spells(words, "STDC")) {
         obey_opencl_pragma(pp, words + 1, line->count - 1, &out);
+    } else if (quoin_token_spells(words, "pack")) {
+        line->items->name = NULL; /* a macro called pack must not expand */
+        line->items->kind = QUOIN_TOKEN_OTHER;
+        expand_line(pp, line);
+        obey_pack_pragma(pp, line->items + 1);
     } else if (quoin_token_spells(words, "once") && pp->included_once.count <= pp->include_count) {
         QUOIN_PUSH(&pp->context->arena, pp->included_once, top_file(pp)->id);
     }
@@ -261,6 +297,7 @@ static quoin_tokens read_all(quoin_preprocessor *pp) {
         if (out.count > QUOIN_MAX_TOKENS)
             quoin_fail(pp->context, token.location, "the program passes the limit of %d tokens",
                        QUOIN_MAX_TOKENS);
+        token.packing = pp->in_library ? 0 : pp->packing;
         QUOIN_PUSH(&pp->context->arena, out, token);
     } while (token.kind != QUOIN_TOKEN_END);
     pp->file_count = 0;

@@ -89,6 +89,8 @@ struct quoin_preprocessor {
     quoin_token lookahead; /* END: none */
     size_t expansion, nesting, defined_tokens;
     uint32_t counter;
+    uint8_t packing; /* as in a token */
+    QUOIN_LIST(uint8_t) pushed_packings;
 };
 
 /* ---- preprocess.c ---- */

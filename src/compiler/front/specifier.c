@@ -93,6 +93,7 @@ static void parse_member_declaration(quoin_parser *p, quoin_ctype *record,
 
 /* '{' { member-declaration } '}' attributes */
 static void parse_members(quoin_parser *p, quoin_ctype *record, quoin_attributes *attributes) {
+    uint32_t packing = p->token->packing;
     quoin_location location = quoin_advance(p)->location;
     if (record->is_defined)
         QUOIN_FAIL(p, location, "'%s' is already defined", record->name);
@@ -110,6 +111,8 @@ static void parse_members(quoin_parser *p, quoin_ctype *record, quoin_attributes
         bool is_packed = attributes->is_packed || requests.items[i].is_packed;
         uint32_t natural = is_packed ? 1 : quoin_qualified_alignment(*declared);
         declared->alignment = QUOIN_MAX(natural, requests.items[i].alignment);
+        if (packing)
+            declared->alignment = QUOIN_MIN(declared->alignment, packing);
     }
     const quoin_member *taken = quoin_ctype_lay_out(&p->types, record, attributes->alignment);
     if (taken)

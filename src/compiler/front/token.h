@@ -62,6 +62,7 @@ typedef enum quoin_token_kind {
 typedef struct quoin_token {
     uint8_t kind;            /* quoin_token_kind */
     uint8_t flags;           /* the preprocessor's */
+    uint8_t packing;         /* the bytes of the "#pragma pack" in force, or 0 */
     uint32_t length;         /* of text */
     const char *text;        /* the spelling, without line splices; not NUL-terminated */
     quoin_name *name;        /* of a NAME, else NULL */
