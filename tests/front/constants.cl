@@ -16,6 +16,7 @@ CLAIM_TYPE(1.0h, half);
 CLAIM(017 == 15 && 0b101 == 5 && 0XfUL == 15 && '\377' == -1 && '\n' == 10);
 CLAIM(0x1.8p1f == 3 && .5e1 == 5 && 1.e-1f == 0.1f && 0.1f != 0.1 && 1e-45f > 0);
 CLAIM(sizeof "ab" "c" == 4 && "abc"[1] == 'b');
+void named(void) { CLAIM(sizeof __func__ == 6 && __func__[4] == 'd'); }
 
 /* Promotions and the usual conversions. */
 CLAIM_TYPE((char)1 + (uchar)1, int);

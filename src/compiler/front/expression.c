@@ -43,6 +43,9 @@ static const quoin_value *parse_name(quoin_parser *p) {
         !(is_call && quoin_library_find_function(p, name)))
         return use_symbol(p, symbol);
 
+    const char *function = p->builder.function->name;
+    if (function && !strcmp(name->text, "__func__"))
+        return quoin_string_value(p, function, strlen(function), p->builder.location);
     const quoin_value *value = NULL;
     if (!symbol && p->in_library) {
         value = quoin_parse_primitive(p, name);

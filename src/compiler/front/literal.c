@@ -131,15 +131,21 @@ quoin_text quoin_parse_string_bytes(quoin_parser *p) {
     return bytes;
 }
 
-const quoin_value *quoin_parse_string(quoin_parser *p) {
+const quoin_value *quoin_string_value(quoin_parser *p, const char *text, size_t size,
+                                      quoin_location location) {
     quoin_ir_root *root = quoin_ir_root_create(p->context, p->module, QUOIN_ROOT_TABLE, "a string");
-    root->location = p->token->location;
-    quoin_text text = quoin_parse_string_bytes(p);
+    root->location = location;
     quoin_qualified declared = {.type = quoin_scalar_type(p, QUOIN_C_CHAR),
                                 .space = QUOIN_SPACE_CONSTANT};
-    declared.type = quoin_ctype_array(&p->types, declared, text.size + 1);
+    declared.type = quoin_ctype_array(&p->types, declared, size + 1);
     uint8_t *bytes;
     quoin_table_reserve(p, root, declared.type, &bytes);
-    memcpy(bytes, quoin_text_string(&text), text.size);
+    memcpy(bytes, text, size);
     return quoin_value_in_root(p, declared, root);
+}
+
+const quoin_value *quoin_parse_string(quoin_parser *p) {
+    quoin_location location = p->token->location;
+    quoin_text text = quoin_parse_string_bytes(p);
+    return quoin_string_value(p, quoin_text_string(&text), text.size, location);
 }

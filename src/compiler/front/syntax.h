@@ -14,6 +14,8 @@ const quoin_value *quoin_parse_character(quoin_parser *p);
 /* Joins neighbouring strings. */
 quoin_text quoin_parse_string_bytes(quoin_parser *p);
 const quoin_value *quoin_parse_string(quoin_parser *p);
+const quoin_value *quoin_string_value(quoin_parser *p, const char *text, size_t size,
+                                      quoin_location location);
 
 /* ---- expression.c ---- */
 
