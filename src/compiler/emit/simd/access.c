@@ -23,7 +23,7 @@ typedef struct access {
 
     const char *root, *size;
     uint32_t element, lanes, bytes;
-    uint32_t misaligned; /* the offset's bits that must be checked */
+    uint32_t misaligned; /* the address's bits that must be checked */
     quoin_ir_type type;  /* of one element */
     bool is_checked, is_store;
     bool is_small; /* every offset inside the root is under 2^31 */
@@ -119,10 +119,12 @@ static const char *first_offset(quoin_simd *e, const access *a) {
                                      a->is_signed ? "(i32)" : "", quoin_simd_scalar(e, a->index)));
 }
 
-/* Whether the bytes from offset lie in the root, and offset is aligned. */
+/* Whether the bytes from offset lie in the root, and their address is aligned. */
 static const char *fits(quoin_simd *e, const access *a, const char *offset, uint64_t bytes) {
     const char *test = TEXT("%s < LIMIT(%s, %" PRIu64 ")", offset, a->size, bytes);
-    return a->misaligned ? TEXT("%s && !(%s & %u)", test, offset, a->misaligned) : test;
+    return a->misaligned
+               ? TEXT("%s && !(((u64)%s + %s) & %u)", test, a->root, offset, a->misaligned)
+               : test;
 }
 
 /* Declares the ACCESS that the slow paths take. */
@@ -393,8 +395,8 @@ static const char *suspect_lanes(quoin_simd *e, const access *a, uint32_t k, con
                         low, bound, quoin_simd_piece(e, a->index, 2 * k + 1));
     }
     if (a->misaligned)
-        suspects = TEXT("(%s | IS_VI(%s & %uu, NE, (VI){0}))", suspects, narrow_offsets(e, a, k),
-                        a->misaligned);
+        suspects = TEXT("(%s | IS_VI((%s + (u32)(u64)%s) & %uu, NE, (VI){0}))", suspects,
+                        narrow_offsets(e, a, k), a->root, a->misaligned);
     return TEXT("(%s & %s)", suspects, quoin_simd_mask_piece(e, e->mask, k));
 }
 
@@ -425,8 +427,8 @@ static quoin_simd_mask *check_lanes(quoin_simd *e, const access *a) {
     passed->pieces_scope = e->scope;
     OPEN("if (UNLIKELY(BITS(%s))) {", suspects);
     const char *description = slow_description(e, a);
-    LINE("m%u = check_lanes(&%s, record, image, %u, %s, %s, %s, m%u);", passed->id, description,
-         a->lanes * e->plane.width * quoin_ir_type_bits(a->type) / 8, a->size, a->base,
+    LINE("m%u = check_lanes(&%s, record, image, %u, %s, %s, %s, %s, m%u);", passed->id, description,
+         a->lanes * e->plane.width * quoin_ir_type_bits(a->type) / 8, a->root, a->size, a->base,
          quoin_simd_array(e, a->index), passed->id);
     for (uint32_t k = 0; k < pieces; k++)
         LINE("m%u_%u = MASK(m%u, %u);", passed->id, k, passed->id, k * e->lanes);
