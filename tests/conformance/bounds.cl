@@ -29,3 +29,23 @@ kernel void gather_tensor(global int *out, global const int *in) {
         in[y * quoin_stride(in, 0) + x * quoin_stride(in, 1)] + 1000 * quoin_rank(in) +
         10000 * quoin_len(out);
 }
+
+constant int table[2] = {1, 2};
+
+/* Each form writes 7 to an int, through a pointer that may not lead there. */
+kernel void detours(global int *first, global int *second, global uchar *bytes, int form, int at) {
+    int own[2] = {0};
+    global int *both[2] = {first, second};
+    if (form < 2)
+        both[form][at] = 7;
+    else if (form == 2)
+        ((global int *)(size_t)table)[at] = 7;
+    else if (form == 3)
+        atomic_xchg((global int *)(size_t)own + at, 7);
+    else if (form == 4)
+        *(global int *)(bytes + at) = 7;
+    else if (form == 5)
+        ((global int *)(bytes + at))[get_global_id(0)] = 7;
+    else
+        atomic_xchg((global int *)(bytes + at), 7);
+}

@@ -106,6 +106,33 @@ static void private_arrays_local_arrays_and_assertions_are_checked(void **state)
     expect_array(t, when_arrays_are_indexed(t, 2, 3), expected);
 }
 
+/* The arguments are neighbouring views of one buffer, and the last begins at an odd address. */
+static void a_pointer_keeps_its_bounds_and_alignment_on_any_detour(void **state) {
+    enum { STRAYS = -1 };
+    fixture *t = *state;
+    const struct {
+        int form, at, written;
+    } cases[] = {{0, 3, 3},      {1, 0, 4},      {0, 4, STRAYS}, {1, -1, STRAYS},
+                 {2, 1, STRAYS}, {3, 1, STRAYS}, {4, 3, 9},      {4, 4, STRAYS},
+                 {5, 3, 9},      {5, 4, STRAYS}, {6, 3, 9},      {6, 4, STRAYS}};
+    quoin_kernel *kernel = given_checked(t, "detours", QUOIN_BOUNDS_REPORT);
+    for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
+        int32_t expected[64] = {0};
+        quoin_buffer *whole = given_buffer(t, NULL, sizeof expected);
+        quoin_launch(t->stream, kernel,
+                     &(quoin_launch_desc){QUOIN_ITEMS(1), QUOIN_ARGS(quoin_range(whole, 0, 16),
+                                                                     quoin_range(whole, 16, 16),
+                                                                     quoin_range(whole, 33, 200),
+                                                                     cases[i].form, cases[i].at)});
+        if (cases[i].written == STRAYS) {
+            expect_failure(t, quoin_buffer_wait(whole), QUOIN_OUT_OF_BOUNDS);
+            continue;
+        }
+        expected[cases[i].written] = 7;
+        expect_array(t, whole, expected);
+    }
+}
+
 static void accesses_behind_a_guard_do_not_stray(void **state) {
     fixture *t = *state;
     int32_t in[N], expected[N];
@@ -201,6 +228,7 @@ int main(int argc, char **argv) {
         device_test(a_stray_write_is_reported_and_dropped),
         device_test(contained_strays_read_zero_and_write_nothing),
         device_test(private_arrays_local_arrays_and_assertions_are_checked),
+        device_test(a_pointer_keeps_its_bounds_and_alignment_on_any_detour),
         device_test(accesses_behind_a_guard_do_not_stray),
         device_test(a_tensor_shows_its_layout_to_kernels_and_packs_for_reads),
         device_test(transfers_are_exact_at_any_offset_and_size),

@@ -3,6 +3,8 @@
  * The tag is 1 + the index of its root, and a constant wherever only one root is possible. Tag 0
  * marks a raw pointer, whose offset is its whole address. An access through a pointer with several
  * possible roots branches to one access for each, so every access keeps its own bounds.
+ * Memory holds addresses, which load as raw pointers. A private array of pointers alone holds
+ * offsets instead, and has a twin for their tags.
  */
 #include "compiler/passes/points_to.h"
 #include "compiler/passes/transform.h"
@@ -17,8 +19,9 @@ typedef struct pointer {
 typedef struct resolver {
     quoin_job *job;
     quoin_points_to points_to;
-    pointer *variables; /* by a PTR variable's id: the two that replace it */
-    bool *hoisted;      /* by root index */
+    pointer *variables;   /* by a PTR variable's id: the two that replace it */
+    bool *hoisted;        /* by root index */
+    quoin_ir_root **tags; /* by the root index of an array of pointers: its twin */
     quoin_ir_block hoisted_allocations;
 } resolver;
 
@@ -164,7 +167,7 @@ static node *dispatch(resolver *r, quoin_ir_builder *b, const node *access, poin
     b->block = &done->body;
     for (size_t i = 0; i < p.set->roots.count; i++) {
         quoin_ir_root *root = p.set->roots.items[i];
-        if (root->space != QUOIN_SPACE_CONSTANT || !quoin_writes_memory(access))
+        if (quoin_root_takes(root, access))
             access_if(b, is_in(b, p, root), access, root, p.offset, results, done);
     }
     for (size_t i = 0; p.set->raw && i < r->points_to.escaped.roots.count; i++) {
@@ -185,7 +188,34 @@ static node *dispatch(resolver *r, quoin_ir_builder *b, const node *access, poin
     return count ? quoin_from_lanes(b, count, results) : NULL;
 }
 
+static void allocate_tags(resolver *r, quoin_ir_builder *b, const quoin_ir_root *array) {
+    quoin_ir_root *tags =
+        quoin_ir_root_create(b->context, &r->job->own, QUOIN_ROOT_PRIVATE, array->name);
+    tags->location = array->location;
+    tags->size = array->size;
+    tags->alignment = array->alignment;
+    tags->element_size = array->element_size;
+    quoin_ir_emit(b, QUOIN_OP_ALLOCATE, QUOIN_IR_VOID, 0, NULL)->root = tags;
+    r->tags[array->index] = tags;
+}
+
+static node *resolve_array_access(resolver *r, quoin_ir_builder *b, const node *access) {
+    node *at = access->operands[0], *tag = NULL, *offset = NULL;
+    if (access->op == QUOIN_OP_STORE) {
+        pointer p = unpack(r, b, access->operands[1]);
+        tag = quoin_recast(b, p.tag, QUOIN_IR_I64);
+        offset = p.offset;
+    }
+    tag = quoin_access_element(b, r->tags[access->root->index], at, 8, QUOIN_IR_I64, tag);
+    offset = quoin_access_element(b, access->root, at, 8, QUOIN_IR_I64, offset);
+    return access->op == QUOIN_OP_LOAD
+               ? pack(r, b, access, quoin_recast(b, tag, QUOIN_IR_I32), offset)
+               : NULL;
+}
+
 static node *resolve_access(resolver *r, quoin_ir_builder *b, node *access) {
+    if (quoin_pointer_array(&r->points_to, access))
+        return resolve_array_access(r, b, access);
     bool gives_pointer = access->type == QUOIN_IR_PTR;
     if (gives_pointer)
         access->type = QUOIN_IR_I64;
@@ -199,7 +229,8 @@ static node *resolve_access(resolver *r, quoin_ir_builder *b, node *access) {
     } else {
         pointer p = unpack(r, b, access->operands[0]);
         quoin_ir_root *root = only_root(p.set);
-        value = root ? access_root(b, access, root, p.offset) : dispatch(r, b, access, p);
+        value = root && quoin_root_takes(root, access) ? access_root(b, access, root, p.offset)
+                                                       : dispatch(r, b, access, p);
     }
     return gives_pointer ? pack(r, b, access, tag_of(b, NULL), value) : value;
 }
@@ -235,6 +266,8 @@ static node *resolve(void *state, quoin_ir_builder *b, node *n) {
 
     switch (n->op) {
     case QUOIN_OP_ALLOCATE:
+        if (quoin_pointer_array(&r->points_to, n))
+            allocate_tags(r, b, n->root);
         if (!r->hoisted[n->root->index])
             return n;
         quoin_ir_append(&r->hoisted_allocations, n);
@@ -276,7 +309,8 @@ void quoin_resolve_pointers(quoin_job *job, quoin_ir_function *function) {
     resolver r = {.job = job,
                   .points_to = quoin_points_to_find(job, function),
                   .variables = QUOIN_NEW_ARRAY(job->arena, pointer, function->node_count),
-                  .hoisted = QUOIN_NEW_ARRAY(job->arena, bool, job->own.roots.count)};
+                  .hoisted = QUOIN_NEW_ARRAY(job->arena, bool, job->own.roots.count),
+                  .tags = QUOIN_NEW_ARRAY(job->arena, quoin_ir_root *, job->own.roots.count)};
     quoin_walk(&function->body, note_hoisted, &r);
     quoin_transform(job->context, function, resolve, &r);
     if (r.hoisted_allocations.first) {

@@ -67,11 +67,25 @@ static void let_buffers_escape(analysis *a) {
             add_root(a, &a->result.escaped, own->roots.items[i]);
 }
 
+static void find_arrays(void *state, quoin_ir_node *node) {
+    quoin_points_to *result = state;
+    if (node->op == QUOIN_OP_ALLOCATE) {
+        result->arrays[node->root->index] = node;
+        result->sets[node->id].null = true; /* which a stray read of it gives */
+    } else if (node->root) {
+        const quoin_ir_node *moved = node->op == QUOIN_OP_STORE ? node->operands[1] : node;
+        if (moved->type != QUOIN_IR_PTR || node->access.alignment < sizeof(uint64_t))
+            result->arrays[node->root->index] = NULL;
+    }
+}
+
 static void visit(void *state, quoin_ir_node *node) {
     analysis *a = state;
     quoin_root_set *set = &a->result.sets[node->id];
-    if (node->op == QUOIN_OP_SET)
-        set = &a->result.sets[node->target->id];
+    const quoin_ir_node *holder =
+        node->target ? node->target : quoin_pointer_array(&a->result, node);
+    if (node->op == QUOIN_OP_SET || (node->op == QUOIN_OP_STORE && holder))
+        set = &a->result.sets[holder->id];
     else if (node->op == QUOIN_OP_STORE || node->op == QUOIN_OP_PTR_TO_INT)
         set = &a->result.escaped;
     else if (node->type != QUOIN_IR_PTR)
@@ -79,8 +93,8 @@ static void visit(void *state, quoin_ir_node *node) {
 
     if (node->op == QUOIN_OP_POINTER) {
         add_root(a, set, node->root);
-    } else if (node->op == QUOIN_OP_GET) {
-        add_all(a, set, node->target);
+    } else if (node->op == QUOIN_OP_GET || (node->op == QUOIN_OP_LOAD && holder)) {
+        add_all(a, set, holder);
     } else if (node->op == QUOIN_OP_LOAD || node->op == QUOIN_OP_INT_TO_PTR) {
         if (!set->raw && node->access.space == QUOIN_SPACE_GLOBAL)
             let_buffers_escape(a);
@@ -96,6 +110,8 @@ quoin_points_to quoin_points_to_find(quoin_job *job, const quoin_ir_function *fu
     analysis a = {.job = job,
                   .is_marked = QUOIN_NEW_ARRAY(job->arena, bool, job->own.roots.count),
                   .result.sets = QUOIN_NEW_ARRAY(job->arena, quoin_root_set, function->node_count)};
+    a.result.arrays = QUOIN_NEW_ARRAY(job->arena, const quoin_ir_node *, job->own.roots.count);
+    quoin_walk(&function->body, find_arrays, &a.result);
     for (size_t i = 0; i < job->own.roots.count; i++)
         if (job->own.roots.items[i]->address_is_stored)
             add_root(&a, &a.result.escaped, job->own.roots.items[i]);

@@ -13,7 +13,15 @@ typedef struct quoin_root_set {
 typedef struct quoin_points_to {
     quoin_root_set *sets;   /* by the id of a PTR value or variable */
     quoin_root_set escaped; /* all that a raw pointer can reach */
+    /* By root index: the ALLOCATE of a private array that is used for pointers alone, and that no
+     * pointer leads to. It has a set, as a variable does. */
+    const quoin_ir_node **arrays;
 } quoin_points_to;
+
+static inline const quoin_ir_node *quoin_pointer_array(const quoin_points_to *points_to,
+                                                       const quoin_ir_node *node) {
+    return node->root ? points_to->arrays[node->root->index] : NULL;
+}
 
 quoin_points_to quoin_points_to_find(quoin_job *job, const quoin_ir_function *function);
 

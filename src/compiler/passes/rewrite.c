@@ -336,7 +336,7 @@ static node *read_table(rewriter *r, const node *load) {
 
 static node *copy_access(rewriter *r, node *model) {
     node *pointer = model->operands[0];
-    if (pointer->op == QUOIN_OP_POINTER) {
+    if (pointer->op == QUOIN_OP_POINTER && quoin_root_takes(pointer->root, model)) {
         model->root = pointer->root;
         model->access.space = pointer->root->space;
         model->operands[0] = pointer->operands[0];

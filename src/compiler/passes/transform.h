@@ -43,4 +43,11 @@ static inline bool quoin_writes_memory(const quoin_ir_node *node) {
     return quoin_ir_is_access(node) && node->op != QUOIN_OP_LOAD && node->op != QUOIN_OP_TILE_LOAD;
 }
 
+/* A cast through an integer or a union can aim any access at any root, but not all can take it. */
+static inline bool quoin_root_takes(const quoin_ir_root *root, const quoin_ir_node *access) {
+    if (root->space == QUOIN_SPACE_CONSTANT)
+        return !quoin_writes_memory(access);
+    return root->space != QUOIN_SPACE_PRIVATE || access->op != QUOIN_OP_ATOMIC;
+}
+
 #endif
