@@ -38,7 +38,8 @@ static quoin_error *stray_access(const quoin_dispatch *dispatch, const quoin_ent
     if (*name)
         quoin_text_format(&text, "%s[%lld]", name, index);
     else
-        quoin_text_format(&text, "index %lld through a pointer", index);
+        quoin_text_format(&text, "through a pointer, at byte offset or address %#llx",
+                          (unsigned long long)offset);
     if (inside)
         quoin_text_format(&text, ", misaligned: %u bytes at byte %lld", site->access_size,
                           (long long)offset);

@@ -125,7 +125,9 @@ static void a_pointer_keeps_its_bounds_and_alignment_on_any_detour(void **state)
                                                                      quoin_range(whole, 33, 200),
                                                                      cases[i].form, cases[i].at)});
         if (cases[i].written == STRAYS) {
-            expect_failure(t, quoin_buffer_wait(whole), QUOIN_OUT_OF_BOUNDS);
+            const char *message = expect_failure(t, quoin_buffer_wait(whole), QUOIN_OUT_OF_BOUNDS);
+            if (cases[i].form == 3)
+                assert_contains(message, "through a pointer, at byte offset or address 0x");
             continue;
         }
         expected[cases[i].written] = 7;
