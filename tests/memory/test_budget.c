@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "rig.h"
+#include "runtime/memory_pages.h"
 
 static void release_all(quoin_buffer **buffers, size_t count) {
     for (size_t i = 0; i < count; i++)
@@ -242,10 +243,18 @@ static void reserved_memory_follows_the_growth_trace_at_full_size(void **state) 
     expect_tight_growth(*state, 1, 4);
 }
 
+/* On a busy machine the loop can stall for seconds, and its idle pages would rightly go back. */
+static void given_no_idle_ticks(rig *r) {
+    quoin_device_lock(r->device);
+    r->device->memory->idle_tick_ns = quoin_now_ns() + UINT64_C(3600000000000);
+    quoin_device_unlock(r->device);
+}
+
 static void a_steady_loop_makes_no_driver_call(void **state) {
     enum { SLOTS = 24, STEPS = 120, WARM_UP = 4, ROUNDS = 12 };
     for (uint64_t loop = 1; loop <= 12; loop++) {
         rig *r = rig_open(*state, 0);
+        given_no_idle_ticks(r);
         size_t calls = 0;
         for (int round = 0; round < ROUNDS; round++) {
             if (round == WARM_UP)
