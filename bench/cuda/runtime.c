@@ -48,6 +48,7 @@ static struct {
 
 static peer driver;
 static float *host_in, *host_out;
+static void *pinned;
 
 static void expect(bool holds, const char *what) {
     if (!holds)
@@ -253,6 +254,10 @@ static void their_download(void) {
     must_cu(driver.cuMemcpyDtoH(host_out, theirs.large[0], LARGE_BYTES));
 }
 
+static void their_pinned_download(void) {
+    must_cu(driver.cuMemcpyDtoH(pinned, theirs.large[0], LARGE_BYTES));
+}
+
 static void our_adds(void) {
     for (int pass = 0; pass < PASSES; pass++)
         quoin_launch(ours.stream, ours.add,
@@ -275,6 +280,9 @@ static void race_bandwidth(void) {
         theirs.large[i] = peer_alloc(&driver, LARGE_BYTES);
     race("upload 256 MiB of pageable memory", our_upload, 1, their_upload, 1);
     race("download 256 MiB to pageable memory", our_download, 1, their_download, 1);
+    must_cu(driver.cu->cuMemHostAlloc(&pinned, LARGE_BYTES, 0));
+    race("the same, against a copy to pinned memory", our_download, 1, their_pinned_download, 1);
+    must_cu(driver.cu->cuMemFreeHost(pinned));
     memset(host_out, 0, LARGE_BYTES);
     our_download();
     for (size_t i = 0; i < LARGE; i++)
