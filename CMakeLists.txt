@@ -9,6 +9,7 @@ option(QUOIN_BUILD_BENCH "Build the benchmarks" OFF)
 option(QUOIN_BUILD_TESTS "Build the tests (needs cmocka)" OFF)
 option(QUOIN_INSTALL "Add the install and package rules" ${PROJECT_IS_TOP_LEVEL})
 option(QUOIN_WERROR "Treat warnings as errors" OFF)
+option(QUOIN_ASSERTIONS "Check internal assertions in the libraries, as the tests do" OFF)
 set(QUOIN_SANITIZE "" CACHE STRING "Sanitizers, as for -fsanitize=")
 set(QUOIN_TEST_CACHE "${PROJECT_BINARY_DIR}/test-cache" CACHE PATH "The tests' kernel cache")
 

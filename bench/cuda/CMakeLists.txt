@@ -1,6 +1,7 @@
 # Both programs say "skipped" where there is no NVIDIA GPU.
 add_executable(bench_cuda_runtime runtime.c peer.c)
-target_link_libraries(bench_cuda_runtime PRIVATE quoin_internal)
+target_link_libraries(bench_cuda_runtime PRIVATE quoin_static)
+target_include_directories(bench_cuda_runtime PRIVATE ../../src)
 target_compile_definitions(bench_cuda_runtime PRIVATE QUOIN_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 
 add_library(bench_cuda_kernels MODULE kernels.c)
