@@ -55,4 +55,5 @@ def main() -> None:
     result = unittest.main(exit=False, verbosity=2).result
     if not result.wasSuccessful():
         sys.exit(1)
-    sys.exit(SKIPPED if len(result.skipped) == result.testsRun else 0)
+    whole = [test for test, _ in result.skipped if not hasattr(test, "test_case")]
+    sys.exit(SKIPPED if len(whole) == result.testsRun else 0)

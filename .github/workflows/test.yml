@@ -20,6 +20,8 @@ jobs:
       CC: ${{ matrix.cc }}
     steps:
       - uses: actions/checkout@v4
+        with:
+          fetch-depth: 0 # install_releases builds the examples of earlier commits
       - run: make run
       - run: make test
       - run: scripts/with-metal-sim build/release/bin/quoin selftest
@@ -37,6 +39,8 @@ jobs:
       MTL_SHADER_VALIDATION: "1"
     steps:
       - uses: actions/checkout@v4
+        with:
+          fetch-depth: 0 # install_releases builds the examples of earlier commits
       - run: make
       - run: build/release/bin/quoin devices
       # By name, so that a runner without Metal fails, and does not fall back on the CPU.
