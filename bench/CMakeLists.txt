@@ -31,6 +31,15 @@ target_link_libraries(allocation_bench PRIVATE quoin)
 add_custom_target(bench_allocation USES_TERMINAL COMMAND allocation_bench)
 add_dependencies(bench bench_allocation)
 
+add_executable(first_launch_bench first_launch.c)
+target_link_libraries(first_launch_bench PRIVATE quoin)
+target_include_directories(first_launch_bench PRIVATE "${PROJECT_SOURCE_DIR}/kernels")
+target_compile_definitions(first_launch_bench PRIVATE
+                           KERNEL_FOLDER="${PROJECT_SOURCE_DIR}/kernels"
+                           CACHE_FOLDER="${CMAKE_CURRENT_BINARY_DIR}/cache/first_launch")
+add_custom_target(bench_first_launch USES_TERMINAL COMMAND first_launch_bench)
+add_dependencies(bench bench_first_launch)
+
 add_subdirectory(cuda)
 add_dependencies(bench bench_cuda)
 

@@ -2,7 +2,6 @@
 add_executable(bench_cuda_runtime runtime.c peer.c)
 target_link_libraries(bench_cuda_runtime PRIVATE quoin_static)
 target_include_directories(bench_cuda_runtime PRIVATE ../../src)
-target_compile_definitions(bench_cuda_runtime PRIVATE QUOIN_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 
 add_library(bench_cuda_kernels MODULE kernels.c)
 target_link_libraries(bench_cuda_kernels PRIVATE quoin)

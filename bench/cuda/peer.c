@@ -6,6 +6,10 @@
 
 #include "backend/cuda/nvrtc.h"
 
+/* CU_MEMPOOL_ATTR_RELEASE_THRESHOLD and CU_STREAM_CAPTURE_MODE_RELAXED. The relaxed mode lets
+ * Quoin's service thread call the driver during a capture. */
+enum { POOL_RELEASE_THRESHOLD = 4, CAPTURE_RELAXED = 2 };
+
 void must(quoin_error *error) {
     if (!error)
         return;
@@ -35,6 +39,11 @@ peer peer_open(void) {
     must_cu(p.cu->cuDevicePrimaryCtxRetain(&context, device));
     must_cu(p.cu->cuCtxPushCurrent(context));
     p.capability = (uint32_t)(major * 10 + minor);
+    must_cu(p.cu->cuStreamCreate(&p.stream, QUOIN_CU_STREAM_INDEPENDENT));
+
+    cu_pool *pool;
+    must_cu(p.cuDeviceGetDefaultMemPool(&pool, device));
+    must_cu(p.cuMemPoolSetAttribute(pool, POOL_RELEASE_THRESHOLD, &(uint64_t){UINT64_MAX}));
     return p;
 }
 
@@ -54,4 +63,25 @@ cu_address peer_alloc(const peer *p, size_t size) {
     cu_address address;
     must_cu(p->cu->cuMemAlloc(&address, size));
     return address;
+}
+
+void peer_upload(const peer *p, cu_address to, const void *from, size_t size) {
+    must_cu(p->cuMemcpyHtoDAsync(to, from, size, p->stream));
+    must_cu(p->cu->cuStreamSynchronize(p->stream));
+}
+
+void peer_download(const peer *p, void *to, cu_address from, size_t size) {
+    must_cu(p->cu->cuMemcpyDtoHAsync(to, from, size, p->stream));
+    must_cu(p->cu->cuStreamSynchronize(p->stream));
+}
+
+cu_graph_exec *peer_capture(const peer *p, void (*enqueue)(void)) {
+    cu_graph *graph;
+    cu_graph_exec *exec;
+    must_cu(p->cuStreamBeginCapture(p->stream, CAPTURE_RELAXED));
+    enqueue();
+    must_cu(p->cuStreamEndCapture(p->stream, &graph));
+    must_cu(p->cu->cuGraphInstantiateWithFlags(&exec, graph, 0));
+    must_cu(p->cu->cuGraphDestroy(graph));
+    return exec;
 }

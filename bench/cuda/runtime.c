@@ -1,6 +1,6 @@
 /* runtime.c: Quoin beside NVIDIA's driver, with default settings.
  *
- *   bench_cuda_runtime [bandwidth | compile | launches | buffers]...
+ *   bench_cuda_runtime [bandwidth | launches | buffers]...
  *
  * Each row runs both sides in turn, several times, and prints the medians of their wall-clock
  * times to completion. Then it checks what they computed.
@@ -10,9 +10,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "backend/cuda/nvrtc.h"
 #include "base/os.h"
-#include "compiler/compiler.h"
 #include "peer.h"
 
 enum {
@@ -22,6 +20,8 @@ enum {
     GROUP = 256,
     STEPS = 10000,
     PERIOD = 6,
+    CAPTURED = 100 * PERIOD, /* steps in the peer's graph */
+    REPLAYS = 16,
     ROUND_TRIPS = 1000,
     LIVE = 1024,
     CHURN = 100000,
@@ -41,6 +41,7 @@ static struct {
 
 static struct {
     cu_function *steps[KERNELS];
+    cu_graph_exec *graph;
     cu_address small[2], large[2], live[LIVE];
     uint64_t seed;
     uint32_t read_total;
@@ -97,7 +98,7 @@ static void our_sync(void) {
 }
 
 static void their_sync(void) {
-    must_cu(driver.cu->cuStreamSynchronize(NULL));
+    must_cu(driver.cu->cuStreamSynchronize(driver.stream));
 }
 
 /* ---- Launches: each step reads what the one before wrote ---- */
@@ -111,7 +112,7 @@ static void our_step(uint32_t step, uint32_t kernel, uint32_t groups) {
 
 static void their_step(uint32_t step, uint32_t kernel, uint32_t groups) {
     void *arguments[] = {&theirs.small[step % 2], &theirs.small[1 - step % 2], &step};
-    must_cu(driver.cuLaunchKernel(theirs.steps[kernel], groups, 1, 1, GROUP, 1, 1, 0, NULL,
+    must_cu(driver.cuLaunchKernel(theirs.steps[kernel], groups, 1, 1, GROUP, 1, 1, 0, driver.stream,
                                   arguments, NULL));
 }
 
@@ -124,6 +125,24 @@ static void our_cycle(void) {
 static void their_cycle(void) {
     for (uint32_t step = 0; step < STEPS; step++)
         their_step(step, step % PERIOD, SMALL / GROUP);
+    their_sync();
+}
+
+/* A replayed graph repeats its arguments too, so both sides do. */
+static void our_replays(void) {
+    for (uint32_t step = 0; step < REPLAYS * CAPTURED; step++)
+        our_step(step % CAPTURED, step % PERIOD, SMALL / GROUP);
+    our_sync();
+}
+
+static void their_captured_steps(void) {
+    for (uint32_t step = 0; step < CAPTURED; step++)
+        their_step(step, step % PERIOD, SMALL / GROUP);
+}
+
+static void their_replays(void) {
+    for (int replay = 0; replay < REPLAYS; replay++)
+        must_cu(driver.cu->cuGraphLaunch(theirs.graph, driver.stream));
     their_sync();
 }
 
@@ -153,10 +172,11 @@ static void our_round_trips(void) {
 }
 
 static void their_round_trips(void) {
-    for (uint32_t step = 0, word; step < ROUND_TRIPS; step++) {
+    uint32_t *word = pinned;
+    for (uint32_t step = 0; step < ROUND_TRIPS; step++) {
         their_step(step, 0, SMALL / GROUP);
-        must_cu(driver.cuMemcpyDtoH(&word, theirs.small[step % 2], sizeof word));
-        theirs.read_total += word;
+        peer_download(&driver, word, theirs.small[step % 2], sizeof *word);
+        theirs.read_total += *word;
     }
 }
 
@@ -164,7 +184,7 @@ static void expect_same_steps(void) {
     uint32_t our_words[SMALL], their_words[SMALL];
     for (int i = 0; i < 2; i++) {
         must(quoin_read(ours.stream, ours.small[i], 0, our_words, sizeof our_words));
-        must_cu(driver.cuMemcpyDtoH(their_words, theirs.small[i], sizeof their_words));
+        peer_download(&driver, their_words, theirs.small[i], sizeof their_words);
         expect(memcmp(our_words, their_words, sizeof our_words) == 0, "a sequence of launches");
     }
     expect(ours.read_total == theirs.read_total, "the words read back");
@@ -189,9 +209,13 @@ static void race_launches(void) {
         ours.small[i] =
             quoin_buffer_create(ours.stream, &(quoin_buffer_desc){.size = size, .data = host_in});
         theirs.small[i] = peer_alloc(&driver, size);
-        must_cu(driver.cuMemcpyHtoD(theirs.small[i], host_in, size));
+        peer_upload(&driver, theirs.small[i], host_in, size);
     }
     race("a launch in a repeating sequence", our_cycle, STEPS, their_cycle, STEPS);
+    expect_same_steps();
+    theirs.graph = peer_capture(&driver, their_captured_steps);
+    race("the same, against a replayed CUDA graph", our_replays, REPLAYS * CAPTURED, their_replays,
+         REPLAYS * CAPTURED);
     expect_same_steps();
     race("a launch in a sequence that never repeats", our_wandering, STEPS, their_wandering, STEPS);
     expect_same_steps();
@@ -220,8 +244,8 @@ static void their_churn(void) {
     for (int i = 0; i < CHURN; i++) {
         cu_address *slot = &theirs.live[next_random(&theirs.seed) % LIVE];
         if (*slot)
-            must_cu(driver.cuMemFreeAsync(*slot, NULL));
-        must_cu(driver.cuMemAllocAsync(slot, random_size(&theirs.seed), NULL));
+            must_cu(driver.cuMemFreeAsync(*slot, driver.stream));
+        must_cu(driver.cuMemAllocAsync(slot, random_size(&theirs.seed), driver.stream));
     }
     their_sync();
 }
@@ -234,7 +258,7 @@ static void race_allocation(void) {
     }
 }
 
-/* ---- 256 MiB ---- */
+/* ---- 256 MiB. Quoin copies pageable memory on several threads, and the driver on one ---- */
 
 static void our_upload(void) {
     quoin_write(ours.stream, ours.large[0], 0, host_in, LARGE_BYTES);
@@ -242,8 +266,11 @@ static void our_upload(void) {
 }
 
 static void their_upload(void) {
-    must_cu(driver.cuMemcpyHtoD(theirs.large[0], host_in, LARGE_BYTES));
-    their_sync();
+    peer_upload(&driver, theirs.large[0], host_in, LARGE_BYTES);
+}
+
+static void their_pinned_upload(void) {
+    peer_upload(&driver, theirs.large[0], pinned, LARGE_BYTES);
 }
 
 static void our_download(void) {
@@ -251,11 +278,11 @@ static void our_download(void) {
 }
 
 static void their_download(void) {
-    must_cu(driver.cuMemcpyDtoH(host_out, theirs.large[0], LARGE_BYTES));
+    peer_download(&driver, host_out, theirs.large[0], LARGE_BYTES);
 }
 
 static void their_pinned_download(void) {
-    must_cu(driver.cuMemcpyDtoH(pinned, theirs.large[0], LARGE_BYTES));
+    peer_download(&driver, pinned, theirs.large[0], LARGE_BYTES);
 }
 
 static void our_adds(void) {
@@ -268,7 +295,8 @@ static void our_adds(void) {
 
 static void their_copies(void) {
     for (int pass = 0; pass < PASSES; pass++)
-        must_cu(driver.cu->cuMemcpyAsync(theirs.large[1], theirs.large[0], LARGE_BYTES, NULL));
+        must_cu(
+            driver.cu->cuMemcpyAsync(theirs.large[1], theirs.large[0], LARGE_BYTES, driver.stream));
     their_sync();
 }
 
@@ -278,11 +306,11 @@ static void race_bandwidth(void) {
             ours.stream, &(quoin_buffer_desc){.size = LARGE_BYTES, .data = host_in + i});
     for (int i = 0; i < 2; i++)
         theirs.large[i] = peer_alloc(&driver, LARGE_BYTES);
-    race("upload 256 MiB of pageable memory", our_upload, 1, their_upload, 1);
-    race("download 256 MiB to pageable memory", our_download, 1, their_download, 1);
-    must_cu(driver.cu->cuMemHostAlloc(&pinned, LARGE_BYTES, 0));
+    memcpy(pinned, host_in, LARGE_BYTES);
+    race("upload 256 MiB, pageable, up to 12 threads", our_upload, 1, their_upload, 1);
+    race("the same, against a copy from pinned memory", our_upload, 1, their_pinned_upload, 1);
+    race("download 256 MiB, pageable, up to 7 threads", our_download, 1, their_download, 1);
     race("the same, against a copy to pinned memory", our_download, 1, their_pinned_download, 1);
-    must_cu(driver.cu->cuMemFreeHost(pinned));
     memset(host_out, 0, LARGE_BYTES);
     our_download();
     for (size_t i = 0; i < LARGE; i++)
@@ -296,40 +324,6 @@ static void race_bandwidth(void) {
     must(quoin_read(ours.stream, ours.large[2], 0, host_out, LARGE_BYTES));
     for (size_t i = 0; i < LARGE; i++)
         expect(host_out[i] == host_in[i] + host_in[i + 1], "the add");
-}
-
-/* ---- Compiling: our half, then NVRTC on what it emitted ---- */
-
-static quoin_text emitted;
-static quoin_manifest manifest;
-
-static void our_compile(void) {
-    quoin_unit_desc desc = {.path = QUOIN_SOURCE_DIR "/kernels/layer_norm.cl",
-                            .target = quoin_cuda_target(driver.capability)};
-    quoin_unit *unit;
-    quoin_text_release(&emitted);
-    quoin_arena_release(&manifest.arena);
-    must(quoin_unit_create(&desc, &unit));
-    must(quoin_unit_describe(unit, 0, &manifest));
-    quoin_arena_release(&manifest.arena);
-    must(quoin_unit_compile(unit, 0, &(quoin_variant){.group_size = {GROUP, 1, 1}}, &emitted,
-                            &manifest));
-    quoin_unit_destroy(unit);
-    /* NVRTC has a disk cache of its own. */
-    quoin_text_format(&emitted, "__device__ unsigned long fresh = %llu;\n",
-                      (unsigned long long)quoin_now_ns());
-}
-
-static void their_compile(void) {
-    quoin_target target = quoin_cuda_target(driver.capability);
-    quoin_pipeline_desc desc = {.entry = QUOIN_ABI_ENTRY, .manifest = &manifest};
-    quoin_text binary = {0};
-    must(quoin_nvrtc_compile(&target, &desc, emitted.data, &binary));
-    quoin_text_release(&binary);
-}
-
-static void race_compilers(void) {
-    race("compile layer norm: our half, against NVRTC", our_compile, 1, their_compile, 1);
 }
 
 static bool is_chosen(char **names, const char *name) {
@@ -350,6 +344,7 @@ int main(int argc, char **argv) {
     must(error);
     ours.stream = quoin_device_stream(device);
     driver = peer_open();
+    must_cu(driver.cu->cuMemHostAlloc(&pinned, LARGE_BYTES, 0));
     host_in = malloc(LARGE_BYTES + 2 * sizeof(float));
     host_out = malloc(LARGE_BYTES);
     if (!host_in || !host_out)
@@ -365,10 +360,8 @@ int main(int argc, char **argv) {
     static const struct {
         const char *name;
         void (*run)(void);
-    } parts[] = {{"bandwidth", race_bandwidth},
-                 {"compile", race_compilers},
-                 {"launches", race_launches},
-                 {"buffers", race_allocation}};
+    } parts[] = {
+        {"bandwidth", race_bandwidth}, {"launches", race_launches}, {"buffers", race_allocation}};
     for (size_t i = 0; i < QUOIN_COUNT(parts); i++)
         if (is_chosen(argv + (argc > 0), parts[i].name))
             parts[i].run();
