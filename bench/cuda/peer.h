@@ -15,6 +15,7 @@ typedef struct cu_pool cu_pool;
     X(cuDeviceGetDefaultMemPool, "", (cu_pool **, int)) \
     X(cuMemPoolSetAttribute, "", (cu_pool *, int, void *)) \
     X(cuMemcpyHtoDAsync, "_v2", (cu_address, const void *, size_t, cu_stream *)) \
+    X(cuMemcpyDtoH, "_v2", (void *, cu_address, size_t)) \
     X(cuStreamBeginCapture, "_v2", (cu_stream *, int)) \
     X(cuStreamEndCapture, "", (cu_stream *, cu_graph **))
 /* clang-format on */
@@ -28,7 +29,7 @@ typedef struct peer {
 #undef X
 } peer;
 
-/* Makes the first GPU's context current, creates a non-blocking stream for all work, and tells the
+/* Makes the first GPU's context current, creates a non-blocking stream, and tells the
  * memory pool to keep what it has allocated. */
 peer peer_open(void);
 cu_function *peer_compile(const peer *p, const char *source, const char *name);

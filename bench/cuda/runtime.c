@@ -80,7 +80,7 @@ static void race(const char *name, void (*our_side)(void), double our_count,
     }
     qsort(us[0], ROUNDS, sizeof(double), by_value);
     qsort(us[1], ROUNDS, sizeof(double), by_value);
-    printf("%-44s %12.3f %12.3f %8.2fx\n", name, us[0][ROUNDS / 2], us[1][ROUNDS / 2],
+    printf("%-46s %12.3f %12.3f %8.2fx\n", name, us[0][ROUNDS / 2], us[1][ROUNDS / 2],
            us[1][ROUNDS / 2] / us[0][ROUNDS / 2]);
     fflush(stdout);
 }
@@ -180,6 +180,14 @@ static void their_round_trips(void) {
     }
 }
 
+static void their_blocking_round_trips(void) {
+    for (uint32_t step = 0, word; step < ROUND_TRIPS; step++) {
+        their_step(step, 0, SMALL / GROUP);
+        must_cu(driver.cuMemcpyDtoH(&word, theirs.small[step % 2], sizeof word));
+        theirs.read_total += word;
+    }
+}
+
 static void expect_same_steps(void) {
     uint32_t our_words[SMALL], their_words[SMALL];
     for (int i = 0; i < 2; i++) {
@@ -222,6 +230,15 @@ static void race_launches(void) {
     race("one launch and a 4-byte read", our_round_trips, ROUND_TRIPS, their_round_trips,
          ROUND_TRIPS);
     expect_same_steps();
+
+    /* The default stream allows a blocking copy, which can be faster than a copy and a wait. */
+    cu_stream *own_stream = driver.stream;
+    driver.stream = NULL;
+    race("the same, against the default stream", our_round_trips, ROUND_TRIPS,
+         their_blocking_round_trips, ROUND_TRIPS);
+    race("a repeating launch, against the default stream", our_cycle, STEPS, their_cycle, STEPS);
+    expect_same_steps();
+    driver.stream = own_stream;
 }
 
 /* ---- Buffers of 256 bytes to 1 MiB, each replacing a random one ---- */
@@ -354,7 +371,7 @@ int main(int argc, char **argv) {
         host_in[i] = (float)next_random(&seed) * 0x1p-31F;
 
     const quoin_device_info *info = quoin_device_describe(device);
-    printf("%s, CUDA driver %d.%d, %s\n%-44s %12s %12s %9s\n", info->description,
+    printf("%s, CUDA driver %d.%d, %s\n%-46s %12s %12s %9s\n", info->description,
            driver.cu->version / 1000, driver.cu->version % 1000 / 10, info->toolchain,
            "microseconds", "Quoin", "NVIDIA", "speed");
     static const struct {
