@@ -6,9 +6,6 @@ target_include_directories(quoin_cmocka INTERFACE .)
 target_compile_definitions(quoin_cmocka INTERFACE QUOIN_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 target_link_libraries(quoin_cmocka INTERFACE ${CMOCKA_LIBRARY})
 
-# scripts/get-test-tools makes build/venv if the system's Python has no NumPy.
-find_program(QUOIN_PYTHON python3 HINTS "${PROJECT_SOURCE_DIR}/build/venv/bin" REQUIRED)
-
 # quoin_add_tests(<area>): each test_NAME.c and test_NAME.py of the folder becomes the test
 # <area>_NAME. The folder's other C files form the library <area>_support, which they all link,
 # with the fixture of conformance/fixture.h.
@@ -38,9 +35,7 @@ function(quoin_add_tests area)
   foreach(script IN LISTS scripts)
     get_filename_component(name "${script}" NAME_WE)
     string(REGEX REPLACE "^test" "${area}" name "${name}")
-    quoin_test(${name} ${area} "${QUOIN_PYTHON}" -B "${script}")
-    set_property(TEST ${name} APPEND PROPERTY ENVIRONMENT "PYTHONPATH=${PROJECT_SOURCE_DIR}/tests"
-                 "TEST_BUILD=${PROJECT_BINARY_DIR}" "TEST_CC=${CMAKE_C_COMPILER}")
+    quoin_python_test(${name} ${area} "${script}")
   endforeach()
 endfunction()
 

@@ -8,6 +8,7 @@ import sys
 import tempfile
 import unittest
 from pathlib import Path
+from typing import Any
 
 SOURCE = Path(__file__).resolve().parent.parent
 BUILD = Path(os.environ.get("TEST_BUILD", SOURCE / "build/release"))
@@ -51,9 +52,30 @@ class Case(unittest.TestCase):
             self.assertIn(part, text)
 
 
+class Result(unittest.TextTestResult):
+    """Knows the cases that passed. One whose other subtests were skipped is among them."""
+
+    passed: frozenset[str] = frozenset()
+
+    def addSuccess(self, test: unittest.TestCase) -> None:
+        super().addSuccess(test)
+        self.passed |= {test.id()}
+
+    def addSubTest(self, test: unittest.TestCase, subtest: unittest.TestCase, err: Any) -> None:
+        super().addSubTest(test, subtest, err)
+        if err is None:
+            self.passed |= {test.id()}
+
+
 def main() -> None:
-    result = unittest.main(exit=False, verbosity=2).result
-    if not result.wasSuccessful():
+    """Runs the file's cases, and ends with the lines that runner/runner.py reads."""
+    runner = unittest.TextTestRunner(sys.stdout, verbosity=2, resultclass=Result)  # type: ignore[arg-type]
+    result = unittest.main(exit=False, testRunner=runner).result
+    assert isinstance(result, Result)
+    for test, reason in result.skipped:
+        print(f"  {test.id().replace('__main__.', '')} skipped:", *reason.split())
+    failed = len(result.failures) + len(result.errors) + len(result.unexpectedSuccesses)
+    print(f"{len(result.passed)} passed, {failed} failed, {len(result.skipped)} skipped")
+    if failed or not (result.passed or result.skipped):
         sys.exit(1)
-    whole = [test for test, _ in result.skipped if not hasattr(test, "test_case")]
-    sys.exit(SKIPPED if len(whole) == result.testsRun else 0)
+    sys.exit(0 if result.passed else SKIPPED)
