@@ -1,8 +1,6 @@
 add_subdirectory(sim)
 
-add_executable(metal_table test_table.c)
-target_link_libraries(metal_table PRIVATE quoin_internal quoin_cmocka)
-quoin_test(metal_table metal metal_table)
+quoin_python_test(metal_table metal "${CMAKE_CURRENT_SOURCE_DIR}/test_table.py")
 
 if(NOT TARGET quoin_metal_sim)
   quoin_skipped_test(metal_simulated metal "${QUOIN_METAL_SIM_MISSING}")
