@@ -1,4 +1,4 @@
-/* Kernels that lean on the GPU emitters' own mechanisms. */
+/* Kernels that exercise code paths that only the GPU emitters have. */
 
 /* Indices that a 32-bit check could wrap back inside. */
 kernel void far_index(global int *out, global const int *in, uint index, int form) {
@@ -24,7 +24,7 @@ kernel void shifted_vectors(global uchar *out, global const uchar *in, uint shif
 
 #ifdef cl_khr_subgroups
 /* Lanes leave a loop at different times and depths, while those that stay keep working together. */
-kernel void leavers(global uint *out) {
+kernel void early_exits(global uint *out) {
     uint id = get_global_id(0), total = 0;
     for (uint round = 0; round < 6; round++) {
         if (id % 2 == 0) {

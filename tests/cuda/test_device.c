@@ -1,4 +1,4 @@
-/* What only CUDA has: native source, a current context, and a way to lose it. Needs a GPU. */
+/* What only CUDA has: native source, a current context, and device loss. Needs a GPU. */
 #include <dlfcn.h>
 #include <stdio.h>
 

@@ -1,4 +1,4 @@
-/* The corners of the GPU emitters and of CUDA's batches. Every device must give the same. */
+/* Edge cases of the GPU emitters and of CUDA's batches. Every device must give the same results. */
 #include <stdio.h>
 
 #include "conformance/fixture.h"
@@ -51,7 +51,7 @@ static void vectors_move_at_every_alignment(void **state) {
     }
 }
 
-static void model_leavers(uint32_t *totals, uint32_t first, uint32_t end) {
+static void model_early_exits(uint32_t *totals, uint32_t first, uint32_t end) {
     bool left[32] = {0};
     for (uint32_t round = 0; round < 6; round++) {
         uint32_t evens = 0, reached = 0;
@@ -72,11 +72,11 @@ static void sub_groups_follow_the_lanes_that_stay(void **state) {
     given_features(t, QUOIN_FEATURE_SUB_GROUPS, "sub-groups");
     enum { GROUP = 40, ITEMS = 67 };
     uint32_t expected[ITEMS] = {0};
-    model_leavers(expected, 0, 32);
-    model_leavers(expected, 32, GROUP);
-    model_leavers(expected, GROUP, ITEMS);
+    model_early_exits(expected, 0, 32);
+    model_early_exits(expected, 32, GROUP);
+    model_early_exits(expected, GROUP, ITEMS);
     quoin_buffer *out = given_buffer(t, NULL, sizeof expected);
-    quoin_launch(t->stream, given_kernel(t, FILE_NAME, "leavers"),
+    quoin_launch(t->stream, given_kernel(t, FILE_NAME, "early_exits"),
                  &(quoin_launch_desc){QUOIN_ITEMS(ITEMS), .group_size = {GROUP}, QUOIN_ARGS(out)});
     expect_array(t, out, expected);
 }
@@ -110,11 +110,11 @@ static void tiles_transpose_at_any_stride(void **state) {
     }
 }
 
-enum { GANGED_HEIGHT = 3001 }; /* more work-items than any GPU holds at once */
+enum { COARSENED_HEIGHT = 3001 }; /* more work-items than any GPU holds at once */
 
 static void expect_each_work_item_once(fixture *t, int height) {
     enum { WIDTH = 165, GROUP = 32, GROUPS = 6 };
-    static int32_t values[WIDTH], expected[WIDTH * GANGED_HEIGHT];
+    static int32_t values[WIDTH], expected[WIDTH * COARSENED_HEIGHT];
     memset(expected, 0, sizeof expected);
     for (int i = 0; i < WIDTH * height; i++) {
         int x = i % WIDTH, odd = x > 40 ? x / GROUP * 100 + GROUPS : 7;
@@ -132,19 +132,19 @@ static void expect_each_work_item_once(fixture *t, int height) {
     const struct {
         int shift;
         const char *index;
-    } strays[] = {{-3, "in[-1]"}, {2, "in[166]"}};
+    } faults[] = {{-3, "in[-1]"}, {2, "in[166]"}};
     for (size_t i = 0; i < 2; i++) {
         desc.args = (quoin_arg[]){
-            QUOIN_ARG_LIST(given_buffer(t, NULL, sizeof expected), in, strays[i].shift)};
+            QUOIN_ARG_LIST(given_buffer(t, NULL, sizeof expected), in, faults[i].shift)};
         quoin_launch(t->stream, kernel, &desc);
         assert_contains(expect_failure(t, quoin_stream_sync(t->stream), QUOIN_OUT_OF_BOUNDS),
-                        strays[i].index);
+                        faults[i].index);
     }
 }
 
 static void a_short_kernel_runs_each_work_item_once(void **state) {
     expect_each_work_item_once(*state, 3);
-    expect_each_work_item_once(*state, GANGED_HEIGHT);
+    expect_each_work_item_once(*state, COARSENED_HEIGHT);
 }
 
 static void an_indirect_launch_may_overwrite_its_counts(void **state) {

@@ -34,7 +34,7 @@ static quoin_error *describe(quoin_cuda_device *device) {
         .max_bindings = QUOIN_CUDA_MAX_NATIVE_PARAMETERS,
         .max_argument_bytes = version >= 12010 ? QUOIN_CUDA_MAX_ARGUMENT_BYTES : 4096,
         .max_private_bytes = 128 << 10,
-        .batch_commands = QUOIN_CUDA_LONGEST_CHAIN,
+        .batch_commands = QUOIN_CUDA_MAX_GRAPH_NODES,
         .batch_bytes = UINT64_C(16) << 30, /* some milliseconds of work */
         .in_flight_commands = 768,         /* the driver blocks a stream that holds about 1,000 */
     };
@@ -42,7 +42,7 @@ static quoin_error *describe(quoin_cuda_device *device) {
     const struct {
         int attribute;
         uint32_t *value;
-    } questions[] = {
+    } attributes[] = {
         {QUOIN_CU_DEVICE_MAJOR, &major},
         {QUOIN_CU_DEVICE_MINOR, &minor},
         {QUOIN_CU_DEVICE_SHARED_BYTES, &shared_bytes},
@@ -57,9 +57,9 @@ static quoin_error *describe(quoin_cuda_device *device) {
     };
     cu_result result =
         device->cu->cuDeviceGetName(info->description, sizeof info->description, device->handle);
-    for (size_t i = 0; i < QUOIN_COUNT(questions) && !result; i++)
-        result = device->cu->cuDeviceGetAttribute((int *)questions[i].value, questions[i].attribute,
-                                                  device->handle);
+    for (size_t i = 0; i < QUOIN_COUNT(attributes) && !result; i++)
+        result = device->cu->cuDeviceGetAttribute((int *)attributes[i].value,
+                                                  attributes[i].attribute, device->handle);
     if (result)
         return quoin_cuda_check(result, "asking for the GPU's limits");
     if (major * 10 + minor < OLDEST_CAPABILITY)
@@ -69,7 +69,7 @@ static quoin_error *describe(quoin_cuda_device *device) {
     info->target = quoin_cuda_target(major * 10 + minor);
     info->max_local_bytes = shared_bytes;
     snprintf(info->toolchain, sizeof info->toolchain, "%s", quoin_nvrtc_toolchain());
-    device->launches_early = info->target.version >= QUOIN_ABI_CUDA_EARLY_LAUNCH;
+    device->has_dependent_launch = info->target.version >= QUOIN_ABI_CUDA_EARLY_LAUNCH;
     return NULL;
 }
 
@@ -83,12 +83,12 @@ static quoin_error *start(quoin_cuda_device *device) {
     if (result)
         return quoin_cuda_check(result, "creating a context");
     size_t free_bytes = 0, total_bytes = 0;
-    quoin_error *error = quoin_cuda_load_movers(device);
+    quoin_error *error = quoin_cuda_load_copy_fill(device);
     if (!error)
         error = quoin_cuda_check(device->cu->cuMemGetInfo(&free_bytes, &total_bytes),
                                  "asking for the GPU's memory");
     quoin_cuda_leave(device);
-    /* The driver needs some room for kernels and their private memory. */
+    /* The driver needs some memory of its own, for kernels and their private memory. */
     device->info.memory_bytes = total_bytes;
     device->info.recommended_bytes = free_bytes - free_bytes / 32;
     device->info.max_page_bytes = total_bytes - total_bytes % QUOIN_PAGE_ALIGNMENT;
@@ -98,10 +98,10 @@ static quoin_error *start(quoin_cuda_device *device) {
 static void cuda_close(void *native) {
     quoin_cuda_device *device = native;
     if (device->context && !quoin_cuda_enter(device)) {
-        if (device->anchor)
-            device->cu->cuEventDestroy(device->anchor);
-        if (device->movers)
-            device->cu->cuModuleUnload(device->movers);
+        if (device->time_base)
+            device->cu->cuEventDestroy(device->time_base);
+        if (device->copy_fill_module)
+            device->cu->cuModuleUnload(device->copy_fill_module);
         quoin_cuda_leave(device);
     }
     if (device->context)
@@ -227,8 +227,8 @@ static quoin_error *cuda_compile(void *native, const quoin_pipeline_desc *desc, 
     return quoin_nvrtc_compile(&device->info.target, desc, source, binary);
 }
 
-/* The driver tells a count only by refusing the index after the last. */
-static cu_result learn_parameters(const quoin_cuda_driver *cu, quoin_cuda_pipeline *ours) {
+/* The driver has no query for the count, so this asks for each parameter until one is refused. */
+static cu_result query_parameters(const quoin_cuda_driver *cu, quoin_cuda_pipeline *ours) {
     ours->parameter_count = -1;
     if (!cu->cuFuncGetParamInfo)
         return 0;
@@ -244,7 +244,7 @@ static cu_result learn_parameters(const quoin_cuda_driver *cu, quoin_cuda_pipeli
     }
 }
 
-static cu_result learn_occupancy(const quoin_cuda_device *device, const quoin_manifest *manifest,
+static cu_result query_occupancy(const quoin_cuda_device *device, const quoin_manifest *manifest,
                                  quoin_cuda_pipeline *ours) {
     const uint32_t *size = manifest->variant.group_size;
     int groups = 0;
@@ -278,15 +278,16 @@ static quoin_error *load_function(const quoin_cuda_device *device, const quoin_p
         result = cu->cuFuncSetAttribute(ours->function, QUOIN_CU_FUNCTION_DYNAMIC_BYTES,
                                         (int)device->info.max_local_bytes - static_bytes);
     if (!result && !manifest)
-        result = learn_parameters(cu, ours);
+        result = query_parameters(cu, ours);
     if (!result && manifest && manifest->variant.flags & QUOIN_VARIANT_INDIRECT)
-        result = learn_occupancy(device, manifest, ours);
+        result = query_occupancy(device, manifest, ours);
     pipeline->max_group_items = (uint32_t)group_items;
     pipeline->local_bytes = (uint64_t)static_bytes + (manifest ? manifest->scratch_bytes : 0);
     return quoin_cuda_check(result, "preparing a kernel");
 }
 
-/* A chain may still name the kernel, even after its node was rewritten. */
+/* Clears every queue's graphs: one may still refer to the kernel, even after its node was
+ * rewritten. */
 static void cuda_unload(void *native, quoin_pipeline *pipeline) {
     quoin_cuda_device *device = native;
     quoin_cuda_pipeline *ours = pipeline->native;
@@ -294,7 +295,7 @@ static void cuda_unload(void *native, quoin_pipeline *pipeline) {
         pthread_mutex_lock(&device->lock);
         for (quoin_cuda_queue *queue = device->queues; queue; queue = queue->next) {
             pthread_mutex_lock(&queue->lock);
-            quoin_cuda_forget_chains(queue);
+            quoin_cuda_clear_graphs(queue);
             pthread_mutex_unlock(&queue->lock);
         }
         pthread_mutex_unlock(&device->lock);

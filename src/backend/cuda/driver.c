@@ -1,3 +1,4 @@
+/* driver.c: loads NVIDIA's driver, and turns its results into errors. */
 #include "backend/cuda/driver.h"
 
 #include <dlfcn.h>
@@ -9,7 +10,7 @@ enum { OLDEST_DRIVER = 12000 };
 
 static pthread_once_t once = PTHREAD_ONCE_INIT;
 static quoin_cuda_driver loaded;
-static char absence[512]; /* why there is no driver, or "" */
+static char load_failure[512]; /* why there is no driver, or "" */
 
 bool quoin_cuda_find(void *library, const char *symbol, void *function_pointer) {
     void *address = dlsym(library, symbol);
@@ -25,7 +26,8 @@ static const char *describe(cu_result (*lookup)(cu_result, const char **), cu_re
 static void load(void) {
     void *library = dlopen("libcuda.so.1", RTLD_NOW | RTLD_LOCAL);
     if (!library) {
-        snprintf(absence, sizeof absence, "NVIDIA's driver is not installed (%s)", dlerror());
+        snprintf(load_failure, sizeof load_failure, "NVIDIA's driver is not installed (%s)",
+                 dlerror());
         return;
     }
     const char *missing = NULL;
@@ -37,7 +39,7 @@ static void load(void) {
 #undef REQUIRED
 #undef OPTIONAL
     if (missing) {
-        snprintf(absence, sizeof absence,
+        snprintf(load_failure, sizeof load_failure,
                  "NVIDIA's driver lacks %s; Quoin needs one for CUDA 12.0 or later", missing);
         return;
     }
@@ -45,18 +47,18 @@ static void load(void) {
     if (!result)
         result = loaded.cuDriverGetVersion(&loaded.version);
     if (result)
-        snprintf(absence, sizeof absence, "NVIDIA's driver did not start: %s (%s)",
+        snprintf(load_failure, sizeof load_failure, "NVIDIA's driver did not start: %s (%s)",
                  describe(loaded.cuGetErrorString, result),
                  describe(loaded.cuGetErrorName, result));
     else if (loaded.version < OLDEST_DRIVER)
-        snprintf(absence, sizeof absence, "NVIDIA's driver is for CUDA %d; Quoin needs 12 or later",
-                 loaded.version / 1000);
+        snprintf(load_failure, sizeof load_failure,
+                 "NVIDIA's driver is for CUDA %d; Quoin needs 12 or later", loaded.version / 1000);
 }
 
 quoin_error *quoin_cuda_driver_load(const quoin_cuda_driver **driver) {
     pthread_once(&once, load);
     *driver = &loaded;
-    return absence[0] ? quoin_error_create(QUOIN_NO_DEVICE, "%s", absence) : NULL;
+    return load_failure[0] ? quoin_error_create(QUOIN_NO_DEVICE, "%s", load_failure) : NULL;
 }
 
 /* After these, the driver fails every call in the process's context. */

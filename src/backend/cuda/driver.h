@@ -1,7 +1,9 @@
 /* driver.h: the part of NVIDIA's driver API that Quoin calls, declared here so that building needs
- * no SDK. tests/cuda holds these declarations against cuda.h where that is installed.
+ * no SDK. tests/cuda checks these declarations against cuda.h, if that is installed.
  *
- * Threading: the table is filled once, and never changes. The driver is never unloaded.
+ * Invariant: after a load that succeeded, only OPTIONAL functions can be NULL.
+ *
+ * Threading: any thread. The table is filled once, and the driver is never unloaded.
  */
 #ifndef QUOIN_BACKEND_CUDA_DRIVER_H
 #define QUOIN_BACKEND_CUDA_DRIVER_H
@@ -51,9 +53,9 @@ typedef struct cu_node cu_node;
     X(STREAM_INDEPENDENT,    1,     CU_STREAM_NON_BLOCKING) \
     X(EVENT_TIMED,           0,     CU_EVENT_DEFAULT) \
     X(EVENT_UNTIMED,         2,     CU_EVENT_DISABLE_TIMING) \
-    X(LAUNCH_EARLY,          6,     CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION) \
-    X(PORT_EARLY,            1,     CU_GRAPH_KERNEL_NODE_PORT_PROGRAMMATIC) \
-    X(EDGE_EARLY,            1,     CU_GRAPH_DEPENDENCY_TYPE_PROGRAMMATIC)
+    X(LAUNCH_PROGRAMMATIC,   6,     CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION) \
+    X(PORT_PROGRAMMATIC,     1,     CU_GRAPH_KERNEL_NODE_PORT_PROGRAMMATIC) \
+    X(EDGE_PROGRAMMATIC,     1,     CU_GRAPH_DEPENDENCY_TYPE_PROGRAMMATIC)
 /* clang-format on */
 
 enum {

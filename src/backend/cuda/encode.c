@@ -1,7 +1,7 @@
-/* encode.c: a batch's commands become launches and driver calls.
+/* encode.c: turns a batch's commands into launches and driver calls.
  *
- * Our own kernels gather in the queue's pending list, to be chained. Anything else goes to the
- * stream at once, after them.
+ * Launches of our own kernels collect in the queue's pending list, so that graph.c can launch them
+ * in CUDA graphs. Any other command flushes that list and goes straight to the stream.
  */
 #include <string.h>
 
@@ -13,9 +13,10 @@ static quoin_error *flush(quoin_cuda_queue *queue) {
     return quoin_cuda_check(quoin_cuda_launch_pending(queue), "launching a kernel");
 }
 
-/* The list always has room for one launch: this takes that one in, and makes room again. */
-static quoin_error *commit(quoin_cuda_queue *queue) {
-    return ++queue->pending_count == QUOIN_CUDA_LONGEST_CHAIN ? flush(queue) : NULL;
+/* Appends the launch that next_launch returned. Flushes a full list, so that next_launch always has
+ * a free slot. */
+static quoin_error *append_launch(quoin_cuda_queue *queue) {
+    return ++queue->pending_count == QUOIN_CUDA_MAX_GRAPH_NODES ? flush(queue) : NULL;
 }
 
 static quoin_cuda_launch *next_launch(quoin_cuda_queue *queue) {
@@ -25,8 +26,8 @@ static quoin_cuda_launch *next_launch(quoin_cuda_queue *queue) {
 static quoin_error *encode_copy(quoin_cuda_queue *queue, quoin_region to, quoin_region from) {
     cu_address target = quoin_cuda_address(to), source = quoin_cuda_address(from);
     if (to.size <= SMALL_COPY_BYTES || (to.page->host && from.page->host)) {
-        quoin_cuda_plan_copy(queue->device, target, source, to.size, next_launch(queue));
-        return commit(queue);
+        quoin_cuda_prepare_copy(queue->device, target, source, to.size, next_launch(queue));
+        return append_launch(queue);
     }
     quoin_error *error = flush(queue);
     if (error)
@@ -40,9 +41,9 @@ static quoin_error *encode_fill(quoin_cuda_queue *queue, quoin_region to, const 
     cu_address target = quoin_cuda_address(to);
     bool is_one_byte = memcmp(pattern, pattern + 1, pattern_size - 1) == 0;
     if (!is_one_byte || to.size < LARGE_FILL_BYTES || to.page->host) {
-        quoin_cuda_plan_fill(queue->device, target, to.size, pattern, pattern_size,
-                             next_launch(queue));
-        return commit(queue);
+        quoin_cuda_prepare_fill(queue->device, target, to.size, pattern, pattern_size,
+                                next_launch(queue));
+        return append_launch(queue);
     }
     quoin_error *error = flush(queue);
     if (error)
@@ -54,14 +55,14 @@ static quoin_error *encode_fill(quoin_cuda_queue *queue, quoin_region to, const 
 
 /* ---- Emitted kernels ---- */
 
-/* A grid that the GPU holds all at once ends soonest with a thread for each work-item. */
-static bool gains_by_ganging(const quoin_cuda_device *device, const quoin_dispatch *dispatch) {
-    enum { MOST_RESIDENT_THREADS = 2048 };
+/* A grid that fits on the GPU all at once is fastest with a thread for each work-item. */
+static bool gains_by_coarsening(const quoin_cuda_device *device, const quoin_dispatch *dispatch) {
+    enum { MAX_RESIDENT_THREADS = 2048 };
     double items = 1;
     for (int axis = 0; axis < 3; axis++)
         items *= (double)dispatch->groups[axis] * dispatch->group_size[axis];
     return dispatch->pipeline->manifest->flags & QUOIN_MANIFEST_GANGED &&
-           items > (double)device->info.compute_units * MOST_RESIDENT_THREADS;
+           items > (double)device->info.compute_units * MAX_RESIDENT_THREADS;
 }
 
 static quoin_error *add_dispatch(quoin_cuda_queue *queue, const quoin_dispatch *dispatch,
@@ -76,12 +77,12 @@ static quoin_error *add_dispatch(quoin_cuda_queue *queue, const quoin_dispatch *
     launch->shared_bytes =
         (uint32_t)dispatch->pipeline->manifest->scratch_bytes + dispatch->local_bytes;
     launch->parameter = arguments;
-    if (gains_by_ganging(queue->device, dispatch))
+    if (gains_by_coarsening(queue->device, dispatch))
         launch->groups[0] = (launch->groups[0] - 1) / QUOIN_ABI_CUDA_GANG + 1;
-    return commit(queue);
+    return append_launch(queue);
 }
 
-static bool reaches_its_counts(const quoin_dispatch *dispatch) {
+static bool binds_its_counts(const quoin_dispatch *dispatch) {
     const quoin_region *counts = &dispatch->indirect;
     for (uint32_t i = 0; counts->page && i < dispatch->binding_count; i++) {
         const quoin_region *buffer = &dispatch->bindings[i];
@@ -102,9 +103,9 @@ static quoin_error *add_with_copied_counts(quoin_cuda_queue *queue,
         return quoin_cuda_check(result, "copying an indirect launch's counts");
     memcpy(arguments, dispatch->arguments, dispatch->argument_bytes);
     memcpy(arguments + offsetof(quoin_abi_header, indirect), &queue->counts, sizeof queue->counts);
-    quoin_cuda_plan_copy(queue->device, queue->counts, quoin_cuda_address(dispatch->indirect),
-                         3 * sizeof(uint32_t), next_launch(queue));
-    quoin_error *error = commit(queue);
+    quoin_cuda_prepare_copy(queue->device, queue->counts, quoin_cuda_address(dispatch->indirect),
+                            3 * sizeof(uint32_t), next_launch(queue));
+    quoin_error *error = append_launch(queue);
     if (!error)
         error = add_dispatch(queue, dispatch, arguments);
     return error ? error : flush(queue);
@@ -112,7 +113,7 @@ static quoin_error *add_with_copied_counts(quoin_cuda_queue *queue,
 
 /* ---- Native kernels ---- */
 
-/* The driver would read as many arguments as the kernel has, whatever it was given. */
+/* The driver reads as many arguments as the kernel declares, however many it was given. */
 quoin_error *quoin_cuda_check_native(void *device, const quoin_dispatch *dispatch) {
     (void)device;
     const quoin_cuda_pipeline *pipeline = dispatch->pipeline->native;
@@ -135,8 +136,8 @@ quoin_error *quoin_cuda_check_native(void *device, const quoin_dispatch *dispatc
     return NULL;
 }
 
-/* A native kernel cannot loop over its groups, so the host waits for its counts. A grid that is
- * too large comes back empty. */
+/* A native kernel cannot loop over its groups, so the host waits for the stream and reads the
+ * counts. A count that passes the device's limit records a fault and becomes 0. */
 static quoin_error *read_counts(quoin_cuda_queue *queue, const quoin_dispatch *dispatch,
                                 uint32_t groups[3]) {
     const quoin_cuda_device *device = queue->device;
@@ -183,8 +184,8 @@ static quoin_error *encode_command(quoin_cuda_queue *queue, const quoin_command 
     const quoin_dispatch *dispatch = &command->dispatch;
     if (!dispatch->pipeline->manifest)
         return launch_native(queue, dispatch);
-    return reaches_its_counts(dispatch) ? add_with_copied_counts(queue, dispatch)
-                                        : add_dispatch(queue, dispatch, dispatch->arguments);
+    return binds_its_counts(dispatch) ? add_with_copied_counts(queue, dispatch)
+                                      : add_dispatch(queue, dispatch, dispatch->arguments);
 }
 
 quoin_error *quoin_cuda_encode(quoin_cuda_queue *queue, const quoin_batch *batch) {

@@ -12,7 +12,7 @@
 
 enum { OLDEST_MAJOR = 12, PATH_BYTES = 1024, NVRTC_OUT_OF_MEMORY = 1 };
 
-/* The IR rounds each operation by itself. */
+/* The IR rounds after every operation, so precise code must not contract a multiply and an add. */
 #define PRECISE_OPTIONS "--fmad=false", "--prec-div=true", "--prec-sqrt=true", "--ftz=false"
 #define RELAXED_OPTIONS "--fmad=true", "--prec-div=false", "--prec-sqrt=false", "--ftz=true"
 
@@ -43,16 +43,16 @@ static struct {
 #undef X
 } nvrtc;
 
-static bool adopt(const char *path) {
+static bool load_library(const char *path) {
     void *library = dlopen(path, RTLD_NOW | RTLD_LOCAL);
     if (!library)
         return false;
-    bool is_whole = true;
-#define X(type, name, parameters) is_whole &= quoin_cuda_find(library, #name, &nvrtc.name);
+    bool has_all_functions = true;
+#define X(type, name, parameters) has_all_functions &= quoin_cuda_find(library, #name, &nvrtc.name);
     NVRTC_FUNCTIONS(X)
 #undef X
     int major, minor;
-    if (!is_whole || nvrtc.nvrtcVersion(&major, &minor) != 0) {
+    if (!has_all_functions || nvrtc.nvrtcVersion(&major, &minor) != 0) {
         dlclose(library);
         return false;
     }
@@ -73,13 +73,13 @@ static bool search(int major) {
     const char *const folders[] = {"lib64", "lib"};
     char path[PATH_BYTES];
     snprintf(path, sizeof path, "libnvrtc.so.%d", major);
-    if (adopt(path))
+    if (load_library(path))
         return true;
     for (size_t home = 0; home < QUOIN_COUNT(homes); home++) {
         for (size_t i = 0; homes[home] && homes[home][0] == '/' && i < QUOIN_COUNT(folders); i++) {
             int size =
                 snprintf(path, sizeof path, "%s/%s/libnvrtc.so.%d", homes[home], folders[i], major);
-            if ((size_t)size < sizeof path && adopt(path))
+            if ((size_t)size < sizeof path && load_library(path))
                 return true;
         }
     }

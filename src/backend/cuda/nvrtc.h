@@ -1,6 +1,8 @@
 /* nvrtc.h: CUDA C++ to a cubin, through NVIDIA's run-time compiler. Needs no GPU and no driver.
  *
- * Threading: any thread. The first call to quoin_nvrtc_load picks the library for the process.
+ * Invariant: the first quoin_nvrtc_load that succeeds picks the library for the whole process.
+ *
+ * Threading: any thread.
  */
 #ifndef QUOIN_BACKEND_CUDA_NVRTC_H
 #define QUOIN_BACKEND_CUDA_NVRTC_H
