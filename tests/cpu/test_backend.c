@@ -25,13 +25,13 @@ static void count_parts(const void *context, uint64_t first, uint64_t end, void 
 static void *run_jobs(void *pool) {
     quoin_cpu_runner *runner = quoin_cpu_runner_create(pool);
     tally *parts = malloc(sizeof *parts);
-    quoin_cpu_pace pace = 0;
+    quoin_cpu_part_time part_time = 0;
     uint64_t seed = (uintptr_t)runner;
     bool right = true;
     for (int i = 0; i < 300; i++) {
         memset(parts, 0, sizeof *parts);
         quoin_cpu_job job = {count_parts, parts, 1 + next_random(&seed) % (i % 3 ? 9 : MAX_PARTS),
-                             SCRATCH_BYTES, i % 2 ? &pace : NULL};
+                             SCRATCH_BYTES, i % 2 ? &part_time : NULL};
         right &= quoin_cpu_run(runner, &job) && !parts->bad_scratch;
         for (uint64_t part = 0; part < MAX_PARTS; part++)
             right &= parts->runs[part] == (part < job.part_count);
@@ -58,7 +58,7 @@ static void each_part_runs_once_when_runners_share_a_pool(void **state) {
     }
 }
 
-static void meet(const void *context, uint64_t first, uint64_t end, void *scratch) {
+static void rendezvous(const void *context, uint64_t first, uint64_t end, void *scratch) {
     (void)scratch;
     atomic_uint *absent = (atomic_uint *)context;
     *absent -= (unsigned)(end - first);
@@ -69,7 +69,7 @@ static void meet(const void *context, uint64_t first, uint64_t end, void *scratc
         *absent += 1000;
 }
 
-static void sleeping_helpers_wake_and_run_at_once(void **state) {
+static void sleeping_workers_wake_and_run_in_parallel(void **state) {
     (void)state;
     quoin_cpu_pool *pool;
     expect_success(quoin_cpu_pool_create(4, &pool));
@@ -77,7 +77,7 @@ static void sleeping_helpers_wake_and_run_at_once(void **state) {
     for (unsigned parts = 2; parts <= 4; parts++) {
         nanosleep(&(struct timespec){.tv_nsec = 5000000}, NULL);
         atomic_uint absent = parts;
-        assert_true(quoin_cpu_run(runner, &(quoin_cpu_job){meet, &absent, parts, 0, NULL}));
+        assert_true(quoin_cpu_run(runner, &(quoin_cpu_job){rendezvous, &absent, parts, 0, NULL}));
         assert_int_equal(absent, 0);
     }
     quoin_cpu_runner_destroy(runner);
@@ -150,7 +150,7 @@ static void long_fills_and_copies_are_exact(void **state) {
 int main(int argc, char **argv) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(each_part_runs_once_when_runners_share_a_pool),
-        cmocka_unit_test(sleeping_helpers_wake_and_run_at_once),
+        cmocka_unit_test(sleeping_workers_wake_and_run_in_parallel),
         device_test(kernels_round_to_nearest_whatever_the_caller_does),
         device_test(a_bad_setting_is_named),
         device_test(long_fills_and_copies_are_exact),

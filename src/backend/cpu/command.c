@@ -18,7 +18,7 @@ static bool run_groups(quoin_cpu_runner *runner, const quoin_dispatch *dispatch,
         .context = arguments,
         .part_count = (uint64_t)groups[0] * groups[1] * groups[2],
         .scratch_bytes = dispatch->pipeline->manifest->scratch_bytes + dispatch->local_bytes,
-        .pace = &pipeline->pace,
+        .part_time = &pipeline->part_time,
     };
     return !job.part_count || quoin_cpu_run(runner, &job);
 }
@@ -65,7 +65,8 @@ static void fill_parts(const void *context, uint64_t first, uint64_t end, void *
         memset(to, pattern[0], size);
         return;
     }
-    /* What is written so far doubles until it is a seed that stays in the nearest cache. */
+    /* Copy from the start of the destination, doubling the length of each copy until it reaches
+     * SEED_BYTES, which still fits the L1 cache. */
     memcpy(to, pattern, seed);
     for (size_t done = seed; done < size;) {
         size_t step = QUOIN_MIN(seed, size - done);

@@ -1,7 +1,11 @@
 /* cpu.h: the parts of the CPU back end.
  *
- * Each queue has a thread that runs its batches, and all queues share a pool of helpers for
- * commands that are worth splitting. Threading and lifetimes are those of backend.h.
+ * Each queue has a thread that runs its batches. All queues share one pool of worker threads, for
+ * commands that are long enough to split.
+ *
+ * Invariant: a page's device address is its host address.
+ *
+ * Threading and lifetimes are those of backend.h.
  */
 #ifndef QUOIN_BACKEND_CPU_CPU_H
 #define QUOIN_BACKEND_CPU_CPU_H
@@ -13,14 +17,14 @@ typedef struct quoin_cpu_device {
     quoin_cpu_pool *pool;
     quoin_isa isa;
     char *compiler;           /* its path; NULL if there is none */
-    quoin_error *no_compiler; /* and then why */
+    quoin_error *no_compiler; /* why there is none */
 } quoin_cpu_device;
 
 typedef struct quoin_cpu_pipeline {
     void *library;
     quoin_abi_cpu_entry *entry;
     uint64_t stack_bytes;
-    quoin_cpu_pace pace;
+    quoin_cpu_part_time part_time;
 } quoin_cpu_pipeline;
 
 enum { QUOIN_CPU_MAX_GROUP_ITEMS = 1024, QUOIN_CPU_MAX_ARGUMENT_BYTES = 32 << 10 };
@@ -30,12 +34,13 @@ static const uint32_t quoin_cpu_max_groups[3] = {INT32_MAX, UINT16_MAX, UINT16_M
 
 /* ---- host.c ---- */
 
-/* Fills in all but the toolchain and the compiler. Fails for a bad setting in the environment. */
+/* Fills in all of the info but its toolchain and compiler. Fails for a bad setting in the
+ * environment. */
 QUOIN_MUST_USE quoin_error *quoin_cpu_describe(quoin_backend_info *info);
 
 /* ---- toolchain.c ---- */
 
-/* The name may be NULL. A missing compiler is no failure until something has to be compiled. */
+/* The name may be NULL. A missing compiler becomes an error only when a kernel must be compiled. */
 QUOIN_MUST_USE quoin_error *quoin_cpu_find_compiler(quoin_cpu_device *device, const char *name,
                                                     quoin_backend_info *info);
 quoin_error *quoin_cpu_compile(void *native, const quoin_pipeline_desc *desc, const char *source,

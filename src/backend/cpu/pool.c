@@ -1,3 +1,11 @@
+/* pool.c: a thread pool with work stealing.
+ *
+ * A runner splits its job's parts into one range for each thread, publishes the job, and starts on
+ * the first range. Workers join published jobs, oldest first. Each thread takes chunks from its own
+ * range, whose data its cache may still hold from the last job, and then steals from the other
+ * ranges. When no part is left, the runner unpublishes the job and waits for the workers that
+ * joined it. A job that is expected to end before a worker could help is never published.
+ */
 #include "backend/cpu/pool.h"
 
 #include <sched.h>
@@ -9,8 +17,8 @@ enum {
     CACHE_LINE_BYTES = 128,
     SPIN_NS = 60000,
     TURNS_PER_YIELD = 16,
-    WORTH_SHARING_NS = 4000, /* a shorter job ends before a helper is of use */
-    SMALLEST_SHARE = 64      /* a thread takes its range in at most this many pieces */
+    WORTH_SHARING_NS = 4000,  /* a shorter job ends before a worker can help */
+    MAX_CHUNKS_PER_RANGE = 64 /* sets the smallest chunk */
 };
 
 typedef struct scratch {
@@ -18,7 +26,7 @@ typedef struct scratch {
     size_t size;
 } scratch;
 
-/* A thread works through its own range, which its cache may still hold, and then the others'. */
+/* The parts [next, end) are not yet taken. Padded against false sharing. */
 typedef struct range {
     _Atomic uint64_t next;
     uint64_t end;
@@ -28,28 +36,28 @@ typedef struct range {
 struct quoin_cpu_runner {
     quoin_cpu_pool *pool;
     scratch scratch;
-    quoin_cpu_runner *next; /* among those that offer a job */
+    quoin_cpu_runner *next; /* in the pool's list of published jobs */
     const quoin_cpu_job *job;
-    uint64_t offer, min_piece;
-    atomic_uint helper_count;
+    uint64_t job_number, min_chunk;
+    atomic_uint worker_count;
     range ranges[];
 };
 
-typedef struct helper {
+typedef struct worker {
     quoin_cpu_pool *pool;
     pthread_t thread;
     scratch scratch;
-} helper;
+} worker;
 
 struct quoin_cpu_pool {
     pthread_mutex_t mutex;
-    pthread_cond_t offered, helped;
-    quoin_cpu_runner *offers; /* oldest first */
-    _Atomic uint64_t offer_count;
+    pthread_cond_t job_published, worker_left;
+    quoin_cpu_runner *published; /* oldest first */
+    _Atomic uint64_t published_count;
     uint32_t thread_count, started_count, sleeping_count;
-    atomic_uint waiting_count; /* runners asleep on helped */
+    atomic_uint waiting_count; /* runners asleep on worker_left */
     bool stopping;
-    helper helpers[];
+    worker workers[];
 };
 
 bool quoin_cpu_spin_again(quoin_cpu_spin *spin) {
@@ -112,8 +120,9 @@ static void *scratch_reserve(scratch *space, size_t size) {
     return (void *)quoin_align_up((uintptr_t)space->block, QUOIN_ABI_LOCAL_ALIGNMENT);
 }
 
-/* Pieces shrink as a range runs out, so that the threads end together. Returns the parts run. */
-static uint64_t work(quoin_cpu_runner *runner, uint32_t own_range, void *space) {
+/* Returns how many parts this thread ran. Chunks shrink as a range runs out, so that the threads
+ * finish together. */
+static uint64_t run_parts(quoin_cpu_runner *runner, uint32_t own_range, void *space) {
     const quoin_cpu_job *job = runner->job;
     uint32_t count = runner->pool->thread_count;
     uint64_t done = 0;
@@ -122,36 +131,37 @@ static uint64_t work(quoin_cpu_runner *runner, uint32_t own_range, void *space) 
         uint64_t first = atomic_load_explicit(&parts->next, memory_order_relaxed);
         while (first < parts->end) {
             uint64_t left = parts->end - first;
-            uint64_t piece = QUOIN_MIN(QUOIN_MAX(left / 4, runner->min_piece), left);
-            if (!atomic_compare_exchange_weak(&parts->next, &first, first + piece))
+            uint64_t chunk = QUOIN_MIN(QUOIN_MAX(left / 4, runner->min_chunk), left);
+            if (!atomic_compare_exchange_weak(&parts->next, &first, first + chunk))
                 continue;
-            job->run(job->context, first, first + piece, space);
-            done += piece;
-            first += piece;
+            job->run(job->context, first, first + chunk, space);
+            done += chunk;
+            first += chunk;
         }
     }
     return done;
 }
 
-/* The first job offered since the one that was last seen. Sleeps until there is one. */
+/* Joins the oldest job whose number is above *seen, and sleeps until there is one. Returns NULL
+ * when the pool is stopping. */
 static quoin_cpu_runner *join_next_job(quoin_cpu_pool *pool, uint64_t *seen) {
     for (;;) {
         quoin_cpu_spin spin = {0};
-        while (atomic_load_explicit(&pool->offer_count, memory_order_relaxed) == *seen &&
+        while (atomic_load_explicit(&pool->published_count, memory_order_relaxed) == *seen &&
                quoin_cpu_spin_again(&spin)) {
         }
         pthread_mutex_lock(&pool->mutex);
-        while (pool->offer_count == *seen && !pool->stopping) {
+        while (pool->published_count == *seen && !pool->stopping) {
             pool->sleeping_count++;
-            pthread_cond_wait(&pool->offered, &pool->mutex);
+            pthread_cond_wait(&pool->job_published, &pool->mutex);
             pool->sleeping_count--;
         }
-        quoin_cpu_runner *runner = pool->offers;
-        while (runner && runner->offer <= *seen)
+        quoin_cpu_runner *runner = pool->published;
+        while (runner && runner->job_number <= *seen)
             runner = runner->next;
-        *seen = runner ? runner->offer : pool->offer_count;
+        *seen = runner ? runner->job_number : pool->published_count;
         if (runner)
-            runner->helper_count++;
+            runner->worker_count++;
         bool stopping = pool->stopping;
         pthread_mutex_unlock(&pool->mutex);
         if (runner || stopping)
@@ -159,25 +169,25 @@ static quoin_cpu_runner *join_next_job(quoin_cpu_pool *pool, uint64_t *seen) {
     }
 }
 
-static void *helper_main(void *argument) {
-    helper *self = argument;
+static void *worker_main(void *argument) {
+    worker *self = argument;
     quoin_cpu_pool *pool = self->pool;
     quoin_cpu_float_mode_reset();
     uint64_t seen = 0;
     for (quoin_cpu_runner *runner; (runner = join_next_job(pool, &seen));) {
         void *space = scratch_reserve(&self->scratch, runner->job->scratch_bytes);
         if (space)
-            work(runner, (uint32_t)(self - pool->helpers) + 1, space);
-        if (--runner->helper_count == 0 && pool->waiting_count) {
+            run_parts(runner, (uint32_t)(self - pool->workers) + 1, space);
+        if (--runner->worker_count == 0 && pool->waiting_count) {
             pthread_mutex_lock(&pool->mutex);
-            pthread_cond_broadcast(&pool->helped);
+            pthread_cond_broadcast(&pool->worker_left);
             pthread_mutex_unlock(&pool->mutex);
         }
     }
     return NULL;
 }
 
-static void offer(quoin_cpu_runner *runner, const quoin_cpu_job *job, uint64_t first) {
+static void publish(quoin_cpu_runner *runner, const quoin_cpu_job *job, uint64_t first) {
     quoin_cpu_pool *pool = runner->pool;
     uint64_t count = job->part_count - first;
     uint64_t share = count / pool->thread_count, extra = count % pool->thread_count;
@@ -187,54 +197,54 @@ static void offer(quoin_cpu_runner *runner, const quoin_cpu_job *job, uint64_t f
         runner->ranges[i].end = first;
     }
     runner->job = job;
-    runner->min_piece = share / SMALLEST_SHARE + 1;
+    runner->min_chunk = share / MAX_CHUNKS_PER_RANGE + 1;
     runner->next = NULL;
 
     pthread_mutex_lock(&pool->mutex);
-    quoin_cpu_runner **link = &pool->offers;
+    quoin_cpu_runner **link = &pool->published;
     while (*link)
         link = &(*link)->next;
     *link = runner;
-    runner->offer = ++pool->offer_count;
+    runner->job_number = ++pool->published_count;
     uint32_t sleeping_count = pool->sleeping_count;
     pthread_mutex_unlock(&pool->mutex);
 
     if (count > sleeping_count && sleeping_count)
-        pthread_cond_broadcast(&pool->offered);
+        pthread_cond_broadcast(&pool->job_published);
     else if (sleeping_count)
         for (uint64_t i = 1; i < count; i++)
-            pthread_cond_signal(&pool->offered);
+            pthread_cond_signal(&pool->job_published);
 }
 
-static void withdraw(quoin_cpu_runner *runner) {
+static void unpublish(quoin_cpu_runner *runner) {
     quoin_cpu_pool *pool = runner->pool;
     pthread_mutex_lock(&pool->mutex);
-    quoin_cpu_runner **link = &pool->offers;
+    quoin_cpu_runner **link = &pool->published;
     while (*link != runner)
         link = &(*link)->next;
     *link = runner->next;
     pthread_mutex_unlock(&pool->mutex);
 
     quoin_cpu_spin spin = {0};
-    while (runner->helper_count && quoin_cpu_spin_again(&spin)) {
+    while (runner->worker_count && quoin_cpu_spin_again(&spin)) {
     }
-    if (!runner->helper_count)
+    if (!runner->worker_count)
         return;
     pthread_mutex_lock(&pool->mutex);
     pool->waiting_count++;
-    while (runner->helper_count)
-        pthread_cond_wait(&pool->helped, &pool->mutex);
+    while (runner->worker_count)
+        pthread_cond_wait(&pool->worker_left, &pool->mutex);
     pool->waiting_count--;
     pthread_mutex_unlock(&pool->mutex);
 }
 
-static float note_pace(const quoin_cpu_job *job, uint64_t start_ns, uint64_t part_count) {
+static float record_part_time(const quoin_cpu_job *job, uint64_t start_ns, uint64_t part_count) {
     float part_ns = (float)(quoin_now_ns() - start_ns + 1) / (float)part_count;
-    atomic_store_explicit(job->pace, part_ns, memory_order_relaxed);
+    atomic_store_explicit(job->part_time, part_ns, memory_order_relaxed);
     return part_ns;
 }
 
-static bool is_brief(float part_ns, uint64_t part_count) {
+static bool is_short(float part_ns, uint64_t part_count) {
     return part_ns > 0 && part_ns * (float)part_count < WORTH_SHARING_NS;
 }
 
@@ -244,25 +254,26 @@ bool quoin_cpu_run(quoin_cpu_runner *runner, const quoin_cpu_job *job) {
         return false;
     uint64_t first = 0, count = job->part_count;
 
-    /* A job that was brief last time may have new arguments, so its first quarter is timed. */
+    /* A job that was short last time may have new arguments. So time its first quarter, and decide
+     * from that whether to share the rest. */
     bool alone = count == 1 || runner->pool->thread_count == 1;
-    if (!alone && job->pace &&
-        is_brief(atomic_load_explicit(job->pace, memory_order_relaxed), count)) {
+    if (!alone && job->part_time &&
+        is_short(atomic_load_explicit(job->part_time, memory_order_relaxed), count)) {
         first = (count + 3) / 4;
         uint64_t start_ns = quoin_now_ns();
         job->run(job->context, 0, first, space);
-        alone = is_brief(note_pace(job, start_ns, first), count - first);
+        alone = is_short(record_part_time(job, start_ns, first), count - first);
     }
     if (alone) {
         job->run(job->context, first, count, space);
         return true;
     }
 
-    offer(runner, job, first);
-    uint64_t start_ns = quoin_now_ns(), done = work(runner, 0, space);
-    if (job->pace && done)
-        note_pace(job, start_ns, done);
-    withdraw(runner);
+    publish(runner, job, first);
+    uint64_t start_ns = quoin_now_ns(), done = run_parts(runner, 0, space);
+    if (job->part_time && done)
+        record_part_time(job, start_ns, done);
+    unpublish(runner);
     return true;
 }
 
@@ -281,18 +292,18 @@ void quoin_cpu_runner_destroy(quoin_cpu_runner *runner) {
 }
 
 quoin_error *quoin_cpu_pool_create(uint32_t thread_count, quoin_cpu_pool **result) {
-    quoin_cpu_pool *pool = quoin_alloc_zeroed(1, sizeof *pool + thread_count * sizeof(helper));
+    quoin_cpu_pool *pool = quoin_alloc_zeroed(1, sizeof *pool + thread_count * sizeof(worker));
     if (!pool)
         return quoin_error_no_memory();
     pthread_mutex_init(&pool->mutex, NULL);
-    quoin_condition_init(&pool->offered);
-    quoin_condition_init(&pool->helped);
+    quoin_condition_init(&pool->job_published);
+    quoin_condition_init(&pool->worker_left);
     pool->thread_count = thread_count;
     for (; pool->started_count + 1 < thread_count; pool->started_count++) {
-        helper *next = &pool->helpers[pool->started_count];
+        worker *next = &pool->workers[pool->started_count];
         next->pool = pool;
         quoin_error *error =
-            quoin_thread_start(&next->thread, QUOIN_CPU_STACK_BYTES, helper_main, next);
+            quoin_thread_start(&next->thread, QUOIN_CPU_STACK_BYTES, worker_main, next);
         if (error) {
             quoin_cpu_pool_destroy(pool);
             return error;
@@ -307,14 +318,14 @@ void quoin_cpu_pool_destroy(quoin_cpu_pool *pool) {
         return;
     pthread_mutex_lock(&pool->mutex);
     pool->stopping = true;
-    pthread_cond_broadcast(&pool->offered);
+    pthread_cond_broadcast(&pool->job_published);
     pthread_mutex_unlock(&pool->mutex);
     for (uint32_t i = 0; i < pool->started_count; i++) {
-        pthread_join(pool->helpers[i].thread, NULL);
-        quoin_free(pool->helpers[i].scratch.block);
+        pthread_join(pool->workers[i].thread, NULL);
+        quoin_free(pool->workers[i].scratch.block);
     }
-    pthread_cond_destroy(&pool->offered);
-    pthread_cond_destroy(&pool->helped);
+    pthread_cond_destroy(&pool->job_published);
+    pthread_cond_destroy(&pool->worker_left);
     pthread_mutex_destroy(&pool->mutex);
     quoin_free(pool);
 }

@@ -1,9 +1,10 @@
-/* pool.h: runs the parts of a job on the calling thread and on helper threads.
+/* pool.h: a parallel for. Runs the parts of a job on the calling thread and on worker threads.
  *
- * Invariant: each part runs exactly once, and a job needs no helper in order to finish. Helpers
+ * Invariant: each part runs exactly once, and a job finishes even if no worker joins it. Workers
  * sleep shortly after the last job.
  *
- * Threading: a runner belongs to one thread at a time. Any number of runners share a pool.
+ * Threading: a runner holds the state of one caller's job, and belongs to one thread at a time. Any
+ * number of runners share a pool.
  */
 #ifndef QUOIN_BACKEND_CPU_POOL_H
 #define QUOIN_BACKEND_CPU_POOL_H
@@ -18,17 +19,18 @@ typedef struct quoin_cpu_pool quoin_cpu_pool;
 typedef struct quoin_cpu_runner quoin_cpu_runner;
 
 /* Nanoseconds that a part took when a job of the same kind last ran; 0 before the first. */
-typedef _Atomic float quoin_cpu_pace;
+typedef _Atomic float quoin_cpu_part_time;
 
 typedef struct quoin_cpu_job {
     void (*run)(const void *context, uint64_t first, uint64_t end, void *scratch);
     const void *context;
     uint64_t part_count;
     size_t scratch_bytes;
-    quoin_cpu_pace *pace; /* NULL: any two parts are worth sharing */
+    quoin_cpu_part_time *part_time; /* updated by the run; NULL: always share the job */
 } quoin_cpu_job;
 
-/* The count includes the thread that brings a job. */
+/* The count includes the thread that calls quoin_cpu_run. Destroy a pool only when no job is
+ * running. */
 QUOIN_MUST_USE quoin_error *quoin_cpu_pool_create(uint32_t thread_count, quoin_cpu_pool **result);
 void quoin_cpu_pool_destroy(quoin_cpu_pool *pool);
 
@@ -39,8 +41,8 @@ void quoin_cpu_runner_destroy(quoin_cpu_runner *runner);
 /* Returns when every part has run; false, with nothing run, if there is no memory for scratch. */
 bool quoin_cpu_run(quoin_cpu_runner *runner, const quoin_cpu_job *job);
 
-/* Paces a busy wait, and gives the processor to threads that have work. A zeroed one is ready.
- * False when the caller should go to sleep instead. */
+/* One step of a spin wait, which now and then yields the processor. Returns false once the caller
+ * should sleep instead. Start with a zeroed state. */
 typedef struct quoin_cpu_spin {
     uint32_t turns;
     uint64_t deadline_ns;

@@ -1,4 +1,9 @@
-/* queue.c: runs a queue's batches in order, on its own thread or on one that waits for them. */
+/* queue.c: runs a queue's batches in order.
+ *
+ * Submitted batches wait in a list, and one thread at a time runs the first of them. That is
+ * usually the queue's own thread. An urgent waiter with no deadline runs batches itself when it
+ * can, which saves the time that the queue's thread needs to wake up.
+ */
 #include "backend/cpu/cpu.h"
 #include "base/alloc.h"
 
@@ -19,7 +24,8 @@ typedef struct cpu_queue {
     _Atomic uint64_t submitted, completed;
     bool running, stopping;
     timing *timings, **timings_end, *spare_timings;
-    /* Serials that ran out of host memory and are not collected. A range needs no allocation. */
+    /* The uncollected serials that ran out of host memory. Kept as a range, so that recording one
+     * needs no allocation; any batch between the two fails too. */
     uint64_t first_failed, last_failed;
 } cpu_queue;
 
@@ -35,7 +41,7 @@ static void record_timing(cpu_queue *queue, timing times) {
     queue->timings_end = &record->next;
 }
 
-/* Called with the mutex, which it drops meanwhile. */
+/* Call with the mutex held. Drops it while the batch runs. */
 static void run_first_batch(cpu_queue *queue) {
     quoin_batch *batch = queue->first;
     queue->first = batch->native;
@@ -116,7 +122,7 @@ static bool waiter_can_run(const quoin_batch *batch) {
     return true;
 }
 
-/* Saves the time that the queue's thread needs to wake up. */
+/* Runs batches on the waiter's thread, up to the serial, and leaves the rest to the queue's. */
 static void run_for_waiter(cpu_queue *queue, uint64_t serial) {
     pthread_mutex_lock(&queue->mutex);
     while (queue->completed < serial && !queue->running && waiter_can_run(queue->first)) {

@@ -75,8 +75,9 @@ static const char *const x86_flags[MAX_ISA_FLAGS] = {
 #endif
 };
 static const char *const portable_flags[] = {"-lm", NULL};
-/* Builtins are no stable interface, and optimisers have bugs: a second attempt avoids both. */
-static const char *const cautious_flags[] = {"-DGENERIC", "-O1", "-lm", NULL};
+/* For a second attempt after a failed compile. It avoids the compiler's builtins, which change
+ * between versions, and most of its optimiser, which may have bugs. */
+static const char *const fallback_flags[] = {"-DGENERIC", "-O1", "-lm", NULL};
 
 /* ---- Finding the compiler ---- */
 
@@ -140,18 +141,18 @@ typedef struct workspace {
 
 typedef quoin_error *workspace_task(const workspace *space, void *context);
 
-/* A place that is full, read-only or mounted noexec gives QUOIN_IO_FAILED, and the next is tried.
- */
+/* Runs the task in a new temporary folder. A location that is full, read-only or mounted noexec
+ * gives QUOIN_IO_FAILED, and the next one is tried. */
 static quoin_error *in_workspace(workspace_task *task, void *context) {
-    static atomic_uint count; /* the loader takes two libraries with one path for the same */
-    const char *const places[] = {quoin_getenv("TMPDIR"), "/tmp", "/var/tmp", "/dev/shm"};
+    static atomic_uint count; /* dlopen treats two libraries with the same path as one */
+    const char *const locations[] = {quoin_getenv("TMPDIR"), "/tmp", "/var/tmp", "/dev/shm"};
     quoin_error *first = NULL;
-    for (size_t i = 0; i < QUOIN_COUNT(places); i++) {
-        if (!places[i] || places[i][0] != '/')
+    for (size_t i = 0; i < QUOIN_COUNT(locations); i++) {
+        if (!locations[i] || locations[i][0] != '/')
             continue;
         workspace space;
         quoin_error *error;
-        snprintf(space.folder, sizeof space.folder, "%s/quoin-XXXXXX", places[i]);
+        snprintf(space.folder, sizeof space.folder, "%s/quoin-XXXXXX", locations[i]);
         if (mkdtemp(space.folder)) {
             snprintf(space.source, sizeof space.source, "%s/kernel.c", space.folder);
             snprintf(space.object, sizeof space.object, "%s/kernel%u.so", space.folder, count++);
@@ -163,7 +164,7 @@ static quoin_error *in_workspace(workspace_task *task, void *context) {
             rmdir(space.folder);
         } else {
             error = quoin_error_create(QUOIN_IO_FAILED, "cannot make a folder in '%s': %s",
-                                       places[i], strerror(errno));
+                                       locations[i], strerror(errno));
         }
         if (quoin_error_code(error) != QUOIN_IO_FAILED) {
             quoin_error_release(first);
@@ -236,7 +237,7 @@ typedef struct compilation {
 
 /* The system kills processes when it is short of memory, and a terminal's interrupt reaches the
  * compiler even if the application carries on. Neither says anything about the source. */
-static quoin_code code_of_ending(int status) {
+static quoin_code code_of_wait_status(int status) {
     switch (WIFSIGNALED(status) ? WTERMSIG(status) : 0) {
     case SIGKILL: return QUOIN_OUT_OF_MEMORY;
     case SIGHUP:
@@ -278,7 +279,8 @@ static quoin_error *compile_in(const workspace *space, void *context) {
                                                                        : QUOIN_COMPILE_FAILED,
                                   "cannot start the C compiler '%s' (QUOIN_CC chooses another): %s",
                                   compiler, strerror(status));
-    /* An application that reaps every child takes the status. The output then decides. */
+    /* If the application reaps every child, waitpid fails and the status stays 0. Success then
+     * depends on whether the output exists. */
     while (waitpid(child, &status, 0) < 0 && errno == EINTR) {
     }
     if (!status && !access(space->object, F_OK))
@@ -287,7 +289,7 @@ static quoin_error *compile_in(const workspace *space, void *context) {
     quoin_text log = {0};
     quoin_error_release(quoin_file_read(space->log, &log));
     error = quoin_error_create(
-        code_of_ending(status), "the C compiler '%s' (QUOIN_CC chooses another) %s %d%s%.*s",
+        code_of_wait_status(status), "the C compiler '%s' (QUOIN_CC chooses another) %s %d%s%.*s",
         compiler, WIFSIGNALED(status) ? "was ended by signal" : "gave no library, and status",
         WIFSIGNALED(status) ? WTERMSIG(status) : WEXITSTATUS(status), log.size ? ":\n" : "",
         MAX_LOG_BYTES, quoin_text_string(&log));
@@ -308,7 +310,7 @@ quoin_error *quoin_cpu_compile(void *native, const quoin_pipeline_desc *desc, co
     if (quoin_error_code(error) != QUOIN_COMPILE_FAILED)
         return error;
     quoin_error_release(error);
-    job.last_flags = cautious_flags;
+    job.last_flags = fallback_flags;
     return in_workspace(compile_in, &job);
 }
 
