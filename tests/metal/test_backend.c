@@ -21,7 +21,7 @@ static const char kernels[] = MSL
     "kernel void last_word(constant uint *block [[buffer(0)]], device uint *out [[buffer(3)]],\n"
     "                      const device uint *unused [[buffer(4)]]) { *out = block[block[0]]; }\n"
     "kernel void spin(volatile device int *x [[buffer(0)]]) { while (*x == 0) {} }\n"
-    "kernel void stray(device int *x [[buffer(0)]]) { x[-1024] = 1; }\n"
+    "kernel void out_of_bounds(device int *x [[buffer(0)]]) { x[-1024] = 1; }\n"
     "kernel void slope(device float *x [[buffer(0)]]) { *x = tanh(*x); }\n";
 
 static bool has_completed(rig_queue *queue, uint64_t serial) {
@@ -91,7 +91,8 @@ static void opening_names_any_required_selector_that_is_missing(void **state) {
     for (size_t i = 0; i < QUOIN_METAL_SELECTOR_COUNT; i++) {
         const quoin_metal_row *row = &quoin_metal_rows[i];
         const char *selector = row->selector + (row->selector[0] == '+');
-        /* Probing itself needs NSObject's, and no encoder can be let go without its end. */
+        /* Probing itself needs NSObject's selectors, and no encoder may be released without
+         * endEncoding. */
         if (strcmp(row->receiver, "NSObject") == 0 || i == QUOIN_METAL_encoder_end ||
             i == QUOIN_METAL_architecture_name)
             continue;
@@ -400,11 +401,12 @@ static void each_gpu_error_has_its_code_and_a_new_queue_recovers(void **state) {
     expect_ok(when_run(t, command));
 }
 
-static void a_wild_kernel_faults_and_an_endless_one_meets_the_watchdog(void **state) {
+static void an_out_of_bounds_kernel_faults_and_an_endless_one_times_out(void **state) {
     rig *t = given_device(state);
     quoin_region x = given_page(t, 256);
-    expect_error(when_run(t, native_dispatch(given_native(t, kernels, "stray"), 1, 1, &x, 1)),
-                 QUOIN_DEVICE_FAULT, "Address Fault");
+    expect_error(
+        when_run(t, native_dispatch(given_native(t, kernels, "out_of_bounds"), 1, 1, &x, 1)),
+        QUOIN_DEVICE_FAULT, "Address Fault");
     quoin_sim_set_watchdog(20);
     expect_error(when_run(t, native_dispatch(given_native(t, kernels, "spin"), 1, 1, &x, 1)),
                  QUOIN_WATCHDOG, "too long");
@@ -426,10 +428,10 @@ static void a_later_signal_does_not_hide_a_fault_whose_handler_is_late(void **st
     expect_ok(when_collected(queue, &sound).error);
 }
 
-typedef enum mishap { GPU_FAULT, FAILED_SUBMIT, FAULT_AND_RESET } mishap;
+typedef enum failure_kind { GPU_FAULT, FAILED_SUBMIT, FAULT_AND_RESET } failure_kind;
 
 /* The runtime does not repeat a wait that an earlier batch of the queue made. */
-static void expect_waits_outlive(rig *t, mishap what) {
+static void expect_waits_outlive(rig *t, failure_kind what) {
     rig_queue *producer = &t->queues[0], *consumer = &t->queues[1];
     quoin_region gate = given_page(t, 256), source = given_page(t, 256), copy = given_page(t, 256);
     quoin_command slow[] = {native_dispatch(given_native(t, kernels, "spin"), 1, 1, &gate, 1),
@@ -526,7 +528,7 @@ int main(void) {
         rig_test(an_axis_of_more_threads_than_32_bits_count_is_an_error),
         rig_test(indirect_counts_are_checked_on_the_device),
         rig_test(each_gpu_error_has_its_code_and_a_new_queue_recovers),
-        rig_test(a_wild_kernel_faults_and_an_endless_one_meets_the_watchdog),
+        rig_test(an_out_of_bounds_kernel_faults_and_an_endless_one_times_out),
         rig_test(a_later_signal_does_not_hide_a_fault_whose_handler_is_late),
         rig_test(a_failed_batch_still_orders_what_follows_it),
         rig_test(a_fault_releases_the_queues_that_wait_for_it),

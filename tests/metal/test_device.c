@@ -22,16 +22,16 @@ static const char source[] =
     "}\n"
     "kernel void forever(global volatile int *x) { while (!x[1]) x[0]++; }";
 
-typedef struct scene {
+typedef struct setup {
     quoin_device *device;
     quoin_stream *stream, *other;
     quoin_program *program;
     quoin_kernel *kernel;
     quoin_buffer *input, *a, *b;
-} scene;
+} setup;
 
-static quoin_error *open_scene(scene *s, quoin_program_desc program, const char *kernel) {
-    *s = (scene){0};
+static quoin_error *setup_open(setup *s, quoin_program_desc program, const char *kernel) {
+    *s = (setup){0};
     quoin_error *error = quoin_device_open(&(quoin_device_desc){.name = "metal"}, &s->device);
     if (!error)
         error = quoin_stream_create(s->device, NULL, &s->stream);
@@ -51,18 +51,18 @@ static quoin_error *open_scene(scene *s, quoin_program_desc program, const char 
     return quoin_stream_sync(s->stream);
 }
 
-static void close_scene(scene *s) {
+static void setup_close(setup *s) {
     QUOIN_RELEASE(s->input, s->a, s->b, s->kernel, s->program, s->stream, s->other, s->device);
     assert_int_equal(quoin_sim_owned_objects(), 0);
 }
 
-static void launch_next(scene *s, quoin_stream *stream, quoin_buffer *to, quoin_buffer *from) {
+static void launch_next(setup *s, quoin_stream *stream, quoin_buffer *to, quoin_buffer *from) {
     quoin_launch(stream, s->kernel,
                  &(quoin_launch_desc){QUOIN_ITEMS(COUNT), QUOIN_ARGS(quoin_out(to), from)});
 }
 
 /* A read that succeeds must give this first element. */
-static quoin_error *read_first(scene *s, quoin_buffer *buffer, int expected) {
+static quoin_error *read_first(setup *s, quoin_buffer *buffer, int expected) {
     int first = -1;
     quoin_error *error = quoin_read(s->stream, buffer, 0, &first, sizeof first);
     assert_int_equal(first, error ? -1 : expected);
@@ -71,9 +71,9 @@ static quoin_error *read_first(scene *s, quoin_buffer *buffer, int expected) {
 
 static void native_msl_runs_and_a_wrong_launch_of_it_fails_alone(void **state) {
     (void)state;
-    scene s;
+    setup s;
     quoin_program_desc program = {.source = native_source, .language = QUOIN_LANGUAGE_MSL};
-    expect_ok(open_scene(&s, program, "rotate_by"));
+    expect_ok(setup_open(&s, program, "rotate_by"));
     quoin_launch(s.stream, s.kernel,
                  &(quoin_launch_desc){
                      QUOIN_GROUPS(1), .group_size = {COUNT},
@@ -92,14 +92,14 @@ static void native_msl_runs_and_a_wrong_launch_of_it_fails_alone(void **state) {
                                              QUOIN_ARGS(s.a, quoin_in(s.input), 5u)});
     assert_int_equal(code, QUOIN_INVALID_ARGUMENT);
     expect_error(read_first(&s, s.a, 0), QUOIN_INVALID_ARGUMENT, "[[threadgroup(0)]]");
-    close_scene(&s);
+    setup_close(&s);
 }
 
-/* More rounds than a queue of Metal's would survive. */
+/* Runs more faults than one MTLCommandQueue tolerates, so the queue must be replaced. */
 static void a_late_gpu_fault_follows_the_data_and_the_stream_goes_on(void **state) {
     (void)state;
-    scene s;
-    expect_ok(open_scene(&s, (quoin_program_desc){.source = source}, "next"));
+    setup s;
+    expect_ok(setup_open(&s, (quoin_program_desc){.source = source}, "next"));
     for (int round = 0; round < 4; round++) {
         quoin_sim_hold_handlers(true);
         quoin_sim_inject_fault(ERROR_PAGE_FAULT, 0);
@@ -115,37 +115,37 @@ static void a_late_gpu_fault_follows_the_data_and_the_stream_goes_on(void **stat
         launch_next(&s, s.other, s.b, s.a);
         expect_ok(read_first(&s, s.b, 2));
     }
-    close_scene(&s);
+    setup_close(&s);
 }
 
 static void the_watchdog_fails_the_endless_kernels_outputs(void **state) {
     (void)state;
-    scene s;
-    expect_ok(open_scene(&s, (quoin_program_desc){.source = source}, "forever"));
+    setup s;
+    expect_ok(setup_open(&s, (quoin_program_desc){.source = source}, "forever"));
     quoin_sim_set_watchdog(20);
     quoin_fill(s.stream, s.a, 0, 8, "\0", 1);
     quoin_launch(s.stream, s.kernel, &(quoin_launch_desc){QUOIN_ITEMS(1), QUOIN_ARGS(s.a)});
     expect_error(read_first(&s, s.a, 0), QUOIN_WATCHDOG, "too long");
     quoin_copy(s.stream, s.a, 0, s.input, 4, 4);
     expect_ok(read_first(&s, s.a, 1));
-    close_scene(&s);
+    setup_close(&s);
 }
 
 static void a_removed_gpu_fails_everything(void **state) {
     (void)state;
-    scene s;
-    expect_ok(open_scene(&s, (quoin_program_desc){.source = source}, "next"));
+    setup s;
+    expect_ok(setup_open(&s, (quoin_program_desc){.source = source}, "next"));
     quoin_sim_inject_fault(MTLCommandBufferErrorDeviceRemoved, 0);
     launch_next(&s, s.stream, s.a, s.input);
     expect_error(read_first(&s, s.a, 0), QUOIN_DEVICE_LOST, "removed");
     expect_error(read_first(&s, s.input, 0), QUOIN_DEVICE_LOST, "removed");
-    close_scene(&s);
+    setup_close(&s);
 }
 
 static void a_chosen_group_size_shrinks_to_the_pipelines_limit(void **state) {
     (void)state;
-    scene s;
-    expect_ok(open_scene(&s, (quoin_program_desc){.source = source}, "next"));
+    setup s;
+    expect_ok(setup_open(&s, (quoin_program_desc){.source = source}, "next"));
     quoin_sim_limit_threads(32);
     launch_next(&s, s.stream, s.a, s.input);
     expect_ok(read_first(&s, s.a, 1));
@@ -153,7 +153,7 @@ static void a_chosen_group_size_shrinks_to_the_pipelines_limit(void **state) {
         s.stream, s.kernel,
         &(quoin_launch_desc){QUOIN_ITEMS(COUNT), .group_size = {COUNT}, QUOIN_ARGS(s.a, s.input)});
     expect_error(read_first(&s, s.a, 0), QUOIN_RESOURCE_LIMIT, "32");
-    close_scene(&s);
+    setup_close(&s);
 }
 
 static void whichever_call_gives_nil_a_read_gives_right_bytes_or_an_error(void **state) {
@@ -161,8 +161,8 @@ static void whichever_call_gives_nil_a_read_gives_right_bytes_or_an_error(void *
     unsigned errors = 0, call = 0;
     do {
         quoin_sim_inject_nil(NULL, call++);
-        scene s;
-        quoin_error *error = open_scene(&s, (quoin_program_desc){.source = source}, "next");
+        setup s;
+        quoin_error *error = setup_open(&s, (quoin_program_desc){.source = source}, "next");
         if (!error) {
             launch_next(&s, s.stream, s.a, s.input);
             launch_next(&s, s.other, s.b, s.a);
@@ -172,7 +172,7 @@ static void whichever_call_gives_nil_a_read_gives_right_bytes_or_an_error(void *
         assert_true(!error || quoin_sim_nil_was_given());
         errors += error != NULL;
         quoin_error_release(error);
-        close_scene(&s);
+        setup_close(&s);
     } while (quoin_sim_nil_was_given());
     assert_in_range(errors, 25, call - 10);
 }

@@ -13,7 +13,7 @@
 SEL sel_registerName(const char *name);
 
 /* What a mistake starts from: a pool, a command buffer, and a buffer of 4096 bytes. */
-static rig scene;
+static rig backend;
 static void *pool;
 static id device, queue, commands, buffer;
 static const MTLSize one = {1, 1, 1};
@@ -50,7 +50,7 @@ static id blit(void) {
 }
 
 static id compute_with(const char *kernel) {
-    quoin_metal_pipeline *pipeline = given_native(&scene, kernels, kernel)->native;
+    quoin_metal_pipeline *pipeline = given_native(&backend, kernels, kernel)->native;
     id encoder = compute();
     SEND_WITH(encoder, set_pipeline, pipeline->state);
     return encoder;
@@ -107,8 +107,8 @@ static void *leave_a_pool_open(void *unused) {
     X(a_pool_left_open, "pool open", pthread_t thread; \
       pthread_create(&thread, NULL, leave_a_pool_open, NULL); pthread_join(thread, NULL)) \
     X(a_leak, "leak: 1 references to MTLBuffer", quoin_metal.pool_pop(pool); \
-      quoin_metal_ops.queue_destroy(scene.queues[0].native); \
-      quoin_metal_ops.queue_destroy(scene.queues[1].native); quoin_metal_ops.close(scene.device)) \
+      quoin_metal_ops.queue_destroy(backend.queues[0].native); \
+      quoin_metal_ops.queue_destroy(backend.queues[1].native); quoin_metal_ops.close(backend.device)) \
     X(a_block_without_its_class, "isa", \
       SEND_WITH(commands, commands_on_completion, &(quoin_metal_block){0})) \
     X(a_block_without_a_signature, "signature", SEND_WITH(commands, commands_on_completion, \
@@ -133,7 +133,7 @@ static void *leave_a_pool_open(void *unused) {
     \
     X(an_empty_buffer, "must not be empty", SEND_WITH(device, new_buffer, 0, 0)) \
     X(a_misaligned_import, "page-aligned", \
-      SEND_WITH(device, new_buffer_wrapping, (char *)&scene + 1, 4096, 0, NULL)) \
+      SEND_WITH(device, new_buffer_wrapping, (char *)&backend + 1, 4096, 0, NULL)) \
     X(a_shared_buffer_marked_modified, "managed", send_by_name(buffer, "didModifyRange:")) \
     X(a_shared_buffer_synchronized, "managed", send_by_name(blit(), "synchronizeResource:")) \
     X(a_misaligned_blit, "multiples of 4", SEND_WITH(blit(), blit_copy, buffer, 0, buffer, 9, 4)) \
@@ -144,11 +144,11 @@ static void *leave_a_pool_open(void *unused) {
     X(a_fill_of_4_gib, "4 GiB", SEND_WITH(blit(), blit_fill, buffer, (NSRange){0, 1UL << 32}, 0)) \
     X(a_copy_of_4_gib, "4 GiB", SEND_WITH(blit(), blit_copy, buffer, 0, buffer, 0, 1UL << 32)) \
     \
-    X(too_many_inline_bytes, "not 4097", SEND_WITH(compute(), set_bytes, &scene, 4097, 0)) \
+    X(too_many_inline_bytes, "not 4097", SEND_WITH(compute(), set_bytes, &backend, 4097, 0)) \
     X(a_slot_beyond_the_last, "31 slots", SEND_WITH(compute(), set_buffer, buffer, 0, 31)) \
     X(an_unbound_slot, "is not bound", SEND_WITH(compute_with("plain"), dispatch, one, one)) \
     X(bytes_short_of_their_type, "its type takes 16", id encoder = compute_with("plain"); \
-      SEND_WITH(encoder, set_bytes, &scene, 12, 0); SEND_WITH(encoder, dispatch, one, one)) \
+      SEND_WITH(encoder, set_bytes, &backend, 12, 0); SEND_WITH(encoder, dispatch, one, one)) \
     X(a_misaligned_device_offset, "multiple of 16", dispatch_at("plain", 8)) \
     X(a_misaligned_constant_offset, "multiple of 256", dispatch_at("table", 16)) \
     X(a_misaligned_indirect_offset, "multiple of 4", \
@@ -190,10 +190,10 @@ static mistake mistakes[] = {
 
 static int plant(const char *name) {
     setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0});
-    expect_ok(rig_open(&scene));
+    expect_ok(rig_open(&backend));
     pool = quoin_metal.pool_push();
-    device = ((quoin_metal_device *)scene.device)->native;
-    queue = quoin_metal_ops.queue_native(scene.queues[0].native);
+    device = ((quoin_metal_device *)backend.device)->native;
+    queue = quoin_metal_ops.queue_native(backend.queues[0].native);
     commands = SEND(queue, queue_commands);
     buffer = SEND_WITH(device, new_buffer, 4096, MTLResourceStorageModeShared);
     for (size_t i = 0; i < QUOIN_COUNT(mistakes); i++)

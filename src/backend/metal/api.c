@@ -1,4 +1,4 @@
-/* api.c: loads Apple's libraries, and probes what they answer to. */
+/* api.c: loads Apple's libraries, and checks which selectors they respond to. */
 #include "backend/metal/api.h"
 #include "base/os.h"
 
@@ -22,7 +22,7 @@ static char load_failure[512];
 
 #define FRAMEWORK(name) "/System/Library/Frameworks/" name ".framework/" name
 
-static const char *stand_in_path(void) {
+static const char *override_path(void) {
     const char *path = quoin_getenv("QUOIN_METAL_LIBRARY");
     return path && *path ? path : NULL;
 }
@@ -36,9 +36,9 @@ static void *open_library(const char *path) {
 
 /* The libraries stay for the life of the process: Objective-C classes cannot be unloaded. */
 static bool open_libraries(void **objc, void **metal) {
-    const char *stand_in = stand_in_path();
-    if (stand_in) {
-        *objc = *metal = open_library(stand_in);
+    const char *override = override_path();
+    if (override) {
+        *objc = *metal = open_library(override);
         return *metal != NULL;
     }
 #ifdef __APPLE__
@@ -113,7 +113,7 @@ quoin_error *quoin_metal_load(void) {
     return load_failure[0] ? quoin_error_create(QUOIN_NO_DEVICE, "%s", load_failure) : NULL;
 }
 
-/* With a class, its instances are asked, and the class itself for a class method. */
+/* Probes the object or, if a class is given, that class and its instances. */
 static quoin_error *probe(id object, id class, const char *receiver) {
     for (size_t i = 0; i < QUOIN_METAL_SELECTOR_COUNT; i++) {
         const quoin_metal_row *row = &quoin_metal_rows[i];

@@ -1,10 +1,10 @@
 /* api.h: every selector and constant of Apple's that Quoin uses, and the way to send a message.
  *
  * Invariant: a message goes out only through its row's prototype, because objc_msgSend must be
- * cast to the method's exact type. A test holds the rows against Apple's declarations.
+ * cast to the method's exact type. A test checks the rows against Apple's declarations.
  *
  * Threading: quoin_metal is filled once, by quoin_metal_load, and then only read. Every thread
- * that sends a message has a pool open.
+ * that sends a message has an autorelease pool open.
  */
 #ifndef QUOIN_BACKEND_METAL_API_H
 #define QUOIN_BACKEND_METAL_API_H
@@ -224,15 +224,15 @@ extern quoin_metal_api quoin_metal;
  * for the process. Fails with QUOIN_NO_DEVICE. */
 QUOIN_MUST_USE quoin_error *quoin_metal_load(void);
 
-/* Checks that the object answers each of the receiver's required selectors, and names the first
- * that it does not. A nil object is an error too. */
+/* Checks that the object responds to every required selector of the receiver's rows; the error
+ * names the first that is missing. A nil object is an error too. */
 QUOIN_MUST_USE quoin_error *quoin_metal_probe(id object, const char *receiver);
 /* The same for Foundation's classes. */
 QUOIN_MUST_USE quoin_error *quoin_metal_probe_foundation(void);
 
 /* An autoreleased NSString; nil if the text is NULL or not UTF-8. */
 id quoin_metal_string(const char *text);
-/* These are never NULL, and live as long as the pool. */
+/* These are never NULL, and live as long as the autorelease pool. */
 const char *quoin_metal_text(id string);
 const char *quoin_metal_reason(id error);
 

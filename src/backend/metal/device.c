@@ -10,7 +10,8 @@ enum { PLACEHOLDER_BYTES = 4096 };
 
 /* ---- Finding devices ---- */
 
-/* Counts the devices, the system's default first, and gives the one at `index`, owned, or nil. */
+/* Counts the devices, and returns an owned reference to the one at `index`, or nil. The system's
+ * default device is number 0. */
 static id find_device(uint32_t index, uint32_t *count) {
     id preferred = quoin_metal.default_device(), all = quoin_metal.all_devices();
     id chosen = index == 0 ? preferred : NULL;
@@ -58,7 +59,8 @@ static quoin_error *metal_count(uint32_t *count) {
 
 /* ---- Describing one ---- */
 
-/* Metal does not tell the number of cores, so compute_units is a tier's usual least. */
+/* Metal does not report the number of cores, so compute_units is the fewest that chips of the tier
+ * usually have. */
 typedef struct chip_tier {
     char letter;
     uint32_t batch_commands, batch_mebibytes, in_flight_commands, compute_units;
@@ -190,8 +192,9 @@ static size_t system_page_bytes(void) {
     return (size_t)sysconf(_SC_PAGESIZE);
 }
 
-/* Consumes the buffer. Kernels only compare and align addresses, so the host's serves. */
-static bool adopt(id buffer, const char *label, quoin_page_kind kind, quoin_page *page) {
+/* Consumes the buffer. The host address stands in for the GPU's, since kernels use addresses only
+ * to compare pointers and to check alignment. */
+static bool page_from_buffer(id buffer, const char *label, quoin_page_kind kind, quoin_page *page) {
     char *host = SEND(buffer, buffer_contents);
     if (!host) {
         SEND(buffer, release);
@@ -218,7 +221,8 @@ static quoin_error *metal_page_alloc(void *opaque, quoin_page_kind kind, size_t 
     void *pool = quoin_metal.pool_push();
     id buffer =
         SEND_WITH(device->native, new_buffer, QUOIN_MAX(size, 1), MTLResourceStorageModeShared);
-    bool made = adopt(buffer, kind == QUOIN_PAGE_HOST ? "Quoin staging" : "Quoin heap", kind, page);
+    bool made = page_from_buffer(buffer, kind == QUOIN_PAGE_HOST ? "Quoin staging" : "Quoin heap",
+                                 kind, page);
     quoin_metal.pool_pop(pool);
     return made
                ? NULL
@@ -237,7 +241,7 @@ static quoin_error *metal_page_import(void *opaque, void *memory, size_t size, b
     void *pool = quoin_metal.pool_push();
     id buffer = SEND_WITH(device->native, new_buffer_wrapping, (char *)memory - *offset, length,
                           MTLResourceStorageModeShared, NULL);
-    bool made = adopt(buffer, "Quoin import", QUOIN_PAGE_DEVICE, page);
+    bool made = page_from_buffer(buffer, "Quoin import", QUOIN_PAGE_DEVICE, page);
     quoin_metal.pool_pop(pool);
     if (!made)
         return quoin_error_create(QUOIN_UNSUPPORTED,

@@ -1,4 +1,5 @@
-/* encode.c: a batch's commands into a command buffer. A run of like commands shares an encoder. */
+/* encode.c: encodes a batch's commands into a command buffer. Consecutive blits share an encoder,
+ * and so do consecutive dispatches. */
 #include <inttypes.h>
 #include <string.h>
 
@@ -8,8 +9,8 @@ enum {
     BLIT_UNIT = 4,         /* of a blit's offsets and sizes */
     LOCAL_UNIT = 16,       /* of a threadgroup memory length */
     MOVE_GROUP_SIZE = 256, /* threads */
-    /* Of a copy or fill. The move kernel's indices have 32 bits, and a blit of 4 GiB or more
-     * leaves bytes out and reports no error. */
+    /* Longer copies and fills are split. The move kernel's indices have 32 bits, and a blit of 4
+     * GiB or more skips bytes without reporting an error. */
     PIECE_BYTES = 1 << 30
 };
 
@@ -49,7 +50,8 @@ static quoin_error *begin_blit(encoding *e) {
     return begin_encoder(e, true, e->device->move.label);
 }
 
-/* Metal keeps the threadgroup length between dispatches and counts it against each. */
+/* An encoder keeps its threadgroup memory length from one dispatch to the next, and counts it
+ * against the limit, so a dispatch that needs none must reset it. */
 static quoin_error *begin_dispatch(encoding *e, const quoin_metal_pipeline *pipeline,
                                    uint64_t local_bytes) {
     quoin_error *error = begin_encoder(e, false, pipeline->label);
@@ -140,11 +142,11 @@ static uint64_t dynamic_local_bytes(const quoin_dispatch *dispatch) {
 }
 
 /* Metal counts an axis's threads in 32 bits. */
-static uint32_t most_groups(uint32_t group_size) {
+static uint32_t max_groups(uint32_t group_size) {
     return QUOIN_MIN(QUOIN_METAL_MAX_GROUPS, UINT32_MAX / QUOIN_MAX(group_size, 1));
 }
 
-/* Metal answers each of these mistakes by aborting, or by skipping the dispatch in silence. */
+/* Given any of these mistakes, Metal itself would abort or silently skip the dispatch. */
 quoin_error *quoin_metal_check_dispatch(void *opaque_device, const quoin_dispatch *dispatch) {
     const quoin_metal_device *device = opaque_device;
     const quoin_metal_pipeline *pipeline = dispatch->pipeline->native;
@@ -156,12 +158,12 @@ quoin_error *quoin_metal_check_dispatch(void *opaque_device, const quoin_dispatc
                                   " work-items passes this kernel's limit of %" PRIu32,
                                   threads, pipeline->max_threads);
     for (uint32_t axis = 0; axis < 3; axis++)
-        if (dispatch->groups[axis] > most_groups(size[axis]))
+        if (dispatch->groups[axis] > max_groups(size[axis]))
             return quoin_error_create(
                 QUOIN_RESOURCE_LIMIT,
                 "a launch has %" PRIu32 " groups of %" PRIu32 " on axis %" PRIu32
                 "; Metal allows %" PRIu32 " groups of that size",
-                dispatch->groups[axis], size[axis], axis, most_groups(size[axis]));
+                dispatch->groups[axis], size[axis], axis, max_groups(size[axis]));
     uint64_t local_bytes = pipeline->static_local_bytes + dynamic_local_bytes(dispatch);
     if (local_bytes > device->max_local_bytes)
         return quoin_error_create(QUOIN_RESOURCE_LIMIT,
@@ -195,7 +197,7 @@ static quoin_error *encode_grid_check(encoding *e, const quoin_dispatch *dispatc
     *offset = (uint64_t)(e->grids->next++ % QUOIN_METAL_GRID_COUNT) * QUOIN_METAL_GRID_BYTES;
     uint32_t limits[3];
     for (size_t axis = 0; axis < 3; axis++)
-        limits[axis] = most_groups(dispatch->group_size[axis]);
+        limits[axis] = max_groups(dispatch->group_size[axis]);
     const MTLSize one = {1, 1, 1};
     bind_region(e, dispatch->indirect, 0);
     SEND_WITH(e->encoder, set_buffer, e->grids->buffer, *offset, 1);
@@ -236,21 +238,21 @@ static quoin_error *encode_dispatch(encoding *e, const quoin_dispatch *d) {
 
 /* ---- Copies and fills ---- */
 
-/* Binds the aligned address at or before the byte, and says how far before. */
-static uint32_t bind_near(encoding *e, quoin_region region, size_t byte, uint64_t slot) {
+/* Binds the aligned address at or before the byte, and returns the byte's offset from there. */
+static uint32_t bind_aligned(encoding *e, quoin_region region, size_t byte, uint64_t slot) {
     uint64_t offset = region.offset + byte, skip = offset % QUOIN_METAL_MOVE_BYTES;
     SEND_WITH(e->encoder, set_buffer, region.page->native, offset - skip, slot);
     return (uint32_t)skip;
 }
 
-/* Without a period, copies `from`. With one, repeats the pattern that slot 1 holds. */
+/* With a period of 0, copies `from`. Otherwise fills with the pattern that is bound at slot 1. */
 static void encode_moves(encoding *e, quoin_region to, quoin_region from, uint32_t period) {
     size_t piece = PIECE_BYTES - (period ? PIECE_BYTES % period : 0);
     uint64_t group_size = QUOIN_MIN(MOVE_GROUP_SIZE, e->device->move.max_threads);
     uint64_t group_bytes = group_size * QUOIN_METAL_MOVE_BYTES;
     for (size_t done = 0; done < to.size; done += piece) {
-        quoin_metal_move move = {.to_skip = bind_near(e, to, done, 0),
-                                 .from_skip = period ? 0 : bind_near(e, from, done, 1),
+        quoin_metal_move move = {.to_skip = bind_aligned(e, to, done, 0),
+                                 .from_skip = period ? 0 : bind_aligned(e, from, done, 1),
                                  .size = (uint32_t)QUOIN_MIN(piece, to.size - done),
                                  .period = period};
         uint64_t groups = (move.to_skip + move.size + group_bytes - 1) / group_bytes;

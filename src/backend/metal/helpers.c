@@ -15,7 +15,8 @@ static const char source[] =
     "    return uint(p[0]) | uint(p[1]) << 8 | uint(p[2]) << 16 | uint(p[3]) << 24;\n"
     "}\n"
     "\n"
-    /* A pattern is followed by its repetition, so that 16 bytes can be read from any phase. */
+    /* The host repeats a fill's pattern past its end, so that 16 bytes can be read at any
+     * offset. */
     "kernel void quoin_move(device uchar *to [[buffer(0)]],\n"
     "                       const device uchar *from [[buffer(1)]],\n"
     "                       constant quoin_span &span [[buffer(2)]],\n"

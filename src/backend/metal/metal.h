@@ -1,8 +1,9 @@
-/* metal.h: what the files of the Metal back end share.
+/* metal.h: what the files of the Metal back end share. docs/metal.md says how far it has been
+ * tested.
  *
- * Invariant: buffers are shared and hazard-tracked, encoders are serial, and command buffers
- * retain what they use, so Metal itself orders the commands of one queue. Each id in a struct
- * is an owned reference or nil.
+ * Invariant: buffers are shared and hazard-tracked, encoders are serial, and command buffers retain
+ * what they use, so Metal itself orders the commands of one queue. Each id in a struct is an owned
+ * reference or nil.
  *
  * Threading: a device's lock guards its list of queues and their progress. Everything else in a
  * device or a pipeline is fixed once it has been made.
@@ -38,7 +39,7 @@ typedef struct quoin_metal_device {
     struct quoin_metal_queue *queues;
 } quoin_metal_device;
 
-/* The functions of these three sections need an open pool, unless they are a back end's ops. */
+/* The functions below need an open autorelease pool, except those in quoin_metal_ops. */
 
 /* ---- pipeline.c ---- */
 
@@ -60,17 +61,18 @@ void quoin_metal_pipeline_unload(void *device, quoin_pipeline *pipeline);
 
 /* ---- helpers.c and encode.c ---- */
 
-/* The move kernel writes `size` bytes, from `to_skip` on in its first buffer. Byte k comes from
- * `from_skip` + k in its second, or with a period, from k modulo that. */
+/* The arguments of the quoin_move kernel, which writes `size` bytes at offset `to_skip` of its
+ * first buffer. Byte k comes from offset `from_skip` + k of its second buffer in a copy, and from
+ * offset k % `period` in a fill. A copy has a period of 0. */
 typedef struct quoin_metal_move {
     uint32_t to_skip, from_skip, size, period;
 } quoin_metal_move;
 
-enum { QUOIN_METAL_MOVE_BYTES = 16 }; /* for each thread, and the alignment of both bindings */
+enum { QUOIN_METAL_MOVE_BYTES = 16 }; /* bytes per thread; also aligns both bindings */
 
 quoin_error *quoin_metal_helpers_init(quoin_metal_device *device);
 
-/* Where a queue's indirect launches put their checked counts, in turn. */
+/* A ring of slots, in which a queue's indirect launches put their checked group counts. */
 typedef struct quoin_metal_grids {
     id buffer;
     uint32_t next;

@@ -1,7 +1,7 @@
 /* pipeline.c: MSL source to a compute pipeline.
  *
- * Metal compiles only from source without Xcode, and keeps its own cache of the results, so the
- * binary that Quoin caches is the MSL text.
+ * Without Xcode, Metal can only compile source at run time, and it keeps its own cache of the
+ * results. So the binary that Quoin caches is the MSL text.
  */
 #include <inttypes.h>
 #include <string.h>
@@ -40,8 +40,9 @@ quoin_error *quoin_metal_choose_language(quoin_metal_device *device, const char 
         SEND_WITH(options, set_fast_math, false);
     }
 
-    /* Naming a version that the system does not know may abort, so each is tried only beside a
-     * selector that came with it. What Quoin uses of 3.2, the fence, needs Apple silicon. */
+    /* Asking for a version that the system does not know may abort. So a version is tried only if
+     * the system has a selector that was introduced with it. Quoin uses 3.2 only for its fence,
+     * which needs Apple silicon. */
     bool is_apple_silicon = SEND_WITH(device->native, device_supports, MTLGPUFamilyApple7);
     const struct {
         uint32_t language;

@@ -1,10 +1,13 @@
 /* queue.c: command queues, and the completion of their batches.
  *
- * A queue's shared event carries its serials to other queues. The host never looks at it to learn
- * of completion, because a later buffer can signal past one whose fault is not yet known. Instead
- * a batch completes when its handler has run, its predecessor has completed, and so has all that
- * it waited for: a buffer that fails may end before its waits do. A buffer that fails signals
- * nothing, so the host raises the event to the completed serial.
+ * Each batch is one command buffer, which ends by signalling its serial on the queue's shared
+ * event. Other queues wait for that event. The host does not use it to detect completion, because a
+ * later command buffer can signal while an earlier one's fault is still unreported.
+ *
+ * Instead, a batch completes once three things hold: its completion handler has run, the batch
+ * before it has completed, and every batch that it waits for has completed. The last is needed
+ * because a command buffer that fails may end before its waits do. A failed command buffer also
+ * signals nothing, so the host raises the event to the completed serial.
  */
 #include <stdatomic.h>
 #include <string.h>
@@ -15,8 +18,8 @@
 enum {
     MAX_PENDING = 1024, /* batches; back-pressure holds callers back well before */
     SPIN_NS = 50000,
-    /* Set in a batch's `native` when it holds the error of a failed submit. Otherwise it is the
-     * command buffer. Submitting thus needs no memory of its own, and cannot fail to report. */
+    /* A batch's `native` is its command buffer or, with this bit set, the error of a failed submit.
+     * So reporting that failure needs no allocation. */
     FAILED_TAG = 1
 };
 
@@ -31,8 +34,9 @@ typedef struct quoin_metal_queue {
     id event, label;
     /* These belong to the thread that submits. */
     quoin_metal_grids grids;
-    /* The latest serial that the native queue's own order may not cover: it did not reach this
-     * native queue, or it has waits, which a failure would cut short. */
+    /* The next command buffer waits for this serial explicitly, because the native queue's order
+     * may not cover it. It is the latest batch that failed to submit, that went to an older native
+     * queue, or that has waits, which a fault would skip. */
     uint64_t fence;
 
     /* These change under the device's lock. */
@@ -57,13 +61,16 @@ static bool can_complete(const pending_batch *batch) {
     return batch->ended;
 }
 
+/* Completes every batch that now can, and returns whether there was one. Needs the device's
+ * lock. */
 static bool advance(quoin_metal_queue *queue) {
     uint64_t first = atomic_load_explicit(&queue->completed, memory_order_relaxed), last = first;
     while (last < queue->submitted && can_complete(&queue->pending[(last + 1) % MAX_PENDING]))
         last++;
     if (last == first)
         return false;
-    /* Should this overwrite a later signal of the GPU's, that batch's turn here restores it. */
+    /* The GPU may signal a later serial between this read and write. The write then lowers the
+     * event, until that later batch completes and raises it again. */
     void *pool = quoin_metal.pool_push();
     if (SEND(queue->event, event_value) < last)
         SEND_WITH(queue->event, event_set_value, last);
@@ -224,7 +231,8 @@ quoin_outcome quoin_metal_collect(void *queue, quoin_batch *batch) {
 /* ---- Queues ---- */
 
 static id new_native_queue(const quoin_metal_device *device) {
-    /* Twice the ring, so that Metal never blocks: it frees a place only after the handlers. */
+    /* Twice MAX_PENDING, so that asking for a command buffer never blocks: Metal frees a slot only
+     * after its handlers have returned. */
     return SEND_WITH(device->native, new_queue, 2 * MAX_PENDING);
 }
 

@@ -66,7 +66,7 @@ static char *run_clang(command c, const char *text, const char *output) {
     posix_spawn_file_actions_init(&actions);
     posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, input, O_RDONLY, 0);
     posix_spawn_file_actions_addopen(&actions, STDERR_FILENO, log, O_WRONLY | O_CREAT, 0666);
-    /* The program's environment may be rigged against its own compiler. */
+    /* The program's own environment may be set up to break compilers, so clang gets a clean one. */
     char *const environment[] = {"PATH=/usr/bin:/bin", NULL};
     pid_t child;
     SIM_REQUIRE(

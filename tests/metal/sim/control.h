@@ -36,7 +36,7 @@ void quoin_sim_set_watchdog(unsigned milliseconds);
 void quoin_sim_limit_threads(unsigned threads);
 /* Command buffers end as usual, but their handlers wait. */
 void quoin_sim_hold_handlers(bool hold);
-/* Returns when no queue can go on. */
+/* Returns once every queue is idle or blocked. */
 void quoin_sim_wait_until_quiet(void);
 
 /* Objects that the caller has yet to release. */

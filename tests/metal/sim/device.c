@@ -6,7 +6,7 @@
 
 #define WORKING_SET_BYTES (UINT64_C(8) << 30)
 #define MAX_BUFFER_BYTES (UINT64_C(6) << 30)
-/* Unmapped around each buffer, so that a stray access is a page fault on the GPU. */
+/* Unmapped around each buffer, so that an out-of-bounds access is a page fault on the GPU. */
 #define GUARD_BYTES ((size_t)1 << 20)
 
 /* ---- MTLBuffer ---- */

@@ -201,7 +201,7 @@ static void resume(executor *e, fiber *f) {
 
 /* ---- Scheduling ---- */
 
-static int compare_places(const fiber *a, const fiber *b) {
+static int compare_positions(const fiber *a, const fiber *b) {
     for (unsigned i = 0; i < a->depth && i < b->depth; i++)
         if (a->positions[i] != b->positions[i])
             return a->positions[i] < b->positions[i] ? -1 : 1;
@@ -231,7 +231,7 @@ static bool step_simd_group(executor *e, fiber **lanes) {
         const fiber *f = lanes[lane];
         if (!f || f->state == AT_BARRIER)
             continue;
-        int order = leader ? compare_places(f, leader) : -1;
+        int order = leader ? compare_positions(f, leader) : -1;
         if (order < 0) {
             leader = f;
             active = 0;
@@ -255,7 +255,7 @@ static bool pass_barrier(executor *e) {
     for (unsigned i = 0; i < e->thread_count; i++) {
         const fiber *f = e->blocked[i];
         first = first ? first : f;
-        SIM_REQUIRE(!f || compare_places(f, first) == 0,
+        SIM_REQUIRE(!f || compare_positions(f, first) == 0,
                     "%s: the threads of a group wait at different barriers", e->pipeline->name);
     }
     for (unsigned i = 0; first && i < e->thread_count; i++)
@@ -281,7 +281,7 @@ static void run_group(executor *e, size_t local_bytes) {
 
 /* ---- Page faults and the watchdog ---- */
 
-static struct sigaction displaced[NSIG];
+static struct sigaction previous_actions[NSIG];
 
 static void abandon(void) {
     block(IDLE);
@@ -298,10 +298,11 @@ static void on_signal(int number, siginfo_t *info, void *context) {
         greg_t *registers = ((ucontext_t *)context)->uc_mcontext.gregs;
         registers[REG_RSP] = (greg_t)(e->running->stack + STACK_BYTES - sizeof(void *));
         registers[REG_RIP] = (greg_t)abandon;
-    } else if (!is_watchdog && (displaced[number].sa_flags & SA_SIGINFO)) {
-        displaced[number].sa_sigaction(number, info, context);
+    } else if (!is_watchdog && (previous_actions[number].sa_flags & SA_SIGINFO)) {
+        previous_actions[number].sa_sigaction(number, info, context);
     } else if (!is_watchdog) {
-        sigaction(number, &displaced[number], NULL); /* the access repeats, and goes there */
+        sigaction(number, &previous_actions[number],
+                  NULL); /* the access faults again, into that handler */
     }
 }
 
@@ -315,13 +316,13 @@ static void catch_signals(void) {
         struct sigaction theirs;
         sigaction(numbers[i], &ours, &theirs);
         if (theirs.sa_sigaction != on_signal)
-            displaced[numbers[i]] = theirs;
+            previous_actions[numbers[i]] = theirs;
         sigaddset(&open, numbers[i]);
     }
     pthread_sigmask(SIG_UNBLOCK, &open, NULL);
 }
 
-/* It raises a fault's signal, because ThreadSanitizer holds back all others. */
+/* The timer raises a fault's signal, because ThreadSanitizer defers all other signals. */
 static bool start_watchdog(timer_t *timer) {
     unsigned ms = sim.watchdog_ms;
     struct sigevent event = {.sigev_notify = SIGEV_THREAD_ID, .sigev_signo = SIGBUS};
@@ -335,7 +336,7 @@ static bool start_watchdog(timer_t *timer) {
 
 /* ---- Dispatches ---- */
 
-/* Gives how much threadgroup memory to spoil before each group. */
+/* Returns how many bytes of threadgroup memory to fill with garbage before each group. */
 static size_t prepare(executor *e, const sim_command *command, const uint32_t groups[3]) {
     const sim_pipeline *pipeline = e->pipeline = command->pipeline;
     const uint64_t threads[3] = {command->threads.x, command->threads.y, command->threads.z};

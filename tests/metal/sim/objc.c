@@ -23,14 +23,15 @@ void *sim_grow(void *items, size_t count, size_t item_size) {
 static struct {
     const sim_class *_Atomic class;
     _Atomic long count;
-} ledger[MAX_CLASSES];
+} owned_by_class[MAX_CLASSES];
 
 static void count_owned(const sim_class *class, int change) {
     for (size_t i = 0;; i++) {
         const sim_class *seen = NULL;
-        if (ledger[i].class == class ||
-            atomic_compare_exchange_strong(&ledger[i].class, &seen, class) || seen == class) {
-            ledger[i].count += change;
+        if (owned_by_class[i].class == class ||
+            atomic_compare_exchange_strong(&owned_by_class[i].class, &seen, class) ||
+            seen == class) {
+            owned_by_class[i].count += change;
             return;
         }
     }
@@ -39,18 +40,19 @@ static void count_owned(const sim_class *class, int change) {
 size_t quoin_sim_owned_objects(void) {
     long total = 0;
     for (size_t i = 0; i < MAX_CLASSES; i++)
-        total += ledger[i].count;
+        total += owned_by_class[i].count;
     return (size_t)total;
 }
 
 /* A program may exit with a device open. Once it has let go of all, nothing else may remain. */
 __attribute__((destructor)) static void check_for_leaks(void) {
     for (size_t i = 0; i < MAX_CLASSES; i++)
-        if (ledger[i].count && strcmp(ledger[i].class->name, "MTLDevice") == 0)
+        if (owned_by_class[i].count && strcmp(owned_by_class[i].class->name, "MTLDevice") == 0)
             return;
     for (size_t i = 0; i < MAX_CLASSES; i++)
-        SIM_REQUIRE(!ledger[i].count, "leak: %ld references to %s objects outlived the device",
-                    ledger[i].count, ledger[i].class->name);
+        SIM_REQUIRE(!owned_by_class[i].count,
+                    "leak: %ld references to %s objects outlived the device",
+                    owned_by_class[i].count, owned_by_class[i].class->name);
 }
 
 void *sim_create(const sim_class *class) {

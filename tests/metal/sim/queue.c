@@ -10,7 +10,7 @@
 
 #include "sim.h"
 
-enum { FAULTS_BEFORE_IGNORING = 2, LINGER_MS = 100 };
+enum { FAULTS_BEFORE_IGNORING = 2, IDLE_TIMEOUT_MS = 100 };
 
 typedef struct sim_queue {
     sim_object base;
@@ -124,7 +124,7 @@ static void free_contents(sim_commands *self) {
     self->held_count = self->count = 0;
 }
 
-/* Metal promises its handlers no pool. */
+/* Metal does not promise its handlers an autorelease pool. */
 static void complete(sim_commands *commands) {
     commands->status = commands->error_code ? SIM_FAILED : SIM_COMPLETED;
     for (size_t i = 0; i < commands->handler_count; i++)
@@ -225,7 +225,7 @@ static void *run_queue(void *opaque) {
         note_progress();
         struct timespec until;
         clock_gettime(CLOCK_REALTIME, &until);
-        until.tv_nsec += LINGER_MS * 1000000L;
+        until.tv_nsec += IDLE_TIMEOUT_MS * 1000000L;
         until.tv_sec += until.tv_nsec / 1000000000;
         until.tv_nsec %= 1000000000;
         pthread_cond_timedwait(&queue->wake, &sim_lock, &until);

@@ -62,13 +62,13 @@ static void check_token(sim_token *token, bool *has_library) {
         check_pointer(token);
 }
 
-/* ---- Functions whose threads meet ---- */
+/* ---- Functions that hold a barrier or a SIMD-group operation ---- */
 
 enum { HAS_BARRIER = 1 << 0, HAS_EXCHANGE = 1 << 1 };
 
 typedef struct function {
     size_t name, body;
-    unsigned meetings;
+    unsigned syncs;
 } function;
 
 typedef struct unit {
@@ -95,7 +95,7 @@ static bool starts_with(const sim_token *token, const char *prefix) {
     return token->size >= strlen(prefix) && memcmp(token->text, prefix, strlen(prefix)) == 0;
 }
 
-static unsigned meetings_of(const unit *u, const sim_token *callee) {
+static unsigned syncs_of(const unit *u, const sim_token *callee) {
     if (!callee->is_word || !sim_token_is(callee + 1, "( <"))
         return 0;
     if (sim_token_is(callee, "threadgroup_barrier"))
@@ -104,29 +104,29 @@ static unsigned meetings_of(const unit *u, const sim_token *callee) {
         sim_token_is(callee, "simdgroup_barrier simdgroup_load simdgroup_store simdgroup_multiply "
                              "simdgroup_multiply_accumulate"))
         return HAS_EXCHANGE;
-    unsigned meetings = 0;
+    unsigned syncs = 0;
     for (const function *f = u->functions; f < u->functions + u->function_count; f++) {
         const sim_token *name = &u->tokens.at[f->name];
         if (name->size == callee->size && memcmp(name->text, callee->text, name->size) == 0)
-            meetings |= f->meetings;
+            syncs |= f->syncs;
     }
-    return meetings;
+    return syncs;
 }
 
-static unsigned meetings_between(const unit *u, size_t first, size_t last) {
-    unsigned meetings = 0;
+static unsigned syncs_between(const unit *u, size_t first, size_t last) {
+    unsigned syncs = 0;
     for (size_t i = first; i <= last; i++)
-        meetings |= meetings_of(u, &u->tokens.at[i]);
-    return meetings;
+        syncs |= syncs_of(u, &u->tokens.at[i]);
+    return syncs;
 }
 
-static void find_meetings(unit *u) {
+static void find_syncs(unit *u) {
     for (bool changed = true; changed;) {
         changed = false;
         for (function *f = u->functions; f < u->functions + u->function_count; f++) {
-            unsigned meetings = meetings_between(u, f->body, u->tokens.at[f->body].partner);
-            changed |= meetings != f->meetings;
-            f->meetings = meetings;
+            unsigned syncs = syncs_between(u, f->body, u->tokens.at[f->body].partner);
+            changed |= syncs != f->syncs;
+            f->syncs = syncs;
         }
     }
 }
@@ -159,7 +159,7 @@ static void mark_loop(unit *u, size_t keyword) {
     if (end == close + 1 && sim_token_is(&at[keyword - 1], "}"))
         while (first > 1 && !(sim_token_is(&at[first], "{") && at[first].partner == keyword - 1))
             first--;
-    if (!(meetings_between(u, first, end) & HAS_EXCHANGE))
+    if (!(syncs_between(u, first, end) & HAS_EXCHANGE))
         return;
     if (sim_token_is(&at[keyword], "while")) {
         sim_add(&at[keyword + 1].after, "quoin_sim_converge(%zu), ", end);
@@ -179,11 +179,11 @@ void sim_rewrite(const sim_source *source, FILE *out) {
         check_token(&at[i], &has_library);
 
     find_functions(&u);
-    find_meetings(&u);
+    find_syncs(&u);
     for (size_t i = 1; i < u.tokens.end; i++) {
         if (!at[i].in_function || !at[i].is_word)
             continue;
-        if (meetings_of(&u, &at[i]))
+        if (syncs_of(&u, &at[i]))
             mark_call(at, i);
         else if (sim_token_is(&at[i], "for while") && sim_token_is(&at[i + 1], "("))
             mark_loop(&u, i);

@@ -61,10 +61,10 @@ _Noreturn void sim_violation(const char *format, ...) QUOIN_PRINTF(1, 2);
 
 /* Zeroed, and never NULL. */
 void *sim_alloc(size_t size);
-/* Makes room for item number `count` of an array that has only grown through here. */
+/* Grows an array to hold item number `count`. The array must only ever grow through this call. */
 void *sim_grow(void *items, size_t count, size_t item_size);
 
-/* A new object is held once. Each of the next three ends that hold. */
+/* A new object has one reference, which any one of the next three functions consumes. */
 void *sim_create(const sim_class *class);
 void sim_drop(void *object);
 void *sim_give(void *object);        /* to the program, at +1 */
