@@ -42,6 +42,8 @@ static char *arena_add_chunk(quoin_arena *arena, size_t size) {
     return (char *)(chunk + 1);
 }
 
+/* Chunks grow with the arena. A large block gets a chunk of its own, so that the rest of the
+ * current chunk is not wasted. */
 static char *arena_take(quoin_arena *arena, size_t bytes) {
     if (bytes > arena->left_bytes) {
         size_t usual = QUOIN_MIN(arena->reserved_bytes + SMALLEST_CHUNK_BYTES, LARGEST_CHUNK_BYTES);

@@ -1,4 +1,9 @@
-/* arena.h: memory that is freed all at once. A zeroed arena is ready. One thread at a time. */
+/* arena.h: a bump allocator, whose memory is freed all at once. A zeroed arena is ready.
+ *
+ * Invariant: a block stays where it is until the arena is released.
+ *
+ * Threading: one thread at a time.
+ */
 #ifndef QUOIN_BASE_ARENA_H
 #define QUOIN_BASE_ARENA_H
 
@@ -26,7 +31,7 @@ char *quoin_arena_format(quoin_arena *arena, const char *format, ...) QUOIN_PRIN
 
 void quoin_arena_release(quoin_arena *arena);
 
-/* A growing array in an arena that has an escape. A zeroed list is empty. */
+/* A growing array. Its arena's escape must be set. A zeroed list is empty. */
 #define QUOIN_LIST(type)        \
     struct {                    \
         type *items;            \

@@ -5,12 +5,12 @@
 #ifdef __SSE2__
 #include <emmintrin.h>
 
-enum { LINE_BYTES = 64, LEAST_BYTES = 4096 };
+enum { LINE_BYTES = 64, MIN_BYTES = 4096 };
 
 void quoin_copy_past_cache(void *to, const void *from, size_t size) {
     char *target = to;
     const char *source = from;
-    size_t at = size < LEAST_BYTES ? size : -(uintptr_t)to % LINE_BYTES;
+    size_t at = size < MIN_BYTES ? size : -(uintptr_t)to % LINE_BYTES;
     memcpy(target, source, at);
     if (at == size)
         return;

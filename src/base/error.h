@@ -1,4 +1,9 @@
-/* error.h: making errors. None of these returns NULL, and none needs a lock. */
+/* error.h: making errors. None of these returns NULL.
+ *
+ * Invariant: an error never changes once it has been returned, and a root has no cause.
+ *
+ * Threading: any thread, with no lock.
+ */
 #ifndef QUOIN_BASE_ERROR_H
 #define QUOIN_BASE_ERROR_H
 
@@ -10,8 +15,9 @@
 QUOIN_MUST_USE quoin_error *quoin_error_create(quoin_code code, const char *format, ...)
     QUOIN_PRINTF(2, 3);
 
-/* Consumes cause, keeps its code, and puts a line before its message. Out of memory, returns
- * cause. A wrapper holds the text and the root alone, so chains do not pile up. */
+/* Consumes cause, keeps its code, and puts a line before its message. Out of memory, returns cause.
+ * The result copies the message and retains only the root, so the errors in between can be
+ * freed. */
 QUOIN_MUST_USE quoin_error *quoin_error_wrap(quoin_error *cause, const char *format, ...)
     QUOIN_PRINTF(2, 3);
 

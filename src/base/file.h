@@ -1,4 +1,8 @@
-/* file.h: whole files. A failure is QUOIN_IO_FAILED with the path, or a host out of memory. */
+/* file.h: reads and writes whole files. A failure is QUOIN_IO_FAILED, which names the path, or
+ * QUOIN_OUT_OF_MEMORY.
+ *
+ * Threading: any thread.
+ */
 #ifndef QUOIN_BASE_FILE_H
 #define QUOIN_BASE_FILE_H
 

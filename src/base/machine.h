@@ -1,4 +1,7 @@
-/* machine.h: how much of the machine this process may use, within its container's limits. */
+/* machine.h: how much of the machine this process may use, within its container's limits.
+ *
+ * Threading: any thread. Each call asks the system again.
+ */
 #ifndef QUOIN_BASE_MACHINE_H
 #define QUOIN_BASE_MACHINE_H
 

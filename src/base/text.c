@@ -5,7 +5,7 @@
 
 #include "base/alloc.h"
 
-/* Makes room for extra bytes and a NUL. */
+/* Ensures capacity for extra bytes and a NUL. */
 static bool text_reserve(quoin_text *text, size_t extra) {
     if (text->failed)
         return false;
@@ -44,13 +44,13 @@ void quoin_text_add(quoin_text *text, const char *string) {
 void quoin_text_vformat(quoin_text *text, const char *format, va_list arguments) {
     if (!text_reserve(text, 0))
         return;
-    size_t room = text->capacity - text->size;
+    size_t available = text->capacity - text->size;
     va_list first;
     va_copy(first, arguments);
-    int length = vsnprintf(text->data + text->size, room, format, first);
+    int length = vsnprintf(text->data + text->size, available, format, first);
     va_end(first);
 
-    if (length >= 0 && (size_t)length >= room && text_reserve(text, (size_t)length))
+    if (length >= 0 && (size_t)length >= available && text_reserve(text, (size_t)length))
         vsnprintf(text->data + text->size, (size_t)length + 1, format, arguments);
     text->failed |= length < 0;
     if (!text->failed)

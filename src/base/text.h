@@ -1,4 +1,9 @@
-/* text.h: a growing string or byte sequence. A zeroed one is empty and lives on the heap. */
+/* text.h: a growing string or byte sequence. A zeroed one is empty, and grows on the heap.
+ *
+ * Invariant: data is NULL, or holds size bytes and a NUL within its capacity.
+ *
+ * Threading: one thread at a time.
+ */
 #ifndef QUOIN_BASE_TEXT_H
 #define QUOIN_BASE_TEXT_H
 

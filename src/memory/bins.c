@@ -50,7 +50,7 @@ static quoin_slice *first_above(const quoin_bins *bins, unsigned bin) {
     return bins->heads[level * QUOIN_BINS_PER_LEVEL + (unsigned)__builtin_ctz(higher)];
 }
 
-static quoin_slice *tightest(quoin_slice *slice, uint64_t size, size_t probes) {
+static quoin_slice *best_fit(quoin_slice *slice, uint64_t size, size_t probes) {
     quoin_slice *best = NULL;
     for (; slice && probes--; slice = slice->bin_next) {
         if (slice->size >= size && (!best || slice->size < best->size))
@@ -64,8 +64,8 @@ static quoin_slice *tightest(quoin_slice *slice, uint64_t size, size_t probes) {
 
 quoin_slice *quoin_bins_find(const quoin_bins *bins, uint64_t size, bool thorough) {
     unsigned bin = quoin_bin_of(size);
-    quoin_slice *slice = tightest(bins->heads[bin], size, thorough ? SIZE_MAX : QUICK_PROBES);
-    return slice ? slice : tightest(first_above(bins, bin), size, QUICK_PROBES);
+    quoin_slice *slice = best_fit(bins->heads[bin], size, thorough ? SIZE_MAX : QUICK_PROBES);
+    return slice ? slice : best_fit(first_above(bins, bin), size, QUICK_PROBES);
 }
 
 quoin_slice *quoin_bins_next(const quoin_bins *bins, const quoin_slice *slice) {

@@ -1,7 +1,10 @@
 /* bins.h: slices, and an index that finds one of a given size in constant time.
  *
- * Sizes fall into 16 bins for each power of two, with a bit for each bin that is not empty (the
- * two-level segregated fit of Masmano et al.).
+ * Sizes fall into 16 bins for each power of two (TLSF, the two-level segregated fit of Masmano et
+ * al.). Each bin is a list, and two levels of bitmaps find the next bin that is not empty.
+ *
+ * Invariant: a slice in the index is spare, and is in the bin of its size. A bin's bit is set
+ * exactly when the bin has a slice, and a level's exactly when one of its bins has.
  *
  * Threading: one caller at a time.
  */
@@ -12,7 +15,7 @@
 
 enum { QUOIN_SLICE_ALIGNMENT = 256, QUOIN_HEAP_MAX_USES = 3 };
 
-/* Work up to a serial. The heap only compares timelines. */
+/* The work on one timeline (a queue) up to a serial. Timelines are opaque to the heap. */
 typedef struct quoin_heap_use {
     void *timeline;
     uint64_t serial;
@@ -45,7 +48,8 @@ typedef struct quoin_slice {
     };
     quoin_slice_state state;
     quoin_heap_uses uses;
-    /* Of a retiring slice: the offsets between which its uses lie, and its place in their list. */
+    /* Of a retiring slice: the range of the page that its uses may touch, and its links in the list
+     * of retiring slices. */
     uint64_t busy_begin, busy_end;
     struct quoin_slice *older, *newer;
 } quoin_slice;
@@ -66,8 +70,8 @@ unsigned quoin_bin_of(uint64_t size);
 void quoin_bins_insert(quoin_bins *bins, quoin_slice *slice);
 void quoin_bins_remove(quoin_bins *bins, quoin_slice *slice);
 
-/* A slice that fits, from the lowest bin that has one; or NULL. It is the tightest of the first
- * few in that bin, and only a thorough search looks at the rest. */
+/* A slice that fits, from the lowest bin that has one; or NULL. It is the best fit among the first
+ * few of that bin. A thorough search looks at every slice in the bin of the size itself. */
 quoin_slice *quoin_bins_find(const quoin_bins *bins, uint64_t size, bool thorough);
 
 /* The slice after this one, bin by bin upwards; or NULL. */

@@ -1,9 +1,10 @@
 /* growth.c: how large a new page is, and when the heap should shrink before it grows.
  *
- * A heap whose demand is rising stays within an eighth of its peak, by giving back the pages that
- * its requests have outgrown. A loop would need those pages again, so there the heap keeps them
- * and grows with some room to spare, and the driver's work soon ends. A loop shows as a request
- * that comes again with the same bytes live.
+ * While demand rises, the heap stays within an eighth of the peak demand: before it adds a page, it
+ * trims, by freeing pages that are too small for the new requests. A program in a loop would need
+ * those pages again. So in a loop the heap keeps them and adds larger pages than it needs, until it
+ * stops calling the driver. It detects a loop when a request of the same size comes again with the
+ * same number of bytes live; a hash table of those pairs is its history.
  */
 #include <string.h>
 
@@ -15,10 +16,10 @@
 #define DRIVER_GRANULE (2 * MIB)
 #define MAX_ROUNDED_REQUEST (64 * MIB)
 
-/* Demand that varies without repeating or rising is taken for a loop after this many trims. */
+/* After this many trims without a new peak, the heap assumes a loop even if no request repeats. */
 enum { MAX_TRIMS_PER_PEAK = 32 };
 
-static uint64_t power_below(uint64_t value) {
+static uint64_t floor_power_of_two(uint64_t value) {
     return UINT64_C(1) << (63 - __builtin_clzll(value | QUOIN_SLICE_ALIGNMENT));
 }
 
@@ -27,7 +28,7 @@ uint64_t quoin_heap_room(const quoin_heap *heap) {
     return taken < heap->budget ? heap->budget - taken : 0;
 }
 
-static uint64_t situation(uint64_t live_bytes, const quoin_heap_request *request) {
+static uint64_t history_hash(uint64_t live_bytes, const quoin_heap_request *request) {
     const uint64_t golden = UINT64_C(0x9e3779b97f4a7c15);
     uint64_t hash = live_bytes * golden;
     hash = (hash ^ hash >> 32 ^ request->size) * golden;
@@ -35,7 +36,7 @@ static uint64_t situation(uint64_t live_bytes, const quoin_heap_request *request
 }
 
 void quoin_heap_note_placed(quoin_heap *heap, const quoin_heap_request *request) {
-    uint64_t hash = situation(heap->total.live_bytes - request->size, request);
+    uint64_t hash = history_hash(heap->total.live_bytes - request->size, request);
     heap->history[hash % QUOIN_HEAP_HISTORY] = (uint32_t)(hash / QUOIN_HEAP_HISTORY);
 }
 
@@ -45,7 +46,7 @@ void quoin_heap_forget_demand(quoin_heap *heap) {
 }
 
 static bool is_repeat(const quoin_heap *heap, const quoin_heap_request *request) {
-    uint64_t hash = situation(heap->total.live_bytes, request);
+    uint64_t hash = history_hash(heap->total.live_bytes, request);
     return heap->history[hash % QUOIN_HEAP_HISTORY] == (uint32_t)(hash / QUOIN_HEAP_HISTORY);
 }
 
@@ -55,21 +56,23 @@ uint64_t quoin_heap_page_size(const quoin_heap *heap, const quoin_heap_request *
     if (request->pool == QUOIN_HEAP_DEDICATED || padded >= limit)
         return padded;
 
-    /* A shared page follows its pool's live bytes up and down, so that one unfilled page is a
-     * small part of the pool, and of the budget. */
-    uint64_t shared = power_below(heap->pools[request->pool].live_bytes / 32);
+    /* A shared page's size follows its pool's live bytes, so that one partly filled page wastes
+     * only a small part of the pool and of the budget. */
+    uint64_t shared = floor_power_of_two(heap->pools[request->pool].live_bytes / 32);
     shared = QUOIN_MIN(QUOIN_MAX(shared, MIN_SHARED_PAGE), MAX_SHARED_PAGE);
-    shared = QUOIN_MIN(QUOIN_MIN(shared, power_below(heap->budget / 16)), limit);
+    shared = QUOIN_MIN(QUOIN_MIN(shared, floor_power_of_two(heap->budget / 16)), limit);
 
-    /* More requests of the same size fill the page, but for a rounding of under 2%. */
+    /* A whole number of requests, so that more of the same size fill the page. The rounding below
+     * adds under 2%. */
     uint64_t size = QUOIN_MAX(shared / padded, 1) * padded;
     if (is_repeat(heap, request)) {
         uint64_t ample =
             QUOIN_MIN(padded + heap->pools[request->pool].reserved_bytes / 4, limit / 2);
         size = QUOIN_MAX(size, quoin_align_up(ample, QUOIN_SLICE_ALIGNMENT));
     }
-    /* The tail of a huge page would be too costly to win back. */
-    uint64_t rounded = quoin_align_up(size, QUOIN_MIN(power_below(size / 64), DRIVER_GRANULE));
+    /* A huge request is not rounded up: reclaiming the page's tail would mean copying all of it. */
+    uint64_t rounded =
+        quoin_align_up(size, QUOIN_MIN(floor_power_of_two(size / 64), DRIVER_GRANULE));
     return rounded <= limit && padded <= MAX_ROUNDED_REQUEST ? rounded : size;
 }
 

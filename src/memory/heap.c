@@ -1,3 +1,12 @@
+/* heap.c: allocation, release and coalescing.
+ *
+ * Each page lists its slices by address. The spare slices of open pages are also in their pool's
+ * bins, by size, and the retiring ones are in one more list, oldest first. Releasing a slice merges
+ * it with its spare neighbours; the result has the union of their uses, and a busy range that
+ * covers the bytes those uses may touch. Allocating splits a spare slice, and a part that lies
+ * outside the busy range inherits no uses. Uses are dropped lazily: each allocation checks the
+ * oldest retiring slices, and only one that is about to fail checks them all.
+ */
 #include "memory/heap.h"
 
 #include "base/alloc.h"
@@ -27,18 +36,18 @@ void quoin_heap_destroy(quoin_heap *heap) {
 /* ---- Nodes ---- */
 
 static void node_recycle(quoin_heap *heap, quoin_slice *node) {
-    node->next = heap->spare_nodes;
-    heap->spare_nodes = node;
+    node->next = heap->unused_nodes;
+    heap->unused_nodes = node;
 }
 
 static quoin_slice *node_take(quoin_heap *heap) {
-    quoin_slice *node = heap->spare_nodes;
-    heap->spare_nodes = node->next;
+    quoin_slice *node = heap->unused_nodes;
+    heap->unused_nodes = node->next;
     return node;
 }
 
 bool quoin_heap_prepare(quoin_heap *heap) {
-    if (heap->spare_nodes)
+    if (heap->unused_nodes)
         return true;
     quoin_heap_chunk *chunk = quoin_alloc(sizeof *chunk);
     if (!chunk)
@@ -56,8 +65,8 @@ static quoin_bins *bins_of(quoin_heap *heap, const quoin_slice *slice) {
     return &heap->spare[slice->page->pool];
 }
 
-/* Its uses decide the slice's state. */
-static void spare_list(quoin_heap *heap, quoin_slice *slice) {
+/* Sets the state from the uses, and puts the slice in its bin and, if retiring, in that list. */
+static void spare_link(quoin_heap *heap, quoin_slice *slice) {
     slice->state = slice->uses.count ? QUOIN_SLICE_RETIRING : QUOIN_SLICE_FREE;
     if (!slice->page->closed)
         quoin_bins_insert(bins_of(heap, slice), slice);
@@ -75,7 +84,7 @@ static void end_retiring(quoin_heap *heap, quoin_slice *slice) {
     slice->state = QUOIN_SLICE_FREE;
 }
 
-static void spare_unlist(quoin_heap *heap, quoin_slice *slice) {
+static void spare_unlink(quoin_heap *heap, quoin_slice *slice) {
     if (!slice->page->closed)
         quoin_bins_remove(bins_of(heap, slice), slice);
     if (slice->state == QUOIN_SLICE_RETIRING)
@@ -104,8 +113,8 @@ static bool is_spare(const quoin_slice *slice) {
     return slice && slice->state != QUOIN_SLICE_LIVE;
 }
 
-/* Grows an unlisted slice over its neighbour, if that is spare and their uses fit together. */
-static bool absorb(quoin_heap *heap, quoin_slice *slice, quoin_slice *neighbour) {
+/* Merges the neighbour into an unlinked slice, if it is spare and their uses can be merged. */
+static bool merge_neighbour(quoin_heap *heap, quoin_slice *slice, quoin_slice *neighbour) {
     if (!is_spare(neighbour))
         return false;
     if (neighbour->uses.count) {
@@ -117,7 +126,7 @@ static bool absorb(quoin_heap *heap, quoin_slice *slice, quoin_slice *neighbour)
         if (!was_busy || neighbour->busy_end > slice->busy_end)
             slice->busy_end = neighbour->busy_end;
     }
-    spare_unlist(heap, neighbour);
+    spare_unlink(heap, neighbour);
     slice->offset = QUOIN_MIN(slice->offset, neighbour->offset);
     slice->size += neighbour->size;
     *(neighbour->previous ? &neighbour->previous->next : &slice->page->first) = neighbour->next;
@@ -127,13 +136,15 @@ static bool absorb(quoin_heap *heap, quoin_slice *slice, quoin_slice *neighbour)
     return true;
 }
 
-static void join_and_list(quoin_heap *heap, quoin_slice *slice) {
-    while (absorb(heap, slice, slice->previous) || absorb(heap, slice, slice->next)) {
+static void coalesce_and_link(quoin_heap *heap, quoin_slice *slice) {
+    while (merge_neighbour(heap, slice, slice->previous) ||
+           merge_neighbour(heap, slice, slice->next)) {
     }
-    spare_list(heap, slice);
+    spare_link(heap, slice);
 }
 
-/* The slice keeps its place in its bin. False if it is still retiring, and nothing else changed. */
+/* Drops the uses that have retired. If none is left, frees the slice and returns true. A slice that
+ * merges with no neighbour keeps its position in its bin. */
 static bool try_retire(quoin_heap *heap, quoin_slice *slice) {
     quoin_heap_uses *uses = &slice->uses;
     for (uint32_t i = uses->count; i-- > 0;)
@@ -143,18 +154,18 @@ static bool try_retire(quoin_heap *heap, quoin_slice *slice) {
         return false;
     end_retiring(heap, slice);
     if (is_spare(slice->previous) || is_spare(slice->next)) {
-        spare_unlist(heap, slice);
-        join_and_list(heap, slice);
+        spare_unlink(heap, slice);
+        coalesce_and_link(heap, slice);
     }
     return true;
 }
 
 void quoin_heap_sweep(quoin_heap *heap) {
     for (quoin_slice *slice = heap->oldest_retiring; slice;) {
-        /* Joining a neighbour changes the list. */
-        bool joins = is_spare(slice->previous) || is_spare(slice->next);
+        /* Merging changes the list, so the walk then starts again. */
+        bool merges = is_spare(slice->previous) || is_spare(slice->next);
         quoin_slice *newer = slice->newer;
-        slice = try_retire(heap, slice) && joins ? heap->oldest_retiring : newer;
+        slice = try_retire(heap, slice) && merges ? heap->oldest_retiring : newer;
     }
 }
 
@@ -185,7 +196,7 @@ static quoin_slice *carve(quoin_heap *heap, quoin_slice *spare, bool at_end, uin
                           void *owner) {
     uint64_t padded = quoin_align_up(size, QUOIN_SLICE_ALIGNMENT);
     quoin_slice *taken = spare, *rest = NULL;
-    spare_unlist(heap, spare);
+    spare_unlink(heap, spare);
     if (spare->size > padded) {
         quoin_slice *second = node_take(heap);
         *second = *spare;
@@ -207,7 +218,7 @@ static quoin_slice *carve(quoin_heap *heap, quoin_slice *spare, bool at_end, uin
     taken->page->idle_ticks = 0;
     count_live(heap, taken, 1);
     if (rest)
-        join_and_list(heap, rest);
+        coalesce_and_link(heap, rest);
     return taken;
 }
 
@@ -235,7 +246,7 @@ static quoin_slice *find(quoin_heap *heap, const quoin_heap_request *request, bo
     return quoin_bins_find(&heap->spare[request->pool], padded, thorough);
 }
 
-static bool costs_nothing(const quoin_heap *heap, const quoin_slice *spare, const void *timeline) {
+static bool needs_no_wait(const quoin_heap *heap, const quoin_slice *spare, const void *timeline) {
     for (uint32_t i = 0; i < spare->uses.count; i++)
         if (spare->uses.items[i].timeline != timeline && !heap->retired(&spare->uses.items[i]))
             return false;
@@ -255,7 +266,7 @@ quoin_slice *quoin_heap_take(quoin_heap *heap, const quoin_heap_request *request
             return NULL;
     }
     quoin_slice *idle =
-        costs_nothing(heap, spare, request->timeline)
+        needs_no_wait(heap, spare, request->timeline)
             ? NULL
             : quoin_heap_take_idle(heap, request->pool, request->size, request->owner);
     return idle ? idle : carve(heap, spare, false, request->size, request->owner);
@@ -269,7 +280,7 @@ void quoin_heap_give(quoin_heap *heap, quoin_slice *slice, const quoin_heap_uses
         slice->uses.count = 0;
     slice->busy_begin = slice->offset;
     slice->busy_end = slice->offset + slice->size;
-    join_and_list(heap, slice);
+    coalesce_and_link(heap, slice);
 }
 
 void quoin_heap_disown(quoin_heap *heap, quoin_slice *slice) {
@@ -324,7 +335,7 @@ quoin_heap_page *quoin_heap_add_page(quoin_heap *heap, quoin_heap_pool pool, uin
         page->next->previous = page;
     heap->pages = page;
     *page->first = (quoin_slice){.page = page, .size = size};
-    spare_list(heap, page->first);
+    spare_link(heap, page->first);
     count_page(heap, page, 1);
     return page;
 }
@@ -332,7 +343,7 @@ quoin_heap_page *quoin_heap_add_page(quoin_heap *heap, quoin_heap_pool pool, uin
 void quoin_heap_remove_page(quoin_heap *heap, quoin_heap_page *page) {
     for (quoin_slice *slice = page->first, *next; slice; slice = next) {
         next = slice->next;
-        spare_unlist(heap, slice);
+        spare_unlink(heap, slice);
         node_recycle(heap, slice);
     }
     *(page->previous ? &page->previous->next : &heap->pages) = page->next;

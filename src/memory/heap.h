@@ -1,10 +1,13 @@
-/* heap.h: carves device pages into slices, tracked in host memory. Calls no driver.
+/* heap.h: suballocates device pages into slices, tracked in host memory. Calls no driver.
  *
- * Invariant: live, retiring and free slices tile each page exactly, and a free slice touches only
- * live ones. A released slice joins its spare neighbours at once, so that placement does not depend
- * on how far the device has got. It is retiring until the work that used it has retired, and any
- * busy part that is taken sooner hands that work on to its new owner. Reserved and claimed bytes
- * together never pass the budget. quoin_heap_verify checks all of this.
+ * A slice is live (allocated), retiring (released, but device work may still use it) or free.
+ * Retiring and free slices are both called spare, and both can be allocated: the new owner of a
+ * retiring slice inherits its pending uses, and must order its own work after them.
+ *
+ * Invariant: slices tile each page exactly, and a free slice touches only live ones. A released
+ * slice merges with its spare neighbours at once, so that placement does not depend on how far the
+ * device has got. Reserved and claimed bytes together never pass the budget. quoin_heap_verify
+ * checks all of this.
  *
  * Threading: one caller at a time.
  */
@@ -13,7 +16,8 @@
 
 #include "memory/bins.h"
 
-/* Requests up to this size have pages of their own, so that they do not pin large ones. */
+/* Requests up to this size share pages only with each other, so that they do not keep a large page
+ * from being freed. */
 enum { QUOIN_HEAP_SMALL_BYTES = 64 << 10 };
 
 /* The first four are in the order of the public quoin_pool. */
@@ -33,7 +37,7 @@ typedef struct quoin_heap_page {
     uint64_t round; /* the last round of relocation that considered or made it */
     quoin_heap_pool pool;
     bool closed;        /* its spare slices are in no bin, so it takes nothing new */
-    bool parked;        /* host memory that holds slices between two device pages */
+    bool parked;        /* host memory, for slices that relocation has swapped out */
     uint8_t idle_ticks; /* the caller's; cleared whenever a slice is taken */
 } quoin_heap_page;
 
@@ -49,14 +53,14 @@ typedef struct quoin_heap {
     bool (*retired)(const quoin_heap_use *use);
 
     quoin_heap_usage total, pools[QUOIN_HEAP_POOL_COUNT];
-    uint64_t claimed_bytes; /* of pages that the driver is being asked for */
+    uint64_t claimed_bytes; /* of pages that the driver is allocating or freeing */
     uint64_t parked_bytes;
     uint64_t round;
     quoin_heap_page *pages;
     quoin_slice *oldest_retiring, *newest_retiring;
     quoin_bins spare[QUOIN_HEAP_DEDICATED];
 
-    quoin_slice *spare_nodes;
+    quoin_slice *unused_nodes; /* structs that describe no slice, linked through next */
     struct quoin_heap_chunk *chunks;
 
     /* See growth.c. */
@@ -68,40 +72,42 @@ typedef struct quoin_heap {
 typedef struct quoin_heap_request {
     uint64_t size; /* 1 to max_page_bytes */
     quoin_heap_pool pool;
-    /* Pending uses on this timeline cost the owner nothing. NULL: prefer any retired slice. */
+    /* The owner's timeline. Its work runs in order, so inheriting uses on it causes no wait. With
+     * NULL, any pending use counts as a wait. */
     const void *timeline;
     void *owner;
 } quoin_heap_request;
 
-/* The heap starts zeroed. Destroying it needs its pages removed. */
+/* Zero the heap before quoin_heap_init, and remove its pages before quoin_heap_destroy. */
 void quoin_heap_init(quoin_heap *heap, uint64_t budget, uint64_t max_page_bytes,
                      bool (*retired)(const quoin_heap_use *use));
 void quoin_heap_destroy(quoin_heap *heap);
 
 /* ---- Slices ---- */
 
-/* Call before each take or carve, which then cannot run out of host memory. */
+/* Call before each take or carve, so that those need no host memory. False if there is none. */
 bool quoin_heap_prepare(quoin_heap *heap);
 
-/* A live slice, whose uses the owner must be ordered after; or NULL if no page has room. Takes
- * constant time, but for one closer search before it gives up. */
+/* Allocates a slice, or returns NULL if no page has space. The owner must order its work after the
+ * slice's uses. Takes constant time, except for one full search before it fails. */
 quoin_slice *quoin_heap_take(quoin_heap *heap, const quoin_heap_request *request);
 
-/* The same, of memory that no work uses. It may miss some. */
+/* Allocates a slice that has no pending uses. The search is bounded, so it may miss one. */
 quoin_slice *quoin_heap_take_idle(quoin_heap *heap, quoin_heap_pool pool, uint64_t size,
                                   void *owner);
 
-/* Makes a live slice of the start of a spare one that is large enough. Without an owner it is
- * the destination of a move, and counts as no live bytes. */
+/* Allocates the start of a spare slice, which must be large enough. With a NULL owner the result is
+ * the destination of a move, and is left out of the usage figures. */
 quoin_slice *quoin_heap_carve(quoin_heap *heap, quoin_slice *spare, uint64_t size, void *owner);
 
-/* Ends a live slice, with the work that still uses it. Constant time; cannot fail. */
+/* Releases a live slice. The uses are the work that may still touch it; NULL means none. Takes
+ * constant time, and cannot fail. */
 void quoin_heap_give(quoin_heap *heap, quoin_slice *slice, const quoin_heap_uses *uses);
 
-/* The slice stays live, and in place, but no longer counts as live bytes. */
+/* Clears the owner, and removes the slice from the usage figures. It stays live, and in place. */
 void quoin_heap_disown(quoin_heap *heap, quoin_slice *slice);
 
-/* Hands a slice's owner to a destination, and frees the slice. */
+/* Makes from's owner the owner of to, and frees from. */
 void quoin_heap_move(quoin_heap *heap, quoin_slice *from, quoin_slice *to);
 
 /* Frees every retiring slice whose uses have retired. */
@@ -112,18 +118,19 @@ void quoin_heap_sweep(quoin_heap *heap);
 /* What the budget has left. */
 uint64_t quoin_heap_room(const quoin_heap *heap);
 
-/* Call once a request has its slice. Lets the two calls below recognise a loop. */
+/* Call after each allocation. It records the history from which quoin_heap_page_size and
+ * quoin_heap_growth_limit recognise a loop. */
 void quoin_heap_note_placed(quoin_heap *heap, const quoin_heap_request *request);
 
 /* Forgets past demand, once the memory that served it has gone back to the device. */
 void quoin_heap_forget_demand(quoin_heap *heap);
 
-/* The size of page that suits a request, with the heap as it is now. It passes the room only if
- * the request itself does. */
+/* The size of the page to add for a request. It exceeds what the budget has left only if the
+ * request itself does. */
 uint64_t quoin_heap_page_size(const quoin_heap *heap, const quoin_heap_request *request);
 
-/* The reserved bytes that the heap should shrink to before it adds a page of this size for a
- * request that found no room; UINT64_MAX if it should just grow. */
+/* Before a page of this size is added for the request, the reserved bytes that the heap should
+ * first shrink to; UINT64_MAX if it need not shrink. */
 uint64_t quoin_heap_growth_limit(quoin_heap *heap, const quoin_heap_request *request,
                                  uint64_t page_bytes);
 
@@ -139,7 +146,7 @@ static inline bool quoin_heap_page_unused(const quoin_heap_page *page) {
 /* The page has no live slice, and the work on it has ended. */
 void quoin_heap_remove_page(quoin_heap *heap, quoin_heap_page *page);
 
-/* Dedicated and parked pages stay closed. */
+/* Nothing is allocated from a closed page. Dedicated pages and host pages are always closed. */
 void quoin_heap_close_page(quoin_heap *heap, quoin_heap_page *page);
 void quoin_heap_open_page(quoin_heap *heap, quoin_heap_page *page);
 

@@ -3,8 +3,8 @@
  * Invariant: until it commits, a plan only holds destinations; every owner still has its slice.
  * Destinations have no pending uses and never lie in the page being emptied.
  *
- * Threading: that of the heap. Between calls, anything may happen to the heap but the release of
- * a slice that the plan moves, or the removal of its page.
+ * Threading: that of the heap. Others may use the heap between a plan's calls, but must not release
+ * a slice that the plan moves, or remove its page.
  */
 #ifndef QUOIN_MEMORY_PLAN_H
 #define QUOIN_MEMORY_PLAN_H
@@ -12,25 +12,26 @@
 #include "memory/heap.h"
 
 typedef struct quoin_move {
-    quoin_slice *from, *to; /* to is NULL until the move has a place */
+    quoin_slice *from, *to; /* to is NULL until the move has a destination */
 } quoin_move;
 
 typedef struct quoin_plan {
     quoin_heap_page *page;
     quoin_move *moves; /* by address */
     size_t count;
-    uint64_t unplaced_bytes; /* what the other pages had no room for */
+    uint64_t unplaced_bytes; /* of the moves that have no destination yet */
 } quoin_plan;
 
 /* Starts a round, in which each page that exists now can be chosen once. */
 void quoin_plan_begin_round(quoin_heap *heap);
 
-/* The emptiest page with live slices, of which more than min_waste (0 to 1) is spare; or NULL.
- * Parked pages come first. */
+/* The emptiest page that has live slices and whose spare fraction is above min_waste (0 to 1); or
+ * NULL. Pages that were swapped to the host come first. */
 quoin_heap_page *quoin_plan_choose(quoin_heap *heap, double min_waste);
 
-/* Closes the page, and places its slices in the free slices of its pool, where they fit. Each of
- * these two returns false if the host is out of memory, and the plan must then be abandoned. */
+/* Closes the page, and finds destinations for its live slices in its pool's other pages, as far as
+ * they fit. This and the next return false if the host is out of memory, and the plan must then be
+ * abandoned. */
 bool quoin_plan_create(quoin_heap *heap, quoin_heap_page *page, quoin_plan *plan);
 
 /* Places the rest in an unused page of at least unplaced_bytes. */

@@ -1,4 +1,4 @@
-/* verify.c: recounts a heap from its pages, and compares that with its books. */
+/* verify.c: recounts a heap from its pages, and compares the result with its lists and totals. */
 #include "memory/heap.h"
 
 typedef struct recount {
@@ -71,7 +71,7 @@ static bool usage_equal(const quoin_heap_usage *a, const quoin_heap_usage *b) {
            a->page_count == b->page_count;
 }
 
-static const char *verify_books(const quoin_heap *heap, const recount *count) {
+static const char *verify_totals(const quoin_heap *heap, const recount *count) {
     quoin_heap_usage total = {0};
     for (size_t pool = 0; pool < QUOIN_HEAP_POOL_COUNT; pool++) {
         const quoin_heap_usage *usage = &count->pools[pool];
@@ -110,5 +110,5 @@ const char *quoin_heap_verify(const quoin_heap *heap) {
     }
     if (count.binned_count || count.retiring_count || older != heap->newest_retiring)
         return "a spare slice is not listed";
-    return verify_books(heap, &count);
+    return verify_totals(heap, &count);
 }

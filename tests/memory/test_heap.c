@@ -32,7 +32,7 @@ static uint64_t below(model *m, uint64_t limit) {
     return next_random(&m->seed) % limit;
 }
 
-static void expect_sound(const quoin_heap *heap) {
+static void expect_valid(const quoin_heap *heap) {
     const char *problem = quoin_heap_verify(heap);
     if (problem)
         fail_msg("%s", problem);
@@ -61,7 +61,7 @@ static uint64_t serial_in(const quoin_heap_uses *uses, const timeline *line) {
     return 0;
 }
 
-/* The bytes were nobody's, and the slice names all the work that may still touch them. */
+/* Checks that the bytes had no owner, and that the slice names all the work that may touch them. */
 static void claim(model *m, const quoin_slice *slice, const void *owner) {
     for (size_t i = 0; i < slice->size / QUOIN_SLICE_ALIGNMENT; i++) {
         unit *u = &units_of(slice)[i];
@@ -123,7 +123,7 @@ static void relocate(model *m) {
     if (plan.unplaced_bytes && plan.unplaced_bytes <= quoin_heap_room(&m->heap))
         assert_true(
             quoin_plan_place(&m->heap, &plan, add_page(m, page->pool, plan.unplaced_bytes)));
-    expect_sound(&m->heap);
+    expect_valid(&m->heap);
     if (plan.unplaced_bytes || !below(m, 4)) {
         quoin_plan_abandon(&m->heap, &plan);
         return;
@@ -170,7 +170,7 @@ static void random_steps_keep_the_invariant(void **state) {
         quoin_heap_init(&m->heap, BUDGET, BUDGET, retired);
         for (int i = 0; i < 4000; i++) {
             step(m);
-            expect_sound(&m->heap);
+            expect_valid(&m->heap);
         }
         assert_true(m->inherited > 50 && m->relocations > 20);
 
@@ -199,7 +199,7 @@ static quoin_heap *given_heap_with_page(uint64_t size) {
 }
 
 static void end_heap(quoin_heap *heap) {
-    expect_sound(heap);
+    expect_valid(heap);
     for (quoin_slice *slice = heap->pages->first; slice;) {
         if (slice->state != QUOIN_SLICE_LIVE) {
             slice = slice->next;
@@ -224,7 +224,7 @@ static void sizes_have_64_bits(void **state) {
     end_heap(heap);
 }
 
-static void a_busy_slice_is_taken_only_when_it_is_free_of_cost_or_the_last(void **state) {
+static void a_busy_slice_is_taken_only_if_it_causes_no_wait_or_is_the_last(void **state) {
     (void)state;
     timeline ours = {0}, theirs = {0};
     quoin_heap *heap = given_heap_with_page(1024);
@@ -258,7 +258,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(random_steps_keep_the_invariant),
         cmocka_unit_test(sizes_have_64_bits),
-        cmocka_unit_test(a_busy_slice_is_taken_only_when_it_is_free_of_cost_or_the_last),
+        cmocka_unit_test(a_busy_slice_is_taken_only_if_it_causes_no_wait_or_is_the_last),
         cmocka_unit_test(the_verifier_finds_damage),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
