@@ -100,7 +100,8 @@ int call_parse(const command *chosen, int argc, char **argv, call *c) {
             if (chosen->options[k] == long_options[i].val)
                 accepted[used++] = long_options[i];
 
-    /* The dash has words reported in order, and the colon tells a missing value apart. */
+    /* The dash makes getopt return other words in order, and the colon makes it report a missing
+     * value apart from an unknown option. */
     char letters[16];
     snprintf(letters, sizeof letters, "-:h%s", chosen->letters ? chosen->letters : "");
     opterr = 0;

@@ -9,7 +9,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-__attribute__((format(printf, 1, 0))) static void complain(const char *format, va_list arguments) {
+__attribute__((format(printf, 1, 0))) static void print_error(const char *format,
+                                                              va_list arguments) {
     fflush(stdout);
     fputs("quoin: ", stderr);
     vfprintf(stderr, format, arguments);
@@ -19,7 +20,7 @@ __attribute__((format(printf, 1, 0))) static void complain(const char *format, v
 int fail(const char *format, ...) {
     va_list arguments;
     va_start(arguments, format);
-    complain(format, arguments);
+    print_error(format, arguments);
     va_end(arguments);
     return EXIT_FAILED;
 }
@@ -27,7 +28,7 @@ int fail(const char *format, ...) {
 int wrong_call(const char *format, ...) {
     va_list arguments;
     va_start(arguments, format);
-    complain(format, arguments);
+    print_error(format, arguments);
     va_end(arguments);
     return EXIT_USAGE;
 }

@@ -1,6 +1,6 @@
 /* cli.h: what the commands share. They use the public API alone.
  *
- * Invariant: results go to standard output and complaints to standard error, and a function that
+ * Invariant: results go to standard output and errors to standard error, and a function that
  * returns a status other than EXIT_OK has already said why. Threading: one thread.
  */
 #ifndef QUOIN_CLI_H
@@ -78,8 +78,8 @@ PRINTF_LIKE(1) int wrong_call(const char *format, ...);
 /* Consumes the error; NULL gives EXIT_OK. */
 int report(quoin_error *error);
 
-/* The same for a program's error: diagnostics start their lines, where editors look for them, and
- * a bad build option is a wrong call. */
+/* The same for a program's error. Each diagnostic starts its own line, where editors look for it,
+ * and a bad build option gives EXIT_USAGE. */
 int report_source(quoin_error *error);
 
 /* Like realloc, but ends the process when memory runs out. */

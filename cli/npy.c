@@ -32,7 +32,7 @@ static bool take(parser *p, const char *text) {
     return found;
 }
 
-/* After an element: true if it is followed by a comma or the closing bracket, which stays. */
+/* After an element: true if a comma or the closing bracket follows. Consumes only the comma. */
 static bool separated(parser *p, char closer) {
     return take(p, ",") || *p->at == closer;
 }

@@ -1,6 +1,8 @@
 /* npy.h: NumPy's .npy files, in versions 1 to 3.
  *
  * Invariant: an array in memory is row-major and little-endian, whatever its file was.
+ *
+ * Threading: one thread.
  */
 #ifndef QUOIN_CLI_NPY_H
 #define QUOIN_CLI_NPY_H

@@ -50,7 +50,7 @@ static int find_kernel(job *j) {
     return status;
 }
 
-/* The argument that a word NAME=TEXT is about, or NULL after a complaint. */
+/* The argument that a word NAME=TEXT names. If there is none, prints why and returns NULL. */
 static argument *find_argument(const job *j, const char *word) {
     size_t length = strcspn(word, "=");
     if (!word[length] || !word[length + 1]) {
@@ -161,7 +161,7 @@ static void print_timing(const job *j, uint64_t device_ns) {
 }
 
 /* Nothing is saved unless every output could be read. */
-static int deliver(const job *j) {
+static int report_outputs(const job *j) {
     int status = EXIT_OK;
     for (argument *a = j->arguments; !status && a < j->arguments + j->count; a++) {
         if (is_written(a)) {
@@ -189,7 +189,7 @@ static int run(const call *c) {
     if (!(status = find_kernel(&j)) && !(status = prepare_arguments(&j)) &&
         !(status = launch(&j, &device_ns))) {
         print_timing(&j, device_ns);
-        status = deliver(&j);
+        status = report_outputs(&j);
     }
     for (size_t i = 0; i < j.count; i++)
         argument_release(&j.arguments[i]);

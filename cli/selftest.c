@@ -33,7 +33,7 @@ bool selftest_expect(selftest *t, quoin_error *error, quoin_code code) {
 
 void selftest_check(selftest *t, const char *name, uint32_t features,
                     void (*check)(selftest *, const void *), const void *context) {
-    /* The name goes first, so that a crash leaves it behind. */
+    /* Print the name first, so that it is the last output if the check crashes. */
     printf("  %-58s ", name);
     fflush(stdout);
     if ((quoin_device_describe(t->device)->features & features) != features) {

@@ -1,6 +1,8 @@
 /* selftest.h: checks that a device works, with nothing but the library.
  *
  * Invariant: a check never stops the run. It notes what is wrong, and the report shows it.
+ *
+ * Threading: one thread runs the checks.
  */
 #ifndef QUOIN_CLI_SELFTEST_H
 #define QUOIN_CLI_SELFTEST_H

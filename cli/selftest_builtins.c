@@ -36,7 +36,7 @@ typedef struct comparison {
 } comparison;
 
 /* Each case is reported once, with the first input that shows it. */
-static bool is_news(comparison *c) {
+static bool is_first_mismatch(comparison *c) {
     if (c->wrong[c->row])
         return false;
     const input *in = &c->inputs[c->item];
@@ -48,14 +48,14 @@ static bool is_news(comparison *c) {
 static void compare_real(comparison *c, const char *text, double expected, double allowed) {
     float got;
     memcpy(&got, &c->results[c->row][c->item], sizeof got);
-    if (!(fabs(got - expected) <= allowed) && is_news(c))
+    if (!(fabs(got - expected) <= allowed) && is_first_mismatch(c))
         selftest_problem(c->t, "  %s is %.9g, not %.9g", text, got, expected);
     c->row++;
 }
 
 static void compare_exact(comparison *c, const char *text, int64_t expected) {
     int64_t got = c->results[c->row][c->item];
-    if (got != expected && is_news(c))
+    if (got != expected && is_first_mismatch(c))
         selftest_problem(c->t, "  %s is %" PRId64 ", not %" PRId64, text, got, expected);
     c->row++;
 }

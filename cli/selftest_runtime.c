@@ -149,14 +149,14 @@ static void large_arguments(selftest *t, const void *context) {
 }
 
 static void failures(selftest *t, const void *context) {
-    quoin_buffer *input = ramp(t, 0), *spoiled = ramp(t, 0), *heir = ramp(t, 0);
-    add(t->stream, context, N + 1, spoiled, input);
-    add(t->stream, context, N, heir, spoiled);
-    selftest_expect(t, quoin_buffer_wait(heir), QUOIN_OUT_OF_BOUNDS);
+    quoin_buffer *input = ramp(t, 0), *failed = ramp(t, 0), *dependent = ramp(t, 0);
+    add(t->stream, context, N + 1, failed, input);
+    add(t->stream, context, N, dependent, failed);
+    selftest_expect(t, quoin_buffer_wait(dependent), QUOIN_OUT_OF_BOUNDS);
     expect_ramp(t, input, 0, 1, N);
-    quoin_copy(t->stream, spoiled, 0, input, 0, BYTES);
-    expect_ramp(t, spoiled, 0, 1, N);
-    QUOIN_RELEASE(input, spoiled, heir);
+    quoin_copy(t->stream, failed, 0, input, 0, BYTES);
+    expect_ramp(t, failed, 0, 1, N);
+    QUOIN_RELEASE(input, failed, dependent);
 }
 
 static void printing(selftest *t, const void *context) {

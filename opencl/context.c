@@ -82,16 +82,16 @@ cl_context clCreateContextFromType(const cl_context_properties *properties, cl_d
 
 cl_int clGetContextInfo(cl_context self, cl_context_info name, size_t capacity, void *value,
                         size_t *size) {
-    answer to = {capacity, value, size};
+    info_out to = {capacity, value, size};
     if (!object_is(self, KIND_CONTEXT))
         return CL_INVALID_CONTEXT;
     switch (name) {
-    case CL_CONTEXT_REFERENCE_COUNT: return GIVE(to, cl_uint, self->base.refs);
-    case CL_CONTEXT_NUM_DEVICES: return GIVE(to, cl_uint, self->device_count);
+    case CL_CONTEXT_REFERENCE_COUNT: return PUT_INFO(to, cl_uint, self->base.refs);
+    case CL_CONTEXT_NUM_DEVICES: return PUT_INFO(to, cl_uint, self->device_count);
     case CL_CONTEXT_DEVICES:
-        return give(to, self->devices, self->device_count * sizeof *self->devices);
+        return put_info(to, self->devices, self->device_count * sizeof *self->devices);
     case CL_CONTEXT_PROPERTIES:
-        return give(to, self->properties, self->property_count * sizeof *self->properties);
+        return put_info(to, self->properties, self->property_count * sizeof *self->properties);
     default: return CL_INVALID_VALUE;
     }
 }

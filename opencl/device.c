@@ -7,7 +7,7 @@ cl_device_type device_type(cl_device_id device) {
     return strcmp(device->info->backend, "cpu") ? CL_DEVICE_TYPE_GPU : CL_DEVICE_TYPE_CPU;
 }
 
-static cl_int give_extensions(answer to, uint32_t features) {
+static cl_int put_extensions(info_out to, uint32_t features) {
     char text[512];
     snprintf(text, sizeof text, "%s%s%s",
              "cl_khr_icd cl_khr_byte_addressable_store cl_khr_global_int32_base_atomics "
@@ -17,7 +17,7 @@ static cl_int give_extensions(answer to, uint32_t features) {
              features & QUOIN_FEATURE_ATOMIC64
                  ? " cl_khr_int64_base_atomics cl_khr_int64_extended_atomics"
                  : "");
-    return give_text(to, text);
+    return put_text(to, text);
 }
 
 static cl_uint vendor_id(const quoin_device_info *info) {
@@ -26,42 +26,42 @@ static cl_uint vendor_id(const quoin_device_info *info) {
     return strcmp(info->backend, "metal") ? 0 : 0x106b;
 }
 
-static cl_int give_limit(answer to, const quoin_device_info *info, cl_device_info name) {
+static cl_int put_limit(info_out to, const quoin_device_info *info, cl_device_info name) {
     switch (name) {
-    case CL_DEVICE_MAX_COMPUTE_UNITS: return GIVE(to, cl_uint, info->compute_units);
-    case CL_DEVICE_MAX_WORK_ITEM_DIMENSIONS: return GIVE(to, cl_uint, 3);
-    case CL_DEVICE_MAX_WORK_GROUP_SIZE: return GIVE(to, size_t, info->max_group_items);
+    case CL_DEVICE_MAX_COMPUTE_UNITS: return PUT_INFO(to, cl_uint, info->compute_units);
+    case CL_DEVICE_MAX_WORK_ITEM_DIMENSIONS: return PUT_INFO(to, cl_uint, 3);
+    case CL_DEVICE_MAX_WORK_GROUP_SIZE: return PUT_INFO(to, size_t, info->max_group_items);
     case CL_DEVICE_MAX_WORK_ITEM_SIZES: {
         size_t sizes[] = {info->max_group_size[0], info->max_group_size[1],
                           info->max_group_size[2]};
-        return give(to, sizes, sizeof sizes);
+        return put_info(to, sizes, sizeof sizes);
     }
-    case CL_DEVICE_ADDRESS_BITS: return GIVE(to, cl_uint, 64);
-    case CL_DEVICE_GLOBAL_MEM_SIZE: return GIVE(to, cl_ulong, info->memory_budget);
+    case CL_DEVICE_ADDRESS_BITS: return PUT_INFO(to, cl_uint, 64);
+    case CL_DEVICE_GLOBAL_MEM_SIZE: return PUT_INFO(to, cl_ulong, info->memory_budget);
     case CL_DEVICE_MAX_MEM_ALLOC_SIZE:
-    case CL_DEVICE_MAX_CONSTANT_BUFFER_SIZE: return GIVE(to, cl_ulong, info->max_buffer_bytes);
-    case CL_DEVICE_LOCAL_MEM_SIZE: return GIVE(to, cl_ulong, info->max_local_bytes);
-    case CL_DEVICE_MAX_CONSTANT_ARGS: return GIVE(to, cl_uint, info->max_buffer_arguments);
+    case CL_DEVICE_MAX_CONSTANT_BUFFER_SIZE: return PUT_INFO(to, cl_ulong, info->max_buffer_bytes);
+    case CL_DEVICE_LOCAL_MEM_SIZE: return PUT_INFO(to, cl_ulong, info->max_local_bytes);
+    case CL_DEVICE_MAX_CONSTANT_ARGS: return PUT_INFO(to, cl_uint, info->max_buffer_arguments);
     /* A pointer counts 8 bytes here, and takes 16 in Quoin. */
-    case CL_DEVICE_MAX_PARAMETER_SIZE: return GIVE(to, size_t, 1024);
-    case CL_DEVICE_MEM_BASE_ADDR_ALIGN: return GIVE(to, cl_uint, 8 * BASE_ALIGNMENT);
-    case CL_DEVICE_MIN_DATA_TYPE_ALIGN_SIZE: return GIVE(to, cl_uint, BASE_ALIGNMENT);
-    case CL_DEVICE_PRINTF_BUFFER_SIZE: return GIVE(to, size_t, info->max_print_bytes);
-    case CL_DEVICE_PROFILING_TIMER_RESOLUTION: return GIVE(to, size_t, 1000);
-    case CL_DEVICE_GLOBAL_MEM_CACHE_SIZE: return GIVE(to, cl_ulong, 0);
-    case CL_DEVICE_GLOBAL_MEM_CACHELINE_SIZE: return GIVE(to, cl_uint, 64);
+    case CL_DEVICE_MAX_PARAMETER_SIZE: return PUT_INFO(to, size_t, 1024);
+    case CL_DEVICE_MEM_BASE_ADDR_ALIGN: return PUT_INFO(to, cl_uint, 8 * BASE_ALIGNMENT);
+    case CL_DEVICE_MIN_DATA_TYPE_ALIGN_SIZE: return PUT_INFO(to, cl_uint, BASE_ALIGNMENT);
+    case CL_DEVICE_PRINTF_BUFFER_SIZE: return PUT_INFO(to, size_t, info->max_print_bytes);
+    case CL_DEVICE_PROFILING_TIMER_RESOLUTION: return PUT_INFO(to, size_t, 1000);
+    case CL_DEVICE_GLOBAL_MEM_CACHE_SIZE: return PUT_INFO(to, cl_ulong, 0);
+    case CL_DEVICE_GLOBAL_MEM_CACHELINE_SIZE: return PUT_INFO(to, cl_uint, 64);
     case CL_DEVICE_MAX_CLOCK_FREQUENCY:
     case CL_DEVICE_MAX_READ_IMAGE_ARGS:
     case CL_DEVICE_MAX_WRITE_IMAGE_ARGS:
     case CL_DEVICE_MAX_SAMPLERS:
-    case CL_DEVICE_PARTITION_MAX_SUB_DEVICES: return GIVE(to, cl_uint, 0);
+    case CL_DEVICE_PARTITION_MAX_SUB_DEVICES: return PUT_INFO(to, cl_uint, 0);
     case CL_DEVICE_IMAGE2D_MAX_WIDTH:
     case CL_DEVICE_IMAGE2D_MAX_HEIGHT:
     case CL_DEVICE_IMAGE3D_MAX_WIDTH:
     case CL_DEVICE_IMAGE3D_MAX_HEIGHT:
     case CL_DEVICE_IMAGE3D_MAX_DEPTH:
     case CL_DEVICE_IMAGE_MAX_BUFFER_SIZE:
-    case CL_DEVICE_IMAGE_MAX_ARRAY_SIZE: return GIVE(to, size_t, 0);
+    case CL_DEVICE_IMAGE_MAX_ARRAY_SIZE: return PUT_INFO(to, size_t, 0);
     /* Work-items fill the vector lanes, so no type gains by being wide. */
     case CL_DEVICE_PREFERRED_VECTOR_WIDTH_CHAR:
     case CL_DEVICE_PREFERRED_VECTOR_WIDTH_SHORT:
@@ -74,10 +74,10 @@ static cl_int give_limit(answer to, const quoin_device_info *info, cl_device_inf
     case CL_DEVICE_NATIVE_VECTOR_WIDTH_INT:
     case CL_DEVICE_NATIVE_VECTOR_WIDTH_LONG:
     case CL_DEVICE_NATIVE_VECTOR_WIDTH_HALF:
-    case CL_DEVICE_NATIVE_VECTOR_WIDTH_FLOAT: return GIVE(to, cl_uint, 1);
+    case CL_DEVICE_NATIVE_VECTOR_WIDTH_FLOAT: return PUT_INFO(to, cl_uint, 1);
     case CL_DEVICE_PREFERRED_VECTOR_WIDTH_DOUBLE:
     case CL_DEVICE_NATIVE_VECTOR_WIDTH_DOUBLE:
-        return GIVE(to, cl_uint, (info->features & QUOIN_FEATURE_DOUBLE) != 0);
+        return PUT_INFO(to, cl_uint, (info->features & QUOIN_FEATURE_DOUBLE) != 0);
     default: return CL_INVALID_VALUE;
     }
 }
@@ -87,54 +87,55 @@ cl_int clGetDeviceInfo(cl_device_id self, cl_device_info name, size_t capacity, 
     const cl_device_fp_config basic = CL_FP_ROUND_TO_NEAREST | CL_FP_INF_NAN;
     const cl_device_fp_config full =
         basic | CL_FP_FMA | CL_FP_DENORM | CL_FP_ROUND_TO_ZERO | CL_FP_ROUND_TO_INF;
-    answer to = {capacity, value, size};
+    info_out to = {capacity, value, size};
     if (!object_is(self, KIND_DEVICE))
         return CL_INVALID_DEVICE;
     const quoin_device_info *info = self->info;
 
     switch (name) {
-    case CL_DEVICE_TYPE: return GIVE(to, cl_device_type, device_type(self));
-    case CL_DEVICE_PLATFORM: return GIVE(to, cl_platform_id, the_platform());
-    case CL_DEVICE_NAME: return give_text(to, info->description);
-    case CL_DEVICE_VENDOR: return give_text(to, info->vendor);
-    case CL_DEVICE_VENDOR_ID: return GIVE(to, cl_uint, vendor_id(info));
-    case CL_DRIVER_VERSION: return give_text(to, quoin_version());
-    case CL_DEVICE_PROFILE: return give_text(to, "FULL_PROFILE");
-    case CL_DEVICE_VERSION: return give_text(to, "OpenCL 1.2 Quoin");
-    case CL_DEVICE_OPENCL_C_VERSION: return give_text(to, "OpenCL C 1.2 Quoin");
-    case CL_DEVICE_EXTENSIONS: return give_extensions(to, info->features);
-    case CL_DEVICE_BUILT_IN_KERNELS: return give_text(to, "");
-    case CL_DEVICE_HALF_FP_CONFIG: return GIVE(to, cl_device_fp_config, basic | CL_FP_DENORM);
+    case CL_DEVICE_TYPE: return PUT_INFO(to, cl_device_type, device_type(self));
+    case CL_DEVICE_PLATFORM: return PUT_INFO(to, cl_platform_id, the_platform());
+    case CL_DEVICE_NAME: return put_text(to, info->description);
+    case CL_DEVICE_VENDOR: return put_text(to, info->vendor);
+    case CL_DEVICE_VENDOR_ID: return PUT_INFO(to, cl_uint, vendor_id(info));
+    case CL_DRIVER_VERSION: return put_text(to, quoin_version());
+    case CL_DEVICE_PROFILE: return put_text(to, "FULL_PROFILE");
+    case CL_DEVICE_VERSION: return put_text(to, "OpenCL 1.2 Quoin");
+    case CL_DEVICE_OPENCL_C_VERSION: return put_text(to, "OpenCL C 1.2 Quoin");
+    case CL_DEVICE_EXTENSIONS: return put_extensions(to, info->features);
+    case CL_DEVICE_BUILT_IN_KERNELS: return put_text(to, "");
+    case CL_DEVICE_HALF_FP_CONFIG: return PUT_INFO(to, cl_device_fp_config, basic | CL_FP_DENORM);
     case CL_DEVICE_SINGLE_FP_CONFIG:
-        return GIVE(to, cl_device_fp_config,
-                    basic | CL_FP_FMA |
-                        (info->features & QUOIN_FEATURE_DENORMALS ? CL_FP_DENORM : 0));
+        return PUT_INFO(to, cl_device_fp_config,
+                        basic | CL_FP_FMA |
+                            (info->features & QUOIN_FEATURE_DENORMALS ? CL_FP_DENORM : 0));
     case CL_DEVICE_DOUBLE_FP_CONFIG:
-        return GIVE(to, cl_device_fp_config, info->features & QUOIN_FEATURE_DOUBLE ? full : 0);
-    case CL_DEVICE_GLOBAL_MEM_CACHE_TYPE: return GIVE(to, cl_uint, CL_READ_WRITE_CACHE);
+        return PUT_INFO(to, cl_device_fp_config, info->features & QUOIN_FEATURE_DOUBLE ? full : 0);
+    case CL_DEVICE_GLOBAL_MEM_CACHE_TYPE: return PUT_INFO(to, cl_uint, CL_READ_WRITE_CACHE);
     case CL_DEVICE_LOCAL_MEM_TYPE:
-        return GIVE(to, cl_uint, device_type(self) == CL_DEVICE_TYPE_CPU ? CL_GLOBAL : CL_LOCAL);
+        return PUT_INFO(to, cl_uint,
+                        device_type(self) == CL_DEVICE_TYPE_CPU ? CL_GLOBAL : CL_LOCAL);
     case CL_DEVICE_HOST_UNIFIED_MEMORY:
-        return GIVE(to, cl_bool, (info->features & QUOIN_FEATURE_UNIFIED_MEMORY) != 0);
+        return PUT_INFO(to, cl_bool, (info->features & QUOIN_FEATURE_UNIFIED_MEMORY) != 0);
     case CL_DEVICE_ENDIAN_LITTLE:
     case CL_DEVICE_AVAILABLE:
     case CL_DEVICE_COMPILER_AVAILABLE:
-    case CL_DEVICE_PREFERRED_INTEROP_USER_SYNC: return GIVE(to, cl_bool, CL_TRUE);
+    case CL_DEVICE_PREFERRED_INTEROP_USER_SYNC: return PUT_INFO(to, cl_bool, CL_TRUE);
     case CL_DEVICE_IMAGE_SUPPORT:
     case CL_DEVICE_LINKER_AVAILABLE:
-    case CL_DEVICE_ERROR_CORRECTION_SUPPORT: return GIVE(to, cl_bool, CL_FALSE);
-    case CL_DEVICE_EXECUTION_CAPABILITIES: return GIVE(to, cl_bitfield, CL_EXEC_KERNEL);
-    case CL_DEVICE_QUEUE_PROPERTIES: return GIVE(to, cl_bitfield, CL_QUEUE_PROFILING_ENABLE);
-    case CL_DEVICE_PARENT_DEVICE: return GIVE(to, cl_device_id, NULL);
+    case CL_DEVICE_ERROR_CORRECTION_SUPPORT: return PUT_INFO(to, cl_bool, CL_FALSE);
+    case CL_DEVICE_EXECUTION_CAPABILITIES: return PUT_INFO(to, cl_bitfield, CL_EXEC_KERNEL);
+    case CL_DEVICE_QUEUE_PROPERTIES: return PUT_INFO(to, cl_bitfield, CL_QUEUE_PROFILING_ENABLE);
+    case CL_DEVICE_PARENT_DEVICE: return PUT_INFO(to, cl_device_id, NULL);
     case CL_DEVICE_PARTITION_PROPERTIES:
-    case CL_DEVICE_PARTITION_TYPE: return GIVE(to, cl_device_partition_property, 0);
-    case CL_DEVICE_PARTITION_AFFINITY_DOMAIN: return GIVE(to, cl_bitfield, 0);
-    case CL_DEVICE_REFERENCE_COUNT: return GIVE(to, cl_uint, 1);
-    default: return give_limit(to, info, name);
+    case CL_DEVICE_PARTITION_TYPE: return PUT_INFO(to, cl_device_partition_property, 0);
+    case CL_DEVICE_PARTITION_AFFINITY_DOMAIN: return PUT_INFO(to, cl_bitfield, 0);
+    case CL_DEVICE_REFERENCE_COUNT: return PUT_INFO(to, cl_uint, 1);
+    default: return put_limit(to, info, name);
     }
 }
 
-/* Root devices are not counted. */
+/* Root devices have no reference count. */
 cl_int clRetainDevice(cl_device_id self) {
     return object_is(self, KIND_DEVICE) ? CL_SUCCESS : CL_INVALID_DEVICE;
 }

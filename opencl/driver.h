@@ -1,7 +1,9 @@
 /* driver.h: the objects of the OpenCL 1.2 driver, which is a client of Quoin's public API.
  *
- * Quoin orders work by the data that it touches, so a command only has to be handed over in the
- * right order. The driver holds back a command that waits for a user event, and all behind it.
+ * Invariant: a queue's commands are submitted to Quoin one at a time, in the order of their enqueue
+ * calls. That is enough, since Quoin orders work by the data that it touches. A command that waits
+ * for an event not yet submitted, such as a user event, is deferred, and so is every later command
+ * of its queue.
  *
  * Threading: each context has one lock, for the changing fields of its objects. It is never held
  * while waiting, compiling, releasing an object or calling the application.
@@ -44,7 +46,7 @@ typedef struct object {
     const cl_icd_dispatch *dispatch;
     object_kind kind;
     atomic_uint refs;
-    void (*destroy)(void *self); /* of the fields; release frees the object */
+    void (*destroy)(void *self); /* releases the fields; the object is freed after it */
     cl_context context;          /* retained, where there is one */
 } object;
 
@@ -60,7 +62,7 @@ struct _cl_device_id {
 
 typedef void CL_CALLBACK context_notify(const char *, const void *, size_t, void *);
 
-/* Arrays in its objects that have MAX_DEVICES entries go by the index in devices. */
+/* In a context's objects, each array of MAX_DEVICES entries is indexed as devices is. */
 struct _cl_context {
     object base;
     cl_uint device_count;
@@ -70,8 +72,8 @@ struct _cl_context {
     context_notify *notify;
     void *user;
     pthread_mutex_t lock;
-    pthread_cond_t changed; /* an event was handed over or ended */
-    cl_command_queue held;  /* the queues that hold commands back */
+    pthread_cond_t changed;           /* an event was submitted or ended */
+    cl_command_queue deferred_queues; /* the queues that have deferred commands */
 };
 
 typedef struct command command;
@@ -81,10 +83,10 @@ struct _cl_command_queue {
     cl_uint device;
     cl_command_queue_properties properties;
     quoin_stream *stream;
-    command *first, *last; /* not handed over yet */
-    bool busy;             /* a thread is handing one over */
-    cl_command_queue next_held;
-    cl_int unheard;          /* the first failure of a held command, since the last clFinish */
+    command *first, *last; /* deferred */
+    bool busy;             /* a thread is submitting a command */
+    cl_command_queue next_deferred;
+    cl_int unreported;       /* a deferred command's first failure since the last clFinish */
     int64_t clock_offset_ns; /* the host's clock less the device's, as far as it is known */
     bool has_clock_offset;
 };
@@ -111,7 +113,7 @@ struct _cl_mem {
     mapping *mappings;
     memory_callback *callbacks;
     /* Of a buffer that has no parent: its bytes live on the device that used it last. */
-    pthread_mutex_t moving;
+    pthread_mutex_t migration_lock;
     quoin_buffer *buffer;
     cl_uint device;
 };
@@ -163,7 +165,7 @@ struct _cl_event {
     cl_command_queue queue; /* NULL for a user event */
     cl_command_type type;
     cl_int status;
-    bool handed_over;     /* from then on, the marker stays as it is */
+    bool submitted;       /* once set, the marker never changes */
     quoin_marker *marker; /* NULL if the event ended on the host */
     event_callback *callbacks;
     cl_ulong queued_ns, submit_ns, start_ns, end_ns;
@@ -173,10 +175,10 @@ struct _cl_event {
 struct command {
     command *next;
     cl_event event; /* NULL if nothing can ask about it */
-    bool held;      /* its enqueue call has succeeded, so it is too late to refuse it */
+    bool deferred;  /* its enqueue call has returned, so it can no longer be refused */
     cl_uint wait_count;
     cl_event *waits;
-    /* Hands the work to Quoin; NULL for a marker. */
+    /* Submits the work to Quoin; NULL for a marker. */
     cl_int (*run)(cl_command_queue queue, command *self);
     void (*dispose)(command *self);
 };
@@ -191,12 +193,12 @@ typedef struct enqueue_call {
     bool blocking;
 } enqueue_call;
 
-/* Where a query's answer goes. */
-typedef struct answer {
+/* The output parameters of a clGet*Info call. */
+typedef struct info_out {
     size_t capacity;
     void *value;
     size_t *size;
-} answer;
+} info_out;
 
 /* dispatch.c */
 extern const cl_icd_dispatch dispatch_table;
@@ -206,11 +208,12 @@ void *object_create(size_t size, object_kind kind, cl_context context, void (*de
 bool object_is(const void *handle, object_kind kind);
 void *retain(void *handle);
 void release(void *handle); /* NULL is fine */
-/* Sets the code if it is wanted. Gives the handle, or on a failure releases it and gives NULL. */
+/* Ends a clCreate* call. Stores the code in *result, unless that is NULL. Returns the handle, or on
+ * a failure releases it and returns NULL. */
 void *created(void *handle, cl_int code, cl_int *result);
-cl_int give(answer to, const void *value, size_t size);
-cl_int give_text(answer to, const char *text);
-#define GIVE(to, type, ...) give(to, &(type){__VA_ARGS__}, sizeof(type))
+cl_int put_info(info_out to, const void *value, size_t size);
+cl_int put_text(info_out to, const char *text);
+#define PUT_INFO(to, type, ...) put_info(to, &(type){__VA_ARGS__}, sizeof(type))
 
 /* platform.c */
 cl_platform_id the_platform(void);
@@ -220,7 +223,7 @@ cl_device_type device_type(cl_device_id device);
 
 /* context.c */
 bool context_find_device(cl_context context, cl_device_id device, cl_uint *index);
-/* Consumes the error, tells the context's callback of it, and gives OpenCL's code for it. */
+/* Consumes the error, passes it to the context's callback, and returns OpenCL's code for it. */
 cl_int context_report(cl_context context, quoin_error *error);
 cl_int status_of(quoin_code code);
 
@@ -228,31 +231,32 @@ cl_int status_of(quoin_code code);
 cl_int enqueue_check(const enqueue_call *call);
 /* Consumes the command, which came from calloc and is NULL if that failed. */
 cl_int enqueue(const enqueue_call *call, command *work);
-/* Hands over the held commands that can now go. */
+/* Submits the deferred commands that are now ready. */
 void queues_advance(cl_context context);
 
 /* event.c */
 cl_ulong now_ns(void);
 cl_event event_create(cl_context context, cl_command_queue queue, cl_command_type type);
 /* Consumes the marker. Without one, the event ends with the status. */
-void event_hand_over(cl_event event, quoin_marker *marker, cl_int status);
+void event_submit(cl_event event, quoin_marker *marker, cl_int status);
 cl_int event_wait(cl_event event);
 
 /* memory.c */
 static inline cl_mem memory_root(cl_mem memory) {
     return memory->parent ? memory->parent : memory;
 }
-/* A vector access is dropped whole if any of it strays, yet many programs let their last vector
- * run past the end, as other drivers' padding allows. So a buffer is padded to the widest vector.
- */
+/* Many programs let their last vector run past the end of a buffer, which other drivers' padding
+ * allows. Quoin drops a whole vector access if any of it is out of bounds, so buffers are padded to
+ * a multiple of the widest vector. */
 static inline size_t memory_padded_size(cl_mem memory) {
     return memory->parent ? memory->size
                           : (memory->size + BASE_ALIGNMENT - 1) / BASE_ALIGNMENT * BASE_ALIGNMENT;
 }
 cl_int memory_clear_padding(quoin_stream *stream, cl_mem root, quoin_buffer *buffer);
 cl_int memory_check(cl_command_queue queue, cl_mem memory, size_t offset, size_t size);
-/* The root's buffer, moved to the queue's device if need be. The caller releases it. If the caller
- * overwrites all of the root, a move leaves the old bytes behind, and their failures too. */
+/* Returns the root's buffer, first migrating it to the queue's device if need be. The caller
+ * releases it. With `overwrites`, the caller will write all of the root, so a migration copies
+ * neither the old bytes nor their failures. */
 cl_int memory_acquire(cl_command_queue queue, cl_mem memory, bool overwrites,
                       quoin_buffer **buffer);
 

@@ -1,4 +1,4 @@
-/* event.c: events. One that was handed over is a Quoin marker, looked at only when asked. */
+/* event.c: events. A submitted event wraps a Quoin marker, which is polled only when needed. */
 #include <time.h>
 
 #include "driver.h"
@@ -26,8 +26,9 @@ cl_event event_create(cl_context context, cl_command_queue queue, cl_command_typ
     return self;
 }
 
-/* Under the lock. The device's clock has its own zero, but work cannot start before it was handed
- * over, and that bounds the difference. Work that the host did keeps the host's times. */
+/* Under the lock. Converts the device's times to the host's clock. The offset between the clocks is
+ * unknown, but work cannot start before it was submitted, which gives a lower bound; the queue
+ * keeps the greatest so far. Work that the host did keeps the host's times. */
 static void take_device_times(cl_event self, quoin_interval time) {
     cl_command_queue queue = self->queue;
     if (!time.end_ns)
@@ -43,7 +44,7 @@ static void take_device_times(cl_event self, quoin_interval time) {
 cl_int event_wait(cl_event self) {
     cl_context context = self->base.context;
     pthread_mutex_lock(&context->lock);
-    while (!self->handed_over)
+    while (!self->submitted)
         pthread_cond_wait(&context->changed, &context->lock);
     cl_int status = self->status;
     pthread_mutex_unlock(&context->lock);
@@ -84,7 +85,7 @@ static void callback_run(void *user, const quoin_error *unused) {
     free(self);
 }
 
-/* For an event that was handed over. A later marker of its stream brings the news. */
+/* For a submitted event. If it is still running, a new marker on its stream runs the callback. */
 static void callback_start(event_callback *self) {
     quoin_marker *later = NULL;
     if (self->status != CL_SUBMITTED && event_poll(self->event) > CL_COMPLETE)
@@ -95,10 +96,10 @@ static void callback_start(event_callback *self) {
     quoin_marker_release(later);
 }
 
-void event_hand_over(cl_event self, quoin_marker *marker, cl_int status) {
+void event_submit(cl_event self, quoin_marker *marker, cl_int status) {
     cl_context context = self->base.context;
     pthread_mutex_lock(&context->lock);
-    self->handed_over = true;
+    self->submitted = true;
     self->marker = marker;
     self->status = marker ? CL_SUBMITTED : status;
     self->start_ns = self->submit_ns;
@@ -126,7 +127,7 @@ cl_int clSetEventCallback(cl_event self, cl_int status,
 
     pthread_mutex_lock(&self->base.context->lock);
     *callback = (event_callback){self->callbacks, retain(self), status, function, user};
-    bool waits = !self->handed_over && self->status > status;
+    bool waits = !self->submitted && self->status > status;
     if (waits)
         self->callbacks = callback;
     pthread_mutex_unlock(&self->base.context->lock);
@@ -156,7 +157,7 @@ cl_int clSetUserEventStatus(cl_event self, cl_int status) {
         return CL_INVALID_OPERATION;
 
     retain(self);
-    event_hand_over(self, NULL, status);
+    event_submit(self, NULL, status);
     queues_advance(self->base.context);
     release(self);
     return CL_SUCCESS;
@@ -179,31 +180,31 @@ cl_int clWaitForEvents(cl_uint count, const cl_event *events) {
 
 cl_int clGetEventInfo(cl_event self, cl_event_info name, size_t capacity, void *value,
                       size_t *size) {
-    answer to = {capacity, value, size};
+    info_out to = {capacity, value, size};
     if (!object_is(self, KIND_EVENT))
         return CL_INVALID_EVENT;
     switch (name) {
-    case CL_EVENT_COMMAND_QUEUE: return GIVE(to, cl_command_queue, self->queue);
-    case CL_EVENT_CONTEXT: return GIVE(to, cl_context, self->base.context);
-    case CL_EVENT_COMMAND_TYPE: return GIVE(to, cl_command_type, self->type);
-    case CL_EVENT_COMMAND_EXECUTION_STATUS: return GIVE(to, cl_int, event_poll(self));
-    case CL_EVENT_REFERENCE_COUNT: return GIVE(to, cl_uint, self->base.refs);
+    case CL_EVENT_COMMAND_QUEUE: return PUT_INFO(to, cl_command_queue, self->queue);
+    case CL_EVENT_CONTEXT: return PUT_INFO(to, cl_context, self->base.context);
+    case CL_EVENT_COMMAND_TYPE: return PUT_INFO(to, cl_command_type, self->type);
+    case CL_EVENT_COMMAND_EXECUTION_STATUS: return PUT_INFO(to, cl_int, event_poll(self));
+    case CL_EVENT_REFERENCE_COUNT: return PUT_INFO(to, cl_uint, self->base.refs);
     default: return CL_INVALID_VALUE;
     }
 }
 
 cl_int clGetEventProfilingInfo(cl_event self, cl_profiling_info name, size_t capacity, void *value,
                                size_t *size) {
-    answer to = {capacity, value, size};
+    info_out to = {capacity, value, size};
     if (!object_is(self, KIND_EVENT))
         return CL_INVALID_EVENT;
     if (!self->queue || !self->queue->properties || event_poll(self) != CL_COMPLETE)
         return CL_PROFILING_INFO_NOT_AVAILABLE;
     switch (name) {
-    case CL_PROFILING_COMMAND_QUEUED: return GIVE(to, cl_ulong, self->queued_ns);
-    case CL_PROFILING_COMMAND_SUBMIT: return GIVE(to, cl_ulong, self->submit_ns);
-    case CL_PROFILING_COMMAND_START: return GIVE(to, cl_ulong, self->start_ns);
-    case CL_PROFILING_COMMAND_END: return GIVE(to, cl_ulong, self->end_ns);
+    case CL_PROFILING_COMMAND_QUEUED: return PUT_INFO(to, cl_ulong, self->queued_ns);
+    case CL_PROFILING_COMMAND_SUBMIT: return PUT_INFO(to, cl_ulong, self->submit_ns);
+    case CL_PROFILING_COMMAND_START: return PUT_INFO(to, cl_ulong, self->start_ns);
+    case CL_PROFILING_COMMAND_END: return PUT_INFO(to, cl_ulong, self->end_ns);
     default: return CL_INVALID_VALUE;
     }
 }

@@ -40,7 +40,7 @@ static cl_int find_kernels(cl_kernel self, const char *name) {
     return self->any ? CL_SUCCESS : CL_INVALID_PROGRAM_EXECUTABLE;
 }
 
-static cl_int make_room_for_arguments(cl_kernel self) {
+static cl_int allocate_arguments(cl_kernel self) {
     self->argument_count = quoin_kernel_describe(self->any)->parameter_count;
     self->arguments = calloc(self->argument_count + 1, sizeof *self->arguments);
     for (cl_uint i = 0; self->arguments && i < self->argument_count; i++) {
@@ -64,7 +64,7 @@ cl_kernel clCreateKernel(cl_program program, const char *name, cl_int *result) {
     self->program = retain(program);
     program->kernel_count++;
     cl_int status = find_kernels(self, name);
-    return created(self, status ? status : make_room_for_arguments(self), result);
+    return created(self, status ? status : allocate_arguments(self), result);
 }
 
 cl_int clCreateKernelsInProgram(cl_program program, cl_uint capacity, cl_kernel *kernels,
@@ -122,23 +122,23 @@ cl_int clSetKernelArg(cl_kernel self, cl_uint index, size_t size, const void *va
 
 cl_int clGetKernelInfo(cl_kernel self, cl_kernel_info name, size_t capacity, void *value,
                        size_t *size) {
-    answer to = {capacity, value, size};
+    info_out to = {capacity, value, size};
     if (!object_is(self, KIND_KERNEL))
         return CL_INVALID_KERNEL;
     const quoin_kernel_info *info = quoin_kernel_describe(self->any);
     const uint32_t *required = info->required_group_size;
     char attributes[64] = "";
     switch (name) {
-    case CL_KERNEL_FUNCTION_NAME: return give_text(to, info->name);
-    case CL_KERNEL_NUM_ARGS: return GIVE(to, cl_uint, self->argument_count);
-    case CL_KERNEL_REFERENCE_COUNT: return GIVE(to, cl_uint, self->base.refs);
-    case CL_KERNEL_CONTEXT: return GIVE(to, cl_context, self->base.context);
-    case CL_KERNEL_PROGRAM: return GIVE(to, cl_program, self->program);
+    case CL_KERNEL_FUNCTION_NAME: return put_text(to, info->name);
+    case CL_KERNEL_NUM_ARGS: return PUT_INFO(to, cl_uint, self->argument_count);
+    case CL_KERNEL_REFERENCE_COUNT: return PUT_INFO(to, cl_uint, self->base.refs);
+    case CL_KERNEL_CONTEXT: return PUT_INFO(to, cl_context, self->base.context);
+    case CL_KERNEL_PROGRAM: return PUT_INFO(to, cl_program, self->program);
     case CL_KERNEL_ATTRIBUTES:
         if (required[0])
             snprintf(attributes, sizeof attributes, "reqd_work_group_size(%u,%u,%u)", required[0],
                      required[1], required[2]);
-        return give_text(to, attributes);
+        return put_text(to, attributes);
     default: return CL_INVALID_VALUE;
     }
 }
@@ -160,18 +160,18 @@ cl_int clGetKernelArgInfo(cl_kernel self, cl_uint index, cl_kernel_arg_info name
         [QUOIN_PARAMETER_CONSTANT] = CL_KERNEL_ARG_ADDRESS_CONSTANT,
         [QUOIN_PARAMETER_LOCAL] = CL_KERNEL_ARG_ADDRESS_LOCAL,
         [QUOIN_PARAMETER_VALUE] = CL_KERNEL_ARG_ADDRESS_PRIVATE};
-    answer to = {capacity, value, size};
+    info_out to = {capacity, value, size};
     if (!object_is(self, KIND_KERNEL))
         return CL_INVALID_KERNEL;
     if (index >= self->argument_count)
         return CL_INVALID_ARG_INDEX;
     const quoin_parameter_info *parameter = quoin_kernel_parameter(self->any, index);
     switch (name) {
-    case CL_KERNEL_ARG_ADDRESS_QUALIFIER: return GIVE(to, cl_uint, spaces[parameter->kind]);
-    case CL_KERNEL_ARG_ACCESS_QUALIFIER: return GIVE(to, cl_uint, CL_KERNEL_ARG_ACCESS_NONE);
-    case CL_KERNEL_ARG_TYPE_NAME: return give_text(to, parameter->type_name);
-    case CL_KERNEL_ARG_TYPE_QUALIFIER: return GIVE(to, cl_bitfield, qualifiers_of(parameter));
-    case CL_KERNEL_ARG_NAME: return give_text(to, parameter->name);
+    case CL_KERNEL_ARG_ADDRESS_QUALIFIER: return PUT_INFO(to, cl_uint, spaces[parameter->kind]);
+    case CL_KERNEL_ARG_ACCESS_QUALIFIER: return PUT_INFO(to, cl_uint, CL_KERNEL_ARG_ACCESS_NONE);
+    case CL_KERNEL_ARG_TYPE_NAME: return put_text(to, parameter->type_name);
+    case CL_KERNEL_ARG_TYPE_QUALIFIER: return PUT_INFO(to, cl_bitfield, qualifiers_of(parameter));
+    case CL_KERNEL_ARG_NAME: return put_text(to, parameter->name);
     default: return CL_INVALID_VALUE;
     }
 }
@@ -185,7 +185,7 @@ cl_ulong kernel_local_bytes(cl_kernel self, cl_uint device) {
 
 cl_int clGetKernelWorkGroupInfo(cl_kernel self, cl_device_id device, cl_kernel_work_group_info name,
                                 size_t capacity, void *value, size_t *size) {
-    answer to = {capacity, value, size};
+    info_out to = {capacity, value, size};
     if (!object_is(self, KIND_KERNEL))
         return CL_INVALID_KERNEL;
     cl_context context = self->base.context;
@@ -199,12 +199,13 @@ cl_int clGetKernelWorkGroupInfo(cl_kernel self, cl_device_id device, cl_kernel_w
     size_t required[] = {info->required_group_size[0], info->required_group_size[1],
                          info->required_group_size[2]};
     switch (name) {
-    case CL_KERNEL_WORK_GROUP_SIZE: return GIVE(to, size_t, info->max_group_items);
-    case CL_KERNEL_COMPILE_WORK_GROUP_SIZE: return give(to, required, sizeof required);
-    case CL_KERNEL_LOCAL_MEM_SIZE: return GIVE(to, cl_ulong, kernel_local_bytes(self, index));
-    case CL_KERNEL_PRIVATE_MEM_SIZE: return GIVE(to, cl_ulong, info->private_bytes);
+    case CL_KERNEL_WORK_GROUP_SIZE: return PUT_INFO(to, size_t, info->max_group_items);
+    case CL_KERNEL_COMPILE_WORK_GROUP_SIZE: return put_info(to, required, sizeof required);
+    case CL_KERNEL_LOCAL_MEM_SIZE: return PUT_INFO(to, cl_ulong, kernel_local_bytes(self, index));
+    case CL_KERNEL_PRIVATE_MEM_SIZE: return PUT_INFO(to, cl_ulong, info->private_bytes);
     case CL_KERNEL_PREFERRED_WORK_GROUP_SIZE_MULTIPLE:
-        return GIVE(to, size_t, device->info->sub_group_size ? device->info->sub_group_size : 1);
+        return PUT_INFO(to, size_t,
+                        device->info->sub_group_size ? device->info->sub_group_size : 1);
     default: return CL_INVALID_VALUE;
     }
 }

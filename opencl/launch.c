@@ -22,7 +22,7 @@ static cl_int launch_run(cl_command_queue queue, command *base) {
         return status;
     quoin_error *error = NULL;
     self->desc.error = &error;
-    self->desc.flags = base->held ? 0 : QUOIN_LAUNCH_REFUSE;
+    self->desc.flags = base->deferred ? 0 : QUOIN_LAUNCH_REFUSE;
     quoin_launch(queue->stream, self->kernel->kernels[queue->device], &self->desc);
     return context_report(queue->base.context, error);
 }
@@ -69,17 +69,19 @@ static command *launch_create(cl_kernel kernel, cl_uint device, const quoin_laun
     return &self->base;
 }
 
-/* OpenCL 1.2 has no partial groups, so a kernel that could tell gets a size that divides. */
+/* OpenCL 1.2 has no partial groups, so a kernel whose results can depend on the group size gets one
+ * that divides the grid. */
 static void choose_group(quoin_launch_desc *grid, const quoin_kernel_info *kernel,
                          const quoin_device_info *device) {
-    size_t room =
+    size_t items_left =
         kernel->max_group_items < USUAL_GROUP_ITEMS ? kernel->max_group_items : USUAL_GROUP_ITEMS;
     for (uint32_t axis = 0; axis < grid->dimensions; axis++) {
-        size_t size = room < device->max_group_size[axis] ? room : device->max_group_size[axis];
+        size_t size =
+            items_left < device->max_group_size[axis] ? items_left : device->max_group_size[axis];
         while (grid->items[axis] % size)
             size--;
         grid->group_size[axis] = size;
-        room /= size;
+        items_left /= size;
     }
 }
 

@@ -17,14 +17,14 @@ static void memory_destroy(void *handle) {
         mapping_destroy(self->mappings);
     }
     quoin_buffer_release(self->buffer);
-    pthread_mutex_destroy(&self->moving);
+    pthread_mutex_destroy(&self->migration_lock);
     release(self->parent);
 }
 
 static cl_mem memory_create(cl_context context, cl_mem_flags flags, size_t size) {
     cl_mem self = object_create(sizeof *self, KIND_MEMORY, context, memory_destroy);
     if (self) {
-        pthread_mutex_init(&self->moving, NULL);
+        pthread_mutex_init(&self->migration_lock, NULL);
         self->flags = flags;
         self->size = size;
     }
@@ -123,7 +123,7 @@ cl_int memory_check(cl_command_queue queue, cl_mem memory, size_t offset, size_t
 }
 
 /* Devices share no memory, so the bytes go through the host. */
-static cl_int move(cl_mem self, cl_uint device, bool without_bytes) {
+static cl_int migrate(cl_mem self, cl_uint device, bool without_bytes) {
     cl_context context = self->base.context;
     size_t size = without_bytes ? 0 : self->size;
     void *bytes = size ? malloc(size) : NULL;
@@ -146,15 +146,15 @@ static cl_int move(cl_mem self, cl_uint device, bool without_bytes) {
 cl_int memory_acquire(cl_command_queue queue, cl_mem memory, bool overwrites,
                       quoin_buffer **buffer) {
     cl_mem root = memory_root(memory);
-    pthread_mutex_lock(&root->moving);
+    pthread_mutex_lock(&root->migration_lock);
     cl_int status =
-        root->device == queue->device ? CL_SUCCESS : move(root, queue->device, overwrites);
+        root->device == queue->device ? CL_SUCCESS : migrate(root, queue->device, overwrites);
     *buffer = status ? NULL : quoin_buffer_retain(root->buffer);
-    pthread_mutex_unlock(&root->moving);
+    pthread_mutex_unlock(&root->migration_lock);
     return status;
 }
 
-/* Buffers move when a command uses them, so this only keeps its place in the queue. */
+/* Buffers migrate when a command uses them, so this only enqueues a marker. */
 cl_int clEnqueueMigrateMemObjects(cl_command_queue queue, cl_uint count, const cl_mem *memories,
                                   cl_mem_migration_flags flags, cl_uint wait_count,
                                   const cl_event *waits, cl_event *event) {
@@ -195,19 +195,19 @@ static cl_uint count_mappings(cl_mem self) {
 
 cl_int clGetMemObjectInfo(cl_mem self, cl_mem_info name, size_t capacity, void *value,
                           size_t *size) {
-    answer to = {capacity, value, size};
+    info_out to = {capacity, value, size};
     if (!object_is(self, KIND_MEMORY))
         return CL_INVALID_MEM_OBJECT;
     switch (name) {
-    case CL_MEM_TYPE: return GIVE(to, cl_mem_object_type, CL_MEM_OBJECT_BUFFER);
-    case CL_MEM_FLAGS: return GIVE(to, cl_mem_flags, self->flags);
-    case CL_MEM_SIZE: return GIVE(to, size_t, self->size);
-    case CL_MEM_HOST_PTR: return GIVE(to, void *, self->host);
-    case CL_MEM_MAP_COUNT: return GIVE(to, cl_uint, count_mappings(self));
-    case CL_MEM_REFERENCE_COUNT: return GIVE(to, cl_uint, self->base.refs);
-    case CL_MEM_CONTEXT: return GIVE(to, cl_context, self->base.context);
-    case CL_MEM_ASSOCIATED_MEMOBJECT: return GIVE(to, cl_mem, self->parent);
-    case CL_MEM_OFFSET: return GIVE(to, size_t, self->origin);
+    case CL_MEM_TYPE: return PUT_INFO(to, cl_mem_object_type, CL_MEM_OBJECT_BUFFER);
+    case CL_MEM_FLAGS: return PUT_INFO(to, cl_mem_flags, self->flags);
+    case CL_MEM_SIZE: return PUT_INFO(to, size_t, self->size);
+    case CL_MEM_HOST_PTR: return PUT_INFO(to, void *, self->host);
+    case CL_MEM_MAP_COUNT: return PUT_INFO(to, cl_uint, count_mappings(self));
+    case CL_MEM_REFERENCE_COUNT: return PUT_INFO(to, cl_uint, self->base.refs);
+    case CL_MEM_CONTEXT: return PUT_INFO(to, cl_context, self->base.context);
+    case CL_MEM_ASSOCIATED_MEMOBJECT: return PUT_INFO(to, cl_mem, self->parent);
+    case CL_MEM_OFFSET: return PUT_INFO(to, size_t, self->origin);
     default: return CL_INVALID_VALUE;
     }
 }

@@ -37,7 +37,7 @@ void *created(void *handle, cl_int code, cl_int *result) {
     return NULL;
 }
 
-cl_int give(answer to, const void *value, size_t size) {
+cl_int put_info(info_out to, const void *value, size_t size) {
     if (to.value && to.capacity < size)
         return CL_INVALID_VALUE;
     if (to.value && size)
@@ -47,8 +47,8 @@ cl_int give(answer to, const void *value, size_t size) {
     return CL_SUCCESS;
 }
 
-cl_int give_text(answer to, const char *text) {
-    return give(to, text, strlen(text) + 1);
+cl_int put_text(info_out to, const char *text) {
+    return put_info(to, text, strlen(text) + 1);
 }
 
 #define REFERENCE_COUNTED(name, type, kind, invalid) \

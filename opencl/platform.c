@@ -52,18 +52,18 @@ cl_int clIcdGetPlatformIDsKHR(cl_uint capacity, cl_platform_id *platforms, cl_ui
 
 cl_int clGetPlatformInfo(cl_platform_id self, cl_platform_info name, size_t capacity, void *value,
                          size_t *size) {
-    answer to = {capacity, value, size};
+    info_out to = {capacity, value, size};
     if (self && self != &platform)
         return CL_INVALID_PLATFORM;
     char version[64];
     snprintf(version, sizeof version, "OpenCL 1.2 Quoin %s", quoin_version());
     switch (name) {
-    case CL_PLATFORM_PROFILE: return give_text(to, "FULL_PROFILE");
-    case CL_PLATFORM_VERSION: return give_text(to, version);
+    case CL_PLATFORM_PROFILE: return put_text(to, "FULL_PROFILE");
+    case CL_PLATFORM_VERSION: return put_text(to, version);
     case CL_PLATFORM_NAME:
     case CL_PLATFORM_VENDOR:
-    case CL_PLATFORM_ICD_SUFFIX_KHR: return give_text(to, "Quoin");
-    case CL_PLATFORM_EXTENSIONS: return give_text(to, "cl_khr_icd");
+    case CL_PLATFORM_ICD_SUFFIX_KHR: return put_text(to, "Quoin");
+    case CL_PLATFORM_EXTENSIONS: return put_text(to, "cl_khr_icd");
     default: return CL_INVALID_VALUE;
     }
 }

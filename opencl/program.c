@@ -164,7 +164,7 @@ quoin_program *program_executable(cl_program self) {
     return NULL;
 }
 
-/* Gives its size, and writes it if there is a place for it. */
+/* Returns the binary's size, and writes the binary unless `to` is NULL. */
 static size_t write_binary(cl_program self, cl_uint device, unsigned char *to) {
     const program_build *build = &self->builds[device];
     if (!self->binary_options && build->status != CL_BUILD_SUCCESS)
@@ -176,7 +176,7 @@ static size_t write_binary(cl_program self, cl_uint device, unsigned char *to) {
     return size;
 }
 
-static cl_int give_binaries(cl_program self, answer to, bool sizes_alone) {
+static cl_int put_binaries(cl_program self, info_out to, bool sizes_alone) {
     cl_uint count = self->base.context->device_count;
     size_t sizes[MAX_DEVICES];
     if (to.value && to.capacity < count * sizeof *sizes)
@@ -186,10 +186,10 @@ static cl_int give_binaries(cl_program self, answer to, bool sizes_alone) {
                                 sizes_alone || !to.value ? NULL : ((unsigned char **)to.value)[i]);
     if (!sizes_alone)
         to.value = NULL;
-    return give(to, sizes, count * sizeof *sizes);
+    return put_info(to, sizes, count * sizeof *sizes);
 }
 
-static cl_int give_kernel_names(quoin_program *program, answer to) {
+static cl_int put_kernel_names(quoin_program *program, info_out to) {
     size_t count = quoin_program_kernel_count(program), size = count ? 0 : 1;
     for (size_t i = 0; i < count; i++)
         size += strlen(quoin_program_kernel_name(program, i)) + 1;
@@ -199,49 +199,50 @@ static cl_int give_kernel_names(quoin_program *program, answer to) {
     for (size_t i = 0, used = 0; i < count; i++)
         used += (size_t)snprintf(names + used, size - used, "%s%s", i ? ";" : "",
                                  quoin_program_kernel_name(program, i));
-    cl_int status = give_text(to, names);
+    cl_int status = put_text(to, names);
     free(names);
     return status;
 }
 
 cl_int clGetProgramInfo(cl_program self, cl_program_info name, size_t capacity, void *value,
                         size_t *size) {
-    answer to = {capacity, value, size};
+    info_out to = {capacity, value, size};
     if (!object_is(self, KIND_PROGRAM))
         return CL_INVALID_PROGRAM;
     cl_context context = self->base.context;
     quoin_program *built = program_executable(self);
     switch (name) {
-    case CL_PROGRAM_REFERENCE_COUNT: return GIVE(to, cl_uint, self->base.refs);
-    case CL_PROGRAM_CONTEXT: return GIVE(to, cl_context, context);
-    case CL_PROGRAM_NUM_DEVICES: return GIVE(to, cl_uint, context->device_count);
+    case CL_PROGRAM_REFERENCE_COUNT: return PUT_INFO(to, cl_uint, self->base.refs);
+    case CL_PROGRAM_CONTEXT: return PUT_INFO(to, cl_context, context);
+    case CL_PROGRAM_NUM_DEVICES: return PUT_INFO(to, cl_uint, context->device_count);
     case CL_PROGRAM_DEVICES:
         return clGetContextInfo(context, CL_CONTEXT_DEVICES, capacity, value, size);
-    case CL_PROGRAM_SOURCE: return give_text(to, self->source);
-    case CL_PROGRAM_BINARY_SIZES: return give_binaries(self, to, true);
-    case CL_PROGRAM_BINARIES: return give_binaries(self, to, false);
+    case CL_PROGRAM_SOURCE: return put_text(to, self->source);
+    case CL_PROGRAM_BINARY_SIZES: return put_binaries(self, to, true);
+    case CL_PROGRAM_BINARIES: return put_binaries(self, to, false);
     case CL_PROGRAM_NUM_KERNELS:
-        return built ? GIVE(to, size_t, quoin_program_kernel_count(built))
+        return built ? PUT_INFO(to, size_t, quoin_program_kernel_count(built))
                      : CL_INVALID_PROGRAM_EXECUTABLE;
     case CL_PROGRAM_KERNEL_NAMES:
-        return built ? give_kernel_names(built, to) : CL_INVALID_PROGRAM_EXECUTABLE;
+        return built ? put_kernel_names(built, to) : CL_INVALID_PROGRAM_EXECUTABLE;
     default: return CL_INVALID_VALUE;
     }
 }
 
 /* Under the lock. */
-static cl_int give_build_info(cl_program self, const program_build *build, cl_uint name,
-                              answer to) {
+static cl_int put_build_info(cl_program self, const program_build *build, cl_uint name,
+                             info_out to) {
     bool executable = self->binary_options || build->status == CL_BUILD_SUCCESS;
     switch (name) {
     case CL_PROGRAM_BUILD_STATUS:
-        return GIVE(to, cl_build_status, self->building ? CL_BUILD_IN_PROGRESS : build->status);
-    case CL_PROGRAM_BUILD_OPTIONS: return give_text(to, build->options ? build->options : "");
+        return PUT_INFO(to, cl_build_status, self->building ? CL_BUILD_IN_PROGRESS : build->status);
+    case CL_PROGRAM_BUILD_OPTIONS: return put_text(to, build->options ? build->options : "");
     case CL_PROGRAM_BUILD_LOG:
-        return give_text(to, build->program ? quoin_program_log(build->program) : "");
+        return put_text(to, build->program ? quoin_program_log(build->program) : "");
     case CL_PROGRAM_BINARY_TYPE:
-        return GIVE(to, cl_program_binary_type,
-                    executable ? CL_PROGRAM_BINARY_TYPE_EXECUTABLE : CL_PROGRAM_BINARY_TYPE_NONE);
+        return PUT_INFO(to, cl_program_binary_type,
+                        executable ? CL_PROGRAM_BINARY_TYPE_EXECUTABLE
+                                   : CL_PROGRAM_BINARY_TYPE_NONE);
     default: return CL_INVALID_VALUE;
     }
 }
@@ -255,7 +256,7 @@ cl_int clGetProgramBuildInfo(cl_program self, cl_device_id device, cl_program_bu
         return CL_INVALID_DEVICE;
     pthread_mutex_lock(&self->base.context->lock);
     cl_int status =
-        give_build_info(self, &self->builds[index], name, (answer){capacity, value, size});
+        put_build_info(self, &self->builds[index], name, (info_out){capacity, value, size});
     pthread_mutex_unlock(&self->base.context->lock);
     return status;
 }

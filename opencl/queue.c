@@ -1,7 +1,11 @@
-/* queue.c: command queues, and the order in which commands are handed to Quoin.
+/* queue.c: command queues, and the order in which commands are submitted to Quoin.
  *
- * Invariant: a queue is in its context's held list exactly while it has commands. Each of those
- * has an event, which keeps the queue alive.
+ * An enqueue call submits its command at once if the queue is idle and every event that the command
+ * waits for has been submitted. Otherwise it defers the command. Whichever thread next submits a
+ * command or sets a user event then submits all that have become ready.
+ *
+ * Invariant: a queue is in its context's deferred_queues exactly while it has deferred commands.
+ * Each of those has an event, which keeps the queue alive.
  */
 #include "driver.h"
 
@@ -45,14 +49,15 @@ cl_command_queue clCreateCommandQueueWithProperties(cl_context context, cl_devic
 
 cl_int clGetCommandQueueInfo(cl_command_queue self, cl_command_queue_info name, size_t capacity,
                              void *value, size_t *size) {
-    answer to = {capacity, value, size};
+    info_out to = {capacity, value, size};
     if (!object_is(self, KIND_QUEUE))
         return CL_INVALID_COMMAND_QUEUE;
     switch (name) {
-    case CL_QUEUE_CONTEXT: return GIVE(to, cl_context, self->base.context);
-    case CL_QUEUE_DEVICE: return GIVE(to, cl_device_id, self->base.context->devices[self->device]);
-    case CL_QUEUE_REFERENCE_COUNT: return GIVE(to, cl_uint, self->base.refs);
-    case CL_QUEUE_PROPERTIES: return GIVE(to, cl_command_queue_properties, self->properties);
+    case CL_QUEUE_CONTEXT: return PUT_INFO(to, cl_context, self->base.context);
+    case CL_QUEUE_DEVICE:
+        return PUT_INFO(to, cl_device_id, self->base.context->devices[self->device]);
+    case CL_QUEUE_REFERENCE_COUNT: return PUT_INFO(to, cl_uint, self->base.refs);
+    case CL_QUEUE_PROPERTIES: return PUT_INFO(to, cl_command_queue_properties, self->properties);
     default: return CL_INVALID_VALUE;
     }
 }
@@ -70,16 +75,17 @@ static void command_destroy(command *self) {
 /* Under the lock. */
 static bool command_is_ready(const command *self) {
     for (cl_uint i = 0; i < self->wait_count; i++)
-        if (!self->waits[i]->handed_over)
+        if (!self->waits[i]->submitted)
             return false;
     return true;
 }
 
 /* Consumes the command, and leaves the queue free for the next. */
-static cl_int command_hand_over(cl_command_queue queue, command *self) {
+static cl_int command_submit(cl_command_queue queue, command *self) {
     cl_context context = queue->base.context;
     cl_int status = CL_SUCCESS;
-    /* Quoin would order the buffers, but another queue's event promises more than its buffers. */
+    /* Quoin orders only work that shares a buffer. Another queue's event orders everything before
+     * it, so the host waits for that event. */
     for (cl_uint i = 0; i < self->wait_count; i++) {
         cl_event wait = self->waits[i];
         if ((wait->queue != queue || !wait->marker) && event_wait(wait) != CL_COMPLETE)
@@ -89,7 +95,8 @@ static cl_int command_hand_over(cl_command_queue queue, command *self) {
         self->event->submit_ns = now_ns();
     cl_int failure = !status && self->run ? self->run(queue, self) : CL_SUCCESS;
     if (failure) {
-        /* The stream's next marker would carry this failure to another command's event. */
+        /* Consume the failure with a marker now, or the stream's next marker would report it on
+         * another command's event. */
         quoin_marker_release(quoin_marker_create(queue->stream, NULL));
         status = failure;
     }
@@ -97,18 +104,19 @@ static cl_int command_hand_over(cl_command_queue queue, command *self) {
     quoin_marker *marker = !status && self->event ? quoin_marker_create(queue->stream, NULL) : NULL;
     pthread_mutex_lock(&context->lock);
     queue->busy = false;
-    if (self->held && !queue->unheard)
-        queue->unheard = failure;
+    if (self->deferred && !queue->unreported)
+        queue->unreported = failure;
     pthread_mutex_unlock(&context->lock);
     if (self->event)
-        event_hand_over(self->event, marker, status ? status : CL_OUT_OF_HOST_MEMORY);
+        event_submit(self->event, marker, status ? status : CL_OUT_OF_HOST_MEMORY);
     command_destroy(self);
     return status;
 }
 
 /* Under the lock. Marks the queue busy. */
 static command *take_ready(cl_context context, cl_command_queue *owner) {
-    for (cl_command_queue *link = &context->held; *link; link = &(*link)->next_held) {
+    for (cl_command_queue *link = &context->deferred_queues; *link;
+         link = &(*link)->next_deferred) {
         cl_command_queue queue = *owner = *link;
         command *first = queue->first;
         if (queue->busy || !command_is_ready(first))
@@ -116,7 +124,7 @@ static command *take_ready(cl_context context, cl_command_queue *owner) {
         queue->busy = true;
         queue->first = first->next;
         if (!queue->first)
-            *link = queue->next_held;
+            *link = queue->next_deferred;
         return first;
     }
     return NULL;
@@ -131,7 +139,7 @@ void queues_advance(cl_context context) {
         pthread_mutex_unlock(&context->lock);
         if (!ready)
             break;
-        command_hand_over(queue, ready);
+        command_submit(queue, ready);
     }
     release(context);
 }
@@ -151,14 +159,14 @@ cl_int enqueue_check(const enqueue_call *call) {
 }
 
 /* Under the lock. */
-static void hold(cl_command_queue queue, command *work) {
+static void defer(cl_command_queue queue, command *work) {
     if (!queue->first) {
-        queue->next_held = queue->base.context->held;
-        queue->base.context->held = queue;
+        queue->next_deferred = queue->base.context->deferred_queues;
+        queue->base.context->deferred_queues = queue;
     }
     *(queue->first ? &queue->last->next : &queue->first) = work;
     queue->last = work;
-    work->held = true;
+    work->deferred = true;
 }
 
 cl_int enqueue(const enqueue_call *call, command *work) {
@@ -171,13 +179,13 @@ cl_int enqueue(const enqueue_call *call, command *work) {
         work->waits[work->wait_count] = retain(call->waits[work->wait_count]);
 
     pthread_mutex_lock(&context->lock);
-    bool held = queue->first || queue->busy || !command_is_ready(work);
-    bool needs_event = held || call->event || call->blocking || queue->properties;
+    bool deferred = queue->first || queue->busy || !command_is_ready(work);
+    bool needs_event = deferred || call->event || call->blocking || queue->properties;
     cl_event event = needs_event ? event_create(context, queue, call->type) : NULL;
     work->event = retain(event);
     bool complete = work->wait_count == call->wait_count && (event || !needs_event);
-    if (complete && held)
-        hold(queue, work);
+    if (complete && deferred)
+        defer(queue, work);
     else if (complete)
         queue->busy = true;
     pthread_mutex_unlock(&context->lock);
@@ -185,8 +193,8 @@ cl_int enqueue(const enqueue_call *call, command *work) {
     cl_int status = complete ? CL_SUCCESS : CL_OUT_OF_HOST_MEMORY;
     if (!complete) {
         command_destroy(work);
-    } else if (!held) {
-        status = command_hand_over(queue, work);
+    } else if (!deferred) {
+        status = command_submit(queue, work);
         if (status == CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST && !call->blocking)
             status = CL_SUCCESS;
         queues_advance(context);
@@ -243,8 +251,8 @@ cl_int clFinish(cl_command_queue self) {
         return status;
     /* A failure may have gone to an event that nobody looks at. */
     pthread_mutex_lock(&self->base.context->lock);
-    status = status ? status : self->unheard;
-    self->unheard = CL_SUCCESS;
+    status = status ? status : self->unreported;
+    self->unreported = CL_SUCCESS;
     pthread_mutex_unlock(&self->base.context->lock);
     quoin_error *error = quoin_stream_sync(self->stream);
     if (!status)

@@ -1,5 +1,6 @@
 /* unsupported.c: images, samplers, sub-devices, separate linking, sharing with OpenGL, and the
- * calls of later versions. The loader calls through the table blindly, so each needs a refusal. */
+ * calls of later versions. The loader does not check the table for NULL, so each needs a function
+ * that returns an error. */
 #include "driver.h"
 
 #pragma GCC diagnostic ignored "-Wunused-parameter"

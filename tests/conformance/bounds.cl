@@ -1,4 +1,4 @@
-/* Stray accesses. The tests name lines of this file. */
+/* Out-of-bounds accesses. The tests name lines of this file. */
 
 kernel void shifted_copy(global int *out, global const int *in, long read_shift, long write_shift) {
     long i = get_global_id(0);

@@ -11,7 +11,7 @@ static quoin_kernel *given_checked(fixture *t, const char *name, quoin_bounds bo
         name);
 }
 
-/* Views of N elements in the middle of two buffers, whose margins show what strays. */
+/* Views of N elements in the middle of two buffers, whose margins reveal out-of-bounds accesses. */
 typedef struct copy {
     quoin_buffer *whole, *out, *in;
     int32_t expected[WHOLE];
@@ -48,7 +48,7 @@ static void every_bounds_mode_runs_a_correct_kernel(void **state) {
     }
 }
 
-static void a_stray_read_is_reported_with_its_line_argument_and_index(void **state) {
+static void an_out_of_bounds_read_is_reported_with_its_line_argument_and_index(void **state) {
     copy c = when_shifted_copy_runs(*state, QUOIN_BOUNDS_REPORT, 1, 0);
     const char *message = expect_failure(*state, quoin_buffer_wait(c.out), QUOIN_OUT_OF_BOUNDS);
     assert_contains(message, "bounds.cl:5");
@@ -57,7 +57,7 @@ static void a_stray_read_is_reported_with_its_line_argument_and_index(void **sta
     expect_success(quoin_buffer_wait(c.in));
 }
 
-static void a_stray_write_is_reported_and_dropped(void **state) {
+static void an_out_of_bounds_write_is_reported_and_dropped(void **state) {
     fixture *t = *state;
     copy c = when_shifted_copy_runs(t, QUOIN_BOUNDS_REPORT, 0, -1);
     const char *message = expect_failure(t, quoin_buffer_wait(c.out), QUOIN_OUT_OF_BOUNDS);
@@ -68,7 +68,7 @@ static void a_stray_write_is_reported_and_dropped(void **state) {
 }
 
 /* The large shifts would land inside the view if an index were cut to 32 bits, or wrapped. */
-static void contained_strays_read_zero_and_write_nothing(void **state) {
+static void contained_out_of_bounds_accesses_read_zero_and_write_nothing(void **state) {
     const int64_t shifts[] = {
         1, -3, 40, N, INT64_C(1) << 30, INT64_C(1) << 32, -(INT64_C(1) << 40)};
     for (size_t i = 0; i < sizeof shifts / sizeof *shifts; i++) {
@@ -107,14 +107,14 @@ static void private_arrays_local_arrays_and_assertions_are_checked(void **state)
 }
 
 /* The arguments are neighbouring views of one buffer, and the last begins at an odd address. */
-static void a_pointer_keeps_its_bounds_and_alignment_on_any_detour(void **state) {
-    enum { STRAYS = -1 };
+static void a_pointer_keeps_its_bounds_and_alignment_however_it_is_derived(void **state) {
+    enum { FAULTS = -1 };
     fixture *t = *state;
     const struct {
         int form, at, written;
-    } cases[] = {{0, 3, 3},      {1, 0, 4},      {0, 4, STRAYS}, {1, -1, STRAYS},
-                 {2, 1, STRAYS}, {3, 1, STRAYS}, {4, 3, 9},      {4, 4, STRAYS},
-                 {5, 3, 9},      {5, 4, STRAYS}, {6, 3, 9},      {6, 4, STRAYS}};
+    } cases[] = {{0, 3, 3},      {1, 0, 4},      {0, 4, FAULTS}, {1, -1, FAULTS},
+                 {2, 1, FAULTS}, {3, 1, FAULTS}, {4, 3, 9},      {4, 4, FAULTS},
+                 {5, 3, 9},      {5, 4, FAULTS}, {6, 3, 9},      {6, 4, FAULTS}};
     quoin_kernel *kernel = given_checked(t, "detours", QUOIN_BOUNDS_REPORT);
     for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
         int32_t expected[64] = {0};
@@ -124,7 +124,7 @@ static void a_pointer_keeps_its_bounds_and_alignment_on_any_detour(void **state)
                                                                      quoin_range(whole, 16, 16),
                                                                      quoin_range(whole, 33, 200),
                                                                      cases[i].form, cases[i].at)});
-        if (cases[i].written == STRAYS) {
+        if (cases[i].written == FAULTS) {
             const char *message = expect_failure(t, quoin_buffer_wait(whole), QUOIN_OUT_OF_BOUNDS);
             if (cases[i].form == 3)
                 assert_contains(message, "through a pointer, at byte offset or address 0x");
@@ -135,7 +135,7 @@ static void a_pointer_keeps_its_bounds_and_alignment_on_any_detour(void **state)
     }
 }
 
-static void accesses_behind_a_guard_do_not_stray(void **state) {
+static void accesses_behind_a_guard_stay_in_bounds(void **state) {
     fixture *t = *state;
     int32_t in[N], expected[N];
     for (int i = 0; i < N; i++)
@@ -226,12 +226,12 @@ static void a_range_that_does_not_fit_is_refused(void **state) {
 int main(int argc, char **argv) {
     const struct CMUnitTest tests[] = {
         device_test(every_bounds_mode_runs_a_correct_kernel),
-        device_test(a_stray_read_is_reported_with_its_line_argument_and_index),
-        device_test(a_stray_write_is_reported_and_dropped),
-        device_test(contained_strays_read_zero_and_write_nothing),
+        device_test(an_out_of_bounds_read_is_reported_with_its_line_argument_and_index),
+        device_test(an_out_of_bounds_write_is_reported_and_dropped),
+        device_test(contained_out_of_bounds_accesses_read_zero_and_write_nothing),
         device_test(private_arrays_local_arrays_and_assertions_are_checked),
-        device_test(a_pointer_keeps_its_bounds_and_alignment_on_any_detour),
-        device_test(accesses_behind_a_guard_do_not_stray),
+        device_test(a_pointer_keeps_its_bounds_and_alignment_however_it_is_derived),
+        device_test(accesses_behind_a_guard_stay_in_bounds),
         device_test(a_tensor_shows_its_layout_to_kernels_and_packs_for_reads),
         device_test(transfers_are_exact_at_any_offset_and_size),
         device_test(a_range_that_does_not_fit_is_refused),

@@ -32,18 +32,18 @@ static void expect_ids(fixture *t, quoin_launch_desc launch, const size_t items[
     expect_elements(t, out, expected, words, sizeof *expected);
 }
 
-static void a_line_may_end_in_a_partial_group(void **state) {
+static void a_1d_grid_may_end_in_a_partial_group(void **state) {
     for (size_t n = 1; n < 200; n += 49)
         expect_ids(*state, (quoin_launch_desc){QUOIN_ITEMS(n), .group_size = {33}},
                    (size_t[]){n, 1, 1});
 }
 
-static void a_plane_may_end_in_partial_groups(void **state) {
+static void a_2d_grid_may_end_in_partial_groups(void **state) {
     expect_ids(*state, (quoin_launch_desc){QUOIN_ITEMS(37, 9), .group_size = {16, 4}},
                (size_t[]){37, 9, 1});
 }
 
-static void a_volume_may_have_odd_groups(void **state) {
+static void a_3d_grid_may_have_odd_groups(void **state) {
     expect_ids(*state, (quoin_launch_desc){QUOIN_ITEMS(11, 7, 8), .group_size = {5, 3, 3}},
                (size_t[]){11, 7, 8});
     expect_ids(*state, (quoin_launch_desc){QUOIN_GROUPS(2, 1, 3), .group_size = {5, 3, 3}},
@@ -170,9 +170,9 @@ static void sub_groups_reduce_scan_shuffle_and_vote(void **state) {
 
 int main(int argc, char **argv) {
     const struct CMUnitTest tests[] = {
-        device_test(a_line_may_end_in_a_partial_group),
-        device_test(a_plane_may_end_in_partial_groups),
-        device_test(a_volume_may_have_odd_groups),
+        device_test(a_1d_grid_may_end_in_a_partial_group),
+        device_test(a_2d_grid_may_end_in_partial_groups),
+        device_test(a_3d_grid_may_have_odd_groups),
         device_test(the_device_finds_an_indirect_grid),
         device_test(an_empty_grid_does_nothing),
         device_test(barriers_hold_in_loops_conditions_and_helpers),

@@ -89,8 +89,8 @@ def run(case: Case) -> str:
         result = "failed"
     if result != "passed":
         lines = [line for line in output.splitlines() if line.strip()]
-        telling = [line for line in lines if re.search("rror|ail|xpect|requires|kip", line)]
-        shown = (telling or lines)[: 6 if result == "failed" else 1]
+        relevant = [line for line in lines if re.search("rror|ail|xpect|requires|kip", line)]
+        shown = (relevant or lines)[: 6 if result == "failed" else 1]
         print("\n    ".join([f"{result}: {case.name}", *(s[:200] for s in shown)]), flush=True)
     return result
 

@@ -28,13 +28,14 @@ typedef struct fixture {
     cl_program program;
     cl_kernel add;
     cl_mem x; /* holds 0, 1, 2, ... */
-    char notice[1024];
+    char notification[1024];
 } fixture;
 
-static void CL_CALLBACK take_notice(const char *text, const void *info, size_t size, void *user) {
+static void CL_CALLBACK record_notification(const char *text, const void *info, size_t size,
+                                            void *user) {
     (void)info, (void)size;
     fixture *t = user;
-    snprintf(t->notice, sizeof t->notice, "%s", text);
+    snprintf(t->notification, sizeof t->notification, "%s", text);
 }
 
 static cl_program given_program(fixture *t, const char *text, cl_int expected) {
@@ -50,7 +51,7 @@ static int begin(void **state) {
         values[i] = i;
     expect_ok(clGetDeviceIDs(NULL, CL_DEVICE_TYPE_ALL, 8, t->devices, &t->device_count));
     t->device_count = t->device_count < 8 ? t->device_count : 8;
-    t->context = clCreateContext(NULL, t->device_count, t->devices, take_notice, t, NULL);
+    t->context = clCreateContext(NULL, t->device_count, t->devices, record_notification, t, NULL);
     t->queue = clCreateCommandQueue(t->context, t->devices[0], CL_QUEUE_PROFILING_ENABLE, NULL);
     t->program = given_program(t, source, CL_SUCCESS);
     t->add = clCreateKernel(t->program, "add", NULL);
@@ -91,7 +92,7 @@ static cl_int status_of(cl_event event) {
     return status;
 }
 
-static void a_user_event_holds_back_its_command_and_all_behind_it(void **state) {
+static void a_user_event_defers_its_command_and_all_later_ones(void **state) {
     fixture *t = *state;
     cl_event gate = clCreateUserEvent(t->context, NULL), read;
     int value = -1;
@@ -140,7 +141,7 @@ static void CL_CALLBACK note_status(cl_event event, cl_int status, void *user) {
     atomic_store((atomic_int *)user, status);
 }
 
-static void a_callback_comes_unasked_and_times_ascend(void **state) {
+static void a_callback_runs_without_a_wait_and_times_ascend(void **state) {
     fixture *t = *state;
     cl_event added;
     atomic_int status = CL_QUEUED;
@@ -221,7 +222,7 @@ static void rewriting_a_padded_buffer_heals_it(void **state) {
     clReleaseMemObject(one), clReleaseKernel(add), clReleaseProgram(program);
 }
 
-static void stray_accesses_are_reported_on_request(void **state) {
+static void out_of_bounds_accesses_are_reported_on_request(void **state) {
     fixture *t = *state;
     setenv("QUOIN_OPENCL_BOUNDS", "report", 1);
     cl_program program = given_program(t, source, CL_SUCCESS);
@@ -229,7 +230,7 @@ static void stray_accesses_are_reported_on_request(void **state) {
     cl_kernel add = clCreateKernel(program, "add", NULL);
     expect_ok(when_adding(t->queue, add, t->x, N + 1, 1, NULL, NULL));
     assert_int_equal(clFinish(t->queue), CL_OUT_OF_RESOURCES);
-    assert_contains(t->notice, "256");
+    assert_contains(t->notification, "256");
     clReleaseKernel(add), clReleaseProgram(program);
 }
 
@@ -312,7 +313,7 @@ static void a_failed_build_has_a_log(void **state) {
     clReleaseProgram(program);
 }
 
-static void a_held_launch_that_cannot_be_made_is_heard_of(void **state) {
+static void a_deferred_launch_that_fails_is_reported(void **state) {
     fixture *t = *state;
     cl_event gate = clCreateUserEvent(t->context, NULL);
     int value;
@@ -379,21 +380,21 @@ static void a_rectangle_copied_from_failed_bytes_fails_in_every_row(void **state
 
 int main(void) {
     const struct CMUnitTest tests[] = {
-        driver_test(a_user_event_holds_back_its_command_and_all_behind_it),
+        driver_test(a_user_event_defers_its_command_and_all_later_ones),
         driver_test(a_failed_user_event_cancels_its_command),
         driver_test(events_order_queues_and_buffers_follow_devices),
-        driver_test(a_callback_comes_unasked_and_times_ascend),
+        driver_test(a_callback_runs_without_a_wait_and_times_ascend),
         driver_test(a_refused_enqueue_leaves_its_buffers_as_they_were),
         driver_test(a_kernel_cannot_leave_its_sub_buffer),
         driver_test(a_last_vector_may_run_past_the_end),
         driver_test(rewriting_a_padded_buffer_heals_it),
-        driver_test(stray_accesses_are_reported_on_request),
+        driver_test(out_of_bounds_accesses_are_reported_on_request),
         driver_test(a_chosen_group_size_divides_the_grid),
         driver_test(rectangles_move_just_their_rows),
         driver_test(a_map_reads_and_writes_back),
         driver_test(a_binary_of_version_1_builds_and_comes_back_the_same),
         driver_test(a_failed_build_has_a_log),
-        driver_test(a_held_launch_that_cannot_be_made_is_heard_of),
+        driver_test(a_deferred_launch_that_fails_is_reported),
         driver_test(a_skipped_launch_does_not_fail_the_next_command),
         driver_test(rewriting_a_failed_buffer_heals_it_on_any_device),
         driver_test(a_rectangle_copied_from_failed_bytes_fails_in_every_row),

@@ -1,7 +1,7 @@
-#include "box.h"
+#include "rect.h"
 
-box box_of_range(size_t offset, size_t size) {
-    return (box){offset, size, {1, 1, size}, {size, size, 1}};
+rect rect_of_range(size_t offset, size_t size) {
+    return (rect){offset, size, {1, 1, size}, {size, size, 1}};
 }
 
 static bool add_product(size_t *sum, size_t a, size_t b) {
@@ -9,8 +9,8 @@ static bool add_product(size_t *sum, size_t a, size_t b) {
     return !__builtin_mul_overflow(a, b, &product) && !__builtin_add_overflow(*sum, product, sum);
 }
 
-bool box_from_rect(box *self, const size_t *origin, const size_t *region, size_t row_pitch,
-                   size_t slice_pitch) {
+bool rect_from_region(rect *self, const size_t *origin, const size_t *region, size_t row_pitch,
+                      size_t slice_pitch) {
     if (!origin || !region || !region[0] || !region[1] || !region[2])
         return false;
     size_t slice_bytes = 0;
@@ -18,23 +18,23 @@ bool box_from_rect(box *self, const size_t *origin, const size_t *region, size_t
     if (row_pitch < region[0] || !add_product(&slice_bytes, row_pitch, region[1]))
         return false;
     slice_pitch = slice_pitch ? slice_pitch : slice_bytes;
-    *self =
-        (box){origin[0], region[0], {region[2], region[1], region[0]}, {slice_pitch, row_pitch, 1}};
+    *self = (rect){
+        origin[0], region[0], {region[2], region[1], region[0]}, {slice_pitch, row_pitch, 1}};
     return slice_pitch >= slice_bytes && add_product(&self->offset, origin[1], row_pitch) &&
            add_product(&self->offset, origin[2], slice_pitch) &&
            add_product(&self->span, region[1] - 1, row_pitch) &&
            add_product(&self->span, region[2] - 1, slice_pitch);
 }
 
-size_t box_row_offset(const box *self, size_t row) {
+size_t rect_row_offset(const rect *self, size_t row) {
     return self->offset + row / self->shape[1] * self->strides[0] +
            row % self->shape[1] * self->strides[1];
 }
 
-/* The rows of a box ascend, so one pass over both finds any two that meet. */
-bool boxes_overlap(const box *a, const box *b) {
-    for (size_t i = 0, j = 0; i < box_rows(a) && j < box_rows(b);) {
-        size_t first = box_row_offset(a, i), second = box_row_offset(b, j);
+/* A rect's rows are in ascending order, so one pass over both finds any two that overlap. */
+bool rects_overlap(const rect *a, const rect *b) {
+    for (size_t i = 0, j = 0; i < rect_rows(a) && j < rect_rows(b);) {
+        size_t first = rect_row_offset(a, i), second = rect_row_offset(b, j);
         if (first + a->shape[2] <= second)
             i++;
         else if (second + b->shape[2] <= first)
@@ -45,7 +45,7 @@ bool boxes_overlap(const box *a, const box *b) {
     return false;
 }
 
-quoin_buffer *box_tensor(const box *self, quoin_buffer *buffer) {
+quoin_buffer *rect_tensor(const rect *self, quoin_buffer *buffer) {
     quoin_layout layout = {.element_size = 1, .rank = 3};
     memcpy(layout.shape, self->shape, sizeof self->shape);
     memcpy(layout.strides, self->strides, sizeof self->strides);
