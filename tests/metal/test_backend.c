@@ -273,7 +273,7 @@ static void a_native_kernel_gets_values_and_is_held_to_its_signature(void **stat
     rig *t = given_device(state);
     quoin_region x = given_page(t, 256);
     HOST(float, x)[3] = 5;
-    const float arguments[] = {0, 0, 2, 1};
+    _Alignas(QUOIN_ABI_BLOCK_ALIGNMENT) const float arguments[] = {0, 0, 2, 1};
     quoin_native_field fields[] = {{0, 8, 0}, {8, 8, -1}};
     quoin_command command = native_dispatch(given_native(t, kernels, "scale"), 2, 2, &x, 1);
     expect_error(when_run(t, command), QUOIN_INVALID_ARGUMENT, "uses [[buffer(1)]]");
@@ -285,7 +285,7 @@ static void a_native_kernel_gets_values_and_is_held_to_its_signature(void **stat
 
     fields[1].size = 4;
     expect_error(when_run(t, command), QUOIN_INVALID_ARGUMENT, "takes 8 bytes, but got 4");
-    x.offset = 2;
+    x = part_of(x, 2, x.size - 2);
     expect_error(when_run(t, command), QUOIN_INVALID_ARGUMENT, "aligned to 4");
 }
 

@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "backend/cpu/cpu.h"
+#include "base/assert.h"
 
 /* Copies and fills are shared out in parts of about this size. */
 enum { PART_BYTES = 256 << 10, SEED_BYTES = 4096 };
@@ -26,6 +27,8 @@ static bool run_groups(quoin_cpu_runner *runner, const quoin_dispatch *dispatch,
 static bool run_indirect(quoin_cpu_runner *runner, const quoin_dispatch *dispatch) {
     _Alignas(QUOIN_ABI_BLOCK_ALIGNMENT) char arguments[QUOIN_CPU_MAX_ARGUMENT_BYTES];
     quoin_abi_header header;
+    QUOIN_ASSERT(dispatch->argument_bytes >= sizeof header &&
+                 dispatch->argument_bytes <= sizeof arguments);
     memcpy(&header, dispatch->arguments, sizeof header);
     memcpy(header.groups, host_address(&dispatch->indirect), sizeof header.groups);
     for (size_t axis = 0; axis < 3; axis++) {

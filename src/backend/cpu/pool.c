@@ -12,6 +12,7 @@
 
 #include "base/abi.h"
 #include "base/alloc.h"
+#include "base/assert.h"
 
 enum {
     CACHE_LINE_BYTES = 128,
@@ -134,6 +135,7 @@ static uint64_t run_parts(quoin_cpu_runner *runner, uint32_t own_range, void *sp
             uint64_t chunk = QUOIN_MIN(QUOIN_MAX(left / 4, runner->min_chunk), left);
             if (!atomic_compare_exchange_weak(&parts->next, &first, first + chunk))
                 continue;
+            QUOIN_ASSERT(chunk > 0 && first + chunk <= job->part_count);
             job->run(job->context, first, first + chunk, space);
             done += chunk;
             first += chunk;
@@ -175,6 +177,7 @@ static void *worker_main(void *argument) {
     quoin_cpu_float_mode_reset();
     uint64_t seen = 0;
     for (quoin_cpu_runner *runner; (runner = join_next_job(pool, &seen));) {
+        QUOIN_ASSERT(runner->worker_count > 0);
         void *space = scratch_reserve(&self->scratch, runner->job->scratch_bytes);
         if (space)
             run_parts(runner, (uint32_t)(self - pool->workers) + 1, space);
@@ -188,6 +191,7 @@ static void *worker_main(void *argument) {
 }
 
 static void publish(quoin_cpu_runner *runner, const quoin_cpu_job *job, uint64_t first) {
+    QUOIN_ASSERT(first < job->part_count && runner->worker_count == 0);
     quoin_cpu_pool *pool = runner->pool;
     uint64_t count = job->part_count - first;
     uint64_t share = count / pool->thread_count, extra = count % pool->thread_count;
@@ -196,6 +200,7 @@ static void publish(quoin_cpu_runner *runner, const quoin_cpu_job *job, uint64_t
         first += share + (i < extra);
         runner->ranges[i].end = first;
     }
+    QUOIN_ASSERT(first == job->part_count);
     runner->job = job;
     runner->min_chunk = share / MAX_CHUNKS_PER_RANGE + 1;
     runner->next = NULL;
@@ -248,7 +253,15 @@ static bool is_short(float part_ns, uint64_t part_count) {
     return part_ns > 0 && part_ns * (float)part_count < WORTH_SHARING_NS;
 }
 
+__attribute__((unused)) static bool is_finished(const quoin_cpu_runner *runner) {
+    for (uint32_t i = 0; i < runner->pool->thread_count; i++)
+        if (runner->ranges[i].next != runner->ranges[i].end)
+            return false;
+    return runner->worker_count == 0;
+}
+
 bool quoin_cpu_run(quoin_cpu_runner *runner, const quoin_cpu_job *job) {
+    QUOIN_ASSERT(job->part_count > 0);
     void *space = scratch_reserve(&runner->scratch, job->scratch_bytes);
     if (!space)
         return false;
@@ -274,6 +287,7 @@ bool quoin_cpu_run(quoin_cpu_runner *runner, const quoin_cpu_job *job) {
     if (job->part_time && done)
         record_part_time(job, start_ns, done);
     unpublish(runner);
+    QUOIN_ASSERT(is_finished(runner));
     return true;
 }
 
@@ -292,6 +306,7 @@ void quoin_cpu_runner_destroy(quoin_cpu_runner *runner) {
 }
 
 quoin_error *quoin_cpu_pool_create(uint32_t thread_count, quoin_cpu_pool **result) {
+    QUOIN_ASSERT(thread_count > 0);
     quoin_cpu_pool *pool = quoin_alloc_zeroed(1, sizeof *pool + thread_count * sizeof(worker));
     if (!pool)
         return quoin_error_no_memory();
@@ -317,6 +332,7 @@ void quoin_cpu_pool_destroy(quoin_cpu_pool *pool) {
     if (!pool)
         return;
     pthread_mutex_lock(&pool->mutex);
+    QUOIN_ASSERT(!pool->published && pool->waiting_count == 0);
     pool->stopping = true;
     pthread_cond_broadcast(&pool->job_published);
     pthread_mutex_unlock(&pool->mutex);

@@ -24,7 +24,7 @@ typedef _Atomic float quoin_cpu_part_time;
 typedef struct quoin_cpu_job {
     void (*run)(const void *context, uint64_t first, uint64_t end, void *scratch);
     const void *context;
-    uint64_t part_count;
+    uint64_t part_count; /* at least 1 */
     size_t scratch_bytes;
     quoin_cpu_part_time *part_time; /* updated by the run; NULL: always share the job */
 } quoin_cpu_job;

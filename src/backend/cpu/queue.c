@@ -4,6 +4,7 @@
  * usually the queue's own thread. An urgent waiter with no deadline runs batches itself when it
  * can, which saves the time that the queue's thread needs to wake up.
  */
+#include "backend/contract.h"
 #include "backend/cpu/cpu.h"
 #include "base/alloc.h"
 
@@ -16,6 +17,9 @@ typedef struct timing {
 } timing;
 
 typedef struct cpu_queue {
+#if QUOIN_ASSERTIONS
+    quoin_contract contract; /* must be first */
+#endif
     pthread_mutex_t mutex;
     pthread_cond_t has_work, progressed;
     pthread_t thread;
@@ -44,6 +48,7 @@ static void record_timing(cpu_queue *queue, timing times) {
 /* Call with the mutex held. Drops it while the batch runs. */
 static void run_first_batch(cpu_queue *queue) {
     quoin_batch *batch = queue->first;
+    QUOIN_ASSERT(!queue->running && batch->serial == queue->completed + 1);
     queue->first = batch->native;
     queue->running = true;
     pthread_mutex_unlock(&queue->mutex);
@@ -93,6 +98,7 @@ static void *queue_main(void *argument) {
 
 void quoin_cpu_submit(void *native, quoin_batch *batch) {
     cpu_queue *queue = native;
+    quoin_contract_submit(queue, batch);
     batch->native = NULL;
     pthread_mutex_lock(&queue->mutex);
     if (queue->first)
@@ -137,6 +143,7 @@ static void run_for_waiter(cpu_queue *queue, uint64_t serial) {
 
 bool quoin_cpu_wait(void *native, uint64_t serial, uint64_t deadline_ns, bool urgent) {
     cpu_queue *queue = native;
+    quoin_contract_wait(queue, serial);
     if (urgent && deadline_ns == QUOIN_NEVER && queue->completed < serial) {
         run_for_waiter(queue, serial);
         quoin_cpu_spin spin = {0};
@@ -155,9 +162,12 @@ bool quoin_cpu_wait(void *native, uint64_t serial, uint64_t deadline_ns, bool ur
 
 quoin_outcome quoin_cpu_collect(void *native, quoin_batch *batch) {
     cpu_queue *queue = native;
+    quoin_contract_collect(queue, batch);
+    QUOIN_ASSERT(batch->serial <= queue->completed);
     quoin_outcome outcome = {0};
     pthread_mutex_lock(&queue->mutex);
     timing *record = queue->timings;
+    QUOIN_ASSERT(!record || record->serial >= batch->serial);
     if (record && record->serial == batch->serial) {
         outcome.start_ns = record->start_ns;
         outcome.end_ns = record->end_ns;
@@ -216,6 +226,7 @@ quoin_error *quoin_cpu_queue_create(void *native, const char *label, void **resu
 
 void quoin_cpu_queue_destroy(void *native) {
     cpu_queue *queue = native;
+    QUOIN_ASSERT(queue->completed == queue->submitted);
     pthread_mutex_lock(&queue->mutex);
     queue->stopping = true;
     pthread_cond_signal(&queue->has_work);

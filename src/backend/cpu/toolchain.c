@@ -14,6 +14,7 @@
 
 #include "backend/cpu/cpu.h"
 #include "base/alloc.h"
+#include "base/assert.h"
 #include "base/file.h"
 
 #ifdef __APPLE__
@@ -267,6 +268,7 @@ static quoin_error *compile_in(const workspace *space, void *context) {
         words[count++] = files[i];
     for (const char *const *flag = job->last_flags; *flag; flag++)
         words[count++] = *flag;
+    QUOIN_ASSERT(count < QUOIN_COUNT(words)); /* a NULL must follow */
 
     pid_t child = 0;
     char temporary[sizeof space->source];

@@ -10,7 +10,7 @@
 
 #include <stdatomic.h>
 
-#include "backend/backend.h"
+#include "backend/contract.h"
 #include "backend/cuda/driver.h"
 #include "base/os.h"
 
@@ -93,6 +93,9 @@ typedef struct quoin_cuda_batch {
 } quoin_cuda_batch;
 
 struct quoin_cuda_queue {
+#if QUOIN_ASSERTIONS
+    quoin_contract contract; /* must be first */
+#endif
     quoin_cuda_device *device;
     quoin_cuda_queue *next;
     cu_stream *stream;
@@ -107,8 +110,8 @@ struct quoin_cuda_queue {
     quoin_cuda_graph_cache graphs;
     quoin_cuda_launch pending[QUOIN_CUDA_MAX_GRAPH_NODES];
     size_t pending_count;
-    _Alignas(QUOIN_ABI_BLOCK_ALIGNMENT) uint8_t
-        arguments[QUOIN_CUDA_MAX_ARGUMENT_BYTES]; /* an argument block, edited to point at counts */
+    /* An argument block, edited to point at counts. */
+    _Alignas(QUOIN_ABI_BLOCK_ALIGNMENT) uint8_t arguments[QUOIN_CUDA_MAX_ARGUMENT_BYTES];
 };
 
 static inline cu_result quoin_cuda_enter(const quoin_cuda_device *device) {

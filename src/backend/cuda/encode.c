@@ -20,6 +20,7 @@ static quoin_error *append_launch(quoin_cuda_queue *queue) {
 }
 
 static quoin_cuda_launch *next_launch(quoin_cuda_queue *queue) {
+    QUOIN_ASSERT(queue->pending_count < QUOIN_CUDA_MAX_GRAPH_NODES);
     return &queue->pending[queue->pending_count];
 }
 
@@ -101,6 +102,7 @@ static quoin_error *add_with_copied_counts(quoin_cuda_queue *queue,
         queue->counts ? 0 : queue->device->cu->cuMemAlloc(&queue->counts, 3 * sizeof(uint32_t));
     if (result)
         return quoin_cuda_check(result, "copying an indirect launch's counts");
+    QUOIN_ASSERT(dispatch->argument_bytes <= sizeof queue->arguments);
     memcpy(arguments, dispatch->arguments, dispatch->argument_bytes);
     memcpy(arguments + offsetof(quoin_abi_header, indirect), &queue->counts, sizeof queue->counts);
     quoin_cuda_prepare_copy(queue->device, queue->counts, quoin_cuda_address(dispatch->indirect),
@@ -168,6 +170,7 @@ static quoin_error *launch_native(quoin_cuda_queue *queue, const quoin_dispatch 
         return error;
 
     const void *parameters[QUOIN_CUDA_MAX_NATIVE_PARAMETERS] = {0};
+    QUOIN_ASSERT(dispatch->field_count <= QUOIN_COUNT(parameters));
     for (uint32_t i = 0; i < dispatch->field_count; i++)
         parameters[i] = (const char *)dispatch->arguments + dispatch->fields[i].offset;
     return quoin_cuda_check(
@@ -189,6 +192,7 @@ static quoin_error *encode_command(quoin_cuda_queue *queue, const quoin_command 
 }
 
 quoin_error *quoin_cuda_encode(quoin_cuda_queue *queue, const quoin_batch *batch) {
+    QUOIN_ASSERT(queue->pending_count == 0);
     quoin_error *error = NULL;
     for (size_t i = 0; i < batch->command_count && !error; i++)
         error = encode_command(queue, &batch->commands[i]);

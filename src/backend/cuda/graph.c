@@ -130,6 +130,7 @@ static quoin_cuda_graph *choose_slot(quoin_cuda_graph_cache *cache, uint64_t has
 static quoin_cuda_graph *prepare_graph(quoin_cuda_queue *queue, quoin_cuda_launch *launches,
                                        size_t length) {
     const quoin_cuda_device *device = queue->device;
+    QUOIN_ASSERT(length >= MIN_GRAPH_NODES && length <= QUOIN_CUDA_MAX_GRAPH_NODES);
     uint64_t hash = hash_of(launches, length);
     quoin_cuda_graph *graph = choose_slot(&queue->graphs, hash, length);
     if (!graph)
@@ -184,5 +185,6 @@ cu_result quoin_cuda_launch_pending(quoin_cuda_queue *queue) {
         next += length;
         left -= length;
     }
+    QUOIN_ASSERT(result || left < MIN_GRAPH_NODES);
     return result ? result : launch_directly(queue, next, left);
 }

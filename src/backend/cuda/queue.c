@@ -128,6 +128,8 @@ static quoin_error *encode_batch(quoin_cuda_queue *queue, const quoin_batch *bat
 
 void quoin_cuda_submit(void *native, quoin_batch *batch) {
     quoin_cuda_queue *queue = native;
+    quoin_contract_submit(queue, batch);
+    QUOIN_ASSERT(batch->serial - quoin_contract_collected(queue) <= QUOIN_CUDA_BATCHES);
     quoin_cuda_batch *slot = slot_of(queue, batch->serial);
     cu_event **signal = batch->timed ? &slot->end : &slot->done;
     cu_result result = quoin_cuda_enter(queue->device);
@@ -179,6 +181,7 @@ static bool poll_exclusively(quoin_cuda_queue *queue, uint64_t serial) {
 }
 
 bool quoin_cuda_wait(void *queue, uint64_t serial, uint64_t deadline_ns, bool urgent) {
+    quoin_contract_wait(queue, serial);
     uint64_t began_ns = 0;
     for (bool spins = false; !(spins ? poll_exclusively : has_completed)(queue, serial);) {
         uint64_t now_ns = quoin_now_ns();
@@ -219,6 +222,8 @@ static void measure(quoin_cuda_device *device, quoin_cuda_batch *batch, quoin_ou
 
 quoin_outcome quoin_cuda_collect(void *native, quoin_batch *batch) {
     quoin_cuda_queue *queue = native;
+    quoin_contract_collect(queue, batch);
+    QUOIN_ASSERT(batch->serial <= queue->completed || queue->fatal_result);
     quoin_cuda_device *device = queue->device;
     quoin_cuda_batch *slot = slot_of(queue, batch->serial);
     quoin_outcome outcome = {.error = slot->error};

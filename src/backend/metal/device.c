@@ -5,6 +5,7 @@
 
 #include "backend/metal/metal.h"
 #include "base/alloc.h"
+#include "base/assert.h"
 
 enum { PLACEHOLDER_BYTES = 4096 };
 
@@ -135,6 +136,7 @@ static void describe(const quoin_metal_device *device, quoin_backend_info *info)
 
 static void metal_close(void *opaque) {
     quoin_metal_device *device = opaque;
+    QUOIN_ASSERT(!device->queues);
     void *pool = quoin_metal.pool_push();
     quoin_metal_pipeline_release(&device->move);
     quoin_metal_pipeline_release(&device->check_grid);

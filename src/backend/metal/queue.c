@@ -12,6 +12,7 @@
 #include <stdatomic.h>
 #include <string.h>
 
+#include "backend/contract.h"
 #include "backend/metal/metal.h"
 #include "base/alloc.h"
 
@@ -30,6 +31,9 @@ typedef struct pending_batch {
 } pending_batch;
 
 typedef struct quoin_metal_queue {
+#if QUOIN_ASSERTIONS
+    quoin_contract contract; /* must be first */
+#endif
     quoin_metal_device *device;
     id event, label;
     /* These belong to the thread that submits. */
@@ -84,6 +88,8 @@ static bool advance(quoin_metal_queue *queue) {
 static void end_batch(quoin_metal_queue *queue, uint64_t serial) {
     quoin_metal_device *device = queue->device;
     pthread_mutex_lock(&device->lock);
+    QUOIN_ASSERT(!has_completed(queue, serial) && serial <= queue->submitted);
+    QUOIN_ASSERT(!queue->pending[serial % MAX_PENDING].ended);
     queue->pending[serial % MAX_PENDING].ended = true;
     for (bool advanced = advance(queue); advanced;) {
         advanced = false;
@@ -120,6 +126,7 @@ static void add_completion_handler(quoin_metal_queue *queue, id commands, uint64
 
 bool quoin_metal_wait(void *opaque_queue, uint64_t serial, uint64_t deadline_ns, bool urgent) {
     quoin_metal_queue *queue = opaque_queue;
+    quoin_contract_wait(queue, serial);
     if (has_completed(queue, serial) || deadline_ns == 0)
         return has_completed(queue, serial);
     if (urgent) {
@@ -166,11 +173,13 @@ static quoin_error *commit(quoin_metal_queue *queue, quoin_batch *batch) {
 
 void quoin_metal_submit(void *opaque_queue, quoin_batch *batch) {
     quoin_metal_queue *queue = opaque_queue;
+    quoin_contract_submit(queue, batch);
     uint64_t serial = batch->serial;
     if (serial > MAX_PENDING)
         quoin_metal_wait(queue, serial - MAX_PENDING, QUOIN_NEVER, false);
     bool has_waits = batch->wait_count > 0;
     pthread_mutex_lock(&queue->device->lock);
+    QUOIN_ASSERT(serial - queue->completed <= MAX_PENDING);
     queue->pending[serial % MAX_PENDING] = (pending_batch){batch->waits, batch->wait_count, false};
     queue->submitted = serial;
     pthread_mutex_unlock(&queue->device->lock);
@@ -181,6 +190,7 @@ void quoin_metal_submit(void *opaque_queue, quoin_batch *batch) {
     if (error || has_waits)
         queue->fence = serial;
     if (error) {
+        QUOIN_ASSERT(!((uintptr_t)error & FAILED_TAG));
         batch->native = (void *)((uintptr_t)error | FAILED_TAG);
         end_batch(queue, serial);
     }
@@ -204,7 +214,8 @@ static quoin_error *execution_error(id reason) {
 }
 
 quoin_outcome quoin_metal_collect(void *queue, quoin_batch *batch) {
-    (void)queue;
+    quoin_contract_collect(queue, batch);
+    QUOIN_ASSERT(has_completed(queue, batch->serial) && batch->native);
     uintptr_t native = (uintptr_t)batch->native;
     batch->native = NULL;
     if (native & FAILED_TAG)
@@ -320,6 +331,7 @@ void quoin_metal_queue_destroy(void *opaque_queue) {
     quoin_metal_queue *queue = opaque_queue;
     /* Taking the lock also waits for the last handler to let go of the queue. */
     pthread_mutex_lock(&queue->device->lock);
+    QUOIN_ASSERT(has_completed(queue, queue->submitted));
     quoin_metal_queue **link = &queue->device->queues;
     while (*link != queue)
         link = &(*link)->next;
