@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/alloc.h"
+#include "base/assert.h"
 
 /* AddressSanitizer sees only whole chunks, so it is told where each block ends. */
 #ifdef __has_feature
@@ -100,6 +101,7 @@ char *quoin_arena_format(quoin_arena *arena, const char *format, ...) {
 }
 
 void *quoin_arena_grow(quoin_arena *arena, const void *items, size_t *capacity, size_t item_size) {
+    QUOIN_ASSERT(arena->escape);
     size_t larger = *capacity ? 2 * *capacity : 4;
     void *grown = quoin_arena_alloc(arena, larger, item_size);
     if (*capacity)

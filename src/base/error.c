@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "base/alloc.h"
+#include "base/assert.h"
 
 struct quoin_error {
     atomic_size_t refs;
@@ -41,6 +42,7 @@ static quoin_error *error_format(quoin_code code, const char *cause, const char 
 }
 
 quoin_error *quoin_error_create(quoin_code code, const char *format, ...) {
+    QUOIN_ASSERT(code != QUOIN_OK);
     va_list arguments;
     va_start(arguments, format);
     quoin_error *error = error_format(code, NULL, format, arguments);

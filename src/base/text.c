@@ -4,9 +4,11 @@
 #include <string.h>
 
 #include "base/alloc.h"
+#include "base/assert.h"
 
 /* Ensures capacity for extra bytes and a NUL. */
 static bool text_reserve(quoin_text *text, size_t extra) {
+    QUOIN_ASSERT(text->data ? text->size < text->capacity : text->size == 0);
     if (text->failed)
         return false;
     if (extra < text->capacity - text->size)

@@ -1,5 +1,7 @@
 #include "memory/bins.h"
 
+#include "base/assert.h"
+
 enum { BIN_BITS = 4, QUICK_PROBES = 8 };
 
 unsigned quoin_bin_of(uint64_t size) {
@@ -11,6 +13,8 @@ unsigned quoin_bin_of(uint64_t size) {
 }
 
 void quoin_bins_insert(quoin_bins *bins, quoin_slice *slice) {
+    QUOIN_ASSERT(slice->state != QUOIN_SLICE_LIVE);
+    QUOIN_ASSERT(slice->size > 0 && slice->size % QUOIN_SLICE_ALIGNMENT == 0);
     unsigned bin = quoin_bin_of(slice->size), level = bin / QUOIN_BINS_PER_LEVEL;
     slice->bin_previous = NULL;
     slice->bin_next = bins->heads[bin];
@@ -22,6 +26,9 @@ void quoin_bins_insert(quoin_bins *bins, quoin_slice *slice) {
 }
 
 void quoin_bins_remove(quoin_bins *bins, quoin_slice *slice) {
+    QUOIN_ASSERT(slice->state != QUOIN_SLICE_LIVE);
+    QUOIN_ASSERT(slice == (slice->bin_previous ? slice->bin_previous->bin_next
+                                               : bins->heads[quoin_bin_of(slice->size)]));
     if (slice->bin_next)
         slice->bin_next->bin_previous = slice->bin_previous;
     if (slice->bin_previous) {
@@ -47,6 +54,7 @@ static quoin_slice *first_above(const quoin_bins *bins, unsigned bin) {
         level = (unsigned)__builtin_ctzll(levels);
         higher = bins->occupied[level];
     }
+    QUOIN_ASSERT(higher);
     return bins->heads[level * QUOIN_BINS_PER_LEVEL + (unsigned)__builtin_ctz(higher)];
 }
 
@@ -63,6 +71,7 @@ static quoin_slice *best_fit(quoin_slice *slice, uint64_t size, size_t probes) {
 }
 
 quoin_slice *quoin_bins_find(const quoin_bins *bins, uint64_t size, bool thorough) {
+    QUOIN_ASSERT(size % QUOIN_SLICE_ALIGNMENT == 0);
     unsigned bin = quoin_bin_of(size);
     quoin_slice *slice = best_fit(bins->heads[bin], size, thorough ? SIZE_MAX : QUICK_PROBES);
     return slice ? slice : best_fit(first_above(bins, bin), size, QUICK_PROBES);

@@ -10,6 +10,7 @@
 #include "memory/heap.h"
 
 #include "base/alloc.h"
+#include "base/assert.h"
 
 enum { NODES_PER_CHUNK = 128, SWEEPS_PER_TAKE = 2, IDLE_PROBES = 16 };
 
@@ -26,6 +27,7 @@ void quoin_heap_init(quoin_heap *heap, uint64_t budget, uint64_t max_page_bytes,
 }
 
 void quoin_heap_destroy(quoin_heap *heap) {
+    QUOIN_ASSERT(!heap->pages);
     while (heap->chunks) {
         quoin_heap_chunk *chunk = heap->chunks;
         heap->chunks = chunk->next;
@@ -42,6 +44,7 @@ static void node_recycle(quoin_heap *heap, quoin_slice *node) {
 
 static quoin_slice *node_take(quoin_heap *heap) {
     quoin_slice *node = heap->unused_nodes;
+    QUOIN_ASSERT(node); /* quoin_heap_prepare came first */
     heap->unused_nodes = node->next;
     return node;
 }
@@ -79,6 +82,7 @@ static void spare_link(quoin_heap *heap, quoin_slice *slice) {
 }
 
 static void end_retiring(quoin_heap *heap, quoin_slice *slice) {
+    QUOIN_ASSERT(slice->state == QUOIN_SLICE_RETIRING);
     *(slice->older ? &slice->older->newer : &heap->oldest_retiring) = slice->newer;
     *(slice->newer ? &slice->newer->older : &heap->newest_retiring) = slice->older;
     slice->state = QUOIN_SLICE_FREE;
@@ -117,6 +121,8 @@ static bool is_spare(const quoin_slice *slice) {
 static bool merge_neighbour(quoin_heap *heap, quoin_slice *slice, quoin_slice *neighbour) {
     if (!is_spare(neighbour))
         return false;
+    QUOIN_ASSERT(neighbour->offset + neighbour->size == slice->offset ||
+                 slice->offset + slice->size == neighbour->offset);
     if (neighbour->uses.count) {
         bool was_busy = slice->uses.count;
         if (!uses_merge(&slice->uses, &neighbour->uses))
@@ -172,7 +178,9 @@ void quoin_heap_sweep(quoin_heap *heap) {
 /* ---- Live slices ---- */
 
 static void count_live(quoin_heap *heap, const quoin_slice *slice, int64_t sign) {
+    QUOIN_ASSERT(slice->state == QUOIN_SLICE_LIVE);
     slice->page->live_bytes += (uint64_t)sign * slice->size;
+    QUOIN_ASSERT(slice->page->live_bytes <= slice->page->size);
     if (!slice->owner)
         return;
     quoin_heap_usage *usages[] = {&heap->total, &heap->pools[slice->page->pool]};
@@ -195,6 +203,7 @@ static void clip_busy(quoin_slice *slice) {
 static quoin_slice *carve(quoin_heap *heap, quoin_slice *spare, bool at_end, uint64_t size,
                           void *owner) {
     uint64_t padded = quoin_align_up(size, QUOIN_SLICE_ALIGNMENT);
+    QUOIN_ASSERT(is_spare(spare) && size > 0 && padded <= spare->size);
     quoin_slice *taken = spare, *rest = NULL;
     spare_unlink(heap, spare);
     if (spare->size > padded) {
@@ -254,6 +263,7 @@ static bool needs_no_wait(const quoin_heap *heap, const quoin_slice *spare, cons
 }
 
 quoin_slice *quoin_heap_take(quoin_heap *heap, const quoin_heap_request *request) {
+    QUOIN_ASSERT(request->size > 0 && request->size <= heap->max_page_bytes);
     if (request->pool == QUOIN_HEAP_DEDICATED)
         return NULL;
     for (int i = 0; i < SWEEPS_PER_TAKE && heap->oldest_retiring; i++)
@@ -273,6 +283,7 @@ quoin_slice *quoin_heap_take(quoin_heap *heap, const quoin_heap_request *request
 }
 
 void quoin_heap_give(quoin_heap *heap, quoin_slice *slice, const quoin_heap_uses *uses) {
+    QUOIN_ASSERT(!uses || uses->count <= QUOIN_HEAP_MAX_USES);
     count_live(heap, slice, -1);
     if (uses && uses->count)
         slice->uses = *uses;
@@ -290,6 +301,8 @@ void quoin_heap_disown(quoin_heap *heap, quoin_slice *slice) {
 }
 
 void quoin_heap_move(quoin_heap *heap, quoin_slice *from, quoin_slice *to) {
+    QUOIN_ASSERT(!to->owner && to->uses.count == 0);
+    QUOIN_ASSERT(to->page != from->page && to->requested_bytes == from->requested_bytes);
     count_live(heap, to, -1);
     to->owner = from->owner;
     count_live(heap, to, 1);
@@ -320,6 +333,8 @@ static bool always_closed(const quoin_heap_page *page) {
 
 quoin_heap_page *quoin_heap_add_page(quoin_heap *heap, quoin_heap_pool pool, uint64_t size,
                                      bool parked, void *memory) {
+    QUOIN_ASSERT(size > 0 && size % QUOIN_SLICE_ALIGNMENT == 0);
+    QUOIN_ASSERT(parked || size <= heap->budget - heap->total.reserved_bytes);
     quoin_heap_page *page = quoin_heap_prepare(heap) ? quoin_alloc(sizeof *page) : NULL;
     if (!page)
         return NULL;
@@ -341,6 +356,7 @@ quoin_heap_page *quoin_heap_add_page(quoin_heap *heap, quoin_heap_pool pool, uin
 }
 
 void quoin_heap_remove_page(quoin_heap *heap, quoin_heap_page *page) {
+    QUOIN_ASSERT(page->live_bytes == 0);
     for (quoin_slice *slice = page->first, *next; slice; slice = next) {
         next = slice->next;
         spare_unlink(heap, slice);

@@ -1,6 +1,7 @@
 #include "memory/plan.h"
 
 #include "base/alloc.h"
+#include "base/assert.h"
 
 void quoin_plan_begin_round(quoin_heap *heap) {
     heap->round++;
@@ -47,6 +48,8 @@ bool quoin_plan_create(quoin_heap *heap, quoin_heap_page *page, quoin_plan *plan
 }
 
 bool quoin_plan_place(quoin_heap *heap, quoin_plan *plan, quoin_heap_page *page) {
+    QUOIN_ASSERT(page != plan->page && quoin_heap_page_unused(page));
+    QUOIN_ASSERT(page->size >= plan->unplaced_bytes);
     quoin_slice *spare = page->first;
     for (size_t i = 0; i < plan->count; i++) {
         quoin_move *move = &plan->moves[i];
@@ -62,8 +65,10 @@ bool quoin_plan_place(quoin_heap *heap, quoin_plan *plan, quoin_heap_page *page)
 }
 
 void quoin_plan_commit(quoin_heap *heap, quoin_plan *plan) {
+    QUOIN_ASSERT(plan->page->closed && plan->unplaced_bytes == 0);
     for (size_t i = 0; i < plan->count; i++)
         quoin_heap_move(heap, plan->moves[i].from, plan->moves[i].to);
+    QUOIN_ASSERT(plan->page->live_bytes == 0);
     quoin_free(plan->moves);
 }
 
