@@ -6,6 +6,7 @@
  */
 #include "backend/contract.h"
 #include "backend/cpu/cpu.h"
+#include "backend/wait.h"
 #include "base/alloc.h"
 
 /* A waiter's stack is of unknown size, so it runs only kernels that need little. */
@@ -152,12 +153,8 @@ bool quoin_cpu_wait(void *native, uint64_t serial, uint64_t deadline_ns, bool ur
     }
     if (queue->completed >= serial || !deadline_ns)
         return queue->completed >= serial;
-    pthread_mutex_lock(&queue->mutex);
-    while (queue->completed < serial &&
-           quoin_condition_wait(&queue->progressed, &queue->mutex, deadline_ns)) {
-    }
-    pthread_mutex_unlock(&queue->mutex);
-    return queue->completed >= serial;
+    return quoin_sleep_until_completed(&queue->completed, serial, &queue->progressed, &queue->mutex,
+                                       deadline_ns);
 }
 
 quoin_outcome quoin_cpu_collect(void *native, quoin_batch *batch) {

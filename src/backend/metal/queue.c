@@ -14,6 +14,7 @@
 
 #include "backend/contract.h"
 #include "backend/metal/metal.h"
+#include "backend/wait.h"
 #include "base/alloc.h"
 
 enum {
@@ -135,13 +136,8 @@ bool quoin_metal_wait(void *opaque_queue, uint64_t serial, uint64_t deadline_ns,
                quoin_now_ns() < QUOIN_MIN(spin_end_ns, deadline_ns))
             quoin_spin_pause();
     }
-    pthread_mutex_t *lock = &queue->device->lock;
-    pthread_mutex_lock(lock);
-    bool in_time = true;
-    while (in_time && !has_completed(queue, serial))
-        in_time = quoin_condition_wait(&queue->progress, lock, deadline_ns);
-    pthread_mutex_unlock(lock);
-    return has_completed(queue, serial);
+    return quoin_sleep_until_completed(&queue->completed, serial, &queue->progress,
+                                       &queue->device->lock, deadline_ns);
 }
 
 /* ---- Submission ---- */
