@@ -1,5 +1,5 @@
-/* Heat spreads through a plate whose rows are shared out among MPI ranks: the way past one machine.
- * Each rank has a device of its own, and trades its edge rows with its neighbours at every step.
+/* Heat spreads through a plate whose rows are divided among MPI ranks, on any number of machines.
+ * Each rank has a device of its own, and exchanges its edge rows with its neighbours at every step.
  * The ranks of a machine share one kernel cache, which needs no coordination.
  *
  *     mpirun -n 4 mpi_stencil

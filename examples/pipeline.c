@@ -32,7 +32,7 @@ static quoin_error *run(quoin_device *device, quoin_stream *producer, quoin_stre
             samples[i] = (chunk * SAMPLES + i) * 2654435761u >> 20;
             expected[samples[i] * samples[i] % BINS]++;
         }
-        /* The write lands only after the consumer has finished with this slot's last chunk. */
+        /* The write happens only after the consumer has finished with this slot's last chunk. */
         quoin_buffer *data = slots[chunk % 2];
         quoin_write(producer, data, 0, samples, sizeof samples);
         quoin_launch(producer, square,

@@ -1,5 +1,5 @@
-/* Recovery from a failure. A lookup with a bad index spoils its output, and all that is computed
- * from it. The read names the root cause, and the inputs are unharmed, so the program mends the
+/* Recovery from a failure. A lookup with a bad index fails its output, and all that is computed
+ * from it. The read names the root cause, and the inputs are unharmed, so the program fixes the
  * index and runs the same work again. */
 #include <quoin/quoin.h>
 #include <stdio.h>

@@ -1,4 +1,4 @@
-/* common.cl: ragged edges and group-wide reductions, for the kernels beside it. */
+/* common.cl: partial vectors and group-wide reductions, for the kernels beside it. */
 
 #define GROUP_ITEMS 256
 #define SUB_GROUP_ITEMS 32
@@ -42,7 +42,7 @@ void store4(global floats *p, index i, index end, float4 v) {
 }
 #endif
 
-/* The same for a place in a row-major matrix, which is 0 all around. */
+/* The same for a row-major matrix. Elements outside it read as 0. */
 float4 load_matrix4(const global floats *p, uint rows, uint columns, index row, index column) {
     index start = row * columns;
     return load4(p, start + column, min(start + columns, (index)rows * columns), 0);
@@ -53,7 +53,7 @@ void store_matrix4(global floats *p, uint rows, uint columns, index row, index c
     store4(p, start + column, min(start + columns, (index)rows * columns), v);
 }
 
-/* Where this work-item's four elements lie, when the group takes its turn-th run of them. */
+/* The index of this work-item's four elements. A group covers 1,024 elements in each turn. */
 index turn_start(index turn) {
     return (turn * GROUP_ITEMS + get_local_id(0)) * 4;
 }

@@ -1,6 +1,6 @@
-/* Each row, less its mean and over its standard deviation, times weight plus bias; one group to a
- * row. The first 4,096 columns stay in registers. The variance is taken around the mean, so it
- * survives a large one. */
+/* (x - mean) / deviation * weight + bias for each row, one group to a row. The first 4,096 columns
+ * stay in registers; any others are read three times. The variance is computed from x - mean, so it
+ * stays accurate when the mean is large. */
 #include "common.cl"
 
 #define KEPT 4 /* turns */

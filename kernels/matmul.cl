@@ -1,14 +1,14 @@
 /* c (m x n) = a (m x k) times b (k x n), all row-major floats.
  *
  * A group computes a square of c, and walks along k in slices. While it multiplies one pair of
- * slices out of local memory, the next pair is on its way from global memory. */
+ * slices out of local memory, the next pair is being loaded from global memory. */
 #include "common.cl"
 
 #define SIDE 128
 
 #ifdef __QUOIN_CPU__
 /* A CPU wants neighbouring work-items on neighbouring floats, so each takes one column of the
- * square. Its private arrays then lie as whole registers, and a's elements are broadcast. */
+ * square. Its private arrays then fill whole registers, and a's elements are broadcast. */
 #define DEPTH SIDE
 #define ROWS 2 /* at a time: enough sums in flight to keep the multipliers busy */
 
@@ -53,7 +53,7 @@ matmul(global float *c, const global float *a, const global float *b, uint m, ui
 #define A_FOURS (DEPTH / 4) /* in a row of a slice */
 #define B_FOURS (SIDE / 4)
 #define LOADS (SIDE * DEPTH / 4 / ITEMS) /* of four floats, per work-item and slice */
-#define DOWN (ITEMS / 16)                /* the work-items stand DOWN by 16 */
+#define DOWN (ITEMS / 16)                /* the work-items form DOWN rows of 16 */
 #define BANDS (SIDE / 4 / DOWN)          /* each has this many bands of four rows, by 8 columns */
 
 kernel __attribute__((reqd_work_group_size(ITEMS, 1, 1))) void
@@ -62,7 +62,7 @@ matmul(global floats *c, const global floats *a, const global floats *b, uint m,
     local float4 b_slices[2][DEPTH][SIDE / 4];
     uint squares_across = (n - 1) / SIDE + 1, group = get_group_id(0), item = get_local_id(0);
     uint top = group / squares_across * SIDE, left = group % squares_across * SIDE;
-    /* A sub-group stands 4 by 8, which lets its reads of local memory share the most. */
+    /* A sub-group forms 4 rows of 8, so that its reads of local memory overlap the most. */
     uint i = item / 64 * 4 + item % 32 / 8, j = item / 32 % 2 * 8 + item % 8;
 
     float4 sums[BANDS * 4][2] = {0};

@@ -5,9 +5,10 @@
  *     quoin_error *error = quoin_read(stream, y, 0, host_y, bytes);
  *     quoin_kernels_release(&kernels);
  *
- * Data is float and row-major, and any size will do, though multiples of 4 (8 for 16-bit inputs)
- * are fastest. As with quoin_launch, a failure lands on the output, so the returned code may be
- * ignored. Only transpose and the matrix products need an output apart from their inputs.
+ * Data is float, packed and row-major: a tensor's strides are ignored. Any size will do, though
+ * multiples of 4 (8 for 16-bit inputs) are fastest. As with quoin_launch, the output carries any
+ * failure, so the returned code may be ignored. The output may be one of the inputs, except in
+ * transpose and the matrix products.
  *
  * Threading: a loaded set never changes, and any thread may use it.
  */
@@ -38,7 +39,7 @@ typedef struct quoin_kernels {
 } quoin_kernels;
 
 /* The folder is PREFIX/share/quoin/kernels. A kernel that is not there, or that the device cannot
- * run, fails the outputs of its own launches alone. */
+ * run, fails only the outputs of its own launches. */
 static inline quoin_kernels quoin_kernels_load(quoin_device *device, const char *folder) {
     static const struct {
         const char *file, *name, *options;
@@ -88,7 +89,7 @@ static inline bool quoin_kernels_fits_(size_t n) {
     return n % 4 == 0 && n <= INT32_MAX;
 }
 
-/* A group's indices reach less than a square past the edges. */
+/* Whether indices fit in 31 bits. A group's indices reach up to 127 past each edge. */
 static inline bool quoin_kernels_matrix_fits_(size_t rows, size_t columns) {
     return quoin_kernels_fits_(columns) && rows <= INT32_MAX &&
            (rows + 128) * (columns + 128) <= INT32_MAX;
@@ -187,7 +188,8 @@ static inline quoin_code quoin_kernels_transpose(const quoin_kernels *kernels, q
 }
 
 /* c (m x n, float) = a (m x k) times b (k x n), each side under 2^31. The inputs' type is
- * QUOIN_TYPE_FLOAT, or on a device with tiles QUOIN_TYPE_HALF or QUOIN_TYPE_BFLOAT. */
+ * QUOIN_TYPE_FLOAT, or on a device with tiles QUOIN_TYPE_HALF or QUOIN_TYPE_BFLOAT. Any other
+ * type is read as float. */
 static inline quoin_code quoin_kernels_matmul(const quoin_kernels *kernels, quoin_stream *stream,
                                               quoin_type inputs, quoin_buffer *c, quoin_buffer *a,
                                               quoin_buffer *b, size_t m, size_t n, size_t k) {

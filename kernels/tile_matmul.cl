@@ -2,7 +2,7 @@
  * half, or bfloat with -D INPUT=bfloat.
  *
  * A group of four sub-groups computes a square of c, a quarter each, and walks along k in slices.
- * While it multiplies one pair of slices out of local memory, the next pair is on its way. */
+ * While it multiplies one pair of slices out of local memory, the next pair is being loaded. */
 
 #ifndef INPUT
 #define INPUT half
@@ -22,7 +22,7 @@
 #define A_STEP (ITEMS * 8 / DEPTH) /* rows between a work-item's loads */
 #define B_STEP (ITEMS * 8 / SIDE)
 
-/* The bits of eight inputs along a row of a matrix, which is 0 all around. Built with -D WIDE, that
+/* The bits of eight inputs along a row of a matrix, or 0 outside it. Built with -D WIDE, that
  * is one access, which needs buffers aligned to 16 bytes, rows of a multiple of 8, and indices that
  * fit in 31 bits. */
 #ifdef WIDE

@@ -1,5 +1,5 @@
-/* y (columns x rows) is the transpose of x (rows x columns). Each group turns one square in local
- * memory, so that it both reads and writes along rows. */
+/* y (columns x rows) is the transpose of x (rows x columns). Each group transposes a square in
+ * local memory, so that it both reads and writes along rows. */
 #include "common.cl"
 
 #define SIDE 64

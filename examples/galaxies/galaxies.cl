@@ -3,7 +3,7 @@
  *
  * A set of n bodies is six rows of n floats: x, y and z, and then the velocities along them. */
 
-/* The plain C includes this file for these constants. Gravity's own is 1. */
+/* The plain C includes this file for these constants. The gravitational constant is 1. */
 #define CORES 2
 #define CORE_MASS(core) ((core) == 0 ? 1.0f : 0.7f)
 #define SOFTENING 0.35f

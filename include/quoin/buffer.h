@@ -19,7 +19,7 @@ typedef enum quoin_allocation {
 typedef struct quoin_buffer_desc {
     size_t size;       /* bytes; may be 0 */
     const void *data;  /* size bytes, copied before the call returns */
-    bool zeroed;       /* not both; with neither, the contents are unspecified */
+    bool zeroed;       /* excludes data; with neither, the contents are unspecified */
     const char *label; /* names the buffer in errors and traces */
     quoin_allocation allocation;
     uint64_t reserved[4];
@@ -33,11 +33,11 @@ typedef struct quoin_layout {
 } quoin_layout;
 
 /* The buffer belongs to the stream's device, and any of its streams may use it. One that got no
- * memory carries that failure for good, and all work that names it is skipped. The call may wait
+ * memory carries that failure permanently, and all work that uses it is skipped. The call may wait
  * while the heap makes room. */
 QUOIN_API quoin_buffer *quoin_buffer_create(quoin_stream *stream, const quoin_buffer_desc *desc);
 
-/* Some bytes of a buffer, sharing its memory and its failures. Of a tensor, offset and size count
+/* A range of a buffer, sharing its memory and its failures. For a tensor, offset and size count
  * the bytes that it spans in memory. A range that does not fit gives a failed buffer. */
 QUOIN_API quoin_buffer *quoin_buffer_view(quoin_buffer *buffer, size_t offset, size_t size);
 
@@ -53,13 +53,14 @@ QUOIN_API void quoin_buffer_release(quoin_buffer *buffer);
 /* The bytes that a transfer can reach: for a tensor, its packed size. */
 QUOIN_API size_t quoin_buffer_size(quoin_buffer *buffer);
 
-/* With its strides filled in. A buffer that is no tensor has one axis, of bytes. */
+/* The layout, with its strides filled in. A plain buffer has one axis, of bytes. */
 QUOIN_API quoin_layout quoin_buffer_layout(quoin_buffer *buffer);
 
-/* The failures known so far, a failed allocation always. Does not wait. */
+/* Returns the buffer's failure if one is known, without waiting. A failed allocation is known at
+ * once. */
 QUOIN_API QUOIN_MUST_USE quoin_error *quoin_buffer_check(quoin_buffer *buffer);
 
-/* All that a read does, but the copy. */
+/* Waits for the buffer's writers, and returns its failure, if any. */
 QUOIN_API QUOIN_MUST_USE quoin_error *quoin_buffer_wait(quoin_buffer *buffer);
 QUOIN_API QUOIN_MUST_USE quoin_error *quoin_buffer_wait_for(quoin_buffer *buffer,
                                                             uint64_t limit_ns);

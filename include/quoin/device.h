@@ -22,9 +22,9 @@ QUOIN_API size_t quoin_device_list(quoin_device_entry *entries, size_t capacity)
 typedef enum quoin_log_level {
     QUOIN_LOG_DEFAULT = 0,
     QUOIN_LOG_ERROR = 1,   /* each root cause, when it becomes known */
-    QUOIN_LOG_WARNING = 2, /* trouble that costs speed or diagnostics, and no results */
+    QUOIN_LOG_WARNING = 2, /* problems that affect speed or diagnostics, but not results */
     QUOIN_LOG_INFO = 3,    /* devices, compilations, relocation */
-    QUOIN_LOG_DEBUG = 4    /* batches and skips */
+    QUOIN_LOG_DEBUG = 4    /* batches and skipped work */
 } quoin_log_level;
 
 /* Both may run on any thread, on several at once, and must not call into Quoin. */
@@ -37,9 +37,9 @@ typedef struct quoin_device_desc {
     const char *cache_dir;  /* NULL: QUOIN_CACHE_DIR, else the platform's; "": no disk cache */
     const char *trace_path; /* a trace for Perfetto; NULL: QUOIN_TRACE; "": none */
     const char *cc;         /* the CPU's C compiler; NULL: QUOIN_CC, else a search of PATH */
-    /* NULL: standard error if a level is set, here or in QUOIN_LOG, and else no log. */
+    /* NULL: log to standard error if log_level or QUOIN_LOG is set, and otherwise not at all. */
     quoin_log_callback *log;
-    /* Takes what each launch printed, before any wait for it ends. NULL: standard output. */
+    /* Receives each launch's printf output, before any wait for it ends. NULL: standard output. */
     quoin_print_callback *print;
     void *user;                /* passed to both */
     quoin_log_level log_level; /* the default is QUOIN_LOG, else warnings for a callback */
@@ -71,7 +71,7 @@ typedef struct quoin_device_info {
     const char *backend;     /* "metal", "cuda" or "cpu" */
     const char *description; /* "NVIDIA H100 80GB HBM3" */
     const char *vendor;
-    const char *toolchain; /* what compiles for it, after Quoin */
+    const char *toolchain; /* the compiler that is given Quoin's output */
     uint32_t features;     /* quoin_feature bits */
     uint32_t compute_units, sub_group_size;
     uint32_t max_group_items, max_group_size[3], max_groups[3];
@@ -88,10 +88,10 @@ QUOIN_API const quoin_device_info *quoin_device_describe(quoin_device *device);
 
 /* Counts since the device was opened. */
 typedef struct quoin_stats {
-    uint64_t launches;     /* given to the device, tuning's too; none empty, skipped or dry */
+    uint64_t launches;     /* with tuning trials; without empty, skipped or dry-run ones */
     uint64_t batches;      /* submitted */
     uint64_t compilations; /* users' kernels that the cache did not have */
-    uint64_t cache_hits;   /* those that it had, on disk or from another kernel object */
+    uint64_t cache_hits;   /* kernels found on disk, or shared with another kernel object */
     uint64_t reserved[8];
 } quoin_stats;
 

@@ -8,7 +8,7 @@
 extern "C" {
 #endif
 
-/* Where a buffer's first byte lies. All zero for an empty buffer. */
+/* The location of a buffer's first byte. All zero for an empty buffer. */
 typedef struct quoin_native_buffer {
     void *metal_buffer; /* a borrowed id<MTLBuffer>; NULL on other back ends */
     size_t offset;      /* in metal_buffer */
@@ -20,7 +20,8 @@ typedef struct quoin_native_buffer {
 
 /* Waits for the work that uses the buffer, and holds the buffer alive and in place until a
  * matching unpin. Pins nest. A failed buffer gives its failure instead, and is not pinned. Work
- * enqueued later goes on as usual: wait for it before the host touches the memory. */
+ * enqueued later goes on as usual: wait for it before the host touches the memory. Reads that other
+ * threads enqueue during the call prolong its wait. */
 QUOIN_API QUOIN_MUST_USE quoin_error *quoin_buffer_pin(quoin_buffer *buffer,
                                                        quoin_native_buffer *native);
 
@@ -41,23 +42,24 @@ typedef struct quoin_import_desc {
     uint64_t reserved[4];
 } quoin_import_desc;
 
-/* A buffer that is the caller's memory. It never moves, and is outside the budget. Quoin does not
- * order two imports that overlap: import once, and take views. */
+/* Wraps the caller's memory as a buffer, without copying. It never moves, and is outside the
+ * budget. Quoin does not order two imports that overlap: import once, and take views. */
 QUOIN_API quoin_buffer *quoin_buffer_import(quoin_device *device, const quoin_import_desc *desc);
 
 /* Starts the stream's enqueued work, and gives its CUstream or id<MTLCommandQueue>; NULL on the
  * CPU, or if no queue can be made. Borrowed: a fault on the device may replace it. */
 QUOIN_API void *quoin_stream_native(quoin_stream *stream);
 
-/* Brackets work that the caller puts on the stream's native queue, once for each buffer that the
- * work uses, with the role that the buffer has in it. The buffer must be pinned or imported.
+/* Bracket external work, which the caller puts on the stream's native queue. Call both once for
+ * each buffer that the work uses, with the buffer's role. The buffer must be pinned or imported.
  *
- * Begin orders the queue after all that conflicts with that use, and gives the queue: a CUstream
- * or an id<MTLCommandQueue>, borrowed until the end. The CPU has none: there, begin waits and
- * gives NULL, and the caller does the work itself. For a buffer that the work reads, begin also
- * waits for its writers, and fails if its bytes have failed; it then needs no end.
+ * Begin orders the queue after all work that conflicts with that use, and gives the queue: a
+ * CUstream or an id<MTLCommandQueue>, borrowed until the call to end. The CPU has no queue: there,
+ * begin waits and gives NULL, and the caller does the work itself. For a buffer that the work
+ * reads, begin also waits for its writers, and fails if its bytes have failed. Do not call end
+ * after a begin that failed.
  *
- * End orders later work on the buffer after all that is on the queue. QUOIN_ROLE_OUT promises that
+ * End orders later work on the buffer after everything on the queue. QUOIN_ROLE_OUT promises that
  * the work overwrites every byte, and heals a failed buffer, unless it is a tensor with gaps. */
 QUOIN_API QUOIN_MUST_USE quoin_error *quoin_native_begin(quoin_stream *stream, quoin_buffer *buffer,
                                                          quoin_role role, void **queue);

@@ -32,9 +32,9 @@ typedef struct quoin_arg {
 
 QUOIN_API quoin_arg quoin_arg_buffer(quoin_buffer *buffer);
 
-/* A scalar converts to its parameter's type when it fits. It must keep its value, except that a
- * real number may round to a narrower real type, short of overflow. A native kernel gets the type
- * as it is. */
+/* A scalar is converted to its parameter's type, and must keep its value. The exception is that a
+ * floating-point value may round to a narrower floating-point type, if it does not overflow. A
+ * native kernel gets the scalar without conversion. */
 QUOIN_API quoin_arg quoin_arg_char(int8_t value);
 QUOIN_API quoin_arg quoin_arg_uchar(uint8_t value);
 QUOIN_API quoin_arg quoin_arg_short(int16_t value);
@@ -46,10 +46,10 @@ QUOIN_API quoin_arg quoin_arg_ulong(uint64_t value);
 QUOIN_API quoin_arg quoin_arg_float(float value);
 QUOIN_API quoin_arg quoin_arg_double(double value);
 
-/* What quoin_buffer_view would give, with nothing to allocate or release. */
+/* A range of a buffer, like quoin_buffer_view, but with no object to release. */
 QUOIN_API quoin_arg quoin_range(quoin_buffer *buffer, size_t offset, size_t size);
 
-/* Any value, a vector or a struct say, as exactly its bytes. The launch copies them. */
+/* Any value, such as a vector or a struct, as its exact bytes. The launch copies them. */
 QUOIN_API quoin_arg quoin_bytes(const void *data, size_t size);
 
 /* Local memory of this many bytes for each group. */
@@ -61,13 +61,14 @@ QUOIN_API quoin_arg quoin_null(void);
 /* Declares a buffer's or a range's role; see quoin_in, quoin_out and quoin_inout. Roles come from
  * the kernel's code, so they need declaring only for a native kernel or one that may not compile,
  * where an undeclared buffer counts as both read and written. QUOIN_ROLE_OUT also promises that
- * the kernel overwrites every byte, and so lets the launch heal a failed buffer. */
+ * the kernel overwrites every byte, and so lets the launch heal a failed buffer (clear its
+ * failure). An indirect launch heals it even if its counts turn out to be zero. */
 QUOIN_API quoin_arg quoin_arg_role(quoin_arg arg, quoin_role role);
 
 typedef enum quoin_launch_flag {
-    /* A launch that cannot be made (a bad argument or grid, a kernel that does not compile) only
-     * returns its code: its outputs and its stream stay as they were. One that is skipped for
-     * failed bytes in an input still passes the failure on. */
+    /* An invalid launch (a bad argument or grid, a kernel that does not compile) only returns its
+     * code: its outputs and its stream stay as they were. One that is skipped for failed bytes in
+     * an input still passes the failure on. */
     QUOIN_LAUNCH_REFUSE = 1
 } quoin_launch_flag;
 
@@ -90,9 +91,9 @@ typedef struct quoin_launch_desc {
     uint64_t reserved[4];
 } quoin_launch_desc;
 
-/* Enqueues the kernel, compiling it first if need be. If an input has failed, the launch is
+/* Enqueues the kernel, compiling it first if necessary. If an input has failed, the launch is
  * skipped, its outputs inherit the failure, and the root cause's code is returned. QUOIN_OK means
- * that nothing is known to be wrong yet. An output that has failed stays so, unless it is marked
+ * that no failure is known yet. An output that has failed stays failed, unless it is marked
  * quoin_out. */
 QUOIN_API quoin_code quoin_launch(quoin_stream *stream, quoin_kernel *kernel,
                                   const quoin_launch_desc *desc);

@@ -29,8 +29,8 @@
 #ifndef __cplusplus
 
 /* Designated initializers for a quoin_launch_desc. C++17 has none: assign the fields there. The
- * array that QUOIN_ARGS makes ends with the enclosing block, so a descriptor that is filled in
- * inside a loop or an if cannot be launched after it. */
+ * array that QUOIN_ARGS makes lives until the end of the enclosing block, so a descriptor that is
+ * filled in inside a loop or an if cannot be used after that block. */
 #define QUOIN_ITEMS(...) \
     .dimensions = QUOIN_COUNT_(__VA_ARGS__), .items = {QUOIN_EACH_(QUOIN_SIZE_, __VA_ARGS__)}
 #define QUOIN_GROUPS(...) \

@@ -49,11 +49,11 @@ QUOIN_API size_t quoin_memory_report_largest(quoin_device *device, quoin_buffer_
                                              size_t capacity);
 
 /* Compacts the heap, and gives empty pages back to the device. Waits for the work on whatever it
- * moves or frees. A failure loses nothing. */
+ * moves or frees. If it fails, every buffer keeps its contents. */
 QUOIN_API QUOIN_MUST_USE quoin_error *quoin_memory_cleanup(quoin_device *device);
 
 /* Sets what QUOIN_ALLOCATION_AUTO means for the buffers that the stream creates from now on, and
- * returns what it meant before, to be set again afterwards. An unknown mode changes nothing. */
+ * returns the previous mode, so that the caller can restore it. An unknown mode changes nothing. */
 QUOIN_API quoin_allocation quoin_stream_set_allocation(quoin_stream *stream, quoin_allocation mode);
 
 #ifdef __cplusplus

@@ -1,4 +1,4 @@
-/* profile.h: device time of a stretch of a stream. Include <quoin/quoin.h>, not this file. */
+/* profile.h: timing work on the device. Include <quoin/quoin.h>, not this file. */
 #ifndef QUOIN_PROFILE_H
 #define QUOIN_PROFILE_H
 
@@ -9,24 +9,23 @@ extern "C" {
 #endif
 
 typedef struct quoin_timing {
-    /* The latest end less the earliest start. 0 for an empty window, and where the device gives
-     * no finite times. */
+    /* From the start of the first batch to the end of the last. 0 if there was no work, or if the
+     * device gives no valid times. */
     uint64_t device_ns;
     uint64_t launches;
     uint64_t reserved[4];
 } quoin_timing;
 
-/* Opens a window on the work given to the stream from now on, without waiting. Windows may nest
- * and overlap. Each is consumed by one call to end or abandon. NULL if the host is out of memory.
- */
+/* Starts timing the work given to the stream from now on, without waiting. Profiles may nest and
+ * overlap. One call to end or abandon frees each. NULL if the host is out of memory. */
 QUOIN_API quoin_profile *quoin_profile_begin(quoin_stream *stream);
 
-/* Waits for the window's work. If any of it failed or was skipped, gives that failure and a
+/* Waits for the profiled work. If any of it failed or was skipped, gives that failure and a
  * timing of zeros. The timing may be NULL. */
 QUOIN_API QUOIN_MUST_USE quoin_error *quoin_profile_end(quoin_profile *profile,
                                                         quoin_timing *timing);
 
-/* Does not wait. */
+/* Frees the profile, without waiting. */
 QUOIN_API void quoin_profile_abandon(quoin_profile *profile);
 
 #ifdef __cplusplus

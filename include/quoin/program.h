@@ -8,10 +8,11 @@
 extern "C" {
 #endif
 
+/* What an out-of-bounds or misaligned access does. */
 typedef enum quoin_bounds {
-    QUOIN_BOUNDS_REPORT = 0,  /* a stray read gives 0, a stray write is dropped, the outputs fail */
+    QUOIN_BOUNDS_REPORT = 0,  /* a read gives 0, a write is dropped, and the outputs fail */
     QUOIN_BOUNDS_CONTAIN = 1, /* the same, but nothing fails */
-    QUOIN_BOUNDS_OFF = 2      /* a stray access can spoil any buffer, or lose the device */
+    QUOIN_BOUNDS_OFF = 2      /* unchecked: it can corrupt any buffer, or lose the device */
 } quoin_bounds;
 
 /* Native source runs only on its own back end, unchecked. Its launches state their group size,
@@ -38,10 +39,11 @@ QUOIN_API void quoin_program_release(quoin_program *program);
 /* The failure that the program carries. */
 QUOIN_API QUOIN_MUST_USE quoin_error *quoin_program_check(quoin_program *program);
 
-/* The compiler's warnings and errors, or "". Valid while the program lives, like the names. */
+/* The compiler's warnings and errors, or "". Valid while the program lives. */
 QUOIN_API const char *quoin_program_log(quoin_program *program);
 
-/* In source order; none for a program that failed or is native. NULL past the last. */
+/* The kernels, in source order; none for a program that failed or is native. A name is valid while
+ * the program lives, and NULL past the last. */
 QUOIN_API size_t quoin_program_kernel_count(quoin_program *program);
 QUOIN_API const char *quoin_program_kernel_name(quoin_program *program, size_t index);
 
@@ -51,8 +53,8 @@ QUOIN_API quoin_kernel *quoin_kernel_create(quoin_program *program, const char *
 QUOIN_API quoin_kernel *quoin_kernel_retain(quoin_kernel *kernel);
 QUOIN_API void quoin_kernel_release(quoin_kernel *kernel);
 
-/* The failure that the kernel carries. What only the device's compiler finds shows at a launch,
- * which a dry-run stream can make without running it. */
+/* The failure that the kernel carries. Errors that only the device's compiler finds appear at the
+ * first launch. A dry-run stream finds them without running the kernel. */
 QUOIN_API QUOIN_MUST_USE quoin_error *quoin_kernel_check(quoin_kernel *kernel);
 
 typedef struct quoin_kernel_info {

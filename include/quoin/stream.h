@@ -12,7 +12,8 @@ extern "C" {
  * fraction of a millisecond after it is enqueued, and goes on after its stream is released. */
 typedef struct quoin_stream_desc {
     const char *label; /* names the stream in errors and traces */
-    /* Launches compile and stop, and neither set nor heal failures. Transfers run as usual. */
+    /* Launches are checked and compiled but not run, and neither set nor heal failures. Transfers
+     * run as usual. */
     bool dry_run;
     bool timed; /* its markers have device times, and each one ends a batch */
     uint64_t reserved[4];
@@ -28,7 +29,7 @@ quoin_stream_create(quoin_device *device, const quoin_stream_desc *desc, quoin_s
 QUOIN_API quoin_stream *quoin_stream_retain(quoin_stream *stream);
 QUOIN_API void quoin_stream_release(quoin_stream *stream);
 
-/* Borrowed. */
+/* The stream's device. Borrowed. */
 QUOIN_API quoin_device *quoin_stream_device(quoin_stream *stream);
 
 /* Starts the enqueued work now. Never needed for results. */
@@ -38,13 +39,13 @@ QUOIN_API void quoin_stream_flush(quoin_stream *stream);
  * since the last sync. Syncs that overlap in time all report it. */
 QUOIN_API QUOIN_MUST_USE quoin_error *quoin_stream_sync(quoin_stream *stream);
 
-/* Every wait that ends in _for gives up with QUOIN_TIMED_OUT after limit_ns; 0 only looks. That
- * harms nothing: the work goes on, and can be waited for again. */
+/* Every wait that ends in _for gives up with QUOIN_TIMED_OUT after limit_ns; 0 only polls. The
+ * work continues, and can be waited for again. */
 QUOIN_API QUOIN_MUST_USE quoin_error *quoin_stream_sync_for(quoin_stream *stream,
                                                             uint64_t limit_ns);
 
 /* Runs once, on a thread of Quoin's, after the marker is reached; the error is borrowed. It may
- * call Quoin, but while it runs, other callbacks wait and no batch starts by itself. */
+ * call Quoin, but while it runs, other callbacks wait and no batch is submitted automatically. */
 typedef void quoin_marker_callback(void *user, const quoin_error *error);
 
 typedef struct quoin_marker_desc {
@@ -62,7 +63,7 @@ QUOIN_API void quoin_marker_release(quoin_marker *marker);
 /* Whether a wait would return at once. */
 QUOIN_API bool quoin_marker_poll(quoin_marker *marker);
 
-/* Every wait gives the marker's failure. */
+/* Waits until the marker is reached. Returns its failure, if any, every time. */
 QUOIN_API QUOIN_MUST_USE quoin_error *quoin_marker_wait(quoin_marker *marker);
 QUOIN_API QUOIN_MUST_USE quoin_error *quoin_marker_wait_for(quoin_marker *marker,
                                                             uint64_t limit_ns);

@@ -10,10 +10,10 @@ extern "C" {
 #endif
 
 /* Ranges must fit: nothing is truncated. On a tensor they count its packed bytes. A write, copy
- * or fill heals the failures of just the bytes that it writes; when it fails, those bytes take
- * the failure. A tensor whose elements may overlap each other cannot be written. */
+ * or fill heals (clears the failures of) exactly the bytes that it writes. If the call fails, those
+ * bytes fail. A tensor whose elements may overlap each other cannot be written. */
 
-/* Has taken the data when it returns. */
+/* The caller may reuse the data as soon as this returns. */
 QUOIN_API quoin_code quoin_write(quoin_stream *stream, quoin_buffer *buffer, size_t offset,
                                  const void *data, size_t size);
 
@@ -25,8 +25,8 @@ QUOIN_API quoin_code quoin_copy(quoin_stream *stream, quoin_buffer *to, size_t t
 QUOIN_API quoin_code quoin_fill(quoin_stream *stream, quoin_buffer *buffer, size_t offset,
                                 size_t size, const void *pattern, size_t pattern_size);
 
-/* Waits for the buffer's writers alone. A failed read leaves the destination as it was, unless
- * the device fails in the middle of copying more than 2 MiB. */
+/* Waits only for the work that writes the buffer. A failed read leaves the destination as it was,
+ * unless the device fails in the middle of copying more than 2 MiB. */
 QUOIN_API QUOIN_MUST_USE quoin_error *quoin_read(quoin_stream *stream, quoin_buffer *buffer,
                                                  size_t offset, void *data, size_t size);
 

@@ -1,4 +1,4 @@
-/* tune.h: launching the fastest of several ways. Include <quoin/quoin.h>, not this file. */
+/* tune.h: autotuning. Include <quoin/quoin.h>, not this file. */
 #ifndef QUOIN_TUNE_H
 #define QUOIN_TUNE_H
 
@@ -17,7 +17,7 @@ typedef struct quoin_candidate {
 } quoin_candidate;
 
 typedef struct quoin_tune_desc {
-    /* Names the job and whatever its best way depends on, such as a rounded size. A winner holds
+    /* Names the job and whatever affects the choice, such as a rounded size. A winner holds
      * for one key, one kind of device, and one list of kernels and group sizes. Required. */
     const char *key;
     const quoin_candidate *candidates;
@@ -30,7 +30,7 @@ typedef struct quoin_tune_desc {
 /* Launches exactly one candidate. The first call with a key waits while it times them all, on
  * scratch copies of what they write; the winner is kept in the cache, for later processes too.
  *
- * A candidate that cannot run is passed over, and so is a known winner that does not fit these
+ * A candidate that cannot run is left out, and so is a stored winner that does not fit these
  * arguments. If none can run, their outputs fail with an error that gives every reason. A dry-run
  * stream compiles every candidate and times none. */
 QUOIN_API quoin_code quoin_tune(quoin_stream *stream, const quoin_tune_desc *desc);
