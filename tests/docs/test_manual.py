@@ -10,7 +10,8 @@ from pathlib import Path
 
 from harness import CC, QUOIN, SOURCE, Case, main
 
-PAGES = [SOURCE / "README.md", SOURCE / "kernels/README.md", *sorted(SOURCE.glob("docs/*.md"))]
+PAGES = [SOURCE / folder / "README.md" for folder in (".", "kernels", "tests/metal")]
+PAGES += sorted(SOURCE.glob("docs/*.md"))
 FLAGS = ["-fsyntax-only", "-Wall", "-Werror", "-Wno-unused", "-Werror=unused-result"]
 FLAGS += ["-I", str(SOURCE / "include")]
 
@@ -97,6 +98,13 @@ class Manual(Case):
                     self.assertTrue(target.exists())
                     if anchor:
                         self.assertIn(anchor, anchors(target))
+
+    def test_paths_in_the_repository_exist(self) -> None:
+        folders = "bench|cli|examples|include|kernels|opencl|scripts|src|tests"
+        for page in PAGES:
+            for name in re.findall(rf"`((?:{folders})/[a-z_0-9./-]+)`", prose(page)):
+                with self.subTest(page=page.name, path=name):
+                    self.assertTrue((SOURCE / name).exists())
 
     def test_the_environment_is_listed_as_the_product_reads_it(self) -> None:
         files = [path for part in ("src", "opencl", "cli") for path in (SOURCE / part).rglob("*.c")]
