@@ -12,7 +12,7 @@
 #include "conformance/fixture.h"
 #include "reference.h"
 
-enum { DEFAULT_COUNT = 3, OUTPUT_BYTES = RANDOM_OUTPUTS * sizeof(uint64_t) };
+enum { DEFAULT_COUNT = 8, OUTPUT_BYTES = RANDOM_OUTPUTS * sizeof(uint64_t) };
 
 static unsigned long setting(const char *name, unsigned long otherwise) {
     const char *text = getenv(name);
@@ -94,7 +94,7 @@ static void random_kernels_agree_with_pocl(void **state) {
         differing += has_answer && !agrees(*state, seed, &input, answer);
         quoin_text_release(&input.source);
         if (!has_answer && !differing) {
-            print_message("skipped from seed %lu on: PoCL is not installed\n", seed);
+            print_message("skipped: seed %lu needs PoCL, which this build cannot use\n", seed);
             skip();
         }
     }
