@@ -54,15 +54,15 @@ static _Noreturn void fail_with_message(quoin_context *context, quoin_text *mess
                              ? quoin_error_no_memory()
                              : quoin_error_create(QUOIN_COMPILE_FAILED, "%s", message->data);
     quoin_text_release(message);
-    quoin_fail_with(context, error);
+    quoin_raise_error(context, error);
 }
 
-void quoin_fail_with(quoin_context *context, quoin_error *error) {
+void quoin_raise_error(quoin_context *context, quoin_error *error) {
     context->error = error;
     longjmp(*context->arena.escape, 1);
 }
 
-void quoin_fail(quoin_context *context, quoin_location location, const char *format, ...) {
+void quoin_raise(quoin_context *context, quoin_location location, const char *format, ...) {
     quoin_text message = {0};
     va_list arguments;
     va_start(arguments, format);

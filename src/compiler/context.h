@@ -35,10 +35,10 @@ QUOIN_MUST_USE quoin_error *quoin_context_run(quoin_context *context,
                                               void (*run)(quoin_context *, void *), void *argument);
 
 /* Ends the run with "file:line:column: error: ...", the source line and a caret. */
-_Noreturn void quoin_fail(quoin_context *context, quoin_location location, const char *format, ...)
+_Noreturn void quoin_raise(quoin_context *context, quoin_location location, const char *format, ...)
     QUOIN_PRINTF(3, 4);
 /* Ends the run with an error that has another code than QUOIN_COMPILE_FAILED. Consumes it. */
-_Noreturn void quoin_fail_with(quoin_context *context, quoin_error *error);
+_Noreturn void quoin_raise_error(quoin_context *context, quoin_error *error);
 void quoin_warn(quoin_context *context, quoin_location location, const char *format, ...)
     QUOIN_PRINTF(3, 4);
 

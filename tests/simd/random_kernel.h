@@ -1,9 +1,9 @@
 /* random_kernel.h: random kernels, and an interpreter that runs a whole group in step.
  *
  * The kernels mix what the SIMD emitter treats apart: uniform, affine and varying values, indices
- * that wrap or stray, every kind of exit, and barriers and sub-group operations under any control
- * flow. They have no races, and expect QUOIN_BOUNDS_CONTAIN. An even seed gives barriers and
- * whole groups.
+ * that wrap or are out of bounds, every kind of exit, and barriers and sub-group operations under
+ * any control flow. They have no races, and expect QUOIN_BOUNDS_CONTAIN. An even seed gives
+ * barriers and whole groups.
  *
  *     kernel void random(global uint *out, global uint *totals, global const uint *in, uint n)
  */

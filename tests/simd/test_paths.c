@@ -69,7 +69,7 @@ static void nearly_contiguous_indices_read_the_right_words(void **state) {
     }
 }
 
-static void a_stray_lane_is_named_and_an_idle_one_is_not(void **state) {
+static void an_out_of_bounds_lane_is_named_and_an_idle_one_is_not(void **state) {
     fixture *t = *state;
     quoin_kernel *kernel = given_source(t,
                                         "kernel void run(global uint *out, global const uint *in,"
@@ -154,7 +154,7 @@ static void counters_survive_loops_that_lanes_leave_apart(void **state) {
 int main(int argc, char **argv) {
     const struct CMUnitTest tests[] = {
         device_test(nearly_contiguous_indices_read_the_right_words),
-        device_test(a_stray_lane_is_named_and_an_idle_one_is_not),
+        device_test(an_out_of_bounds_lane_is_named_and_an_idle_one_is_not),
         device_test(short_vectors_keep_their_elements_in_order),
         device_test(counters_survive_loops_that_lanes_leave_apart),
     };

@@ -19,7 +19,8 @@ static uint32_t parse_positive(quoin_parser *p, const char *what, uint32_t limit
     quoin_location location = p->token->location;
     int64_t value = quoin_parse_integer(p, what);
     if (value < 1 || value > limit)
-        QUOIN_FAIL(p, location, "%s must be from 1 to %u, not %lld", what, limit, (long long)value);
+        QUOIN_RAISE(p, location, "%s must be from 1 to %u, not %lld", what, limit,
+                    (long long)value);
     return (uint32_t)value;
 }
 
@@ -40,7 +41,7 @@ static void parse_attribute(quoin_parser *p, quoin_attributes *attributes) {
     if (is_named(name, "aligned")) {
         uint32_t bytes = parse_argument(p, "an alignment", QUOIN_MAX_ALIGNMENT, LARGEST_ALIGNMENT);
         if (bytes & (bytes - 1))
-            QUOIN_FAIL(p, token->location, "an alignment must be a power of two, not %u", bytes);
+            QUOIN_RAISE(p, token->location, "an alignment must be a power of two, not %u", bytes);
         attributes->alignment = QUOIN_MAX(attributes->alignment, bytes);
     } else if (is_named(name, "reqd_work_group_size")) {
         for (int axis = 0; axis < 3; axis++) {
@@ -51,14 +52,14 @@ static void parse_attribute(quoin_parser *p, quoin_attributes *attributes) {
     } else if (is_named(name, "ext_vector_type")) {
         uint32_t lanes = parse_argument(p, "a vector's width", QUOIN_C_MAX_LANES, 1);
         if (lanes < 2 || (lanes > 4 && lanes % 8))
-            QUOIN_FAIL(p, token->location, "a vector has 2, 3, 4, 8 or 16 components");
+            QUOIN_RAISE(p, token->location, "a vector has 2, 3, 4, 8 or 16 components");
         attributes->vector_lanes = lanes;
     } else if (is_named(name, "opencl_unroll_hint")) {
         attributes->unroll = parse_argument(p, "an unroll count", INT32_MAX, FULL_UNROLL);
     } else if (is_named(name, "vector_size") || is_named(name, "mode") ||
                is_named(name, "address_space")) {
         /* To ignore these would change a type silently. */
-        QUOIN_FAIL(p, token->location, "the attribute '%s' is unsupported", name->text);
+        QUOIN_RAISE(p, token->location, "the attribute '%s' is unsupported", name->text);
     } else {
         attributes->is_packed |= is_named(name, "packed");
         attributes->is_overloadable |= is_named(name, "overloadable");

@@ -18,7 +18,7 @@ quoin_arguments quoin_parse_arguments(quoin_parser *p) {
     QUOIN_LIST(const quoin_value *) list = {0};
     if (!quoin_at(p, QUOIN_TOKEN_RIGHT_PAREN)) {
         do {
-            const quoin_value *value = quoin_load(p, quoin_parse_assignment(p));
+            const quoin_value *value = quoin_value_load(p, quoin_parse_assignment(p));
             QUOIN_PUSH(p->arena, list, value);
         } while (quoin_accept(p, QUOIN_TOKEN_COMMA));
     }
@@ -30,8 +30,8 @@ quoin_arguments quoin_parse_arguments(quoin_parser *p) {
 void quoin_expect_arguments(quoin_parser *p, const char *name, quoin_arguments arguments,
                             size_t count) {
     if (arguments.count != count)
-        QUOIN_FAIL(p, p->builder.location, "'%s' takes %zu argument%s, not %zu", name, count,
-                   count == 1 ? "" : "s", arguments.count);
+        QUOIN_RAISE(p, p->builder.location, "'%s' takes %zu argument%s, not %zu", name, count,
+                    count == 1 ? "" : "s", arguments.count);
 }
 
 static const quoin_ctype *parameter_type(const quoin_function *function, size_t index) {
@@ -102,8 +102,8 @@ static _Noreturn void refuse_arguments(quoin_parser *p, const quoin_name *name,
     quoin_text types = {.arena = p->arena};
     for (size_t i = 0; i < arguments.count; i++)
         quoin_text_format(&types, "%s%s", i ? ", " : "", QUOIN_SPELL(p, arguments.items[i]->type));
-    QUOIN_FAIL(p, p->builder.location, "no form of '%s' takes (%s)", name->text,
-               quoin_text_string(&types));
+    QUOIN_RAISE(p, p->builder.location, "no form of '%s' takes (%s)", name->text,
+                quoin_text_string(&types));
 }
 
 static quoin_function *choose(quoin_parser *p, quoin_name *name, quoin_function *own,
@@ -134,7 +134,7 @@ static quoin_function *choose(quoin_parser *p, quoin_name *name, quoin_function 
 
 static const quoin_value *temporary(quoin_parser *p, const quoin_ctype *type) {
     if (!type->alignment)
-        QUOIN_FAIL(p, p->builder.location, "'%s' is incomplete", type->name);
+        QUOIN_RAISE(p, p->builder.location, "'%s' is incomplete", type->name);
     return quoin_value_allocate(p, (quoin_qualified){.type = type}, "a temporary");
 }
 
@@ -150,7 +150,7 @@ static const quoin_value *call_function(quoin_parser *p, quoin_function *functio
         quoin_check_size(p);
         if (quoin_c_is_record(value->type)) {
             const quoin_value *copy = temporary(p, value->type);
-            quoin_store(p, copy, value);
+            quoin_value_store(p, copy, value);
             QUOIN_PUSH(p->arena, operands, copy->address);
         }
         for (uint32_t lane = 0; lane < value->type->lanes; lane++)
@@ -166,7 +166,7 @@ static const quoin_value *call_function(quoin_parser *p, quoin_function *functio
         QUOIN_PUSH(p->arena, p->function->calls, (quoin_call_site){function, call->location});
     }
     if (returned)
-        return quoin_load(p, returned);
+        return quoin_value_load(p, returned);
     quoin_value *result = quoin_value_new(p, type);
     for (uint32_t i = 0; i < type->lanes; i++)
         result->lanes[i] =
@@ -205,8 +205,8 @@ const quoin_value *quoin_call(quoin_parser *p, quoin_name *name, quoin_function 
     const quoin_instance *instance = function->instance;
     quoin_expect_arguments(p, name->text, arguments, function->type->members.count);
     if (instance && instance->missing)
-        QUOIN_FAIL(p, p->builder.location, "this '%s' is unsupported: this device has no %s",
-                   name->text, instance->missing);
+        QUOIN_RAISE(p, p->builder.location, "this '%s' is unsupported: this device has no %s",
+                    name->text, instance->missing);
     uint32_t lanes = lanes_of_call(function, arguments);
     const quoin_value *result = lanes > 1 ? call_by_lanes(p, function, arguments, lanes)
                                           : call_function(p, function, arguments.items);

@@ -170,11 +170,11 @@ static bool is_scalar(const quoin_ctype *type) {
 }
 
 quoin_ir_node *quoin_condition(quoin_parser *p, const quoin_value *value) {
-    value = quoin_load(p, value);
+    value = quoin_value_load(p, value);
     if (!is_scalar(value->type))
-        QUOIN_FAIL(p, value->location, "a condition must be a scalar, not '%s'%s",
-                   QUOIN_SPELL(p, value->type),
-                   value->type->lanes > 1 ? "; use any() or all()" : "");
+        QUOIN_RAISE(p, value->location, "a condition must be a scalar, not '%s'%s",
+                    QUOIN_SPELL(p, value->type),
+                    value->type->lanes > 1 ? "; use any() or all()" : "");
     return quoin_lane_test(p, value->lanes[0], value->type->kind);
 }
 
@@ -187,8 +187,8 @@ bool quoin_value_is_null(const quoin_value *loaded) {
 
 static _Noreturn void refuse(quoin_parser *p, const quoin_value *value, const quoin_ctype *to,
                              const char *reason) {
-    QUOIN_FAIL(p, value->location, "cannot convert '%s' to '%s'%s", QUOIN_SPELL(p, value->type),
-               QUOIN_SPELL(p, to), reason);
+    QUOIN_RAISE(p, value->location, "cannot convert '%s' to '%s'%s", QUOIN_SPELL(p, value->type),
+                QUOIN_SPELL(p, to), reason);
 }
 
 static const quoin_value *retype(quoin_parser *p, const quoin_value *value, const quoin_ctype *to,
@@ -215,7 +215,7 @@ static const quoin_value *convert_pointer(quoin_parser *p, const quoin_value *va
 }
 
 const quoin_value *quoin_convert(quoin_parser *p, const quoin_value *value, const quoin_ctype *to) {
-    value = quoin_load(p, value);
+    value = quoin_value_load(p, value);
     const quoin_ctype *from = value->type;
     if (from == to)
         return value;
@@ -245,7 +245,7 @@ static quoin_ir_node *pointer_to_integer(quoin_parser *p, quoin_ir_node *address
 const quoin_value *quoin_cast(quoin_parser *p, const quoin_value *value, const quoin_ctype *to) {
     if (to->kind == QUOIN_C_VOID)
         return quoin_value_void(p);
-    value = quoin_load(p, value);
+    value = quoin_value_load(p, value);
     const quoin_ctype *from = value->type;
     bool from_integer = quoin_c_is_integer(from) && from->lanes == 1;
     if (to->kind == QUOIN_C_POINTER && !quoin_value_is_null(value)) {
@@ -274,8 +274,8 @@ const quoin_value *quoin_cast(quoin_parser *p, const quoin_value *value, const q
     return rounded;
 }
 
-const quoin_value *quoin_promote(quoin_parser *p, const quoin_value *value) {
-    value = quoin_load(p, value);
+const quoin_value *quoin_value_promote(quoin_parser *p, const quoin_value *value) {
+    value = quoin_value_load(p, value);
     if (quoin_c_is_integer(value->type) && value->type->lanes == 1 &&
         value->type->kind < QUOIN_C_INT)
         return quoin_convert(p, value, quoin_scalar_type(p, QUOIN_C_INT));
@@ -315,11 +315,11 @@ static quoin_ir_node *gather_bits(quoin_parser *p, const quoin_value *value, uin
 
 const quoin_value *quoin_reinterpret(quoin_parser *p, const quoin_value *value,
                                      const quoin_ctype *to) {
-    value = quoin_load(p, value);
+    value = quoin_value_load(p, value);
     const quoin_ctype *from = value->type;
     if (!quoin_c_is_number(from) || from->kind == QUOIN_C_BOOL || from->size != to->size)
-        QUOIN_FAIL(p, value->location, "as_%s takes a number or vector of %u bytes, not '%s'",
-                   to->name, (unsigned)to->size, QUOIN_SPELL(p, from));
+        QUOIN_RAISE(p, value->location, "as_%s takes a number or vector of %u bytes, not '%s'",
+                    to->name, (unsigned)to->size, QUOIN_SPELL(p, from));
     uint32_t size = quoin_ckind_size(to->kind);
     quoin_value *result = quoin_value_new(p, to);
     for (uint32_t i = 0; i < to->lanes; i++) {

@@ -7,8 +7,8 @@ static void declare_typedef(quoin_parser *p, const quoin_declaration *declaratio
     if (attributes->vector_lanes) {
         const quoin_ctype *lane = declared.type;
         if (!quoin_c_is_number(lane) || lane->kind == QUOIN_C_BOOL || lane->lanes > 1)
-            QUOIN_FAIL(p, declaration->location, "there are no vectors of '%s'",
-                       QUOIN_SPELL(p, lane));
+            QUOIN_RAISE(p, declaration->location, "there are no vectors of '%s'",
+                        QUOIN_SPELL(p, lane));
         declared.type = quoin_ctype_basic(&p->types, lane->kind, attributes->vector_lanes);
     }
     if (attributes->alignment)
@@ -26,8 +26,8 @@ static void declare_typedef(quoin_parser *p, const quoin_declaration *declaratio
 static void require_complete(quoin_parser *p, const quoin_name *name, const quoin_ctype *type,
                              quoin_location location) {
     if (!type->alignment && !(type->kind == QUOIN_C_ARRAY && quoin_at(p, QUOIN_TOKEN_ASSIGN)))
-        QUOIN_FAIL(p, location, "'%s' has the incomplete type '%s'", name->text,
-                   QUOIN_SPELL(p, type));
+        QUOIN_RAISE(p, location, "'%s' has the incomplete type '%s'", name->text,
+                    QUOIN_SPELL(p, type));
 }
 
 /* ---- Private variables ---- */
@@ -98,10 +98,10 @@ static quoin_symbol *add_static(quoin_parser *p, const quoin_declaration *declar
 static void declare_local(quoin_parser *p, const quoin_declaration *declaration) {
     const quoin_ctype *type = declaration->declared.type;
     if (!p->function->is_kernel)
-        QUOIN_FAIL(p, declaration->location,
-                   "only a kernel can declare a local variable; pass a pointer to it");
+        QUOIN_RAISE(p, declaration->location,
+                    "only a kernel can declare a local variable; pass a pointer to it");
     if (quoin_at(p, QUOIN_TOKEN_ASSIGN))
-        QUOIN_FAIL(p, p->token->location, "a local variable cannot have an initializer");
+        QUOIN_RAISE(p, p->token->location, "a local variable cannot have an initializer");
     require_complete(p, declaration->name, type, declaration->location);
     quoin_ir_root *root = add_static(p, declaration, QUOIN_ROOT_LOCAL)->root;
     root->size = type->size;
@@ -116,22 +116,22 @@ static quoin_symbol *find_earlier(quoin_parser *p, const quoin_declaration *decl
         (earlier->root->bytes && quoin_at(p, QUOIN_TOKEN_ASSIGN)))
         return NULL;
     if (!quoin_ctype_same(earlier->declared.type, declaration->declared.type))
-        QUOIN_FAIL(p, declaration->location, "'%s' was declared with the type '%s'",
-                   earlier->name->text, QUOIN_SPELL(p, earlier->declared.type));
+        QUOIN_RAISE(p, declaration->location, "'%s' was declared with the type '%s'",
+                    earlier->name->text, QUOIN_SPELL(p, earlier->declared.type));
     return earlier;
 }
 
 quoin_symbol *quoin_declare_static(quoin_parser *p, const quoin_declaration *declaration) {
     quoin_symbol *symbol = find_earlier(p, declaration);
     if (!symbol && p->scope > 0 && declaration->storage == QUOIN_KEYWORD_EXTERN)
-        QUOIN_FAIL(p, declaration->location, "'%s' must first be declared at file scope",
-                   declaration->name->text);
+        QUOIN_RAISE(p, declaration->location, "'%s' must first be declared at file scope",
+                    declaration->name->text);
     if (!symbol)
         symbol = add_static(p, declaration, QUOIN_ROOT_TABLE);
     if (!quoin_accept(p, QUOIN_TOKEN_ASSIGN)) {
         if (declaration->storage != QUOIN_KEYWORD_EXTERN)
-            QUOIN_FAIL(p, declaration->location, "the constant '%s' needs an initializer",
-                       declaration->name->text);
+            QUOIN_RAISE(p, declaration->location, "the constant '%s' needs an initializer",
+                        declaration->name->text);
         return symbol;
     }
     const quoin_token *body = p->body;
@@ -151,7 +151,7 @@ static void declare_variable(quoin_parser *p, quoin_declaration *declaration) {
     quoin_qualified *declared = &declaration->declared;
     const char *name = declaration->name->text;
     if (declaration->is_kernel)
-        QUOIN_FAIL(p, declaration->location, "'%s' is no function, and cannot be a kernel", name);
+        QUOIN_RAISE(p, declaration->location, "'%s' is no function, and cannot be a kernel", name);
     if (declaration->attributes.alignment > quoin_qualified_alignment(*declared))
         declared->alignment = declaration->attributes.alignment;
 
@@ -159,14 +159,14 @@ static void declare_variable(quoin_parser *p, quoin_declaration *declaration) {
     if (is_static && !declared->has_space && (declared->qualifiers & QUOIN_ABI_CONST))
         declared->space = QUOIN_SPACE_CONSTANT;
     if (declared->type->has_tile && declared->space != QUOIN_SPACE_PRIVATE)
-        QUOIN_FAIL(p, declaration->location, "tiles exist in private memory alone");
+        QUOIN_RAISE(p, declaration->location, "tiles exist in private memory alone");
     if (declared->space == QUOIN_SPACE_CONSTANT)
         quoin_declare_static(p, declaration);
     else if (is_static)
-        QUOIN_FAIL(p, declaration->location, "'%s' outlives a function, so it must be constant",
-                   name);
+        QUOIN_RAISE(p, declaration->location, "'%s' outlives a function, so it must be constant",
+                    name);
     else if (declared->space == QUOIN_SPACE_GLOBAL)
-        QUOIN_FAIL(p, declaration->location, "the variable '%s' cannot be in global memory", name);
+        QUOIN_RAISE(p, declaration->location, "the variable '%s' cannot be in global memory", name);
     else if (declared->space == QUOIN_SPACE_LOCAL)
         declare_local(p, declaration);
     else

@@ -4,21 +4,21 @@
 const quoin_ctype *quoin_checked_type(quoin_parser *p, const quoin_ctype *type,
                                       quoin_location location) {
     if (type->depth > QUOIN_MAX_TYPE_DEPTH)
-        QUOIN_FAIL(p, location, "this type is nested deeper than the limit of %d levels",
-                   QUOIN_MAX_TYPE_DEPTH);
+        QUOIN_RAISE(p, location, "this type is nested deeper than the limit of %d levels",
+                    QUOIN_MAX_TYPE_DEPTH);
     if (type->size > QUOIN_MAX_OBJECT_BYTES)
-        QUOIN_FAIL(p, location, "this type is larger than the limit of %d MiB",
-                   QUOIN_MAX_OBJECT_BYTES >> 20);
+        QUOIN_RAISE(p, location, "this type is larger than the limit of %d MiB",
+                    QUOIN_MAX_OBJECT_BYTES >> 20);
     return type;
 }
 
 const quoin_ctype *quoin_checked_array(quoin_parser *p, quoin_qualified element, uint64_t length,
                                        quoin_location location) {
     if (!element.type->alignment)
-        QUOIN_FAIL(p, location, "an array cannot have elements of type '%s'",
-                   QUOIN_SPELL(p, element.type));
+        QUOIN_RAISE(p, location, "an array cannot have elements of type '%s'",
+                    QUOIN_SPELL(p, element.type));
     if (element.type->size % quoin_qualified_alignment(element))
-        QUOIN_FAIL(p, location, "an array's elements cannot be aligned to more than their size");
+        QUOIN_RAISE(p, location, "an array's elements cannot be aligned to more than their size");
     length = QUOIN_MIN(length, (uint64_t)QUOIN_MAX_OBJECT_BYTES + 1);
     return quoin_checked_type(p, quoin_ctype_array(&p->types, element, length), location);
 }
@@ -27,9 +27,9 @@ const quoin_ctype *quoin_checked_array(quoin_parser *p, quoin_qualified element,
 static quoin_qualified pointer_to(quoin_parser *p, quoin_qualified target,
                                   quoin_location location) {
     if (target.type->kind == QUOIN_C_FUNCTION)
-        QUOIN_FAIL(p, location, "function pointers are unsupported");
+        QUOIN_RAISE(p, location, "function pointers are unsupported");
     if (target.type->has_tile && target.space != QUOIN_SPACE_PRIVATE)
-        QUOIN_FAIL(p, location, "tiles exist in private memory alone");
+        QUOIN_RAISE(p, location, "tiles exist in private memory alone");
     const quoin_ctype *type = quoin_ctype_pointer(&p->types, target);
     return (quoin_qualified){.type = quoin_checked_type(p, type, location)};
 }
@@ -37,10 +37,10 @@ static quoin_qualified pointer_to(quoin_parser *p, quoin_qualified target,
 /* parameter: specifiers declarator */
 static void parse_parameter(quoin_parser *p, quoin_ctype *function) {
     if (quoin_at(p, QUOIN_TOKEN_ELLIPSIS))
-        QUOIN_FAIL(p, p->token->location, "functions with variable arguments are unsupported");
+        QUOIN_RAISE(p, p->token->location, "functions with variable arguments are unsupported");
     if (function->members.count == QUOIN_MAX_PARAMETERS)
-        QUOIN_FAIL(p, p->token->location, "more parameters than the limit of %d",
-                   QUOIN_MAX_PARAMETERS);
+        QUOIN_RAISE(p, p->token->location, "more parameters than the limit of %d",
+                    QUOIN_MAX_PARAMETERS);
     quoin_declaration parameter = quoin_parse_specifiers(p);
     quoin_parse_declarator(p, &parameter);
     quoin_qualified declared = parameter.declared;
@@ -54,12 +54,12 @@ static void parse_parameter(quoin_parser *p, quoin_ctype *function) {
     }
     if (declared.type->kind == QUOIN_C_VOID) {
         if (parameter.name || function->members.count || !quoin_at(p, QUOIN_TOKEN_RIGHT_PAREN))
-            QUOIN_FAIL(p, parameter.location, "a parameter cannot be void");
+            QUOIN_RAISE(p, parameter.location, "a parameter cannot be void");
         return;
     }
     if (declared.space != QUOIN_SPACE_PRIVATE)
-        QUOIN_FAIL(p, parameter.location, "a parameter cannot be in %s memory; pass a pointer",
-                   quoin_space_name(declared.space));
+        QUOIN_RAISE(p, parameter.location, "a parameter cannot be in %s memory; pass a pointer",
+                    quoin_space_name(declared.space));
     function->depth = QUOIN_MAX(function->depth, declared.type->depth + 1);
     QUOIN_PUSH(p->arena, function->members,
                (quoin_member){parameter.name, declared, 0, parameter.location});
@@ -91,7 +91,7 @@ static uint64_t parse_length(quoin_parser *p) {
     int64_t length =
         quoin_parse_integer(p, "variable-length arrays are unsupported: an array's length");
     if (length <= 0)
-        QUOIN_FAIL(p, location, "an array's length must be positive, not %lld", (long long)length);
+        QUOIN_RAISE(p, location, "an array's length must be positive, not %lld", (long long)length);
     quoin_expect(p, QUOIN_TOKEN_RIGHT_BRACKET);
     return (uint64_t)length;
 }
@@ -108,8 +108,8 @@ static void parse_suffixes(quoin_parser *p, quoin_qualified *declared) {
         quoin_ctype *function = parse_parameters(p);
         parse_suffixes(p, declared);
         if (declared->type->kind == QUOIN_C_ARRAY || declared->type->kind == QUOIN_C_FUNCTION)
-            QUOIN_FAIL(p, location, "a function cannot return '%s'",
-                       QUOIN_SPELL(p, declared->type));
+            QUOIN_RAISE(p, location, "a function cannot return '%s'",
+                        QUOIN_SPELL(p, declared->type));
         function->target.type = declared->type;
         *declared = (quoin_qualified){.type = quoin_checked_type(p, function, location)};
     }
@@ -159,6 +159,6 @@ quoin_qualified quoin_parse_type_name(quoin_parser *p) {
     quoin_declaration declaration = quoin_parse_specifiers(p);
     quoin_parse_declarator(p, &declaration);
     if (declaration.name || declaration.storage)
-        QUOIN_FAIL(p, declaration.location, "expected a type alone, found a declaration");
+        QUOIN_RAISE(p, declaration.location, "expected a type alone, found a declaration");
     return declaration.declared;
 }

@@ -22,7 +22,7 @@ static bool at_type_in_parentheses(const quoin_parser *p) {
 static const quoin_value *use_symbol(quoin_parser *p, quoin_symbol *symbol) {
     quoin_location location = p->builder.location;
     if (symbol->kind == QUOIN_SYMBOL_TYPEDEF)
-        QUOIN_FAIL(p, location, "expected a value, found the type '%s'", symbol->name->text);
+        QUOIN_RAISE(p, location, "expected a value, found the type '%s'", symbol->name->text);
     if (symbol->kind == QUOIN_SYMBOL_STATIC) {
         if (!symbol->first_use.source)
             symbol->first_use = location;
@@ -61,15 +61,15 @@ static const quoin_value *parse_name(quoin_parser *p) {
     bool is_visible = p->in_library || strncmp(name->text, "__", 2) != 0;
     bool is_function = symbol || (is_visible && quoin_library_find_function(p, name));
     if (!is_function && name->meaning && name->meaning->predefined)
-        QUOIN_FAIL(p, p->builder.location, "expected a value, found the type '%s'", name->text);
+        QUOIN_RAISE(p, p->builder.location, "expected a value, found the type '%s'", name->text);
     if (!is_function && is_call && strstr(name->text, "_image"))
-        QUOIN_FAIL(p, p->builder.location, "'%s' is not declared; images are unsupported",
-                   name->text);
+        QUOIN_RAISE(p, p->builder.location, "'%s' is not declared; images are unsupported",
+                    name->text);
     if (!is_function || (!is_call && !symbol))
-        QUOIN_FAIL(p, p->builder.location, "'%s' is not declared", name->text);
+        QUOIN_RAISE(p, p->builder.location, "'%s' is not declared", name->text);
     if (!is_call)
-        QUOIN_FAIL(p, p->builder.location,
-                   "'%s' is a function, and function pointers are unsupported", name->text);
+        QUOIN_RAISE(p, p->builder.location,
+                    "'%s' is a function, and function pointers are unsupported", name->text);
     quoin_advance(p);
     return quoin_call(p, name, symbol ? name->meaning->functions : NULL, quoin_parse_arguments(p));
 }
@@ -92,7 +92,7 @@ static const quoin_value *parse_primary(quoin_parser *p) {
     if (!quoin_accept(p, QUOIN_TOKEN_LEFT_PAREN))
         quoin_expected(p, "an expression");
     if (quoin_at(p, QUOIN_TOKEN_LEFT_BRACE))
-        QUOIN_FAIL(p, p->token->location, "statements inside expressions are unsupported");
+        QUOIN_RAISE(p, p->token->location, "statements inside expressions are unsupported");
     const quoin_value *value = quoin_parse_expression(p);
     quoin_expect(p, QUOIN_TOKEN_RIGHT_PAREN);
     return value;
@@ -135,8 +135,8 @@ static const quoin_value *components(quoin_parser *p, const quoin_value *vector,
     if (!count)
         count = listed_lanes(token->name->text, vector->type->lanes, lanes);
     if (!count)
-        QUOIN_FAIL(p, token->location, "'%s' has no component '%s'", vector->type->name,
-                   token->name->text);
+        QUOIN_RAISE(p, token->location, "'%s' has no component '%s'", vector->type->name,
+                    token->name->text);
     return quoin_value_swizzle(p, vector, lanes, count);
 }
 
@@ -146,12 +146,12 @@ static const quoin_value *member(quoin_parser *p, const quoin_value *object,
     if (type->lanes > 1)
         return components(p, object, token);
     if (quoin_c_is_record(type) && !type->alignment)
-        QUOIN_FAIL(p, token->location, "'%s' is incomplete", type->name);
+        QUOIN_RAISE(p, token->location, "'%s' is incomplete", type->name);
     const quoin_member *found =
         quoin_c_is_record(type) ? quoin_ctype_member(type, token->name) : NULL;
     if (!found)
-        QUOIN_FAIL(p, token->location, "'%s' has no member '%s'%s", QUOIN_SPELL(p, type),
-                   token->name->text, type->kind == QUOIN_C_POINTER ? "; use '->'" : "");
+        QUOIN_RAISE(p, token->location, "'%s' has no member '%s'%s", QUOIN_SPELL(p, type),
+                    token->name->text, type->kind == QUOIN_C_POINTER ? "; use '->'" : "");
     quoin_value *part = quoin_value_part(p, object, found->declared.type, found->offset);
     part->qualifiers |= found->declared.qualifiers;
     return found->name ? part : member(p, part, token);
@@ -162,8 +162,8 @@ static const quoin_value *parse_subscript(quoin_parser *p, const quoin_value *ba
     quoin_location location = take(p)->location;
     bool is_vector = base->type->lanes > 1;
     if (!is_vector)
-        base = quoin_load(p, base);
-    const quoin_value *index = quoin_load(p, quoin_parse_expression(p));
+        base = quoin_value_load(p, base);
+    const quoin_value *index = quoin_value_load(p, quoin_parse_expression(p));
     quoin_expect(p, QUOIN_TOKEN_RIGHT_BRACKET);
     if (!is_vector && index->type->kind == QUOIN_C_POINTER) {
         const quoin_value *pointer = index;
@@ -171,11 +171,11 @@ static const quoin_value *parse_subscript(quoin_parser *p, const quoin_value *ba
         base = pointer;
     }
     if (!is_vector && base->type->kind != QUOIN_C_POINTER)
-        QUOIN_FAIL(p, location, "'%s' is not an array, a pointer or a vector",
-                   QUOIN_SPELL(p, base->type));
+        QUOIN_RAISE(p, location, "'%s' is not an array, a pointer or a vector",
+                    QUOIN_SPELL(p, base->type));
     if (!quoin_c_is_integer(index->type) || index->type->lanes > 1)
-        QUOIN_FAIL(p, index->location, "an index must be an integer, not '%s'",
-                   QUOIN_SPELL(p, index->type));
+        QUOIN_RAISE(p, index->location, "an index must be an integer, not '%s'",
+                    QUOIN_SPELL(p, index->type));
     p->builder.location = base->location;
     if (is_vector)
         return quoin_value_pick(p, base, index);
@@ -185,7 +185,7 @@ static const quoin_value *parse_subscript(quoin_parser *p, const quoin_value *ba
 static const quoin_value *step(quoin_parser *p, const quoin_token *token, const quoin_value *place,
                                bool gives_old) {
     p->builder.location = token->location;
-    const quoin_value *old = quoin_load(p, place);
+    const quoin_value *old = quoin_value_load(p, place);
     quoin_token_kind op =
         token->kind == QUOIN_TOKEN_INCREMENT ? QUOIN_TOKEN_PLUS : QUOIN_TOKEN_MINUS;
     const quoin_value *stepped = quoin_assign(
@@ -209,8 +209,8 @@ static const quoin_value *parse_postfix(quoin_parser *p, const quoin_value *valu
         case QUOIN_TOKEN_INCREMENT:
         case QUOIN_TOKEN_DECREMENT: value = step(p, quoin_advance(p), value, true); break;
         case QUOIN_TOKEN_LEFT_PAREN:
-            QUOIN_FAIL(p, p->token->location, "a value of type '%s' cannot be called",
-                       QUOIN_SPELL(p, value->type));
+            QUOIN_RAISE(p, p->token->location, "a value of type '%s' cannot be called",
+                        QUOIN_SPELL(p, value->type));
         default: return value;
         }
     }
@@ -235,8 +235,8 @@ static const quoin_value *parse_compound_literal(quoin_parser *p, quoin_qualifie
         return quoin_value_in_root(p, declared, root);
     }
     if (declared.space != QUOIN_SPACE_PRIVATE)
-        QUOIN_FAIL(p, location, "a compound literal cannot be in %s memory",
-                   quoin_space_name(declared.space));
+        QUOIN_RAISE(p, location, "a compound literal cannot be in %s memory",
+                    quoin_space_name(declared.space));
     if (!is_addressed)
         return initializer.parts.items[0].value;
     return quoin_initialize_object(p, quoin_value_allocate(p, declared, "a compound literal"),
@@ -266,8 +266,8 @@ static const quoin_value *parse_vector_literal(quoin_parser *p, const quoin_ctyp
                 vector->lanes[count] = part->lanes[lane];
     }
     if (count != type->lanes)
-        QUOIN_FAIL(p, vector->location, "'%s' takes %u components, not %zu", type->name,
-                   type->lanes, count);
+        QUOIN_RAISE(p, vector->location, "'%s' takes %u components, not %zu", type->name,
+                    type->lanes, count);
     return parse_postfix(p, vector);
 }
 
@@ -316,8 +316,8 @@ static const quoin_value *parse_measure(quoin_parser *p, quoin_keyword keyword) 
     const quoin_ctype *type = operand.type;
     if (keyword == QUOIN_KEYWORD_VEC_STEP ? !quoin_c_is_number(type)
                                           : !type->alignment || type->has_tile)
-        QUOIN_FAIL(p, token->location, "'%s' does not apply to '%s'", token->name->text,
-                   QUOIN_SPELL(p, type));
+        QUOIN_RAISE(p, token->location, "'%s' does not apply to '%s'", token->name->text,
+                    QUOIN_SPELL(p, type));
     if (keyword == QUOIN_KEYWORD_VEC_STEP)
         return quoin_value_integer(p, QUOIN_C_INT, type->lanes == 3 ? 4 : type->lanes);
     return quoin_value_integer(
@@ -393,13 +393,13 @@ static const quoin_value *parse_binary(quoin_parser *p, int floor) {
     while (precedences[p->token->kind] > floor) {
         const quoin_token *token = quoin_advance(p);
         bool is_logical = token->kind == QUOIN_TOKEN_AND || token->kind == QUOIN_TOKEN_OR;
-        left = quoin_load(p, left);
+        left = quoin_value_load(p, left);
         quoin_branch right = {0};
         quoin_ir_block *outer = p->builder.block;
         if (is_logical)
             p->builder.block = &right.code;
         quoin_nest(p);
-        right.value = quoin_load(p, parse_binary(p, precedences[token->kind]));
+        right.value = quoin_value_load(p, parse_binary(p, precedences[token->kind]));
         quoin_unnest(p);
         p->builder.block = outer;
         p->builder.location = token->location;
@@ -414,16 +414,16 @@ static const quoin_value *parse_conditional(quoin_parser *p) {
     const quoin_value *condition = parse_binary(p, 0);
     if (!quoin_at(p, QUOIN_TOKEN_QUESTION))
         return condition;
-    condition = quoin_load(p, condition);
+    condition = quoin_value_load(p, condition);
     const quoin_token *token = quoin_advance(p);
     quoin_branch *branches = QUOIN_NEW_ARRAY(p->arena, quoin_branch, 2);
     quoin_ir_block *outer = p->builder.block;
     quoin_nest(p);
     p->builder.block = &branches[0].code;
-    branches[0].value = quoin_load(p, quoin_parse_expression(p));
+    branches[0].value = quoin_value_load(p, quoin_parse_expression(p));
     quoin_expect(p, QUOIN_TOKEN_COLON);
     p->builder.block = &branches[1].code;
-    branches[1].value = quoin_load(p, parse_conditional(p));
+    branches[1].value = quoin_value_load(p, parse_conditional(p));
     quoin_unnest(p);
     p->builder.block = outer;
     p->builder.location = token->location;
@@ -449,18 +449,18 @@ const quoin_value *quoin_parse_assignment(quoin_parser *p) {
 const quoin_value *quoin_parse_expression(quoin_parser *p) {
     const quoin_value *value = quoin_parse_assignment(p);
     while (quoin_accept(p, QUOIN_TOKEN_COMMA))
-        value = quoin_load(p, quoin_parse_assignment(p));
+        value = quoin_value_load(p, quoin_parse_assignment(p));
     return value;
 }
 
 const quoin_value *quoin_parse_constant(quoin_parser *p, const char *what) {
     quoin_location location = p->token->location;
     quoin_position outer = quoin_block_discard(p);
-    const quoin_value *value = quoin_promote(p, parse_conditional(p));
+    const quoin_value *value = quoin_value_promote(p, parse_conditional(p));
     quoin_block_leave(p, outer);
     if (!quoin_c_is_integer(value->type) || value->type->lanes > 1 ||
         !quoin_value_is_constant(value))
-        QUOIN_FAIL(p, location, "%s must be an integer constant", what);
+        QUOIN_RAISE(p, location, "%s must be an integer constant", what);
     return value;
 }
 

@@ -16,8 +16,8 @@ static void parse_program(quoin_parser *p) {
 static void check_externs(quoin_parser *p) {
     for (const quoin_symbol *symbol = p->symbols; symbol; symbol = symbol->previous)
         if (symbol->kind == QUOIN_SYMBOL_STATIC && symbol->first_use.source && !symbol->root->bytes)
-            QUOIN_FAIL(p, symbol->first_use, "'%s' is declared, but never defined",
-                       symbol->name->text);
+            QUOIN_RAISE(p, symbol->first_use, "'%s' is declared, but never defined",
+                        symbol->name->text);
 }
 
 void quoin_front_run(quoin_context *context, const quoin_unit_desc *desc, quoin_ir_module *module,

@@ -15,11 +15,11 @@ static quoin_function *find_declared(quoin_parser *p, const quoin_declaration *d
         if (quoin_ctype_same(function->type, declaration->declared.type))
             return function;
         if (!function->is_overloadable && !declaration->attributes.is_overloadable)
-            QUOIN_FAIL(p, declaration->location, "'%s' was declared with other types on line %u",
-                       function->name->text, function->location.line);
+            QUOIN_RAISE(p, declaration->location, "'%s' was declared with other types on line %u",
+                        function->name->text, function->location.line);
         if (++count == MAX_OVERLOADS)
-            QUOIN_FAIL(p, declaration->location, "more overloads than the limit of %d",
-                       MAX_OVERLOADS);
+            QUOIN_RAISE(p, declaration->location, "more overloads than the limit of %d",
+                        MAX_OVERLOADS);
     }
     return NULL;
 }
@@ -41,12 +41,12 @@ quoin_function *quoin_declare_function(quoin_parser *p, const quoin_declaration 
 
     const quoin_attributes *attributes = &declaration->attributes;
     if (declaration->is_kernel && function->is_defined && !function->is_kernel)
-        QUOIN_FAIL(p, declaration->location, "'%s' was not defined as a kernel",
-                   function->name->text);
+        QUOIN_RAISE(p, declaration->location, "'%s' was not defined as a kernel",
+                    function->name->text);
     function->is_kernel |= declaration->is_kernel;
     function->is_overloadable |= attributes->is_overloadable;
     if (function->is_kernel && (function->is_overloadable || meaning->functions->next_overload))
-        QUOIN_FAIL(p, declaration->location, "a kernel cannot be overloaded");
+        QUOIN_RAISE(p, declaration->location, "a kernel cannot be overloaded");
     if (attributes->required_group_size[0])
         memcpy(function->required_group_size, attributes->required_group_size,
                sizeof function->required_group_size);
@@ -89,10 +89,10 @@ static quoin_abi_parameter describe_parameter(quoin_parser *p, const quoin_membe
     quoin_qualified described = is_pointer ? member->declared.type->target : member->declared;
     const quoin_ctype *type = described.type;
     if (is_pointer && described.space == QUOIN_SPACE_PRIVATE)
-        QUOIN_FAIL(p, member->location,
-                   "a kernel's pointer parameter must point to global, constant or local memory");
+        QUOIN_RAISE(p, member->location,
+                    "a kernel's pointer parameter must point to global, constant or local memory");
     if (!is_pointer && (type->kind == QUOIN_C_BOOL || type->has_tile))
-        QUOIN_FAIL(p, member->location, "a kernel cannot take a '%s'", type->name);
+        QUOIN_RAISE(p, member->location, "a kernel cannot take a '%s'", type->name);
 
     const char *type_name = described.alias ? described.alias : QUOIN_SPELL(p, type);
     bool is_number = quoin_c_is_number(type) && type->kind != QUOIN_C_BOOL;
@@ -113,7 +113,7 @@ static quoin_abi_parameter describe_parameter(quoin_parser *p, const quoin_membe
 
 static void add_kernel(quoin_parser *p, const quoin_function *function, const quoin_ctype *type) {
     if (type->target.type->kind != QUOIN_C_VOID)
-        QUOIN_FAIL(p, function->location, "a kernel must return void");
+        QUOIN_RAISE(p, function->location, "a kernel must return void");
     quoin_ir_kernel kernel = {
         .function = function->ir,
         .parameter_count = (uint32_t)type->members.count,
@@ -174,8 +174,8 @@ static void bind_parameters(quoin_parser *p, const quoin_ctype *type) {
         quoin_qualified declared = member->declared;
         p->builder.location = member->location;
         if (!declared.type->alignment)
-            QUOIN_FAIL(p, member->location, "a parameter has the incomplete type '%s'",
-                       QUOIN_SPELL(p, declared.type));
+            QUOIN_RAISE(p, member->location, "a parameter has the incomplete type '%s'",
+                        QUOIN_SPELL(p, declared.type));
         if (!member->name) {
             next += QUOIN_MAX(declared.type->lanes, 1);
         } else if (quoin_c_is_record(declared.type)) {
@@ -186,9 +186,9 @@ static void bind_parameters(quoin_parser *p, const quoin_ctype *type) {
             quoin_value *value = quoin_value_new(p, declared.type);
             for (uint32_t lane = 0; lane < declared.type->lanes; lane++)
                 value->lanes[lane] = quoin_parameter_node(p, next++);
-            quoin_store(p,
-                        quoin_declare_private(p, member->name, declared, member->location)->value,
-                        value);
+            quoin_value_store(
+                p, quoin_declare_private(p, member->name, declared, member->location)->value,
+                value);
         }
     }
 }
@@ -196,9 +196,9 @@ static void bind_parameters(quoin_parser *p, const quoin_ctype *type) {
 void quoin_parse_function_body(quoin_parser *p, quoin_function *function, const quoin_ctype *type) {
     const quoin_ctype *result = type->target.type;
     if (function->is_defined)
-        QUOIN_FAIL(p, p->token->location, "'%s' is already defined", function->name->text);
+        QUOIN_RAISE(p, p->token->location, "'%s' is already defined", function->name->text);
     if (!result->alignment && result->kind != QUOIN_C_VOID)
-        QUOIN_FAIL(p, p->token->location, "the result has the incomplete type '%s'", result->name);
+        QUOIN_RAISE(p, p->token->location, "the result has the incomplete type '%s'", result->name);
     function->is_defined = true;
     quoin_ir_function *outside = p->builder.function, *ir = quoin_function_ir(p, function);
     if (function->is_kernel)
@@ -247,10 +247,10 @@ void quoin_check_calls(quoin_parser *p) {
             quoin_call_site call = top->function->calls.items[top->next_call++];
             const char *name = call.callee->name->text;
             if (!call.callee->is_defined)
-                QUOIN_FAIL(p, call.location, "'%s' is declared, but never defined", name);
+                QUOIN_RAISE(p, call.location, "'%s' is declared, but never defined", name);
             if (states[call.callee->ir->index] == OPEN)
-                QUOIN_FAIL(p, call.location, "recursion is unsupported: this call reenters '%s'",
-                           name);
+                QUOIN_RAISE(p, call.location, "recursion is unsupported: this call reenters '%s'",
+                            name);
             if (states[call.callee->ir->index] == UNSEEN)
                 QUOIN_PUSH(p->arena, path, (visit){call.callee, 0});
         }

@@ -58,16 +58,16 @@ static uint64_t read_designator(quoin_parser *p, const quoin_ctype *type) {
         quoin_expect(p, QUOIN_TOKEN_RIGHT_BRACKET);
         if (type->kind != QUOIN_C_ARRAY || index < 0 || index >= QUOIN_MAX_OBJECT_BYTES ||
             (uint64_t)index >= child_count(type))
-            QUOIN_FAIL(p, token->location, "'%s' has no element %lld", QUOIN_SPELL(p, type),
-                       (long long)index);
+            QUOIN_RAISE(p, token->location, "'%s' has no element %lld", QUOIN_SPELL(p, type),
+                        (long long)index);
         return (uint64_t)index;
     }
     const quoin_token *name = quoin_expect_identifier(p);
     const quoin_member *member =
         quoin_c_is_record(type) ? quoin_ctype_member(type, name->name) : NULL;
     if (!member)
-        QUOIN_FAIL(p, name->location, "'%s' has no member '%s'", QUOIN_SPELL(p, type),
-                   name->name->text);
+        QUOIN_RAISE(p, name->location, "'%s' has no member '%s'", QUOIN_SPELL(p, type),
+                    name->name->text);
     if (!member->name)
         p->token = token;
     return (uint64_t)(member - type->members.items);
@@ -97,7 +97,7 @@ static bool list_continues(quoin_parser *p) {
 }
 
 static _Noreturn void refuse_excess(quoin_parser *p, const quoin_ctype *type) {
-    QUOIN_FAIL(p, p->token->location, "too many values for '%s'", QUOIN_SPELL(p, type));
+    QUOIN_RAISE(p, p->token->location, "too many values for '%s'", QUOIN_SPELL(p, type));
 }
 
 static bool is_text(const quoin_ctype *type) {
@@ -111,8 +111,8 @@ static uint64_t read_text(reader *r, object whole) {
     p->builder.location = p->token->location;
     quoin_text text = quoin_parse_string_bytes(p);
     if (text.size > child_count(whole.type))
-        QUOIN_FAIL(p, p->builder.location, "a string of %zu characters does not fit in '%s'",
-                   text.size, QUOIN_SPELL(p, whole.type));
+        QUOIN_RAISE(p, p->builder.location, "a string of %zu characters does not fit in '%s'",
+                    text.size, QUOIN_SPELL(p, whole.type));
     for (size_t i = 0; i < text.size; i++) {
         const quoin_value *byte = quoin_value_integer(p, QUOIN_C_UCHAR, (uint8_t)text.data[i]);
         add_part(r, child(whole, i), quoin_convert(p, byte, whole.type->target.type));
@@ -149,7 +149,7 @@ static uint64_t read_list(reader *r, object whole) {
 static const quoin_value *take_expression(reader *r) {
     const quoin_value *value = r->pending ? r->pending : quoin_parse_assignment(r->p);
     r->pending = NULL;
-    return quoin_load(r->p, value);
+    return quoin_value_load(r->p, value);
 }
 
 /* What follows the '{' of a scalar or a vector. Lanes that it leaves out are zero. */
@@ -165,7 +165,7 @@ static const quoin_value *read_lanes(reader *r, const quoin_ctype *type) {
         const quoin_value *part = take_expression(r);
         uint32_t lanes = QUOIN_MAX(part->type->lanes, 1);
         if (count + lanes > type->lanes)
-            QUOIN_FAIL(p, part->location, "too many values for '%s'", QUOIN_SPELL(p, type));
+            QUOIN_RAISE(p, part->location, "too many values for '%s'", QUOIN_SPELL(p, type));
         part = quoin_convert(
             p, part, type->lanes > 1 ? quoin_ctype_basic(&p->types, type->kind, lanes) : type);
         memcpy(result->lanes + count, part->lanes, lanes * sizeof *part->lanes);
@@ -210,7 +210,7 @@ quoin_initializer quoin_parse_initializer(quoin_parser *p, const quoin_ctype *ty
     reader r = {p, &initializer, NULL};
     quoin_location location = p->token->location;
     if (!type->alignment && type->kind != QUOIN_C_ARRAY)
-        QUOIN_FAIL(p, location, "the incomplete type '%s' has no values", QUOIN_SPELL(p, type));
+        QUOIN_RAISE(p, location, "the incomplete type '%s' has no values", QUOIN_SPELL(p, type));
     if (!quoin_at(p, QUOIN_TOKEN_LEFT_BRACE) &&
         !(is_text(type) && quoin_at(p, QUOIN_TOKEN_STRING))) {
         if (type->kind == QUOIN_C_ARRAY)
@@ -221,7 +221,7 @@ quoin_initializer quoin_parse_initializer(quoin_parser *p, const quoin_ctype *ty
     uint64_t length = read_value(&r, (object){type, 0});
     if (!type->alignment) {
         if (!length)
-            QUOIN_FAIL(p, location, "an array needs at least one element");
+            QUOIN_RAISE(p, location, "an array needs at least one element");
         initializer.type = quoin_checked_array(p, type->target, length, location);
     }
     return initializer;
@@ -245,20 +245,20 @@ quoin_value *quoin_initialize_object(quoin_parser *p, const quoin_value *storage
     quoin_value *whole = quoin_value_clone(p, storage);
     whole->type = initializer->type;
     if (whole->form == QUOIN_VALUE_VARIABLES) {
-        quoin_store(p, whole, initializer->parts.items[0].value);
+        quoin_value_store(p, whole, initializer->parts.items[0].value);
         return whole;
     }
     whole->address->root->size = whole->type->size;
     if (!covers_everything(initializer))
-        quoin_clear(p, whole);
+        quoin_value_clear(p, whole);
     for (size_t i = 0; i < initializer->parts.count; i++) {
         const quoin_initial *part = &initializer->parts.items[i];
         quoin_value *place = quoin_value_part(p, whole, part->type, part->offset);
         quoin_check_size(p);
         if (part->value)
-            quoin_store(p, place, part->value);
+            quoin_value_store(p, place, part->value);
         else
-            quoin_clear(p, place);
+            quoin_value_clear(p, place);
     }
     return whole;
 }
@@ -301,12 +301,12 @@ void quoin_initialize_table(quoin_parser *p, quoin_ir_root *root,
         const quoin_initial *part = &initializer->parts.items[i];
         written += part->type->size;
         if (written > 4 * (uint64_t)QUOIN_MAX_CONSTANT_BYTES)
-            QUOIN_FAIL(p, root->location, "this initializer writes more than the limit of %d MiB",
-                       4 * (QUOIN_MAX_CONSTANT_BYTES >> 20));
+            QUOIN_RAISE(p, root->location, "this initializer writes more than the limit of %d MiB",
+                        4 * (QUOIN_MAX_CONSTANT_BYTES >> 20));
         if (!part->value)
             memset(bytes + part->offset, 0, part->type->size);
         else if (!write_constant(bytes + part->offset, part->value))
-            QUOIN_FAIL(p, part->value->location,
-                       "a value in constant memory must be known at compile time");
+            QUOIN_RAISE(p, part->value->location,
+                        "a value in constant memory must be known at compile time");
     }
 }

@@ -40,8 +40,8 @@ static quoin_ir_node *read_layout(quoin_parser *p, const char *name, const quoin
                                   quoin_ir_node *word) {
     const quoin_ctype *type = pointer->type;
     if (type->kind != QUOIN_C_POINTER || type->target.space == QUOIN_SPACE_PRIVATE)
-        QUOIN_FAIL(p, pointer->location, "'%s' takes a kernel's pointer parameter, not '%s'", name,
-                   QUOIN_SPELL(p, type));
+        QUOIN_RAISE(p, pointer->location, "'%s' takes a kernel's pointer parameter, not '%s'", name,
+                    QUOIN_SPELL(p, type));
     return quoin_ir_emit(&p->builder, QUOIN_OP_LAYOUT, QUOIN_IR_I64, 2,
                          (quoin_ir_node *[]){pointer->lanes[0], word});
 }

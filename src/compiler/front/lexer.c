@@ -96,7 +96,7 @@ static uint32_t end_of_comment(quoin_lexer *lexer, uint32_t at) {
     for (int c; (c = read_char(lexer, &at)) != END_OF_TEXT;)
         if (c == '*' && accept(lexer, &at, '/'))
             return at;
-    quoin_fail(lexer->context, locate(lexer, lexer->at), "this comment has no end");
+    quoin_raise(lexer->context, locate(lexer, lexer->at), "this comment has no end");
 }
 
 /* Returns whether there was any. */

@@ -64,7 +64,7 @@ static void paste_variables(quoin_parser *p, const quoin_instance *instance, quo
             text++;
         }
         if (piece.length > sizeof name - length)
-            QUOIN_FAIL(p, token->location, "this name is too long");
+            QUOIN_RAISE(p, token->location, "this name is too long");
         memcpy(name + length, piece.text, piece.length);
         length += piece.length;
     }

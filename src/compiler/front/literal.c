@@ -13,7 +13,7 @@ static unsigned digit_value(char c) {
 }
 
 static _Noreturn void refuse(quoin_parser *p, const char *text, const char *problem) {
-    QUOIN_FAIL(p, p->builder.location, "the number '%.40s' %s", text, problem);
+    QUOIN_RAISE(p, p->builder.location, "the number '%.40s' %s", text, problem);
 }
 
 static const quoin_value *integer(quoin_parser *p, const char *text, const char *digits,
@@ -114,8 +114,8 @@ const quoin_value *quoin_parse_character(quoin_parser *p) {
     quoin_text bytes = {.arena = p->arena};
     quoin_token_unescape(p->context, token, &bytes);
     if (bytes.size == 0 || bytes.size > 4)
-        QUOIN_FAIL(p, token->location, "a character constant holds 1 to 4 bytes, not %zu",
-                   bytes.size);
+        QUOIN_RAISE(p, token->location, "a character constant holds 1 to 4 bytes, not %zu",
+                    bytes.size);
     uint32_t value = 0;
     for (size_t i = 0; i < bytes.size; i++)
         value = value << 8 | (unsigned char)bytes.data[i];

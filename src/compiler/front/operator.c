@@ -39,8 +39,8 @@ static const operation operations[QUOIN_TOKEN_KIND_COUNT] = {
 
 static _Noreturn void refuse(quoin_parser *p, const char *op, const quoin_value *a,
                              const quoin_value *b) {
-    QUOIN_FAIL(p, p->builder.location, "'%s' cannot combine '%s' and '%s'", op,
-               QUOIN_SPELL(p, a->type), QUOIN_SPELL(p, b->type));
+    QUOIN_RAISE(p, p->builder.location, "'%s' cannot combine '%s' and '%s'", op,
+                QUOIN_SPELL(p, a->type), QUOIN_SPELL(p, b->type));
 }
 
 /* The type that C gives two numbers or vectors, or NULL if they have none. */
@@ -92,12 +92,12 @@ static quoin_ir_node *unary_lane(quoin_parser *p, quoin_token_kind op, quoin_ir_
 }
 
 const quoin_value *quoin_apply_unary(quoin_parser *p, quoin_token_kind op, const quoin_value *a) {
-    a = op == QUOIN_TOKEN_BANG ? quoin_load(p, a) : quoin_promote(p, a);
+    a = op == QUOIN_TOKEN_BANG ? quoin_value_load(p, a) : quoin_value_promote(p, a);
     const quoin_ctype *type = a->type;
     bool applies = op == QUOIN_TOKEN_TILDE ? quoin_c_is_integer(type) : quoin_c_is_number(type);
     if (!applies && !(op == QUOIN_TOKEN_BANG && type->kind == QUOIN_C_POINTER))
-        QUOIN_FAIL(p, p->builder.location, "'%s' does not apply to '%s'", spellings[op],
-                   QUOIN_SPELL(p, type));
+        QUOIN_RAISE(p, p->builder.location, "'%s' does not apply to '%s'", spellings[op],
+                    QUOIN_SPELL(p, type));
     quoin_value *result = quoin_value_new(p, type);
     for (uint32_t i = 0; i < type->lanes; i++)
         result->lanes[i] = unary_lane(p, op, a->lanes[i], type->kind);
@@ -106,9 +106,9 @@ const quoin_value *quoin_apply_unary(quoin_parser *p, quoin_token_kind op, const
 
 const quoin_value *quoin_address_of(quoin_parser *p, const quoin_value *place) {
     if (place->is_lane)
-        QUOIN_FAIL(p, p->builder.location, "a vector's component has no address");
+        QUOIN_RAISE(p, p->builder.location, "a vector's component has no address");
     if (!place->is_lvalue || place->form != QUOIN_VALUE_MEMORY)
-        QUOIN_FAIL(p, p->builder.location, "'&' needs an object, not a computed value");
+        QUOIN_RAISE(p, p->builder.location, "'&' needs an object, not a computed value");
     quoin_qualified target = {
         .type = place->type, .qualifiers = place->qualifiers, .space = place->space};
     if (place->alignment < place->type->alignment)
@@ -117,9 +117,9 @@ const quoin_value *quoin_address_of(quoin_parser *p, const quoin_value *place) {
 }
 
 const quoin_value *quoin_dereference(quoin_parser *p, const quoin_value *pointer) {
-    pointer = quoin_load(p, pointer);
+    pointer = quoin_value_load(p, pointer);
     if (pointer->type->kind != QUOIN_C_POINTER)
-        QUOIN_FAIL(p, p->builder.location, "'%s' is not a pointer", QUOIN_SPELL(p, pointer->type));
+        QUOIN_RAISE(p, p->builder.location, "'%s' is not a pointer", QUOIN_SPELL(p, pointer->type));
     return quoin_value_at(p, pointer->type->target, pointer->lanes[0]);
 }
 
@@ -127,19 +127,19 @@ const quoin_value *quoin_assign(quoin_parser *p, const quoin_value *place,
                                 const quoin_value *value) {
     quoin_location location = p->builder.location;
     if (place->space == QUOIN_SPACE_CONSTANT)
-        QUOIN_FAIL(p, location, "cannot assign to constant memory");
+        QUOIN_RAISE(p, location, "cannot assign to constant memory");
     if (place->qualifiers & QUOIN_ABI_CONST)
-        QUOIN_FAIL(p, location, "cannot assign to a const '%s'", QUOIN_SPELL(p, place->type));
+        QUOIN_RAISE(p, location, "cannot assign to a const '%s'", QUOIN_SPELL(p, place->type));
     if (!place->is_lvalue)
-        QUOIN_FAIL(p, location, "cannot assign to %s",
-                   place->is_lane && place->form != QUOIN_VALUE_LOADED ? "components that repeat"
-                                                                       : "a computed value");
+        QUOIN_RAISE(p, location, "cannot assign to %s",
+                    place->is_lane && place->form != QUOIN_VALUE_LOADED ? "components that repeat"
+                                                                        : "a computed value");
     if (place->type->kind == QUOIN_C_ARRAY || !place->type->alignment)
-        QUOIN_FAIL(p, location, "cannot assign to '%s'", QUOIN_SPELL(p, place->type));
+        QUOIN_RAISE(p, location, "cannot assign to '%s'", QUOIN_SPELL(p, place->type));
     quoin_value *result = quoin_value_clone(p, quoin_convert(p, value, place->type));
-    quoin_store(p, place, result);
+    quoin_value_store(p, place, result);
     result->is_product = false;
-    return quoin_c_is_record(place->type) ? quoin_load(p, place) : result;
+    return quoin_c_is_record(place->type) ? quoin_value_load(p, place) : result;
 }
 
 /* ---- Binary ---- */
@@ -147,8 +147,8 @@ const quoin_value *quoin_assign(quoin_parser *p, const quoin_value *place,
 static quoin_ir_node *stride_of(quoin_parser *p, const quoin_ctype *pointer) {
     const quoin_ctype *target = pointer->target.type;
     if (!target->alignment && target->kind != QUOIN_C_VOID)
-        QUOIN_FAIL(p, p->builder.location, "arithmetic on a pointer to the incomplete type '%s'",
-                   QUOIN_SPELL(p, target));
+        QUOIN_RAISE(p, p->builder.location, "arithmetic on a pointer to the incomplete type '%s'",
+                    QUOIN_SPELL(p, target));
     return quoin_ir_const(&p->builder, QUOIN_IR_I64, target->alignment ? target->size : 1);
 }
 
@@ -203,7 +203,7 @@ static const quoin_value *shift(quoin_parser *p, quoin_token_kind op, const quoi
     if (!quoin_c_is_integer(a->type) || !quoin_c_is_integer(b->type) ||
         (b->type->lanes > 1 && b->type->lanes != a->type->lanes))
         refuse(p, spellings[op], a, b);
-    a = quoin_promote(p, a);
+    a = quoin_value_promote(p, a);
     quoin_ckind kind = a->type->kind;
     quoin_ir_op ir_op =
         quoin_ckind_is_signed(kind) ? operations[op].on_signed : operations[op].on_unsigned;
@@ -264,8 +264,8 @@ static quoin_ir_node *binary_lane(quoin_parser *p, quoin_token_kind op, quoin_ck
 
 const quoin_value *quoin_apply_binary(quoin_parser *p, quoin_token_kind op, const quoin_value *a,
                                       const quoin_value *b) {
-    a = quoin_load(p, a);
-    b = quoin_load(p, b);
+    a = quoin_value_load(p, a);
+    b = quoin_value_load(p, b);
     bool is_logical = op == QUOIN_TOKEN_AND || op == QUOIN_TOKEN_OR;
     if (!is_logical && (a->type->kind == QUOIN_C_POINTER || b->type->kind == QUOIN_C_POINTER))
         return pointer_binary(p, op, a, b);
@@ -335,13 +335,13 @@ static const quoin_value *join(quoin_parser *p, quoin_ir_node *test, quoin_branc
                                     : NULL;
     for (int i = 0; i < 2 && result; i++) {
         quoin_position outer = quoin_block_enter(p, &branches[i].code);
-        quoin_store(p, result, branches[i].value);
+        quoin_value_store(p, result, branches[i].value);
         quoin_block_leave(p, outer);
     }
     quoin_ir_node *node = quoin_ir_emit(b, QUOIN_OP_IF, QUOIN_IR_VOID, 1, &test);
     node->body = branches[0].code;
     node->otherwise = branches[1].code;
-    return result ? quoin_load(p, result) : quoin_value_void(p);
+    return result ? quoin_value_load(p, result) : quoin_value_void(p);
 }
 
 static const quoin_ctype *branch_type(quoin_parser *p, const quoin_value *a, const quoin_value *b) {
@@ -378,9 +378,9 @@ static const quoin_value *choose_lanes(quoin_parser *p, const quoin_value *condi
         type = quoin_ctype_basic(&p->types, kind, mask->lanes);
     }
     if (!quoin_c_is_integer(mask) || mask->lanes != type->lanes || mask->size != type->size)
-        QUOIN_FAIL(p, condition->location,
-                   "a condition for '%s' must be an integer vector of its size, not '%s'",
-                   type->name, mask->name);
+        QUOIN_RAISE(p, condition->location,
+                    "a condition for '%s' must be an integer vector of its size, not '%s'",
+                    type->name, mask->name);
     a = quoin_convert(p, a, type);
     b = quoin_convert(p, b, type);
     quoin_ckind as_signed = quoin_ckind_integer(quoin_ckind_size(mask->kind), true);

@@ -19,8 +19,8 @@ static const char *const without_effect[] = {
 };
 
 static _Noreturn void refuse(quoin_context *context, const char *option, const char *reason) {
-    quoin_fail_with(context, quoin_error_create(QUOIN_INVALID_ARGUMENT, "build option '%.200s' %s",
-                                                option, reason));
+    quoin_raise_error(context, quoin_error_create(QUOIN_INVALID_ARGUMENT,
+                                                  "build option '%.200s' %s", option, reason));
 }
 
 static bool is_space(char c) {
@@ -90,9 +90,9 @@ void quoin_options_parse(quoin_context *context, const char *text, quoin_options
     if (!text)
         return;
     if (strlen(text) > MAX_OPTIONS_BYTES)
-        quoin_fail_with(context, quoin_error_create(QUOIN_INVALID_ARGUMENT,
-                                                    "the build options pass the limit of %d MiB",
-                                                    MAX_OPTIONS_BYTES >> 20));
+        quoin_raise_error(context, quoin_error_create(QUOIN_INVALID_ARGUMENT,
+                                                      "the build options pass the limit of %d MiB",
+                                                      MAX_OPTIONS_BYTES >> 20));
     for (const char *option; (option = next_word(context, &text));) {
         if (strncmp(option, "-D", 2) == 0)
             add_definition(context, options, value_of(context, option, &text));

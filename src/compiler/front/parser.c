@@ -104,14 +104,14 @@ void quoin_expected(quoin_parser *p, const char *what) {
     enum { MAX_SHOWN_BYTES = 40 };
     const quoin_token *token = p->token;
     if (token->kind == QUOIN_TOKEN_END)
-        QUOIN_FAIL(p, token->location, "expected %s, found the end of the source", what);
+        QUOIN_RAISE(p, token->location, "expected %s, found the end of the source", what);
     if (token->kind >= QUOIN_TOKEN_PRAGMA_UNROLL && token->kind <= QUOIN_TOKEN_CONTRACT_OFF)
-        QUOIN_FAIL(p, token->location, "expected %s, found a pragma", what);
+        QUOIN_RAISE(p, token->location, "expected %s, found a pragma", what);
     unsigned char first = (unsigned char)token->text[0];
     if (first < ' ' || first > '~')
-        QUOIN_FAIL(p, token->location, "expected %s, found the byte 0x%02x", what, first);
-    QUOIN_FAIL(p, token->location, "expected %s, found '%.*s'", what,
-               (int)QUOIN_MIN(token->length, MAX_SHOWN_BYTES), token->text);
+        QUOIN_RAISE(p, token->location, "expected %s, found the byte 0x%02x", what, first);
+    QUOIN_RAISE(p, token->location, "expected %s, found '%.*s'", what,
+                (int)QUOIN_MIN(token->length, MAX_SHOWN_BYTES), token->text);
 }
 
 const quoin_token *quoin_expect(quoin_parser *p, quoin_token_kind kind) {
@@ -160,7 +160,7 @@ void quoin_skip_brackets(quoin_parser *p) {
         case QUOIN_TOKEN_RIGHT_PAREN:
         case QUOIN_TOKEN_RIGHT_BRACKET:
         case QUOIN_TOKEN_RIGHT_BRACE: depth--; break;
-        case QUOIN_TOKEN_END: QUOIN_FAIL(p, first->location, "this bracket is never closed");
+        case QUOIN_TOKEN_END: QUOIN_RAISE(p, first->location, "this bracket is never closed");
         default: break;
         }
     } while (depth);
@@ -168,24 +168,24 @@ void quoin_skip_brackets(quoin_parser *p) {
 
 void quoin_nest(quoin_parser *p) {
     if (++p->nesting > QUOIN_MAX_NESTING && !p->in_library)
-        QUOIN_FAIL(p, p->token->location,
-                   "statements and expressions are nested deeper than the limit of %d levels",
-                   QUOIN_MAX_NESTING);
+        QUOIN_RAISE(p, p->token->location,
+                    "statements and expressions are nested deeper than the limit of %d levels",
+                    QUOIN_MAX_NESTING);
     quoin_check_size(p);
 }
 
 void quoin_check_size(quoin_parser *p) {
     if (p->operation_count + p->builder.function->node_count > QUOIN_MAX_OPERATIONS &&
         !p->in_library)
-        QUOIN_FAIL(p, p->token->location, "the program is larger than the limit of %d operations",
-                   QUOIN_MAX_OPERATIONS);
+        QUOIN_RAISE(p, p->token->location, "the program is larger than the limit of %d operations",
+                    QUOIN_MAX_OPERATIONS);
 }
 
 void quoin_count_constant(quoin_parser *p, uint64_t bytes, quoin_location location) {
     p->constant_bytes += bytes;
     if (p->constant_bytes > QUOIN_MAX_CONSTANT_BYTES && !p->in_library)
-        QUOIN_FAIL(p, location, "the program's constants are larger than the limit of %d MiB",
-                   QUOIN_MAX_CONSTANT_BYTES >> 20);
+        QUOIN_RAISE(p, location, "the program's constants are larger than the limit of %d MiB",
+                    QUOIN_MAX_CONSTANT_BYTES >> 20);
 }
 
 /* ---- Scopes ---- */
@@ -231,7 +231,7 @@ quoin_symbol *quoin_symbol_add(quoin_parser *p, quoin_symbol_kind kind, quoin_na
                                quoin_location location) {
     quoin_symbol **slot = binding(quoin_meaning_of(p, name), kind);
     if (visible(p, *slot) && (*slot)->scope == p->scope)
-        QUOIN_FAIL(p, location, "'%s' is already declared in this scope", name->text);
+        QUOIN_RAISE(p, location, "'%s' is already declared in this scope", name->text);
     quoin_symbol *symbol = QUOIN_NEW(p->arena, quoin_symbol);
     *symbol = (quoin_symbol){.kind = kind,
                              .name = name,

@@ -164,7 +164,7 @@ typedef struct quoin_parser {
 quoin_parser *quoin_parser_create(quoin_context *context, const quoin_unit_desc *desc,
                                   quoin_ir_module *module, quoin_text *inputs);
 
-#define QUOIN_FAIL(p, location, ...) quoin_fail((p)->context, location, __VA_ARGS__)
+#define QUOIN_RAISE(p, location, ...) quoin_raise((p)->context, location, __VA_ARGS__)
 #define QUOIN_SPELL(p, type) quoin_ctype_spell(&(p)->types, type)
 
 static inline const quoin_ctype *quoin_scalar_type(quoin_parser *p, quoin_ckind kind) {

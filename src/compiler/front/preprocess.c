@@ -35,7 +35,7 @@ static bool holds(quoin_preprocessor *pp, const quoin_token *directive, quoin_to
     bool wants_defined = quoin_token_spells(directive, "ifdef");
     if (wants_defined || quoin_token_spells(directive, "ifndef")) {
         if (!line->items->name)
-            quoin_fail(pp->context, line->items->location, "expected a macro's name");
+            quoin_raise(pp->context, line->items->location, "expected a macro's name");
         return (quoin_macro_find(pp, line->items) != NULL) == wants_defined;
     }
     pp->in_condition = true;
@@ -45,8 +45,8 @@ static bool holds(quoin_preprocessor *pp, const quoin_token *directive, quoin_to
 }
 
 /* False for any other directive. */
-static bool obey_conditional(quoin_preprocessor *pp, const quoin_token *directive,
-                             quoin_tokens *line) {
+static bool handle_conditional(quoin_preprocessor *pp, const quoin_token *directive,
+                               quoin_tokens *line) {
     bool is_else = quoin_token_spells(directive, "else");
     bool is_end = quoin_token_spells(directive, "endif");
     if (quoin_token_spells(directive, "if") || quoin_token_spells(directive, "ifdef") ||
@@ -57,14 +57,14 @@ static bool obey_conditional(quoin_preprocessor *pp, const quoin_token *directiv
         return false;
     }
     if (pp->conditionals.count == top_file(pp)->outer_conditionals)
-        quoin_fail(pp->context, directive->location, "#%s without #if", directive->name->text);
+        quoin_raise(pp->context, directive->location, "#%s without #if", directive->name->text);
     if (is_end) {
         pp->conditionals.count--;
         return true;
     }
     quoin_conditional *open = &pp->conditionals.items[pp->conditionals.count - 1];
     if (open->has_else)
-        quoin_fail(pp->context, directive->location, "#%s after #else", directive->name->text);
+        quoin_raise(pp->context, directive->location, "#%s after #else", directive->name->text);
     open->has_else = is_else;
     open->is_skipping = open->is_settled || !(is_else || holds(pp, directive, line));
     open->is_settled |= !open->is_skipping;
@@ -83,15 +83,15 @@ static void push_marker(quoin_preprocessor *pp, quoin_tokens *out, quoin_token_k
 }
 
 /* opencl: 'FP_CONTRACT' ( 'ON' | 'OFF' | 'DEFAULT' ) | 'EXTENSION' name ':' behaviour */
-static void obey_opencl_pragma(quoin_preprocessor *pp, const quoin_token *words, size_t count,
-                               quoin_tokens *out) {
+static void handle_opencl_pragma(quoin_preprocessor *pp, const quoin_token *words, size_t count,
+                                 quoin_tokens *out) {
     if (quoin_token_spells(words, "FP_CONTRACT")) {
         if (quoin_token_spells(&words[1], "OFF"))
             push_marker(pp, out, QUOIN_TOKEN_CONTRACT_OFF, "#pragma", words->location);
         else if (quoin_token_spells(&words[1], "ON") || quoin_token_spells(&words[1], "DEFAULT"))
             push_marker(pp, out, QUOIN_TOKEN_CONTRACT_ON, "#pragma", words->location);
         else
-            quoin_fail(pp->context, words[1].location, "expected ON, OFF or DEFAULT");
+            quoin_raise(pp->context, words[1].location, "expected ON, OFF or DEFAULT");
     } else if (quoin_token_spells(words, "EXTENSION") && count >= 4 && words[1].name &&
                quoin_token_spells(&words[3], "enable") && !quoin_token_spells(&words[1], "all")) {
         const quoin_macro *macro = words[1].name->macro;
@@ -107,13 +107,13 @@ static uint8_t read_packing(quoin_preprocessor *pp, const quoin_token *number) {
         if (number->length == strlen(spellings[i]) &&
             !memcmp(number->text, spellings[i], number->length))
             return (uint8_t)((1u << i) / 2);
-    quoin_fail(pp->context, number->location, "#pragma pack takes 1, 2, 4, 8 or 16 bytes");
+    quoin_raise(pp->context, number->location, "#pragma pack takes 1, 2, 4, 8 or 16 bytes");
 }
 
 /* pack: '(' [ number | ( 'push' | 'pop' ) [ ',' number ] ] ')' */
-static void obey_pack_pragma(quoin_preprocessor *pp, const quoin_token *word) {
+static void handle_pack_pragma(quoin_preprocessor *pp, const quoin_token *word) {
     if (word->kind != QUOIN_TOKEN_LEFT_PAREN)
-        quoin_fail(pp->context, word->location, "expected '(' after #pragma pack");
+        quoin_raise(pp->context, word->location, "expected '(' after #pragma pack");
     word++;
     bool pushes = quoin_token_spells(word, "push");
     if (pushes || quoin_token_spells(word, "pop")) {
@@ -129,12 +129,12 @@ static void obey_pack_pragma(quoin_preprocessor *pp, const quoin_token *word) {
         pp->packing = word->kind == QUOIN_TOKEN_RIGHT_PAREN ? 0 : read_packing(pp, word++);
     }
     if (word->kind != QUOIN_TOKEN_RIGHT_PAREN)
-        quoin_fail(pp->context, word->location, "expected ')' in #pragma pack");
+        quoin_raise(pp->context, word->location, "expected ')' in #pragma pack");
 }
 
 /* The tokens that a pragma leaves go into a frame, so that they keep their place even in a macro's
  * argument, and their macros expand. */
-static void obey_pragma(quoin_preprocessor *pp, quoin_tokens *line) {
+static void handle_pragma(quoin_preprocessor *pp, quoin_tokens *line) {
     const quoin_token *words = line->items;
     quoin_tokens out = quoin_preprocess_take_list(pp);
     bool never_unroll = quoin_token_spells(words, "nounroll");
@@ -146,12 +146,12 @@ static void obey_pragma(quoin_preprocessor *pp, quoin_tokens *line) {
             QUOIN_PUSH(&pp->context->arena, out, words[i]);
         push_marker(pp, &out, QUOIN_TOKEN_PRAGMA_END, "", words[line->count].location);
     } else if (quoin_token_spells(words, "OPENCL") || quoin_token_spells(words, "STDC")) {
-        obey_opencl_pragma(pp, words + 1, line->count - 1, &out);
+        handle_opencl_pragma(pp, words + 1, line->count - 1, &out);
     } else if (quoin_token_spells(words, "pack")) {
         line->items->name = NULL; /* a macro called pack must not expand */
         line->items->kind = QUOIN_TOKEN_OTHER;
         expand_line(pp, line);
-        obey_pack_pragma(pp, line->items + 1);
+        handle_pack_pragma(pp, line->items + 1);
     } else if (quoin_token_spells(words, "once") && pp->included_once.count <= pp->include_count) {
         QUOIN_PUSH(&pp->context->arena, pp->included_once, top_file(pp)->id);
     }
@@ -159,14 +159,14 @@ static void obey_pragma(quoin_preprocessor *pp, quoin_tokens *line) {
 }
 
 /* operator: '_Pragma' '(' string ')' */
-static void obey_pragma_operator(quoin_preprocessor *pp, quoin_location location) {
+static void handle_pragma_operator(quoin_preprocessor *pp, quoin_location location) {
     static const uint8_t kinds[] = {QUOIN_TOKEN_LEFT_PAREN, QUOIN_TOKEN_STRING,
                                     QUOIN_TOKEN_RIGHT_PAREN};
     quoin_token tokens[3];
     for (size_t i = 0; i < 3; i++) {
         quoin_preprocess_next(pp, &tokens[i]);
         if (tokens[i].kind != kinds[i])
-            quoin_fail(pp->context, location, "_Pragma takes one string in parentheses");
+            quoin_raise(pp->context, location, "_Pragma takes one string in parentheses");
     }
     quoin_preprocess_charge(pp, location, tokens[1].length);
     char *text = quoin_arena_alloc(&pp->context->arena, tokens[1].length, 1), *to = text;
@@ -178,28 +178,28 @@ static void obey_pragma_operator(quoin_preprocessor *pp, quoin_location location
     quoin_tokens line = quoin_preprocess_line(pp, &lexer);
     for (size_t i = 0; i <= line.count; i++)
         line.items[i].location = location;
-    obey_pragma(pp, &line);
+    handle_pragma(pp, &line);
     quoin_preprocess_give_list(pp, line);
 }
 
 /* ---- The other directives ---- */
 
 /* Without a header's name as written, macros must give one. */
-static void obey_include(quoin_preprocessor *pp, quoin_token *header, quoin_tokens *line) {
+static void handle_include(quoin_preprocessor *pp, quoin_token *header, quoin_tokens *line) {
     if (header->kind == QUOIN_TOKEN_END) {
         quoin_location location = line->items->location;
         expand_line(pp, line);
         quoin_lexer lexer =
             quoin_lexer_of_text(pp->context, pp->names, "<#include>", spell_line(pp, line));
         if (!quoin_lexer_header_name(&lexer, header))
-            quoin_fail(pp->context, location, "expected \"file\" or <file>");
+            quoin_raise(pp->context, location, "expected \"file\" or <file>");
         header->location = location;
     }
     quoin_preprocess_include(pp, header);
 }
 
 /* line: digits [ string ] */
-static void obey_line(quoin_preprocessor *pp, quoin_tokens *line) {
+static void handle_line(quoin_preprocessor *pp, quoin_tokens *line) {
     quoin_arena *arena = &pp->context->arena;
     expand_line(pp, line);
     const quoin_token *words = line->items;
@@ -207,14 +207,14 @@ static void obey_line(quoin_preprocessor *pp, quoin_tokens *line) {
     char *end;
     unsigned long long number = strtoull(digits, &end, 10);
     if (words->kind != QUOIN_TOKEN_NUMBER || *end || number > INT32_MAX)
-        quoin_fail(pp->context, words->location, "expected a line number");
+        quoin_raise(pp->context, words->location, "expected a line number");
 
     quoin_location *place = &top_file(pp)->lexer.place;
     place->line = (uint32_t)number - 1;
     if (line->count == 1)
         return;
     if (words[1].kind != QUOIN_TOKEN_STRING)
-        quoin_fail(pp->context, words[1].location, "expected a file's name in quotes");
+        quoin_raise(pp->context, words[1].location, "expected a file's name in quotes");
     quoin_text name = {.arena = arena};
     quoin_preprocess_charge(pp, words[1].location, words[1].length);
     quoin_token_unescape(pp->context, &words[1], &name);
@@ -223,7 +223,7 @@ static void obey_line(quoin_preprocessor *pp, quoin_tokens *line) {
     place->source = renamed;
 }
 
-static void obey_directive(quoin_preprocessor *pp) {
+static void handle_directive(quoin_preprocessor *pp) {
     quoin_lexer *lexer = &top_file(pp)->lexer, before = *lexer;
     quoin_token directive, header = {0};
     lexer->in_directive = true;
@@ -234,7 +234,7 @@ static void obey_directive(quoin_preprocessor *pp) {
         quoin_lexer_header_name(lexer, &header);
     quoin_tokens line = quoin_preprocess_line(pp, lexer);
 
-    if (obey_conditional(pp, &directive, &line) || is_skipping(pp) ||
+    if (handle_conditional(pp, &directive, &line) || is_skipping(pp) ||
         directive.kind == QUOIN_TOKEN_END) {
         quoin_preprocess_give_list(pp, line);
         return;
@@ -244,20 +244,20 @@ static void obey_directive(quoin_preprocessor *pp) {
     else if (quoin_token_spells(&directive, "undef"))
         quoin_macro_undefine(pp, line.items);
     else if (quoin_token_spells(&directive, "include"))
-        obey_include(pp, &header, &line);
+        handle_include(pp, &header, &line);
     else if (quoin_token_spells(&directive, "pragma"))
-        obey_pragma(pp, &line);
+        handle_pragma(pp, &line);
     else if (quoin_token_spells(&directive, "line") || directive.kind == QUOIN_TOKEN_NUMBER)
-        obey_line(pp, &line);
+        handle_line(pp, &line);
     else if (quoin_token_spells(&directive, "error"))
-        quoin_fail(pp->context, directive.location, "#error %.*s", MAX_MESSAGE_BYTES,
-                   spell_line(pp, &line));
+        quoin_raise(pp->context, directive.location, "#error %.*s", MAX_MESSAGE_BYTES,
+                    spell_line(pp, &line));
     else if (quoin_token_spells(&directive, "warning"))
         quoin_warn(pp->context, directive.location, "#warning %.*s", MAX_MESSAGE_BYTES,
                    spell_line(pp, &line));
     else
-        quoin_fail(pp->context, directive.location, "unknown directive '#%.*s'",
-                   (int)QUOIN_MIN(directive.length, MAX_MESSAGE_BYTES), directive.text);
+        quoin_raise(pp->context, directive.location, "unknown directive '#%.*s'",
+                    (int)QUOIN_MIN(directive.length, MAX_MESSAGE_BYTES), directive.text);
     quoin_preprocess_give_list(pp, line);
 }
 
@@ -267,13 +267,14 @@ bool quoin_preprocess_read(quoin_preprocessor *pp, quoin_token *token) {
         quoin_lexer_next(&file->lexer, token);
         if (token->kind == QUOIN_TOKEN_END) {
             if (pp->conditionals.count > file->outer_conditionals)
-                quoin_fail(pp->context, pp->conditionals.items[pp->conditionals.count - 1].location,
-                           "this conditional has no #endif");
+                quoin_raise(pp->context,
+                            pp->conditionals.items[pp->conditionals.count - 1].location,
+                            "this conditional has no #endif");
             if (pp->file_count == 1)
                 return true;
             pp->file_count--;
         } else if (token->kind == QUOIN_TOKEN_HASH && (token->flags & QUOIN_TOKEN_STARTS_LINE)) {
-            obey_directive(pp);
+            handle_directive(pp);
         } else if (!is_skipping(pp)) {
             return true;
         }
@@ -289,14 +290,14 @@ static quoin_tokens read_all(quoin_preprocessor *pp) {
     do {
         quoin_preprocess_next(pp, &token);
         if (quoin_token_spells(&token, "_Pragma")) {
-            obey_pragma_operator(pp, token.location);
+            handle_pragma_operator(pp, token.location);
             continue;
         }
         if (token.kind == QUOIN_TOKEN_OTHER && (*token.text == '"' || *token.text == '\''))
-            quoin_fail(pp->context, token.location, "this quote has no end on its line");
+            quoin_raise(pp->context, token.location, "this quote has no end on its line");
         if (out.count > QUOIN_MAX_TOKENS)
-            quoin_fail(pp->context, token.location, "the program passes the limit of %d tokens",
-                       QUOIN_MAX_TOKENS);
+            quoin_raise(pp->context, token.location, "the program passes the limit of %d tokens",
+                        QUOIN_MAX_TOKENS);
         token.packing = pp->in_library ? 0 : pp->packing;
         QUOIN_PUSH(&pp->context->arena, out, token);
     } while (token.kind != QUOIN_TOKEN_END);

@@ -34,7 +34,7 @@ static number truth(bool value) {
 
 static void expect(reader *r, quoin_token_kind kind, const char *what) {
     if (r->token->kind != kind)
-        quoin_fail(r->context, r->token->location, "expected %s in the condition", what);
+        quoin_raise(r->context, r->token->location, "expected %s in the condition", what);
     r->token++;
 }
 
@@ -46,7 +46,7 @@ static number read_integer(reader *r, const quoin_token *token) {
     bool is_unsigned = strpbrk(suffix, "uU") != NULL;
     size_t longs = strspn(suffix + (*suffix == 'u' || *suffix == 'U'), "lL");
     if (errno || longs > 2 || strlen(suffix) != longs + is_unsigned)
-        quoin_fail(r->context, token->location, "'%.80s' is not a 64-bit integer", text);
+        quoin_raise(r->context, token->location, "'%.80s' is not a 64-bit integer", text);
     return (number){bits, is_unsigned || bits > INT64_MAX};
 }
 
@@ -54,7 +54,7 @@ static number read_character(reader *r, const quoin_token *token) {
     quoin_text bytes = {.arena = &r->context->arena};
     quoin_token_unescape(r->context, token, &bytes);
     if (bytes.size != 1)
-        quoin_fail(r->context, token->location, "a character constant must hold one byte");
+        quoin_raise(r->context, token->location, "a character constant must hold one byte");
     return (number){(uint64_t)(int64_t)(int8_t)bytes.data[0], false};
 }
 
@@ -77,7 +77,7 @@ static number read_operand(reader *r, bool is_evaluated) {
         value = read_expression(r, NO_OPERATOR, is_evaluated);
         value.bits = ~value.bits + (token->kind == QUOIN_TOKEN_MINUS);
         return value;
-    default: quoin_fail(r->context, token->location, "expected a value in the condition");
+    default: quoin_raise(r->context, token->location, "expected a value in the condition");
     }
 }
 
@@ -123,8 +123,8 @@ static number apply(quoin_token_kind kind, number left, number right) {
 /* expression: operand { operator expression | '?' expression ':' expression } */
 static number read_expression(reader *r, int lowest, bool is_evaluated) {
     if (++r->depth > QUOIN_MAX_MACRO_NESTING)
-        quoin_fail(r->context, r->token->location, "this condition passes the nesting limit of %d",
-                   QUOIN_MAX_MACRO_NESTING);
+        quoin_raise(r->context, r->token->location, "this condition passes the nesting limit of %d",
+                    QUOIN_MAX_MACRO_NESTING);
     number left = read_operand(r, is_evaluated);
     while (precedences[r->token->kind] >= lowest) {
         const quoin_token *token = r->token++;
@@ -140,7 +140,7 @@ static number read_expression(reader *r, int lowest, bool is_evaluated) {
             read_expression(r, precedences[token->kind] + 1, is_evaluated && !is_decided);
         bool divides = token->kind == QUOIN_TOKEN_SLASH || token->kind == QUOIN_TOKEN_PERCENT;
         if (divides && is_evaluated && right.bits == 0)
-            quoin_fail(r->context, token->location, "division by zero in the condition");
+            quoin_raise(r->context, token->location, "division by zero in the condition");
         left = apply(token->kind, left, right);
     }
     r->depth--;

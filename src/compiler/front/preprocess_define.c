@@ -13,8 +13,8 @@ quoin_tokens quoin_preprocess_line(quoin_preprocessor *pp, quoin_lexer *lexer) {
         quoin_lexer_next(lexer, &token);
         token.flags &= (uint8_t)~QUOIN_TOKEN_STARTS_LINE;
         if (line.count > QUOIN_MAX_TOKENS)
-            quoin_fail(pp->context, token.location, "this line passes the limit of %d tokens",
-                       QUOIN_MAX_TOKENS);
+            quoin_raise(pp->context, token.location, "this line passes the limit of %d tokens",
+                        QUOIN_MAX_TOKENS);
         QUOIN_PUSH(&pp->context->arena, line, token);
     } while (token.kind != QUOIN_TOKEN_END);
     lexer->in_directive = false;
@@ -47,19 +47,19 @@ static const quoin_token *read_parameters(quoin_preprocessor *pp, quoin_macro *m
         if (token->kind == QUOIN_TOKEN_ELLIPSIS)
             name = quoin_name_intern(pp->context, pp->names, "__VA_ARGS__", 11);
         if (!name)
-            quoin_fail(pp->context, token->location, "expected a macro parameter's name");
+            quoin_raise(pp->context, token->location, "expected a macro parameter's name");
         if (find_parameter(macro, names, name) >= 0)
-            quoin_fail(pp->context, token->location, "two parameters are named '%s'", name->text);
+            quoin_raise(pp->context, token->location, "two parameters are named '%s'", name->text);
         if (macro->parameter_count == QUOIN_MAX_MACRO_PARAMETERS)
-            quoin_fail(pp->context, token->location, "this macro passes the limit of %d parameters",
-                       QUOIN_MAX_MACRO_PARAMETERS);
+            quoin_raise(pp->context, token->location,
+                        "this macro passes the limit of %d parameters", QUOIN_MAX_MACRO_PARAMETERS);
         names->items[macro->parameter_count++] = name;
         token += token->kind == QUOIN_TOKEN_NAME;
         macro->is_variadic = token->kind == QUOIN_TOKEN_ELLIPSIS;
         token += macro->is_variadic;
     } while (token->kind == QUOIN_TOKEN_COMMA && !macro->is_variadic);
     if (token->kind != QUOIN_TOKEN_RIGHT_PAREN)
-        quoin_fail(pp->context, token->location, "expected ')' after the macro's parameters");
+        quoin_raise(pp->context, token->location, "expected ')' after the macro's parameters");
     return token + 1;
 }
 
@@ -76,8 +76,8 @@ static void read_definition(quoin_preprocessor *pp, quoin_macro *macro, const qu
     }
     pp->defined_tokens += count;
     if (pp->defined_tokens > QUOIN_MAX_TOKENS)
-        quoin_fail(pp->context, tokens->location, "macro definitions pass the limit of %d tokens",
-                   QUOIN_MAX_TOKENS);
+        quoin_raise(pp->context, tokens->location, "macro definitions pass the limit of %d tokens",
+                    QUOIN_MAX_TOKENS);
 
     macro->body_count = count - (size_t)(body - tokens);
     macro->body = quoin_arena_copy(arena, body, (macro->body_count + 1) * sizeof *body);
@@ -87,10 +87,10 @@ static void read_definition(quoin_preprocessor *pp, quoin_macro *macro, const qu
         macro->parameters[i] = (int16_t)find_parameter(macro, &names, body[i].name);
     for (size_t i = 0; i < macro->body_count; i++) {
         if (body[i].kind == QUOIN_TOKEN_HASH_HASH && (i == 0 || i + 1 == macro->body_count))
-            quoin_fail(pp->context, body[i].location, "'##' cannot start or end a macro");
+            quoin_raise(pp->context, body[i].location, "'##' cannot start or end a macro");
         if (body[i].kind == QUOIN_TOKEN_HASH && macro->kind == QUOIN_MACRO_FUNCTION &&
             macro->parameters[i + 1] < 0)
-            quoin_fail(pp->context, body[i].location, "'#' must come before a macro parameter");
+            quoin_raise(pp->context, body[i].location, "'#' must come before a macro parameter");
     }
 }
 
@@ -120,9 +120,9 @@ static bool are_alike(const quoin_macro *a, const quoin_macro *b) {
 /* Gives the name a new, undefined macro. The old one may be in the middle of a call. */
 static quoin_macro *replace(quoin_preprocessor *pp, const quoin_token *name) {
     if (!name->name)
-        quoin_fail(pp->context, name->location, "expected a macro's name");
+        quoin_raise(pp->context, name->location, "expected a macro's name");
     if (quoin_token_spells(name, "defined"))
-        quoin_fail(pp->context, name->location, "'defined' cannot be a macro's name");
+        quoin_raise(pp->context, name->location, "'defined' cannot be a macro's name");
     quoin_macro *macro = QUOIN_NEW(&pp->context->arena, quoin_macro);
     macro->predefined = name->name->macro ? name->name->macro->predefined : NULL;
     name->name->macro = macro;

@@ -24,8 +24,8 @@ void quoin_preprocess_give_list(quoin_preprocessor *pp, quoin_tokens list) {
 void quoin_preprocess_charge(quoin_preprocessor *pp, quoin_location location, size_t amount) {
     pp->expansion += amount;
     if (pp->expansion > QUOIN_MAX_EXPANSION)
-        quoin_fail(pp->context, location, "macro expansion passes the limit of %d tokens",
-                   QUOIN_MAX_EXPANSION);
+        quoin_raise(pp->context, location, "macro expansion passes the limit of %d tokens",
+                    QUOIN_MAX_EXPANSION);
 }
 
 static void append(quoin_preprocessor *pp, quoin_tokens *list, const quoin_token *token) {
@@ -73,7 +73,7 @@ static void read_arguments(quoin_preprocessor *pp, call *use) {
         quoin_token token;
         next_unexpanded(pp, &token);
         if (token.kind == QUOIN_TOKEN_END)
-            quoin_fail(pp->context, use->name.location, "the call of macro '%s' has no ')'", name);
+            quoin_raise(pp->context, use->name.location, "the call of macro '%s' has no ')'", name);
         done = depth == 0 && token.kind == QUOIN_TOKEN_RIGHT_PAREN;
         bool takes_commas =
             depth > 0 || (macro->is_variadic && count + 1 == macro->parameter_count);
@@ -93,8 +93,8 @@ static void read_arguments(quoin_preprocessor *pp, call *use) {
         QUOIN_PUSH(&pp->context->arena, pp->arguments, (quoin_macro_argument){0});
     else if (count != macro->parameter_count &&
              !(macro->parameter_count == 0 && count == 1 && use->written.count == 0))
-        quoin_fail(pp->context, use->name.location, "macro '%s' takes %zu argument%s, not %zu",
-                   name, macro->parameter_count, macro->parameter_count == 1 ? "" : "s", count);
+        quoin_raise(pp->context, use->name.location, "macro '%s' takes %zu argument%s, not %zu",
+                    name, macro->parameter_count, macro->parameter_count == 1 ? "" : "s", count);
 }
 
 /* The argument's tokens, or NULL if it has none. */
@@ -165,7 +165,8 @@ static void stringize(quoin_preprocessor *pp, const quoin_token *tokens, size_t 
     }
     quoin_text_add(&text, "\"");
     if (!respell(pp, result, &text))
-        quoin_fail(pp->context, result->location, "'#' makes %.80s, which is no string", text.data);
+        quoin_raise(pp->context, result->location, "'#' makes %.80s, which is no string",
+                    text.data);
 }
 
 static void paste(quoin_preprocessor *pp, quoin_token *left, const quoin_token *right) {
@@ -173,8 +174,8 @@ static void paste(quoin_preprocessor *pp, quoin_token *left, const quoin_token *
     quoin_text_append(&text, left->text, left->length);
     quoin_text_append(&text, right->text, right->length);
     if (!respell(pp, left, &text))
-        quoin_fail(pp->context, left->location, "'##' makes '%.80s', which is not one token",
-                   text.data);
+        quoin_raise(pp->context, left->location, "'##' makes '%.80s', which is not one token",
+                    text.data);
 }
 
 /* Fills the call's result with the macro's body, its arguments in place. */
@@ -279,7 +280,7 @@ static void read_defined(quoin_preprocessor *pp, quoin_token *token) {
         next_unexpanded(pp, &closing);
     }
     if (!name.name || closing.kind != QUOIN_TOKEN_RIGHT_PAREN)
-        quoin_fail(pp->context, token->location, "'defined' takes one macro's name");
+        quoin_raise(pp->context, token->location, "'defined' takes one macro's name");
     make_number(pp, token, quoin_macro_find(pp, &name) != NULL);
 }
 
@@ -306,8 +307,8 @@ void quoin_preprocess_next(quoin_preprocessor *pp, quoin_token *token) {
 void quoin_preprocess_expand(quoin_preprocessor *pp, quoin_token *tokens, size_t count,
                              quoin_tokens *out) {
     if (++pp->nesting > QUOIN_MAX_MACRO_NESTING)
-        quoin_fail(pp->context, tokens->location, "macro calls pass the nesting limit of %d",
-                   QUOIN_MAX_MACRO_NESTING);
+        quoin_raise(pp->context, tokens->location, "macro calls pass the nesting limit of %d",
+                    QUOIN_MAX_MACRO_NESTING);
     QUOIN_PUSH(&pp->context->arena, pp->frames,
                (quoin_macro_frame){.tokens = {tokens, count, count}, .is_closed = true});
     quoin_token token;

@@ -10,8 +10,8 @@ enum { MAX_PATH_BYTES = 4096 };
 
 static void charge(quoin_preprocessor *pp, quoin_location place, const char *path, uint64_t size) {
     if (size > QUOIN_MAX_SOURCE_BYTES - pp->source_bytes)
-        quoin_fail(pp->context, place, "with '%s', the source passes the limit of %d MiB", path,
-                   QUOIN_MAX_SOURCE_BYTES >> 20);
+        quoin_raise(pp->context, place, "with '%s', the source passes the limit of %d MiB", path,
+                    QUOIN_MAX_SOURCE_BYTES >> 20);
     pp->source_bytes += size;
 }
 
@@ -19,9 +19,9 @@ static void charge(quoin_preprocessor *pp, quoin_location place, const char *pat
 static _Noreturn void fail_to_read(quoin_preprocessor *pp, quoin_location place, const char *path,
                                    const char *reason) {
     if (place.source)
-        quoin_fail(pp->context, place, "cannot read '%s': %s", path, reason);
-    quoin_fail_with(pp->context,
-                    quoin_error_create(QUOIN_IO_FAILED, "cannot read '%s': %s", path, reason));
+        quoin_raise(pp->context, place, "cannot read '%s': %s", path, reason);
+    quoin_raise_error(pp->context,
+                      quoin_error_create(QUOIN_IO_FAILED, "cannot read '%s': %s", path, reason));
 }
 
 static void record(quoin_text *inputs, const char *bytes, uint64_t size) {
@@ -73,8 +73,8 @@ static void push_file(quoin_preprocessor *pp, quoin_location place, const char *
     if (!S_ISREG(status->st_mode))
         fail_to_read(pp, place, path, "it is not a regular file");
     if (pp->file_count > QUOIN_MAX_INCLUDE_DEPTH)
-        quoin_fail(pp->context, place, "includes pass the depth limit of %d",
-                   QUOIN_MAX_INCLUDE_DEPTH);
+        quoin_raise(pp->context, place, "includes pass the depth limit of %d",
+                    QUOIN_MAX_INCLUDE_DEPTH);
     charge(pp, place, path, (uint64_t)status->st_size);
     size_t size = (size_t)status->st_size;
     char *text = quoin_arena_alloc(&pp->context->arena, size + 1, 1);
@@ -121,8 +121,8 @@ void quoin_preprocess_include(quoin_preprocessor *pp, const quoin_token *header)
     quoin_location place = header->location;
     const char *name = quoin_arena_copy(&pp->context->arena, header->text + 1, header->length - 2);
     if (++pp->include_count > QUOIN_MAX_INCLUDES)
-        quoin_fail(pp->context, place, "the program passes the limit of %d includes",
-                   QUOIN_MAX_INCLUDES);
+        quoin_raise(pp->context, place, "the program passes the limit of %d includes",
+                    QUOIN_MAX_INCLUDES);
 
     const char *includer = pp->files[pp->file_count - 1].path, *slash = strrchr(includer, '/');
     bool is_absolute = *name == '/', found = false;
@@ -134,5 +134,5 @@ void quoin_preprocess_include(quoin_preprocessor *pp, const quoin_token *header)
         found = include_from(pp, place, folder, strlen(folder), name);
     }
     if (!found)
-        quoin_fail(pp->context, place, "cannot find '%.200s' to include; -I adds a folder", name);
+        quoin_raise(pp->context, place, "cannot find '%.200s' to include; -I adds a folder", name);
 }

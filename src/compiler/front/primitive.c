@@ -87,7 +87,7 @@ typedef struct primitive {
 
 static const quoin_value *argument(quoin_parser *p, const primitive *call, size_t index) {
     if (index >= call->arguments.count)
-        QUOIN_FAIL(p, p->builder.location, "'%s' needs more arguments", call->name);
+        QUOIN_RAISE(p, p->builder.location, "'%s' needs more arguments", call->name);
     return call->arguments.items[index];
 }
 
@@ -99,7 +99,8 @@ static quoin_ir_node *scalar_argument(quoin_parser *p, const primitive *call, si
 static uint64_t constant_argument(quoin_parser *p, const primitive *call, size_t index) {
     const quoin_ir_node *node = scalar_argument(p, call, index, QUOIN_C_ULONG);
     if (!quoin_ir_is_const(node))
-        QUOIN_FAIL(p, argument(p, call, index)->location, "'%s' needs a constant here", call->name);
+        QUOIN_RAISE(p, argument(p, call, index)->location, "'%s' needs a constant here",
+                    call->name);
     return node->immediate;
 }
 
@@ -167,8 +168,8 @@ static const quoin_value *wide_access(quoin_parser *p, const primitive *call) {
     place->type = loads ? call->type : argument(p, call, 1)->type;
     place->alignment = (uint32_t)constant_argument(p, call, loads ? 1 : 2);
     if (loads)
-        return quoin_load(p, place);
-    quoin_store(p, place, argument(p, call, 1));
+        return quoin_value_load(p, place);
+    quoin_value_store(p, place, argument(p, call, 1));
     return quoin_value_void(p);
 }
 
@@ -226,7 +227,7 @@ static const quoin_value *apply(quoin_parser *p, const primitive *call) {
         return emit(p, call, QUOIN_C_TILE_C, 0, 3, operands);
     default:
         if (call->op < QUOIN_OP_ADD || call->op > QUOIN_OP_FLE)
-            QUOIN_FAIL(p, p->builder.location, "'%s' is not a primitive", call->name);
+            QUOIN_RAISE(p, p->builder.location, "'%s' is not a primitive", call->name);
         return arithmetic(p, call);
     }
 }

@@ -41,8 +41,8 @@ static size_t read_number(printer *out, const char **text) {
     for (; **text >= '0' && **text <= '9'; ++*text) {
         value = value * 10 + (size_t)(**text - '0');
         if (value > MAX_FIELD_BYTES)
-            QUOIN_FAIL(out->p, out->location, "a printf field is wider than the limit of %d",
-                       MAX_FIELD_BYTES);
+            QUOIN_RAISE(out->p, out->location, "a printf field is wider than the limit of %d",
+                        MAX_FIELD_BYTES);
     }
     return value;
 }
@@ -74,8 +74,8 @@ static conversion read_conversion(printer *out, const char **cursor) {
     }
     found.letter = *text;
     if (!*text || !strchr("diouxXcfFeEgGaAsp", *text) || found.options_length > 16)
-        QUOIN_FAIL(out->p, out->location, "printf has no conversion '%%%.*s'",
-                   (int)QUOIN_MIN(text - *cursor + 1, 24), *cursor);
+        QUOIN_RAISE(out->p, out->location, "printf has no conversion '%%%.*s'",
+                    (int)QUOIN_MIN(text - *cursor + 1, 24), *cursor);
     *cursor = text + 1;
     return found;
 }
@@ -83,7 +83,7 @@ static conversion read_conversion(printer *out, const char **cursor) {
 static void add_string(printer *out, conversion field, const quoin_value *value) {
     const char *text = known_string(value);
     if (!text)
-        QUOIN_FAIL(out->p, value->location, "'%%s' takes a string that is known at compile time");
+        QUOIN_RAISE(out->p, value->location, "'%%s' takes a string that is known at compile time");
     size_t length = strnlen(text, field.precision);
     quoin_count_constant(out->p, QUOIN_MAX(length, field.width), value->location);
     int padding = (int)(field.width > length ? field.width - length : 0);
@@ -104,9 +104,9 @@ static void add_number(printer *out, conversion field, const quoin_value *value)
     bool is_real = strchr("fFeEgGaA", field.letter);
     if (field.letter == 'p' || type->lanes != field.lanes ||
         !(is_real ? quoin_c_is_float(type) : quoin_c_is_integer(type)))
-        QUOIN_FAIL(p, value->location, "printf's '%%%s%c' cannot print '%s'",
-                   field.lanes == 1 ? "" : quoin_arena_format(p->arena, "v%zu", field.lanes),
-                   field.letter, QUOIN_SPELL(p, type));
+        QUOIN_RAISE(p, value->location, "printf's '%%%s%c' cannot print '%s'",
+                    field.lanes == 1 ? "" : quoin_arena_format(p->arena, "v%zu", field.lanes),
+                    field.letter, QUOIN_SPELL(p, type));
     quoin_ckind kind = QUOIN_MAX(type->kind, is_real ? QUOIN_C_FLOAT : QUOIN_C_INT);
     const char *length = "";
     quoin_check_size(p);
@@ -127,7 +127,7 @@ static void print(quoin_parser *p, quoin_arguments arguments) {
     printer out = {p, arguments.items[0]->location, {.arena = p->arena}, {0}};
     const char *text = known_string(arguments.items[0]);
     if (!text)
-        QUOIN_FAIL(p, out.location, "printf takes a format that is known at compile time");
+        QUOIN_RAISE(p, out.location, "printf takes a format that is known at compile time");
     quoin_count_constant(p, strlen(text), out.location);
     size_t next = 1;
     while (*text) {
@@ -138,7 +138,7 @@ static void print(quoin_parser *p, quoin_arguments arguments) {
             continue;
         conversion field = read_conversion(&out, &text);
         if (next == arguments.count)
-            QUOIN_FAIL(p, out.location, "this format has more conversions than printf has values");
+            QUOIN_RAISE(p, out.location, "this format has more conversions than printf has values");
         (field.letter == 's' ? add_string : add_number)(&out, field, arguments.items[next++]);
     }
     if (next < arguments.count)
@@ -169,7 +169,7 @@ static void print_choices(quoin_parser *p, quoin_arguments arguments, int choice
 
 const quoin_value *quoin_printf(quoin_parser *p, quoin_arguments arguments) {
     if (!arguments.count)
-        QUOIN_FAIL(p, p->builder.location, "printf needs a format");
+        QUOIN_RAISE(p, p->builder.location, "printf needs a format");
     print_choices(p, arguments, MAX_CHOICES);
     return quoin_value_integer(p, QUOIN_C_INT, 0);
 }

@@ -21,8 +21,8 @@ bool quoin_starts_type(const quoin_parser *p, const quoin_token *token) {
 static void set_space(quoin_parser *p, quoin_qualified *qualified, quoin_ir_space space,
                       quoin_location location) {
     if (qualified->has_space && qualified->space != space)
-        QUOIN_FAIL(p, location, "one object cannot be both %s and %s",
-                   quoin_space_name(qualified->space), quoin_space_name(space));
+        QUOIN_RAISE(p, location, "one object cannot be both %s and %s",
+                    quoin_space_name(qualified->space), quoin_space_name(space));
     qualified->space = (uint8_t)space;
     qualified->has_space = true;
 }
@@ -56,12 +56,12 @@ static void add_member(quoin_parser *p, quoin_ctype *record, member_requests *re
     const quoin_ctype *type = declaration->declared.type;
     bool is_flexible = type->kind == QUOIN_C_ARRAY && !type->length;
     if (is_flexible)
-        QUOIN_FAIL(p, declaration->location, "flexible array members are unsupported");
+        QUOIN_RAISE(p, declaration->location, "flexible array members are unsupported");
     if (!type->alignment || type->has_tile)
-        QUOIN_FAIL(p, declaration->location, "a member cannot have the %stype '%s'",
-                   type->alignment ? "" : "incomplete ", QUOIN_SPELL(p, type));
+        QUOIN_RAISE(p, declaration->location, "a member cannot have the %stype '%s'",
+                    type->alignment ? "" : "incomplete ", QUOIN_SPELL(p, type));
     if (declaration->declared.space != QUOIN_SPACE_PRIVATE || declaration->storage)
-        QUOIN_FAIL(p, declaration->location, "a member has no address space or storage class");
+        QUOIN_RAISE(p, declaration->location, "a member has no address space or storage class");
     QUOIN_PUSH(p->arena, record->members,
                (quoin_member){declaration->name, declaration->declared, 0, declaration->location});
     QUOIN_PUSH(
@@ -83,7 +83,7 @@ static void parse_member_declaration(quoin_parser *p, quoin_ctype *record,
         quoin_declaration declaration = specifiers;
         quoin_parse_declarator(p, &declaration);
         if (quoin_at(p, QUOIN_TOKEN_COLON))
-            QUOIN_FAIL(p, p->token->location, "bit-fields are unsupported");
+            QUOIN_RAISE(p, p->token->location, "bit-fields are unsupported");
         if (!declaration.name)
             quoin_expected(p, "a member's name");
         add_member(p, record, requests, &declaration);
@@ -96,7 +96,7 @@ static void parse_members(quoin_parser *p, quoin_ctype *record, quoin_attributes
     uint32_t packing = p->token->packing;
     quoin_location location = quoin_advance(p)->location;
     if (record->is_defined)
-        QUOIN_FAIL(p, location, "'%s' is already defined", record->name);
+        QUOIN_RAISE(p, location, "'%s' is already defined", record->name);
     record->is_defined = true;
     member_requests requests = {0};
     while (!quoin_accept(p, QUOIN_TOKEN_RIGHT_BRACE))
@@ -104,7 +104,7 @@ static void parse_members(quoin_parser *p, quoin_ctype *record, quoin_attributes
             parse_member_declaration(p, record, &requests);
     quoin_parse_attributes(p, attributes);
     if (!requests.count)
-        QUOIN_FAIL(p, location, "'%s' has no members", record->name);
+        QUOIN_RAISE(p, location, "'%s' has no members", record->name);
 
     for (size_t i = 0; i < requests.count; i++) {
         quoin_qualified *declared = &record->members.items[i].declared;
@@ -116,7 +116,7 @@ static void parse_members(quoin_parser *p, quoin_ctype *record, quoin_attributes
     }
     const quoin_member *taken = quoin_ctype_lay_out(&p->types, record, attributes->alignment);
     if (taken)
-        QUOIN_FAIL(p, taken->location, "there is already a member '%s'", taken->name->text);
+        QUOIN_RAISE(p, taken->location, "there is already a member '%s'", taken->name->text);
     quoin_checked_type(p, record, location);
 }
 
@@ -127,7 +127,7 @@ static quoin_symbol *find_tag(quoin_parser *p, const quoin_token *tag, quoin_cki
     if (!symbol || (declares && symbol->scope != p->scope))
         return NULL;
     if ((symbol->record ? symbol->record->kind : QUOIN_C_INT) != kind)
-        QUOIN_FAIL(p, tag->location, "'%s' was declared as another kind of tag", tag->name->text);
+        QUOIN_RAISE(p, tag->location, "'%s' was declared as another kind of tag", tag->name->text);
     return symbol;
 }
 
@@ -179,7 +179,7 @@ static const quoin_ctype *parse_enumerators(quoin_parser *p, quoin_attributes *a
         value = quoin_accept(p, QUOIN_TOKEN_ASSIGN) ? quoin_parse_integer(p, "an enumerator")
                                                     : value + 1;
         if (value == INT64_MAX)
-            QUOIN_FAIL(p, token->location, "the value of '%s' is too large", token->name->text);
+            QUOIN_RAISE(p, token->location, "the value of '%s' is too large", token->name->text);
         least = QUOIN_MIN(least, value);
         most = QUOIN_MAX(most, value);
         bool is_int = value >= INT32_MIN && value <= INT32_MAX;
@@ -200,7 +200,7 @@ static const quoin_ctype *parse_enum(quoin_parser *p) {
     const quoin_symbol *symbol = find_tag(p, tag, QUOIN_C_INT);
     if (!quoin_at(p, QUOIN_TOKEN_LEFT_BRACE)) {
         if (!symbol)
-            QUOIN_FAIL(p, tag->location, "'enum %s' is not defined", tag->name->text);
+            QUOIN_RAISE(p, tag->location, "'enum %s' is not defined", tag->name->text);
         return symbol->declared.type;
     }
     const quoin_ctype *type = parse_enumerators(p, &attributes);
@@ -263,36 +263,36 @@ static const quoin_ctype *type_of_words(quoin_parser *p, uint32_t words, quoin_l
     case WORD(LONG) | WORD(INT): kind = QUOIN_C_LONG; break;
     case WORD(FLOAT): kind = QUOIN_C_FLOAT; break;
     case WORD(DOUBLE): kind = QUOIN_C_DOUBLE; break;
-    case WORD(LONG) | WORD(DOUBLE): QUOIN_FAIL(p, location, "'long double' is unsupported");
+    case WORD(LONG) | WORD(DOUBLE): QUOIN_RAISE(p, location, "'long double' is unsupported");
     default: break;
     }
     bool takes_sign = kind >= QUOIN_C_CHAR && kind <= QUOIN_C_LONG;
     if (kind == QUOIN_C_POINTER || (sign && !takes_sign) || (sign & (sign - 1)))
-        QUOIN_FAIL(p, location, "these words do not make a type");
+        QUOIN_RAISE(p, location, "these words do not make a type");
     return quoin_scalar_type(p, kind + (sign == WORD(UNSIGNED)));
 }
 
 void quoin_check_supported(quoin_parser *p, const quoin_ctype *type, quoin_location location) {
     if (type->kind == QUOIN_C_DOUBLE && !(p->target.features & QUOIN_TARGET_DOUBLE))
-        QUOIN_FAIL(p, location, "'%s' is unsupported: this device has no double precision",
-                   type->name);
+        QUOIN_RAISE(p, location, "'%s' is unsupported: this device has no double precision",
+                    type->name);
     if (type->has_tile && !(p->target.features & QUOIN_TARGET_TILES) && !p->in_library)
-        QUOIN_FAIL(p, location, "'%s' is unsupported: this device has no tiles",
-                   QUOIN_SPELL(p, type));
+        QUOIN_RAISE(p, location, "'%s' is unsupported: this device has no tiles",
+                    QUOIN_SPELL(p, type));
 }
 
 /* Takes one specifier that is no type, if one stands here. */
 static bool parse_modifier(quoin_parser *p, quoin_keyword keyword, quoin_declaration *specifiers) {
     switch (keyword) {
     case QUOIN_KEYWORD_UNSUPPORTED_TYPE:
-        QUOIN_FAIL(p, p->token->location, "'%s' is for images, which are unsupported",
-                   p->token->name->text);
+        QUOIN_RAISE(p, p->token->location, "'%s' is for images, which are unsupported",
+                    p->token->name->text);
     case QUOIN_KEYWORD_ATTRIBUTE: quoin_parse_attributes(p, &specifiers->attributes); return true;
     case QUOIN_KEYWORD_TYPEDEF:
     case QUOIN_KEYWORD_EXTERN:
     case QUOIN_KEYWORD_STATIC:
         if (specifiers->storage)
-            QUOIN_FAIL(p, p->token->location, "a declaration takes one storage class");
+            QUOIN_RAISE(p, p->token->location, "a declaration takes one storage class");
         specifiers->storage = keyword;
         break;
     case QUOIN_KEYWORD_KERNEL: specifiers->is_kernel = true; break;
@@ -315,8 +315,8 @@ quoin_declaration quoin_parse_specifiers(quoin_parser *p) {
         quoin_keyword keyword = quoin_keyword_of(p, token);
         bool is_word = keyword >= QUOIN_KEYWORD_VOID && keyword <= QUOIN_KEYWORD_UNSIGNED;
         if (is_word && (named.type || (words >> keyword & 1 && keyword != QUOIN_KEYWORD_LONG)))
-            QUOIN_FAIL(p, token->location, "'%s' cannot follow another type%s", token->name->text,
-                       named.type ? "; is a ';' missing?" : "");
+            QUOIN_RAISE(p, token->location, "'%s' cannot follow another type%s", token->name->text,
+                        named.type ? "; is a ';' missing?" : "");
         if (is_word) {
             words |= 1u << keyword;
             location = quoin_advance(p)->location;
@@ -327,7 +327,7 @@ quoin_declaration quoin_parse_specifiers(quoin_parser *p) {
         }
     }
     if (!words && !named.type && quoin_at_identifier(p))
-        QUOIN_FAIL(p, p->token->location, "'%s' is not a type", p->token->name->text);
+        QUOIN_RAISE(p, p->token->location, "'%s' is not a type", p->token->name->text);
     if (!words && !named.type)
         quoin_expected(p, "a type");
     if (words)

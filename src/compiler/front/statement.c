@@ -194,10 +194,10 @@ static void parse_label(quoin_parser *p, quoin_keyword keyword) {
     while (jumps && jumps->on_continue)
         jumps = jumps->outer;
     if (!jumps)
-        QUOIN_FAIL(p, token->location, "'%s' is outside any switch", token->name->text);
+        QUOIN_RAISE(p, token->location, "'%s' is outside any switch", token->name->text);
     if (p->builder.block != jumps->sections.items[jumps->sections.count - 1])
-        QUOIN_FAIL(p, token->location,
-                   "a label inside a loop or an if of its switch is unsupported");
+        QUOIN_RAISE(p, token->location,
+                    "a label inside a loop or an if of its switch is unsupported");
     if (jumps->sections.count == 1 || p->builder.block->first)
         begin_section(p, jumps);
 
@@ -207,7 +207,7 @@ static void parse_label(quoin_parser *p, quoin_keyword keyword) {
         QUOIN_PUSH(p->arena, jumps->labels,
                    (case_label){value->lanes[0]->immediate, section, token->location});
     } else if (jumps->default_section) {
-        QUOIN_FAIL(p, token->location, "this switch already has a default");
+        QUOIN_RAISE(p, token->location, "this switch already has a default");
     } else {
         jumps->default_section = section;
     }
@@ -234,7 +234,7 @@ static quoin_ir_node **match_labels(quoin_parser *p, quoin_jumps *jumps, quoin_i
         qsort(labels, jumps->labels.count, sizeof *labels, compare_labels);
     for (size_t i = 0; i < jumps->labels.count; i++) {
         if (i > 0 && labels[i].bits == labels[i - 1].bits)
-            QUOIN_FAIL(p, labels[i].location, "this switch already has a case with that value");
+            QUOIN_RAISE(p, labels[i].location, "this switch already has a case with that value");
         quoin_ir_node *label = quoin_ir_const(b, value->type, labels[i].bits);
         quoin_ir_node **match = &matches[labels[i].section];
         *match = either(p, *match, quoin_ir_binary(b, QUOIN_OP_EQ, value, label));
@@ -255,10 +255,10 @@ static quoin_ir_node **match_labels(quoin_parser *p, quoin_jumps *jumps, quoin_i
  * Becomes a BLOCK with one IF for each section. Its variables are declared before the BLOCK, since
  * later sections can see them. */
 static void parse_switch(quoin_parser *p) {
-    const quoin_value *value = quoin_promote(p, parse_parenthesized(p));
+    const quoin_value *value = quoin_value_promote(p, parse_parenthesized(p));
     if (!quoin_c_is_integer(value->type) || value->type->lanes > 1)
-        QUOIN_FAIL(p, value->location, "a switch needs an integer, not '%s'",
-                   QUOIN_SPELL(p, value->type));
+        QUOIN_RAISE(p, value->location, "a switch needs an integer, not '%s'",
+                    QUOIN_SPELL(p, value->type));
     quoin_ir_block *around = p->builder.block;
     quoin_jumps *jumps = QUOIN_NEW(p->arena, quoin_jumps);
     *jumps =
@@ -288,9 +288,9 @@ static void parse_jump(quoin_parser *p, bool is_break) {
     while (jumps && !is_break && !jumps->on_continue)
         jumps = jumps->outer;
     if (!jumps)
-        QUOIN_FAIL(p, p->builder.location, "%s",
-                   is_break ? "'break' is outside any loop or switch"
-                            : "'continue' is outside any loop");
+        QUOIN_RAISE(p, p->builder.location, "%s",
+                    is_break ? "'break' is outside any loop or switch"
+                             : "'continue' is outside any loop");
     jumps->continues |= !is_break;
     quoin_ir_exit(&p->builder, is_break ? jumps->on_break : jumps->on_continue);
     quoin_expect(p, QUOIN_TOKEN_SEMICOLON);
@@ -305,11 +305,11 @@ static void parse_return(quoin_parser *p) {
     if (!value)
         value = quoin_value_void(p);
     if ((value->type->kind == QUOIN_C_VOID) != (type->kind == QUOIN_C_VOID))
-        QUOIN_FAIL(p, location, "'%s' must return %s", p->function->name->text,
-                   type->kind == QUOIN_C_VOID ? "nothing" : "a value");
+        QUOIN_RAISE(p, location, "'%s' must return %s", p->function->name->text,
+                    type->kind == QUOIN_C_VOID ? "nothing" : "a value");
     value = quoin_convert(p, value, type);
     if (p->result)
-        quoin_store(p, quoin_value_at(p, (quoin_qualified){.type = type}, p->result), value);
+        quoin_value_store(p, quoin_value_at(p, (quoin_qualified){.type = type}, p->result), value);
     quoin_ir_emit(&p->builder, QUOIN_OP_RETURN, QUOIN_IR_VOID, type->lanes, value->lanes);
 }
 
@@ -344,7 +344,7 @@ static void parse_keyword_statement(quoin_parser *p, quoin_keyword keyword, uint
     const quoin_token *token = quoin_advance(p);
     switch (keyword) {
     case QUOIN_KEYWORD_IF: parse_if(p); break;
-    case QUOIN_KEYWORD_ELSE: QUOIN_FAIL(p, token->location, "this 'else' has no 'if'");
+    case QUOIN_KEYWORD_ELSE: QUOIN_RAISE(p, token->location, "this 'else' has no 'if'");
     case QUOIN_KEYWORD_FOR:
     case QUOIN_KEYWORD_WHILE:
     case QUOIN_KEYWORD_DO: parse_loop(p, keyword, unroll); break;
@@ -352,7 +352,7 @@ static void parse_keyword_statement(quoin_parser *p, quoin_keyword keyword, uint
     case QUOIN_KEYWORD_BREAK:
     case QUOIN_KEYWORD_CONTINUE: parse_jump(p, keyword == QUOIN_KEYWORD_BREAK); break;
     case QUOIN_KEYWORD_RETURN: parse_return(p); break;
-    default: QUOIN_FAIL(p, token->location, "'%s' is unsupported", token->name->text);
+    default: QUOIN_RAISE(p, token->location, "'%s' is unsupported", token->name->text);
     }
 }
 
@@ -370,11 +370,11 @@ static void parse_item(quoin_parser *p, bool is_in_block) {
         parse_keyword_statement(p, keyword, unroll);
     } else if (quoin_starts_type(p, p->token)) {
         if (!is_in_block)
-            QUOIN_FAIL(p, p->token->location, "a declaration needs braces around it here");
+            QUOIN_RAISE(p, p->token->location, "a declaration needs braces around it here");
         quoin_parse_declaration(p);
     } else if (quoin_at_identifier(p) && p->token[1].kind == QUOIN_TOKEN_NAME &&
                !quoin_symbol_find(p, p->token->name)) {
-        QUOIN_FAIL(p, p->token->location, "'%s' is not a type", p->token->name->text);
+        QUOIN_RAISE(p, p->token->location, "'%s' is not a type", p->token->name->text);
     } else if (!is_in_block || !quoin_at(p, QUOIN_TOKEN_RIGHT_BRACE)) {
         parse_optional(p, QUOIN_TOKEN_SEMICOLON);
     }
@@ -391,7 +391,7 @@ void quoin_parse_block(quoin_parser *p) {
     bool contracts = p->contracts;
     while (!quoin_accept(p, QUOIN_TOKEN_RIGHT_BRACE)) {
         if (quoin_at(p, QUOIN_TOKEN_END))
-            QUOIN_FAIL(p, brace->location, "this brace is never closed");
+            QUOIN_RAISE(p, brace->location, "this brace is never closed");
         if (p->in_library && !p->jumps && quoin_ir_block_ended(p->builder.block))
             skip_statement(p);
         else

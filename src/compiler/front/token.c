@@ -89,14 +89,14 @@ void quoin_token_unescape(quoin_context *context, const quoin_token *token, quoi
             at++;
             if (read_digits(&at, end, 16, count, &value) != count || value > 0x10ffff ||
                 (value >= 0xd800 && value < 0xe000))
-                quoin_fail(context, token->location, "invalid universal character name");
+                quoin_raise(context, token->location, "invalid universal character name");
             append_utf8(bytes, value);
         } else {
             at += c == 'x';
             if (!read_digits(&at, end, c == 'x' ? 16 : 8, c == 'x' ? SIZE_MAX : 3, &value))
-                quoin_fail(context, token->location, "invalid escape sequence '\\%c'", c);
+                quoin_raise(context, token->location, "invalid escape sequence '\\%c'", c);
             if (value > 0xff)
-                quoin_fail(context, token->location, "escape sequence out of range");
+                quoin_raise(context, token->location, "escape sequence out of range");
             append_byte(bytes, value);
         }
     }

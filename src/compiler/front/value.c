@@ -186,7 +186,7 @@ quoin_value *quoin_value_swizzle(quoin_parser *p, const quoin_value *vector, con
                                  uint32_t count) {
     const quoin_ctype *type = quoin_ctype_basic(&p->types, vector->type->kind, count);
     if (vector->known)
-        vector = quoin_load(p, vector);
+        vector = quoin_value_load(p, vector);
     quoin_value *part;
     if (vector->form == QUOIN_VALUE_MEMORY) {
         part = swizzle_memory(p, vector, type, lanes);
@@ -244,7 +244,8 @@ quoin_value *quoin_value_pick(quoin_parser *p, const quoin_value *vector,
     }
     lane = quoin_lane_convert(p, index->lanes[0], index->type->kind, QUOIN_C_INT);
     if (vector->form != QUOIN_VALUE_VARIABLES)
-        return quoin_value_of(p, type, select_lane(p, quoin_load(p, vector)->lanes, count, lane));
+        return quoin_value_of(p, type,
+                              select_lane(p, quoin_value_load(p, vector)->lanes, count, lane));
     quoin_value *part = quoin_value_clone(p, vector);
     part->type = type;
     part->lane_index = lane;
@@ -340,12 +341,12 @@ static const quoin_value *load_place(quoin_parser *p, const quoin_value *place) 
     return value;
 }
 
-const quoin_value *quoin_load(quoin_parser *p, const quoin_value *value) {
+const quoin_value *quoin_value_load(quoin_parser *p, const quoin_value *value) {
     if (value->form == QUOIN_VALUE_LOADED)
         return value;
     if (quoin_c_is_record(value->type)) {
         if (!value->type->alignment)
-            QUOIN_FAIL(p, value->location, "'%s' is incomplete", QUOIN_SPELL(p, value->type));
+            QUOIN_RAISE(p, value->location, "'%s' is incomplete", QUOIN_SPELL(p, value->type));
         quoin_value *record = quoin_value_clone(p, value);
         record->is_lvalue = false;
         return record;
@@ -418,7 +419,7 @@ static void copy(quoin_parser *p, const quoin_value *to, const quoin_value *from
     const quoin_ctype *type = to->type;
     quoin_check_size(p);
     if (type->lanes) {
-        store_memory(p, to, (from ? quoin_load(p, from) : quoin_value_zero(p, type))->lanes);
+        store_memory(p, to, (from ? quoin_value_load(p, from) : quoin_value_zero(p, type))->lanes);
     } else if (type->kind == QUOIN_C_ARRAY) {
         copy_pieces(p, to, from, type->target.type);
     } else if (type->kind == QUOIN_C_UNION || type->leaves > 4 * MAX_UNROLLED_LEAVES) {
@@ -432,11 +433,11 @@ static void copy(quoin_parser *p, const quoin_value *to, const quoin_value *from
     }
 }
 
-void quoin_clear(quoin_parser *p, const quoin_value *object) {
+void quoin_value_clear(quoin_parser *p, const quoin_value *object) {
     copy(p, object, NULL);
 }
 
-void quoin_store(quoin_parser *p, const quoin_value *place, const quoin_value *value) {
+void quoin_value_store(quoin_parser *p, const quoin_value *place, const quoin_value *value) {
     quoin_ir_builder *b = &p->builder;
     const quoin_ctype *type = place->type;
     if (quoin_c_is_aggregate(type)) {

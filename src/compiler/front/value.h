@@ -58,10 +58,10 @@ quoin_value *quoin_value_swizzle(quoin_parser *p, const quoin_value *vector, con
 quoin_value *quoin_value_pick(quoin_parser *p, const quoin_value *vector, const quoin_value *index);
 
 /* An array gives a pointer to its first element. A struct or union stays where it is. */
-const quoin_value *quoin_load(quoin_parser *p, const quoin_value *value);
+const quoin_value *quoin_value_load(quoin_parser *p, const quoin_value *value);
 /* The value is loaded, and has the place's type. Checks nothing. */
-void quoin_store(quoin_parser *p, const quoin_value *place, const quoin_value *value);
-void quoin_clear(quoin_parser *p, const quoin_value *object);
+void quoin_value_store(quoin_parser *p, const quoin_value *place, const quoin_value *value);
+void quoin_value_clear(quoin_parser *p, const quoin_value *object);
 quoin_ir_access quoin_access_of(const quoin_value *place);
 
 quoin_ir_node *quoin_address_add(quoin_parser *p, quoin_ir_node *address, quoin_ir_node *bytes);
@@ -89,7 +89,7 @@ const quoin_value *quoin_convert(quoin_parser *p, const quoin_value *value, cons
 const quoin_value *quoin_cast(quoin_parser *p, const quoin_value *value, const quoin_ctype *to);
 const quoin_value *quoin_reinterpret(quoin_parser *p, const quoin_value *value,
                                      const quoin_ctype *to);
-const quoin_value *quoin_promote(quoin_parser *p, const quoin_value *value);
+const quoin_value *quoin_value_promote(quoin_parser *p, const quoin_value *value);
 
 /* ---- operator.c. The builder's location is the operator's. ---- */
 

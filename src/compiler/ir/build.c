@@ -49,7 +49,7 @@ quoin_ir_node *quoin_ir_make(quoin_ir_builder *builder, quoin_ir_op op, quoin_ir
     node->operands = (quoin_ir_node **)(node + 1);
     if (operand_count)
         memcpy(node->operands, operands, operand_bytes);
-    node->facts = quoin_ir_no_facts(type);
+    node->interval = quoin_ir_full_interval(type);
     node->location = builder->location;
     return node;
 }
@@ -75,7 +75,7 @@ quoin_ir_node *quoin_ir_const(quoin_ir_builder *builder, quoin_ir_type type, uin
     if (quoin_ir_is_integer(type) || type == QUOIN_IR_BOOL) {
         int64_t value = quoin_ir_signed(node);
         uint32_t zeros = value ? (uint32_t)__builtin_ctzll(bits) : quoin_ir_type_bits(type);
-        node->facts = (quoin_ir_facts){value, value, zeros};
+        node->interval = (quoin_ir_interval){value, value, zeros};
     }
     return node;
 }

@@ -37,7 +37,8 @@ static bool fold_integer(quoin_ir_op op, const quoin_ir_node *x, const quoin_ir_
     int64_t sa = quoin_ir_signed(x), sb = quoin_ir_signed(y);
     uint32_t width = quoin_ir_type_bits(x->type), count = (uint32_t)b & (width - 1);
     uint64_t divisor = b ? b : 1;
-    int64_t signed_divisor = !sb || (sb == -1 && sa == quoin_ir_no_facts(x->type).min) ? 1 : sb;
+    int64_t signed_divisor =
+        !sb || (sb == -1 && sa == quoin_ir_full_interval(x->type).min) ? 1 : sb;
 
     switch (op) {
     case QUOIN_OP_ADD: *bits = a + b; break;

@@ -108,10 +108,10 @@ typedef struct quoin_ir_access {
 } quoin_ir_access;
 
 /* What is known of an integer, read as signed, in every work-item that computes it. */
-typedef struct quoin_ir_facts {
+typedef struct quoin_ir_interval {
     int64_t min, max;
     uint32_t low_zeros; /* bits */
-} quoin_ir_facts;
+} quoin_ir_interval;
 
 typedef struct quoin_ir_node quoin_ir_node;
 typedef struct quoin_ir_function quoin_ir_function;
@@ -138,7 +138,7 @@ struct quoin_ir_node {
     quoin_ir_block body, otherwise;
     quoin_ir_access access;
     uint32_t site; /* as in quoin_abi_fault; 0: record nothing */
-    quoin_ir_facts facts;
+    quoin_ir_interval interval;
     quoin_location location;
 };
 
@@ -200,9 +200,9 @@ static inline uint64_t quoin_ir_type_mask(quoin_ir_type type) {
     return UINT64_MAX >> (64 - quoin_ir_type_bits(type));
 }
 
-static inline quoin_ir_facts quoin_ir_no_facts(quoin_ir_type type) {
+static inline quoin_ir_interval quoin_ir_full_interval(quoin_ir_type type) {
     int64_t max = type == QUOIN_IR_BOOL ? 1 : (int64_t)(quoin_ir_type_mask(type) >> 1);
-    return (quoin_ir_facts){type == QUOIN_IR_BOOL ? 0 : -max - 1, max, 0};
+    return (quoin_ir_interval){type == QUOIN_IR_BOOL ? 0 : -max - 1, max, 0};
 }
 
 /* An integer constant, read as signed. */

@@ -10,9 +10,9 @@
 enum {
     QUOIN_IR_PURE = 1 << 0, /* its value follows from its operands and its work-item */
     QUOIN_IR_COMMUTES = 1 << 1,
-    QUOIN_IR_EFFECT = 1 << 2,   /* stays even if nothing uses it */
-    QUOIN_IR_TOGETHER = 1 << 3, /* involves other work-items */
-    QUOIN_IR_EARLY = 1 << 4     /* the passes remove it: no emitter sees it */
+    QUOIN_IR_EFFECT = 1 << 2,     /* stays even if nothing uses it */
+    QUOIN_IR_CONVERGENT = 1 << 3, /* involves other work-items */
+    QUOIN_IR_EARLY = 1 << 4       /* the passes remove it: no emitter sees it */
 };
 
 #define QUOIN_IR_ANY (-1)

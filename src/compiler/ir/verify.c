@@ -9,8 +9,8 @@ typedef struct verifier {
 
 static void require(const verifier *v, const quoin_ir_node *node, bool holds, const char *what) {
     if (!holds)
-        quoin_fail(v->context, node->location, "internal error in '%s': %%%u (%s) has %s",
-                   v->function->name, node->id, quoin_ir_ops[node->op].name, what);
+        quoin_raise(v->context, node->location, "internal error in '%s': %%%u (%s) has %s",
+                    v->function->name, node->id, quoin_ir_ops[node->op].name, what);
 }
 
 static bool is_visible(const verifier *v, const quoin_ir_node *node) {

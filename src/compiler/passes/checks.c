@@ -1,9 +1,9 @@
 /* checks.c: an access is checked unless its range and its alignment can be proved. */
 #include <string.h>
 
-#include "compiler/passes/facts.h"
+#include "compiler/ir/transform.h"
+#include "compiler/passes/interval.h"
 #include "compiler/passes/ranges.h"
-#include "compiler/passes/transform.h"
 
 /* No target needs more for a load or a store. */
 enum { MAX_NEEDED_ALIGNMENT = 16, TILE_SIDE = 16 };
@@ -46,16 +46,17 @@ static bool is_tile_access(const quoin_ir_node *node) {
     return node->op == QUOIN_OP_TILE_LOAD || node->op == QUOIN_OP_TILE_STORE;
 }
 
-static bool stays_inside(quoin_ranges *ranges, const quoin_ir_node *node, quoin_ir_facts offset) {
+static bool stays_inside(quoin_ranges *ranges, const quoin_ir_node *node,
+                         quoin_ir_interval offset) {
     int64_t elements = node->access.lanes;
     if (is_tile_access(node)) {
-        quoin_ir_facts stride = quoin_range_here(ranges, node->operands[1]);
+        quoin_ir_interval stride = quoin_range_here(ranges, node->operands[1]);
         if (stride.min < 0)
             return false;
         elements = (TILE_SIDE - 1) * stride.max + TILE_SIDE;
     }
     int64_t last = (int64_t)node->root->size - elements * node->access.element_size;
-    return node->root->parameter < 0 && quoin_facts_within(offset, 0, last);
+    return node->root->parameter < 0 && quoin_interval_within(offset, 0, last);
 }
 
 static void check_access(quoin_job *job, quoin_ranges *ranges, quoin_ir_node *node) {
@@ -67,7 +68,7 @@ static void check_access(quoin_job *job, quoin_ranges *ranges, quoin_ir_node *no
     if (job->checks == QUOIN_CHECKS_OFF || quoin_root_is_trusted(root))
         return;
 
-    quoin_ir_facts offset = quoin_range_here(ranges, node->operands[0]);
+    quoin_ir_interval offset = quoin_range_here(ranges, node->operands[0]);
     if (!stays_inside(ranges, node, offset))
         access->checks |= QUOIN_IR_CHECK_BOUNDS;
     if (root->alignment < access->alignment ||
@@ -76,8 +77,8 @@ static void check_access(quoin_job *job, quoin_ranges *ranges, quoin_ir_node *no
 
     if (access->checks && job->checks == QUOIN_CHECKS_REPORT) {
         quoin_abi_site site = {.text = root->name,
-                               .kind = quoin_writes_memory(node) ? QUOIN_ABI_SITE_WRITE
-                                                                 : QUOIN_ABI_SITE_READ,
+                               .kind = quoin_ir_writes_memory(node) ? QUOIN_ABI_SITE_WRITE
+                                                                    : QUOIN_ABI_SITE_READ,
                                .parameter = root->parameter,
                                .access_size = (uint32_t)access->element_size * access->lanes,
                                .element_size = QUOIN_MAX(root->element_size, 1),

@@ -1,6 +1,6 @@
 /* entry.c: lays out the argument block, and unpacks it. */
+#include "compiler/ir/transform.h"
 #include "compiler/passes/passes.h"
-#include "compiler/passes/transform.h"
 
 typedef quoin_ir_node node;
 
@@ -11,14 +11,14 @@ typedef struct unpacker {
 } unpacker;
 
 node *quoin_load_argument(quoin_job *job, quoin_ir_builder *b, quoin_ir_type type, node *offset) {
-    return quoin_access_element(b, job->arguments, offset, quoin_ir_type_bits(type) / 8, type,
-                                NULL);
+    return quoin_ir_access_element(b, job->arguments, offset, quoin_ir_type_bits(type) / 8, type,
+                                   NULL);
 }
 
 static node *load(unpacker *u, uint32_t offset, uint32_t size, quoin_ir_type type) {
-    return quoin_access_element(&u->builder, u->job->arguments,
-                                quoin_ir_const(&u->builder, QUOIN_IR_I64, offset), size, type,
-                                NULL);
+    return quoin_ir_access_element(&u->builder, u->job->arguments,
+                                   quoin_ir_const(&u->builder, QUOIN_IR_I64, offset), size, type,
+                                   NULL);
 }
 
 static void pass_pointer(unpacker *u, quoin_ir_root *root) {
@@ -50,8 +50,8 @@ static void unpack_record(unpacker *u, const quoin_abi_parameter *parameter) {
     quoin_ir_emit(b, QUOIN_OP_ALLOCATE, QUOIN_IR_VOID, 0, NULL)->root = copy;
     uint32_t step = QUOIN_MIN(parameter->alignment, 4);
     for (uint32_t at = 0; at < parameter->size; at += step)
-        quoin_access_element(b, copy, quoin_ir_const(b, QUOIN_IR_I64, at), step, QUOIN_IR_I32,
-                             load(u, parameter->offset + at, step, QUOIN_IR_I32));
+        quoin_ir_access_element(b, copy, quoin_ir_const(b, QUOIN_IR_I64, at), step, QUOIN_IR_I32,
+                                load(u, parameter->offset + at, step, QUOIN_IR_I32));
     pass_pointer(u, copy);
 }
 
@@ -62,9 +62,9 @@ static void unpack_lanes(unpacker *u, const quoin_abi_parameter *parameter) {
     for (uint32_t lane = 0; lane < parameter->lanes; lane++) {
         node *value = load(u, parameter->offset + lane * size, size, types[u->arguments.count]);
         if (parameter->type == QUOIN_ABI_CHAR || parameter->type == QUOIN_ABI_SHORT)
-            value = quoin_with_const(b, QUOIN_OP_ASHR,
-                                     quoin_with_const(b, QUOIN_OP_SHL, value, 32 - 8 * size),
-                                     32 - 8 * size);
+            value = quoin_ir_with_const(b, QUOIN_OP_ASHR,
+                                        quoin_ir_with_const(b, QUOIN_OP_SHL, value, 32 - 8 * size),
+                                        32 - 8 * size);
         QUOIN_PUSH(u->job->arena, u->arguments, value);
     }
 }
@@ -87,9 +87,9 @@ static void lay_out(quoin_job *job) {
         parameter->offset = (uint32_t)end;
         end += by_value ? parameter->size : sizeof(quoin_abi_span);
         if (end > MAX_ARGUMENT_BYTES)
-            quoin_fail(job->context, job->kernel->function->location,
-                       "the arguments of kernel '%s' pass the limit of %d bytes", manifest->name,
-                       MAX_ARGUMENT_BYTES);
+            quoin_raise(job->context, job->kernel->function->location,
+                        "the arguments of kernel '%s' pass the limit of %d bytes", manifest->name,
+                        MAX_ARGUMENT_BYTES);
     }
     manifest->argument_bytes = (uint32_t)quoin_align_up(end, QUOIN_ABI_BLOCK_ALIGNMENT);
 }

@@ -1,6 +1,6 @@
 /* exits.c: reshapes early exits. */
+#include "compiler/ir/transform.h"
 #include "compiler/passes/passes.h"
-#include "compiler/passes/transform.h"
 
 /* ---- "if (c) exit; rest" becomes "if (!c) rest" ---- */
 
@@ -47,7 +47,7 @@ static void simplify_tail(quoin_ir_block *block, quoin_ir_node *target, int dept
         simplify_tail(&last->body, target, depth + 1);
         simplify_tail(&last->otherwise, target, depth + 1);
     } else if (last && (last->op == QUOIN_OP_LOOP || last->op == QUOIN_OP_BLOCK)) {
-        quoin_walk(&last->body, redirect, &(redirection){target, last});
+        quoin_ir_walk(&last->body, redirect, &(redirection){target, last});
     }
 }
 

@@ -1,6 +1,6 @@
 /* lower.c: does once what each emitter would otherwise do for itself. */
+#include "compiler/ir/transform.h"
 #include "compiler/passes/passes.h"
-#include "compiler/passes/transform.h"
 
 typedef quoin_ir_node node;
 
@@ -16,12 +16,12 @@ static node *word(quoin_ir_builder *b, uint64_t value) {
 /* Comparisons that cannot be true fold away in the next rewrite. */
 static node *safe_divisor(quoin_ir_builder *b, const node *division) {
     node *dividend = division->operands[0], *divisor = division->operands[1];
-    node *traps = quoin_with_const(b, QUOIN_OP_EQ, divisor, 0);
+    node *traps = quoin_ir_with_const(b, QUOIN_OP_EQ, divisor, 0);
     if (division->op == QUOIN_OP_SDIV || division->op == QUOIN_OP_SREM) {
-        uint64_t least = (uint64_t)quoin_ir_no_facts(divisor->type).min;
-        node *is_least = quoin_with_const(b, QUOIN_OP_EQ, dividend, least);
+        uint64_t least = (uint64_t)quoin_ir_full_interval(divisor->type).min;
+        node *is_least = quoin_ir_with_const(b, QUOIN_OP_EQ, dividend, least);
         node *overflows = quoin_ir_binary(b, QUOIN_OP_AND, is_least,
-                                          quoin_with_const(b, QUOIN_OP_EQ, divisor, UINT64_MAX));
+                                          quoin_ir_with_const(b, QUOIN_OP_EQ, divisor, UINT64_MAX));
         traps = quoin_ir_binary(b, QUOIN_OP_OR, traps, overflows);
     }
     return quoin_ir_ternary(b, QUOIN_OP_SELECT, traps, quoin_ir_const(b, divisor->type, 1),
@@ -36,22 +36,25 @@ static node *split_access(quoin_ir_builder *b, const node *access) {
     node *lanes[16];
     for (uint32_t lane = 0; lane < access->access.lanes; lane++) {
         node *bits = loads ? quoin_ir_const(b, whole, 0)
-                           : quoin_recast(b, access->operands[1 + lane], whole);
+                           : quoin_ir_recast(b, access->operands[1 + lane], whole);
         for (uint32_t at = 0; at < size; at += step) {
-            node *offset = quoin_with_const(b, QUOIN_OP_ADD, access->operands[0], lane * size + at);
-            node *stored = loads ? NULL
-                                 : quoin_recast(b, quoin_with_const(b, QUOIN_OP_LSHR, bits, 8 * at),
-                                                QUOIN_IR_I32);
-            node *piece = quoin_access_element(b, access->root, offset, step, QUOIN_IR_I32, stored);
+            node *offset =
+                quoin_ir_with_const(b, QUOIN_OP_ADD, access->operands[0], lane * size + at);
+            node *stored =
+                loads ? NULL
+                      : quoin_ir_recast(b, quoin_ir_with_const(b, QUOIN_OP_LSHR, bits, 8 * at),
+                                        QUOIN_IR_I32);
+            node *piece =
+                quoin_ir_access_element(b, access->root, offset, step, QUOIN_IR_I32, stored);
             piece->access.is_volatile = access->access.is_volatile;
             if (loads)
                 bits = quoin_ir_binary(
                     b, QUOIN_OP_OR, bits,
-                    quoin_with_const(b, QUOIN_OP_SHL, quoin_recast(b, piece, whole), 8 * at));
+                    quoin_ir_with_const(b, QUOIN_OP_SHL, quoin_ir_recast(b, piece, whole), 8 * at));
         }
-        lanes[lane] = loads ? quoin_recast(b, bits, access->type) : NULL;
+        lanes[lane] = loads ? quoin_ir_recast(b, bits, access->type) : NULL;
     }
-    return loads ? quoin_from_lanes(b, access->access.lanes, lanes) : NULL;
+    return loads ? quoin_ir_from_lanes(b, access->access.lanes, lanes) : NULL;
 }
 
 static uint64_t add_format(quoin_job *job, const node *print) {
@@ -75,9 +78,9 @@ static void lower_print(lowerer *l, quoin_ir_builder *b, const node *print) {
         l->print->alignment = 8;
     }
     node *used_at = word(b, offsetof(quoin_abi_print, used));
-    node *capacity = quoin_access_element(b, l->print, word(b, offsetof(quoin_abi_print, capacity)),
-                                          4, QUOIN_IR_I32, NULL);
-    node *used = quoin_access_element(b, l->print, used_at, 4, QUOIN_IR_I32, NULL);
+    node *capacity = quoin_ir_access_element(
+        b, l->print, word(b, offsetof(quoin_abi_print, capacity)), 4, QUOIN_IR_I32, NULL);
+    node *used = quoin_ir_access_element(b, l->print, used_at, 4, QUOIN_IR_I32, NULL);
     used->access.is_volatile = true;
     /* Once the record is full its count rests, so that it cannot wrap. */
     begin_if(b, quoin_ir_binary(b, QUOIN_OP_ULE, used, capacity));
@@ -90,12 +93,12 @@ static void lower_print(lowerer *l, quoin_ir_builder *b, const node *print) {
     begin_if(b, quoin_ir_binary(b, QUOIN_OP_ULE, quoin_ir_binary(b, QUOIN_OP_ADD, first, count),
                                 capacity));
 
-    node *base = quoin_with_const(b, QUOIN_OP_MUL, quoin_recast(b, first, QUOIN_IR_I64), 8);
+    node *base = quoin_ir_with_const(b, QUOIN_OP_MUL, quoin_ir_recast(b, first, QUOIN_IR_I64), 8);
     for (uint32_t i = 0; i <= print->operand_count; i++) {
-        node *value = i ? quoin_recast(b, print->operands[i - 1], QUOIN_IR_I64)
+        node *value = i ? quoin_ir_recast(b, print->operands[i - 1], QUOIN_IR_I64)
                         : word(b, add_format(l->job, print));
-        node *offset = quoin_with_const(b, QUOIN_OP_ADD, base, sizeof(quoin_abi_print) + 8 * i);
-        quoin_access_element(b, l->print, offset, 8, QUOIN_IR_I64, value);
+        node *offset = quoin_ir_with_const(b, QUOIN_OP_ADD, base, sizeof(quoin_abi_print) + 8 * i);
+        quoin_ir_access_element(b, l->print, offset, 8, QUOIN_IR_I64, value);
     }
 }
 
@@ -110,7 +113,7 @@ static node *lower_node(void *state, quoin_ir_builder *b, node *n) {
     case QUOIN_OP_LSHR:
     case QUOIN_OP_ASHR:
         n->operands[1] =
-            quoin_with_const(b, QUOIN_OP_AND, n->operands[1], quoin_ir_type_bits(n->type) - 1);
+            quoin_ir_with_const(b, QUOIN_OP_AND, n->operands[1], quoin_ir_type_bits(n->type) - 1);
         return n;
     case QUOIN_OP_FMAD:
         if (l->job->program.target.features & QUOIN_TARGET_FMA) {
@@ -129,5 +132,5 @@ static node *lower_node(void *state, quoin_ir_builder *b, node *n) {
 }
 
 void quoin_lower(quoin_job *job, quoin_ir_function *function) {
-    quoin_transform(job->context, function, lower_node, &(lowerer){.job = job});
+    quoin_ir_transform(job->context, function, lower_node, &(lowerer){.job = job});
 }

@@ -1,6 +1,6 @@
 /* manifest.c: reads the roles, flags and sizes off a finished program. */
+#include "compiler/ir/transform.h"
 #include "compiler/passes/passes.h"
-#include "compiler/passes/transform.h"
 
 static uint32_t flags_of(const quoin_ir_node *node) {
     if (node->op == QUOIN_OP_BARRIER || (node->root && node->root->space == QUOIN_SPACE_LOCAL))
@@ -21,12 +21,12 @@ static void survey_node(void *state, quoin_ir_node *node) {
     bool holds_tile =
         quoin_ir_is_tile(node->op == QUOIN_OP_STORE ? node->operands[1]->type : node->type);
     if (holds_tile && node->op != QUOIN_OP_TILE_LOAD && job->manifest->variant.group_size[0])
-        quoin_fail(job->context, node->location,
-                   "tiles live in registers: an array of them needs indices that are constant "
-                   "once its loops are unrolled");
+        quoin_raise(job->context, node->location,
+                    "tiles live in registers: an array of them needs indices that are constant "
+                    "once its loops are unrolled");
     if (!node->root->role)
         QUOIN_PUSH(job->arena, job->program.roots, node->root);
-    node->root->role |= quoin_writes_memory(node) ? QUOIN_ABI_WRITTEN : QUOIN_ABI_READ;
+    node->root->role |= quoin_ir_writes_memory(node) ? QUOIN_ABI_WRITTEN : QUOIN_ABI_READ;
     if (node->op == QUOIN_OP_ATOMIC)
         node->root->role |= QUOIN_ABI_READ;
     /* Something outside the kernel may change what is read as volatile. */
@@ -66,9 +66,9 @@ void quoin_manifest_finish(quoin_job *job) {
     quoin_ir_program *program = &job->program;
     for (size_t i = 0; i < job->own.roots.count; i++)
         job->own.roots.items[i]->is_invariant = true;
-    quoin_walk(&program->entry->body, survey_node, job);
+    quoin_ir_walk(&program->entry->body, survey_node, job);
     for (size_t i = 0; i < program->functions.count; i++)
-        quoin_walk(&program->functions.items[i]->body, survey_node, job);
+        quoin_ir_walk(&program->functions.items[i]->body, survey_node, job);
 
     job->arguments->size = manifest->argument_bytes;
     for (size_t i = 0; i < program->roots.count; i++) {

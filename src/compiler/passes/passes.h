@@ -25,7 +25,7 @@ typedef struct quoin_job {
 
     quoin_ir_module own; /* its roots begin with copies of the module's, at the same indices */
     quoin_ir_root *arguments;
-    struct quoin_call_facts *calls; /* by the module's function index */
+    struct quoin_call_summary *calls; /* by the module's function index */
     QUOIN_LIST(quoin_abi_site) sites;
     quoin_location last_site;
     QUOIN_LIST(quoin_abi_format) formats;
@@ -41,7 +41,7 @@ quoin_ir_function *quoin_entry_create(quoin_job *job);
 quoin_ir_node *quoin_load_argument(quoin_job *job, quoin_ir_builder *builder, quoin_ir_type type,
                                    quoin_ir_node *offset);
 
-/* calls.c: which calls stay calls. quoin_outlined gives NULL for a callee to inline. */
+/* outline.c: which calls stay calls. quoin_outlined gives NULL for a callee to inline. */
 void quoin_calls_count(quoin_job *job);
 quoin_ir_function *quoin_outlined(quoin_job *job, const quoin_ir_function *callee);
 
@@ -55,11 +55,11 @@ typedef enum quoin_rewrite_mode {
 quoin_ir_function *quoin_rewrite(quoin_job *job, const quoin_ir_function *source,
                                  quoin_rewrite_mode mode, bool *unrolled);
 
-/* prune.c: removes what has no effect. */
-void quoin_prune(quoin_job *job, quoin_ir_function *function);
+/* dead_code.c: removes what has no effect. */
+void quoin_remove_dead_code(quoin_job *job, quoin_ir_function *function);
 
-/* scopes.c: moves each variable into the innermost block that needs it. */
-void quoin_narrow_scopes(quoin_job *job, quoin_ir_function *function);
+/* sink.c: moves each variable into the innermost block that needs it. */
+void quoin_sink_variables(quoin_job *job, quoin_ir_function *function);
 
 /* exits.c: turns exits into else-branches where it can; then, into C's breaks. */
 void quoin_simplify_exits(quoin_ir_function *function);

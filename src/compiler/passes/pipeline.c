@@ -1,8 +1,8 @@
 /* pipeline.c: the order of the passes. */
 #include <string.h>
 
+#include "compiler/ir/transform.h"
 #include "compiler/passes/passes.h"
-#include "compiler/passes/transform.h"
 
 /* Each round can unroll one level of loops, or promote one level of pointers. */
 enum { MAX_ROUNDS = 12 };
@@ -10,8 +10,8 @@ enum { MAX_ROUNDS = 12 };
 static quoin_ir_function *rewrite(quoin_job *job, const quoin_ir_function *source,
                                   quoin_rewrite_mode mode, bool *unrolled) {
     quoin_ir_function *function = quoin_rewrite(job, source, mode, unrolled);
-    quoin_prune(job, function);
-    quoin_narrow_scopes(job, function);
+    quoin_remove_dead_code(job, function);
+    quoin_sink_variables(job, function);
     return function;
 }
 
@@ -26,7 +26,7 @@ quoin_ir_function *quoin_optimize(quoin_job *job, const quoin_ir_function *sourc
         bool promoted = quoin_promote_roots(job, function), unrolled, has_loop = false;
         quoin_simplify_exits(function);
         function = rewrite(job, function, mode, &unrolled);
-        quoin_walk(&function->body, find_loop, &has_loop);
+        quoin_ir_walk(&function->body, find_loop, &has_loop);
         if (promoted || unrolled)
             mode = QUOIN_REWRITE_UNROLL_INNER;
         else if (mode == QUOIN_REWRITE_UNROLL_INNER && has_loop)
@@ -66,7 +66,7 @@ static quoin_ir_function *finish(finisher *f, quoin_ir_function *function) {
     quoin_type_tiles(job, function);
     if (job->program.target.kind != QUOIN_TARGET_KIND_CPU)
         quoin_flatten_exits(job, function);
-    quoin_walk(&function->body, finish_callee, f);
+    quoin_ir_walk(&function->body, finish_callee, f);
     quoin_ir_verify(job->context, function);
     return function;
 }
@@ -90,7 +90,7 @@ void quoin_passes_run(quoin_job *job) {
     entry = quoin_optimize(job, entry);
 
     bool had_pointers = false;
-    quoin_walk(&entry->body, find_pointer, &had_pointers);
+    quoin_ir_walk(&entry->body, find_pointer, &had_pointers);
     quoin_resolve_pointers(job, entry);
     if (had_pointers) {
         entry = rewrite(job, entry, QUOIN_REWRITE_UNROLL_INNER, NULL);

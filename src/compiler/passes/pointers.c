@@ -6,8 +6,8 @@
  * Memory holds addresses, which load as raw pointers. A private array of pointers alone holds
  * offsets instead, and has a twin for their tags.
  */
+#include "compiler/ir/transform.h"
 #include "compiler/passes/points_to.h"
-#include "compiler/passes/transform.h"
 
 typedef quoin_ir_node node;
 
@@ -44,7 +44,7 @@ static quoin_ir_root *only_root(const quoin_root_set *set) {
 /* What stands for the PTR node source. */
 static node *pack(resolver *r, quoin_ir_builder *b, const node *source, node *tag, node *offset) {
     const quoin_ir_root *root = only_root(&r->points_to.sets[source->id]);
-    node *pair = quoin_tuple(b, 2, (node *[]){root ? tag_of(b, root) : tag, offset});
+    node *pair = quoin_ir_tuple(b, 2, (node *[]){root ? tag_of(b, root) : tag, offset});
     pair->type = QUOIN_IR_PTR;
     pair->immediate = source->id;
     return pair;
@@ -98,8 +98,8 @@ static node *difference(resolver *r, quoin_ir_builder *b, pointer p, pointer q) 
 static node *read_layout(resolver *r, quoin_ir_builder *b, const node *query) {
     pointer p = unpack(r, b, query->operands[0]);
     node *index =
-        quoin_with_const(b, QUOIN_OP_UMIN, query->operands[1], sizeof(quoin_abi_layout) / 8 - 1);
-    node *offset = quoin_with_const(b, QUOIN_OP_MUL, quoin_recast(b, index, QUOIN_IR_I64), 8);
+        quoin_ir_with_const(b, QUOIN_OP_UMIN, query->operands[1], sizeof(quoin_abi_layout) / 8 - 1);
+    node *offset = quoin_ir_with_const(b, QUOIN_OP_MUL, quoin_ir_recast(b, index, QUOIN_IR_I64), 8);
     node *result = word(b, 0);
     quoin_manifest *manifest = r->job->manifest;
     bool known = !p.set->raw;
@@ -113,13 +113,13 @@ static node *read_layout(resolver *r, quoin_ir_builder *b, const node *query) {
             parameter->layout_offset = manifest->argument_bytes;
             manifest->argument_bytes += sizeof(quoin_abi_layout);
         }
-        node *at = quoin_with_const(b, QUOIN_OP_ADD, offset, parameter->layout_offset);
+        node *at = quoin_ir_with_const(b, QUOIN_OP_ADD, offset, parameter->layout_offset);
         node *value = quoin_load_argument(r->job, b, QUOIN_IR_I64, at);
         result = choose(b, is_in(b, p, root), value, result);
     }
     if (!known)
-        quoin_fail(r->job->context, query->location,
-                   "tensor metadata needs a pointer that comes from a buffer parameter");
+        quoin_raise(r->job->context, query->location,
+                    "tensor metadata needs a pointer that comes from a buffer parameter");
     return result;
 }
 
@@ -141,7 +141,7 @@ static bool raw_can_reach(const resolver *r, const node *access, const quoin_ir_
     bool read_only = root->space == QUOIN_SPACE_CONSTANT ||
                      (root->parameter >= 0 &&
                       (r->job->manifest->parameters[root->parameter].qualifiers & QUOIN_ABI_CONST));
-    return root->space == access->access.space && !(read_only && quoin_writes_memory(access));
+    return root->space == access->access.space && !(read_only && quoin_ir_writes_memory(access));
 }
 
 /* One arm of a dispatch. */
@@ -151,7 +151,7 @@ static void access_if(quoin_ir_builder *b, node *condition, const node *access, 
     b->block = &quoin_ir_emit(b, QUOIN_OP_IF, QUOIN_IR_VOID, 1, &condition)->body;
     node *copy = access_root(b, access, root, offset);
     for (uint32_t lane = 0; lane < 16 && results[lane]; lane++)
-        quoin_ir_set(b, results[lane], quoin_lane_of(b, copy, lane));
+        quoin_ir_set(b, results[lane], quoin_ir_lane_of(b, copy, lane));
     quoin_ir_exit(b, done);
     b->block = outer;
 }
@@ -167,7 +167,7 @@ static node *dispatch(resolver *r, quoin_ir_builder *b, const node *access, poin
     b->block = &done->body;
     for (size_t i = 0; i < p.set->roots.count; i++) {
         quoin_ir_root *root = p.set->roots.items[i];
-        if (quoin_root_takes(root, access))
+        if (quoin_ir_root_allows(root, access))
             access_if(b, is_in(b, p, root), access, root, p.offset, results, done);
     }
     for (size_t i = 0; p.set->raw && i < r->points_to.escaped.roots.count; i++) {
@@ -180,12 +180,12 @@ static node *dispatch(resolver *r, quoin_ir_builder *b, const node *access, poin
     }
     if (r->job->checks == QUOIN_CHECKS_REPORT)
         quoin_ir_emit(b, QUOIN_OP_FAULT, QUOIN_IR_VOID, 1, &p.offset)->immediate =
-            quoin_writes_memory(access) ? QUOIN_ABI_SITE_WRITE : QUOIN_ABI_SITE_READ;
+            quoin_ir_writes_memory(access) ? QUOIN_ABI_SITE_WRITE : QUOIN_ABI_SITE_READ;
     b->block = outer;
 
     for (uint32_t lane = 0; lane < count; lane++)
         results[lane] = quoin_ir_get(b, results[lane]);
-    return count ? quoin_from_lanes(b, count, results) : NULL;
+    return count ? quoin_ir_from_lanes(b, count, results) : NULL;
 }
 
 static void allocate_tags(resolver *r, quoin_ir_builder *b, const quoin_ir_root *array) {
@@ -203,13 +203,13 @@ static node *resolve_array_access(resolver *r, quoin_ir_builder *b, const node *
     node *at = access->operands[0], *tag = NULL, *offset = NULL;
     if (access->op == QUOIN_OP_STORE) {
         pointer p = unpack(r, b, access->operands[1]);
-        tag = quoin_recast(b, p.tag, QUOIN_IR_I64);
+        tag = quoin_ir_recast(b, p.tag, QUOIN_IR_I64);
         offset = p.offset;
     }
-    tag = quoin_access_element(b, r->tags[access->root->index], at, 8, QUOIN_IR_I64, tag);
-    offset = quoin_access_element(b, access->root, at, 8, QUOIN_IR_I64, offset);
+    tag = quoin_ir_access_element(b, r->tags[access->root->index], at, 8, QUOIN_IR_I64, tag);
+    offset = quoin_ir_access_element(b, access->root, at, 8, QUOIN_IR_I64, offset);
     return access->op == QUOIN_OP_LOAD
-               ? pack(r, b, access, quoin_recast(b, tag, QUOIN_IR_I32), offset)
+               ? pack(r, b, access, quoin_ir_recast(b, tag, QUOIN_IR_I32), offset)
                : NULL;
 }
 
@@ -229,8 +229,8 @@ static node *resolve_access(resolver *r, quoin_ir_builder *b, node *access) {
     } else {
         pointer p = unpack(r, b, access->operands[0]);
         quoin_ir_root *root = only_root(p.set);
-        value = root && quoin_root_takes(root, access) ? access_root(b, access, root, p.offset)
-                                                       : dispatch(r, b, access, p);
+        value = root && quoin_ir_root_allows(root, access) ? access_root(b, access, root, p.offset)
+                                                           : dispatch(r, b, access, p);
     }
     return gives_pointer ? pack(r, b, access, tag_of(b, NULL), value) : value;
 }
@@ -257,10 +257,10 @@ static node *resolve_variable(resolver *r, quoin_ir_builder *b, node *n) {
 static node *resolve(void *state, quoin_ir_builder *b, node *n) {
     resolver *r = state;
     if (b->function->node_count > 2 * QUOIN_MAX_INLINED_NODES)
-        quoin_fail(b->context, n->location,
-                   "with a case for each array that a pointer may lead to, kernel '%s' passes the "
-                   "limit of %d operations",
-                   r->job->manifest->name, 2 * QUOIN_MAX_INLINED_NODES);
+        quoin_raise(b->context, n->location,
+                    "with a case for each array that a pointer may lead to, kernel '%s' passes the "
+                    "limit of %d operations",
+                    r->job->manifest->name, 2 * QUOIN_MAX_INLINED_NODES);
     if (quoin_ir_is_access(n))
         return resolve_access(r, b, n);
 
@@ -311,8 +311,8 @@ void quoin_resolve_pointers(quoin_job *job, quoin_ir_function *function) {
                   .variables = QUOIN_NEW_ARRAY(job->arena, pointer, function->node_count),
                   .hoisted = QUOIN_NEW_ARRAY(job->arena, bool, job->own.roots.count),
                   .tags = QUOIN_NEW_ARRAY(job->arena, quoin_ir_root *, job->own.roots.count)};
-    quoin_walk(&function->body, note_hoisted, &r);
-    quoin_transform(job->context, function, resolve, &r);
+    quoin_ir_walk(&function->body, note_hoisted, &r);
+    quoin_ir_transform(job->context, function, resolve, &r);
     if (r.hoisted_allocations.first) {
         r.hoisted_allocations.last->next = function->body.first;
         function->body.first = r.hoisted_allocations.first;

@@ -1,6 +1,6 @@
 #include "compiler/passes/points_to.h"
 
-#include "compiler/passes/transform.h"
+#include "compiler/ir/transform.h"
 
 enum { MAX_TARGETS = 4000000 };
 
@@ -49,9 +49,9 @@ static void add_all(analysis *a, quoin_root_set *set, const quoin_ir_node *point
     for (size_t i = 0; i < set->roots.count; i++)
         a->is_marked[set->roots.items[i]->index] = false;
     if (a->target_count > MAX_TARGETS)
-        quoin_fail(a->job->context, pointer->location,
-                   "the pointers of kernel '%s' pass the limit of %d possible targets in all",
-                   a->job->manifest->name, MAX_TARGETS);
+        quoin_raise(a->job->context, pointer->location,
+                    "the pointers of kernel '%s' pass the limit of %d possible targets in all",
+                    a->job->manifest->name, MAX_TARGETS);
     raise_flag(a, &set->null, from->null);
     raise_flag(a, &set->raw, from->raw);
 }
@@ -111,13 +111,13 @@ quoin_points_to quoin_points_to_find(quoin_job *job, const quoin_ir_function *fu
                   .is_marked = QUOIN_NEW_ARRAY(job->arena, bool, job->own.roots.count),
                   .result.sets = QUOIN_NEW_ARRAY(job->arena, quoin_root_set, function->node_count)};
     a.result.arrays = QUOIN_NEW_ARRAY(job->arena, const quoin_ir_node *, job->own.roots.count);
-    quoin_walk(&function->body, find_arrays, &a.result);
+    quoin_ir_walk(&function->body, find_arrays, &a.result);
     for (size_t i = 0; i < job->own.roots.count; i++)
         if (job->own.roots.items[i]->address_is_stored)
             add_root(&a, &a.result.escaped, job->own.roots.items[i]);
     do {
         a.changed = false;
-        quoin_walk(&function->body, visit, &a);
+        quoin_ir_walk(&function->body, visit, &a);
     } while (a.changed);
     return a.result;
 }

@@ -4,8 +4,8 @@
  * it. It is cut wherever an accessed element begins or ends; each piece becomes a variable, and
  * an element that spans several, as in a union, is put together from them.
  */
+#include "compiler/ir/transform.h"
 #include "compiler/passes/passes.h"
-#include "compiler/passes/transform.h"
 
 enum { MAX_PROMOTED_BYTES = 4096 };
 
@@ -82,15 +82,15 @@ static void choose_types(void *state, quoin_ir_node *node) {
 static quoin_ir_node *read_element(quoin_ir_builder *b, const cell *cells, uint64_t size,
                                    quoin_ir_type type) {
     if (piece_size(cells) == size)
-        return quoin_recast(b, quoin_ir_get(b, cells->variable), type);
+        return quoin_ir_recast(b, quoin_ir_get(b, cells->variable), type);
     quoin_ir_type word = size > 4 ? QUOIN_IR_I64 : QUOIN_IR_I32;
     quoin_ir_node *bits = quoin_ir_const(b, word, 0);
     for (uint64_t at = 0; at < size; at += piece_size(cells + at)) {
-        quoin_ir_node *piece = quoin_recast(b, quoin_ir_get(b, cells[at].variable), word);
-        bits =
-            quoin_ir_binary(b, QUOIN_OP_OR, bits, quoin_with_const(b, QUOIN_OP_SHL, piece, 8 * at));
+        quoin_ir_node *piece = quoin_ir_recast(b, quoin_ir_get(b, cells[at].variable), word);
+        bits = quoin_ir_binary(b, QUOIN_OP_OR, bits,
+                               quoin_ir_with_const(b, QUOIN_OP_SHL, piece, 8 * at));
     }
-    return quoin_recast(b, bits, type);
+    return quoin_ir_recast(b, bits, type);
 }
 
 static void write_element(quoin_ir_builder *b, const cell *cells, uint64_t size,
@@ -99,11 +99,11 @@ static void write_element(quoin_ir_builder *b, const cell *cells, uint64_t size,
         uint64_t bytes = piece_size(cells + at);
         quoin_ir_node *piece = value;
         if (8 * bytes < quoin_ir_type_bits(value->type)) {
-            piece = quoin_recast(b, value, size > 4 ? QUOIN_IR_I64 : QUOIN_IR_I32);
-            piece = quoin_with_const(b, QUOIN_OP_LSHR, piece, 8 * at);
-            piece = quoin_with_const(b, QUOIN_OP_AND, piece, UINT64_MAX >> (64 - 8 * bytes));
+            piece = quoin_ir_recast(b, value, size > 4 ? QUOIN_IR_I64 : QUOIN_IR_I32);
+            piece = quoin_ir_with_const(b, QUOIN_OP_LSHR, piece, 8 * at);
+            piece = quoin_ir_with_const(b, QUOIN_OP_AND, piece, UINT64_MAX >> (64 - 8 * bytes));
         }
-        quoin_ir_set(b, cells[at].variable, quoin_recast(b, piece, cells[at].variable->type));
+        quoin_ir_set(b, cells[at].variable, quoin_ir_recast(b, piece, cells[at].variable->type));
     }
 }
 
@@ -137,13 +137,13 @@ static quoin_ir_node *replace(void *state, quoin_ir_builder *b, quoin_ir_node *n
         else
             write_element(b, first, size, node->operands[1 + lane]);
     }
-    return node->op == QUOIN_OP_LOAD ? quoin_from_lanes(b, node->access.lanes, lanes) : NULL;
+    return node->op == QUOIN_OP_LOAD ? quoin_ir_from_lanes(b, node->access.lanes, lanes) : NULL;
 }
 
 bool quoin_promote_roots(quoin_job *job, quoin_ir_function *function) {
     promoter p = {.job = job, .plans = QUOIN_NEW_ARRAY(job->arena, plan, job->own.roots.count)};
-    quoin_walk(&function->body, cut, &p);
-    quoin_walk(&function->body, choose_types, &p);
-    quoin_transform(job->context, function, replace, &p);
+    quoin_ir_walk(&function->body, cut, &p);
+    quoin_ir_walk(&function->body, choose_types, &p);
+    quoin_ir_transform(job->context, function, replace, &p);
     return p.changed;
 }

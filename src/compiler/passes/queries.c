@@ -1,23 +1,23 @@
 #include "compiler/passes/queries.h"
 
-static quoin_ir_node *ranged(quoin_values *values, quoin_ir_op op, quoin_ir_type type,
+static quoin_ir_node *ranged(quoin_numbering *values, quoin_ir_op op, quoin_ir_type type,
                              uint64_t axis, int64_t min, int64_t max) {
     if (min == max)
-        return quoin_values_const(values, type, (uint64_t)min);
-    quoin_ir_node model = {.op = op, .type = type, .immediate = axis, .facts = {min, max, 0}};
-    return quoin_values_intern(values, &model, 0);
+        return quoin_numbering_const(values, type, (uint64_t)min);
+    quoin_ir_node model = {.op = op, .type = type, .immediate = axis, .interval = {min, max, 0}};
+    return quoin_numbering_intern(values, &model, 0);
 }
 
-static quoin_ir_node *widen(quoin_values *values, quoin_ir_node *value, quoin_ir_type type) {
+static quoin_ir_node *widen(quoin_numbering *values, quoin_ir_node *value, quoin_ir_type type) {
     return value->type == type ? value
-                               : quoin_value(values, QUOIN_OP_ZEXT, type, value, NULL, NULL);
+                               : quoin_simplify(values, QUOIN_OP_ZEXT, type, value, NULL, NULL);
 }
 
 /* Targets are little-endian, so a narrow read of a wide field gives its low half. */
-static quoin_ir_node *header_field(quoin_job *job, quoin_values *values, quoin_ir_type type,
+static quoin_ir_node *header_field(quoin_job *job, quoin_numbering *values, quoin_ir_type type,
                                    size_t offset, bool any_value) {
     uint8_t size = (uint8_t)(quoin_ir_type_bits(type) / 8);
-    quoin_ir_node *address = quoin_values_const(values, QUOIN_IR_I64, offset);
+    quoin_ir_node *address = quoin_numbering_const(values, QUOIN_IR_I64, offset);
     quoin_ir_node model = {
         .op = QUOIN_OP_LOAD,
         .type = type,
@@ -25,13 +25,14 @@ static quoin_ir_node *header_field(quoin_job *job, quoin_values *values, quoin_i
         .operands = &address,
         .root = job->arguments,
         .access = {QUOIN_SPACE_CONSTANT, .element_size = size, .lanes = 1, .alignment = size},
-        .facts = quoin_ir_no_facts(type)};
+        .interval = quoin_ir_full_interval(type)};
     if (!any_value)
-        model.facts.min = 0;
-    return quoin_values_intern(values, &model, 0);
+        model.interval.min = 0;
+    return quoin_numbering_intern(values, &model, 0);
 }
 
-quoin_ir_node *quoin_query(quoin_job *job, quoin_values *values, const quoin_ir_node *query) {
+quoin_ir_node *quoin_query_value(quoin_job *job, quoin_numbering *values,
+                                 const quoin_ir_node *query) {
     const quoin_variant *variant = &job->manifest->variant;
     uint64_t axis = query->immediate;
     bool large = variant->flags & QUOIN_VARIANT_LARGE;
@@ -60,9 +61,11 @@ quoin_ir_node *quoin_query(quoin_job *job, quoin_values *values, const quoin_ir_
     case QUOIN_OP_GLOBAL_SIZE:
         if (variant->flags & QUOIN_VARIANT_INDIRECT) {
             quoin_ir_node count = {.op = QUOIN_OP_GROUP_COUNT, .immediate = axis};
-            quoin_ir_node *groups = widen(values, quoin_query(job, values, &count), QUOIN_IR_I64);
-            return quoin_value(values, QUOIN_OP_MUL, QUOIN_IR_I64, groups,
-                               quoin_values_const(values, QUOIN_IR_I64, (uint64_t)size), NULL);
+            quoin_ir_node *groups =
+                widen(values, quoin_query_value(job, values, &count), QUOIN_IR_I64);
+            return quoin_simplify(values, QUOIN_OP_MUL, QUOIN_IR_I64, groups,
+                                  quoin_numbering_const(values, QUOIN_IR_I64, (uint64_t)size),
+                                  NULL);
         }
         return widen(
             values,
@@ -70,7 +73,7 @@ quoin_ir_node *quoin_query(quoin_job *job, quoin_values *values, const quoin_ir_
             QUOIN_IR_I64);
     case QUOIN_OP_GLOBAL_ORIGIN:
         if (!(variant->flags & QUOIN_VARIANT_ORIGIN))
-            return quoin_values_const(values, QUOIN_IR_I64, 0);
+            return quoin_numbering_const(values, QUOIN_IR_I64, 0);
         return widen(values,
                      header_field(job, values, id_type,
                                   offsetof(quoin_abi_header, origin) + 8 * axis, large),

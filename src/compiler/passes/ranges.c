@@ -1,8 +1,8 @@
 #include "compiler/passes/ranges.h"
 
-#include "compiler/passes/facts.h"
+#include "compiler/passes/interval.h"
 
-typedef quoin_ir_facts facts;
+typedef quoin_ir_interval interval;
 typedef quoin_ir_node node;
 
 /* Variables' ranges grow exactly at first, then in leaps, and at last are given up. */
@@ -10,12 +10,12 @@ enum { EXACT_ROUNDS = 2, MAX_ROUNDS = 12, LOOK_DEPTH = 6 };
 
 typedef struct saved_range {
     uint32_t id;
-    facts range;
+    interval range;
 } saved_range;
 
 struct quoin_ranges {
     quoin_arena *arena;
-    facts *here;    /* by id; for a VAR, all that it ever holds */
+    interval *here; /* by id; for a VAR, all that it ever holds */
     bool *assigned; /* by a VAR's id */
     QUOIN_LIST(saved_range) saved;
     int round;
@@ -29,24 +29,25 @@ static bool is_derived(const node *n) {
            (quoin_ir_is_integer(n->type) || n->type == QUOIN_IR_BOOL);
 }
 
-static facts derive(quoin_ranges *r, const node *n, int depth);
+static interval derive(quoin_ranges *r, const node *n, int depth);
 
 /* A value may have been computed before a condition told more about its operands. */
-static facts look(quoin_ranges *r, const node *n, int depth) {
+static interval look(quoin_ranges *r, const node *n, int depth) {
     if (quoin_ir_is_const(n))
-        return n->facts;
-    return depth > 0 && is_derived(n) ? quoin_facts_both(r->here[n->id], derive(r, n, depth - 1))
-                                      : r->here[n->id];
+        return n->interval;
+    return depth > 0 && is_derived(n)
+               ? quoin_interval_intersect(r->here[n->id], derive(r, n, depth - 1))
+               : r->here[n->id];
 }
 
-static facts derive(quoin_ranges *r, const node *n, int depth) {
-    facts operands[3] = {0};
+static interval derive(quoin_ranges *r, const node *n, int depth) {
+    interval operands[3] = {0};
     for (uint32_t i = 0; i < n->operand_count; i++)
         operands[i] = look(r, n->operands[i], depth);
-    return quoin_facts_derive(n, operands);
+    return quoin_interval_derive(n, operands);
 }
 
-facts quoin_range_here(quoin_ranges *r, const node *value) {
+interval quoin_range_here(quoin_ranges *r, const node *value) {
     return look(r, value, LOOK_DEPTH);
 }
 
@@ -54,14 +55,14 @@ static void bound(quoin_ranges *r, const node *n, int64_t min, int64_t max) {
     if (quoin_ir_is_const(n))
         return;
     QUOIN_PUSH(r->arena, r->saved, (saved_range){n->id, r->here[n->id]});
-    r->here[n->id] = quoin_facts_both(r->here[n->id], (facts){min, max, 0});
+    r->here[n->id] = quoin_interval_intersect(r->here[n->id], (interval){min, max, 0});
     if (n->op == QUOIN_OP_SEXT || (n->op == QUOIN_OP_ZEXT && r->here[n->id].max <= INT32_MAX))
         bound(r, n->operands[0], r->here[n->id].min, r->here[n->id].max);
 }
 
 static void assume_less(quoin_ranges *r, const node *a, const node *b, bool strict,
                         bool is_signed) {
-    facts low = look(r, a, 2), high = look(r, b, 2);
+    interval low = look(r, a, 2), high = look(r, b, 2);
     if ((!is_signed && high.min < 0) || high.max == INT64_MIN || low.min == INT64_MAX)
         return;
     bound(r, a, is_signed ? INT64_MIN : 0, high.max - strict);
@@ -79,7 +80,7 @@ static void assume(quoin_ranges *r, const node *condition, bool holds, int depth
         assume(r, a, holds, depth - 1);
         assume(r, b, holds, depth - 1);
     } else if (op == (holds ? QUOIN_OP_EQ : QUOIN_OP_NE)) {
-        facts other = look(r, b, 2);
+        interval other = look(r, b, 2);
         bound(r, a, other.min, other.max);
     } else if (op >= QUOIN_OP_SLT && op <= QUOIN_OP_ULE) {
         bool strict = op == QUOIN_OP_SLT || op == QUOIN_OP_ULT;
@@ -95,9 +96,9 @@ static void restore(quoin_ranges *r, size_t mark) {
 }
 
 static void assign(quoin_ranges *r, const node *variable, const node *value) {
-    facts all = quoin_ir_no_facts(variable->type), given = look(r, value, 2);
-    facts *held = &r->here[variable->id];
-    facts wider = r->assigned[variable->id] ? quoin_facts_either(*held, given) : given;
+    interval all = quoin_ir_full_interval(variable->type), given = look(r, value, 2);
+    interval *held = &r->here[variable->id];
+    interval wider = r->assigned[variable->id] ? quoin_interval_union(*held, given) : given;
     if (r->round >= MAX_ROUNDS) {
         wider = all;
     } else if (r->round >= EXACT_ROUNDS) {
@@ -133,13 +134,13 @@ static void walk_block(quoin_ranges *r, const quoin_ir_block *block) {
         else if (n->op == QUOIN_OP_GET)
             r->here[n->id] = r->here[n->target->id];
         else
-            r->here[n->id] = is_derived(n) ? derive(r, n, 0) : n->facts;
+            r->here[n->id] = is_derived(n) ? derive(r, n, 0) : n->interval;
 
         if (r->visit) {
             if (n->op == QUOIN_OP_GET)
-                n->facts = r->here[n->id];
+                n->interval = r->here[n->id];
             else if (is_derived(n))
-                n->facts = quoin_facts_of(n);
+                n->interval = quoin_interval_of(n);
             r->visit(r->state, r, n);
         }
         if (n->op == QUOIN_OP_IF)
@@ -153,7 +154,7 @@ static void walk_block(quoin_ranges *r, const quoin_ir_block *block) {
 void quoin_ranges_walk(quoin_job *job, quoin_ir_function *function,
                        void (*visit)(void *state, quoin_ranges *ranges, node *n), void *state) {
     quoin_ranges r = {.arena = job->arena,
-                      .here = QUOIN_NEW_ARRAY(job->arena, facts, function->node_count),
+                      .here = QUOIN_NEW_ARRAY(job->arena, interval, function->node_count),
                       .assigned = QUOIN_NEW_ARRAY(job->arena, bool, function->node_count),
                       .changed = true,
                       .state = state};

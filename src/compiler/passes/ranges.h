@@ -7,12 +7,12 @@
 
 typedef struct quoin_ranges quoin_ranges;
 
-/* Visits each node in order, and improves the facts of what is read from variables. */
+/* Visits each node in order, and improves the interval of what is read from variables. */
 void quoin_ranges_walk(quoin_job *job, quoin_ir_function *function,
                        void (*visit)(void *state, quoin_ranges *ranges, quoin_ir_node *node),
                        void *state);
 
 /* What holds of a value at the node being visited. */
-quoin_ir_facts quoin_range_here(quoin_ranges *ranges, const quoin_ir_node *value);
+quoin_ir_interval quoin_range_here(quoin_ranges *ranges, const quoin_ir_node *value);
 
 #endif

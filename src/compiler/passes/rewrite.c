@@ -5,8 +5,8 @@
  * Invariant: a variable's known value, if it has one, is what it holds where the builder stands,
  * and is in scope there. A new LOOP or BLOCK has a lower id than the nodes inside it.
  */
+#include "compiler/ir/transform.h"
 #include "compiler/passes/queries.h"
-#include "compiler/passes/transform.h"
 #include "compiler/passes/unroll.h"
 
 typedef quoin_ir_node node;
@@ -35,7 +35,7 @@ typedef struct frame {
 typedef struct rewriter {
     quoin_job *job;
     quoin_rewrite_mode mode;
-    quoin_values values;
+    quoin_numbering values;
     frame *frame;
     quoin_ir_root **roots; /* by source index: a private root's copy in the present scope */
     size_t root_count;
@@ -69,7 +69,7 @@ static node_state *state_of(rewriter *r, const node *n) {
 
 static node *copy_of(rewriter *r, const node *source) {
     return quoin_ir_is_const(source)
-               ? quoin_values_const(&r->values, source->type, source->immediate)
+               ? quoin_numbering_const(&r->values, source->type, source->immediate)
                : r->frame->copies[source->id];
 }
 
@@ -102,8 +102,8 @@ static node *get(rewriter *r, node *variable) {
 static void set(rewriter *r, node *variable, node *value) {
     if (r->guard) {
         node *old = get(r, variable);
-        value = quoin_value(&r->values, QUOIN_OP_SELECT, value->type, r->guard,
-                            r->guard_negated ? old : value, r->guard_negated ? value : old);
+        value = quoin_simplify(&r->values, QUOIN_OP_SELECT, value->type, r->guard,
+                               r->guard_negated ? old : value, r->guard_negated ? value : old);
     }
     if (state_of(r, variable)->known == value)
         return;
@@ -113,12 +113,12 @@ static void set(rewriter *r, node *variable, node *value) {
 }
 
 static scope scope_open(rewriter *r) {
-    return (scope){quoin_values_mark(&r->values), r->undo.count, r->assigned.count,
+    return (scope){quoin_numbering_mark(&r->values), r->undo.count, r->assigned.count,
                    builder(r)->block->last};
 }
 
 static void scope_close(rewriter *r, scope s) {
-    quoin_values_forget(&r->values, s.values);
+    quoin_numbering_forget(&r->values, s.values);
     while (r->undo.count > s.undo) {
         undo_record record = r->undo.items[--r->undo.count];
         state_of(r, record.variable)->known = record.known;
@@ -211,7 +211,7 @@ static void copy_branch(rewriter *r, const node *source) {
     }
     /* The arm that leaves goes first, so that the other can follow the IF in line. */
     if (!then->first || (quoin_ir_block_ended(otherwise) && !quoin_ir_block_ended(then))) {
-        condition = quoin_value(&r->values, QUOIN_OP_NOT, QUOIN_IR_BOOL, condition, NULL, NULL);
+        condition = quoin_simplify(&r->values, QUOIN_OP_NOT, QUOIN_IR_BOOL, condition, NULL, NULL);
         then = &source->otherwise;
         otherwise = &source->body;
     }
@@ -257,7 +257,7 @@ static void copy_loop(rewriter *r, const node *source) {
 
     /* The count is only a forecast: whatever may remain stays a loop. */
     if (!quoin_ir_block_ended(builder(r)->block)) {
-        quoin_walk(&source->body, forget_if_assigned, r);
+        quoin_ir_walk(&source->body, forget_if_assigned, r);
         node *loop = quoin_ir_emit(builder(r), QUOIN_OP_LOOP, QUOIN_IR_VOID, 0, NULL);
         loop->immediate = trips ? QUOIN_IR_NEVER_UNROLL : source->immediate;
         r->frame->copies[source->id] = loop;
@@ -279,7 +279,8 @@ static node *inline_call(rewriter *r, const quoin_ir_function *callee, node **ar
                      .call_location = builder(r)->location};
     r->steps += callee->node_count / 16;
     for (uint32_t i = 0; i < callee->result_count; i++)
-        inlined.results[i] = declare(r, quoin_values_const(&r->values, callee->result_types[i], 0));
+        inlined.results[i] =
+            declare(r, quoin_numbering_const(&r->values, callee->result_types[i], 0));
 
     scope s = scope_open(r);
     inlined.returned = block_create(r);
@@ -290,7 +291,7 @@ static node *inline_call(rewriter *r, const quoin_ir_function *callee, node **ar
 
     for (uint32_t i = 0; i < callee->result_count; i++)
         inlined.results[i] = get(r, inlined.results[i]);
-    return quoin_from_lanes(builder(r), callee->result_count, inlined.results);
+    return quoin_ir_from_lanes(builder(r), callee->result_count, inlined.results);
 }
 
 /* ---- Nodes ---- */
@@ -312,7 +313,7 @@ static node *append(rewriter *r, const node *model) {
     copy->root = model->root;
     copy->text = model->text;
     copy->access = model->access;
-    copy->facts = model->facts;
+    copy->interval = model->interval;
     r->epoch += quoin_ir_has(copy, QUOIN_IR_EFFECT) || copy->access.is_volatile;
     return copy;
 }
@@ -329,14 +330,14 @@ static node *read_table(rewriter *r, const node *load) {
         uint64_t bits = 0;
         for (size_t byte = 0; byte < size; byte++)
             bits |= (uint64_t)load->root->bytes[offset + lane * size + byte] << (8 * byte);
-        values[lane] = quoin_values_const(&r->values, load->type, bits);
+        values[lane] = quoin_numbering_const(&r->values, load->type, bits);
     }
-    return quoin_from_lanes(builder(r), lanes, values);
+    return quoin_ir_from_lanes(builder(r), lanes, values);
 }
 
 static node *copy_access(rewriter *r, node *model) {
     node *pointer = model->operands[0];
-    if (pointer->op == QUOIN_OP_POINTER && quoin_root_takes(pointer->root, model)) {
+    if (pointer->op == QUOIN_OP_POINTER && quoin_ir_root_allows(pointer->root, model)) {
         model->root = pointer->root;
         model->access.space = pointer->root->space;
         model->operands[0] = pointer->operands[0];
@@ -345,10 +346,10 @@ static node *copy_access(rewriter *r, node *model) {
         return append(r, model);
 
     if (model->access.element_size < 4)
-        model->facts = (quoin_ir_facts){0, (1 << (8 * model->access.element_size)) - 1, 0};
+        model->interval = (quoin_ir_interval){0, (1 << (8 * model->access.element_size)) - 1, 0};
     node *folded = read_table(r, model);
     uint32_t epoch = model->access.space == QUOIN_SPACE_CONSTANT ? 0 : r->epoch;
-    return folded ? folded : quoin_values_intern(&r->values, model, epoch);
+    return folded ? folded : quoin_numbering_intern(&r->values, model, epoch);
 }
 
 /* Each inlined or unrolled copy of a declaration is an object of its own. */
@@ -362,8 +363,8 @@ static node *copy_allocation(rewriter *r, const node *source) {
     r->roots[source->root->index] = root;
     quoin_ir_emit(builder(r), QUOIN_OP_ALLOCATE, QUOIN_IR_VOID, 0, NULL)->root = root;
     return source->type == QUOIN_IR_PTR
-               ? quoin_value_pointer(&r->values, root,
-                                     quoin_values_const(&r->values, QUOIN_IR_I64, 0))
+               ? quoin_numbering_pointer(&r->values, root,
+                                         quoin_numbering_const(&r->values, QUOIN_IR_I64, 0))
                : NULL;
 }
 
@@ -384,8 +385,8 @@ __attribute__((noinline)) static node *copy_operation(rewriter *r, const node *s
         node *operands[3] = {0};
         for (uint32_t i = 0; i < source->operand_count; i++)
             operands[i] = copy_of(r, source->operands[i]);
-        return quoin_value(&r->values, source->op, source->type, operands[0], operands[1],
-                           operands[2]);
+        return quoin_simplify(&r->values, source->op, source->type, operands[0], operands[1],
+                              operands[2]);
     }
     node model = translate(r, source);
     if (quoin_ir_is_access(source))
@@ -394,19 +395,19 @@ __attribute__((noinline)) static node *copy_operation(rewriter *r, const node *s
         recognize_butterfly(&model);
     if (source->op == QUOIN_OP_EXTRACT) {
         node *whole = model.operands[0];
-        if (quoin_is_tuple(whole))
+        if (quoin_ir_is_tuple(whole))
             return whole->operands[source->immediate];
-        model.facts = whole->facts;
+        model.interval = whole->interval;
     }
     if (source->op == QUOIN_OP_CALL && r->mode == QUOIN_REWRITE_INLINE)
         model.callee = quoin_outlined(r->job, source->callee);
     if (source->op == QUOIN_OP_CALL || source->op == QUOIN_OP_PARAM)
-        return quoin_values_intern(&r->values, &model, 0);
+        return quoin_numbering_intern(&r->values, &model, 0);
     if (!quoin_ir_has(source, QUOIN_IR_PURE))
         return append(r, &model);
     return source->operand_count || source->op == QUOIN_OP_NATIVE
-               ? quoin_values_intern(&r->values, &model, 0)
-               : quoin_query(r->job, &r->values, source);
+               ? quoin_numbering_intern(&r->values, &model, 0)
+               : quoin_query_value(r->job, &r->values, source);
 }
 
 static node *copy_call(rewriter *r, const node *source) {
@@ -452,18 +453,18 @@ static node *copy_node(rewriter *r, const node *source) {
 
 static void copy_block(rewriter *r, const quoin_ir_block *block) {
     if (++r->depth > QUOIN_MAX_INLINED_DEPTH)
-        quoin_fail(r->job->context, builder(r)->location,
-                   "calls and statements nest deeper than the limit of %d",
-                   QUOIN_MAX_INLINED_DEPTH);
+        quoin_raise(r->job->context, builder(r)->location,
+                    "calls and statements nest deeper than the limit of %d",
+                    QUOIN_MAX_INLINED_DEPTH);
     for (const node *source = block->first; source && !quoin_ir_block_ended(builder(r)->block);
          source = source->next) {
         /* Users see the line of their call, not the inside of a builtin. */
         bool is_users = source->location.source && !source->location.source->is_builtin;
         builder(r)->location = is_users ? source->location : r->frame->call_location;
         if (++r->steps > QUOIN_MAX_INLINED_NODES && r->mode == QUOIN_REWRITE_INLINE)
-            quoin_fail(r->job->context, builder(r)->location,
-                       "with its calls inlined, kernel '%s' passes the limit of %d operations",
-                       r->job->manifest->name, QUOIN_MAX_INLINED_NODES);
+            quoin_raise(r->job->context, builder(r)->location,
+                        "with its calls inlined, kernel '%s' passes the limit of %d operations",
+                        r->job->manifest->name, QUOIN_MAX_INLINED_NODES);
         node *copy = copy_node(r, source);
         r->frame->copies[source->id] = copy;
     }

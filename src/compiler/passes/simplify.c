@@ -3,22 +3,22 @@
  * The forms that emitters rely on: a constant operand comes second; the constant of a sum comes
  * last; and 64-bit work on values that fit in 32 bits is done in 32, except for addresses.
  */
-#include "compiler/passes/facts.h"
-#include "compiler/passes/values.h"
+#include "compiler/passes/interval.h"
+#include "compiler/passes/numbering.h"
 
 typedef quoin_ir_node node;
 
-static node *constant(quoin_values *v, const node *like, uint64_t bits) {
-    return quoin_values_const(v, like->type, bits);
+static node *constant(quoin_numbering *v, const node *like, uint64_t bits) {
+    return quoin_numbering_const(v, like->type, bits);
 }
 
-static node *binary(quoin_values *v, quoin_ir_op op, node *a, node *b) {
+static node *binary(quoin_numbering *v, quoin_ir_op op, node *a, node *b) {
     node *operands[] = {a, b};
-    return quoin_value(v, op, quoin_ir_result_type(op, operands), a, b, NULL);
+    return quoin_simplify(v, op, quoin_ir_result_type(op, operands), a, b, NULL);
 }
 
-static node *unary(quoin_values *v, quoin_ir_op op, quoin_ir_type type, node *a) {
-    return quoin_value(v, op, type, a, NULL, NULL);
+static node *unary(quoin_numbering *v, quoin_ir_op op, quoin_ir_type type, node *a) {
+    return quoin_simplify(v, op, type, a, NULL, NULL);
 }
 
 static bool is(const node *n, uint64_t bits) {
@@ -35,7 +35,7 @@ static bool is_power_of_two(const node *n) {
 }
 
 static bool is_natural(const node *n) {
-    return n->facts.min >= 0;
+    return n->interval.min >= 0;
 }
 
 static bool is_extension(const node *n) {
@@ -56,20 +56,20 @@ static bool has_narrow_form(const node *n, int depth) {
 enum { NARROW_DEPTH = 5 };
 
 static bool fits_narrow(const node *n, int64_t min) {
-    return n->type == QUOIN_IR_I64 && quoin_facts_within(n->facts, min, INT32_MAX) &&
+    return n->type == QUOIN_IR_I64 && quoin_interval_within(n->interval, min, INT32_MAX) &&
            has_narrow_form(n, NARROW_DEPTH);
 }
 
-static node *narrow(quoin_values *v, node *n) {
+static node *narrow(quoin_numbering *v, node *n) {
     return unary(v, QUOIN_OP_TRUNC, QUOIN_IR_I32, n);
 }
 
-static node *in_32_bits(quoin_values *v, quoin_ir_op op, node *a, node *b) {
+static node *in_32_bits(quoin_numbering *v, quoin_ir_op op, node *a, node *b) {
     node *left = narrow(v, a), *result = binary(v, op, left, narrow(v, b));
     return result->type == QUOIN_IR_BOOL ? result : unary(v, QUOIN_OP_SEXT, QUOIN_IR_I64, result);
 }
 
-static node *simplify_sum(quoin_values *v, node *a, node *b) {
+static node *simplify_sum(quoin_numbering *v, node *a, node *b) {
     if (is(b, 0))
         return a;
     if (with_const(b, QUOIN_OP_ADD))
@@ -81,7 +81,7 @@ static node *simplify_sum(quoin_values *v, node *a, node *b) {
     return binary(v, QUOIN_OP_ADD, binary(v, QUOIN_OP_ADD, a->operands[0], b), a->operands[1]);
 }
 
-static node *simplify_difference(quoin_values *v, node *a, node *b) {
+static node *simplify_difference(quoin_numbering *v, node *a, node *b) {
     if (a == b)
         return constant(v, a, 0);
     if (quoin_ir_is_const(b))
@@ -91,7 +91,7 @@ static node *simplify_difference(quoin_values *v, node *a, node *b) {
     return NULL;
 }
 
-static node *simplify_product(quoin_values *v, node *a, node *b) {
+static node *simplify_product(quoin_numbering *v, node *a, node *b) {
     if (!quoin_ir_is_const(b))
         return NULL;
     if (is(b, 1))
@@ -104,7 +104,7 @@ static node *simplify_product(quoin_values *v, node *a, node *b) {
     return binary(v, QUOIN_OP_ADD, scaled, binary(v, QUOIN_OP_MUL, a->operands[1], b));
 }
 
-static node *simplify_division(quoin_values *v, quoin_ir_op op, node *a, node *b) {
+static node *simplify_division(quoin_numbering *v, quoin_ir_op op, node *a, node *b) {
     bool is_signed = op == QUOIN_OP_SDIV || op == QUOIN_OP_SREM;
     bool divides = op == QUOIN_OP_SDIV || op == QUOIN_OP_UDIV;
     if (is(b, 1))
@@ -113,7 +113,7 @@ static node *simplify_division(quoin_values *v, quoin_ir_op op, node *a, node *b
         return is_natural(a) && is_natural(b)
                    ? binary(v, divides ? QUOIN_OP_UDIV : QUOIN_OP_UREM, a, b)
                    : NULL;
-    if (is_natural(a) && a->facts.max < b->facts.min)
+    if (is_natural(a) && a->interval.max < b->interval.min)
         return divides ? constant(v, a, 0) : a;
     if (is_power_of_two(b))
         return divides ? binary(v, QUOIN_OP_LSHR, a,
@@ -122,7 +122,7 @@ static node *simplify_division(quoin_values *v, quoin_ir_op op, node *a, node *b
     return fits_narrow(a, 0) && fits_narrow(b, 0) ? in_32_bits(v, op, a, b) : NULL;
 }
 
-static node *simplify_bitwise(quoin_values *v, quoin_ir_op op, node *a, node *b) {
+static node *simplify_bitwise(quoin_numbering *v, quoin_ir_op op, node *a, node *b) {
     if (a == b)
         return op == QUOIN_OP_XOR ? constant(v, a, 0) : a;
     if (!quoin_ir_is_const(b))
@@ -138,12 +138,12 @@ static node *simplify_bitwise(quoin_values *v, quoin_ir_op op, node *a, node *b)
     if (op != QUOIN_OP_AND)
         return NULL;
     bool is_low_mask = !(b->immediate & (b->immediate + 1));
-    if (is_low_mask && quoin_facts_within(a->facts, 0, quoin_ir_signed(b)))
+    if (is_low_mask && quoin_interval_within(a->interval, 0, quoin_ir_signed(b)))
         return a;
     return fits_narrow(b, 0) && has_narrow_form(a, NARROW_DEPTH) ? in_32_bits(v, op, a, b) : NULL;
 }
 
-static node *simplify_shift(quoin_values *v, quoin_ir_op op, node *a, node *b) {
+static node *simplify_shift(quoin_numbering *v, quoin_ir_op op, node *a, node *b) {
     uint32_t width = quoin_ir_type_bits(a->type);
     if (!quoin_ir_is_const(b))
         return NULL;
@@ -155,21 +155,21 @@ static node *simplify_shift(quoin_values *v, quoin_ir_op op, node *a, node *b) {
         return NULL;
     /* Extending a narrow integer that is extended already. */
     if (op == QUOIN_OP_ASHR && a->op == QUOIN_OP_SHL && a->operands[1] == b) {
-        int64_t max = quoin_ir_no_facts(a->type).max >> b->immediate;
-        if (quoin_facts_within(a->operands[0]->facts, -max - 1, max))
+        int64_t max = quoin_ir_full_interval(a->type).max >> b->immediate;
+        if (quoin_interval_within(a->operands[0]->interval, -max - 1, max))
             return a->operands[0];
     }
     return fits_narrow(a, 0) && b->immediate < 32 ? in_32_bits(v, op, a, b) : NULL;
 }
 
-static node *simplify_extreme(quoin_values *v, quoin_ir_op op, node *a, node *b) {
+static node *simplify_extreme(quoin_numbering *v, quoin_ir_op op, node *a, node *b) {
     bool is_signed = op == QUOIN_OP_SMIN || op == QUOIN_OP_SMAX;
     bool least = op == QUOIN_OP_SMIN || op == QUOIN_OP_UMIN;
     if (!is_signed && !(is_natural(a) && is_natural(b)))
         return NULL;
-    if (a == b || a->facts.max <= b->facts.min)
+    if (a == b || a->interval.max <= b->interval.min)
         return least ? a : b;
-    if (b->facts.max <= a->facts.min)
+    if (b->interval.max <= a->interval.min)
         return least ? b : a;
     return fits_narrow(a, INT32_MIN) && fits_narrow(b, INT32_MIN) ? in_32_bits(v, op, a, b) : NULL;
 }
@@ -179,22 +179,22 @@ static bool chooses_constants(const node *n) {
            quoin_ir_is_const(n->operands[2]);
 }
 
-static node *simplify_comparison(quoin_values *v, quoin_ir_op op, node *a, node *b) {
+static node *simplify_comparison(quoin_numbering *v, quoin_ir_op op, node *a, node *b) {
     if (a == b)
-        return quoin_values_const(v, QUOIN_IR_BOOL,
-                                  op == QUOIN_OP_EQ || op == QUOIN_OP_SLE || op == QUOIN_OP_ULE);
+        return quoin_numbering_const(v, QUOIN_IR_BOOL,
+                                     op == QUOIN_OP_EQ || op == QUOIN_OP_SLE || op == QUOIN_OP_ULE);
     if (a->type == QUOIN_IR_BOOL && quoin_ir_is_const(b))
         return is(b, op == QUOIN_OP_EQ) ? a : unary(v, QUOIN_OP_NOT, QUOIN_IR_BOOL, a);
     /* A truth value that went through an int. */
     if (chooses_constants(a) && quoin_ir_is_const(b))
-        return quoin_value(v, QUOIN_OP_SELECT, QUOIN_IR_BOOL, a->operands[0],
-                           binary(v, op, a->operands[1], b), binary(v, op, a->operands[2], b));
+        return quoin_simplify(v, QUOIN_OP_SELECT, QUOIN_IR_BOOL, a->operands[0],
+                              binary(v, op, a->operands[1], b), binary(v, op, a->operands[2], b));
     if (fits_narrow(a, INT32_MIN) && fits_narrow(b, INT32_MIN))
         return in_32_bits(v, op, a, b);
     return NULL;
 }
 
-static node *simplify_not(quoin_values *v, node *a) {
+static node *simplify_not(quoin_numbering *v, node *a) {
     if (a->op == QUOIN_OP_NOT)
         return a->operands[0];
     if (a->operand_count != 2)
@@ -211,19 +211,19 @@ static node *simplify_not(quoin_values *v, node *a) {
     }
 }
 
-static node *simplify_select(quoin_values *v, node *a, node *b, node *c) {
+static node *simplify_select(quoin_numbering *v, node *a, node *b, node *c) {
     if (b == c || quoin_ir_is_const(a))
         return is(a, 0) ? c : b;
     if (a->op == QUOIN_OP_NOT)
-        return quoin_value(v, QUOIN_OP_SELECT, b->type, a->operands[0], c, b);
+        return quoin_simplify(v, QUOIN_OP_SELECT, b->type, a->operands[0], c, b);
     if (b->op == QUOIN_OP_SELECT && b->operands[0] == a)
-        return quoin_value(v, QUOIN_OP_SELECT, b->type, a, b->operands[1], c);
+        return quoin_simplify(v, QUOIN_OP_SELECT, b->type, a, b->operands[1], c);
     if (c->op == QUOIN_OP_SELECT && c->operands[0] == a)
-        return quoin_value(v, QUOIN_OP_SELECT, b->type, a, b, c->operands[2]);
+        return quoin_simplify(v, QUOIN_OP_SELECT, b->type, a, b, c->operands[2]);
     if (b->op == QUOIN_OP_POINTER && c->op == QUOIN_OP_POINTER && b->root == c->root)
-        return quoin_value_pointer(
+        return quoin_numbering_pointer(
             v, b->root,
-            quoin_value(v, QUOIN_OP_SELECT, QUOIN_IR_I64, a, b->operands[0], c->operands[0]));
+            quoin_simplify(v, QUOIN_OP_SELECT, QUOIN_IR_I64, a, b->operands[0], c->operands[0]));
     if (b->type != QUOIN_IR_BOOL)
         return NULL;
     if (is(b, 1) || b == a)
@@ -235,7 +235,7 @@ static node *simplify_select(quoin_values *v, node *a, node *b, node *c) {
     return is(c, 1) ? binary(v, QUOIN_OP_OR, unary(v, QUOIN_OP_NOT, QUOIN_IR_BOOL, a), b) : NULL;
 }
 
-static node *simplify_extension(quoin_values *v, quoin_ir_op op, node *a) {
+static node *simplify_extension(quoin_numbering *v, quoin_ir_op op, node *a) {
     if (op == QUOIN_OP_SEXT && is_natural(a))
         return unary(v, QUOIN_OP_ZEXT, QUOIN_IR_I64, a);
     if (!with_const(a, QUOIN_OP_ADD))
@@ -244,16 +244,16 @@ static node *simplify_extension(quoin_values *v, quoin_ir_op op, node *a) {
     node *base = a->operands[0];
     int64_t step = quoin_ir_signed(a->operands[1]);
     int64_t least = op == QUOIN_OP_SEXT ? INT32_MIN : 0;
-    bool fills_zeros = step >= 0 && step >> base->facts.low_zeros == 0;
-    bool stays_in_range =
-        quoin_facts_within(base->facts, least - QUOIN_MIN(step, 0), INT32_MAX - QUOIN_MAX(step, 0));
+    bool fills_zeros = step >= 0 && step >> base->interval.low_zeros == 0;
+    bool stays_in_range = quoin_interval_within(base->interval, least - QUOIN_MIN(step, 0),
+                                                INT32_MAX - QUOIN_MAX(step, 0));
     if (!fills_zeros && !stays_in_range)
         return NULL;
     return binary(v, QUOIN_OP_ADD, unary(v, op, QUOIN_IR_I64, base),
-                  quoin_values_const(v, QUOIN_IR_I64, (uint64_t)step));
+                  quoin_numbering_const(v, QUOIN_IR_I64, (uint64_t)step));
 }
 
-static node *simplify_truncation(quoin_values *v, node *a) {
+static node *simplify_truncation(quoin_numbering *v, node *a) {
     if (is_extension(a))
         return a->operands[0];
     if (!has_narrow_form(a, NARROW_DEPTH))
@@ -262,10 +262,10 @@ static node *simplify_truncation(quoin_values *v, node *a) {
     return binary(v, a->op, left, narrow(v, a->operands[1]));
 }
 
-static node *simplify_pointer(quoin_values *v, quoin_ir_op op, node *a, node *b) {
+static node *simplify_pointer(quoin_numbering *v, quoin_ir_op op, node *a, node *b) {
     bool rooted = a->op == QUOIN_OP_POINTER;
     if (op == QUOIN_OP_PTR_ADD && rooted)
-        return quoin_value_pointer(v, a->root, binary(v, QUOIN_OP_ADD, a->operands[0], b));
+        return quoin_numbering_pointer(v, a->root, binary(v, QUOIN_OP_ADD, a->operands[0], b));
     if (op == QUOIN_OP_PTR_ADD)
         return is(b, 0) ? a : NULL;
     if (rooted && b->op == QUOIN_OP_POINTER && a->root == b->root)
@@ -274,7 +274,7 @@ static node *simplify_pointer(quoin_values *v, quoin_ir_op op, node *a, node *b)
 }
 
 /* Dividing by a power of two is exactly a multiplication, if the reciprocal is normal. */
-static node *simplify_quotient(quoin_values *v, node *a, node *b) {
+static node *simplify_quotient(quoin_numbering *v, node *a, node *b) {
     uint64_t fraction = b->type == QUOIN_IR_F32 ? 0x7fffff : UINT64_MAX >> 12;
     if (!quoin_ir_is_const(b) || (b->immediate & fraction))
         return NULL;
@@ -288,7 +288,7 @@ static node *undo(const node *a, quoin_ir_op inverse) {
     return a->op == inverse ? a->operands[0] : NULL;
 }
 
-static node *simplify(quoin_values *v, quoin_ir_op op, quoin_ir_type type, node *a, node *b,
+static node *simplify(quoin_numbering *v, quoin_ir_op op, quoin_ir_type type, node *a, node *b,
                       node *c) {
     switch (op) {
     case QUOIN_OP_ADD: return simplify_sum(v, a, b);
@@ -333,31 +333,32 @@ static node *simplify(quoin_values *v, quoin_ir_op op, quoin_ir_type type, node 
     }
 }
 
-node *quoin_value(quoin_values *v, quoin_ir_op op, quoin_ir_type type, node *a, node *b, node *c) {
+node *quoin_simplify(quoin_numbering *v, quoin_ir_op op, quoin_ir_type type, node *a, node *b,
+                     node *c) {
     bool swap = (quoin_ir_ops[op].flags & QUOIN_IR_COMMUTES) && quoin_ir_is_const(a);
     node *operands[] = {swap ? b : a, swap ? a : b, c};
     uint64_t bits;
     if (quoin_ir_fold(op, type, operands, &bits))
-        return quoin_values_const(v, type, bits);
+        return quoin_numbering_const(v, type, bits);
 
     node model = {.op = op,
                   .type = type,
                   .operand_count = (uint32_t)quoin_ir_ops[op].operand_count,
                   .operands = operands};
-    model.facts = quoin_facts_of(&model);
-    if (model.facts.min == model.facts.max)
-        return quoin_values_const(v, type, (uint64_t)model.facts.min);
+    model.interval = quoin_interval_of(&model);
+    if (model.interval.min == model.interval.max)
+        return quoin_numbering_const(v, type, (uint64_t)model.interval.min);
 
     node *simpler = simplify(v, op, type, operands[0], operands[1], c);
-    return simpler ? simpler : quoin_values_intern(v, &model, 0);
+    return simpler ? simpler : quoin_numbering_intern(v, &model, 0);
 }
 
-node *quoin_value_pointer(quoin_values *v, quoin_ir_root *root, node *offset) {
+node *quoin_numbering_pointer(quoin_numbering *v, quoin_ir_root *root, node *offset) {
     node model = {.op = QUOIN_OP_POINTER,
                   .type = QUOIN_IR_PTR,
                   .operand_count = 1,
                   .operands = &offset,
                   .root = root,
-                  .facts = quoin_ir_no_facts(QUOIN_IR_PTR)};
-    return quoin_values_intern(v, &model, 0);
+                  .interval = quoin_ir_full_interval(QUOIN_IR_PTR)};
+    return quoin_numbering_intern(v, &model, 0);
 }

@@ -3,8 +3,8 @@
  * A tile's type does not say; the load that made it does. Tiles that meet in a variable or in a
  * product form a class, whose loads must agree.
  */
+#include "compiler/ir/transform.h"
 #include "compiler/passes/passes.h"
-#include "compiler/passes/transform.h"
 
 typedef struct classes {
     quoin_job *job;
@@ -50,8 +50,8 @@ static void note_load(void *state, quoin_ir_node *node) {
         return;
     quoin_ir_node **load = &c->loads[class_of(c, node)->id];
     if (*load && ((*load)->immediate ^ node->immediate) & QUOIN_IR_TILE_BFLOAT)
-        quoin_fail(c->job->context, node->location,
-                   "tiles of half and of bfloat cannot share a variable or a product");
+        quoin_raise(c->job->context, node->location,
+                    "tiles of half and of bfloat cannot share a variable or a product");
     *load = node;
 }
 
@@ -67,7 +67,7 @@ static void mark_product(void *state, quoin_ir_node *node) {
 void quoin_type_tiles(quoin_job *job, quoin_ir_function *function) {
     classes c = {job, QUOIN_NEW_ARRAY(job->arena, quoin_ir_node *, function->node_count),
                  QUOIN_NEW_ARRAY(job->arena, quoin_ir_node *, function->node_count)};
-    quoin_walk(&function->body, link_tiles, &c);
-    quoin_walk(&function->body, note_load, &c);
-    quoin_walk(&function->body, mark_product, &c);
+    quoin_ir_walk(&function->body, link_tiles, &c);
+    quoin_ir_walk(&function->body, note_load, &c);
+    quoin_ir_walk(&function->body, mark_product, &c);
 }

@@ -1,6 +1,6 @@
 #include "compiler/passes/unroll.h"
 
-#include "compiler/passes/transform.h"
+#include "compiler/ir/transform.h"
 
 /* The size of an unrolled loop, in nodes. Indexing private memory earns more, since constant
  * indices let it live in registers. */
@@ -83,7 +83,7 @@ uint32_t quoin_unroll_count(const quoin_ir_node *loop, quoin_rewrite_mode mode,
     if (mode < QUOIN_REWRITE_UNROLL_INNER || loop->immediate == QUOIN_IR_NEVER_UNROLL)
         return 0;
     loop_survey survey = {.nodes = 1};
-    quoin_walk(&loop->body, survey_node, &survey);
+    quoin_ir_walk(&loop->body, survey_node, &survey);
     if (survey.has_loop && mode == QUOIN_REWRITE_UNROLL_INNER)
         return 0;
 

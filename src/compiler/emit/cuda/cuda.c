@@ -28,7 +28,7 @@ static const char *combination(quoin_gpu_writer *writer, const quoin_ir_node *no
         writer->lanes, quoin_gpu_combined_type(node), quoin_gpu_operand(writer, node, 0));
 }
 
-static const char *together(quoin_gpu_writer *writer, const quoin_ir_node *node) {
+static const char *collective(quoin_gpu_writer *writer, const quoin_ir_node *node) {
     switch (node->op) {
     case QUOIN_OP_BARRIER: return "__syncthreads()";
     case QUOIN_OP_FENCE: return "__threadfence()";
@@ -91,7 +91,7 @@ static const char *tile(quoin_gpu_writer *writer, const quoin_ir_node *node, con
     if (node->root->space != QUOIN_SPACE_LOCAL)
         return QUOIN_GPU_FORMAT(writer, "q_tile_gather%s", shape);
     /* ldmatrix takes rows of shared memory that begin on 16 bytes. */
-    if (node->operands[0]->facts.low_zeros >= 4 && node->operands[1]->facts.low_zeros >= 3)
+    if (node->operands[0]->interval.low_zeros >= 4 && node->operands[1]->interval.low_zeros >= 3)
         return QUOIN_GPU_FORMAT(writer, "q_tile_rows%s", shape);
     return QUOIN_GPU_FORMAT(writer, "%s ? q_tile_rows%s : q_tile_gather%s",
                             quoin_gpu_expand(writer, node, "(((uint)$0 | $1 * 2u) & 15u) == 0u"),
@@ -213,7 +213,7 @@ static void run_direct_groups(quoin_gpu_writer *writer, const char *fault) {
     quoin_gpu_line(writer, "if (gridDim.x == q_groups.x) {");
     run_work_item(writer, fault);
     quoin_gpu_line(writer, "} else {");
-    writer->members = QUOIN_ABI_CUDA_GANG;
+    writer->items = QUOIN_ABI_CUDA_GANG;
     run_work_item(writer, fault);
     quoin_gpu_line(writer, "}");
 }
@@ -252,7 +252,7 @@ static const quoin_gpu_dialect cuda = {
     .has_unroll_pragma = true,
     .tracks_lanes = true,
     .qualifier = qualifier,
-    .together = together,
+    .collective = collective,
     .atomic = atomic,
     .tile = tile,
     .entry = entry,

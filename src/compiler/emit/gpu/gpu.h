@@ -28,7 +28,7 @@ typedef struct quoin_gpu_dialect {
     /* What precedes the type in a pointer into the root; "" or ends in a space. */
     const char *(*qualifier)(const quoin_ir_root *root);
     /* The expression for a barrier, a fence, LANE, SUB_GROUP_ID, or a sub-group operation. */
-    const char *(*together)(quoin_gpu_writer *writer, const quoin_ir_node *node);
+    const char *(*collective)(quoin_gpu_writer *writer, const quoin_ir_node *node);
     /* The expression for an ATOMIC, TILE_LOAD or TILE_STORE at a checked byte pointer. */
     const char *(*atomic)(quoin_gpu_writer *writer, const quoin_ir_node *node, const char *pointer);
     const char *(*tile)(quoin_gpu_writer *writer, const quoin_ir_node *node, const char *pointer);
@@ -57,8 +57,8 @@ struct quoin_gpu_writer {
     uint8_t *traits;   /* of the entry's nodes, by id, where the dialect tracks lanes */
     const char *lanes; /* the variable that holds the lanes which reach this statement */
     /* A dialect may set members before the body is written, if the kernel can gang. */
-    uint32_t members, member;
-    const char *active; /* in a gang, the variable that says whether this member runs */
+    uint32_t items, item;
+    const char *predicate; /* in a gang, the variable that says whether this member runs */
 };
 
 void quoin_gpu_emit(quoin_context *context, quoin_ir_program *program,
@@ -122,7 +122,7 @@ uint32_t quoin_gpu_span(const quoin_gpu_writer *writer, const quoin_ir_root *roo
 
 /* The N in the names of the node's variables. */
 static inline uint32_t quoin_gpu_id(const quoin_gpu_writer *writer, const quoin_ir_node *node) {
-    return node->id + writer->member * writer->program->entry->node_count;
+    return node->id + writer->item * writer->program->entry->node_count;
 }
 
 static inline bool quoin_gpu_variant_is(const quoin_gpu_writer *writer, uint32_t flag) {

@@ -31,7 +31,7 @@ static uint32_t widest_piece(const quoin_ir_node *node) {
         return access->element_size;
     /* The emitter itself places local memory, as well aligned as it likes. */
     uint32_t base = root->space == QUOIN_SPACE_LOCAL ? WIDEST_PIECE : root->alignment;
-    uint32_t proved = QUOIN_MIN(base, 1U << QUOIN_MIN(node->operands[0]->facts.low_zeros, 4));
+    uint32_t proved = QUOIN_MIN(base, 1U << QUOIN_MIN(node->operands[0]->interval.low_zeros, 4));
     uint32_t alignment = QUOIN_MAX(QUOIN_MAX(proved, access->alignment), access->element_size);
     return QUOIN_MIN(alignment, WIDEST_PIECE);
 }
@@ -183,7 +183,7 @@ static narrow_offset as_narrow(quoin_gpu_writer *writer, const quoin_ir_node *no
     if (!is_small(writer, node->root) || is_tile_access(node))
         return none;
     affine form = as_affine(node->operands[0]);
-    int64_t min = form.extended->facts.min, max = form.extended->facts.max;
+    int64_t min = form.extended->interval.min, max = form.extended->interval.max;
     if (form.extended->op == QUOIN_OP_SEXT || form.extended->op == QUOIN_OP_ZEXT) {
         bool is_signed = form.extended->op == QUOIN_OP_SEXT;
         min = QUOIN_MAX(min, is_signed ? INT32_MIN : 0);
@@ -239,11 +239,11 @@ static const char *alignment_check(quoin_gpu_writer *writer, const quoin_ir_node
 }
 
 /* Where it can, notes the index and how to scale it, so that the offset need not be computed. */
-static void write_note(quoin_gpu_writer *writer, const quoin_ir_node *node, const char *strays,
-                       narrow_offset narrow) {
+static void write_note(quoin_gpu_writer *writer, const quoin_ir_node *node,
+                       const char *out_of_bounds, narrow_offset narrow) {
     if (narrow.index && narrow.rest == 0 && (narrow.scale & (narrow.scale - 1)) == 0) {
-        quoin_gpu_line(writer, "q_note_index(q_fault, %s, %uu, %s, %du, %s);", strays, node->site,
-                       narrow.index, __builtin_ctzll((uint64_t)narrow.scale),
+        quoin_gpu_line(writer, "q_note_index(q_fault, %s, %uu, %s, %du, %s);", out_of_bounds,
+                       node->site, narrow.index, __builtin_ctzll((uint64_t)narrow.scale),
                        narrow.is_signed ? "true" : "false");
         return;
     }
@@ -252,7 +252,7 @@ static void write_note(quoin_gpu_writer *writer, const quoin_ir_node *node, cons
     if (is_tile_access(node))
         offset = QUOIN_GPU_FORMAT(writer, "(long)%s < 0 ? %s : %s + %s", offset, offset, offset,
                                   tile_reach(writer, node));
-    quoin_gpu_line(writer, "q_note(q_fault, %s, %uu, %s);", strays, node->site, offset);
+    quoin_gpu_line(writer, "q_note(q_fault, %s, %uu, %s);", out_of_bounds, node->site, offset);
 }
 
 /* Returns what goes before each statement that touches memory. */
@@ -262,11 +262,13 @@ static const char *write_checks(quoin_gpu_writer *writer, const quoin_ir_node *n
     if (!bounds && !alignment) {
         bool is_harmless =
             node->root->kind == QUOIN_ROOT_ARGUMENTS && quoin_ir_is_const(node->operands[0]);
-        return writer->active && !is_harmless ? QUOIN_GPU_FORMAT(writer, "if (%s) ", writer->active)
-                                              : "";
+        return writer->predicate && !is_harmless
+                   ? QUOIN_GPU_FORMAT(writer, "if (%s) ", writer->predicate)
+                   : "";
     }
     uint32_t id = quoin_gpu_id(writer, node);
-    const char *active = writer->active ? QUOIN_GPU_FORMAT(writer, "%s && ", writer->active) : "";
+    const char *active =
+        writer->predicate ? QUOIN_GPU_FORMAT(writer, "%s && ", writer->predicate) : "";
     narrow_offset narrow = as_narrow(writer, node);
     quoin_gpu_line(
         writer, "bool k%u = %s%s%s;", id, bounds ? bounds_check(writer, node, narrow) : "",

@@ -100,8 +100,8 @@ static unsigned survey(quoin_gpu_writer *writer, const quoin_ir_block *block) {
 /* ---- Values ---- */
 
 static const char *group_id(quoin_gpu_writer *writer, uint64_t axis) {
-    if (axis == 0 && writer->members)
-        return QUOIN_GPU_FORMAT(writer, "(q_group.x * %uu + %uu)", writer->members, writer->member);
+    if (axis == 0 && writer->items)
+        return QUOIN_GPU_FORMAT(writer, "(q_group.x * %uu + %uu)", writer->items, writer->item);
     return QUOIN_GPU_FORMAT(writer, "q_group.%c", "xyz"[axis]);
 }
 
@@ -151,10 +151,10 @@ static const char *expression(quoin_gpu_writer *writer, const quoin_ir_node *nod
                                     : "q_tile_mad_half($0, $1, $2)");
     default: break;
     }
-    const char *text = dialect->together(writer, node);
+    const char *text = dialect->collective(writer, node);
     if (!text)
-        quoin_fail(writer->context, node->location, "internal error: cannot emit '%s'",
-                   quoin_ir_ops[node->op].name);
+        quoin_raise(writer->context, node->location, "internal error: cannot emit '%s'",
+                    quoin_ir_ops[node->op].name);
     return text;
 }
 
@@ -294,7 +294,7 @@ void quoin_gpu_body(quoin_gpu_writer *writer) {
     quoin_gpu_root_sizes(writer);
     if (writer->records_faults)
         quoin_gpu_line(writer, "q_pending q_fault = {0u, 0u, 0u};");
-    if (writer->members) {
+    if (writer->items) {
         quoin_gpu_gang(writer);
         return;
     }

@@ -39,7 +39,7 @@ static const char *combination(quoin_gpu_writer *writer, const quoin_ir_node *no
                             name, value);
 }
 
-static const char *together(quoin_gpu_writer *writer, const quoin_ir_node *node) {
+static const char *collective(quoin_gpu_writer *writer, const quoin_ir_node *node) {
     uint32_t last_lane = writer->program->target.sub_group_size - 1;
     switch (node->op) {
     case QUOIN_OP_BARRIER:
@@ -74,7 +74,7 @@ static const char *atomic(quoin_gpu_writer *writer, const quoin_ir_node *node,
         [QUOIN_COMBINE_EXCHANGE] = "exchange",
     };
     if (quoin_ir_type_bits(node->type) == 64)
-        quoin_fail(writer->context, node->location, "Metal has no 64-bit atomics");
+        quoin_raise(writer->context, node->location, "Metal has no 64-bit atomics");
     bool is_float = node->type == QUOIN_IR_F32;
     const char *type = is_float ? "uint" : quoin_gpu_combined_type(node);
     const char *value = quoin_gpu_operand(writer, node, 1);
@@ -109,8 +109,8 @@ static bool widens_bfloats(const quoin_gpu_writer *writer) {
 static const char *tile(quoin_gpu_writer *writer, const quoin_ir_node *node, const char *pointer) {
     const quoin_ir_root *root = node->root;
     if (root->kind != QUOIN_ROOT_BUFFER && root->space != QUOIN_SPACE_LOCAL)
-        quoin_fail(writer->context, node->location,
-                   "on Metal, a tile must lie in a buffer or in local memory");
+        quoin_raise(writer->context, node->location,
+                    "on Metal, a tile must lie in a buffer or in local memory");
     const char *layout =
         QUOIN_GPU_FORMAT(writer, "%s, %s", quoin_gpu_operand(writer, node, 1),
                          node->immediate & QUOIN_IR_TILE_TRANSPOSED ? "true" : "false");
@@ -244,7 +244,7 @@ static const quoin_gpu_dialect msl = {
                  [QUOIN_IR_F64] = "as_type<double>"},
     .narrows_offsets = true,
     .qualifier = qualifier,
-    .together = together,
+    .collective = collective,
     .atomic = atomic,
     .tile = tile,
     .entry = entry,

@@ -18,8 +18,8 @@ typedef struct access {
     const char *base;
     bool base_is_constant, is_signed;
     uint64_t constant, scale;
-    bool is_guessed;
-    int64_t step; /* of the index from lane to lane, if it is affine or guessed */
+    bool is_predicted;
+    int64_t step; /* of the index from lane to lane, if it is affine or predicted */
 
     const char *root, *size;
     uint32_t element, lanes, bytes;
@@ -56,9 +56,9 @@ static void split_offset(quoin_simd *e, access *a) {
         node = node->operands[is_swapped];
     }
     a->index = node;
-    a->is_guessed = !quoin_ir_is_const(node) && e->nodes[node->id].is_guessed;
-    a->step =
-        a->is_guessed ? e->nodes[node->id].guessed_stride : quoin_shape_of(e->shapes, node).stride;
+    a->is_predicted = !quoin_ir_is_const(node) && e->nodes[node->id].is_predicted;
+    a->step = a->is_predicted ? e->nodes[node->id].predicted_stride
+                              : quoin_shape_of(e->shapes, node).stride;
     a->base = TEXT("(0x%" PRIx64 "ull%s)", a->constant, terms);
 }
 
@@ -69,8 +69,8 @@ void quoin_simd_plan_access(quoin_simd *e, const quoin_ir_node *node) {
     while (e->nodes[index->id].deferral && index->type == QUOIN_IR_I64)
         index = index->operands[quoin_simd_is_uniform(e, index->operands[0])];
     const quoin_simd_node *own = &e->nodes[index->id];
-    if (own->guess_depth && (own->guessed_stride || node->op == QUOIN_OP_LOAD))
-        quoin_simd_rely_on_guess(e, index);
+    if (own->prediction_depth && (own->predicted_stride || node->op == QUOIN_OP_LOAD))
+        quoin_simd_rely_on_prediction(e, index);
     else if (node->op == QUOIN_OP_STORE && quoin_simd_kind(e, index) == QUOIN_SHAPE_VARYING)
         e->scatters = true;
 }
@@ -103,7 +103,7 @@ static access describe(quoin_simd *e, const quoin_ir_node *node) {
         a.misaligned = node->access.alignment - 1u;
     if (is_private(&a) && e->has_phases)
         a.root =
-            TEXT("(%s + p * %" PRIu64 "ull)", a.root, (root->size + 7) / 8 * 8 * e->plane.width);
+            TEXT("(%s + p * %" PRIu64 "ull)", a.root, (root->size + 7) / 8 * 8 * e->bundle.width);
     split_offset(e, &a);
     return a;
 }
@@ -161,7 +161,7 @@ static void write_scalar(quoin_simd *e, const access *a) {
         quoin_simd_define_scalar(e, node, TEXT("t%u", id));
         return;
     }
-    const char *address = checked_address(e, a, 1, a->is_store ? "image" : "(char *)zeros");
+    const char *address = checked_address(e, a, 1, a->is_store ? "bounce" : "(char *)zeros");
     for (uint32_t i = 0; i < a->lanes; i++) {
         const char *place = TEXT("((%s *)%s)[%u]", type, address, i);
         if (a->is_store)
@@ -179,9 +179,9 @@ static void write_interleaved(quoin_simd *e, const access *a) {
     uint32_t count = quoin_simd_piece_count(e, a->type);
     uint32_t piece_bytes = quoin_simd_piece_lanes(e, a->type) * a->element;
     const char *address = checked_address(
-        e, a, e->plane.width,
-        a->is_store ? "image"
-                    : TEXT("(char *)__builtin_memset(image, 0, %u)", a->bytes * e->plane.width));
+        e, a, e->bundle.width,
+        a->is_store ? "bounce"
+                    : TEXT("(char *)__builtin_memset(bounce, 0, %u)", a->bytes * e->bundle.width));
     for (uint32_t i = 0; i < a->lanes; i++) {
         for (uint32_t k = 0; k < count; k++) {
             const char *place = TEXT("%s + %u", address, (i * count + k) * piece_bytes);
@@ -222,14 +222,14 @@ static int64_t byte_stride(const access *a) {
 }
 
 /* Whether every lane, active or not, lies in the root at first + lane * stride. */
-static const char *plane_fits(quoin_simd *e, const access *a, const char *first, int64_t stride) {
-    int64_t last_lane = e->plane.width - 1, span = stride * last_lane;
+static const char *bundle_fits(quoin_simd *e, const access *a, const char *first, int64_t stride) {
+    int64_t last_lane = e->bundle.width - 1, span = stride * last_lane;
     int64_t reach = a->step * last_lane;
     const char *test = "1";
     if (a->is_checked || !e->mask->is_full)
         test = fits(e, a, span < 0 ? TEXT("(%s - %" PRId64 ")", first, -span) : first,
                     (uint64_t)(span < 0 ? -span : span) + a->bytes);
-    if (a->is_guessed)
+    if (a->is_predicted)
         test = TEXT("h%u && %s", a->index->id, test);
     /* An index that wraps between two lanes spans 2^31 elements or more from a small base. */
     bool cannot_wrap =
@@ -253,7 +253,7 @@ static void store_strided(quoin_simd *e, const access *a, const char *address, c
     CLOSE();
 }
 
-/* Stores the active lanes of a dense plane that fits, where there is a quick way. */
+/* Stores the active lanes of a dense bundle that fits, where there is a quick way. */
 static void store_masked(quoin_simd *e, const access *a, const char *address, const char *test) {
     bool is_local = a->node->access.space == QUOIN_SPACE_LOCAL;
     bool has_instruction = a->lanes == 1 && (is_local || a->element == 4);
@@ -283,18 +283,18 @@ static const char *fetcher(quoin_simd *e, const access *a) {
     return TEXT("fetch%u_by_u%u", a->bytes, bits);
 }
 
-/* Between memory and the image, for a plane that failed the quick check. */
+/* Between memory and the bounce, for a bundle that failed the quick check. */
 static void move_slowly(quoin_simd *e, const access *a, const char *lanes) {
     const char *description = slow_description(e, a);
-    const char *indices = a->is_guessed ? quoin_simd_array(e, a->index) : "0";
-    const char *index = a->is_guessed ? "0" : quoin_simd_scalar(e, a->index);
-    bool is_common = a->is_guessed && !a->is_store && a->bytes == a->element && !a->misaligned;
-    LINE("%s(&%s, record, image, %s, %s, %s, %s, %s, %s);",
+    const char *indices = a->is_predicted ? quoin_simd_array(e, a->index) : "0";
+    const char *index = a->is_predicted ? "0" : quoin_simd_scalar(e, a->index);
+    bool is_common = a->is_predicted && !a->is_store && a->bytes == a->element && !a->misaligned;
+    LINE("%s(&%s, record, bounce, %s, %s, %s, %s, %s, %s);",
          is_common ? fetcher(e, a) : "move_lanes", description, a->root, a->size, a->base, index,
          indices, lanes);
 }
 
-/* An element that the whole plane probably shares. */
+/* An element that the whole bundle probably shares. */
 static void load_repeated(quoin_simd *e, const access *a, const char *address, const char *test,
                           const char *lanes) {
     uint32_t count = quoin_simd_piece_count(e, a->type);
@@ -308,7 +308,8 @@ static void load_repeated(quoin_simd *e, const access *a, const char *address, c
     OPEN("if (UNLIKELY(!%s)) {", test);
     move_slowly(e, a, lanes);
     for (uint32_t k = 0; k < count; k++)
-        LINE("v%u_%u = (%s)LOAD%u(image + %u);", a->node->id, k, type, a->element, k * piece_bytes);
+        LINE("v%u_%u = (%s)LOAD%u(bounce + %u);", a->node->id, k, type, a->element,
+             k * piece_bytes);
     CLOSE();
 }
 
@@ -317,14 +318,14 @@ static void write_affine(quoin_simd *e, const access *a, int64_t stride) {
     bool is_dense = stride == a->bytes && is_power_of_two(a->lanes);
     const char *first = first_offset(e, a), *lanes = quoin_simd_mask_bits(e, e->mask);
     const char *address = quoin_simd_temporary(e, "char *", TEXT("%s + %s", a->root, first));
-    const char *test = plane_fits(e, a, first, stride);
+    const char *test = bundle_fits(e, a, first, stride);
     bool always_fits = strcmp(test, "1") == 0;
     if (!always_fits)
         test = quoin_simd_temporary(e, "int", test);
     if (a->is_store && is_dense && a->lanes > 1) {
         const char *is_direct = quoin_simd_temporary(
             e, "int", TEXT("LIKELY(%s && %s == 0x%xu)", test, lanes, quoin_simd_all_lanes(e)));
-        LINE("if (!%s) %s = image;", is_direct, address);
+        LINE("if (!%s) %s = bounce;", is_direct, address);
         quoin_simd_store_packed(e, a->node, address);
         OPEN("if (!%s) {", is_direct);
         move_slowly(e, a, lanes);
@@ -339,7 +340,7 @@ static void write_affine(quoin_simd *e, const access *a, int64_t stride) {
             return;
         store_masked(e, a, address, test);
         OPEN("else {");
-        quoin_simd_store_packed(e, a->node, "image");
+        quoin_simd_store_packed(e, a->node, "bounce");
         move_slowly(e, a, lanes);
         CLOSE();
         return;
@@ -353,7 +354,7 @@ static void write_affine(quoin_simd *e, const access *a, int64_t stride) {
         OPEN("if (UNLIKELY(!%s)) {", test);
         if (!a->is_store)
             move_slowly(e, a, lanes);
-        LINE("%s = image;", address);
+        LINE("%s = bounce;", address);
         if (!is_dense)
             LINE("%s = %u;", step, a->bytes);
         CLOSE();
@@ -400,7 +401,7 @@ static const char *suspect_lanes(quoin_simd *e, const access *a, uint32_t k, con
     return TEXT("(%s & %s)", suspects, quoin_simd_mask_piece(e, e->mask, k));
 }
 
-/* The active lanes that pass their checks. The others find zeros in the image. */
+/* The active lanes that pass their checks. The others find zeros in the bounce. */
 static quoin_simd_mask *check_lanes(quoin_simd *e, const access *a) {
     if (!a->is_checked)
         return e->mask;
@@ -427,9 +428,9 @@ static quoin_simd_mask *check_lanes(quoin_simd *e, const access *a) {
     passed->pieces_scope = e->scope;
     OPEN("if (UNLIKELY(BITS(%s))) {", suspects);
     const char *description = slow_description(e, a);
-    LINE("m%u = check_lanes(&%s, record, image, %u, %s, %s, %s, %s, m%u);", passed->id, description,
-         a->lanes * e->plane.width * quoin_ir_type_bits(a->type) / 8, a->root, a->size, a->base,
-         quoin_simd_array(e, a->index), passed->id);
+    LINE("m%u = check_lanes(&%s, record, bounce, %u, %s, %s, %s, %s, m%u);", passed->id,
+         description, a->lanes * e->bundle.width * quoin_ir_type_bits(a->type) / 8, a->root,
+         a->size, a->base, quoin_simd_array(e, a->index), passed->id);
     for (uint32_t k = 0; k < pieces; k++)
         LINE("m%u_%u = MASK(m%u, %u);", passed->id, k, passed->id, k * e->lanes);
     CLOSE();
@@ -438,7 +439,7 @@ static quoin_simd_mask *check_lanes(quoin_simd *e, const access *a) {
 
 /* Where a private root keeps a lane's byte: offset * spread + lane * lane_step. */
 static uint32_t spread_of(const quoin_simd *e, const access *a) {
-    return is_private(a) && e->roots[a->node->root->index].granule ? e->plane.width : 1;
+    return is_private(a) && e->roots[a->node->root->index].granule ? e->bundle.width : 1;
 }
 
 static uint64_t lane_step_of(const quoin_simd *e, const access *a) {
@@ -503,7 +504,8 @@ static void write_atomic(quoin_simd *e, const access *a, const char *lanes) {
     const char *value = lane_operand(e, node->operands[1]);
     const char *replacement = node->operand_count > 2 ? lane_operand(e, node->operands[2]) : "";
     const char *next = combination(e, a, "now", value, replacement);
-    const char *report = e->nodes[node->id].use_count ? TEXT("((%s *)image)[l] = now; ", type) : "";
+    const char *report =
+        e->nodes[node->id].use_count ? TEXT("((%s *)bounce)[l] = now; ", type) : "";
     bool is_shared = node->access.space == QUOIN_SPACE_GLOBAL;
     bool is_batched = is_shared && quoin_simd_is_uniform(e, a->index);
     bool is_sum = node->immediate == QUOIN_COMBINE_ADD && quoin_ir_is_integer(a->type);
@@ -527,7 +529,7 @@ static void write_atomic(quoin_simd *e, const access *a, const char *lanes) {
     }
     CLOSE();
     if (e->nodes[node->id].use_count)
-        quoin_simd_define_from_array(e, node, "image");
+        quoin_simd_define_from_array(e, node, "bounce");
 }
 
 static void write_lane_by_lane(quoin_simd *e, const access *a, const char *lanes) {
@@ -541,14 +543,14 @@ static void write_lane_by_lane(quoin_simd *e, const access *a, const char *lanes
         if (a->is_store)
             LINE("%s = %s;", place, operands[i]);
         else
-            LINE("((%s *)image)[%u + l] = %s;", quoin_simd_scalar_type(a->type), i * e->plane.width,
-                 place);
+            LINE("((%s *)bounce)[%u + l] = %s;", quoin_simd_scalar_type(a->type),
+                 i * e->bundle.width, place);
     }
     CLOSE();
     for (uint32_t i = 0; !a->is_store && i < a->lanes; i++)
         for (uint32_t k = 0; k < count; k++)
             quoin_simd_define_loaded(e, a->node, i, k,
-                                     TEXT("LOAD4((UV *)image + %u)", i * count + k));
+                                     TEXT("LOAD4((UV *)bounce + %u)", i * count + k));
 }
 
 static void write_scattered(quoin_simd *e, const access *a) {
@@ -572,7 +574,7 @@ void quoin_simd_write_access(quoin_simd *e, const quoin_ir_node *node) {
         write_scalar(e, &a);
     else if (is_uniform && spread_of(e, &a) > 1)
         write_interleaved(e, &a);
-    else if (!is_private(&a) && (byte_stride(&a) || (a.is_guessed && !a.step && !a.is_store)))
+    else if (!is_private(&a) && (byte_stride(&a) || (a.is_predicted && !a.step && !a.is_store)))
         write_affine(e, &a, byte_stride(&a));
     else
         write_scattered(e, &a);

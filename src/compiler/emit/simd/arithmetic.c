@@ -78,13 +78,13 @@ static const char *expand(quoin_simd *e, const char *pattern, quoin_ir_type type
 
 static const char *pattern_of(quoin_simd *e, const quoin_ir_node *node) {
     if (!patterns[node->op])
-        quoin_fail(e->context, node->location, "internal error: the CPU has no '%s'",
-                   quoin_ir_ops[node->op].name);
+        quoin_raise(e->context, node->location, "internal error: the CPU has no '%s'",
+                    quoin_ir_ops[node->op].name);
     return patterns[node->op];
 }
 
 static bool is_natural(const quoin_ir_node *node) {
-    return quoin_ir_is_const(node) ? quoin_ir_signed(node) >= 0 : node->facts.min >= 0;
+    return quoin_ir_is_const(node) ? quoin_ir_signed(node) >= 0 : node->interval.min >= 0;
 }
 
 static bool is_conversion(quoin_ir_op op) {
@@ -133,7 +133,7 @@ static const char *compared_bits(quoin_simd *e, const quoin_ir_node *node) {
     bool is_wide = quoin_simd_is_wide(node->operands[0]->type);
     const char *ramp = quoin_simd_scalar(e, node->operands[is_swapped]);
     const char *bound = quoin_simd_scalar(e, node->operands[!is_swapped]);
-    uint32_t width = e->plane.width, all = quoin_simd_all_lanes(e);
+    uint32_t width = e->bundle.width, all = quoin_simd_all_lanes(e);
     if (node->op == QUOIN_OP_EQ || node->op == QUOIN_OP_NE)
         return TEXT("(%s - %s < %u ? 1u << (%s - %s) : 0) ^ 0x%xu", bound, ramp, width, bound, ramp,
                     node->op == QUOIN_OP_NE ? all : 0);
@@ -222,7 +222,7 @@ static const char *division_pattern(quoin_simd *e, const quoin_ir_node *node) {
     if (quoin_ir_is_const(divisor) && quoin_ir_signed(divisor) > 0) {
         const quoin_ir_node *dividend = node->operands[0];
         if (node->type == QUOIN_IR_I64 && divisor->immediate <= UINT32_MAX &&
-            is_natural(dividend) && dividend->facts.max <= UINT32_MAX)
+            is_natural(dividend) && dividend->interval.max <= UINT32_MAX)
             return TEXT("(VL)((VI)$0 %s %uu)", is_remainder ? "%" : "/",
                         (uint32_t)divisor->immediate);
         if (is_signed)
@@ -275,8 +275,8 @@ static void write_native_lanes(quoin_simd *e, const quoin_ir_node *node) {
     for (uint32_t i = 0; i < node->operand_count; i++)
         x[i] = TEXT("%s[l]", quoin_simd_array(e, node->operands[i]));
     const char *results = TEXT("t%u", e->next_id++);
-    LINE("%s %s[%u];", quoin_simd_scalar_type(node->type), results, e->plane.width);
-    LINE("for (u32 l = 0; l < %u; l++) %s[l] = %s;", e->plane.width, results,
+    LINE("%s %s[%u];", quoin_simd_scalar_type(node->type), results, e->bundle.width);
+    LINE("for (u32 l = 0; l < %u; l++) %s[l] = %s;", e->bundle.width, results,
          expand(e, node->text, node->type, false, x));
     quoin_simd_define_from_array(e, node, results);
 }

@@ -1,4 +1,4 @@
-/* collective.c: sub-group operations and tiles. A kernel that has them runs in planes of 32. */
+/* collective.c: sub-group operations and tiles. A kernel that has them runs in bundles of 32. */
 #include "compiler/emit/simd/simd.h"
 
 static const char *identity_piece(quoin_simd *e, const quoin_ir_node *node) {
@@ -82,7 +82,7 @@ static void write_scan(quoin_simd *e, const quoin_ir_node *node) {
 
 static void write_shuffle(quoin_simd *e, const quoin_ir_node *node) {
     const quoin_ir_node *value = node->operands[0], *lane = node->operands[1];
-    uint32_t last = e->plane.width - 1, lanes = quoin_simd_piece_lanes(e, node->type);
+    uint32_t last = e->bundle.width - 1, lanes = quoin_simd_piece_lanes(e, node->type);
     bool is_xor = node->op == QUOIN_OP_SHUFFLE_XOR;
     if (is_xor && quoin_ir_is_const(lane)) {
         uint32_t bits = (uint32_t)lane->immediate & last;
@@ -100,9 +100,9 @@ static void write_shuffle(quoin_simd *e, const quoin_ir_node *node) {
         return;
     }
     const char *sources = quoin_simd_array(e, lane);
-    LINE("for (u32 l = 0; l <= %u; l++) ((%s *)image)[l] = %s[(%s[l]%s) & %u];", last,
+    LINE("for (u32 l = 0; l <= %u; l++) ((%s *)bounce)[l] = %s[(%s[l]%s) & %u];", last,
          quoin_simd_scalar_type(node->type), values, sources, is_xor ? " ^ l" : "", last);
-    quoin_simd_define_from_array(e, node, "image");
+    quoin_simd_define_from_array(e, node, "bounce");
 }
 
 static void declare_tile(quoin_simd *e, const quoin_ir_node *node) {
@@ -116,7 +116,7 @@ static void write_tile_access(quoin_simd *e, const quoin_ir_node *node) {
     bool is_transposed = (node->immediate & QUOIN_IR_TILE_TRANSPOSED) != 0;
     uint32_t element = is_store || node->type == QUOIN_IR_TILE_C ? 4 : 2, root = node->root->index;
     if (node->root->kind == QUOIN_ROOT_PRIVATE)
-        quoin_fail(e->context, node->location, "a tile cannot be in private memory");
+        quoin_raise(e->context, node->location, "a tile cannot be in private memory");
     const char *offset = quoin_simd_first(e, node->operands[0]);
     const char *stride = quoin_simd_first(e, node->operands[1]);
     const char *tile = is_store ? quoin_simd_scalar(e, node->operands[2]) : TEXT("s%u", node->id);

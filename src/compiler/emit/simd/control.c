@@ -1,4 +1,4 @@
-/* control.c: variables and control flow within one plane.
+/* control.c: variables and control flow within one bundle.
  *
  * Uniform control is plain C. A divergent IF runs each branch under its own mask. A divergent EXIT
  * adds its lanes to the target's gone<id>, and they stay out of the mask until the target ends.
@@ -17,7 +17,7 @@ static void write_assignment(quoin_simd *e, const quoin_ir_node *node) {
     quoin_shape held = e->shapes[variable->id], given = quoin_shape_of(e->shapes, value);
     quoin_ir_type type = variable->type;
     uint32_t id = variable->id;
-    bool declares = node == variable && !e->nodes[id].is_kept;
+    bool declares = node == variable && !e->nodes[id].is_saved;
     bool is_partial = node != variable && e->shapes[node->id].is_divergent;
     if (held.kind == QUOIN_SHAPE_VARYING) {
         const char *prefix = declares ? TEXT("%s ", quoin_simd_vector_type(type)) : "";
@@ -114,7 +114,7 @@ void quoin_simd_write_simple(quoin_simd *e, const quoin_ir_node *node) {
     case QUOIN_OP_LANE:
     case QUOIN_OP_SUB_GROUP_ID: quoin_simd_write_id(e, node); break;
     default:
-        if (quoin_ir_has(node, QUOIN_IR_TOGETHER))
+        if (quoin_ir_has(node, QUOIN_IR_CONVERGENT))
             quoin_simd_write_collective(e, node);
         else
             quoin_simd_write_pure(e, node);
@@ -231,7 +231,7 @@ static uint32_t unrolled_trips(const quoin_simd *e, const quoin_ir_node *loop) {
         if (next && next->op == QUOIN_OP_ADD && quoin_simd_is_uniform(e, node->target) &&
             next->operands[0]->target == node->target && quoin_ir_is_const(next->operands[1]) &&
             next->operands[1]->immediate == 1)
-            trips = (uint64_t)next->facts.max - (uint64_t)next->facts.min + 2;
+            trips = (uint64_t)next->interval.max - (uint64_t)next->interval.min + 2;
     }
     bool is_small = trips <= MAX_UNROLLED_TRIPS && trips * statements <= MAX_UNROLLED_STATEMENTS;
     return is_small && loop->immediate != QUOIN_IR_NEVER_UNROLL ? (uint32_t)trips : 0;
@@ -241,7 +241,7 @@ static uint32_t unrolled_trips(const quoin_simd *e, const quoin_ir_node *loop) {
 static void write_loop(quoin_simd *e, const quoin_ir_node *node) {
     quoin_simd_mask *outer = e->mask, *live = NULL;
     uint32_t pieces = quoin_simd_piece_count(e, QUOIN_IR_BOOL);
-    if (e->shapes[node->id].sheds_lanes) {
+    if (e->shapes[node->id].loses_lanes) {
         live = quoin_simd_mask_from_bits(e, quoin_simd_mask_bits(e, outer));
         for (uint32_t k = 0; k < pieces; k++)
             LINE("M m%u_%u = %s;", live->id, k, quoin_simd_mask_piece(e, outer, k));
@@ -290,8 +290,8 @@ static bool write_sequence(quoin_simd *e, const quoin_ir_node *first, const quoi
         if (node->op != QUOIN_OP_IF && node->op != QUOIN_OP_LOOP && node->op != QUOIN_OP_BLOCK) {
             if (!quoin_simd_is_lazy(e, node))
                 quoin_simd_write_simple(e, node);
-            if (e->nodes[node->id].is_kept && node->op != QUOIN_OP_VAR)
-                quoin_simd_keep(e, node);
+            if (e->nodes[node->id].is_saved && node->op != QUOIN_OP_VAR)
+                quoin_simd_save(e, node);
             continue;
         }
         uint32_t before = count_exits(e);

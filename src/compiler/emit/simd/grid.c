@@ -1,14 +1,14 @@
-/* grid.c: cuts the grid into planes, and tells each one its ids.
+/* grid.c: cuts the grid into bundles, and tells each one its ids.
  *
- * In the output, group<axis> and local<axis> are the ids of a plane's lane 0, and p counts the
- * planes of a group.
+ * In the output, group<axis> and local<axis> are the ids of a bundle's lane 0, and p counts the
+ * bundles of a group.
  */
 #include <stddef.h>
 
 #include "compiler/emit/simd/simd.h"
 
 enum {
-    /* A wider plane hides latency, but multiplies the C compiler's work: at most this many
+    /* A wider bundle hides latency, but multiplies the C compiler's work: at most this many
      * statements (twice that with a loop), unless one register or a sub-group needs more. */
     STATEMENT_BUDGET = 1600,
     MAX_REGISTERS_PER_VALUE = 4
@@ -24,7 +24,7 @@ static void survey_block(survey *s, const quoin_ir_block *block) {
         s->weight += quoin_ir_is_access(node) ? 4u * node->access.lanes : 1;
         s->has_loop |= node->op == QUOIN_OP_LOOP;
         if (node->op == QUOIN_OP_LANE || node->op == QUOIN_OP_SUB_GROUP_ID ||
-            (quoin_ir_has(node, QUOIN_IR_TOGETHER) && node->op != QUOIN_OP_BARRIER))
+            (quoin_ir_has(node, QUOIN_IR_CONVERGENT) && node->op != QUOIN_OP_BARRIER))
             s->needs_sub_groups = true;
         if (node->op == QUOIN_OP_LOCAL_ID || node->op == QUOIN_OP_GROUP_ID ||
             node->op == QUOIN_OP_BARRIER ||
@@ -43,8 +43,8 @@ static uint32_t divide_up(uint32_t n, uint32_t divisor) {
     return (n + divisor - 1) / divisor;
 }
 
-/* A kernel that cannot tell its groups apart has no planes to count: it runs row by row. */
-void quoin_simd_choose_plane(quoin_simd *e) {
+/* A kernel that cannot tell its groups apart has no bundles to count: it runs row by row. */
+void quoin_simd_choose_bundle(quoin_simd *e) {
     static const uint32_t register_lanes[] = {
         [QUOIN_ISA_PORTABLE] = 4, [QUOIN_ISA_AVX2] = 8, [QUOIN_ISA_AVX512] = 16};
     survey s = {0};
@@ -64,9 +64,9 @@ void quoin_simd_choose_plane(quoin_simd *e) {
                 (s.sees_groups && items % width != 0 && items < 4 * width)))
             width /= 2;
     }
-    e->plane = (quoin_plane){is_linear ? QUOIN_PLANE_LINEAR : QUOIN_PLANE_ROW, width, size[0]};
+    e->bundle = (quoin_bundle){is_linear ? QUOIN_BUNDLE_LINEAR : QUOIN_BUNDLE_ROW, width, size[0]};
     if (s.sees_groups || s.needs_sub_groups)
-        e->plane_count =
+        e->bundle_count =
             is_linear ? divide_up(size[0] * rows, width) : divide_up(size[0], width) * rows;
 }
 
@@ -83,7 +83,7 @@ void quoin_simd_write_id(quoin_simd *e, const quoin_ir_node *node) {
         break;
     default: break;
     }
-    if (e->plane.kind == QUOIN_PLANE_ROW) {
+    if (e->bundle.kind == QUOIN_BUNDLE_ROW) {
         quoin_simd_define_scalar(e, node, TEXT("%s + local%u", base, axis));
         return;
     }
@@ -104,12 +104,12 @@ static const char *extent(quoin_simd *e, uint32_t axis) {
     return TEXT("(u32)umin_u64(items%u - (u64)group%u * %u, %u)", axis, axis, size, size);
 }
 
-static const char *linear_plane_lanes(quoin_simd *e) {
+static const char *linear_bundle_lanes(quoin_simd *e) {
     const uint32_t *size = group_size(e);
     const char *limits[3] = {extent(e, 0), extent(e, 1), extent(e, 2)}, *lanes = "0";
     for (uint32_t k = 0; k < quoin_simd_piece_count(e, QUOIN_IR_I32); k++) {
         const char *linear = quoin_simd_temporary(
-            e, "VI", TEXT("(u32)p * %uu + RAMP_VI(%uu, 1u)", e->plane.width, k * e->lanes));
+            e, "VI", TEXT("(u32)p * %uu + RAMP_VI(%uu, 1u)", e->bundle.width, k * e->lanes));
         LINE("VI locals0_%u = %s %% %uu, locals1_%u = %s / %uu %% %uu, locals2_%u = %s / %uu;", k,
              linear, size[0], k, linear, size[0], size[1], k, linear, size[0] * size[1]);
         lanes =
@@ -120,27 +120,27 @@ static const char *linear_plane_lanes(quoin_simd *e) {
     return lanes;
 }
 
-static const char *row_plane_lanes(quoin_simd *e) {
+static const char *row_bundle_lanes(quoin_simd *e) {
     const uint32_t *size = group_size(e);
-    uint32_t per_row = divide_up(size[0], e->plane.width);
+    uint32_t per_row = divide_up(size[0], e->bundle.width);
     if (size[1] * size[2] == 1)
-        LINE("const u32 local0 = p * %u, local1 = 0, local2 = 0;", e->plane.width);
+        LINE("const u32 local0 = p * %u, local1 = 0, local2 = 0;", e->bundle.width);
     else
         LINE("const u32 local0 = p %% %u * %u, local1 = p / %u %% %u, local2 = p / %u;", per_row,
-             e->plane.width, per_row, size[1], per_row * size[1]);
+             e->bundle.width, per_row, size[1], per_row * size[1]);
     const char *limits[3] = {extent(e, 0), extent(e, 1), extent(e, 2)};
     return TEXT("local0 < %s && local1 < %s && local2 < %s ? first_lanes(%s - local0, %u) : 0",
-                limits[0], limits[1], limits[2], limits[0], e->plane.width);
+                limits[0], limits[1], limits[2], limits[0], e->bundle.width);
 }
 
-void quoin_simd_open_planes(quoin_simd *e, uint32_t count) {
+void quoin_simd_open_bundles(quoin_simd *e, uint32_t count) {
     const uint32_t *size = group_size(e);
-    bool is_row = e->plane.kind == QUOIN_PLANE_ROW;
+    bool is_row = e->bundle.kind == QUOIN_BUNDLE_ROW;
     LINE("ROLLED");
     OPEN("for (u64 p = 0; p < %u; p++) {", count);
-    const char *lanes = is_row ? row_plane_lanes(e) : linear_plane_lanes(e);
+    const char *lanes = is_row ? row_bundle_lanes(e) : linear_bundle_lanes(e);
     if (e->program->manifest->flags & QUOIN_MANIFEST_WHOLE_GROUPS &&
-        (is_row ? size[0] : size[0] * size[1] * size[2]) % e->plane.width == 0) {
+        (is_row ? size[0] : size[0] * size[1] * size[2]) % e->bundle.width == 0) {
         e->mask = quoin_simd_mask_full(e);
     } else {
         e->mask = quoin_simd_mask_from_bits(e, lanes);
@@ -153,14 +153,14 @@ void quoin_simd_open_planes(quoin_simd *e, uint32_t count) {
 static void write_rows(quoin_simd *e) {
     LINE("u64 run = umin_u64(end - first, (u64)(groups0 - group0));");
     if (e->scatters && group_size(e)[1] > 1)
-        LINE("run = umin_u64(run, %u);", divide_up(e->plane.width, group_size(e)[0]));
+        LINE("run = umin_u64(run, %u);", divide_up(e->bundle.width, group_size(e)[0]));
     LINE("const u64 length = umin_u64(run * %u, items0 - (u64)group0 * %u);", group_size(e)[0],
          group_size(e)[0]);
     LINE("for (u32 local2 = 0; local2 < %s; local2++)", extent(e, 2));
     LINE("for (u32 local1 = 0; local1 < %s; local1++)", extent(e, 1));
-    OPEN("for (u64 local0 = 0; local0 < length; local0 += %u) {", e->plane.width);
+    OPEN("for (u64 local0 = 0; local0 < length; local0 += %u) {", e->bundle.width);
     e->mask =
-        quoin_simd_mask_from_bits(e, TEXT("first_lanes(length - local0, %u)", e->plane.width));
+        quoin_simd_mask_from_bits(e, TEXT("first_lanes(length - local0, %u)", e->bundle.width));
     quoin_simd_write_nodes(e, e->program->entry->body.first, NULL);
     CLOSE();
 }
@@ -176,14 +176,14 @@ void quoin_simd_write_grid(quoin_simd *e) {
     LINE("u32 group0 = first %% groups0, group1 = first / groups0 %% groups1;");
     LINE("u32 group2 = first / groups0 / groups1;");
     OPEN("do {");
-    if (!e->plane_count) {
+    if (!e->bundle_count) {
         write_rows(e);
     } else {
         LINE("const u64 run = 1;");
         if (e->has_phases) {
             quoin_simd_write_phases(e);
         } else {
-            quoin_simd_open_planes(e, e->plane_count);
+            quoin_simd_open_bundles(e, e->bundle_count);
             quoin_simd_write_nodes(e, e->program->entry->body.first, NULL);
             CLOSE();
         }

@@ -1,4 +1,4 @@
-/* loops.c: rewrites that suit loops to planes. Neither changes what a work-item computes. */
+/* loops.c: rewrites that suit loops to bundles. Neither changes what a work-item computes. */
 #include "compiler/emit/simd/simd.h"
 #include "compiler/ir/build.h"
 
@@ -18,7 +18,7 @@ static quoin_shape_kind kind_of(const rewriter *r, const quoin_ir_node *node) {
 
 /* Inserts the node at the link, and gives the link after it. */
 static quoin_ir_node **insert(quoin_ir_node **link, quoin_ir_node *node) {
-    node->facts = quoin_ir_no_facts(node->type);
+    node->interval = quoin_ir_full_interval(node->type);
     node->next = *link;
     *link = node;
     return &node->next;
@@ -91,7 +91,7 @@ static void split_counters(rewriter *r, quoin_ir_block *block) {
         quoin_ir_node *loop = *link;
         split_counters(r, &loop->body);
         split_counters(r, &loop->otherwise);
-        if (loop->op != QUOIN_OP_LOOP || !r->shapes[loop->id].sheds_lanes)
+        if (loop->op != QUOIN_OP_LOOP || !r->shapes[loop->id].loses_lanes)
             continue;
         QUOIN_IR_EACH (set, &loop->body) {
             if (!step_of(r, set) || kind_of(r, set->target) != QUOIN_SHAPE_VARYING)
@@ -128,8 +128,8 @@ static bool has_loop(const quoin_ir_block *block) {
     return false;
 }
 
-/* A plane that ran such a loop alone would use a sliver of each distant page. A barrier in it makes
- * the group's planes take each step together. */
+/* A bundle that ran such a loop alone would use a sliver of each distant page. A barrier in it
+ * makes the group's bundles take each step together. */
 static void synchronize_strides(rewriter *r, const quoin_ir_block *block) {
     enum { DEPTH = 4 };
     QUOIN_IR_EACH (node, block) {
@@ -153,12 +153,12 @@ void quoin_simd_rewrite_loops(quoin_context *context, const quoin_ir_program *pr
     quoin_ir_function *entry = program->entry;
     if (!has_loop(&entry->body))
         return;
-    quoin_plane plane = {QUOIN_PLANE_ROW, QUOIN_SIMD_MAX_WIDTH, 1};
+    quoin_bundle bundle = {QUOIN_BUNDLE_ROW, QUOIN_SIMD_MAX_WIDTH, 1};
     rewriter r = {.builder = {.context = context, .function = entry},
-                  .shapes = quoin_shapes_find(context, entry, plane),
+                  .shapes = quoin_shapes_find(context, entry, bundle),
                   .shape_count = entry->node_count};
     split_counters(&r, &entry->body);
-    /* That takes several planes, and each of them then needs its own private arrays. */
+    /* That takes several bundles, and each of them then needs its own private arrays. */
     const uint32_t *size = program->manifest->variant.group_size;
     if (size[0] > QUOIN_SIMD_MAX_WIDTH && program->manifest->private_bytes <= MAX_PRIVATE_BYTES)
         synchronize_strides(&r, &entry->body);

@@ -14,7 +14,7 @@ static bool is_packable(const quoin_ir_node *node) {
 
 static quoin_ir_node *unknown(quoin_ir_node *node) {
     if (!quoin_ir_is_const(node))
-        node->facts = quoin_ir_no_facts(node->type);
+        node->interval = quoin_ir_full_interval(node->type);
     return node;
 }
 

@@ -1,4 +1,4 @@
-/* packed.c: a plane's consecutive short vectors, float4 say, between memory and pieces.
+/* packed.c: a bundle's consecutive short vectors, float4 say, between memory and pieces.
  *
  * In memory an element's lanes lie apart, so pieces take shuffles to make and to put back. Where a
  * store treats every element alike, as y[i] = a * x[i] does, it works on the registers in memory
@@ -95,8 +95,8 @@ static bool goes_by_halves(const quoin_simd *e, const quoin_ir_node *access) {
 }
 
 /* One step from registers in memory order towards one element in each, or one step back. */
-static void riffle(quoin_simd *e, const quoin_ir_node *access, quoin_ir_type type,
-                   const char **registers) {
+static void interleave(quoin_simd *e, const quoin_ir_node *access, quoin_ir_type type,
+                       const char **registers) {
     bool to_memory = access->op == QUOIN_OP_STORE;
     uint32_t lanes = quoin_simd_piece_lanes(e, type), half = access->access.lanes / 2u;
     uint32_t block = goes_by_halves(e, access) ? lanes / 2 : lanes;
@@ -150,7 +150,7 @@ void quoin_simd_load_packed(quoin_simd *e, const quoin_ir_node *load, const char
                                                          count * BLOCK_BYTES));
         }
         for (uint32_t n = count; n > 1; n /= 2)
-            riffle(e, load, load->type, registers);
+            interleave(e, load, load->type, registers);
         for (uint32_t i = 0; i < count; i++)
             quoin_simd_define_loaded(e, load, i, k, registers[i]);
     }
@@ -168,7 +168,7 @@ void quoin_simd_store_packed(quoin_simd *e, const quoin_ir_node *store, const ch
             registers[i] = is_alike ? alike_register(e, values, count, k * count + i)
                                     : quoin_simd_piece(e, values[i], k);
         for (uint32_t n = count; n > 1 && !is_alike; n /= 2)
-            riffle(e, store, type, registers);
+            interleave(e, store, type, registers);
         for (uint32_t i = 0; i < count; i++) {
             if (goes_by_halves(e, store) && !is_alike)
                 LINE("STORE_HALVES(%s + %u, %u, %s);", address,

@@ -1,24 +1,24 @@
 /* phase.c: kernels with barriers.
  *
- * One thread runs a group. The nodes between two barriers are a phase: a loop over the planes.
+ * One thread runs a group. The nodes between two barriers are a phase: a loop over the bundles.
  * Constructs that hold a barrier stand outside those loops. What a later phase needs is computed
  * again if that is cheap, and otherwise kept: in a C variable if the whole group agrees on it, and
  * else in scratch.
  *
- * Usually the whole group provably takes one way through those constructs. Otherwise each plane's
- * active lanes are kept in active[p], and a construct runs while any plane has some.
+ * Usually the whole group provably takes one way through those constructs. Otherwise each bundle's
+ * active lanes are kept in active[p], and a construct runs while any bundle has some.
  */
 #include "compiler/emit/simd/simd.h"
 #include "compiler/ir/build.h"
 
-enum { MAX_RECIPE_COST = 24 };
+enum { MAX_RECOMPUTE_COST = 24 };
 
 typedef QUOIN_LIST(const quoin_ir_node *) node_list;
 
 typedef struct phase_contents {
     node_list variables; /* the kept ones that it uses */
     node_list targets;   /* outside the phase, of its EXITs */
-    bool differs;        /* between planes */
+    bool differs;        /* between bundles */
 } phase_contents;
 
 /* ---- Preparation ---- */
@@ -36,7 +36,7 @@ static bool retarget(const quoin_ir_block *block, const quoin_ir_node *from, quo
     return found;
 }
 
-/* After a BLOCK's last barrier, leaving it is a matter for each plane alone: the rest becomes a
+/* After a BLOCK's last barrier, leaving it is a matter for each bundle alone: the rest becomes a
  * BLOCK of its own. Gives the last node that holds a barrier. */
 static quoin_ir_node *split_tails(quoin_ir_builder *builder, const quoin_ir_block *block) {
     quoin_ir_node *last = NULL;
@@ -85,19 +85,19 @@ static uint32_t slot_bytes(const quoin_simd *e, const quoin_ir_node *node) {
     return quoin_ir_is_tile(node->type) ? QUOIN_SIMD_TILE_BYTES : 8;
 }
 
-static void mark_kept(quoin_simd *e, const quoin_ir_node *node) {
+static void mark_saved(quoin_simd *e, const quoin_ir_node *node) {
     quoin_simd_node *own = &e->nodes[node->id];
-    if (own->is_kept)
+    if (own->is_saved)
         return;
-    own->is_kept = true;
+    own->is_saved = true;
     if (is_shared(e, node))
         quoin_text_format(&e->head, "  %s g%u = 0, next%u = 0;\n",
                           quoin_simd_scalar_type(node->type), node->id, node->id);
     else
-        own->slot = quoin_simd_reserve(e, (uint64_t)slot_bytes(e, node) * e->plane_count, 64);
+        own->slot = quoin_simd_reserve(e, (uint64_t)slot_bytes(e, node) * e->bundle_count, 64);
 }
 
-static uint8_t recipe_cost(const quoin_simd *e, const quoin_ir_node *node) {
+static uint8_t recompute_cost(const quoin_simd *e, const quoin_ir_node *node) {
     if (node->op == QUOIN_OP_LOAD)
         return node->root->kind == QUOIN_ROOT_ARGUMENTS && node->access.lanes == 1 &&
                quoin_ir_is_const(node->operands[0]);
@@ -111,12 +111,12 @@ static uint8_t recipe_cost(const quoin_simd *e, const quoin_ir_node *node) {
         const quoin_ir_node *operand = node->operands[i];
         if (quoin_ir_is_const(operand))
             continue;
-        if (!e->nodes[operand->id].recipe_cost && !is_shared(e, operand))
+        if (!e->nodes[operand->id].recompute_cost && !is_shared(e, operand))
             return 0;
-        cost += e->nodes[operand->id].recipe_cost;
+        cost += e->nodes[operand->id].recompute_cost;
     }
-    /* A shared value is free to keep, and a recipe for it might name a plane's own ids. */
-    return cost <= MAX_RECIPE_COST && !is_shared(e, node) ? (uint8_t)cost : 0;
+    /* A shared value is free to keep, and a recipe for it might name a bundle's own ids. */
+    return cost <= MAX_RECOMPUTE_COST && !is_shared(e, node) ? (uint8_t)cost : 0;
 }
 
 static void note_use(quoin_simd *e, const quoin_ir_node *value) {
@@ -126,19 +126,19 @@ static void note_use(quoin_simd *e, const quoin_ir_node *value) {
     if (own->phase == e->phase || own->visited_phase == e->phase)
         return;
     own->visited_phase = e->phase;
-    if (quoin_simd_is_lazy(e, value) || own->recipe_cost)
+    if (quoin_simd_is_lazy(e, value) || own->recompute_cost)
         for (uint32_t i = 0; i < value->operand_count; i++)
             note_use(e, value->operands[i]);
     else
-        mark_kept(e, value);
+        mark_saved(e, value);
 }
 
-static void find_kept(quoin_simd *e, const quoin_ir_block *block) {
+static void find_saved(quoin_simd *e, const quoin_ir_block *block) {
     QUOIN_IR_EACH (node, block) {
         quoin_simd_node *own = &e->nodes[node->id];
         e->phase += own->has_barrier;
         own->phase = e->phase;
-        own->recipe_cost = recipe_cost(e, node);
+        own->recompute_cost = recompute_cost(e, node);
         if (node->op == QUOIN_OP_EXTRACT) {
             /* It is written with its LOAD: see gather_extracts. */
             own->phase = e->nodes[node->operands[0]->id].phase;
@@ -148,11 +148,11 @@ static void find_kept(quoin_simd *e, const quoin_ir_block *block) {
             note_use(e, node->operands[i]);
         if ((node->op == QUOIN_OP_GET || node->op == QUOIN_OP_SET) &&
             e->nodes[node->target->id].phase != e->phase)
-            mark_kept(e, node->target);
+            mark_saved(e, node->target);
         e->phase += own->has_barrier;
-        find_kept(e, &node->body);
+        find_saved(e, &node->body);
         e->phase += own->has_barrier;
-        find_kept(e, &node->otherwise);
+        find_saved(e, &node->otherwise);
         e->phase += own->has_barrier;
     }
 }
@@ -186,17 +186,17 @@ static const char *part_type(const quoin_simd *e, const quoin_ir_node *node) {
                                                            : quoin_simd_scalar_type(node->type);
 }
 
-static const char *kept_part(quoin_simd *e, const quoin_ir_node *node, uint32_t part) {
+static const char *saved_part(quoin_simd *e, const quoin_ir_node *node, uint32_t part) {
     if (is_shared(e, node))
         return TEXT("g%u", node->id);
     return TEXT("((%s *)(scratch + %" PRIu64 " + p * %u))[%u]", part_type(e, node),
                 e->nodes[node->id].slot, slot_bytes(e, node), part);
 }
 
-void quoin_simd_keep(quoin_simd *e, const quoin_ir_node *node) {
+void quoin_simd_save(quoin_simd *e, const quoin_ir_node *node) {
     quoin_shape_kind kind = quoin_simd_kind(e, node);
     for (uint32_t k = 0; k < part_count(e, node); k++)
-        LINE("%s = %s;", kept_part(e, node, k),
+        LINE("%s = %s;", saved_part(e, node, k),
              kind == QUOIN_SHAPE_VARYING ? quoin_simd_piece(e, node, k)
              : kind == QUOIN_SHAPE_BITS  ? quoin_simd_bits(e, node)
                                          : quoin_simd_scalar(e, node));
@@ -206,10 +206,10 @@ void quoin_simd_restore(quoin_simd *e, const quoin_ir_node *node) {
     switch (quoin_simd_kind(e, node)) {
     case QUOIN_SHAPE_VARYING:
         for (uint32_t k = 0; k < part_count(e, node); k++)
-            quoin_simd_define_piece(e, node, k, kept_part(e, node, k));
+            quoin_simd_define_piece(e, node, k, saved_part(e, node, k));
         break;
-    case QUOIN_SHAPE_BITS: quoin_simd_define_bits(e, node, kept_part(e, node, 0)); break;
-    default: quoin_simd_define_scalar(e, node, kept_part(e, node, 0)); break;
+    case QUOIN_SHAPE_BITS: quoin_simd_define_bits(e, node, saved_part(e, node, 0)); break;
+    default: quoin_simd_define_scalar(e, node, saved_part(e, node, 0)); break;
     }
 }
 
@@ -226,7 +226,7 @@ static void find_contents(quoin_simd *e, phase_contents *contents, const quoin_i
     for (const quoin_ir_node *node = first; node != end; node = node->next) {
         const quoin_ir_node *named = node->target ? node->target : node;
         quoin_simd_node *own = &e->nodes[named->id];
-        if (named->op == QUOIN_OP_VAR && own->is_kept) {
+        if (named->op == QUOIN_OP_VAR && own->is_saved) {
             list_once(e, &contents->variables, named);
             if (node->op != QUOIN_OP_GET)
                 own->written_phase = e->phase;
@@ -248,8 +248,8 @@ static const char *variable_part(quoin_simd *e, const quoin_ir_node *variable, u
                                                                : TEXT("x%u", variable->id);
 }
 
-static void open_active_planes(quoin_simd *e, uint32_t count) {
-    quoin_simd_open_planes(e, count);
+static void open_active_bundles(quoin_simd *e, uint32_t count) {
+    quoin_simd_open_bundles(e, count);
     if (!e->group_shapes) {
         e->mask = quoin_simd_mask_from_bits(e, "active[p]");
         LINE("if (!m%u) continue;", e->mask->id);
@@ -272,7 +272,7 @@ void quoin_simd_leave_phase(quoin_simd *e, const quoin_ir_node *exit) {
         LINE("goto end%u;", e->phase);
 }
 
-/* Whether running it in one plane is as good as running it in all. */
+/* Whether running it in one bundle is as good as running it in all. */
 static bool is_idle_or_shared(const quoin_simd *e, const quoin_ir_node *node) {
     switch (node->op) {
     case QUOIN_OP_EXIT: return true;
@@ -284,56 +284,56 @@ static bool is_idle_or_shared(const quoin_simd *e, const quoin_ir_node *node) {
         return !node->otherwise.first && is_shared(e, node->operands[0]);
     default:
         return !quoin_ir_has(node, QUOIN_IR_EFFECT) && !node->site &&
-               (!e->nodes[node->id].is_kept || is_shared(e, node));
+               (!e->nodes[node->id].is_saved || is_shared(e, node));
     }
 }
 
-/* If all that differs between the planes is under `if (x < bound)` or `if (x == bound)`, for the
- * local id x and a shared bound, gives that comparison. Planes past the bound have nothing to do.
+/* If all that differs between the bundles is under `if (x < bound)` or `if (x == bound)`, for the
+ * local id x and a shared bound, gives that comparison. Bundles past the bound have nothing to do.
  */
-static const quoin_ir_node *find_clip(const quoin_simd *e, const quoin_ir_node *first,
-                                      const quoin_ir_node *end) {
+static const quoin_ir_node *find_guard(const quoin_simd *e, const quoin_ir_node *first,
+                                       const quoin_ir_node *end) {
     const uint32_t *size = e->program->manifest->variant.group_size;
-    const quoin_ir_node *clip = NULL;
+    const quoin_ir_node *guard = NULL;
     for (const quoin_ir_node *node = first; node != end; node = node->next) {
         if (is_idle_or_shared(e, node))
             continue;
-        if (clip || node->op != QUOIN_OP_IF || node->otherwise.first)
+        if (guard || node->op != QUOIN_OP_IF || node->otherwise.first)
             return NULL;
-        clip = node->operands[0];
+        guard = node->operands[0];
     }
-    if (!clip || size[1] * size[2] != 1 || e->plane.kind != QUOIN_PLANE_ROW ||
-        (clip->op != QUOIN_OP_SLT && clip->op != QUOIN_OP_ULT && clip->op != QUOIN_OP_EQ))
+    if (!guard || size[1] * size[2] != 1 || e->bundle.kind != QUOIN_BUNDLE_ROW ||
+        (guard->op != QUOIN_OP_SLT && guard->op != QUOIN_OP_ULT && guard->op != QUOIN_OP_EQ))
         return NULL;
-    const quoin_ir_node *id = clip->operands[0];
+    const quoin_ir_node *id = guard->operands[0];
     if (id->op == QUOIN_OP_ZEXT || id->op == QUOIN_OP_SEXT)
         id = id->operands[0];
-    return id->op == QUOIN_OP_LOCAL_ID && id->immediate == 0 && is_shared(e, clip->operands[1]) &&
-                   e->nodes[clip->id].phase == e->nodes[first->id].phase
-               ? clip
+    return id->op == QUOIN_OP_LOCAL_ID && id->immediate == 0 && is_shared(e, guard->operands[1]) &&
+                   e->nodes[guard->id].phase == e->nodes[first->id].phase
+               ? guard
                : NULL;
 }
 
-/* Every plane starts from the group's copy of a shared variable, which changes only afterwards. */
+/* Every bundle starts from the group's copy of a shared variable, which changes only afterwards. */
 static void write_phase(quoin_simd *e, const quoin_ir_node *first, const quoin_ir_node *end) {
     phase_contents contents = {0};
     e->phase++;
     find_contents(e, &contents, first, end);
-    open_active_planes(e, contents.differs ? e->plane_count : 1);
+    open_active_bundles(e, contents.differs ? e->bundle_count : 1);
     for (size_t i = 0; i < contents.variables.count; i++) {
         const quoin_ir_node *variable = contents.variables.items[i];
         for (uint32_t k = 0; k < part_count(e, variable); k++)
             LINE("%s %s = %s;", part_type(e, variable), variable_part(e, variable, k),
-                 kept_part(e, variable, k));
+                 saved_part(e, variable, k));
     }
-    const quoin_ir_node *clip = e->group_shapes ? find_clip(e, first, end) : NULL;
-    if (clip)
+    const quoin_ir_node *guard = e->group_shapes ? find_guard(e, first, end) : NULL;
+    if (guard)
         LINE("int is_last = 1;");
     OPEN("{");
     quoin_simd_write_nodes(e, first, end);
-    if (clip)
-        LINE("is_last = %s < local0 + %uu + %d;", quoin_simd_scalar(e, clip->operands[1]),
-             e->plane.width, clip->op != QUOIN_OP_EQ);
+    if (guard)
+        LINE("is_last = %s < local0 + %uu + %d;", quoin_simd_scalar(e, guard->operands[1]),
+             e->bundle.width, guard->op != QUOIN_OP_EQ);
     CLOSE();
     LINE("end%u:;", e->phase);
     const char *updates = "";
@@ -347,9 +347,9 @@ static void write_phase(quoin_simd *e, const quoin_ir_node *first, const quoin_i
             continue;
         }
         for (uint32_t k = 0; k < part_count(e, variable); k++)
-            LINE("%s = %s;", kept_part(e, variable, k), variable_part(e, variable, k));
+            LINE("%s = %s;", saved_part(e, variable, k), variable_part(e, variable, k));
     }
-    if (clip)
+    if (guard)
         LINE("if (is_last) break;");
     CLOSE();
     if (*updates)
@@ -371,17 +371,17 @@ static void write_scope(quoin_simd *e, const char *opening, const quoin_ir_block
 
 static void declare_lane_sets(quoin_simd *e, const char *name) {
     LINE("u32 *%s = (u32 *)(scratch + %" PRIu64 ");", name,
-         quoin_simd_reserve(e, e->plane_count * sizeof(uint32_t), sizeof(uint32_t)));
-    LINE("for (u32 p = 0; p < %u; p++) %s[p] = 0;", e->plane_count, name);
+         quoin_simd_reserve(e, e->bundle_count * sizeof(uint32_t), sizeof(uint32_t)));
+    LINE("for (u32 p = 0; p < %u; p++) %s[p] = 0;", e->bundle_count, name);
 }
 
 static void write_divergent_construct(quoin_simd *e, const quoin_ir_node *node) {
     const char *waiting = TEXT("gone%u", node->id),
-               *each = TEXT("for (u32 p = 0; p < %u; p++)", e->plane_count);
-    const char *any = TEXT("(any_lanes(active, %u)) ", e->plane_count);
+               *each = TEXT("for (u32 p = 0; p < %u; p++)", e->bundle_count);
+    const char *any = TEXT("(any_lanes(active, %u)) ", e->bundle_count);
     declare_lane_sets(e, waiting);
     if (node->op == QUOIN_OP_IF) {
-        open_active_planes(e, e->plane_count);
+        open_active_bundles(e, e->bundle_count);
         LINE("%s[p] = active[p] & ~%s;", waiting, quoin_simd_bits(e, node->operands[0]));
         LINE("active[p] &= ~%s[p];", waiting);
         CLOSE();
@@ -429,15 +429,15 @@ void quoin_simd_write_phases(quoin_simd *e) {
     quoin_ir_function *entry = e->program->entry;
     gather_extracts(&entry->body);
     e->group_shapes =
-        quoin_shapes_find(e->context, entry, (quoin_plane){.kind = QUOIN_PLANE_GROUP});
+        quoin_shapes_find(e->context, entry, (quoin_bundle){.kind = QUOIN_BUNDLE_GROUP});
     mark_barriers(e, &entry->body, e->group_shapes);
     e->phase = 1;
-    find_kept(e, &entry->body);
+    find_saved(e, &entry->body);
     if (e->group_shapes) {
         LINE("u32 leaving = 0;");
     } else {
         declare_lane_sets(e, "active");
-        quoin_simd_open_planes(e, e->plane_count);
+        quoin_simd_open_bundles(e, e->bundle_count);
         LINE("active[p] = %s;", quoin_simd_mask_bits(e, e->mask));
         CLOSE();
     }

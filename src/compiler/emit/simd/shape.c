@@ -20,7 +20,7 @@ typedef struct enclosing {
 
 typedef struct analysis {
     quoin_arena *arena;
-    quoin_plane plane;
+    quoin_bundle bundle;
     quoin_shape *shapes;
     liveness *lives;
     uint32_t variable_count;
@@ -130,7 +130,7 @@ static quoin_shape operand(const analysis *a, const quoin_ir_node *node, uint32_
     quoin_shape shape = quoin_shape_of(a->shapes, value);
     if (shape.kind == QUOIN_SHAPE_UNIFORM)
         shape.low_zeros =
-            quoin_ir_is_const(value) ? trailing_zeros(value->immediate) : value->facts.low_zeros;
+            quoin_ir_is_const(value) ? trailing_zeros(value->immediate) : value->interval.low_zeros;
     return shape;
 }
 
@@ -146,17 +146,18 @@ static quoin_shape_kind widest_operand(const analysis *a, const quoin_ir_node *n
 static uint32_t lane_bit_count(const analysis *a, quoin_shape shape) {
     if (shape.stride <= 0 || shape.stride > INT32_MAX)
         return 64;
-    uint32_t count = 64 - (uint32_t)__builtin_clzll((uint64_t)shape.stride * (a->plane.width - 1));
+    uint32_t count = 64 - (uint32_t)__builtin_clzll((uint64_t)shape.stride * (a->bundle.width - 1));
     return count <= shape.low_zeros ? count : 64;
 }
 
 /* Extension keeps the stride if stepping back from a working lane to lane 0 cannot wrap. */
 static quoin_shape extension_shape(const analysis *a, const quoin_ir_node *node) {
     quoin_shape x = operand(a, node, 0);
-    quoin_ir_facts facts = node->operands[0]->facts;
-    int64_t span = x.stride * (a->plane.width - 1);
-    bool is_exact = x.stride > 0 ? facts.min - span >= INT32_MIN : facts.max - span <= INT32_MAX;
-    if (!is_exact || (node->op == QUOIN_OP_ZEXT && facts.min < 0))
+    quoin_ir_interval interval = node->operands[0]->interval;
+    int64_t span = x.stride * (a->bundle.width - 1);
+    bool is_exact =
+        x.stride > 0 ? interval.min - span >= INT32_MIN : interval.max - span <= INT32_MAX;
+    if (!is_exact || (node->op == QUOIN_OP_ZEXT && interval.min < 0))
         return varying;
     return affine(node, (uint64_t)x.stride, x.low_zeros);
 }
@@ -213,22 +214,22 @@ static quoin_shape affine_shape(const analysis *a, const quoin_ir_node *node) {
 }
 
 static quoin_shape id_shape(const analysis *a, const quoin_ir_node *node) {
-    uint32_t zeros = trailing_zeros(a->plane.width);
-    if (a->plane.kind == QUOIN_PLANE_GROUP)
+    uint32_t zeros = trailing_zeros(a->bundle.width);
+    if (a->bundle.kind == QUOIN_BUNDLE_GROUP)
         return varying;
     if (node->op == QUOIN_OP_SUB_GROUP_ID)
         return uniform;
     if (node->op == QUOIN_OP_LANE)
         return affine(node, 1, 31);
-    if (a->plane.kind == QUOIN_PLANE_LINEAR)
+    if (a->bundle.kind == QUOIN_BUNDLE_LINEAR)
         return varying;
     if (node->op == QUOIN_OP_GLOBAL_ID)
-        zeros = least(zeros, trailing_zeros(a->plane.group_width));
+        zeros = least(zeros, trailing_zeros(a->bundle.group_width));
     return affine(node, node->immediate == 0, zeros);
 }
 
 static quoin_shape value_shape(const analysis *a, const quoin_ir_node *node) {
-    bool is_group = a->plane.kind == QUOIN_PLANE_GROUP;
+    bool is_group = a->bundle.kind == QUOIN_BUNDLE_GROUP;
     quoin_shape_kind widest = widest_operand(a, node);
     switch (node->op) {
     case QUOIN_OP_PARAM:
@@ -276,10 +277,10 @@ static void assign(analysis *a, const quoin_ir_node *variable, quoin_shape value
     quoin_shape *held = &a->shapes[variable->id];
     quoin_shape joined = {.kind = value.kind, .stride = value.stride};
     if (quoin_ir_is_tile(variable->type)) {
-        joined = a->plane.kind == QUOIN_PLANE_GROUP ? varying : uniform;
+        joined = a->bundle.kind == QUOIN_BUNDLE_GROUP ? varying : uniform;
     } else if (variable->type == QUOIN_IR_BOOL) {
         if (is_partial && joined.kind == QUOIN_SHAPE_UNIFORM)
-            joined = a->plane.kind == QUOIN_PLANE_GROUP ? varying : lane_bits;
+            joined = a->bundle.kind == QUOIN_BUNDLE_GROUP ? varying : lane_bits;
         if (held->kind > joined.kind)
             joined = *held;
     } else if (is_partial || (held->kind != QUOIN_SHAPE_UNKNOWN &&
@@ -312,8 +313,8 @@ static void follow_exit(analysis *a, const quoin_ir_node *exit, const enclosing 
     a->shapes[exit->id].is_divergent = true;
     raise_flag(a, &a->shapes[exit->target->id].is_divergent);
     for (const enclosing *e = around; e->node != exit->target; e = e->outer)
-        a->shapes[e->node->id].sheds_lanes = true;
-    a->shapes[exit->target->id].sheds_lanes = true;
+        a->shapes[e->node->id].loses_lanes = true;
+    a->shapes[exit->target->id].loses_lanes = true;
 }
 
 static void find_shapes(analysis *a, const quoin_ir_block *block, const enclosing *around) {
@@ -349,8 +350,8 @@ static void find_shapes(analysis *a, const quoin_ir_block *block, const enclosin
 }
 
 quoin_shape *quoin_shapes_find(quoin_context *context, const quoin_ir_function *function,
-                               quoin_plane plane) {
-    analysis a = {.arena = &context->arena, .plane = plane};
+                               quoin_bundle bundle) {
+    analysis a = {.arena = &context->arena, .bundle = bundle};
     a.shapes = QUOIN_NEW_ARRAY(a.arena, quoin_shape, function->node_count + 1);
     a.lives = QUOIN_NEW_ARRAY(a.arena, liveness, function->node_count + 1);
     number_variables(&a, &function->body);

@@ -1,6 +1,6 @@
 /* shape.h: how each value differs between the lanes that run together, and where they part.
  *
- * A plane is `width` work-items that run in step. Lanes that do not take a branch, or have left a
+ * A bundle is `width` work-items that run in step. Lanes that do not take a branch, or have left a
  * loop, wait where they will join the others again. A variable that no waiting lane will read can
  * be overwritten whole, and so keeps a simple shape inside divergent code.
  */
@@ -24,24 +24,24 @@ typedef struct quoin_shape {
     /* IF: its condition differs. EXIT: lanes may stay behind. LOOP, BLOCK: such an EXIT names it.
      * SET: it must keep the other lanes' values. */
     bool is_divergent;
-    bool sheds_lanes; /* a LOOP that a divergent EXIT leaves */
+    bool loses_lanes; /* a LOOP that a divergent EXIT leaves */
 } quoin_shape;
 
-typedef enum quoin_plane_kind {
-    QUOIN_PLANE_ROW,    /* consecutive x, and one y and z */
-    QUOIN_PLANE_LINEAR, /* consecutive linear local ids, over several rows */
-    QUOIN_PLANE_GROUP   /* the whole group: tells what all of its planes agree on */
-} quoin_plane_kind;
+typedef enum quoin_bundle_kind {
+    QUOIN_BUNDLE_ROW,    /* consecutive x, and one y and z */
+    QUOIN_BUNDLE_LINEAR, /* consecutive linear local ids, over several rows */
+    QUOIN_BUNDLE_GROUP   /* the whole group: tells what all of its bundles agree on */
+} quoin_bundle_kind;
 
-typedef struct quoin_plane {
-    quoin_plane_kind kind;
+typedef struct quoin_bundle {
+    quoin_bundle_kind kind;
     uint32_t width;
-    uint32_t group_width; /* a row of the grid is cut into planes from a multiple of this */
-} quoin_plane;
+    uint32_t group_width; /* a row of the grid is cut into bundles from a multiple of this */
+} quoin_bundle;
 
 /* Indexed by node id. A VAR has the shape of its variable. Constants have no entry. */
 quoin_shape *quoin_shapes_find(quoin_context *context, const quoin_ir_function *function,
-                               quoin_plane plane);
+                               quoin_bundle bundle);
 
 static inline quoin_shape quoin_shape_of(const quoin_shape *shapes, const quoin_ir_node *node) {
     return quoin_ir_is_const(node) ? (quoin_shape){.kind = QUOIN_SHAPE_UNIFORM} : shapes[node->id];

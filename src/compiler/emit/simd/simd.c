@@ -42,7 +42,7 @@ static uint8_t deferral_of(const quoin_simd *e, const quoin_ir_node *node) {
 static void survey(quoin_simd *e, const quoin_ir_block *block, needs *needed) {
     QUOIN_IR_EACH (node, block) {
         e->nodes[node->id].deferral = deferral_of(e, node);
-        quoin_simd_find_guess(e, node);
+        quoin_simd_find_prediction(e, node);
         if (node->op == QUOIN_OP_LOAD || node->op == QUOIN_OP_STORE)
             quoin_simd_plan_access(e, node);
         for (uint32_t i = 0; i < node->operand_count; i++) {
@@ -65,16 +65,16 @@ static void survey(quoin_simd *e, const quoin_ir_block *block, needs *needed) {
 
 static void begin_function(quoin_simd *e, const quoin_ir_function *function, needs *needed) {
     quoin_arena *arena = &e->context->arena;
-    e->shapes = quoin_shapes_find(e->context, function, e->plane);
+    e->shapes = quoin_shapes_find(e->context, function, e->bundle);
     e->nodes = QUOIN_NEW_ARRAY(arena, quoin_simd_node, function->node_count + 1);
     e->head = e->body = (quoin_text){.arena = arena};
     memset(e->constants, 0, sizeof e->constants);
     e->depth = 1;
     needed->access_lanes = 1;
     survey(e, &function->body, needed);
-    uint32_t image_bytes = needed->access_lanes * e->plane.width * MAX_ELEMENT_BYTES;
-    e->stack_bytes += image_bytes;
-    quoin_text_format(&e->head, "  char image[%u] __attribute__((aligned(%u)));\n", image_bytes,
+    uint32_t bounce_bytes = needed->access_lanes * e->bundle.width * MAX_ELEMENT_BYTES;
+    e->stack_bytes += bounce_bytes;
+    quoin_text_format(&e->head, "  char bounce[%u] __attribute__((aligned(%u)));\n", bounce_bytes,
                       e->lanes * 4);
     OPEN("{");
 }
@@ -125,7 +125,7 @@ static void write_table(const quoin_ir_root *root, quoin_text *out) {
 static void place_root(quoin_simd *e, const quoin_ir_root *root) {
     uint64_t bytes = root->size;
     if (root->kind == QUOIN_ROOT_PRIVATE)
-        bytes = (bytes + 7) / 8 * 8 * e->plane.width * (e->has_phases ? e->plane_count : 1);
+        bytes = (bytes + 7) / 8 * 8 * e->bundle.width * (e->has_phases ? e->bundle_count : 1);
     if (root->kind == QUOIN_ROOT_PRIVATE || root->kind == QUOIN_ROOT_LOCAL)
         e->roots[root->index].offset = quoin_simd_reserve(e, bytes, QUOIN_ABI_LOCAL_ALIGNMENT);
 }
@@ -193,18 +193,18 @@ void quoin_emit_simd(quoin_context *context, quoin_ir_program *program, quoin_te
     e.roots = QUOIN_NEW_ARRAY(&context->arena, quoin_simd_root, program->roots.count + 1);
     quoin_simd_pack_narrow(context, program->entry);
     quoin_simd_rewrite_loops(context, program);
-    quoin_simd_choose_plane(&e);
+    quoin_simd_choose_bundle(&e);
     quoin_text code = {.arena = &context->arena};
     for (size_t i = 0; i < program->roots.count; i++)
         if (program->roots.items[i]->kind == QUOIN_ROOT_TABLE)
             write_table(program->roots.items[i], &code);
 
     needs needed = {0};
-    quoin_plane entry_plane = e.plane;
-    e.plane = (quoin_plane){.kind = QUOIN_PLANE_LINEAR, .width = e.lanes};
+    quoin_bundle entry_bundle = e.bundle;
+    e.bundle = (quoin_bundle){.kind = QUOIN_BUNDLE_LINEAR, .width = e.lanes};
     for (size_t i = 0; i < program->functions.count; i++)
         write_function(&e, program->functions.items[i], &needed, &code);
-    e.plane = entry_plane;
+    e.bundle = entry_bundle;
     write_entry(&e, &needed, &code);
 
     quoin_text_format(out, "#define L %u\n#define FAULT_OFFSET %zu\n", e.lanes,

@@ -1,6 +1,6 @@
 /* simd.h: the parts of the emitter of explicit SIMD C.
  *
- * A plane's vector value is several C variables, one for each native register: its pieces. Forms
+ * A bundle's vector value is several C variables, one for each native register: its pieces. Forms
  * of a value or a mask that follow from others (the vectors of an affine value, the bits of a
  * vector mask) are written when first asked for, and reused while their C scope is open. Jumps go
  * only to the ends of scopes, so whatever an open scope has declared is also computed.
@@ -39,15 +39,15 @@ typedef struct quoin_simd_node {
     uint32_t use_count;
     uint32_t exit_count; /* the divergent EXITs to it that are written so far */
     uint8_t deferral;    /* above 0: offset arithmetic, written only if something needs its lanes */
-    uint8_t guess_depth; /* above 0: varying, but affine in most planes */
-    bool is_packed;      /* a LOAD that also left its registers in memory order, as r<id>_<n> */
-    bool is_guessed;     /* an access relies on that; its lanes too are written only if needed */
-    int32_t guessed_stride;
-    uint8_t recipe_cost; /* above 0: computed again in each phase that uses it */
+    uint8_t prediction_depth; /* above 0: varying, but affine in most bundles */
+    bool is_packed;    /* a LOAD that also left its registers in memory order, as r<id>_<n> */
+    bool is_predicted; /* an access relies on that; its lanes too are written only if needed */
+    int32_t predicted_stride;
+    uint8_t recompute_cost; /* above 0: computed again in each phase that uses it */
 
     /* Kernels with barriers. */
     bool has_barrier;
-    bool is_kept; /* a value or variable that a later phase uses */
+    bool is_saved; /* a value or variable that a later phase uses */
     uint32_t phase, visited_phase, written_phase;
     uint64_t slot; /* where scratch keeps it */
 } quoin_simd_node;
@@ -79,8 +79,8 @@ typedef struct quoin_simd {
     quoin_text helpers;   /* instances of the prelude's FETCH */
 
     /* The function being written. */
-    quoin_plane plane;
-    uint32_t plane_count; /* in a group */
+    quoin_bundle bundle;
+    uint32_t bundle_count; /* in a group */
     const quoin_shape *shapes;
     quoin_simd_node *nodes;
     quoin_text head, body;               /* head: declarations for the whole function */
@@ -91,7 +91,7 @@ typedef struct quoin_simd {
     quoin_simd_mask *mask;
     const quoin_simd_target *targets;
 
-    /* Kernels with barriers. group_shapes is NULL if the planes may take different ways. */
+    /* Kernels with barriers. group_shapes is NULL if the bundles may take different ways. */
     bool has_phases;
     const quoin_shape *group_shapes;
     uint32_t phase;
@@ -119,16 +119,16 @@ static inline uint32_t quoin_simd_piece_lanes(const quoin_simd *e, quoin_ir_type
 }
 
 static inline uint32_t quoin_simd_piece_count(const quoin_simd *e, quoin_ir_type type) {
-    return e->plane.width / quoin_simd_piece_lanes(e, type);
+    return e->bundle.width / quoin_simd_piece_lanes(e, type);
 }
 
 static inline uint32_t quoin_simd_all_lanes(const quoin_simd *e) {
-    return UINT32_MAX >> (32 - e->plane.width);
+    return UINT32_MAX >> (32 - e->bundle.width);
 }
 
 /* Whether it is written where it is needed, and not where it stands. */
 static inline bool quoin_simd_is_lazy(const quoin_simd *e, const quoin_ir_node *node) {
-    return e->nodes[node->id].deferral || e->nodes[node->id].is_guessed;
+    return e->nodes[node->id].deferral || e->nodes[node->id].is_predicted;
 }
 
 /* ---- value.c: text, values and masks. Asking for a value may write lines. ---- */
@@ -141,7 +141,7 @@ void quoin_simd_close(quoin_simd *e);
 const char *quoin_simd_scalar_type(quoin_ir_type type);
 const char *quoin_simd_vector_type(quoin_ir_type type);
 
-/* A uniform value, or lane 0 of an affine or guessed one. */
+/* A uniform value, or lane 0 of an affine or predicted one. */
 const char *quoin_simd_scalar(quoin_simd *e, const quoin_ir_node *node);
 const char *quoin_simd_piece(quoin_simd *e, const quoin_ir_node *node, uint32_t piece);
 const char *quoin_simd_bits(quoin_simd *e, const quoin_ir_node *node);
@@ -185,14 +185,15 @@ const char *quoin_simd_vector_value(quoin_simd *e, const quoin_ir_node *node,
                                     const char *const *operands);
 const char *quoin_simd_scalar_value(quoin_simd *e, const quoin_ir_node *node);
 
-/* ---- guess.c ---- */
+/* ---- predict.c ---- */
 
-/* Call for each node in order, and then rely on the guesses of the indices that gain by them. */
-void quoin_simd_find_guess(quoin_simd *e, const quoin_ir_node *node);
-void quoin_simd_rely_on_guess(quoin_simd *e, const quoin_ir_node *node);
-void quoin_simd_write_guess(quoin_simd *e, const quoin_ir_node *node);
+/* Call for each node in order, and then rely on the predictions of the indices that gain by them.
+ */
+void quoin_simd_find_prediction(quoin_simd *e, const quoin_ir_node *node);
+void quoin_simd_rely_on_prediction(quoin_simd *e, const quoin_ir_node *node);
+void quoin_simd_write_prediction(quoin_simd *e, const quoin_ir_node *node);
 
-/* ---- packed.c: a plane's worth of consecutive elements; the access has 2^n lanes ---- */
+/* ---- packed.c: a bundle's worth of consecutive elements; the access has 2^n lanes ---- */
 
 void quoin_simd_load_packed(quoin_simd *e, const quoin_ir_node *load, const char *address);
 void quoin_simd_store_packed(quoin_simd *e, const quoin_ir_node *store, const char *address);
@@ -213,20 +214,20 @@ void quoin_simd_write_simple(quoin_simd *e, const quoin_ir_node *node);
 /* Writes the nodes from first up to end, as a scope's last. */
 void quoin_simd_write_nodes(quoin_simd *e, const quoin_ir_node *first, const quoin_ir_node *end);
 
-/* ---- grid.c: the loops over groups and planes ---- */
+/* ---- grid.c: the loops over groups and bundles ---- */
 
-/* Sets lanes, plane and plane_count for the entry. */
-void quoin_simd_choose_plane(quoin_simd *e);
+/* Sets lanes, bundle and bundle_count for the entry. */
+void quoin_simd_choose_bundle(quoin_simd *e);
 void quoin_simd_write_grid(quoin_simd *e);
-/* Opens a loop over the group's first planes, as p, and sets the mask to their work-items. */
-void quoin_simd_open_planes(quoin_simd *e, uint32_t count);
+/* Opens a loop over the group's first bundles, as p, and sets the mask to their work-items. */
+void quoin_simd_open_bundles(quoin_simd *e, uint32_t count);
 
 /* ---- phase.c: kernels with barriers ---- */
 
 /* Before the shapes are found; may add nodes. Tells whether the entry has a barrier. */
 bool quoin_simd_prepare_phases(quoin_context *context, quoin_ir_function *entry);
 void quoin_simd_write_phases(quoin_simd *e);
-void quoin_simd_keep(quoin_simd *e, const quoin_ir_node *node);
+void quoin_simd_save(quoin_simd *e, const quoin_ir_node *node);
 void quoin_simd_restore(quoin_simd *e, const quoin_ir_node *node);
 /* An EXIT whose target holds a barrier. */
 void quoin_simd_leave_phase(quoin_simd *e, const quoin_ir_node *exit);

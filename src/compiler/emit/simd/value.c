@@ -100,7 +100,7 @@ static const char *integer_literal(quoin_simd *e, quoin_ir_type type, uint64_t b
 
 /* Makes a value whose own form is not in scope. */
 static void recover(quoin_simd *e, const quoin_ir_node *node) {
-    if (e->nodes[node->id].is_kept)
+    if (e->nodes[node->id].is_saved)
         quoin_simd_restore(e, node);
     else
         quoin_simd_write_simple(e, node);
@@ -109,7 +109,7 @@ static void recover(quoin_simd *e, const quoin_ir_node *node) {
 const char *quoin_simd_scalar(quoin_simd *e, const quoin_ir_node *node) {
     if (!quoin_ir_is_const(node)) {
         if (!is_open(e->nodes[node->id].scalar_scope))
-            (e->nodes[node->id].is_guessed ? quoin_simd_write_guess : recover)(e, node);
+            (e->nodes[node->id].is_predicted ? quoin_simd_write_prediction : recover)(e, node);
         return TEXT("s%u", node->id);
     }
     const char *bits = integer_literal(e, node->type, node->immediate);
@@ -191,8 +191,8 @@ const char *quoin_simd_bits(quoin_simd *e, const quoin_ir_node *node) {
 
 const char *quoin_simd_array(quoin_simd *e, const quoin_ir_node *node) {
     const char *name = TEXT("t%u", e->next_id++);
-    LINE("%s %s[%u];", quoin_simd_scalar_type(node->type), name, e->plane.width);
-    e->stack_bytes += e->plane.width * quoin_ir_type_bits(node->type) / 8;
+    LINE("%s %s[%u];", quoin_simd_scalar_type(node->type), name, e->bundle.width);
+    e->stack_bytes += e->bundle.width * quoin_ir_type_bits(node->type) / 8;
     for (uint32_t k = 0; k < quoin_simd_piece_count(e, node->type); k++)
         LINE("STORE4((UV *)%s + %u, %s);", name, k, quoin_simd_piece(e, node, k));
     return name;

@@ -1,32 +1,32 @@
-#include "compiler/passes/facts.h"
+#include "compiler/passes/interval.h"
 
-typedef quoin_ir_facts facts;
+typedef quoin_ir_interval interval;
 
-facts quoin_facts_either(facts a, facts b) {
-    return (facts){QUOIN_MIN(a.min, b.min), QUOIN_MAX(a.max, b.max),
-                   QUOIN_MIN(a.low_zeros, b.low_zeros)};
+interval quoin_interval_union(interval a, interval b) {
+    return (interval){QUOIN_MIN(a.min, b.min), QUOIN_MAX(a.max, b.max),
+                      QUOIN_MIN(a.low_zeros, b.low_zeros)};
 }
 
-facts quoin_facts_both(facts a, facts b) {
-    facts both = {QUOIN_MAX(a.min, b.min), QUOIN_MIN(a.max, b.max),
-                  QUOIN_MAX(a.low_zeros, b.low_zeros)};
+interval quoin_interval_intersect(interval a, interval b) {
+    interval both = {QUOIN_MAX(a.min, b.min), QUOIN_MIN(a.max, b.max),
+                     QUOIN_MAX(a.low_zeros, b.low_zeros)};
     return both.min <= both.max ? both : a;
 }
 
-static facts between(int64_t min, int64_t max) {
-    return (facts){min, max, 0};
+static interval between(int64_t min, int64_t max) {
+    return (interval){min, max, 0};
 }
 
-static facts unknown(void) {
+static interval unknown(void) {
     return between(INT64_MIN, INT64_MAX);
 }
 
-static facts truth(bool always, bool never) {
+static interval truth(bool always, bool never) {
     return between(always, !never);
 }
 
-static facts sum(facts a, facts b, bool subtract) {
-    facts r = {0};
+static interval sum(interval a, interval b, bool subtract) {
+    interval r = {0};
     bool wraps = subtract ? __builtin_sub_overflow(a.min, b.max, &r.min) ||
                                 __builtin_sub_overflow(a.max, b.min, &r.max)
                           : __builtin_add_overflow(a.min, b.min, &r.min) ||
@@ -34,13 +34,13 @@ static facts sum(facts a, facts b, bool subtract) {
     return wraps ? unknown() : r;
 }
 
-static facts product(facts a, facts b) {
-    facts r = between(INT64_MAX, INT64_MIN);
+static interval product(interval a, interval b) {
+    interval r = between(INT64_MAX, INT64_MIN);
     for (int corner = 0; corner < 4; corner++) {
         int64_t value;
         if (__builtin_mul_overflow(corner & 1 ? a.max : a.min, corner & 2 ? b.max : b.min, &value))
             return unknown();
-        r = quoin_facts_either(r, between(value, value));
+        r = quoin_interval_union(r, between(value, value));
     }
     return r;
 }
@@ -49,9 +49,9 @@ static int64_t ones_covering(int64_t value) {
     return value ? (int64_t)(UINT64_MAX >> __builtin_clzll((uint64_t)value)) : 0;
 }
 
-static facts shifted(quoin_ir_op op, quoin_ir_type type, facts a, facts count) {
+static interval shifted(quoin_ir_op op, quoin_ir_type type, interval a, interval count) {
     int width = (int)quoin_ir_type_bits(type);
-    if (!quoin_facts_within(count, 0, width - 1))
+    if (!quoin_interval_within(count, 0, width - 1))
         count = between(0, width - 1);
     if (op == QUOIN_OP_SHL)
         return count.max > 62
@@ -64,7 +64,7 @@ static facts shifted(quoin_ir_op op, quoin_ir_type type, facts a, facts count) {
 }
 
 /* Of the exact result: the caller sees whether it wraps. */
-static facts range_of(const quoin_ir_node *node, facts a, facts b, facts c) {
+static interval range_of(const quoin_ir_node *node, interval a, interval b, interval c) {
     bool natural = a.min >= 0 && b.min >= 0;
     bool apart = a.max < b.min || b.max < a.min, same = a.min == b.max && a.max == b.min;
     /* The lesser of the maxima that also bound their values as unsigned; negative if neither. */
@@ -98,7 +98,7 @@ static facts range_of(const quoin_ir_node *node, facts a, facts b, facts c) {
     case QUOIN_OP_ASHR: return shifted(node->op, node->type, a, b);
     case QUOIN_OP_SMIN: return between(QUOIN_MIN(a.min, b.min), QUOIN_MIN(a.max, b.max));
     case QUOIN_OP_SMAX: return between(QUOIN_MAX(a.min, b.min), QUOIN_MAX(a.max, b.max));
-    case QUOIN_OP_UMAX: return quoin_facts_either(a, b);
+    case QUOIN_OP_UMAX: return quoin_interval_union(a, b);
     case QUOIN_OP_CLZ:
     case QUOIN_OP_POPCOUNT: return between(0, quoin_ir_type_bits(node->type));
     case QUOIN_OP_NOT: return between(!a.max, !a.min);
@@ -108,7 +108,7 @@ static facts range_of(const quoin_ir_node *node, facts a, facts b, facts c) {
     case QUOIN_OP_SLT: return truth(a.max < b.min, a.min >= b.max);
     case QUOIN_OP_ULE: return natural ? truth(a.max <= b.min, a.min > b.max) : unknown();
     case QUOIN_OP_SLE: return truth(a.max <= b.min, a.min > b.max);
-    case QUOIN_OP_SELECT: return a.min ? b : !a.max ? c : quoin_facts_either(b, c);
+    case QUOIN_OP_SELECT: return a.min ? b : !a.max ? c : quoin_interval_union(b, c);
     case QUOIN_OP_ZEXT: return a.min >= 0 ? a : between(0, UINT32_MAX);
     case QUOIN_OP_SEXT:
     case QUOIN_OP_TRUNC: return a;
@@ -116,7 +116,7 @@ static facts range_of(const quoin_ir_node *node, facts a, facts b, facts c) {
     }
 }
 
-static uint32_t low_zeros_of(const quoin_ir_node *node, facts a, facts b, facts c) {
+static uint32_t low_zeros_of(const quoin_ir_node *node, interval a, interval b, interval c) {
     switch (node->op) {
     case QUOIN_OP_ADD:
     case QUOIN_OP_SUB:
@@ -129,8 +129,9 @@ static uint32_t low_zeros_of(const quoin_ir_node *node, facts a, facts b, facts 
     case QUOIN_OP_MUL: return a.low_zeros + b.low_zeros;
     case QUOIN_OP_AND: return QUOIN_MAX(a.low_zeros, b.low_zeros);
     case QUOIN_OP_SHL:
-        return a.low_zeros +
-               (quoin_facts_within(b, 0, quoin_ir_type_bits(node->type) - 1) ? (uint32_t)b.min : 0);
+        return a.low_zeros + (quoin_interval_within(b, 0, quoin_ir_type_bits(node->type) - 1)
+                                  ? (uint32_t)b.min
+                                  : 0);
     case QUOIN_OP_SELECT: return QUOIN_MIN(b.low_zeros, c.low_zeros);
     case QUOIN_OP_SEXT:
     case QUOIN_OP_ZEXT:
@@ -139,21 +140,21 @@ static uint32_t low_zeros_of(const quoin_ir_node *node, facts a, facts b, facts 
     }
 }
 
-facts quoin_facts_derive(const quoin_ir_node *node, const facts *operands) {
-    facts all = quoin_ir_no_facts(node->type);
+interval quoin_interval_derive(const quoin_ir_node *node, const interval *operands) {
+    interval all = quoin_ir_full_interval(node->type);
     if (!quoin_ir_is_integer(node->type) && node->type != QUOIN_IR_BOOL)
         return all;
-    facts result = range_of(node, operands[0], operands[1], operands[2]);
-    if (!quoin_facts_within(result, all.min, all.max))
+    interval result = range_of(node, operands[0], operands[1], operands[2]);
+    if (!quoin_interval_within(result, all.min, all.max))
         result = all;
     uint32_t zeros = low_zeros_of(node, operands[0], operands[1], operands[2]);
     result.low_zeros = QUOIN_MIN(zeros, quoin_ir_type_bits(node->type));
     return result;
 }
 
-facts quoin_facts_of(const quoin_ir_node *node) {
-    facts operands[3] = {0};
+interval quoin_interval_of(const quoin_ir_node *node) {
+    interval operands[3] = {0};
     for (uint32_t i = 0; i < node->operand_count && i < 3; i++)
-        operands[i] = node->operands[i]->facts;
-    return quoin_facts_derive(node, operands);
+        operands[i] = node->operands[i]->interval;
+    return quoin_interval_derive(node, operands);
 }

@@ -1,34 +1,35 @@
-/* guess.c: indices that are affine in most planes, though not in all.
+/* predict.c: indices that are affine in most bundles, though not in all.
  *
  * clamp(x, 0, n - 1) is x away from the edges, and i % n counts up until a row ends. For such a
  * varying value, scalar code computes lane 0 as s<id>, and in h<id> whether every other lane
  * follows from it. An access can then move whole registers, and needs the lanes only otherwise.
- * A guessed BOOL is the same in every lane.
+ * A predicted BOOL is the same in every lane.
  */
 #include "compiler/emit/simd/simd.h"
 
 enum {
     MAX_DEPTH = 12,
     MAX_STRIDE = 1 << 16,
-    MIN_PLANES_PER_PERIOD = 4 /* under a shorter constant period, too many guesses fail */
+    MIN_BUNDLES_PER_PERIOD = 4 /* under a shorter constant period, too many predictions fail */
 };
 
-typedef struct guess {
+typedef struct prediction {
     bool exists;
     int64_t stride;
-} guess;
+} prediction;
 
-static const guess none = {false, 0};
+static const prediction none = {false, 0};
 
-static guess guess_of(const quoin_simd *e, const quoin_ir_node *node) {
+static prediction prediction_of(const quoin_simd *e, const quoin_ir_node *node) {
     quoin_shape shape = quoin_shape_of(e->shapes, node);
     if (shape.kind != QUOIN_SHAPE_VARYING)
-        return (guess){shape.stride >= 0 && shape.stride <= MAX_STRIDE, shape.stride};
-    return (guess){e->nodes[node->id].guess_depth != 0, e->nodes[node->id].guessed_stride};
+        return (prediction){shape.stride >= 0 && shape.stride <= MAX_STRIDE, shape.stride};
+    return (prediction){e->nodes[node->id].prediction_depth != 0,
+                        e->nodes[node->id].predicted_stride};
 }
 
 static bool is_long_period(const quoin_simd *e, int64_t stride, uint64_t period) {
-    return period / e->plane.width / MIN_PLANES_PER_PERIOD >= (uint64_t)stride;
+    return period / e->bundle.width / MIN_BUNDLES_PER_PERIOD >= (uint64_t)stride;
 }
 
 static bool is_division(quoin_ir_op op) {
@@ -42,104 +43,107 @@ static bool is_comparison(quoin_ir_op op) {
 /* The operand that counts up, in an operation that has just one. */
 static uint32_t ramp_operand(const quoin_simd *e, const quoin_ir_node *node) {
     return (quoin_ir_has(node, QUOIN_IR_COMMUTES) || is_comparison(node->op)) &&
-           guess_of(e, node->operands[0]).stride == 0;
+           prediction_of(e, node->operands[0]).stride == 0;
 }
 
-static guess guess_binary(const quoin_simd *e, const quoin_ir_node *node) {
+static prediction predict_binary(const quoin_simd *e, const quoin_ir_node *node) {
     uint32_t first = ramp_operand(e, node);
     const quoin_ir_node *right = node->operands[!first];
-    int64_t x = guess_of(e, node->operands[first]).stride, y = guess_of(e, right).stride;
+    int64_t x = prediction_of(e, node->operands[first]).stride, y = prediction_of(e, right).stride;
     bool is_constant = quoin_ir_is_const(right);
     uint64_t constant = right->immediate;
     if (node->op == QUOIN_OP_ADD || node->op == QUOIN_OP_SUB)
-        return (guess){true, node->op == QUOIN_OP_ADD ? x + y : x - y};
+        return (prediction){true, node->op == QUOIN_OP_ADD ? x + y : x - y};
     if (y != 0)
         return none;
     if (x == 0)
-        return (guess){true, 0};
+        return (prediction){true, 0};
     switch (node->op) {
     case QUOIN_OP_MUL:
-        return is_constant && constant <= MAX_STRIDE ? (guess){true, x * (int64_t)constant} : none;
-    case QUOIN_OP_SHL: return is_constant && constant <= 16 ? (guess){true, x << constant} : none;
+        return is_constant && constant <= MAX_STRIDE ? (prediction){true, x * (int64_t)constant}
+                                                     : none;
+    case QUOIN_OP_SHL:
+        return is_constant && constant <= 16 ? (prediction){true, x << constant} : none;
     case QUOIN_OP_SMIN:
     case QUOIN_OP_SMAX:
     case QUOIN_OP_UMIN:
-    case QUOIN_OP_UMAX: return (guess){true, x};
+    case QUOIN_OP_UMAX: return (prediction){true, x};
     case QUOIN_OP_EQ:
     case QUOIN_OP_NE:
     case QUOIN_OP_SLT:
     case QUOIN_OP_SLE:
     case QUOIN_OP_ULT:
-    case QUOIN_OP_ULE: return (guess){true, 0};
+    case QUOIN_OP_ULE: return (prediction){true, 0};
     case QUOIN_OP_SDIV:
-    case QUOIN_OP_UDIV: return (guess){!is_constant || is_long_period(e, x, constant), 0};
+    case QUOIN_OP_UDIV: return (prediction){!is_constant || is_long_period(e, x, constant), 0};
     case QUOIN_OP_SREM:
-    case QUOIN_OP_UREM: return (guess){!is_constant || is_long_period(e, x, constant), x};
+    case QUOIN_OP_UREM: return (prediction){!is_constant || is_long_period(e, x, constant), x};
     case QUOIN_OP_AND:
-        return (guess){!is_constant ||
-                           (!(constant & (constant + 1)) && is_long_period(e, x, constant + 1)),
-                       x};
+        return (prediction){
+            !is_constant || (!(constant & (constant + 1)) && is_long_period(e, x, constant + 1)),
+            x};
     case QUOIN_OP_LSHR:
     case QUOIN_OP_ASHR:
         if (is_constant && constant <= 16 && x % (1 << constant) == 0)
-            return (guess){true, x >> constant};
-        return (guess){is_constant && is_long_period(e, x, UINT64_C(1) << (constant & 63)), 0};
+            return (prediction){true, x >> constant};
+        return (prediction){is_constant && is_long_period(e, x, UINT64_C(1) << (constant & 63)), 0};
     default: return none;
     }
 }
 
-static guess guess_operation(const quoin_simd *e, const quoin_ir_node *node) {
+static prediction predict_operation(const quoin_simd *e, const quoin_ir_node *node) {
     switch (node->op) {
     case QUOIN_OP_SEXT:
     case QUOIN_OP_ZEXT:
     case QUOIN_OP_NOT:
-    case QUOIN_OP_TRUNC: return guess_of(e, node->operands[0]);
+    case QUOIN_OP_TRUNC: return prediction_of(e, node->operands[0]);
     case QUOIN_OP_SELECT: {
-        int64_t x = guess_of(e, node->operands[1]).stride,
-                y = guess_of(e, node->operands[2]).stride;
-        return (guess){x == y || !x || !y, QUOIN_MAX(x, y)};
+        int64_t x = prediction_of(e, node->operands[1]).stride,
+                y = prediction_of(e, node->operands[2]).stride;
+        return (prediction){x == y || !x || !y, QUOIN_MAX(x, y)};
     }
     default:
         return (node->op >= QUOIN_OP_ADD && node->op <= QUOIN_OP_UMAX) || is_comparison(node->op)
-                   ? guess_binary(e, node)
+                   ? predict_binary(e, node)
                    : none;
     }
 }
 
-void quoin_simd_find_guess(quoin_simd *e, const quoin_ir_node *node) {
+void quoin_simd_find_prediction(quoin_simd *e, const quoin_ir_node *node) {
     if (quoin_simd_kind(e, node) != QUOIN_SHAPE_VARYING ||
         !(quoin_ir_is_integer(node->type) || node->type == QUOIN_IR_BOOL))
         return;
     uint8_t depth = 0;
     for (uint32_t i = 0; i < node->operand_count; i++) {
         bool is_bits = quoin_simd_kind(e, node->operands[i]) == QUOIN_SHAPE_BITS;
-        if (!guess_of(e, node->operands[i]).exists || (is_bits && node->type == QUOIN_IR_BOOL))
+        if (!prediction_of(e, node->operands[i]).exists || (is_bits && node->type == QUOIN_IR_BOOL))
             return;
         if (!quoin_ir_is_const(node->operands[i]))
-            depth = QUOIN_MAX(depth, e->nodes[node->operands[i]->id].guess_depth);
+            depth = QUOIN_MAX(depth, e->nodes[node->operands[i]->id].prediction_depth);
     }
-    guess found = guess_operation(e, node);
+    prediction found = predict_operation(e, node);
     if (found.exists && found.stride >= 0 && found.stride <= MAX_STRIDE && depth < MAX_DEPTH) {
-        e->nodes[node->id].guess_depth = depth + 1;
-        e->nodes[node->id].guessed_stride = (int32_t)found.stride;
+        e->nodes[node->id].prediction_depth = depth + 1;
+        e->nodes[node->id].predicted_stride = (int32_t)found.stride;
     }
 }
 
-void quoin_simd_rely_on_guess(quoin_simd *e, const quoin_ir_node *node) {
-    if (quoin_ir_is_const(node) || !e->nodes[node->id].guess_depth || e->nodes[node->id].is_guessed)
+void quoin_simd_rely_on_prediction(quoin_simd *e, const quoin_ir_node *node) {
+    if (quoin_ir_is_const(node) || !e->nodes[node->id].prediction_depth ||
+        e->nodes[node->id].is_predicted)
         return;
-    e->nodes[node->id].is_guessed = true;
+    e->nodes[node->id].is_predicted = true;
     for (uint32_t i = 0; i < node->operand_count; i++)
-        quoin_simd_rely_on_guess(e, node->operands[i]);
+        quoin_simd_rely_on_prediction(e, node->operands[i]);
 }
 
 /* ---- Writing ---- */
 
-typedef struct written_guess {
+typedef struct written_prediction {
     const char *value, *holds;
-} written_guess;
+} written_prediction;
 
-static written_guess write_select(quoin_simd *e, const quoin_ir_node *node) {
+static written_prediction write_select(quoin_simd *e, const quoin_ir_node *node) {
     const quoin_ir_node *condition = node->operands[0];
     const char *bits =
         quoin_simd_kind(e, condition) == QUOIN_SHAPE_BITS
@@ -147,22 +151,23 @@ static written_guess write_select(quoin_simd *e, const quoin_ir_node *node) {
             : TEXT("(%s ? 0x%xu : 0)", quoin_simd_scalar(e, condition), quoin_simd_all_lanes(e));
     const char *a = quoin_simd_scalar(e, node->operands[1]);
     const char *b = quoin_simd_scalar(e, node->operands[2]);
-    int64_t stride = e->nodes[node->id].guessed_stride;
-    const char *all_a = guess_of(e, node->operands[1]).stride == stride
+    int64_t stride = e->nodes[node->id].predicted_stride;
+    const char *all_a = prediction_of(e, node->operands[1]).stride == stride
                             ? TEXT("%s == 0x%xu", bits, quoin_simd_all_lanes(e))
                             : "0";
-    const char *all_b = guess_of(e, node->operands[2]).stride == stride ? TEXT("!%s", bits) : "0";
-    return (written_guess){TEXT("%s ? %s : %s", bits, a, b), TEXT("(%s || %s)", all_a, all_b)};
+    const char *all_b =
+        prediction_of(e, node->operands[2]).stride == stride ? TEXT("!%s", bits) : "0";
+    return (written_prediction){TEXT("%s ? %s : %s", bits, a, b), TEXT("(%s || %s)", all_a, all_b)};
 }
 
 /* Each rule asks that the lanes of x run from 0 or more, up to last, without wrapping. */
-static written_guess write_operation(quoin_simd *e, const quoin_ir_node *node) {
+static written_prediction write_operation(quoin_simd *e, const quoin_ir_node *node) {
     if (node->op == QUOIN_OP_SELECT)
         return write_select(e, node);
     uint32_t first = ramp_operand(e, node);
     const quoin_ir_node *ramp = node->operands[first];
-    int64_t span = guess_of(e, ramp).stride * (e->plane.width - 1);
-    written_guess result = {quoin_simd_scalar_value(e, node), "1"};
+    int64_t span = prediction_of(e, ramp).stride * (e->bundle.width - 1);
+    written_prediction result = {quoin_simd_scalar_value(e, node), "1"};
     if ((span == 0 && !is_division(node->op)) || node->op <= QUOIN_OP_MUL ||
         node->op == QUOIN_OP_SHL || node->op == QUOIN_OP_TRUNC)
         return result;
@@ -190,7 +195,7 @@ static written_guess write_operation(quoin_simd *e, const quoin_ir_node *node) {
         break;
     case QUOIN_OP_LSHR:
     case QUOIN_OP_ASHR:
-        if (!e->nodes[node->id].guessed_stride)
+        if (!e->nodes[node->id].predicted_stride)
             rule = TEXT("%s >> %s == %s >> %s", x, y, last, y);
         break;
     case QUOIN_OP_SDIV:
@@ -210,8 +215,8 @@ static written_guess write_operation(quoin_simd *e, const quoin_ir_node *node) {
     return result;
 }
 
-void quoin_simd_write_guess(quoin_simd *e, const quoin_ir_node *node) {
-    written_guess result = write_operation(e, node);
+void quoin_simd_write_prediction(quoin_simd *e, const quoin_ir_node *node) {
+    written_prediction result = write_operation(e, node);
     quoin_simd_define_scalar(e, node, result.value);
     for (uint32_t i = 0; i < node->operand_count; i++)
         if (quoin_simd_kind(e, node->operands[i]) == QUOIN_SHAPE_VARYING)

@@ -1,4 +1,4 @@
-/* prune.c: keeps what has an effect, and what that needs.
+/* dead_code.c: keeps what has an effect, and what that needs.
  *
  * Assignments to a variable, and stores to private memory, have an effect only once something
  * that is kept reads there.
@@ -43,7 +43,7 @@ static bool has_effect(const quoin_ir_node *node) {
 static bool is_plain_write(const quoin_ir_node *node) {
     if (node->op != QUOIN_OP_STORE)
         return node->op == QUOIN_OP_SET;
-    quoin_ir_facts offset = node->operands[0]->facts;
+    quoin_ir_interval offset = node->operands[0]->interval;
     int64_t size = node->access.element_size * node->access.lanes;
     return offset.min >= 0 && offset.max <= (int64_t)node->root->size - size;
 }
@@ -79,7 +79,7 @@ static void sweep(const pruner *p, quoin_ir_block *block) {
     }
 }
 
-void quoin_prune(quoin_job *job, quoin_ir_function *function) {
+void quoin_remove_dead_code(quoin_job *job, quoin_ir_function *function) {
     pruner p = {.arena = job->arena,
                 .marks = QUOIN_NEW_ARRAY(job->arena, mark, function->node_count),
                 .allocations = QUOIN_NEW_ARRAY(job->arena, quoin_ir_node *, job->own.roots.count)};

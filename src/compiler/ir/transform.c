@@ -1,20 +1,20 @@
-#include "compiler/passes/transform.h"
+#include "compiler/ir/transform.h"
 
-void quoin_walk(const quoin_ir_block *block, void (*visit)(void *state, quoin_ir_node *node),
-                void *state) {
+void quoin_ir_walk(const quoin_ir_block *block, void (*visit)(void *state, quoin_ir_node *node),
+                   void *state) {
     QUOIN_IR_EACH (node, block) {
         visit(state, node);
         if (node->body.first)
-            quoin_walk(&node->body, visit, state);
+            quoin_ir_walk(&node->body, visit, state);
         if (node->otherwise.first)
-            quoin_walk(&node->otherwise, visit, state);
+            quoin_ir_walk(&node->otherwise, visit, state);
     }
 }
 
 typedef struct transformer {
     quoin_ir_builder builder;
     quoin_ir_node **replacements; /* by the id of a node that was there at the start */
-    quoin_replacer *replace;
+    quoin_ir_replacer *replace;
     void *state;
 } transformer;
 
@@ -30,7 +30,7 @@ static void transform_block(transformer *t, quoin_ir_block *block) {
 
         t->builder.block = block;
         t->builder.location = node->location;
-        bool unpacks = node->op == QUOIN_OP_EXTRACT && quoin_is_tuple(node->operands[0]);
+        bool unpacks = node->op == QUOIN_OP_EXTRACT && quoin_ir_is_tuple(node->operands[0]);
         quoin_ir_node *result = unpacks ? node->operands[0]->operands[node->immediate]
                                         : t->replace(t->state, &t->builder, node);
         t->replacements[node->id] = result;
@@ -42,8 +42,8 @@ static void transform_block(transformer *t, quoin_ir_block *block) {
     }
 }
 
-void quoin_transform(quoin_context *context, quoin_ir_function *function, quoin_replacer *replace,
-                     void *state) {
+void quoin_ir_transform(quoin_context *context, quoin_ir_function *function,
+                        quoin_ir_replacer *replace, void *state) {
     transformer t = {{.context = context, .function = function},
                      QUOIN_NEW_ARRAY(&context->arena, quoin_ir_node *, function->node_count),
                      replace,
@@ -51,24 +51,26 @@ void quoin_transform(quoin_context *context, quoin_ir_function *function, quoin_
     transform_block(&t, &function->body);
 }
 
-quoin_ir_node *quoin_tuple(quoin_ir_builder *builder, size_t count, quoin_ir_node *const *values) {
+quoin_ir_node *quoin_ir_tuple(quoin_ir_builder *builder, size_t count,
+                              quoin_ir_node *const *values) {
     return quoin_ir_make(builder, QUOIN_OP_RETURN, QUOIN_IR_VOID, count, values);
 }
 
-quoin_ir_node *quoin_lane_of(quoin_ir_builder *builder, quoin_ir_node *load, uint32_t index) {
+quoin_ir_node *quoin_ir_lane_of(quoin_ir_builder *builder, quoin_ir_node *load, uint32_t index) {
     return load->access.lanes > 1 ? quoin_ir_extract(builder, load->type, load, index) : load;
 }
 
-quoin_ir_node *quoin_from_lanes(quoin_ir_builder *builder, size_t count,
-                                quoin_ir_node *const *lanes) {
-    return count == 1 ? lanes[0] : quoin_tuple(builder, count, lanes);
+quoin_ir_node *quoin_ir_from_lanes(quoin_ir_builder *builder, size_t count,
+                                   quoin_ir_node *const *lanes) {
+    return count == 1 ? lanes[0] : quoin_ir_tuple(builder, count, lanes);
 }
 
 static quoin_ir_type integer_like(quoin_ir_type type) {
     return quoin_ir_type_bits(type) == 32 ? QUOIN_IR_I32 : QUOIN_IR_I64;
 }
 
-quoin_ir_node *quoin_recast(quoin_ir_builder *builder, quoin_ir_node *value, quoin_ir_type type) {
+quoin_ir_node *quoin_ir_recast(quoin_ir_builder *builder, quoin_ir_node *value,
+                               quoin_ir_type type) {
     if (value->type == type)
         return value;
     quoin_ir_type from = integer_like(value->type), to = integer_like(type);
@@ -85,14 +87,14 @@ quoin_ir_node *quoin_recast(quoin_ir_builder *builder, quoin_ir_node *value, quo
     return value;
 }
 
-quoin_ir_node *quoin_with_const(quoin_ir_builder *builder, quoin_ir_op op, quoin_ir_node *a,
-                                uint64_t b) {
+quoin_ir_node *quoin_ir_with_const(quoin_ir_builder *builder, quoin_ir_op op, quoin_ir_node *a,
+                                   uint64_t b) {
     return quoin_ir_binary(builder, op, a, quoin_ir_const(builder, a->type, b));
 }
 
-quoin_ir_node *quoin_access_element(quoin_ir_builder *builder, quoin_ir_root *root,
-                                    quoin_ir_node *offset, uint32_t size, quoin_ir_type type,
-                                    quoin_ir_node *value) {
+quoin_ir_node *quoin_ir_access_element(quoin_ir_builder *builder, quoin_ir_root *root,
+                                       quoin_ir_node *offset, uint32_t size, quoin_ir_type type,
+                                       quoin_ir_node *value) {
     quoin_ir_node *operands[] = {offset, value};
     quoin_ir_node *node = value ? quoin_ir_emit(builder, QUOIN_OP_STORE, QUOIN_IR_VOID, 2, operands)
                                 : quoin_ir_emit(builder, QUOIN_OP_LOAD, type, 1, operands);

@@ -1,20 +1,20 @@
-/* calls.c: every call is inlined, except to a large pure function that is called many times:
+/* outline.c: every call is inlined, except to a large pure function that is called many times:
  * sixteen copies of a sine cost the vendor's compiler much, and gain little. */
+#include "compiler/ir/transform.h"
 #include "compiler/passes/passes.h"
-#include "compiler/passes/transform.h"
 
 enum { MIN_OUTLINED_NODES = 40, MIN_OUTLINED_CALLS = 3, MIN_SAVED_NODES = 600 };
 
-typedef struct quoin_call_facts {
+typedef struct quoin_call_summary {
     uint64_t nodes; /* with all calls inlined */
     uint64_t calls; /* likewise */
     bool wanted;
     quoin_ir_function *outlined;
-} call_facts;
+} call_summary;
 
 typedef struct counter {
     quoin_job *job;
-    call_facts *caller;
+    call_summary *caller;
     QUOIN_LIST(const quoin_ir_function *) order; /* callees before callers */
     size_t depth;
 } counter;
@@ -27,9 +27,9 @@ static void measure(counter *c, const quoin_ir_function *function);
 
 static void measure_block(counter *c, const quoin_ir_block *block) {
     if (++c->depth > QUOIN_MAX_INLINED_DEPTH && block->first)
-        quoin_fail(c->job->context, block->first->location,
-                   "calls and statements nest deeper than the limit of %d",
-                   QUOIN_MAX_INLINED_DEPTH);
+        quoin_raise(c->job->context, block->first->location,
+                    "calls and statements nest deeper than the limit of %d",
+                    QUOIN_MAX_INLINED_DEPTH);
     QUOIN_IR_EACH (node, block) {
         uint64_t nodes = node->op > QUOIN_OP_SET;
         if (node->op == QUOIN_OP_CALL) {
@@ -44,11 +44,11 @@ static void measure_block(counter *c, const quoin_ir_block *block) {
 }
 
 static void measure(counter *c, const quoin_ir_function *function) {
-    call_facts *caller = c->caller, *facts = &c->job->calls[function->index];
-    if (facts->nodes)
+    call_summary *caller = c->caller, *summary = &c->job->calls[function->index];
+    if (summary->nodes)
         return;
-    facts->nodes = 1;
-    c->caller = facts;
+    summary->nodes = 1;
+    c->caller = summary;
     measure_block(c, &function->body);
     c->caller = caller;
     QUOIN_PUSH(c->job->arena, c->order, function);
@@ -57,7 +57,7 @@ static void measure(counter *c, const quoin_ir_function *function) {
 static void count_call(void *state, quoin_ir_node *node) {
     counter *c = state;
     if (node->op == QUOIN_OP_CALL) {
-        call_facts *callee = &c->job->calls[node->callee->index];
+        call_summary *callee = &c->job->calls[node->callee->index];
         callee->calls = capped_sum(callee->calls, c->caller->calls);
     }
 }
@@ -66,13 +66,13 @@ static bool is_number(quoin_ir_type type) {
     return quoin_ir_is_integer(type) || quoin_ir_is_float(type);
 }
 
-static bool is_worth_outlining(const quoin_ir_function *function, const call_facts *facts) {
+static bool is_worth_outlining(const quoin_ir_function *function, const call_summary *summary) {
     for (uint32_t i = 0; i < function->parameter_count; i++)
         if (!is_number(function->parameter_types[i]))
             return false;
     return function->result_count == 1 && is_number(function->result_types[0]) &&
-           facts->nodes >= MIN_OUTLINED_NODES && facts->calls >= MIN_OUTLINED_CALLS &&
-           facts->nodes * (facts->calls - 1) >= MIN_SAVED_NODES;
+           summary->nodes >= MIN_OUTLINED_NODES && summary->calls >= MIN_OUTLINED_CALLS &&
+           summary->nodes * (summary->calls - 1) >= MIN_SAVED_NODES;
 }
 
 static void check_purity(void *state, quoin_ir_node *node) {
@@ -101,27 +101,27 @@ static quoin_ir_function *outline(quoin_job *job, const quoin_ir_function *funct
 
     quoin_ir_function *result = quoin_optimize(job, &wrapper);
     bool pure = true;
-    quoin_walk(&result->body, check_purity, &pure);
+    quoin_ir_walk(&result->body, check_purity, &pure);
     return pure ? result : NULL;
 }
 
 void quoin_calls_count(quoin_job *job) {
-    job->calls = QUOIN_NEW_ARRAY(job->arena, call_facts, job->module->functions.count);
+    job->calls = QUOIN_NEW_ARRAY(job->arena, call_summary, job->module->functions.count);
     counter c = {.job = job};
     measure(&c, job->kernel->function);
     job->calls[job->kernel->function->index].calls = 1;
 
     /* A function that stays a call holds one copy of each of its callees. */
     for (size_t i = c.order.count; i-- > 0;) {
-        call_facts *facts = &job->calls[c.order.items[i]->index];
-        facts->wanted = is_worth_outlining(c.order.items[i], facts);
-        c.caller = facts->wanted ? &(call_facts){.calls = 1} : facts;
-        quoin_walk(&c.order.items[i]->body, count_call, &c);
+        call_summary *summary = &job->calls[c.order.items[i]->index];
+        summary->wanted = is_worth_outlining(c.order.items[i], summary);
+        c.caller = summary->wanted ? &(call_summary){.calls = 1} : summary;
+        quoin_ir_walk(&c.order.items[i]->body, count_call, &c);
     }
     for (size_t i = 0; i < c.order.count; i++) {
-        call_facts *facts = &job->calls[c.order.items[i]->index];
-        if (facts->wanted)
-            facts->outlined = outline(job, c.order.items[i]);
+        call_summary *summary = &job->calls[c.order.items[i]->index];
+        if (summary->wanted)
+            summary->outlined = outline(job, c.order.items[i]);
     }
 }
 

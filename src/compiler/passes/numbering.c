@@ -1,4 +1,4 @@
-#include "compiler/passes/values.h"
+#include "compiler/passes/numbering.h"
 
 static uint64_t mix(uint64_t hash, uint64_t word) {
     hash = (hash ^ word) * UINT64_C(0x9e3779b97f4a7c15);
@@ -26,11 +26,11 @@ static bool alike(const quoin_ir_node *a, const quoin_ir_node *b) {
     return true;
 }
 
-static quoin_ir_node *table_find(const quoin_value_table *table, const quoin_ir_node *model,
+static quoin_ir_node *table_find(const quoin_numbering_table *table, const quoin_ir_node *model,
                                  uint32_t hash, uint32_t epoch) {
     uint32_t link = table->bucket_count ? table->buckets[hash & (table->bucket_count - 1)] : 0;
     while (link) {
-        const quoin_value_entry *entry = &table->entries.items[link - 1];
+        const quoin_numbering_entry *entry = &table->entries.items[link - 1];
         if (entry->hash == hash && entry->epoch == epoch && alike(entry->node, model))
             return entry->node;
         link = entry->previous;
@@ -38,14 +38,15 @@ static quoin_ir_node *table_find(const quoin_value_table *table, const quoin_ir_
     return NULL;
 }
 
-static void table_link(quoin_value_table *table, size_t index) {
-    quoin_value_entry *entry = &table->entries.items[index];
+static void table_link(quoin_numbering_table *table, size_t index) {
+    quoin_numbering_entry *entry = &table->entries.items[index];
     uint32_t *bucket = &table->buckets[entry->hash & (table->bucket_count - 1)];
     entry->previous = *bucket;
     *bucket = (uint32_t)index + 1;
 }
 
-static void table_add(quoin_arena *arena, quoin_value_table *table, quoin_value_entry entry) {
+static void table_add(quoin_arena *arena, quoin_numbering_table *table,
+                      quoin_numbering_entry entry) {
     if (table->entries.count == table->bucket_count) {
         table->bucket_count = table->bucket_count ? 4 * table->bucket_count : 128;
         table->buckets = QUOIN_NEW_ARRAY(arena, uint32_t, table->bucket_count);
@@ -56,15 +57,15 @@ static void table_add(quoin_arena *arena, quoin_value_table *table, quoin_value_
     table_link(table, table->entries.count - 1);
 }
 
-void quoin_values_forget(quoin_values *values, size_t mark) {
-    quoin_value_table *table = &values->scoped;
+void quoin_numbering_forget(quoin_numbering *values, size_t mark) {
+    quoin_numbering_table *table = &values->scoped;
     while (table->entries.count > mark) {
-        const quoin_value_entry *entry = &table->entries.items[--table->entries.count];
+        const quoin_numbering_entry *entry = &table->entries.items[--table->entries.count];
         table->buckets[entry->hash & (table->bucket_count - 1)] = entry->previous;
     }
 }
 
-quoin_ir_node *quoin_values_const(quoin_values *values, quoin_ir_type type, uint64_t bits) {
+quoin_ir_node *quoin_numbering_const(quoin_numbering *values, quoin_ir_type type, uint64_t bits) {
     quoin_ir_node model = {
         .op = QUOIN_OP_CONST, .type = type, .immediate = bits & quoin_ir_type_mask(type)};
     uint32_t hash = hash_of(&model, 0);
@@ -72,13 +73,13 @@ quoin_ir_node *quoin_values_const(quoin_values *values, quoin_ir_type type, uint
     if (!node) {
         node = quoin_ir_const(&values->builder, type, bits);
         table_add(&values->builder.context->arena, &values->constants,
-                  (quoin_value_entry){.node = node, .hash = hash});
+                  (quoin_numbering_entry){.node = node, .hash = hash});
     }
     return node;
 }
 
-quoin_ir_node *quoin_values_intern(quoin_values *values, const quoin_ir_node *model,
-                                   uint32_t epoch) {
+quoin_ir_node *quoin_numbering_intern(quoin_numbering *values, const quoin_ir_node *model,
+                                      uint32_t epoch) {
     uint32_t hash = hash_of(model, epoch);
     quoin_ir_node *node = table_find(&values->scoped, model, hash, epoch);
     if (node)
@@ -91,8 +92,8 @@ quoin_ir_node *quoin_values_intern(quoin_values *values, const quoin_ir_node *mo
     node->callee = model->callee;
     node->text = model->text;
     node->access = model->access;
-    node->facts = model->facts;
+    node->interval = model->interval;
     table_add(&values->builder.context->arena, &values->scoped,
-              (quoin_value_entry){.node = node, .hash = hash, .epoch = epoch});
+              (quoin_numbering_entry){.node = node, .hash = hash, .epoch = epoch});
     return node;
 }

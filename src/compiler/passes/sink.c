@@ -1,16 +1,16 @@
-/* scopes.c: a variable that lives in a narrow scope is uniform more often, needs fewer blends and
+/* sink.c: a variable that lives in a narrow scope is uniform more often, needs fewer blends and
  * crosses fewer barriers. So each declaration moves to just before its first use, in the innermost
  * block that holds all its uses, and swallows that use if it is an assignment.
  */
+#include "compiler/ir/transform.h"
 #include "compiler/passes/passes.h"
-#include "compiler/passes/transform.h"
 
 /* The nodes from first to last, in walking order, are the node and those inside it. */
 typedef struct span {
     uint32_t first, last;
 } span;
 
-typedef struct node_place {
+typedef struct node_info {
     span whole;
     uint32_t otherwise; /* where an IF's second block begins */
     span uses;          /* of a VAR */
@@ -18,20 +18,20 @@ typedef struct node_place {
     quoin_ir_node *declared_before; /* the list of VARs that move before this node */
     quoin_ir_node *next_declared;
     bool dropped;
-} node_place;
+} node_info;
 
-typedef struct narrower {
-    node_place *places; /* by id */
+typedef struct sinker {
+    node_info *places; /* by id */
     uint32_t position;
-} narrower;
+} sinker;
 
-static void number(narrower *n, const quoin_ir_block *block, quoin_ir_node *parent) {
+static void number(sinker *n, const quoin_ir_block *block, quoin_ir_node *parent) {
     QUOIN_IR_EACH (node, block) {
-        node_place *place = &n->places[node->id];
+        node_info *place = &n->places[node->id];
         place->parent = parent;
         place->whole.first = ++n->position;
         if (node->op == QUOIN_OP_GET || node->op == QUOIN_OP_SET) {
-            node_place *variable = &n->places[node->target->id];
+            node_info *variable = &n->places[node->target->id];
             if (!variable->first_use) {
                 variable->first_use = node;
                 variable->uses.first = n->position;
@@ -45,14 +45,14 @@ static void number(narrower *n, const quoin_ir_block *block, quoin_ir_node *pare
     }
 }
 
-static bool one_block_holds(const node_place *place, span uses) {
+static bool one_block_holds(const node_info *place, span uses) {
     return uses.last <= place->whole.last &&
            (uses.first < place->otherwise) == (uses.last < place->otherwise);
 }
 
 static void place_variable(void *state, quoin_ir_node *node) {
-    narrower *n = state;
-    node_place *variable = &n->places[node->id];
+    sinker *n = state;
+    node_info *variable = &n->places[node->id];
     if (node->op != QUOIN_OP_VAR || !variable->first_use)
         return;
 
@@ -76,13 +76,13 @@ static void place_variable(void *state, quoin_ir_node *node) {
 }
 
 /* A node that moves is always passed before it is appended again, so its link is free by then. */
-static void rebuild(const narrower *n, quoin_ir_block *block) {
+static void rebuild(const sinker *n, quoin_ir_block *block) {
     quoin_ir_node *next = block->first;
     *block = (quoin_ir_block){0};
     while (next) {
         quoin_ir_node *node = next;
         next = node->next;
-        const node_place *place = &n->places[node->id];
+        const node_info *place = &n->places[node->id];
         for (quoin_ir_node *v = place->declared_before; v; v = n->places[v->id].next_declared)
             quoin_ir_append(block, v);
         if (place->dropped)
@@ -93,9 +93,9 @@ static void rebuild(const narrower *n, quoin_ir_block *block) {
     }
 }
 
-void quoin_narrow_scopes(quoin_job *job, quoin_ir_function *function) {
-    narrower n = {.places = QUOIN_NEW_ARRAY(job->arena, node_place, function->node_count)};
+void quoin_sink_variables(quoin_job *job, quoin_ir_function *function) {
+    sinker n = {.places = QUOIN_NEW_ARRAY(job->arena, node_info, function->node_count)};
     number(&n, &function->body, NULL);
-    quoin_walk(&function->body, place_variable, &n);
+    quoin_ir_walk(&function->body, place_variable, &n);
     rebuild(&n, &function->body);
 }

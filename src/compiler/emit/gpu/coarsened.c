@@ -27,7 +27,7 @@ static bool can_be_predicated(const quoin_ir_node *node) {
     case QUOIN_OP_UDIV:
     case QUOIN_OP_SREM:
     case QUOIN_OP_UREM:
-        return quoin_ir_is_const(node->operands[1]) || node->operands[1]->facts.min > 0;
+        return quoin_ir_is_const(node->operands[1]) || node->operands[1]->interval.min > 0;
     default: return quoin_ir_has(node, QUOIN_IR_PURE);
     }
 }
@@ -58,16 +58,16 @@ bool quoin_gpu_can_gang(const quoin_gpu_writer *writer) {
 static void write_block(quoin_gpu_writer *writer, const quoin_ir_block *block,
                         const char *predicate) {
     QUOIN_IR_EACH (node, block) {
-        for (writer->member = 0; writer->member < writer->members; writer->member++) {
-            uint32_t member = writer->member;
-            writer->active = QUOIN_GPU_FORMAT(writer, "%s%u", predicate, member);
+        for (writer->item = 0; writer->item < writer->items; writer->item++) {
+            uint32_t member = writer->item;
+            writer->predicate = QUOIN_GPU_FORMAT(writer, "%s%u", predicate, member);
             if (node->op == QUOIN_OP_IF) {
                 const char *condition = quoin_gpu_operand(writer, node, 0);
                 quoin_gpu_line(writer, "bool then%u_%u = %s && %s, else%u_%u = %s && !%s;",
-                               node->id, member, writer->active, condition, node->id, member,
-                               writer->active, condition);
+                               node->id, member, writer->predicate, condition, node->id, member,
+                               writer->predicate, condition);
             } else if (node->op == QUOIN_OP_SET) {
-                quoin_gpu_line(writer, "if (%s) %s = %s;", writer->active,
+                quoin_gpu_line(writer, "if (%s) %s = %s;", writer->predicate,
                                quoin_gpu_value(writer, node->target),
                                quoin_gpu_operand(writer, node, 0));
             } else {
@@ -82,8 +82,8 @@ static void write_block(quoin_gpu_writer *writer, const quoin_ir_block *block,
 }
 
 void quoin_gpu_gang(quoin_gpu_writer *writer) {
-    for (writer->member = 0; writer->member < writer->members; writer->member++)
-        quoin_gpu_line(writer, "bool q_inside%u = %s;", writer->member,
+    for (writer->item = 0; writer->item < writer->items; writer->item++)
+        quoin_gpu_line(writer, "bool q_inside%u = %s;", writer->item,
                        quoin_gpu_inside_grid(writer));
     write_block(writer, &writer->program->entry->body, "q_inside");
 }

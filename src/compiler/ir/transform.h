@@ -1,0 +1,55 @@
+/* transform.h: walking a function, and replacing its nodes in place. */
+#ifndef QUOIN_COMPILER_IR_TRANSFORM_H
+#define QUOIN_COMPILER_IR_TRANSFORM_H
+
+#include "compiler/ir/build.h"
+
+/* Visits every node in order, a node before its blocks. */
+void quoin_ir_walk(const quoin_ir_block *block, void (*visit)(void *state, quoin_ir_node *node),
+                   void *state);
+
+/* Sees each node with its operands already replaced. It returns the node itself to keep it, or
+ * builds something else and returns the new value, or NULL where there is none. */
+typedef quoin_ir_node *quoin_ir_replacer(void *state, quoin_ir_builder *builder,
+                                         quoin_ir_node *node);
+void quoin_ir_transform(quoin_context *context, quoin_ir_function *function,
+                        quoin_ir_replacer *replace, void *state);
+
+/* Several values standing for one node, in no block. An EXTRACT of it becomes its operand. */
+quoin_ir_node *quoin_ir_tuple(quoin_ir_builder *builder, size_t count,
+                              quoin_ir_node *const *values);
+
+static inline bool quoin_ir_is_tuple(const quoin_ir_node *node) {
+    return node->op == QUOIN_OP_RETURN;
+}
+
+/* Lane number index of a LOAD, which may have just one. */
+quoin_ir_node *quoin_ir_lane_of(quoin_ir_builder *builder, quoin_ir_node *load, uint32_t index);
+/* What stands for a LOAD that gives these lanes. */
+quoin_ir_node *quoin_ir_from_lanes(quoin_ir_builder *builder, size_t count,
+                                   quoin_ir_node *const *lanes);
+
+/* The same bits as another type: truncated, or extended with zeros. */
+quoin_ir_node *quoin_ir_recast(quoin_ir_builder *builder, quoin_ir_node *value, quoin_ir_type type);
+
+/* An operation whose second operand is a constant. */
+quoin_ir_node *quoin_ir_with_const(quoin_ir_builder *builder, quoin_ir_op op, quoin_ir_node *a,
+                                   uint64_t b);
+
+/* An access to one aligned element of a root: a LOAD if value is NULL, else a STORE. */
+quoin_ir_node *quoin_ir_access_element(quoin_ir_builder *builder, quoin_ir_root *root,
+                                       quoin_ir_node *offset, uint32_t size, quoin_ir_type type,
+                                       quoin_ir_node *value);
+
+static inline bool quoin_ir_writes_memory(const quoin_ir_node *node) {
+    return quoin_ir_is_access(node) && node->op != QUOIN_OP_LOAD && node->op != QUOIN_OP_TILE_LOAD;
+}
+
+/* A cast through an integer or a union can aim any access at any root, but not all can take it. */
+static inline bool quoin_ir_root_allows(const quoin_ir_root *root, const quoin_ir_node *access) {
+    if (root->space == QUOIN_SPACE_CONSTANT)
+        return !quoin_ir_writes_memory(access);
+    return root->space != QUOIN_SPACE_PRIVATE || access->op != QUOIN_OP_ATOMIC;
+}
+
+#endif
