@@ -5,6 +5,7 @@
 #include "base/alloc.h"
 #include "compiler/emit/emit.h"
 #include "compiler/front/front.h"
+#include "compiler/ir/verify.h"
 #include "compiler/passes/passes.h"
 
 struct quoin_unit {
@@ -29,8 +30,7 @@ static void parse(quoin_context *context, void *argument) {
     quoin_text_format(&unit->identity, "%d %zu %s", (int)desc->checks, strlen(options), options);
 
     quoin_front_run(context, desc, &unit->module, &unit->identity);
-    for (size_t i = 0; i < unit->module.functions.count; i++)
-        quoin_ir_verify(context, unit->module.functions.items[i]);
+    quoin_ir_verify_module(context, &unit->module);
 }
 
 quoin_error *quoin_unit_create(const quoin_unit_desc *desc, quoin_unit **result) {

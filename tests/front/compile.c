@@ -2,6 +2,7 @@
 
 #include <stdio.h>
 
+#include "compiler/ir/verify.h"
 #include "testing.h"
 
 const quoin_target full_target = {QUOIN_TARGET_KIND_CPU, 0, QUOIN_ISA_AVX2, UINT32_MAX, 32};
@@ -11,8 +12,7 @@ static void run(quoin_context *context, void *argument) {
     compilation *out = argument;
     quoin_text inputs = {.arena = &context->arena};
     quoin_front_run(context, &out->desc, &out->module, &inputs);
-    for (size_t i = 0; i < out->module.functions.count; i++)
-        quoin_ir_verify(context, out->module.functions.items[i]);
+    quoin_ir_verify_module(context, &out->module);
 }
 
 void compile(compilation *out, const char *source, quoin_target target) {

@@ -4,6 +4,7 @@
 
 #include "compiler/front/library.h"
 #include "compiler/front/syntax.h"
+#include "compiler/ir/verify.h"
 
 typedef struct job {
     quoin_unit_desc desc;
@@ -53,8 +54,7 @@ static void lower_definition(quoin_context *context, void *argument) {
     use_names(p, work, definition, 0, "");
     quoin_library_define_called(p);
     quoin_check_calls(p);
-    for (size_t i = 0; i < module.functions.count; i++)
-        quoin_ir_verify(context, module.functions.items[i]);
+    quoin_ir_verify_module(context, &module);
 }
 
 static void expect_library_lowers(quoin_target target, const char *options) {

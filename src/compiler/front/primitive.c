@@ -115,7 +115,7 @@ static const quoin_value *emit(quoin_parser *p, const primitive *call, quoin_cki
 
 static const quoin_value *arithmetic(quoin_parser *p, const primitive *call) {
     const quoin_ctype *type = argument(p, call, 0)->type;
-    size_t count = (size_t)quoin_ir_ops[call->op].operand_count;
+    size_t count = quoin_ir_ops[call->op].operand_count;
     const quoin_value *values[3];
     for (size_t i = 0; i < count; i++)
         values[i] = quoin_convert(p, argument(p, call, i), type);
@@ -226,7 +226,8 @@ static const quoin_value *apply(quoin_parser *p, const primitive *call) {
             operands[i] = scalar_argument(p, call, i, (quoin_ckind)(QUOIN_C_TILE_A + i));
         return emit(p, call, QUOIN_C_TILE_C, 0, 3, operands);
     default:
-        if (call->op < QUOIN_OP_ADD || call->op > QUOIN_OP_FLE)
+        if (!(quoin_ir_ops[call->op].op_class &
+              (QUOIN_CLASS_ARITHMETIC | QUOIN_CLASS_DIVISION | QUOIN_CLASS_COMPARISON)))
             QUOIN_RAISE(p, p->builder.location, "'%s' is not a primitive", call->name);
         return arithmetic(p, call);
     }

@@ -37,18 +37,25 @@ quoin_ir_root *quoin_ir_root_create(quoin_context *context, quoin_ir_module *mod
     return root;
 }
 
-quoin_ir_node *quoin_ir_make(quoin_ir_builder *builder, quoin_ir_op op, quoin_ir_type type,
-                             size_t operand_count, quoin_ir_node *const *operands) {
+/* A zeroed node, followed in memory by a copy of the operands. */
+static quoin_ir_node *allocate_node(quoin_ir_builder *builder, size_t operand_count,
+                                    quoin_ir_node *const *operands) {
     size_t operand_bytes = operand_count * sizeof *operands;
     quoin_ir_node *node =
         quoin_arena_alloc(&builder->context->arena, 1, sizeof *node + operand_bytes);
+    if (operand_count)
+        memcpy(node + 1, operands, operand_bytes);
+    return node;
+}
+
+quoin_ir_node *quoin_ir_make(quoin_ir_builder *builder, quoin_ir_op op, quoin_ir_type type,
+                             size_t operand_count, quoin_ir_node *const *operands) {
+    quoin_ir_node *node = allocate_node(builder, operand_count, operands);
     node->op = op;
     node->type = type;
     node->id = builder->function ? builder->function->node_count++ : 0;
     node->operand_count = (uint32_t)operand_count;
     node->operands = (quoin_ir_node **)(node + 1);
-    if (operand_count)
-        memcpy(node->operands, operands, operand_bytes);
     node->interval = quoin_ir_full_interval(type);
     node->location = builder->location;
     return node;
@@ -69,6 +76,18 @@ quoin_ir_node *quoin_ir_emit(quoin_ir_builder *builder, quoin_ir_op op, quoin_ir
     return node;
 }
 
+quoin_ir_node *quoin_ir_clone(quoin_ir_builder *builder, const quoin_ir_node *model) {
+    quoin_ir_node *node = allocate_node(builder, model->operand_count, model->operands);
+    *node = *model;
+    node->id = builder->function->node_count++;
+    node->operands = (quoin_ir_node **)(node + 1);
+    node->body = node->otherwise = (quoin_ir_block){0};
+    node->next = NULL;
+    node->location = builder->location;
+    quoin_ir_append(builder->block, node);
+    return node;
+}
+
 quoin_ir_node *quoin_ir_const(quoin_ir_builder *builder, quoin_ir_type type, uint64_t bits) {
     quoin_ir_node *node = quoin_ir_make(builder, QUOIN_OP_CONST, type, 0, NULL);
     node->immediate = bits & quoin_ir_type_mask(type);
@@ -85,11 +104,15 @@ quoin_ir_node *quoin_ir_real(quoin_ir_builder *builder, quoin_ir_type type, doub
 }
 
 quoin_ir_type quoin_ir_result_type(quoin_ir_op op, quoin_ir_node *const *operands) {
-    if (op >= QUOIN_OP_EQ && op <= QUOIN_OP_FLE)
-        return QUOIN_IR_BOOL;
-    if (op == QUOIN_OP_PTR_DIFF || op == QUOIN_OP_PTR_TO_INT)
-        return QUOIN_IR_I64;
-    return op == QUOIN_OP_INT_TO_PTR ? QUOIN_IR_PTR : operands[op == QUOIN_OP_SELECT]->type;
+    const quoin_ir_op_info *info = &quoin_ir_ops[op];
+    if (info->result != QUOIN_IR_SET_T) {
+        QUOIN_ASSERT((info->result & (info->result - 1)) == 0); /* the signature gives one type */
+        return (quoin_ir_type)__builtin_ctz(info->result);
+    }
+    uint32_t first = 0;
+    while (info->operands[first] != QUOIN_IR_SET_T)
+        first++;
+    return operands[first]->type;
 }
 
 static quoin_ir_node *fold_or_emit(quoin_ir_builder *builder, quoin_ir_op op, quoin_ir_type type,

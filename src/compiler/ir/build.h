@@ -25,6 +25,9 @@ quoin_ir_node *quoin_ir_make(quoin_ir_builder *builder, quoin_ir_op op, quoin_ir
 /* The same, appended. */
 quoin_ir_node *quoin_ir_emit(quoin_ir_builder *builder, quoin_ir_op op, quoin_ir_type type,
                              size_t operand_count, quoin_ir_node *const *operands);
+/* Appends a copy of the model. It has every field of the model but its id, its location and its
+ * blocks, and its own array of operands. */
+quoin_ir_node *quoin_ir_clone(quoin_ir_builder *builder, const quoin_ir_node *model);
 void quoin_ir_append(quoin_ir_block *block, quoin_ir_node *node);
 
 /* Keeps as many bits as the type has. */

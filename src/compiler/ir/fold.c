@@ -152,10 +152,10 @@ static bool fold_conversion(quoin_ir_op op, quoin_ir_type type, const quoin_ir_n
 
 bool quoin_ir_fold(quoin_ir_op op, quoin_ir_type type, quoin_ir_node *const *operands,
                    uint64_t *bits) {
-    int count = quoin_ir_ops[op].operand_count;
-    if (count < 1 || !(quoin_ir_ops[op].flags & QUOIN_IR_PURE))
+    if (!(quoin_ir_ops[op].op_class & (QUOIN_CLASSES_ALU | QUOIN_CLASS_POINTER)))
         return false;
-    for (int i = 0; i < count; i++)
+    uint32_t count = quoin_ir_ops[op].operand_count;
+    for (uint32_t i = 0; i < count; i++)
         if (!quoin_ir_is_const(operands[i]))
             return false;
 

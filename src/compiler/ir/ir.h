@@ -16,24 +16,9 @@
 #define QUOIN_COMPILER_IR_IR_H
 
 #include "base/abi.h"
+#include "base/assert.h"
 #include "compiler/context.h"
 #include "compiler/ir/ops.h"
-
-typedef enum quoin_ir_type {
-    QUOIN_IR_VOID,
-    QUOIN_IR_BOOL,
-    QUOIN_IR_I32,
-    QUOIN_IR_I64,
-    QUOIN_IR_F32,
-    QUOIN_IR_F64,
-    QUOIN_IR_PTR, /* never reaches an emitter; 8 bytes in memory; its constant 0 is null */
-    /* A tile's constant is all zeros. The front end may keep a tile in private memory, as one
-     * 8-byte element, which the passes turn into a variable or refuse. */
-    QUOIN_IR_TILE_A,
-    QUOIN_IR_TILE_B,
-    QUOIN_IR_TILE_C,
-    QUOIN_IR_TYPE_COUNT
-} quoin_ir_type;
 
 /* ADD, SMIN and SMAX also combine floats. */
 typedef enum quoin_ir_combine {
@@ -138,6 +123,7 @@ struct quoin_ir_node {
     quoin_ir_block body, otherwise;
     quoin_ir_access access;
     uint32_t site; /* as in quoin_abi_fault; 0: record nothing */
+    uint32_t item; /* in a coarsened function: which of the thread's work-items it belongs to */
     quoin_ir_interval interval;
     quoin_location location;
 };
@@ -149,6 +135,7 @@ struct quoin_ir_function {
     quoin_location location;
     uint32_t index; /* in its module or program */
     uint32_t node_count;
+    quoin_ir_stage stage;
     uint32_t parameter_count, result_count;
     quoin_ir_type *parameter_types, *result_types;
     quoin_ir_block body;
@@ -174,30 +161,23 @@ static inline bool quoin_ir_is_const(const quoin_ir_node *node) {
     return node->op == QUOIN_OP_CONST;
 }
 
-static inline bool quoin_ir_has(const quoin_ir_node *node, unsigned flag) {
-    return (quoin_ir_ops[node->op].flags & flag) != 0;
+/* Whether the node's operation has any of these QUOIN_IR_* flags. */
+static inline bool quoin_ir_has(const quoin_ir_node *node, uint32_t flags) {
+    return (quoin_ir_ops[node->op].flags & flags) != 0;
 }
 
-static inline bool quoin_ir_is_integer(quoin_ir_type type) {
-    return type == QUOIN_IR_I32 || type == QUOIN_IR_I64;
+/* Whether the node's operation is in one of these QUOIN_CLASS_*. */
+static inline bool quoin_ir_is(const quoin_ir_node *node, uint32_t classes) {
+    return (quoin_ir_ops[node->op].op_class & classes) != 0;
 }
 
-static inline bool quoin_ir_is_float(quoin_ir_type type) {
-    return type == QUOIN_IR_F32 || type == QUOIN_IR_F64;
+static inline quoin_ir_scope quoin_ir_scope_of(const quoin_ir_node *node) {
+    return quoin_ir_ops[node->op].scope;
 }
 
-static inline bool quoin_ir_is_tile(quoin_ir_type type) {
-    return type >= QUOIN_IR_TILE_A;
-}
-
-static inline uint32_t quoin_ir_type_bits(quoin_ir_type type) {
-    if (type == QUOIN_IR_BOOL)
-        return 1;
-    return type == QUOIN_IR_I32 || type == QUOIN_IR_F32 ? 32 : 64;
-}
-
-static inline uint64_t quoin_ir_type_mask(quoin_ir_type type) {
-    return UINT64_MAX >> (64 - quoin_ir_type_bits(type));
+/* Whether all work-items of the group wait for each other here. */
+static inline bool quoin_ir_syncs_group(const quoin_ir_node *node) {
+    return quoin_ir_has(node, QUOIN_IR_SYNCS) && quoin_ir_scope_of(node) == QUOIN_SCOPE_GROUP;
 }
 
 static inline quoin_ir_interval quoin_ir_full_interval(quoin_ir_type type) {
@@ -211,15 +191,12 @@ static inline int64_t quoin_ir_signed(const quoin_ir_node *node) {
 }
 
 static inline bool quoin_ir_is_access(const quoin_ir_node *node) {
-    return node->access.lanes != 0;
+    return quoin_ir_has(node, QUOIN_IR_READS | QUOIN_IR_WRITES);
 }
 
 /* Whether the block's last node is an EXIT or a RETURN. */
 static inline bool quoin_ir_block_ended(const quoin_ir_block *block) {
-    return block->last && (block->last->op == QUOIN_OP_EXIT || block->last->op == QUOIN_OP_RETURN);
+    return block->last && quoin_ir_has(block->last, QUOIN_IR_ENDS);
 }
-
-/* Ends the run with an internal error if a type, an operand or a scope is wrong. */
-void quoin_ir_verify(quoin_context *context, const quoin_ir_function *function);
 
 #endif

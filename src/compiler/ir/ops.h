@@ -1,4 +1,5 @@
-/* ops.h: every operation of the IR. a, b and c are the operands, in order.
+/* ops.h: every operation of the IR. All that the compiler knows of an operation in general is in
+ * the columns of its row. The order of the rows means nothing, so never compare opcodes with <.
  *
  * Integers have no sign and wrap. No operation traps, whatever its operands, so a pure one may run
  * for work-items that do not need it. Floating-point operations round to nearest, one at a time:
@@ -7,180 +8,289 @@
 #ifndef QUOIN_COMPILER_IR_OPS_H
 #define QUOIN_COMPILER_IR_OPS_H
 
+#include "compiler/ir/types.h"
+
+/* Each operation is in one class. They are bits, so that one test can name several. */
 enum {
-    QUOIN_IR_PURE = 1 << 0, /* its value follows from its operands and its work-item */
-    QUOIN_IR_COMMUTES = 1 << 1,
-    QUOIN_IR_EFFECT = 1 << 2,     /* stays even if nothing uses it */
-    QUOIN_IR_CONVERGENT = 1 << 3, /* involves other work-items */
-    QUOIN_IR_EARLY = 1 << 4       /* the passes remove it: no emitter sees it */
+    QUOIN_CLASS_VALUE = 1 << 0, /* names a value without computing anything */
+    QUOIN_CLASS_VARIABLE = 1 << 1,
+    QUOIN_CLASS_CONTROL = 1 << 2,
+    QUOIN_CLASS_CALL = 1 << 3,
+    QUOIN_CLASS_ARITHMETIC = 1 << 4, /* the operands and the result have one type */
+    QUOIN_CLASS_DIVISION = 1 << 5,   /* likewise, of integers; hardware traps on some divisors */
+    QUOIN_CLASS_COMPARISON = 1 << 6,
+    QUOIN_CLASS_SELECT = 1 << 7,
+    QUOIN_CLASS_CONVERSION = 1 << 8,
+    QUOIN_CLASS_ROOT = 1 << 9,     /* names a root without accessing it */
+    QUOIN_CLASS_POINTER = 1 << 10, /* computes with pointers */
+    QUOIN_CLASS_MEMORY = 1 << 11,
+    QUOIN_CLASS_BARRIER = 1 << 12,
+    QUOIN_CLASS_QUERY = 1 << 13,      /* asks about the work-item or the launch */
+    QUOIN_CLASS_COLLECTIVE = 1 << 14, /* exchanges scalars between work-items */
+    QUOIN_CLASS_TILE = 1 << 15,
+    QUOIN_CLASS_REPORT = 1 << 16, /* tells the host something */
+
+    /* Pure functions of one to three scalar operands, which use no other field of their node. */
+    QUOIN_CLASSES_ALU = QUOIN_CLASS_ARITHMETIC | QUOIN_CLASS_DIVISION | QUOIN_CLASS_COMPARISON |
+                        QUOIN_CLASS_SELECT | QUOIN_CLASS_CONVERSION
 };
 
-#define QUOIN_IR_ANY (-1)
+/* The work-items that an operation involves, or whose grouping its value reveals. */
+typedef enum quoin_ir_scope {
+    QUOIN_SCOPE_ITEM,
+    QUOIN_SCOPE_SUB_GROUP,
+    QUOIN_SCOPE_GROUP
+} quoin_ir_scope;
 
+enum {
+    QUOIN_IR_PURE = 1 << 0,       /* its value follows from its operands and its work-item */
+    QUOIN_IR_EFFECT = 1 << 1,     /* must stay even if nothing uses its value */
+    QUOIN_IR_READS = 1 << 2,      /* reads the memory at its first operand */
+    QUOIN_IR_WRITES = 1 << 3,     /* writes it. Implies EFFECT */
+    QUOIN_IR_CONVERGENT = 1 << 4, /* the work-items of its scope execute it together */
+    QUOIN_IR_SYNCS = 1 << 5,      /* they wait for each other. Implies CONVERGENT and EFFECT */
+    QUOIN_IR_COMMUTES = 1 << 6,
+    QUOIN_IR_MODULAR = 1 << 7,  /* the result's low bits depend only on the operands' low bits */
+    QUOIN_IR_SLOW = 1 << 8,     /* costs too much to run where its result may not be needed */
+    QUOIN_IR_BODY = 1 << 9,     /* has blocks */
+    QUOIN_IR_ENDS = 1 << 10,    /* is the last node of its block */
+    QUOIN_IR_VARIADIC = 1 << 11 /* its last listed operand may occur any number of times, or none */
+};
+
+/* How far a function has come through the passes. Each stage keeps the promises of those before
+ * it, and the verifier checks them. */
+typedef enum quoin_ir_stage {
+    QUOIN_STAGE_SOURCE, /* as the front end made it */
+    /* Every remaining callee has one result, and the entry has no RETURN. */
+    QUOIN_STAGE_INLINED,
+    /* No value is a PTR, and every access names its root. */
+    QUOIN_STAGE_RESOLVED,
+    /* No LOAD or STORE is less aligned than the size of its elements. */
+    QUOIN_STAGE_LOWERED,
+    /* The group size is known, and no tile is in memory. Target passes and emitters start here. */
+    QUOIN_STAGE_TARGET,
+    /* An EXIT leaves only the innermost LOOP or BLOCK, as C's break does. GPU emitters need it. */
+    QUOIN_STAGE_FLATTENED
+} quoin_ir_stage;
+
+/* The columns, with _ for none:
+ *
+ *   id, printed name, QUOIN_CLASS_*, QUOIN_SCOPE_*, QUOIN_IR_* flags,
+ *   the QUOIN_STAGE_* from which it no longer occurs,
+ *   and the signature: the types that T may be, the result, and the operands a, b and c.
+ *
+ * A signature names types, or sets of them that ops.c defines. T is one type wherever it occurs in
+ * a node. ADDRESS is a PTR, or in a node that has a root, an I64 byte offset into that root. */
 /* clang-format off */
-/*    id              printed          operands      flags */
-#define QUOIN_IR_OPS(X, P, C, E, T, EARLY) \
-    /* immediate holds the bits, zero-extended. A constant stands in no block. */ \
-    X(CONST,          "const",          0,            P) \
+#define QUOIN_IR_OPS(X) \
+    /* immediate holds the bits, zero-extended. A constant is an operand only, and is in no \
+     * block. */ \
+    X(CONST,   "const",   VALUE, ITEM, PURE,            _, _, ANY,        _,          _, _) \
     /* The function's parameter number immediate. */ \
-    X(PARAM,          "param",          0,            P) \
-    /* Value number immediate of a wide LOAD, or of a CALL with several results. */ \
-    X(EXTRACT,        "extract",        1,            P) \
+    X(PARAM,   "param",   VALUE, ITEM, PURE,            _, _, ANY,        _,          _, _) \
+    /* Value number immediate of a LOAD of several lanes, or of a CALL with several results. */ \
+    X(EXTRACT, "extract", VALUE, ITEM, PURE,            _, _, ANY,        ANY | VOID, _, _) \
+    /* Stands for several values while a pass replaces the node that gave them. It is in no block, \
+     * and an EXTRACT of it becomes one of its operands. */ \
+    X(TUPLE,   "tuple",   VALUE, ITEM, PURE | VARIADIC, _, _, ANY | VOID, ANY,        _, _) \
     \
-    /* Declares a variable of its type for the rest of its block, and sets it to a. */ \
-    X(VAR,            "var",            1,            0) \
-    X(GET,            "get",            0,            0) /* of the variable target */ \
-    X(SET,            "set",            1,            E) \
+    /* VAR declares a variable for the rest of its block, and sets it to a. GET and SET name it in \
+     * target. */ \
+    X(VAR, "var", VARIABLE, ITEM, _,      _, ANY, T,    T,   _, _) \
+    X(GET, "get", VARIABLE, ITEM, _,      _, _,   ANY,  _,   _, _) \
+    X(SET, "set", VARIABLE, ITEM, EFFECT, _, _,   VOID, ANY, _, _) \
     \
-    X(IF,             "if",             1,            E) /* body, else otherwise */ \
-    X(LOOP,           "loop",           0,            E) /* repeats body until an EXIT */ \
-    X(BLOCK,          "block",          0,            E) /* runs body once */ \
-    /* Leaves target, an enclosing LOOP or BLOCK. Ends its block. */ \
-    X(EXIT,           "exit",           0,            E) \
-    /* The operands are the results. Ends its block. */ \
-    X(RETURN,         "return",         QUOIN_IR_ANY, E) \
-    /* Has callee's type if that has one result, else VOID and EXTRACTs. */ \
-    X(CALL,           "call",           QUOIN_IR_ANY, E) \
+    /* IF runs body if a, and else otherwise. LOOP repeats body until an EXIT. BLOCK runs it \
+     * once. */ \
+    X(IF,         "if",         CONTROL, ITEM, EFFECT | BODY,            _, _, VOID, BOOL, _, _) \
+    X(LOOP,       "loop",       CONTROL, ITEM, EFFECT | BODY,            _, _, VOID, _,    _, _) \
+    X(BLOCK,      "block",      CONTROL, ITEM, EFFECT | BODY,            _, _, VOID, _,    _, _) \
+    /* Leaves target, an enclosing LOOP or BLOCK. */ \
+    X(EXIT,       "exit",       CONTROL, ITEM, EFFECT | ENDS,            _, _, VOID, _,    _, _) \
+    /* The operands are the function's results. */ \
+    X(RETURN,     "return",     CONTROL, ITEM, EFFECT | ENDS | VARIADIC, _, _, VOID, ANY,  _, _) \
+    /* The IF of a coarsened function, with one condition for each of its work-items. Both \
+     * blocks always run, and a node has an effect only if its work-item's condition selects \
+     * that block. */ \
+    X(PREDICATED, "predicated", CONTROL, ITEM, EFFECT | BODY | VARIADIC, _, _, VOID, BOOL, _, _) \
+    \
+    /* Has the type of callee's result if there is just one. Else it is VOID, and EXTRACTs read \
+     * it. */ \
+    X(CALL,   "call",   CALL, ITEM, EFFECT | VARIADIC,      _, _, ANY | VOID, ANY,    _, _) \
     /* A function of the target: text is its expression, with $0, $1, $2 for the operands. */ \
-    X(NATIVE,         "native",         QUOIN_IR_ANY, P) \
+    X(NATIVE, "native", CALL, ITEM, PURE | SLOW | VARIADIC, _, _, NUMBER,     NUMBER, _, _) \
     \
-    /* I32 and I64. AND, OR, XOR, EQ and NE also take BOOL. */ \
-    X(ADD,            "add",            2,            P | C) \
-    X(SUB,            "sub",            2,            P) \
-    X(MUL,            "mul",            2,            P | C) \
-    X(SMULH,          "smulh",          2,            P | C) /* the product's high half */ \
-    X(UMULH,          "umulh",          2,            P | C) \
-    /* A divisor of 0, or of -1 under the least integer, counts as 1. The passes replace such \
-     * divisors, so emitters never meet them. Remainders take the dividend's sign. */ \
-    X(SDIV,           "sdiv",           2,            P) \
-    X(UDIV,           "udiv",           2,            P) \
-    X(SREM,           "srem",           2,            P) \
-    X(UREM,           "urem",           2,            P) \
-    X(AND,            "and",            2,            P | C) \
-    X(OR,             "or",             2,            P | C) \
-    X(XOR,            "xor",            2,            P | C) \
-    /* b has a's type, and counts modulo its width. The passes mask it for the emitters. */ \
-    X(SHL,            "shl",            2,            P) \
-    X(LSHR,           "lshr",           2,            P) \
-    X(ASHR,           "ashr",           2,            P) \
-    X(SMIN,           "smin",           2,            P | C) \
-    X(SMAX,           "smax",           2,            P | C) \
-    X(UMIN,           "umin",           2,            P | C) \
-    X(UMAX,           "umax",           2,            P | C) \
-    X(CLZ,            "clz",            1,            P) /* the width, for 0 */ \
-    X(POPCOUNT,       "popcount",       1,            P) \
-    X(NOT,            "not",            1,            P) /* BOOL only */ \
+    X(ADD, "add", ARITHMETIC, ITEM, PURE | COMMUTES | MODULAR, _, INT, T, T, T, _) \
+    X(SUB, "sub", ARITHMETIC, ITEM, PURE | MODULAR,            _, INT, T, T, T, _) \
+    X(MUL, "mul", ARITHMETIC, ITEM, PURE | COMMUTES | MODULAR, _, INT, T, T, T, _) \
     \
-    /* F32 and F64. */ \
-    X(FADD,           "fadd",           2,            P | C) \
-    X(FSUB,           "fsub",           2,            P) \
-    X(FMUL,           "fmul",           2,            P | C) \
-    X(FDIV,           "fdiv",           2,            P) \
-    X(FMA,            "fma",            3,            P) /* a * b + c, rounded once */ \
-    X(FMAD,           "fmad",           3,            P | EARLY) /* FMA where that is fast */ \
-    X(FNEG,           "fneg",           1,            P) \
-    X(FABS,           "fabs",           1,            P) \
-    X(FMIN,           "fmin",           2,            P) /* a NaN yields to a number */ \
-    X(FMAX,           "fmax",           2,            P) \
-    X(SQRT,           "sqrt",           1,            P) \
-    X(FLOOR,          "floor",          1,            P) \
-    X(CEIL,           "ceil",           1,            P) \
-    X(FTRUNC,         "ftrunc",         1,            P) \
-    X(RINT,           "rint",           1,            P) \
+    X(AND, "and", ARITHMETIC, ITEM, PURE | COMMUTES | MODULAR, _, INT | BOOL, T, T, T, _) \
+    X(OR,  "or",  ARITHMETIC, ITEM, PURE | COMMUTES | MODULAR, _, INT | BOOL, T, T, T, _) \
+    X(XOR, "xor", ARITHMETIC, ITEM, PURE | COMMUTES | MODULAR, _, INT | BOOL, T, T, T, _) \
+    X(NOT, "not", ARITHMETIC, ITEM, PURE,                      _, BOOL,       T, T, _, _) \
     \
-    /* These give BOOL. With a NaN, FNE alone is true. */ \
-    X(EQ,             "eq",             2,            P | C) \
-    X(NE,             "ne",             2,            P | C) \
-    X(SLT,            "slt",            2,            P) \
-    X(SLE,            "sle",            2,            P) \
-    X(ULT,            "ult",            2,            P) \
-    X(ULE,            "ule",            2,            P) \
-    X(FEQ,            "feq",            2,            P | C) \
-    X(FNE,            "fne",            2,            P | C) \
-    X(FLT,            "flt",            2,            P) \
-    X(FLE,            "fle",            2,            P) \
-    /* a ? b : c, of any type but a tile. Also how a BOOL becomes a number. */ \
-    X(SELECT,         "select",         3,            P) \
+    /* The high half of the product. */ \
+    X(SMULH,    "smulh",    ARITHMETIC, ITEM, PURE | COMMUTES, _, INT, T, T, T, _) \
+    X(UMULH,    "umulh",    ARITHMETIC, ITEM, PURE | COMMUTES, _, INT, T, T, T, _) \
+    /* b counts modulo a's width. The lower pass masks it, so that emitters need not. */ \
+    X(SHL,      "shl",      ARITHMETIC, ITEM, PURE,            _, INT, T, T, T, _) \
+    X(LSHR,     "lshr",     ARITHMETIC, ITEM, PURE,            _, INT, T, T, T, _) \
+    X(ASHR,     "ashr",     ARITHMETIC, ITEM, PURE,            _, INT, T, T, T, _) \
+    X(SMIN,     "smin",     ARITHMETIC, ITEM, PURE | COMMUTES, _, INT, T, T, T, _) \
+    X(SMAX,     "smax",     ARITHMETIC, ITEM, PURE | COMMUTES, _, INT, T, T, T, _) \
+    X(UMIN,     "umin",     ARITHMETIC, ITEM, PURE | COMMUTES, _, INT, T, T, T, _) \
+    X(UMAX,     "umax",     ARITHMETIC, ITEM, PURE | COMMUTES, _, INT, T, T, T, _) \
+    X(POPCOUNT, "popcount", ARITHMETIC, ITEM, PURE,            _, INT, T, T, _, _) \
+    /* Gives the width for 0. */ \
+    X(CLZ,      "clz",      ARITHMETIC, ITEM, PURE,            _, INT, T, T, _, _) \
     \
-    X(SEXT,           "sext",           1,            P) /* I32 to I64 */ \
-    X(ZEXT,           "zext",           1,            P) \
-    X(TRUNC,          "trunc",          1,            P) /* I64 to I32 */ \
-    X(STOF,           "stof",           1,            P) /* either integer to either float */ \
-    X(UTOF,           "utof",           1,            P) \
-    X(FTOS,           "ftos",           1,            P) /* toward 0; any value if out of range */ \
-    X(FTOU,           "ftou",           1,            P) \
-    X(FCONV,          "fconv",          1,            P) /* between F32 and F64 */ \
-    X(BITCAST,        "bitcast",        1,            P) /* I32 and F32, or I64 and F64 */ \
+    /* A divisor of 0 counts as 1, and so does -1 when a is the least integer. The lower pass \
+     * replaces such divisors, so emitters never see them. A remainder has the sign of a. */ \
+    X(SDIV, "sdiv", DIVISION, ITEM, PURE | SLOW, _, INT, T, T, T, _) \
+    X(UDIV, "udiv", DIVISION, ITEM, PURE | SLOW, _, INT, T, T, T, _) \
+    X(SREM, "srem", DIVISION, ITEM, PURE | SLOW, _, INT, T, T, T, _) \
+    X(UREM, "urem", DIVISION, ITEM, PURE | SLOW, _, INT, T, T, T, _) \
     \
-    /* Declares a private root for the rest of its block. Gives a PTR to it in the front end's \
-     * IR, and nothing in an emitter's. */ \
-    X(ALLOCATE,       "allocate",       0,            0) \
-    X(POINTER,        "pointer",        1,            P | EARLY) /* a bytes (I64) into root */ \
-    X(PTR_ADD,        "ptr_add",        2,            P | EARLY) /* b bytes (I64) past a */ \
-    X(PTR_DIFF,       "ptr_diff",       2,            P | EARLY) /* I64 bytes; also compares */ \
-    X(PTR_TO_INT,     "ptr_to_int",     1,            P | EARLY) \
-    X(INT_TO_PTR,     "int_to_ptr",     1,            P | EARLY) \
+    X(FADD,   "fadd",   ARITHMETIC, ITEM, PURE | COMMUTES, _,       FLOAT, T, T, T, _) \
+    X(FSUB,   "fsub",   ARITHMETIC, ITEM, PURE,            _,       FLOAT, T, T, T, _) \
+    X(FMUL,   "fmul",   ARITHMETIC, ITEM, PURE | COMMUTES, _,       FLOAT, T, T, T, _) \
+    X(FDIV,   "fdiv",   ARITHMETIC, ITEM, PURE | SLOW,     _,       FLOAT, T, T, T, _) \
+    X(FNEG,   "fneg",   ARITHMETIC, ITEM, PURE,            _,       FLOAT, T, T, _, _) \
+    X(FABS,   "fabs",   ARITHMETIC, ITEM, PURE,            _,       FLOAT, T, T, _, _) \
+    X(SQRT,   "sqrt",   ARITHMETIC, ITEM, PURE | SLOW,     _,       FLOAT, T, T, _, _) \
+    X(FLOOR,  "floor",  ARITHMETIC, ITEM, PURE,            _,       FLOAT, T, T, _, _) \
+    X(CEIL,   "ceil",   ARITHMETIC, ITEM, PURE,            _,       FLOAT, T, T, _, _) \
+    X(FTRUNC, "ftrunc", ARITHMETIC, ITEM, PURE,            _,       FLOAT, T, T, _, _) \
+    X(RINT,   "rint",   ARITHMETIC, ITEM, PURE,            _,       FLOAT, T, T, _, _) \
+    /* If one operand is a NaN, these give the other. */ \
+    X(FMIN,   "fmin",   ARITHMETIC, ITEM, PURE,            _,       FLOAT, T, T, T, _) \
+    X(FMAX,   "fmax",   ARITHMETIC, ITEM, PURE,            _,       FLOAT, T, T, T, _) \
+    /* a * b + c. FMA rounds once. FMAD becomes FMA where that is fast, and else FMUL and FADD. */ \
+    X(FMA,    "fma",    ARITHMETIC, ITEM, PURE,            _,       FLOAT, T, T, T, T) \
+    X(FMAD,   "fmad",   ARITHMETIC, ITEM, PURE,            LOWERED, FLOAT, T, T, T, T) \
     \
-    /* a is a PTR in the front end's IR. In an emitter's, it is an I64 byte offset into root. \
-     * A LOAD of several lanes has the type of one, and only EXTRACTs use it. */ \
-    X(LOAD,           "load",           1,            0) \
-    X(STORE,          "store",          QUOIN_IR_ANY, E) /* then one value for each lane */ \
-    /* Combines b into memory as immediate (a quoin_ir_combine) says, and gives the old value. \
-     * COMPARE_EXCHANGE stores c if it finds b. I32, I64, or F32 for ADD and EXCHANGE. Relaxed. */ \
-    X(ATOMIC,         "atomic",         QUOIN_IR_ANY, E) \
-    X(BARRIER,        "barrier",        0,            E | T) /* immediate: QUOIN_IR_FENCE_* */ \
-    X(FENCE,          "fence",          0,            E) \
+    X(EQ,  "eq",  COMPARISON, ITEM, PURE | COMMUTES, _, INT | BOOL, BOOL, T, T, _) \
+    X(NE,  "ne",  COMPARISON, ITEM, PURE | COMMUTES, _, INT | BOOL, BOOL, T, T, _) \
+    X(SLT, "slt", COMPARISON, ITEM, PURE,            _, INT,        BOOL, T, T, _) \
+    X(SLE, "sle", COMPARISON, ITEM, PURE,            _, INT,        BOOL, T, T, _) \
+    X(ULT, "ult", COMPARISON, ITEM, PURE,            _, INT,        BOOL, T, T, _) \
+    X(ULE, "ule", COMPARISON, ITEM, PURE,            _, INT,        BOOL, T, T, _) \
+    /* With a NaN, FNE is true and the others are false. */ \
+    X(FEQ, "feq", COMPARISON, ITEM, PURE | COMMUTES, _, FLOAT,      BOOL, T, T, _) \
+    X(FNE, "fne", COMPARISON, ITEM, PURE | COMMUTES, _, FLOAT,      BOOL, T, T, _) \
+    X(FLT, "flt", COMPARISON, ITEM, PURE,            _, FLOAT,      BOOL, T, T, _) \
+    X(FLE, "fle", COMPARISON, ITEM, PURE,            _, FLOAT,      BOOL, T, T, _) \
     \
-    /* immediate is the axis. GLOBAL_ID is GROUP_ID * group size + LOCAL_ID, without the origin. \
-     * It is I64 in the front end's IR and in a large variant, else I32. The others are I32. */ \
-    X(GLOBAL_ID,      "global_id",      0,            P) \
-    X(LOCAL_ID,       "local_id",       0,            P) \
-    X(GROUP_ID,       "group_id",       0,            P) \
-    X(GROUP_COUNT,    "group_count",    0,            P) \
-    X(GROUP_SIZE,     "group_size",     0,            P | EARLY) \
-    X(GLOBAL_SIZE,    "global_size",    0,            P | EARLY) /* I64 */ \
-    X(GLOBAL_ORIGIN,  "global_origin",  0,            P | EARLY) /* I64 */ \
-    X(DIMENSIONS,     "dimensions",     0,            P | EARLY) \
-    /* Word b (I32) of the quoin_abi_layout of the parameter that a points into; I64. */ \
-    X(LAYOUT,         "layout",         2,            P | EARLY) \
+    /* a ? b : c. This is also how a BOOL becomes a number. */ \
+    X(SELECT, "select", SELECT, ITEM, PURE, _, NUMBER | BOOL | PTR, T, BOOL, T, T) \
     \
-    /* A sub-group is sub_group_size work-items with consecutive linear local ids. These act on \
-     * those of them that reach the operation. Values are I32, I64, F32 or F64. */ \
-    X(LANE,           "lane",           0,            P) /* I32 */ \
-    X(SUB_GROUP_ID,   "sub_group_id",   0,            P) /* I32 */ \
-    X(BALLOT,         "ballot",         1,            T) /* I64: a bit for each lane where a */ \
-    X(SHUFFLE,        "shuffle",        2,            T) /* a in lane b, modulo the size */ \
-    X(SHUFFLE_XOR,    "shuffle_xor",    2,            T) /* b is the same in every lane */ \
-    X(REDUCE,         "reduce",         1,            T) /* immediate: ADD, or a MIN or MAX */ \
-    X(SCAN,           "scan",           1,            T) /* inclusive; likewise */ \
-    X(SUB_BARRIER,    "sub_barrier",    0,            E | T) \
+    X(SEXT,    "sext",    CONVERSION, ITEM, PURE, _, _, I64,    I32,    _, _) \
+    X(ZEXT,    "zext",    CONVERSION, ITEM, PURE, _, _, I64,    I32,    _, _) \
+    X(TRUNC,   "trunc",   CONVERSION, ITEM, PURE, _, _, I32,    I64,    _, _) \
+    X(STOF,    "stof",    CONVERSION, ITEM, PURE, _, _, FLOAT,  INT,    _, _) \
+    X(UTOF,    "utof",    CONVERSION, ITEM, PURE, _, _, FLOAT,  INT,    _, _) \
+    /* These round toward 0. A float that is out of range may give any value. */ \
+    X(FTOS,    "ftos",    CONVERSION, ITEM, PURE, _, _, INT,    FLOAT,  _, _) \
+    X(FTOU,    "ftou",    CONVERSION, ITEM, PURE, _, _, INT,    FLOAT,  _, _) \
+    /* FCONV changes a float's width. BITCAST keeps the width, and changes the type. */ \
+    X(FCONV,   "fconv",   CONVERSION, ITEM, PURE, _, _, FLOAT,  FLOAT,  _, _) \
+    X(BITCAST, "bitcast", CONVERSION, ITEM, PURE, _, _, NUMBER, NUMBER, _, _) \
     \
-    /* 16x16 tiles, held by a whole sub-group of 32; the operands are the same in all its lanes. \
-     * a is an address as in LOAD, and b the I32 count of elements from one row to the next. \
-     * immediate: QUOIN_IR_TILE_*. A stray tile loads as zeros, and is not stored. */ \
-    X(TILE_FILL,      "tile_fill",      1,            T) /* a TILE_C of the F32 a */ \
-    X(TILE_LOAD,      "tile_load",      2,            T) \
-    X(TILE_STORE,     "tile_store",     3,            E | T) /* c is a TILE_C */ \
-    X(TILE_MAD,       "tile_mad",       3,            T) /* TILE_A * TILE_B + TILE_C */ \
+    /* Declares a private root for the rest of its block. It gives a pointer until it is \
+     * inlined. */ \
+    X(ALLOCATE, "allocate", ROOT, ITEM, _,    _,        _, PTR | VOID, _,   _, _) \
+    /* The address that is a bytes into root. */ \
+    X(POINTER,  "pointer",  ROOT, ITEM, PURE, RESOLVED, _, PTR,        I64, _, _) \
     \
-    /* Records a fault at site, with the I64 offset a, and goes on. The front end emits it for \
-     * a failed assert, with the expression in text; the passes give it its site. */ \
-    X(FAULT,          "fault",          1,            E) \
-    /* text is a format as in quoin_abi_format; the operands are its values. */ \
-    X(PRINT,          "print",          QUOIN_IR_ANY, E | EARLY)
+    /* Offsets and differences are in bytes. Pointers are compared by their difference. */ \
+    X(PTR_ADD,    "ptr_add",    POINTER, ITEM, PURE, RESOLVED, _, PTR, PTR, I64, _) \
+    X(PTR_DIFF,   "ptr_diff",   POINTER, ITEM, PURE, RESOLVED, _, I64, PTR, PTR, _) \
+    X(PTR_TO_INT, "ptr_to_int", POINTER, ITEM, PURE, RESOLVED, _, I64, PTR, _,   _) \
+    X(INT_TO_PTR, "int_to_ptr", POINTER, ITEM, PURE, RESOLVED, _, PTR, I64, _,   _) \
+    \
+    /* A LOAD of several lanes has the type of one lane, and only EXTRACTs use it. A STORE has one \
+     * value for each lane. */ \
+    X(LOAD,   "load",   MEMORY, ITEM, READS,                     _, _,      STORED, ADDRESS, _, _) \
+    X(STORE,  "store",  MEMORY, ITEM, WRITES | VARIADIC,         _, STORED, VOID,   ADDRESS, T, _) \
+    /* Combines b into memory as immediate (a quoin_ir_combine) says, with relaxed order, and \
+     * gives the old value. COMPARE_EXCHANGE stores c if it finds b. Floats take ADD and EXCHANGE \
+     * only. */ \
+    X(ATOMIC, "atomic", MEMORY, ITEM, READS | WRITES | VARIADIC, _, NUMBER, T,      ADDRESS, T, _) \
+    \
+    /* immediate has QUOIN_IR_FENCE_* flags. */ \
+    X(BARRIER,     "barrier",     BARRIER, GROUP,     SYNCS,  _, _, VOID, _, _, _) \
+    X(SUB_BARRIER, "sub_barrier", BARRIER, SUB_GROUP, SYNCS,  _, _, VOID, _, _, _) \
+    X(FENCE,       "fence",       BARRIER, ITEM,      EFFECT, _, _, VOID, _, _, _) \
+    \
+    /* immediate is the axis. GLOBAL_ID is GROUP_ID * GROUP_SIZE + LOCAL_ID, without the origin. \
+     * It is I64 in the front end's IR and in a large variant, and else I32. */ \
+    X(GLOBAL_ID,     "global_id",     QUERY, ITEM,      PURE, _,        _, INT, _,   _,   _) \
+    X(GLOBAL_SIZE,   "global_size",   QUERY, ITEM,      PURE, INLINED,  _, I64, _,   _,   _) \
+    X(GLOBAL_ORIGIN, "global_origin", QUERY, ITEM,      PURE, INLINED,  _, I64, _,   _,   _) \
+    X(LOCAL_ID,      "local_id",      QUERY, GROUP,     PURE, _,        _, I32, _,   _,   _) \
+    X(GROUP_ID,      "group_id",      QUERY, GROUP,     PURE, _,        _, I32, _,   _,   _) \
+    X(GROUP_COUNT,   "group_count",   QUERY, GROUP,     PURE, _,        _, I32, _,   _,   _) \
+    X(GROUP_SIZE,    "group_size",    QUERY, GROUP,     PURE, TARGET,   _, I32, _,   _,   _) \
+    X(DIMENSIONS,    "dimensions",    QUERY, ITEM,      PURE, INLINED,  _, I32, _,   _,   _) \
+    /* A sub-group is sub_group_size work-items with consecutive linear local ids. */ \
+    X(LANE,          "lane",          QUERY, SUB_GROUP, PURE, _,        _, I32, _,   _,   _) \
+    X(SUB_GROUP_ID,  "sub_group_id",  QUERY, SUB_GROUP, PURE, _,        _, I32, _,   _,   _) \
+    /* Word number b of the quoin_abi_layout of the parameter that a points into. */ \
+    X(LAYOUT,        "layout",        QUERY, ITEM,      PURE, RESOLVED, _, I64, PTR, I32, _) \
+    \
+    /* These involve the lanes that reach them. BALLOT has a bit for each lane in which a is \
+     * true. */ \
+    X(BALLOT,      "ballot",      COLLECTIVE, SUB_GROUP, CONVERGENT, _, _,      I64, BOOL, _,   _) \
+    /* SHUFFLE gives the a of lane b, and SHUFFLE_XOR that of lane ^ b, modulo the sub-group's \
+     * size. SHUFFLE_XOR needs the same b in every lane. */ \
+    X(SHUFFLE,     "shuffle",     COLLECTIVE, SUB_GROUP, CONVERGENT, _, NUMBER, T,   T,    I32, _) \
+    X(SHUFFLE_XOR, "shuffle_xor", COLLECTIVE, SUB_GROUP, CONVERGENT, _, NUMBER, T,   T,    I32, _) \
+    /* immediate is a quoin_ir_combine: ADD, or a MIN or MAX. SCAN is inclusive. */ \
+    X(REDUCE,      "reduce",      COLLECTIVE, SUB_GROUP, CONVERGENT, _, NUMBER, T,   T,    _,   _) \
+    X(SCAN,        "scan",        COLLECTIVE, SUB_GROUP, CONVERGENT, _, NUMBER, T,   T,    _,   _) \
+    \
+    /* These need a whole sub-group of 32, with the same operands in all of its lanes. immediate \
+     * has QUOIN_IR_TILE_* flags. TILE_MAD is a * b + c. */ \
+    X(TILE_FILL, "tile_fill", TILE, SUB_GROUP, CONVERGENT, _, _, TILE_C, F32,    _,      _) \
+    X(TILE_MAD,  "tile_mad",  TILE, SUB_GROUP, CONVERGENT, _, _, TILE_C, TILE_A, TILE_B, TILE_C) \
+    \
+    /* b counts the elements from one row to the next. A tile that is out of bounds loads as \
+     * zeros, and is not stored. */ \
+    X(TILE_LOAD,  "tile_load",  TILE, SUB_GROUP, CONVERGENT | READS,  _, \
+      _, TILE, ADDRESS, I32, _) \
+    X(TILE_STORE, "tile_store", TILE, SUB_GROUP, CONVERGENT | WRITES, _, \
+      _, VOID, ADDRESS, I32, TILE_C) \
+    \
+    /* Records a fault at site, with the offset a, and continues. For a failed assert, text is the \
+     * expression. For an access through a pointer that leads nowhere, immediate is the site's \
+     * kind. */ \
+    X(FAULT, "fault", REPORT, ITEM, EFFECT,            _,       _, VOID, I64,    _, _) \
+    /* text is a format as in quoin_abi_format, and the operands are its values. */ \
+    X(PRINT, "print", REPORT, ITEM, EFFECT | VARIADIC, LOWERED, _, VOID, NUMBER, _, _)
 /* clang-format on */
 
 typedef enum quoin_ir_op {
 #define X(id, ...) QUOIN_OP_##id,
-    QUOIN_IR_OPS(X, , , , , )
+    QUOIN_IR_OPS(X)
 #undef X
         QUOIN_OP_COUNT
 } quoin_ir_op;
 
+/* What a signature allows in one position: a bit for each type, or one of these two. */
+typedef uint32_t quoin_ir_type_set;
+enum { QUOIN_IR_SET_T = 1 << QUOIN_IR_TYPE_COUNT, QUOIN_IR_SET_ADDRESS = 2 << QUOIN_IR_TYPE_COUNT };
+#define QUOIN_IR_SET_OF(type) (1U << (type))
+
+enum { QUOIN_IR_LISTED_OPERANDS = 3 };
+
 typedef struct quoin_ir_op_info {
     const char *name;
-    int operand_count; /* or QUOIN_IR_ANY */
-    unsigned flags;
+    uint32_t op_class; /* QUOIN_CLASS_* */
+    quoin_ir_scope scope;
+    uint32_t flags;            /* QUOIN_IR_* */
+    quoin_ir_stage removed_at; /* 0: never */
+    uint32_t operand_count;    /* that the signature lists */
+    quoin_ir_type_set t, result, operands[QUOIN_IR_LISTED_OPERANDS];
 } quoin_ir_op_info;
 
 extern const quoin_ir_op_info quoin_ir_ops[QUOIN_OP_COUNT];

@@ -5,9 +5,7 @@
 #include "compiler/ir/program.h"
 
 static const char *type_name(quoin_ir_type type) {
-    static const char *const names[QUOIN_IR_TYPE_COUNT] = {
-        "void", "bool", "i32", "i64", "f32", "f64", "ptr", "tile_a", "tile_b", "tile_c"};
-    return names[type];
+    return quoin_ir_types[type].name;
 }
 
 static void print_operand(const quoin_ir_node *node, quoin_text *out) {
@@ -57,7 +55,7 @@ static void print_node(const quoin_ir_node *node, int depth, quoin_text *out) {
         print_access(&node->access, out);
     if (node->site)
         quoin_text_format(out, " site %u", node->site);
-    if (is_exit_target || node->op == QUOIN_OP_IF)
+    if (quoin_ir_has(node, QUOIN_IR_BODY))
         print_block(&node->body, depth, out);
     if (node->otherwise.first) {
         quoin_text_add(out, " else");

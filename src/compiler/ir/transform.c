@@ -30,7 +30,7 @@ static void transform_block(transformer *t, quoin_ir_block *block) {
 
         t->builder.block = block;
         t->builder.location = node->location;
-        bool unpacks = node->op == QUOIN_OP_EXTRACT && quoin_ir_is_tuple(node->operands[0]);
+        bool unpacks = node->op == QUOIN_OP_EXTRACT && node->operands[0]->op == QUOIN_OP_TUPLE;
         quoin_ir_node *result = unpacks ? node->operands[0]->operands[node->immediate]
                                         : t->replace(t->state, &t->builder, node);
         t->replacements[node->id] = result;
@@ -53,7 +53,7 @@ void quoin_ir_transform(quoin_context *context, quoin_ir_function *function,
 
 quoin_ir_node *quoin_ir_tuple(quoin_ir_builder *builder, size_t count,
                               quoin_ir_node *const *values) {
-    return quoin_ir_make(builder, QUOIN_OP_RETURN, QUOIN_IR_VOID, count, values);
+    return quoin_ir_make(builder, QUOIN_OP_TUPLE, QUOIN_IR_VOID, count, values);
 }
 
 quoin_ir_node *quoin_ir_lane_of(quoin_ir_builder *builder, quoin_ir_node *load, uint32_t index) {

@@ -15,13 +15,9 @@ typedef quoin_ir_node *quoin_ir_replacer(void *state, quoin_ir_builder *builder,
 void quoin_ir_transform(quoin_context *context, quoin_ir_function *function,
                         quoin_ir_replacer *replace, void *state);
 
-/* Several values standing for one node, in no block. An EXTRACT of it becomes its operand. */
+/* A TUPLE, in no block. */
 quoin_ir_node *quoin_ir_tuple(quoin_ir_builder *builder, size_t count,
                               quoin_ir_node *const *values);
-
-static inline bool quoin_ir_is_tuple(const quoin_ir_node *node) {
-    return node->op == QUOIN_OP_RETURN;
-}
 
 /* Lane number index of a LOAD, which may have just one. */
 quoin_ir_node *quoin_ir_lane_of(quoin_ir_builder *builder, quoin_ir_node *load, uint32_t index);
@@ -41,14 +37,10 @@ quoin_ir_node *quoin_ir_access_element(quoin_ir_builder *builder, quoin_ir_root 
                                        quoin_ir_node *offset, uint32_t size, quoin_ir_type type,
                                        quoin_ir_node *value);
 
-static inline bool quoin_ir_writes_memory(const quoin_ir_node *node) {
-    return quoin_ir_is_access(node) && node->op != QUOIN_OP_LOAD && node->op != QUOIN_OP_TILE_LOAD;
-}
-
 /* A cast through an integer or a union can aim any access at any root, but not all can take it. */
 static inline bool quoin_ir_root_allows(const quoin_ir_root *root, const quoin_ir_node *access) {
     if (root->space == QUOIN_SPACE_CONSTANT)
-        return !quoin_ir_writes_memory(access);
+        return !quoin_ir_has(access, QUOIN_IR_WRITES);
     return root->space != QUOIN_SPACE_PRIVATE || access->op != QUOIN_OP_ATOMIC;
 }
 

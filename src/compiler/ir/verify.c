@@ -1,31 +1,40 @@
-/* verify.c: catches the compiler's own mistakes before they become wrong code. */
-#include "compiler/ir/ir.h"
+#include "compiler/ir/verify.h"
 
-typedef struct verifier {
-    quoin_context *context;
-    const quoin_ir_function *function;
-    const quoin_ir_node **visible; /* by id: the node, while it is in scope */
-} verifier;
+typedef quoin_ir_verifier verifier;
 
 static void require(const verifier *v, const quoin_ir_node *node, bool holds, const char *what) {
     if (!holds)
-        quoin_raise(v->context, node->location, "internal error in '%s': %%%u (%s) has %s",
-                    v->function->name, node->id, quoin_ir_ops[node->op].name, what);
+        quoin_raise(v->context, node->location, "internal error in '%s' after %s: %%%u (%s) has %s",
+                    v->function->name, v->after, node->id, quoin_ir_ops[node->op].name, what);
 }
 
 static bool is_visible(const verifier *v, const quoin_ir_node *node) {
     return node && node->id < v->function->node_count && v->visible[node->id] == node;
 }
 
-static bool within(quoin_ir_op op, quoin_ir_op first, quoin_ir_op last) {
-    return op >= first && op <= last;
+/* ---- Types ---- */
+
+/* The first T of a node sets *t, which is VOID until then. */
+static bool allows(const quoin_ir_node *node, quoin_ir_type_set set, quoin_ir_type type,
+                   quoin_ir_type *t) {
+    if (set == QUOIN_IR_SET_ADDRESS)
+        return type == (node->root ? QUOIN_IR_I64 : QUOIN_IR_PTR);
+    if (set != QUOIN_IR_SET_T)
+        return (set & QUOIN_IR_SET_OF(type)) != 0;
+    if (*t != QUOIN_IR_VOID)
+        return type == *t;
+    *t = type;
+    return (quoin_ir_ops[node->op].t & QUOIN_IR_SET_OF(type)) != 0;
 }
 
-static bool operands_have(const quoin_ir_node *node, uint32_t first, quoin_ir_type type) {
-    for (uint32_t i = first; i < node->operand_count; i++)
-        if (node->operands[i]->type != type)
+static bool matches_signature(const quoin_ir_node *node) {
+    const quoin_ir_op_info *info = &quoin_ir_ops[node->op];
+    quoin_ir_type t = QUOIN_IR_VOID;
+    for (uint32_t i = 0; i < node->operand_count; i++)
+        if (!allows(node, info->operands[QUOIN_MIN(i, info->operand_count - 1)],
+                    node->operands[i]->type, &t))
             return false;
-    return true;
+    return allows(node, info->result, node->type, &t);
 }
 
 static bool operands_match(const quoin_ir_node *node, const quoin_ir_type *types, uint32_t count) {
@@ -35,57 +44,28 @@ static bool operands_match(const quoin_ir_node *node, const quoin_ir_type *types
     return node->operand_count == count;
 }
 
-static bool types_agree(const verifier *v, const quoin_ir_node *node) {
-    quoin_ir_op op = node->op;
+static bool can_extract(const quoin_ir_node *from, uint64_t index, quoin_ir_type type) {
+    if (from->op == QUOIN_OP_CALL)
+        return index < from->callee->result_count && from->callee->result_types[index] == type;
+    return from->op == QUOIN_OP_LOAD && index < from->access.lanes && from->type == type;
+}
+
+/* The rules that a signature cannot state, as they relate a node to something else. */
+static bool matches_context(const verifier *v, const quoin_ir_node *node) {
     quoin_ir_type type = node->type;
-    quoin_ir_type a = node->operand_count > 0 ? node->operands[0]->type : QUOIN_IR_VOID;
-    quoin_ir_type b = node->operand_count > 1 ? node->operands[1]->type : QUOIN_IR_VOID;
-
-    if (quoin_ir_is_access(node) && a != (node->root ? QUOIN_IR_I64 : QUOIN_IR_PTR))
-        return false;
-    if (within(op, QUOIN_OP_ADD, QUOIN_OP_POPCOUNT))
-        return operands_have(node, 0, type) &&
-               (quoin_ir_is_integer(type) ||
-                (type == QUOIN_IR_BOOL && within(op, QUOIN_OP_AND, QUOIN_OP_XOR)));
-    if (within(op, QUOIN_OP_FADD, QUOIN_OP_RINT))
-        return operands_have(node, 0, type) && quoin_ir_is_float(type);
-    if (within(op, QUOIN_OP_EQ, QUOIN_OP_ULE))
-        return type == QUOIN_IR_BOOL && a == b &&
-               (quoin_ir_is_integer(a) || (a == QUOIN_IR_BOOL && op <= QUOIN_OP_NE));
-    if (within(op, QUOIN_OP_FEQ, QUOIN_OP_FLE))
-        return type == QUOIN_IR_BOOL && a == b && quoin_ir_is_float(a);
-
-    switch (op) {
-    case QUOIN_OP_VAR: return a == type && type != QUOIN_IR_VOID;
+    quoin_ir_type a = node->operand_count ? node->operands[0]->type : QUOIN_IR_VOID;
+    switch (node->op) {
     case QUOIN_OP_GET: return type == node->target->type;
     case QUOIN_OP_SET: return a == node->target->type;
-    case QUOIN_OP_IF:
-    case QUOIN_OP_BALLOT:
-    case QUOIN_OP_NOT: return a == QUOIN_IR_BOOL;
-    case QUOIN_OP_SELECT: return a == QUOIN_IR_BOOL && operands_have(node, 1, type);
-    case QUOIN_OP_SEXT:
-    case QUOIN_OP_ZEXT: return a == QUOIN_IR_I32 && type == QUOIN_IR_I64;
-    case QUOIN_OP_TRUNC: return a == QUOIN_IR_I64 && type == QUOIN_IR_I32;
-    case QUOIN_OP_STOF:
-    case QUOIN_OP_UTOF: return quoin_ir_is_integer(a) && quoin_ir_is_float(type);
-    case QUOIN_OP_FTOS:
-    case QUOIN_OP_FTOU: return quoin_ir_is_float(a) && quoin_ir_is_integer(type);
-    case QUOIN_OP_FCONV: return quoin_ir_is_float(a) && quoin_ir_is_float(type) && a != type;
+    case QUOIN_OP_EXTRACT: return can_extract(node->operands[0], node->immediate, type);
+    case QUOIN_OP_FCONV: return a != type;
     case QUOIN_OP_BITCAST: return a != type && quoin_ir_type_bits(a) == quoin_ir_type_bits(type);
-    case QUOIN_OP_POINTER:
-    case QUOIN_OP_INT_TO_PTR: return a == QUOIN_IR_I64 && type == QUOIN_IR_PTR;
-    case QUOIN_OP_PTR_ADD: return a == QUOIN_IR_PTR && b == QUOIN_IR_I64 && type == QUOIN_IR_PTR;
-    case QUOIN_OP_PTR_DIFF:
-    case QUOIN_OP_PTR_TO_INT: return operands_have(node, 0, QUOIN_IR_PTR) && type == QUOIN_IR_I64;
-    case QUOIN_OP_LOAD: return quoin_ir_is_access(node) && type > QUOIN_IR_BOOL;
-    case QUOIN_OP_STORE:
-        return node->operand_count == node->access.lanes + 1U && b > QUOIN_IR_BOOL &&
-               operands_have(node, 1, b);
-    case QUOIN_OP_ATOMIC: return quoin_ir_is_access(node) && operands_have(node, 1, type);
-    case QUOIN_OP_SHUFFLE:
-    case QUOIN_OP_SHUFFLE_XOR: return a == type && b == QUOIN_IR_I32;
+    case QUOIN_OP_STORE: return node->operand_count == 1U + node->access.lanes;
+    case QUOIN_OP_ATOMIC:
+        return node->operand_count == (node->immediate == QUOIN_COMBINE_COMPARE_EXCHANGE ? 3 : 2);
     case QUOIN_OP_CALL:
-        return operands_match(node, node->callee->parameter_types, node->callee->parameter_count);
+        return node->callee &&
+               operands_match(node, node->callee->parameter_types, node->callee->parameter_count);
     case QUOIN_OP_RETURN:
         return operands_match(node, v->function->result_types, v->function->result_count);
     case QUOIN_OP_PARAM:
@@ -95,40 +75,114 @@ static bool types_agree(const verifier *v, const quoin_ir_node *node) {
     }
 }
 
-static void verify_node(const verifier *v, const quoin_ir_node *node) {
-    int operand_count = quoin_ir_ops[node->op].operand_count;
-    require(v, node, node->id < v->function->node_count, "another function's id");
-    require(v, node, operand_count == QUOIN_IR_ANY || (int)node->operand_count == operand_count,
+/* ---- Stages ---- */
+
+static void verify_access_stage(const verifier *v, const quoin_ir_node *node) {
+    quoin_ir_stage stage = v->function->stage;
+    require(v, node, stage < QUOIN_STAGE_RESOLVED || node->root, "no root");
+    if (node->op != QUOIN_OP_LOAD && node->op != QUOIN_OP_STORE)
+        return;
+    require(v, node,
+            stage < QUOIN_STAGE_LOWERED || node->access.alignment >= node->access.element_size,
+            "misaligned elements");
+    const quoin_ir_node *moved = node->op == QUOIN_OP_STORE ? node->operands[1] : node;
+    require(v, node, stage < QUOIN_STAGE_TARGET || !quoin_ir_is_tile(moved->type),
+            "a tile in memory");
+}
+
+static void verify_stage(const verifier *v, const quoin_ir_node *node,
+                         const quoin_ir_node *innermost) {
+    quoin_ir_stage stage = v->function->stage, removed_at = quoin_ir_ops[node->op].removed_at;
+    require(v, node, !removed_at || stage < removed_at, "outlived the pass that removes it");
+    require(v, node, stage < QUOIN_STAGE_RESOLVED || node->type != QUOIN_IR_PTR, "a pointer");
+    if (quoin_ir_is_access(node))
+        verify_access_stage(v, node);
+    else if (node->op == QUOIN_OP_CALL)
+        require(v, node, node->callee->result_count == 1, "a callee that should be inlined");
+    else if (node->op == QUOIN_OP_RETURN)
+        require(v, node, node->operand_count == 1, "no place in the entry");
+    else if (node->op == QUOIN_OP_EXIT && stage >= QUOIN_STAGE_FLATTENED)
+        require(v, node, node->target == innermost, "a target that is not the innermost");
+}
+
+/* ---- Structure ---- */
+
+static void verify_operands(const verifier *v, const quoin_ir_node *node) {
+    uint32_t listed = quoin_ir_ops[node->op].operand_count;
+    require(v, node,
+            quoin_ir_has(node, QUOIN_IR_VARIADIC) ? node->operand_count + 1 >= listed
+                                                  : node->operand_count == listed,
             "the wrong number of operands");
     for (uint32_t i = 0; i < node->operand_count; i++) {
         const quoin_ir_node *operand = node->operands[i];
-        require(v, node, operand && (quoin_ir_is_const(operand) || is_visible(v, operand)),
-                "an operand out of scope");
+        if (operand && quoin_ir_is_const(operand))
+            continue;
+        require(v, node, is_visible(v, operand), "an operand out of scope");
         require(v, node, operand->op != QUOIN_OP_VAR, "a variable as an operand");
+        require(v, node, operand->item == (node->op == QUOIN_OP_PREDICATED ? i : node->item),
+                "another work-item's operand");
     }
-    if (node->op == QUOIN_OP_GET || node->op == QUOIN_OP_SET)
-        require(v, node, is_visible(v, node->target) && node->target->op == QUOIN_OP_VAR,
-                "a variable out of scope");
-    if (node->op == QUOIN_OP_EXIT)
-        require(v, node, is_visible(v, node->target) && !node->next, "a misplaced target");
-    require(v, node, types_agree(v, node), "the wrong types");
 }
 
-static void verify_block(const verifier *v, const quoin_ir_block *block) {
+static bool is_exit_target(const quoin_ir_node *node) {
+    return node->op == QUOIN_OP_LOOP || node->op == QUOIN_OP_BLOCK;
+}
+
+static void verify_node(const verifier *v, const quoin_ir_node *node,
+                        const quoin_ir_node *innermost) {
+    require(v, node, node->id < v->function->node_count, "another function's id");
+    require(v, node, !v->visible[node->id], "the id of another node");
+    require(v, node, node->op != QUOIN_OP_CONST && node->op != QUOIN_OP_TUPLE,
+            "no place in a block");
+    verify_operands(v, node);
+    if (node->op == QUOIN_OP_GET || node->op == QUOIN_OP_SET)
+        require(v, node,
+                is_visible(v, node->target) && node->target->op == QUOIN_OP_VAR &&
+                    node->target->item == node->item,
+                "a variable out of scope");
+    if (node->op == QUOIN_OP_EXIT)
+        require(v, node, is_visible(v, node->target) && is_exit_target(node->target),
+                "a target that does not enclose it");
+    require(v, node, !node->next || !quoin_ir_has(node, QUOIN_IR_ENDS), "a node after it");
+    require(v, node, quoin_ir_is_access(node) == (node->access.lanes != 0),
+            "an access that its operation does not match");
+    require(v, node, node->root || !quoin_ir_is(node, QUOIN_CLASS_ROOT), "no root");
+    require(v, node, matches_signature(node) && matches_context(v, node), "the wrong types");
+    if (v->function->stage != QUOIN_STAGE_SOURCE)
+        verify_stage(v, node, innermost);
+}
+
+/* innermost is the LOOP or BLOCK around the block, if there is one. */
+static void verify_block(const verifier *v, const quoin_ir_block *block,
+                         const quoin_ir_node *innermost) {
     QUOIN_IR_EACH (node, block) {
-        verify_node(v, node);
+        verify_node(v, node, innermost);
+        require(v, node, node->next || block->last == node, "a block that ends elsewhere");
         v->visible[node->id] = node;
-        verify_block(v, &node->body);
-        verify_block(v, &node->otherwise);
-        if (node->op == QUOIN_OP_LOOP || node->op == QUOIN_OP_BLOCK)
+        if (node->body.first || node->otherwise.first) {
+            require(v, node, quoin_ir_has(node, QUOIN_IR_BODY), "a block");
+            verify_block(v, &node->body, is_exit_target(node) ? node : innermost);
+            verify_block(v, &node->otherwise, innermost);
+        }
+        if (is_exit_target(node))
             v->visible[node->id] = NULL;
     }
     QUOIN_IR_EACH (node, block)
         v->visible[node->id] = NULL;
 }
 
-void quoin_ir_verify(quoin_context *context, const quoin_ir_function *function) {
-    verifier v = {context, function,
-                  QUOIN_NEW_ARRAY(&context->arena, const quoin_ir_node *, function->node_count)};
-    verify_block(&v, &function->body);
+void quoin_ir_verify(verifier *v, const quoin_ir_function *function) {
+    /* A walk that succeeds leaves the table empty, so it can be used again. */
+    if (function->node_count > v->capacity) {
+        v->capacity = QUOIN_MAX(function->node_count, 2 * v->capacity);
+        v->visible = QUOIN_NEW_ARRAY(&v->context->arena, const quoin_ir_node *, v->capacity);
+    }
+    v->function = function;
+    verify_block(v, &function->body, NULL);
+}
+
+void quoin_ir_verify_module(quoin_context *context, const quoin_ir_module *module) {
+    verifier v = {.context = context, .after = "the front end"};
+    for (size_t i = 0; i < module->functions.count; i++)
+        quoin_ir_verify(&v, module->functions.items[i]);
 }

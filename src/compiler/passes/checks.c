@@ -6,7 +6,7 @@
 #include "compiler/passes/ranges.h"
 
 /* No target needs more for a load or a store. */
-enum { MAX_NEEDED_ALIGNMENT = 16, TILE_SIDE = 16 };
+enum { MAX_NEEDED_ALIGNMENT = 16 };
 
 /* Such roots are indexed by the compiler's own code alone. */
 bool quoin_root_is_trusted(const quoin_ir_root *root) {
@@ -42,18 +42,14 @@ static uint32_t add_site(quoin_job *job, quoin_abi_site site, quoin_location loc
     return (uint32_t)job->sites.count;
 }
 
-static bool is_tile_access(const quoin_ir_node *node) {
-    return node->op == QUOIN_OP_TILE_LOAD || node->op == QUOIN_OP_TILE_STORE;
-}
-
 static bool stays_inside(quoin_ranges *ranges, const quoin_ir_node *node,
                          quoin_ir_interval offset) {
     int64_t elements = node->access.lanes;
-    if (is_tile_access(node)) {
+    if (quoin_ir_is(node, QUOIN_CLASS_TILE)) {
         quoin_ir_interval stride = quoin_range_here(ranges, node->operands[1]);
         if (stride.min < 0)
             return false;
-        elements = (TILE_SIDE - 1) * stride.max + TILE_SIDE;
+        elements = (QUOIN_IR_TILE_SIDE - 1) * stride.max + QUOIN_IR_TILE_SIDE;
     }
     int64_t last = (int64_t)node->root->size - elements * node->access.element_size;
     return node->root->parameter < 0 && quoin_interval_within(offset, 0, last);
@@ -77,8 +73,8 @@ static void check_access(quoin_job *job, quoin_ranges *ranges, quoin_ir_node *no
 
     if (access->checks && job->checks == QUOIN_CHECKS_REPORT) {
         quoin_abi_site site = {.text = root->name,
-                               .kind = quoin_ir_writes_memory(node) ? QUOIN_ABI_SITE_WRITE
-                                                                    : QUOIN_ABI_SITE_READ,
+                               .kind = quoin_ir_has(node, QUOIN_IR_WRITES) ? QUOIN_ABI_SITE_WRITE
+                                                                           : QUOIN_ABI_SITE_READ,
                                .parameter = root->parameter,
                                .access_size = (uint32_t)access->element_size * access->lanes,
                                .element_size = QUOIN_MAX(root->element_size, 1),

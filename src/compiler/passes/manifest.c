@@ -3,13 +3,13 @@
 #include "compiler/passes/passes.h"
 
 static uint32_t flags_of(const quoin_ir_node *node) {
-    if (node->op == QUOIN_OP_BARRIER || (node->root && node->root->space == QUOIN_SPACE_LOCAL))
+    quoin_ir_scope scope = quoin_ir_scope_of(node);
+    if ((scope == QUOIN_SCOPE_GROUP && quoin_ir_has(node, QUOIN_IR_CONVERGENT)) ||
+        (node->root && node->root->space == QUOIN_SPACE_LOCAL))
         return QUOIN_MANIFEST_WHOLE_GROUPS | QUOIN_MANIFEST_SEES_GROUPS;
-    if (node->op >= QUOIN_OP_LANE && node->op <= QUOIN_OP_TILE_MAD)
+    if (scope == QUOIN_SCOPE_SUB_GROUP)
         return QUOIN_MANIFEST_SUB_GROUPS | QUOIN_MANIFEST_SEES_GROUPS;
-    return node->op >= QUOIN_OP_LOCAL_ID && node->op <= QUOIN_OP_GROUP_SIZE
-               ? QUOIN_MANIFEST_SEES_GROUPS
-               : 0;
+    return scope == QUOIN_SCOPE_GROUP ? QUOIN_MANIFEST_SEES_GROUPS : 0;
 }
 
 static void survey_node(void *state, quoin_ir_node *node) {
@@ -20,15 +20,16 @@ static void survey_node(void *state, quoin_ir_node *node) {
 
     bool holds_tile =
         quoin_ir_is_tile(node->op == QUOIN_OP_STORE ? node->operands[1]->type : node->type);
-    if (holds_tile && node->op != QUOIN_OP_TILE_LOAD && job->manifest->variant.group_size[0])
+    if (holds_tile && quoin_ir_is(node, QUOIN_CLASS_MEMORY) && job->manifest->variant.group_size[0])
         quoin_raise(job->context, node->location,
                     "tiles live in registers: an array of them needs indices that are constant "
                     "once its loops are unrolled");
     if (!node->root->role)
         QUOIN_PUSH(job->arena, job->program.roots, node->root);
-    node->root->role |= quoin_ir_writes_memory(node) ? QUOIN_ABI_WRITTEN : QUOIN_ABI_READ;
-    if (node->op == QUOIN_OP_ATOMIC)
+    if (quoin_ir_has(node, QUOIN_IR_READS))
         node->root->role |= QUOIN_ABI_READ;
+    if (quoin_ir_has(node, QUOIN_IR_WRITES))
+        node->root->role |= QUOIN_ABI_WRITTEN;
     /* Something outside the kernel may change what is read as volatile. */
     if (node->access.is_volatile)
         node->root->is_invariant = false;

@@ -6,7 +6,7 @@ static uint64_t mix(uint64_t hash, uint64_t word) {
 }
 
 static uint32_t hash_of(const quoin_ir_node *node, uint32_t epoch) {
-    uint64_t hash = mix(((uint64_t)epoch << 32) + node->op * 16U + node->type, 0);
+    uint64_t hash = mix((uint64_t)epoch << 32 | (uint32_t)node->op << 16 | node->type, 0);
     hash = mix(mix(hash, node->immediate), node->root ? node->root->index : 0);
     for (uint32_t i = 0; i < node->operand_count; i++)
         hash = mix(hash, node->operands[i]->id);
@@ -85,14 +85,7 @@ quoin_ir_node *quoin_numbering_intern(quoin_numbering *values, const quoin_ir_no
     if (node)
         return node;
 
-    node = quoin_ir_emit(&values->builder, model->op, model->type, model->operand_count,
-                         model->operands);
-    node->immediate = model->immediate;
-    node->root = model->root;
-    node->callee = model->callee;
-    node->text = model->text;
-    node->access = model->access;
-    node->interval = model->interval;
+    node = quoin_ir_clone(&values->builder, model);
     table_add(&values->builder.context->arena, &values->scoped,
               (quoin_numbering_entry){.node = node, .hash = hash, .epoch = epoch});
     return node;

@@ -31,7 +31,7 @@ static void measure_block(counter *c, const quoin_ir_block *block) {
                     "calls and statements nest deeper than the limit of %d",
                     QUOIN_MAX_INLINED_DEPTH);
     QUOIN_IR_EACH (node, block) {
-        uint64_t nodes = node->op > QUOIN_OP_SET;
+        uint64_t nodes = !quoin_ir_is(node, QUOIN_CLASS_VALUE | QUOIN_CLASS_VARIABLE);
         if (node->op == QUOIN_OP_CALL) {
             measure(c, node->callee);
             nodes = c->job->calls[node->callee->index].nodes;
@@ -76,7 +76,8 @@ static bool is_worth_outlining(const quoin_ir_function *function, const call_sum
 }
 
 static void check_purity(void *state, quoin_ir_node *node) {
-    bool pure = node->op <= QUOIN_OP_BITCAST ||
+    bool pure = quoin_ir_is(node, QUOIN_CLASSES_ALU | QUOIN_CLASS_VALUE | QUOIN_CLASS_VARIABLE |
+                                      QUOIN_CLASS_CONTROL | QUOIN_CLASS_CALL) ||
                 (node->op == QUOIN_OP_LOAD && node->root && node->root->kind == QUOIN_ROOT_TABLE &&
                  quoin_root_is_trusted(node->root));
     *(bool *)state &= pure && node->type != QUOIN_IR_PTR;

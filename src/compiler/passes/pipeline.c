@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "compiler/ir/transform.h"
+#include "compiler/ir/verify.h"
 #include "compiler/passes/passes.h"
 
 /* Each round can unroll one level of loops, or promote one level of pointers. */
@@ -67,7 +68,7 @@ static quoin_ir_function *finish(finisher *f, quoin_ir_function *function) {
     if (job->program.target.kind != QUOIN_TARGET_KIND_CPU)
         quoin_flatten_exits(job, function);
     quoin_ir_walk(&function->body, finish_callee, f);
-    quoin_ir_verify(job->context, function);
+    quoin_ir_verify(&(quoin_ir_verifier){.context = job->context, .after = "the passes"}, function);
     return function;
 }
 

@@ -127,11 +127,8 @@ static node *read_layout(resolver *r, quoin_ir_builder *b, const node *query) {
 
 static node *access_root(quoin_ir_builder *b, const node *access, quoin_ir_root *root,
                          node *offset) {
-    node *copy =
-        quoin_ir_emit(b, access->op, access->type, access->operand_count, access->operands);
+    node *copy = quoin_ir_clone(b, access);
     copy->operands[0] = offset;
-    copy->immediate = access->immediate;
-    copy->access = access->access;
     copy->access.space = root->space;
     copy->root = root;
     return copy;
@@ -141,7 +138,8 @@ static bool raw_can_reach(const resolver *r, const node *access, const quoin_ir_
     bool read_only = root->space == QUOIN_SPACE_CONSTANT ||
                      (root->parameter >= 0 &&
                       (r->job->manifest->parameters[root->parameter].qualifiers & QUOIN_ABI_CONST));
-    return root->space == access->access.space && !(read_only && quoin_ir_writes_memory(access));
+    return root->space == access->access.space &&
+           !(read_only && quoin_ir_has(access, QUOIN_IR_WRITES));
 }
 
 /* One arm of a dispatch. */
@@ -180,7 +178,7 @@ static node *dispatch(resolver *r, quoin_ir_builder *b, const node *access, poin
     }
     if (r->job->checks == QUOIN_CHECKS_REPORT)
         quoin_ir_emit(b, QUOIN_OP_FAULT, QUOIN_IR_VOID, 1, &p.offset)->immediate =
-            quoin_ir_writes_memory(access) ? QUOIN_ABI_SITE_WRITE : QUOIN_ABI_SITE_READ;
+            quoin_ir_has(access, QUOIN_IR_WRITES) ? QUOIN_ABI_SITE_WRITE : QUOIN_ABI_SITE_READ;
     b->block = outer;
 
     for (uint32_t lane = 0; lane < count; lane++)

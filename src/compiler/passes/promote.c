@@ -63,7 +63,20 @@ static void cut(void *state, quoin_ir_node *node) {
     }
 }
 
-/* Copies of whole structs use integers, so any other type says more about what a piece holds. */
+/* Which type a piece's variable should have, if it is accessed as several: the higher wins.
+ * Copies of whole structs use integers, so any other type says more about what a piece holds. */
+static int preference(quoin_ir_type type) {
+    switch (quoin_ir_types[type].kind) {
+    case QUOIN_IR_KIND_VOID: return 0;
+    case QUOIN_IR_KIND_BOOL:
+    case QUOIN_IR_KIND_INTEGER: return 1;
+    case QUOIN_IR_KIND_FLOAT: return 2;
+    case QUOIN_IR_KIND_POINTER:
+    case QUOIN_IR_KIND_TILE: break;
+    }
+    return 3;
+}
+
 static void choose_types(void *state, quoin_ir_node *node) {
     plan *root = plan_for(state, node);
     for (uint32_t lane = 0; root && lane < node->access.lanes; lane++) {
@@ -74,8 +87,8 @@ static void choose_types(void *state, quoin_ir_node *node) {
             root->refused = true;
         if (quoin_ir_is_tile(first->type) && first->type != type)
             root->refused = true;
-        if (whole)
-            first->type = QUOIN_MAX(first->type, type);
+        if (whole && preference(type) > preference(first->type))
+            first->type = type;
     }
 }
 

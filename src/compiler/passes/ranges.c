@@ -25,7 +25,7 @@ struct quoin_ranges {
 };
 
 static bool is_derived(const node *n) {
-    return n->op >= QUOIN_OP_ADD && n->op <= QUOIN_OP_TRUNC &&
+    return quoin_ir_is(n, QUOIN_CLASSES_ALU) &&
            (quoin_ir_is_integer(n->type) || n->type == QUOIN_IR_BOOL);
 }
 
@@ -82,9 +82,11 @@ static void assume(quoin_ranges *r, const node *condition, bool holds, int depth
     } else if (op == (holds ? QUOIN_OP_EQ : QUOIN_OP_NE)) {
         interval other = look(r, b, 2);
         bound(r, a, other.min, other.max);
-    } else if (op >= QUOIN_OP_SLT && op <= QUOIN_OP_ULE) {
+    } else if (op == QUOIN_OP_SLT || op == QUOIN_OP_SLE || op == QUOIN_OP_ULT ||
+               op == QUOIN_OP_ULE) {
         bool strict = op == QUOIN_OP_SLT || op == QUOIN_OP_ULT;
-        assume_less(r, holds ? a : b, holds ? b : a, strict == holds, op <= QUOIN_OP_SLE);
+        bool is_signed = op == QUOIN_OP_SLT || op == QUOIN_OP_SLE;
+        assume_less(r, holds ? a : b, holds ? b : a, strict == holds, is_signed);
     }
 }
 

@@ -176,9 +176,7 @@ static void block_finish(rewriter *r, node *block, scope s) {
 /* ---- Branches ---- */
 
 static bool is_cheap(const node *n) {
-    bool divides = (n->op >= QUOIN_OP_SDIV && n->op <= QUOIN_OP_UREM) || n->op == QUOIN_OP_FDIV;
-    return quoin_ir_has(n, QUOIN_IR_PURE) && !divides && n->op != QUOIN_OP_SQRT &&
-           n->op != QUOIN_OP_NATIVE;
+    return quoin_ir_has(n, QUOIN_IR_PURE) && !quoin_ir_has(n, QUOIN_IR_SLOW);
 }
 
 static bool can_speculate(const quoin_ir_block *block, int *budget) {
@@ -307,13 +305,7 @@ static node translate(rewriter *r, const node *source) {
 }
 
 static node *append(rewriter *r, const node *model) {
-    node *copy =
-        quoin_ir_emit(builder(r), model->op, model->type, model->operand_count, model->operands);
-    copy->immediate = model->immediate;
-    copy->root = model->root;
-    copy->text = model->text;
-    copy->access = model->access;
-    copy->interval = model->interval;
+    node *copy = quoin_ir_clone(builder(r), model);
     r->epoch += quoin_ir_has(copy, QUOIN_IR_EFFECT) || copy->access.is_volatile;
     return copy;
 }
@@ -380,8 +372,7 @@ static void recognize_butterfly(node *shuffle) {
 
 /* Apart from the walk's recursion, whose frames must stay small. */
 __attribute__((noinline)) static node *copy_operation(rewriter *r, const node *source) {
-    if (source->op >= QUOIN_OP_ADD && source->op <= QUOIN_OP_INT_TO_PTR &&
-        source->op != QUOIN_OP_POINTER) {
+    if (quoin_ir_is(source, QUOIN_CLASSES_ALU | QUOIN_CLASS_POINTER)) {
         node *operands[3] = {0};
         for (uint32_t i = 0; i < source->operand_count; i++)
             operands[i] = copy_of(r, source->operands[i]);
@@ -395,7 +386,7 @@ __attribute__((noinline)) static node *copy_operation(rewriter *r, const node *s
         recognize_butterfly(&model);
     if (source->op == QUOIN_OP_EXTRACT) {
         node *whole = model.operands[0];
-        if (quoin_ir_is_tuple(whole))
+        if (whole->op == QUOIN_OP_TUPLE)
             return whole->operands[source->immediate];
         model.interval = whole->interval;
     }

@@ -46,8 +46,7 @@ static bool is_extension(const node *n) {
 static bool has_narrow_form(const node *n, int depth) {
     if (quoin_ir_is_const(n) || is_extension(n))
         return true;
-    bool distributes = (n->op >= QUOIN_OP_ADD && n->op <= QUOIN_OP_MUL) ||
-                       (n->op >= QUOIN_OP_AND && n->op <= QUOIN_OP_XOR) ||
+    bool distributes = quoin_ir_has(n, QUOIN_IR_MODULAR) ||
                        (with_const(n, QUOIN_OP_SHL) && n->operands[1]->immediate < 32);
     return distributes && depth > 0 && has_narrow_form(n->operands[0], depth - 1) &&
            has_narrow_form(n->operands[1], depth - 1);
@@ -343,7 +342,7 @@ node *quoin_simplify(quoin_numbering *v, quoin_ir_op op, quoin_ir_type type, nod
 
     node model = {.op = op,
                   .type = type,
-                  .operand_count = (uint32_t)quoin_ir_ops[op].operand_count,
+                  .operand_count = quoin_ir_ops[op].operand_count,
                   .operands = operands};
     model.interval = quoin_interval_of(&model);
     if (model.interval.min == model.interval.max)

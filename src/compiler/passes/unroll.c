@@ -18,7 +18,7 @@ static void survey_node(void *state, quoin_ir_node *node) {
     loop_survey *survey = state;
     survey->nodes++;
     survey->has_loop |= node->op == QUOIN_OP_LOOP;
-    survey->has_barrier |= node->op == QUOIN_OP_BARRIER;
+    survey->has_barrier |= quoin_ir_syncs_group(node);
     survey->indexes_private |= node->root && node->root->kind == QUOIN_ROOT_PRIVATE &&
                                node->operand_count && !quoin_ir_is_const(node->operands[0]);
 }
@@ -80,7 +80,8 @@ static uint32_t count_trips(trial t, const quoin_ir_node *condition, uint32_t mo
 uint32_t quoin_unroll_count(const quoin_ir_node *loop, quoin_rewrite_mode mode,
                             const quoin_target *target, quoin_constant_lookup *lookup,
                             void *state) {
-    if (mode < QUOIN_REWRITE_UNROLL_INNER || loop->immediate == QUOIN_IR_NEVER_UNROLL)
+    bool unrolls = mode == QUOIN_REWRITE_UNROLL_INNER || mode == QUOIN_REWRITE_UNROLL_OUTER;
+    if (!unrolls || loop->immediate == QUOIN_IR_NEVER_UNROLL)
         return 0;
     loop_survey survey = {.nodes = 1};
     quoin_ir_walk(&loop->body, survey_node, &survey);

@@ -60,7 +60,7 @@ static const char *atomic(quoin_gpu_writer *writer, const quoin_ir_node *node,
     };
     const char *type = quoin_gpu_combined_type(node);
     if (node->type == QUOIN_IR_I64)
-        type = type[0] == 'u' ? "unsigned long long" : "long long";
+        type = quoin_gpu_combines_signed(node) ? "long long" : "unsigned long long";
     quoin_text text = {.arena = &writer->context->arena};
     quoin_text_format(&text, "atomic%s((%s *)(%s)", names[node->immediate], type, pointer);
     for (uint32_t i = 1; i < node->operand_count; i++)

@@ -82,7 +82,8 @@ const char *quoin_gpu_operand(quoin_gpu_writer *writer, const quoin_ir_node *nod
 const char *quoin_gpu_expand(quoin_gpu_writer *writer, const quoin_ir_node *node,
                              const char *pattern);
 
-/* The type in which a REDUCE, SCAN or ATOMIC combines. */
+/* For a REDUCE, SCAN or ATOMIC: whether it combines signed integers, and in which C type. */
+bool quoin_gpu_combines_signed(const quoin_ir_node *node);
 const char *quoin_gpu_combined_type(const quoin_ir_node *node);
 
 /* A field of the argument block. */

@@ -8,10 +8,10 @@
 
 #include "compiler/emit/gpu/gpu.h"
 
-enum { WIDEST_PIECE = 16, TILE_SIDE = 16 };
+enum { WIDEST_PIECE = 16 };
 
 static bool is_tile_access(const quoin_ir_node *node) {
-    return node->op == QUOIN_OP_TILE_LOAD || node->op == QUOIN_OP_TILE_STORE;
+    return quoin_ir_is(node, QUOIN_CLASS_TILE);
 }
 
 static bool is_parameter(const quoin_ir_root *root) {
@@ -209,14 +209,14 @@ static narrow_offset as_narrow(quoin_gpu_writer *writer, const quoin_ir_node *no
 /* The bytes from a tile's first row to its last. */
 static const char *tile_reach(quoin_gpu_writer *writer, const quoin_ir_node *node) {
     return QUOIN_GPU_FORMAT(writer, "(ulong)%s * %uUL", quoin_gpu_operand(writer, node, 1),
-                            (TILE_SIDE - 1U) * node->access.element_size);
+                            (QUOIN_IR_TILE_SIDE - 1U) * node->access.element_size);
 }
 
 static const char *bounds_check(quoin_gpu_writer *writer, const quoin_ir_node *node,
                                 narrow_offset narrow) {
     const char *size = root_size(writer, node->root);
-    int64_t bytes =
-        node->access.element_size * (is_tile_access(node) ? TILE_SIDE : node->access.lanes);
+    int64_t bytes = node->access.element_size *
+                    (is_tile_access(node) ? QUOIN_IR_TILE_SIDE : node->access.lanes);
     if (narrow.index)
         return QUOIN_GPU_FORMAT(writer, "%s < q_count((uint)%s, %" PRId64 "u, %" PRId64 "u)",
                                 narrow.index, size, narrow.rest + bytes, narrow.scale);

@@ -73,10 +73,13 @@ const char *quoin_gpu_expand(quoin_gpu_writer *writer, const quoin_ir_node *node
     return text.data;
 }
 
+bool quoin_gpu_combines_signed(const quoin_ir_node *node) {
+    return quoin_ir_is_integer(node->type) &&
+           (node->immediate == QUOIN_COMBINE_SMIN || node->immediate == QUOIN_COMBINE_SMAX);
+}
+
 const char *quoin_gpu_combined_type(const quoin_ir_node *node) {
-    bool is_signed = node->immediate == QUOIN_COMBINE_SMIN || node->immediate == QUOIN_COMBINE_SMAX;
-    return is_signed && quoin_ir_is_integer(node->type) ? signed_type(node->type)
-                                                        : quoin_gpu_types[node->type];
+    return quoin_gpu_combines_signed(node) ? signed_type(node->type) : quoin_gpu_types[node->type];
 }
 
 const char *quoin_gpu_argument(quoin_gpu_writer *writer, const char *type, size_t offset) {

@@ -71,9 +71,10 @@ enum {
     ESCAPES = 1 << 1      /* holds an EXIT from something around it */
 };
 
-static bool names_lanes(quoin_ir_op op) {
-    return op == QUOIN_OP_BALLOT || op == QUOIN_OP_SHUFFLE || op == QUOIN_OP_SHUFFLE_XOR ||
-           op == QUOIN_OP_REDUCE || op == QUOIN_OP_SCAN || op == QUOIN_OP_SUB_BARRIER;
+/* Tile operations need no mask, since they always involve the whole sub-group. */
+static bool names_lanes(const quoin_ir_node *node) {
+    return quoin_ir_has(node, QUOIN_IR_CONVERGENT) &&
+           quoin_ir_scope_of(node) == QUOIN_SCOPE_SUB_GROUP && !quoin_ir_is(node, QUOIN_CLASS_TILE);
 }
 
 static unsigned survey(quoin_gpu_writer *writer, const quoin_ir_block *block) {
@@ -88,7 +89,7 @@ static unsigned survey(quoin_gpu_writer *writer, const quoin_ir_block *block) {
             traits &= ~(unsigned)ESCAPES;
         if (node->op == QUOIN_OP_EXIT)
             traits |= ESCAPES;
-        if (names_lanes(node->op))
+        if (names_lanes(node))
             traits |= NAMES_LANES;
         if (writer->traits)
             writer->traits[node->id] = (uint8_t)traits;

@@ -6,8 +6,6 @@
  *
  * Root number n is the C pointer root<n>, of size<n> bytes.
  */
-#include <string.h>
-
 #include "compiler/emit/simd/simd.h"
 
 enum { MAX_LANES = 16, MAX_STRIDE = 1 << 24, SMALL_CONSTANT = 1 << 28 };
@@ -221,21 +219,31 @@ static int64_t byte_stride(const access *a) {
     return (uint64_t)stride & a->misaligned ? 0 : stride;
 }
 
-/* Whether every lane, active or not, lies in the root at first + lane * stride. */
+/* Whether lane 0's index and the stride give every lane's index, without a test for wrapping. An
+ * index that wraps between two lanes lies 2^31 elements or more from a small base, so the bounds
+ * check catches it. */
+static bool cannot_wrap(const access *a, int64_t stride) {
+    return !has_narrow_index(a) ||
+           (a->is_small && a->base_is_constant && stride > 0 &&
+            (a->constant < SMALL_CONSTANT || (a->scale > 1 && -a->constant < SMALL_CONSTANT)));
+}
+
+/* An access that was proved in bounds may still be out of bounds in its inactive lanes. */
+static bool needs_bounds_test(const quoin_simd *e, const access *a) {
+    return a->is_checked || !e->mask->is_full;
+}
+
+/* The test that every lane, active or not, lies in the root at first + lane * stride. */
 static const char *bundle_fits(quoin_simd *e, const access *a, const char *first, int64_t stride) {
     int64_t last_lane = e->bundle.width - 1, span = stride * last_lane;
     int64_t reach = a->step * last_lane;
     const char *test = "1";
-    if (a->is_checked || !e->mask->is_full)
+    if (needs_bounds_test(e, a))
         test = fits(e, a, span < 0 ? TEXT("(%s - %" PRId64 ")", first, -span) : first,
                     (uint64_t)(span < 0 ? -span : span) + a->bytes);
     if (a->is_predicted)
         test = TEXT("h%u && %s", a->index->id, test);
-    /* An index that wraps between two lanes spans 2^31 elements or more from a small base. */
-    bool cannot_wrap =
-        a->is_small && a->base_is_constant && span > 0 &&
-        (a->constant < SMALL_CONSTANT || (a->scale > 1 && -a->constant < SMALL_CONSTANT));
-    if (!has_narrow_index(a) || cannot_wrap)
+    if (cannot_wrap(a, stride))
         return test;
     const char *type = a->is_signed ? "i32" : "u32";
     const char *last = TEXT("(i64)(%s)%s + %" PRId64, type, quoin_simd_scalar(e, a->index), reach);
@@ -277,9 +285,12 @@ static void store_masked(quoin_simd *e, const access *a, const char *address, co
 
 static const char *fetcher(quoin_simd *e, const access *a) {
     uint32_t bits = quoin_ir_type_bits(a->index->type);
-    const char *instance = TEXT("FETCH(%u, u%u, u%u, i%u)\n", a->bytes, 8 * a->bytes, bits, bits);
-    if (!strstr(quoin_text_string(&e->helpers), instance))
-        quoin_text_add(&e->helpers, instance);
+    QUOIN_ASSERT(is_power_of_two(a->bytes) && a->bytes <= sizeof(uint64_t));
+    uint32_t *sizes = &e->fetched_sizes[has_narrow_index(a)];
+    if (!(*sizes & a->bytes))
+        quoin_text_format(&e->helpers, "FETCH(%u, u%u, u%u, i%u)\n", a->bytes, 8 * a->bytes, bits,
+                          bits);
+    *sizes |= a->bytes;
     return TEXT("fetch%u_by_u%u", a->bytes, bits);
 }
 
@@ -319,7 +330,7 @@ static void write_affine(quoin_simd *e, const access *a, int64_t stride) {
     const char *first = first_offset(e, a), *lanes = quoin_simd_mask_bits(e, e->mask);
     const char *address = quoin_simd_temporary(e, "char *", TEXT("%s + %s", a->root, first));
     const char *test = bundle_fits(e, a, first, stride);
-    bool always_fits = strcmp(test, "1") == 0;
+    bool always_fits = !needs_bounds_test(e, a) && !a->is_predicted && cannot_wrap(a, stride);
     if (!always_fits)
         test = quoin_simd_temporary(e, "int", test);
     if (a->is_store && is_dense && a->lanes > 1) {

@@ -87,8 +87,8 @@ static bool is_natural(const quoin_ir_node *node) {
     return quoin_ir_is_const(node) ? quoin_ir_signed(node) >= 0 : node->interval.min >= 0;
 }
 
-static bool is_conversion(quoin_ir_op op) {
-    return op >= QUOIN_OP_SEXT && op <= QUOIN_OP_FCONV;
+static bool converts_value(const quoin_ir_node *node) {
+    return quoin_ir_is(node, QUOIN_CLASS_CONVERSION) && node->op != QUOIN_OP_BITCAST;
 }
 
 /* Signed conversions are the cheaper ones, and an affine ZEXT has a lane 0 that may be negative. */
@@ -112,7 +112,7 @@ const char *quoin_simd_scalar_value(quoin_simd *e, const quoin_ir_node *node) {
         const char *type = type_name(from, false, compare->is_signed);
         return TEXT("(%s)%s %s (%s)%s", type, x[0], compare->symbol, type, x[1]);
     }
-    if (is_conversion(node->op))
+    if (converts_value(node))
         return TEXT("(%s)(%s)%s", type_name(node->type, false, node->op == QUOIN_OP_FTOS),
                     type_name(from, false, converts_from_signed(node)), x[0]);
     switch (node->op) {
@@ -241,7 +241,7 @@ const char *quoin_simd_vector_value(quoin_simd *e, const quoin_ir_node *node,
 
 static const char *piece_value(quoin_simd *e, const quoin_ir_node *node, uint32_t k) {
     quoin_ir_type from = node->operands[0]->type;
-    if (is_conversion(node->op))
+    if (converts_value(node))
         return converted_piece(e, node, k);
     if (node->op == QUOIN_OP_SELECT)
         return selected_piece(e, node, k);
@@ -260,14 +260,11 @@ static const char *piece_value(quoin_simd *e, const quoin_ir_node *node, uint32_
                    : quoin_simd_piece(e, node->operands[i], k);
     if (from == QUOIN_IR_BOOL)
         return logic(e, node, x);
-    switch (node->op) {
-    case QUOIN_OP_BITCAST: return TEXT("(%s)%s", quoin_simd_vector_type(node->type), x[0]);
-    case QUOIN_OP_SDIV:
-    case QUOIN_OP_UDIV:
-    case QUOIN_OP_SREM:
-    case QUOIN_OP_UREM: return expand(e, division_pattern(e, node), node->type, true, x);
-    default: return quoin_simd_vector_value(e, node, x);
-    }
+    if (node->op == QUOIN_OP_BITCAST)
+        return TEXT("(%s)%s", quoin_simd_vector_type(node->type), x[0]);
+    if (quoin_ir_is(node, QUOIN_CLASS_DIVISION))
+        return expand(e, division_pattern(e, node), node->type, true, x);
+    return quoin_simd_vector_value(e, node, x);
 }
 
 static void write_native_lanes(quoin_simd *e, const quoin_ir_node *node) {

@@ -143,15 +143,8 @@ static bool can_run_idle(const quoin_simd *e, const quoin_ir_block *block) {
             if (quoin_simd_kind(e, node->target) < QUOIN_SHAPE_BITS)
                 return false;
             break;
-        case QUOIN_OP_SDIV:
-        case QUOIN_OP_UDIV:
-        case QUOIN_OP_SREM:
-        case QUOIN_OP_UREM:
-        case QUOIN_OP_FDIV:
-        case QUOIN_OP_SQRT:
-        case QUOIN_OP_NATIVE: return false;
         default:
-            if (!quoin_ir_has(node, QUOIN_IR_PURE))
+            if (!quoin_ir_has(node, QUOIN_IR_PURE) || quoin_ir_has(node, QUOIN_IR_SLOW))
                 return false;
         }
         count++;
@@ -287,7 +280,7 @@ static bool write_sequence(quoin_simd *e, const quoin_ir_node *first, const quoi
                            const char *label) {
     bool jumps = false;
     for (const quoin_ir_node *node = first; node != end; node = node->next) {
-        if (node->op != QUOIN_OP_IF && node->op != QUOIN_OP_LOOP && node->op != QUOIN_OP_BLOCK) {
+        if (!quoin_ir_has(node, QUOIN_IR_BODY)) {
             if (!quoin_simd_is_lazy(e, node))
                 quoin_simd_write_simple(e, node);
             if (e->nodes[node->id].is_saved && node->op != QUOIN_OP_VAR)

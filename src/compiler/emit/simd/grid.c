@@ -23,11 +23,9 @@ static void survey_block(survey *s, const quoin_ir_block *block) {
     QUOIN_IR_EACH (node, block) {
         s->weight += quoin_ir_is_access(node) ? 4u * node->access.lanes : 1;
         s->has_loop |= node->op == QUOIN_OP_LOOP;
-        if (node->op == QUOIN_OP_LANE || node->op == QUOIN_OP_SUB_GROUP_ID ||
-            (quoin_ir_has(node, QUOIN_IR_CONVERGENT) && node->op != QUOIN_OP_BARRIER))
-            s->needs_sub_groups = true;
-        if (node->op == QUOIN_OP_LOCAL_ID || node->op == QUOIN_OP_GROUP_ID ||
-            node->op == QUOIN_OP_BARRIER ||
+        s->needs_sub_groups |= quoin_ir_scope_of(node) == QUOIN_SCOPE_SUB_GROUP;
+        /* The count of groups is the same whichever group a work-item is in. */
+        if ((quoin_ir_scope_of(node) == QUOIN_SCOPE_GROUP && node->op != QUOIN_OP_GROUP_COUNT) ||
             (quoin_ir_is_access(node) && node->access.space == QUOIN_SPACE_LOCAL))
             s->sees_groups = true;
         survey_block(s, &node->body);

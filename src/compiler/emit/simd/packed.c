@@ -11,14 +11,7 @@ enum { MAX_LANES = 16, MAX_TREE_NODES = 24, BLOCK_BYTES = 16 };
 /* ---- Elements treated alike ---- */
 
 static bool is_elementwise(const quoin_ir_node *node) {
-    switch (node->op) {
-    case QUOIN_OP_SDIV:
-    case QUOIN_OP_UDIV:
-    case QUOIN_OP_SREM:
-    case QUOIN_OP_UREM:
-    case QUOIN_OP_NOT: return false;
-    default: return node->op >= QUOIN_OP_ADD && node->op <= QUOIN_OP_RINT;
-    }
+    return quoin_ir_is(node, QUOIN_CLASS_ARITHMETIC) && node->op != QUOIN_OP_NOT;
 }
 
 static bool are_uniform(const quoin_simd *e, quoin_ir_node *const *nodes, uint32_t count) {

@@ -42,7 +42,7 @@ static quoin_ir_node *split_tails(quoin_ir_builder *builder, const quoin_ir_bloc
     quoin_ir_node *last = NULL;
     QUOIN_IR_EACH (node, block) {
         quoin_ir_node *inner = split_tails(builder, &node->body);
-        if (split_tails(builder, &node->otherwise) || inner || node->op == QUOIN_OP_BARRIER)
+        if (split_tails(builder, &node->otherwise) || inner || quoin_ir_syncs_group(node))
             last = node;
         if (node->op != QUOIN_OP_BLOCK || !inner || !inner->next)
             continue;
@@ -66,7 +66,7 @@ static bool mark_barriers(quoin_simd *e, const quoin_ir_block *block, const quoi
         holds |= mark_barriers(e, &node->otherwise, shapes);
         if (holds && shapes[node->id].is_divergent)
             e->group_shapes = NULL;
-        e->nodes[node->id].has_barrier = holds || node->op == QUOIN_OP_BARRIER;
+        e->nodes[node->id].has_barrier = holds || quoin_ir_syncs_group(node);
         found |= e->nodes[node->id].has_barrier;
     }
     return found;
@@ -102,8 +102,7 @@ static uint8_t recompute_cost(const quoin_simd *e, const quoin_ir_node *node) {
         return node->root->kind == QUOIN_ROOT_ARGUMENTS && node->access.lanes == 1 &&
                quoin_ir_is_const(node->operands[0]);
     if (!quoin_ir_has(node, QUOIN_IR_PURE) || node->op == QUOIN_OP_EXTRACT ||
-        node->op == QUOIN_OP_NATIVE || quoin_ir_is_float(node->type) ||
-        (node->op >= QUOIN_OP_SDIV && node->op <= QUOIN_OP_UREM) ||
+        quoin_ir_has(node, QUOIN_IR_SLOW) || quoin_ir_is_float(node->type) ||
         quoin_simd_kind(e, node) == QUOIN_SHAPE_VARYING)
         return 0;
     uint32_t cost = 1;
@@ -233,7 +232,7 @@ static void find_contents(quoin_simd *e, phase_contents *contents, const quoin_i
         } else if (own->has_barrier) {
             list_once(e, &contents->targets, named);
         }
-        bool is_control = node->op >= QUOIN_OP_SET && node->op <= QUOIN_OP_EXIT;
+        bool is_control = quoin_ir_is(node, QUOIN_CLASS_VARIABLE | QUOIN_CLASS_CONTROL);
         if (!is_shared(e, named) || (quoin_ir_has(node, QUOIN_IR_EFFECT) && !is_control))
             contents->differs = true;
         for (uint32_t i = 0; i < node->operand_count; i++)
@@ -419,7 +418,9 @@ static void write_block(quoin_simd *e, const quoin_ir_block *block) {
             write_phase(e, first, node);
         if (!node)
             break;
-        if (node->op != QUOIN_OP_BARRIER)
+        /* A barrier needs no code: it is the gap between two phases. */
+        QUOIN_ASSERT(quoin_ir_is(node, QUOIN_CLASS_CONTROL | QUOIN_CLASS_BARRIER));
+        if (quoin_ir_has(node, QUOIN_IR_BODY))
             write_construct(e, node);
         node = node->next;
     }

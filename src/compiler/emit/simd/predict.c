@@ -32,17 +32,20 @@ static bool is_long_period(const quoin_simd *e, int64_t stride, uint64_t period)
     return period / e->bundle.width / MIN_BUNDLES_PER_PERIOD >= (uint64_t)stride;
 }
 
-static bool is_division(quoin_ir_op op) {
-    return op >= QUOIN_OP_SDIV && op <= QUOIN_OP_UREM;
+static bool is_min_or_max(const quoin_ir_node *node) {
+    return node->op == QUOIN_OP_SMIN || node->op == QUOIN_OP_SMAX || node->op == QUOIN_OP_UMIN ||
+           node->op == QUOIN_OP_UMAX;
 }
 
-static bool is_comparison(quoin_ir_op op) {
-    return op >= QUOIN_OP_EQ && op <= QUOIN_OP_ULE;
+/* Whether an affine operand gives an affine result, even where it wraps. */
+static bool is_linear(const quoin_ir_node *node) {
+    return node->op == QUOIN_OP_ADD || node->op == QUOIN_OP_SUB || node->op == QUOIN_OP_MUL ||
+           node->op == QUOIN_OP_SHL || node->op == QUOIN_OP_TRUNC;
 }
 
 /* The operand that counts up, in an operation that has just one. */
 static uint32_t ramp_operand(const quoin_simd *e, const quoin_ir_node *node) {
-    return (quoin_ir_has(node, QUOIN_IR_COMMUTES) || is_comparison(node->op)) &&
+    return (quoin_ir_has(node, QUOIN_IR_COMMUTES) || quoin_ir_is(node, QUOIN_CLASS_COMPARISON)) &&
            prediction_of(e, node->operands[0]).stride == 0;
 }
 
@@ -103,7 +106,8 @@ static prediction predict_operation(const quoin_simd *e, const quoin_ir_node *no
         return (prediction){x == y || !x || !y, QUOIN_MAX(x, y)};
     }
     default:
-        return (node->op >= QUOIN_OP_ADD && node->op <= QUOIN_OP_UMAX) || is_comparison(node->op)
+        return quoin_ir_is(node, QUOIN_CLASSES_ALU) && node->operand_count == 2 &&
+                       !quoin_ir_is_float(node->operands[0]->type)
                    ? predict_binary(e, node)
                    : none;
     }
@@ -168,8 +172,7 @@ static written_prediction write_operation(quoin_simd *e, const quoin_ir_node *no
     const quoin_ir_node *ramp = node->operands[first];
     int64_t span = prediction_of(e, ramp).stride * (e->bundle.width - 1);
     written_prediction result = {quoin_simd_scalar_value(e, node), "1"};
-    if ((span == 0 && !is_division(node->op)) || node->op <= QUOIN_OP_MUL ||
-        node->op == QUOIN_OP_SHL || node->op == QUOIN_OP_TRUNC)
+    if ((span == 0 && !quoin_ir_is(node, QUOIN_CLASS_DIVISION)) || is_linear(node))
         return result;
     const char *type = quoin_simd_is_wide(ramp->type) ? "i64" : "i32";
     const char *x = quoin_simd_scalar(e, ramp), *last = TEXT("(%s + %" PRId64 "u)", x, span);
@@ -203,13 +206,15 @@ static written_prediction write_operation(quoin_simd *e, const quoin_ir_node *no
     case QUOIN_OP_SREM:
     case QUOIN_OP_UREM:
         /* Lane 0 may be idle, and its divisor anything. */
-        result.value = TEXT("%s %s (%s + !%s)", x, node->op >= QUOIN_OP_SREM ? "%" : "/", y, y);
+        result.value =
+            TEXT("%s %s (%s + !%s)", x,
+                 node->op == QUOIN_OP_SREM || node->op == QUOIN_OP_UREM ? "%" : "/", y, y);
         rule =
             TEXT("(%s)%s > 0 && %s %% (%s + !%s) + %" PRId64 "u < %s", type, y, x, y, y, span, y);
         break;
     default: break;
     }
-    if (node->op >= QUOIN_OP_SMIN && node->op <= QUOIN_OP_UMAX)
+    if (is_min_or_max(node))
         result.value = x;
     result.holds = TEXT("(%s)(%s | %s) >= 0 && %s", type, x, last, rule);
     return result;

@@ -16,7 +16,11 @@
 
 #include "compiler/emit/simd/shape.h"
 
-enum { QUOIN_SIMD_MAX_WIDTH = 32, QUOIN_SIMD_MAX_PIECES = 16, QUOIN_SIMD_TILE_BYTES = 1024 };
+enum {
+    QUOIN_SIMD_MAX_WIDTH = 32,
+    QUOIN_SIMD_MAX_PIECES = 16,
+    QUOIN_SIMD_TILE_BYTES = QUOIN_IR_TILE_SIDE * QUOIN_IR_TILE_SIDE * sizeof(float)
+};
 
 typedef struct quoin_simd_scope {
     struct quoin_simd_scope *outer;
@@ -77,6 +81,7 @@ typedef struct quoin_simd {
     uint64_t scratch_bytes;
     uint64_t stack_bytes; /* if every array and tile, and half of the values, had a place there */
     quoin_text helpers;   /* instances of the prelude's FETCH */
+    uint32_t fetched_sizes[2]; /* their element sizes, or-ed, for 64-bit and for 32-bit indices */
 
     /* The function being written. */
     quoin_bundle bundle;

@@ -1,0 +1,26 @@
+/* verify.h: catches the compiler's own mistakes before they become wrong code.
+ *
+ * Checks the structure of a function, the scope of every operand, the signatures of ops.h, and the
+ * promises of the function's stage. A mistake ends the run with an internal error.
+ */
+#ifndef QUOIN_COMPILER_IR_VERIFY_H
+#define QUOIN_COMPILER_IR_VERIFY_H
+
+#include "compiler/ir/ir.h"
+
+/* The caller sets context and after, and zeroes the rest. It can verify any number of functions. */
+typedef struct quoin_ir_verifier {
+    quoin_context *context;
+    const char *after; /* for messages: the pass that made the IR */
+
+    const quoin_ir_function *function;
+    const quoin_ir_node **visible; /* by id: the node, while it is in scope */
+    size_t capacity;
+} quoin_ir_verifier;
+
+void quoin_ir_verify(quoin_ir_verifier *verifier, const quoin_ir_function *function);
+
+/* Verifies what the front end made. */
+void quoin_ir_verify_module(quoin_context *context, const quoin_ir_module *module);
+
+#endif
