@@ -9,10 +9,12 @@
 #include "cli.h"
 
 static const struct option long_options[] = {
+    {"after", required_argument, NULL, OPTION_AFTER},
     {"bounds", required_argument, NULL, OPTION_BOUNDS},
     {"device", required_argument, NULL, OPTION_DEVICE},
     {"group-size", required_argument, NULL, OPTION_GROUP_SIZE},
     {"groups", required_argument, NULL, OPTION_GROUPS},
+    {"ir-target", required_argument, NULL, OPTION_IR_TARGET},
     {"items", required_argument, NULL, OPTION_ITEMS},
     {"json", no_argument, NULL, OPTION_JSON},
     {"kernel", required_argument, NULL, OPTION_KERNEL},
@@ -73,10 +75,12 @@ static int take_option(call *c, int code, const char *value) {
     case 'I': add_build_option(c, (char)code, value); break;
     case 'h': c->help = true; break;
     case 'o': c->output = value; break;
+    case OPTION_AFTER: c->after = value; break;
     case OPTION_BOUNDS: return parse_bounds(value, &c->bounds);
     case OPTION_DEVICE: c->device = value; break;
     case OPTION_GROUP_SIZE: return parse_extents("--group-size", value, &c->group_size);
     case OPTION_GROUPS: return parse_extents("--groups", value, &c->groups);
+    case OPTION_IR_TARGET: c->ir_target = value; break;
     case OPTION_ITEMS: return parse_extents("--items", value, &c->items);
     case OPTION_JSON: c->json = true; break;
     case OPTION_KERNEL: c->kernel = value; break;

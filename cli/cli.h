@@ -15,10 +15,12 @@ enum { EXIT_OK = 0, EXIT_FAILED = 1, EXIT_USAGE = 2 };
 
 /* The codes of options that have no letter. */
 enum {
-    OPTION_BOUNDS = 256,
+    OPTION_AFTER = 256,
+    OPTION_BOUNDS,
     OPTION_DEVICE,
     OPTION_GROUP_SIZE,
     OPTION_GROUPS,
+    OPTION_IR_TARGET,
     OPTION_ITEMS,
     OPTION_JSON,
     OPTION_KERNEL,
@@ -45,7 +47,7 @@ typedef struct call {
     const char **saves;
     size_t save_count;
     char *build_options; /* from -D, -I and --options; NULL without any */
-    const char *device, *kernel, *output, *target;
+    const char *device, *kernel, *output, *target, *ir_target, *after;
     quoin_bounds bounds;
     extents items, groups, group_size;
     size_t repeat;

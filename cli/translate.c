@@ -4,18 +4,29 @@
 
 #include "cli.h"
 
-static int parse_target(const char *name, quoin_output *output) {
+/* QUOIN_OUTPUT_NONE for an unknown name. */
+static quoin_output find_output(const char *name) {
     static const char *const names[] = {[QUOIN_OUTPUT_METAL] = "metal",
                                         [QUOIN_OUTPUT_CUDA] = "cuda",
                                         [QUOIN_OUTPUT_CPU] = "cpu",
                                         [QUOIN_OUTPUT_IR] = "ir"};
-    for (size_t i = QUOIN_OUTPUT_METAL; i < COUNT(names); i++) {
-        if (strcmp(name, names[i]) == 0) {
-            *output = (quoin_output)i;
-            return EXIT_OK;
-        }
-    }
-    return wrong_call("--target is metal, cuda, cpu or ir, not '%s'", name);
+    for (size_t i = QUOIN_OUTPUT_METAL; i < COUNT(names); i++)
+        if (strcmp(name, names[i]) == 0)
+            return (quoin_output)i;
+    return QUOIN_OUTPUT_NONE;
+}
+
+static int parse_output(const call *c, quoin_translation_desc *desc) {
+    desc->output = c->target ? find_output(c->target) : QUOIN_OUTPUT_NONE;
+    desc->ir_target = c->ir_target ? find_output(c->ir_target) : QUOIN_OUTPUT_NONE;
+    desc->ir_after = c->after;
+    if (c->target && !desc->output)
+        return wrong_call("--target is metal, cuda, cpu or ir, not '%s'", c->target);
+    if (c->ir_target && (!desc->ir_target || desc->ir_target == QUOIN_OUTPUT_IR))
+        return wrong_call("--ir-target is metal, cuda or cpu, not '%s'", c->ir_target);
+    if ((c->after || c->ir_target) && desc->output != QUOIN_OUTPUT_IR)
+        return wrong_call("%s needs --target ir", c->after ? "--after" : "--ir-target");
+    return EXIT_OK;
 }
 
 static int translate(const call *c, const char *path, bool emit) {
@@ -23,7 +34,7 @@ static int translate(const call *c, const char *path, bool emit) {
         .path = path, .options = c->build_options, .bounds = c->bounds};
     quoin_translation_desc desc = {.kernel = c->kernel};
     memcpy(desc.group_size, c->group_size.size, sizeof desc.group_size);
-    int status = c->target ? parse_target(c->target, &desc.output) : EXIT_OK;
+    int status = parse_output(c, &desc);
     if (status)
         return status;
 
@@ -78,12 +89,15 @@ const command emit_command = {
     .usage = "emit --target metal|cuda|cpu|ir [OPTION]... FILE",
     .help = "Translates a kernel file, without a device.\n\n"
             "  --target TARGET    metal (MSL), cuda (CUDA C), cpu (SIMD C) or ir\n"
+            "  --ir-target TARGET whose IR to show: metal, cuda or cpu (the default)\n"
+            "  --after PASS       show the IR after each run of PASS, after PASS:N, or after all\n"
             "  --kernel NAME      just this kernel; otherwise each, one after another\n"
             "  --group-size X,Y,Z the group size to specialise on\n"
             "  --bounds MODE      report (the default), contain or off\n"
             "  -o FILE            write here, not to standard output\n" BUILD_OPTIONS_HELP,
     .letters = "D:I:o:",
-    .options = {OPTION_BOUNDS, OPTION_GROUP_SIZE, OPTION_KERNEL, OPTION_OPTIONS, OPTION_TARGET},
+    .options = {OPTION_AFTER, OPTION_BOUNDS, OPTION_GROUP_SIZE, OPTION_IR_TARGET, OPTION_KERNEL,
+                OPTION_OPTIONS, OPTION_TARGET},
     .least_words = 1,
     .most_words = 1,
     .run = emit,

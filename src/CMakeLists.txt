@@ -6,7 +6,7 @@ add_library(quoin_generated OBJECT)
 quoin_embed(quoin_generated quoin_builtin_files ${builtins})
 quoin_embed(quoin_generated quoin_prelude_files ${preludes})
 # The back ends count too: they choose the flags of the vendors' compilers.
-file(GLOB_RECURSE compiler_files CONFIGURE_DEPENDS compiler/* backend/* base/abi.h)
+file(GLOB_RECURSE compiler_files CONFIGURE_DEPENDS compiler/* backend/* base/abi.h base/abi/*)
 include(../cmake/BuildId.cmake)
 quoin_build_id(quoin_generated ${compiler_files})
 

@@ -104,14 +104,22 @@ typedef enum quoin_output {
     QUOIN_OUTPUT_METAL = 1, /* MSL 3.1, for Apple silicon */
     QUOIN_OUTPUT_CUDA = 2,  /* for compute capability 9.0 */
     QUOIN_OUTPUT_CPU = 3,   /* for this processor */
-    QUOIN_OUTPUT_IR = 4
+    QUOIN_OUTPUT_IR = 4     /* the compiler's intermediate representation */
 } quoin_output;
 
 typedef struct quoin_translation_desc {
     quoin_output output;
     const char *kernel;   /* NULL: every kernel, one after another */
     size_t group_size[3]; /* all 0: the kernel's required size, else a typical one */
-    uint64_t reserved[6];
+    /* These two are for QUOIN_OUTPUT_IR alone, and must otherwise be zero. The names of the passes
+     * and the text of the IR are for people to read: any release may change them.
+     *
+     * ir_after shows the IR after each run of the pass "NAME", after its Nth run with "NAME:N", or
+     * after every pass with "all". An unknown name fails with QUOIN_INVALID_ARGUMENT, and the
+     * message lists the names. NULL shows it once, after the passes that all targets share. */
+    const char *ir_after;
+    quoin_output ir_target; /* whose IR: QUOIN_OUTPUT_METAL, _CUDA or _CPU; 0: the CPU's */
+    uint64_t reserved[4];
 } quoin_translation_desc;
 
 typedef struct quoin_translation quoin_translation;

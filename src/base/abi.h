@@ -1,8 +1,10 @@
-/* abi.h: where the compiler and the back ends meet, and the only place.
+/* abi.h: the interface between the compiler and the back ends, which share nothing else.
  *
- * A back end describes its target; the compiler answers with source text and a manifest; the
- * runtime packs an argument block as the manifest says; the kernel answers through its fault and
- * print records. Cached kernels depend on every layout here, through the compiler's build id.
+ * A back end describes its target. The compiler gives source text and a manifest. The runtime packs
+ * an argument block as the manifest says. The kernel reports through its fault and print records.
+ * This file has what all targets share, and abi/ has each target's entry point.
+ *
+ * Cached kernels depend on every layout here and there, so the compiler's build id covers them.
  */
 #ifndef QUOIN_BASE_ABI_H
 #define QUOIN_BASE_ABI_H
@@ -14,7 +16,8 @@
 typedef enum quoin_target_kind {
     QUOIN_TARGET_KIND_CPU,
     QUOIN_TARGET_KIND_CUDA,
-    QUOIN_TARGET_KIND_METAL
+    QUOIN_TARGET_KIND_METAL,
+    QUOIN_TARGET_KIND_COUNT
 } quoin_target_kind;
 
 typedef enum quoin_isa { QUOIN_ISA_PORTABLE, QUOIN_ISA_AVX2, QUOIN_ISA_AVX512 } quoin_isa;
@@ -99,40 +102,8 @@ typedef struct quoin_abi_print {
     uint32_t used, capacity;
 } quoin_abi_print;
 
-/* ---- Entry points ---- */
-
-/* The name of the entry point in emitted source, so that no user's name becomes code.
- *
- * CUDA: its one parameter is the argument block, by value. Local arguments lie in the dynamic
- * shared memory, after the manifest's scratch_bytes. An indirect variant takes any one-dimensional
- * grid, checks the counts, and loops over the groups.
- * Metal: buffers are bound at the slots below. Local arguments lie in threadgroup slot 0. */
+/* The name of the entry point in emitted source, so that no user's name becomes code. */
 #define QUOIN_ABI_ENTRY "quoin_main"
-
-/* From this target version, a CUDA entry point first waits for the kernel before it, so it may be
- * launched before that one has ended. */
-enum { QUOIN_ABI_CUDA_EARLY_LAUNCH = 90 };
-
-/* Given fewer blocks than groups along x, each block of a ganged CUDA kernel runs this many. */
-enum { QUOIN_ABI_CUDA_GANG = 4 };
-
-enum {
-    QUOIN_ABI_SLOT_ARGUMENTS,
-    QUOIN_ABI_SLOT_FAULT,
-    QUOIN_ABI_SLOT_PRINT,
-    QUOIN_ABI_SLOT_BUFFERS /* plus the parameter's binding */
-};
-
-/* CPU: runs groups [first, end), numbered with x fastest. The back end has put an indirect
- * launch's counts into the header's items and groups. scratch is the calling thread's own,
- * aligned to QUOIN_ABI_LOCAL_ALIGNMENT: the manifest's scratch_bytes (a multiple of that too),
- * then the dynamic local memory. */
-typedef void quoin_abi_cpu_entry(const void *arguments, uint64_t first, uint64_t end,
-                                 void *scratch);
-
-/* CPU: a uint64_t beside the entry point, with the emitter's estimate of the stack that it needs.
- */
-#define QUOIN_ABI_CPU_STACK "quoin_stack_bytes"
 
 /* ---- The manifest ---- */
 
@@ -185,7 +156,8 @@ typedef enum quoin_abi_site_kind {
     QUOIN_ABI_SITE_ASSERT
 } quoin_abi_site_kind;
 
-/* A place that can fault. An access whose bytes lie inside its root was misaligned. */
+/* A place in the source that can fault. A root is the array or parameter that an access is checked
+ * against. If a faulting access lies inside its root, the fault is that it was misaligned. */
 typedef struct quoin_abi_site {
     const char *file;
     const char *text; /* the array or parameter ("" if unknown), or the asserted expression */
@@ -208,7 +180,7 @@ enum {
     QUOIN_MANIFEST_SUB_GROUPS = 1 << 1,   /* has sub-group operations or tiles */
     QUOIN_MANIFEST_SEES_GROUPS = 1 << 2,  /* its results can depend on the group size */
     QUOIN_MANIFEST_FAST_MATH = 1 << 3,    /* built with -cl-fast-relaxed-math */
-    QUOIN_MANIFEST_GANGED = 1 << 4        /* see QUOIN_ABI_CUDA_GANG */
+    QUOIN_MANIFEST_COARSENED = 1 << 4     /* see abi/cuda.h */
 };
 
 typedef struct quoin_manifest {
@@ -221,12 +193,13 @@ typedef struct quoin_manifest {
     uint32_t binding_count;
     uint64_t local_bytes;   /* local arrays, without local arguments */
     uint64_t private_bytes; /* private arrays, per work-item */
-    uint64_t scratch_bytes; /* on the CPU and CUDA: see the entry points */
+    uint64_t scratch_bytes; /* see abi/cpu.h and abi/cuda.h */
     uint32_t parameter_count, site_count, format_count;
     quoin_abi_parameter *parameters;
     quoin_abi_site *sites;     /* a kernel without any needs no fault record, unless indirect */
     quoin_abi_format *formats; /* a kernel without any needs no print record */
-    /* Names and places, for a refusal; NULL if there is none. The cache does not keep them. */
+    /* The name and line of the largest array of each kind, for the error when a kernel needs too
+     * much memory; or NULL. The cache does not keep them. */
     const char *largest_local, *largest_private;
 } quoin_manifest;
 

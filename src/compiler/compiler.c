@@ -3,9 +3,7 @@
 #include <string.h>
 
 #include "base/alloc.h"
-#include "compiler/emit/emit.h"
 #include "compiler/front/front.h"
-#include "compiler/ir/verify.h"
 #include "compiler/passes/passes.h"
 
 struct quoin_unit {
@@ -76,36 +74,47 @@ typedef enum product { PRODUCT_NONE, PRODUCT_SOURCE, PRODUCT_IR } product;
 typedef struct translation {
     quoin_job job;
     product product;
+    const char *after; /* as for quoin_unit_print_ir */
     quoin_text text;
 } translation;
 
 static void translate(quoin_context *context, void *argument) {
-    static void (*const emitters[])(quoin_context *, quoin_ir_program *, quoin_text *) = {
-        [QUOIN_TARGET_KIND_CPU] = quoin_emit_simd,
-        [QUOIN_TARGET_KIND_CUDA] = quoin_emit_cuda,
-        [QUOIN_TARGET_KIND_METAL] = quoin_emit_msl,
-    };
     translation *t = argument;
-    quoin_ir_program *program = &t->job.program;
-    t->job.context = context;
-    t->job.arena = t->text.arena = &context->arena;
-    program->manifest->arena.escape = context->arena.escape;
-    quoin_passes_run(&t->job);
+    quoin_job *job = &t->job;
+    job->context = context;
+    job->arena = t->text.arena = &context->arena;
+    job->verifier = (quoin_ir_verifier){.context = context, .after = "the passes"};
+    job->manifest->arena.escape = context->arena.escape;
+    if (t->after)
+        quoin_passes_print_after(job, t->after, &t->text);
+
+    quoin_passes_run_common(job);
+    if (t->product == PRODUCT_SOURCE || t->after)
+        quoin_passes_run_target(job);
+    /* With assertions, each pass has verified its result. A release verifies just once. */
+    if (!QUOIN_ASSERTIONS)
+        quoin_passes_verify(job);
+
     if (t->product == PRODUCT_SOURCE)
-        emitters[program->target.kind](context, program, &t->text);
+        job->target_info->emit(context, &job->program, &t->text);
+    else if (t->after)
+        quoin_passes_check_printed(job);
     else if (t->product == PRODUCT_IR)
-        quoin_ir_print_program(program, &t->text);
+        quoin_ir_print_program(&job->program, &t->text);
 }
 
 static quoin_error *unit_translate(const quoin_unit *unit, size_t kernel, quoin_variant variant,
-                                   product wanted, quoin_text *out, quoin_manifest *manifest) {
+                                   product wanted, const char *after, quoin_text *out,
+                                   quoin_manifest *manifest) {
     *manifest = (quoin_manifest){.variant = variant};
     translation t = {.job = {.module = &unit->module,
                              .kernel = &unit->module.kernels.items[kernel],
+                             .target_info = quoin_target_info_of(unit->target.kind),
                              .checks = unit->checks,
                              .program = {.target = unit->target, .manifest = manifest},
                              .manifest = manifest},
-                     .product = wanted};
+                     .product = wanted,
+                     .after = after};
     quoin_context context = {0};
     quoin_error *error = quoin_context_run(&context, translate, &t);
     manifest->arena.escape = NULL;
@@ -123,18 +132,19 @@ static quoin_error *unit_translate(const quoin_unit *unit, size_t kernel, quoin_
 
 quoin_error *quoin_unit_describe(const quoin_unit *unit, size_t kernel, quoin_manifest *manifest) {
     quoin_variant any = {.flags = QUOIN_VARIANT_LARGE | QUOIN_VARIANT_ORIGIN};
-    return unit_translate(unit, kernel, any, PRODUCT_NONE, NULL, manifest);
+    return unit_translate(unit, kernel, any, PRODUCT_NONE, NULL, NULL, manifest);
 }
 
 quoin_error *quoin_unit_compile(const quoin_unit *unit, size_t kernel, const quoin_variant *variant,
                                 quoin_text *source, quoin_manifest *manifest) {
-    return unit_translate(unit, kernel, *variant, PRODUCT_SOURCE, source, manifest);
+    return unit_translate(unit, kernel, *variant, PRODUCT_SOURCE, NULL, source, manifest);
 }
 
 quoin_error *quoin_unit_print_ir(const quoin_unit *unit, size_t kernel,
-                                 const quoin_variant *variant, quoin_text *text) {
+                                 const quoin_variant *variant, const char *after,
+                                 quoin_text *text) {
     quoin_manifest manifest;
-    quoin_error *error = unit_translate(unit, kernel, *variant, PRODUCT_IR, text, &manifest);
+    quoin_error *error = unit_translate(unit, kernel, *variant, PRODUCT_IR, after, text, &manifest);
     quoin_arena_release(&manifest.arena);
     return error;
 }

@@ -52,8 +52,10 @@ QUOIN_MUST_USE quoin_error *quoin_unit_compile(const quoin_unit *unit, size_t ke
                                                const quoin_variant *variant, quoin_text *source,
                                                quoin_manifest *manifest);
 
-/* Appends the IR that the emitter would be given. */
+/* Appends the IR as it is after some passes: each run of "PASS", the Nth of "PASS:N", or "all".
+ * NULL gives the result of the common passes. Fails with QUOIN_INVALID_ARGUMENT for other names. */
 QUOIN_MUST_USE quoin_error *quoin_unit_print_ir(const quoin_unit *unit, size_t kernel,
-                                                const quoin_variant *variant, quoin_text *text);
+                                                const quoin_variant *variant, const char *after,
+                                                quoin_text *text);
 
 #endif

@@ -1,6 +1,7 @@
 /* translate.c: the compiler without a device. */
 #include "base/alloc.h"
 #include "compiler/compiler.h"
+#include "compiler/target.h"
 #include "runtime/program.h"
 
 enum { TYPICAL_GROUP_ITEMS = 256, MAX_GROUP_ITEMS = 1024 };
@@ -10,18 +11,23 @@ struct quoin_translation {
     quoin_text text, log;
 };
 
-/* An Apple silicon GPU, an H100, or this processor, which has every feature of the language. */
-static quoin_error *choose_target(quoin_output output, quoin_target *target) {
-    uint32_t gpu = QUOIN_TARGET_SUB_GROUPS | QUOIN_TARGET_TILES | QUOIN_TARGET_FMA;
-    if (output == QUOIN_OUTPUT_METAL) {
-        *target = (quoin_target){QUOIN_TARGET_KIND_METAL, 310, 0, gpu, 32};
-        return NULL;
+static quoin_target_kind target_kind_of(const quoin_translation_desc *desc) {
+    switch (desc->output == QUOIN_OUTPUT_IR ? desc->ir_target : desc->output) {
+    case QUOIN_OUTPUT_METAL: return QUOIN_TARGET_KIND_METAL;
+    case QUOIN_OUTPUT_CUDA: return QUOIN_TARGET_KIND_CUDA;
+    case QUOIN_OUTPUT_CPU:
+    case QUOIN_OUTPUT_NONE: /* the CPU has every feature of the language */
+    case QUOIN_OUTPUT_IR: break;
     }
-    if (output == QUOIN_OUTPUT_CUDA) {
-        gpu |= QUOIN_TARGET_DOUBLE | QUOIN_TARGET_ATOMIC64 | QUOIN_TARGET_DENORMALS;
-        *target = (quoin_target){QUOIN_TARGET_KIND_CUDA, 90, 0, gpu, 32};
+    return QUOIN_TARGET_KIND_CPU;
+}
+
+/* The kind's default device, or for the CPU, this processor. */
+static quoin_error *choose_target(quoin_target_kind kind, quoin_target *target) {
+    const quoin_target_info *row = quoin_target_info_of(kind);
+    *target = row->default_target;
+    if (!row->is_host)
         return NULL;
-    }
     void *cpu;
     quoin_backend_info info;
     quoin_error *error = quoin_cpu_ops.open(&(quoin_backend_desc){0}, &cpu, &info);
@@ -69,7 +75,7 @@ static quoin_error *translate_kernel(const quoin_unit *unit, size_t kernel,
     if (text->size)
         quoin_text_add(text, "\n");
     if (desc->output == QUOIN_OUTPUT_IR)
-        return quoin_unit_print_ir(unit, kernel, &variant, text);
+        return quoin_unit_print_ir(unit, kernel, &variant, desc->ir_after, text);
     error = quoin_unit_compile(unit, kernel, &variant, text, &manifest);
     if (!error)
         quoin_arena_release(&manifest.arena);
@@ -83,7 +89,7 @@ static quoin_error *translate(const quoin_program_desc *program, const quoin_tra
                                  .options = program->options,
                                  .checks = (quoin_checks)program->bounds};
     quoin_unit *unit = NULL;
-    quoin_error *error = choose_target(desc->output, &unit_desc.target);
+    quoin_error *error = choose_target(target_kind_of(desc), &unit_desc.target);
     if (!error)
         error = quoin_unit_create(&unit_desc, &unit);
     if (error)
@@ -100,6 +106,18 @@ static quoin_error *translate(const quoin_program_desc *program, const quoin_tra
     return !error && (result->text.failed || result->log.failed) ? quoin_error_no_memory() : error;
 }
 
+static quoin_error *check_output(const quoin_translation_desc *desc) {
+    if ((unsigned)desc->output > QUOIN_OUTPUT_IR)
+        return quoin_error_create(QUOIN_INVALID_ARGUMENT, "%d is no quoin_output", desc->output);
+    if (desc->output != QUOIN_OUTPUT_IR && (desc->ir_after || desc->ir_target))
+        return quoin_error_create(QUOIN_INVALID_ARGUMENT,
+                                  "ir_after and ir_target need QUOIN_OUTPUT_IR");
+    if ((unsigned)desc->ir_target >= QUOIN_OUTPUT_IR)
+        return quoin_error_create(QUOIN_INVALID_ARGUMENT, "ir_target is %d, which is no target",
+                                  desc->ir_target);
+    return NULL;
+}
+
 quoin_error *quoin_translate(const quoin_program_desc *program, const quoin_translation_desc *desc,
                              quoin_translation **translation) {
     static const quoin_translation_desc defaults;
@@ -110,10 +128,10 @@ quoin_error *quoin_translate(const quoin_program_desc *program, const quoin_tran
     quoin_error *error = quoin_program_check_desc(program);
     if (!error)
         error = QUOIN_CHECK_RESERVED(desc, "quoin_translation_desc");
+    if (!error)
+        error = check_output(desc);
     if (error)
         return error;
-    if ((unsigned)desc->output > QUOIN_OUTPUT_IR)
-        return quoin_error_create(QUOIN_INVALID_ARGUMENT, "%d is no quoin_output", desc->output);
     if (program->language != QUOIN_LANGUAGE_OPENCL_C)
         return quoin_error_create(QUOIN_UNSUPPORTED, "native source cannot be translated");
 

@@ -59,6 +59,15 @@ class Calls(Case):
             ("emit --target vulkan k.cl", "vulkan"),
             ("emit --target ir k.cl extra.cl", "extra.cl"),
             ("emit --target ir --bounds maybe k.cl", "maybe"),
+            ("emit --target cuda --after inline k.cl", "--after needs --target ir"),
+            ("emit --target cuda --ir-target cuda k.cl", "--ir-target needs --target ir"),
+            ("emit --target ir --ir-target ir k.cl", "metal, cuda or cpu"),
+            ("emit --target ir --ir-target vulkan k.cl", "vulkan"),
+            ("emit --target ir --after polish k.cl", "entry, outline, inline"),
+            ("emit --target ir --after coarsen k.cl", "no pass 'coarsen' for cpu"),
+            ("emit --target ir --after inline:0 k.cl", "run number"),
+            ("emit --target ir --after inline:1x k.cl", "run number"),
+            ("emit --target ir --after inline:2 k.cl", "no run 2"),
             ("cache shred", "shred"),
             ("run k.cl", "--items"),
             ("run k.cl --items 1 --groups 1", "--items"),
@@ -100,6 +109,38 @@ class Translation(Case):
             self.assertIn(part, text)
         self.assertEqual(self.call(QUOIN, "emit", "--target=cpu", "k.cl", "-o", "k.c").stdout, "")
         self.call(CC, "-march=native", "-fsyntax-only", "k.c")
+
+    def test_emit_shows_the_ir_after_each_pass_that_it_lists(self) -> None:
+        self.write("k.cl", "kernel void k(global int *p) { p[get_global_id(0)] = 1; }")
+        for target, last in (
+            ("cpu", "hoist-extracts"),
+            ("cuda", "coarsen"),
+            ("metal", "flatten-exits"),
+        ):
+            emit = (QUOIN, "emit", "--target", "ir", "--ir-target", target, "k.cl", "--after")
+            listed = self.call(*emit, "?", status=2).stderr.partition("its passes are ")[2]
+            names = listed.splitlines()[0].split(", ")
+            self.assertEqual(names[-1], last)
+            everything = self.call(*emit, "all").stdout
+            for name in names:
+                with self.subTest(target=target, name=name):
+                    text = self.call(*emit, name).stdout
+                    if name == "unroll-outer":
+                        self.assertIn("does not run", text)
+                        continue
+                    first = self.call(*emit, f"{name}:1").stdout
+                    self.assertRegex(first, rf"(?s)^; after {name}:1\n.*store")
+                    self.assertEqual(first.count("; after"), 1)
+                    self.assertTrue(text.startswith(first))
+                    self.assertIn(first, everything)
+
+    def test_the_ir_is_the_cpus_unless_another_target_is_named(self) -> None:
+        self.write("k.cl", "kernel void k(global float *p) { *p = native_sin(*p); }")
+        emit = (QUOIN, "emit", "--target", "ir", "k.cl")
+        self.assertEqual(self.call(*emit).stdout, self.call(*emit, "--ir-target", "cpu").stdout)
+        self.assertNotIn("native", self.call(*emit).stdout)
+        self.assertIn("__sinf", self.call(*emit, "--ir-target", "cuda").stdout)
+        self.assertIn("fast::sin", self.call(*emit, "--ir-target", "metal").stdout)
 
     def test_emit_says_that_a_file_has_no_kernels(self) -> None:
         done = self.call(QUOIN, "emit", "--target", "ir", self.write("k.cl", ""), status=1)

@@ -35,7 +35,7 @@ static void *compile(void *state) {
     if (!c->error)
         c->error = quoin_unit_compile(unit, 0, &variant, &text, &c->manifest);
     if (!c->error)
-        c->error = quoin_unit_print_ir(unit, 0, &variant, &c->ir);
+        c->error = quoin_unit_print_ir(unit, 0, &variant, NULL, &c->ir);
     quoin_text_release(&text);
     quoin_unit_destroy(unit);
     return NULL;

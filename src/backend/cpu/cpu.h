@@ -12,6 +12,7 @@
 
 #include "backend/backend.h"
 #include "backend/cpu/pool.h"
+#include "base/abi/cpu.h"
 
 typedef struct quoin_cpu_device {
     quoin_cpu_pool *pool;

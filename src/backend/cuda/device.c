@@ -7,6 +7,7 @@
 #include <stdio.h>
 
 #include "backend/cuda/nvrtc.h"
+#include "base/abi/cuda.h"
 #include "base/alloc.h"
 
 enum { OLDEST_CAPABILITY = 70 };
@@ -69,7 +70,7 @@ static quoin_error *describe(quoin_cuda_device *device) {
     info->target = quoin_cuda_target(major * 10 + minor);
     info->max_local_bytes = shared_bytes;
     snprintf(info->toolchain, sizeof info->toolchain, "%s", quoin_nvrtc_toolchain());
-    device->has_dependent_launch = info->target.version >= QUOIN_ABI_CUDA_EARLY_LAUNCH;
+    device->has_dependent_launch = info->target.version >= QUOIN_ABI_CUDA_DEPENDENT_LAUNCH;
     return NULL;
 }
 

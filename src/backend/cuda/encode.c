@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "backend/cuda/device.h"
+#include "base/abi/cuda.h"
 
 enum { SMALL_COPY_BYTES = 16 * 1024, LARGE_FILL_BYTES = 1 << 20 };
 
@@ -62,7 +63,7 @@ static bool gains_by_coarsening(const quoin_cuda_device *device, const quoin_dis
     double items = 1;
     for (int axis = 0; axis < 3; axis++)
         items *= (double)dispatch->groups[axis] * dispatch->group_size[axis];
-    return dispatch->pipeline->manifest->flags & QUOIN_MANIFEST_GANGED &&
+    return dispatch->pipeline->manifest->flags & QUOIN_MANIFEST_COARSENED &&
            items > (double)device->info.compute_units * MAX_RESIDENT_THREADS;
 }
 
@@ -79,7 +80,7 @@ static quoin_error *add_dispatch(quoin_cuda_queue *queue, const quoin_dispatch *
         (uint32_t)dispatch->pipeline->manifest->scratch_bytes + dispatch->local_bytes;
     launch->parameter = arguments;
     if (gains_by_coarsening(queue->device, dispatch))
-        launch->groups[0] = (launch->groups[0] - 1) / QUOIN_ABI_CUDA_GANG + 1;
+        launch->groups[0] = (launch->groups[0] - 1) / QUOIN_ABI_CUDA_COARSENING + 1;
     return append_launch(queue);
 }
 

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "backend/metal/metal.h"
+#include "base/abi/metal.h"
 #include "base/alloc.h"
 #include "base/assert.h"
 

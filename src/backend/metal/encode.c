@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "backend/metal/metal.h"
+#include "base/abi/metal.h"
 
 enum {
     BLIT_UNIT = 4,         /* of a blit's offsets and sizes */

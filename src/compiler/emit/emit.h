@@ -2,13 +2,16 @@
 #ifndef QUOIN_COMPILER_EMIT_EMIT_H
 #define QUOIN_COMPILER_EMIT_EMIT_H
 
-#include "compiler/ir/program.h"
+#include "compiler/target.h"
 
 /* The *.prelude files under emit/, by file name. */
 extern const quoin_embedded_file quoin_prelude_files[];
 
-void quoin_emit_simd(quoin_context *context, quoin_ir_program *program, quoin_text *out);
-void quoin_emit_cuda(quoin_context *context, quoin_ir_program *program, quoin_text *out);
-void quoin_emit_msl(quoin_context *context, quoin_ir_program *program, quoin_text *out);
+extern const quoin_native quoin_cuda_natives[], quoin_msl_natives[];
+
+/* An emitter leaves the IR as it is. It sets only the manifest's scratch_bytes. */
+void quoin_emit_simd(quoin_context *context, const quoin_ir_program *program, quoin_text *out);
+void quoin_emit_cuda(quoin_context *context, const quoin_ir_program *program, quoin_text *out);
+void quoin_emit_msl(quoin_context *context, const quoin_ir_program *program, quoin_text *out);
 
 #endif

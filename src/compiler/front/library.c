@@ -2,8 +2,8 @@
 
 #include <string.h>
 
-#include "compiler/front/natives.h"
 #include "compiler/front/syntax.h"
+#include "compiler/target.h"
 
 /* What the parser was reading before it turned to the library. */
 typedef struct bookmark {

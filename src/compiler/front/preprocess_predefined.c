@@ -3,6 +3,7 @@
  * Each entry is what would follow #define. Only its name is read until a program uses it.
  */
 #include "compiler/front/preprocess_state.h"
+#include "compiler/target.h"
 
 #define MATH(name, digits) name " " digits, name "_F " digits "f", name "_H ((half)" digits "f)"
 #define KERNEL_EXEC(name)                                                     \
@@ -123,12 +124,6 @@ static const struct {
     {QUOIN_TARGET_TILES, "__QUOIN_TILES__ 1"},
 };
 
-static const char *const by_target[] = {
-    [QUOIN_TARGET_KIND_CPU] = "__QUOIN_CPU__ 1",
-    [QUOIN_TARGET_KIND_CUDA] = "__QUOIN_CUDA__ 1",
-    [QUOIN_TARGET_KIND_METAL] = "__QUOIN_METAL__ 1",
-};
-
 /* For the builtin library alone, where T is float or double. */
 static const char *const for_library[] = {
     "__bits(T, x) __as(__unsigned(T), (T)(x))",
@@ -168,7 +163,7 @@ void quoin_preprocess_predefine(quoin_preprocessor *pp, const quoin_target *targ
     for (size_t i = 0; i < QUOIN_COUNT(with_features); i++)
         if ((target->features & with_features[i].features) == with_features[i].features)
             add(pp, QUOIN_MACRO_OBJECT, with_features[i].definition);
-    add(pp, QUOIN_MACRO_OBJECT, by_target[target->kind]);
+    add_number(pp, quoin_target_info_of(target->kind)->macro, 1);
     add_number(pp, "__OPENCL_C_VERSION__", pp->options->language_version);
     if (target->features & QUOIN_TARGET_SUB_GROUPS)
         add_number(pp, "__QUOIN_SUB_GROUP_SIZE__", target->sub_group_size);

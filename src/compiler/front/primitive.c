@@ -4,6 +4,7 @@
 
 #include "compiler/front/call.h"
 #include "compiler/front/syntax.h"
+#include "compiler/target.h"
 
 static bool is(const char *text, const char *word) {
     return strcmp(text, word) == 0;
@@ -19,13 +20,14 @@ static const char *after(const char *text, const char *prefix) {
 
 static const quoin_value *target_constant(quoin_parser *p, const char *text) {
     const quoin_target *target = &p->target;
+    const char *target_name = after(text, "is_");
+    for (uint32_t kind = 0; target_name && kind < QUOIN_TARGET_KIND_COUNT; kind++)
+        if (is(target_name, quoin_target_info_of(kind)->name))
+            return quoin_value_integer(p, QUOIN_C_INT, target->kind == kind);
     const struct {
         const char *name;
         uint32_t value;
     } constants[] = {
-        {"is_cpu", target->kind == QUOIN_TARGET_KIND_CPU},
-        {"is_cuda", target->kind == QUOIN_TARGET_KIND_CUDA},
-        {"is_metal", target->kind == QUOIN_TARGET_KIND_METAL},
         {"fast_math", p->options.fast_math},
         {"sub_group_size", target->sub_group_size},
         {"has_double", !!(target->features & QUOIN_TARGET_DOUBLE)},

@@ -1,8 +1,12 @@
-/* print.c: the IR as text, for people. */
+/* print.c: the IR as text, for people. Nothing reads it back.
+ *
+ * A node is "%id = name.type", then its target, @root, callee and operands, #immediate, "text",
+ * [access], site and item. Fields that are zero are left out.
+ */
 #include <inttypes.h>
 
-#include "compiler/ir/build.h"
 #include "compiler/ir/program.h"
+#include "compiler/ir/transform.h"
 
 static const char *type_name(quoin_ir_type type) {
     return quoin_ir_types[type].name;
@@ -29,6 +33,17 @@ static void print_access(const quoin_ir_access *access, quoin_text *out) {
                       access->checks & QUOIN_IR_CHECK_ALIGNMENT ? ", check alignment" : "");
 }
 
+static void print_string(const char *text, quoin_text *out) {
+    quoin_text_add(out, " \"");
+    for (; *text; text++) {
+        if (*text == '\n')
+            quoin_text_add(out, "\\n");
+        else
+            quoin_text_append(out, text, 1);
+    }
+    quoin_text_add(out, "\"");
+}
+
 static void print_block(const quoin_ir_block *block, int depth, quoin_text *out);
 
 static void print_node(const quoin_ir_node *node, int depth, quoin_text *out) {
@@ -50,11 +65,13 @@ static void print_node(const quoin_ir_node *node, int depth, quoin_text *out) {
     if (node->immediate)
         quoin_text_format(out, " #%" PRIu64, node->immediate);
     if (node->text)
-        quoin_text_format(out, " \"%s\"", node->text);
+        print_string(node->text, out);
     if (quoin_ir_is_access(node))
         print_access(&node->access, out);
     if (node->site)
         quoin_text_format(out, " site %u", node->site);
+    if (node->item)
+        quoin_text_format(out, " item %u", node->item);
     if (quoin_ir_has(node, QUOIN_IR_BODY))
         print_block(&node->body, depth, out);
     if (node->otherwise.first) {
@@ -87,20 +104,84 @@ static void print_function(const quoin_ir_function *function, quoin_text *out) {
     quoin_text_add(out, "\n");
 }
 
+static void declare_root(const quoin_ir_root *root, quoin_text *out) {
+    static const char *const kinds[] = {
+        [QUOIN_ROOT_PRIVATE] = "private",
+        [QUOIN_ROOT_LOCAL] = "local",
+        [QUOIN_ROOT_TABLE] = "table",
+        [QUOIN_ROOT_BUFFER] = "buffer",
+        [QUOIN_ROOT_LOCAL_ARGUMENT] = "local argument",
+        [QUOIN_ROOT_ARGUMENTS] = "arguments",
+        [QUOIN_ROOT_PRINT] = "print",
+    };
+    static const char *const roles[] = {"", ", read", ", written", ", read and written"};
+    quoin_text_add(out, "root");
+    print_root(root, out);
+    quoin_text_format(out, ": %s%s", kinds[root->kind], roles[root->role]);
+    if (root->size)
+        quoin_text_format(out, ", %" PRIu64 " bytes", root->size);
+    quoin_text_add(out, "\n");
+}
+
+static void print_simd_layout(const quoin_simd_layout *simd, quoin_text *out) {
+    quoin_text_format(out, "bundle: %s of %u, in registers of %u",
+                      simd->bundle.kind == QUOIN_BUNDLE_ROW ? "row" : "linear run",
+                      simd->bundle.width, simd->register_lanes);
+    if (simd->bundles_per_group)
+        quoin_text_format(out, ", %u in a group", simd->bundles_per_group);
+    quoin_text_add(out, "\n");
+}
+
 void quoin_ir_print_program(const quoin_ir_program *program, quoin_text *out) {
-    static const char *const kinds[] = {"private",        "local",     "table", "buffer",
-                                        "local argument", "arguments", "print"};
-    static const char *const roles[] = {"unused", "read", "written", "read and written"};
-    for (size_t i = 0; i < program->roots.count; i++) {
-        const quoin_ir_root *root = program->roots.items[i];
-        quoin_text_add(out, "root");
-        print_root(root, out);
-        quoin_text_format(out, ": %s, %s", kinds[root->kind], roles[root->role]);
-        if (root->size)
-            quoin_text_format(out, ", %" PRIu64 " bytes", root->size);
-        quoin_text_add(out, "\n");
-    }
+    if (program->simd.bundle.width)
+        print_simd_layout(&program->simd, out);
+    for (size_t i = 0; i < program->roots.count; i++)
+        declare_root(program->roots.items[i], out);
     for (size_t i = 0; i < program->functions.count; i++)
         print_function(program->functions.items[i], out);
     print_function(program->entry, out);
+    if (program->coarsened) {
+        quoin_text_add(out, "coarsened ");
+        print_function(program->coarsened, out);
+    }
+}
+
+typedef struct collector {
+    quoin_arena *arena;
+    QUOIN_LIST(const quoin_ir_function *) functions;
+    QUOIN_LIST(const quoin_ir_root *) roots;
+} collector;
+
+static void add_function(collector *c, const quoin_ir_function *function) {
+    for (size_t i = 0; i < c->functions.count; i++)
+        if (c->functions.items[i] == function)
+            return;
+    QUOIN_PUSH(c->arena, c->functions, function);
+}
+
+static void add_root(collector *c, const quoin_ir_root *root) {
+    for (size_t i = 0; i < c->roots.count; i++)
+        if (c->roots.items[i] == root)
+            return;
+    QUOIN_PUSH(c->arena, c->roots, root);
+}
+
+static void collect(void *state, quoin_ir_node *node) {
+    if (node->callee)
+        add_function(state, node->callee);
+    if (node->root)
+        add_root(state, node->root);
+}
+
+void quoin_ir_print_functions(quoin_arena *arena, quoin_ir_function *const *functions, size_t count,
+                              quoin_text *out) {
+    collector c = {.arena = arena};
+    for (size_t i = 0; i < count; i++)
+        add_function(&c, functions[i]);
+    for (size_t i = 0; i < c.functions.count; i++)
+        quoin_ir_walk(&c.functions.items[i]->body, collect, &c);
+    for (size_t i = 0; i < c.roots.count; i++)
+        declare_root(c.roots.items[i], out);
+    for (size_t i = 0; i < c.functions.count; i++)
+        print_function(c.functions.items[i], out);
 }

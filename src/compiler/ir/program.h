@@ -1,27 +1,59 @@
 /* program.h: one variant of one kernel, as the passes hand it to an emitter.
  *
- * - No PTR and no operation marked EARLY remains. Every access names its root, and parameters are
- *   LOADs from the argument block. An element is never less aligned than its size.
- * - Each ALLOCATE, VAR and value is used only inside its scope, and each is used.
- * - The entry has no RETURN; it may EXIT a BLOCK instead. If the kernel does not need whole
- *   groups, the emitter runs it only for work-items whose GLOBAL_IDs are under the header's items.
- * - Other functions are pure: scalars in, one scalar out, in a RETURN that ends their body. They
- *   read only tables, unchecked, and have no ids, faults or ALLOCATEs. Callees precede callers.
- * - For the GPU targets, an EXIT leaves only the innermost LOOP or BLOCK: it is C's break.
+ * Its functions are at QUOIN_STAGE_TARGET or later: ops.h has the promises of each stage. Also:
+ * - Kernel parameters are LOADs from the argument block.
+ * - A private root is accessed only in the scope of its ALLOCATE.
+ * - Unless the kernel needs whole groups, the emitter must run the entry only for work-items whose
+ *   GLOBAL_IDs are under the header's items.
+ * - Other functions are pure. They take scalars, and give one in a RETURN that ends their body.
+ *   They read only tables, unchecked, and have no ids, faults or ALLOCATEs.
  */
 #ifndef QUOIN_COMPILER_IR_PROGRAM_H
 #define QUOIN_COMPILER_IR_PROGRAM_H
 
 #include "compiler/ir/ir.h"
 
+typedef enum quoin_bundle_kind {
+    QUOIN_BUNDLE_ROW,    /* consecutive x, with one y and z */
+    QUOIN_BUNDLE_LINEAR, /* consecutive linear local ids, over several rows */
+    QUOIN_BUNDLE_GROUP   /* the whole group: only for finding what all of its bundles agree on */
+} quoin_bundle_kind;
+
+/* The work-items that the CPU runs in lockstep, one in each SIMD lane. */
+typedef struct quoin_bundle {
+    quoin_bundle_kind kind;
+    uint32_t width;       /* in work-items */
+    uint32_t group_width; /* along x. A row's first bundle starts at a multiple of this */
+} quoin_bundle;
+
+enum { QUOIN_MAX_BUNDLE_WIDTH = 32 };
+
+/* How the CPU runs the entry. */
+typedef struct quoin_simd_layout {
+    uint32_t register_lanes; /* of 32 bits */
+    quoin_bundle bundle;
+    /* 0 if the kernel cannot tell its groups apart, so that a bundle may span several. */
+    uint32_t bundles_per_group;
+    bool has_barriers;
+} quoin_simd_layout;
+
 typedef struct quoin_ir_program {
     quoin_target target;
-    quoin_manifest *manifest; /* complete but for scratch_bytes, which is the emitter's to set */
+    quoin_manifest *manifest;
     quoin_ir_function *entry;
-    QUOIN_LIST(quoin_ir_function *) functions; /* without the entry */
+    QUOIN_LIST(quoin_ir_function *) functions; /* without the entry; callees before callers */
     QUOIN_LIST(quoin_ir_root *) roots;         /* those that are accessed */
+
+    /* Set by target passes, and otherwise zero. */
+    quoin_ir_function *coarsened; /* does the entry's work for several work-items at once */
+    quoin_simd_layout simd;
 } quoin_ir_program;
 
 void quoin_ir_print_program(const quoin_ir_program *program, quoin_text *out);
+
+/* For IR that is not yet a program. Prints the functions, all that they call, and the roots that
+ * any of those name. */
+void quoin_ir_print_functions(quoin_arena *arena, quoin_ir_function *const *functions, size_t count,
+                              quoin_text *out);
 
 #endif

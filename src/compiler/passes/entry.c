@@ -94,14 +94,12 @@ static void lay_out(quoin_job *job) {
     manifest->argument_bytes = (uint32_t)quoin_align_up(end, QUOIN_ABI_BLOCK_ALIGNMENT);
 }
 
-quoin_ir_function *quoin_entry_create(quoin_job *job) {
+void quoin_build_entry(quoin_job *job, quoin_ir_function *entry) {
     lay_out(job);
     job->arguments =
         quoin_ir_root_create(job->context, &job->own, QUOIN_ROOT_ARGUMENTS, "arguments");
     job->arguments->alignment = QUOIN_ABI_BLOCK_ALIGNMENT;
 
-    quoin_ir_function *entry =
-        quoin_ir_function_create(job->context, &job->own, job->manifest->name);
     entry->location = job->kernel->function->location;
     unpacker u = {.job = job, .builder = {job->context, entry, &entry->body, entry->location}};
     for (uint32_t i = 0; i < job->manifest->parameter_count; i++) {
@@ -115,5 +113,4 @@ quoin_ir_function *quoin_entry_create(quoin_job *job) {
     }
     quoin_ir_emit(&u.builder, QUOIN_OP_CALL, QUOIN_IR_VOID, u.arguments.count, u.arguments.items)
         ->callee = job->kernel->function;
-    return entry;
 }

@@ -1,8 +1,11 @@
-/* exits.c: reshapes early exits. */
+/* exits.c: turns "if (c) exit; rest" into "if (c) {} else { rest }".
+ *
+ * This applies where the end of the rest is also the end of the BLOCK that the exit leaves, as
+ * after an early return or a continue. The next rewrite then drops a BLOCK that has no exits left,
+ * and may turn the branch into selects.
+ */
 #include "compiler/ir/transform.h"
 #include "compiler/passes/passes.h"
-
-/* ---- "if (c) exit; rest" becomes "if (!c) rest" ---- */
 
 /* No else-branch is made below this depth, so a long run of exits stays flat. */
 enum { MAX_ELSE_DEPTH = 24 };
@@ -29,7 +32,7 @@ static void redirect(void *state, quoin_ir_node *node) {
         node->target = r->to;
 }
 
-/* The end of the block is the end of the target. */
+/* Reaching the end of this block is the same as leaving the target. */
 static void simplify_tail(quoin_ir_block *block, quoin_ir_node *target, int depth) {
     if (ends_by_leaving(block, target))
         drop_last(block);
@@ -60,77 +63,7 @@ static void simplify_block(quoin_ir_block *block, int depth) {
     }
 }
 
-void quoin_simplify_exits(quoin_ir_function *function) {
+void quoin_simplify_exits(quoin_job *job, quoin_ir_function *function) {
+    (void)job;
     simplify_block(&function->body, 0);
-}
-
-/* ---- A far exit sets its target's flag, and each region on the way out tests it ---- */
-
-typedef struct region {
-    struct region *outer;
-    quoin_ir_node *node, *flag;
-    QUOIN_LIST(struct region *) passing; /* the targets of the exits that cross this one */
-} region;
-
-static void pass_through(quoin_ir_builder *builder, region *crossed, region *target) {
-    for (size_t i = 0; i < crossed->passing.count; i++)
-        if (crossed->passing.items[i] == target)
-            return;
-    QUOIN_PUSH(&builder->context->arena, crossed->passing, target);
-}
-
-static void flatten_exit(quoin_ir_builder *builder, quoin_ir_node *exit, region *innermost) {
-    region *target = innermost;
-    while (target->node != exit->target)
-        target = target->outer;
-    if (target == innermost)
-        return;
-    if (!target->flag) {
-        quoin_ir_node *unset = quoin_ir_const(builder, QUOIN_IR_BOOL, 0);
-        target->flag = quoin_ir_make(builder, QUOIN_OP_VAR, QUOIN_IR_BOOL, 1, &unset);
-    }
-    quoin_ir_set(builder, target->flag, quoin_ir_const(builder, QUOIN_IR_BOOL, 1));
-    pass_through(builder, innermost, target);
-    exit->target = innermost->node;
-}
-
-static void append_region(quoin_ir_builder *builder, quoin_ir_block *block, const region *inner) {
-    if (inner->flag)
-        quoin_ir_append(block, inner->flag);
-    quoin_ir_append(block, inner->node);
-    for (size_t i = 0; i < inner->passing.count; i++) {
-        region *target = inner->passing.items[i];
-        builder->block = block;
-        quoin_ir_node *leaving = quoin_ir_get(builder, target->flag);
-        builder->block = &quoin_ir_emit(builder, QUOIN_OP_IF, QUOIN_IR_VOID, 1, &leaving)->body;
-        quoin_ir_exit(builder, inner->outer->node);
-        if (target != inner->outer)
-            pass_through(builder, inner->outer, target);
-    }
-}
-
-static void flatten_block(quoin_ir_builder *builder, quoin_ir_block *block, region *innermost) {
-    quoin_ir_node *next = block->first;
-    *block = (quoin_ir_block){0};
-    while (next) {
-        quoin_ir_node *node = next;
-        next = node->next;
-        if (node->op == QUOIN_OP_LOOP || node->op == QUOIN_OP_BLOCK) {
-            region inner = {.outer = innermost, .node = node};
-            flatten_block(builder, &node->body, &inner);
-            append_region(builder, block, &inner);
-            continue;
-        }
-        builder->block = block;
-        if (node->op == QUOIN_OP_EXIT)
-            flatten_exit(builder, node, innermost);
-        quoin_ir_append(block, node);
-        flatten_block(builder, &node->body, innermost);
-        flatten_block(builder, &node->otherwise, innermost);
-    }
-}
-
-void quoin_flatten_exits(quoin_job *job, quoin_ir_function *function) {
-    quoin_ir_builder builder = {.context = job->context, .function = function};
-    flatten_block(&builder, &function->body, NULL);
 }

@@ -62,12 +62,12 @@ static const char *describe_largest(quoin_job *job, quoin_ir_root_kind kind) {
                    : NULL;
 }
 
-void quoin_manifest_finish(quoin_job *job) {
+void quoin_fill_manifest(quoin_job *job, quoin_ir_function *function) {
     quoin_manifest *manifest = job->manifest;
     quoin_ir_program *program = &job->program;
     for (size_t i = 0; i < job->own.roots.count; i++)
         job->own.roots.items[i]->is_invariant = true;
-    quoin_ir_walk(&program->entry->body, survey_node, job);
+    quoin_ir_walk(&function->body, survey_node, job);
     for (size_t i = 0; i < program->functions.count; i++)
         quoin_ir_walk(&program->functions.items[i]->body, survey_node, job);
 

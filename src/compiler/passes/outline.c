@@ -85,10 +85,10 @@ static void check_purity(void *state, quoin_ir_node *node) {
 
 /* The function with its calls inlined, if that turns out pure. */
 static quoin_ir_function *outline(quoin_job *job, const quoin_ir_function *function) {
-    quoin_ir_function wrapper = *function;
-    wrapper.node_count = 0;
-    wrapper.body = (quoin_ir_block){0};
-    quoin_ir_builder b = {job->context, &wrapper, &wrapper.body, function->location};
+    quoin_ir_function *wrapper = quoin_arena_copy(job->arena, function, sizeof *function);
+    wrapper->node_count = 0;
+    wrapper->body = (quoin_ir_block){0};
+    quoin_ir_builder b = {job->context, wrapper, &wrapper->body, function->location};
     quoin_ir_node **arguments =
         QUOIN_NEW_ARRAY(job->arena, quoin_ir_node *, function->parameter_count);
     for (uint32_t i = 0; i < function->parameter_count; i++) {
@@ -100,13 +100,14 @@ static quoin_ir_function *outline(quoin_job *job, const quoin_ir_function *funct
     call->callee = job->module->functions.items[function->index];
     quoin_ir_emit(&b, QUOIN_OP_RETURN, QUOIN_IR_VOID, 1, &call);
 
-    quoin_ir_function *result = quoin_optimize(job, &wrapper);
+    quoin_optimize(job, wrapper);
     bool pure = true;
-    quoin_ir_walk(&result->body, check_purity, &pure);
-    return pure ? result : NULL;
+    quoin_ir_walk(&wrapper->body, check_purity, &pure);
+    return pure ? wrapper : NULL;
 }
 
-void quoin_calls_count(quoin_job *job) {
+void quoin_outline(quoin_job *job, quoin_ir_function *function) {
+    (void)function; /* the entry calls only the kernel */
     job->calls = QUOIN_NEW_ARRAY(job->arena, call_summary, job->module->functions.count);
     counter c = {.job = job};
     measure(&c, job->kernel->function);

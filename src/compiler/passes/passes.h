@@ -1,17 +1,26 @@
-/* passes.h: from the front end's module to an emitter's program. pipeline.c gives the order.
+/* passes.h: from the front end's module to an emitter's program. list.h names the passes.
  *
- * The module is shared between threads and only read. A job works on functions and roots of its
- * own, which the first rewrite copies from the module.
+ * Threading: the module is shared between threads, and only read. A job changes only its own
+ * functions and roots, which the inline pass copies from the module.
  */
 #ifndef QUOIN_COMPILER_PASSES_PASSES_H
 #define QUOIN_COMPILER_PASSES_PASSES_H
 
 #include "compiler/compiler.h"
 #include "compiler/ir/build.h"
-#include "compiler/ir/program.h"
+#include "compiler/ir/verify.h"
+#include "compiler/target.h"
 
 /* Limits on a kernel once its calls are inlined. */
 enum { QUOIN_MAX_INLINED_NODES = 500000, QUOIN_MAX_INLINED_DEPTH = 600 };
+
+/* Which runs of which passes print their result. */
+typedef struct quoin_pass_printer {
+    quoin_text *text; /* NULL: none */
+    quoin_pass pass;  /* NONE: all */
+    uint32_t run;     /* from 1; 0: all */
+    uint32_t run_counts[QUOIN_PASS_COUNT];
+} quoin_pass_printer;
 
 /* Compiling one variant of one kernel. A group size of 0 is one that is not known yet. */
 typedef struct quoin_job {
@@ -19,9 +28,14 @@ typedef struct quoin_job {
     quoin_arena *arena; /* the context's */
     const quoin_ir_module *module;
     const quoin_ir_kernel *kernel;
+    const quoin_target_info *target_info;
     quoin_checks checks;
-    quoin_ir_program program;
+    quoin_ir_program program; /* has no entry until the manifest pass */
     quoin_manifest *manifest;
+
+    quoin_ir_verifier verifier;
+    quoin_pass_printer printer;
+    bool made_progress; /* set by a pass whose result may let earlier passes do more */
 
     quoin_ir_module own; /* its roots begin with copies of the module's, at the same indices */
     quoin_ir_root *arguments;
@@ -31,57 +45,44 @@ typedef struct quoin_job {
     QUOIN_LIST(quoin_abi_format) formats;
 } quoin_job;
 
-/* pipeline.c */
-void quoin_passes_run(quoin_job *job);
-/* Inlines, folds, unrolls and promotes until little changes. Gives a new function. */
-quoin_ir_function *quoin_optimize(quoin_job *job, const quoin_ir_function *source);
+#define X(id, name, run, stage) void run(quoin_job *job, quoin_ir_function *function);
+QUOIN_PASSES(X)
+#undef X
 
-/* entry.c: the function that unpacks the argument block and calls the kernel. */
-quoin_ir_function *quoin_entry_create(quoin_job *job);
+/* ---- run.c ---- */
+
+/* The only way to run a pass. It verifies the result if assertions are on, and prints it if that
+ * was asked for. Returns whether the pass set made_progress. */
+bool quoin_pass_run(quoin_job *job, quoin_pass pass, quoin_ir_function *function);
+
+/* Verifies the whole program, whether or not assertions are on. */
+void quoin_passes_verify(quoin_job *job);
+
+/* Has the IR appended to text after the runs that the selector names: "PASS" for each run of that
+ * pass, "PASS:N" for its Nth, or "all". Ends the run if the job's target has no such pass. */
+void quoin_passes_print_after(quoin_job *job, const char *selector, quoin_text *text);
+/* After the last pass: ends the run if the selected pass did not run that often. */
+void quoin_passes_check_printed(quoin_job *job);
+
+/* ---- pipeline.c ---- */
+
+/* Makes the program, and fills the manifest. */
+void quoin_passes_run_common(quoin_job *job);
+/* Then prepares the program for its emitter. Needs a known group size. */
+void quoin_passes_run_target(quoin_job *job);
+/* Inlines, folds, unrolls and promotes, until that gains nothing more. */
+void quoin_optimize(quoin_job *job, quoin_ir_function *function);
+
+/* ---- What passes ask of each other ---- */
+
+/* entry.c: a LOAD from the argument block. */
 quoin_ir_node *quoin_load_argument(quoin_job *job, quoin_ir_builder *builder, quoin_ir_type type,
                                    quoin_ir_node *offset);
 
-/* outline.c: which calls stay calls. quoin_outlined gives NULL for a callee to inline. */
-void quoin_calls_count(quoin_job *job);
+/* outline.c: what to call in place of a function of the module, or NULL to inline it. */
 quoin_ir_function *quoin_outlined(quoin_job *job, const quoin_ir_function *callee);
 
-/* rewrite.c: copies a function, evaluating all that it can on the way. */
-typedef enum quoin_rewrite_mode {
-    QUOIN_REWRITE_PLAIN,
-    QUOIN_REWRITE_INLINE,       /* the source calls the module's functions */
-    QUOIN_REWRITE_UNROLL_INNER, /* loops without loops inside */
-    QUOIN_REWRITE_UNROLL_OUTER
-} quoin_rewrite_mode;
-quoin_ir_function *quoin_rewrite(quoin_job *job, const quoin_ir_function *source,
-                                 quoin_rewrite_mode mode, bool *unrolled);
-
-/* dead_code.c: removes what has no effect. */
-void quoin_remove_dead_code(quoin_job *job, quoin_ir_function *function);
-
-/* sink.c: moves each variable into the innermost block that needs it. */
-void quoin_sink_variables(quoin_job *job, quoin_ir_function *function);
-
-/* exits.c: turns exits into else-branches where it can; then, into C's breaks. */
-void quoin_simplify_exits(quoin_ir_function *function);
-void quoin_flatten_exits(quoin_job *job, quoin_ir_function *function);
-
-/* promote.c: private memory with constant offsets becomes variables. True if any did. */
-bool quoin_promote_roots(quoin_job *job, quoin_ir_function *function);
-
-/* pointers.c: gives every access its root, and removes PTR. */
-void quoin_resolve_pointers(quoin_job *job, quoin_ir_function *function);
-
-/* lower.c: expands what emitters need not know. */
-void quoin_lower(quoin_job *job, quoin_ir_function *function);
-
-/* checks.c: decides which accesses are checked, and numbers the sites. */
-void quoin_place_checks(quoin_job *job, quoin_ir_function *function);
+/* checks.c: whether only Quoin's own code indexes the root, so that it needs no checks. */
 bool quoin_root_is_trusted(const quoin_ir_root *root);
-
-/* tiles.c: gives each TILE_MAD the element type of its operands. */
-void quoin_type_tiles(quoin_job *job, quoin_ir_function *function);
-
-/* manifest.c: roles, flags and sizes, from the finished program. */
-void quoin_manifest_finish(quoin_job *job);
 
 #endif

@@ -24,7 +24,6 @@ typedef struct plan {
 typedef struct promoter {
     quoin_job *job;
     plan *plans; /* by root index */
-    bool changed;
 } promoter;
 
 static plan *plan_for(const promoter *p, const quoin_ir_node *node) {
@@ -135,7 +134,7 @@ static quoin_ir_node *replace(void *state, quoin_ir_builder *b, quoin_ir_node *n
     const plan *root = plan_for(p, node);
     if (!root)
         return node;
-    p->changed = true;
+    p->job->made_progress = true;
     if (node->op == QUOIN_OP_ALLOCATE) {
         declare_pieces(b, root->cells, node->root->size);
         return NULL;
@@ -153,10 +152,9 @@ static quoin_ir_node *replace(void *state, quoin_ir_builder *b, quoin_ir_node *n
     return node->op == QUOIN_OP_LOAD ? quoin_ir_from_lanes(b, node->access.lanes, lanes) : NULL;
 }
 
-bool quoin_promote_roots(quoin_job *job, quoin_ir_function *function) {
+void quoin_promote_roots(quoin_job *job, quoin_ir_function *function) {
     promoter p = {.job = job, .plans = QUOIN_NEW_ARRAY(job->arena, plan, job->own.roots.count)};
     quoin_ir_walk(&function->body, cut, &p);
     quoin_ir_walk(&function->body, choose_types, &p);
     quoin_ir_transform(job->context, function, replace, &p);
-    return p.changed;
 }

@@ -13,6 +13,13 @@ typedef quoin_ir_node node;
 
 enum { MAX_SPECULATED_NODES = 12 };
 
+typedef enum rewrite_mode {
+    MODE_SIMPLIFY,
+    MODE_INLINE,       /* the source calls the module's functions */
+    MODE_UNROLL_INNER, /* loops without loops inside */
+    MODE_UNROLL_OUTER  /* any loops */
+} rewrite_mode;
+
 /* Of a new VAR, LOOP or BLOCK. */
 typedef struct node_state {
     node *known;
@@ -34,7 +41,7 @@ typedef struct frame {
 
 typedef struct rewriter {
     quoin_job *job;
-    quoin_rewrite_mode mode;
+    rewrite_mode mode;
     quoin_numbering values;
     frame *frame;
     quoin_ir_root **roots; /* by source index: a private root's copy in the present scope */
@@ -46,7 +53,6 @@ typedef struct rewriter {
     bool guard_negated;
     uint32_t epoch; /* changes whenever memory may have */
     size_t source_nodes, steps, depth;
-    bool unrolled;
 } rewriter;
 
 /* A place to come back to. */
@@ -243,12 +249,15 @@ static void forget_if_assigned(void *state, node *source) {
 }
 
 static void copy_loop(rewriter *r, const node *source) {
-    uint32_t trips = quoin_unroll_count(source, r->mode, &r->job->program.target, constant_now, r);
+    uint32_t trips = 0;
+    if (r->mode == MODE_UNROLL_INNER || r->mode == MODE_UNROLL_OUTER)
+        trips = quoin_unroll_count(source, r->mode == MODE_UNROLL_OUTER, r->job->target_info,
+                                   constant_now, r);
     if (r->source_nodes + r->steps > QUOIN_MAX_INLINED_NODES / 4)
         trips = 0;
     scope s = scope_open(r);
     node *peeled = trips ? block_create(r) : NULL;
-    r->unrolled |= trips > 0;
+    r->job->made_progress |= trips > 0;
     r->frame->copies[source->id] = peeled;
     for (uint32_t i = 0; i < trips; i++)
         copy_block(r, &source->body);
@@ -390,7 +399,7 @@ __attribute__((noinline)) static node *copy_operation(rewriter *r, const node *s
             return whole->operands[source->immediate];
         model.interval = whole->interval;
     }
-    if (source->op == QUOIN_OP_CALL && r->mode == QUOIN_REWRITE_INLINE)
+    if (source->op == QUOIN_OP_CALL && r->mode == MODE_INLINE)
         model.callee = quoin_outlined(r->job, source->callee);
     if (source->op == QUOIN_OP_CALL || source->op == QUOIN_OP_PARAM)
         return quoin_numbering_intern(&r->values, &model, 0);
@@ -402,7 +411,7 @@ __attribute__((noinline)) static node *copy_operation(rewriter *r, const node *s
 }
 
 static node *copy_call(rewriter *r, const node *source) {
-    if (r->mode != QUOIN_REWRITE_INLINE || quoin_outlined(r->job, source->callee))
+    if (r->mode != MODE_INLINE || quoin_outlined(r->job, source->callee))
         return copy_operation(r, source);
     node **arguments = QUOIN_NEW_ARRAY(r->job->arena, node *, source->operand_count);
     for (uint32_t i = 0; i < source->operand_count; i++)
@@ -452,7 +461,7 @@ static void copy_block(rewriter *r, const quoin_ir_block *block) {
         /* Users see the line of their call, not the inside of a builtin. */
         bool is_users = source->location.source && !source->location.source->is_builtin;
         builder(r)->location = is_users ? source->location : r->frame->call_location;
-        if (++r->steps > QUOIN_MAX_INLINED_NODES && r->mode == QUOIN_REWRITE_INLINE)
+        if (++r->steps > QUOIN_MAX_INLINED_NODES && r->mode == MODE_INLINE)
             quoin_raise(r->job->context, builder(r)->location,
                         "with its calls inlined, kernel '%s' passes the limit of %d operations",
                         r->job->manifest->name, QUOIN_MAX_INLINED_NODES);
@@ -462,25 +471,36 @@ static void copy_block(rewriter *r, const quoin_ir_block *block) {
     r->depth--;
 }
 
-quoin_ir_function *quoin_rewrite(quoin_job *job, const quoin_ir_function *source,
-                                 quoin_rewrite_mode mode, bool *unrolled) {
-    quoin_ir_function *function = QUOIN_NEW(job->arena, quoin_ir_function);
-    *function = *source;
+static void rewrite(quoin_job *job, quoin_ir_function *function, rewrite_mode mode) {
+    const quoin_ir_function source = *function;
     function->node_count = 0;
     function->body = (quoin_ir_block){0};
 
-    frame top = {.copies = QUOIN_NEW_ARRAY(job->arena, node *, source->node_count),
-                 .call_location = source->location};
+    frame top = {.copies = QUOIN_NEW_ARRAY(job->arena, node *, source.node_count),
+                 .call_location = source.location};
     rewriter r = {.job = job,
                   .mode = mode,
-                  .values.builder = {job->context, function, &function->body, source->location},
+                  .values.builder = {job->context, function, &function->body, source.location},
                   .frame = &top,
                   .roots = QUOIN_NEW_ARRAY(job->arena, quoin_ir_root *, job->own.roots.count),
                   .root_count = job->own.roots.count,
                   .epoch = 1,
-                  .source_nodes = source->node_count};
-    copy_block(&r, &source->body);
-    if (unrolled)
-        *unrolled = r.unrolled;
-    return function;
+                  .source_nodes = source.node_count};
+    copy_block(&r, &source.body);
+}
+
+void quoin_inline(quoin_job *job, quoin_ir_function *function) {
+    rewrite(job, function, MODE_INLINE);
+}
+
+void quoin_unroll_inner(quoin_job *job, quoin_ir_function *function) {
+    rewrite(job, function, MODE_UNROLL_INNER);
+}
+
+void quoin_unroll_outer(quoin_job *job, quoin_ir_function *function) {
+    rewrite(job, function, MODE_UNROLL_OUTER);
+}
+
+void quoin_simplify_function(quoin_job *job, quoin_ir_function *function) {
+    rewrite(job, function, MODE_SIMPLIFY);
 }

@@ -1,13 +1,17 @@
+/* unroll.c: predicts a loop's trip count, and decides whether to unroll it in full.
+ *
+ * It looks for an "if (c) exit" at the top level of the body, where c depends on constants and on
+ * one variable, the counter. It then interprets just c and the counter's update, trip by trip,
+ * until c is true or the unrolled loop would be too large. The count may be wrong, since the rest
+ * of the body is ignored. That is safe: rewrite.c keeps a loop for any trips that remain.
+ */
 #include "compiler/passes/unroll.h"
 
 #include "compiler/ir/transform.h"
 
-/* The size of an unrolled loop, in nodes. Indexing private memory earns more, since constant
- * indices let it live in registers. */
-enum { SMALL_NODES = 96, PRIVATE_NODES = 3000, ASKED_NODES = 12000, MAX_TRIPS = 256 };
-/* The CPU has few registers, indexes private memory cheaply, and compiles each node several times.
- */
-enum { CPU_PRIVATE_NODES = 700 };
+/* The most nodes in an unrolled loop: by default, and with a pragma. A loop that indexes private
+ * memory has the target's own limit, since constant indices let that memory live in registers. */
+enum { SMALL_NODES = 96, ASKED_NODES = 12000, MAX_TRIPS = 256 };
 
 typedef struct loop_survey {
     size_t nodes;
@@ -23,7 +27,7 @@ static void survey_node(void *state, quoin_ir_node *node) {
                                node->operand_count && !quoin_ir_is_const(node->operands[0]);
 }
 
-/* Runs a loop's control alone, for one variable. */
+/* The interpreter's state. value is the counter's, in the current trip. */
 typedef struct trial {
     const quoin_ir_node *loop, *counter;
     uint64_t value;
@@ -77,20 +81,19 @@ static uint32_t count_trips(trial t, const quoin_ir_node *condition, uint32_t mo
     return 0;
 }
 
-uint32_t quoin_unroll_count(const quoin_ir_node *loop, quoin_rewrite_mode mode,
-                            const quoin_target *target, quoin_constant_lookup *lookup,
+uint32_t quoin_unroll_count(const quoin_ir_node *loop, bool allows_nested,
+                            const quoin_target_info *target, quoin_constant_lookup *lookup,
                             void *state) {
-    bool unrolls = mode == QUOIN_REWRITE_UNROLL_INNER || mode == QUOIN_REWRITE_UNROLL_OUTER;
-    if (!unrolls || loop->immediate == QUOIN_IR_NEVER_UNROLL)
+    if (loop->immediate == QUOIN_IR_NEVER_UNROLL)
         return 0;
     loop_survey survey = {.nodes = 1};
     quoin_ir_walk(&loop->body, survey_node, &survey);
-    if (survey.has_loop && mode == QUOIN_REWRITE_UNROLL_INNER)
+    if (survey.has_loop && !allows_nested)
         return 0;
 
     size_t budget = survey.has_loop || survey.has_barrier ? 0 : SMALL_NODES;
     if (survey.indexes_private)
-        budget = target->kind == QUOIN_TARGET_KIND_CPU ? CPU_PRIVATE_NODES : PRIVATE_NODES;
+        budget = target->private_unroll_nodes;
     if (loop->immediate)
         budget = ASKED_NODES;
     /* The last trip usually ends at its test, and costs nothing. */

@@ -8,7 +8,8 @@
 typedef quoin_ir_node *quoin_constant_lookup(void *state, const quoin_ir_node *node);
 
 /* How many times the body of a loop in a rewritten function begins, or 0 to leave it a loop. */
-uint32_t quoin_unroll_count(const quoin_ir_node *loop, quoin_rewrite_mode mode,
-                            const quoin_target *target, quoin_constant_lookup *lookup, void *state);
+uint32_t quoin_unroll_count(const quoin_ir_node *loop, bool allows_nested,
+                            const quoin_target_info *target, quoin_constant_lookup *lookup,
+                            void *state);
 
 #endif

@@ -1,6 +1,7 @@
 /* cuda.c: the CUDA C++ dialect, for NVRTC. */
 #include <inttypes.h>
 
+#include "base/abi/cuda.h"
 #include "compiler/emit/gpu/gpu.h"
 
 enum { STATIC_SHARED_BYTES = 48 * 1024, SHARED_ALIGNMENT = 16, WARP = 32 };
@@ -106,7 +107,7 @@ static uint64_t shared_bytes(const quoin_ir_root *root) {
 
 /* Local arrays that pass CUDA's limit for static ones go before the local arguments. */
 static void declare_local_memory(quoin_gpu_writer *writer) {
-    quoin_ir_program *program = writer->program;
+    const quoin_ir_program *program = writer->program;
     uint64_t total = 0, offset = 0;
     bool has_arguments = false;
     for (size_t i = 0; i < program->roots.count; i++) {
@@ -184,7 +185,7 @@ static void run_indirect_groups(quoin_gpu_writer *writer, const char *fault) {
 static const char *launch_bounds(quoin_gpu_writer *writer) {
     enum { RESIDENT_THREADS = 1024, MOST_BLOCKS = 16 };
     uint32_t items = quoin_gpu_group_items(writer);
-    if (!(writer->program->manifest->flags & QUOIN_MANIFEST_GANGED))
+    if (!writer->program->coarsened)
         return QUOIN_GPU_FORMAT(writer, "%u", items);
     return QUOIN_GPU_FORMAT(writer, "%u, %u", items,
                             QUOIN_MIN(QUOIN_MAX(RESIDENT_THREADS / items, 1), MOST_BLOCKS));
@@ -206,21 +207,19 @@ static void await_previous(quoin_gpu_writer *writer) {
 static void run_direct_groups(quoin_gpu_writer *writer, const char *fault) {
     quoin_gpu_line(writer, "const uint3 q_group = blockIdx, q_groups = %s;",
                    quoin_gpu_argument(writer, "uint3", offsetof(quoin_abi_header, groups)));
-    if (!(writer->program->manifest->flags & QUOIN_MANIFEST_GANGED)) {
+    if (!writer->program->coarsened) {
         run_work_item(writer, fault);
         return;
     }
     quoin_gpu_line(writer, "if (gridDim.x == q_groups.x) {");
     run_work_item(writer, fault);
     quoin_gpu_line(writer, "} else {");
-    writer->items = QUOIN_ABI_CUDA_GANG;
+    writer->items = QUOIN_ABI_CUDA_COARSENING;
     run_work_item(writer, fault);
     quoin_gpu_line(writer, "}");
 }
 
 static void entry(quoin_gpu_writer *writer) {
-    if (quoin_gpu_can_gang(writer))
-        writer->program->manifest->flags |= QUOIN_MANIFEST_GANGED;
     const char *fault = global_pointer(writer, offsetof(quoin_abi_header, fault));
     quoin_gpu_line(writer, "struct __align__(%d) q_block { uchar bytes[%u]; };\n",
                    QUOIN_ABI_BLOCK_ALIGNMENT, writer->program->manifest->argument_bytes);
@@ -228,7 +227,7 @@ static void entry(quoin_gpu_writer *writer) {
                    launch_bounds(writer));
     quoin_gpu_line(writer, QUOIN_ABI_ENTRY "(const __grid_constant__ q_block q_parameter) {");
     quoin_gpu_line(writer, "const uchar *q_arguments = q_parameter.bytes;");
-    if (writer->program->target.version >= QUOIN_ABI_CUDA_EARLY_LAUNCH)
+    if (writer->program->target.version >= QUOIN_ABI_CUDA_DEPENDENT_LAUNCH)
         await_previous(writer);
     quoin_gpu_line(writer, "const uint3 q_local = threadIdx;");
     declare_buffers(writer);
@@ -258,6 +257,6 @@ static const quoin_gpu_dialect cuda = {
     .entry = entry,
 };
 
-void quoin_emit_cuda(quoin_context *context, quoin_ir_program *program, quoin_text *out) {
+void quoin_emit_cuda(quoin_context *context, const quoin_ir_program *program, quoin_text *out) {
     quoin_gpu_emit(context, program, &cuda, out);
 }

@@ -47,7 +47,7 @@ typedef struct quoin_gpu_root {
 
 struct quoin_gpu_writer {
     quoin_context *context;
-    quoin_ir_program *program;
+    const quoin_ir_program *program;
     const quoin_gpu_dialect *dialect;
     quoin_text text; /* all but the prelude */
     int depth;
@@ -56,12 +56,12 @@ struct quoin_gpu_writer {
     bool records_faults;
     uint8_t *traits;   /* of the entry's nodes, by id, where the dialect tracks lanes */
     const char *lanes; /* the variable that holds the lanes which reach this statement */
-    /* A dialect may set members before the body is written, if the kernel can gang. */
+    /* A dialect sets items to have quoin_gpu_body write the program's coarsened function. */
     uint32_t items, item;
-    const char *predicate; /* in a gang, the variable that says whether this member runs */
+    const char *predicate; /* there: the variable that says whether this work-item runs the node */
 };
 
-void quoin_gpu_emit(quoin_context *context, quoin_ir_program *program,
+void quoin_gpu_emit(quoin_context *context, const quoin_ir_program *program,
                     const quoin_gpu_dialect *dialect, quoin_text *out);
 
 /* ---- text.c ---- */
@@ -105,10 +105,9 @@ void quoin_gpu_statement(quoin_gpu_writer *writer, const quoin_ir_node *node);
 /* The condition, or NULL if every work-item of every group runs. */
 const char *quoin_gpu_inside_grid(quoin_gpu_writer *writer);
 
-/* ---- gang.c ---- */
+/* ---- coarsened.c ---- */
 
-bool quoin_gpu_can_gang(const quoin_gpu_writer *writer);
-void quoin_gpu_gang(quoin_gpu_writer *writer);
+void quoin_gpu_coarsened_body(quoin_gpu_writer *writer);
 
 /* ---- memory.c ---- */
 
@@ -120,11 +119,6 @@ void quoin_gpu_root_sizes(quoin_gpu_writer *writer);
 
 /* Where the root's quoin_abi_span lies in the argument block. */
 uint32_t quoin_gpu_span(const quoin_gpu_writer *writer, const quoin_ir_root *root);
-
-/* The N in the names of the node's variables. */
-static inline uint32_t quoin_gpu_id(const quoin_gpu_writer *writer, const quoin_ir_node *node) {
-    return node->id + writer->item * writer->program->entry->node_count;
-}
 
 static inline bool quoin_gpu_variant_is(const quoin_gpu_writer *writer, uint32_t flag) {
     return (writer->program->manifest->variant.flags & flag) != 0;

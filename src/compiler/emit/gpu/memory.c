@@ -266,7 +266,7 @@ static const char *write_checks(quoin_gpu_writer *writer, const quoin_ir_node *n
                    ? QUOIN_GPU_FORMAT(writer, "if (%s) ", writer->predicate)
                    : "";
     }
-    uint32_t id = quoin_gpu_id(writer, node);
+    uint32_t id = node->id;
     const char *active =
         writer->predicate ? QUOIN_GPU_FORMAT(writer, "%s && ", writer->predicate) : "";
     narrow_offset narrow = as_narrow(writer, node);
@@ -314,7 +314,7 @@ static void write_load(quoin_gpu_writer *writer, const quoin_ir_node *node, cons
     for (uint32_t at = 0, piece; at < lanes * element; at += piece) {
         piece = piece_at(node, at);
         const char *type = piece_type(piece, element), *pointer = piece_pointer(writer, node, at);
-        const char *name = QUOIN_GPU_FORMAT(writer, "t%u_%u", quoin_gpu_id(writer, node), at);
+        const char *name = QUOIN_GPU_FORMAT(writer, "t%u_%u", node->id, at);
         const char *load =
             QUOIN_GPU_FORMAT(writer, "%s(%s)", is_cached ? dialect->invariant_load : "*", pointer);
         if (*guard) {
@@ -332,8 +332,8 @@ static void write_load(quoin_gpu_writer *writer, const quoin_ir_node *node, cons
                 bits = QUOIN_GPU_FORMAT(writer, "%s(%s)", dialect->bitcasts[node->type], bits);
             const char *lane =
                 lanes > 1 ? QUOIN_GPU_FORMAT(writer, "_%u", (at + within) / element) : "";
-            quoin_gpu_line(writer, "%s v%u%s = %s;", quoin_gpu_types[node->type],
-                           quoin_gpu_id(writer, node), lane, bits);
+            quoin_gpu_line(writer, "%s v%u%s = %s;", quoin_gpu_types[node->type], node->id, lane,
+                           bits);
         }
     }
 }
@@ -394,10 +394,10 @@ static void write_special(quoin_gpu_writer *writer, const quoin_ir_node *node, c
         return;
     }
     const quoin_ir_node zero = {.op = QUOIN_OP_CONST, .type = node->type};
-    quoin_gpu_line(writer, "%s v%u = %s;", quoin_gpu_types[node->type], quoin_gpu_id(writer, node),
+    quoin_gpu_line(writer, "%s v%u = %s;", quoin_gpu_types[node->type], node->id,
                    *guard ? quoin_gpu_value(writer, &zero) : text);
     if (*guard)
-        quoin_gpu_line(writer, "%sv%u = %s;", guard, quoin_gpu_id(writer, node), text);
+        quoin_gpu_line(writer, "%sv%u = %s;", guard, node->id, text);
 }
 
 void quoin_gpu_access(quoin_gpu_writer *writer, const quoin_ir_node *node) {

@@ -46,7 +46,7 @@ const char *quoin_gpu_value(quoin_gpu_writer *writer, const quoin_ir_node *node)
         return literal(writer, node);
     if (node->op == QUOIN_OP_PARAM)
         return QUOIN_GPU_FORMAT(writer, "p%" PRIu64, node->immediate);
-    return QUOIN_GPU_FORMAT(writer, "v%u", quoin_gpu_id(writer, node));
+    return QUOIN_GPU_FORMAT(writer, "v%u", node->id);
 }
 
 const char *quoin_gpu_operand(quoin_gpu_writer *writer, const quoin_ir_node *node, uint32_t index) {

@@ -129,8 +129,7 @@ static const char *expression(quoin_gpu_writer *writer, const quoin_ir_node *nod
         return quoin_gpu_expand(writer, node, patterns[node->op]);
     switch (node->op) {
     case QUOIN_OP_EXTRACT:
-        return QUOIN_GPU_FORMAT(writer, "v%u_%" PRIu64, quoin_gpu_id(writer, node->operands[0]),
-                                node->immediate);
+        return QUOIN_GPU_FORMAT(writer, "v%u_%" PRIu64, node->operands[0]->id, node->immediate);
     case QUOIN_OP_GET: return quoin_gpu_value(writer, node->target);
     case QUOIN_OP_CALL: return call(writer, node);
     case QUOIN_OP_NATIVE: return quoin_gpu_expand(writer, node, node->text);
@@ -165,8 +164,8 @@ void quoin_gpu_statement(quoin_gpu_writer *writer, const quoin_ir_node *node) {
     else if (node->type == QUOIN_IR_VOID)
         quoin_gpu_line(writer, "%s;", expression(writer, node));
     else
-        quoin_gpu_line(writer, "%s v%u = %s;", quoin_gpu_types[node->type],
-                       quoin_gpu_id(writer, node), expression(writer, node));
+        quoin_gpu_line(writer, "%s v%u = %s;", quoin_gpu_types[node->type], node->id,
+                       expression(writer, node));
 }
 
 /* ---- Control flow ----
@@ -296,7 +295,7 @@ void quoin_gpu_body(quoin_gpu_writer *writer) {
     if (writer->records_faults)
         quoin_gpu_line(writer, "q_pending q_fault = {0u, 0u, 0u};");
     if (writer->items) {
-        quoin_gpu_gang(writer);
+        quoin_gpu_coarsened_body(writer);
         return;
     }
     if (inside) {
@@ -322,7 +321,7 @@ static void write_function(quoin_gpu_writer *writer, const quoin_ir_function *fu
     quoin_gpu_line(writer, "}\n");
 }
 
-void quoin_gpu_emit(quoin_context *context, quoin_ir_program *program,
+void quoin_gpu_emit(quoin_context *context, const quoin_ir_program *program,
                     const quoin_gpu_dialect *dialect, quoin_text *out) {
     quoin_gpu_writer writer = {
         .context = context,

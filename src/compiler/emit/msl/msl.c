@@ -1,4 +1,5 @@
 /* msl.c: the Metal Shading Language dialect, for versions 3.0 to 3.2. */
+#include "base/abi/metal.h"
 #include "compiler/emit/gpu/gpu.h"
 
 enum { MSL_WITH_BFLOAT = 310, MSL_WITH_FENCE = 320 };
@@ -250,6 +251,6 @@ static const quoin_gpu_dialect msl = {
     .entry = entry,
 };
 
-void quoin_emit_msl(quoin_context *context, quoin_ir_program *program, quoin_text *out) {
+void quoin_emit_msl(quoin_context *context, const quoin_ir_program *program, quoin_text *out) {
     quoin_gpu_emit(context, program, &msl, out);
 }

@@ -38,7 +38,7 @@ static const char *active_piece(quoin_simd *e, const quoin_ir_node *node, uint32
 }
 
 static const char *exchange(quoin_simd *e, quoin_ir_type type, const char *piece, uint32_t bits) {
-    uint32_t from[QUOIN_SIMD_MAX_WIDTH];
+    uint32_t from[QUOIN_MAX_BUNDLE_WIDTH];
     for (uint32_t l = 0; l < quoin_simd_piece_lanes(e, type); l++)
         from[l] = l ^ bits;
     return quoin_simd_shuffle(e, type, piece, piece, from);
@@ -60,7 +60,7 @@ static void write_reduce(quoin_simd *e, const quoin_ir_node *node) {
 
 static void write_scan(quoin_simd *e, const quoin_ir_node *node) {
     const char *identity = identity_piece(e, node), *previous = NULL;
-    uint32_t lanes = quoin_simd_piece_lanes(e, node->type), from[QUOIN_SIMD_MAX_WIDTH];
+    uint32_t lanes = quoin_simd_piece_lanes(e, node->type), from[QUOIN_MAX_BUNDLE_WIDTH];
     for (uint32_t k = 0; k < quoin_simd_piece_count(e, node->type); k++) {
         const char *piece = active_piece(e, node, k, identity);
         for (uint32_t step = 1; step < lanes; step *= 2) {

@@ -7,65 +7,12 @@
 
 #include "compiler/emit/simd/simd.h"
 
-enum {
-    /* A wider bundle hides latency, but multiplies the C compiler's work: at most this many
-     * statements (twice that with a loop), unless one register or a sub-group needs more. */
-    STATEMENT_BUDGET = 1600,
-    MAX_REGISTERS_PER_VALUE = 4
-};
-
-typedef struct survey {
-    uint32_t weight;
-    bool has_loop, needs_sub_groups, sees_groups;
-} survey;
-
-static void survey_block(survey *s, const quoin_ir_block *block) {
-    QUOIN_IR_EACH (node, block) {
-        s->weight += quoin_ir_is_access(node) ? 4u * node->access.lanes : 1;
-        s->has_loop |= node->op == QUOIN_OP_LOOP;
-        s->needs_sub_groups |= quoin_ir_scope_of(node) == QUOIN_SCOPE_SUB_GROUP;
-        /* The count of groups is the same whichever group a work-item is in. */
-        if ((quoin_ir_scope_of(node) == QUOIN_SCOPE_GROUP && node->op != QUOIN_OP_GROUP_COUNT) ||
-            (quoin_ir_is_access(node) && node->access.space == QUOIN_SPACE_LOCAL))
-            s->sees_groups = true;
-        survey_block(s, &node->body);
-        survey_block(s, &node->otherwise);
-    }
-}
-
 static const uint32_t *group_size(const quoin_simd *e) {
     return e->program->manifest->variant.group_size;
 }
 
 static uint32_t divide_up(uint32_t n, uint32_t divisor) {
     return (n + divisor - 1) / divisor;
-}
-
-/* A kernel that cannot tell its groups apart has no bundles to count: it runs row by row. */
-void quoin_simd_choose_bundle(quoin_simd *e) {
-    static const uint32_t register_lanes[] = {
-        [QUOIN_ISA_PORTABLE] = 4, [QUOIN_ISA_AVX2] = 8, [QUOIN_ISA_AVX512] = 16};
-    survey s = {0};
-    survey_block(&s, &e->program->entry->body);
-    const uint32_t *size = group_size(e);
-    uint32_t rows = size[1] * size[2], width = QUOIN_SIMD_MAX_WIDTH;
-    e->lanes = register_lanes[e->program->target.isa];
-    bool is_linear = rows > 1 && size[0] % width != 0;
-    if (!s.needs_sub_groups) {
-        if (s.sees_groups && e->lanes == 16 && size[0] <= 8)
-            e->lanes = 8;
-        is_linear = s.sees_groups && rows > 1 && size[0] <= e->lanes / 2;
-        uint32_t items = is_linear ? size[0] * rows : size[0];
-        while (width > e->lanes &&
-               (width / e->lanes > MAX_REGISTERS_PER_VALUE ||
-                width / e->lanes * s.weight > (s.has_loop ? 2 : 1) * STATEMENT_BUDGET ||
-                (s.sees_groups && items % width != 0 && items < 4 * width)))
-            width /= 2;
-    }
-    e->bundle = (quoin_bundle){is_linear ? QUOIN_BUNDLE_LINEAR : QUOIN_BUNDLE_ROW, width, size[0]};
-    if (s.sees_groups || s.needs_sub_groups)
-        e->bundle_count =
-            is_linear ? divide_up(size[0] * rows, width) : divide_up(size[0], width) * rows;
 }
 
 void quoin_simd_write_id(quoin_simd *e, const quoin_ir_node *node) {

@@ -96,7 +96,7 @@ static void interleave(quoin_simd *e, const quoin_ir_node *access, quoin_ir_type
     const char *next[MAX_LANES];
     for (uint32_t i = 0; i < half; i++) {
         for (uint32_t side = 0; side < 2; side++) {
-            uint32_t from[QUOIN_SIMD_MAX_WIDTH];
+            uint32_t from[QUOIN_MAX_BUNDLE_WIDTH];
             for (uint32_t l = 0; l < lanes; l++) {
                 uint32_t own = l % block;
                 uint32_t source =

@@ -9,7 +9,6 @@
  * active lanes are kept in active[p], and a construct runs while any bundle has some.
  */
 #include "compiler/emit/simd/simd.h"
-#include "compiler/ir/build.h"
 
 enum { MAX_RECOMPUTE_COST = 24 };
 
@@ -21,43 +20,7 @@ typedef struct phase_contents {
     bool differs;        /* between bundles */
 } phase_contents;
 
-/* ---- Preparation ---- */
-
-static bool retarget(const quoin_ir_block *block, const quoin_ir_node *from, quoin_ir_node *to) {
-    bool found = false;
-    QUOIN_IR_EACH (node, block) {
-        if (node->op == QUOIN_OP_EXIT && node->target == from) {
-            node->target = to;
-            found = true;
-        }
-        found |= retarget(&node->body, from, to);
-        found |= retarget(&node->otherwise, from, to);
-    }
-    return found;
-}
-
-/* After a BLOCK's last barrier, leaving it is a matter for each bundle alone: the rest becomes a
- * BLOCK of its own. Gives the last node that holds a barrier. */
-static quoin_ir_node *split_tails(quoin_ir_builder *builder, const quoin_ir_block *block) {
-    quoin_ir_node *last = NULL;
-    QUOIN_IR_EACH (node, block) {
-        quoin_ir_node *inner = split_tails(builder, &node->body);
-        if (split_tails(builder, &node->otherwise) || inner || quoin_ir_syncs_group(node))
-            last = node;
-        if (node->op != QUOIN_OP_BLOCK || !inner || !inner->next)
-            continue;
-        quoin_ir_node *tail = quoin_ir_make(builder, QUOIN_OP_BLOCK, QUOIN_IR_VOID, 0, NULL);
-        tail->body = (quoin_ir_block){inner->next, node->body.last};
-        if (retarget(&tail->body, node, tail))
-            inner->next = node->body.last = tail;
-    }
-    return last;
-}
-
-bool quoin_simd_prepare_phases(quoin_context *context, quoin_ir_function *entry) {
-    quoin_ir_builder builder = {.context = context, .function = entry};
-    return split_tails(&builder, &entry->body) != NULL;
-}
+/* ---- Barriers ---- */
 
 static bool mark_barriers(quoin_simd *e, const quoin_ir_block *block, const quoin_shape *shapes) {
     bool found = false;
@@ -139,7 +102,7 @@ static void find_saved(quoin_simd *e, const quoin_ir_block *block) {
         own->phase = e->phase;
         own->recompute_cost = recompute_cost(e, node);
         if (node->op == QUOIN_OP_EXTRACT) {
-            /* It is written with its LOAD: see gather_extracts. */
+            /* The hoist-extracts pass has put it next to its LOAD. */
             own->phase = e->nodes[node->operands[0]->id].phase;
             continue;
         }
@@ -153,25 +116,6 @@ static void find_saved(quoin_simd *e, const quoin_ir_block *block) {
         e->phase += own->has_barrier;
         find_saved(e, &node->otherwise);
         e->phase += own->has_barrier;
-    }
-}
-
-/* Moves each EXTRACT to just after its LOAD, so that no barrier comes between them. */
-static void gather_extracts(quoin_ir_block *block) {
-    quoin_ir_node *previous = NULL;
-    for (quoin_ir_node *node = block->first, *next; node; node = next) {
-        next = node->next;
-        if (node->op != QUOIN_OP_EXTRACT || node->operands[0] == previous) {
-            gather_extracts(&node->body);
-            gather_extracts(&node->otherwise);
-            previous = node;
-            continue;
-        }
-        *(previous ? &previous->next : &block->first) = next;
-        if (!next)
-            block->last = previous;
-        node->next = node->operands[0]->next;
-        node->operands[0]->next = node;
     }
 }
 
@@ -427,8 +371,7 @@ static void write_block(quoin_simd *e, const quoin_ir_block *block) {
 }
 
 void quoin_simd_write_phases(quoin_simd *e) {
-    quoin_ir_function *entry = e->program->entry;
-    gather_extracts(&entry->body);
+    const quoin_ir_function *entry = e->program->entry;
     e->group_shapes =
         quoin_shapes_find(e->context, entry, (quoin_bundle){.kind = QUOIN_BUNDLE_GROUP});
     mark_barriers(e, &entry->body, e->group_shapes);

@@ -4,6 +4,7 @@
 #include <stddef.h>
 #include <string.h>
 
+#include "base/abi/cpu.h"
 #include "compiler/emit/emit.h"
 
 enum { MAX_DEFERRAL = 8, MAX_ELEMENT_BYTES = 8 };
@@ -165,7 +166,9 @@ static void declare_root(quoin_simd *e, const quoin_ir_root *root) {
 
 static void write_entry(quoin_simd *e, needs *needed, quoin_text *out) {
     const quoin_ir_program *program = e->program;
-    e->has_phases = quoin_simd_prepare_phases(e->context, program->entry);
+    e->bundle = program->simd.bundle;
+    e->bundle_count = program->simd.bundles_per_group;
+    e->has_phases = program->simd.has_barriers;
     begin_function(e, program->entry, needed);
     for (size_t i = 0; i < program->roots.count; i++)
         place_root(e, program->roots.items[i]);
@@ -188,23 +191,19 @@ static void add_prelude(const char *name, quoin_text *out) {
             quoin_text_append(out, file->text, file->size);
 }
 
-void quoin_emit_simd(quoin_context *context, quoin_ir_program *program, quoin_text *out) {
+void quoin_emit_simd(quoin_context *context, const quoin_ir_program *program, quoin_text *out) {
     quoin_simd e = {.context = context, .program = program, .helpers = {.arena = &context->arena}};
     e.roots = QUOIN_NEW_ARRAY(&context->arena, quoin_simd_root, program->roots.count + 1);
-    quoin_simd_pack_narrow(context, program->entry);
-    quoin_simd_rewrite_loops(context, program);
-    quoin_simd_choose_bundle(&e);
+    e.lanes = program->simd.register_lanes;
     quoin_text code = {.arena = &context->arena};
     for (size_t i = 0; i < program->roots.count; i++)
         if (program->roots.items[i]->kind == QUOIN_ROOT_TABLE)
             write_table(program->roots.items[i], &code);
 
     needs needed = {0};
-    quoin_bundle entry_bundle = e.bundle;
     e.bundle = (quoin_bundle){.kind = QUOIN_BUNDLE_LINEAR, .width = e.lanes};
     for (size_t i = 0; i < program->functions.count; i++)
         write_function(&e, program->functions.items[i], &needed, &code);
-    e.bundle = entry_bundle;
     write_entry(&e, &needed, &code);
 
     quoin_text_format(out, "#define L %u\n#define FAULT_OFFSET %zu\n", e.lanes,

@@ -14,10 +14,9 @@
 
 #include <inttypes.h>
 
-#include "compiler/emit/simd/shape.h"
+#include "compiler/passes/cpu/shape.h"
 
 enum {
-    QUOIN_SIMD_MAX_WIDTH = 32,
     QUOIN_SIMD_MAX_PIECES = 16,
     QUOIN_SIMD_TILE_BYTES = QUOIN_IR_TILE_SIDE * QUOIN_IR_TILE_SIDE * sizeof(float)
 };
@@ -206,12 +205,6 @@ void quoin_simd_store_packed(quoin_simd *e, const quoin_ir_node *store, const ch
 void quoin_simd_define_loaded(quoin_simd *e, const quoin_ir_node *load, uint32_t element,
                               uint32_t piece, const char *value);
 
-/* ---- narrow.c and loops.c: changes to the IR, before anything else ---- */
-
-void quoin_simd_pack_narrow(quoin_context *context, quoin_ir_function *entry);
-
-void quoin_simd_rewrite_loops(quoin_context *context, const quoin_ir_program *program);
-
 /* ---- control.c ---- */
 
 /* Writes any node without a barrier that makes a value, or has no body. */
@@ -221,16 +214,12 @@ void quoin_simd_write_nodes(quoin_simd *e, const quoin_ir_node *first, const quo
 
 /* ---- grid.c: the loops over groups and bundles ---- */
 
-/* Sets lanes, bundle and bundle_count for the entry. */
-void quoin_simd_choose_bundle(quoin_simd *e);
 void quoin_simd_write_grid(quoin_simd *e);
 /* Opens a loop over the group's first bundles, as p, and sets the mask to their work-items. */
 void quoin_simd_open_bundles(quoin_simd *e, uint32_t count);
 
 /* ---- phase.c: kernels with barriers ---- */
 
-/* Before the shapes are found; may add nodes. Tells whether the entry has a barrier. */
-bool quoin_simd_prepare_phases(quoin_context *context, quoin_ir_function *entry);
 void quoin_simd_write_phases(quoin_simd *e);
 void quoin_simd_save(quoin_simd *e, const quoin_ir_node *node);
 void quoin_simd_restore(quoin_simd *e, const quoin_ir_node *node);

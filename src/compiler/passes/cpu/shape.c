@@ -1,4 +1,4 @@
-#include "compiler/emit/simd/shape.h"
+#include "compiler/passes/cpu/shape.h"
 
 #include <string.h>
 

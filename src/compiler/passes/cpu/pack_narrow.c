@@ -1,7 +1,7 @@
-/* narrow.c: turns an aligned access to several narrow elements, a uchar4 say, into one to whole
- * words. Shifts within a lane cost far less than shuffles across lanes. */
-#include "compiler/emit/simd/simd.h"
-#include "compiler/ir/build.h"
+/* pack_narrow.c: turns an aligned access to several narrow elements, such as a uchar4, into an
+ * access to whole 32-bit words. Shifts and masks then pack or unpack the elements. Those work
+ * within a SIMD lane, and so cost far less than shuffling bytes between lanes. */
+#include "compiler/passes/passes.h"
 
 enum { WORD_BYTES = 4, MAX_WORDS = 8 };
 
@@ -80,8 +80,8 @@ static void pack_block(quoin_ir_builder *b, quoin_ir_block *block, uint8_t *elem
     }
 }
 
-void quoin_simd_pack_narrow(quoin_context *context, quoin_ir_function *entry) {
-    quoin_ir_builder builder = {.context = context, .function = entry};
-    pack_block(&builder, &entry->body,
-               QUOIN_NEW_ARRAY(&context->arena, uint8_t, entry->node_count + 1));
+void quoin_pack_narrow(quoin_job *job, quoin_ir_function *function) {
+    quoin_ir_builder builder = {.context = job->context, .function = function};
+    pack_block(&builder, &function->body,
+               QUOIN_NEW_ARRAY(job->arena, uint8_t, function->node_count + 1));
 }

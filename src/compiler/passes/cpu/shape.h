@@ -4,8 +4,8 @@
  * loop, wait where they will join the others again. A variable that no waiting lane will read can
  * be overwritten whole, and so keeps a simple shape inside divergent code.
  */
-#ifndef QUOIN_COMPILER_EMIT_SIMD_SHAPE_H
-#define QUOIN_COMPILER_EMIT_SIMD_SHAPE_H
+#ifndef QUOIN_COMPILER_PASSES_CPU_SHAPE_H
+#define QUOIN_COMPILER_PASSES_CPU_SHAPE_H
 
 #include "compiler/ir/program.h"
 
@@ -26,18 +26,6 @@ typedef struct quoin_shape {
     bool is_divergent;
     bool loses_lanes; /* a LOOP that a divergent EXIT leaves */
 } quoin_shape;
-
-typedef enum quoin_bundle_kind {
-    QUOIN_BUNDLE_ROW,    /* consecutive x, and one y and z */
-    QUOIN_BUNDLE_LINEAR, /* consecutive linear local ids, over several rows */
-    QUOIN_BUNDLE_GROUP   /* the whole group: tells what all of its bundles agree on */
-} quoin_bundle_kind;
-
-typedef struct quoin_bundle {
-    quoin_bundle_kind kind;
-    uint32_t width;
-    uint32_t group_width; /* a row of the grid is cut into bundles from a multiple of this */
-} quoin_bundle;
 
 /* Indexed by node id. A VAR has the shape of its variable. Constants have no entry. */
 quoin_shape *quoin_shapes_find(quoin_context *context, const quoin_ir_function *function,

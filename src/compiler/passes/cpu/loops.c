@@ -1,6 +1,16 @@
-/* loops.c: rewrites that suit loops to bundles. Neither changes what a work-item computes. */
-#include "compiler/emit/simd/simd.h"
-#include "compiler/ir/build.h"
+/* loops.c: adapts two kinds of loop to running in bundles. No work-item's result changes.
+ *
+ * A counter that is read after a divergent loop differs between lanes, only because they leave at
+ * different times. The loop is given a copy to count in, which stays scalar. Each lane writes the
+ * copy back as it leaves.
+ *
+ * In a grid-stride loop, a bundle that ran all its trips alone would use a small part of each of
+ * many distant pages. A barrier at the top makes the group's bundles take each trip together.
+ *
+ * Both decide by the shapes of the loop as it was before either change.
+ */
+#include "compiler/passes/cpu/shape.h"
+#include "compiler/passes/passes.h"
 
 enum { MAX_PRIVATE_BYTES = 64 };
 
@@ -24,7 +34,7 @@ static quoin_ir_node **insert(quoin_ir_node **link, quoin_ir_node *node) {
     return &node->next;
 }
 
-/* What a SET adds to its variable or takes from it, if that is uniform. */
+/* The uniform amount that a SET adds to its variable or subtracts from it, or NULL. */
 static const quoin_ir_node *step_of(const rewriter *r, const quoin_ir_node *set) {
     const quoin_ir_node *value = set->op == QUOIN_OP_SET ? set->operands[0] : NULL;
     if (!value || (value->op != QUOIN_OP_ADD && value->op != QUOIN_OP_SUB))
@@ -47,7 +57,7 @@ static uint32_t count_sets(const quoin_ir_node *node, const quoin_ir_node *varia
     return count;
 }
 
-/* The variable's value on entering the loop, where the block shows it. */
+/* The variable's value on entering the loop, or NULL if this block alone does not tell. */
 static quoin_ir_node *entry_value(const quoin_ir_block *block, const quoin_ir_node *loop,
                                   const quoin_ir_node *variable) {
     quoin_ir_node *value = NULL;
@@ -60,19 +70,24 @@ static quoin_ir_node *entry_value(const quoin_ir_block *block, const quoin_ir_no
     return value;
 }
 
-static bool is_enclosed(const quoin_simd_target *inside, const quoin_ir_node *target) {
+typedef struct enclosing {
+    const struct enclosing *outer;
+    const quoin_ir_node *node;
+} enclosing;
+
+static bool is_enclosed(const enclosing *inside, const quoin_ir_node *target) {
     while (inside && inside->node != target)
         inside = inside->outer;
     return inside != NULL;
 }
 
 static void use_copy(rewriter *r, quoin_ir_block *block, quoin_ir_node *variable,
-                     quoin_ir_node *copy, const quoin_simd_target *inside) {
+                     quoin_ir_node *copy, const enclosing *inside) {
     for (quoin_ir_node **link = &block->first; *link; link = &(*link)->next) {
         quoin_ir_node *node = *link;
         if (node->target == variable)
             node->target = copy;
-        use_copy(r, &node->body, variable, copy, &(quoin_simd_target){inside, node});
+        use_copy(r, &node->body, variable, copy, &(enclosing){inside, node});
         use_copy(r, &node->otherwise, variable, copy, inside);
         if (node->op != QUOIN_OP_EXIT || is_enclosed(inside, node->target))
             continue;
@@ -84,8 +99,6 @@ static void use_copy(rewriter *r, quoin_ir_block *block, quoin_ir_node *variable
     }
 }
 
-/* The lanes still in a loop agree on its counter, though they leave with different ones. So the
- * loop counts in a copy, which stays scalar, and each lane takes its value along as it leaves. */
 static void split_counters(rewriter *r, quoin_ir_block *block) {
     for (quoin_ir_node **link = &block->first; *link; link = &(*link)->next) {
         quoin_ir_node *loop = *link;
@@ -128,8 +141,6 @@ static bool has_loop(const quoin_ir_block *block) {
     return false;
 }
 
-/* A bundle that ran such a loop alone would use a sliver of each distant page. A barrier in it
- * makes the group's bundles take each step together. */
 static void synchronize_strides(rewriter *r, const quoin_ir_block *block) {
     enum { DEPTH = 4 };
     QUOIN_IR_EACH (node, block) {
@@ -149,17 +160,17 @@ static void synchronize_strides(rewriter *r, const quoin_ir_block *block) {
     }
 }
 
-void quoin_simd_rewrite_loops(quoin_context *context, const quoin_ir_program *program) {
-    quoin_ir_function *entry = program->entry;
+void quoin_adapt_loops(quoin_job *job, quoin_ir_function *entry) {
     if (!has_loop(&entry->body))
         return;
-    quoin_bundle bundle = {QUOIN_BUNDLE_ROW, QUOIN_SIMD_MAX_WIDTH, 1};
-    rewriter r = {.builder = {.context = context, .function = entry},
-                  .shapes = quoin_shapes_find(context, entry, bundle),
+    quoin_bundle bundle = {QUOIN_BUNDLE_ROW, QUOIN_MAX_BUNDLE_WIDTH, 1};
+    rewriter r = {.builder = {.context = job->context, .function = entry},
+                  .shapes = quoin_shapes_find(job->context, entry, bundle),
                   .shape_count = entry->node_count};
     split_counters(&r, &entry->body);
-    /* That takes several bundles, and each of them then needs its own private arrays. */
-    const uint32_t *size = program->manifest->variant.group_size;
-    if (size[0] > QUOIN_SIMD_MAX_WIDTH && program->manifest->private_bytes <= MAX_PRIVATE_BYTES)
+    /* A barrier helps only a group of several bundles, and each then needs its own private arrays.
+     */
+    const uint32_t *size = job->manifest->variant.group_size;
+    if (size[0] > QUOIN_MAX_BUNDLE_WIDTH && job->manifest->private_bytes <= MAX_PRIVATE_BYTES)
         synchronize_strides(&r, &entry->body);
 }

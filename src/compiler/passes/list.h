@@ -1,0 +1,49 @@
+/* list.h: every pass. pipeline.c orders the common ones, and target.c each target's own.
+ *
+ * A pass changes one function in place. Those from "manifest" on are given the entry, and may
+ * change the whole program. Each needs expected IR in tests/passes/NAME/.
+ */
+#ifndef QUOIN_COMPILER_PASSES_LIST_H
+#define QUOIN_COMPILER_PASSES_LIST_H
+
+/* The stage is the QUOIN_STAGE_* that the pass leads to. SOURCE leaves the stage as it was. */
+/* clang-format off */
+/*    id                name                function                 stage */
+#define QUOIN_COMMON_PASSES(X) \
+    X(ENTRY,            "entry",            quoin_build_entry,       SOURCE) \
+    X(OUTLINE,          "outline",          quoin_outline,           SOURCE) \
+    X(INLINE,           "inline",           quoin_inline,            INLINED) \
+    X(DEAD_CODE,        "dead-code",        quoin_remove_dead_code,  SOURCE) \
+    X(SINK_VARIABLES,   "sink-variables",   quoin_sink_variables,    SOURCE) \
+    X(PROMOTE,          "promote",          quoin_promote_roots,     SOURCE) \
+    X(SIMPLIFY_EXITS,   "simplify-exits",   quoin_simplify_exits,    SOURCE) \
+    X(UNROLL_INNER,     "unroll-inner",     quoin_unroll_inner,      SOURCE) \
+    X(UNROLL_OUTER,     "unroll-outer",     quoin_unroll_outer,      SOURCE) \
+    X(RESOLVE_POINTERS, "resolve-pointers", quoin_resolve_pointers,  RESOLVED) \
+    X(LOWER,            "lower",            quoin_lower,             LOWERED) \
+    X(SIMPLIFY,         "simplify",         quoin_simplify_function, SOURCE) \
+    X(PLACE_CHECKS,     "place-checks",     quoin_place_checks,      SOURCE) \
+    X(TYPE_TILES,       "type-tiles",       quoin_type_tiles,        SOURCE) \
+    X(MANIFEST,         "manifest",         quoin_fill_manifest,     SOURCE)
+
+#define QUOIN_TARGET_PASSES(X) \
+    X(FLATTEN_EXITS,    "flatten-exits",    quoin_flatten_exits,     FLATTENED) \
+    X(COARSEN,          "coarsen",          quoin_coarsen,           SOURCE) \
+    X(PACK_NARROW,      "pack-narrow",      quoin_pack_narrow,       SOURCE) \
+    X(ADAPT_LOOPS,      "adapt-loops",      quoin_adapt_loops,       SOURCE) \
+    X(CHOOSE_BUNDLE,    "choose-bundle",    quoin_choose_bundle,     SOURCE) \
+    X(SPLIT_TAILS,      "split-tails",      quoin_split_tails,       SOURCE) \
+    X(HOIST_EXTRACTS,   "hoist-extracts",   quoin_hoist_extracts,    SOURCE)
+/* clang-format on */
+
+#define QUOIN_PASSES(X) QUOIN_COMMON_PASSES(X) QUOIN_TARGET_PASSES(X)
+
+typedef enum quoin_pass {
+    QUOIN_PASS_NONE,
+#define X(id, ...) QUOIN_PASS_##id,
+    QUOIN_PASSES(X)
+#undef X
+        QUOIN_PASS_COUNT
+} quoin_pass;
+
+#endif
