@@ -2,6 +2,8 @@
 #include <pthread.h>
 #include <stdio.h>
 
+#include <quoin/quoin.h>
+
 #include "compiler/compiler.h"
 #include "testing.h"
 
@@ -187,6 +189,31 @@ static void inlining_stops_at_its_limit(void **state) {
     assert_contains(quoin_error_message(c->error), "kernel 'k' passes the limit of 500000");
 }
 
+static void expect_translation(quoin_translation_desc desc, quoin_code code, const char *part) {
+    const quoin_program_desc program = {.source = "kernel void k(global int *x) { *x = 1; }"};
+    quoin_translation *translation;
+    quoin_error *error = quoin_translate(&program, &desc, &translation);
+    assert_int_equal(quoin_error_code(error), code);
+    assert_contains(error ? quoin_error_message(error) : quoin_translation_text(translation), part);
+    quoin_error_release(error);
+    quoin_translation_release(translation);
+}
+
+static void a_translation_takes_its_ir_fields_only_for_the_ir(void **state) {
+    (void)state;
+    quoin_translation_desc desc = {
+        .output = QUOIN_OUTPUT_IR, .ir_after = "coarsen", .ir_target = QUOIN_OUTPUT_CUDA};
+    expect_translation(desc, QUOIN_OK, "coarsened function k");
+    desc.ir_target = QUOIN_OUTPUT_METAL;
+    expect_translation(desc, QUOIN_INVALID_ARGUMENT, "no pass 'coarsen' for metal");
+    desc.ir_target = QUOIN_OUTPUT_IR;
+    expect_translation(desc, QUOIN_INVALID_ARGUMENT, "no target");
+    desc = (quoin_translation_desc){.output = QUOIN_OUTPUT_CUDA, .ir_after = "inline"};
+    expect_translation(desc, QUOIN_INVALID_ARGUMENT, "need QUOIN_OUTPUT_IR");
+    desc = (quoin_translation_desc){.ir_target = QUOIN_OUTPUT_CUDA};
+    expect_translation(desc, QUOIN_INVALID_ARGUMENT, "need QUOIN_OUTPUT_IR");
+}
+
 int main(void) {
     static compiled c;
 #define pass_test(function) cmocka_unit_test_prestate_setup_teardown(function, NULL, end, &c)
@@ -199,6 +226,7 @@ int main(void) {
         pass_test(a_large_pure_function_used_often_stays_a_call),
         pass_test(calls_nest_up_to_a_limit),
         pass_test(inlining_stops_at_its_limit),
+        pass_test(a_translation_takes_its_ir_fields_only_for_the_ir),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -182,6 +182,10 @@ void quoin_ir_print_functions(quoin_arena *arena, quoin_ir_function *const *func
         quoin_ir_walk(&c.functions.items[i]->body, collect, &c);
     for (size_t i = 0; i < c.roots.count; i++)
         declare_root(c.roots.items[i], out);
-    for (size_t i = 0; i < c.functions.count; i++)
-        print_function(c.functions.items[i], out);
+    for (size_t i = 0; i < c.functions.count; i++) {
+        const quoin_ir_function *function = c.functions.items[i];
+        if (i > 0)
+            quoin_text_add(out, function->stage == QUOIN_STAGE_SOURCE ? "source " : "outlined ");
+        print_function(function, out);
+    }
 }

@@ -52,7 +52,7 @@ typedef struct quoin_ir_program {
 void quoin_ir_print_program(const quoin_ir_program *program, quoin_text *out);
 
 /* For IR that is not yet a program. Prints the functions, all that they call, and the roots that
- * any of those name. */
+ * any of those name. Each but the first is marked as a source function or an outlined one. */
 void quoin_ir_print_functions(quoin_arena *arena, quoin_ir_function *const *functions, size_t count,
                               quoin_text *out);
 

@@ -49,9 +49,11 @@ static void unpack_record(unpacker *u, const quoin_abi_parameter *parameter) {
     copy->alignment = parameter->alignment;
     quoin_ir_emit(b, QUOIN_OP_ALLOCATE, QUOIN_IR_VOID, 0, NULL)->root = copy;
     uint32_t step = QUOIN_MIN(parameter->alignment, 4);
-    for (uint32_t at = 0; at < parameter->size; at += step)
+    for (uint32_t at = 0; at < parameter->size; at += step) {
+        node *piece = load(u, parameter->offset + at, step, QUOIN_IR_I32);
         quoin_ir_access_element(b, copy, quoin_ir_const(b, QUOIN_IR_I64, at), step, QUOIN_IR_I32,
-                                load(u, parameter->offset + at, step, QUOIN_IR_I32));
+                                piece);
+    }
     pass_pointer(u, copy);
 }
 

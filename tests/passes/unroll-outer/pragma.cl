@@ -1,0 +1,7 @@
+// A loop that holds another is unrolled if a pragma asks for it.
+kernel void k(global int *out) {
+#pragma unroll
+    for (int i = 0; i < 2; i++)
+        while (atomic_dec(out + i))
+            ;
+}
