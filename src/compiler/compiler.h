@@ -42,8 +42,8 @@ const void *quoin_unit_identity(const quoin_unit *unit, size_t *size);
 size_t quoin_unit_kernel_count(const quoin_unit *unit);
 const char *quoin_unit_kernel_name(const quoin_unit *unit, size_t kernel);
 
-/* The manifest for a group size not yet known: parameters, roles, flags and local memory. On
- * success the caller releases manifest->arena. */
+/* Gives the parts of the manifest that do not depend on the group size: parameters, roles, flags
+ * and local memory. On success the caller releases manifest->arena. */
 QUOIN_MUST_USE quoin_error *quoin_unit_describe(const quoin_unit *unit, size_t kernel,
                                                 quoin_manifest *manifest);
 

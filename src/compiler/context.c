@@ -1,5 +1,7 @@
 #include "compiler/context.h"
 
+#include "base/assert.h"
+
 /* A longer line is shown in part, around the caret. */
 enum { MAX_SHOWN_BYTES = 160, MAX_LOG_BYTES = 64 << 10 };
 
@@ -58,6 +60,7 @@ static _Noreturn void fail_with_message(quoin_context *context, quoin_text *mess
 }
 
 void quoin_raise_error(quoin_context *context, quoin_error *error) {
+    QUOIN_ASSERT(error && context->arena.escape); /* only inside quoin_context_run */
     context->error = error;
     longjmp(*context->arena.escape, 1);
 }

@@ -3,10 +3,10 @@
 
 #include "compiler/front/syntax.h"
 
-/* What "aligned" alone gives, and what an unroll hint without a count asks for. */
+/* The defaults for "aligned" and for an unroll hint, when they have no argument. */
 enum { LARGEST_ALIGNMENT = 128, FULL_UNROLL = INT32_MAX };
 
-/* Also as __word__. */
+/* Whether the name is word or __word__. */
 static bool is_named(const quoin_name *name, const char *word) {
     size_t length = strlen(word);
     if (name->length == length + 4 && !strncmp(name->text, "__", 2) &&

@@ -1,10 +1,15 @@
-/* call.c: chooses among overloads, and passes arguments. */
+/* call.c: overload resolution, and passing arguments.
+ *
+ * The cost of an overload is the sum of the costs of converting each argument. The cheapest wins,
+ * and among equals the earliest.
+ */
 #include "compiler/front/call.h"
 
 #include "compiler/front/library.h"
 #include "compiler/front/syntax.h"
 
-/* What a conversion costs. Any number of cheaper ones is better than a dearer one. */
+/* The costs of conversions. They are far apart, so that several cheap ones still beat one dearer
+ * one. */
 enum {
     COST_WIDEN = 1,
     COST_PROMOTE = 1 << 4,
@@ -108,7 +113,8 @@ static _Noreturn void refuse_arguments(quoin_parser *p, const quoin_name *name,
 
 static quoin_function *choose(quoin_parser *p, quoin_name *name, quoin_function *own,
                               quoin_arguments arguments) {
-    /* A program's plain function replaces the builtin of its name wherever it can take the call. */
+    /* A function of the program that is not overloaded hides the builtin of that name, if it can
+     * take these arguments. */
     bool is_plain = own && !own->is_overloadable && !own->next_overload;
     if (is_plain && call_cost(own, arguments) < COST_IMPOSSIBLE)
         return own;

@@ -4,7 +4,7 @@
 
 #include "compiler/front/value.h"
 
-/* Loaded values. */
+/* The arguments of a call, all loaded. */
 typedef struct quoin_arguments {
     const quoin_value **items;
     size_t count;
@@ -12,7 +12,8 @@ typedef struct quoin_arguments {
 
 /* ---- call.c ---- */
 
-/* The rest of a list of arguments, with its closing parenthesis. Leaves the builder's location. */
+/* Parses the arguments after the opening parenthesis, and the closing one. The builder's location
+ * does not change. */
 quoin_arguments quoin_parse_arguments(quoin_parser *p);
 void quoin_expect_arguments(quoin_parser *p, const char *name, quoin_arguments arguments,
                             size_t count);
@@ -22,7 +23,8 @@ const quoin_value *quoin_call(quoin_parser *p, quoin_name *name, quoin_function 
 
 /* ---- intrinsic.c and primitive.c ---- */
 
-/* These follow a name that no symbol has. They give NULL, and take nothing, if it is not theirs. */
+/* Called after a name that is not declared. If they do not know it either, they return NULL and
+ * take no tokens. */
 const quoin_value *quoin_parse_intrinsic(quoin_parser *p, const quoin_name *name);
 const quoin_value *quoin_parse_primitive(quoin_parser *p, const quoin_name *name);
 

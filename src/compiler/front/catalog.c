@@ -1,3 +1,9 @@
+/* catalog.c: indexes the builtin library without parsing it.
+ *
+ * A scan of the lines finds where each definition starts and ends, its marks, and its name, which
+ * may contain $ variables. To look a name up, each such pattern is matched against it, by trying
+ * each word of each variable. builtins/README.md has the syntax.
+ */
 #include "compiler/front/catalog.h"
 
 #include <string.h>
@@ -41,7 +47,7 @@ static bool is_in_word(char c) {
     return starts_name(c) || (c >= '0' && c <= '9') || c == '-';
 }
 
-/* Passes white space, and takes the word after it, which may be empty. */
+/* Skips white space, and takes the word after it, which may be empty. */
 static quoin_word take_word(const char **cursor) {
     const char *start = *cursor;
     while (*start == ' ' || *start == '\n')
@@ -171,7 +177,8 @@ typedef struct matcher {
     quoin_choices found;
 } matcher;
 
-/* Tries every word of the variables, from this one on, that the name left open. */
+/* Adds a match for every combination of words for the variables, from this one on, that the name
+ * does not determine. */
 static void complete(matcher *m, quoin_choice choice, size_t variable) {
     if (variable == m->definition->variables.count) {
         QUOIN_PUSH(m->arena, m->found, choice);

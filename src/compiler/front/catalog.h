@@ -22,10 +22,10 @@ typedef struct quoin_definition {
     uint32_t end;
     quoin_word name;    /* as written, with its $ variables */
     quoin_word needs;   /* empty without the mark */
-    const char *header; /* what follows "__for(", until that is read into variables */
+    const char *header; /* the text after "__for(", until it is parsed into variables */
     QUOIN_LIST(quoin_word_list) variables;
     bool is_function, is_lanewise, is_relation;
-    quoin_tokens tokens; /* the library's to fill */
+    quoin_tokens tokens; /* filled by library.c */
 } quoin_definition;
 
 typedef struct quoin_catalog {
@@ -50,7 +50,7 @@ quoin_choices quoin_definition_match(quoin_arena *arena, quoin_definition *defin
 int quoin_definition_variable(const quoin_definition *definition, char letter);
 
 bool quoin_word_is(quoin_word word, const char *text);
-/* The word as part of a name. */
+/* The word as it is pasted into a name: "-" and "1" become nothing. */
 quoin_word quoin_word_pasted(quoin_word word);
 
 #endif

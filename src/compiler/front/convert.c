@@ -57,7 +57,8 @@ static uint32_t encode_short_float(double value, short_format format) {
     return sign | QUOIN_MIN(bits, format.infinity);
 }
 
-/* Exact in its top bits, and odd where any lower one is set, so that it rounds only once. */
+/* Converts an integer to a double by rounding to odd: the last bit that is kept is set if any lower
+ * bit was. Rounding that result again, to a narrower type, is then correct. */
 static double sticky_double(uint64_t bits, bool is_signed) {
     bool is_negative = is_signed && bits >> 63;
     uint64_t magnitude = is_negative ? 0 - bits : bits;
@@ -82,7 +83,8 @@ static quoin_ir_node *from_short_float(quoin_parser *p, quoin_ir_node *lane, quo
 
 static quoin_ir_node *to_short_float(quoin_parser *p, quoin_ir_node *lane, quoin_ckind from,
                                      quoin_ckind to) {
-    /* A float holds every integer that does not overflow a half, and all of 16 bits. */
+    /* First convert to a type that holds the value exactly. A float will do for a 16-bit integer,
+     * and for any integer that a half can hold. */
     quoin_ckind exact = from >= QUOIN_C_FLOAT                      ? from
                         : to == QUOIN_C_HALF || from < QUOIN_C_INT ? QUOIN_C_FLOAT
                         : from == QUOIN_C_ULONG                    ? QUOIN_C_ULONG
@@ -109,7 +111,7 @@ quoin_ir_node *quoin_lane_test(quoin_parser *p, quoin_ir_node *lane, quoin_ckind
         lane = with_constant(p, QUOIN_OP_AND, lane, 0x7fff);
     if (quoin_ir_is_float(lane->type))
         return with_constant(p, QUOIN_OP_FNE, lane, 0);
-    /* A comparison's result gives the comparison back. */
+    /* If the lane is a BOOL that was converted to a number, use that BOOL. */
     quoin_ir_node **operands = lane->operands;
     if (lane->op == QUOIN_OP_SELECT && quoin_ir_is_const(operands[1]) && operands[1]->immediate &&
         quoin_ir_is_const(operands[2]) && !operands[2]->immediate)

@@ -44,7 +44,8 @@ quoin_symbol *quoin_declare_private(quoin_parser *p, quoin_name *name, quoin_qua
     return symbol;
 }
 
-/* A const array of known numbers that is only ever indexed needs no copy in each work-item. */
+/* Whether a private array can be one constant table for all work-items: it is const, has a constant
+ * initializer, and is only ever indexed. */
 static bool can_be_table(const quoin_parser *p, const quoin_symbol *symbol,
                          const quoin_initializer *initializer) {
     enum { MAX_BYTES = 16 << 10 };

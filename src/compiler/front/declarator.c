@@ -116,7 +116,7 @@ static void parse_suffixes(quoin_parser *p, quoin_qualified *declared) {
     quoin_unnest(p);
 }
 
-/* Whether a parenthesis groups a declarator, and does not open parameters. */
+/* Whether this parenthesis encloses a declarator, as opposed to a list of parameters. */
 static bool at_group(const quoin_parser *p) {
     return quoin_at(p, QUOIN_TOKEN_LEFT_PAREN) && p->token[1].kind != QUOIN_TOKEN_RIGHT_PAREN &&
            !quoin_starts_type(p, p->token + 1);
@@ -134,7 +134,8 @@ void quoin_parse_declarator(quoin_parser *p, quoin_declaration *declaration) {
         while (quoin_parse_qualifier(p, declared));
     }
     if (at_group(p)) {
-        /* The suffixes apply before what the group says. */
+        /* In (declarator) suffixes, the suffixes apply to the type first. So parse them, and then
+         * go back for the inner declarator. */
         const quoin_token *group = p->token;
         quoin_skip_brackets(p);
         parse_suffixes(p, declared);

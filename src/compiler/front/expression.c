@@ -1,4 +1,5 @@
-/* expression.c: the grammar of expressions. */
+/* expression.c: the grammar of expressions, by recursive descent with precedence climbing for
+ * binary operators. Each rule emits its IR as it goes, and gives a quoin_value. */
 #include <string.h>
 
 #include "compiler/front/call.h"
@@ -7,7 +8,7 @@
 
 static const quoin_value *parse_unary(quoin_parser *p);
 
-/* Takes a token, and makes it the place of the code to come. */
+/* Takes a token, and makes its location that of the next nodes. */
 static const quoin_token *take(quoin_parser *p) {
     p->builder.location = p->token->location;
     return quoin_advance(p);
@@ -38,7 +39,7 @@ static const quoin_value *parse_name(quoin_parser *p) {
     quoin_name *name = take(p)->name;
     quoin_symbol *symbol = quoin_symbol_find(p, name);
     bool is_call = quoin_at(p, QUOIN_TOKEN_LEFT_PAREN);
-    /* A variable called min need not hide the function. */
+    /* Allow a call to a builtin, such as min, even where a variable has the same name. */
     if (symbol && symbol->kind != QUOIN_SYMBOL_FUNCTION &&
         !(is_call && quoin_library_find_function(p, name)))
         return use_symbol(p, symbol);

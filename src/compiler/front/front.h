@@ -5,8 +5,8 @@
 #include "compiler/compiler.h"
 #include "compiler/ir/ir.h"
 
-/* Fills a zeroed module, or ends the run. Appends the name and text of every file that it reads
- * to inputs, each after its length. Keeps no pointer into desc. */
+/* Fills a zeroed module, or ends the run. Appends to inputs the name and the text of every file
+ * that it reads, each preceded by its length. Keeps no pointer into desc. */
 void quoin_front_run(quoin_context *context, const quoin_unit_desc *desc, quoin_ir_module *module,
                      quoin_text *inputs);
 

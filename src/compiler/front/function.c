@@ -1,7 +1,7 @@
-/* function.c: functions, kernels and the graph of their calls.
+/* function.c: functions, kernels and their call graph.
  *
- * In the IR a function takes the lanes of each parameter, or a PTR to the caller's copy of a
- * struct. One that returns a struct first takes a PTR to where it goes.
+ * In the IR, a function takes one scalar for each lane of a parameter, or a PTR to the caller's
+ * copy of a struct. If it returns a struct, its first parameter is a PTR to the space for that.
  */
 #include <string.h>
 
@@ -139,7 +139,8 @@ static const quoin_token *addressed_name(const quoin_parser *p, const quoin_toke
     return token->kind == QUOIN_TOKEN_NAME ? token : NULL;
 }
 
-/* A variable's storage is chosen where it is declared, so look ahead at how its name is used. */
+/* Whether a variable lives in memory must be decided at its declaration. So scan the body first,
+ * and note which names have their address taken or are used other than by indexing. */
 static void survey_names(quoin_parser *p) {
     size_t depth = 0;
     for (const quoin_token *token = p->body; token->kind != QUOIN_TOKEN_END; token++) {

@@ -1,4 +1,9 @@
-/* initializer.c: initializers, as a list of values and the offsets where they go. */
+/* initializer.c: initializers.
+ *
+ * A recursive reader follows the braces and designators as C99 6.7.8 says, and flattens them into a
+ * list of values with their byte offsets. That list then becomes either stores to an object, or the
+ * bytes of a constant table.
+ */
 #include <string.h>
 
 #include "compiler/front/syntax.h"
@@ -6,7 +11,8 @@
 typedef struct reader {
     quoin_parser *p;
     quoin_initializer *out;
-    /* An expression that was parsed to learn its type, and belongs to a deeper member. */
+    /* An expression that had to be parsed to learn its type, and turned out to initialize a member
+     * further in. */
     const quoin_value *pending;
 } reader;
 
@@ -39,7 +45,8 @@ static bool is_designator(const quoin_token *token) {
     return token->kind == QUOIN_TOKEN_DOT || token->kind == QUOIN_TOKEN_LEFT_BRACKET;
 }
 
-/* Reads children from index on, for as long as plain values follow. Leaves the last comma. */
+/* Reads values for the children from index on, up to a designator or a closing brace. The comma
+ * before that stays unread. */
 static void read_rest(reader *r, object whole, uint64_t index) {
     quoin_parser *p = r->p;
     for (; index < child_count(whole.type) && quoin_at(p, QUOIN_TOKEN_COMMA) &&
@@ -50,7 +57,11 @@ static void read_rest(reader *r, object whole, uint64_t index) {
     }
 }
 
-/* '[' constant ']' | '.' name. The name of an unnamed member's member is left for that one. */
+/* designator: '[' constant ']' | '.' name
+ *
+ * If the name is inside an unnamed member, gives that member's index and leaves the designator
+ * unread.
+ */
 static uint64_t read_designator(quoin_parser *p, const quoin_ctype *type) {
     const quoin_token *token = quoin_advance(p);
     if (token->kind == QUOIN_TOKEN_LEFT_BRACKET) {
@@ -121,7 +132,7 @@ static uint64_t read_text(reader *r, object whole) {
     return text.size + 1;
 }
 
-/* What follows an aggregate's '{'. Returns how many children it reaches. */
+/* What follows an aggregate's '{'. Returns 1 + the highest index that it initializes. */
 static uint64_t read_list(reader *r, object whole) {
     quoin_parser *p = r->p;
     uint64_t index = 0, reached = 0;
@@ -175,8 +186,8 @@ static const quoin_value *read_lanes(reader *r, const quoin_ctype *type) {
     return result;
 }
 
-/* value: assignment | '{' ... '}', or an aggregate's values without their braces. Returns the
- * length that it gives to an array. */
+/* value: assignment | '{' ... '}', or an aggregate's values without their braces. For an array,
+ * returns the length that the value implies. */
 static uint64_t read_value(reader *r, object whole) {
     quoin_parser *p = r->p;
     const quoin_ctype *type = whole.type;

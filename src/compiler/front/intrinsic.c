@@ -1,11 +1,12 @@
-/* intrinsic.c: the builtins of a program that the kernel language cannot express. */
+/* intrinsic.c: the builtins that cannot be written in the kernel language, such as printf. */
 #include <math.h>
 #include <string.h>
 
 #include "compiler/front/call.h"
 #include "compiler/front/syntax.h"
 
-/* The tokens of one macro's expansion share a place, and are kept apart. */
+/* Whether to put a space before the token. All tokens from one macro expansion have the same
+ * location, so they always get one. */
 static bool follows_space(const quoin_token *token) {
     quoin_location location = token->location;
     return !location.source || !location.offset || location.offset == token[-1].location.offset ||
@@ -46,7 +47,7 @@ static quoin_ir_node *read_layout(quoin_parser *p, const char *name, const quoin
                          (quoin_ir_node *[]){pointer->lanes[0], word});
 }
 
-/* The field at offset in quoin_abi_layout. An axis past the last has the value beyond. */
+/* Reads the field at offset in quoin_abi_layout. For an axis past the last, gives beyond. */
 static const quoin_value *tensor_field(quoin_parser *p, const char *name, quoin_arguments arguments,
                                        size_t offset, uint64_t beyond) {
     quoin_ir_builder *b = &p->builder;

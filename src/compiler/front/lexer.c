@@ -29,7 +29,7 @@ static bool is_blank(int c) {
     return c == ' ' || c == '\t' || c == '\v' || c == '\f';
 }
 
-/* One character at *at, which moves past it, with trigraphs and line ends resolved. */
+/* Reads the character at *at and advances it. Resolves trigraphs and line ends. */
 static int read_physical(const quoin_lexer *lexer, uint32_t *at) {
     static const char trigraphs[] = "=(/)'<!>-", meanings[] = "#[\\]^{|}~";
     const char *text = lexer->place.source->text;
@@ -74,7 +74,7 @@ static bool accept(const quoin_lexer *lexer, uint32_t *at, int wanted) {
     return true;
 }
 
-/* Offsets must come in order. */
+/* The location of an offset. Lines are counted incrementally, so offsets must not decrease. */
 static quoin_location locate(quoin_lexer *lexer, uint32_t offset) {
     const char *text = lexer->place.source->text;
     for (uint32_t i = lexer->place.offset; i < offset; i++)
@@ -99,7 +99,7 @@ static uint32_t end_of_comment(quoin_lexer *lexer, uint32_t at) {
     quoin_raise(lexer->context, locate(lexer, lexer->at), "this comment has no end");
 }
 
-/* Returns whether there was any. */
+/* Skips white space and comments. Returns whether there were any. */
 static bool skip_space(quoin_lexer *lexer) {
     for (bool skipped = false;; skipped = true) {
         uint32_t at = lexer->at;
@@ -160,7 +160,7 @@ static quoin_token_kind read_punctuator(const quoin_lexer *lexer, int first, uin
     return kind;
 }
 
-/* Makes the token's text of the bytes up to end, and moves past them. */
+/* Sets the token's text to the bytes up to end, without line splices, and moves past them. */
 static void take(quoin_lexer *lexer, quoin_token *token, uint32_t end) {
     token->location = locate(lexer, lexer->at);
     token->text = lexer->place.source->text + lexer->at;

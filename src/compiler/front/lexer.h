@@ -18,7 +18,7 @@ enum {
 typedef struct quoin_lexer {
     quoin_context *context;
     quoin_names *names;
-    quoin_location place; /* the last one whose line was counted */
+    quoin_location place; /* the last location whose line was counted */
     uint32_t at, end;
     bool within_line;  /* a token has been read from the current line */
     bool in_directive; /* the end of the line gives an END token, and stays unread */
@@ -32,7 +32,7 @@ quoin_lexer quoin_lexer_start(quoin_context *context, quoin_names *names, quoin_
 quoin_lexer quoin_lexer_of_text(quoin_context *context, quoin_names *names, const char *name,
                                 const char *text);
 
-/* A quote that its line does not close gives an OTHER token with the rest of that line. */
+/* An unclosed quote gives an OTHER token, which holds the rest of the line. */
 void quoin_lexer_next(quoin_lexer *lexer, quoin_token *token);
 
 /* Reads "name" or <name> as one STRING, if that comes next. */

@@ -151,7 +151,8 @@ static quoin_function *instantiate(quoin_parser *p, quoin_definition *definition
     instance->lanes = required_lanes(instance);
     instance->missing = missing_feature(p, instance);
 
-    /* A form that the target lacks keeps its signature, so that a call to it can say why. */
+    /* Parse the signature even if the target lacks double, so that a call can be told why it
+     * fails. */
     uint32_t features = p->target.features;
     p->target.features |= QUOIN_TARGET_DOUBLE;
     quoin_declaration head = parse_head(p, instance, false);
@@ -165,8 +166,8 @@ static quoin_function *instantiate(quoin_parser *p, quoin_definition *definition
     return function;
 }
 
-/* Whether a scalar could convert to a double parameter that the target lacks, and so lead a call
- * away from a form that it has. */
+/* Whether the overload takes a double on a target without them. A scalar argument could convert to
+ * that, and so select this overload in place of one that the target has. */
 static bool takes_missing_double(const quoin_parser *p, const quoin_function *function) {
     for (size_t i = 0; i < function->type->members.count; i++)
         if (function->type->members.items[i].declared.type->kind == QUOIN_C_DOUBLE)

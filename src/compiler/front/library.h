@@ -1,7 +1,8 @@
 /* library.h: finds and instantiates definitions of the builtin library.
  *
- * builtins/README.md describes the files. A name's overloads are made when it is first called, and
- * only their signatures are parsed; the bodies of those that were called follow the program's.
+ * builtins/README.md describes the files. At the first call to a name, its overloads are made, and
+ * only their signatures are parsed. The bodies of the overloads that were called are parsed after
+ * the end of the program.
  */
 #ifndef QUOIN_COMPILER_FRONT_LIBRARY_H
 #define QUOIN_COMPILER_FRONT_LIBRARY_H
@@ -21,7 +22,7 @@ typedef struct quoin_instance {
 /* The first overload, or NULL. */
 quoin_function *quoin_library_find_function(quoin_parser *p, quoin_name *name);
 quoin_symbol *quoin_library_find_table(quoin_parser *p, quoin_name *name);
-/* Gives a body to each builtin that has IR, and to those that they call. */
+/* Parses the body of each builtin that was called, and of those that they call in turn. */
 void quoin_library_define_called(quoin_parser *p);
 
 #endif

@@ -44,8 +44,8 @@ static const quoin_value *integer(quoin_parser *p, const char *text, const char 
     return quoin_value_integer(p, kind, value);
 }
 
-/* Rewrites the number without its point, which strtod would read by the process's locale. Returns
- * the suffix. */
+/* Rewrites the number so that it has no decimal point, since strtod reads that by the process's
+ * locale. Returns the suffix. */
 static const char *remove_point(quoin_parser *p, const char *text, bool is_hex, quoin_text *out) {
     enum { MAX_EXPONENT = 100000000 };
     const char *next = text + (is_hex ? 2 : 0);

@@ -12,7 +12,7 @@ static const char *const spellings[QUOIN_TOKEN_KIND_COUNT] = {
 };
 
 typedef struct operation {
-    quoin_ir_op on_signed, on_unsigned, on_floats; /* CONST where there is none */
+    quoin_ir_op on_signed, on_unsigned, on_floats; /* CONST: the operator does not apply */
     bool compares, swaps;
 } operation;
 
@@ -160,7 +160,7 @@ static const quoin_value *offset_pointer(quoin_parser *p, const quoin_value *poi
     if (subtracts)
         bytes = quoin_ir_binary(b, QUOIN_OP_SUB, quoin_ir_const(b, QUOIN_IR_I64, 0), bytes);
 
-    /* An alignment that a typedef raised holds for the first element alone. */
+    /* A typedef's raised alignment holds only for the first element, so arithmetic drops it. */
     const quoin_ctype *type = pointer->type;
     if (type->target.alignment > type->target.type->alignment) {
         quoin_qualified target = type->target;
@@ -197,7 +197,7 @@ static const quoin_value *pointer_binary(quoin_parser *p, quoin_token_kind op, c
         p, type, quoin_ir_binary(&p->builder, QUOIN_OP_SDIV, bytes, stride_of(p, a->type)));
 }
 
-/* The count takes no part in the result's type, and counts modulo the lane's width. */
+/* The count's type does not affect the result's. The count is taken modulo the lane's width. */
 static const quoin_value *shift(quoin_parser *p, quoin_token_kind op, const quoin_value *a,
                                 const quoin_value *b) {
     if (!quoin_c_is_integer(a->type) || !quoin_c_is_integer(b->type) ||
@@ -223,7 +223,7 @@ static const quoin_value *shift(quoin_parser *p, quoin_token_kind op, const quoi
     return result;
 }
 
-/* a + b or a - b, of which one is a product. */
+/* Fuses a + b or a - b into an FMAD. One of a and b is a product. */
 static const quoin_value *contract(quoin_parser *p, bool subtracts, const quoin_value *a,
                                    const quoin_value *b) {
     quoin_ir_builder *builder = &p->builder;
@@ -308,7 +308,7 @@ static void convert_branch(quoin_parser *p, quoin_branch *branch, const quoin_ct
     p->builder.block = outer;
 }
 
-/* Both branches have the type. */
+/* Gives test ? branches[0] : branches[1]. Both are already converted to the type. */
 static const quoin_value *join(quoin_parser *p, quoin_ir_node *test, quoin_branch branches[2],
                                const quoin_ctype *type) {
     quoin_ir_builder *b = &p->builder;
@@ -366,7 +366,7 @@ static const quoin_ctype *branch_type(quoin_parser *p, const quoin_value *a, con
     return quoin_ctype_pointer(&p->types, target);
 }
 
-/* Each lane's top bit chooses. */
+/* ?: with a vector condition: the top bit of each lane chooses for that lane. */
 static const quoin_value *choose_lanes(quoin_parser *p, const quoin_value *condition,
                                        const quoin_value *a, const quoin_value *b) {
     quoin_ir_builder *builder = &p->builder;

@@ -4,7 +4,8 @@
 
 enum { MAX_OPTIONS_BYTES = 1 << 20 };
 
-/* These allow what Quoin need not do, or ask for what it always does. */
+/* Options that are accepted and ignored. Each permits an optimization that Quoin does not make, or
+ * asks for what it always does. */
 static const char *const without_effect[] = {
     "-cl-denorms-are-zero",
     "-cl-finite-math-only",
@@ -27,8 +28,9 @@ static bool is_space(char c) {
     return c == ' ' || (c >= '\t' && c <= '\r');
 }
 
-/* The next word, or NULL. Double quotes group anywhere, and single quotes around a whole word, so
- * that -DC='a' stays a character. A backslash protects a space, a double quote or a backslash. */
+/* The next word, or NULL. Double quotes may enclose any part of a word. Single quotes count only
+ * around a whole word, so that -DC='a' still defines a character. A backslash escapes a space, a
+ * double quote or a backslash. */
 static const char *next_word(quoin_context *context, const char **text) {
     const char *at = *text;
     while (is_space(*at))

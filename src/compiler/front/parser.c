@@ -74,7 +74,7 @@ quoin_parser *quoin_parser_create(quoin_context *context, const quoin_unit_desc 
     p->module = module;
     p->target = desc->target;
     p->contracts = true;
-    /* What is computed outside any function goes to one that nothing keeps. */
+    /* Code outside any function, such as a constant initializer, goes into a scratch function. */
     p->builder.context = context;
     p->builder.function = QUOIN_NEW(p->arena, quoin_ir_function);
     quoin_block_enter(p, &p->builder.function->body);
@@ -209,6 +209,7 @@ void quoin_scope_enter(quoin_parser *p) {
 }
 
 void quoin_scope_leave(quoin_parser *p) {
+    QUOIN_ASSERT(p->scope > 0);
     for (; p->symbols && p->symbols->scope == p->scope; p->symbols = p->symbols->previous)
         *binding(p->symbols->name->meaning, p->symbols->kind) = p->symbols->hidden;
     p->scope--;

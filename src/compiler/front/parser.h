@@ -24,7 +24,7 @@ enum {
 
 typedef enum quoin_keyword {
     QUOIN_KEYWORD_NONE,
-    /* Those up to UNSUPPORTED_TYPE begin a declaration. */
+    /* The keywords from here to UNSUPPORTED_TYPE begin a declaration. */
     QUOIN_KEYWORD_VOID,
     QUOIN_KEYWORD_BOOL,
     QUOIN_KEYWORD_CHAR,
@@ -120,12 +120,12 @@ typedef struct quoin_symbol {
 typedef struct quoin_meaning {
     quoin_keyword keyword;
     quoin_symbol *symbol, *tag;
-    const quoin_ctype *predefined;        /* as by a typedef outside the file: uint, float4 */
+    const quoin_ctype *predefined;        /* the built-in type of this name: uint, float4 */
     quoin_function *functions, *builtins; /* the program's overloads, and the library's */
-    quoin_symbol *table;                  /* the library's */
+    quoin_symbol *table;                  /* the library's table of this name */
     bool knows_builtins;
-    /* The last function bodies with an & that may apply to the name, and with any use of it but
-     * reading an element. */
+    /* For survey_names: the last function body in which the name may have its address taken, and
+     * the last in which it is used other than to read an element. */
     const quoin_token *address_taken_in, *used_whole_in;
 } quoin_meaning;
 
@@ -147,8 +147,8 @@ typedef struct quoin_parser {
     quoin_symbol *symbols;
 
     quoin_ir_builder builder;
-    /* Where variables and temporaries are declared: the builder's block, or one around it that
-     * the builder's has not yet been added to. */
+    /* The block in which variables and temporaries are declared. Usually it is the builder's. While
+     * the builder fills a detached block, it is the one that will enclose that. */
     quoin_ir_block *storage;
     quoin_function *function;  /* NULL at file scope, and where nothing is evaluated */
     const quoin_token *body;   /* the function's opening brace */
@@ -177,7 +177,7 @@ static inline bool quoin_at(const quoin_parser *p, quoin_token_kind kind) {
     return p->token->kind == kind;
 }
 
-/* Never passes the END. */
+/* Takes the current token. At the END, it stays there. */
 const quoin_token *quoin_advance(quoin_parser *p);
 bool quoin_accept(quoin_parser *p, quoin_token_kind kind);
 const quoin_token *quoin_expect(quoin_parser *p, quoin_token_kind kind);
@@ -192,12 +192,13 @@ void quoin_skip_brackets(quoin_parser *p);
 
 /* ---- Limits. The builtin library is known to be small, and is never refused. ---- */
 
-/* For wherever few tokens can make many operations. */
+/* Fails if the program has too many operations. Call it wherever few tokens can make many. */
 void quoin_check_size(quoin_parser *p);
 void quoin_count_constant(quoin_parser *p, uint64_t bytes, quoin_location location);
-/* Checks the size too. */
+/* Counts one more level of recursion, and fails past the limit. Also calls quoin_check_size. */
 void quoin_nest(quoin_parser *p);
 static inline void quoin_unnest(quoin_parser *p) {
+    QUOIN_ASSERT(p->nesting > 0);
     p->nesting--;
 }
 

@@ -1,4 +1,9 @@
-/* preprocess.c: directives, and the preprocessor's entry points. */
+/* preprocess.c: directives, and the preprocessor's entry points.
+ *
+ * Tokens are read from a stack of open files. A '#' at the start of a line is handled at once, with
+ * the rest of that line. A stack of conditionals says whether the current group is skipped. All
+ * other tokens go to preprocess_expand.c.
+ */
 #include <stdlib.h>
 
 #include "compiler/front/preprocess_state.h"
@@ -132,8 +137,8 @@ static void handle_pack_pragma(quoin_preprocessor *pp, const quoin_token *word) 
         quoin_raise(pp->context, word->location, "expected ')' in #pragma pack");
 }
 
-/* The tokens that a pragma leaves go into a frame, so that they keep their place even in a macro's
- * argument, and their macros expand. */
+/* A pragma that concerns the parser leaves tokens for it. They are pushed as a frame, so that they
+ * stay in position even inside a macro's argument, and so that their macros expand. */
 static void handle_pragma(quoin_preprocessor *pp, quoin_tokens *line) {
     const quoin_token *words = line->items;
     quoin_tokens out = quoin_preprocess_take_list(pp);
@@ -184,7 +189,7 @@ static void handle_pragma_operator(quoin_preprocessor *pp, quoin_location locati
 
 /* ---- The other directives ---- */
 
-/* Without a header's name as written, macros must give one. */
+/* If the line does not start with a header's name, its macros must expand to one. */
 static void handle_include(quoin_preprocessor *pp, quoin_token *header, quoin_tokens *line) {
     if (header->kind == QUOIN_TOKEN_END) {
         quoin_location location = line->items->location;

@@ -1,4 +1,4 @@
-/* preprocess.h: source text -> tokens, with directives obeyed and macros expanded. */
+/* preprocess.h: source text -> tokens, with directives handled and macros expanded. */
 #ifndef QUOIN_COMPILER_FRONT_PREPROCESS_H
 #define QUOIN_COMPILER_FRONT_PREPROCESS_H
 
@@ -13,9 +13,8 @@ quoin_preprocessor *quoin_preprocessor_create(quoin_context *context, quoin_name
                                               const quoin_options *options,
                                               const quoin_target *target);
 
-/* The whole program that desc's source or path gives, ending in an END token. Appends the name
- * and text of every file that it reads to inputs, each after its length. Keeps no pointer into
- * desc. Called once. */
+/* Preprocesses the whole program, and ends it with an END token. inputs and desc are as for
+ * quoin_front_run. Call it once. */
 quoin_tokens quoin_preprocess(quoin_preprocessor *preprocessor, const quoin_unit_desc *desc,
                               quoin_text *inputs);
 

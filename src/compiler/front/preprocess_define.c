@@ -117,7 +117,8 @@ static bool are_alike(const quoin_macro *a, const quoin_macro *b) {
     return true;
 }
 
-/* Gives the name a new, undefined macro. The old one may be in the middle of a call. */
+/* Gives the name a new macro, not yet defined. The old one is left intact, since a call to it may
+ * be in progress. */
 static quoin_macro *replace(quoin_preprocessor *pp, const quoin_token *name) {
     if (!name->name)
         quoin_raise(pp->context, name->location, "expected a macro's name");

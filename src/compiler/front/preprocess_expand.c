@@ -1,4 +1,12 @@
-/* preprocess_expand.c: macro expansion, as in C99 6.10.3. */
+/* preprocess_expand.c: macro expansion, as in C99 6.10.3.
+ *
+ * When a macro's name is read, its arguments are collected, and each is expanded by itself where
+ * the body needs that. They are substituted into a copy of the body, with # and ## applied. The
+ * result is pushed as a frame, from which the next tokens are read and so rescanned.
+ *
+ * A macro is disabled while its frame is on the stack. If its name is read then, that token is
+ * marked never to expand, which ends any recursion.
+ */
 #include "compiler/front/preprocess_state.h"
 
 /* One use of a macro. */
@@ -182,7 +190,7 @@ static void paste(quoin_preprocessor *pp, quoin_token *left, const quoin_token *
 static void substitute(quoin_preprocessor *pp, call *use) {
     const quoin_macro *macro = use->macro;
     quoin_tokens *out = &use->result;
-    size_t left_start = 0; /* of the operands that a ## joins to */
+    size_t left_start = 0; /* where the left operand of the next ## begins */
     uint8_t space = use->name.flags & QUOIN_TOKEN_AFTER_SPACE;
     quoin_preprocess_charge(pp, use->name.location, 1);
     for (size_t i = 0; i < macro->body_count; i++) {

@@ -15,7 +15,7 @@ static void charge(quoin_preprocessor *pp, quoin_location place, const char *pat
     pp->source_bytes += size;
 }
 
-/* Without a place, the file is the program itself. */
+/* A place with no source means that the file is the program itself, and not an #include. */
 static _Noreturn void fail_to_read(quoin_preprocessor *pp, quoin_location place, const char *path,
                                    const char *reason) {
     if (place.source)
@@ -100,7 +100,8 @@ void quoin_preprocess_open(quoin_preprocessor *pp, const quoin_unit_desc *desc) 
     push_file(pp, nowhere, path, &status);
 }
 
-/* Looks in the folder that the first length bytes name: with none, the working one. */
+/* Looks for the file in a folder, whose path has length bytes. Length 0 means the working
+ * folder. */
 static bool include_from(quoin_preprocessor *pp, quoin_location place, const char *folder,
                          size_t length, const char *name) {
     char path[MAX_PATH_BYTES];

@@ -20,7 +20,7 @@ static const char *const always[] = {
     "__ENDIAN_LITTLE__ 1",
     "__QUOIN__ 1",
     "NULL 0",
-    /* Fixed, so that one source always gives one program. */
+    /* Date and time are fixed, so that a source always compiles to the same program. */
     "__DATE__ \"Jan  1 1970\"",
     "__TIME__ \"00:00:00\"",
     KERNEL_EXEC("__kernel_exec"),
@@ -145,7 +145,7 @@ static quoin_name *add(quoin_preprocessor *pp, quoin_macro_kind kind, const char
     return name;
 }
 
-/* To the program, it is as if it had been undefined. */
+/* Defines a macro that only the builtin library sees. */
 static void add_hidden(quoin_preprocessor *pp, const char *definition) {
     quoin_macro_undefine(pp, &(quoin_token){.name = add(pp, QUOIN_MACRO_OBJECT, definition)});
 }

@@ -1,8 +1,8 @@
 /* preprocess_state.h: what the preprocessor's files share.
  *
- * Tokens come from the top frame, or with none from the top file. A macro is marked as expanding
- * exactly while its frame is on the stack. Only macro arguments and #if expressions recurse, each
- * to a stated depth.
+ * A frame holds the tokens of one macro expansion. Tokens come from the top frame, or from the top
+ * file if there is no frame. A macro is marked as expanding exactly while its frame is on the
+ * stack. Only macro arguments and #if expressions recurse, each to a limited depth.
  */
 #ifndef QUOIN_COMPILER_FRONT_PREPROCESS_STATE_H
 #define QUOIN_COMPILER_FRONT_PREPROCESS_STATE_H
@@ -45,7 +45,8 @@ typedef struct quoin_macro_frame {
     quoin_tokens tokens;
     size_t next;
     quoin_macro *macro; /* optional */
-    bool is_closed;     /* its tokens are borrowed, and its end gives END instead of what follows */
+    /* It borrows its tokens, and reading past its end gives END instead of the tokens below it. */
+    bool is_closed;
 } quoin_macro_frame;
 
 /* Where an argument lies among its call's tokens, as written and once expanded. */
@@ -95,8 +96,8 @@ struct quoin_preprocessor {
 
 /* ---- preprocess.c ---- */
 
-/* The next token of the open files, with directives obeyed. False if a directive has pushed a
- * frame, which comes first. */
+/* Reads the next token of the open files, and handles directives. Returns false, with no token, if
+ * a directive has pushed a frame that must be read first. */
 bool quoin_preprocess_read(quoin_preprocessor *pp, quoin_token *token);
 
 /* ---- preprocess_files.c ---- */
@@ -114,7 +115,8 @@ void quoin_macro_define(quoin_preprocessor *pp, const quoin_token *tokens, size_
 void quoin_macro_undefine(quoin_preprocessor *pp, const quoin_token *tokens);
 /* Gives a predefined macro its body. */
 void quoin_macro_read(quoin_preprocessor *pp, quoin_macro *macro);
-/* The lexer's tokens, with an END after them that the count leaves out. Give the list back. */
+/* The lexer's remaining tokens. An END follows them, which is not counted. The caller returns the
+ * list with quoin_preprocess_give_list. */
 quoin_tokens quoin_preprocess_line(quoin_preprocessor *pp, quoin_lexer *lexer);
 
 /* ---- preprocess_expand.c ---- */
@@ -128,7 +130,7 @@ void quoin_preprocess_give_list(quoin_preprocessor *pp, quoin_tokens list);
 void quoin_preprocess_spell(quoin_text *text, const quoin_token *tokens, size_t count);
 /* The next token, with macros expanded. */
 void quoin_preprocess_next(quoin_preprocessor *pp, quoin_token *token);
-/* Expands the tokens apart from what follows them, and appends the result. */
+/* Expands the tokens in isolation from what follows them, and appends the result. */
 void quoin_preprocess_expand(quoin_preprocessor *pp, quoin_token *tokens, size_t count,
                              quoin_tokens *out);
 

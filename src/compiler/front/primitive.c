@@ -235,7 +235,7 @@ static const quoin_value *apply(quoin_parser *p, const primitive *call) {
     }
 }
 
-/* Reads names such as fma and atomic_add. */
+/* Finds the operation with this name, such as fma or atomic_add. */
 static bool find_operation(const char *text, primitive *call) {
     static const char *const combines[] = {"_add", "_smin", "_smax", "_umin", "_umax",
                                            "_and", "_or",   "_xor",  "_xchg", "_cmpxchg"};

@@ -43,7 +43,8 @@ bool quoin_parse_qualifier(quoin_parser *p, quoin_qualified *qualified) {
 
 /* ---- Structs and unions ---- */
 
-/* Until the struct's own attributes are known, a member's alignment is only what was asked for. */
+/* What a member's own attributes ask for. Its real alignment also depends on the struct's
+ * attributes, which may come after the closing brace. */
 typedef struct member_request {
     uint32_t alignment;
     bool is_packed;
@@ -120,7 +121,7 @@ static void parse_members(quoin_parser *p, quoin_ctype *record, quoin_attributes
     quoin_checked_type(p, record, location);
 }
 
-/* The tag that this mention refers to, or NULL if it declares one. */
+/* The existing tag that this name refers to, or NULL if it declares a new one here. */
 static quoin_symbol *find_tag(quoin_parser *p, const quoin_token *tag, quoin_ckind kind) {
     quoin_symbol *symbol = tag ? quoin_tag_find(p, tag->name) : NULL;
     bool declares = quoin_at(p, QUOIN_TOKEN_LEFT_BRACE) || quoin_at(p, QUOIN_TOKEN_SEMICOLON);
@@ -222,7 +223,7 @@ static const quoin_ctype *parse_related_type(quoin_parser *p, quoin_keyword keyw
     return quoin_ctype_basic(&p->types, kind, type->lanes);
 }
 
-/* A type that is more than keywords, if one stands here. */
+/* Parses a struct, union, enum or typedef name, if one comes next. */
 static bool parse_named_type(quoin_parser *p, quoin_keyword keyword, quoin_qualified *named) {
     switch (keyword) {
     case QUOIN_KEYWORD_STRUCT: named->type = parse_record(p, QUOIN_C_STRUCT); return true;

@@ -3,7 +3,8 @@
 
 #include "compiler/front/syntax.h"
 
-/* Longer chains of "else if" are laid out side by side, so that their length costs no depth. */
+/* In a longer chain of "else if", the IFs follow one another instead of nesting, so that its length
+ * does not count against the limit on depth. */
 enum { MAX_NESTED_ELSES = 8 };
 
 typedef struct case_label {
@@ -53,7 +54,8 @@ static const quoin_value *parse_parenthesized(quoin_parser *p) {
 
 /* ---- if ---- */
 
-/* For the builtin library, where code for other types need not make sense. */
+/* Skips a statement without parsing it. The builtin library needs this for branches that are valid
+ * only for other types. */
 static void skip_statement(quoin_parser *p) {
     quoin_keyword keyword = quoin_keyword_of(p, p->token);
     if (quoin_accept(p, QUOIN_TOKEN_PRAGMA_UNROLL)) {
@@ -356,7 +358,7 @@ static void parse_keyword_statement(quoin_parser *p, quoin_keyword keyword, uint
     }
 }
 
-/* A declaration may stand wherever it has a block's scope to belong to. */
+/* Parses a statement, or in a block, a declaration. */
 static void parse_item(quoin_parser *p, bool is_in_block) {
     quoin_nest(p);
     uint32_t unroll = parse_prefixes(p);

@@ -114,7 +114,8 @@ const quoin_member *quoin_ctype_member(const quoin_ctype *type, const quoin_name
     return type->slot_count ? find_slot(type, name)->member : NULL;
 }
 
-/* Leads the member's name, or all the names inside it, to outermost. Returns one that was taken. */
+/* Adds the member's name to the type's index, as a way to outermost. For an unnamed member, adds
+ * all the names inside it. Returns a member whose name is already in use, or NULL. */
 static const quoin_member *index_member(quoin_ctype *type, const quoin_member *member,
                                         const quoin_member *outermost) {
     if (member->name) {

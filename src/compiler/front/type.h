@@ -58,12 +58,12 @@ typedef struct quoin_member {
 
 struct quoin_ctype {
     quoin_ckind kind;   /* a vector has its lanes' kind */
-    uint32_t lanes;     /* IR values that hold it: 0 for void and whatever stays in memory */
+    uint32_t lanes;     /* how many IR values hold it: 0 for void and for types kept in memory */
     uint32_t alignment; /* 0 while the type is incomplete */
     uint32_t depth;     /* of the types that it is made from */
     uint64_t size;
     uint64_t length; /* of an array */
-    uint64_t leaves; /* accesses that it takes to copy one */
+    uint64_t leaves; /* how many accesses it takes to copy one */
     bool has_union, has_tile;
     bool is_anonymous, is_defined; /* of a struct or union: it has no tag; its body has begun */
     quoin_qualified target;        /* what is pointed to, the element, or the result */
@@ -84,8 +84,8 @@ const quoin_ctype *quoin_ctype_pointer(quoin_ctypes *types, quoin_qualified targ
 /* A length of 0 makes an incomplete array. */
 const quoin_ctype *quoin_ctype_array(quoin_ctypes *types, quoin_qualified element, uint64_t length);
 
-/* Completes a struct or union. Each member's declared.alignment is final. Returns a member whose
- * name an earlier one has, or NULL. */
+/* Lays out a struct or union, whose members already have their final alignments. Returns a member
+ * that repeats an earlier one's name, or NULL. */
 const quoin_member *quoin_ctype_lay_out(quoin_ctypes *types, quoin_ctype *type, uint32_t alignment);
 /* The member with the name, or the unnamed one that contains it, or NULL. */
 const quoin_member *quoin_ctype_member(const quoin_ctype *type, const quoin_name *name);

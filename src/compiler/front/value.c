@@ -1,3 +1,9 @@
+/* value.c: loads and stores of C values.
+ *
+ * A scalar or vector whose address is never taken lives in IR variables, one for each lane.
+ * Everything else lives in memory. An lvalue remembers which, and what part of a vector it names,
+ * so nothing is emitted until it is loaded or stored.
+ */
 #include "compiler/front/value.h"
 
 /* A struct that takes more accesses than this is copied by a loop. */
@@ -389,7 +395,7 @@ static quoin_value *part_at(quoin_parser *p, const quoin_value *object, const qu
     return part;
 }
 
-/* Copies the whole object as a row of pieces. */
+/* Copies the whole object as an array of equal pieces, whatever its members are. */
 static void copy_pieces(quoin_parser *p, const quoin_value *to, const quoin_value *from,
                         const quoin_ctype *piece) {
     quoin_ir_builder *b = &p->builder;
@@ -414,7 +420,7 @@ static void copy_pieces(quoin_parser *p, const quoin_value *to, const quoin_valu
     quoin_block_leave(p, outer);
 }
 
-/* Goes member by member where it can, so that the passes see each one with its own type. */
+/* Copies member by member where it can, so that the passes see each member with its own type. */
 static void copy(quoin_parser *p, const quoin_value *to, const quoin_value *from) {
     const quoin_ctype *type = to->type;
     quoin_check_size(p);
@@ -440,6 +446,8 @@ void quoin_value_clear(quoin_parser *p, const quoin_value *object) {
 void quoin_value_store(quoin_parser *p, const quoin_value *place, const quoin_value *value) {
     quoin_ir_builder *b = &p->builder;
     const quoin_ctype *type = place->type;
+    QUOIN_ASSERT(place->form != QUOIN_VALUE_LOADED);
+    QUOIN_ASSERT(quoin_c_is_aggregate(type) || value->form == QUOIN_VALUE_LOADED);
     if (quoin_c_is_aggregate(type)) {
         copy(p, place, value);
     } else if (place->lane_index) {

@@ -1,7 +1,7 @@
-/* value.h: what expressions give, and the rules of C that combine them into IR.
+/* value.h: the results of expressions, and the rules of C that combine them into IR.
  *
- * A value never changes once it is made. Functions that need a value's contents load it, at the
- * moment of the call, and report errors at its location.
+ * A value never changes once it is made. A function that needs a value's contents loads it when it
+ * is called, and reports errors at the value's location.
  */
 #ifndef QUOIN_COMPILER_FRONT_VALUE_H
 #define QUOIN_COMPILER_FRONT_VALUE_H
@@ -11,7 +11,7 @@
 typedef enum quoin_value_form {
     QUOIN_VALUE_LOADED,    /* lanes are the contents */
     QUOIN_VALUE_VARIABLES, /* lanes are VARs, or NULL for the fourth lane of three */
-    QUOIN_VALUE_MEMORY     /* address points to it. Structs, unions and arrays are always so */
+    QUOIN_VALUE_MEMORY     /* address points to it. Always so for structs, unions and arrays */
 } quoin_value_form;
 
 typedef struct quoin_value {
@@ -20,8 +20,9 @@ typedef struct quoin_value {
     quoin_location location;
     quoin_ir_node **lanes;
     quoin_ir_node *address;
-    /* Where the value is part of a vector of whole_lanes lanes: which lanes of one in memory, or
-     * the I32 that picks one of the variables. */
+    /* For a part of a vector that has whole_lanes lanes. If the vector is in memory, swizzle lists
+     * the part's lanes. If it is in variables, lane_index is an I32 that selects one at run
+     * time. */
     const uint8_t *swizzle;
     quoin_ir_node *lane_index;
     quoin_ir_node **known; /* the constant contents of a const variable */

@@ -4,8 +4,9 @@
 
 #include "compiler/ir/ir.h"
 
-/* To fill a node's body, point block at it, and back afterwards. Nodes appended after an EXIT or
- * a RETURN are valid to use, but dropped. */
+/* To fill a node's body, point block at it, and restore block afterwards. A node that is appended
+ * after an EXIT or a RETURN is unreachable: it may be used as an operand, but is left out of the
+ * block. */
 typedef struct quoin_ir_builder {
     quoin_context *context;
     quoin_ir_function *function;
@@ -13,7 +14,7 @@ typedef struct quoin_ir_builder {
     quoin_location location; /* of the nodes to come */
 } quoin_ir_builder;
 
-/* Both add to the module. The caller fills in the rest. */
+/* Both add their result to the module. The caller fills in the other fields. */
 quoin_ir_function *quoin_ir_function_create(quoin_context *context, quoin_ir_module *module,
                                             const char *name);
 quoin_ir_root *quoin_ir_root_create(quoin_context *context, quoin_ir_module *module,
@@ -30,7 +31,7 @@ quoin_ir_node *quoin_ir_emit(quoin_ir_builder *builder, quoin_ir_op op, quoin_ir
 quoin_ir_node *quoin_ir_clone(quoin_ir_builder *builder, const quoin_ir_node *model);
 void quoin_ir_append(quoin_ir_block *block, quoin_ir_node *node);
 
-/* Keeps as many bits as the type has. */
+/* Truncates the bits to the width of the type. */
 quoin_ir_node *quoin_ir_const(quoin_ir_builder *builder, quoin_ir_type type, uint64_t bits);
 quoin_ir_node *quoin_ir_real(quoin_ir_builder *builder, quoin_ir_type type, double value);
 uint64_t quoin_ir_real_bits(quoin_ir_type type, double value);
@@ -56,7 +57,7 @@ quoin_ir_node *quoin_ir_extract(quoin_ir_builder *builder, quoin_ir_type type, q
 /* The type that quoin_ir_unary, _binary and _ternary give. */
 quoin_ir_type quoin_ir_result_type(quoin_ir_op op, quoin_ir_node *const *operands);
 
-/* Evaluates a pure operation whose operands are all constants; false for any other. */
+/* Evaluates an arithmetic operation whose operands are all constants. Otherwise returns false. */
 bool quoin_ir_fold(quoin_ir_op op, quoin_ir_type type, quoin_ir_node *const *operands,
                    uint64_t *bits);
 

@@ -77,7 +77,8 @@ static bool fold_integer(quoin_ir_op op, const quoin_ir_node *x, const quoin_ir_
     return true;
 }
 
-/* A double has enough bits that rounding twice gives the right float for all of these but FMA. */
+/* Computes in double. For a float result, rounding twice still gives the right answer, except for
+ * FMA. */
 static bool fold_real(quoin_ir_op op, const quoin_ir_node *x, const quoin_ir_node *y,
                       const quoin_ir_node *z, uint64_t *bits) {
     double a = quoin_ir_real_value(x), b = quoin_ir_real_value(y), c = quoin_ir_real_value(z);
@@ -107,7 +108,8 @@ static bool fold_real(quoin_ir_op op, const quoin_ir_node *x, const quoin_ir_nod
     case QUOIN_OP_FLE: *bits = a <= b; return true;
     default: return false;
     }
-    /* Hosts differ in the sign of a new NaN; a cached kernel must not. */
+    /* Hosts differ in the sign of a NaN that they produce. Emitted code must not depend on the
+     * host. */
     *bits = quoin_ir_real_bits(x->type, isnan(result) ? NAN : result);
     return true;
 }

@@ -1,13 +1,16 @@
 /* ir.h: the typed, structured, scalar IR.
  *
- * A function is a tree of blocks of nodes. A node's value never changes, and is visible to the
- * later nodes of its block and to their blocks. Whatever must change, or outlive its block, goes
+ * A function is a tree of blocks of nodes. A node's value never changes. It is visible to the later
+ * nodes of its block, and inside their blocks. A value that must change, or outlive its block, goes
  * through a variable. Control flow is IF, LOOP, BLOCK and EXIT: break, continue, switch and an
  * inlined return are all exits.
  *
- * Values have 32 or 64 bits. The front end splits vectors into lanes, keeps narrow integers
- * extended in an I32, and keeps half and bfloat as their bits in an I32. Only memory is narrow or
- * wide.
+ * Values have 32 or 64 bits. The front end splits vectors into scalars, extends narrow integers to
+ * an I32, and keeps the bits of a half or bfloat in an I32. Only loads and stores have narrow
+ * elements, or several lanes.
+ *
+ * A root is one object in memory: a buffer parameter, an array or a table. The passes turn each
+ * pointer into a root and an offset, so that every access can be checked against its own root.
  *
  * The front end makes a module. The passes read it, and make a program for one variant of one
  * kernel: see program.h.
@@ -20,7 +23,7 @@
 #include "compiler/context.h"
 #include "compiler/ir/ops.h"
 
-/* ADD, SMIN and SMAX also combine floats. */
+/* How a REDUCE, SCAN or ATOMIC combines values. ADD, SMIN and SMAX also apply to floats. */
 typedef enum quoin_ir_combine {
     QUOIN_COMBINE_ADD,
     QUOIN_COMBINE_SMIN,
@@ -36,7 +39,7 @@ typedef enum quoin_ir_combine {
 
 enum { QUOIN_IR_FENCE_LOCAL = 1 << 0, QUOIN_IR_FENCE_GLOBAL = 1 << 1 };
 enum { QUOIN_IR_TILE_BFLOAT = 1 << 0 /* else half */, QUOIN_IR_TILE_TRANSPOSED = 1 << 1 };
-/* A LOOP's immediate: 0 leaves unrolling to the passes, and a larger number asks for it. */
+/* A LOOP's immediate is 0 by default, 1 to forbid unrolling, or the count of a pragma. */
 enum { QUOIN_IR_NEVER_UNROLL = 1 };
 
 typedef enum quoin_ir_space {
@@ -66,8 +69,8 @@ typedef struct quoin_ir_root {
     uint32_t alignment;    /* of its first byte */
     uint32_t element_size; /* of the innermost array element, for messages */
     const uint8_t *bytes;  /* a table's */
-    /* What a pointer to a root that is no parameter looks like as an integer. A table that holds
-     * such an address sets the root's address_is_stored. */
+    /* The integer that a pointer to this root converts to. Buffers use their real address instead.
+     * address_is_stored is set if a table's initializer holds this address. */
     uint64_t address;
     bool address_is_stored;
 
@@ -87,15 +90,15 @@ typedef struct quoin_ir_access {
     uint8_t lanes;        /* 1 to 16 consecutive elements */
     uint16_t alignment;   /* of the first byte; under element_size in a packed struct */
     bool is_volatile;
-    /* Set by the passes: QUOIN_IR_CHECK_*, what they could not prove. An access that fails a check
-     * touches nothing, gives zeros, and records a fault if the node has a site. */
+    /* Set by the passes: the QUOIN_IR_CHECK_* that they could not prove needless. An access that
+     * fails a check touches no memory, gives zeros, and records a fault if the node has a site. */
     uint8_t checks;
 } quoin_ir_access;
 
-/* What is known of an integer, read as signed, in every work-item that computes it. */
+/* Bounds of an integer, read as signed, that hold in every work-item that computes it. */
 typedef struct quoin_ir_interval {
     int64_t min, max;
-    uint32_t low_zeros; /* bits */
+    uint32_t low_zeros; /* how many of its low bits are known to be 0 */
 } quoin_ir_interval;
 
 typedef struct quoin_ir_node quoin_ir_node;
@@ -128,8 +131,8 @@ struct quoin_ir_node {
     quoin_location location;
 };
 
-/* Structs come and go through pointers to the caller's copies. No function reaches itself. One
- * that ends without a RETURN gives zeros. */
+/* Structs are passed and returned through pointers to the caller's copies. There is no recursion. A
+ * function that ends without a RETURN gives zeros. */
 struct quoin_ir_function {
     const char *name;
     quoin_location location;
@@ -141,8 +144,8 @@ struct quoin_ir_function {
     quoin_ir_block body;
 };
 
-/* The function takes a PTR for each pointer parameter; a PTR to a private copy of each struct or
- * union; and the lanes of every other value, as the front end keeps them. */
+/* The function takes a PTR for each pointer parameter, a PTR to a private copy of each struct or
+ * union, and one scalar for each lane of any other parameter. */
 typedef struct quoin_ir_kernel {
     quoin_ir_function *function;
     uint32_t parameter_count;

@@ -8,8 +8,8 @@
 void quoin_ir_walk(const quoin_ir_block *block, void (*visit)(void *state, quoin_ir_node *node),
                    void *state);
 
-/* Sees each node with its operands already replaced. It returns the node itself to keep it, or
- * builds something else and returns the new value, or NULL where there is none. */
+/* Called for each node, after its operands have been replaced. Returns the node itself to keep it.
+ * To replace it, builds other nodes and returns the new value, or NULL if it has no value. */
 typedef quoin_ir_node *quoin_ir_replacer(void *state, quoin_ir_builder *builder,
                                          quoin_ir_node *node);
 void quoin_ir_transform(quoin_context *context, quoin_ir_function *function,
@@ -19,9 +19,9 @@ void quoin_ir_transform(quoin_context *context, quoin_ir_function *function,
 quoin_ir_node *quoin_ir_tuple(quoin_ir_builder *builder, size_t count,
                               quoin_ir_node *const *values);
 
-/* Lane number index of a LOAD, which may have just one. */
+/* One lane of a LOAD: an EXTRACT, or the LOAD itself if it has a single lane. */
 quoin_ir_node *quoin_ir_lane_of(quoin_ir_builder *builder, quoin_ir_node *load, uint32_t index);
-/* What stands for a LOAD that gives these lanes. */
+/* The replacement for a LOAD that gives these lanes: a TUPLE, or the single lane. */
 quoin_ir_node *quoin_ir_from_lanes(quoin_ir_builder *builder, size_t count,
                                    quoin_ir_node *const *lanes);
 
@@ -37,7 +37,8 @@ quoin_ir_node *quoin_ir_access_element(quoin_ir_builder *builder, quoin_ir_root 
                                        quoin_ir_node *offset, uint32_t size, quoin_ir_type type,
                                        quoin_ir_node *value);
 
-/* A cast through an integer or a union can aim any access at any root, but not all can take it. */
+/* Whether the access is legal on the root. A cast through an integer or a union can aim a store at
+ * constant memory, or an atomic at private memory. */
 static inline bool quoin_ir_root_allows(const quoin_ir_root *root, const quoin_ir_node *access) {
     if (root->space == QUOIN_SPACE_CONSTANT)
         return !quoin_ir_has(access, QUOIN_IR_WRITES);

@@ -1,4 +1,9 @@
-/* checks.c: an access is checked unless its range and its alignment can be proved. */
+/* checks.c: decides which accesses are checked at run time.
+ *
+ * Range analysis bounds the offset of each access. An access needs no bounds check if its root has
+ * a known size and the whole interval fits. It needs no alignment check if enough low bits of the
+ * offset are zero. Each check that reports, and each FAULT, gets a site in the manifest.
+ */
 #include <string.h>
 
 #include "compiler/ir/transform.h"
@@ -8,15 +13,15 @@
 /* No target needs more for a load or a store. */
 enum { MAX_NEEDED_ALIGNMENT = 16 };
 
-/* Such roots are indexed by the compiler's own code alone. */
+/* The builtin library's tables, the argument block and the print record. */
 bool quoin_root_is_trusted(const quoin_ir_root *root) {
     if (root->kind == QUOIN_ROOT_TABLE)
         return root->location.source && root->location.source->is_builtin;
     return root->kind == QUOIN_ROOT_ARGUMENTS || root->kind == QUOIN_ROOT_PRINT;
 }
 
-/* Counts from the last site if that is on the same line, so that a long line is not read again for
- * each of its sites. */
+/* Finding a column means reading back to the start of the line. To keep that from being quadratic,
+ * count from the previous site if it is on the same line. */
 static uint32_t site_column(quoin_job *job, const quoin_abi_site *last, quoin_location location) {
     quoin_location known = job->last_site;
     job->last_site = location;

@@ -1,7 +1,8 @@
-/* dead_code.c: keeps what has an effect, and what that needs.
+/* dead_code.c: removes the nodes that cannot affect the result, by mark and sweep.
  *
- * Assignments to a variable, and stores to private memory, have an effect only once something
- * that is kept reads there.
+ * A node with an effect is live. So are its operands, and the constructs around it. An assignment
+ * to a variable, or a store to private memory, is live only if a live node reads that variable or
+ * root.
  */
 #include "compiler/passes/passes.h"
 
@@ -32,14 +33,16 @@ static quoin_ir_node *declaration_of(const pruner *p, const quoin_ir_node *node)
 }
 
 static bool has_effect(const quoin_ir_node *node) {
-    /* The calls that remain are pure; a branch or block is kept for what it holds. */
+    /* After inlining, only pure functions are called. An IF or a BLOCK is live if its contents
+     * are. */
     if (node->op == QUOIN_OP_CALL || node->op == QUOIN_OP_IF || node->op == QUOIN_OP_BLOCK)
         return false;
     return quoin_ir_has(node, QUOIN_IR_EFFECT) ||
            (node->access.is_volatile && node->access.space != QUOIN_SPACE_PRIVATE);
 }
 
-/* A store that may stray must stay, to be reported. */
+/* Whether a write matters only to those who read it. A store that may be out of bounds does not
+ * qualify, since it must be reported. */
 static bool is_plain_write(const quoin_ir_node *node) {
     if (node->op != QUOIN_OP_STORE)
         return node->op == QUOIN_OP_SET;

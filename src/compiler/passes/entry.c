@@ -1,4 +1,8 @@
-/* entry.c: lays out the argument block, and unpacks it. */
+/* entry.c: lays out the argument block, and builds the entry function.
+ *
+ * The entry has no parameters. It loads each value from the block, makes a root for each pointer,
+ * and calls the kernel.
+ */
 #include "compiler/ir/transform.h"
 #include "compiler/passes/passes.h"
 

@@ -1,3 +1,6 @@
+/* interval.c: each rule bounds an operation's exact result, in 64-bit signed arithmetic. If those
+ * bounds do not fit the node's type, the result may wrap, so nothing is known of it. The low zero
+ * bits survive wrapping, and are derived separately. */
 #include "compiler/passes/interval.h"
 
 typedef quoin_ir_interval interval;
@@ -63,11 +66,12 @@ static interval shifted(quoin_ir_op op, quoin_ir_type type, interval a, interval
     return count.min ? between(0, (int64_t)(quoin_ir_type_mask(type) >> count.min)) : unknown();
 }
 
-/* Of the exact result: the caller sees whether it wraps. */
+/* Bounds the exact result. The caller checks whether that can wrap. */
 static interval range_of(const quoin_ir_node *node, interval a, interval b, interval c) {
     bool natural = a.min >= 0 && b.min >= 0;
     bool apart = a.max < b.min || b.max < a.min, same = a.min == b.max && a.max == b.min;
-    /* The lesser of the maxima that also bound their values as unsigned; negative if neither. */
+    /* An upper bound for the unsigned minimum of a and b, or -1. Only an operand that is not
+     * negative gives one. */
     int64_t ceiling = natural      ? QUOIN_MIN(a.max, b.max)
                       : a.min >= 0 ? a.max
                       : b.min >= 0 ? b.max
@@ -147,6 +151,7 @@ interval quoin_interval_derive(const quoin_ir_node *node, const interval *operan
     interval result = range_of(node, operands[0], operands[1], operands[2]);
     if (!quoin_interval_within(result, all.min, all.max))
         result = all;
+    QUOIN_ASSERT(result.min <= result.max);
     uint32_t zeros = low_zeros_of(node, operands[0], operands[1], operands[2]);
     result.low_zeros = QUOIN_MIN(zeros, quoin_ir_type_bits(node->type));
     return result;

@@ -1,4 +1,8 @@
-/* lower.c: does once what each emitter would otherwise do for itself. */
+/* lower.c: expands the operations that emitters should not have to know.
+ *
+ * It guards divisors, masks shift counts, decides each FMAD, splits misaligned accesses, and turns
+ * PRINT into stores to the print record. The simplify pass then removes the needless guards.
+ */
 #include "compiler/ir/transform.h"
 #include "compiler/passes/passes.h"
 
@@ -13,7 +17,7 @@ static node *word(quoin_ir_builder *b, uint64_t value) {
     return quoin_ir_const(b, QUOIN_IR_I64, value);
 }
 
-/* Comparisons that cannot be true fold away in the next rewrite. */
+/* The divisor, or 1 where hardware would trap. */
 static node *safe_divisor(quoin_ir_builder *b, const node *division) {
     node *dividend = division->operands[0], *divisor = division->operands[1];
     node *traps = quoin_ir_with_const(b, QUOIN_OP_EQ, divisor, 0);
@@ -28,7 +32,7 @@ static node *safe_divisor(quoin_ir_builder *b, const node *division) {
                             divisor);
 }
 
-/* A member of a packed struct, in pieces as large as its alignment. */
+/* Accesses a member of a packed struct in pieces that are as large as its alignment. */
 static node *split_access(quoin_ir_builder *b, const node *access) {
     uint32_t size = access->access.element_size, step = QUOIN_MAX(access->access.alignment, 1);
     quoin_ir_type whole = size > 4 ? QUOIN_IR_I64 : QUOIN_IR_I32;
@@ -82,7 +86,7 @@ static void lower_print(lowerer *l, quoin_ir_builder *b, const node *print) {
         b, l->print, word(b, offsetof(quoin_abi_print, capacity)), 4, QUOIN_IR_I32, NULL);
     node *used = quoin_ir_access_element(b, l->print, used_at, 4, QUOIN_IR_I32, NULL);
     used->access.is_volatile = true;
-    /* Once the record is full its count rests, so that it cannot wrap. */
+    /* Stop adding to the count once the record is full, so that it cannot wrap. */
     begin_if(b, quoin_ir_binary(b, QUOIN_OP_ULE, used, capacity));
 
     node *count = quoin_ir_const(b, QUOIN_IR_I32, 1 + print->operand_count);

@@ -57,36 +57,40 @@ static void table_add(quoin_arena *arena, quoin_numbering_table *table,
     table_link(table, table->entries.count - 1);
 }
 
-void quoin_numbering_forget(quoin_numbering *values, size_t mark) {
-    quoin_numbering_table *table = &values->scoped;
+void quoin_numbering_forget(quoin_numbering *numbering, size_t mark) {
+    quoin_numbering_table *table = &numbering->scoped;
+    QUOIN_ASSERT(mark <= table->entries.count);
     while (table->entries.count > mark) {
         const quoin_numbering_entry *entry = &table->entries.items[--table->entries.count];
         table->buckets[entry->hash & (table->bucket_count - 1)] = entry->previous;
     }
 }
 
-quoin_ir_node *quoin_numbering_const(quoin_numbering *values, quoin_ir_type type, uint64_t bits) {
+quoin_ir_node *quoin_numbering_const(quoin_numbering *numbering, quoin_ir_type type,
+                                     uint64_t bits) {
     quoin_ir_node model = {
         .op = QUOIN_OP_CONST, .type = type, .immediate = bits & quoin_ir_type_mask(type)};
     uint32_t hash = hash_of(&model, 0);
-    quoin_ir_node *node = table_find(&values->constants, &model, hash, 0);
+    quoin_ir_node *node = table_find(&numbering->constants, &model, hash, 0);
     if (!node) {
-        node = quoin_ir_const(&values->builder, type, bits);
-        table_add(&values->builder.context->arena, &values->constants,
+        node = quoin_ir_const(&numbering->builder, type, bits);
+        table_add(&numbering->builder.context->arena, &numbering->constants,
                   (quoin_numbering_entry){.node = node, .hash = hash});
     }
     return node;
 }
 
-quoin_ir_node *quoin_numbering_intern(quoin_numbering *values, const quoin_ir_node *model,
+quoin_ir_node *quoin_numbering_intern(quoin_numbering *numbering, const quoin_ir_node *model,
                                       uint32_t epoch) {
+    QUOIN_ASSERT(quoin_ir_has(model, QUOIN_IR_PURE) || model->op == QUOIN_OP_LOAD ||
+                 model->op == QUOIN_OP_CALL);
     uint32_t hash = hash_of(model, epoch);
-    quoin_ir_node *node = table_find(&values->scoped, model, hash, epoch);
+    quoin_ir_node *node = table_find(&numbering->scoped, model, hash, epoch);
     if (node)
         return node;
 
-    node = quoin_ir_clone(&values->builder, model);
-    table_add(&values->builder.context->arena, &values->scoped,
+    node = quoin_ir_clone(&numbering->builder, model);
+    table_add(&numbering->builder.context->arena, &numbering->scoped,
               (quoin_numbering_entry){.node = node, .hash = hash, .epoch = epoch});
     return node;
 }

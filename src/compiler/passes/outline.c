@@ -1,5 +1,12 @@
-/* outline.c: every call is inlined, except to a large pure function that is called many times:
- * sixteen copies of a sine cost the vendor's compiler much, and gain little. */
+/* outline.c: chooses the functions that stay calls. All others are inlined.
+ *
+ * Sixteen copies of a sine cost the vendor's compiler much time, and gain little. So a function
+ * stays a call if it is large, is called often, takes and gives only numbers, and is pure.
+ *
+ * One walk finds each function's size with its calls inlined. A second, from callers to callees,
+ * counts its calls and picks the candidates. Each candidate is then optimized by itself, and kept
+ * if the result is pure.
+ */
 #include "compiler/ir/transform.h"
 #include "compiler/passes/passes.h"
 
@@ -7,7 +14,7 @@ enum { MIN_OUTLINED_NODES = 40, MIN_OUTLINED_CALLS = 3, MIN_SAVED_NODES = 600 };
 
 typedef struct quoin_call_summary {
     uint64_t nodes; /* with all calls inlined */
-    uint64_t calls; /* likewise */
+    uint64_t calls; /* to it, if all its callers were inlined */
     bool wanted;
     quoin_ir_function *outlined;
 } call_summary;
@@ -83,7 +90,7 @@ static void check_purity(void *state, quoin_ir_node *node) {
     *(bool *)state &= pure && node->type != QUOIN_IR_PTR;
 }
 
-/* The function with its calls inlined, if that turns out pure. */
+/* An optimized copy of the function, or NULL if that turns out not to be pure. */
 static quoin_ir_function *outline(quoin_job *job, const quoin_ir_function *function) {
     quoin_ir_function *wrapper = quoin_arena_copy(job->arena, function, sizeof *function);
     wrapper->node_count = 0;
@@ -113,7 +120,7 @@ void quoin_outline(quoin_job *job, quoin_ir_function *function) {
     measure(&c, job->kernel->function);
     job->calls[job->kernel->function->index].calls = 1;
 
-    /* A function that stays a call holds one copy of each of its callees. */
+    /* The body of an outlined function exists once, however often it is called. */
     for (size_t i = c.order.count; i-- > 0;) {
         call_summary *summary = &job->calls[c.order.items[i]->index];
         summary->wanted = is_worth_outlining(c.order.items[i], summary);

@@ -1,10 +1,14 @@
-/* pointers.c: a pointer becomes a tag and an offset.
+/* pointers.c: replaces each pointer with a tag and an offset, and gives every access its root.
  *
- * The tag is 1 + the index of its root, and a constant wherever only one root is possible. Tag 0
- * marks a raw pointer, whose offset is its whole address. An access through a pointer with several
- * possible roots branches to one access for each, so every access keeps its own bounds.
- * Memory holds addresses, which load as raw pointers. A private array of pointers alone holds
- * offsets instead, and has a twin for their tags.
+ * The tag is 1 + the index of the root. Points-to analysis finds the roots that are possible, and
+ * where there is just one, the tag is a constant. An access with several possible roots becomes a
+ * branch with one access for each, so that each is checked against its own root.
+ *
+ * A pointer that comes from memory or from an integer is raw: its tag is 0, and its offset is its
+ * whole address. An access through it searches the roots whose addresses have escaped.
+ *
+ * A private array that holds only pointers is an exception. It stores their offsets, and a second
+ * array stores their tags, so they do not become raw.
  */
 #include "compiler/ir/transform.h"
 #include "compiler/passes/points_to.h"
@@ -19,9 +23,9 @@ typedef struct pointer {
 typedef struct resolver {
     quoin_job *job;
     quoin_points_to points_to;
-    pointer *variables;   /* by a PTR variable's id: the two that replace it */
+    pointer *variables;   /* by a PTR variable's id: the two variables that replace it */
     bool *hoisted;        /* by root index */
-    quoin_ir_root **tags; /* by the root index of an array of pointers: its twin */
+    quoin_ir_root **tags; /* by the root index of an array of pointers: the array of their tags */
     quoin_ir_block hoisted_allocations;
 } resolver;
 
@@ -41,7 +45,7 @@ static quoin_ir_root *only_root(const quoin_root_set *set) {
     return set->roots.count == 1 && !set->null && !set->raw ? set->roots.items[0] : NULL;
 }
 
-/* What stands for the PTR node source. */
+/* The replacement for the PTR node source: a TUPLE that remembers the id of its points-to set. */
 static node *pack(resolver *r, quoin_ir_builder *b, const node *source, node *tag, node *offset) {
     const quoin_ir_root *root = only_root(&r->points_to.sets[source->id]);
     node *pair = quoin_ir_tuple(b, 2, (node *[]){root ? tag_of(b, root) : tag, offset});
@@ -55,6 +59,7 @@ static pointer unpack(resolver *r, quoin_ir_builder *b, const node *value) {
     if (quoin_ir_is_const(value))
         return (pointer){tag_of(b, NULL), word(b, value->immediate),
                          value->immediate ? &raw : &null};
+    QUOIN_ASSERT(value->op == QUOIN_OP_TUPLE && value->type == QUOIN_IR_PTR);
     return (pointer){value->operands[0], value->operands[1], &r->points_to.sets[value->immediate]};
 }
 
@@ -142,7 +147,7 @@ static bool raw_can_reach(const resolver *r, const node *access, const quoin_ir_
            !(read_only && quoin_ir_has(access, QUOIN_IR_WRITES));
 }
 
-/* One arm of a dispatch. */
+/* One case of a dispatch: if the condition holds, accesses this root and leaves the block done. */
 static void access_if(quoin_ir_builder *b, node *condition, const node *access, quoin_ir_root *root,
                       node *offset, node *const *results, node *done) {
     quoin_ir_block *outer = b->block;
@@ -296,7 +301,8 @@ static node *resolve(void *state, quoin_ir_builder *b, node *n) {
     }
 }
 
-/* A pointer that passes through a variable or memory may be followed outside its root's scope. */
+/* A pointer may be used outside the scope of its root's ALLOCATE, by way of a variable or memory.
+ * So the ALLOCATE of each root whose address is taken moves to the top of the function. */
 static void note_hoisted(void *state, node *n) {
     resolver *r = state;
     if (n->op == QUOIN_OP_POINTER)

@@ -1,3 +1,10 @@
+/* points_to.c: a flow-insensitive points-to analysis.
+ *
+ * Each PTR value and variable has a set of roots, which includes the sets of all that flows into
+ * it. The function is walked until no set grows. A pointer that is stored to memory or cast to an
+ * integer escapes. One that is loaded or cast back is raw, and may point into any root that has
+ * escaped.
+ */
 #include "compiler/passes/points_to.h"
 
 #include "compiler/ir/transform.h"
@@ -71,7 +78,7 @@ static void find_arrays(void *state, quoin_ir_node *node) {
     quoin_points_to *result = state;
     if (node->op == QUOIN_OP_ALLOCATE) {
         result->arrays[node->root->index] = node;
-        result->sets[node->id].null = true; /* which a stray read of it gives */
+        result->sets[node->id].null = true; /* an out-of-bounds read of it gives null */
     } else if (node->root) {
         const quoin_ir_node *moved = node->op == QUOIN_OP_STORE ? node->operands[1] : node;
         if (moved->type != QUOIN_IR_PTR || node->access.alignment < sizeof(uint64_t))

@@ -13,8 +13,8 @@ typedef struct quoin_root_set {
 typedef struct quoin_points_to {
     quoin_root_set *sets;   /* by the id of a PTR value or variable */
     quoin_root_set escaped; /* all that a raw pointer can reach */
-    /* By root index: the ALLOCATE of a private array that is used for pointers alone, and that no
-     * pointer leads to. It has a set, as a variable does. */
+    /* By root index: the ALLOCATE of a private array that holds only pointers, and whose own
+     * address is never taken. Such an array has a set, as a variable does. */
     const quoin_ir_node **arrays;
 } quoin_points_to;
 

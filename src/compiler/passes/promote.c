@@ -1,15 +1,15 @@
-/* promote.c: private memory into variables.
+/* promote.c: turns private memory into variables (scalar replacement of aggregates).
  *
- * A root qualifies when no pointer to it remains and every access has a constant offset inside
- * it. It is cut wherever an accessed element begins or ends; each piece becomes a variable, and
- * an element that spans several, as in a union, is put together from them.
+ * A root qualifies if no pointer to it remains, and every access has a constant offset inside it.
+ * The root is cut wherever an accessed element begins or ends, and each piece becomes a variable.
+ * An element that spans several pieces, as in a union, is put together from them with shifts.
  */
 #include "compiler/ir/transform.h"
 #include "compiler/passes/passes.h"
 
 enum { MAX_PROMOTED_BYTES = 4096 };
 
-/* One for each byte of a root, and one for its end. */
+/* A root has one cell for each byte, and one for its end. cut: a piece begins or ends here. */
 typedef struct cell {
     bool cut, used;
     quoin_ir_type type; /* of an element that is exactly the piece that begins here */

@@ -1,23 +1,23 @@
 #include "compiler/passes/queries.h"
 
-static quoin_ir_node *ranged(quoin_numbering *values, quoin_ir_op op, quoin_ir_type type,
+static quoin_ir_node *ranged(quoin_numbering *numbering, quoin_ir_op op, quoin_ir_type type,
                              uint64_t axis, int64_t min, int64_t max) {
     if (min == max)
-        return quoin_numbering_const(values, type, (uint64_t)min);
+        return quoin_numbering_const(numbering, type, (uint64_t)min);
     quoin_ir_node model = {.op = op, .type = type, .immediate = axis, .interval = {min, max, 0}};
-    return quoin_numbering_intern(values, &model, 0);
+    return quoin_numbering_intern(numbering, &model, 0);
 }
 
-static quoin_ir_node *widen(quoin_numbering *values, quoin_ir_node *value, quoin_ir_type type) {
+static quoin_ir_node *widen(quoin_numbering *numbering, quoin_ir_node *value, quoin_ir_type type) {
     return value->type == type ? value
-                               : quoin_simplify(values, QUOIN_OP_ZEXT, type, value, NULL, NULL);
+                               : quoin_simplify(numbering, QUOIN_OP_ZEXT, type, value, NULL, NULL);
 }
 
 /* Targets are little-endian, so a narrow read of a wide field gives its low half. */
-static quoin_ir_node *header_field(quoin_job *job, quoin_numbering *values, quoin_ir_type type,
+static quoin_ir_node *header_field(quoin_job *job, quoin_numbering *numbering, quoin_ir_type type,
                                    size_t offset, bool any_value) {
     uint8_t size = (uint8_t)(quoin_ir_type_bits(type) / 8);
-    quoin_ir_node *address = quoin_numbering_const(values, QUOIN_IR_I64, offset);
+    quoin_ir_node *address = quoin_numbering_const(numbering, QUOIN_IR_I64, offset);
     quoin_ir_node model = {
         .op = QUOIN_OP_LOAD,
         .type = type,
@@ -28,10 +28,10 @@ static quoin_ir_node *header_field(quoin_job *job, quoin_numbering *values, quoi
         .interval = quoin_ir_full_interval(type)};
     if (!any_value)
         model.interval.min = 0;
-    return quoin_numbering_intern(values, &model, 0);
+    return quoin_numbering_intern(numbering, &model, 0);
 }
 
-quoin_ir_node *quoin_query_value(quoin_job *job, quoin_numbering *values,
+quoin_ir_node *quoin_query_value(quoin_job *job, quoin_numbering *numbering,
                                  const quoin_ir_node *query) {
     const quoin_variant *variant = &job->manifest->variant;
     uint64_t axis = query->immediate;
@@ -45,46 +45,47 @@ quoin_ir_node *quoin_query_value(quoin_job *job, quoin_numbering *values,
     switch (query->op) {
     case QUOIN_OP_GLOBAL_ID: {
         int64_t max = large ? INT64_C(1) << 48 : INT32_MAX - 1;
-        return widen(values, ranged(values, query->op, id_type, axis, 0, max), query->type);
+        return widen(numbering, ranged(numbering, query->op, id_type, axis, 0, max), query->type);
     }
     case QUOIN_OP_LOCAL_ID:
-        return ranged(values, query->op, QUOIN_IR_I32, axis, 0, size ? size - 1 : INT32_MAX);
+        return ranged(numbering, query->op, QUOIN_IR_I32, axis, 0, size ? size - 1 : INT32_MAX);
     case QUOIN_OP_GROUP_ID:
     case QUOIN_OP_GROUP_COUNT: {
         int64_t most = large || !size ? INT32_MAX : INT32_MAX / size;
         int64_t is_count = query->op == QUOIN_OP_GROUP_COUNT;
-        return ranged(values, query->op, QUOIN_IR_I32, axis, is_count, most - 1 + is_count);
+        return ranged(numbering, query->op, QUOIN_IR_I32, axis, is_count, most - 1 + is_count);
     }
     case QUOIN_OP_GROUP_SIZE:
-        return ranged(values, query->op, QUOIN_IR_I32, axis, size ? size : 1,
+        return ranged(numbering, query->op, QUOIN_IR_I32, axis, size ? size : 1,
                       size ? size : INT32_MAX);
     case QUOIN_OP_GLOBAL_SIZE:
         if (variant->flags & QUOIN_VARIANT_INDIRECT) {
             quoin_ir_node count = {.op = QUOIN_OP_GROUP_COUNT, .immediate = axis};
             quoin_ir_node *groups =
-                widen(values, quoin_query_value(job, values, &count), QUOIN_IR_I64);
-            return quoin_simplify(values, QUOIN_OP_MUL, QUOIN_IR_I64, groups,
-                                  quoin_numbering_const(values, QUOIN_IR_I64, (uint64_t)size),
+                widen(numbering, quoin_query_value(job, numbering, &count), QUOIN_IR_I64);
+            return quoin_simplify(numbering, QUOIN_OP_MUL, QUOIN_IR_I64, groups,
+                                  quoin_numbering_const(numbering, QUOIN_IR_I64, (uint64_t)size),
                                   NULL);
         }
-        return widen(
-            values,
-            header_field(job, values, id_type, offsetof(quoin_abi_header, items) + 8 * axis, false),
-            QUOIN_IR_I64);
+        return widen(numbering,
+                     header_field(job, numbering, id_type,
+                                  offsetof(quoin_abi_header, items) + 8 * axis, false),
+                     QUOIN_IR_I64);
     case QUOIN_OP_GLOBAL_ORIGIN:
         if (!(variant->flags & QUOIN_VARIANT_ORIGIN))
-            return quoin_numbering_const(values, QUOIN_IR_I64, 0);
-        return widen(values,
-                     header_field(job, values, id_type,
+            return quoin_numbering_const(numbering, QUOIN_IR_I64, 0);
+        return widen(numbering,
+                     header_field(job, numbering, id_type,
                                   offsetof(quoin_abi_header, origin) + 8 * axis, large),
                      QUOIN_IR_I64);
     case QUOIN_OP_DIMENSIONS:
-        return header_field(job, values, QUOIN_IR_I32, offsetof(quoin_abi_header, dimensions),
+        return header_field(job, numbering, QUOIN_IR_I32, offsetof(quoin_abi_header, dimensions),
                             false);
     case QUOIN_OP_LANE:
-        return ranged(values, query->op, QUOIN_IR_I32, 0, 0, lanes ? lanes - 1 : 63);
+        return ranged(numbering, query->op, QUOIN_IR_I32, 0, 0, lanes ? lanes - 1 : 63);
     default:
-        return ranged(values, query->op, QUOIN_IR_I32, 0, 0,
+        QUOIN_ASSERT(query->op == QUOIN_OP_SUB_GROUP_ID);
+        return ranged(numbering, query->op, QUOIN_IR_I32, 0, 0,
                       items && lanes ? (items - 1) / lanes : INT32_MAX);
     }
 }

@@ -1,3 +1,12 @@
+/* ranges.c: abstract interpretation over intervals.
+ *
+ * A variable has one interval, which covers every value that it is ever given. The function is
+ * walked until none of those grows, with widening so that this ends soon. A last walk calls the
+ * visitor.
+ *
+ * Inside each branch of an IF, the condition narrows the intervals of the values that it compares.
+ * That is undone at the end of the branch, unless the other branch always exits.
+ */
 #include "compiler/passes/ranges.h"
 
 #include "compiler/passes/interval.h"
@@ -5,7 +14,8 @@
 typedef quoin_ir_interval interval;
 typedef quoin_ir_node node;
 
-/* Variables' ranges grow exactly at first, then in leaps, and at last are given up. */
+/* A variable's interval grows exactly for EXACT_ROUNDS. After that, a bound that moves jumps to 0
+ * or to the limit of its type. After MAX_ROUNDS, nothing is assumed of any variable. */
 enum { EXACT_ROUNDS = 2, MAX_ROUNDS = 12, LOOK_DEPTH = 6 };
 
 typedef struct saved_range {
@@ -31,7 +41,8 @@ static bool is_derived(const node *n) {
 
 static interval derive(quoin_ranges *r, const node *n, int depth);
 
-/* A value may have been computed before a condition told more about its operands. */
+/* A value's interval here. A condition may have narrowed its operands since it was computed, so
+ * derive it again, up to this depth. */
 static interval look(quoin_ranges *r, const node *n, int depth) {
     if (quoin_ir_is_const(n))
         return n->interval;

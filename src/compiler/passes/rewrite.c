@@ -1,9 +1,15 @@
-/* rewrite.c: a partial evaluator. One walk copies a function, and on the way inlines its calls,
- * forwards its variables, decides its constant branches, turns small branches into selects, and
- * unrolls its loops.
+/* rewrite.c: a partial evaluator, which is the inline, unroll and simplify passes.
  *
- * Invariant: a variable's known value, if it has one, is what it holds where the builder stands,
- * and is in scope there. A new LOOP or BLOCK has a lower id than the nodes inside it.
+ * One walk builds a new body for a function from its old one. On the way it simplifies and
+ * value-numbers each operation, forwards the values of variables, decides constant branches, and
+ * turns small branches into selects. The inline pass also walks into callees, and the unroll passes
+ * walk a loop's body several times. Doing all this at once lets each step use the constants that
+ * the others find.
+ *
+ * Invariants:
+ * - A variable's known value, if it has one, is what it holds at the builder's position, and is in
+ *   scope there. An undo log restores the known values at the end of each block.
+ * - A new LOOP or BLOCK has a lower id than the nodes inside it. unroll.c relies on that.
  */
 #include "compiler/ir/transform.h"
 #include "compiler/passes/queries.h"
@@ -20,7 +26,7 @@ typedef enum rewrite_mode {
     MODE_UNROLL_OUTER  /* any loops */
 } rewrite_mode;
 
-/* Of a new VAR, LOOP or BLOCK. */
+/* Of a new node: a VAR's known value, or the number of EXITs from a LOOP or BLOCK. */
 typedef struct node_state {
     node *known;
     uint32_t exits;
@@ -42,7 +48,7 @@ typedef struct frame {
 typedef struct rewriter {
     quoin_job *job;
     rewrite_mode mode;
-    quoin_numbering values;
+    quoin_numbering numbering;
     frame *frame;
     quoin_ir_root **roots; /* by source index: a private root's copy in the present scope */
     size_t root_count;
@@ -51,11 +57,11 @@ typedef struct rewriter {
     QUOIN_LIST(node *) assigned; /* the variable of every SET so far */
     node *guard;                 /* while a branch becomes selects: its condition */
     bool guard_negated;
-    uint32_t epoch; /* changes whenever memory may have */
+    uint32_t epoch; /* for numbering loads: changes whenever memory may have changed */
     size_t source_nodes, steps, depth;
 } rewriter;
 
-/* A place to come back to. */
+/* The state at the start of a block, to restore at its end. */
 typedef struct scope {
     size_t values, undo, assigned;
     node *last;
@@ -64,7 +70,7 @@ typedef struct scope {
 static void copy_block(rewriter *r, const quoin_ir_block *block);
 
 static quoin_ir_builder *builder(rewriter *r) {
-    return &r->values.builder;
+    return &r->numbering.builder;
 }
 
 static node_state *state_of(rewriter *r, const node *n) {
@@ -75,7 +81,7 @@ static node_state *state_of(rewriter *r, const node *n) {
 
 static node *copy_of(rewriter *r, const node *source) {
     return quoin_ir_is_const(source)
-               ? quoin_numbering_const(&r->values, source->type, source->immediate)
+               ? quoin_numbering_const(&r->numbering, source->type, source->immediate)
                : r->frame->copies[source->id];
 }
 
@@ -87,6 +93,7 @@ static quoin_ir_root *root_of(rewriter *r, const quoin_ir_root *source) {
 /* ---- Variables and scopes ---- */
 
 static void know(rewriter *r, node *variable, node *value) {
+    QUOIN_ASSERT(variable->op == QUOIN_OP_VAR && (!value || value->type == variable->type));
     node_state *state = state_of(r, variable);
     if (state->known != value)
         QUOIN_PUSH(r->job->arena, r->undo, (undo_record){variable, state->known});
@@ -108,7 +115,7 @@ static node *get(rewriter *r, node *variable) {
 static void set(rewriter *r, node *variable, node *value) {
     if (r->guard) {
         node *old = get(r, variable);
-        value = quoin_simplify(&r->values, QUOIN_OP_SELECT, value->type, r->guard,
+        value = quoin_simplify(&r->numbering, QUOIN_OP_SELECT, value->type, r->guard,
                                r->guard_negated ? old : value, r->guard_negated ? value : old);
     }
     if (state_of(r, variable)->known == value)
@@ -119,12 +126,12 @@ static void set(rewriter *r, node *variable, node *value) {
 }
 
 static scope scope_open(rewriter *r) {
-    return (scope){quoin_numbering_mark(&r->values), r->undo.count, r->assigned.count,
+    return (scope){quoin_numbering_mark(&r->numbering), r->undo.count, r->assigned.count,
                    builder(r)->block->last};
 }
 
 static void scope_close(rewriter *r, scope s) {
-    quoin_numbering_forget(&r->values, s.values);
+    quoin_numbering_forget(&r->numbering, s.values);
     while (r->undo.count > s.undo) {
         undo_record record = r->undo.items[--r->undo.count];
         state_of(r, record.variable)->known = record.known;
@@ -156,7 +163,8 @@ static node *block_create(rewriter *r) {
     return quoin_ir_make(builder(r), QUOIN_OP_BLOCK, QUOIN_IR_VOID, 0, NULL);
 }
 
-/* A BLOCK's nodes are built in line, and gathered into it only if something leaves it early. */
+/* A BLOCK's nodes are first appended to the enclosing block. They move into the BLOCK here, but
+ * only if some EXIT leaves it before its end. */
 static void block_finish(rewriter *r, node *block, scope s) {
     quoin_ir_block *outer = builder(r)->block;
     node **link = s.last ? &s.last->next : &outer->first;
@@ -171,6 +179,7 @@ static void block_finish(rewriter *r, node *block, scope s) {
     if (!state_of(r, block)->exits)
         return;
 
+    QUOIN_ASSERT(*link && (*link)->id > block->id);
     block->body = (quoin_ir_block){*link, outer->last};
     *link = NULL;
     outer->last = s.last;
@@ -205,6 +214,7 @@ static void copy_branch(rewriter *r, const node *source) {
         return;
     }
     if (can_speculate(then, &budget) && can_speculate(otherwise, &budget)) {
+        QUOIN_ASSERT(!r->guard); /* a block that can be speculated holds no IF */
         r->guard = condition;
         r->guard_negated = false;
         copy_block(r, then);
@@ -213,9 +223,10 @@ static void copy_branch(rewriter *r, const node *source) {
         r->guard = NULL;
         return;
     }
-    /* The arm that leaves goes first, so that the other can follow the IF in line. */
+    /* If one branch exits, make it the first. The other can then follow the IF, without nesting. */
     if (!then->first || (quoin_ir_block_ended(otherwise) && !quoin_ir_block_ended(then))) {
-        condition = quoin_simplify(&r->values, QUOIN_OP_NOT, QUOIN_IR_BOOL, condition, NULL, NULL);
+        condition =
+            quoin_simplify(&r->numbering, QUOIN_OP_NOT, QUOIN_IR_BOOL, condition, NULL, NULL);
         then = &source->otherwise;
         otherwise = &source->body;
     }
@@ -241,7 +252,8 @@ static node *constant_now(void *state, const node *source) {
     return value && quoin_ir_is_const(value) ? value : NULL;
 }
 
-/* A variable of the loop's own has no copy yet, or a stale one whose loss does no harm. */
+/* A variable that is declared inside the loop has no copy yet, or has the copy from an earlier
+ * trip. Forgetting that one's value does no harm. */
 static void forget_if_assigned(void *state, node *source) {
     rewriter *r = state;
     if (source->op == QUOIN_OP_SET && copy_of(r, source->target))
@@ -262,7 +274,8 @@ static void copy_loop(rewriter *r, const node *source) {
     for (uint32_t i = 0; i < trips; i++)
         copy_block(r, &source->body);
 
-    /* The count is only a forecast: whatever may remain stays a loop. */
+    /* The count is only a prediction. If the last copy did not exit, a loop runs the other
+     * trips. */
     if (!quoin_ir_block_ended(builder(r)->block)) {
         quoin_ir_walk(&source->body, forget_if_assigned, r);
         node *loop = quoin_ir_emit(builder(r), QUOIN_OP_LOOP, QUOIN_IR_VOID, 0, NULL);
@@ -287,7 +300,7 @@ static node *inline_call(rewriter *r, const quoin_ir_function *callee, node **ar
     r->steps += callee->node_count / 16;
     for (uint32_t i = 0; i < callee->result_count; i++)
         inlined.results[i] =
-            declare(r, quoin_numbering_const(&r->values, callee->result_types[i], 0));
+            declare(r, quoin_numbering_const(&r->numbering, callee->result_types[i], 0));
 
     scope s = scope_open(r);
     inlined.returned = block_create(r);
@@ -303,7 +316,7 @@ static node *inline_call(rewriter *r, const quoin_ir_function *callee, node **ar
 
 /* ---- Nodes ---- */
 
-/* The source, with its operands and root replaced, and in no block. */
+/* A model for the copy of a node: the node with its operands and root replaced. */
 static node translate(rewriter *r, const node *source) {
     node model = *source;
     model.operands = QUOIN_NEW_ARRAY(r->job->arena, node *, source->operand_count);
@@ -331,7 +344,7 @@ static node *read_table(rewriter *r, const node *load) {
         uint64_t bits = 0;
         for (size_t byte = 0; byte < size; byte++)
             bits |= (uint64_t)load->root->bytes[offset + lane * size + byte] << (8 * byte);
-        values[lane] = quoin_numbering_const(&r->values, load->type, bits);
+        values[lane] = quoin_numbering_const(&r->numbering, load->type, bits);
     }
     return quoin_ir_from_lanes(builder(r), lanes, values);
 }
@@ -350,7 +363,7 @@ static node *copy_access(rewriter *r, node *model) {
         model->interval = (quoin_ir_interval){0, (1 << (8 * model->access.element_size)) - 1, 0};
     node *folded = read_table(r, model);
     uint32_t epoch = model->access.space == QUOIN_SPACE_CONSTANT ? 0 : r->epoch;
-    return folded ? folded : quoin_numbering_intern(&r->values, model, epoch);
+    return folded ? folded : quoin_numbering_intern(&r->numbering, model, epoch);
 }
 
 /* Each inlined or unrolled copy of a declaration is an object of its own. */
@@ -364,8 +377,8 @@ static node *copy_allocation(rewriter *r, const node *source) {
     r->roots[source->root->index] = root;
     quoin_ir_emit(builder(r), QUOIN_OP_ALLOCATE, QUOIN_IR_VOID, 0, NULL)->root = root;
     return source->type == QUOIN_IR_PTR
-               ? quoin_numbering_pointer(&r->values, root,
-                                         quoin_numbering_const(&r->values, QUOIN_IR_I64, 0))
+               ? quoin_numbering_pointer(&r->numbering, root,
+                                         quoin_numbering_const(&r->numbering, QUOIN_IR_I64, 0))
                : NULL;
 }
 
@@ -379,13 +392,13 @@ static void recognize_butterfly(node *shuffle) {
     }
 }
 
-/* Apart from the walk's recursion, whose frames must stay small. */
+/* Not inlined, so that its locals do not enlarge the stack frames of the recursive walk. */
 __attribute__((noinline)) static node *copy_operation(rewriter *r, const node *source) {
     if (quoin_ir_is(source, QUOIN_CLASSES_ALU | QUOIN_CLASS_POINTER)) {
         node *operands[3] = {0};
         for (uint32_t i = 0; i < source->operand_count; i++)
             operands[i] = copy_of(r, source->operands[i]);
-        return quoin_simplify(&r->values, source->op, source->type, operands[0], operands[1],
+        return quoin_simplify(&r->numbering, source->op, source->type, operands[0], operands[1],
                               operands[2]);
     }
     node model = translate(r, source);
@@ -402,12 +415,12 @@ __attribute__((noinline)) static node *copy_operation(rewriter *r, const node *s
     if (source->op == QUOIN_OP_CALL && r->mode == MODE_INLINE)
         model.callee = quoin_outlined(r->job, source->callee);
     if (source->op == QUOIN_OP_CALL || source->op == QUOIN_OP_PARAM)
-        return quoin_numbering_intern(&r->values, &model, 0);
+        return quoin_numbering_intern(&r->numbering, &model, 0);
     if (!quoin_ir_has(source, QUOIN_IR_PURE))
         return append(r, &model);
     return source->operand_count || source->op == QUOIN_OP_NATIVE
-               ? quoin_numbering_intern(&r->values, &model, 0)
-               : quoin_query_value(r->job, &r->values, source);
+               ? quoin_numbering_intern(&r->numbering, &model, 0)
+               : quoin_query_value(r->job, &r->numbering, source);
 }
 
 static node *copy_call(rewriter *r, const node *source) {
@@ -480,7 +493,7 @@ static void rewrite(quoin_job *job, quoin_ir_function *function, rewrite_mode mo
                  .call_location = source.location};
     rewriter r = {.job = job,
                   .mode = mode,
-                  .values.builder = {job->context, function, &function->body, source.location},
+                  .numbering.builder = {job->context, function, &function->body, source.location},
                   .frame = &top,
                   .roots = QUOIN_NEW_ARRAY(job->arena, quoin_ir_root *, job->own.roots.count),
                   .root_count = job->own.roots.count,

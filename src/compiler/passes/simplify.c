@@ -1,7 +1,13 @@
-/* simplify.c: algebra on pure operations.
+/* simplify.c: algebraic simplification of pure operations.
  *
- * The forms that emitters rely on: a constant operand comes second; the constant of a sum comes
- * last; and 64-bit work on values that fit in 32 bits is done in 32, except for addresses.
+ * quoin_simplify folds constants, then tries the rules for the operation. A rule builds its result
+ * through quoin_simplify again, so results are simplified in turn. If no rule applies, the node is
+ * value-numbered as it is.
+ *
+ * Emitters rely on these canonical forms:
+ * - A constant operand of a commutative operation comes second.
+ * - In a chain of additions, the constant is added last.
+ * - A 64-bit operation on values that fit in 32 bits is done in 32, except for addresses.
  */
 #include "compiler/passes/interval.h"
 #include "compiler/passes/numbering.h"
@@ -152,7 +158,7 @@ static node *simplify_shift(quoin_numbering *v, quoin_ir_op op, node *a, node *b
         return a;
     if (op == QUOIN_OP_SHL)
         return NULL;
-    /* Extending a narrow integer that is extended already. */
+    /* A sign extension by two shifts does nothing to a value that is already in range. */
     if (op == QUOIN_OP_ASHR && a->op == QUOIN_OP_SHL && a->operands[1] == b) {
         int64_t max = quoin_ir_full_interval(a->type).max >> b->immediate;
         if (quoin_interval_within(a->operands[0]->interval, -max - 1, max))
@@ -184,7 +190,7 @@ static node *simplify_comparison(quoin_numbering *v, quoin_ir_op op, node *a, no
                                      op == QUOIN_OP_EQ || op == QUOIN_OP_SLE || op == QUOIN_OP_ULE);
     if (a->type == QUOIN_IR_BOOL && quoin_ir_is_const(b))
         return is(b, op == QUOIN_OP_EQ) ? a : unary(v, QUOIN_OP_NOT, QUOIN_IR_BOOL, a);
-    /* A truth value that went through an int. */
+    /* Undoes the conversion of a BOOL to an int, as in (a < b) != 0. */
     if (chooses_constants(a) && quoin_ir_is_const(b))
         return quoin_simplify(v, QUOIN_OP_SELECT, QUOIN_IR_BOOL, a->operands[0],
                               binary(v, op, a->operands[1], b), binary(v, op, a->operands[2], b));
@@ -239,7 +245,7 @@ static node *simplify_extension(quoin_numbering *v, quoin_ir_op op, node *a) {
         return unary(v, QUOIN_OP_ZEXT, QUOIN_IR_I64, a);
     if (!with_const(a, QUOIN_OP_ADD))
         return NULL;
-    /* A constant can be added afterwards where adding it cannot wrap. */
+    /* ext(x + c) is ext(x) + c, if the 32-bit addition cannot wrap. */
     node *base = a->operands[0];
     int64_t step = quoin_ir_signed(a->operands[1]);
     int64_t least = op == QUOIN_OP_SEXT ? INT32_MIN : 0;
@@ -334,6 +340,7 @@ static node *simplify(quoin_numbering *v, quoin_ir_op op, quoin_ir_type type, no
 
 node *quoin_simplify(quoin_numbering *v, quoin_ir_op op, quoin_ir_type type, node *a, node *b,
                      node *c) {
+    QUOIN_ASSERT(quoin_ir_ops[op].op_class & (QUOIN_CLASSES_ALU | QUOIN_CLASS_POINTER));
     bool swap = (quoin_ir_ops[op].flags & QUOIN_IR_COMMUTES) && quoin_ir_is_const(a);
     node *operands[] = {swap ? b : a, swap ? a : b, c};
     uint64_t bits;

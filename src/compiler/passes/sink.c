@@ -1,11 +1,16 @@
-/* sink.c: a variable that lives in a narrow scope is uniform more often, needs fewer blends and
- * crosses fewer barriers. So each declaration moves to just before its first use, in the innermost
- * block that holds all its uses, and swallows that use if it is an assignment.
+/* sink.c: moves each variable's declaration to just before its first use, in the innermost block
+ * that holds all its uses. If that use is an assignment, it becomes the initial value.
+ *
+ * On the CPU, a variable with a narrow scope is more often uniform, needs fewer blends, and crosses
+ * fewer barriers.
+ *
+ * Nodes are numbered in walking order, so that "all uses are inside this block" is a comparison of
+ * two ranges of numbers.
  */
 #include "compiler/ir/transform.h"
 #include "compiler/passes/passes.h"
 
-/* The nodes from first to last, in walking order, are the node and those inside it. */
+/* A range of positions in walking order. A node and everything inside it form one. */
 typedef struct span {
     uint32_t first, last;
 } span;
@@ -65,7 +70,8 @@ static void place_variable(void *state, quoin_ir_node *node) {
         node->operands[0] = anchor->operands[0];
         n->places[anchor->id].dropped = true;
     } else {
-        /* It may carry its value from one trip of a loop to the next. */
+        /* The variable may carry a value from one trip to the next, so it must stay outside
+         * loops. */
         for (; parent != variable->parent; parent = n->places[parent->id].parent)
             if (parent->op == QUOIN_OP_LOOP)
                 anchor = parent;
@@ -75,7 +81,8 @@ static void place_variable(void *state, quoin_ir_node *node) {
     n->places[anchor->id].declared_before = node;
 }
 
-/* A node that moves is always passed before it is appended again, so its link is free by then. */
+/* Declarations only move forward. So the walk has already read the next link of one by the time it
+ * is appended in its new place. */
 static void rebuild(const sinker *n, quoin_ir_block *block) {
     quoin_ir_node *next = block->first;
     *block = (quoin_ir_block){0};

@@ -1,7 +1,7 @@
 /* tiles.c: tells each TILE_MAD whether its operands hold half or bfloat.
  *
- * A tile's type does not say; the load that made it does. Tiles that meet in a variable or in a
- * product form a class, whose loads must agree.
+ * A tile's type does not say which, but the load that made it does. Union-find puts the tiles that
+ * meet in a variable or in a product into one class. All loads of a class must agree.
  */
 #include "compiler/ir/transform.h"
 #include "compiler/passes/passes.h"

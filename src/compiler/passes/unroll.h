@@ -4,10 +4,12 @@
 
 #include "compiler/passes/passes.h"
 
-/* The constant that a node from before the loop has now, or for a VAR, holds now; else NULL. */
+/* Given a node from before the loop, returns its value on entering the loop if that is a constant,
+ * and else NULL. For a VAR, that is the value that it holds. */
 typedef quoin_ir_node *quoin_constant_lookup(void *state, const quoin_ir_node *node);
 
-/* How many times the body of a loop in a rewritten function begins, or 0 to leave it a loop. */
+/* How many copies of its body to make, or 0 to leave the loop as it is. Loops that contain loops
+ * are considered only if allows_nested. */
 uint32_t quoin_unroll_count(const quoin_ir_node *loop, bool allows_nested,
                             const quoin_target_info *target, quoin_constant_lookup *lookup,
                             void *state);

@@ -105,7 +105,8 @@ static uint64_t shared_bytes(const quoin_ir_root *root) {
     return quoin_align_up(QUOIN_MAX(root->size, 1), SHARED_ALIGNMENT);
 }
 
-/* Local arrays that pass CUDA's limit for static ones go before the local arguments. */
+/* Local arrays that exceed CUDA's limit for static shared memory go in dynamic shared memory,
+ * before the local arguments. */
 static void declare_local_memory(quoin_gpu_writer *writer) {
     const quoin_ir_program *program = writer->program;
     uint64_t total = 0, offset = 0;
@@ -137,8 +138,8 @@ static void declare_local_memory(quoin_gpu_writer *writer) {
     }
 }
 
-/* Read as a pointer, which NVRTC then knows to be global. Making one of a number takes
- * __cvta_global_to_generic, on which NVRTC 13.0 can loop for ever. */
+/* Reads the field as a pointer, which NVRTC then knows to be global. Converting from an integer
+ * would need __cvta_global_to_generic, on which NVRTC 13.0 can hang. */
 static const char *global_pointer(quoin_gpu_writer *writer, size_t field) {
     return QUOIN_GPU_FORMAT(writer, "*(uchar *const *)(q_arguments + %zu)", field);
 }
@@ -180,8 +181,8 @@ static void run_indirect_groups(quoin_gpu_writer *writer, const char *fault) {
     quoin_gpu_line(writer, "}");
 }
 
-/* Left to itself, the assembler saves registers by putting a gang's loads off. Asking for fewer
- * resident threads than there could be tells it that it has some to spare. */
+/* By default, ptxas saves registers by delaying the loads of a coarsened kernel. Asking for fewer
+ * resident threads than the maximum tells it that it has registers to spare. */
 static const char *launch_bounds(quoin_gpu_writer *writer) {
     enum { RESIDENT_THREADS = 1024, MOST_BLOCKS = 16 };
     uint32_t items = quoin_gpu_group_items(writer);
@@ -191,8 +192,8 @@ static const char *launch_bounds(quoin_gpu_writer *writer) {
                             QUOIN_MIN(QUOIN_MAX(RESIDENT_THREADS / items, 1), MOST_BLOCKS));
 }
 
-/* The wait is made to need a word from each line of the arguments, so that they reach the constant
- * cache while the kernel before is still running. */
+/* The wait takes a word from each cache line of the arguments as input. That fetches them into the
+ * constant cache while the previous kernel is still running. */
 static void await_previous(quoin_gpu_writer *writer) {
     enum { LINE_BYTES = 64, MOST_BYTES = 512 };
     uint32_t bytes = QUOIN_MIN(writer->program->manifest->argument_bytes, MOST_BYTES);

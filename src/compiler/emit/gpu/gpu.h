@@ -25,7 +25,7 @@ typedef struct quoin_gpu_dialect {
     bool has_unroll_pragma;
     bool tracks_lanes; /* sub-group operations must name the lanes that take part */
 
-    /* What precedes the type in a pointer into the root; "" or ends in a space. */
+    /* The qualifiers of a pointer into the root. If there are any, a space follows them. */
     const char *(*qualifier)(const quoin_ir_root *root);
     /* The expression for a barrier, a fence, LANE, SUB_GROUP_ID, or a sub-group operation. */
     const char *(*collective)(quoin_gpu_writer *writer, const quoin_ir_node *node);
@@ -39,7 +39,7 @@ typedef struct quoin_gpu_dialect {
 } quoin_gpu_dialect;
 
 typedef struct quoin_gpu_root {
-    uint32_t unit_bytes;    /* the widest piece that is moved at once */
+    uint32_t unit_bytes;    /* the size of the widest single load or store */
     uint32_t element_sizes; /* those of its accesses, or-ed */
     bool is_checked;
     bool is_volatile; /* a dialect may set it before the body is written */
@@ -89,20 +89,20 @@ const char *quoin_gpu_combined_type(const quoin_ir_node *node);
 /* A field of the argument block. */
 const char *quoin_gpu_argument(quoin_gpu_writer *writer, const char *type, size_t offset);
 
-/* Appends the parts of the prelude that the text needs. A line "//: NAME" begins a part, which is
- * needed if NAME occurs in the text or in a later part that is. */
+/* Appends the parts of the prelude that the text needs. A line "//: NAME" begins a part. It is
+ * needed if NAME occurs in the text, or in a later part that is needed. */
 void quoin_gpu_prelude(quoin_gpu_writer *writer, quoin_text *out);
 
 /* ---- walk.c ---- */
 
-/* Runs a thread's work-items, but for any beyond the grid. Its first fault is left in
- * q_fault, if the writer records faults. */
+/* Writes the code for a thread's work-items, which skips those beyond the grid. If the writer
+ * records faults, that code leaves the thread's first fault in q_fault. */
 void quoin_gpu_body(quoin_gpu_writer *writer);
 
 /* For a node without blocks. */
 void quoin_gpu_statement(quoin_gpu_writer *writer, const quoin_ir_node *node);
 
-/* The condition, or NULL if every work-item of every group runs. */
+/* The condition that a work-item is inside the grid, or NULL if all of them are. */
 const char *quoin_gpu_inside_grid(quoin_gpu_writer *writer);
 
 /* ---- coarsened.c ---- */

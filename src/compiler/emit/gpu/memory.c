@@ -1,8 +1,8 @@
 /* memory.c: roots, accesses and their checks.
  *
- * Memory moves as unsigned integers, in pieces of up to 16 bytes. A check guards only the move
- * itself, and a fault waits in registers until the work-item ends, so that the vendor's
- * compiler can predicate both and keep many loads in flight.
+ * Each access is split into pieces of up to 16 bytes, which move as unsigned integers. A check
+ * guards only the move itself. A fault is noted in registers, and reported when the work-item ends.
+ * So there are no branches, and the vendor's compiler can keep many loads in flight.
  */
 #include <inttypes.h>
 
@@ -29,7 +29,7 @@ static uint32_t widest_piece(const quoin_ir_node *node) {
     const quoin_ir_root *root = node->root;
     if (access->is_volatile || root->kind == QUOIN_ROOT_TABLE || root->kind == QUOIN_ROOT_PRIVATE)
         return access->element_size;
-    /* The emitter itself places local memory, as well aligned as it likes. */
+    /* The emitter lays out local memory itself, and aligns it for the widest piece. */
     uint32_t base = root->space == QUOIN_SPACE_LOCAL ? WIDEST_PIECE : root->alignment;
     uint32_t proved = QUOIN_MIN(base, 1U << QUOIN_MIN(node->operands[0]->interval.low_zeros, 4));
     uint32_t alignment = QUOIN_MAX(QUOIN_MAX(proved, access->alignment), access->element_size);
@@ -146,7 +146,8 @@ typedef struct affine {
     int64_t scale, bias;
 } affine;
 
-/* Bounded, so that nothing below can overflow. */
+/* Whether the second operand is a constant in this range. The limits keep the code below from
+ * overflowing. */
 static bool has_modest_constant(const quoin_ir_node *node, int64_t least, int64_t most) {
     const quoin_ir_node *constant = node->operands[1];
     return quoin_ir_is_const(constant) && quoin_ir_signed(constant) >= least &&
@@ -171,7 +172,8 @@ static affine as_affine(const quoin_ir_node *node) {
     return form;
 }
 
-/* An offset as index * scale + rest, where one unsigned comparison of the index is exact. */
+/* An offset as index * scale + rest, where one unsigned 32-bit comparison of the index is an exact
+ * bounds check. */
 typedef struct narrow_offset {
     const char *index; /* a uint; NULL if there is no such form */
     int64_t scale, rest;
@@ -192,7 +194,8 @@ static narrow_offset as_narrow(quoin_gpu_writer *writer, const quoin_ir_node *no
     if (min < INT32_MIN || max > (int64_t)UINT32_MAX)
         return none;
 
-    /* Whole steps of the bias join the index, unless that could wrap a stray one back inside. */
+    /* Move whole multiples of the scale from the bias into the index, unless an out-of-bounds index
+     * could then wrap back into bounds. */
     int64_t steps = form.bias / form.scale - (form.bias % form.scale < 0);
     if (max + steps > (int64_t)UINT32_MAX && min >= 0)
         steps = 0;
@@ -238,7 +241,8 @@ static const char *alignment_check(quoin_gpu_writer *writer, const quoin_ir_node
     return QUOIN_GPU_FORMAT(writer, "(%s & %uu) == 0u", address, alignment - 1);
 }
 
-/* Where it can, notes the index and how to scale it, so that the offset need not be computed. */
+/* Notes a fault. Where possible it notes the index and its scale, so that the 64-bit offset need
+ * not be computed. */
 static void write_note(quoin_gpu_writer *writer, const quoin_ir_node *node,
                        const char *out_of_bounds, narrow_offset narrow) {
     if (narrow.index && narrow.rest == 0 && (narrow.scale & (narrow.scale - 1)) == 0) {
@@ -247,7 +251,7 @@ static void write_note(quoin_gpu_writer *writer, const quoin_ir_node *node,
                        narrow.is_signed ? "true" : "false");
         return;
     }
-    /* A tile that does not begin before its root strays with its last row. */
+    /* Report the tile's first row if that is before the root, and else its last row. */
     const char *offset = quoin_gpu_operand(writer, node, 0);
     if (is_tile_access(node))
         offset = QUOIN_GPU_FORMAT(writer, "(long)%s < 0 ? %s : %s + %s", offset, offset, offset,
@@ -255,7 +259,7 @@ static void write_note(quoin_gpu_writer *writer, const quoin_ir_node *node,
     quoin_gpu_line(writer, "q_note(q_fault, %s, %uu, %s);", out_of_bounds, node->site, offset);
 }
 
-/* Returns what goes before each statement that touches memory. */
+/* Writes the checks. Returns the "if (...) " for each statement that touches memory, or "". */
 static const char *write_checks(quoin_gpu_writer *writer, const quoin_ir_node *node) {
     bool bounds = node->access.checks & QUOIN_IR_CHECK_BOUNDS;
     bool alignment = node->access.checks & QUOIN_IR_CHECK_ALIGNMENT;

@@ -1,10 +1,14 @@
-/* walk.c: functions, control flow and arithmetic. */
+/* walk.c: functions, control flow and arithmetic.
+ *
+ * A first walk surveys what the program uses. A second writes one C++ statement for each node.
+ */
 #include <inttypes.h>
 
 #include "compiler/emit/gpu/gpu.h"
 
-/* Integers are unsigned, so that they wrap. One operation to a statement keeps Metal's compiler
- * from fusing them. Metal leaves % of a negative number undefined. */
+/* Integers are unsigned, so that they wrap. Each operation is a statement of its own, which keeps
+ * Metal's compiler from fusing them. SREM avoids %, which Metal leaves undefined for negative
+ * numbers. */
 static const char *const patterns[QUOIN_OP_COUNT] = {
     [QUOIN_OP_VAR] = "$0",
     [QUOIN_OP_ADD] = "$0 + $1",
@@ -68,7 +72,7 @@ static const char *const patterns[QUOIN_OP_COUNT] = {
 
 enum {
     NAMES_LANES = 1 << 0, /* holds an operation that must know which lanes reach it */
-    ESCAPES = 1 << 1      /* holds an EXIT from something around it */
+    ESCAPES = 1 << 1      /* holds an EXIT whose target is outside it */
 };
 
 /* Tile operations need no mask, since they always involve the whole sub-group. */
@@ -170,9 +174,11 @@ void quoin_gpu_statement(quoin_gpu_writer *writer, const quoin_ir_node *node) {
 
 /* ---- Control flow ----
  *
- * NVIDIA's lanes need not come together again after a branch, so each sub-group operation names
- * the lanes that take part. Around such an operation, a vote at every branch finds them. A lane
- * that leaves a loop must vote too: it sets xN, and breaks only after the vote. */
+ * On NVIDIA's GPUs, lanes need not reconverge after a branch, so each sub-group operation takes a
+ * mask of the lanes that execute it. Every branch around such an operation votes, to compute that
+ * mask. A lane that leaves a loop must take part in the vote too. So it sets the flag xN, and
+ * breaks only after the vote.
+ */
 
 typedef struct scope {
     const quoin_ir_node *target; /* the innermost LOOP or BLOCK, if its exits are voted on */
@@ -323,6 +329,7 @@ static void write_function(quoin_gpu_writer *writer, const quoin_ir_function *fu
 
 void quoin_gpu_emit(quoin_context *context, const quoin_ir_program *program,
                     const quoin_gpu_dialect *dialect, quoin_text *out) {
+    QUOIN_ASSERT(program->entry->stage == QUOIN_STAGE_FLATTENED);
     quoin_gpu_writer writer = {
         .context = context,
         .program = program,
@@ -344,6 +351,7 @@ void quoin_gpu_emit(quoin_context *context, const quoin_ir_program *program,
     if (needs_lanes && dialect->tracks_lanes)
         writer.lanes = "q_lanes";
     dialect->entry(&writer);
+    QUOIN_ASSERT(writer.depth == 0);
 
     quoin_gpu_prelude(&writer, out);
     quoin_text_append(out, writer.text.data, writer.text.size);

@@ -25,7 +25,7 @@ static const char *memory_flags(uint64_t fences) {
     return fences & QUOIN_IR_FENCE_LOCAL ? "mem_flags::mem_threadgroup" : "mem_flags::mem_none";
 }
 
-/* Metal reduces 32-bit values, and scans only their sums. */
+/* Metal has reductions only of 32-bit values, and scans only of sums. q_fold does the rest. */
 static const char *combination(quoin_gpu_writer *writer, const quoin_ir_node *node) {
     bool is_scan = node->op == QUOIN_OP_SCAN, is_sum = node->immediate == QUOIN_COMBINE_ADD;
     bool is_min = node->immediate == QUOIN_COMBINE_SMIN || node->immediate == QUOIN_COMBINE_UMIN;
@@ -101,7 +101,7 @@ static bool loads_bfloat_tiles(const quoin_ir_block *block) {
     return false;
 }
 
-/* Before bfloat existed, its tiles become floats on a way through threadgroup memory. */
+/* MSL 3.0 has no bfloat, so such tiles are converted to float by way of threadgroup memory. */
 static bool widens_bfloats(const quoin_gpu_writer *writer) {
     return writer->program->target.version < MSL_WITH_BFLOAT &&
            loads_bfloat_tiles(&writer->program->entry->body);
@@ -140,9 +140,9 @@ static bool has_several(uint32_t sizes) {
     return sizes & (sizes - 1);
 }
 
-/* Adds to each root the sizes of the scalar pieces in which it is accessed. They need not be those
- * of its elements: a short2 moves as a uint. A survey of one access gives its first piece, and
- * what remains of three lanes is one more. */
+/* Collects, for each root, the sizes of the scalar pieces in which it is accessed. These can differ
+ * from its element sizes: a short2 moves as a uint. Surveying one access gives the size of its
+ * first piece. An access of three lanes also has a smaller last piece. */
 static void find_scalar_pieces(quoin_gpu_writer *scratch, const quoin_ir_block *block,
                                uint32_t *sizes) {
     QUOIN_IR_EACH (node, block) {
@@ -159,9 +159,11 @@ static void find_scalar_pieces(quoin_gpu_writer *scratch, const quoin_ir_block *
     }
 }
 
-/* Metal's compiler assumes that buffers do not overlap, and that integers of different widths do
- * not either. Volatile keeps such accesses in order, and around a fence, which older
- * versions lack and which does not by itself make writes visible beyond the threadgroup. */
+/* Marks the roots whose accesses must be volatile, to keep them in order:
+ * - Metal's compiler assumes that buffers do not overlap, nor accesses of different widths.
+ * - Older versions have no fence, and a fence alone does not make writes visible beyond the
+ *   threadgroup.
+ */
 static void keep_accesses_in_order(quoin_gpu_writer *writer) {
     quoin_arena *arena = &writer->context->arena;
     size_t count = writer->program->roots.count;

@@ -1,8 +1,11 @@
 /* access.c: loads, stores and atomics, with their checks.
  *
- * A uniform offset is one scalar access. An affine one is checked at its two ends, and moves whole
- * registers. Any other is checked lane by lane, in vectors. Whatever fails the quick check goes to
- * an exact slow path in the prelude, so a quick check may be too strict but never too lenient.
+ * The shape of the offset decides the code. A uniform offset is one scalar access. An affine one is
+ * checked at its two ends, and moves whole registers. Any other is checked lane by lane, in
+ * vectors.
+ *
+ * A bundle that fails such a quick check takes an exact slow path in the prelude, which moves the
+ * elements through the bounce buffer. So a quick check may be too strict, but never too lenient.
  *
  * Root number n is the C pointer root<n>, of size<n> bytes.
  */
@@ -82,6 +85,7 @@ static bool has_narrow_index(const access *a) {
 }
 
 static access describe(quoin_simd *e, const quoin_ir_node *node) {
+    QUOIN_ASSERT(node->access.lanes <= MAX_LANES);
     const quoin_ir_root *root = node->root;
     access a = {
         .node = node,
@@ -171,8 +175,8 @@ static void write_scalar(quoin_simd *e, const access *a) {
     }
 }
 
-/* A private array keeps the lanes of each element together. No other thread sees it, so a masked
- * store may write back what it found. */
+/* For a private array whose element i is stored for all lanes together. No other thread sees it, so
+ * a masked store may read, blend and write back. */
 static void write_interleaved(quoin_simd *e, const access *a) {
     uint32_t count = quoin_simd_piece_count(e, a->type);
     uint32_t piece_bytes = quoin_simd_piece_lanes(e, a->type) * a->element;
@@ -294,7 +298,8 @@ static const char *fetcher(quoin_simd *e, const access *a) {
     return TEXT("fetch%u_by_u%u", a->bytes, bits);
 }
 
-/* Between memory and the bounce, for a bundle that failed the quick check. */
+/* Moves the elements between memory and the bounce buffer, for a bundle that failed the quick
+ * check. */
 static void move_slowly(quoin_simd *e, const access *a, const char *lanes) {
     const char *description = slow_description(e, a);
     const char *indices = a->is_predicted ? quoin_simd_array(e, a->index) : "0";
@@ -305,7 +310,7 @@ static void move_slowly(quoin_simd *e, const access *a, const char *lanes) {
          indices, lanes);
 }
 
-/* An element that the whole bundle probably shares. */
+/* Loads one element, which all lanes are predicted to share. */
 static void load_repeated(quoin_simd *e, const access *a, const char *address, const char *test,
                           const char *lanes) {
     uint32_t count = quoin_simd_piece_count(e, a->type);
@@ -324,7 +329,8 @@ static void load_repeated(quoin_simd *e, const access *a, const char *address, c
     CLOSE();
 }
 
-/* Loads read idle lanes too, while those lie inside the root. Stores never write them. */
+/* A load also reads for inactive lanes, if their addresses are inside the root. A store never
+ * writes for them. */
 static void write_affine(quoin_simd *e, const access *a, int64_t stride) {
     bool is_dense = stride == a->bytes && is_power_of_two(a->lanes);
     const char *first = first_offset(e, a), *lanes = quoin_simd_mask_bits(e, e->mask);
@@ -384,7 +390,8 @@ static void write_affine(quoin_simd *e, const access *a, int64_t stride) {
 
 /* ---- Any offsets ---- */
 
-/* The low 32 bits of the lanes' offsets: all of them, for a lane inside a small root. */
+/* The low 32 bits of the lanes' offsets. That is the whole offset for a lane that is inside a small
+ * root. */
 static const char *narrow_offsets(quoin_simd *e, const access *a, uint32_t k) {
     const char *index = has_narrow_index(a) ? quoin_simd_piece(e, a->index, k) : NULL;
     if (!index) {
@@ -412,12 +419,12 @@ static const char *suspect_lanes(quoin_simd *e, const access *a, uint32_t k, con
     return TEXT("(%s & %s)", suspects, quoin_simd_mask_piece(e, e->mask, k));
 }
 
-/* The active lanes that pass their checks. The others find zeros in the bounce. */
+/* The active lanes that pass their checks. The others will read zeros from the bounce buffer. */
 static quoin_simd_mask *check_lanes(quoin_simd *e, const access *a) {
     if (!a->is_checked)
         return e->mask;
     const char *bound = TEXT("LIMIT(%s, %u)", a->size, a->bytes);
-    uint32_t skipped = 0; /* the first indices, which a negative base puts before the root */
+    uint32_t skipped = 0; /* how many indices from 0 lie before the root, as the base is negative */
     if (!has_narrow_index(a)) {
         bound = quoin_simd_temporary(e, "u64", bound);
     } else if (a->scale == 0 || a->scale > MAX_STRIDE) {
@@ -448,7 +455,7 @@ static quoin_simd_mask *check_lanes(quoin_simd *e, const access *a) {
     return passed;
 }
 
-/* Where a private root keeps a lane's byte: offset * spread + lane * lane_step. */
+/* In a private root, a lane's byte is at offset * spread + lane * lane_step. */
 static uint32_t spread_of(const quoin_simd *e, const access *a) {
     return is_private(a) && e->roots[a->node->root->index].granule ? e->bundle.width : 1;
 }
@@ -507,8 +514,9 @@ static const char *lane_operand(quoin_simd *e, const quoin_ir_node *node) {
                                           : TEXT("%s[l]", quoin_simd_array(e, node));
 }
 
-/* One thread runs a whole group, so only global memory needs atomic instructions. Lanes that all
- * name one global address apply their operations to a copy, and publish it at once. */
+/* One thread runs a whole group, so only global memory needs atomic instructions. If all lanes have
+ * the same global address, they update a copy in turn, and one atomic instruction publishes the
+ * result. */
 static void write_atomic(quoin_simd *e, const access *a, const char *lanes) {
     const quoin_ir_node *node = a->node;
     const char *type = quoin_simd_scalar_type(a->type), *address = lane_address(e, a);

@@ -91,7 +91,8 @@ static bool converts_value(const quoin_ir_node *node) {
     return quoin_ir_is(node, QUOIN_CLASS_CONVERSION) && node->op != QUOIN_OP_BITCAST;
 }
 
-/* Signed conversions are the cheaper ones, and an affine ZEXT has a lane 0 that may be negative. */
+/* Whether to read the operand as signed. That is done wherever it gives the same result: signed
+ * conversions are cheaper, and lane 0 of an affine ZEXT may be negative if it is inactive. */
 static bool converts_from_signed(const quoin_ir_node *node) {
     return node->op == QUOIN_OP_SEXT || node->op == QUOIN_OP_STOF ||
            ((node->op == QUOIN_OP_ZEXT || node->op == QUOIN_OP_UTOF) &&
@@ -127,7 +128,7 @@ const char *quoin_simd_scalar_value(quoin_simd *e, const quoin_ir_node *node) {
 
 /* ---- Bits ---- */
 
-/* One side counts up from lane to lane, and the other is uniform. */
+/* Compares an affine value with a uniform one, and gives a bit for each lane. */
 static const char *compared_bits(quoin_simd *e, const quoin_ir_node *node) {
     bool is_swapped = quoin_simd_is_uniform(e, node->operands[0]);
     bool is_wide = quoin_simd_is_wide(node->operands[0]->type);
@@ -153,7 +154,7 @@ static const char *compared_bits(quoin_simd *e, const quoin_ir_node *node) {
     return is_swapped ? TEXT("%s ^ 0x%xu", below, all) : below;
 }
 
-/* Logic reads the same on bits and on masks. */
+/* The same C operators work on bits and on vector masks. */
 static const char *logic(quoin_simd *e, const quoin_ir_node *node, const char *const *x) {
     switch (node->op) {
     case QUOIN_OP_NOT: return TEXT("~%s", x[0]);

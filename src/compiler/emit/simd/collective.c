@@ -4,7 +4,8 @@
 static const char *identity_piece(quoin_simd *e, const quoin_ir_node *node) {
     bool is_wide = quoin_simd_is_wide(node->type);
     uint64_t sign = UINT64_C(1) << (quoin_ir_type_bits(node->type) - 1), bits;
-    if (quoin_ir_is_float(node->type)) /* -0 changes no sum, and a NaN yields to any number */
+    /* the identities are -0 for a sum, and NaN for min and max */
+    if (quoin_ir_is_float(node->type))
         bits = node->immediate == QUOIN_COMBINE_ADD ? sign : sign - 1;
     else if (node->immediate == QUOIN_COMBINE_SMIN)
         bits = sign - 1;
@@ -44,7 +45,8 @@ static const char *exchange(quoin_simd *e, quoin_ir_type type, const char *piece
     return quoin_simd_shuffle(e, type, piece, piece, from);
 }
 
-/* Halves the lanes at each step, so that a sum rounds alike whatever the register's width. */
+/* Combines the two halves at each step. The order of additions, and so the rounding, is then the
+ * same for every register width. */
 static void write_reduce(quoin_simd *e, const quoin_ir_node *node) {
     const char *identity = identity_piece(e, node), *pieces[QUOIN_SIMD_MAX_PIECES] = {0};
     uint32_t count = quoin_simd_piece_count(e, node->type);
@@ -145,6 +147,7 @@ static void write_tile_access(quoin_simd *e, const quoin_ir_node *node) {
 }
 
 void quoin_simd_write_collective(quoin_simd *e, const quoin_ir_node *node) {
+    QUOIN_ASSERT(e->bundle.width == QUOIN_MAX_BUNDLE_WIDTH); /* a bundle is a sub-group */
     const char *x[3];
     switch (node->op) {
     case QUOIN_OP_BALLOT:
@@ -165,6 +168,9 @@ void quoin_simd_write_collective(quoin_simd *e, const quoin_ir_node *node) {
         declare_tile(e, node);
         LINE("tile_mad(&s%u, &%s, &%s, &%s);", node->id, x[0], x[1], x[2]);
         break;
-    default: write_tile_access(e, node); break;
+    default:
+        QUOIN_ASSERT(node->op == QUOIN_OP_TILE_LOAD || node->op == QUOIN_OP_TILE_STORE);
+        write_tile_access(e, node);
+        break;
     }
 }

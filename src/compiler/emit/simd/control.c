@@ -1,7 +1,8 @@
 /* control.c: variables and control flow within one bundle.
  *
- * Uniform control is plain C. A divergent IF runs each branch under its own mask. A divergent EXIT
- * adds its lanes to the target's gone<id>, and they stay out of the mask until the target ends.
+ * Uniform control flow is plain C. A divergent IF runs both branches, each under its own mask. A
+ * divergent EXIT adds its lanes to gone<id> of its target, and they stay out of the mask until that
+ * target ends.
  */
 #include "compiler/emit/simd/simd.h"
 
@@ -35,7 +36,7 @@ static void write_assignment(quoin_simd *e, const quoin_ir_node *node) {
             bits = TEXT("pick_M(%s, %s, x%u)", quoin_simd_mask_bits(e, e->mask), bits, id);
         LINE("%sx%u = %s;", prefix, id, bits);
     } else {
-        /* Only a first value that nothing reads can have another shape than its variable. */
+        /* The shapes differ only for an initial value that is never read. */
         LINE("%sx%u = %s;", prefix, id,
              given.kind == held.kind ? quoin_simd_scalar(e, value) : "0");
     }
@@ -182,7 +183,8 @@ static quoin_simd_mask *without_gone(quoin_simd *e) {
     return mask;
 }
 
-/* Gives the mask that follows, where that is simply the other branch's. */
+/* If one branch always exits, returns the other's mask, which then holds after the IF. Else
+ * NULL. */
 static quoin_simd_mask *write_if(quoin_simd *e, const quoin_ir_node *node) {
     const quoin_ir_node *condition = node->operands[0];
     if (!e->shapes[node->id].is_divergent) {
@@ -230,7 +232,8 @@ static uint32_t unrolled_trips(const quoin_simd *e, const quoin_ir_node *loop) {
     return is_small && loop->immediate != QUOIN_IR_NEVER_UNROLL ? (uint32_t)trips : 0;
 }
 
-/* A loop that loses lanes carries its mask in both forms; the C compiler drops an unused one. */
+/* A loop that loses lanes keeps its mask both as bits and as vectors. The C compiler drops
+ * whichever is unused. */
 static void write_loop(quoin_simd *e, const quoin_ir_node *node) {
     quoin_simd_mask *outer = e->mask, *live = NULL;
     uint32_t pieces = quoin_simd_piece_count(e, QUOIN_IR_BOOL);
@@ -275,7 +278,7 @@ static void write_target(quoin_simd *e, const quoin_ir_node *node) {
     e->targets = target.outer;
 }
 
-/* Jumps to the label once no lane is left; tells whether it can. */
+/* The code jumps to the label once no lane is active. Returns whether it has any such jump. */
 static bool write_sequence(quoin_simd *e, const quoin_ir_node *first, const quoin_ir_node *end,
                            const char *label) {
     bool jumps = false;

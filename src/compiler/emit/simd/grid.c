@@ -41,7 +41,7 @@ void quoin_simd_write_id(quoin_simd *e, const quoin_ir_node *node) {
     }
 }
 
-/* Of the group's work-items along the axis, how many the grid has. */
+/* How many of the group's work-items along the axis are inside the grid. */
 static const char *extent(quoin_simd *e, uint32_t axis) {
     uint32_t size = group_size(e)[axis];
     if (size == 1 || e->program->manifest->flags & QUOIN_MANIFEST_WHOLE_GROUPS)
@@ -93,8 +93,9 @@ void quoin_simd_open_bundles(quoin_simd *e, uint32_t count) {
     }
 }
 
-/* Neighbouring groups make one long row, which suits the caches and wastes no lanes between.
- * Scattered stores, as in a transpose, do better in the squares that the user chose. */
+/* For a kernel that cannot tell its groups apart. Neighbouring groups run as one long row, which
+ * suits the caches and fills every bundle. A kernel with scattered stores, such as a transpose,
+ * does better with the user's 2D groups, so its rows stay short. */
 static void write_rows(quoin_simd *e) {
     LINE("u64 run = umin_u64(end - first, (u64)(groups0 - group0));");
     if (e->scatters && group_size(e)[1] > 1)

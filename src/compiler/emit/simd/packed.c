@@ -1,8 +1,10 @@
-/* packed.c: a bundle's consecutive short vectors, float4 say, between memory and pieces.
+/* packed.c: loads and stores of consecutive short vectors, such as float4.
  *
- * In memory an element's lanes lie apart, so pieces take shuffles to make and to put back. Where a
- * store treats every element alike, as y[i] = a * x[i] does, it works on the registers in memory
- * order instead, and the C compiler drops the shuffles that nothing uses.
+ * Memory has x0 y0 z0 w0 x1 y1 ..., while the pieces have x0 x1 x2 ... So a load must deinterleave
+ * its registers with shuffles, and a store must interleave them again.
+ *
+ * Often a store applies one formula to every component, as y[i] = a * x[i] does. It then computes
+ * on the registers in memory order instead, and the C compiler drops the unused shuffles.
  */
 #include "compiler/emit/simd/simd.h"
 
@@ -27,7 +29,8 @@ static void operands_of(quoin_ir_node *const *nodes, uint32_t count, uint32_t in
         operands[i] = nodes[i]->operands[index];
 }
 
-/* Whether the nodes are one formula over whole loads and uniform values, all of this phase. */
+/* Whether the nodes, one for each component, all apply the same formula to uniform values and to
+ * their own components of packed loads in this phase. */
 static bool are_alike(const quoin_simd *e, quoin_ir_node *const *nodes, uint32_t count,
                       uint32_t phase, uint32_t *budget) {
     if (are_uniform(e, nodes, count))
@@ -81,13 +84,14 @@ static const char *alike_register(quoin_simd *e, quoin_ir_node *const *nodes, ui
 
 /* ---- Shuffles ---- */
 
-/* AVX2 shuffles cheaply only within the halves of a register, so there each half is moved to and
- * from memory by itself, and shuffled as if it were a register. */
+/* AVX2 shuffles cheaply only within each half of a register. So there, each half is loaded, stored
+ * and shuffled as if it were a register. */
 static bool goes_by_halves(const quoin_simd *e, const quoin_ir_node *access) {
     return e->lanes == 8 && access->access.lanes > 1 && access->access.element_size >= 4;
 }
 
-/* One step from registers in memory order towards one element in each, or one step back. */
+/* One step of deinterleaving for a load, or of interleaving for a store. It takes log2(lanes)
+ * steps. */
 static void interleave(quoin_simd *e, const quoin_ir_node *access, quoin_ir_type type,
                        const char **registers) {
     bool to_memory = access->op == QUOIN_OP_STORE;

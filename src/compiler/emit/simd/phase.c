@@ -1,12 +1,15 @@
-/* phase.c: kernels with barriers.
+/* phase.c: kernels with barriers, by loop fission.
  *
- * One thread runs a group. The nodes between two barriers are a phase: a loop over the bundles.
- * Constructs that hold a barrier stand outside those loops. What a later phase needs is computed
- * again if that is cheap, and otherwise kept: in a C variable if the whole group agrees on it, and
- * else in scratch.
+ * One thread runs a whole group. The nodes between two barriers form a phase, which is written as a
+ * loop over the group's bundles. An IF, LOOP or BLOCK that holds a barrier is written outside those
+ * loops.
  *
- * Usually the whole group provably takes one way through those constructs. Otherwise each bundle's
- * active lanes are kept in active[p], and a construct runs while any bundle has some.
+ * A value that a later phase needs is computed again there, if that is cheap. Otherwise it is
+ * saved: in a C variable if it is shared, which means the same for the whole group, and else in
+ * scratch.
+ *
+ * Usually the whole group provably takes the same path through the constructs that hold barriers.
+ * If not, active[p] has each bundle's active lanes, and a construct runs while any bundle has some.
  */
 #include "compiler/emit/simd/simd.h"
 
@@ -15,9 +18,9 @@ enum { MAX_RECOMPUTE_COST = 24 };
 typedef QUOIN_LIST(const quoin_ir_node *) node_list;
 
 typedef struct phase_contents {
-    node_list variables; /* the kept ones that it uses */
-    node_list targets;   /* outside the phase, of its EXITs */
-    bool differs;        /* between bundles */
+    node_list variables; /* the saved variables that it uses */
+    node_list targets;   /* the targets of its EXITs that are outside the phase */
+    bool differs;        /* its work differs between bundles */
 } phase_contents;
 
 /* ---- Barriers ---- */
@@ -77,7 +80,8 @@ static uint8_t recompute_cost(const quoin_simd *e, const quoin_ir_node *node) {
             return 0;
         cost += e->nodes[operand->id].recompute_cost;
     }
-    /* A shared value is free to keep, and a recipe for it might name a bundle's own ids. */
+    /* Saving a shared value costs nothing, while computing it again might use a bundle's own
+     * ids. */
     return cost <= MAX_RECOMPUTE_COST && !is_shared(e, node) ? (uint8_t)cost : 0;
 }
 
@@ -215,7 +219,7 @@ void quoin_simd_leave_phase(quoin_simd *e, const quoin_ir_node *exit) {
         LINE("goto end%u;", e->phase);
 }
 
-/* Whether running it in one bundle is as good as running it in all. */
+/* Whether running the node in one bundle has the same effect as running it in all. */
 static bool is_idle_or_shared(const quoin_simd *e, const quoin_ir_node *node) {
     switch (node->op) {
     case QUOIN_OP_EXIT: return true;
@@ -231,9 +235,9 @@ static bool is_idle_or_shared(const quoin_simd *e, const quoin_ir_node *node) {
     }
 }
 
-/* If all that differs between the bundles is under `if (x < bound)` or `if (x == bound)`, for the
- * local id x and a shared bound, gives that comparison. Bundles past the bound have nothing to do.
- */
+/* Recognizes a phase whose work for each bundle is all under `if (x < bound)` or `if (x == bound)`,
+ * where x is the local id and the bound is shared. Returns that comparison, or NULL. The loop over
+ * the bundles can then stop at the bound. */
 static const quoin_ir_node *find_guard(const quoin_simd *e, const quoin_ir_node *first,
                                        const quoin_ir_node *end) {
     const uint32_t *size = e->program->manifest->variant.group_size;
@@ -257,7 +261,8 @@ static const quoin_ir_node *find_guard(const quoin_simd *e, const quoin_ir_node 
                : NULL;
 }
 
-/* Every bundle starts from the group's copy of a shared variable, which changes only afterwards. */
+/* Every bundle must start from the same value of a shared variable. So its new value waits in
+ * next<id>, and is copied to g<id> after the loop. */
 static void write_phase(quoin_simd *e, const quoin_ir_node *first, const quoin_ir_node *end) {
     phase_contents contents = {0};
     e->phase++;

@@ -1,16 +1,18 @@
-/* predict.c: indices that are affine in most bundles, though not in all.
+/* predict.c: stride prediction, for indices that are affine in most bundles but not in all.
  *
- * clamp(x, 0, n - 1) is x away from the edges, and i % n counts up until a row ends. For such a
- * varying value, scalar code computes lane 0 as s<id>, and in h<id> whether every other lane
- * follows from it. An access can then move whole registers, and needs the lanes only otherwise.
- * A predicted BOOL is the same in every lane.
+ * For example, clamp(x, 0, n - 1) equals x away from the edges, and i % n counts up until a row
+ * ends. For such a varying value, scalar code computes lane 0 in s<id>. It also computes h<id>,
+ * which says whether the prediction holds: whether each other lane is s<id> + lane * stride.
+ *
+ * Where it holds, an access moves whole registers, and the vector form of the index is never
+ * computed. For a BOOL, the prediction is that all lanes agree.
  */
 #include "compiler/emit/simd/simd.h"
 
 enum {
     MAX_DEPTH = 12,
     MAX_STRIDE = 1 << 16,
-    MIN_BUNDLES_PER_PERIOD = 4 /* under a shorter constant period, too many predictions fail */
+    MIN_BUNDLES_PER_PERIOD = 4 /* with a shorter constant period, too many predictions fail */
 };
 
 typedef struct prediction {
@@ -43,7 +45,7 @@ static bool is_linear(const quoin_ir_node *node) {
            node->op == QUOIN_OP_SHL || node->op == QUOIN_OP_TRUNC;
 }
 
-/* The operand that counts up, in an operation that has just one. */
+/* Which operand has a stride, in an operation where just one does. */
 static uint32_t ramp_operand(const quoin_simd *e, const quoin_ir_node *node) {
     return (quoin_ir_has(node, QUOIN_IR_COMMUTES) || quoin_ir_is(node, QUOIN_CLASS_COMPARISON)) &&
            prediction_of(e, node->operands[0]).stride == 0;
@@ -164,7 +166,8 @@ static written_prediction write_select(quoin_simd *e, const quoin_ir_node *node)
     return (written_prediction){TEXT("%s ? %s : %s", bits, a, b), TEXT("(%s || %s)", all_a, all_b)};
 }
 
-/* Each rule asks that the lanes of x run from 0 or more, up to last, without wrapping. */
+/* Gives lane 0's value, and the condition under which the prediction holds. Each condition also
+ * requires that the lanes of x, from x to last, are not negative and do not wrap. */
 static written_prediction write_operation(quoin_simd *e, const quoin_ir_node *node) {
     if (node->op == QUOIN_OP_SELECT)
         return write_select(e, node);
@@ -189,7 +192,7 @@ static written_prediction write_operation(quoin_simd *e, const quoin_ir_node *no
     case QUOIN_OP_SLE:
     case QUOIN_OP_ULT:
     case QUOIN_OP_ULE:
-        /* The lanes agree unless y parts two of them. */
+        /* All lanes give the same answer, unless y lies between two of them. */
         rule = TEXT("%s - %s - %d >= %" PRId64 "u", y, x,
                     (node->op == QUOIN_OP_SLT || node->op == QUOIN_OP_ULT) != first, span);
         break;
@@ -205,7 +208,7 @@ static written_prediction write_operation(quoin_simd *e, const quoin_ir_node *no
     case QUOIN_OP_UDIV:
     case QUOIN_OP_SREM:
     case QUOIN_OP_UREM:
-        /* Lane 0 may be idle, and its divisor anything. */
+        /* Lane 0 may be inactive, and then its divisor may be 0. */
         result.value =
             TEXT("%s %s (%s + !%s)", x,
                  node->op == QUOIN_OP_SREM || node->op == QUOIN_OP_UREM ? "%" : "/", y, y);

@@ -21,8 +21,8 @@ uint64_t quoin_simd_reserve(quoin_simd *e, uint64_t bytes, uint64_t alignment) {
     return offset;
 }
 
-/* An extended index that is scaled by constants and moved by uniform amounts: an access takes it
- * apart again, and so avoids 64-bit lanes. */
+/* Finds offsets of the form ext(index) * constant + uniform. An access uses their 32-bit index
+ * directly, and so avoids 64-bit lanes. Returns the node's depth in such an expression, or 0. */
 static uint8_t deferral_of(const quoin_simd *e, const quoin_ir_node *node) {
     if (node->type != QUOIN_IR_I64 || quoin_simd_kind(e, node) != QUOIN_SHAPE_VARYING)
         return 0;
@@ -82,6 +82,7 @@ static void begin_function(quoin_simd *e, const quoin_ir_function *function, nee
 
 static void end_function(quoin_simd *e, quoin_text *out) {
     CLOSE();
+    QUOIN_ASSERT(!e->scope);
     quoin_text_append(out, e->head.data, e->head.size);
     quoin_text_append(out, e->body.data, e->body.size);
     quoin_text_add(out, "}\n");
@@ -192,6 +193,7 @@ static void add_prelude(const char *name, quoin_text *out) {
 }
 
 void quoin_emit_simd(quoin_context *context, const quoin_ir_program *program, quoin_text *out) {
+    QUOIN_ASSERT(program->entry->stage >= QUOIN_STAGE_TARGET && program->simd.bundle.width);
     quoin_simd e = {.context = context, .program = program, .helpers = {.arena = &context->arena}};
     e.roots = QUOIN_NEW_ARRAY(&context->arena, quoin_simd_root, program->roots.count + 1);
     e.lanes = program->simd.register_lanes;

@@ -1,13 +1,17 @@
-/* simd.h: the parts of the emitter of explicit SIMD C.
+/* simd.h: the emitter of explicit SIMD C, which runs a bundle of work-items at a time.
  *
- * A bundle's vector value is several C variables, one for each native register: its pieces. Forms
- * of a value or a mask that follow from others (the vectors of an affine value, the bits of a
- * vector mask) are written when first asked for, and reused while their C scope is open. Jumps go
- * only to the ends of scopes, so whatever an open scope has declared is also computed.
+ * Each value has a shape (passes/cpu/shape.h), which decides its form in C. A uniform or affine
+ * value is one scalar. A varying value is several vector variables, one for each native register:
+ * its pieces. A BOOL may also be an integer with a bit for each lane.
  *
- * Code with effects runs only while some lane is active.
+ * Other forms of a value, such as the vectors of an affine one, are written when they are first
+ * needed, and reused while their C scope is open. That is safe because every goto leads to the end
+ * of a scope, and so never skips a declaration that is still visible.
  *
- * Names in the output, by node id: s scalar, v pieces, b bits, x variable, g shared by a group.
+ * Code with effects runs only while at least one lane is active.
+ *
+ * Names in the output end in a node's id: s scalar, v pieces, b bits, x variable, g shared by the
+ * group. bounce is a buffer on the stack, through which the slow paths move one bundle's elements.
  */
 #ifndef QUOIN_COMPILER_EMIT_SIMD_SIMD_H
 #define QUOIN_COMPILER_EMIT_SIMD_SIMD_H
@@ -26,12 +30,13 @@ typedef struct quoin_simd_scope {
     bool is_open;
 } quoin_simd_scope;
 
-/* The active lanes: all of them; or those of parent where condition is as wanted; or, with
- * neither, those that the C variables m<id> (bits) and perhaps m<id>_<piece> already hold. */
+/* The active lanes, in one of three forms. If is_full, all lanes. With a parent, those of its lanes
+ * in which the condition is true, or false if is_negated. Otherwise, the bits of the C variable
+ * m<id>, and perhaps also the vectors m<id>_<piece>. */
 typedef struct quoin_simd_mask {
     uint32_t id;
     bool is_full, is_negated;
-    bool follows_data; /* a vector condition went into it */
+    bool follows_data; /* it depends on a varying condition */
     struct quoin_simd_mask *parent;
     const quoin_ir_node *condition;
     quoin_simd_scope *bits_scope, *pieces_scope;
@@ -41,24 +46,29 @@ typedef struct quoin_simd_node {
     quoin_simd_scope *scalar_scope, *pieces_scope, *bits_scope;
     uint32_t use_count;
     uint32_t exit_count; /* the divergent EXITs to it that are written so far */
-    uint8_t deferral;    /* above 0: offset arithmetic, written only if something needs its lanes */
-    uint8_t prediction_depth; /* above 0: varying, but affine in most bundles */
-    bool is_packed;    /* a LOAD that also left its registers in memory order, as r<id>_<n> */
-    bool is_predicted; /* an access relies on that; its lanes too are written only if needed */
+    /* Above 0: part of an offset that accesses take apart. It is written only if something else
+     * needs it. */
+    uint8_t deferral;
+    uint8_t prediction_depth; /* above 0: varying, but predicted to be affine (predict.c) */
+    bool is_packed; /* a LOAD that also left its registers in memory order, as r<id>_<n> */
+    /* An access uses the prediction, so the value's lanes are written only if needed. */
+    bool is_predicted;
     int32_t predicted_stride;
-    uint8_t recompute_cost; /* above 0: computed again in each phase that uses it */
+    uint8_t recompute_cost; /* above 0: computed again in each phase, instead of saved */
 
     /* Kernels with barriers. */
     bool has_barrier;
     bool is_saved; /* a value or variable that a later phase uses */
     uint32_t phase, visited_phase, written_phase;
-    uint64_t slot; /* where scratch keeps it */
+    uint64_t slot; /* its offset in scratch, if it is saved */
 } quoin_simd_node;
 
 typedef struct quoin_simd_root {
-    uint64_t offset;  /* in scratch */
-    uint32_t granule; /* a private root interleaves its lanes in units of this; 0: it does not */
-    bool is_mixed;    /* its accesses differ in element size */
+    uint64_t offset; /* in scratch */
+    /* A private root interleaves the bundle's copies in units of this many bytes; 0 if it does
+     * not. */
+    uint32_t granule;
+    bool is_mixed; /* its accesses differ in element size */
 } quoin_simd_root;
 
 typedef struct quoin_simd_constant {
@@ -78,7 +88,7 @@ typedef struct quoin_simd {
     uint32_t lanes; /* of 32 bits in a register */
     quoin_simd_root *roots;
     uint64_t scratch_bytes;
-    uint64_t stack_bytes; /* if every array and tile, and half of the values, had a place there */
+    uint64_t stack_bytes; /* An estimate: every array and tile, and half of the other values. */
     quoin_text helpers;   /* instances of the prelude's FETCH */
     uint32_t fetched_sizes[2]; /* their element sizes, or-ed, for 64-bit and for 32-bit indices */
 
@@ -95,7 +105,8 @@ typedef struct quoin_simd {
     quoin_simd_mask *mask;
     const quoin_simd_target *targets;
 
-    /* Kernels with barriers. group_shapes is NULL if the bundles may take different ways. */
+    /* Kernels with barriers. group_shapes is NULL if the bundles may take different paths through
+     * the constructs that hold barriers. */
     bool has_phases;
     const quoin_shape *group_shapes;
     uint32_t phase;
@@ -130,7 +141,7 @@ static inline uint32_t quoin_simd_all_lanes(const quoin_simd *e) {
     return UINT32_MAX >> (32 - e->bundle.width);
 }
 
-/* Whether it is written where it is needed, and not where it stands. */
+/* Whether the node is written at its first use, instead of at its own position. */
 static inline bool quoin_simd_is_lazy(const quoin_simd *e, const quoin_ir_node *node) {
     return e->nodes[node->id].deferral || e->nodes[node->id].is_predicted;
 }
@@ -171,7 +182,7 @@ quoin_simd_mask *quoin_simd_mask_where(quoin_simd *e, const quoin_ir_node *condi
 const char *quoin_simd_mask_bits(quoin_simd *e, quoin_simd_mask *mask);
 const char *quoin_simd_mask_piece(quoin_simd *e, quoin_simd_mask *mask, uint32_t piece);
 const char *quoin_simd_mask_any(quoin_simd *e, quoin_simd_mask *mask);
-/* A piece of that type: active where the current mask is, and idle elsewhere. */
+/* A piece that has the value active in the active lanes, and idle in the others. */
 const char *quoin_simd_blend(quoin_simd *e, quoin_ir_type type, uint32_t piece, const char *active,
                              const char *idle);
 
@@ -191,8 +202,8 @@ const char *quoin_simd_scalar_value(quoin_simd *e, const quoin_ir_node *node);
 
 /* ---- predict.c ---- */
 
-/* Call for each node in order, and then rely on the predictions of the indices that gain by them.
- */
+/* Call the first for each node in order. Call the second for each index whose access will use its
+ * prediction. */
 void quoin_simd_find_prediction(quoin_simd *e, const quoin_ir_node *node);
 void quoin_simd_rely_on_prediction(quoin_simd *e, const quoin_ir_node *node);
 void quoin_simd_write_prediction(quoin_simd *e, const quoin_ir_node *node);
@@ -207,15 +218,16 @@ void quoin_simd_define_loaded(quoin_simd *e, const quoin_ir_node *load, uint32_t
 
 /* ---- control.c ---- */
 
-/* Writes any node without a barrier that makes a value, or has no body. */
+/* Writes one node that has no blocks and is no barrier. */
 void quoin_simd_write_simple(quoin_simd *e, const quoin_ir_node *node);
-/* Writes the nodes from first up to end, as a scope's last. */
+/* Writes the nodes from first up to end. Nothing else may follow them in their C scope. */
 void quoin_simd_write_nodes(quoin_simd *e, const quoin_ir_node *first, const quoin_ir_node *end);
 
 /* ---- grid.c: the loops over groups and bundles ---- */
 
 void quoin_simd_write_grid(quoin_simd *e);
-/* Opens a loop over the group's first bundles, as p, and sets the mask to their work-items. */
+/* Opens a loop, with the counter p, over the group's first count bundles. Sets the mask to each
+ * one's work-items. */
 void quoin_simd_open_bundles(quoin_simd *e, uint32_t count);
 
 /* ---- phase.c: kernels with barriers ---- */
@@ -228,7 +240,7 @@ void quoin_simd_leave_phase(quoin_simd *e, const quoin_ir_node *exit);
 
 /* ---- simd.c ---- */
 
-/* An offset in scratch. */
+/* Reserves space in scratch, and gives its offset. */
 uint64_t quoin_simd_reserve(quoin_simd *e, uint64_t bytes, uint64_t alignment);
 
 #endif

@@ -1,3 +1,4 @@
+/* value.c: writes lines, and the forms of values and masks. See simd.h. */
 #include <string.h>
 
 #include "compiler/emit/simd/simd.h"
@@ -98,7 +99,7 @@ static const char *integer_literal(quoin_simd *e, quoin_ir_type type, uint64_t b
                                     : TEXT("0x%xu", (uint32_t)bits);
 }
 
-/* Makes a value whose own form is not in scope. */
+/* For a value that is not in scope: restores it from where it was saved, or computes it. */
 static void recover(quoin_simd *e, const quoin_ir_node *node) {
     if (e->nodes[node->id].is_saved)
         quoin_simd_restore(e, node);
@@ -108,6 +109,8 @@ static void recover(quoin_simd *e, const quoin_ir_node *node) {
 
 const char *quoin_simd_scalar(quoin_simd *e, const quoin_ir_node *node) {
     if (!quoin_ir_is_const(node)) {
+        QUOIN_ASSERT(quoin_simd_kind(e, node) != QUOIN_SHAPE_VARYING ||
+                     e->nodes[node->id].is_predicted);
         if (!is_open(e->nodes[node->id].scalar_scope))
             (e->nodes[node->id].is_predicted ? quoin_simd_write_prediction : recover)(e, node);
         return TEXT("s%u", node->id);
@@ -161,6 +164,7 @@ static const char *constant_vector(quoin_simd *e, const quoin_ir_node *node, con
 }
 
 const char *quoin_simd_piece(quoin_simd *e, const quoin_ir_node *node, uint32_t piece) {
+    QUOIN_ASSERT(piece < quoin_simd_piece_count(e, node->type));
     if (quoin_ir_is_const(node)) {
         const char *bits = integer_literal(e, node->type, node->immediate);
         if (node->type == QUOIN_IR_BOOL)
@@ -253,6 +257,7 @@ const char *quoin_simd_mask_bits(quoin_simd *e, quoin_simd_mask *mask) {
     if (mask->is_full)
         return TEXT("0x%xu", quoin_simd_all_lanes(e));
     if (!is_open(mask->bits_scope)) {
+        QUOIN_ASSERT(mask->parent); /* a mask without one is not used outside its scope */
         const char *parent = quoin_simd_mask_bits(e, mask->parent);
         LINE("u32 m%u = %s & %s%s;", mask->id, parent, mask->is_negated ? "~" : "",
              quoin_simd_bits(e, mask->condition));

@@ -58,6 +58,7 @@ void quoin_choose_bundle(quoin_job *job, quoin_ir_function *function) {
             width /= 2;
     }
 
+    QUOIN_ASSERT(width >= lanes && width % lanes == 0);
     quoin_simd_layout *layout = &job->program.simd;
     *layout = (quoin_simd_layout){
         .register_lanes = lanes,

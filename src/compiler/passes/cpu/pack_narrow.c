@@ -58,7 +58,7 @@ static void unpack_extract(quoin_ir_builder *b, quoin_ir_node *extract, uint32_t
     extract->operands[1] = quoin_ir_const(b, QUOIN_IR_I32, (1u << bits) - 1);
 }
 
-/* element_sizes holds, by id, what each widened LOAD had before. */
+/* element_sizes has, by id, the element size that each widened LOAD had before. */
 static void pack_block(quoin_ir_builder *b, quoin_ir_block *block, uint8_t *element_sizes) {
     quoin_ir_node *node = block->first;
     *block = (quoin_ir_block){0};

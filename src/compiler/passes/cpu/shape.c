@@ -1,3 +1,7 @@
+/* shape.c: two fixed-point iterations. The first, backward, finds which variables are live after
+ * each construct. The second, forward, finds each value's shape from those of its operands. A
+ * variable's shape is the join of all that is assigned to it. Shapes only become less regular, so
+ * this ends. */
 #include "compiler/passes/cpu/shape.h"
 
 #include <string.h>
@@ -142,7 +146,8 @@ static quoin_shape_kind widest_operand(const analysis *a, const quoin_ir_node *n
     return kind;
 }
 
-/* The count of low bits that the lanes differ in, if they never carry out of them; else 64. */
+/* How many low bits differ between the lanes of an affine value. Gives 64 unless adding a lane's
+ * offset never carries into the higher bits. */
 static uint32_t lane_bit_count(const analysis *a, quoin_shape shape) {
     if (shape.stride <= 0 || shape.stride > INT32_MAX)
         return 64;
@@ -150,7 +155,8 @@ static uint32_t lane_bit_count(const analysis *a, quoin_shape shape) {
     return count <= shape.low_zeros ? count : 64;
 }
 
-/* Extension keeps the stride if stepping back from a working lane to lane 0 cannot wrap. */
+/* An extended value stays affine if lane 0's value, which is extrapolated from any active lane,
+ * cannot have wrapped. */
 static quoin_shape extension_shape(const analysis *a, const quoin_ir_node *node) {
     quoin_shape x = operand(a, node, 0);
     quoin_ir_interval interval = node->operands[0]->interval;
@@ -162,7 +168,7 @@ static quoin_shape extension_shape(const analysis *a, const quoin_ir_node *node)
     return affine(node, (uint64_t)x.stride, x.low_zeros);
 }
 
-/* For an operation with an affine operand, and no operand that is worse. */
+/* For an operation with an affine operand, whose other operands are affine or uniform. */
 static quoin_shape affine_shape(const analysis *a, const quoin_ir_node *node) {
     quoin_shape x = operand(a, node, 0);
     if (node->op == QUOIN_OP_SEXT || node->op == QUOIN_OP_ZEXT)
@@ -330,7 +336,7 @@ static void find_shapes(analysis *a, const quoin_ir_block *block, const enclosin
             assign(a, node->target, operand(a, node, 0), own->is_divergent);
             break;
         case QUOIN_OP_GET:
-            /* Only code that nothing reaches reads a variable before every assignment. */
+            /* A variable can be read before any assignment only in unreachable code. */
             if (a->shapes[node->target->id].kind == QUOIN_SHAPE_UNKNOWN)
                 assign(a, node->target, uniform, false);
             *own = a->shapes[node->target->id];

@@ -1,14 +1,17 @@
-/* shape.h: how each value differs between the lanes that run together, and where they part.
+/* shape.h: divergence analysis: how each value differs between the lanes of a bundle, and where
+ * control flow diverges.
  *
- * A bundle is `width` work-items that run in step. Lanes that do not take a branch, or have left a
- * loop, wait where they will join the others again. A variable that no waiting lane will read can
- * be overwritten whole, and so keeps a simple shape inside divergent code.
+ * A bundle is `width` work-items that run in lockstep. A lane that does not take a branch, or has
+ * left a loop, is inactive: it waits at the point where it will rejoin the others. An assignment
+ * normally has to keep the values of inactive lanes, which makes its variable varying. But if no
+ * waiting lane will read the variable, all lanes can be overwritten, and it keeps its simple shape.
  */
 #ifndef QUOIN_COMPILER_PASSES_CPU_SHAPE_H
 #define QUOIN_COMPILER_PASSES_CPU_SHAPE_H
 
 #include "compiler/ir/program.h"
 
+/* In order, from the most regular to the least. */
 typedef enum quoin_shape_kind {
     QUOIN_SHAPE_UNKNOWN, /* only while the analysis runs */
     QUOIN_SHAPE_UNIFORM, /* one scalar */
@@ -21,8 +24,9 @@ typedef struct quoin_shape {
     quoin_shape_kind kind;
     int64_t stride;
     uint32_t low_zeros; /* of an affine value's lane 0 */
-    /* IF: its condition differs. EXIT: lanes may stay behind. LOOP, BLOCK: such an EXIT names it.
-     * SET: it must keep the other lanes' values. */
+    /* For an IF: its condition differs between lanes. For an EXIT: only some lanes may take it. For
+     * a LOOP or BLOCK: such an EXIT leaves it. For a SET: it must keep the inactive lanes'
+     * values. */
     bool is_divergent;
     bool loses_lanes; /* a LOOP that a divergent EXIT leaves */
 } quoin_shape;

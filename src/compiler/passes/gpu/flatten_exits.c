@@ -1,7 +1,8 @@
 /* flatten_exits.c: makes every EXIT a C break, since MSL has no goto.
  *
- * An EXIT that crosses other LOOPs or BLOCKs sets a flag of its target, and leaves only the
- * innermost. After each one that it crosses, a test of the flag leaves the next.
+ * An EXIT that crosses other LOOPs or BLOCKs sets a flag that belongs to its target, and leaves
+ * only the innermost. After each region that it crosses, a test of the flag leaves the next one
+ * out.
  */
 #include "compiler/passes/passes.h"
 
