@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "base/os.h"
-#include "runtime/device.h"
+#include "runtime/core/device.h"
 
 static const quoin_backend_ops *const backends[] = {&quoin_metal_ops, &quoin_cuda_ops,
                                                     &quoin_cpu_ops};

@@ -10,7 +10,7 @@
 
 #include "base/sha256.h"
 #include "folder.h"
-#include "runtime/device.h"
+#include "runtime/core/device.h"
 
 #ifdef __APPLE__
 extern char **environ;

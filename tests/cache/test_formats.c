@@ -5,9 +5,9 @@
 
 #include "base/file.h"
 #include "folder.h"
-#include "runtime/cache_entry.h"
-#include "runtime/cache_store.h"
-#include "runtime/device.h"
+#include "runtime/core/device.h"
+#include "runtime/program/cache/entry.h"
+#include "runtime/program/cache/store.h"
 
 #define KERNEL_ENTRY "7cd27c899bceec05fa3245a391611d79f921ebbbdd0ece22c05572e5588d6807.kernel"
 #define TUNING_ENTRY "950741cba887b8588662af6937afe3d3ac5bdf64d366629bf0f1617b9b2d0758.tuning"

@@ -3,7 +3,7 @@
 #ifndef QUOIN_TESTS_FUZZ_HOLLOW_H
 #define QUOIN_TESTS_FUZZ_HOLLOW_H
 
-#include "runtime/cache.h"
+#include "runtime/program/cache/table.h"
 
 typedef struct hollow {
     quoin_device *device;

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <time.h>
 
-#include "runtime/memory_pages.h"
+#include "runtime/resource/pages.h"
 
 /* An odd length, so that bytes which moved by whole slices differ. */
 enum { MARK_WORDS = 31 };

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 
 #include "rig.h"
-#include "runtime/memory_pages.h"
+#include "runtime/resource/pages.h"
 
 static void release_all(quoin_buffer **buffers, size_t count) {
     for (size_t i = 0; i < count; i++)

@@ -3,8 +3,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "runtime/memory_pages.h"
-#include "runtime/storage.h"
+#include "runtime/resource/pages.h"
+#include "runtime/resource/storage.h"
 
 enum { STREAMS = 8, SLOTS = 24, MAX_SPAN = 96, PENDING_READS = 8, PHASE_STEPS = 2000 };
 

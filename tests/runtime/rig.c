@@ -3,8 +3,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "runtime/queue.h"
-#include "runtime/stream.h"
+#include "runtime/sched/queue.h"
+#include "runtime/stream/stream.h"
 
 typedef struct rig_batch {
     quoin_batch inner;

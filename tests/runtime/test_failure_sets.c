@@ -1,5 +1,5 @@
 #include "conformance/fixture.h"
-#include "runtime/failure.h"
+#include "runtime/core/failure.h"
 
 enum { SIZE = 48, FAILURES = 3 };
 

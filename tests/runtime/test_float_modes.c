@@ -2,7 +2,7 @@
 #include <fenv.h>
 #include <float.h>
 
-#include "runtime/launch.h"
+#include "runtime/launch/launch.h"
 #include "words.h"
 
 static const int modes[] = {FE_UPWARD, FE_DOWNWARD, FE_TOWARDZERO};

@@ -1,7 +1,7 @@
 #include <math.h>
 #include <stdio.h>
 
-#include "runtime/launch.h"
+#include "runtime/launch/launch.h"
 #include "words.h"
 
 static quoin_kernel *given_own(fixture *t, const char *name) {

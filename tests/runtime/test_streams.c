@@ -1,7 +1,7 @@
 #include <stdlib.h>
 #include <time.h>
 
-#include "runtime/queue.h"
+#include "runtime/sched/queue.h"
 #include "words.h"
 
 static const uint64_t briefly_ns = 2000000, patiently_ns = 15000000000;

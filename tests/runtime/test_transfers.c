@@ -1,6 +1,6 @@
 #include <stdlib.h>
 
-#include "runtime/staging.h"
+#include "runtime/sched/staging.h"
 #include "words.h"
 
 static uint8_t *given_noise(fixture *t, size_t size, uint64_t seed) {

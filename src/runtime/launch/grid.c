@@ -1,0 +1,145 @@
+/* grid.c: checks a launch's grid, chooses its group size, and so settles its variant. */
+#include "runtime/launch/launch.h"
+
+#define INVALID(...) quoin_error_create(QUOIN_INVALID_ARGUMENT, __VA_ARGS__)
+#define BEYOND_LIMIT(...) quoin_error_create(QUOIN_RESOURCE_LIMIT, __VA_ARGS__)
+
+static bool any(const size_t extents[3]) {
+    return extents[0] | extents[1] | extents[2];
+}
+
+static quoin_error *check_form(const quoin_launch_desc *desc, uint32_t dimensions) {
+    if (!dimensions && (any(desc->items) || any(desc->groups)))
+        return INVALID("its grid has no dimensions: set that field to 1, 2 or 3");
+    if (!dimensions)
+        return INVALID("it has no grid: give dimensions with items or groups, or an indirect "
+                       "buffer that is not NULL");
+    if (dimensions > 3)
+        return INVALID("a grid has 1 to 3 dimensions, not %u", dimensions);
+    if (any(desc->items) + any(desc->groups) + (desc->indirect != NULL) > 1)
+        return INVALID("it has two grids: give only one of items, groups and indirect");
+    /* Otherwise a buffer that could not be made would pass for an empty grid. */
+    if (desc->indirect && desc->dimensions)
+        return INVALID("an indirect grid always has 3 dimensions: leave that field 0");
+    for (uint32_t axis = dimensions; axis < 3; axis++) {
+        const char *stray = (desc->items[axis] | desc->groups[axis]) > 1 ? "an extent"
+                            : desc->group_size[axis] > 1                 ? "a group size"
+                            : desc->origin[axis]                         ? "an origin"
+                                                                         : NULL;
+        if (stray)
+            return INVALID("it has %u dimension%s, but %s on axis %u", dimensions,
+                           dimensions == 1 ? "" : "s", stray, axis);
+    }
+    return NULL;
+}
+
+/* Each size is a variant to compile, so the choice looks at the extents only where an axis is too
+ * short to fill it. x gets a sub-group's width first, since neighbours along it share memory. */
+static void choose_group_size(const quoin_plan *plan, uint32_t most_items, size_t size[3]) {
+    const quoin_backend_info *limits = &plan->device->limits;
+    const size_t *items = plan->desc->items;
+    size_t room = QUOIN_MIN(most_items, limits->preferred_group_items);
+    size[0] = size[1] = size[2] = 1;
+    for (uint32_t axis = 0; plan->header.dimensions > 1 && axis < plan->header.dimensions; axis++) {
+        size_t most =
+            QUOIN_MIN(axis ? room : limits->target.sub_group_size, limits->max_group_size[axis]);
+        for (; room > 1 && size[axis] < items[axis] && 2 * size[axis] <= most; room /= 2)
+            size[axis] *= 2;
+    }
+    size[0] = QUOIN_MIN(size[0] * room, limits->max_group_size[0]);
+}
+
+static quoin_error *plan_group_size(quoin_plan *plan, uint32_t most_items, bool whole_groups) {
+    const quoin_backend_info *limits = &plan->device->limits;
+    const quoin_manifest *manifest = plan->kernel->manifest;
+    const uint32_t *required =
+        manifest && manifest->required_group_size[0] ? manifest->required_group_size : NULL;
+    bool stated = any(plan->desc->group_size);
+    plan->chosen = !stated && !required;
+    if (plan->chosen && whole_groups)
+        return INVALID("it needs a stated group size, since it %s",
+                       manifest ? "has barriers or local memory" : "is native");
+
+    size_t size[3];
+    for (size_t axis = 0; axis < 3; axis++)
+        size[axis] =
+            required && !stated ? required[axis] : QUOIN_MAX(plan->desc->group_size[axis], 1);
+    if (plan->chosen)
+        choose_group_size(plan, most_items, size);
+    for (size_t axis = 0; axis < 3; axis++) {
+        if (required && size[axis] != required[axis])
+            return INVALID("it requires the group size %u x %u x %u, not %zu x %zu x %zu",
+                           required[0], required[1], required[2], size[0], size[1], size[2]);
+        if (size[axis] > limits->max_group_size[axis])
+            return BEYOND_LIMIT("its group size is %zu on axis %zu; the device allows %u",
+                                size[axis], axis, limits->max_group_size[axis]);
+        plan->variant.group_size[axis] = (uint32_t)size[axis];
+    }
+    if (size[0] * size[1] * size[2] > limits->max_group_items)
+        return BEYOND_LIMIT("its group size is %zu work-items; the device allows %u",
+                            size[0] * size[1] * size[2], limits->max_group_items);
+    return NULL;
+}
+
+static quoin_error *plan_axis(quoin_plan *plan, uint32_t axis, bool whole_groups) {
+    const quoin_launch_desc *desc = plan->desc;
+    uint64_t size = plan->variant.group_size[axis];
+    uint64_t most = plan->device->limits.max_groups[axis];
+    bool by_groups = any(desc->groups);
+    uint64_t items = axis < plan->header.dimensions ? desc->items[axis] : 1;
+    uint64_t groups = axis < plan->header.dimensions ? desc->groups[axis] : 1;
+    if (!by_groups) {
+        /* A division would be much of a launch's cost, and the size is mostly a power of two. */
+        groups = size & (size - 1) ? items / size : items >> __builtin_ctzll(size);
+        if (groups * size != items && whole_groups)
+            return INVALID("it needs whole groups, but %llu work-items on axis %u are no multiple "
+                           "of the group size %llu",
+                           (unsigned long long)items, axis, (unsigned long long)size);
+        groups += groups * size != items;
+    }
+    if (groups > most)
+        return BEYOND_LIMIT("it has %llu groups on axis %u; the device allows %llu",
+                            (unsigned long long)groups, axis, (unsigned long long)most);
+    uint64_t end, most_items = plan->device->limits.max_axis_items;
+    if (most_items && groups * size > most_items)
+        return BEYOND_LIMIT("it has %llu work-items on axis %u; the device allows %llu",
+                            (unsigned long long)(groups * size), axis,
+                            (unsigned long long)most_items);
+    if (__builtin_add_overflow(groups * size, desc->origin[axis], &end))
+        return INVALID("its global ids on axis %u overflow", axis);
+    if (end > INT32_MAX)
+        plan->variant.flags |= QUOIN_VARIANT_LARGE;
+    plan->header.items[axis] = by_groups ? groups * size : items;
+    plan->header.groups[axis] = (uint32_t)groups;
+    plan->empty |= !groups;
+    return NULL;
+}
+
+quoin_error *quoin_plan_grid(quoin_plan *plan, uint32_t most_items) {
+    const quoin_launch_desc *desc = plan->desc;
+    const quoin_manifest *manifest = plan->kernel->manifest;
+    bool whole_groups = !manifest || manifest->flags & QUOIN_MANIFEST_WHOLE_GROUPS;
+    plan->header.dimensions = desc->indirect ? 3 : desc->dimensions;
+    plan->variant.flags = plan->argument_flags;
+    plan->empty = false;
+
+    quoin_error *error = check_form(desc, plan->header.dimensions);
+    if (!error)
+        error = plan_group_size(plan, most_items, whole_groups);
+    if (error)
+        return error;
+    if (any(desc->origin)) {
+        if (!manifest)
+            return quoin_error_create(QUOIN_UNSUPPORTED, "a native kernel cannot have an origin");
+        plan->variant.flags |= QUOIN_VARIANT_ORIGIN;
+    }
+    if (desc->indirect)
+        plan->variant.flags |= QUOIN_VARIANT_INDIRECT | QUOIN_VARIANT_LARGE;
+    for (uint32_t axis = 0; !error && axis < 3; axis++) {
+        plan->header.origin[axis] = desc->origin[axis];
+        plan->header.items[axis] = plan->header.groups[axis] = 0;
+        if (!desc->indirect)
+            error = plan_axis(plan, axis, whole_groups);
+    }
+    return error;
+}

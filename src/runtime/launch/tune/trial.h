@@ -1,0 +1,23 @@
+/* tune_trial.h: times candidates without touching what the application can see.
+ *
+ * Invariant: a trial runs on a stream of its own, and every storage that any candidate may write
+ * is replaced, in all arguments, by a scratch, into which each run first copies what it reads.
+ *
+ * Threading: no lock may be held.
+ */
+#ifndef QUOIN_RUNTIME_TUNE_TRIAL_H
+#define QUOIN_RUNTIME_TUNE_TRIAL_H
+
+#include "runtime/core/device.h"
+
+typedef struct quoin_trial {
+    uint64_t best_ns;
+    quoin_error *error; /* why the candidate cannot run */
+} quoin_trial;
+
+/* Fills in a trial for each candidate that has no error yet. Fails, with none run, if there is no
+ * stream or no memory for the copies. */
+QUOIN_MUST_USE quoin_error *quoin_trials_run(quoin_device *device, const quoin_tune_desc *desc,
+                                             quoin_trial *trials);
+
+#endif

@@ -1,0 +1,126 @@
+/* kernel.c: one entry point of a program, and what it tells about itself. */
+#include <string.h>
+
+#include "base/alloc.h"
+#include "compiler/compiler.h"
+#include "runtime/program/program.h"
+
+static quoin_error *describe_opencl(quoin_kernel *kernel) {
+    const quoin_unit *unit = kernel->program->unit;
+    quoin_manifest made;
+    quoin_error *error = quoin_program_find_kernel(unit, kernel->name, &kernel->index);
+    if (error)
+        return error;
+    fenv_t environment = quoin_float_environment_reset();
+    error = quoin_unit_describe(unit, kernel->index, &made);
+    fesetenv(&environment);
+    if (error)
+        return error;
+    kernel->description = made;
+    kernel->parameters = quoin_alloc_zeroed(made.parameter_count, sizeof *kernel->parameters);
+    if (!kernel->parameters)
+        return quoin_error_no_memory();
+    kernel->manifest = &kernel->description;
+
+    for (uint32_t i = 0; i < made.parameter_count; i++) {
+        const quoin_abi_parameter *parameter = &made.parameters[i];
+        kernel->parameters[i] = (quoin_parameter_info){
+            .name = parameter->name,
+            .type_name = parameter->type_name,
+            .kind = (quoin_parameter_kind)parameter->kind,
+            .type = (quoin_type)parameter->type,
+            .lanes = parameter->lanes,
+            .size = parameter->size,
+            .alignment = parameter->alignment,
+            .qualifiers = parameter->qualifiers,
+            .role = (quoin_role)parameter->role,
+        };
+    }
+    kernel->info = (quoin_kernel_info){
+        .name = kernel->name,
+        .parameter_count = made.parameter_count,
+        .max_group_items = kernel->device->limits.max_group_items,
+        .whole_groups = made.flags & QUOIN_MANIFEST_WHOLE_GROUPS,
+        .sees_groups = made.flags & QUOIN_MANIFEST_SEES_GROUPS,
+        .local_bytes = made.local_bytes,
+        .private_bytes = made.private_bytes,
+    };
+    memcpy(kernel->info.required_group_size, made.required_group_size,
+           sizeof made.required_group_size);
+    return NULL;
+}
+
+/* Only the vendor's compiler can say whether the kernel exists, so it is built at once. */
+static quoin_error *describe_native(quoin_kernel *kernel) {
+    const quoin_pipeline *pipeline;
+    quoin_error *error = quoin_kernel_pipeline(kernel, NULL, &pipeline);
+    if (!error)
+        kernel->info = (quoin_kernel_info){.name = kernel->name,
+                                           .max_group_items = pipeline->max_group_items,
+                                           .whole_groups = true,
+                                           .sees_groups = true,
+                                           .local_bytes = pipeline->local_bytes};
+    return error;
+}
+
+quoin_kernel *quoin_kernel_create(quoin_program *program, const char *name) {
+    size_t name_size = name ? strlen(name) : 0;
+    quoin_kernel *kernel = quoin_alloc_zeroed(1, sizeof *kernel + name_size + 1);
+    if (!kernel)
+        return NULL;
+    atomic_init(&kernel->refs, 1);
+    kernel->name = memcpy(kernel + 1, name ? name : "", name_size);
+    kernel->program = quoin_program_retain(program);
+    kernel->device = program ? program->device : NULL;
+    if (!program || program->error)
+        kernel->error = quoin_program_check(program);
+    else if (!name_size)
+        kernel->error = quoin_error_create(QUOIN_INVALID_ARGUMENT, "a kernel needs a name");
+    else
+        kernel->error = program->unit ? describe_opencl(kernel) : describe_native(kernel);
+    return kernel;
+}
+
+quoin_kernel *quoin_kernel_retain(quoin_kernel *kernel) {
+    if (kernel)
+        kernel->refs++;
+    return kernel;
+}
+
+static void dispose(quoin_task *task) {
+    quoin_kernel *kernel = (quoin_kernel *)((uintptr_t)task - offsetof(quoin_kernel, disposal));
+    quoin_kernel_drop_pipelines(kernel);
+    quoin_arena_release(&kernel->description.arena);
+    quoin_error_release(kernel->error);
+    quoin_free(kernel->parameters);
+    quoin_free(kernel);
+}
+
+void quoin_kernel_release(quoin_kernel *kernel) {
+    if (!kernel || --kernel->refs)
+        return;
+    quoin_device *device = kernel->device;
+    quoin_program *program = kernel->program;
+    kernel->disposal.run = dispose;
+    if (device) {
+        quoin_device_lock(device);
+        quoin_service_defer(device, &kernel->disposal);
+        quoin_device_unlock(device);
+    } else {
+        dispose(&kernel->disposal);
+    }
+    quoin_program_release(program);
+}
+
+quoin_error *quoin_kernel_check(quoin_kernel *kernel) {
+    return kernel ? quoin_error_retain(kernel->error) : quoin_error_no_memory();
+}
+
+const quoin_kernel_info *quoin_kernel_describe(quoin_kernel *kernel) {
+    return kernel && !kernel->error ? &kernel->info : NULL;
+}
+
+const quoin_parameter_info *quoin_kernel_parameter(quoin_kernel *kernel, size_t index) {
+    const quoin_kernel_info *info = quoin_kernel_describe(kernel);
+    return info && index < info->parameter_count ? &kernel->parameters[index] : NULL;
+}

@@ -1,0 +1,221 @@
+/* pipeline.c: from a kernel and a variant to something that the device can run. The search goes
+ * from the kernel's own list to the device's table, to the disk, to the compilers. */
+#include <inttypes.h>
+#include <string.h>
+
+#include "base/alloc.h"
+#include "compiler/compiler.h"
+#include "runtime/core/trace.h"
+#include "runtime/program/cache/entry.h"
+#include "runtime/program/cache/table.h"
+
+typedef struct quoin_kernel_variant {
+    quoin_variant variant;
+    quoin_build *build;
+    struct quoin_kernel_variant *next;
+} quoin_kernel_variant;
+
+static quoin_error *check_limit(uint64_t needed, uint64_t limit, const char *what,
+                                const char *largest) {
+    if (needed <= limit)
+        return NULL;
+    return quoin_error_create(
+        QUOIN_RESOURCE_LIMIT, "needs %" PRIu64 " %s; the limit is %" PRIu64 "%s%s", needed, what,
+        limit, largest ? ", and the largest variable is " : "", largest ? largest : "");
+}
+
+static uint64_t group_items(const quoin_variant *variant) {
+    return (uint64_t)variant->group_size[0] * variant->group_size[1] * variant->group_size[2];
+}
+
+static quoin_error *check_limits(const quoin_backend_info *limits, const quoin_manifest *manifest) {
+    const struct {
+        uint64_t needed, limit;
+        const char *what, *largest;
+    } checks[] = {
+        {group_items(&manifest->variant), limits->max_group_items, "work-items in a group", NULL},
+        {manifest->local_bytes, limits->max_local_bytes, "bytes of local memory",
+         manifest->largest_local},
+        {manifest->private_bytes, limits->max_private_bytes, "bytes of private memory",
+         manifest->largest_private},
+        {manifest->argument_bytes, limits->max_argument_bytes, "bytes of arguments", NULL},
+        {manifest->binding_count, limits->max_bindings, "buffers", NULL},
+    };
+    quoin_error *error = NULL;
+    for (size_t i = 0; i < QUOIN_COUNT(checks) && !error; i++)
+        error = check_limit(checks[i].needed, checks[i].limit, checks[i].what, checks[i].largest);
+    return error;
+}
+
+static quoin_pipeline_desc describe(const quoin_kernel *kernel, const quoin_build *build) {
+    if (!kernel->manifest)
+        return (quoin_pipeline_desc){.label = kernel->name, .entry = kernel->name};
+    return (quoin_pipeline_desc){kernel->name, QUOIN_ABI_ENTRY, &build->manifest};
+}
+
+static quoin_error *load(const quoin_kernel *kernel, quoin_build *build, const void *binary,
+                         size_t size) {
+    quoin_device *device = kernel->device;
+    quoin_pipeline_desc desc = describe(kernel, build);
+    return device->ops->load(device->native, &desc, binary, size, &build->pipeline);
+}
+
+static bool load_from_disk(const quoin_kernel *kernel, const quoin_variant *variant,
+                           quoin_build *build) {
+    quoin_device *device = kernel->device;
+    const char *compiler = device->limits.compiler;
+    quoin_text bytes = {0};
+    quoin_cache_entry entry = {.manifest = &build->manifest};
+    bool loaded = quoin_cache_read(device, QUOIN_STORE_KERNEL, &build->key, &bytes) &&
+                  quoin_cache_entry_decode(&entry, &bytes) &&
+                  (!*compiler || !strcmp(compiler, entry.compiler));
+    if (loaded) {
+        bool fits = !kernel->manifest ||
+                    quoin_cache_entry_fits(&build->manifest, kernel->manifest, variant);
+        quoin_error *error =
+            fits ? check_limits(&device->limits, &build->manifest)
+                 : quoin_error_create(QUOIN_IO_FAILED, "its manifest is not the kernel's");
+        if (!error)
+            error = load(kernel, build, entry.binary, entry.binary_size);
+        if (error)
+            quoin_log(device, QUOIN_LOG_WARNING, "ignoring the cache's kernel '%s': %s",
+                      kernel->name, quoin_error_message(error));
+        loaded = !error;
+        quoin_error_release(error);
+    }
+    if (!loaded) {
+        quoin_arena_release(&build->manifest.arena);
+        build->manifest = (quoin_manifest){0};
+    }
+    quoin_text_release(&bytes);
+    return loaded;
+}
+
+static void save_to_disk(quoin_device *device, quoin_build *build, const quoin_text *binary) {
+    quoin_cache_entry entry = {device->limits.compiler, &build->manifest, binary->data,
+                               binary->size};
+    quoin_text bytes = {0};
+    quoin_cache_entry_encode(&entry, &bytes);
+    quoin_cache_write(device, QUOIN_STORE_KERNEL, &build->key, &bytes);
+    quoin_text_release(&bytes);
+}
+
+static quoin_error *compile(const quoin_kernel *kernel, const quoin_variant *variant,
+                            quoin_build *build) {
+    quoin_device *device = kernel->device;
+    const quoin_program *program = kernel->program;
+    quoin_text emitted = {0}, binary = {0};
+    quoin_error *error = NULL;
+    if (program->unit) {
+        quoin_manifest manifest;
+        error = quoin_unit_compile(program->unit, kernel->index, variant, &emitted, &manifest);
+        if (!error) {
+            build->manifest = manifest;
+            error =
+                emitted.failed ? quoin_error_no_memory() : check_limits(&device->limits, &manifest);
+        }
+    }
+    if (!error) {
+        device->compilations++;
+        quoin_pipeline_desc desc = describe(kernel, build);
+        const char *source = quoin_text_string(program->unit ? &emitted : &program->native_source);
+        error = device->ops->compile(device->native, &desc, source, &binary);
+    }
+    if (!error)
+        error = binary.failed ? quoin_error_no_memory()
+                              : load(kernel, build, quoin_text_string(&binary), binary.size);
+    if (!error)
+        save_to_disk(device, build, &binary);
+    quoin_text_release(&emitted);
+    quoin_text_release(&binary);
+    return error;
+}
+
+static quoin_error *make(const quoin_kernel *kernel, const quoin_variant *variant,
+                         quoin_build *build) {
+    quoin_device *device = kernel->device;
+    uint64_t start_ns = quoin_now_ns();
+    bool cached = load_from_disk(kernel, variant, build);
+    device->cache_hits += cached;
+    quoin_error *error = cached ? NULL : compile(kernel, variant, build);
+    quoin_trace_host(device, cached ? "load" : "compile", kernel->name, start_ns);
+    if (!error)
+        quoin_log(device, QUOIN_LOG_INFO, "%s kernel '%s' in %.1f ms",
+                  cached ? "loaded" : "compiled", kernel->name,
+                  (double)(quoin_now_ns() - start_ns) / 1e6);
+    return error
+               ? quoin_error_wrap(error, "building kernel '%s' for %s", kernel->name, device->name)
+               : NULL;
+}
+
+/* A shortage may pass, so it is tried again. Any other failure would only repeat. */
+static bool is_lasting(const quoin_error *error) {
+    quoin_code code = quoin_error_code(error);
+    return code != QUOIN_OUT_OF_MEMORY && code != QUOIN_IO_FAILED;
+}
+
+static quoin_build *acquire_build(const quoin_kernel *kernel, const quoin_variant *variant) {
+    quoin_device *device = kernel->device;
+    quoin_sha256 hash = {0};
+    quoin_sha256_add(&hash, &device->cache->compilers, sizeof(quoin_digest));
+    quoin_sha256_add(&hash, &kernel->program->identity, sizeof(quoin_digest));
+    quoin_sha256_add(&hash, variant, sizeof *variant);
+    quoin_sha256_add_string(&hash, kernel->name);
+    quoin_digest key = quoin_sha256_finish(&hash);
+
+    bool is_new;
+    quoin_build *build = quoin_cache_acquire(device, &key, &is_new);
+    if (build && is_new) {
+        fenv_t environment = quoin_float_environment_reset();
+        build->error = make(kernel, variant, build);
+        fesetenv(&environment);
+        quoin_cache_publish(device, build, is_lasting(build->error));
+    } else if (build && !build->error) {
+        device->cache_hits++;
+    }
+    return build;
+}
+
+/* Threads that race here each add the same build, which does no harm. */
+static quoin_error *add_variant(quoin_kernel *kernel, const quoin_variant *variant,
+                                quoin_kernel_variant **added) {
+    quoin_kernel_variant *node = quoin_alloc(sizeof *node);
+    quoin_build *build = node ? acquire_build(kernel, variant) : NULL;
+    if (!build || !is_lasting(build->error)) {
+        quoin_error *error = build ? quoin_error_retain(build->error) : quoin_error_no_memory();
+        if (build)
+            quoin_cache_drop(kernel->device, build);
+        quoin_free(node);
+        return error;
+    }
+    *node = (quoin_kernel_variant){*variant, build, kernel->variants};
+    while (!atomic_compare_exchange_weak(&kernel->variants, &node->next, node)) {
+    }
+    *added = node;
+    return NULL;
+}
+
+quoin_error *quoin_kernel_pipeline(quoin_kernel *kernel, const quoin_variant *variant,
+                                   const quoin_pipeline **pipeline) {
+    static const quoin_variant any;
+    if (kernel->error)
+        return quoin_error_retain(kernel->error);
+    if (!kernel->manifest)
+        variant = &any;
+    quoin_kernel_variant *node = atomic_load_explicit(&kernel->variants, memory_order_acquire);
+    while (node && memcmp(&node->variant, variant, sizeof *variant) != 0)
+        node = node->next;
+    quoin_error *error = node ? NULL : add_variant(kernel, variant, &node);
+    if (!node)
+        return error;
+    *pipeline = &node->build->pipeline;
+    return node->build->error ? quoin_error_retain(node->build->error) : NULL;
+}
+
+void quoin_kernel_drop_pipelines(quoin_kernel *kernel) {
+    for (quoin_kernel_variant *node = kernel->variants, *next; node; node = next) {
+        next = node->next;
+        quoin_cache_drop(kernel->device, node->build);
+        quoin_free(node);
+    }
+}

@@ -1,0 +1,140 @@
+/* program.c: checked source, ours or a vendor's. */
+#include "runtime/program/program.h"
+
+#include <string.h>
+
+#include "base/alloc.h"
+#include "base/file.h"
+#include "compiler/compiler.h"
+#include "runtime/core/trace.h"
+
+enum { MAX_LISTED_KERNELS = 16 };
+
+quoin_error *quoin_program_check_desc(const quoin_program_desc *desc) {
+    if (!desc || (!desc->source && !desc->path))
+        return quoin_error_create(QUOIN_INVALID_ARGUMENT, "a program needs a source or a path");
+    if ((unsigned)desc->bounds > QUOIN_BOUNDS_OFF)
+        return quoin_error_create(QUOIN_INVALID_ARGUMENT, "%d is no quoin_bounds", desc->bounds);
+    if ((unsigned)desc->language > QUOIN_LANGUAGE_CUDA)
+        return quoin_error_create(QUOIN_INVALID_ARGUMENT, "%d is no quoin_language",
+                                  desc->language);
+    return QUOIN_CHECK_RESERVED(desc, "quoin_program_desc");
+}
+
+static quoin_error *read_opencl(quoin_program *program, const quoin_program_desc *desc) {
+    quoin_unit_desc unit = {desc->source, desc->path, desc->options, (quoin_checks)desc->bounds,
+                            program->device->limits.target};
+    uint64_t start_ns = quoin_now_ns();
+    quoin_unit *made = NULL;
+    fenv_t environment = quoin_float_environment_reset();
+    quoin_error *error = quoin_unit_create(&unit, &made);
+    fesetenv(&environment);
+    quoin_trace_host(program->device, "parse", desc->path ? desc->path : "<source>", start_ns);
+    if (error)
+        return error;
+    program->unit = made;
+    size_t size;
+    const void *identity = quoin_unit_identity(made, &size);
+    program->identity = quoin_sha256_of(identity, size);
+    return NULL;
+}
+
+static quoin_error *read_native(quoin_program *program, const quoin_program_desc *desc) {
+    bool msl = desc->language == QUOIN_LANGUAGE_MSL;
+    const quoin_device *device = program->device;
+    if (device->limits.target.kind != (msl ? QUOIN_TARGET_KIND_METAL : QUOIN_TARGET_KIND_CUDA))
+        return quoin_error_create(QUOIN_UNSUPPORTED, "%s source does not run on %s",
+                                  msl ? "MSL" : "CUDA", device->name);
+    if (desc->options && desc->options[strspn(desc->options, " \t\r\n")])
+        return quoin_error_create(QUOIN_INVALID_ARGUMENT,
+                                  "native source takes no options; use #define in its text");
+    quoin_text *source = &program->native_source;
+    if (desc->source) {
+        quoin_text_add(source, desc->source);
+    } else {
+        quoin_error *error = quoin_file_read(desc->path, source);
+        if (error)
+            return error;
+    }
+    if (source->failed)
+        return quoin_error_no_memory();
+    static const char byte_order_mark[] = "\xef\xbb\xbf";
+    if (!strncmp(quoin_text_string(source), byte_order_mark, strlen(byte_order_mark)))
+        memset(source->data, ' ', strlen(byte_order_mark));
+
+    quoin_sha256 hash = {0};
+    quoin_sha256_add_string(&hash, "native");
+    quoin_sha256_add_string(&hash, quoin_text_string(source));
+    program->identity = quoin_sha256_finish(&hash);
+    return NULL;
+}
+
+quoin_program *quoin_program_create(quoin_device *device, const quoin_program_desc *desc) {
+    quoin_program *program = quoin_alloc_zeroed(1, sizeof *program);
+    if (!program)
+        return NULL;
+    atomic_init(&program->refs, 1);
+    program->device = quoin_device_retain(device);
+    program->error = device ? quoin_program_check_desc(desc)
+                            : quoin_error_create(QUOIN_INVALID_ARGUMENT, "the device is NULL");
+    if (!program->error)
+        program->error = desc->language == QUOIN_LANGUAGE_OPENCL_C ? read_opencl(program, desc)
+                                                                   : read_native(program, desc);
+    if (device && *quoin_program_log(program))
+        quoin_log(device, program->error ? QUOIN_LOG_ERROR : QUOIN_LOG_WARNING, "%s",
+                  quoin_program_log(program));
+    return program;
+}
+
+quoin_program *quoin_program_retain(quoin_program *program) {
+    if (program)
+        program->refs++;
+    return program;
+}
+
+void quoin_program_release(quoin_program *program) {
+    if (!program || --program->refs)
+        return;
+    quoin_device *device = program->device;
+    if (program->unit)
+        quoin_unit_destroy(program->unit);
+    quoin_text_release(&program->native_source);
+    quoin_error_release(program->error);
+    quoin_free(program);
+    quoin_device_release(device);
+}
+
+quoin_error *quoin_program_check(quoin_program *program) {
+    return program ? quoin_error_retain(program->error) : quoin_error_no_memory();
+}
+
+const char *quoin_program_log(quoin_program *program) {
+    if (!program)
+        return quoin_error_message(quoin_error_no_memory());
+    return program->unit ? quoin_unit_log(program->unit) : quoin_error_message(program->error);
+}
+
+size_t quoin_program_kernel_count(quoin_program *program) {
+    return program && program->unit ? quoin_unit_kernel_count(program->unit) : 0;
+}
+
+const char *quoin_program_kernel_name(quoin_program *program, size_t index) {
+    return index < quoin_program_kernel_count(program)
+               ? quoin_unit_kernel_name(program->unit, index)
+               : NULL;
+}
+
+quoin_error *quoin_program_find_kernel(const quoin_unit *unit, const char *name, size_t *index) {
+    size_t count = quoin_unit_kernel_count(unit);
+    for (*index = 0; *index < count; ++*index)
+        if (!strcmp(name, quoin_unit_kernel_name(unit, *index)))
+            return NULL;
+    quoin_text names = {0};
+    for (size_t i = 0; i < QUOIN_MIN(count, MAX_LISTED_KERNELS); i++)
+        quoin_text_format(&names, "%s'%s'", i ? ", " : "", quoin_unit_kernel_name(unit, i));
+    quoin_error *error = quoin_error_create(
+        QUOIN_INVALID_ARGUMENT, "the program has no kernel '%s'; it has %s%s", name,
+        count ? quoin_text_string(&names) : "none", count > MAX_LISTED_KERNELS ? " and more" : "");
+    quoin_text_release(&names);
+    return error;
+}

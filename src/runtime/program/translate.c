@@ -1,0 +1,172 @@
+/* translate.c: the compiler without a device. */
+#include "base/alloc.h"
+#include "compiler/compiler.h"
+#include "compiler/target.h"
+#include "runtime/program/program.h"
+
+enum { TYPICAL_GROUP_ITEMS = 256, MAX_GROUP_ITEMS = 1024 };
+
+struct quoin_translation {
+    atomic_size_t refs;
+    quoin_text text, log;
+};
+
+static quoin_target_kind target_kind_of(const quoin_translation_desc *desc) {
+    switch (desc->output == QUOIN_OUTPUT_IR ? desc->ir_target : desc->output) {
+    case QUOIN_OUTPUT_METAL: return QUOIN_TARGET_KIND_METAL;
+    case QUOIN_OUTPUT_CUDA: return QUOIN_TARGET_KIND_CUDA;
+    case QUOIN_OUTPUT_CPU:
+    case QUOIN_OUTPUT_NONE: /* the CPU has every feature of the language */
+    case QUOIN_OUTPUT_IR: break;
+    }
+    return QUOIN_TARGET_KIND_CPU;
+}
+
+/* The kind's default device, or for the CPU, this processor. */
+static quoin_error *choose_target(quoin_target_kind kind, quoin_target *target) {
+    const quoin_target_info *row = quoin_target_info_of(kind);
+    *target = row->default_target;
+    if (!row->is_host)
+        return NULL;
+    void *cpu;
+    quoin_backend_info info;
+    quoin_error *error = quoin_cpu_ops.open(&(quoin_backend_desc){0}, &cpu, &info);
+    if (!error) {
+        *target = info.target;
+        quoin_cpu_ops.close(cpu);
+    }
+    return error;
+}
+
+static quoin_error *choose_variant(const quoin_manifest *manifest, const size_t stated[3],
+                                   quoin_variant *variant) {
+    const uint32_t *required = manifest->required_group_size;
+    bool is_stated = stated[0] || stated[1] || stated[2];
+    uint64_t items = 1;
+    for (size_t axis = 0; axis < 3; axis++) {
+        size_t size = is_stated     ? QUOIN_MAX(stated[axis], 1)
+                      : required[0] ? required[axis]
+                      : axis        ? 1
+                                    : TYPICAL_GROUP_ITEMS;
+        if (required[0] && size != required[axis])
+            return quoin_error_create(QUOIN_INVALID_ARGUMENT,
+                                      "kernel '%s' requires a group size of %u x %u x %u",
+                                      manifest->name, required[0], required[1], required[2]);
+        if (size > MAX_GROUP_ITEMS || (items *= size) > MAX_GROUP_ITEMS)
+            return quoin_error_create(QUOIN_RESOURCE_LIMIT,
+                                      "kernel '%s': a group has at most %d work-items",
+                                      manifest->name, MAX_GROUP_ITEMS);
+        variant->group_size[axis] = (uint32_t)size;
+    }
+    return NULL;
+}
+
+static quoin_error *translate_kernel(const quoin_unit *unit, size_t kernel,
+                                     const quoin_translation_desc *desc, quoin_text *text) {
+    quoin_manifest manifest;
+    quoin_error *error = quoin_unit_describe(unit, kernel, &manifest);
+    if (error)
+        return error;
+    quoin_variant variant = {0};
+    error = choose_variant(&manifest, desc->group_size, &variant);
+    quoin_arena_release(&manifest.arena);
+    if (error || desc->output == QUOIN_OUTPUT_NONE)
+        return error;
+    if (text->size)
+        quoin_text_add(text, "\n");
+    if (desc->output == QUOIN_OUTPUT_IR)
+        return quoin_unit_print_ir(unit, kernel, &variant, desc->ir_after, text);
+    error = quoin_unit_compile(unit, kernel, &variant, text, &manifest);
+    if (!error)
+        quoin_arena_release(&manifest.arena);
+    return error;
+}
+
+static quoin_error *translate(const quoin_program_desc *program, const quoin_translation_desc *desc,
+                              quoin_translation *result) {
+    quoin_unit_desc unit_desc = {.source = program->source,
+                                 .path = program->path,
+                                 .options = program->options,
+                                 .checks = (quoin_checks)program->bounds};
+    quoin_unit *unit = NULL;
+    quoin_error *error = choose_target(target_kind_of(desc), &unit_desc.target);
+    if (!error)
+        error = quoin_unit_create(&unit_desc, &unit);
+    if (error)
+        return error;
+    quoin_text_add(&result->log, quoin_unit_log(unit));
+    size_t kernel = 0, end = quoin_unit_kernel_count(unit);
+    if (desc->kernel) {
+        error = quoin_program_find_kernel(unit, desc->kernel, &kernel);
+        end = kernel + 1;
+    }
+    for (; kernel < end && !error; kernel++)
+        error = translate_kernel(unit, kernel, desc, &result->text);
+    quoin_unit_destroy(unit);
+    return !error && (result->text.failed || result->log.failed) ? quoin_error_no_memory() : error;
+}
+
+static quoin_error *check_output(const quoin_translation_desc *desc) {
+    if ((unsigned)desc->output > QUOIN_OUTPUT_IR)
+        return quoin_error_create(QUOIN_INVALID_ARGUMENT, "%d is no quoin_output", desc->output);
+    if (desc->output != QUOIN_OUTPUT_IR && (desc->ir_after || desc->ir_target))
+        return quoin_error_create(QUOIN_INVALID_ARGUMENT,
+                                  "ir_after and ir_target need QUOIN_OUTPUT_IR");
+    if ((unsigned)desc->ir_target >= QUOIN_OUTPUT_IR)
+        return quoin_error_create(QUOIN_INVALID_ARGUMENT, "ir_target is %d, which is no target",
+                                  desc->ir_target);
+    return NULL;
+}
+
+quoin_error *quoin_translate(const quoin_program_desc *program, const quoin_translation_desc *desc,
+                             quoin_translation **translation) {
+    static const quoin_translation_desc defaults;
+    if (!translation)
+        return quoin_error_create(QUOIN_INVALID_ARGUMENT, "quoin_translate: translation is NULL");
+    *translation = NULL;
+    desc = desc ? desc : &defaults;
+    quoin_error *error = quoin_program_check_desc(program);
+    if (!error)
+        error = QUOIN_CHECK_RESERVED(desc, "quoin_translation_desc");
+    if (!error)
+        error = check_output(desc);
+    if (error)
+        return error;
+    if (program->language != QUOIN_LANGUAGE_OPENCL_C)
+        return quoin_error_create(QUOIN_UNSUPPORTED, "native source cannot be translated");
+
+    quoin_translation *result = quoin_alloc_zeroed(1, sizeof *result);
+    if (!result)
+        return quoin_error_no_memory();
+    atomic_init(&result->refs, 1);
+    fenv_t environment = quoin_float_environment_reset();
+    error = translate(program, desc, result);
+    fesetenv(&environment);
+    if (error)
+        quoin_translation_release(result);
+    else
+        *translation = result;
+    return error;
+}
+
+const char *quoin_translation_text(quoin_translation *translation) {
+    return translation ? quoin_text_string(&translation->text) : "";
+}
+
+const char *quoin_translation_log(quoin_translation *translation) {
+    return translation ? quoin_text_string(&translation->log) : "";
+}
+
+quoin_translation *quoin_translation_retain(quoin_translation *translation) {
+    if (translation)
+        translation->refs++;
+    return translation;
+}
+
+void quoin_translation_release(quoin_translation *translation) {
+    if (!translation || --translation->refs)
+        return;
+    quoin_text_release(&translation->text);
+    quoin_text_release(&translation->log);
+    quoin_free(translation);
+}
