@@ -26,6 +26,7 @@ set(CMAKE_EXPORT_COMPILE_COMMANDS ${PROJECT_IS_TOP_LEVEL})
 
 add_compile_options(-Wall -Wextra -Wpedantic -Wshadow -Wstrict-prototypes -Wmissing-prototypes
                     -Wvla -Wformat=2 -Wno-overlength-strings $<$<BOOL:${QUOIN_WERROR}>:-Werror>)
+add_compile_options($<$<C_COMPILER_ID:Clang,AppleClang>:-Wthread-safety>)
 add_compile_definitions($<IF:$<PLATFORM_ID:Darwin>,_DARWIN_C_SOURCE,_GNU_SOURCE>)
 if(QUOIN_SANITIZE)
   add_compile_options(-fsanitize=${QUOIN_SANITIZE} -fno-sanitize-recover=all

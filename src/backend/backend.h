@@ -14,12 +14,17 @@
 #ifndef QUOIN_BACKEND_BACKEND_H
 #define QUOIN_BACKEND_BACKEND_H
 
+#include <quoin/program.h>
+
 #include "base/abi.h"
 #include "base/error.h"
 #include "base/text.h"
 
 /* Every page starts on a multiple of this, and so does every slice. */
 enum { QUOIN_PAGE_ALIGNMENT = 256 };
+
+/* A queue never has more batches than this that are submitted and not yet collected. */
+enum { QUOIN_MAX_UNCOLLECTED_BATCHES = 512 };
 
 typedef struct quoin_backend_info {
     char description[128]; /* "NVIDIA H100 80GB HBM3" */
@@ -31,7 +36,10 @@ typedef struct quoin_backend_info {
      * present. Cached binaries from another compiler are then used only for want of one. */
     char compiler[64];
     quoin_target target;
-    bool unified_memory; /* device pages have a host address */
+    quoin_language native_language; /* the vendor's own; QUOIN_LANGUAGE_OPENCL_C if there is none */
+    bool portable_binaries;         /* they run on every device that has the same target */
+    bool unified_memory;            /* device pages have a host address */
+    bool pages_are_metal_buffers;   /* a page's `native` is an MTLBuffer */
     uint32_t compute_units;
     uint32_t max_group_items, max_group_size[3], max_groups[3];
     uint64_t max_axis_items; /* counted in whole groups; 0: no limit of its own */

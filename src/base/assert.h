@@ -17,7 +17,7 @@ _Noreturn void quoin_assertion_failed(const char *condition, const char *file, i
 #define QUOIN_ASSERT(condition) \
     ((condition) ? (void)0 : quoin_assertion_failed(#condition, __FILE__, __LINE__))
 #else
-#define QUOIN_ASSERT(condition) ((void)sizeof(!(condition)))
+#define QUOIN_ASSERT(condition) ((void)(0 && (condition)))
 #endif
 
 #endif

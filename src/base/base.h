@@ -9,6 +9,11 @@
 #define QUOIN_COUNT(array) (sizeof(array) / sizeof((array)[0]))
 #define QUOIN_MIN(a, b) ((a) < (b) ? (a) : (b))
 #define QUOIN_MAX(a, b) ((a) > (b) ? (a) : (b))
+/* For static assertions about enumerators of different types. */
+#define QUOIN_SAME(a, b) ((int)(a) == (int)(b))
+/* The struct that has this member. */
+#define QUOIN_CONTAINER_OF(pointer, type, member) \
+    ((type *)((uintptr_t)(pointer)-offsetof(type, member)))
 #define QUOIN_PRINTF(format_index, first_index) \
     __attribute__((format(printf, format_index, first_index)))
 

@@ -7,7 +7,7 @@
 
 enum { LINE_BYTES = 64, MIN_BYTES = 4096 };
 
-void quoin_copy_past_cache(void *to, const void *from, size_t size) {
+void quoin_copy_nontemporal(void *to, const void *from, size_t size) {
     char *target = to;
     const char *source = from;
     size_t at = size < MIN_BYTES ? size : -(uintptr_t)to % LINE_BYTES;
@@ -21,7 +21,7 @@ void quoin_copy_past_cache(void *to, const void *from, size_t size) {
     memcpy(target + at, source + at, size - at);
 }
 #else
-void quoin_copy_past_cache(void *to, const void *from, size_t size) {
+void quoin_copy_nontemporal(void *to, const void *from, size_t size) {
     memcpy(to, from, size);
 }
 #endif

@@ -6,6 +6,6 @@
 
 /* Uses non-temporal stores where the processor has them, so that the destination is not read into
  * the cache first. memcpy does the same, but only when it is given the whole block at once. */
-void quoin_copy_past_cache(void *to, const void *from, size_t size);
+void quoin_copy_nontemporal(void *to, const void *from, size_t size);
 
 #endif

@@ -23,8 +23,8 @@ static uint64_t floor_power_of_two(uint64_t value) {
     return UINT64_C(1) << (63 - __builtin_clzll(value | QUOIN_SLICE_ALIGNMENT));
 }
 
-uint64_t quoin_heap_room(const quoin_heap *heap) {
-    uint64_t taken = heap->total.reserved_bytes + heap->claimed_bytes + heap->parked_bytes;
+uint64_t quoin_heap_budget_left(const quoin_heap *heap) {
+    uint64_t taken = heap->total.reserved_bytes + heap->claimed_bytes + heap->swapped_bytes;
     return taken < heap->budget ? heap->budget - taken : 0;
 }
 
@@ -35,7 +35,7 @@ static uint64_t history_hash(uint64_t live_bytes, const quoin_heap_request *requ
     return (hash ^ hash >> 29) * golden >> 20;
 }
 
-void quoin_heap_note_placed(quoin_heap *heap, const quoin_heap_request *request) {
+void quoin_heap_record_allocation(quoin_heap *heap, const quoin_heap_request *request) {
     uint64_t hash = history_hash(heap->total.live_bytes - request->size, request);
     heap->history[hash % QUOIN_HEAP_HISTORY] = (uint32_t)(hash / QUOIN_HEAP_HISTORY);
 }
@@ -52,7 +52,7 @@ static bool is_repeat(const quoin_heap *heap, const quoin_heap_request *request)
 
 uint64_t quoin_heap_page_size(const quoin_heap *heap, const quoin_heap_request *request) {
     uint64_t padded = quoin_align_up(request->size, QUOIN_SLICE_ALIGNMENT);
-    uint64_t limit = QUOIN_MIN(quoin_heap_room(heap), heap->max_page_bytes);
+    uint64_t limit = QUOIN_MIN(quoin_heap_budget_left(heap), heap->max_page_bytes);
     if (request->pool == QUOIN_HEAP_DEDICATED || padded >= limit)
         return padded;
 

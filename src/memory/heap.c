@@ -235,8 +235,8 @@ quoin_slice *quoin_heap_carve(quoin_heap *heap, quoin_slice *spare, uint64_t siz
     return carve(heap, spare, false, size, owner);
 }
 
-quoin_slice *quoin_heap_take_idle(quoin_heap *heap, quoin_heap_pool pool, uint64_t size,
-                                  void *owner) {
+quoin_slice *quoin_heap_alloc_idle(quoin_heap *heap, quoin_heap_pool pool, uint64_t size,
+                                   void *owner) {
     uint64_t padded = quoin_align_up(size, QUOIN_SLICE_ALIGNMENT);
     quoin_slice *spare = quoin_bins_find(&heap->spare[pool], padded, false);
     for (int i = 0; spare && i < IDLE_PROBES; i++) {
@@ -262,7 +262,7 @@ static bool needs_no_wait(const quoin_heap *heap, const quoin_slice *spare, cons
     return true;
 }
 
-quoin_slice *quoin_heap_take(quoin_heap *heap, const quoin_heap_request *request) {
+quoin_slice *quoin_heap_alloc(quoin_heap *heap, const quoin_heap_request *request) {
     QUOIN_ASSERT(request->size > 0 && request->size <= heap->max_page_bytes);
     if (request->pool == QUOIN_HEAP_DEDICATED)
         return NULL;
@@ -278,11 +278,11 @@ quoin_slice *quoin_heap_take(quoin_heap *heap, const quoin_heap_request *request
     quoin_slice *idle =
         needs_no_wait(heap, spare, request->timeline)
             ? NULL
-            : quoin_heap_take_idle(heap, request->pool, request->size, request->owner);
+            : quoin_heap_alloc_idle(heap, request->pool, request->size, request->owner);
     return idle ? idle : carve(heap, spare, false, request->size, request->owner);
 }
 
-void quoin_heap_give(quoin_heap *heap, quoin_slice *slice, const quoin_heap_uses *uses) {
+void quoin_heap_release(quoin_heap *heap, quoin_slice *slice, const quoin_heap_uses *uses) {
     QUOIN_ASSERT(!uses || uses->count <= QUOIN_HEAP_MAX_USES);
     count_live(heap, slice, -1);
     if (uses && uses->count)
@@ -308,14 +308,14 @@ void quoin_heap_move(quoin_heap *heap, quoin_slice *from, quoin_slice *to) {
     count_live(heap, to, 1);
     heap->total.moved_bytes += from->requested_bytes;
     heap->pools[from->page->pool].moved_bytes += from->requested_bytes;
-    quoin_heap_give(heap, from, NULL);
+    quoin_heap_release(heap, from, NULL);
 }
 
 /* ---- Pages ---- */
 
 static void count_page(quoin_heap *heap, const quoin_heap_page *page, int64_t sign) {
-    if (page->parked) {
-        heap->parked_bytes += (uint64_t)sign * page->size;
+    if (page->swapped) {
+        heap->swapped_bytes += (uint64_t)sign * page->size;
         return;
     }
     quoin_heap_usage *usages[] = {&heap->total, &heap->pools[page->pool]};
@@ -328,13 +328,13 @@ static void count_page(quoin_heap *heap, const quoin_heap_page *page, int64_t si
 }
 
 static bool always_closed(const quoin_heap_page *page) {
-    return page->parked || page->pool == QUOIN_HEAP_DEDICATED;
+    return page->swapped || page->pool == QUOIN_HEAP_DEDICATED;
 }
 
 quoin_heap_page *quoin_heap_add_page(quoin_heap *heap, quoin_heap_pool pool, uint64_t size,
-                                     bool parked, void *memory) {
+                                     bool swapped, void *memory) {
     QUOIN_ASSERT(size > 0 && size % QUOIN_SLICE_ALIGNMENT == 0);
-    QUOIN_ASSERT(parked || size <= heap->budget - heap->total.reserved_bytes);
+    QUOIN_ASSERT(swapped || size <= heap->budget - heap->total.reserved_bytes);
     quoin_heap_page *page = quoin_heap_prepare(heap) ? quoin_alloc(sizeof *page) : NULL;
     if (!page)
         return NULL;
@@ -344,7 +344,7 @@ quoin_heap_page *quoin_heap_add_page(quoin_heap *heap, quoin_heap_pool pool, uin
                               .size = size,
                               .round = heap->round,
                               .pool = pool,
-                              .parked = parked};
+                              .swapped = swapped};
     page->closed = always_closed(page);
     if (page->next)
         page->next->previous = page;

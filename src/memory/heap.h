@@ -37,7 +37,7 @@ typedef struct quoin_heap_page {
     uint64_t round; /* the last round of relocation that considered or made it */
     quoin_heap_pool pool;
     bool closed;        /* its spare slices are in no bin, so it takes nothing new */
-    bool parked;        /* host memory, for slices that relocation has swapped out */
+    bool swapped;       /* host memory, for slices that relocation has swapped out */
     uint8_t idle_ticks; /* the caller's; cleared whenever a slice is taken */
 } quoin_heap_page;
 
@@ -54,7 +54,7 @@ typedef struct quoin_heap {
 
     quoin_heap_usage total, pools[QUOIN_HEAP_POOL_COUNT];
     uint64_t claimed_bytes; /* of pages that the driver is allocating or freeing */
-    uint64_t parked_bytes;
+    uint64_t swapped_bytes;
     uint64_t round;
     quoin_heap_page *pages;
     quoin_slice *oldest_retiring, *newest_retiring;
@@ -85,16 +85,16 @@ void quoin_heap_destroy(quoin_heap *heap);
 
 /* ---- Slices ---- */
 
-/* Call before each take or carve, so that those need no host memory. False if there is none. */
+/* Call before each alloc or carve, so that those need no host memory. False if there is none. */
 bool quoin_heap_prepare(quoin_heap *heap);
 
 /* Allocates a slice, or returns NULL if no page has space. The owner must order its work after the
  * slice's uses. Takes constant time, except for one full search before it fails. */
-quoin_slice *quoin_heap_take(quoin_heap *heap, const quoin_heap_request *request);
+quoin_slice *quoin_heap_alloc(quoin_heap *heap, const quoin_heap_request *request);
 
 /* Allocates a slice that has no pending uses. The search is bounded, so it may miss one. */
-quoin_slice *quoin_heap_take_idle(quoin_heap *heap, quoin_heap_pool pool, uint64_t size,
-                                  void *owner);
+quoin_slice *quoin_heap_alloc_idle(quoin_heap *heap, quoin_heap_pool pool, uint64_t size,
+                                   void *owner);
 
 /* Allocates the start of a spare slice, which must be large enough. With a NULL owner the result is
  * the destination of a move, and is left out of the usage figures. */
@@ -102,7 +102,7 @@ quoin_slice *quoin_heap_carve(quoin_heap *heap, quoin_slice *spare, uint64_t siz
 
 /* Releases a live slice. The uses are the work that may still touch it; NULL means none. Takes
  * constant time, and cannot fail. */
-void quoin_heap_give(quoin_heap *heap, quoin_slice *slice, const quoin_heap_uses *uses);
+void quoin_heap_release(quoin_heap *heap, quoin_slice *slice, const quoin_heap_uses *uses);
 
 /* Clears the owner, and removes the slice from the usage figures. It stays live, and in place. */
 void quoin_heap_disown(quoin_heap *heap, quoin_slice *slice);
@@ -116,11 +116,11 @@ void quoin_heap_sweep(quoin_heap *heap);
 /* ---- Pages ---- */
 
 /* What the budget has left. */
-uint64_t quoin_heap_room(const quoin_heap *heap);
+uint64_t quoin_heap_budget_left(const quoin_heap *heap);
 
 /* Call after each allocation. It records the history from which quoin_heap_page_size and
  * quoin_heap_growth_limit recognise a loop. */
-void quoin_heap_note_placed(quoin_heap *heap, const quoin_heap_request *request);
+void quoin_heap_record_allocation(quoin_heap *heap, const quoin_heap_request *request);
 
 /* Forgets past demand, once the memory that served it has gone back to the device. */
 void quoin_heap_forget_demand(quoin_heap *heap);
@@ -136,7 +136,7 @@ uint64_t quoin_heap_growth_limit(quoin_heap *heap, const quoin_heap_request *req
 
 /* Returns NULL if the host is out of memory. The page is one free slice. */
 quoin_heap_page *quoin_heap_add_page(quoin_heap *heap, quoin_heap_pool pool, uint64_t size,
-                                     bool parked, void *memory);
+                                     bool swapped, void *memory);
 
 /* Whether the page is one free slice, which no work uses. */
 static inline bool quoin_heap_page_unused(const quoin_heap_page *page) {

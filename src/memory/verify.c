@@ -3,7 +3,7 @@
 
 typedef struct recount {
     quoin_heap_usage pools[QUOIN_HEAP_POOL_COUNT];
-    uint64_t parked_bytes, binned_count, retiring_count;
+    uint64_t swapped_bytes, binned_count, retiring_count;
 } recount;
 
 static const char *verify_page(const quoin_heap_page *page, recount *count) {
@@ -41,8 +41,8 @@ static const char *verify_page(const quoin_heap_page *page, recount *count) {
     }
     if (end != page->size)
         return "slices do not tile their page";
-    *(page->parked ? &count->parked_bytes : &usage->reserved_bytes) += page->size;
-    usage->page_count += !page->parked;
+    *(page->swapped ? &count->swapped_bytes : &usage->reserved_bytes) += page->size;
+    usage->page_count += !page->swapped;
     return live_bytes == page->live_bytes ? NULL : "a page miscounts its live bytes";
 }
 
@@ -83,7 +83,7 @@ static const char *verify_totals(const quoin_heap *heap, const recount *count) {
         total.reserved_bytes += usage->reserved_bytes;
         total.page_count += usage->page_count;
     }
-    if (!usage_equal(&total, &heap->total) || count->parked_bytes != heap->parked_bytes)
+    if (!usage_equal(&total, &heap->total) || count->swapped_bytes != heap->swapped_bytes)
         return "the heap's figures are wrong";
     if (total.reserved_bytes + heap->claimed_bytes > heap->budget ||
         heap->total.peak_reserved_bytes > heap->budget)

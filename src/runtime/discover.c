@@ -4,7 +4,8 @@
 #include <string.h>
 
 #include "base/os.h"
-#include "runtime/core/device.h"
+#include "runtime/core/reserved.h"
+#include "runtime/open.h"
 
 static const quoin_backend_ops *const backends[] = {&quoin_metal_ops, &quoin_cuda_ops,
                                                     &quoin_cpu_ops};
@@ -66,7 +67,7 @@ static quoin_error *open_named(const char *name, const quoin_device_desc *desc,
     return quoin_device_open_backend(ops, index, desc, device);
 }
 
-/* Passes over a back end that has no usable device, but not over any other failure. */
+/* Goes on to the next back end if one has no usable device, and stops at any other error. */
 static quoin_error *open_best(const quoin_device_desc *desc, quoin_device **device) {
     quoin_error *errors[QUOIN_COUNT(backends)] = {0};
     size_t last = 0;

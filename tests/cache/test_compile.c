@@ -10,7 +10,7 @@
 
 #include "base/sha256.h"
 #include "folder.h"
-#include "runtime/core/device.h"
+#include "runtime/open.h"
 
 #ifdef __APPLE__
 extern char **environ;

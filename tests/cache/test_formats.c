@@ -5,7 +5,7 @@
 
 #include "base/file.h"
 #include "folder.h"
-#include "runtime/core/device.h"
+#include "runtime/open.h"
 #include "runtime/program/cache/entry.h"
 #include "runtime/program/cache/store.h"
 

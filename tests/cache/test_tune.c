@@ -211,7 +211,7 @@ static void misplaced_outputs_fail_as_they_do_in_a_launch(void **state) {
     job_close(&j);
 }
 
-static void a_candidate_without_code_spoils_no_input_of_the_others(void **state) {
+static void a_candidate_without_code_fails_no_input_of_the_others(void **state) {
     job j = job_open(*state);
     quoin_buffer *out = quoin_buffer_create(j.stream, &(quoin_buffer_desc){.size = BYTES});
     const quoin_launch_desc faulty = {QUOIN_ITEMS(COUNT + 1), QUOIN_ARGS(out, j.data, 0)};
@@ -255,7 +255,7 @@ int main(int argc, char **argv) {
         folder_test(a_dry_run_compiles_and_times_nothing),
         folder_test(a_candidate_that_is_passed_over_fails_nothing),
         folder_test(misplaced_outputs_fail_as_they_do_in_a_launch),
-        folder_test(a_candidate_without_code_spoils_no_input_of_the_others),
+        folder_test(a_candidate_without_code_fails_no_input_of_the_others),
         folder_test(failed_bytes_beside_the_arguments_stop_no_trial),
         folder_test(the_scratch_for_a_range_is_no_larger_than_the_range),
     };

@@ -4,6 +4,9 @@
 #include <string.h>
 
 #include "fuzz.h"
+#include "runtime/launch/tune/winners.h"
+#include "runtime/open.h"
+#include "runtime/program/pipeline.h"
 #include "scratch.h"
 
 static const char source[] =
@@ -112,6 +115,8 @@ const hollow *hollow_restart(void) {
     h.kernel->variants = NULL;
     quoin_cache_close(h.device);
     REQUIRE(!quoin_cache_open(h.device, scratch_file("").text));
+    quoin_winners_close(h.device);
+    REQUIRE(!quoin_winners_open(h.device));
     return &h;
 }
 

@@ -4,6 +4,7 @@
 #define QUOIN_TESTS_FUZZ_HOLLOW_H
 
 #include "runtime/program/cache/table.h"
+#include "runtime/program/kernel.h"
 
 typedef struct hollow {
     quoin_device *device;

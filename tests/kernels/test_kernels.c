@@ -1,5 +1,5 @@
 /* The kernels that ship with Quoin, against double arithmetic, at sizes that fit nothing. Every
- * buffer is exactly as large as its data, so the bounds checks see any stray access. */
+ * buffer is exactly as large as its data, so the bounds checks see any access outside it. */
 #include <math.h>
 
 #include "../../kernels/quoin_kernels.h"

@@ -3,7 +3,8 @@
 #include <stdlib.h>
 #include <time.h>
 
-#include "runtime/resource/pages.h"
+#include "runtime/open.h"
+#include "runtime/verify.h"
 
 /* An odd length, so that bytes which moved by whole slices differ. */
 enum { MARK_WORDS = 31 };
@@ -70,16 +71,14 @@ rig *rig_open(fixture *t, size_t budget) {
     return &current;
 }
 
-void expect_sound_heap(rig *r) {
-    quoin_device_lock(r->device);
-    const char *problem = quoin_heap_verify(&r->device->memory->heap);
-    quoin_device_unlock(r->device);
+void expect_sound_device(rig *r) {
+    const char *problem = quoin_device_verify(r->device);
     if (problem)
         fail_msg("%s", problem);
 }
 
 void rig_close(rig *r) {
-    expect_sound_heap(r);
+    expect_sound_device(r);
     assert_int_equal(quoin_memory_report(r->device).live_bytes, 0);
     assert_in_range(r->peak_bytes, 0, quoin_device_describe(r->device)->memory_budget);
     quoin_device_release(r->device);

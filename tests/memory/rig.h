@@ -37,7 +37,7 @@ void expect_mark(quoin_stream *stream, quoin_buffer *buffer, uint32_t mark);
 quoin_buffer *plain_buffer(quoin_stream *stream, size_t size);
 quoin_kernel *rig_kernel(rig *r, const char *name);
 
-void expect_sound_heap(rig *r);
+void expect_sound_device(rig *r);
 
 /* Polls for up to a minute. */
 void expect_to_become(atomic_size_t *value, size_t expected);

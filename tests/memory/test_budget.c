@@ -3,7 +3,7 @@
 #include <stdlib.h>
 
 #include "rig.h"
-#include "runtime/resource/pages.h"
+#include "runtime/resource/state.h"
 
 static void release_all(quoin_buffer **buffers, size_t count) {
     for (size_t i = 0; i < count; i++)
@@ -79,7 +79,7 @@ static void a_failed_copy_loses_nothing(void **state) {
                         "the copy engine failed");
         r->copies_until_failure = 1;
         expect_failure(*state, quoin_memory_cleanup(r->device), QUOIN_DEVICE_FAULT);
-        expect_sound_heap(r);
+        expect_sound_device(r);
 
         QUOIN_RELEASE(refused, plain_buffer(r->stream, 4 * MIB));
         expect_checkerboard(r, buffers);
@@ -93,7 +93,7 @@ static void a_failed_copy_to_or_from_the_host_loses_nothing(void **state) {
         quoin_buffer *stranded = given_stranded_buffer(r);
         r->copies_until_failure = nth;
         expect_failure(*state, quoin_memory_cleanup(r->device), QUOIN_DEVICE_FAULT);
-        expect_sound_heap(r);
+        expect_sound_device(r);
         expect_mark(r->stream, stranded, 1);
 
         expect_success(quoin_memory_cleanup(r->device));
@@ -246,7 +246,7 @@ static void reserved_memory_follows_the_growth_trace_at_full_size(void **state) 
 /* On a busy machine the loop can stall for seconds, and its idle pages would rightly go back. */
 static void given_no_idle_ticks(rig *r) {
     quoin_device_lock(r->device);
-    r->device->memory->idle_tick_ns = quoin_now_ns() + UINT64_C(3600000000000);
+    r->device->memory->timers.idle_ns = quoin_now_ns() + UINT64_C(3600000000000);
     quoin_device_unlock(r->device);
 }
 

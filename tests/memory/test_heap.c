@@ -2,7 +2,7 @@
 #include <stdlib.h>
 
 #include "conformance/fixture.h"
-#include "memory/plan.h"
+#include "memory/relocation.h"
 
 enum { TIMELINES = 5, OWNERS = 96, UNITS = 4096, BUDGET = UNITS * QUOIN_SLICE_ALIGNMENT };
 
@@ -90,9 +90,9 @@ static void allocate(model *m, quoin_slice **owner) {
                                   .timeline = &m->timelines[below(m, TIMELINES)],
                                   .owner = owner};
     assert_true(quoin_heap_prepare(&m->heap));
-    *owner = quoin_heap_take(&m->heap, &request);
+    *owner = quoin_heap_alloc(&m->heap, &request);
     uint64_t size = quoin_heap_page_size(&m->heap, &request);
-    if (!*owner && size <= quoin_heap_room(&m->heap)) {
+    if (!*owner && size <= quoin_heap_budget_left(&m->heap)) {
         quoin_heap_page *page = add_page(m, request.pool, size);
         assert_true(quoin_heap_prepare(&m->heap));
         *owner = quoin_heap_carve(&m->heap, page->first, request.size, owner);
@@ -109,33 +109,33 @@ static void release(model *m, quoin_slice **owner) {
     if (below(m, 4) && uses.count < QUOIN_HEAP_MAX_USES && !serial_in(&uses, line))
         uses.items[uses.count++] = (quoin_heap_use){line, ++line->issued};
     leave(m, *owner, &uses);
-    quoin_heap_give(&m->heap, *owner, &uses);
+    quoin_heap_release(&m->heap, *owner, &uses);
     *owner = NULL;
 }
 
 static void relocate(model *m) {
-    quoin_plan_begin_round(&m->heap);
-    quoin_heap_page *page = quoin_plan_choose(&m->heap, 0);
+    quoin_relocation_begin_round(&m->heap);
+    quoin_heap_page *page = quoin_relocation_choose(&m->heap, 0);
     if (!page)
         return;
-    quoin_plan plan;
-    assert_true(quoin_plan_create(&m->heap, page, &plan));
-    if (plan.unplaced_bytes && plan.unplaced_bytes <= quoin_heap_room(&m->heap))
+    quoin_relocation plan;
+    assert_true(quoin_relocation_create(&m->heap, page, &plan));
+    if (plan.unplaced_bytes && plan.unplaced_bytes <= quoin_heap_budget_left(&m->heap))
         assert_true(
-            quoin_plan_place(&m->heap, &plan, add_page(m, page->pool, plan.unplaced_bytes)));
+            quoin_relocation_place(&m->heap, &plan, add_page(m, page->pool, plan.unplaced_bytes)));
     expect_valid(&m->heap);
     if (plan.unplaced_bytes || !below(m, 4)) {
-        quoin_plan_abandon(&m->heap, &plan);
+        quoin_relocation_abandon(&m->heap, &plan);
         return;
     }
     for (size_t i = 0; i < plan.count; i++) {
-        const quoin_move *move = &plan.moves[i];
+        const quoin_relocation_move *move = &plan.moves[i];
         assert_int_equal(move->to->uses.count, 0);
         assert_ptr_not_equal(move->to->page, page);
         claim(m, move->to, move->from->owner);
         *(quoin_slice **)move->from->owner = move->to;
     }
-    quoin_plan_commit(&m->heap, &plan);
+    quoin_relocation_commit(&m->heap, &plan);
     assert_int_equal(page->live_bytes, 0);
     remove_page(m, page);
     m->relocations++;
@@ -188,7 +188,7 @@ static void random_steps_keep_the_invariant(void **state) {
 
 static quoin_slice *take(quoin_heap *heap, uint64_t size, const void *line) {
     assert_true(quoin_heap_prepare(heap));
-    return quoin_heap_take(heap, &(quoin_heap_request){size, QUOIN_HEAP_LARGE, line, heap});
+    return quoin_heap_alloc(heap, &(quoin_heap_request){size, QUOIN_HEAP_LARGE, line, heap});
 }
 
 static quoin_heap *given_heap_with_page(uint64_t size) {
@@ -205,7 +205,7 @@ static void end_heap(quoin_heap *heap) {
             slice = slice->next;
             continue;
         }
-        quoin_heap_give(heap, slice, NULL);
+        quoin_heap_release(heap, slice, NULL);
         slice = heap->pages->first;
     }
     quoin_heap_remove_page(heap, heap->pages);
@@ -229,11 +229,11 @@ static void a_busy_slice_is_taken_only_if_it_causes_no_wait_or_is_the_last(void 
     timeline ours = {0}, theirs = {0};
     quoin_heap *heap = given_heap_with_page(1024);
     quoin_heap_uses uses = {1, {{&ours, 7}}};
-    quoin_heap_give(heap, take(heap, 256, NULL), &uses);
+    quoin_heap_release(heap, take(heap, 256, NULL), &uses);
 
     quoin_slice *slice = take(heap, 256, &ours);
     assert_int_equal(serial_in(&slice->uses, &ours), 7);
-    quoin_heap_give(heap, slice, &uses);
+    quoin_heap_release(heap, slice, &uses);
     assert_int_equal(take(heap, 256, &theirs)->uses.count, 0);
     assert_int_equal(take(heap, 512, NULL)->uses.count, 0);
     assert_int_equal(serial_in(&take(heap, 256, NULL)->uses, &ours), 7);

@@ -1,4 +1,4 @@
-/* Pinned buffers, imported memory, and outside work. */
+/* Pinned buffers, imported memory, and external work. */
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/mman.h>
@@ -133,7 +133,7 @@ static void a_failed_import_still_calls_back(void **state) {
     assert_int_equal(l.returns, 2);
 }
 
-static void outside_work_is_ordered_both_ways(void **state) {
+static void external_work_is_ordered_both_ways(void **state) {
     fixture *t = *state;
     quoin_kernel *add = given_kernel(t, "memory/memory.cl", "add");
     quoin_buffer *buffer = given_buffer(t, NULL, BYTES);
@@ -186,7 +186,7 @@ static void a_large_transfer_may_overlap_its_own_pinned_buffer(void **state) {
     assert_true(shifted);
 }
 
-static void outside_work_heals_the_elements_of_a_tensor_with_gaps(void **state) {
+static void external_work_heals_the_elements_of_a_tensor_with_gaps(void **state) {
     fixture *t = *state;
     quoin_buffer *buffer = given_buffer(t, NULL, 16);
     quoin_buffer *even = keep_buffer(
@@ -210,10 +210,10 @@ int main(int argc, char **argv) {
         device_test(imported_memory_comes_back_once_after_its_last_use),
         device_test(a_mapped_file_is_imported_read_only),
         device_test(a_failed_import_still_calls_back),
-        device_test(outside_work_is_ordered_both_ways),
+        device_test(external_work_is_ordered_both_ways),
         device_test(a_threads_stream_has_a_native_queue_before_its_first_work),
         device_test(a_large_transfer_may_overlap_its_own_pinned_buffer),
-        device_test(outside_work_heals_the_elements_of_a_tensor_with_gaps),
+        device_test(external_work_heals_the_elements_of_a_tensor_with_gaps),
     };
     return RUN_ONCE_ON_EVERY_DEVICE(argc, argv, tests);
 }

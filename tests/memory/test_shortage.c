@@ -90,7 +90,7 @@ static bool relocation(fixture *t) {
     expect_success_or_shortage(quoin_memory_cleanup(r->device));
     bool failed = disarm();
 
-    expect_sound_heap(r);
+    expect_sound_device(r);
     for (uint32_t i = 2; i < COUNT; i += 2) {
         expect_mark(r->stream, buffers[i], i);
         quoin_buffer_release(buffers[i]);

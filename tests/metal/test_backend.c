@@ -332,7 +332,7 @@ static void a_group_beyond_the_pipelines_own_limit_is_an_error(void **state) {
     quoin_pipeline *pipeline = given_native(t, kernels, "count");
     assert_int_equal(pipeline->max_group_items, 384);
     expect_error(when_run(t, native_dispatch(pipeline, 1, 385, &x, 1)), QUOIN_RESOURCE_LIMIT,
-                 "limit of 384");
+                 "allows this kernel 384");
     expect_ok(when_run(t, native_dispatch(pipeline, 1, 384, &x, 1)));
     assert_int_equal(*HOST(uint32_t, x), 384);
 }

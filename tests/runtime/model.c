@@ -3,8 +3,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "runtime/resource/pages.h"
 #include "runtime/resource/storage.h"
+#include "runtime/verify.h"
 
 enum { STREAMS = 8, SLOTS = 24, MAX_SPAN = 96, PENDING_READS = 8, PHASE_STEPS = 2000 };
 
@@ -63,9 +63,9 @@ static void hide(model *m, model_wait wait, span part) {
         return;
     hidden_uses *saved = &m->hidden[m->hidden_count++];
     *saved = (hidden_uses){.storage = part.buffer->storage};
-    quoin_uses *uses = &saved->storage->uses;
+    quoin_uses *uses = &saved->storage->tracker.uses;
     quoin_device_lock(m->device);
-    bool copied = quoin_uses_inherit(&saved->uses, uses);
+    bool copied = quoin_uses_merge(&saved->uses, uses);
     for (size_t i = 0; i < uses->count; i++) {
         quoin_use *use = &quoin_uses_items(uses)[i];
         if (wait == MODEL_WRITE_AFTER_READ)
@@ -84,7 +84,7 @@ static void unhide(model *m) {
     while (m->hidden_count) {
         hidden_uses *saved = &m->hidden[--m->hidden_count];
         quoin_device_lock(m->device);
-        bool copied = quoin_uses_inherit(&saved->storage->uses, &saved->uses);
+        bool copied = quoin_uses_merge(&saved->storage->tracker.uses, &saved->uses);
         quoin_device_unlock(m->device);
         quoin_uses_clear(&saved->uses);
         assert_true(copied);
@@ -243,7 +243,7 @@ static void launch_bump(model *m) {
                  &(quoin_launch_desc){QUOIN_ITEMS(data.count), QUOIN_ARGS(as_arg(data), step)});
 }
 
-/* A GPU error gets a batch to itself, so that the model knows what it spoils. */
+/* A GPU error gets a batch to itself, so that the model knows what it fails. */
 static void launch_combine(model *m, quoin_code fault) {
     span s[3];
     if (!pick_spans(m, s, 3))
@@ -263,7 +263,7 @@ static void launch_combine(model *m, quoin_code fault) {
     hide_from_writer(m, s[0]);
     hide(m, MODEL_READ_AFTER_WRITE, s[1]);
     hide(m, MODEL_READ_AFTER_WRITE, s[2]);
-    uint32_t trouble = fault == QUOIN_OUT_OF_BOUNDS      ? STRAY_WRITE
+    uint32_t trouble = fault == QUOIN_OUT_OF_BOUNDS      ? OUT_OF_BOUNDS_WRITE
                        : fault == QUOIN_ASSERTION_FAILED ? FAILED_ASSERTION
                                                          : NO_TROUBLE;
     quoin_launch(
@@ -286,7 +286,7 @@ static void launch_badly(model *m) {
     static const quoin_code faults[] = {QUOIN_OUT_OF_BOUNDS, QUOIN_ASSERTION_FAILED,
                                         QUOIN_DEVICE_FAULT, QUOIN_WATCHDOG, QUOIN_COMPILE_FAILED};
     if (m->desc->removed)
-        return; /* wrong bytes must show the missing wait, not a failure that went astray */
+        return; /* wrong bytes must show the missing wait, not a misplaced failure */
     m->result.faults++;
     launch_combine(m, faults[pick(m, QUOIN_COUNT(faults))]);
 }
@@ -362,12 +362,13 @@ static void take_step(model *m) {
         m->stream = m->streams[stream];
 }
 
-static void verify_heap(model *m) {
-    quoin_device_lock(m->device);
-    const char *flaw = quoin_heap_verify(&m->device->memory->heap);
-    quoin_device_unlock(m->device);
-    if (flaw)
-        fail_msg("step %llu: %s", (unsigned long long)m->step, flaw);
+/* With a wait taken away the run goes on, since the reads must notice that too. */
+static void verify(model *m) {
+    if (m->result.flaw)
+        return;
+    m->result.flaw = quoin_device_verify(m->device);
+    if (m->result.flaw && !m->desc->removed)
+        fail_msg("step %llu: %s", (unsigned long long)m->step, m->result.flaw);
 }
 
 model_result model_run(fixture *t, const model_desc *desc) {
@@ -390,8 +391,7 @@ model_result model_run(fixture *t, const model_desc *desc) {
                              : m->step / PHASE_STEPS % 2 ? RIG_EAGER
                                                          : RIG_LAZY);
         take_step(m);
-        if (desc->compacts)
-            verify_heap(m);
+        verify(m);
     }
 
     for (size_t i = 0; i < PENDING_READS; i++)

@@ -1,5 +1,7 @@
 /* model.h: random work over eight streams, against a model that runs one call at a time.
  *
+ * The device is verified after every step.
+ *
  * The model knows each word's value, or the root causes that a read of it may report: where several
  * failures meet in one launch, any of them is a true answer.
  */
@@ -23,12 +25,13 @@ typedef enum model_wait {
 typedef struct model_desc {
     uint64_t seed, steps;
     size_t max_words; /* of a buffer */
-    bool compacts;    /* cleans up now and then, and verifies the heap after every step */
+    bool compacts;    /* cleans up now and then */
     model_wait removed;
 } model_desc;
 
 typedef struct model_result {
     uint64_t good_reads, failed_reads, faults;
+    const char *flaw;   /* the first that quoin_device_verify found, or NULL */
     char mismatch[512]; /* the first; empty if there was none */
 } model_result;
 

@@ -3,7 +3,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "runtime/sched/queue.h"
+#include "runtime/open.h"
 #include "runtime/stream/stream.h"
 
 typedef struct rig_batch {
@@ -230,7 +230,7 @@ static quoin_outcome rig_collect(void *native, quoin_batch *outer) {
 static rig_queue *lock_queue_of(quoin_stream *stream) {
     quoin_device_lock(stream->device);
     quoin_error *error = quoin_queue_start(stream->queue);
-    rig_queue *queue = stream->queue->native;
+    rig_queue *queue = quoin_queue_backend(stream->queue);
     quoin_device_unlock(stream->device);
     expect_success(error);
     pthread_mutex_lock(&lock);

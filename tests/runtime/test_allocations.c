@@ -74,7 +74,8 @@ static void *live_briefly(void *argument) {
     quoin_stream *stream = quoin_device_stream(own->device);
     for (int i = 0; i < LAUNCHES_PER_LIFE; i += 4) {
         quoin_buffer *scratch = quoin_buffer_create(stream, &(quoin_buffer_desc){.size = BYTES});
-        when_derived(stream, own->k, scratch, own->total, i % 400 ? NO_TROUBLE : STRAY_WRITE);
+        when_derived(stream, own->k, scratch, own->total,
+                     i % 400 ? NO_TROUBLE : OUT_OF_BOUNDS_WRITE);
         when_bumped(stream, own->k, scratch, 1);
         when_bumped(stream, own->k, scratch, 1);
         when_bumped(stream, own->k, own->total, 1);

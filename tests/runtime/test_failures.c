@@ -14,12 +14,12 @@ static quoin_buffer *words_of(fixture *t, quoin_buffer *buffer, size_t first, si
     return keep_buffer(t, quoin_buffer_view(buffer, 4 * first, 4 * count));
 }
 
-static void a_stray_write_is_named_and_spares_the_neighbour(void **state) {
+static void an_out_of_bounds_write_is_named_and_spares_the_neighbour(void **state) {
     fixture *t = *state;
     kernels k = given_kernels(t);
     quoin_buffer *result = given_words(t, "result", 7), *in = given_words(t, "in", 1);
     quoin_buffer *out = words_of(t, result, 0, 10), *neighbour = words_of(t, result, 10, 10);
-    assert_int_equal(when_derived(t->stream, k, out, in, STRAY_WRITE), QUOIN_OK);
+    assert_int_equal(when_derived(t->stream, k, out, in, OUT_OF_BOUNDS_WRITE), QUOIN_OK);
 
     const char *message = expect_read_fails(t, out, QUOIN_OUT_OF_BOUNDS);
     assert_contains(message, "reading buffer 'result'");
@@ -30,7 +30,7 @@ static void a_stray_write_is_named_and_spares_the_neighbour(void **state) {
     expect_words(t->stream, in, 1);
 }
 
-static void a_fault_spoils_its_own_command_and_no_other_of_the_batch(void **state) {
+static void a_fault_fails_its_own_command_and_no_other_of_the_batch(void **state) {
     fixture *t = *state;
     kernels k = given_kernels(t);
     quoin_buffer *in = given_words(t, "in", 1), *outs[3];
@@ -98,7 +98,7 @@ static void a_late_fault_follows_later_writes_and_clears_no_other_failure(void *
     quoin_buffer *healed = words_of(t, x, 0, 8), *refailed = words_of(t, x, 8, 8),
                  *rest = words_of(t, x, 16, 8);
     rig_stall(t->stream);
-    when_derived(t->stream, k, x, in, STRAY_WRITE);
+    when_derived(t->stream, k, x, in, OUT_OF_BOUNDS_WRITE);
     quoin_copy(t->stream, copy, 0, x, 0, 32);
     quoin_fill(t->stream, x, 0, 64, "", 1);
     quoin_copy(t->stream, copy, 32, x, 0, 32);
@@ -120,7 +120,7 @@ static void a_late_fault_does_not_reach_the_next_owner_of_the_memory(void **stat
     quoin_buffer *in = given_words(t, "in", 1);
     quoin_buffer *old = quoin_buffer_create(t->stream, &(quoin_buffer_desc){.size = BYTES});
     rig_set_schedule(RIG_LAZY);
-    when_derived(t->stream, k, old, in, STRAY_WRITE);
+    when_derived(t->stream, k, old, in, OUT_OF_BOUNDS_WRITE);
     quoin_buffer_release(old);
     quoin_buffer *fresh =
         keep_buffer(t, quoin_buffer_create(t->stream, &(quoin_buffer_desc){.size = BYTES}));
@@ -164,7 +164,7 @@ static void a_kernel_that_writes_part_of_a_failed_buffer_heals_none_of_it(void *
         QUOIN_ASSERTION_FAILED);
 }
 
-static void a_read_tells_the_story_of_the_skips_briefly(void **state) {
+static void a_read_lists_the_skips_briefly(void **state) {
     fixture *t = *state;
     kernels k = given_kernels(t);
     quoin_buffer *x = given_failed_words(t, k, "x"), *y = given_words(t, "y", 0),
@@ -244,7 +244,7 @@ static void sync_reports_the_first_failure_once_and_a_time_out_loses_none(void *
     kernels k = given_kernels(t);
     quoin_buffer *in = given_words(t, "in", 1), *out = given_words(t, "out", 0);
     rig_stall(t->stream);
-    when_derived(t->stream, k, out, in, STRAY_WRITE);
+    when_derived(t->stream, k, out, in, OUT_OF_BOUNDS_WRITE);
     quoin_launch(t->stream, k.set, NULL); /* known first, but made second */
     expect_failure(t, quoin_stream_sync_for(t->stream, 0), QUOIN_TIMED_OUT);
     rig_resume(t->stream);
@@ -347,15 +347,15 @@ static void the_log_hears_of_each_root_cause(void **state) {
 
 int main(int argc, char **argv) {
     const struct CMUnitTest tests[] = {
-        rig_test(a_stray_write_is_named_and_spares_the_neighbour),
-        rig_test(a_fault_spoils_its_own_command_and_no_other_of_the_batch),
+        rig_test(an_out_of_bounds_write_is_named_and_spares_the_neighbour),
+        rig_test(a_fault_fails_its_own_command_and_no_other_of_the_batch),
         rig_test(a_gpu_error_reaches_work_already_queued_on_another_stream),
         rig_test(a_consumer_is_not_done_before_its_producers_outcome_is_known),
         rig_test(a_late_fault_follows_later_writes_and_clears_no_other_failure),
         rig_test(a_late_fault_does_not_reach_the_next_owner_of_the_memory),
         rig_test(only_the_bytes_that_are_written_heal),
         rig_test(a_kernel_that_writes_part_of_a_failed_buffer_heals_none_of_it),
-        rig_test(a_read_tells_the_story_of_the_skips_briefly),
+        rig_test(a_read_lists_the_skips_briefly),
         rig_test(without_a_manifest_the_declared_roles_decide),
         rig_test(a_buffer_without_memory_never_heals_and_skips_all_that_names_it),
         rig_test(null_objects_count_as_a_host_out_of_memory),

@@ -2,7 +2,8 @@
 #include <fenv.h>
 #include <float.h>
 
-#include "runtime/launch/launch.h"
+#include "base/base.h"
+#include "runtime/launch/scalar.h"
 #include "words.h"
 
 static const int modes[] = {FE_UPWARD, FE_DOWNWARD, FE_TOWARDZERO};

@@ -1,7 +1,8 @@
 #include <math.h>
 #include <stdio.h>
 
-#include "runtime/launch/launch.h"
+#include "base/text.h"
+#include "runtime/launch/scalar.h"
 #include "words.h"
 
 static quoin_kernel *given_own(fixture *t, const char *name) {

@@ -43,6 +43,12 @@ static void the_model_notices_any_missing_kind_of_wait(void **state) {
         if (!*result.mismatch)
             fail_msg("the model does not miss the waits of kind %d", (int)wait);
         print_message("without waits of kind %d: %s\n", (int)wait, result.mismatch);
+        /* The verifier sees commands, but neither the host's copies nor released memory. */
+        if (wait == MODEL_READ_AFTER_WRITE || wait == MODEL_WRITE_AFTER_READ ||
+            wait == MODEL_WRITE_AFTER_WRITE) {
+            assert_non_null(result.flaw);
+            assert_string_equal(result.flaw, "two commands that conflict are not ordered");
+        }
     }
 }
 

@@ -65,19 +65,19 @@ static void a_window_keeps_the_batches_that_another_stream_submitted(void **stat
     assert_true(timing.device_ns > 0);
 }
 
-static void a_failure_or_a_skip_spoils_the_open_windows_of_its_own_stream(void **state) {
+static void a_failure_or_a_skip_fails_the_open_windows_of_its_own_stream(void **state) {
     fixture *t = *state;
     kernels k = given_kernels(t);
     quoin_stream *other = given_stream(t, NULL);
     quoin_buffer *in = given_words(t, "in", 0), *x = given_words(t, "x", 0);
-    quoin_profile *spoiled = quoin_profile_begin(t->stream), *beside = quoin_profile_begin(other);
+    quoin_profile *failed = quoin_profile_begin(t->stream), *beside = quoin_profile_begin(other);
     rig_stall(t->stream);
-    when_derived(t->stream, k, x, in, STRAY_WRITE);
+    when_derived(t->stream, k, x, in, OUT_OF_BOUNDS_WRITE);
     quoin_profile *later = quoin_profile_begin(t->stream);
     rig_resume(t->stream);
 
     quoin_timing timing = {.launches = 9};
-    expect_failure(t, quoin_profile_end(spoiled, &timing), QUOIN_OUT_OF_BOUNDS);
+    expect_failure(t, quoin_profile_end(failed, &timing), QUOIN_OUT_OF_BOUNDS);
     assert_int_equal(timing.launches, 0);
     end_of(later);
     end_of(beside);
@@ -113,7 +113,7 @@ int main(int argc, char **argv) {
         rig_test(an_empty_window_is_zero),
         rig_test(nested_windows_each_see_their_own_work),
         rig_test(a_window_keeps_the_batches_that_another_stream_submitted),
-        rig_test(a_failure_or_a_skip_spoils_the_open_windows_of_its_own_stream),
+        rig_test(a_failure_or_a_skip_fails_the_open_windows_of_its_own_stream),
         rig_test(markers_of_a_timed_stream_have_device_times),
     };
     return RUN_ON_EVERY_RIG(argc, argv, tests);

@@ -24,7 +24,7 @@ static void a_read_follows_a_write_on_another_stream_however_often_they_have_met
 
 static void a_write_follows_the_reads_of_more_streams_than_a_batch_can_wait_for(void **state) {
     fixture *t = *state;
-    enum { READERS = QUOIN_QUEUE_KNOWN + 2 };
+    enum { READERS = QUOIN_QUEUE_FOLLOWS + 2 };
     kernels k = given_kernels(t);
     quoin_buffer *x = given_words(t, "x", 5), *outs[READERS];
     for (size_t i = 0; i < READERS; i++)
@@ -400,7 +400,7 @@ static void a_released_marker_calls_back_with_nobody_waiting(void **state) {
     fixture *t = *state;
     kernels k = given_kernels(t);
     call seen = NO_CALL;
-    when_derived(t->stream, k, given_words(t, "y", 0), given_words(t, "x", 1), STRAY_WRITE);
+    when_derived(t->stream, k, given_words(t, "y", 0), given_words(t, "x", 1), OUT_OF_BOUNDS_WRITE);
     quoin_marker_release(
         quoin_marker_create(t->stream, &(quoin_marker_desc){.callback = note_call, .user = &seen}));
     await_call(&seen);
@@ -452,7 +452,7 @@ static void when_due_tasks_have_run(quoin_stream *idle) {
     }
 }
 
-static void imported_memory_stays_until_outside_work_on_it_has_ended(void **state) {
+static void imported_memory_stays_until_external_work_on_it_has_ended(void **state) {
     fixture *t = *state;
     static atomic_int returns;
     returns = 0;
@@ -475,7 +475,7 @@ static void imported_memory_stays_until_outside_work_on_it_has_ended(void **stat
     assert_int_equal(returns, 1);
 }
 
-static void memory_is_not_reused_under_outside_work_on_many_streams(void **state) {
+static void memory_is_not_reused_under_external_work_on_many_streams(void **state) {
     fixture *t = *state;
     quoin_buffer *old = quoin_buffer_create(t->stream, &(quoin_buffer_desc){.size = BYTES});
     quoin_native_buffer native;
@@ -520,8 +520,8 @@ int main(int argc, char **argv) {
         rig_test(a_marker_carries_the_failure_of_the_work_since_the_last_one),
         rig_test(a_released_marker_calls_back_with_nobody_waiting),
         rig_test(a_read_that_does_not_block_sees_the_bytes_of_its_moment),
-        rig_test(imported_memory_stays_until_outside_work_on_it_has_ended),
-        rig_test(memory_is_not_reused_under_outside_work_on_many_streams),
+        rig_test(imported_memory_stays_until_external_work_on_it_has_ended),
+        rig_test(memory_is_not_reused_under_external_work_on_many_streams),
     };
     return RUN_ON_EVERY_RIG(argc, argv, tests);
 }

@@ -71,7 +71,7 @@ static void use_streams(quoin_device *device, tally *counts) {
     quoin_profile *profile = quoin_profile_begin(other);
     when_derived(other, k, y, x, NO_TROUBLE);
     quoin_marker *read = quoin_read_async(other, y, 0, later, BYTES, NULL);
-    when_derived(third, k, z, x, STRAY_WRITE);
+    when_derived(third, k, z, x, OUT_OF_BOUNDS_WRITE);
     quoin_copy(own, wide, 0, x, 0, BYTES);
     quoin_fill(other, x, 0, BYTES, &two, sizeof two);
     quoin_marker *marker =

@@ -103,10 +103,10 @@ static void large_transfers_pass_through_bounded_staging(void **state) {
     assert_int_equal(quoin_write(t->stream, buffer, 1, data + 1, SIZE - 1), QUOIN_OK);
     data[0] = 0;
     expect_bytes(t, buffer, data, SIZE);
-    assert_true(rig_count().peak_host_bytes < 26 * (uint64_t)QUOIN_STAGE_BYTES);
+    assert_true(rig_count().peak_host_bytes < 26 * (uint64_t)QUOIN_STAGING_BLOCK_BYTES);
 }
 
-static void tensors_larger_than_a_stage_are_read_and_written(void **state) {
+static void tensors_larger_than_a_staging_block_are_read_and_written(void **state) {
     fixture *t = *state;
     const quoin_layout layouts[] = {
         {.element_size = 8, .rank = 2, .shape = {700, 500}, .strides = {1, 701}},
@@ -227,7 +227,7 @@ int main(int argc, char **argv) {
     const struct CMUnitTest tests[] = {
         rig_test(transfers_on_random_tensors_agree_with_plain_loops),
         rig_test(large_transfers_pass_through_bounded_staging),
-        rig_test(tensors_larger_than_a_stage_are_read_and_written),
+        rig_test(tensors_larger_than_a_staging_block_are_read_and_written),
         rig_test(a_large_read_of_failed_bytes_leaves_the_destination_alone),
         rig_test(a_layout_is_checked_against_its_buffer),
         rig_test(a_broadcast_tensor_can_be_read_but_not_written),

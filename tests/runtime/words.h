@@ -5,7 +5,7 @@
 #include "rig.h"
 
 enum { WORDS = 64, BYTES = WORDS * sizeof(uint32_t) };
-enum { NO_TROUBLE, STRAY_WRITE, FAILED_ASSERTION };
+enum { NO_TROUBLE, OUT_OF_BOUNDS_WRITE, FAILED_ASSERTION };
 
 typedef struct kernels {
     quoin_kernel *set, *bump, *combine;

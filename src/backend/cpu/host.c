@@ -112,6 +112,7 @@ quoin_error *quoin_cpu_describe(quoin_backend_info *info) {
                                QUOIN_TARGET_SUB_GROUPS | QUOIN_TARGET_TILES |
                                QUOIN_TARGET_DENORMALS,
                    .sub_group_size = 32},
+        .portable_binaries = true,
         .unified_memory = true,
         .max_group_items = QUOIN_CPU_MAX_GROUP_ITEMS,
         .max_group_size = {1024, 1024, 1024},

@@ -253,7 +253,7 @@ static bool is_short(float part_ns, uint64_t part_count) {
     return part_ns > 0 && part_ns * (float)part_count < WORTH_SHARING_NS;
 }
 
-__attribute__((unused)) static bool is_finished(const quoin_cpu_runner *runner) {
+static bool is_finished(const quoin_cpu_runner *runner) {
     for (uint32_t i = 0; i < runner->pool->thread_count; i++)
         if (runner->ranges[i].next != runner->ranges[i].end)
             return false;

@@ -31,6 +31,7 @@ static quoin_error *describe(quoin_cuda_device *device) {
     int version = QUOIN_MIN(device->cu->version, quoin_nvrtc_version());
     *info = (quoin_backend_info){
         .vendor = "NVIDIA",
+        .native_language = QUOIN_LANGUAGE_CUDA,
         .preferred_group_items = 256,
         .max_bindings = QUOIN_CUDA_MAX_NATIVE_PARAMETERS,
         .max_argument_bytes = version >= 12010 ? QUOIN_CUDA_MAX_ARGUMENT_BYTES : 4096,

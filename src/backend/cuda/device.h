@@ -19,7 +19,7 @@ enum {
     QUOIN_CUDA_MAX_NATIVE_PARAMETERS = 256,
     QUOIN_CUDA_MAX_GRAPH_NODES = 256,
     QUOIN_CUDA_CACHED_GRAPHS = 32, /* for each queue */
-    QUOIN_CUDA_BATCHES = 512,      /* must cover all that are submitted and not collected */
+    QUOIN_CUDA_BATCHES = QUOIN_MAX_UNCOLLECTED_BATCHES,
     QUOIN_CUDA_COPY_WIDTHS = 3
 };
 

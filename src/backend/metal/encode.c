@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "backend/limits.h"
 #include "backend/metal/metal.h"
 #include "base/abi/metal.h"
 
@@ -152,12 +153,9 @@ quoin_error *quoin_metal_check_dispatch(void *opaque_device, const quoin_dispatc
     const quoin_metal_device *device = opaque_device;
     const quoin_metal_pipeline *pipeline = dispatch->pipeline->native;
     const uint32_t *size = dispatch->group_size;
-    uint64_t threads = (uint64_t)size[0] * size[1] * size[2];
-    if (threads > pipeline->max_threads)
-        return quoin_error_create(QUOIN_RESOURCE_LIMIT,
-                                  "a group of %" PRIu64
-                                  " work-items passes this kernel's limit of %" PRIu32,
-                                  threads, pipeline->max_threads);
+    quoin_error *error = quoin_limits_check_group(quoin_group_items(size), pipeline->max_threads);
+    if (error)
+        return error;
     for (uint32_t axis = 0; axis < 3; axis++)
         if (dispatch->groups[axis] > max_groups(size[axis]))
             return quoin_error_create(
@@ -166,11 +164,10 @@ quoin_error *quoin_metal_check_dispatch(void *opaque_device, const quoin_dispatc
                 "; Metal allows %" PRIu32 " groups of that size",
                 dispatch->groups[axis], size[axis], axis, max_groups(size[axis]));
     uint64_t local_bytes = pipeline->static_local_bytes + dynamic_local_bytes(dispatch);
-    if (local_bytes > device->max_local_bytes)
-        return quoin_error_create(QUOIN_RESOURCE_LIMIT,
-                                  "the launch needs %" PRIu64
-                                  " bytes of local memory; the device has %" PRIu64,
-                                  local_bytes, device->max_local_bytes);
+    error = quoin_limits_check_local(local_bytes, device->max_local_bytes,
+                                     dispatch->pipeline->manifest);
+    if (error)
+        return error;
     bool is_native = !dispatch->pipeline->manifest;
     uint32_t slots =
         is_native ? dispatch->field_count : QUOIN_ABI_SLOT_BUFFERS + dispatch->binding_count;
@@ -181,7 +178,6 @@ quoin_error *quoin_metal_check_dispatch(void *opaque_device, const quoin_dispatc
     if (is_native && pipeline->has_local_argument && !dispatch->local_bytes)
         return quoin_error_create(QUOIN_INVALID_ARGUMENT,
                                   "the kernel uses [[threadgroup(0)]], but got no quoin_local");
-    quoin_error *error = NULL;
     for (uint32_t i = 0; is_native && i < QUOIN_METAL_BUFFER_SLOTS && !error; i++)
         if (pipeline->slots[i].size)
             error = check_native_slot(dispatch, i, pipeline->slots[i].size,

@@ -18,7 +18,7 @@
 #include "base/alloc.h"
 
 enum {
-    MAX_PENDING = 1024, /* batches; back-pressure holds callers back well before */
+    MAX_PENDING = 2 * QUOIN_MAX_UNCOLLECTED_BATCHES,
     SPIN_NS = 50000,
     /* A batch's `native` is its command buffer or, with this bit set, the error of a failed submit.
      * So reporting that failure needs no allocation. */

@@ -1,7 +1,6 @@
-/* arg.c: making arguments. */
-#include <quoin/quoin.h>
+#include "runtime/launch/arg.h"
 
-#include "base/base.h"
+#include "runtime/launch/scalar.h"
 
 const char *quoin_type_name(quoin_type type) {
     static const char *const names[] = {"other",  "char",  "uchar", "short", "ushort",
@@ -50,4 +49,16 @@ quoin_arg quoin_null(void) {
 quoin_arg quoin_arg_role(quoin_arg arg, quoin_role role) {
     arg.role = (unsigned)role <= QUOIN_ROLE_INOUT ? (uint8_t)role : UINT8_MAX;
     return arg;
+}
+
+quoin_native_field quoin_arg_native_field(const quoin_arg *arg, uint32_t used, uint32_t bindings) {
+    bool value = arg->kind == QUOIN_ARG_SCALAR || arg->kind == QUOIN_ARG_BYTES;
+    uint32_t size = !value                         ? sizeof(uint64_t)
+                    : arg->kind == QUOIN_ARG_BYTES ? (uint32_t)arg->size
+                                                   : quoin_scalar_size(arg->type);
+    /* The type of bytes is unknown, so each value gets the strictest alignment that its size
+     * allows. */
+    uint32_t alignment = QUOIN_MIN(size & (0 - size), QUOIN_ABI_BLOCK_ALIGNMENT);
+    return (quoin_native_field){(uint32_t)quoin_align_up(used, alignment), size,
+                                value ? -1 : (int32_t)bindings};
 }

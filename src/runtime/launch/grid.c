@@ -1,5 +1,6 @@
-/* grid.c: checks a launch's grid, chooses its group size, and so settles its variant. */
-#include "runtime/launch/launch.h"
+#include "runtime/launch/grid.h"
+
+#include "runtime/program/group_size.h"
 
 #define INVALID(...) quoin_error_create(QUOIN_INVALID_ARGUMENT, __VA_ARGS__)
 #define BEYOND_LIMIT(...) quoin_error_create(QUOIN_RESOURCE_LIMIT, __VA_ARGS__)
@@ -22,69 +23,52 @@ static quoin_error *check_form(const quoin_launch_desc *desc, uint32_t dimension
     if (desc->indirect && desc->dimensions)
         return INVALID("an indirect grid always has 3 dimensions: leave that field 0");
     for (uint32_t axis = dimensions; axis < 3; axis++) {
-        const char *stray = (desc->items[axis] | desc->groups[axis]) > 1 ? "an extent"
+        const char *extra = (desc->items[axis] | desc->groups[axis]) > 1 ? "an extent"
                             : desc->group_size[axis] > 1                 ? "a group size"
                             : desc->origin[axis]                         ? "an origin"
                                                                          : NULL;
-        if (stray)
+        if (extra)
             return INVALID("it has %u dimension%s, but %s on axis %u", dimensions,
-                           dimensions == 1 ? "" : "s", stray, axis);
+                           dimensions == 1 ? "" : "s", extra, axis);
     }
     return NULL;
 }
 
-/* Each size is a variant to compile, so the choice looks at the extents only where an axis is too
- * short to fill it. x gets a sub-group's width first, since neighbours along it share memory. */
-static void choose_group_size(const quoin_plan *plan, uint32_t most_items, size_t size[3]) {
+/* Every group size is compiled separately, so the choice depends on the grid only where an axis is
+ * shorter than the group would be. x gets up to a sub-group's width first, since neighbours along x
+ * access neighbouring memory; then y and z get their share; and x gets whatever is left. */
+static void choose_group_size(const quoin_launch_plan *plan, uint32_t max_items, size_t size[3]) {
     const quoin_backend_info *limits = &plan->device->limits;
     const size_t *items = plan->desc->items;
-    size_t room = QUOIN_MIN(most_items, limits->preferred_group_items);
+    size_t items_left = QUOIN_MIN(max_items, limits->preferred_group_items);
     size[0] = size[1] = size[2] = 1;
     for (uint32_t axis = 0; plan->header.dimensions > 1 && axis < plan->header.dimensions; axis++) {
-        size_t most =
-            QUOIN_MIN(axis ? room : limits->target.sub_group_size, limits->max_group_size[axis]);
-        for (; room > 1 && size[axis] < items[axis] && 2 * size[axis] <= most; room /= 2)
+        size_t limit = QUOIN_MIN(axis ? items_left : limits->target.sub_group_size,
+                                 limits->max_group_size[axis]);
+        for (; items_left > 1 && size[axis] < items[axis] && 2 * size[axis] <= limit;
+             items_left /= 2)
             size[axis] *= 2;
     }
-    size[0] = QUOIN_MIN(size[0] * room, limits->max_group_size[0]);
+    size[0] = QUOIN_MIN(size[0] * items_left, limits->max_group_size[0]);
 }
 
-static quoin_error *plan_group_size(quoin_plan *plan, uint32_t most_items, bool whole_groups) {
-    const quoin_backend_info *limits = &plan->device->limits;
+static quoin_error *plan_group_size(quoin_launch_plan *plan, uint32_t max_items,
+                                    bool whole_groups) {
     const quoin_manifest *manifest = plan->kernel->manifest;
-    const uint32_t *required =
-        manifest && manifest->required_group_size[0] ? manifest->required_group_size : NULL;
-    bool stated = any(plan->desc->group_size);
-    plan->chosen = !stated && !required;
-    if (plan->chosen && whole_groups)
+    size_t size[3];
+    plan->group_size_chosen = !quoin_group_size_find(manifest, plan->desc->group_size, size);
+    if (plan->group_size_chosen && whole_groups)
         return INVALID("it needs a stated group size, since it %s",
                        manifest ? "has barriers or local memory" : "is native");
-
-    size_t size[3];
-    for (size_t axis = 0; axis < 3; axis++)
-        size[axis] =
-            required && !stated ? required[axis] : QUOIN_MAX(plan->desc->group_size[axis], 1);
-    if (plan->chosen)
-        choose_group_size(plan, most_items, size);
-    for (size_t axis = 0; axis < 3; axis++) {
-        if (required && size[axis] != required[axis])
-            return INVALID("it requires the group size %u x %u x %u, not %zu x %zu x %zu",
-                           required[0], required[1], required[2], size[0], size[1], size[2]);
-        if (size[axis] > limits->max_group_size[axis])
-            return BEYOND_LIMIT("its group size is %zu on axis %zu; the device allows %u",
-                                size[axis], axis, limits->max_group_size[axis]);
-        plan->variant.group_size[axis] = (uint32_t)size[axis];
-    }
-    if (size[0] * size[1] * size[2] > limits->max_group_items)
-        return BEYOND_LIMIT("its group size is %zu work-items; the device allows %u",
-                            size[0] * size[1] * size[2], limits->max_group_items);
-    return NULL;
+    if (plan->group_size_chosen)
+        choose_group_size(plan, max_items, size);
+    return quoin_group_size_set(manifest, &plan->device->limits, size, &plan->variant);
 }
 
-static quoin_error *plan_axis(quoin_plan *plan, uint32_t axis, bool whole_groups) {
+static quoin_error *plan_axis(quoin_launch_plan *plan, uint32_t axis, bool whole_groups) {
     const quoin_launch_desc *desc = plan->desc;
     uint64_t size = plan->variant.group_size[axis];
-    uint64_t most = plan->device->limits.max_groups[axis];
+    uint64_t limit = plan->device->limits.max_groups[axis];
     bool by_groups = any(desc->groups);
     uint64_t items = axis < plan->header.dimensions ? desc->items[axis] : 1;
     uint64_t groups = axis < plan->header.dimensions ? desc->groups[axis] : 1;
@@ -97,14 +81,14 @@ static quoin_error *plan_axis(quoin_plan *plan, uint32_t axis, bool whole_groups
                            (unsigned long long)items, axis, (unsigned long long)size);
         groups += groups * size != items;
     }
-    if (groups > most)
+    if (groups > limit)
         return BEYOND_LIMIT("it has %llu groups on axis %u; the device allows %llu",
-                            (unsigned long long)groups, axis, (unsigned long long)most);
-    uint64_t end, most_items = plan->device->limits.max_axis_items;
-    if (most_items && groups * size > most_items)
+                            (unsigned long long)groups, axis, (unsigned long long)limit);
+    uint64_t end, max_items = plan->device->limits.max_axis_items;
+    if (max_items && groups * size > max_items)
         return BEYOND_LIMIT("it has %llu work-items on axis %u; the device allows %llu",
                             (unsigned long long)(groups * size), axis,
-                            (unsigned long long)most_items);
+                            (unsigned long long)max_items);
     if (__builtin_add_overflow(groups * size, desc->origin[axis], &end))
         return INVALID("its global ids on axis %u overflow", axis);
     if (end > INT32_MAX)
@@ -115,7 +99,7 @@ static quoin_error *plan_axis(quoin_plan *plan, uint32_t axis, bool whole_groups
     return NULL;
 }
 
-quoin_error *quoin_plan_grid(quoin_plan *plan, uint32_t most_items) {
+quoin_error *quoin_launch_plan_grid(quoin_launch_plan *plan, uint32_t max_items) {
     const quoin_launch_desc *desc = plan->desc;
     const quoin_manifest *manifest = plan->kernel->manifest;
     bool whole_groups = !manifest || manifest->flags & QUOIN_MANIFEST_WHOLE_GROUPS;
@@ -125,7 +109,7 @@ quoin_error *quoin_plan_grid(quoin_plan *plan, uint32_t most_items) {
 
     quoin_error *error = check_form(desc, plan->header.dimensions);
     if (!error)
-        error = plan_group_size(plan, most_items, whole_groups);
+        error = plan_group_size(plan, max_items, whole_groups);
     if (error)
         return error;
     if (any(desc->origin)) {

@@ -1,11 +1,10 @@
-/* scalar.c: converts a scalar argument to its parameter's type, when it fits. */
+#include "runtime/launch/scalar.h"
+
 #include <float.h>
 #include <math.h>
 #include <string.h>
 
-#include "runtime/launch/launch.h"
-
-_Static_assert((int)QUOIN_TYPE_DOUBLE == (int)QUOIN_ABI_DOUBLE, "the types are in one order");
+#include "base/base.h"
 
 static const struct {
     uint8_t size;
@@ -28,8 +27,8 @@ bool quoin_scalar_is_real(quoin_type type) {
     return types[type].fraction_bits != 0;
 }
 
-bool quoin_scalar_is_negative(const quoin_arg *arg) {
-    return types[arg->type].is_signed && arg->integer >> 63;
+bool quoin_scalar_is_negative(const quoin_arg *integer) {
+    return types[integer->type].is_signed && integer->integer >> 63;
 }
 
 /* To a 16-bit format, rounding to nearest even. False on overflow. */

@@ -1,9 +1,30 @@
-/* kernel.c: one entry point of a program, and what it tells about itself. */
+#include "runtime/program/kernel.h"
+
 #include <string.h>
 
 #include "base/alloc.h"
 #include "compiler/compiler.h"
-#include "runtime/program/program.h"
+#include "runtime/program/pipeline.h"
+
+_Static_assert(QUOIN_SAME(QUOIN_PARAMETER_GLOBAL, QUOIN_ABI_GLOBAL) &&
+                   QUOIN_SAME(QUOIN_PARAMETER_CONSTANT, QUOIN_ABI_CONSTANT) &&
+                   QUOIN_SAME(QUOIN_PARAMETER_LOCAL, QUOIN_ABI_LOCAL) &&
+                   QUOIN_SAME(QUOIN_PARAMETER_VALUE, QUOIN_ABI_VALUE),
+               "a manifest's kinds of parameter are the public ones");
+_Static_assert(QUOIN_SAME(QUOIN_QUALIFIER_CONST, QUOIN_ABI_CONST) &&
+                   QUOIN_SAME(QUOIN_QUALIFIER_RESTRICT, QUOIN_ABI_RESTRICT) &&
+                   QUOIN_SAME(QUOIN_QUALIFIER_VOLATILE, QUOIN_ABI_VOLATILE),
+               "a manifest's qualifiers are the public ones");
+_Static_assert(QUOIN_SAME(QUOIN_ROLE_IN, QUOIN_ABI_READ) &&
+                   QUOIN_SAME(QUOIN_ROLE_OUT, QUOIN_ABI_WRITTEN),
+               "a manifest's roles are the public ones");
+
+#define SAME_TYPE(name) QUOIN_SAME(QUOIN_TYPE_##name, QUOIN_ABI_##name)
+_Static_assert(SAME_TYPE(OTHER) && SAME_TYPE(CHAR) && SAME_TYPE(UCHAR) && SAME_TYPE(SHORT) &&
+                   SAME_TYPE(USHORT) && SAME_TYPE(INT) && SAME_TYPE(UINT) && SAME_TYPE(LONG) &&
+                   SAME_TYPE(ULONG) && SAME_TYPE(HALF) && SAME_TYPE(BFLOAT) && SAME_TYPE(FLOAT) &&
+                   SAME_TYPE(DOUBLE),
+               "a manifest's types are the public ones");
 
 static quoin_error *describe_opencl(quoin_kernel *kernel) {
     const quoin_unit *unit = kernel->program->unit;
@@ -88,7 +109,7 @@ quoin_kernel *quoin_kernel_retain(quoin_kernel *kernel) {
 }
 
 static void dispose(quoin_task *task) {
-    quoin_kernel *kernel = (quoin_kernel *)((uintptr_t)task - offsetof(quoin_kernel, disposal));
+    quoin_kernel *kernel = QUOIN_CONTAINER_OF(task, quoin_kernel, disposal);
     quoin_kernel_drop_pipelines(kernel);
     quoin_arena_release(&kernel->description.arena);
     quoin_error_release(kernel->error);
@@ -104,7 +125,7 @@ void quoin_kernel_release(quoin_kernel *kernel) {
     kernel->disposal.run = dispose;
     if (device) {
         quoin_device_lock(device);
-        quoin_service_defer(device, &kernel->disposal);
+        quoin_task_defer(device, &kernel->disposal);
         quoin_device_unlock(device);
     } else {
         dispose(&kernel->disposal);

@@ -1,8 +1,10 @@
-/* pipeline.c: from a kernel and a variant to something that the device can run. The search goes
- * from the kernel's own list to the device's table, to the disk, to the compilers. */
-#include <inttypes.h>
+/* The search for a pipeline goes from the kernel's own list to the device's table, then to the
+ * disk, and last to the compilers. */
+#include "runtime/program/pipeline.h"
+
 #include <string.h>
 
+#include "backend/limits.h"
 #include "base/alloc.h"
 #include "compiler/compiler.h"
 #include "runtime/core/trace.h"
@@ -14,38 +16,6 @@ typedef struct quoin_kernel_variant {
     quoin_build *build;
     struct quoin_kernel_variant *next;
 } quoin_kernel_variant;
-
-static quoin_error *check_limit(uint64_t needed, uint64_t limit, const char *what,
-                                const char *largest) {
-    if (needed <= limit)
-        return NULL;
-    return quoin_error_create(
-        QUOIN_RESOURCE_LIMIT, "needs %" PRIu64 " %s; the limit is %" PRIu64 "%s%s", needed, what,
-        limit, largest ? ", and the largest variable is " : "", largest ? largest : "");
-}
-
-static uint64_t group_items(const quoin_variant *variant) {
-    return (uint64_t)variant->group_size[0] * variant->group_size[1] * variant->group_size[2];
-}
-
-static quoin_error *check_limits(const quoin_backend_info *limits, const quoin_manifest *manifest) {
-    const struct {
-        uint64_t needed, limit;
-        const char *what, *largest;
-    } checks[] = {
-        {group_items(&manifest->variant), limits->max_group_items, "work-items in a group", NULL},
-        {manifest->local_bytes, limits->max_local_bytes, "bytes of local memory",
-         manifest->largest_local},
-        {manifest->private_bytes, limits->max_private_bytes, "bytes of private memory",
-         manifest->largest_private},
-        {manifest->argument_bytes, limits->max_argument_bytes, "bytes of arguments", NULL},
-        {manifest->binding_count, limits->max_bindings, "buffers", NULL},
-    };
-    quoin_error *error = NULL;
-    for (size_t i = 0; i < QUOIN_COUNT(checks) && !error; i++)
-        error = check_limit(checks[i].needed, checks[i].limit, checks[i].what, checks[i].largest);
-    return error;
-}
 
 static quoin_pipeline_desc describe(const quoin_kernel *kernel, const quoin_build *build) {
     if (!kernel->manifest)
@@ -73,7 +43,7 @@ static bool load_from_disk(const quoin_kernel *kernel, const quoin_variant *vari
         bool fits = !kernel->manifest ||
                     quoin_cache_entry_fits(&build->manifest, kernel->manifest, variant);
         quoin_error *error =
-            fits ? check_limits(&device->limits, &build->manifest)
+            fits ? quoin_limits_check_manifest(&build->manifest, &device->limits)
                  : quoin_error_create(QUOIN_IO_FAILED, "its manifest is not the kernel's");
         if (!error)
             error = load(kernel, build, entry.binary, entry.binary_size);
@@ -111,12 +81,12 @@ static quoin_error *compile(const quoin_kernel *kernel, const quoin_variant *var
         error = quoin_unit_compile(program->unit, kernel->index, variant, &emitted, &manifest);
         if (!error) {
             build->manifest = manifest;
-            error =
-                emitted.failed ? quoin_error_no_memory() : check_limits(&device->limits, &manifest);
+            error = emitted.failed ? quoin_error_no_memory()
+                                   : quoin_limits_check_manifest(&manifest, &device->limits);
         }
     }
     if (!error) {
-        device->compilations++;
+        device->cache->compilations++;
         quoin_pipeline_desc desc = describe(kernel, build);
         const char *source = quoin_text_string(program->unit ? &emitted : &program->native_source);
         error = device->ops->compile(device->native, &desc, source, &binary);
@@ -131,12 +101,12 @@ static quoin_error *compile(const quoin_kernel *kernel, const quoin_variant *var
     return error;
 }
 
-static quoin_error *make(const quoin_kernel *kernel, const quoin_variant *variant,
-                         quoin_build *build) {
+static quoin_error *load_or_compile(const quoin_kernel *kernel, const quoin_variant *variant,
+                                    quoin_build *build) {
     quoin_device *device = kernel->device;
     uint64_t start_ns = quoin_now_ns();
     bool cached = load_from_disk(kernel, variant, build);
-    device->cache_hits += cached;
+    device->cache->hits += cached;
     quoin_error *error = cached ? NULL : compile(kernel, variant, build);
     quoin_trace_host(device, cached ? "load" : "compile", kernel->name, start_ns);
     if (!error)
@@ -149,12 +119,13 @@ static quoin_error *make(const quoin_kernel *kernel, const quoin_variant *varian
 }
 
 /* A shortage may pass, so it is tried again. Any other failure would only repeat. */
-static bool is_lasting(const quoin_error *error) {
+static bool is_permanent(const quoin_error *error) {
     quoin_code code = quoin_error_code(error);
     return code != QUOIN_OUT_OF_MEMORY && code != QUOIN_IO_FAILED;
 }
 
 static quoin_build *acquire_build(const quoin_kernel *kernel, const quoin_variant *variant) {
+    quoin_assert_unlocked();
     quoin_device *device = kernel->device;
     quoin_sha256 hash = {0};
     quoin_sha256_add(&hash, &device->cache->compilers, sizeof(quoin_digest));
@@ -167,11 +138,11 @@ static quoin_build *acquire_build(const quoin_kernel *kernel, const quoin_varian
     quoin_build *build = quoin_cache_acquire(device, &key, &is_new);
     if (build && is_new) {
         fenv_t environment = quoin_float_environment_reset();
-        build->error = make(kernel, variant, build);
+        build->error = load_or_compile(kernel, variant, build);
         fesetenv(&environment);
-        quoin_cache_publish(device, build, is_lasting(build->error));
+        quoin_cache_publish(device, build, is_permanent(build->error));
     } else if (build && !build->error) {
-        device->cache_hits++;
+        device->cache->hits++;
     }
     return build;
 }
@@ -181,7 +152,7 @@ static quoin_error *add_variant(quoin_kernel *kernel, const quoin_variant *varia
                                 quoin_kernel_variant **added) {
     quoin_kernel_variant *node = quoin_alloc(sizeof *node);
     quoin_build *build = node ? acquire_build(kernel, variant) : NULL;
-    if (!build || !is_lasting(build->error)) {
+    if (!build || !is_permanent(build->error)) {
         quoin_error *error = build ? quoin_error_retain(build->error) : quoin_error_no_memory();
         if (build)
             quoin_cache_drop(kernel->device, build);

@@ -1,4 +1,3 @@
-/* program.c: checked source, ours or a vendor's. */
 #include "runtime/program/program.h"
 
 #include <string.h>
@@ -6,9 +5,15 @@
 #include "base/alloc.h"
 #include "base/file.h"
 #include "compiler/compiler.h"
+#include "runtime/core/reserved.h"
 #include "runtime/core/trace.h"
 
 enum { MAX_LISTED_KERNELS = 16 };
+
+_Static_assert(QUOIN_SAME(QUOIN_BOUNDS_REPORT, QUOIN_CHECKS_REPORT) &&
+                   QUOIN_SAME(QUOIN_BOUNDS_CONTAIN, QUOIN_CHECKS_CONTAIN) &&
+                   QUOIN_SAME(QUOIN_BOUNDS_OFF, QUOIN_CHECKS_OFF),
+               "the compiler's kinds of checks are the public ones");
 
 quoin_error *quoin_program_check_desc(const quoin_program_desc *desc) {
     if (!desc || (!desc->source && !desc->path))
@@ -40,11 +45,12 @@ static quoin_error *read_opencl(quoin_program *program, const quoin_program_desc
 }
 
 static quoin_error *read_native(quoin_program *program, const quoin_program_desc *desc) {
-    bool msl = desc->language == QUOIN_LANGUAGE_MSL;
+    static const char *const names[] = {
+        [QUOIN_LANGUAGE_MSL] = "MSL", [QUOIN_LANGUAGE_CUDA] = "CUDA"};
     const quoin_device *device = program->device;
-    if (device->limits.target.kind != (msl ? QUOIN_TARGET_KIND_METAL : QUOIN_TARGET_KIND_CUDA))
+    if (desc->language != device->limits.native_language)
         return quoin_error_create(QUOIN_UNSUPPORTED, "%s source does not run on %s",
-                                  msl ? "MSL" : "CUDA", device->name);
+                                  names[desc->language], device->name);
     if (desc->options && desc->options[strspn(desc->options, " \t\r\n")])
         return quoin_error_create(QUOIN_INVALID_ARGUMENT,
                                   "native source takes no options; use #define in its text");

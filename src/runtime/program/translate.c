@@ -2,6 +2,8 @@
 #include "base/alloc.h"
 #include "compiler/compiler.h"
 #include "compiler/target.h"
+#include "runtime/core/reserved.h"
+#include "runtime/program/group_size.h"
 #include "runtime/program/program.h"
 
 enum { TYPICAL_GROUP_ITEMS = 256, MAX_GROUP_ITEMS = 1024 };
@@ -40,25 +42,13 @@ static quoin_error *choose_target(quoin_target_kind kind, quoin_target *target) 
 
 static quoin_error *choose_variant(const quoin_manifest *manifest, const size_t stated[3],
                                    quoin_variant *variant) {
-    const uint32_t *required = manifest->required_group_size;
-    bool is_stated = stated[0] || stated[1] || stated[2];
-    uint64_t items = 1;
-    for (size_t axis = 0; axis < 3; axis++) {
-        size_t size = is_stated     ? QUOIN_MAX(stated[axis], 1)
-                      : required[0] ? required[axis]
-                      : axis        ? 1
-                                    : TYPICAL_GROUP_ITEMS;
-        if (required[0] && size != required[axis])
-            return quoin_error_create(QUOIN_INVALID_ARGUMENT,
-                                      "kernel '%s' requires a group size of %u x %u x %u",
-                                      manifest->name, required[0], required[1], required[2]);
-        if (size > MAX_GROUP_ITEMS || (items *= size) > MAX_GROUP_ITEMS)
-            return quoin_error_create(QUOIN_RESOURCE_LIMIT,
-                                      "kernel '%s': a group has at most %d work-items",
-                                      manifest->name, MAX_GROUP_ITEMS);
-        variant->group_size[axis] = (uint32_t)size;
-    }
-    return NULL;
+    static const quoin_backend_info limits = {
+        .max_group_items = MAX_GROUP_ITEMS,
+        .max_group_size = {MAX_GROUP_ITEMS, MAX_GROUP_ITEMS, MAX_GROUP_ITEMS}};
+    size_t size[3] = {TYPICAL_GROUP_ITEMS, 1, 1};
+    quoin_group_size_find(manifest, stated, size);
+    quoin_error *error = quoin_group_size_set(manifest, &limits, size, variant);
+    return error ? quoin_error_wrap(error, "translating kernel '%s'", manifest->name) : NULL;
 }
 
 static quoin_error *translate_kernel(const quoin_unit *unit, size_t kernel,

@@ -1,53 +1,22 @@
-/* buffer.c: buffers, views and tensors. */
+#include "runtime/resource/buffer.h"
+
 #include <string.h>
 
 #include "base/alloc.h"
-#include "runtime/resource/memory.h"
-#include "runtime/resource/runs.h"
-#include "runtime/sched/queue.h"
-#include "runtime/stream/stream.h"
+#include "runtime/core/reserved.h"
 
 _Static_assert(QUOIN_MAX_RANK == QUOIN_ABI_MAX_RANK, "kernels see every axis");
 
-static quoin_error *check_desc(const quoin_buffer_desc *desc) {
-    if ((unsigned)desc->allocation > QUOIN_ALLOCATION_DEDICATED)
-        return quoin_error_create(QUOIN_INVALID_ARGUMENT, "%d is no kind of allocation",
-                                  (int)desc->allocation);
-    if (desc->data && desc->zeroed)
-        return quoin_error_create(QUOIN_INVALID_ARGUMENT, "it is given both data and zeros");
-    return QUOIN_CHECK_RESERVED(desc, "quoin_buffer_desc");
-}
-
-quoin_buffer *quoin_buffer_create(quoin_stream *stream, const quoin_buffer_desc *desc) {
-    static const quoin_buffer_desc defaults;
-    desc = desc ? desc : &defaults;
-    quoin_device *device = quoin_stream_device(stream);
-    if (!device)
-        return NULL;
-    quoin_device_lock(device);
-    quoin_storage *storage = quoin_storage_create(device, desc->size, desc->label);
-    if (!storage) {
-        quoin_device_unlock(device);
-        return NULL;
-    }
-    quoin_buffer *buffer = &storage->whole;
-
-    quoin_error *error = check_desc(desc);
-    if (!error && desc->size)
-        error =
-            quoin_memory_place(storage, desc->allocation ? desc->allocation : stream->allocation,
-                               desc->data ? NULL : stream->queue);
-    if (error) {
-        buffer->error = quoin_error_wrap(error, "creating " QUOIN_NAMED, QUOIN_NAME_OF(storage));
-        quoin_log(device, QUOIN_LOG_ERROR, "%s", quoin_error_message(buffer->error));
-    }
-    quoin_device_unlock(device);
-
-    if (!error && desc->data)
-        quoin_write(stream, buffer, 0, desc->data, desc->size);
-    else if (!error && desc->zeroed)
-        quoin_fill(stream, buffer, 0, desc->size, "", 1);
-    return buffer;
+quoin_error *quoin_buffer_refusal(const quoin_buffer *buffer, const quoin_device *device) {
+    if (!buffer)
+        return quoin_error_no_memory();
+    if (buffer->error)
+        return quoin_error_retain(buffer->error);
+    const quoin_tracker *tracker = &buffer->storage->tracker;
+    QUOIN_ASSERT(tracker->device != device || tracker->read_only);
+    return quoin_error_create(
+        QUOIN_INVALID_ARGUMENT, QUOIN_NAMED " %s", QUOIN_NAME_BY(tracker->label),
+        tracker->device != device ? "belongs to another device" : "is read-only");
 }
 
 quoin_buffer *quoin_buffer_retain(quoin_buffer *buffer) {
@@ -57,7 +26,7 @@ quoin_buffer *quoin_buffer_retain(quoin_buffer *buffer) {
 }
 
 void quoin_buffer_release(quoin_buffer *buffer) {
-    /* Nobody can race with the only holder, so it is spared the atomic update. */
+    /* The only holder cannot be raced, so it skips the atomic update. */
     if (!buffer || (atomic_load_explicit(&buffer->refs, memory_order_acquire) != 1 &&
                     atomic_fetch_sub(&buffer->refs, 1) != 1))
         return;
@@ -73,7 +42,7 @@ void quoin_buffer_release(quoin_buffer *buffer) {
 
 /* ---- Views ---- */
 
-/* An empty view at the parent's start, with its failure, and with room after it. */
+/* An empty view at the parent's start, with the parent's error, and with extra bytes after it. */
 static quoin_buffer *view_create(quoin_buffer *parent, size_t extra_bytes) {
     quoin_buffer *view = parent ? quoin_alloc(sizeof *view + extra_bytes) : NULL;
     if (!view)
@@ -102,6 +71,8 @@ quoin_buffer *quoin_buffer_view(quoin_buffer *buffer, size_t offset, size_t size
     return view;
 }
 
+/* ---- Tensors ---- */
+
 /* Fills in the strides, and clears what lies past the rank. False if a figure overflows. */
 static bool measure(quoin_layout *layout, size_t *size, size_t *span) {
     bool row_major = true, empty = false, overflow = false;
@@ -125,7 +96,8 @@ static bool measure(quoin_layout *layout, size_t *size, size_t *span) {
                       __builtin_mul_overflow(reach, layout->element_size, span));
 }
 
-static quoin_error *shape_tensor(quoin_buffer *tensor, const quoin_layout *given, size_t room) {
+static quoin_error *shape_tensor(quoin_buffer *tensor, const quoin_layout *given,
+                                 size_t available) {
     if (!given || !given->element_size)
         return quoin_error_create(QUOIN_INVALID_ARGUMENT, "the layout has no element size");
     if (given->rank > QUOIN_MAX_RANK)
@@ -140,10 +112,10 @@ static quoin_error *shape_tensor(quoin_buffer *tensor, const quoin_layout *given
     size_t size, span;
     if (!measure(layout, &size, &span))
         return quoin_error_create(QUOIN_INVALID_ARGUMENT, "the shape and strides overflow");
-    if (span > room)
+    if (span > available)
         return quoin_error_create(QUOIN_INVALID_ARGUMENT,
                                   "the shape and strides span %zu bytes; the buffer has %zu", span,
-                                  room);
+                                  available);
     tensor->layout = layout;
     tensor->size = size;
     tensor->span = span;
@@ -174,52 +146,18 @@ quoin_layout quoin_buffer_layout(quoin_buffer *buffer) {
         .element_size = 1, .rank = 1, .shape = {quoin_buffer_size(buffer)}, .strides = {1}};
 }
 
-/* ---- Observing ---- */
-
-/* Locked. */
-static quoin_error *known_failure(const quoin_buffer *buffer) {
-    if (buffer->storage->device->lost)
-        return quoin_error_retain(buffer->storage->device->lost);
-    quoin_walk walk;
-    quoin_walk_start(&walk, buffer, 0, buffer->size, NULL);
-    const quoin_failure *failure = quoin_walk_find_failure(&walk);
-    return failure ? quoin_failure_tell(failure) : NULL;
-}
-
-quoin_error *quoin_buffer_check(quoin_buffer *buffer) {
-    if (!buffer)
-        return quoin_error_no_memory();
-    if (buffer->error)
-        return quoin_error_retain(buffer->error);
-    quoin_storage *storage = buffer->storage;
-    quoin_device_lock(storage->device);
-    quoin_error *error = known_failure(buffer);
-    quoin_device_unlock(storage->device);
-    return error ? quoin_error_wrap(error, "checking " QUOIN_NAMED, QUOIN_NAME_OF(storage)) : NULL;
-}
-
-quoin_error *quoin_buffer_wait_for(quoin_buffer *buffer, uint64_t limit_ns) {
-    if (!buffer || buffer->error || !buffer->size)
-        return quoin_buffer_check(buffer);
-    quoin_storage *storage = buffer->storage;
-    uint64_t deadline_ns = quoin_deadline_after(limit_ns);
-    quoin_error *error = NULL;
-
-    quoin_device_lock(storage->device);
-    bool done = quoin_ticket_take(storage, false, deadline_ns);
-    if (done) {
-        done = quoin_uses_await(&storage->uses, false, deadline_ns);
-        error = done ? known_failure(buffer) : NULL;
-        quoin_ticket_return(storage, false);
+/* Elements are disjoint if each axis's stride is longer than the span of all finer axes. */
+bool quoin_layout_may_overlap(const quoin_layout *layout) {
+    for (size_t axis = 0; axis < layout->rank; axis++)
+        if (!layout->shape[axis])
+            return false;
+    for (size_t axis = 0; axis < layout->rank; axis++) {
+        size_t finer = 0;
+        for (size_t other = 0; other < layout->rank; other++)
+            if (other != axis && layout->strides[other] <= layout->strides[axis])
+                finer += (layout->shape[other] - 1) * layout->strides[other];
+        if (layout->shape[axis] > 1 && layout->strides[axis] <= finer)
+            return true;
     }
-    quoin_device_unlock(storage->device);
-    if (!done)
-        error = quoin_error_create(QUOIN_TIMED_OUT, "its writers are not done after %llu ns",
-                                   (unsigned long long)limit_ns);
-    return error ? quoin_error_wrap(error, "waiting for " QUOIN_NAMED, QUOIN_NAME_OF(storage))
-                 : NULL;
-}
-
-quoin_error *quoin_buffer_wait(quoin_buffer *buffer) {
-    return quoin_buffer_wait_for(buffer, QUOIN_NEVER);
+    return false;
 }

@@ -1,36 +1,30 @@
-/* memory.h: what the rest of the runtime asks of the heap's policy.
- *
- * Threading: see device.h.
- */
-#ifndef QUOIN_RUNTIME_MEMORY_H
-#define QUOIN_RUNTIME_MEMORY_H
+/* memory.h: a device's heap, and how memory goes back to it and from it to the driver. */
+#ifndef QUOIN_RUNTIME_RESOURCE_MEMORY_H
+#define QUOIN_RUNTIME_RESOURCE_MEMORY_H
 
 #include "runtime/resource/storage.h"
 
 /* Sets device->memory, with the budget in device->info.memory_budget. */
 QUOIN_MUST_USE quoin_error *quoin_memory_open(quoin_device *device);
 
-/* Everything has been released and has retired, and every task has run. Accepts a device whose
- * heap was never opened. No lock is held. */
+/* All storage has been released, and all work has retired. Accepts a device that has no heap. */
 void quoin_memory_close(quoin_device *device);
 
-/* Locked; waits. Gives storage that is not empty its page and offset, and the pending uses of
- * that memory. Those on the queue that will use it first cost nothing; an upload names no queue,
- * and so prefers memory without any. */
-QUOIN_MUST_USE quoin_error *quoin_memory_place(quoin_storage *storage, quoin_allocation mode,
-                                               const quoin_queue *queue);
+/* For the service thread: frees the pages that have been empty for long enough. Returns when to
+ * call it again at the latest, or QUOIN_NEVER. */
+QUOIN_WAITS uint64_t quoin_memory_trim_wait(quoin_device *device, uint64_t now_ns);
 
-/* Locked, and keeps the lock. Placed storage has lost its last buffer and has no ticket out: its
- * memory may be reused by whatever inherits storage->uses. */
-void quoin_memory_vacate(quoin_storage *storage);
+/* Returns the storage's slice to the heap, with its pending uses, which the next owner inherits. If
+ * those are too many, the release is deferred, and storage->slice stays set. */
+QUOIN_LOCKED void quoin_memory_release(quoin_storage *storage);
 
-/* Locked, and keeps the lock. After vacate, at once or later: the last command that names the
- * storage has retired, and the struct is about to be freed. Uses that it inherited, and never
- * touched, may still be pending. */
-void quoin_memory_forget(quoin_storage *storage);
+/* Ends a deferred release, once the storage's own commands have retired. */
+QUOIN_LOCKED void quoin_memory_release_deferred(quoin_storage *storage);
 
-/* Locked; waits. The service thread calls it each time it looks. Returns when to call it again at
- * the latest, or QUOIN_NEVER. */
-uint64_t quoin_memory_tend(quoin_device *device, uint64_t now_ns);
+/* Returns a slice that the storage has not used itself. */
+QUOIN_LOCKED void quoin_memory_release_unused(quoin_storage *storage);
+
+/* Counts, and traces, a slice that has been allocated or released. */
+QUOIN_LOCKED void quoin_memory_note_change(quoin_device *device);
 
 #endif

@@ -4,9 +4,15 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "runtime/resource/pages.h"
+#include "runtime/resource/state.h"
 
 enum { BUFFERS_IN_REFUSAL = 3 };
+
+_Static_assert(QUOIN_SAME(QUOIN_POOL_SMALL, QUOIN_HEAP_SMALL) &&
+                   QUOIN_SAME(QUOIN_POOL_LARGE, QUOIN_HEAP_LARGE) &&
+                   QUOIN_SAME(QUOIN_POOL_PERSISTENT, QUOIN_HEAP_PERSISTENT) &&
+                   QUOIN_SAME(QUOIN_POOL_DEDICATED, QUOIN_HEAP_DEDICATED),
+               "the heap's pools are the public ones");
 
 static quoin_heap_usage read_usage(quoin_device *device, const quoin_heap_usage *usage) {
     quoin_device_lock(device);
@@ -38,7 +44,8 @@ quoin_pool_usage quoin_memory_report_pool(quoin_device *device, quoin_pool pool)
                               .relocated_bytes = usage.moved_bytes};
 }
 
-static size_t find_largest(const quoin_heap *heap, quoin_buffer_usage *buffers, size_t capacity) {
+QUOIN_LOCKED static size_t find_largest(const quoin_heap *heap, quoin_buffer_usage *buffers,
+                                        size_t capacity) {
     size_t count = 0;
     for (const quoin_heap_page *page = heap->pages; page; page = page->next) {
         for (const quoin_slice *slice = page->first; slice; slice = slice->next) {
@@ -55,7 +62,7 @@ static size_t find_largest(const quoin_heap *heap, quoin_buffer_usage *buffers, 
             buffers[at] = (quoin_buffer_usage){.size = slice->requested_bytes,
                                                .pool = (quoin_pool)page->pool,
                                                .pinned = storage->pins};
-            snprintf(buffers[at].label, sizeof buffers[at].label, "%s", storage->label);
+            snprintf(buffers[at].label, sizeof buffers[at].label, "%s", storage->tracker.label);
         }
     }
     return count;

@@ -1,175 +1,147 @@
-/* service.c: the thread that keeps a device going when no caller does.
- *
- * While work comes and goes it looks once a tick, so that a launch need not pay for waking it.
- * Behind a long kernel it looks ever more rarely, and on an idle device it sleeps.
- */
+/* While work comes and goes, the thread makes a pass every tick, so that a launch need not pay for
+ * waking it. During a long kernel its passes get ever rarer, and on an idle device it sleeps. */
+#include "runtime/sched/service.h"
+
 #include <time.h>
 
-#include "runtime/resource/memory.h"
-#include "runtime/sched/queue.h"
+#include "runtime/sched/retire.h"
+#include "runtime/sched/state.h"
 
-enum { TICK_NS = 200000, LINGER_NS = 2000000, LONGEST_POLL_NS = 4000000, MAX_NAPS = 8 };
+enum { TICK_NS = 200000, STAY_AWAKE_NS = 2000000, LONGEST_POLL_NS = 4000000, MAX_BACK_OFFS = 8 };
 
-static void tasks_append(quoin_task_list *list, quoin_task *task) {
-    task->next = NULL;
-    *(list->first ? &list->last->next : &list->first) = task;
-    list->last = task;
-}
-
-static quoin_task *tasks_pop(quoin_task_list *list) {
-    quoin_task *task = list->first;
-    list->first = task->next;
-    return task;
-}
-
-void quoin_service_post(quoin_device *device, quoin_task *task) {
-    tasks_append(&device->service.ready, task);
-    pthread_cond_signal(&device->service.wake);
-}
-
-void quoin_service_defer(quoin_device *device, quoin_task *task) {
-    task->after = device->place;
-    tasks_append(&device->service.waiting, task);
-    quoin_service_stir(device);
-}
-
-/* Submits the batches that have stayed open since the last look, and retires the completed. */
-static void tend_queues(quoin_device *device) {
-    for (quoin_queue *queue = device->queues; queue; queue = queue->next) {
-        if (queue->open && queue->open->noticed) {
+/* Submits the batches that have stayed open since the last pass, and retires the completed ones. */
+QUOIN_WAITS static void poll_queues_wait(quoin_scheduler *scheduler) {
+    for (quoin_queue *queue = scheduler->queues; queue; queue = queue->next) {
+        quoin_sched_batch *open = queue->batches.open;
+        if (open && open->seen_by_service) {
             quoin_queue_submit(queue);
-        } else if (queue->open) {
-            queue->open->noticed = true;
-            device->service.stirred = true;
+        } else if (open) {
+            open->seen_by_service = true;
+            scheduler->tasks.notified = true;
         }
-        uint64_t submitted = queue->submitted;
-        while (queue->retired < submitted && quoin_queue_await(queue, queue->retired + 1, 0))
+        uint64_t submitted = queue->batches.submitted;
+        while (queue->batches.retired < submitted &&
+               quoin_point_wait((quoin_point){queue, queue->batches.retired + 1}, 0))
             continue;
     }
 }
 
-/* The earliest place that may not have retired, or UINT64_MAX on an idle device. */
-static uint64_t first_pending_place(const quoin_device *device) {
-    uint64_t place = UINT64_MAX;
-    for (const quoin_queue *queue = device->queues; queue; queue = queue->next) {
-        const quoin_work *work = queue->oldest ? queue->oldest : queue->open;
-        if (work)
-            place = QUOIN_MIN(place, work->place);
+/* The lowest sequence number that may not have retired, or UINT64_MAX on an idle device. */
+QUOIN_LOCKED static uint64_t first_pending(const quoin_scheduler *scheduler) {
+    uint64_t sequence = UINT64_MAX;
+    for (const quoin_queue *queue = scheduler->queues; queue; queue = queue->next) {
+        const quoin_sched_batch *batch = quoin_queue_first_batch(queue);
+        if (batch)
+            sequence = QUOIN_MIN(sequence, batch->first_sequence);
     }
-    return place;
+    return sequence;
 }
 
-static void run_tasks(quoin_device *device) {
-    quoin_service *service = &device->service;
-    uint64_t pending = first_pending_place(device);
-    while (service->waiting.first && service->waiting.first->after < pending)
-        tasks_append(&service->ready, tasks_pop(&service->waiting));
-
-    quoin_task_list tasks = service->ready;
-    service->ready.first = NULL;
-    if (!tasks.first)
-        return;
-    quoin_device_unlock(device);
-    while (tasks.first) {
-        quoin_task *task = tasks_pop(&tasks);
-        task->run(task);
-    }
-    quoin_device_lock(device);
-    service->stirred = true;
-}
-
-/* An application that keeps submitting batches retires them too, and a look would only fight it
- * for the lock. Naps, without the lock, until it stops or a look is overdue. */
-static void stand_back(quoin_device *device) {
-    uint64_t before, batches = atomic_load(&device->batches);
-    int naps = 0;
+/* An application that keeps submitting batches retires them too, and a pass would only contend with
+ * it for the lock. Sleeps until it stops, or until a pass is overdue. */
+QUOIN_WAITS static void back_off_wait(quoin_device *device) {
+    atomic_uint_least64_t *batch_count = &device->scheduler->batch_count;
+    uint64_t before, batches = atomic_load(batch_count);
+    int ticks = 0;
     quoin_device_unlock(device);
     do {
         before = batches;
         nanosleep(&(struct timespec){.tv_nsec = TICK_NS}, NULL);
-        batches = atomic_load(&device->batches);
-    } while (batches != before && ++naps < MAX_NAPS);
+        batches = atomic_load(batch_count);
+    } while (batches != before && ++ticks < MAX_BACK_OFFS);
     quoin_device_lock(device);
 }
 
-/* Whether a look can be put off: no other stream's batch, and no callback, depends on it. */
-static bool can_stand_back(const quoin_device *device) {
+/* Whether a pass can be put off: no other stream's batch, and no marker, depends on it. */
+QUOIN_LOCKED static bool can_back_off(const quoin_scheduler *scheduler) {
     size_t open = 0;
-    for (const quoin_queue *queue = device->queues; queue; queue = queue->next) {
-        if (queue->first_marker)
+    for (const quoin_queue *queue = scheduler->queues; queue; queue = queue->next) {
+        if (queue->fences.first)
             return false;
-        open += queue->open != NULL;
+        open += queue->batches.open != NULL;
     }
     return open <= 1;
 }
 
-static void finish_work(quoin_device *device) {
-    for (quoin_queue *queue = device->queues; queue; queue = queue->next)
-        quoin_queue_await(queue, quoin_queue_latest(queue), QUOIN_NEVER);
-    while (device->service.ready.first || device->service.waiting.first)
-        run_tasks(device);
+/* Gives idle memory back. Returns when to do so again, or QUOIN_NEVER. */
+QUOIN_WAITS static uint64_t maintain_wait(quoin_device *device, uint64_t now_ns) {
+    uint64_t due_ns = device->scheduler->service.hooks->maintain_wait(device, now_ns);
+    /* Freeing a host page may wait for the device, so that is done only when it is idle. */
+    if (first_pending(device->scheduler) != UINT64_MAX)
+        return due_ns;
+    uint64_t staging_ns = quoin_staging_trim_wait(device, now_ns);
+    return QUOIN_MIN(due_ns, staging_ns);
 }
 
-static void *serve(void *argument) {
-    quoin_device *device = argument;
-    quoin_service *service = &device->service;
-    uint64_t stirred_ns = 0, batches = 0;
-    quoin_device_lock(device);
-    while (!service->stopping) {
-        bool streaming = atomic_load(&device->batches) - batches > 1;
-        tend_queues(device);
-        batches = atomic_load(&device->batches);
-        run_tasks(device);
+QUOIN_WAITS static void serve_wait(quoin_device *device) {
+    quoin_scheduler *scheduler = device->scheduler;
+    uint64_t notified_ns = 0, batches = 0;
+    while (!scheduler->service.stopping) {
+        bool streaming = atomic_load(&scheduler->batch_count) - batches > 1;
+        poll_queues_wait(scheduler);
+        batches = atomic_load(&scheduler->batch_count);
+        quoin_tasks_run_wait(device, first_pending(scheduler));
         uint64_t now_ns = quoin_now_ns();
-        uint64_t deadline_ns = quoin_memory_tend(device, now_ns);
-        /* Freeing a host page may wait for the device. */
-        if (first_pending_place(device) == UINT64_MAX) {
-            uint64_t staging_ns = quoin_staging_tend(device, now_ns);
-            deadline_ns = QUOIN_MIN(deadline_ns, staging_ns);
-        }
-        if (service->stopping || service->ready.first)
+        uint64_t deadline_ns = maintain_wait(device, now_ns);
+        if (scheduler->service.stopping || scheduler->tasks.ready.first)
             continue;
 
-        if (service->stirred)
-            stirred_ns = now_ns;
-        service->stirred = false;
-        if (streaming && can_stand_back(device)) {
-            stand_back(device);
+        if (scheduler->tasks.notified)
+            notified_ns = now_ns;
+        scheduler->tasks.notified = false;
+        if (streaming && can_back_off(scheduler)) {
+            back_off_wait(device);
             continue;
         }
-        uint64_t quiet_ns = now_ns - stirred_ns;
-        service->dozing = quiet_ns > LINGER_NS;
-        if (!service->dozing)
+        uint64_t quiet_ns = now_ns - notified_ns;
+        scheduler->tasks.sleeping = quiet_ns > STAY_AWAKE_NS;
+        if (!scheduler->tasks.sleeping)
             deadline_ns = QUOIN_MIN(deadline_ns, now_ns + TICK_NS);
-        else if (first_pending_place(device) != UINT64_MAX)
+        else if (first_pending(scheduler) != UINT64_MAX)
             deadline_ns = QUOIN_MIN(deadline_ns, now_ns + QUOIN_MIN(quiet_ns / 8, LONGEST_POLL_NS));
-        quoin_condition_wait(&service->wake, &device->lock, deadline_ns);
-        service->dozing = false;
+        quoin_device_condition_wait(device, &scheduler->wake, deadline_ns);
+        scheduler->tasks.sleeping = false;
     }
-    finish_work(device);
-    bool closes = service->closes;
+}
+
+QUOIN_WAITS static void finish_wait(quoin_device *device) {
+    quoin_scheduler *scheduler = device->scheduler;
+    for (quoin_queue *queue = scheduler->queues; queue; queue = queue->next)
+        quoin_queue_wait(queue, QUOIN_NEVER);
+    while (scheduler->tasks.ready.first || scheduler->tasks.deferred.first)
+        quoin_tasks_run_wait(device, first_pending(scheduler));
+}
+
+static void *run(void *argument) {
+    quoin_device *device = argument;
+    const quoin_service *service = &device->scheduler->service;
+    quoin_device_lock(device);
+    serve_wait(device);
+    finish_wait(device);
+    bool destroys_device = service->destroys_device;
     quoin_device_unlock(device);
-    if (closes) {
+    if (destroys_device) {
         pthread_detach(pthread_self());
-        quoin_device_destroy(device);
+        service->hooks->destroy(device);
     }
     return NULL;
 }
 
-quoin_error *quoin_service_start(quoin_device *device) {
-    return quoin_thread_start(&device->service.thread, 0, serve, device);
+quoin_error *quoin_service_start(quoin_device *device, const quoin_service_hooks *hooks) {
+    device->scheduler->service.hooks = hooks;
+    return quoin_thread_start(&device->scheduler->service.thread, 0, run, device);
 }
 
-void quoin_service_close(quoin_device *device) {
-    quoin_service *service = &device->service;
+void quoin_service_stop(quoin_device *device) {
+    quoin_service *service = &device->scheduler->service;
     bool in_task = pthread_equal(pthread_self(), service->thread);
     quoin_device_lock(device);
     service->stopping = true;
-    service->closes = in_task;
-    pthread_cond_signal(&service->wake);
+    service->destroys_device = in_task;
+    pthread_cond_signal(&device->scheduler->wake);
     quoin_device_unlock(device);
     if (!in_task) {
         pthread_join(service->thread, NULL);
-        quoin_device_destroy(device);
+        service->hooks->destroy(device);
     }
 }

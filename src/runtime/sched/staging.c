@@ -3,108 +3,109 @@
 #include <string.h>
 
 #include "base/alloc.h"
-#include "runtime/sched/queue.h"
+#include "runtime/sched/state.h"
 
-enum { RECORD_STAGE_BYTES = 64 << 10 };
+enum { RECORD_BLOCK_BYTES = 64 << 10 };
 static const uint64_t spare_life_ns = 2000000000;
 
-static quoin_error *stage_create(quoin_device *device, size_t size, quoin_stage **out) {
-    quoin_stage *stage = quoin_alloc_zeroed(1, sizeof *stage);
-    if (!stage)
+static quoin_error *block_create(quoin_device *device, size_t size, quoin_staging_block **out) {
+    quoin_staging_block *block = quoin_alloc_zeroed(1, sizeof *block);
+    if (!block)
         return quoin_error_no_memory();
     quoin_error *error =
-        device->ops->page_alloc(device->native, QUOIN_PAGE_HOST, size, &stage->page);
+        device->ops->page_alloc(device->native, QUOIN_PAGE_HOST, size, &block->page);
     if (error) {
-        quoin_free(stage);
+        quoin_free(block);
         return quoin_error_wrap(error, "allocating %zu KiB of staging memory", size >> 10);
     }
-    *out = stage;
+    *out = block;
     return NULL;
 }
 
-static void stages_destroy(quoin_device *device, quoin_stage *stage) {
-    while (stage) {
-        quoin_stage *next = stage->next;
-        device->ops->page_free(device->native, &stage->page);
-        quoin_free(stage);
-        stage = next;
+static void blocks_destroy(quoin_device *device, quoin_staging_block *block) {
+    while (block) {
+        quoin_staging_block *next = block->next;
+        device->ops->page_free(device->native, &block->page);
+        quoin_free(block);
+        block = next;
     }
 }
 
-void quoin_staging_admit(quoin_queue *queue) {
-    while (queue->stage_count > QUOIN_QUEUE_STAGES && !quoin_queue_idle(queue))
-        quoin_queue_await(queue, queue->retired + 1, QUOIN_NEVER);
-}
-
-quoin_error *quoin_staging_take(quoin_queue *queue, size_t size, quoin_piece *piece) {
-    quoin_device *device = queue->device;
-    quoin_stage *stage = queue->stage;
-    if (!stage || size > QUOIN_STAGE_BYTES - stage->used) {
-        stage = device->spare_stages;
-        if (stage) {
-            device->spare_stages = stage->next;
+quoin_error *quoin_staging_take(quoin_queue *queue, size_t size, quoin_staging_range *range) {
+    quoin_assert_locked(queue->device);
+    QUOIN_ASSERT(size <= QUOIN_STAGING_BLOCK_BYTES);
+    quoin_staging_pool *pool = &queue->device->scheduler->staging;
+    quoin_staging_block *block = queue->staging.filling;
+    if (!block || size > QUOIN_STAGING_BLOCK_BYTES - block->used) {
+        block = pool->spare;
+        if (block) {
+            pool->spare = block->next;
         } else {
-            quoin_error *error = stage_create(device, QUOIN_STAGE_BYTES, &stage);
+            quoin_error *error = block_create(queue->device, QUOIN_STAGING_BLOCK_BYTES, &block);
             if (error)
                 return error;
         }
-        device->stages_expire_ns = 0;
-        stage->used = 0;
-        stage->queue = queue;
-        queue->stage = stage;
-        queue->stage_count++;
+        pool->expires_ns = 0;
+        block->used = 0;
+        block->queue = queue;
+        queue->staging.filling = block;
+        queue->staging.block_count++;
     }
-    *piece = (quoin_piece){quoin_stage_hold(stage), {&stage->page, stage->used, size}};
-    stage->used += quoin_align_up(size, QUOIN_PAGE_ALIGNMENT);
+    *range = (quoin_staging_range){quoin_staging_retain(block), {&block->page, block->used, size}};
+    block->used += quoin_align_up(size, QUOIN_PAGE_ALIGNMENT);
     return NULL;
 }
 
-void quoin_stage_drop(quoin_stage *stage) {
-    if (!stage || --stage->holders)
+void quoin_staging_release(quoin_staging_block *block) {
+    QUOIN_ASSERT(!block || block->references);
+    if (!block || --block->references)
         return;
-    quoin_queue *queue = stage->queue;
-    if (queue->stage == stage)
-        queue->stage = NULL;
-    queue->stage_count--;
-    stage->next = queue->device->spare_stages;
-    queue->device->spare_stages = stage;
-    quoin_service_stir(queue->device);
+    quoin_queue *queue = block->queue;
+    quoin_staging_pool *pool = &queue->device->scheduler->staging;
+    if (queue->staging.filling == block)
+        queue->staging.filling = NULL;
+    queue->staging.block_count--;
+    block->next = pool->spare;
+    pool->spare = block;
+    quoin_service_notify(queue->device);
 }
 
 quoin_error *quoin_staging_records(quoin_device *device, size_t size, quoin_region *region) {
-    quoin_stage *stage = device->record_stages;
+    quoin_staging_pool *pool = &device->scheduler->staging;
+    quoin_staging_block *block = pool->records;
     size = quoin_align_up(size, QUOIN_PAGE_ALIGNMENT);
-    if (!stage || size > stage->page.size - stage->used) {
-        quoin_error *error = stage_create(device, QUOIN_MAX(size, RECORD_STAGE_BYTES), &stage);
+    if (!block || size > block->page.size - block->used) {
+        quoin_error *error = block_create(device, QUOIN_MAX(size, RECORD_BLOCK_BYTES), &block);
         if (error)
             return error;
-        stage->next = device->record_stages;
-        device->record_stages = stage;
+        block->next = pool->records;
+        pool->records = block;
     }
-    *region = (quoin_region){&stage->page, stage->used, size};
-    stage->used += size;
+    *region = (quoin_region){&block->page, block->used, size};
+    block->used += size;
     memset(quoin_region_host(*region), 0, size);
     return NULL;
 }
 
-uint64_t quoin_staging_tend(quoin_device *device, uint64_t now_ns) {
-    quoin_stage *kept = device->spare_stages;
+uint64_t quoin_staging_trim_wait(quoin_device *device, uint64_t now_ns) {
+    quoin_staging_pool *pool = &device->scheduler->staging;
+    quoin_staging_block *kept = pool->spare;
     if (!kept || !kept->next)
         return QUOIN_NEVER;
-    if (!device->stages_expire_ns)
-        device->stages_expire_ns = now_ns + spare_life_ns;
-    if (now_ns < device->stages_expire_ns)
-        return device->stages_expire_ns;
+    if (!pool->expires_ns)
+        pool->expires_ns = now_ns + spare_life_ns;
+    if (now_ns < pool->expires_ns)
+        return pool->expires_ns;
 
-    quoin_stage *expired = kept->next;
+    quoin_staging_block *expired = kept->next;
     kept->next = NULL;
     quoin_device_unlock(device);
-    stages_destroy(device, expired);
+    blocks_destroy(device, expired);
     quoin_device_lock(device);
     return QUOIN_NEVER;
 }
 
-void quoin_staging_close(quoin_device *device) {
-    stages_destroy(device, device->spare_stages);
-    stages_destroy(device, device->record_stages);
+QUOIN_UNSHARED void quoin_staging_close(quoin_device *device) {
+    blocks_destroy(device, device->scheduler->staging.spare);
+    blocks_destroy(device, device->scheduler->staging.records);
 }

@@ -1,56 +1,53 @@
-/* staging.h: pages that both the host and the device reach, outside the memory budget.
+/* staging.h: memory that both the host and the device reach, outside the memory budget.
  *
- * Invariant: a stage is filled from the front, for one queue, and is spare again when its last
- * holder lets go. The bound is per queue, so that a stalled stream starves no other.
+ * Invariant: a block is filled from the front, for one queue, and is spare again when its last
+ * reference goes. The limit on blocks is per queue, so that a stalled stream starves no other.
  *
- * Threading: locked. The bytes of a piece belong to whoever took it.
+ * Threading: the bytes of a range belong to whoever took it, and need no lock.
  */
-#ifndef QUOIN_RUNTIME_STAGING_H
-#define QUOIN_RUNTIME_STAGING_H
+#ifndef QUOIN_RUNTIME_SCHED_STAGING_H
+#define QUOIN_RUNTIME_SCHED_STAGING_H
 
-#include "runtime/core/device.h"
+#include "runtime/sched/queue.h"
 
-enum { QUOIN_STAGE_BYTES = 2 << 20, QUOIN_QUEUE_STAGES = 16 };
+enum { QUOIN_STAGING_BLOCK_BYTES = 2 << 20, QUOIN_QUEUE_STAGING_BLOCKS = 16 };
 
-typedef struct quoin_stage {
+typedef struct quoin_staging_block {
     quoin_page page;
-    size_t used, holders;
-    quoin_queue *queue;
-    struct quoin_stage *next;
-} quoin_stage;
+    size_t used QUOIN_GUARDED, references QUOIN_GUARDED;
+    quoin_queue *queue QUOIN_GUARDED;
+    struct quoin_staging_block *next;
+} quoin_staging_block;
 
-typedef struct quoin_piece {
-    quoin_stage *stage;
+typedef struct quoin_staging_range {
+    quoin_staging_block *block;
     quoin_region region;
-} quoin_piece;
+} quoin_staging_range;
 
 static inline char *quoin_region_host(quoin_region region) {
     return region.page->host + region.offset;
 }
 
-/* Waits for the queue's oldest batches while it holds all the stages that it may. */
-void quoin_staging_admit(quoin_queue *queue);
+/* At most QUOIN_STAGING_BLOCK_BYTES. The caller gets a reference to the range's block. */
+QUOIN_LOCKED QUOIN_MUST_USE quoin_error *quoin_staging_take(quoin_queue *queue, size_t size,
+                                                            quoin_staging_range *range);
 
-/* At most QUOIN_STAGE_BYTES. The caller then holds the piece's stage. */
-QUOIN_MUST_USE quoin_error *quoin_staging_take(quoin_queue *queue, size_t size, quoin_piece *piece);
-
-static inline quoin_stage *quoin_stage_hold(quoin_stage *stage) {
-    stage->holders++;
-    return stage;
+QUOIN_LOCKED static inline quoin_staging_block *quoin_staging_retain(quoin_staging_block *block) {
+    block->references++;
+    return block;
 }
 
 /* Accepts NULL. */
-void quoin_stage_drop(quoin_stage *stage);
+QUOIN_LOCKED void quoin_staging_release(quoin_staging_block *block);
 
 /* Zeroed bytes that last until the device closes. */
-QUOIN_MUST_USE quoin_error *quoin_staging_records(quoin_device *device, size_t size,
-                                                  quoin_region *region);
+QUOIN_LOCKED QUOIN_MUST_USE quoin_error *quoin_staging_records(quoin_device *device, size_t size,
+                                                               quoin_region *region);
 
-/* Waits. Frees the spare stages, but one, of a device that has been idle for a while. Returns when
- * to call it again, or QUOIN_NEVER. */
-uint64_t quoin_staging_tend(quoin_device *device, uint64_t now_ns);
+/* Frees all spare blocks but one, once none has been used for a while. Returns when to call it
+ * again, or QUOIN_NEVER. */
+QUOIN_WAITS uint64_t quoin_staging_trim_wait(quoin_device *device, uint64_t now_ns);
 
-/* Needs no lock. */
 void quoin_staging_close(quoin_device *device);
 
 #endif

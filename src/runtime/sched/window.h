@@ -1,40 +1,69 @@
-/* window.h: a stretch of a queue's work, as syncs, markers and profiles see it.
+/* window.h: a range of a queue's calls, with its first failure and its time on the device.
  *
- * Invariant: a window holds the failure with the earliest place among those in it, whatever the
- * order in which they came to light.
+ * A sync reports the window since the previous sync, a marker the one since the previous marker,
+ * and a profile the one between its two ends.
  *
- * Threading: everything here is locked.
+ * Invariant: a window holds the failure of its earliest failed call, whatever the order in which
+ * the failures were found.
  */
-#ifndef QUOIN_RUNTIME_WINDOW_H
-#define QUOIN_RUNTIME_WINDOW_H
+#ifndef QUOIN_RUNTIME_SCHED_WINDOW_H
+#define QUOIN_RUNTIME_SCHED_WINDOW_H
 
-#include "runtime/core/device.h"
-#include "runtime/core/failure.h"
+#include "runtime/sched/queue.h"
 
+/* A zeroed window holds no call. */
 typedef struct quoin_window {
-    uint64_t after, until; /* it holds the places in (after, until] */
+    /* The results. The window's owner releases the failure. */
     quoin_failure *failure;
-    uint64_t failure_place;
     uint64_t start_ns, end_ns, launches;
-    bool syncs;
+
+    /* The scheduler's. */
+    uint64_t after, until; /* it holds the sequence numbers in (after, until] */
+    uint64_t failure_sequence;
+    bool is_sync;
     struct quoin_window *next;
 } quoin_window;
 
-/* An empty window on all the work to come. */
-static inline quoin_window quoin_window_from_now(const quoin_device *device) {
-    return (quoin_window){.after = device->place, .until = UINT64_MAX};
-}
+/* Tells the queue's windows that the current call has failed. Borrows the failure. */
+QUOIN_LOCKED void quoin_windows_fail_now(quoin_queue *queue, quoin_failure *failure);
 
-/* Borrows the failure, and ignores a place outside the window. */
-void quoin_window_fail(quoin_window *window, uint64_t place, quoin_failure *failure);
+/* The window's failure, or else the loss of the device, or else NULL. */
+QUOIN_LOCKED QUOIN_MUST_USE quoin_error *quoin_window_error(const quoin_queue *queue,
+                                                            const quoin_window *window);
 
-/* An open window hears of its queue's work until it is closed. */
-void quoin_window_open(quoin_queue *queue, quoin_window *window);
-void quoin_window_close(quoin_queue *queue, quoin_window *window);
+/* ---- Profiles ---- */
 
-/* Tells all of the queue's windows of a failure, or of a batch that has run. */
-void quoin_windows_fail(quoin_queue *queue, uint64_t place, quoin_failure *failure);
-void quoin_windows_time(quoin_queue *queue, uint64_t place, uint64_t launches, uint64_t start_ns,
-                        uint64_t end_ns);
+/* The window holds the calls from open to end. It gets their results until it is closed, and must
+ * stay in place until then. */
+QUOIN_LOCKED void quoin_window_open(quoin_queue *queue, quoin_window *window);
+QUOIN_LOCKED void quoin_window_end(quoin_queue *queue, quoin_window *window);
+QUOIN_LOCKED void quoin_window_close(quoin_queue *queue, quoin_window *window);
+
+/* The device times the batches that a queue submits while it has a timer. */
+QUOIN_LOCKED void quoin_queue_add_timer(quoin_queue *queue);
+QUOIN_LOCKED void quoin_queue_remove_timer(quoin_queue *queue);
+QUOIN_LOCKED bool quoin_queue_is_timed(const quoin_queue *queue);
+
+/* ---- Syncs and markers ---- */
+
+/* Opens a window on the calls that no finished sync has reported. */
+QUOIN_LOCKED void quoin_window_open_sync(quoin_queue *queue, quoin_window *window);
+
+/* If the sync timed out, its calls are left for the next one to report. */
+QUOIN_LOCKED void quoin_window_close_sync(quoin_queue *queue, quoin_window *window, bool timed_out);
+
+/* The calls since this was last called. The result is for a fence. */
+QUOIN_LOCKED quoin_window quoin_window_take_since_marker(quoin_queue *queue);
+
+/* ---- For the scheduler ---- */
+
+/* When the queue is acquired, and when it is released. */
+QUOIN_LOCKED void quoin_windows_start(quoin_queue *queue);
+QUOIN_LOCKED void quoin_windows_stop(quoin_queue *queue);
+
+/* Tell the queue's windows of an earlier call that has failed, or of a batch that has run. */
+QUOIN_LOCKED void quoin_windows_fail(quoin_queue *queue, uint64_t sequence, quoin_failure *failure);
+QUOIN_LOCKED void quoin_windows_time(quoin_queue *queue, uint64_t sequence, uint64_t launches,
+                                     uint64_t start_ns, uint64_t end_ns);
 
 #endif

@@ -1,56 +1,96 @@
-/* outside.c: orders work that the application puts on a stream's native queue. An empty batch
- * before it carries the waits, and one after it stands for its use of the buffer. */
-#include "runtime/resource/runs.h"
-#include "runtime/sched/queue.h"
+/* external.c: orders work that the application puts on a stream's native queue, such as a call of
+ * cuBLAS. An empty batch before it carries the waits, and one after it stands for its access. */
+#include "runtime/resource/buffer.h"
+#include "runtime/resource/failed_bytes.h"
+#include "runtime/sched/enqueue.h"
 #include "runtime/stream/stream.h"
 
-static quoin_access access_of(const quoin_buffer *buffer, quoin_role role) {
-    return (quoin_access){buffer->storage, buffer->offset, buffer->offset + buffer->span, role, -1};
+void *quoin_stream_native(quoin_stream *stream) {
+    if (!stream || !stream->device->ops->queue_native)
+        return NULL;
+    quoin_device_lock(stream->device);
+    quoin_queue_submit(stream->queue);
+    quoin_error *error = quoin_queue_start(stream->queue);
+    void *native =
+        error ? NULL : stream->device->ops->queue_native(quoin_queue_backend(stream->queue));
+    quoin_device_unlock(stream->device);
+    quoin_error_release(error);
+    return native;
 }
 
-quoin_error *quoin_outside_begin(quoin_stream *stream, quoin_buffer *buffer, quoin_role role,
-                                 void **native_queue) {
-    const quoin_backend_ops *ops = stream->device->ops;
-    quoin_queue *queue = stream->queue;
-    quoin_access access = access_of(buffer, role);
-    quoin_storage *storage = access.storage;
-    bool write = role & QUOIN_ROLE_OUT;
-    *native_queue = NULL;
+static quoin_error *check_call(quoin_stream *stream, quoin_buffer *buffer, quoin_role role) {
+    if (!stream)
+        return quoin_error_no_memory();
+    if (buffer && !buffer->error && (role < QUOIN_ROLE_IN || role > QUOIN_ROLE_INOUT))
+        return quoin_error_create(QUOIN_INVALID_ARGUMENT,
+                                  "outside work needs a role: in, out or inout");
+    return quoin_buffer_check_use(buffer, stream->device, role & QUOIN_ROLE_OUT);
+}
 
-    quoin_ticket_take(storage, write, QUOIN_NEVER);
-    /* The log cannot carry a fault through outside work, so its inputs must be past faulting.
-     * Without a native queue the work is the host's, and all its ordering is a wait. */
-    if (role & QUOIN_ROLE_IN || !ops->queue_native)
-        quoin_uses_await(&storage->uses, write && !ops->queue_native, QUOIN_NEVER);
-    quoin_error *error =
-        quoin_storage_check(storage, access.begin, role & QUOIN_ROLE_IN ? access.end : 0);
+/* External work cannot be skipped, so its access ignores failures. The caller has the host lock. */
+QUOIN_WAITS static quoin_error *enqueue_wait(quoin_stream *stream, quoin_work_kind kind,
+                                             const quoin_buffer *buffer, quoin_role role) {
+    quoin_access access =
+        quoin_storage_access(buffer->storage, buffer->offset, buffer->span,
+                             role & QUOIN_ROLE_OUT ? QUOIN_ACCESS_WRITE : QUOIN_ACCESS_ORDER_ONLY);
+    quoin_work work = {.kind = kind, .host_locked = true, .accesses = &access, .access_count = 1};
+    return quoin_enqueue_wait(stream->queue, &work).error;
+}
+
+QUOIN_WAITS static quoin_error *begin_wait(quoin_stream *stream, quoin_buffer *buffer,
+                                           quoin_role role, void **native_queue) {
+    const quoin_backend_ops *ops = stream->device->ops;
+    quoin_storage *storage = buffer->storage;
+    if (!storage->pins && !storage->end_import && buffer->span)
+        return quoin_error_create(QUOIN_INVALID_ARGUMENT,
+                                  "outside work needs a pinned buffer: any other can move");
+
+    quoin_host_lock_wait(&storage->tracker, quoin_host_access_for(role), QUOIN_NEVER);
+    /* A late fault cannot be propagated through external work, so the writers of its input must
+     * retire first. Without a native queue the work runs on the host, so it must wait here for
+     * everything that conflicts with it. */
+    if (!ops->queue_native && role & QUOIN_ROLE_OUT)
+        quoin_uses_wait(&storage->tracker.uses, QUOIN_USES_ALL, QUOIN_NEVER);
+    else if (role & QUOIN_ROLE_IN)
+        quoin_uses_wait(&storage->tracker.uses, QUOIN_USES_WRITES, QUOIN_NEVER);
+
+    quoin_runs input;
+    quoin_runs_init_span(&input, buffer, role & QUOIN_ROLE_IN ? buffer->span : 0);
+    quoin_error *error = quoin_runs_check(&input);
     if (!error && ops->queue_native) {
-        quoin_queue_admit(queue);
-        error = quoin_queue_order(queue, &access, 1);
-        quoin_queue_submit(queue);
+        error = enqueue_wait(stream, QUOIN_WORK_BEFORE_EXTERNAL, buffer, role);
         if (!error)
-            *native_queue = ops->queue_native(queue->native);
+            *native_queue = ops->queue_native(quoin_queue_backend(stream->queue));
     }
-    quoin_ticket_return(storage, write);
+    quoin_host_unlock(&storage->tracker, quoin_host_access_for(role));
     return error;
 }
 
-quoin_error *quoin_outside_end(quoin_stream *stream, quoin_buffer *buffer, quoin_role role) {
-    quoin_queue *queue = stream->queue;
-    quoin_access access = access_of(buffer, role);
-    bool write = role & QUOIN_ROLE_OUT;
-
-    quoin_ticket_take(access.storage, write, QUOIN_NEVER);
-    quoin_queue_admit(queue);
-    quoin_error *error = quoin_queue_order(queue, &access, 1);
+quoin_error *quoin_native_begin(quoin_stream *stream, quoin_buffer *buffer, quoin_role role,
+                                void **queue) {
+    void *native = NULL;
+    quoin_error *error = check_call(stream, buffer, role);
     if (!error) {
-        quoin_queue_record_use(queue, &access);
-        queue->open->outside = access.storage;
-        access.storage->mentions++;
+        quoin_device_lock(stream->device);
+        error = begin_wait(stream, buffer, role, &native);
+        quoin_device_unlock(stream->device);
     }
-    quoin_queue_submit(queue);
+    if (queue)
+        *queue = native;
+    return error;
+}
+
+quoin_error *quoin_native_end(quoin_stream *stream, quoin_buffer *buffer, quoin_role role) {
+    quoin_error *error = check_call(stream, buffer, role);
+    if (error)
+        return error;
+    quoin_tracker *tracker = &buffer->storage->tracker;
+    quoin_device_lock(stream->device);
+    quoin_host_lock_wait(tracker, quoin_host_access_for(role), QUOIN_NEVER);
+    error = enqueue_wait(stream, QUOIN_WORK_AFTER_EXTERNAL, buffer, role);
     if (!error && role == QUOIN_ROLE_OUT)
         quoin_buffer_heal(buffer);
-    quoin_ticket_return(access.storage, write);
+    quoin_host_unlock(tracker, quoin_host_access_for(role));
+    quoin_device_unlock(stream->device);
     return error;
 }

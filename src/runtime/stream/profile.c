@@ -1,6 +1,8 @@
-/* profile.c: a profile is a window whose ends fall between batches. */
+/* profile.c: a profile is a timed window. Its ends fall between batches, since devices time only
+ * whole batches. */
 #include "base/alloc.h"
-#include "runtime/sched/queue.h"
+#include "runtime/sched/retire.h"
+#include "runtime/sched/window.h"
 #include "runtime/stream/stream.h"
 
 struct quoin_profile {
@@ -14,9 +16,9 @@ quoin_profile *quoin_profile_begin(quoin_stream *stream) {
         return NULL;
     quoin_device_lock(stream->device);
     quoin_queue_submit(stream->queue);
-    *profile = (quoin_profile){quoin_stream_retain(stream), quoin_window_from_now(stream->device)};
+    profile->stream = quoin_stream_retain(stream);
     quoin_window_open(stream->queue, &profile->window);
-    stream->queue->timers++;
+    quoin_queue_add_timer(stream->queue);
     quoin_device_unlock(stream->device);
     return profile;
 }
@@ -27,7 +29,7 @@ void quoin_profile_abandon(quoin_profile *profile) {
     quoin_stream *stream = profile->stream;
     quoin_device_lock(stream->device);
     quoin_window_close(stream->queue, &profile->window);
-    stream->queue->timers--;
+    quoin_queue_remove_timer(stream->queue);
     quoin_device_unlock(stream->device);
     quoin_failure_release(profile->window.failure);
     quoin_free(profile);
@@ -44,12 +46,11 @@ quoin_error *quoin_profile_end(quoin_profile *profile, quoin_timing *timing) {
     quoin_window *window = &profile->window;
 
     quoin_device_lock(device);
-    window->until = device->place;
-    quoin_queue_await(queue, quoin_queue_latest(queue), QUOIN_NEVER);
-    quoin_error *error =
-        window->failure ? quoin_failure_tell(window->failure) : quoin_error_retain(device->lost);
+    quoin_window_end(queue, window);
+    quoin_queue_wait(queue, QUOIN_NEVER);
+    quoin_error *error = quoin_window_error(queue, window);
     if (error) {
-        error = quoin_error_wrap(error, "the profile of '%s' is spoiled", queue->label);
+        error = quoin_error_wrap(error, "the profile of '%s' is spoiled", quoin_queue_label(queue));
     } else if (timing) {
         timing->device_ns = window->end_ns - window->start_ns;
         timing->launches = window->launches;

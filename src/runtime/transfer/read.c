@@ -1,136 +1,126 @@
-/* read.c: from a buffer to the host. */
+/* read.c: from a buffer to the host.
+ *
+ * Where the host can reach the buffer, a read waits for its writers and copies in place. Otherwise
+ * it goes through a readback; a large one goes in parts, so that it needs little staging memory.
+ */
 #include "base/alloc.h"
+#include "runtime/resource/failed_bytes.h"
+#include "runtime/sched/retire.h"
 #include "runtime/stream/marker.h"
+#include "runtime/transfer/in_place.h"
+#include "runtime/transfer/parts.h"
 #include "runtime/transfer/readback.h"
 #include "runtime/transfer/transfer.h"
 
-/* Locked. */
-static quoin_failure *known_failure(const quoin_walk *walk) {
-    quoin_error *lost = walk->storage->device->lost;
-    return lost ? quoin_failure_create(quoin_error_retain(lost))
-                : quoin_failure_retain(quoin_walk_find_failure(walk));
-}
-
-/* Locked. A use whose write has not retired, or NULL. */
-static const quoin_use *pending_write(quoin_storage *storage) {
-    const quoin_use *uses = quoin_uses_items(&storage->uses);
-    for (size_t i = 0; i < storage->uses.count; i++)
-        if (uses[i].written > uses[i].queue->retired)
-            return &uses[i];
-    return NULL;
-}
-
-/* Locked. A queue on which a copy waits for nothing but the storage's writers, or NULL. Best is the
- * writer's own batch: then one submission and one wait do it all. */
-static quoin_queue *queue_for_read(const quoin_stream *stream, quoin_storage *storage) {
-    const quoin_use *write = pending_write(storage);
-    if (write && write->written == quoin_queue_latest(write->queue))
-        return write->queue;
-    return quoin_queue_idle(stream->queue) ? stream->queue : NULL;
-}
-
-/* Locked; waits. Ends the snapshot. */
-static quoin_failure *finish(quoin_snapshot *snapshot, size_t read_bytes) {
-    quoin_device *device = snapshot->done.queue->device;
-    quoin_queue_await(snapshot->done.queue, snapshot->done.serial, QUOIN_NEVER);
-    quoin_failure *failure = quoin_failure_retain(snapshot->failure);
-    if (!failure) {
-        quoin_device_unlock(device);
-        quoin_snapshot_deliver(snapshot, read_bytes);
-        quoin_device_lock(device);
-    }
-    quoin_snapshot_release(snapshot);
+/* Waits for the readback, delivers it and ends it. Returns its failure. */
+QUOIN_WAITS static quoin_failure *complete_wait(quoin_readback *readback, size_t read_bytes) {
+    quoin_point_wait(readback->done, QUOIN_NEVER);
+    quoin_failure *failure = quoin_failure_retain(readback->failure);
+    if (!failure)
+        quoin_readback_deliver_wait(readback, read_bytes);
+    quoin_readback_finish(readback);
     return failure;
 }
 
-/* More would only wait for the bus, and for each other. */
+/* ---- In parts ---- */
+
+/* More threads would only wait for the bus, and for each other. */
 enum { DOWNLOAD_THREADS = 7 };
 
 typedef struct download {
+    quoin_device *device;
     quoin_queue *queue;
     void *data;
     size_t size;
 } download;
 
-/* The device copies each thread's next part while the thread delivers the last. */
-static quoin_failure *download_parts(quoin_ring *ring, void *context) {
+/* The device copies each thread's next part while the thread delivers its previous one. */
+static quoin_failure *download_parts(quoin_parts *parts, void *context) {
     const download *job = context;
-    quoin_snapshot snapshots[2], *last = NULL;
+    quoin_readback readbacks[2], *previous = NULL;
     quoin_failure *failure = NULL;
-    quoin_device_lock(job->queue->device);
+    quoin_device_lock(job->device);
     do {
-        quoin_snapshot *next = NULL;
-        quoin_walk part;
-        if (!failure && quoin_ring_next(ring, &part)) {
-            next = &snapshots[last == snapshots];
-            quoin_snapshot_take(next, job->queue, &part, job->data);
+        quoin_readback *next = NULL;
+        quoin_runs part;
+        if (!failure && quoin_parts_next(parts, &part)) {
+            next = &readbacks[previous == readbacks];
+            quoin_readback_start_wait(next, job->queue, &part, job->data);
             quoin_queue_submit(job->queue);
         }
-        quoin_failure *outcome = last ? finish(last, job->size) : NULL;
+        quoin_failure *outcome = previous ? complete_wait(previous, job->size) : NULL;
         if (failure)
             quoin_failure_release(outcome);
         else
             failure = outcome;
-        last = next;
-    } while (last);
-    quoin_device_unlock(job->queue->device);
+        previous = next;
+    } while (previous);
+    quoin_device_unlock(job->device);
     return failure;
 }
 
-/* Locked; waits. The caller holds a read ticket, which this returns. */
-static quoin_failure *read_staged(quoin_stream *stream, const quoin_walk *walk, void *data,
-                                  bool in_parts) {
+/* ---- Blocking reads ---- */
+
+/* A queue on which a copy waits for nothing but the storage's writers, or NULL. The writer's own
+ * batch is best: then one submission and one wait do it all. */
+QUOIN_LOCKED static quoin_queue *queue_for_read(const quoin_stream *stream,
+                                                quoin_storage *storage) {
+    quoin_point write = quoin_uses_pending_write(&storage->tracker.uses);
+    if (write.queue && write.serial == quoin_queue_end(write.queue).serial)
+        return write.queue;
+    return quoin_queue_is_idle(stream->queue) ? stream->queue : NULL;
+}
+
+/* Releases the caller's host lock, as soon as the last copy is enqueued. */
+QUOIN_WAITS static quoin_error *read_staged_and_unlock_wait(quoin_stream *stream,
+                                                            const quoin_runs *runs, void *data,
+                                                            bool in_parts) {
     quoin_device *device = stream->device;
-    quoin_queue *queue = in_parts ? NULL : queue_for_read(stream, walk->storage);
-    quoin_queue *side = queue ? NULL : quoin_queue_take(device, "transfers");
+    quoin_queue *queue = in_parts ? NULL : queue_for_read(stream, runs->storage);
+    quoin_queue *side = queue ? NULL : quoin_queue_acquire(device, "transfers");
     if (!queue)
         queue = side ? side : stream->queue;
 
     quoin_failure *failure;
     if (in_parts) {
         quoin_device_unlock(device);
-        failure = quoin_ring_run(walk, DOWNLOAD_THREADS, download_parts,
-                                 &(download){queue, data, walk->size});
+        failure = quoin_parts_run(runs, DOWNLOAD_THREADS, download_parts,
+                                  &(download){device, queue, data, runs->size});
         quoin_device_lock(device);
-        quoin_ticket_return(walk->storage, false);
+        quoin_host_unlock(&runs->storage->tracker, QUOIN_HOST_READ);
     } else {
-        quoin_snapshot snapshot;
-        quoin_snapshot_take(&snapshot, queue, walk, data);
-        quoin_ticket_return(walk->storage, false);
-        failure = finish(&snapshot, walk->size);
+        quoin_readback readback;
+        quoin_readback_start_wait(&readback, queue, runs, data);
+        quoin_host_unlock(&runs->storage->tracker, QUOIN_HOST_READ);
+        failure = complete_wait(&readback, runs->size);
     }
     if (side)
-        quoin_queue_give_back(side);
-    return failure;
+        quoin_queue_release(side);
+    quoin_error *error = quoin_failure_to_error(failure);
+    quoin_failure_release(failure);
+    return error;
 }
 
-/* Locked; waits. The caller holds a read ticket, and no write is pending. */
-static void read_in_place(const quoin_walk *walk, void *data) {
-    quoin_device_unlock(walk->storage->device);
-    quoin_transfer_in_place(walk, NULL, data);
-    quoin_device_lock(walk->storage->device);
-}
+QUOIN_WAITS static quoin_error *read_runs_wait(quoin_stream *stream, const quoin_runs *runs,
+                                               void *data) {
+    quoin_tracker *tracker = &runs->storage->tracker;
+    quoin_host_lock_wait(tracker, QUOIN_HOST_READ, QUOIN_NEVER);
+    bool mapped = quoin_storage_is_mapped(runs->storage), by_span = quoin_runs_prefer_span(runs);
+    bool in_parts = runs->size > QUOIN_STAGING_BLOCK_BYTES && !by_span;
 
-/* Locked; waits. */
-static quoin_failure *read_walk(quoin_stream *stream, const quoin_walk *walk, void *data) {
-    quoin_storage *storage = walk->storage;
-    quoin_ticket_take(storage, false, QUOIN_NEVER);
-    bool mapped = quoin_storage_is_mapped(storage), by_hull = quoin_snapshot_prefers_hull(walk);
-    bool in_parts = walk->size > QUOIN_STAGE_BYTES && !by_hull;
-
-    /* One copy in the log learns of a late fault by itself. Parts must all know before the first
-     * arrives, and a hull must not mind a fault between its runs. */
-    quoin_failure *failure = NULL;
-    if (mapped || in_parts || by_hull || storage->failures.count)
-        quoin_uses_await(&storage->uses, false, QUOIN_NEVER);
-    if (storage->failures.count || stream->device->lost)
-        failure = known_failure(walk);
-    if (!failure && !mapped)
-        return read_staged(stream, walk, data, in_parts);
-    if (!failure)
-        read_in_place(walk, data);
-    quoin_ticket_return(storage, false);
-    return failure;
+    /* A single readback need not wait for the writers first, since their faults are propagated to
+     * it. A read in parts must, so that a failure leaves the destination untouched. So must a read
+     * of the whole span, or a fault in its gaps would fail it. And if some bytes have failed
+     * already, a pending writer may yet fail these for another reason. */
+    if (mapped || in_parts || by_span || tracker->failures.count)
+        quoin_uses_wait(&tracker->uses, QUOIN_USES_WRITES, QUOIN_NEVER);
+    quoin_error *error = quoin_runs_check(runs);
+    if (!error && !mapped)
+        return read_staged_and_unlock_wait(stream, runs, data, in_parts);
+    if (!error)
+        quoin_read_in_place_wait(runs, data);
+    quoin_host_unlock(tracker, QUOIN_HOST_READ);
+    return error;
 }
 
 static quoin_error *check_read(quoin_stream *stream, quoin_buffer *buffer, size_t offset,
@@ -151,13 +141,11 @@ static quoin_error *read_range(quoin_stream *stream, quoin_buffer *buffer, size_
                                void *data, size_t size, const size_t *host_strides) {
     quoin_error *error = check_read(stream, buffer, offset, data, size);
     if (!error && size) {
-        quoin_walk walk;
-        quoin_walk_start(&walk, buffer, offset, size, host_strides);
+        quoin_runs runs;
+        quoin_runs_init(&runs, buffer, offset, size, host_strides);
         quoin_device_lock(stream->device);
-        quoin_failure *failure = read_walk(stream, &walk, data);
+        error = read_runs_wait(stream, &runs, data);
         quoin_device_unlock(stream->device);
-        error = failure ? quoin_failure_tell(failure) : NULL;
-        quoin_failure_release(failure);
     }
     return while_reading(error, buffer);
 }
@@ -172,52 +160,71 @@ quoin_error *quoin_read_strided(quoin_stream *stream, quoin_buffer *tensor, void
     return read_range(stream, tensor, 0, data, quoin_buffer_size(tensor), host_strides_bytes);
 }
 
-/* Locked; waits, for tickets and back-pressure alone. Leaves a snapshot in the marker, unless the
- * read is over. */
-static quoin_failure *start_read(quoin_stream *stream, const quoin_walk *walk, void *data,
-                                 quoin_marker *marker) {
-    quoin_storage *storage = walk->storage;
-    quoin_text_format(&marker->doing, "reading " QUOIN_NAMED, QUOIN_NAME_OF(storage));
-    quoin_ticket_take(storage, false, QUOIN_NEVER);
-    quoin_failure *failure = known_failure(walk);
-    if (!failure && quoin_storage_is_mapped(storage) && !pending_write(storage)) {
-        read_in_place(walk, data);
-    } else if (!failure) {
-        marker->read = quoin_alloc(sizeof *marker->read);
-        if (marker->read)
-            quoin_snapshot_take(marker->read, stream->queue, walk, data);
-        else
-            failure = quoin_failure_create(quoin_error_no_memory());
+/* ---- Asynchronous reads ---- */
+
+QUOIN_WAITS static void deliver_wait(quoin_fence *fence) {
+    quoin_marker *marker = QUOIN_CONTAINER_OF(fence, quoin_marker, fence);
+    quoin_readback *readback = marker->read;
+    if (readback->failure) {
+        fence->window.failure = quoin_failure_retain(readback->failure);
+        quoin_fence_fail(fence, readback->failure);
+    } else {
+        quoin_readback_deliver_wait(readback, readback->runs.size);
     }
-    quoin_ticket_return(storage, false);
-    return failure;
+    quoin_readback_finish(readback);
+    quoin_free(readback);
+    quoin_marker_reach(marker);
+}
+
+/* Waits only for the host lock and for back-pressure. Leaves a readback in the marker, unless the
+ * read has failed or is already done. */
+QUOIN_WAITS static quoin_error *start_wait(quoin_stream *stream, const quoin_runs *runs, void *data,
+                                           quoin_marker *marker) {
+    quoin_storage *storage = runs->storage;
+    quoin_text_format(&marker->action, "reading " QUOIN_NAMED, QUOIN_NAME_OF(storage));
+    quoin_host_lock_wait(&storage->tracker, QUOIN_HOST_READ, QUOIN_NEVER);
+    quoin_error *error = quoin_runs_check(runs);
+    if (!error && quoin_storage_is_mapped(storage) &&
+        !quoin_uses_pending_write(&storage->tracker.uses).queue) {
+        quoin_read_in_place_wait(runs, data);
+    } else if (!error) {
+        marker->read = quoin_alloc(sizeof(quoin_readback));
+        if (marker->read)
+            quoin_readback_start_wait(marker->read, stream->queue, runs, data);
+        else
+            error = quoin_error_no_memory();
+    }
+    quoin_host_unlock(&storage->tracker, QUOIN_HOST_READ);
+    return error;
 }
 
 quoin_marker *quoin_read_async(quoin_stream *stream, quoin_buffer *buffer, size_t offset,
                                void *data, size_t size, const quoin_marker_desc *desc) {
-    quoin_marker *marker = stream ? quoin_marker_allocate(stream->device, desc) : NULL;
+    quoin_marker *marker = quoin_marker_allocate(stream, desc);
     if (!marker) {
         quoin_transfer_refuse(stream, NULL, 0, 0, quoin_error_no_memory(), "reading");
         return NULL;
     }
-    quoin_device *device = stream->device;
-    quoin_failure **failure = &marker->window.failure;
+    quoin_failure **failure = &marker->fence.window.failure;
     quoin_error *error = *failure ? NULL : check_read(stream, buffer, offset, data, size);
     if (error)
-        *failure = quoin_device_failure(device, while_reading(error, buffer));
+        *failure = quoin_stream_root_cause(stream, while_reading(error, buffer));
 
-    quoin_device_lock(device);
+    quoin_device_lock(stream->device);
     if (!*failure && size) {
-        quoin_walk walk;
-        quoin_walk_start(&walk, buffer, offset, size, NULL);
-        *failure = start_read(stream, &walk, data, marker);
+        quoin_runs runs;
+        quoin_runs_init(&runs, buffer, offset, size, NULL);
+        if ((error = start_wait(stream, &runs, data, marker)) != NULL)
+            *failure = quoin_failure_create(error);
     }
     if (*failure)
-        quoin_windows_fail(stream->queue, ++device->place, *failure);
-    if (marker->read)
-        quoin_marker_enqueue(marker, stream->queue);
-    else
+        quoin_windows_fail_now(stream->queue, *failure);
+    if (marker->read) {
+        marker->fence.on_reached_wait = deliver_wait;
+        quoin_fence_add_wait(stream->queue, &marker->fence);
+    } else {
         quoin_marker_reach(marker);
-    quoin_device_unlock(device);
+    }
+    quoin_device_unlock(stream->device);
     return marker;
 }

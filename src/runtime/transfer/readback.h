@@ -1,42 +1,41 @@
-/* snapshot.h: device bytes on their way to the host, through staging.
+/* readback.h: a buffer's bytes on their way to the host, through staging memory.
  *
- * Invariant: the pieces hold either the walk's packed bytes or its whole hull. Every piece but the
- * last is a full stage.
+ * Usually each run is copied by a command of its own, and the staging memory holds the packed
+ * bytes. When the runs are many and close together, it holds their whole span instead.
  *
- * Threading: a snapshot has one owner, and stays in place until its copies have retired.
+ * Threading: a readback has one owner, and stays in place until its copies have retired.
  */
-#ifndef QUOIN_RUNTIME_SNAPSHOT_H
-#define QUOIN_RUNTIME_SNAPSHOT_H
+#ifndef QUOIN_RUNTIME_TRANSFER_READBACK_H
+#define QUOIN_RUNTIME_TRANSFER_READBACK_H
 
 #include "runtime/resource/runs.h"
-#include "runtime/sched/queue.h"
+#include "runtime/sched/staging.h"
 
-typedef struct quoin_snapshot {
-    quoin_walk walk;
+typedef struct quoin_readback {
+    quoin_device *device;
+    quoin_runs runs; /* its storage may be freed once the copies are enqueued */
     char *destination;
-    bool whole_hull;
-    quoin_piece *pieces, only_piece;
-    size_t piece_count;
-    quoin_point done;       /* of its last copy */
-    uint64_t place;         /* of its last copy */
+    bool whole_span;
+    quoin_staging_range *ranges, only_range; /* all but the last are whole blocks */
+    size_t range_count;
+    quoin_point done;       /* covers its last copy */
     quoin_failure *failure; /* final once `done` has retired */
-} quoin_snapshot;
+} quoin_readback;
 
-/* Whether the walk's runs are so many and so close that one copy of its hull costs less. */
-bool quoin_snapshot_prefers_hull(const quoin_walk *walk);
+/* Whether one copy of the span, gaps and all, costs less than a copy for each run. */
+bool quoin_runs_prefer_span(const quoin_runs *runs);
 
-/* Locked; waits, for back-pressure alone. The caller holds a ticket, and has looked for known
- * failures. Enqueues the copies. The destination may be NULL for a snapshot that is to be patched,
- * which is blind to failures of the bytes. */
-void quoin_snapshot_take(quoin_snapshot *snapshot, quoin_queue *queue, const quoin_walk *walk,
-                         void *destination);
+/* Enqueues the copies, and waits only for back-pressure. The caller holds the host lock. With a
+ * NULL destination the bytes are to be patched and written back, so their failures are ignored. */
+QUOIN_WAITS void quoin_readback_start_wait(quoin_readback *readback, quoin_queue *queue,
+                                           const quoin_runs *runs, void *destination);
 
-/* Both need no lock, and a snapshot that has retired without a failure. `read_bytes` is the
- * size of the whole read, of which the snapshot may be a part. */
-void quoin_snapshot_deliver(const quoin_snapshot *snapshot, size_t read_bytes);
-void quoin_snapshot_patch(const quoin_snapshot *snapshot, const void *source);
+/* Both are for a readback that has retired without a failure. The first copies its bytes to the
+ * destination; `read_bytes` is the size of the whole read, of which it may be a part. The second
+ * replaces them, in the staging memory. */
+QUOIN_WAITS void quoin_readback_deliver_wait(const quoin_readback *readback, size_t read_bytes);
+QUOIN_WAITS void quoin_readback_patch_wait(const quoin_readback *readback, const void *source);
 
-/* Locked. */
-void quoin_snapshot_release(quoin_snapshot *snapshot);
+QUOIN_LOCKED void quoin_readback_finish(quoin_readback *readback);
 
 #endif

@@ -1,131 +1,134 @@
-/* write.c: from the host to a buffer. A write ticket is held throughout. */
+/* write.c: from the host to a buffer.
+ *
+ * Where the host can reach the buffer and no work uses it, the bytes are copied in place. Otherwise
+ * they are copied to staging memory, and commands take them on from there. The buffer's host lock
+ * is held for writing throughout.
+ */
 #include <string.h>
 
+#include "runtime/resource/failed_bytes.h"
+#include "runtime/sched/backpressure.h"
+#include "runtime/sched/enqueue.h"
+#include "runtime/sched/retire.h"
+#include "runtime/sched/window.h"
+#include "runtime/transfer/in_place.h"
+#include "runtime/transfer/parts.h"
 #include "runtime/transfer/readback.h"
 #include "runtime/transfer/transfer.h"
 
 typedef struct upload {
     quoin_queue *queue;
     const char *data;
-    bool large;
-    quoin_failure **report; /* where the queue is not the stream's */
+    bool large;             /* it has several parts, each of which is submitted at once */
+    quoin_failure **report; /* set if the queue is not the stream's */
 } upload;
 
-/* Locked; waits. */
-static quoin_error *enqueue(const upload *job, quoin_access access, const quoin_piece *piece,
-                            size_t position) {
+/* Copies from a position in the staging range to the bytes of the access. */
+QUOIN_WAITS static quoin_error *enqueue_wait(const upload *job, quoin_access access,
+                                             const quoin_staging_range *staged, size_t position) {
     size_t size = access.end - access.begin;
-    quoin_slot slot;
-    quoin_queue_admit(job->queue);
-    quoin_error *error = quoin_queue_reserve(job->queue, "write", &access, 1, 0, &slot);
+    quoin_copy_regions copy = {
+        quoin_storage_region(quoin_storage_of(access.tracker), access.begin, size),
+        {staged->region.page, staged->region.offset + position, size}};
+    quoin_work work = {.name = "write",
+                       .host_locked = true,
+                       .accesses = &access,
+                       .access_count = 1,
+                       .staging = staged->block,
+                       .report = job->report,
+                       .encode = quoin_encode_copy,
+                       .context = &copy};
+    return quoin_enqueue_wait(job->queue, &work).error;
+}
+
+QUOIN_WAITS static quoin_error *upload_part_wait(const upload *job, const quoin_runs *part) {
+    quoin_storage *storage = part->storage;
+    quoin_staging_range staged;
+    quoin_staging_admit_wait(job->queue);
+    quoin_error *error = quoin_staging_take(job->queue, part->size, &staged);
     if (error)
         return error;
-    slot.command->kind = QUOIN_COMMAND_COPY;
-    slot.command->copy.to = quoin_storage_region(access.storage, access.begin, size);
-    slot.command->copy.from =
-        (quoin_region){piece->region.page, piece->region.offset + position, size};
-    slot.entry->stage = quoin_stage_hold(piece->stage);
-    slot.entry->report = job->report;
-    quoin_queue_commit(job->queue);
-    return NULL;
-}
 
-static quoin_failure *write_failure(const quoin_storage *storage, quoin_error *error) {
-    if (!error)
-        return NULL;
-    return quoin_device_failure(
-        storage->device, quoin_error_wrap(error, "writing " QUOIN_NAMED, QUOIN_NAME_OF(storage)));
-}
-
-static quoin_failure *upload_part(const upload *job, const quoin_walk *part) {
-    quoin_storage *storage = part->storage;
-    quoin_device *device = storage->device;
-    quoin_piece piece;
-    quoin_device_lock(device);
-    quoin_staging_admit(job->queue);
-    quoin_error *error = quoin_staging_take(job->queue, part->size, &piece);
-    quoin_device_unlock(device);
-    if (error)
-        return write_failure(storage, error);
-
-    quoin_walk rest = *part;
+    quoin_device_unlock(storage->tracker.device);
+    quoin_runs rest = *part;
     quoin_run run;
-    for (size_t at = 0; quoin_walk_next(&rest, SIZE_MAX, &run); at += run.size)
-        memcpy(quoin_region_host(piece.region) + at, job->data + run.host_offset, run.size);
+    for (size_t at = 0; quoin_runs_next(&rest, SIZE_MAX, &run); at += run.size)
+        memcpy(quoin_region_host(staged.region) + at, job->data + run.host_offset, run.size);
+    quoin_device_lock(storage->tracker.device);
 
-    quoin_device_lock(device);
     rest = *part;
-    for (size_t at = 0; !error && quoin_walk_next(&rest, SIZE_MAX, &run); at += run.size)
-        error = enqueue(job,
-                        (quoin_access){storage, run.offset, run.offset + run.size,
-                                       QUOIN_ACCESS_WRITE | QUOIN_ACCESS_HEAL, -1},
-                        &piece, at);
-    quoin_stage_drop(piece.stage);
+    for (size_t at = 0; !error && quoin_runs_next(&rest, SIZE_MAX, &run); at += run.size)
+        error = enqueue_wait(
+            job, quoin_storage_access(storage, run.offset, run.size, QUOIN_ACCESS_OVERWRITE),
+            &staged, at);
+    quoin_staging_release(staged.block);
     if (job->large)
         quoin_queue_submit(job->queue);
-    quoin_device_unlock(device);
-    return write_failure(storage, error);
+    return error;
 }
 
-static quoin_failure *upload_parts(quoin_ring *ring, void *context) {
+static quoin_failure *upload_parts(quoin_parts *parts, void *context) {
     quoin_failure *failure = NULL;
-    for (quoin_walk part; !failure && quoin_ring_next(ring, &part);)
-        failure = upload_part(context, &part);
+    for (quoin_runs part; !failure && quoin_parts_next(parts, &part);) {
+        quoin_device_lock(part.storage->tracker.device);
+        failure =
+            quoin_transfer_root_cause(part.storage, upload_part_wait(context, &part), "writing");
+        quoin_device_unlock(part.storage->tracker.device);
+    }
     return failure;
 }
 
-/* Locked; waits. Many small runs: fetches their hull, changes it on the host, and sends it back. */
-static quoin_failure *upload_hull(const upload *job, const quoin_walk *walk) {
-    quoin_storage *storage = walk->storage;
-    quoin_snapshot hull;
-    quoin_snapshot_take(&hull, job->queue, walk, NULL);
-    quoin_queue_await(job->queue, hull.done.serial, QUOIN_NEVER);
-    quoin_failure *failure = quoin_failure_retain(hull.failure);
+/* For many small runs: reads their whole span back, changes it on the host, and writes it again. */
+QUOIN_WAITS static quoin_failure *upload_span_wait(const upload *job, const quoin_runs *runs) {
+    quoin_storage *storage = runs->storage;
+    quoin_readback span;
+    quoin_readback_start_wait(&span, job->queue, runs, NULL);
+    quoin_point_wait(span.done, QUOIN_NEVER);
+    quoin_failure *failure = quoin_failure_retain(span.failure);
     if (!failure) {
-        quoin_device_unlock(storage->device);
-        quoin_snapshot_patch(&hull, job->data);
-        quoin_device_lock(storage->device);
-        quoin_walk_heal(walk);
+        quoin_readback_patch_wait(&span, job->data);
+        quoin_runs_heal(runs);
     }
-    for (size_t i = 0; !failure && i < hull.piece_count; i++) {
-        size_t begin = walk->begin + i * QUOIN_STAGE_BYTES;
-        quoin_access access = {storage, begin, begin + hull.pieces[i].region.size,
-                               QUOIN_ACCESS_WRITE, -1};
-        failure = write_failure(storage, enqueue(job, access, &hull.pieces[i], 0));
+    for (size_t i = 0; !failure && i < span.range_count; i++) {
+        quoin_access access =
+            quoin_storage_access(storage, runs->begin + i * QUOIN_STAGING_BLOCK_BYTES,
+                                 span.ranges[i].region.size, QUOIN_ACCESS_WRITE);
+        failure = quoin_transfer_root_cause(storage, enqueue_wait(job, access, &span.ranges[i], 0),
+                                            "writing");
     }
-    quoin_snapshot_release(&hull);
+    quoin_readback_finish(&span);
     return failure;
 }
 
-/* Locked; waits. */
-static quoin_failure *write_staged(quoin_stream *stream, const quoin_walk *walk, const void *data,
-                                   bool busy) {
+QUOIN_WAITS static quoin_failure *write_staged_wait(quoin_stream *stream, const quoin_runs *runs,
+                                                    const void *data, bool in_use) {
     quoin_device *device = stream->device;
-    upload job = {stream->queue, data, walk->size > QUOIN_STAGE_BYTES, NULL};
-    bool by_hull = quoin_snapshot_prefers_hull(walk);
+    upload job = {stream->queue, data, runs->size > QUOIN_STAGING_BLOCK_BYTES, NULL};
+    bool by_span = quoin_runs_prefer_span(runs);
 
-    /* Such an upload must wait for its own copies, so it keeps them clear of the stream's work. */
+    /* These uploads wait for their own copies. On a busy stream those would wait in turn for
+     * unrelated work, so they take another queue. */
     quoin_failure *failure, *late = NULL;
     quoin_queue *side = NULL;
-    if ((by_hull || (job.large && !busy && !stream->queue->timers)) &&
-        !quoin_queue_idle(stream->queue))
-        side = quoin_queue_take(device, "transfers");
+    if ((by_span || (job.large && !in_use && !quoin_queue_is_timed(stream->queue))) &&
+        !quoin_queue_is_idle(stream->queue))
+        side = quoin_queue_acquire(device, "transfers");
     if (side) {
         job.queue = side;
         job.report = &late;
     }
 
-    if (by_hull) {
-        failure = upload_hull(&job, walk);
+    if (by_span) {
+        failure = upload_span_wait(&job, runs);
     } else {
         quoin_device_unlock(device);
-        failure = quoin_ring_run(walk, QUOIN_RING_THREADS, upload_parts, &job);
+        failure = quoin_parts_run(runs, QUOIN_PARTS_MAX_THREADS, upload_parts, &job);
         quoin_device_lock(device);
     }
 
     if (side) {
-        quoin_queue_await(side, quoin_queue_latest(side), QUOIN_NEVER);
-        quoin_queue_give_back(side);
+        quoin_queue_wait(side, QUOIN_NEVER);
+        quoin_queue_release(side);
     }
     if (!failure)
         return late;
@@ -133,25 +136,24 @@ static quoin_failure *write_staged(quoin_stream *stream, const quoin_walk *walk,
     return failure;
 }
 
-/* Locked; waits. */
-static quoin_failure *write_walk(quoin_stream *stream, const quoin_walk *walk, const void *data) {
-    quoin_device *device = stream->device;
-    quoin_storage *storage = walk->storage;
-    bool busy = quoin_uses_pending(&storage->uses);
-    /* Staging spares the caller a wait for the buffer's users, unless it has to wait anyway. */
+QUOIN_WAITS static quoin_failure *write_runs_wait(quoin_stream *stream, const quoin_runs *runs,
+                                                  const void *data) {
+    const size_t queue_staging_bytes =
+        (size_t)QUOIN_QUEUE_STAGING_BLOCKS * QUOIN_STAGING_BLOCK_BYTES;
+    quoin_storage *storage = runs->storage;
+    bool in_use = quoin_uses_prune(&storage->tracker.uses);
+    /* Staging spares the caller a wait for the buffer's users, unless staging would wait too. */
     bool in_place = quoin_storage_is_mapped(storage) &&
-                    (!busy || walk->size > (size_t)QUOIN_QUEUE_STAGES * QUOIN_STAGE_BYTES ||
-                     quoin_snapshot_prefers_hull(walk));
+                    (!in_use || runs->size > queue_staging_bytes || quoin_runs_prefer_span(runs));
     if (!in_place)
-        return write_staged(stream, walk, data, busy);
+        return write_staged_wait(stream, runs, data, in_use);
 
-    quoin_uses_await(&storage->uses, true, QUOIN_NEVER);
-    if (device->lost)
-        return write_failure(storage, quoin_error_retain(device->lost));
-    quoin_walk_heal(walk);
-    quoin_device_unlock(device);
-    quoin_transfer_in_place(walk, data, NULL);
-    quoin_device_lock(device);
+    quoin_uses_wait(&storage->tracker.uses, QUOIN_USES_ALL, QUOIN_NEVER);
+    if (stream->device->lost)
+        return quoin_transfer_root_cause(storage, quoin_error_retain(stream->device->lost),
+                                         "writing");
+    quoin_runs_heal(runs);
+    quoin_write_in_place_wait(runs, data);
     return NULL;
 }
 
@@ -165,17 +167,14 @@ static quoin_code write_range(quoin_stream *stream, quoin_buffer *buffer, size_t
     if (!size)
         return QUOIN_OK;
 
-    quoin_device *device = stream->device;
-    quoin_walk walk;
-    quoin_walk_start(&walk, buffer, offset, size, host_strides);
-    quoin_device_lock(device);
-    quoin_ticket_take(walk.storage, true, QUOIN_NEVER);
-    quoin_failure *failure = write_walk(stream, &walk, data);
-    if (failure)
-        quoin_walk_fail(&walk, ++device->place, failure);
-    quoin_ticket_return(walk.storage, true);
-    quoin_device_unlock(device);
-    return failure ? quoin_stream_fail(stream, failure) : QUOIN_OK;
+    quoin_runs runs;
+    quoin_runs_init(&runs, buffer, offset, size, host_strides);
+    quoin_device_lock(stream->device);
+    quoin_host_lock_wait(&runs.storage->tracker, QUOIN_HOST_WRITE, QUOIN_NEVER);
+    quoin_code code = quoin_transfer_finish(stream, &runs, write_runs_wait(stream, &runs, data));
+    quoin_host_unlock(&runs.storage->tracker, QUOIN_HOST_WRITE);
+    quoin_device_unlock(stream->device);
+    return code;
 }
 
 quoin_code quoin_write(quoin_stream *stream, quoin_buffer *buffer, size_t offset, const void *data,

@@ -1,9 +1,9 @@
 #include "runtime/launch/tune/trial.h"
 
 #include "base/alloc.h"
-#include "runtime/launch/launch.h"
+#include "runtime/launch/arg.h"
 
-/* Rounds interleave the candidates, so that a change of clock speed meets them all. */
+/* Rounds interleave the candidates, so that a change of clock speed affects them all. */
 enum { MIN_ROUNDS = 3, MAX_ROUNDS = 10, ROUNDS_BUDGET_NS = 100000000 };
 
 typedef struct scratch {
@@ -23,7 +23,7 @@ static size_t arg_count(const quoin_candidate *candidate) {
     return candidate->launch->args ? candidate->launch->arg_count : 0;
 }
 
-/* NULL unless the argument shows some sound range of a buffer. */
+/* NULL unless the argument is a valid range of a valid buffer. */
 static quoin_buffer *buffer_of(const quoin_arg *arg) {
     quoin_buffer *buffer = quoin_arg_is_buffer(arg) ? arg->buffer : NULL;
     return buffer && !buffer->error && quoin_arg_fits(arg) ? buffer : NULL;
@@ -43,12 +43,13 @@ static scratch *scratch_of(const bench *b, const quoin_buffer *buffer) {
     return NULL;
 }
 
-/* The first pass finds what is written; the second covers every view of that. */
+/* The first pass finds the storage that is written. The second finds the range of it that any
+ * argument reaches. */
 static void plan_scratch(bench *b, const quoin_candidate *candidate, bool first_pass) {
     for (size_t i = 0; i < arg_count(candidate); i++) {
         const quoin_arg *arg = &candidate->launch->args[i];
         const quoin_buffer *buffer = buffer_of(arg);
-        if (!buffer || buffer->storage->device != quoin_stream_device(b->stream))
+        if (!buffer || buffer->storage->tracker.device != quoin_stream_device(b->stream))
             continue;
         scratch *found = scratch_of(b, buffer);
         if (first_pass && !found && role_of(candidate, i) & QUOIN_ROLE_OUT) {
@@ -77,7 +78,8 @@ static quoin_error *bench_open(bench *b, quoin_device *device, const quoin_tune_
     for (size_t i = 0; i < b->scratch_count && !error; i++) {
         scratch *s = &b->scratches[i];
         s->copy = quoin_buffer_create(
-            b->stream, &(quoin_buffer_desc){.size = s->end - s->begin, .label = s->storage->label});
+            b->stream,
+            &(quoin_buffer_desc){.size = s->end - s->begin, .label = s->storage->tracker.label});
         error = quoin_buffer_check(s->copy);
     }
     return error;
@@ -91,9 +93,11 @@ static void bench_close(bench *b) {
     quoin_free(b->args);
 }
 
-/* The argument, or its like in the scratch, with a new reference to its buffer. Only what the
- * kernel reads is copied, so failed bytes skip a trial just when they would skip the launch. */
-static quoin_arg stand_in(const bench *b, const quoin_candidate *candidate, size_t index) {
+/* The argument, redirected to the scratch if its storage has one, with a new reference to its
+ * buffer. Only what the kernel reads is copied, so failed bytes skip a trial exactly when they
+ * would skip the launch. */
+static quoin_arg redirect_to_scratch(const bench *b, const quoin_candidate *candidate,
+                                     size_t index) {
     quoin_arg arg = candidate->launch->args[index];
     quoin_buffer *buffer = buffer_of(&arg);
     const scratch *s = scratch_of(b, buffer);
@@ -114,7 +118,7 @@ static quoin_arg stand_in(const bench *b, const quoin_candidate *candidate, size
 
 static quoin_error *run_once(const bench *b, const quoin_candidate *candidate, uint64_t *ns) {
     for (size_t i = 0; i < arg_count(candidate); i++)
-        b->args[i] = stand_in(b, candidate, i);
+        b->args[i] = redirect_to_scratch(b, candidate, i);
     quoin_error_release(quoin_stream_sync(b->stream));
 
     /* Arguments that do not line up would otherwise fail buffers that have no scratch. */
@@ -149,8 +153,8 @@ static size_t run_round(const bench *b, const quoin_tune_desc *desc, quoin_trial
     size_t running = 0;
     for (size_t i = 0; i < desc->candidate_count; i++) {
         quoin_trial *trial = &trials[i];
-        bool outrun = round > 1 && trial->best_ns / (round > MIN_ROUNDS ? 2 : 8) > best_ns;
-        if (trial->error || outrun)
+        bool too_slow = round > 1 && trial->best_ns / (round > MIN_ROUNDS ? 2 : 8) > best_ns;
+        if (trial->error || too_slow)
             continue;
         uint64_t ns;
         trial->error = run_once(b, &desc->candidates[i], &ns);

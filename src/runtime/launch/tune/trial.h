@@ -1,12 +1,10 @@
-/* tune_trial.h: times candidates without touching what the application can see.
+/* trial.h: times candidates without touching what the application can see.
  *
- * Invariant: a trial runs on a stream of its own, and every storage that any candidate may write
- * is replaced, in all arguments, by a scratch, into which each run first copies what it reads.
- *
- * Threading: no lock may be held.
+ * Invariant: trials run on a stream of their own. Any storage that some candidate may write is
+ * replaced in all arguments by a scratch buffer. Each run first copies into that what it will read.
  */
-#ifndef QUOIN_RUNTIME_TUNE_TRIAL_H
-#define QUOIN_RUNTIME_TUNE_TRIAL_H
+#ifndef QUOIN_RUNTIME_LAUNCH_TUNE_TRIAL_H
+#define QUOIN_RUNTIME_LAUNCH_TUNE_TRIAL_H
 
 #include "runtime/core/device.h"
 
@@ -17,7 +15,7 @@ typedef struct quoin_trial {
 
 /* Fills in a trial for each candidate that has no error yet. Fails, with none run, if there is no
  * stream or no memory for the copies. */
-QUOIN_MUST_USE quoin_error *quoin_trials_run(quoin_device *device, const quoin_tune_desc *desc,
-                                             quoin_trial *trials);
+QUOIN_UNLOCKED QUOIN_MUST_USE quoin_error *
+quoin_trials_run(quoin_device *device, const quoin_tune_desc *desc, quoin_trial *trials);
 
 #endif

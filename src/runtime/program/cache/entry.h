@@ -1,9 +1,9 @@
-/* cache_entry.h: a compiled kernel as bytes. See docs/cache.md for the layout.
+/* entry.h: a compiled kernel as bytes. See docs/cache.md for the layout.
  *
  * Invariant: decoding gives back every field that was encoded, and refuses bytes that end early.
  */
-#ifndef QUOIN_RUNTIME_CACHE_ENTRY_H
-#define QUOIN_RUNTIME_CACHE_ENTRY_H
+#ifndef QUOIN_RUNTIME_PROGRAM_CACHE_ENTRY_H
+#define QUOIN_RUNTIME_PROGRAM_CACHE_ENTRY_H
 
 #include "base/abi.h"
 #include "base/text.h"
@@ -21,8 +21,8 @@ void quoin_cache_entry_encode(const quoin_cache_entry *entry, quoin_text *bytes)
  * binary points into the bytes. */
 bool quoin_cache_entry_decode(quoin_cache_entry *entry, const quoin_text *bytes);
 
-/* Whether a decoded manifest is one of this variant of the described kernel, with every offset and
- * index that a launch follows in range. */
+/* Whether a decoded manifest belongs to this variant of the described kernel, and every offset and
+ * index that a launch will use is in range. */
 bool quoin_cache_entry_fits(const quoin_manifest *manifest, const quoin_manifest *description,
                             const quoin_variant *variant);
 

@@ -162,9 +162,9 @@ static quoin_error *evict(quoin_store *store) {
         qsort(list.files, list.count, sizeof *list.files, by_last_use);
         time_t now = time(NULL);
         for (const file *next = list.files; next < list.files + list.count; next++) {
-            bool goes = is_partial(next->name) ? now - next->used.tv_sec > ABANDONED_SECONDS
-                                               : list.bytes + credit > store->limit_bytes;
-            if (goes && (!unlinkat(dirfd(list.folder), next->name, 0) || errno == ENOENT))
+            bool evicted = is_partial(next->name) ? now - next->used.tv_sec > ABANDONED_SECONDS
+                                                  : list.bytes + credit > store->limit_bytes;
+            if (evicted && (!unlinkat(dirfd(list.folder), next->name, 0) || errno == ENOENT))
                 list.bytes -= next->bytes;
         }
         store->credit_bytes = (int64_t)credit;
@@ -209,7 +209,7 @@ quoin_error *quoin_store_get(quoin_store *store, quoin_store_kind kind, const qu
     return error ? error : quoin_error_create(QUOIN_IO_FAILED, "'%s' is damaged", path.text);
 }
 
-/* A failure shows when the entry is written. */
+/* Ignores errors, since writing the entry will report them. */
 static void make_folders(const quoin_store *store) {
     char path[sizeof store->folder];
     memcpy(path, store->folder, sizeof path);

@@ -1,12 +1,12 @@
-/* cache_store.h: the cache's folder: checksummed files, named by their keys. See docs/cache.md.
+/* store.h: the cache's folder: checksummed files, named by their keys. See docs/cache.md.
  *
  * Invariant: a file appears whole or not at all, and a read gives only bytes that a trusted user
  * stored under that key. Nothing but the store's own files is ever removed.
  *
  * Threading: any number of threads and processes share a folder.
  */
-#ifndef QUOIN_RUNTIME_CACHE_STORE_H
-#define QUOIN_RUNTIME_CACHE_STORE_H
+#ifndef QUOIN_RUNTIME_PROGRAM_CACHE_STORE_H
+#define QUOIN_RUNTIME_PROGRAM_CACHE_STORE_H
 
 #include <stdatomic.h>
 
@@ -25,8 +25,8 @@ typedef struct quoin_store {
 /* Touches no file. The folder is as in quoin_device_desc. Fails for a bad setting. */
 QUOIN_MUST_USE quoin_error *quoin_store_open(quoin_store *store, const char *folder);
 
-/* Fills an empty text, which stays empty if there is no entry, or the error says why the entry
- * cannot be used. */
+/* Reads the entry into an empty text, which stays empty if there is none. An entry that cannot be
+ * used gives an error. */
 QUOIN_MUST_USE quoin_error *quoin_store_get(quoin_store *store, quoin_store_kind kind,
                                             const quoin_digest *key, quoin_text *payload);
 

@@ -8,15 +8,13 @@ enum { MAX_IDLE_BUILDS = 64 };
 
 static void identify(const quoin_device *device, quoin_cache *cache) {
     const quoin_backend_info *limits = &device->limits;
-    cache->identity = quoin_sha256_of(device->ops->name, strlen(device->ops->name));
-
     quoin_sha256 hash = {0};
     quoin_sha256_add_string(&hash, quoin_build_id);
     quoin_sha256_add_string(&hash, device->ops->name);
     quoin_sha256_add_string(&hash, limits->toolchain);
     quoin_sha256_add(&hash, &limits->target, sizeof limits->target);
-    /* A CPU's binary runs on every processor with its instruction set, so it can be shipped. */
-    if (limits->target.kind != QUOIN_TARGET_KIND_CPU)
+    /* Without the device's model in the key, a cache can be shipped to other machines. */
+    if (!limits->portable_binaries)
         quoin_sha256_add_string(&hash, limits->description);
     cache->compilers = quoin_sha256_finish(&hash);
 }
@@ -106,22 +104,22 @@ static quoin_build *longest_idle(const quoin_cache *cache, quoin_build *oldest) 
 
 void quoin_cache_drop(quoin_device *device, quoin_build *build) {
     quoin_cache *cache = device->cache;
-    quoin_build *doomed = NULL;
+    quoin_build *evicted = NULL;
     pthread_mutex_lock(&cache->mutex);
     if (--build->users == 0) {
         build->idle_since = ++cache->clock;
         if (!build->listed) {
-            doomed = build;
+            evicted = build;
         } else if (cache->idle_count < MAX_IDLE_BUILDS) {
             cache->idle_count++;
         } else {
-            doomed = longest_idle(cache, build);
-            unlist(cache, doomed);
+            evicted = longest_idle(cache, build);
+            unlist(cache, evicted);
         }
     }
     pthread_mutex_unlock(&cache->mutex);
-    if (doomed)
-        build_destroy(device, doomed);
+    if (evicted)
+        build_destroy(device, evicted);
 }
 
 static void warn(quoin_device *device, const char *what, quoin_error *error) {

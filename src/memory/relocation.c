@@ -1,19 +1,19 @@
-#include "memory/plan.h"
+#include "memory/relocation.h"
 
 #include "base/alloc.h"
 #include "base/assert.h"
 
-void quoin_plan_begin_round(quoin_heap *heap) {
+void quoin_relocation_begin_round(quoin_heap *heap) {
     heap->round++;
 }
 
-quoin_heap_page *quoin_plan_choose(quoin_heap *heap, double min_waste) {
+quoin_heap_page *quoin_relocation_choose(quoin_heap *heap, double min_waste) {
     quoin_heap_page *best = NULL;
     for (quoin_heap_page *page = heap->pages; page; page = page->next) {
         if (page->round == heap->round || !page->live_bytes)
             continue;
         double waste =
-            page->parked ? 1 : (double)(page->size - page->live_bytes) / (double)page->size;
+            page->swapped ? 1 : (double)(page->size - page->live_bytes) / (double)page->size;
         if (waste > min_waste) {
             best = page;
             min_waste = waste;
@@ -24,8 +24,8 @@ quoin_heap_page *quoin_plan_choose(quoin_heap *heap, double min_waste) {
     return best;
 }
 
-bool quoin_plan_create(quoin_heap *heap, quoin_heap_page *page, quoin_plan *plan) {
-    *plan = (quoin_plan){.page = page, .unplaced_bytes = page->live_bytes};
+bool quoin_relocation_create(quoin_heap *heap, quoin_heap_page *page, quoin_relocation *plan) {
+    *plan = (quoin_relocation){.page = page, .unplaced_bytes = page->live_bytes};
     quoin_heap_close_page(heap, page);
     size_t count = 0;
     for (const quoin_slice *slice = page->first; slice; slice = slice->next)
@@ -39,20 +39,20 @@ bool quoin_plan_create(quoin_heap *heap, quoin_heap_page *page, quoin_plan *plan
             continue;
         if (!quoin_heap_prepare(heap))
             return false;
-        quoin_slice *to = quoin_heap_take_idle(heap, page->pool, slice->requested_bytes, NULL);
-        plan->moves[plan->count++] = (quoin_move){slice, to};
+        quoin_slice *to = quoin_heap_alloc_idle(heap, page->pool, slice->requested_bytes, NULL);
+        plan->moves[plan->count++] = (quoin_relocation_move){slice, to};
         if (to)
             plan->unplaced_bytes -= slice->size;
     }
     return true;
 }
 
-bool quoin_plan_place(quoin_heap *heap, quoin_plan *plan, quoin_heap_page *page) {
+bool quoin_relocation_place(quoin_heap *heap, quoin_relocation *plan, quoin_heap_page *page) {
     QUOIN_ASSERT(page != plan->page && quoin_heap_page_unused(page));
     QUOIN_ASSERT(page->size >= plan->unplaced_bytes);
     quoin_slice *spare = page->first;
     for (size_t i = 0; i < plan->count; i++) {
-        quoin_move *move = &plan->moves[i];
+        quoin_relocation_move *move = &plan->moves[i];
         if (move->to)
             continue;
         if (!quoin_heap_prepare(heap))
@@ -64,7 +64,7 @@ bool quoin_plan_place(quoin_heap *heap, quoin_plan *plan, quoin_heap_page *page)
     return true;
 }
 
-void quoin_plan_commit(quoin_heap *heap, quoin_plan *plan) {
+void quoin_relocation_commit(quoin_heap *heap, quoin_relocation *plan) {
     QUOIN_ASSERT(plan->page->closed && plan->unplaced_bytes == 0);
     for (size_t i = 0; i < plan->count; i++)
         quoin_heap_move(heap, plan->moves[i].from, plan->moves[i].to);
@@ -72,10 +72,10 @@ void quoin_plan_commit(quoin_heap *heap, quoin_plan *plan) {
     quoin_free(plan->moves);
 }
 
-void quoin_plan_abandon(quoin_heap *heap, quoin_plan *plan) {
+void quoin_relocation_abandon(quoin_heap *heap, quoin_relocation *plan) {
     for (size_t i = 0; i < plan->count; i++)
         if (plan->moves[i].to)
-            quoin_heap_give(heap, plan->moves[i].to, NULL);
+            quoin_heap_release(heap, plan->moves[i].to, NULL);
     quoin_heap_open_page(heap, plan->page);
     quoin_free(plan->moves);
 }

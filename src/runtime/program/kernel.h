@@ -1,0 +1,31 @@
+/* kernel.h: one entry point of a program.
+ *
+ * Lifetime: pending commands point to a kernel and its pipelines without a reference. So the last
+ * release leaves the freeing to a deferred task, which runs once they have retired.
+ *
+ * Threading: a kernel is immutable, but for its count and its list of variants, which are atomic.
+ */
+#ifndef QUOIN_RUNTIME_PROGRAM_KERNEL_H
+#define QUOIN_RUNTIME_PROGRAM_KERNEL_H
+
+#include "runtime/program/program.h"
+#include "runtime/sched/task.h"
+
+struct quoin_kernel {
+    quoin_device *device; /* may be NULL if it has an error */
+    const char *name;     /* never NULL */
+    quoin_error *error;
+    const quoin_manifest *manifest; /* for any group size; NULL if it failed or is native */
+    quoin_program *program;
+
+    /* The rest is private to kernel.c and pipeline.c. */
+    atomic_size_t refs;
+    size_t index; /* in the program's unit */
+    quoin_manifest description;
+    quoin_kernel_info info;
+    quoin_parameter_info *parameters;
+    _Atomic(struct quoin_kernel_variant *) variants; /* only ever grows, at its head */
+    quoin_task disposal;
+};
+
+#endif

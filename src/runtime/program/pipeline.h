@@ -1,0 +1,16 @@
+/* pipeline.h: from a kernel and a variant to something that the device can run. */
+#ifndef QUOIN_RUNTIME_PROGRAM_PIPELINE_H
+#define QUOIN_RUNTIME_PROGRAM_PIPELINE_H
+
+#include "runtime/program/kernel.h"
+
+/* The pipeline of one variant, compiled or loaded on first use, and borrowed from the kernel. A
+ * native kernel has one for all variants. Once warm, takes no lock and allocates nothing. */
+QUOIN_UNLOCKED QUOIN_MUST_USE quoin_error *quoin_kernel_pipeline(quoin_kernel *kernel,
+                                                                 const quoin_variant *variant,
+                                                                 const quoin_pipeline **pipeline);
+
+/* Gives up the kernel's pipelines, which no command may still use. */
+QUOIN_UNLOCKED void quoin_kernel_drop_pipelines(quoin_kernel *kernel);
+
+#endif

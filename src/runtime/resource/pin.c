@@ -1,0 +1,54 @@
+/* pin.c: keeps a buffer from being relocated, and tells the application where it is. */
+#include "runtime/resource/failed_bytes.h"
+
+static quoin_native_buffer locate(const quoin_buffer *buffer) {
+    const quoin_storage *storage = buffer->storage;
+    const quoin_page *page = storage->page;
+    if (!page || !buffer->span)
+        return (quoin_native_buffer){0};
+    size_t offset = storage->offset + buffer->offset;
+    bool metal = storage->tracker.device->limits.pages_are_metal_buffers;
+    return (quoin_native_buffer){.metal_buffer = metal ? page->native : NULL,
+                                 .offset = metal ? offset : 0,
+                                 .address = page->address + offset,
+                                 .host = page->host ? page->host + offset : NULL,
+                                 .size = buffer->span};
+}
+
+quoin_error *quoin_buffer_pin(quoin_buffer *buffer, quoin_native_buffer *native) {
+    if (!native)
+        return quoin_error_create(QUOIN_INVALID_ARGUMENT, "quoin_buffer_pin: native is NULL");
+    *native = (quoin_native_buffer){0};
+    if (!buffer || buffer->error)
+        return quoin_buffer_check(buffer);
+    quoin_tracker *tracker = &buffer->storage->tracker;
+    quoin_runs span;
+    quoin_runs_init_span(&span, buffer, buffer->span);
+
+    quoin_device_lock(tracker->device);
+    quoin_host_lock_wait(tracker, QUOIN_HOST_READ, QUOIN_NEVER);
+    quoin_uses_wait(&tracker->uses, QUOIN_USES_ALL, QUOIN_NEVER);
+    quoin_error *error = quoin_runs_check(&span);
+    if (!error) {
+        buffer->storage->pins++;
+        buffer->pins++;
+        quoin_buffer_retain(buffer);
+        *native = locate(buffer);
+    }
+    quoin_host_unlock(tracker, QUOIN_HOST_READ);
+    quoin_device_unlock(tracker->device);
+    return error ? quoin_error_wrap(error, "pinning a buffer") : NULL;
+}
+
+void quoin_buffer_unpin(quoin_buffer *buffer) {
+    if (!buffer || buffer->error)
+        return;
+    quoin_storage *storage = buffer->storage;
+    quoin_device_lock(storage->tracker.device);
+    bool pinned = buffer->pins;
+    buffer->pins -= pinned;
+    storage->pins -= pinned;
+    quoin_device_unlock(storage->tracker.device);
+    if (pinned)
+        quoin_buffer_release(buffer);
+}

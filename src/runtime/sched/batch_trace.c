@@ -1,0 +1,75 @@
+#include "runtime/sched/batch_trace.h"
+
+#include "runtime/core/trace.h"
+
+static void put_buffers(FILE *out, const quoin_entry *entry, const char *key, uint32_t mode) {
+    const char *separator = "";
+    fprintf(out, "\"%s\":[", key);
+    for (size_t i = 0; i < entry->access_count; i++) {
+        if (entry->accesses[i].mode & mode) {
+            fputs(separator, out);
+            quoin_trace_put_string(out, entry->accesses[i].tracker->label);
+            separator = ",";
+        }
+    }
+    fputs("],", out);
+}
+
+static void put_command(const quoin_queue *queue, const quoin_sched_batch *batch, size_t index,
+                        uint64_t start_ns, uint64_t duration_ns) {
+    const quoin_entry *entry = &batch->entries[index];
+    const quoin_command *command = &batch->commands[index];
+    bool launch = command->kind == QUOIN_COMMAND_DISPATCH;
+    FILE *out = quoin_trace_begin_event(queue->device, 'X', queue->track,
+                                        launch ? "launch" : "copy", entry->name, start_ns);
+    quoin_trace_put_time(out, "dur", duration_ns);
+    fputs(",\"args\":{", out);
+    put_buffers(out, entry, "reads", QUOIN_ACCESS_READ);
+    put_buffers(out, entry, "writes", QUOIN_ACCESS_WRITE);
+    if (batch->backend.command_count > 1)
+        fprintf(out, "\"duration is the mean of\":%zu,", batch->backend.command_count);
+    if (entry->failure)
+        fprintf(out, "\"failure\":\"%s\",", quoin_code_name(quoin_failure_code(entry->failure)));
+    if (launch) {
+        const uint32_t *groups = command->dispatch.groups, *size = command->dispatch.group_size;
+        fprintf(out, "\"groups\":[%u,%u,%u],\"group size\":[%u,%u,%u]}}", groups[0], groups[1],
+                groups[2], size[0], size[1], size[2]);
+    } else {
+        fprintf(out, "\"bytes\":%zu}}",
+                command->kind == QUOIN_COMMAND_COPY ? command->copy.to.size
+                                                    : command->fill.to.size);
+    }
+}
+
+void quoin_batch_trace(const quoin_queue *queue, const quoin_sched_batch *batch, uint64_t start_ns,
+                       uint64_t end_ns) {
+    quoin_device *device = queue->device;
+    if (!quoin_trace_lock(device))
+        return;
+    quoin_clock_offset *offset = &device->scheduler->clock_offset;
+    uint64_t at_ns = batch->submitted_ns, duration_ns = 0;
+    if (end_ns && end_ns >= start_ns) {
+        /* No batch starts before its submission, which gives a lower bound on the offset. */
+        int64_t least_ns = (int64_t)(batch->submitted_ns - start_ns);
+        if (!offset->known || least_ns > offset->ns)
+            *offset = (quoin_clock_offset){least_ns, true};
+        at_ns = start_ns + (uint64_t)offset->ns;
+        duration_ns = end_ns - start_ns;
+    }
+
+    FILE *out = quoin_trace_begin_event(device, 'X', queue->track, "batch", "batch", at_ns);
+    quoin_trace_put_time(out, "dur", duration_ns);
+    fprintf(out, ",\"args\":{\"serial\":%llu,\"commands\":%zu}}",
+            (unsigned long long)batch->backend.serial, batch->backend.command_count);
+    for (size_t i = 0; i < batch->after_count; i++) {
+        quoin_trace_begin_event(device, 'i', queue->track, "wait", "wait", at_ns);
+        fputs(",\"s\":\"t\",\"args\":{\"for\":", out);
+        quoin_trace_put_string(out, batch->after[i].queue->label);
+        fprintf(out, ",\"serial\":%llu}}", (unsigned long long)batch->after[i].serial);
+    }
+    for (size_t i = 0; i < batch->backend.command_count; i++) {
+        uint64_t mean_ns = duration_ns / batch->backend.command_count;
+        put_command(queue, batch, i, at_ns + i * mean_ns, mean_ns);
+    }
+    quoin_trace_unlock();
+}

@@ -1,0 +1,224 @@
+#include "runtime/sched/enqueue.h"
+
+#include <string.h>
+
+#include "runtime/sched/backpressure.h"
+#include "runtime/sched/batch.h"
+#include "runtime/sched/order.h"
+#include "runtime/sched/print_record.h"
+
+/* ---- Waiting ---- */
+
+QUOIN_LOCKED static bool is_blocked(const quoin_access *access) {
+    const quoin_tracker *tracker = access->tracker;
+    return tracker->host_lock.writer ||
+           (access->mode & QUOIN_ACCESS_WRITE && tracker->host_lock.readers);
+}
+
+/* The first access that a host lock blocks, or NULL. */
+QUOIN_LOCKED static const quoin_access *find_blocked(const quoin_work *work) {
+    for (size_t i = 0; i < work->access_count; i++)
+        if (is_blocked(&work->accesses[i]))
+            return &work->accesses[i];
+    return NULL;
+}
+
+/* Holds no host lock while it waits for another, so it checks them all again after each wait. */
+QUOIN_WAITS static void admit_wait(quoin_queue *queue, const quoin_work *work) {
+    for (;;) {
+        if (work->prints)
+            quoin_staging_admit_wait(queue);
+        quoin_queue_admit_wait(queue);
+        const quoin_access *blocked = work->host_locked ? NULL : find_blocked(work);
+        if (!blocked)
+            return;
+        quoin_host_access how = quoin_host_access_for(blocked->mode);
+        quoin_host_lock_wait(blocked->tracker, how, QUOIN_NEVER);
+        quoin_host_unlock(blocked->tracker, how);
+    }
+}
+
+/* ---- Skipping ---- */
+
+QUOIN_LOCKED static quoin_failure *skip(quoin_queue *queue, const quoin_work *work,
+                                        const quoin_tracker *input, quoin_failure *cause) {
+    quoin_failure *failure =
+        work->report
+            ? quoin_failure_retain(cause)
+            : quoin_tracker_skip(input, cause, work->kind == QUOIN_WORK_LAUNCH, work->name);
+    for (size_t i = 0; i < work->access_count; i++) {
+        const quoin_access *output = &work->accesses[i];
+        if (output->mode & QUOIN_ACCESS_WRITE)
+            quoin_tracker_fail(output->tracker, output->begin, output->end, failure);
+    }
+    if (!work->report)
+        quoin_windows_fail_now(queue, failure);
+    else if (!*work->report)
+        *work->report = quoin_failure_retain(failure);
+    return failure;
+}
+
+/* NULL if no input has failed. */
+QUOIN_LOCKED static quoin_failure *skip_if_failed(quoin_queue *queue, const quoin_work *work) {
+    for (size_t i = 0; i < work->access_count; i++) {
+        const quoin_access *input = &work->accesses[i];
+        if (!input->tracker->failures.count ||
+            (input->mode & (QUOIN_ACCESS_READ | QUOIN_ACCESS_GAPS)) != QUOIN_ACCESS_READ)
+            continue;
+        quoin_failure *cause =
+            quoin_failure_map_find(&input->tracker->failures, input->begin, input->end);
+        if (cause)
+            return skip(queue, work, input->tracker, cause);
+    }
+    return NULL;
+}
+
+/* ---- Commands ---- */
+
+/* Leaves the queue with an open batch that is ordered for the work, and has room for it. */
+QUOIN_LOCKED static quoin_error *prepare_batch(quoin_queue *queue, const quoin_work *work,
+                                               size_t arena_bytes) {
+    quoin_sched_batch *batch = queue->batches.open;
+    /* Devices time whole batches, so in a trace each batch holds one kernel or kind of copy. */
+    if (batch && batch->backend.command_count &&
+        (arena_bytes > batch->arena_size - batch->arena_used ||
+         (queue->device->trace && strcmp(work->name, batch->entries[0].name) != 0)))
+        quoin_queue_submit(queue);
+    quoin_error *error = quoin_order_accesses(queue, work->accesses, work->access_count);
+    if (error)
+        return error;
+    batch = queue->batches.open;
+    if (arena_bytes > batch->arena_size && !quoin_batch_grow_arena(batch, arena_bytes))
+        return quoin_error_no_memory();
+    return NULL;
+}
+
+QUOIN_LOCKED static void record_access(quoin_point point, const quoin_access *access) {
+    quoin_tracker *tracker = access->tracker;
+    quoin_uses_record(&tracker->uses, point, access->mode & QUOIN_ACCESS_WRITE);
+    tracker->references++;
+    if (tracker->failures.count && access->mode & QUOIN_ACCESS_HEAL)
+        quoin_failure_map_heal(&tracker->failures, access->begin, access->end);
+}
+
+/* Adds the entry for the command that has just been written. The accesses are copied to `copies`.
+ */
+QUOIN_LOCKED static void commit(quoin_queue *queue, const quoin_work *work, quoin_access *copies,
+                                quoin_staging_block *staging) {
+    quoin_device *device = queue->device;
+    quoin_sched_batch *batch = queue->batches.open;
+    size_t index = batch->backend.command_count++, count = work->access_count;
+    QUOIN_ASSERT((batch->commands[index].kind == QUOIN_COMMAND_DISPATCH) ==
+                 (work->kind == QUOIN_WORK_LAUNCH));
+    batch->entries[index] = (quoin_entry){.sequence = ++device->scheduler->sequence,
+                                          .name = work->name,
+                                          .accesses = copies,
+                                          .access_count = count,
+                                          .staging = staging,
+                                          .report = work->report};
+    device->scheduler->launch_count += work->kind == QUOIN_WORK_LAUNCH;
+    quoin_point point = {queue, batch->backend.serial};
+    for (size_t i = 0; i < count; i++) {
+        const quoin_access *access = &work->accesses[i];
+        QUOIN_ASSERT(access->begin < access->end);
+        copies[i] = *access;
+        record_access(point, access);
+        batch->bytes += access->end - access->begin;
+    }
+    if (batch->backend.command_count == device->limits.batch_commands ||
+        batch->bytes >= device->limits.batch_bytes)
+        quoin_queue_submit(queue);
+}
+
+QUOIN_LOCKED static quoin_error *append_command(quoin_queue *queue, const quoin_work *work) {
+    size_t access_bytes =
+        quoin_align_up(work->access_count * sizeof(quoin_access), QUOIN_ABI_BLOCK_ALIGNMENT);
+    size_t arena_bytes =
+        access_bytes + quoin_align_up(work->arena_bytes, QUOIN_ABI_BLOCK_ALIGNMENT);
+    quoin_staging_range print = {0};
+    quoin_error *error = work->prints ? quoin_staging_take(queue, QUOIN_PRINT_BYTES, &print) : NULL;
+    if (!error)
+        error = prepare_batch(queue, work, arena_bytes);
+    if (error) {
+        quoin_staging_release(print.block);
+        return error;
+    }
+
+    quoin_sched_batch *batch = queue->batches.open;
+    size_t index = batch->backend.command_count;
+    char *arena = batch->arena + batch->arena_used;
+    batch->arena_used += arena_bytes;
+    QUOIN_ASSERT(index < queue->device->limits.batch_commands);
+    QUOIN_ASSERT(batch->arena_used <= batch->arena_size);
+    if (work->prints) {
+        quoin_print_record_start(print.region);
+        batch->prints = true;
+    }
+    quoin_slot slot = {
+        .command = &batch->commands[index],
+        .arena = arena + access_bytes,
+        .fault = {batch->faults.page, batch->faults.offset + index * sizeof(quoin_abi_fault),
+                  sizeof(quoin_abi_fault)},
+        .print = print.region,
+    };
+    work->encode(work->context, &slot);
+    commit(queue, work, (quoin_access *)arena,
+           work->staging ? quoin_staging_retain(work->staging) : print.block);
+    return NULL;
+}
+
+void quoin_encode_copy(const void *context, const quoin_slot *slot) {
+    const quoin_copy_regions *copy = context;
+    slot->command->kind = QUOIN_COMMAND_COPY;
+    slot->command->copy.to = copy->to;
+    slot->command->copy.from = copy->from;
+}
+
+/* ---- External work ---- */
+
+QUOIN_LOCKED static quoin_error *append_external(quoin_queue *queue, const quoin_work *work) {
+    QUOIN_ASSERT(work->access_count == 1);
+    quoin_error *error = quoin_order_accesses(queue, work->accesses, 1);
+    if (!error && work->kind == QUOIN_WORK_AFTER_EXTERNAL) {
+        record_access(quoin_queue_end(queue), work->accesses);
+        queue->batches.open->external = work->accesses->tracker;
+    }
+    quoin_queue_submit(queue);
+    return error;
+}
+
+/* ---- The steps in order ---- */
+
+QUOIN_LOCKED static inline bool is_well_formed(const quoin_queue *queue, const quoin_work *work) {
+    for (size_t i = 0; i < work->access_count; i++) {
+        const quoin_access *access = &work->accesses[i];
+        const quoin_tracker *tracker = access->tracker;
+        bool write = access->mode & QUOIN_ACCESS_WRITE;
+        bool held = tracker->host_lock.writer || (!write && tracker->host_lock.readers);
+        if (tracker->device != queue->device || (write && tracker->read_only) ||
+            (!write && access->mode & QUOIN_ACCESS_HEAL) ||
+            (work->host_locked ? !held : is_blocked(access)))
+            return false;
+    }
+    return !(work->prints && work->staging);
+}
+
+/* QUOIN_LOCKED, so the compiler proves that nothing here drops the lock. */
+QUOIN_LOCKED static quoin_enqueued enqueue_admitted(quoin_queue *queue, const quoin_work *work) {
+    QUOIN_ASSERT(is_well_formed(queue, work));
+    quoin_error *error = work->check ? work->check(work->context) : NULL;
+    if (error)
+        return (quoin_enqueued){.error = error};
+    quoin_failure *failure = skip_if_failed(queue, work);
+    if (failure)
+        return (quoin_enqueued){.skip = failure};
+    bool has_command = work->kind == QUOIN_WORK_LAUNCH || work->kind == QUOIN_WORK_TRANSFER;
+    return (quoin_enqueued){.error = has_command ? append_command(queue, work)
+                                                 : append_external(queue, work)};
+}
+
+quoin_enqueued quoin_enqueue_wait(quoin_queue *queue, const quoin_work *work) {
+    quoin_assert_locked(queue->device);
+    admit_wait(queue, work);
+    return enqueue_admitted(queue, work);
+}

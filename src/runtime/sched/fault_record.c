@@ -1,0 +1,86 @@
+#include "runtime/sched/fault_record.h"
+
+#include <string.h>
+
+/* The label of the buffer that was passed for a parameter, or "". */
+static const char *label_of(const quoin_entry *entry, int32_t parameter) {
+    for (size_t i = 0; parameter >= 0 && i < entry->access_count; i++)
+        if (entry->accesses[i].parameter == parameter)
+            return entry->accesses[i].tracker->label;
+    return "";
+}
+
+static quoin_error *describe_bad_access(const quoin_dispatch *dispatch, const quoin_entry *entry,
+                                        const quoin_abi_site *site, int64_t offset) {
+    const quoin_manifest *manifest = dispatch->pipeline->manifest;
+    const char *name = site->text;
+    uint64_t root_size = site->root_size;
+    if (site->parameter >= 0) {
+        const quoin_abi_parameter *parameter = &manifest->parameters[site->parameter];
+        name = parameter->name;
+        if (parameter->kind == QUOIN_ABI_VALUE) {
+            root_size = root_size ? root_size : parameter->size;
+        } else {
+            quoin_abi_span span;
+            memcpy(&span, (const char *)dispatch->arguments + parameter->offset, sizeof span);
+            root_size = span.size;
+        }
+    }
+    int64_t element = QUOIN_MAX(site->element_size, 1);
+    long long index = offset / element - (offset % element < 0);
+    bool inside = offset >= 0 && (uint64_t)offset + site->access_size <= root_size;
+
+    quoin_text text = {0};
+    quoin_text_format(&text, "%s:%u:%u: kernel '%s' %s ", site->file, site->line, site->column,
+                      entry->name, site->kind == QUOIN_ABI_SITE_WRITE ? "wrote" : "read");
+    if (*name)
+        quoin_text_format(&text, "%s[%lld]", name, index);
+    else
+        quoin_text_format(&text, "through a pointer, at byte offset or address %#llx",
+                          (unsigned long long)offset);
+    if (inside)
+        quoin_text_format(&text, ", misaligned: %u bytes at byte %lld", site->access_size,
+                          (long long)offset);
+    else
+        quoin_text_add(&text, ", out of bounds");
+    if (!inside && *name) {
+        unsigned long long length = root_size / (uint64_t)element;
+        const char *label = label_of(entry, site->parameter);
+        quoin_text_format(&text, ": %s'%s'", site->parameter >= 0 ? "argument " : "", name);
+        if (*label)
+            quoin_text_format(&text, " (buffer '%s')", label);
+        quoin_text_format(&text, " has %llu element%s", length, length == 1 ? "" : "s");
+        if (site->access_size > element)
+            quoin_text_format(&text, ", and the access spans %u bytes", site->access_size);
+    }
+    quoin_error *error = text.failed ? quoin_error_no_memory()
+                                     : quoin_error_create(QUOIN_OUT_OF_BOUNDS, "%s", text.data);
+    quoin_text_release(&text);
+    return error;
+}
+
+quoin_error *quoin_fault_record_take(const quoin_dispatch *dispatch, const quoin_entry *entry) {
+    if (!dispatch->fault.page)
+        return NULL;
+    quoin_abi_fault *record = (quoin_abi_fault *)quoin_region_host(dispatch->fault);
+    if (!record->site)
+        return NULL;
+    quoin_abi_fault fault = *record;
+    *record = (quoin_abi_fault){0};
+
+    const quoin_manifest *manifest = dispatch->pipeline->manifest;
+    if (fault.site == QUOIN_ABI_SITE_GRID)
+        return quoin_error_create(QUOIN_RESOURCE_LIMIT,
+                                  "kernel '%s' did not run: its indirect count of %lld groups is "
+                                  "beyond the device's limit",
+                                  entry->name, (long long)fault.offset);
+    if (!manifest || fault.site > manifest->site_count)
+        return quoin_error_create(QUOIN_DEVICE_FAULT,
+                                  "the fault record of kernel '%s' was overwritten", entry->name);
+    const quoin_abi_site *site = &manifest->sites[fault.site - 1];
+    if (site->kind == QUOIN_ABI_SITE_ASSERT)
+        return quoin_error_create(QUOIN_ASSERTION_FAILED,
+                                  "%s:%u:%u: kernel '%s' failed the assertion '%s'", site->file,
+                                  site->line, site->column, entry->name, site->text);
+    return describe_bad_access(dispatch, entry, site, fault.offset);
+}

@@ -1,0 +1,22 @@
+/* print_record.h: formats what a completed launch passed to printf.
+ *
+ * Invariant: nothing in a record is trusted, since an unchecked kernel can write anywhere.
+ *
+ * Threading: once the launch is enqueued, only the thread that retires it touches the record.
+ */
+#ifndef QUOIN_RUNTIME_SCHED_PRINT_RECORD_H
+#define QUOIN_RUNTIME_SCHED_PRINT_RECORD_H
+
+#include "runtime/core/device.h"
+
+/* A print record, its header included. */
+enum { QUOIN_PRINT_BYTES = 1 << 20 };
+
+void quoin_print_record_start(quoin_region record);
+
+/* Both accept a launch that has no print record. The second calls the print callback. */
+void quoin_print_record_discard(const quoin_dispatch *dispatch);
+QUOIN_UNLOCKED void quoin_print_record_deliver(quoin_device *device, const quoin_dispatch *dispatch,
+                                               const char *kernel);
+
+#endif

@@ -1,0 +1,45 @@
+/* create.c: makes a buffer, and gives it its first contents. */
+#include "runtime/core/reserved.h"
+#include "runtime/resource/allocate.h"
+#include "runtime/stream/stream.h"
+
+static quoin_error *check_desc(const quoin_buffer_desc *desc) {
+    if ((unsigned)desc->allocation > QUOIN_ALLOCATION_DEDICATED)
+        return quoin_error_create(QUOIN_INVALID_ARGUMENT, "%d is no kind of allocation",
+                                  (int)desc->allocation);
+    if (desc->data && desc->zeroed)
+        return quoin_error_create(QUOIN_INVALID_ARGUMENT, "it is given both data and zeros");
+    return QUOIN_CHECK_RESERVED(desc, "quoin_buffer_desc");
+}
+
+quoin_buffer *quoin_buffer_create(quoin_stream *stream, const quoin_buffer_desc *desc) {
+    static const quoin_buffer_desc defaults;
+    desc = desc ? desc : &defaults;
+    quoin_device *device = quoin_stream_device(stream);
+    if (!device)
+        return NULL;
+    quoin_device_lock(device);
+    quoin_storage *storage = quoin_storage_create(device, desc->size, desc->label);
+    if (!storage) {
+        quoin_device_unlock(device);
+        return NULL;
+    }
+    quoin_buffer *buffer = &storage->whole;
+
+    quoin_error *error = check_desc(desc);
+    if (!error && desc->size)
+        error =
+            quoin_allocate_wait(storage, desc->allocation ? desc->allocation : stream->allocation,
+                                desc->data ? NULL : stream->queue);
+    if (error) {
+        buffer->error = quoin_error_wrap(error, "creating " QUOIN_NAMED, QUOIN_NAME_OF(storage));
+        quoin_log_locked(device, QUOIN_LOG_ERROR, "%s", quoin_error_message(buffer->error));
+    }
+    quoin_device_unlock(device);
+
+    if (!error && desc->data)
+        quoin_write(stream, buffer, 0, desc->data, desc->size);
+    else if (!error && desc->zeroed)
+        quoin_fill(stream, buffer, 0, desc->size, "", 1);
+    return buffer;
+}
