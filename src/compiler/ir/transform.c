@@ -36,8 +36,10 @@ static void transform_block(transformer *t, quoin_ir_block *block) {
         t->replacements[node->id] = result;
         if (result == node) {
             quoin_ir_append(block, node);
-            transform_block(t, &node->body);
-            transform_block(t, &node->otherwise);
+            if (quoin_ir_has(node, QUOIN_IR_BODY)) {
+                transform_block(t, &node->body);
+                transform_block(t, &node->otherwise);
+            }
         }
     }
 }

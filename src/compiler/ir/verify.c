@@ -119,7 +119,28 @@ static void verify_operands(const verifier *v, const quoin_ir_node *node) {
             continue;
         require(v, node, is_visible(v, operand), "an operand out of scope");
         require(v, node, operand->op != QUOIN_OP_VAR, "a variable as an operand");
-        require(v, node, operand->item == (node->op == QUOIN_OP_PREDICATED ? i : node->item),
+    }
+}
+
+/* What passes assume of the fields that have no type. */
+static void verify_form(const verifier *v, const quoin_ir_node *node) {
+    require(v, node, !v->visible[node->id], "the id of another node");
+    require(v, node, node->op != QUOIN_OP_CONST && node->op != QUOIN_OP_TUPLE,
+            "no place in a block");
+    require(v, node, !node->next || !quoin_ir_has(node, QUOIN_IR_ENDS), "a node after it");
+    require(v, node,
+            quoin_ir_has(node, QUOIN_IR_BODY) || !(node->body.first || node->otherwise.first),
+            "a block");
+    require(v, node, quoin_ir_is_access(node) == (node->access.lanes != 0),
+            "an access that its operation does not match");
+    require(v, node, node->root || !quoin_ir_is(node, QUOIN_CLASS_ROOT), "no root");
+    require(v, node,
+            !node->target || !quoin_ir_is(node, QUOIN_CLASS_VARIABLE) ||
+                node->target->item == node->item,
+            "another work-item's variable");
+    for (uint32_t i = 0; i < node->operand_count; i++) {
+        uint32_t item = node->op == QUOIN_OP_PREDICATED ? i : node->item;
+        require(v, node, quoin_ir_is_const(node->operands[i]) || node->operands[i]->item == item,
                 "another work-item's operand");
     }
 }
@@ -131,24 +152,19 @@ static bool is_exit_target(const quoin_ir_node *node) {
 static void verify_node(const verifier *v, const quoin_ir_node *node,
                         const quoin_ir_node *innermost) {
     require(v, node, node->id < v->function->node_count, "another function's id");
-    require(v, node, !v->visible[node->id], "the id of another node");
-    require(v, node, node->op != QUOIN_OP_CONST && node->op != QUOIN_OP_TUPLE,
-            "no place in a block");
     verify_operands(v, node);
     if (node->op == QUOIN_OP_GET || node->op == QUOIN_OP_SET)
-        require(v, node,
-                is_visible(v, node->target) && node->target->op == QUOIN_OP_VAR &&
-                    node->target->item == node->item,
+        require(v, node, is_visible(v, node->target) && node->target->op == QUOIN_OP_VAR,
                 "a variable out of scope");
-    if (node->op == QUOIN_OP_EXIT)
+    if (node->op == QUOIN_OP_EXIT) {
         require(v, node, is_visible(v, node->target) && is_exit_target(node->target),
                 "a target that does not enclose it");
-    require(v, node, !node->next || !quoin_ir_has(node, QUOIN_IR_ENDS), "a node after it");
-    require(v, node, quoin_ir_is_access(node) == (node->access.lanes != 0),
-            "an access that its operation does not match");
-    require(v, node, node->root || !quoin_ir_is(node, QUOIN_CLASS_ROOT), "no root");
+        require(v, node, !node->next, "a node after it");
+    }
     require(v, node, matches_signature(node) && matches_context(v, node), "the wrong types");
-    if (v->function->stage != QUOIN_STAGE_SOURCE)
+    if (QUOIN_ASSERTIONS)
+        verify_form(v, node);
+    if (QUOIN_ASSERTIONS && v->function->stage != QUOIN_STAGE_SOURCE)
         verify_stage(v, node, innermost);
 }
 
@@ -160,7 +176,6 @@ static void verify_block(const verifier *v, const quoin_ir_block *block,
         require(v, node, node->next || block->last == node, "a block that ends elsewhere");
         v->visible[node->id] = node;
         if (node->body.first || node->otherwise.first) {
-            require(v, node, quoin_ir_has(node, QUOIN_IR_BODY), "a block");
             verify_block(v, &node->body, is_exit_target(node) ? node : innermost);
             verify_block(v, &node->otherwise, innermost);
         }

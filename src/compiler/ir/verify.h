@@ -1,7 +1,8 @@
 /* verify.h: catches the compiler's own mistakes before they become wrong code.
  *
- * Checks the structure of a function, the scope of every operand, the signatures of ops.h, and the
- * promises of the function's stage. A mistake ends the run with an internal error.
+ * Every build checks the scope of each operand, and the signatures of ops.h. A build with
+ * assertions also checks the nodes' other fields, and the promises of the function's stage. A
+ * mistake ends the run with an internal error.
  */
 #ifndef QUOIN_COMPILER_IR_VERIFY_H
 #define QUOIN_COMPILER_IR_VERIFY_H

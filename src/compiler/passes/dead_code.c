@@ -63,8 +63,10 @@ static void survey(pruner *p, const quoin_ir_block *block, quoin_ir_node *parent
         } else if (has_effect(node)) {
             keep(p, node);
         }
-        survey(p, &node->body, node);
-        survey(p, &node->otherwise, node);
+        if (quoin_ir_has(node, QUOIN_IR_BODY)) {
+            survey(p, &node->body, node);
+            survey(p, &node->otherwise, node);
+        }
     }
 }
 

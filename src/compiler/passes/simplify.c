@@ -338,14 +338,14 @@ static node *simplify(quoin_numbering *v, quoin_ir_op op, quoin_ir_type type, no
     }
 }
 
-node *quoin_simplify(quoin_numbering *v, quoin_ir_op op, quoin_ir_type type, node *a, node *b,
-                     node *c) {
+node *quoin_simplify(quoin_numbering *numbering, quoin_ir_op op, quoin_ir_type type, node *a,
+                     node *b, node *c) {
     QUOIN_ASSERT(quoin_ir_ops[op].op_class & (QUOIN_CLASSES_ALU | QUOIN_CLASS_POINTER));
     bool swap = (quoin_ir_ops[op].flags & QUOIN_IR_COMMUTES) && quoin_ir_is_const(a);
     node *operands[] = {swap ? b : a, swap ? a : b, c};
     uint64_t bits;
     if (quoin_ir_fold(op, type, operands, &bits))
-        return quoin_numbering_const(v, type, bits);
+        return quoin_numbering_const(numbering, type, bits);
 
     node model = {.op = op,
                   .type = type,
@@ -353,18 +353,18 @@ node *quoin_simplify(quoin_numbering *v, quoin_ir_op op, quoin_ir_type type, nod
                   .operands = operands};
     model.interval = quoin_interval_of(&model);
     if (model.interval.min == model.interval.max)
-        return quoin_numbering_const(v, type, (uint64_t)model.interval.min);
+        return quoin_numbering_const(numbering, type, (uint64_t)model.interval.min);
 
-    node *simpler = simplify(v, op, type, operands[0], operands[1], c);
-    return simpler ? simpler : quoin_numbering_intern(v, &model, 0);
+    node *simpler = simplify(numbering, op, type, operands[0], operands[1], c);
+    return simpler ? simpler : quoin_numbering_intern(numbering, &model, 0);
 }
 
-node *quoin_numbering_pointer(quoin_numbering *v, quoin_ir_root *root, node *offset) {
+node *quoin_numbering_pointer(quoin_numbering *numbering, quoin_ir_root *root, node *offset) {
     node model = {.op = QUOIN_OP_POINTER,
                   .type = QUOIN_IR_PTR,
                   .operand_count = 1,
                   .operands = &offset,
                   .root = root,
                   .interval = quoin_ir_full_interval(QUOIN_IR_PTR)};
-    return quoin_numbering_intern(v, &model, 0);
+    return quoin_numbering_intern(numbering, &model, 0);
 }

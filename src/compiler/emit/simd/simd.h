@@ -88,8 +88,8 @@ typedef struct quoin_simd {
     uint32_t lanes; /* of 32 bits in a register */
     quoin_simd_root *roots;
     uint64_t scratch_bytes;
-    uint64_t stack_bytes; /* An estimate: every array and tile, and half of the other values. */
-    quoin_text helpers;   /* instances of the prelude's FETCH */
+    uint64_t stack_bytes;      /* an estimate: all arrays and tiles, and half of the values */
+    quoin_text helpers;        /* instances of the prelude's FETCH */
     uint32_t fetched_sizes[2]; /* their element sizes, or-ed, for 64-bit and for 32-bit indices */
 
     /* The function being written. */
