@@ -179,17 +179,26 @@ static quoin_error *launch_native(quoin_cuda_queue *queue, const quoin_dispatch 
         "launching a native kernel");
 }
 
-static quoin_error *encode_command(quoin_cuda_queue *queue, const quoin_command *command) {
-    if (command->kind == QUOIN_COMMAND_COPY)
-        return encode_copy(queue, command->copy.to, command->copy.from);
-    if (command->kind == QUOIN_COMMAND_FILL)
-        return encode_fill(queue, command->fill.to, command->fill.pattern,
-                           command->fill.pattern_size);
-    const quoin_dispatch *dispatch = &command->dispatch;
+static quoin_error *encode_dispatch(quoin_cuda_queue *queue, const quoin_dispatch *dispatch) {
     if (!dispatch->pipeline->manifest)
         return launch_native(queue, dispatch);
     return binds_its_counts(dispatch) ? add_with_copied_counts(queue, dispatch)
                                       : add_dispatch(queue, dispatch, dispatch->arguments);
+}
+
+static quoin_error *encode_command(quoin_cuda_queue *queue, const quoin_command *command) {
+    quoin_error *error = NULL;
+    switch (command->kind) {
+    case QUOIN_COMMAND_DISPATCH: error = encode_dispatch(queue, &command->dispatch); break;
+    case QUOIN_COMMAND_COPY:
+        error = encode_copy(queue, command->copy.to, command->copy.from);
+        break;
+    case QUOIN_COMMAND_FILL:
+        error =
+            encode_fill(queue, command->fill.to, command->fill.pattern, command->fill.pattern_size);
+        break;
+    }
+    return error;
 }
 
 quoin_error *quoin_cuda_encode(quoin_cuda_queue *queue, const quoin_batch *batch) {

@@ -15,6 +15,19 @@ static void put_buffers(FILE *out, const quoin_entry *entry, const char *key, ui
     fputs("],", out);
 }
 
+static void put_size(FILE *out, const quoin_command *command) {
+    switch (command->kind) {
+    case QUOIN_COMMAND_DISPATCH: {
+        const uint32_t *groups = command->dispatch.groups, *size = command->dispatch.group_size;
+        fprintf(out, "\"groups\":[%u,%u,%u],\"group size\":[%u,%u,%u]", groups[0], groups[1],
+                groups[2], size[0], size[1], size[2]);
+        break;
+    }
+    case QUOIN_COMMAND_COPY: fprintf(out, "\"bytes\":%zu", command->copy.to.size); break;
+    case QUOIN_COMMAND_FILL: fprintf(out, "\"bytes\":%zu", command->fill.to.size); break;
+    }
+}
+
 static void put_command(const quoin_queue *queue, const quoin_sched_batch *batch, size_t index,
                         uint64_t start_ns, uint64_t duration_ns) {
     const quoin_entry *entry = &batch->entries[index];
@@ -30,15 +43,8 @@ static void put_command(const quoin_queue *queue, const quoin_sched_batch *batch
         fprintf(out, "\"duration is the mean of\":%zu,", batch->backend.command_count);
     if (entry->failure)
         fprintf(out, "\"failure\":\"%s\",", quoin_code_name(quoin_failure_code(entry->failure)));
-    if (launch) {
-        const uint32_t *groups = command->dispatch.groups, *size = command->dispatch.group_size;
-        fprintf(out, "\"groups\":[%u,%u,%u],\"group size\":[%u,%u,%u]}}", groups[0], groups[1],
-                groups[2], size[0], size[1], size[2]);
-    } else {
-        fprintf(out, "\"bytes\":%zu}}",
-                command->kind == QUOIN_COMMAND_COPY ? command->copy.to.size
-                                                    : command->fill.to.size);
-    }
+    put_size(out, command);
+    fputs("}}", out);
 }
 
 void quoin_batch_trace(const quoin_queue *queue, const quoin_sched_batch *batch, uint64_t start_ns,
