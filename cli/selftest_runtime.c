@@ -203,7 +203,8 @@ void selftest_runtime(selftest *t) {
     selftest_check(t, "an indirect launch", 0, indirect, &k);
     selftest_check(t, "local memory and barriers", 0, local_memory, &k);
     selftest_check(t, "tensor layouts, and arguments beyond 4 KiB", 0, large_arguments, &k);
-    selftest_check(t, "a stray access fails its outputs, and a copy heals", 0, failures, &k);
+    selftest_check(t, "an out-of-bounds access fails its outputs, and a copy heals", 0, failures,
+                   &k);
     selftest_check(t, "printf and assert", 0, printing, &k);
     selftest_check(t, "compaction, and the memory budget", 0, compaction, &k);
     QUOIN_RELEASE(k.add, k.reverse, k.unpack, k.speak, program);

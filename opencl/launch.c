@@ -85,6 +85,8 @@ static void choose_group(quoin_launch_desc *grid, const quoin_kernel_info *kerne
     }
 }
 
+/* Quoin checks a launch too, but only when it runs. OpenCL wants the error when it is enqueued, has
+ * its own code for each mistake, and refuses partial groups. */
 static cl_int check_group(const quoin_launch_desc *grid, const quoin_kernel_info *kernel,
                           const quoin_device_info *device) {
     size_t items = 1;

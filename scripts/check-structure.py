@@ -77,7 +77,11 @@ def read(root: Path, path: Path) -> File:
     ]
     return File(
         PurePosixPath(path.relative_to(root).as_posix()),
-        re.findall(r'^#\s*include "(.*?)"', text, re.M),
+        [
+            name
+            for quote, name in re.findall(r'^#\s*include (["<])(.*?)[">]', text, re.M)
+            if quote == '"' or name.split("/")[0] in MODULES
+        ],
         functions,
         set(re.findall(r"\w+", code)),
     )
@@ -105,12 +109,28 @@ def check_modules(root: Path) -> Iterator[str]:
                     yield f"{file.path}: a client of the public API may not include {include}"
 
 
-def check_layers(runtime: list[File]) -> Iterator[str]:
-    private = {
+def private_headers(runtime: list[File]) -> set[PurePosixPath]:
+    private = {file.path for file in runtime if file.path.name == PRIVATE}
+    while added := {
         file.path
         for file in runtime
-        if file.path.name == PRIVATE or any(name.endswith(f"/{PRIVATE}") for name in file.includes)
-    }
+        if file.path not in private
+        and any(PurePosixPath("src", name) in private for name in file.includes)
+    }:
+        private |= added
+    return private
+
+
+def uses_of(file: File, inlines: dict[str, set[str]]) -> set[str]:
+    """The file's identifiers, with those of the headers' inline functions that it reaches."""
+    names = set(file.names)
+    while added := {used for name in names & inlines.keys() for used in inlines[name]} - names:
+        names |= added
+    return names
+
+
+def check_layers(runtime: list[File]) -> Iterator[str]:
+    private = private_headers(runtime)
     homes = {name: f.path for f in runtime if f.path.suffix == ".c" for name in f.exports}
     for file in runtime:
         layer = layer_of(file.path)
@@ -127,8 +147,14 @@ def check_layers(runtime: list[File]) -> Iterator[str]:
             if layer_of(homes[name]) > layer:
                 yield f"{file.path}: uses {name}, which is in a higher layer"
 
+    inlines = {
+        function.name: set(re.findall(r"\w+", function.body))
+        for file in runtime
+        for function in file.functions
+        if file.path.suffix == ".h" and function.body
+    }
     calls = {
-        file.path: {homes[name] for name in file.names & homes.keys()} - {file.path}
+        file.path: {homes[name] for name in uses_of(file, inlines) & homes.keys()} - {file.path}
         for file in runtime
         if file.path.suffix == ".c"
     }

@@ -27,7 +27,9 @@ typedef enum quoin_log_level {
     QUOIN_LOG_DEBUG = 4    /* batches and skipped work */
 } quoin_log_level;
 
-/* Both may run on any thread, on several at once, and must not call into Quoin. */
+/* Both may run on any thread, on several at once, and must not call into Quoin. While one runs,
+ * calls on other threads go on, unless they need the buffer, kernel or batch that it holds up. So a
+ * callback must not wait for a thread that is inside Quoin. */
 typedef void quoin_log_callback(void *user, quoin_log_level level, const char *message);
 typedef void quoin_print_callback(void *user, const char *text, size_t size);
 

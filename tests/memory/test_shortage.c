@@ -1,4 +1,4 @@
-/* The host runs out of memory at every allocation in turn, once and for good, while the heap
+/* The host runs out of memory at every allocation in turn, once and from then on, while the heap
  * relocates and the cache loads and tunes. Bytes are right or reported wrong, and nothing leaks. */
 #include <stdio.h>
 #include <stdlib.h>

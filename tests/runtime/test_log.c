@@ -1,5 +1,6 @@
 /* The log callback may block on a lock of the application's, such as an interpreter's, whose holder
- * is calling Quoin. So no lock of Quoin's may be held while it runs. */
+ * is calling Quoin. So it must not run under the device lock, which would stop even calls that have
+ * nothing to do with the message. */
 #include "base/os.h"
 #include "words.h"
 
@@ -135,7 +136,7 @@ static void *end_with_an_open_batch(void *argument) {
     return NULL;
 }
 
-static void a_thread_that_ends_logs_outside_every_lock(void **state) {
+static void a_thread_that_ends_logs_outside_both_locks(void **state) {
     expect_no_lock_at(*state, "'stream of thread", end_with_an_open_batch);
 }
 
@@ -158,7 +159,7 @@ int main(int argc, char **argv) {
         rig_test(a_fault_is_logged_outside_the_lock),
         rig_test(a_skip_is_logged_outside_the_lock),
         rig_test(a_refused_buffer_is_logged_outside_the_lock),
-        rig_test(a_thread_that_ends_logs_outside_every_lock),
+        rig_test(a_thread_that_ends_logs_outside_both_locks),
         rig_test(a_wait_ends_only_after_its_fault_is_logged),
     };
     quoin_condition_init(&gate.changed);

@@ -43,6 +43,7 @@ static void each_broken_invariant_is_named(void **state) {
         {&writes->oldest->backend.serial, 0, "not in serial order"},
         {&writes->oldest->entries->sequence, UINT64_MAX, "not in sequence order"},
         {&reads->oldest->after->serial, writes->submitted + 1, "has not been submitted"},
+        {&reads->oldest->backend.wait_count, 0, "was not given one of a batch's waits"},
         {&reads->oldest->after_count, 0, "conflict are not ordered"},
         {&reader->queue->fences.first->point.serial, reads->retired, "a fence was passed over"},
         {&tracker->references, 1, "miscounts its references"},

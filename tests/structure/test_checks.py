@@ -47,6 +47,14 @@ class Lint(Copy):
             code = f'#include "runtime/sched/{header}"'
             self.expect("src/runtime/transfer/fill.c", code, "private to its folder")
 
+    def test_a_header_passes_the_schedulers_state_on(self) -> None:
+        code = "#include <runtime/sched/order.h>"
+        self.expect("src/runtime/sched/enqueue.h", code, "enqueue.h, which is private")
+
+    def test_two_files_call_each_other_through_an_inline_function(self) -> None:
+        code = "static void f(void) {\n    quoin_queue_wait(NULL, 0);\n}"
+        self.expect("src/runtime/sched/queue.c", code, "a cycle of calls")
+
     def test_two_files_call_each_other(self) -> None:
         code = "static void f(void) {\n    quoin_enqueue_wait(NULL, NULL);\n}"
         self.expect("src/runtime/sched/order.c", code, "a cycle of calls")

@@ -1,7 +1,7 @@
 #include "runtime/core/device.h"
 
 #if QUOIN_ASSERTIONS
-_Thread_local const quoin_device *quoin_locked_device;
+_Thread_local quoin_lock_state quoin_thread_lock;
 #endif
 
 bool quoin_device_flush_log_wait(quoin_device *device) {
@@ -15,6 +15,7 @@ bool quoin_device_flush_log_wait(quoin_device *device) {
 bool quoin_device_condition_wait(quoin_device *device, pthread_cond_t *condition,
                                  uint64_t deadline_ns) {
     quoin_assert_locked(device);
+    quoin_assert_may_unlock();
     /* A signal sent while the log is flushed would be missed, so that counts as an early return. */
     return quoin_device_flush_log_wait(device) ||
            quoin_condition_wait(condition, &device->lock, deadline_ns);

@@ -47,16 +47,34 @@ struct quoin_device {
 };
 
 #if QUOIN_ASSERTIONS
-/* The device whose lock this thread holds, or NULL. */
-extern _Thread_local const quoin_device *quoin_locked_device;
-#define quoin_assert_locked(device) QUOIN_ASSERT(quoin_locked_device == (device))
-#define quoin_assert_unlocked() QUOIN_ASSERT(!quoin_locked_device)
-#define quoin_note_locked(device) (quoin_locked_device = (device))
+typedef struct quoin_lock_state {
+    const quoin_device *device; /* whose lock this thread holds, or NULL */
+    int keepers;                /* QUOIN_KEEP_LOCK statements in progress */
+} quoin_lock_state;
+
+extern _Thread_local quoin_lock_state quoin_thread_lock;
+
+#define quoin_assert_locked(locked) QUOIN_ASSERT(quoin_thread_lock.device == (locked))
+#define quoin_assert_unlocked() QUOIN_ASSERT(!quoin_thread_lock.device)
+#define quoin_assert_may_unlock() QUOIN_ASSERT(!quoin_thread_lock.keepers)
+#define quoin_note_locked(locked) (quoin_thread_lock.device = (locked))
+#define quoin_note_keepers(change) (quoin_thread_lock.keepers += (change))
 #else
-#define quoin_assert_locked(device) ((void)sizeof(device))
+#define quoin_assert_locked(locked) ((void)sizeof(locked))
 #define quoin_assert_unlocked() ((void)0)
-#define quoin_note_locked(device) ((void)0)
+#define quoin_assert_may_unlock() ((void)0)
+#define quoin_note_locked(locked) ((void)0)
+#define quoin_note_keepers(change) ((void)0)
 #endif
+
+/* Asserts that a statement does not drop the lock. It is for calls through pointers, which clang's
+ * analysis cannot follow. */
+#define QUOIN_KEEP_LOCK(statement) \
+    do {                           \
+        quoin_note_keepers(1);     \
+        statement;                 \
+        quoin_note_keepers(-1);    \
+    } while (0)
 
 QUOIN_ACQUIRES static inline void quoin_device_lock(quoin_device *device) {
     quoin_assert_unlocked();
@@ -67,6 +85,7 @@ QUOIN_ACQUIRES static inline void quoin_device_lock(quoin_device *device) {
 /* Then delivers whatever was logged under the lock. */
 QUOIN_RELEASES static inline void quoin_device_unlock(quoin_device *device) {
     quoin_assert_locked(device);
+    quoin_assert_may_unlock();
     quoin_log_message *backlog = device->log.backlog;
     if (backlog)
         device->log.backlog = NULL;

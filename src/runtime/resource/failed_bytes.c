@@ -23,7 +23,8 @@ quoin_error *quoin_runs_check(const quoin_runs *runs) {
     return quoin_failure_to_error(quoin_runs_find_failure(runs));
 }
 
-/* For runs that are being written, which therefore do not overlap. */
+/* Assumes that the runs do not overlap. A write to runs that do is refused, and failing their whole
+ * span is harmless. */
 static bool has_gaps(const quoin_runs *runs) {
     return runs->size != runs->end - runs->begin;
 }

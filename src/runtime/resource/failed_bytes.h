@@ -1,5 +1,5 @@
 /* failed_bytes.h: finds, sets and heals the failures of a buffer's bytes. The gaps in a tensor are
- * left alone. Every iterator here must not have advanced. */
+ * left alone. Pass the runs before any call of quoin_runs_next. */
 #ifndef QUOIN_RUNTIME_RESOURCE_FAILED_BYTES_H
 #define QUOIN_RUNTIME_RESOURCE_FAILED_BYTES_H
 

@@ -71,7 +71,7 @@ QUOIN_LOCKED static void release_slice(quoin_storage *storage, const quoin_heap_
         quoin_page_is_reusable(page) ? &memory->timers.idle_ns : &memory->timers.dedicated_ns;
     if (*timer_ns == QUOIN_NEVER) {
         *timer_ns = 0;
-        quoin_service_notify(device);
+        quoin_task_notify_service(device);
     }
 }
 

@@ -46,13 +46,13 @@ quoin_error *quoin_batch_open(quoin_queue *queue) {
     batch->backend = (quoin_batch){
         .serial = queue->batches.submitted + 1, .commands = batch->commands, .waits = batch->waits};
     batch->next = NULL;
-    batch->external = NULL;
+    batch->external.tracker = NULL;
     batch->arena_used = batch->after_count = 0;
     batch->first_sequence = scheduler->sequence + 1;
     batch->bytes = 0;
     batch->seen_by_service = batch->prints = false;
     queue->batches.open = batch;
-    quoin_service_notify(device);
+    quoin_task_notify_service(device);
     return NULL;
 }
 

@@ -181,7 +181,8 @@ QUOIN_LOCKED static quoin_error *append_external(quoin_queue *queue, const quoin
     quoin_error *error = quoin_order_accesses(queue, work->accesses, 1);
     if (!error && work->kind == QUOIN_WORK_AFTER_EXTERNAL) {
         record_access(quoin_queue_end(queue), work->accesses);
-        queue->batches.open->external = work->accesses->tracker;
+        queue->batches.open->external = *work->accesses;
+        queue->batches.open->external_sequence = ++queue->device->scheduler->sequence;
     }
     quoin_queue_submit(queue);
     return error;
@@ -203,7 +204,6 @@ QUOIN_LOCKED static inline bool is_well_formed(const quoin_queue *queue, const q
     return !(work->prints && work->staging);
 }
 
-/* QUOIN_LOCKED, so the compiler proves that nothing here drops the lock. */
 QUOIN_LOCKED static quoin_enqueued enqueue_admitted(quoin_queue *queue, const quoin_work *work) {
     QUOIN_ASSERT(is_well_formed(queue, work));
     quoin_error *error = work->check ? work->check(work->context) : NULL;
@@ -220,5 +220,7 @@ QUOIN_LOCKED static quoin_enqueued enqueue_admitted(quoin_queue *queue, const qu
 quoin_enqueued quoin_enqueue_wait(quoin_queue *queue, const quoin_work *work) {
     quoin_assert_locked(queue->device);
     admit_wait(queue, work);
-    return enqueue_admitted(queue, work);
+    quoin_enqueued result;
+    QUOIN_KEEP_LOCK(result = enqueue_admitted(queue, work));
+    return result;
 }

@@ -53,7 +53,7 @@ typedef struct quoin_work {
      * stream, unless one is here already. Must stay in place until the work retires. */
     quoin_failure **report;
 
-    /* Both are QUOIN_LOCKED. The first is optional. */
+    /* Both are QUOIN_LOCKED. `check` is optional. */
     quoin_error *(*check)(const void *context);
     void (*encode)(const void *context, const quoin_slot *slot);
     const void *context;
@@ -62,7 +62,7 @@ typedef struct quoin_work {
 /* Both are NULL if the work was enqueued. Otherwise one is set, and the caller releases it. */
 typedef struct quoin_enqueued {
     quoin_error *error;  /* nothing has been failed: that is for the caller to do */
-    quoin_failure *skip; /* an input had failed; so now have the outputs, and the stream is told */
+    quoin_failure *skip; /* an input had failed; this is now on the outputs, and reported */
 } quoin_enqueued;
 
 QUOIN_WAITS QUOIN_MUST_USE quoin_enqueued quoin_enqueue_wait(quoin_queue *queue,

@@ -9,8 +9,8 @@
 #include "runtime/sched/window.h"
 
 typedef struct quoin_fence {
-    /* The owner's. The function is QUOIN_WAITS, is called once, and may free the fence. */
-    void (*on_reached_wait)(struct quoin_fence *fence);
+    /* The caller sets these two. */
+    void (*on_reached_wait)(struct quoin_fence *fence); /* called once; may free the fence */
     quoin_window window; /* gets the results of its calls until the fence is reached */
 
     /* Set by quoin_fence_add_wait. */

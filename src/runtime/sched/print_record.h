@@ -14,8 +14,10 @@ enum { QUOIN_PRINT_BYTES = 1 << 20 };
 
 void quoin_print_record_start(quoin_region record);
 
-/* Both accept a launch that has no print record. The second calls the print callback. */
+/* Empties the launch's record, if it has one. */
 void quoin_print_record_discard(const quoin_dispatch *dispatch);
+
+/* Passes the launch's output, if it has any, to the print callback. */
 QUOIN_UNLOCKED void quoin_print_record_deliver(quoin_device *device, const quoin_dispatch *dispatch,
                                                const char *kernel);
 

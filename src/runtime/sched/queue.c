@@ -7,8 +7,10 @@
 #include "runtime/core/trace.h"
 #include "runtime/sched/state.h"
 
+/* Back-pressure is checked once for each command, and a command that waits for many queues takes
+ * several batches. So the limit can be passed, and the back ends need a margin. */
 _Static_assert(2 * QUOIN_QUEUE_BATCHES <= QUOIN_MAX_UNCOLLECTED_BATCHES,
-               "back-pressure is applied before each command, which may submit several batches");
+               "the back ends have room for every batch in flight");
 
 /* ---- The pool of queues ---- */
 

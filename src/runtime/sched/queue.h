@@ -1,7 +1,8 @@
 /* queue.h: a queue is a series of batches that the device runs in order.
  *
- * Each stream has a queue to itself. Transfers and relocation borrow others, to stay clear of a
- * stream's work. A queue's batches have the serials 1, 2, 3, ...
+ * Each stream has its own queue, though a blocking read may join the queue of its writer. Transfers
+ * and relocation acquire other queues, to stay clear of a stream's work. A queue's batches have the
+ * serials 1, 2, 3, ...
  *
  * Lifetime: a queue lasts until its device closes, so a quoin_point never dangles.
  */
@@ -36,8 +37,10 @@ QUOIN_LOCKED QUOIN_MUST_USE quoin_error *quoin_queue_start(quoin_queue *queue);
 /* Submits the open batch, if there is one. */
 QUOIN_LOCKED void quoin_queue_submit(quoin_queue *queue);
 
-/* Both are constant for whoever has acquired the queue. The second is NULL until it has started. */
+/* Constant for whoever has acquired the queue. */
 const char *quoin_queue_label(const quoin_queue *queue);
+
+/* The back end's queue: NULL until quoin_queue_start has succeeded, and constant from then on. */
 void *quoin_queue_backend(const quoin_queue *queue);
 
 /* The point that covers everything enqueued so far. */

@@ -79,7 +79,7 @@ QUOIN_WAITS static void print_output_wait(quoin_device *device, const quoin_sche
 QUOIN_LOCKED static void release_reference(quoin_tracker *tracker) {
     QUOIN_ASSERT(tracker->references);
     if (!--tracker->references && tracker->on_release)
-        tracker->on_release(tracker);
+        QUOIN_KEEP_LOCK(tracker->on_release(tracker));
 }
 
 QUOIN_LOCKED static void release_entry(quoin_entry *entry) {
@@ -118,11 +118,11 @@ QUOIN_WAITS static void retire_oldest_wait(quoin_queue *queue) {
         queue->batches.newest = NULL;
     for (size_t i = 0; i < batch->backend.command_count; i++)
         release_entry(&batch->entries[i]);
-    if (batch->external)
-        release_reference(batch->external);
+    if (batch->external.tracker)
+        release_reference(batch->external.tracker);
     quoin_batch_recycle(device, batch);
     quoin_device_announce_change(device);
-    quoin_service_notify(device);
+    quoin_task_notify_service(device);
 }
 
 /* ---- Waiting ---- */

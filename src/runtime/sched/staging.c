@@ -67,7 +67,7 @@ void quoin_staging_release(quoin_staging_block *block) {
     queue->staging.block_count--;
     block->next = pool->spare;
     pool->spare = block;
-    quoin_service_notify(queue->device);
+    quoin_task_notify_service(queue->device);
 }
 
 quoin_error *quoin_staging_records(quoin_device *device, size_t size, quoin_region *region) {

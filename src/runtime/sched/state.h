@@ -1,9 +1,10 @@
 /* state.h: the scheduler's own structures. Only files in this folder may include it.
  *
- * Every command takes the next sequence number of its device, so the pending commands of all queues
- * have one order: that of the calls. Skipped work and copies made by the host get no entry. A skip
- * fails its outputs at once, and the host copies only after all conflicting commands have retired,
- * so a late fault cannot pass through either.
+ * Every command, fence and failed call takes the next sequence number of its device, and so does
+ * external work. So the pending commands of all queues have one order: that of the calls. Skipped
+ * work and copies made by the host get no entry. A skip fails its outputs at once, and the host
+ * copies only after all conflicting commands have retired, so a late fault cannot pass through
+ * either.
  *
  * Invariant: retired <= completed <= submitted, and an open batch has the serial submitted + 1. A
  * batch waits only for submitted serials, and retires only after them. So when a batch retires,
@@ -44,7 +45,10 @@ typedef struct quoin_sched_batch {
     quoin_batch_wait waits[QUOIN_BATCH_WAITS]; /* those that had not completed at submission */
     size_t after_count;
 
-    quoin_tracker *external; /* referenced: what the external work before this batch uses */
+    /* Of the external work that an empty batch stands for. The tracker is NULL if there is none. */
+    quoin_access external;
+    uint64_t external_sequence;
+
     uint64_t first_sequence; /* no entry has a lower one */
     uint64_t bytes;          /* that its commands access */
     uint64_t submitted_ns;   /* only in a trace */

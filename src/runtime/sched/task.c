@@ -24,10 +24,10 @@ void quoin_task_defer(quoin_device *device, quoin_task *task) {
     quoin_assert_locked(device);
     task->after = device->scheduler->sequence;
     append(&device->scheduler->tasks.deferred, task);
-    quoin_service_notify(device);
+    quoin_task_notify_service(device);
 }
 
-void quoin_service_notify(quoin_device *device) {
+void quoin_task_notify_service(quoin_device *device) {
     quoin_scheduler *scheduler = device->scheduler;
     scheduler->tasks.notified = true;
     if (scheduler->tasks.sleeping) {

@@ -23,7 +23,7 @@ QUOIN_LOCKED void quoin_task_post(quoin_device *device, quoin_task *task);
 QUOIN_LOCKED void quoin_task_defer(quoin_device *device, quoin_task *task);
 
 /* Has the service thread make another pass within a tick. */
-QUOIN_LOCKED void quoin_service_notify(quoin_device *device);
+QUOIN_LOCKED void quoin_task_notify_service(quoin_device *device);
 
 /* For the service thread: runs the posted tasks, and those deferred before this sequence number. */
 QUOIN_WAITS void quoin_tasks_run_wait(quoin_device *device, uint64_t first_pending);

@@ -20,7 +20,7 @@ bool quoin_host_trylock(quoin_tracker *tracker, quoin_host_access how) {
 QUOIN_LOCKED static void announce_release(quoin_tracker *tracker) {
     quoin_device_announce_change(tracker->device);
     if (tracker->on_release)
-        tracker->on_release(tracker);
+        QUOIN_KEEP_LOCK(tracker->on_release(tracker));
 }
 
 bool quoin_host_lock_wait(quoin_tracker *tracker, quoin_host_access how, uint64_t deadline_ns) {

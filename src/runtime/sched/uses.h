@@ -29,9 +29,11 @@ QUOIN_LOCKED bool quoin_uses_prune(quoin_uses *uses);
 /* A write that has not retired; its queue is NULL if there is none. */
 QUOIN_LOCKED quoin_point quoin_uses_pending_write(quoin_uses *uses);
 
-/* The first merges in one use, unless it has retired; the second, all the pending uses of `from`.
- * False if the host is out of memory, which cannot happen while the result has at most two. */
+/* Merges in a use, unless it has retired. False if the host is out of memory, which cannot happen
+ * while the set names at most two queues. */
 QUOIN_LOCKED QUOIN_MUST_USE bool quoin_uses_add(quoin_uses *uses, quoin_use use);
+
+/* Adds each use of `from`. */
 QUOIN_LOCKED QUOIN_MUST_USE bool quoin_uses_merge(quoin_uses *to, quoin_uses *from);
 
 /* Gives the queue a use, even an empty one, so that quoin_uses_record cannot fail. False if the

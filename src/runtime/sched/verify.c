@@ -36,6 +36,13 @@ const char *quoin_tracker_verify(quoin_tracker *tracker) {
     return NULL;
 }
 
+static bool was_given(const quoin_sched_batch *batch, quoin_point wait) {
+    for (size_t i = 0; i < batch->backend.wait_count; i++)
+        if (batch->waits[i].queue == wait.queue->native && batch->waits[i].serial == wait.serial)
+            return true;
+    return false;
+}
+
 /* `sequence` is that of the queue's latest command before the batch, and is moved past it. */
 QUOIN_LOCKED static const char *verify_batch(const quoin_queue *queue,
                                              const quoin_sched_batch *batch, uint64_t *sequence) {
@@ -46,6 +53,9 @@ QUOIN_LOCKED static const char *verify_batch(const quoin_queue *queue,
         quoin_point after = batch->after[i];
         REQUIRE(after.queue != queue && after.serial <= after.queue->batches.submitted,
                 "a batch waits for one that has not been submitted");
+        REQUIRE(batch == queue->batches.open || after.serial <= after.queue->batches.completed ||
+                    was_given(batch, after),
+                "the back end was not given one of a batch's waits");
     }
     for (size_t i = 0; i < batch->backend.command_count; i++) {
         const quoin_entry *entry = &batch->entries[i];
@@ -93,7 +103,7 @@ QUOIN_LOCKED static const char *verify_queue(quoin_queue *queue) {
 
 typedef struct pending_access {
     quoin_tracker *tracker;
-    uint64_t sequence; /* 0 for external work, which has none */
+    uint64_t sequence;
     quoin_point point;
     bool write;
 } pending_access;
@@ -153,10 +163,7 @@ QUOIN_LOCKED static const char *verify_accesses(const order_check *check,
     const pending_access *since = accesses;
     for (const pending_access *access = accesses; access < accesses + count; access++) {
         REQUIRE(is_covered(check, access), "a pending access is missing from its tracker's uses");
-        if (!access->sequence) {
-            since = access + 1;
-            continue;
-        }
+
         const pending_access *end = access->write ? access : since + since->write;
         for (const pending_access *earlier = since; earlier < end; earlier++)
             REQUIRE(follows(check, access->point, earlier->point),
@@ -176,9 +183,12 @@ static int by_tracker_and_sequence(const void *left, const void *right) {
 
 /* Counts the batch's accesses, and lists them too once there is an array for them. */
 static void gather_accesses(order_check *check, const quoin_sched_batch *batch, quoin_point point) {
-    if (batch->external && check->accesses)
-        check->accesses[check->access_count] = (pending_access){batch->external, 0, point, false};
-    check->access_count += batch->external != NULL;
+    const quoin_access *external = &batch->external;
+    if (external->tracker && check->accesses)
+        check->accesses[check->access_count] =
+            (pending_access){external->tracker, batch->external_sequence, point,
+                             external->mode & QUOIN_ACCESS_WRITE};
+    check->access_count += external->tracker != NULL;
     for (size_t i = 0; i < batch->backend.command_count; i++) {
         const quoin_entry *entry = &batch->entries[i];
         for (size_t j = 0; check->accesses && j < entry->access_count; j++)

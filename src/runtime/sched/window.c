@@ -105,16 +105,16 @@ void quoin_window_close(quoin_queue *queue, quoin_window *window) {
     *link = window->next;
 }
 
-void quoin_queue_add_timer(quoin_queue *queue) {
+void quoin_windows_add_timer(quoin_queue *queue) {
     queue->windows.timers++;
 }
 
-void quoin_queue_remove_timer(quoin_queue *queue) {
+void quoin_windows_remove_timer(quoin_queue *queue) {
     QUOIN_ASSERT(queue->windows.timers);
     queue->windows.timers--;
 }
 
-bool quoin_queue_is_timed(const quoin_queue *queue) {
+bool quoin_windows_are_timed(const quoin_queue *queue) {
     return queue->windows.timers != 0;
 }
 

@@ -40,9 +40,9 @@ QUOIN_LOCKED void quoin_window_end(quoin_queue *queue, quoin_window *window);
 QUOIN_LOCKED void quoin_window_close(quoin_queue *queue, quoin_window *window);
 
 /* The device times the batches that a queue submits while it has a timer. */
-QUOIN_LOCKED void quoin_queue_add_timer(quoin_queue *queue);
-QUOIN_LOCKED void quoin_queue_remove_timer(quoin_queue *queue);
-QUOIN_LOCKED bool quoin_queue_is_timed(const quoin_queue *queue);
+QUOIN_LOCKED void quoin_windows_add_timer(quoin_queue *queue);
+QUOIN_LOCKED void quoin_windows_remove_timer(quoin_queue *queue);
+QUOIN_LOCKED bool quoin_windows_are_timed(const quoin_queue *queue);
 
 /* ---- Syncs and markers ---- */
 

@@ -23,7 +23,7 @@ static quoin_error *check_call(quoin_stream *stream, quoin_buffer *buffer, quoin
         return quoin_error_no_memory();
     if (buffer && !buffer->error && (role < QUOIN_ROLE_IN || role > QUOIN_ROLE_INOUT))
         return quoin_error_create(QUOIN_INVALID_ARGUMENT,
-                                  "outside work needs a role: in, out or inout");
+                                  "external work needs a role: in, out or inout");
     return quoin_buffer_check_use(buffer, stream->device, role & QUOIN_ROLE_OUT);
 }
 
@@ -43,7 +43,7 @@ QUOIN_WAITS static quoin_error *begin_wait(quoin_stream *stream, quoin_buffer *b
     quoin_storage *storage = buffer->storage;
     if (!storage->pins && !storage->end_import && buffer->span)
         return quoin_error_create(QUOIN_INVALID_ARGUMENT,
-                                  "outside work needs a pinned buffer: any other can move");
+                                  "external work needs a pinned buffer: any other can move");
 
     quoin_host_lock_wait(&storage->tracker, quoin_host_access_for(role), QUOIN_NEVER);
     /* A late fault cannot be propagated through external work, so the writers of its input must

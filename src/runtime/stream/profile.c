@@ -18,7 +18,7 @@ quoin_profile *quoin_profile_begin(quoin_stream *stream) {
     quoin_queue_submit(stream->queue);
     profile->stream = quoin_stream_retain(stream);
     quoin_window_open(stream->queue, &profile->window);
-    quoin_queue_add_timer(stream->queue);
+    quoin_windows_add_timer(stream->queue);
     quoin_device_unlock(stream->device);
     return profile;
 }
@@ -29,7 +29,7 @@ void quoin_profile_abandon(quoin_profile *profile) {
     quoin_stream *stream = profile->stream;
     quoin_device_lock(stream->device);
     quoin_window_close(stream->queue, &profile->window);
-    quoin_queue_remove_timer(stream->queue);
+    quoin_windows_remove_timer(stream->queue);
     quoin_device_unlock(stream->device);
     quoin_failure_release(profile->window.failure);
     quoin_free(profile);
@@ -50,7 +50,7 @@ quoin_error *quoin_profile_end(quoin_profile *profile, quoin_timing *timing) {
     quoin_queue_wait(queue, QUOIN_NEVER);
     quoin_error *error = quoin_window_error(queue, window);
     if (error) {
-        error = quoin_error_wrap(error, "the profile of '%s' is spoiled", quoin_queue_label(queue));
+        error = quoin_error_wrap(error, "profiling '%s'", quoin_queue_label(queue));
     } else if (timing) {
         timing->device_ns = window->end_ns - window->start_ns;
         timing->launches = window->launches;

@@ -43,7 +43,7 @@ quoin_error *quoin_stream_create(quoin_device *device, const quoin_stream_desc *
         stream->dry_run = desc->dry_run;
         stream->timed = desc->timed;
         if (desc->timed)
-            quoin_queue_add_timer(stream->queue);
+            quoin_windows_add_timer(stream->queue);
         quoin_device_retain(device);
         *out = stream;
     } else if (stream) {

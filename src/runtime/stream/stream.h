@@ -1,7 +1,7 @@
 /* stream.h: a stream is the application's handle on a queue.
  *
  * Invariant: every reference to a stream is also one to its device, except the reference that a
- * thread has to its own stream. A stream has its queue to itself for as long as it lives.
+ * thread has to its own stream. No two streams have the same queue.
  */
 #ifndef QUOIN_RUNTIME_STREAM_STREAM_H
 #define QUOIN_RUNTIME_STREAM_STREAM_H

@@ -3,6 +3,7 @@
 
 #include "base/alloc.h"
 #include "runtime/resource/failed_bytes.h"
+#include "runtime/sched/backpressure.h"
 #include "runtime/sched/enqueue.h"
 #include "runtime/transfer/transfer.h"
 
@@ -77,7 +78,9 @@ QUOIN_WAITS static quoin_failure *copy_run_wait(quoin_queue *queue, quoin_storag
 /* The failure that the destination is to take, or NULL. */
 QUOIN_WAITS static quoin_failure *copy_runs_wait(quoin_queue *queue, quoin_runs to,
                                                  quoin_runs from) {
-    /* If any run is known to have failed, none is copied. */
+    /* If any run is known to have failed, none is copied. Back-pressure comes first, since its wait
+     * may find a fault. */
+    quoin_queue_admit_wait(queue);
     quoin_failure *failure = quoin_runs_find_failure(&from);
     if (failure)
         return quoin_tracker_skip(&from.storage->tracker, failure, false, "copy");

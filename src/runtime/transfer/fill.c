@@ -36,18 +36,19 @@ QUOIN_WAITS static quoin_error *enqueue_wait(quoin_queue *queue, quoin_storage *
 /* A run may start or end in the middle of a pattern. So `twice` holds the pattern two times over,
  * and every rotation of it is contiguous there. A run takes one command for its whole patterns, and
  * one for the rest. */
-QUOIN_WAITS static quoin_error *fill_runs_wait(quoin_queue *queue, quoin_runs to, const char *twice,
-                                               size_t period) {
+QUOIN_WAITS static quoin_error *fill_runs_wait(quoin_queue *queue, quoin_runs *to,
+                                               const char *twice, size_t period) {
     size_t phase = 0;
-    for (quoin_run run; quoin_runs_next(&to, SIZE_MAX, &run);) {
+    for (quoin_run run; quoin_runs_next(to, SIZE_MAX, &run);) {
         while (run.size) {
             size_t pattern_size = QUOIN_MIN(period, run.size);
             size_t size = run.size - run.size % pattern_size;
             quoin_error *error =
-                enqueue_wait(queue, to.storage, run.offset, size, twice + phase, pattern_size);
+                enqueue_wait(queue, to->storage, run.offset, size, twice + phase, pattern_size);
             if (error)
                 return error;
-            phase = (phase + size) % period;
+            if (pattern_size < period)
+                phase = (phase + size) % period;
             run.offset += size;
             run.size -= size;
         }
@@ -86,9 +87,13 @@ quoin_code quoin_fill(quoin_stream *stream, quoin_buffer *buffer, size_t offset,
 
     quoin_device_lock(stream->device);
     quoin_host_lock_wait(&runs.storage->tracker, QUOIN_HOST_WRITE, QUOIN_NEVER);
-    error = fill_runs_wait(stream->queue, runs, twice, pattern_size);
-    quoin_code code = quoin_transfer_finish(
-        stream, &runs, quoin_transfer_root_cause(runs.storage, error, "filling"));
+    error = fill_runs_wait(stream->queue, &runs, twice, pattern_size);
+    quoin_code code = QUOIN_OK;
+    if (error) {
+        quoin_runs_init(&runs, buffer, offset, size, NULL); /* the runs already filled fail too */
+        code = quoin_transfer_finish(stream, &runs,
+                                     quoin_transfer_root_cause(runs.storage, error, "filling"));
+    }
     quoin_host_unlock(&runs.storage->tracker, QUOIN_HOST_WRITE);
     quoin_device_unlock(stream->device);
     return code;

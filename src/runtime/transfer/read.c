@@ -105,7 +105,8 @@ QUOIN_WAITS static quoin_error *read_runs_wait(quoin_stream *stream, const quoin
                                                void *data) {
     quoin_tracker *tracker = &runs->storage->tracker;
     quoin_host_lock_wait(tracker, QUOIN_HOST_READ, QUOIN_NEVER);
-    bool mapped = quoin_storage_is_mapped(runs->storage), by_span = quoin_runs_prefer_span(runs);
+    bool mapped = quoin_storage_is_mapped(runs->storage),
+         by_span = quoin_readback_prefers_span(runs);
     bool in_parts = runs->size > QUOIN_STAGING_BLOCK_BYTES && !by_span;
 
     /* A single readback need not wait for the writers first, since their faults are propagated to

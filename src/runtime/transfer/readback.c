@@ -15,7 +15,7 @@ enum {
     BLOCK_BYTES = QUOIN_STAGING_BLOCK_BYTES
 };
 
-bool quoin_runs_prefer_span(const quoin_runs *runs) {
+bool quoin_readback_prefers_span(const quoin_runs *runs) {
     size_t count = quoin_runs_count(runs), span = runs->end - runs->begin;
     return count > FEW_RUNS && span / count < COMMAND_BYTES &&
            (span <= SMALL_SPAN_BYTES || span / 4 <= runs->size);
@@ -83,7 +83,7 @@ void quoin_readback_start_wait(quoin_readback *readback, quoin_queue *queue, con
     readback->device = runs->storage->tracker.device;
     readback->runs = *runs;
     readback->destination = destination;
-    readback->whole_span = quoin_runs_prefer_span(runs);
+    readback->whole_span = quoin_readback_prefers_span(runs);
     readback->ranges = &readback->only_range;
     readback->range_count = 0;
     readback->done = (quoin_point){queue, 0};

@@ -23,17 +23,18 @@ typedef struct quoin_readback {
 } quoin_readback;
 
 /* Whether one copy of the span, gaps and all, costs less than a copy for each run. */
-bool quoin_runs_prefer_span(const quoin_runs *runs);
+bool quoin_readback_prefers_span(const quoin_runs *runs);
 
 /* Enqueues the copies, and waits only for back-pressure. The caller holds the host lock. With a
  * NULL destination the bytes are to be patched and written back, so their failures are ignored. */
 QUOIN_WAITS void quoin_readback_start_wait(quoin_readback *readback, quoin_queue *queue,
                                            const quoin_runs *runs, void *destination);
 
-/* Both are for a readback that has retired without a failure. The first copies its bytes to the
- * destination; `read_bytes` is the size of the whole read, of which it may be a part. The second
- * replaces them, in the staging memory. */
+/* Copies the bytes to the destination, once the copies have completed without a failure.
+ * `read_bytes` is the size of the whole read, of which this readback may be a part. */
 QUOIN_WAITS void quoin_readback_deliver_wait(const quoin_readback *readback, size_t read_bytes);
+
+/* Instead of delivering the bytes, overwrites them in the staging memory. */
 QUOIN_WAITS void quoin_readback_patch_wait(const quoin_readback *readback, const void *source);
 
 QUOIN_LOCKED void quoin_readback_finish(quoin_readback *readback);

@@ -22,8 +22,9 @@ QUOIN_UNLOCKED quoin_code quoin_transfer_refuse(quoin_stream *stream, quoin_buff
 QUOIN_LOCKED quoin_failure *quoin_transfer_root_cause(const quoin_storage *storage,
                                                       quoin_error *error, const char *action);
 
-/* Ends a call that wrote to the destination. If there is a failure, which is consumed, the whole
- * destination takes it and the stream is told. Returns the call's code. */
+/* Ends a call that wrote to the destination, whose runs must not have been advanced. If there is a
+ * failure, which is consumed, the whole destination takes it and the stream is told. Returns the
+ * call's code. */
 QUOIN_LOCKED quoin_code quoin_transfer_finish(quoin_stream *stream, const quoin_runs *destination,
                                               quoin_failure *failure);
 

@@ -104,13 +104,13 @@ QUOIN_WAITS static quoin_failure *write_staged_wait(quoin_stream *stream, const 
                                                     const void *data, bool in_use) {
     quoin_device *device = stream->device;
     upload job = {stream->queue, data, runs->size > QUOIN_STAGING_BLOCK_BYTES, NULL};
-    bool by_span = quoin_runs_prefer_span(runs);
+    bool by_span = quoin_readback_prefers_span(runs);
 
     /* These uploads wait for their own copies. On a busy stream those would wait in turn for
      * unrelated work, so they take another queue. */
     quoin_failure *failure, *late = NULL;
     quoin_queue *side = NULL;
-    if ((by_span || (job.large && !in_use && !quoin_queue_is_timed(stream->queue))) &&
+    if ((by_span || (job.large && !in_use && !quoin_windows_are_timed(stream->queue))) &&
         !quoin_queue_is_idle(stream->queue))
         side = quoin_queue_acquire(device, "transfers");
     if (side) {
@@ -143,8 +143,9 @@ QUOIN_WAITS static quoin_failure *write_runs_wait(quoin_stream *stream, const qu
     quoin_storage *storage = runs->storage;
     bool in_use = quoin_uses_prune(&storage->tracker.uses);
     /* Staging spares the caller a wait for the buffer's users, unless staging would wait too. */
-    bool in_place = quoin_storage_is_mapped(storage) &&
-                    (!in_use || runs->size > queue_staging_bytes || quoin_runs_prefer_span(runs));
+    bool in_place =
+        quoin_storage_is_mapped(storage) &&
+        (!in_use || runs->size > queue_staging_bytes || quoin_readback_prefers_span(runs));
     if (!in_place)
         return write_staged_wait(stream, runs, data, in_use);
 
