@@ -68,6 +68,10 @@ static quoin_error *plan_group_size(quoin_launch_plan *plan, uint32_t max_items,
 static quoin_error *plan_axis(quoin_launch_plan *plan, uint32_t axis, bool whole_groups) {
     const quoin_launch_desc *desc = plan->desc;
     uint64_t size = plan->variant.group_size[axis];
+    if (axis >= plan->header.dimensions && size == 1) { /* most launches leave two axes unused */
+        plan->header.items[axis] = plan->header.groups[axis] = 1;
+        return NULL;
+    }
     uint64_t limit = plan->device->limits.max_groups[axis];
     bool by_groups = any(desc->groups);
     uint64_t items = axis < plan->header.dimensions ? desc->items[axis] : 1;

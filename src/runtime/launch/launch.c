@@ -23,8 +23,11 @@ static quoin_error *check_call(const quoin_launch_plan *plan) {
 }
 
 static quoin_error *check_local_memory(const quoin_launch_plan *plan, uint64_t static_bytes) {
-    return quoin_limits_check_local(static_bytes + plan->local_bytes,
-                                    plan->device->limits.max_local_bytes, plan->kernel->manifest);
+    uint64_t bytes = static_bytes + plan->local_bytes;
+    if (!bytes)
+        return NULL;
+    return quoin_limits_check_local(bytes, plan->device->limits.max_local_bytes,
+                                    plan->kernel->manifest);
 }
 
 /* A pipeline may allow smaller groups than its device does. If Quoin chose the size, it then tries
@@ -111,19 +114,21 @@ quoin_code quoin_launch(quoin_stream *stream, quoin_kernel *kernel, const quoin_
     if (plan.desc->error)
         *plan.desc->error = NULL;
 
-    quoin_enqueued result = {.error = check_call(&plan)};
-    if (!result.error)
-        result.error = quoin_launch_plan_arguments(&plan);
-    if (!result.error)
-        result.error = find_pipeline(&plan);
-    if (!result.error && !plan.empty) {
-        quoin_device_lock(plan.device);
-        if (stream->dry_run)
-            result.error = quoin_launch_check_addresses(&plan);
-        else
-            result = enqueue_wait(stream->queue, &plan);
-        quoin_device_unlock(plan.device);
-    }
+    quoin_error *error = check_call(&plan);
+    if (!error)
+        error = quoin_launch_plan_arguments(&plan);
+    if (!error)
+        error = find_pipeline(&plan);
+    if (error)
+        return refuse(stream, &plan, error);
+    if (plan.empty)
+        return QUOIN_OK;
+
+    quoin_device_lock(plan.device);
+    quoin_enqueued result = stream->dry_run
+                                ? (quoin_enqueued){.error = quoin_launch_check_addresses(&plan)}
+                                : enqueue_wait(stream->queue, &plan);
+    quoin_device_unlock(plan.device);
     if (result.error)
         return refuse(stream, &plan, result.error);
     return result.skip ? report_skip(plan.desc, result.skip) : QUOIN_OK;
