@@ -237,7 +237,7 @@ static bool meets_failure(const struct scenario *scenario) {
     return counts.failed;
 }
 
-static void any_host_allocation_can_fail_once_or_for_good(void **state) {
+static void any_host_allocation_can_fail_once_or_from_then_on(void **state) {
     (void)state;
     given_any_back_end_but("cuda", "NVRTC would compile again for many of the allocations");
     for (size_t i = 0; i < QUOIN_COUNT(scenarios); i++) {
@@ -258,7 +258,7 @@ static void any_host_allocation_can_fail_once_or_for_good(void **state) {
     }
 }
 
-static void any_back_end_call_can_fail_once_or_for_good(void **state) {
+static void any_back_end_call_can_fail_once_or_from_then_on(void **state) {
     (void)state;
     for (size_t i = 0; i < QUOIN_COUNT(scenarios); i++) {
         assert_false(meets_failure(&scenarios[i]));
@@ -283,8 +283,8 @@ static int stop_failing(void **state) {
 
 int main(int argc, char **argv) {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test_teardown(any_host_allocation_can_fail_once_or_for_good, stop_failing),
-        cmocka_unit_test(any_back_end_call_can_fail_once_or_for_good),
+        cmocka_unit_test_teardown(any_host_allocation_can_fail_once_or_from_then_on, stop_failing),
+        cmocka_unit_test(any_back_end_call_can_fail_once_or_from_then_on),
     };
     return RUN_ON_EVERY_RIG(argc, argv, tests);
 }

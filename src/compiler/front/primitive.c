@@ -118,8 +118,8 @@ static const quoin_value *emit(quoin_parser *p, const primitive *call, quoin_cki
 static const quoin_value *arithmetic(quoin_parser *p, const primitive *call) {
     const quoin_ctype *type = argument(p, call, 0)->type;
     size_t count = quoin_ir_ops[call->op].operand_count;
-    const quoin_value *values[3];
-    for (size_t i = 0; i < count; i++)
+    const quoin_value *values[3] = {quoin_convert(p, argument(p, call, 0), type)};
+    for (size_t i = 1; i < count; i++)
         values[i] = quoin_convert(p, argument(p, call, i), type);
     quoin_value *result = quoin_value_new(p, type);
     for (uint32_t lane = 0; lane < type->lanes; lane++) {
