@@ -239,8 +239,7 @@ static quoin_shape value_shape(const analysis *a, const quoin_ir_node *node) {
     quoin_shape_kind widest = widest_operand(a, node);
     switch (node->op) {
     case QUOIN_OP_PARAM:
-    case QUOIN_OP_ATOMIC:
-    case QUOIN_OP_SCAN: return varying;
+    case QUOIN_OP_ATOMIC: return varying;
     case QUOIN_OP_GLOBAL_ID:
     case QUOIN_OP_LOCAL_ID:
     case QUOIN_OP_LANE:
@@ -252,7 +251,6 @@ static quoin_shape value_shape(const analysis *a, const quoin_ir_node *node) {
     case QUOIN_OP_TILE_MAD: return is_group ? varying : uniform;
     case QUOIN_OP_SHUFFLE:
         return !is_group && operand(a, node, 1).kind == QUOIN_SHAPE_UNIFORM ? uniform : varying;
-    case QUOIN_OP_SHUFFLE_XOR: return varying;
     case QUOIN_OP_LOAD:
         if (node->root->kind == QUOIN_ROOT_PRIVATE ||
             (is_group && !node->root->is_invariant && node->root->kind != QUOIN_ROOT_ARGUMENTS))
@@ -260,6 +258,9 @@ static quoin_shape value_shape(const analysis *a, const quoin_ir_node *node) {
         return widest == QUOIN_SHAPE_UNIFORM ? uniform : varying;
     default: break;
     }
+    /* Its value depends on which work-items run it, and not only on its operands. */
+    if (quoin_ir_ops[node->op].flags & QUOIN_IR_CONVERGENT && node->type != QUOIN_IR_VOID)
+        return varying;
     if (widest == QUOIN_SHAPE_UNIFORM)
         return uniform;
     if (widest == QUOIN_SHAPE_VARYING || node->op == QUOIN_OP_CALL || node->op == QUOIN_OP_NATIVE)
