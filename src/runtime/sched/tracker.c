@@ -49,6 +49,24 @@ void quoin_host_unlock(quoin_tracker *tracker, quoin_host_access how) {
     announce_release(tracker);
 }
 
+/* Never holds one host lock while it waits for the other. */
+void quoin_host_lock_pair_wait(quoin_tracker *to, quoin_tracker *from) {
+    for (;;) {
+        quoin_host_lock_wait(to, QUOIN_HOST_WRITE, QUOIN_NEVER);
+        if (from == to || quoin_host_trylock(from, QUOIN_HOST_READ))
+            return;
+        quoin_host_unlock(to, QUOIN_HOST_WRITE);
+        quoin_host_lock_wait(from, QUOIN_HOST_READ, QUOIN_NEVER);
+        quoin_host_unlock(from, QUOIN_HOST_READ);
+    }
+}
+
+void quoin_host_unlock_pair(quoin_tracker *to, quoin_tracker *from) {
+    if (from != to)
+        quoin_host_unlock(from, QUOIN_HOST_READ);
+    quoin_host_unlock(to, QUOIN_HOST_WRITE);
+}
+
 /* ---- Failures ---- */
 
 void quoin_tracker_fail(quoin_tracker *tracker, size_t begin, size_t end, quoin_failure *failure) {

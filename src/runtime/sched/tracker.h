@@ -98,6 +98,10 @@ QUOIN_WAITS bool quoin_host_lock_wait(quoin_tracker *tracker, quoin_host_access 
 /* If the owner gave up the allocation meanwhile, this may free it and the tracker. */
 QUOIN_LOCKED void quoin_host_unlock(quoin_tracker *tracker, quoin_host_access how);
 
+/* Locks `to` for writing and `from` for reading, without deadlock. They may be the same. */
+QUOIN_WAITS void quoin_host_lock_pair_wait(quoin_tracker *to, quoin_tracker *from);
+QUOIN_LOCKED void quoin_host_unlock_pair(quoin_tracker *to, quoin_tracker *from);
+
 /* Whether nobody holds it or waits to write. */
 QUOIN_LOCKED static inline bool quoin_host_lock_is_idle(const quoin_tracker *tracker) {
     return !tracker->host_lock.readers && !tracker->host_lock.writer &&

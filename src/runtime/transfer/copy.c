@@ -45,18 +45,6 @@ static quoin_error *check_disjoint(quoin_runs to, quoin_runs from) {
                    : NULL;
 }
 
-/* Never holds one host lock while it waits for the other. */
-QUOIN_WAITS static void lock_both_wait(quoin_tracker *to, quoin_tracker *from) {
-    for (;;) {
-        quoin_host_lock_wait(to, QUOIN_HOST_WRITE, QUOIN_NEVER);
-        if (from == to || quoin_host_trylock(from, QUOIN_HOST_READ))
-            return;
-        quoin_host_unlock(to, QUOIN_HOST_WRITE);
-        quoin_host_lock_wait(from, QUOIN_HOST_READ, QUOIN_NEVER);
-        quoin_host_unlock(from, QUOIN_HOST_READ);
-    }
-}
-
 QUOIN_WAITS static quoin_failure *copy_run_wait(quoin_queue *queue, quoin_storage *to,
                                                 size_t to_offset, quoin_storage *from,
                                                 quoin_run run) {
@@ -113,12 +101,10 @@ quoin_code quoin_copy(quoin_stream *stream, quoin_buffer *to, size_t to_offset, 
         return QUOIN_OK;
 
     quoin_device_lock(stream->device);
-    lock_both_wait(&to->storage->tracker, &from->storage->tracker);
+    quoin_host_lock_pair_wait(&to->storage->tracker, &from->storage->tracker);
     quoin_code code =
         quoin_transfer_finish(stream, &target, copy_runs_wait(stream->queue, target, source));
-    if (from->storage != to->storage)
-        quoin_host_unlock(&from->storage->tracker, QUOIN_HOST_READ);
-    quoin_host_unlock(&to->storage->tracker, QUOIN_HOST_WRITE);
+    quoin_host_unlock_pair(&to->storage->tracker, &from->storage->tracker);
     quoin_device_unlock(stream->device);
     return code;
 }
