@@ -224,8 +224,9 @@ static const quoin_value *apply(quoin_parser *p, const primitive *call) {
         operands[0] = scalar_argument(p, call, 0, QUOIN_C_FLOAT);
         return emit(p, call, QUOIN_C_TILE_C, 0, 1, operands);
     case QUOIN_OP_TILE_MAD:
-        for (size_t i = 0; i < 3; i++)
-            operands[i] = scalar_argument(p, call, i, (quoin_ckind)(QUOIN_C_TILE_A + i));
+        operands[0] = scalar_argument(p, call, 0, QUOIN_C_TILE_A);
+        operands[1] = scalar_argument(p, call, 1, QUOIN_C_TILE_B);
+        operands[2] = scalar_argument(p, call, 2, QUOIN_C_TILE_C);
         return emit(p, call, QUOIN_C_TILE_C, 0, 3, operands);
     default:
         if (!(quoin_ir_ops[call->op].op_class &

@@ -55,7 +55,7 @@ const quoin_ctype *quoin_ctype_basic(quoin_ctypes *types, quoin_ckind kind, uint
     type->lanes = kind == QUOIN_C_VOID ? 0 : lanes;
     type->size = type->alignment = kinds[kind].size * (lanes == 3 ? 4 : lanes);
     type->leaves = 1;
-    type->has_tile = kind >= QUOIN_C_TILE_A;
+    type->has_tile = quoin_ir_is_tile(kinds[kind].ir);
     type->name = lanes == 1 ? kinds[kind].name
                             : quoin_arena_format(types->arena, "%s%u", kinds[kind].name, lanes);
     return types->basic[kind][lanes] = type;

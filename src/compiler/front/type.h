@@ -11,7 +11,8 @@
 
 enum { QUOIN_C_MAX_LANES = 16 };
 
-/* The numbers are in order of rank, each unsigned integer after its signed one. */
+/* The numbers are in C's order of rank, each unsigned integer after its signed one, and conversions
+ * compare them by it. A new basic kind that is no number goes between DOUBLE and POINTER. */
 typedef enum quoin_ckind {
     QUOIN_C_VOID,
     QUOIN_C_BOOL,
