@@ -62,6 +62,9 @@ def read_cmocka(record: Record, output: str) -> None:
             else:
                 record.skips.append([running, device, reason_in(said + line[: mark.start()])])
             running = ""
+    if running:
+        print(f"{record.name} ended in the middle of {running}")
+        record.failed += 1
 
 
 def read_totals(record: Record, output: str) -> None:
@@ -105,7 +108,9 @@ def run(records: Path, area: str, name: str, *command: str) -> int:
     if record.failed or status not in (0, SKIPPED):
         return 1 if status in (0, SKIPPED) else status
     if status == SKIPPED and not record.skips:
-        record.skips.append(["all cases", "", reason_in(output)])
+        record.skips.append(
+            ["the other cases" if record.passed else "all cases", "", reason_in(output)]
+        )
     is_skipped = record.skips and not record.passed
     if is_skipped and not re.fullmatch(os.environ.get("QUOIN_TEST_MAY_SKIP", ".*"), name):
         print(f"{name} was skipped, and QUOIN_TEST_MAY_SKIP does not allow that")

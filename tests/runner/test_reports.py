@@ -15,11 +15,13 @@ PROGRAM = r"""
 #include "testing.h"
 static void passes(void **state) {}
 static void fails(void **state) { fail(); }
+static void exits(void **state) { exit(0); }
 static void skips(void **state) { print_message("skipped: the moon is down\n"); skip(); }
 int main(int argc, char **argv) {
     static struct CMUnitTest tests[256];
     const struct CMUnitTest kinds[] = {['p'] = cmocka_unit_test(passes),
-        ['f'] = cmocka_unit_test(fails), ['s'] = cmocka_unit_test(skips)};
+        ['f'] = cmocka_unit_test(fails), ['e'] = cmocka_unit_test(exits),
+        ['s'] = cmocka_unit_test(skips)};
     size_t count = strlen(argv[1]);
     for (size_t i = 0; i < count; i++)
         tests[i] = kinds[(int)argv[1][i]];
@@ -116,6 +118,7 @@ class Reports(Case):
             "as_many_as_the_skip_status": "f" * 77,
             "as_many_as_wrap_to_zero": "f" * 256,
             "after_the_last_case": "s 1",
+            "in_the_middle_of_a_case": "pe",
         }
         self.given_tests(
             *(f"quoin_test({name} c program {words})" for name, words in arguments.items()),
