@@ -116,9 +116,10 @@ typedef struct quoin_translation_desc {
      *
      * ir_after shows the IR after each run of the pass "NAME", after its Nth run with "NAME:N", or
      * after every pass with "all". An unknown name fails with QUOIN_INVALID_ARGUMENT, and the
-     * message lists the names. NULL shows it once, after the passes that all targets share. */
+     * message lists the names. If a later pass fails, the error's message starts with the IR. NULL
+     * shows it once, after the passes that all targets share. */
     const char *ir_after;
-    quoin_output ir_target; /* whose IR: QUOIN_OUTPUT_METAL, _CUDA or _CPU; 0: the CPU's */
+    uint64_t ir_target; /* whose IR: QUOIN_OUTPUT_METAL, _CUDA or _CPU; 0: the CPU's */
     uint64_t reserved[4];
 } quoin_translation_desc;
 

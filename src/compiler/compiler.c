@@ -69,6 +69,10 @@ const char *quoin_unit_kernel_name(const quoin_unit *unit, size_t kernel) {
     return unit->module.kernels.items[kernel].function->name;
 }
 
+const uint32_t *quoin_unit_required_group_size(const quoin_unit *unit, size_t kernel) {
+    return unit->module.kernels.items[kernel].required_group_size;
+}
+
 typedef enum product { PRODUCT_NONE, PRODUCT_SOURCE, PRODUCT_IR } product;
 
 typedef struct translation {
@@ -121,6 +125,8 @@ static quoin_error *unit_translate(const quoin_unit *unit, size_t kernel, quoin_
     if (!error && out) {
         quoin_text_append(out, t.text.data, t.text.size);
         error = out->failed ? quoin_error_no_memory() : NULL;
+    } else if (after && t.text.size && quoin_error_code(error) != QUOIN_INVALID_ARGUMENT) {
+        error = quoin_error_wrap(error, "%s; a later step failed", t.text.data);
     }
     quoin_arena_release(&context.arena);
     if (error) {

@@ -42,6 +42,9 @@ const void *quoin_unit_identity(const quoin_unit *unit, size_t *size);
 size_t quoin_unit_kernel_count(const quoin_unit *unit);
 const char *quoin_unit_kernel_name(const quoin_unit *unit, size_t kernel);
 
+/* Three numbers, which are 0 without reqd_work_group_size. */
+const uint32_t *quoin_unit_required_group_size(const quoin_unit *unit, size_t kernel);
+
 /* Gives the parts of the manifest that do not depend on the group size: parameters, roles, flags
  * and local memory. On success the caller releases manifest->arena. */
 QUOIN_MUST_USE quoin_error *quoin_unit_describe(const quoin_unit *unit, size_t kernel,

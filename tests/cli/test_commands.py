@@ -134,6 +134,18 @@ class Translation(Case):
                     self.assertTrue(text.startswith(first))
                     self.assertIn(first, everything)
 
+    def test_the_ir_before_a_pass_that_fails_comes_with_the_error(self) -> None:
+        self.write(
+            "k.cl",
+            "kernel void k(global float *c, int n) {"
+            "    quoin_tile_c t[2] = {quoin_tile_fill(0), quoin_tile_fill(1)};"
+            "    quoin_tile_store(c, 16, t[n]); }",
+        )
+        emit = (QUOIN, "emit", "--target", "ir", "k.cl")
+        error = self.call(*emit, status=1).stderr.splitlines()[0]
+        done = self.call(*emit, "--after", "inline", status=1)
+        self.assert_mentions(done.stderr, "; after inline:1\n", "tile_store", error)
+
     def test_the_ir_is_the_cpus_unless_another_target_is_named(self) -> None:
         self.write("k.cl", "kernel void k(global float *p) { *p = native_sin(*p); }")
         emit = (QUOIN, "emit", "--target", "ir", "k.cl")

@@ -1,4 +1,4 @@
-/* run.c: runs one pass, and then verifies and prints its result. */
+/* run.c: runs one pass, and then prints and verifies its result. */
 #include <stdlib.h>
 #include <string.h>
 
@@ -66,6 +66,8 @@ bool quoin_pass_run(quoin_job *job, quoin_pass pass, quoin_ir_function *function
         for (size_t i = 0; job->program.entry && i < job->program.functions.count; i++)
             job->program.functions.items[i]->stage = stage;
     }
+    if (job->printer.text)
+        print_if_selected(job, pass, function);
     if (QUOIN_ASSERTIONS) {
         job->verifier.after = passes[pass].name;
         if (job->program.entry)
@@ -73,8 +75,6 @@ bool quoin_pass_run(quoin_job *job, quoin_pass pass, quoin_ir_function *function
         else
             quoin_ir_verify(&job->verifier, function);
     }
-    if (job->printer.text)
-        print_if_selected(job, pass, function);
     return job->made_progress;
 }
 

@@ -14,7 +14,7 @@ struct quoin_translation {
 };
 
 static quoin_target_kind target_kind_of(const quoin_translation_desc *desc) {
-    switch (desc->output == QUOIN_OUTPUT_IR ? desc->ir_target : desc->output) {
+    switch (desc->output == QUOIN_OUTPUT_IR ? (quoin_output)desc->ir_target : desc->output) {
     case QUOIN_OUTPUT_METAL: return QUOIN_TARGET_KIND_METAL;
     case QUOIN_OUTPUT_CUDA: return QUOIN_TARGET_KIND_CUDA;
     case QUOIN_OUTPUT_CPU:
@@ -40,26 +40,31 @@ static quoin_error *choose_target(quoin_target_kind kind, quoin_target *target) 
     return error;
 }
 
-static quoin_error *choose_variant(const quoin_manifest *manifest, const size_t stated[3],
+static quoin_error *choose_variant(const quoin_unit *unit, size_t kernel, const size_t stated[3],
                                    quoin_variant *variant) {
     static const quoin_backend_info limits = {
         .max_group_items = MAX_GROUP_ITEMS,
         .max_group_size = {MAX_GROUP_ITEMS, MAX_GROUP_ITEMS, MAX_GROUP_ITEMS}};
+    const uint32_t *required = quoin_unit_required_group_size(unit, kernel);
+    quoin_manifest manifest = {.required_group_size = {required[0], required[1], required[2]}};
     size_t size[3] = {TYPICAL_GROUP_ITEMS, 1, 1};
-    quoin_group_size_find(manifest, stated, size);
-    quoin_error *error = quoin_group_size_set(manifest, &limits, size, variant);
-    return error ? quoin_error_wrap(error, "translating kernel '%s'", manifest->name) : NULL;
+    quoin_group_size_find(&manifest, stated, size);
+    quoin_error *error = quoin_group_size_set(&manifest, &limits, size, variant);
+    return error ? quoin_error_wrap(error, "translating kernel '%s'",
+                                    quoin_unit_kernel_name(unit, kernel))
+                 : NULL;
 }
 
 static quoin_error *translate_kernel(const quoin_unit *unit, size_t kernel,
                                      const quoin_translation_desc *desc, quoin_text *text) {
-    quoin_manifest manifest;
-    quoin_error *error = quoin_unit_describe(unit, kernel, &manifest);
-    if (error)
-        return error;
-    quoin_variant variant = {0};
-    error = choose_variant(&manifest, desc->group_size, &variant);
+    /* Fails as quoin_kernel_create would. But the IR of the passes before a failure can be shown.
+     */
+    quoin_manifest manifest = {0};
+    quoin_error *error = desc->ir_after ? NULL : quoin_unit_describe(unit, kernel, &manifest);
     quoin_arena_release(&manifest.arena);
+    quoin_variant variant = {0};
+    if (!error)
+        error = choose_variant(unit, kernel, desc->group_size, &variant);
     if (error || desc->output == QUOIN_OUTPUT_NONE)
         return error;
     if (text->size)
@@ -102,9 +107,9 @@ static quoin_error *check_output(const quoin_translation_desc *desc) {
     if (desc->output != QUOIN_OUTPUT_IR && (desc->ir_after || desc->ir_target))
         return quoin_error_create(QUOIN_INVALID_ARGUMENT,
                                   "ir_after and ir_target need QUOIN_OUTPUT_IR");
-    if ((unsigned)desc->ir_target >= QUOIN_OUTPUT_IR)
-        return quoin_error_create(QUOIN_INVALID_ARGUMENT, "ir_target is %d, which is no target",
-                                  desc->ir_target);
+    if (desc->ir_target >= QUOIN_OUTPUT_IR)
+        return quoin_error_create(QUOIN_INVALID_ARGUMENT, "ir_target is %llu, which is no target",
+                                  (unsigned long long)desc->ir_target);
     return NULL;
 }
 
