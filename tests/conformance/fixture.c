@@ -65,9 +65,15 @@ static int run_on(const char *name, const struct CMUnitTest *tests, size_t count
     return failures != 0;
 }
 
+static bool uses_one_isa;
+
+void fixture_use_one_isa(void) {
+    uses_one_isa = true;
+}
+
 static int run_on_every_isa(const char *name, const struct CMUnitTest *tests, size_t count) {
     const char *chosen = getenv("QUOIN_CPU_ISA");
-    if (strncmp(name, "cpu", 3) != 0 || (chosen && *chosen))
+    if (strncmp(name, "cpu", 3) != 0 || (chosen && *chosen) || uses_one_isa)
         return run_on(name, tests, count);
     const struct {
         const char *name;

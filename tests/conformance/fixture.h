@@ -34,6 +34,9 @@ int fixture_run(int argc, char **argv, const struct CMUnitTest *tests, size_t co
 #define RUN_ON_EVERY_DEVICE(argc, argv, tests) \
     fixture_run(argc, argv, tests, sizeof(tests) / sizeof *(tests))
 
+/* For tests that are slow to compile: call it first, and the CPU counts once, as Quoin opens it. */
+void fixture_use_one_isa(void);
+
 /* Skips the test, with the reason, unless the device has all of these QUOIN_FEATURE_ flags. */
 void given_features(fixture *t, uint32_t features, const char *description);
 

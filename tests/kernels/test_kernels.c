@@ -246,5 +246,6 @@ int main(int argc, char **argv) {
         kernel_test(half_matrices_multiply),
         kernel_test(bfloat_matrices_multiply),
     };
+    fixture_use_one_isa(); /* `ctest -C long` adds the others */
     return RUN_ON_EVERY_DEVICE(argc, argv, tests);
 }

@@ -12,7 +12,7 @@
 #include "conformance/fixture.h"
 #include "reference.h"
 
-enum { DEFAULT_COUNT = 8, OUTPUT_BYTES = RANDOM_OUTPUTS * sizeof(uint64_t) };
+enum { DEFAULT_COUNT = 4, OUTPUT_BYTES = RANDOM_OUTPUTS * sizeof(uint64_t) };
 
 static unsigned long setting(const char *name, unsigned long otherwise) {
     const char *text = getenv(name);

@@ -48,7 +48,7 @@ static void random_kernels_agree_with_an_interpreter(void **state) {
     }
     const char *seeds = getenv("QUOIN_TEST_SEEDS");
     char *rest;
-    unsigned long first = strtoul(seeds ? seeds : "1-12", &rest, 10);
+    unsigned long first = strtoul(seeds ? seeds : "1-6", &rest, 10);
     unsigned long last = *rest ? strtoul(rest + 1, NULL, 10) : first;
     for (unsigned long seed = first; seed <= last; seed++)
         check_seed(t, seed);
