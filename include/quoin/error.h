@@ -28,7 +28,8 @@ typedef enum quoin_code {
     QUOIN_WATCHDOG = 10,
     QUOIN_DEVICE_LOST = 11,
     QUOIN_TIMED_OUT = 12,
-    QUOIN_IO_FAILED = 13
+    QUOIN_IO_FAILED = 13,
+    QUOIN_CANCELLED = 14
 } quoin_code;
 
 /* A failure and the chain of its causes. Immutable and reference-counted. NULL means success;

@@ -6,7 +6,8 @@
  * batches rely on its waits. A wait only ever names a serial already submitted.
  *
  * Threading: any thread may call anything. Calls to submit and queue_reset on one queue never
- * overlap; every other pair of calls may. A back end never calls into the runtime.
+ * overlap; every other pair of calls may. A back end calls into the runtime only through a batch's
+ * on_stop.
  *
  * Lifetime: what a batch names lives, unchanged, until the batch has completed. A queue is
  * destroyed only after its batches, and those that wait for them, have completed.
@@ -40,8 +41,15 @@ typedef struct quoin_backend_info {
     bool portable_binaries;         /* they run on every device that has the same target */
     bool unified_memory;            /* device pages have a host address */
     bool pages_are_metal_buffers;   /* a page's `native` is an MTLBuffer */
+    /* It looks at the fault records before and after each command, as quoin_batch describes. Its
+     * kernels then need no quoin_abi_control. */
+    bool watches_records;
+    bool has_watchdog;    /* the system ends a batch that runs for long */
+    bool native_indirect; /* a native kernel can take its group counts from device memory */
     uint32_t compute_units;
     uint32_t max_group_items, max_group_size[3], max_groups[3];
+    /* Of one dispatch. A larger launch is sliced, unless it is native. 0: as max_groups. */
+    uint32_t max_dispatch_groups[3];
     uint64_t max_axis_items; /* counted in whole groups; 0: no limit of its own */
     uint32_t preferred_group_items;
     uint32_t max_bindings, max_argument_bytes;
@@ -95,14 +103,19 @@ typedef struct quoin_native_field {
 
 typedef struct quoin_dispatch {
     const quoin_pipeline *pipeline;
-    uint32_t groups[3], group_size[3]; /* never 0, but groups in an indirect launch */
-    uint32_t local_bytes;              /* dynamic */
+    /* Never 0, but groups in an indirect launch. For a slice these are its own groups, which are
+     * consecutive when the whole launch's are numbered with x fastest. */
+    uint32_t groups[3], group_size[3];
+    uint32_t local_bytes; /* dynamic */
     uint32_t argument_bytes, binding_count, field_count;
     const void *arguments;            /* complete; aligned to QUOIN_ABI_BLOCK_ALIGNMENT */
     const quoin_region *bindings;     /* by each parameter's binding */
     const quoin_native_field *fields; /* native kernels only */
     quoin_region fault, print;        /* in host pages; absent if the kernel needs none */
-    /* Counts beyond max_groups run nothing, and set the fault to QUOIN_ABI_SITE_GRID. */
+    quoin_region control;             /* in a device page; only with QUOIN_MANIFEST_USES_CONTROL */
+    /* Counts beyond max_groups, or whose product passes INT64_MAX, run nothing and set the fault to
+     * QUOIN_ABI_SITE_GRID. A count of 0 sets it to QUOIN_ABI_SITE_EMPTY. A slice of an indirect
+     * launch has no region here: it is a direct dispatch, with the counts in its header. */
     quoin_region indirect;
 } quoin_dispatch;
 
@@ -141,6 +154,16 @@ typedef struct quoin_batch {
     size_t command_count;          /* may be 0 */
     const quoin_batch_wait *waits; /* on other queues, before the first command */
     size_t wait_count;
+
+    /* For a back end that watches records. `records` has one for each command, of any kind. A
+     * command whose site is not 0 is left out, and one whose site is set while it runs is stopped
+     * as soon as can be. After either, the back end calls on_stop, with no lock held, before it
+     * goes on. It adds 1 to `finished` after each command, however that ended. */
+    quoin_abi_fault *records;
+    void (*on_stop)(void *context, size_t command);
+    void *context;
+    _Atomic size_t finished;
+
     bool timed;   /* the outcome's times are wanted */
     void *native; /* the back end's, from submit to collect */
 } quoin_batch;
@@ -188,6 +211,9 @@ typedef struct quoin_backend_ops {
     void (*queue_destroy)(void *queue);
     /* The MTLCommandQueue or CUstream. Optional. */
     void *(*queue_native)(void *queue);
+    /* Stores a word in a page that the host cannot reach, soon, whatever the queues are running.
+     * Does not wait. Only a back end that has such pages and does not watch records needs it. */
+    quoin_error *(*store_now)(void *device, quoin_region to, uint32_t value);
 
     /* Does not wait for the device. A failure arrives as the batch's outcome. */
     void (*submit)(void *queue, quoin_batch *batch);

@@ -62,14 +62,50 @@ enum { QUOIN_ABI_MAX_RANK = 8, QUOIN_ABI_BLOCK_ALIGNMENT = 16, QUOIN_ABI_LOCAL_A
 typedef struct quoin_abi_header {
     uint64_t items[3];  /* work-items per axis; 0 in an indirect launch */
     uint64_t origin[3]; /* the first global id */
-    uint32_t groups[3]; /* enough to cover the items; 0 in an indirect launch */
+    uint32_t groups[3]; /* of the whole launch, and not of a slice; 0 in an indirect launch */
     uint32_t dimensions;
     /* Device addresses, or 0 where the launch has none. Metal binds these instead. */
     uint64_t fault;    /* a quoin_abi_fault */
     uint64_t print;    /* a quoin_abi_print */
     uint64_t indirect; /* three uint32 group counts */
-    uint64_t unused;
+    uint64_t control;  /* the queue's quoin_abi_control, on a GPU */
+    /* Where this slice starts: a GPU kernel adds it to the hardware's group id. */
+    uint32_t first_group[3];
+    uint16_t number; /* of the command on its queue, modulo QUOIN_ABI_COMMAND_NUMBERS */
+    uint8_t epoch;   /* the queue's, when the command was enqueued */
+    uint8_t flags;   /* QUOIN_ABI_TEST_*, QUOIN_ABI_COARSEN */
 } quoin_abi_header;
+
+enum {
+    QUOIN_ABI_TEST_EPOCH = 1 << 0, /* each group looks for a cancellation as it starts */
+    QUOIN_ABI_TEST_GUARD = 1 << 1, /* the guard is not empty, so each group tests it as it starts */
+    QUOIN_ABI_COARSEN = 1 << 2     /* see abi/cuda.h */
+};
+
+/* ---- How a GPU kernel learns that it must stop ---- */
+
+/* A queue has fewer commands than this in flight, so their numbers are distinct. */
+enum { QUOIN_ABI_COMMAND_NUMBERS = 1024 };
+
+/* Command n is bit n % 32 of word n / 32. */
+typedef struct quoin_abi_command_set {
+    uint32_t words[QUOIN_ABI_COMMAND_NUMBERS / 32];
+} quoin_abi_command_set;
+
+/* Each queue of a GPU has one, in device memory. Whichever work-item claims a command's fault
+ * record, for any site but QUOIN_ABI_SITE_EMPTY, also adds the command to `faulted` and sets
+ * `alarm`.
+ *
+ * The argument block of a kernel with QUOIN_MANIFEST_GUARDED ends in its guard: the set of commands
+ * whose results it depends on. If one of those is in `faulted`, the kernel must not start.
+ *
+ * The runtime raises the epoch to cancel, at any moment. A command is cancelled if the epoch here
+ * is ahead of its own, as a signed difference of 8 bits. The runtime clears the other fields
+ * between commands. */
+typedef struct quoin_abi_control {
+    uint32_t epoch, alarm;
+    quoin_abi_command_set faulted;
+} quoin_abi_control;
 
 /* A pointer parameter. For a buffer, address is its page's address plus its offset, and both
  * fields are 0 for a null pointer. For local memory, it is an offset into the launch's dynamic
@@ -86,14 +122,19 @@ typedef struct quoin_abi_layout {
 
 /* ---- Records that a command writes, in host-visible memory ---- */
 
-/* The site of an indirect launch whose counts pass the device's limits, and which did not run. */
-#define QUOIN_ABI_SITE_GRID UINT32_MAX
+/* Sites that are no place in the source. */
+#define QUOIN_ABI_SITE_GRID UINT32_MAX            /* indirect counts pass the device's limits */
+#define QUOIN_ABI_SITE_EMPTY (UINT32_MAX - 1)     /* an indirect count is 0, which is no fault */
+#define QUOIN_ABI_SITE_CANCELLED (UINT32_MAX - 2) /* it stopped, or never started */
+#define QUOIN_ABI_SITE_SKIPPED (UINT32_MAX - 3)   /* it depends on a command that has failed */
 
-/* Zero at submission. One faulting work-item claims it by exchanging site from 0. */
+/* Zero at first. One faulting work-item claims it by exchanging site from 0. On the CPU the runtime
+ * may claim it too, at any moment, and a kernel stops soon after anyone has. */
 typedef struct quoin_abi_fault {
-    uint32_t site; /* 1 + an index into the manifest's sites */
+    uint32_t site; /* 1 + an index into the manifest's sites, or QUOIN_ABI_SITE_* */
     uint32_t unused;
-    int64_t offset; /* the access's byte offset in its root, or the group count at fault */
+    int64_t offset;   /* the access's byte offset in its root, or the group count at fault */
+    uint64_t item[3]; /* the work-item's global id, for a site of the manifest */
 } quoin_abi_fault;
 
 /* Followed by capacity 64-bit words, zero at submission. A call to printf adds its word count to
@@ -180,7 +221,15 @@ enum {
     QUOIN_MANIFEST_SUB_GROUPS = 1 << 1,   /* has sub-group operations or tiles */
     QUOIN_MANIFEST_SEES_GROUPS = 1 << 2,  /* its results can depend on the group size */
     QUOIN_MANIFEST_FAST_MATH = 1 << 3,    /* built with -cl-fast-relaxed-math */
-    QUOIN_MANIFEST_COARSENED = 1 << 4     /* see abi/cuda.h */
+    QUOIN_MANIFEST_COARSENED = 1 << 4,    /* see abi/cuda.h */
+    /* A group may run for long: it has a loop without a small, constant bound. On a GPU such a
+     * kernel obeys QUOIN_ABI_TEST_EPOCH. */
+    QUOIN_MANIFEST_LONG_LOOPS = 1 << 5,
+    /* It could hang or crash on bad data: it is unchecked, or a loop's exit depends on memory. */
+    QUOIN_MANIFEST_NEEDS_GUARD = 1 << 6,
+    QUOIN_MANIFEST_GUARDED = 1 << 7, /* it obeys QUOIN_ABI_TEST_GUARD */
+    /* It reaches its queue's quoin_abi_control. Only a GPU kernel does. */
+    QUOIN_MANIFEST_USES_CONTROL = 1 << 8
 };
 
 typedef struct quoin_manifest {
@@ -196,7 +245,7 @@ typedef struct quoin_manifest {
     uint64_t scratch_bytes; /* see abi/cpu.h and abi/cuda.h */
     uint32_t parameter_count, site_count, format_count;
     quoin_abi_parameter *parameters;
-    quoin_abi_site *sites;     /* a kernel without any needs no fault record, unless indirect */
+    quoin_abi_site *sites;     /* the places that can fault */
     quoin_abi_format *formats; /* a kernel without any needs no print record */
     /* The name and line of the largest array of each kind, for the error when a kernel needs too
      * much memory; or NULL. The cache does not keep them. */

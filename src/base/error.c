@@ -108,6 +108,7 @@ const char *quoin_code_name(quoin_code code) {
         NAME(QUOIN_DEVICE_LOST),
         NAME(QUOIN_TIMED_OUT),
         NAME(QUOIN_IO_FAILED),
+        NAME(QUOIN_CANCELLED),
     };
 #undef NAME
     return (size_t)code < QUOIN_COUNT(names) ? names[code] : "an unknown code";

@@ -122,6 +122,7 @@ quoin_error *quoin_device_open_backend(const quoin_backend_ops *ops, uint32_t in
     device->processors = quoin_machine_processors();
     device->print = desc->print ? desc->print : print_to_stdout;
     device->user = desc->user;
+    device->wait_limit_ns = QUOIN_NEVER;
     device->close = close_device;
     snprintf(device->name, sizeof device->name, "%s:%u", ops->name, index);
     atomic_init(&device->refs, 1);

@@ -26,8 +26,9 @@ struct quoin_device {
     quoin_backend_info limits;
     quoin_device_info info;
     char name[32];
-    uint64_t id;         /* unique in the process */
-    uint32_t processors; /* of the host */
+    uint64_t id;            /* unique in the process */
+    uint32_t processors;    /* of the host */
+    uint64_t wait_limit_ns; /* QUOIN_NEVER if there is none */
     quoin_print_callback *print;
     void *user;
     void (*close)(quoin_device *device); /* called by the last release */
@@ -116,5 +117,11 @@ QUOIN_LOCKED static inline void quoin_device_announce_change(quoin_device *devic
 
 /* The deadline that lies limit_ns ahead. For a limit of 0 it is 0, which means: only poll. */
 uint64_t quoin_deadline_after(uint64_t limit_ns);
+
+/* The deadline of a wait that starts now, and has no limit but the device's. */
+static inline uint64_t quoin_wait_deadline(const quoin_device *device) {
+    return device->wait_limit_ns == QUOIN_NEVER ? QUOIN_NEVER
+                                                : quoin_deadline_after(device->wait_limit_ns);
+}
 
 #endif

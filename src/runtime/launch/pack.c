@@ -113,8 +113,8 @@ void quoin_launch_pack(const void *context, const quoin_slot *slot) {
     dispatch->arguments = block;
     dispatch->bindings = bindings;
     dispatch->fields = manifest ? NULL : fields;
-    dispatch->fault =
-        counts || (manifest && manifest->site_count) ? slot->fault : (quoin_region){0};
+    dispatch->fault = slot->fault;
+    dispatch->control = (quoin_region){0};
     dispatch->print = slot->print;
     dispatch->indirect =
         counts ? quoin_storage_region(counts->storage, counts->offset, QUOIN_INDIRECT_BYTES)
@@ -131,6 +131,8 @@ void quoin_launch_pack(const void *context, const quoin_slot *slot) {
     header->fault = region_address(dispatch->fault);
     header->print = region_address(dispatch->print);
     header->indirect = region_address(dispatch->indirect);
-    header->unused = 0;
+    header->control = 0;
+    memset(header->first_group, 0, sizeof header->first_group);
+    header->number = header->epoch = header->flags = 0;
     pack_parameters(plan, block, bindings);
 }

@@ -43,8 +43,10 @@ quoin_error *quoin_batch_open(quoin_queue *queue) {
     else if ((error = batch_create(device, &batch)) != NULL)
         return error;
 
-    batch->backend = (quoin_batch){
-        .serial = queue->batches.submitted + 1, .commands = batch->commands, .waits = batch->waits};
+    batch->backend = (quoin_batch){.serial = queue->batches.submitted + 1,
+                                   .commands = batch->commands,
+                                   .waits = batch->waits,
+                                   .records = (quoin_abi_fault *)quoin_region_host(batch->faults)};
     batch->next = NULL;
     batch->external.tracker = NULL;
     batch->arena_used = batch->after_count = 0;

@@ -6,6 +6,7 @@
 #include "runtime/sched/batch.h"
 #include "runtime/sched/order.h"
 #include "runtime/sched/print_record.h"
+#include "runtime/sched/timeout.h"
 
 /* ---- Waiting ---- */
 
@@ -24,16 +25,18 @@ QUOIN_LOCKED static const quoin_access *find_blocked(const quoin_work *work) {
 }
 
 /* Holds no host lock while it waits for another, so it checks them all again after each wait. */
-QUOIN_WAITS static void admit_wait(quoin_queue *queue, const quoin_work *work) {
+QUOIN_WAITS static quoin_error *admit_wait(quoin_queue *queue, const quoin_work *work) {
+    quoin_device *device = queue->device;
     for (;;) {
-        if (work->prints)
-            quoin_staging_admit_wait(queue);
-        quoin_queue_admit_wait(queue);
-        const quoin_access *blocked = work->host_locked ? NULL : find_blocked(work);
+        quoin_error *error = work->prints ? quoin_staging_admit_wait(queue) : NULL;
+        if (!error)
+            error = quoin_queue_admit_wait(queue);
+        const quoin_access *blocked = error || work->host_locked ? NULL : find_blocked(work);
         if (!blocked)
-            return;
+            return error;
         quoin_host_access how = quoin_host_access_for(blocked->mode);
-        quoin_host_lock_wait(blocked->tracker, how, QUOIN_NEVER);
+        if (!quoin_host_lock_wait(blocked->tracker, how, quoin_wait_deadline(device)))
+            return quoin_timeout_error(device, NULL, device->wait_limit_ns);
         quoin_host_unlock(blocked->tracker, how);
     }
 }
@@ -219,8 +222,8 @@ QUOIN_LOCKED static quoin_enqueued enqueue_admitted(quoin_queue *queue, const qu
 
 quoin_enqueued quoin_enqueue_wait(quoin_queue *queue, const quoin_work *work) {
     quoin_assert_locked(queue->device);
-    admit_wait(queue, work);
-    quoin_enqueued result;
-    QUOIN_KEEP_LOCK(result = enqueue_admitted(queue, work));
+    quoin_enqueued result = {.error = admit_wait(queue, work)};
+    if (!result.error)
+        QUOIN_KEEP_LOCK(result = enqueue_admitted(queue, work));
     return result;
 }

@@ -69,6 +69,8 @@ quoin_error *quoin_fault_record_take(const quoin_dispatch *dispatch, const quoin
     *record = (quoin_abi_fault){0};
 
     const quoin_manifest *manifest = dispatch->pipeline->manifest;
+    if (fault.site == QUOIN_ABI_SITE_EMPTY)
+        return NULL;
     if (fault.site == QUOIN_ABI_SITE_GRID)
         return quoin_error_create(QUOIN_RESOURCE_LIMIT,
                                   "kernel '%s' did not run: its indirect count of %lld groups is "

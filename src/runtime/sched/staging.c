@@ -8,7 +8,8 @@
 enum { RECORD_BLOCK_BYTES = 64 << 10 };
 static const uint64_t spare_life_ns = 2000000000;
 
-static quoin_error *block_create(quoin_device *device, size_t size, quoin_staging_block **out) {
+QUOIN_LOCKED static quoin_error *block_create(quoin_device *device, size_t size,
+                                              quoin_staging_block **out) {
     quoin_staging_block *block = quoin_alloc_zeroed(1, sizeof *block);
     if (!block)
         return quoin_error_no_memory();
@@ -18,6 +19,7 @@ static quoin_error *block_create(quoin_device *device, size_t size, quoin_stagin
         quoin_free(block);
         return quoin_error_wrap(error, "allocating %zu KiB of staging memory", size >> 10);
     }
+    device->scheduler->staging.bytes += block->page.size;
     *out = block;
     return NULL;
 }
@@ -87,6 +89,10 @@ quoin_error *quoin_staging_records(quoin_device *device, size_t size, quoin_regi
     return NULL;
 }
 
+size_t quoin_staging_bytes(quoin_device *device) {
+    return device->scheduler->staging.bytes;
+}
+
 uint64_t quoin_staging_trim_wait(quoin_device *device, uint64_t now_ns) {
     quoin_staging_pool *pool = &device->scheduler->staging;
     quoin_staging_block *kept = pool->spare;
@@ -99,6 +105,8 @@ uint64_t quoin_staging_trim_wait(quoin_device *device, uint64_t now_ns) {
 
     quoin_staging_block *expired = kept->next;
     kept->next = NULL;
+    for (const quoin_staging_block *block = expired; block; block = block->next)
+        pool->bytes -= block->page.size;
     quoin_device_unlock(device);
     blocks_destroy(device, expired);
     quoin_device_lock(device);

@@ -44,6 +44,9 @@ QUOIN_LOCKED void quoin_staging_release(quoin_staging_block *block);
 QUOIN_LOCKED QUOIN_MUST_USE quoin_error *quoin_staging_records(quoin_device *device, size_t size,
                                                                quoin_region *region);
 
+/* Of staging and records, in use or spare. */
+QUOIN_LOCKED size_t quoin_staging_bytes(quoin_device *device);
+
 /* Frees all spare blocks but one, once none has been used for a while. Returns when to call it
  * again, or QUOIN_NEVER. */
 QUOIN_WAITS uint64_t quoin_staging_trim_wait(quoin_device *device, uint64_t now_ns);

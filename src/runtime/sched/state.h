@@ -129,6 +129,7 @@ quoin_queue_next_batch(const quoin_queue *queue, const quoin_sched_batch *batch)
 /* staging.c */
 typedef struct quoin_staging_pool {
     quoin_staging_block *spare, *records;
+    size_t bytes;        /* of all blocks, in use or not */
     uint64_t expires_ns; /* of the spare blocks; 0 if one was used since the last trim */
 } quoin_staging_pool;
 

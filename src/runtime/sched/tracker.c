@@ -50,15 +50,16 @@ void quoin_host_unlock(quoin_tracker *tracker, quoin_host_access how) {
 }
 
 /* Never holds one host lock while it waits for the other. */
-void quoin_host_lock_pair_wait(quoin_tracker *to, quoin_tracker *from) {
-    for (;;) {
-        quoin_host_lock_wait(to, QUOIN_HOST_WRITE, QUOIN_NEVER);
+bool quoin_host_lock_pair_wait(quoin_tracker *to, quoin_tracker *from, uint64_t deadline_ns) {
+    while (quoin_host_lock_wait(to, QUOIN_HOST_WRITE, deadline_ns)) {
         if (from == to || quoin_host_trylock(from, QUOIN_HOST_READ))
-            return;
+            return true;
         quoin_host_unlock(to, QUOIN_HOST_WRITE);
-        quoin_host_lock_wait(from, QUOIN_HOST_READ, QUOIN_NEVER);
+        if (!quoin_host_lock_wait(from, QUOIN_HOST_READ, deadline_ns))
+            break;
         quoin_host_unlock(from, QUOIN_HOST_READ);
     }
+    return false;
 }
 
 void quoin_host_unlock_pair(quoin_tracker *to, quoin_tracker *from) {

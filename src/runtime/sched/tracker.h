@@ -98,8 +98,10 @@ QUOIN_WAITS bool quoin_host_lock_wait(quoin_tracker *tracker, quoin_host_access 
 /* If the owner gave up the allocation meanwhile, this may free it and the tracker. */
 QUOIN_LOCKED void quoin_host_unlock(quoin_tracker *tracker, quoin_host_access how);
 
-/* Locks `to` for writing and `from` for reading, without deadlock. They may be the same. */
-QUOIN_WAITS void quoin_host_lock_pair_wait(quoin_tracker *to, quoin_tracker *from);
+/* Locks `to` for writing and `from` for reading, without deadlock. They may be the same. False,
+ * with neither locked, if the deadline came first. */
+QUOIN_WAITS bool quoin_host_lock_pair_wait(quoin_tracker *to, quoin_tracker *from,
+                                           uint64_t deadline_ns);
 QUOIN_LOCKED void quoin_host_unlock_pair(quoin_tracker *to, quoin_tracker *from);
 
 /* Whether nobody holds it or waits to write. */

@@ -68,7 +68,7 @@ QUOIN_WAITS static quoin_failure *copy_runs_wait(quoin_queue *queue, quoin_runs 
                                                  quoin_runs from) {
     /* If any run is known to have failed, none is copied. Back-pressure comes first, since its wait
      * may find a fault. */
-    quoin_queue_admit_wait(queue);
+    quoin_error_release(quoin_queue_admit_wait(queue));
     quoin_failure *failure = quoin_runs_find_failure(&from);
     if (failure)
         return quoin_tracker_skip(&from.storage->tracker, failure, false, "copy");
@@ -101,7 +101,7 @@ quoin_code quoin_copy(quoin_stream *stream, quoin_buffer *to, size_t to_offset, 
         return QUOIN_OK;
 
     quoin_device_lock(stream->device);
-    quoin_host_lock_pair_wait(&to->storage->tracker, &from->storage->tracker);
+    quoin_host_lock_pair_wait(&to->storage->tracker, &from->storage->tracker, QUOIN_NEVER);
     quoin_code code =
         quoin_transfer_finish(stream, &target, copy_runs_wait(stream->queue, target, source));
     quoin_host_unlock_pair(&to->storage->tracker, &from->storage->tracker);

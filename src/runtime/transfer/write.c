@@ -44,7 +44,7 @@ QUOIN_WAITS static quoin_error *enqueue_wait(const upload *job, quoin_access acc
 QUOIN_WAITS static quoin_error *upload_part_wait(const upload *job, const quoin_runs *part) {
     quoin_storage *storage = part->storage;
     quoin_staging_range staged;
-    quoin_staging_admit_wait(job->queue);
+    quoin_error_release(quoin_staging_admit_wait(job->queue));
     quoin_error *error = quoin_staging_take(job->queue, part->size, &staged);
     if (error)
         return error;
