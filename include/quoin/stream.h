@@ -35,6 +35,12 @@ QUOIN_API quoin_device *quoin_stream_device(quoin_stream *stream);
 /* Starts the enqueued work now. Never needed for results. */
 QUOIN_API void quoin_stream_flush(quoin_stream *stream);
 
+/* Drops the stream's work that has not started, and stops what is running. The outputs of both fail
+ * with QUOIN_CANCELLED, and so does whatever is computed from them, on any stream. Work that has
+ * finished keeps its results, and later work runs as usual. Any thread may call it, and it does not
+ * wait. docs/failures.md says what a GPU cannot stop. */
+QUOIN_API void quoin_stream_cancel(quoin_stream *stream);
+
 /* Waits for the stream's work, and reports, once, the first failure among the work given to it
  * since the last sync. Syncs that overlap in time all report it. */
 QUOIN_API QUOIN_MUST_USE quoin_error *quoin_stream_sync(quoin_stream *stream);

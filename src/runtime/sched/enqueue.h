@@ -42,6 +42,7 @@ typedef struct quoin_work {
      * none at all. */
     bool host_locked;
     bool prints;
+    bool uncancellable; /* it only borrows the queue, so cancelling the queue's stream spares it */
     const char *name; /* a kernel's, or "copy", "fill", ...; must last until the work retires */
     const quoin_access *accesses;
     size_t access_count;
