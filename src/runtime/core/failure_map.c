@@ -4,9 +4,13 @@
 
 #include "base/alloc.h"
 
+static quoin_failed_range *ranges_of(quoin_failure_map *map) {
+    return map->many ? map->many : &map->one;
+}
+
 /* The index of the first range that ends after the byte. */
 static size_t search(quoin_failure_map *map, size_t byte) {
-    const quoin_failed_range *ranges = quoin_failure_map_ranges(map);
+    const quoin_failed_range *ranges = ranges_of(map);
     size_t low = 0, high = map->count;
     while (low < high) {
         size_t middle = low + (high - low) / 2;
@@ -29,7 +33,7 @@ static bool insert(quoin_failure_map *map, size_t index, quoin_failed_range rang
         map->many = many;
         map->capacity = capacity;
     }
-    quoin_failed_range *ranges = quoin_failure_map_ranges(map);
+    quoin_failed_range *ranges = ranges_of(map);
     memmove(ranges + index + 1, ranges + index, (map->count - index) * sizeof *ranges);
     ranges[index] = range;
     quoin_failure_retain(range.failure);
@@ -41,7 +45,7 @@ static bool insert(quoin_failure_map *map, size_t index, quoin_failed_range rang
  * to split a range, it stays whole. */
 static void cut(quoin_failure_map *map, size_t begin, size_t end, uint64_t sequence) {
     size_t from = search(map, begin), to = from;
-    quoin_failed_range *ranges = quoin_failure_map_ranges(map);
+    quoin_failed_range *ranges = ranges_of(map);
     for (; from < map->count && ranges[from].begin < end; from++) {
         quoin_failed_range range = ranges[from];
         if (range.sequence > sequence) {
@@ -49,7 +53,7 @@ static void cut(quoin_failure_map *map, size_t begin, size_t end, uint64_t seque
         } else if (range.begin < begin && range.end > end) {
             range.begin = end;
             if (insert(map, from + 1, range))
-                quoin_failure_map_ranges(map)[from].end = begin;
+                ranges_of(map)[from].end = begin;
             return;
         } else if (range.begin < begin) {
             range.end = begin;
@@ -67,7 +71,7 @@ static void cut(quoin_failure_map *map, size_t begin, size_t end, uint64_t seque
 
 /* Puts a range into the gap before the index. Without memory, a neighbour grows to cover it. */
 static void fill_gap(quoin_failure_map *map, size_t index, quoin_failed_range range) {
-    quoin_failed_range *ranges = quoin_failure_map_ranges(map);
+    quoin_failed_range *ranges = ranges_of(map);
     bool continues = index && ranges[index - 1].end == range.begin &&
                      ranges[index - 1].failure == range.failure &&
                      ranges[index - 1].sequence == range.sequence;
@@ -79,11 +83,21 @@ static void fill_gap(quoin_failure_map *map, size_t index, quoin_failed_range ra
         ranges[0].begin = range.begin;
 }
 
-quoin_failure *quoin_failure_map_find(quoin_failure_map *map, size_t begin, size_t end) {
+bool quoin_failure_map_next(quoin_failure_map *map, size_t begin, size_t end,
+                            quoin_failed_range *range) {
     size_t index = search(map, begin);
-    const quoin_failed_range *ranges = quoin_failure_map_ranges(map);
-    return begin < end && index < map->count && ranges[index].begin < end ? ranges[index].failure
-                                                                          : NULL;
+    const quoin_failed_range *first = ranges_of(map) + index;
+    if (begin >= end || index == map->count || first->begin >= end)
+        return false;
+    *range = *first;
+    range->begin = QUOIN_MAX(range->begin, begin);
+    range->end = QUOIN_MIN(range->end, end);
+    return true;
+}
+
+quoin_failure *quoin_failure_map_find(quoin_failure_map *map, size_t begin, size_t end) {
+    quoin_failed_range range;
+    return quoin_failure_map_next(map, begin, end, &range) ? range.failure : NULL;
 }
 
 void quoin_failure_map_add(quoin_failure_map *map, quoin_failed_range range) {
@@ -93,7 +107,7 @@ void quoin_failure_map_add(quoin_failure_map *map, quoin_failed_range range) {
     cut(map, range.begin, range.end, range.sequence);
     while (range.begin < range.end) {
         size_t index = search(map, range.begin);
-        const quoin_failed_range *next = quoin_failure_map_ranges(map) + index;
+        const quoin_failed_range *next = ranges_of(map) + index;
         if (index < map->count && next->begin <= range.begin) {
             range.begin = next->end;
             continue;
@@ -114,13 +128,13 @@ void quoin_failure_map_heal(quoin_failure_map *map, size_t begin, size_t end) {
 
 void quoin_failure_map_clear(quoin_failure_map *map) {
     for (size_t i = 0; i < map->count; i++)
-        quoin_failure_release(quoin_failure_map_ranges(map)[i].failure);
+        quoin_failure_release(ranges_of(map)[i].failure);
     quoin_free(map->many);
     *map = (quoin_failure_map){0};
 }
 
 bool quoin_failure_map_is_valid(quoin_failure_map *map) {
-    const quoin_failed_range *ranges = quoin_failure_map_ranges(map);
+    const quoin_failed_range *ranges = ranges_of(map);
     for (size_t i = 0; i < map->count; i++)
         if (!ranges[i].failure || ranges[i].begin >= ranges[i].end ||
             (i && ranges[i - 1].end > ranges[i].begin))

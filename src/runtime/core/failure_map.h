@@ -23,9 +23,10 @@ typedef struct quoin_failure_map {
     quoin_failed_range one;
 } quoin_failure_map;
 
-static inline quoin_failed_range *quoin_failure_map_ranges(quoin_failure_map *map) {
-    return map->many ? map->many : &map->one;
-}
+/* Gives the first failed range that overlaps [begin, end), clipped to those bounds, with its
+ * failure borrowed. False if there is none. To visit them all, go on from the end of each. */
+bool quoin_failure_map_next(quoin_failure_map *map, size_t begin, size_t end,
+                            quoin_failed_range *range);
 
 /* The failure of the first failed byte in the range, borrowed; or NULL. */
 quoin_failure *quoin_failure_map_find(quoin_failure_map *map, size_t begin, size_t end);

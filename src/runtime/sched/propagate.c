@@ -102,8 +102,9 @@ void quoin_propagate_fault(quoin_device *device, const quoin_entry *origin) {
 
     for (quoin_tracker *tracker = reached; tracker; tracker = tracker->reached.next) {
         quoin_failure_map *left = &tracker->reached.failures;
-        for (size_t i = 0; i < left->count; i++)
-            quoin_failure_map_add(&tracker->failures, quoin_failure_map_ranges(left)[i]);
+        for (quoin_failed_range range = {0};
+             quoin_failure_map_next(left, range.end, SIZE_MAX, &range);)
+            quoin_failure_map_add(&tracker->failures, range);
         quoin_failure_map_clear(left);
         tracker->reached.listed = false;
     }
