@@ -33,6 +33,7 @@ static quoin_error *describe(quoin_cuda_device *device) {
         .vendor = "NVIDIA",
         .native_language = QUOIN_LANGUAGE_CUDA,
         .preferred_group_items = 256,
+        .max_groups = {INT32_MAX, INT32_MAX, INT32_MAX},
         .max_bindings = QUOIN_CUDA_MAX_NATIVE_PARAMETERS,
         .max_argument_bytes = version >= 12010 ? QUOIN_CUDA_MAX_ARGUMENT_BYTES : 4096,
         .max_private_bytes = 128 << 10,
@@ -40,7 +41,7 @@ static quoin_error *describe(quoin_cuda_device *device) {
         .batch_bytes = UINT64_C(16) << 30, /* some milliseconds of work */
         .in_flight_commands = 768,         /* the driver blocks a stream that holds about 1,000 */
     };
-    uint32_t major = 0, minor = 0, shared_bytes = 0;
+    uint32_t major = 0, minor = 0, shared_bytes = 0, has_watchdog = 0;
     const struct {
         int attribute;
         uint32_t *value;
@@ -48,14 +49,15 @@ static quoin_error *describe(quoin_cuda_device *device) {
         {QUOIN_CU_DEVICE_MAJOR, &major},
         {QUOIN_CU_DEVICE_MINOR, &minor},
         {QUOIN_CU_DEVICE_SHARED_BYTES, &shared_bytes},
+        {QUOIN_CU_DEVICE_WATCHDOG, &has_watchdog},
         {QUOIN_CU_DEVICE_PROCESSORS, &info->compute_units},
         {QUOIN_CU_DEVICE_GROUP_ITEMS, &info->max_group_items},
         {QUOIN_CU_DEVICE_GROUP_SIZE_X, &info->max_group_size[0]},
         {QUOIN_CU_DEVICE_GROUP_SIZE_Y, &info->max_group_size[1]},
         {QUOIN_CU_DEVICE_GROUP_SIZE_Z, &info->max_group_size[2]},
-        {QUOIN_CU_DEVICE_GROUPS_X, &info->max_groups[0]},
-        {QUOIN_CU_DEVICE_GROUPS_Y, &info->max_groups[1]},
-        {QUOIN_CU_DEVICE_GROUPS_Z, &info->max_groups[2]},
+        {QUOIN_CU_DEVICE_GROUPS_X, &info->max_dispatch_groups[0]},
+        {QUOIN_CU_DEVICE_GROUPS_Y, &info->max_dispatch_groups[1]},
+        {QUOIN_CU_DEVICE_GROUPS_Z, &info->max_dispatch_groups[2]},
     };
     cu_result result =
         device->cu->cuDeviceGetName(info->description, sizeof info->description, device->handle);
@@ -70,9 +72,18 @@ static quoin_error *describe(quoin_cuda_device *device) {
                                   info->description, major, minor);
     info->target = quoin_cuda_target(major * 10 + minor);
     info->max_local_bytes = shared_bytes;
+    info->has_watchdog = has_watchdog;
     snprintf(info->toolchain, sizeof info->toolchain, "%s", quoin_nvrtc_toolchain());
     device->has_dependent_launch = info->target.version >= QUOIN_ABI_CUDA_DEPENDENT_LAUNCH;
     return NULL;
+}
+
+static cu_result create_urgent_stream(quoin_cuda_device *device) {
+    int lowest, highest;
+    cu_result result = device->cu->cuCtxGetStreamPriorityRange(&lowest, &highest);
+    return result ? result
+                  : device->cu->cuStreamCreateWithPriority(&device->urgent_stream,
+                                                           QUOIN_CU_STREAM_INDEPENDENT, highest);
 }
 
 static quoin_error *start(quoin_cuda_device *device) {
@@ -87,6 +98,8 @@ static quoin_error *start(quoin_cuda_device *device) {
     size_t free_bytes = 0, total_bytes = 0;
     quoin_error *error = quoin_cuda_load_copy_fill(device);
     if (!error)
+        error = quoin_cuda_check(create_urgent_stream(device), "creating a stream");
+    if (!error)
         error = quoin_cuda_check(device->cu->cuMemGetInfo(&free_bytes, &total_bytes),
                                  "asking for the GPU's memory");
     quoin_cuda_leave(device);
@@ -100,6 +113,8 @@ static quoin_error *start(quoin_cuda_device *device) {
 static void cuda_close(void *native) {
     quoin_cuda_device *device = native;
     if (device->context && !quoin_cuda_enter(device)) {
+        if (device->urgent_stream)
+            device->cu->cuStreamDestroy(device->urgent_stream);
         if (device->time_base)
             device->cu->cuEventDestroy(device->time_base);
         if (device->copy_fill_module)
@@ -219,6 +234,18 @@ static void cuda_page_free(void *native, quoin_page *page) {
     else
         device->cu->cuMemFree(page->address);
     quoin_cuda_leave(device);
+}
+
+/* The GPU's front end does the store, so it needs no free multiprocessor. */
+static quoin_error *cuda_store_now(void *native, quoin_region to, uint32_t value) {
+    const quoin_cuda_device *device = native;
+    cu_result result = quoin_cuda_enter(device);
+    if (!result) {
+        result = device->cu->cuStreamWriteValue32(device->urgent_stream, quoin_cuda_address(to),
+                                                  value, 0);
+        quoin_cuda_leave(device);
+    }
+    return quoin_cuda_check(result, "storing a word in GPU memory");
 }
 
 /* ---- Pipelines ---- */
@@ -343,6 +370,7 @@ const quoin_backend_ops quoin_cuda_ops = {
     .queue_create = quoin_cuda_queue_create,
     .queue_destroy = quoin_cuda_queue_destroy,
     .queue_native = quoin_cuda_queue_native,
+    .store_now = cuda_store_now,
     .submit = quoin_cuda_submit,
     .wait = quoin_cuda_wait,
     .collect = quoin_cuda_collect,

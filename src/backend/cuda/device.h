@@ -35,6 +35,7 @@ typedef struct quoin_cuda_device {
     bool has_dependent_launch;
     cu_module *copy_fill_module;
     cu_function *copy[QUOIN_CUDA_COPY_WIDTHS], *fill[QUOIN_CUDA_COPY_WIDTHS];
+    cu_stream *urgent_stream; /* of the highest priority; only store_now uses it */
 
     pthread_mutex_t lock; /* guards the rest */
     quoin_cuda_queue *queues;

@@ -39,6 +39,7 @@ typedef struct cu_node cu_node;
     X(DEVICE_GROUPS_Y,       6,     CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_Y) \
     X(DEVICE_GROUPS_Z,       7,     CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_Z) \
     X(DEVICE_PROCESSORS,     16,    CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT) \
+    X(DEVICE_WATCHDOG,       17,    CU_DEVICE_ATTRIBUTE_KERNEL_EXEC_TIMEOUT) \
     X(DEVICE_MAJOR,          75,    CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR) \
     X(DEVICE_MINOR,          76,    CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR) \
     X(DEVICE_SHARED_BYTES,   97,    CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN) \
@@ -102,6 +103,7 @@ typedef struct cu_edge {
     X(cuDevicePrimaryCtxRelease, "_v2", (int)) \
     X(cuCtxPushCurrent, "_v2", (cu_context *)) \
     X(cuCtxPopCurrent, "_v2", (cu_context **)) \
+    X(cuCtxGetStreamPriorityRange, "", (int *, int *)) \
     X(cuMemGetInfo, "_v2", (size_t *, size_t *)) \
     X(cuMemAlloc, "_v2", (cu_address *, size_t)) \
     X(cuMemFree, "_v2", (cu_address)) \
@@ -122,10 +124,12 @@ typedef struct cu_edge {
     X(cuOccupancyMaxActiveBlocksPerMultiprocessor, "", (int *, cu_function *, int, size_t)) \
     X(cuLaunchKernelEx, "", (const cu_launch_config *, cu_function *, const void **, void **)) \
     X(cuStreamCreate, "", (cu_stream **, unsigned)) \
+    X(cuStreamCreateWithPriority, "", (cu_stream **, unsigned, int)) \
     X(cuStreamDestroy, "_v2", (cu_stream *)) \
     X(cuStreamQuery, "", (cu_stream *)) \
     X(cuStreamSynchronize, "", (cu_stream *)) \
     X(cuStreamWaitEvent, "", (cu_stream *, cu_event *, unsigned)) \
+    X(cuStreamWriteValue32, "_v2", (cu_stream *, cu_address, uint32_t, unsigned)) \
     X(cuEventCreate, "", (cu_event **, unsigned)) \
     X(cuEventDestroy, "_v2", (cu_event *)) \
     X(cuEventRecord, "", (cu_event *, cu_stream *)) \
