@@ -45,7 +45,10 @@ typedef struct quoin_device_desc {
     quoin_print_callback *print;
     void *user;                /* passed to both */
     quoin_log_level log_level; /* the default is QUOIN_LOG, else warnings for a callback */
-    uint64_t reserved[8];
+    /* Every wait for the device gives up with QUOIN_TIMED_OUT after this long; the work continues.
+     * 0: QUOIN_WAIT_LIMIT, in seconds, else no limit. UINT64_MAX: no limit, whatever that says. */
+    uint64_t wait_limit_ns;
+    uint64_t reserved[7];
 } quoin_device_desc;
 
 /* Each open gives an independent device. On failure *device is NULL; QUOIN_NO_DEVICE says why the

@@ -6,6 +6,7 @@
 #include "base/alloc.h"
 #include "base/machine.h"
 #include "runtime/core/trace.h"
+#include "runtime/core/wait_limit.h"
 #include "runtime/launch/tune/winners.h"
 #include "runtime/program/cache/table.h"
 #include "runtime/resource/memory.h"
@@ -122,7 +123,6 @@ quoin_error *quoin_device_open_backend(const quoin_backend_ops *ops, uint32_t in
     device->processors = quoin_machine_processors();
     device->print = desc->print ? desc->print : print_to_stdout;
     device->user = desc->user;
-    device->wait_limit_ns = QUOIN_NEVER;
     device->close = close_device;
     snprintf(device->name, sizeof device->name, "%s:%u", ops->name, index);
     atomic_init(&device->refs, 1);
@@ -130,7 +130,9 @@ quoin_error *quoin_device_open_backend(const quoin_backend_ops *ops, uint32_t in
     quoin_condition_init(&device->changed);
     quoin_log_open(device, desc);
 
-    quoin_error *error = start(device, index, desc);
+    quoin_error *error = quoin_wait_limit_resolve(desc->wait_limit_ns, &device->wait_limit_ns);
+    if (!error)
+        error = start(device, index, desc);
     if (error) {
         error = quoin_error_wrap(error, "opening device '%s'", device->name);
         destroy(device);
