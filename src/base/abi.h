@@ -127,6 +127,8 @@ typedef struct quoin_abi_layout {
 #define QUOIN_ABI_SITE_EMPTY (UINT32_MAX - 1)     /* an indirect count is 0, which is no fault */
 #define QUOIN_ABI_SITE_CANCELLED (UINT32_MAX - 2) /* it stopped, or never started */
 #define QUOIN_ABI_SITE_SKIPPED (UINT32_MAX - 3)   /* it depends on a command that has failed */
+/* It did not run: the system refused its scratch memory, whose size in bytes is the offset. */
+#define QUOIN_ABI_SITE_NO_SCRATCH (UINT32_MAX - 4)
 
 /* Zero at first. One faulting work-item claims it by exchanging site from 0. On the CPU the runtime
  * may claim it too, at any moment, and a kernel stops soon after anyone has. */

@@ -7,6 +7,8 @@
 
 enum { MAX_PARTS = 5000, SCRATCH_BYTES = 1024 };
 
+static const _Atomic uint32_t never;
+
 typedef struct tally {
     atomic_uint runs[MAX_PARTS];
     atomic_bool bad_scratch;
@@ -30,8 +32,13 @@ static void *run_jobs(void *pool) {
     bool right = true;
     for (int i = 0; i < 300; i++) {
         memset(parts, 0, sizeof *parts);
-        quoin_cpu_job job = {count_parts, parts, 1 + next_random(&seed) % (i % 3 ? 9 : MAX_PARTS),
-                             SCRATCH_BYTES, i % 2 ? &part_time : NULL};
+        quoin_cpu_job job = {.run = count_parts,
+                             .context = parts,
+                             .part_count = 1 + next_random(&seed) % (i % 3 ? 9 : MAX_PARTS),
+                             .parts_per_call = 100,
+                             .stop = &never,
+                             .scratch_bytes = SCRATCH_BYTES,
+                             .part_time = i % 2 ? &part_time : NULL};
         right &= quoin_cpu_run(runner, &job) && !parts->bad_scratch;
         for (uint64_t part = 0; part < MAX_PARTS; part++)
             right &= parts->runs[part] == (part < job.part_count);
@@ -77,7 +84,12 @@ static void sleeping_workers_wake_and_run_in_parallel(void **state) {
     for (unsigned parts = 2; parts <= 4; parts++) {
         nanosleep(&(struct timespec){.tv_nsec = 5000000}, NULL);
         atomic_uint absent = parts;
-        assert_true(quoin_cpu_run(runner, &(quoin_cpu_job){rendezvous, &absent, parts, 0, NULL}));
+        quoin_cpu_job job = {.run = rendezvous,
+                             .context = &absent,
+                             .part_count = parts,
+                             .parts_per_call = 1,
+                             .stop = &never};
+        assert_true(quoin_cpu_run(runner, &job));
         assert_int_equal(absent, 0);
     }
     quoin_cpu_runner_destroy(runner);

@@ -1,4 +1,4 @@
-/* command.c: dispatches, copies and fills, as jobs for the pool. */
+/* command.c: dispatches, copies and fills, as jobs for the pool. A claimed record stops one. */
 #include <string.h>
 
 #include "backend/cpu/cpu.h"
@@ -7,42 +7,83 @@
 /* Copies and fills are shared out in parts of about this size. */
 enum { PART_BYTES = 256 << 10, SEED_BYTES = 4096 };
 
+/* A thread looks at the command's record after this much work. The bytes are many, since memcpy
+ * bypasses the cache only for a large block. */
+enum { ITEMS_PER_CALL = 64 << 10, BYTES_PER_CALL = 32 << 20 };
+
 static char *host_address(const quoin_region *region) {
     return (char *)(uintptr_t)region->page->address + region->offset;
 }
 
-static bool run_groups(quoin_cpu_runner *runner, const quoin_dispatch *dispatch,
-                       const void *arguments, const uint32_t groups[3]) {
+/* The runtime and the kernel's threads may claim a record at any moment. */
+static _Atomic uint32_t *site_of(quoin_abi_fault *record) {
+    return (_Atomic uint32_t *)&record->site;
+}
+
+static bool is_claimed(quoin_abi_fault *record) {
+    return atomic_load_explicit(site_of(record), memory_order_acquire) != 0;
+}
+
+static void claim(quoin_abi_fault *record, uint32_t site, uint64_t offset) {
+    uint32_t unclaimed = 0;
+    if (atomic_compare_exchange_strong(site_of(record), &unclaimed, site))
+        record->offset = (int64_t)offset;
+}
+
+static uint64_t product(const uint32_t counts[3]) {
+    return (uint64_t)counts[0] * counts[1] * counts[2];
+}
+
+static void run_groups(quoin_cpu_runner *runner, const quoin_dispatch *dispatch,
+                       const quoin_abi_header *header, uint64_t count, quoin_abi_fault *record) {
     quoin_cpu_pipeline *pipeline = dispatch->pipeline->native;
+    const uint32_t *first = header->first_group;
     quoin_cpu_job job = {
         .run = pipeline->entry,
-        .context = arguments,
-        .part_count = (uint64_t)groups[0] * groups[1] * groups[2],
+        .context = header,
+        .first_part =
+            first[0] + header->groups[0] * (first[1] + (uint64_t)header->groups[1] * first[2]),
+        .part_count = count,
+        .parts_per_call = ITEMS_PER_CALL / (uint32_t)product(dispatch->group_size),
+        .stop = site_of(record),
         .scratch_bytes = dispatch->pipeline->manifest->scratch_bytes + dispatch->local_bytes,
         .part_time = &pipeline->part_time,
     };
-    return !job.part_count || quoin_cpu_run(runner, &job);
+    QUOIN_ASSERT(job.first_part + count <= product(header->groups));
+    if (!quoin_cpu_run(runner, &job))
+        claim(record, QUOIN_ABI_SITE_NO_SCRATCH, job.scratch_bytes);
 }
 
-static bool run_indirect(quoin_cpu_runner *runner, const quoin_dispatch *dispatch) {
-    _Alignas(QUOIN_ABI_BLOCK_ALIGNMENT) char arguments[QUOIN_CPU_MAX_ARGUMENT_BYTES];
-    quoin_abi_header header;
-    QUOIN_ASSERT(dispatch->argument_bytes >= sizeof header &&
+/* Claims the record if the counts give nothing to run. */
+static bool accept_counts(const uint32_t groups[3], quoin_abi_fault *record) {
+    uint32_t largest = QUOIN_MAX(groups[0], QUOIN_MAX(groups[1], groups[2]));
+    uint64_t plane = (uint64_t)groups[0] * groups[1];
+    if (largest > QUOIN_CPU_MAX_GROUPS || (groups[2] && plane > (uint64_t)INT64_MAX / groups[2]))
+        claim(record, QUOIN_ABI_SITE_GRID, largest);
+    else if (!plane || !groups[2])
+        claim(record, QUOIN_ABI_SITE_EMPTY, 0);
+    else
+        return true;
+    return false;
+}
+
+/* Not inlined, so that other commands do not pay for its large frame. */
+__attribute__((noinline)) static void
+run_indirect(quoin_cpu_runner *runner, const quoin_dispatch *dispatch, quoin_abi_fault *record) {
+    union {
+        quoin_abi_header header;
+        _Alignas(QUOIN_ABI_BLOCK_ALIGNMENT) char bytes[QUOIN_CPU_MAX_ARGUMENT_BYTES];
+    } arguments;
+    quoin_abi_header *header = &arguments.header;
+    QUOIN_ASSERT(dispatch->argument_bytes >= sizeof *header &&
                  dispatch->argument_bytes <= sizeof arguments);
-    memcpy(&header, dispatch->arguments, sizeof header);
-    memcpy(header.groups, host_address(&dispatch->indirect), sizeof header.groups);
-    for (size_t axis = 0; axis < 3; axis++) {
-        if (header.groups[axis] > quoin_cpu_max_groups[axis]) {
-            quoin_abi_fault fault = {.site = QUOIN_ABI_SITE_GRID, .offset = header.groups[axis]};
-            if (dispatch->fault.page)
-                memcpy(host_address(&dispatch->fault), &fault, sizeof fault);
-            return true;
-        }
-        header.items[axis] = (uint64_t)header.groups[axis] * dispatch->group_size[axis];
-    }
-    memcpy(arguments, dispatch->arguments, dispatch->argument_bytes);
-    memcpy(arguments, &header, sizeof header);
-    return run_groups(runner, dispatch, arguments, header.groups);
+    memcpy(&arguments, dispatch->arguments, dispatch->argument_bytes);
+    memcpy(header->groups, host_address(&dispatch->indirect), sizeof header->groups);
+    if (!accept_counts(header->groups, record))
+        return;
+    for (size_t axis = 0; axis < 3; axis++)
+        header->items[axis] = (uint64_t)header->groups[axis] * dispatch->group_size[axis];
+    run_groups(runner, dispatch, header, product(header->groups), record);
 }
 
 static void copy_parts(const void *context, uint64_t first, uint64_t end, void *scratch) {
@@ -80,23 +121,50 @@ static void fill_parts(const void *context, uint64_t first, uint64_t end, void *
     }
 }
 
-bool quoin_cpu_run_command(quoin_cpu_runner *runner, const quoin_command *command) {
-    quoin_cpu_job job = {.context = command};
+static void run_transfer(quoin_cpu_runner *runner, const quoin_command *command,
+                         quoin_abi_fault *record) {
+    bool is_copy = command->kind == QUOIN_COMMAND_COPY;
+    quoin_cpu_job job = {
+        .run = is_copy ? copy_parts : fill_parts,
+        .context = command,
+        .part_count = is_copy ? (command->copy.to.size - 1) / PART_BYTES + 1
+                              : (command->fill.to.size - 1) / fill_part_bytes(command) + 1,
+        .parts_per_call = BYTES_PER_CALL / PART_BYTES,
+        .stop = site_of(record),
+    };
+    bool ran = quoin_cpu_run(runner, &job);
+    QUOIN_ASSERT(ran); /* it needs no scratch */
+}
+
+static void run_command(quoin_cpu_runner *runner, const quoin_command *command,
+                        quoin_abi_fault *record) {
+    const quoin_dispatch *dispatch = &command->dispatch;
     switch (command->kind) {
-    case QUOIN_COMMAND_DISPATCH: {
-        const quoin_dispatch *dispatch = &command->dispatch;
-        return dispatch->indirect.page
-                   ? run_indirect(runner, dispatch)
-                   : run_groups(runner, dispatch, dispatch->arguments, dispatch->groups);
-    }
+    case QUOIN_COMMAND_DISPATCH:
+        if (dispatch->indirect.page)
+            run_indirect(runner, dispatch, record);
+        else
+            run_groups(runner, dispatch, dispatch->arguments, product(dispatch->groups), record);
+        break;
     case QUOIN_COMMAND_COPY:
-        job.run = copy_parts;
-        job.part_count = (command->copy.to.size - 1) / PART_BYTES + 1;
-        break;
-    case QUOIN_COMMAND_FILL:
-        job.run = fill_parts;
-        job.part_count = (command->fill.to.size - 1) / fill_part_bytes(command) + 1;
-        break;
+    case QUOIN_COMMAND_FILL: run_transfer(runner, command, record); break;
     }
-    return quoin_cpu_run(runner, &job);
+}
+
+void quoin_cpu_run_commands(quoin_cpu_runner *runner, quoin_batch *batch) {
+    for (size_t i = 0; i < batch->command_count; i++) {
+        const quoin_command *command = &batch->commands[i];
+        quoin_abi_fault spare = {0}, *record = &spare;
+        if (batch->records)
+            record = &batch->records[i];
+        else if (command->kind == QUOIN_COMMAND_DISPATCH && command->dispatch.fault.page)
+            record = (quoin_abi_fault *)host_address(&command->dispatch.fault);
+        if (!is_claimed(record))
+            run_command(runner, command, record);
+        if (is_claimed(record) && batch->on_stop)
+            batch->on_stop(batch->context, i);
+        /* No other thread writes the count, so this need not be an atomic addition. */
+        size_t finished = atomic_load_explicit(&batch->finished, memory_order_relaxed);
+        atomic_store_explicit(&batch->finished, finished + 1, memory_order_release);
+    }
 }

@@ -30,8 +30,8 @@ typedef struct quoin_cpu_pipeline {
 
 enum { QUOIN_CPU_MAX_GROUP_ITEMS = 1024, QUOIN_CPU_MAX_ARGUMENT_BYTES = 32 << 10 };
 
-/* A group count on each axis stays within these, so that their product fits 63 bits. */
-static const uint32_t quoin_cpu_max_groups[3] = {INT32_MAX, UINT16_MAX, UINT16_MAX};
+/* On each axis. The product of the three counts must also fit 63 bits. */
+enum { QUOIN_CPU_MAX_GROUPS = INT32_MAX };
 
 /* ---- host.c ---- */
 
@@ -52,8 +52,8 @@ void quoin_cpu_unload(void *native, quoin_pipeline *pipeline);
 
 /* ---- command.c ---- */
 
-/* False if the host had no memory for a kernel's scratch space. */
-bool quoin_cpu_run_command(quoin_cpu_runner *runner, const quoin_command *command);
+/* Runs the batch's commands and watches their records, as quoin_batch describes. */
+void quoin_cpu_run_commands(quoin_cpu_runner *runner, quoin_batch *batch);
 
 /* ---- queue.c ---- */
 

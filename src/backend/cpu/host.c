@@ -114,8 +114,10 @@ quoin_error *quoin_cpu_describe(quoin_backend_info *info) {
                    .sub_group_size = 32},
         .portable_binaries = true,
         .unified_memory = true,
+        .watches_records = true,
         .max_group_items = QUOIN_CPU_MAX_GROUP_ITEMS,
         .max_group_size = {1024, 1024, 1024},
+        .max_groups = {QUOIN_CPU_MAX_GROUPS, QUOIN_CPU_MAX_GROUPS, QUOIN_CPU_MAX_GROUPS},
         .preferred_group_items = 256,
         .max_bindings = 1024,
         .max_argument_bytes = QUOIN_CPU_MAX_ARGUMENT_BYTES,
@@ -128,7 +130,6 @@ quoin_error *quoin_cpu_describe(quoin_backend_info *info) {
         .batch_bytes = 16 << 20,
         .in_flight_commands = 2048,
     };
-    memcpy(info->max_groups, quoin_cpu_max_groups, sizeof info->max_groups);
     name_processor(info);
     quoin_error *error = choose_isa(&info->target.isa);
 #ifdef __aarch64__

@@ -121,8 +121,22 @@ static void *scratch_reserve(scratch *space, size_t size) {
     return (void *)quoin_align_up((uintptr_t)space->block, QUOIN_ABI_LOCAL_ALIGNMENT);
 }
 
-/* Returns how many parts this thread ran. Chunks shrink as a range runs out, so that the threads
- * finish together. */
+static bool is_stopped(const quoin_cpu_job *job) {
+    return atomic_load_explicit(job->stop, memory_order_relaxed) != 0;
+}
+
+/* Runs the parts [first, end), counted from the job's first. False if the job has stopped. */
+static bool run_chunk(const quoin_cpu_job *job, uint64_t first, uint64_t end, void *space) {
+    while (first < end && !is_stopped(job)) {
+        uint64_t next = first + QUOIN_MIN(end - first, job->parts_per_call);
+        job->run(job->context, job->first_part + first, job->first_part + next, space);
+        first = next;
+    }
+    return first == end;
+}
+
+/* Returns how many parts this thread ran, or 0 if the job has stopped. Chunks shrink as a range
+ * runs out, so that the threads finish together. */
 static uint64_t run_parts(quoin_cpu_runner *runner, uint32_t own_range, void *space) {
     const quoin_cpu_job *job = runner->job;
     uint32_t count = runner->pool->thread_count;
@@ -136,7 +150,8 @@ static uint64_t run_parts(quoin_cpu_runner *runner, uint32_t own_range, void *sp
             if (!atomic_compare_exchange_weak(&parts->next, &first, first + chunk))
                 continue;
             QUOIN_ASSERT(chunk > 0 && first + chunk <= job->part_count);
-            job->run(job->context, first, first + chunk, space);
+            if (!run_chunk(job, first, first + chunk, space))
+                return 0;
             done += chunk;
             first += chunk;
         }
@@ -262,8 +277,8 @@ static bool is_finished(const quoin_cpu_runner *runner) {
 
 bool quoin_cpu_run(quoin_cpu_runner *runner, const quoin_cpu_job *job) {
     QUOIN_ASSERT(job->part_count > 0);
-    void *space = scratch_reserve(&runner->scratch, job->scratch_bytes);
-    if (!space)
+    void *space = job->scratch_bytes ? scratch_reserve(&runner->scratch, job->scratch_bytes) : NULL;
+    if (job->scratch_bytes && !space)
         return false;
     uint64_t first = 0, count = job->part_count;
 
@@ -274,11 +289,12 @@ bool quoin_cpu_run(quoin_cpu_runner *runner, const quoin_cpu_job *job) {
         is_short(atomic_load_explicit(job->part_time, memory_order_relaxed), count)) {
         first = (count + 3) / 4;
         uint64_t start_ns = quoin_now_ns();
-        job->run(job->context, 0, first, space);
+        if (!run_chunk(job, 0, first, space))
+            return true;
         alone = is_short(record_part_time(job, start_ns, first), count - first);
     }
     if (alone) {
-        job->run(job->context, first, count, space);
+        run_chunk(job, first, count, space);
         return true;
     }
 
@@ -287,7 +303,7 @@ bool quoin_cpu_run(quoin_cpu_runner *runner, const quoin_cpu_job *job) {
     if (job->part_time && done)
         record_part_time(job, start_ns, done);
     unpublish(runner);
-    QUOIN_ASSERT(is_finished(runner));
+    QUOIN_ASSERT(is_stopped(job) || is_finished(runner));
     return true;
 }
 

@@ -1,7 +1,7 @@
 /* pool.h: a parallel for. Runs the parts of a job on the calling thread and on worker threads.
  *
- * Invariant: each part runs exactly once, and a job finishes even if no worker joins it. Workers
- * sleep shortly after the last job.
+ * Invariant: each part runs exactly once unless the job is stopped, and a job finishes even if no
+ * worker joins it. Workers sleep shortly after the last job.
  *
  * Threading: a runner holds the state of one caller's job, and belongs to one thread at a time. Any
  * number of runners share a pool.
@@ -24,7 +24,9 @@ typedef _Atomic float quoin_cpu_part_time;
 typedef struct quoin_cpu_job {
     void (*run)(const void *context, uint64_t first, uint64_t end, void *scratch);
     const void *context;
-    uint64_t part_count; /* at least 1 */
+    uint64_t first_part, part_count; /* the count is at least 1 */
+    uint64_t parts_per_call;         /* the most that one call of run gets; at least 1 */
+    const _Atomic uint32_t *stop;    /* once this is not 0, no more calls begin */
     size_t scratch_bytes;
     quoin_cpu_part_time *part_time; /* updated by the run; NULL: always share the job */
 } quoin_cpu_job;
@@ -38,7 +40,8 @@ void quoin_cpu_pool_destroy(quoin_cpu_pool *pool);
 quoin_cpu_runner *quoin_cpu_runner_create(quoin_cpu_pool *pool);
 void quoin_cpu_runner_destroy(quoin_cpu_runner *runner);
 
-/* Returns when every part has run; false, with nothing run, if there is no memory for scratch. */
+/* Returns when every part has run, or the job has stopped. False, with nothing run, if there is no
+ * memory for scratch. */
 bool quoin_cpu_run(quoin_cpu_runner *runner, const quoin_cpu_job *job);
 
 /* One step of a spin wait, which now and then yields the processor. Returns false once the caller

@@ -29,9 +29,6 @@ typedef struct cpu_queue {
     _Atomic uint64_t submitted, completed;
     bool running, stopping;
     timing *timings, **timings_end, *spare_timings;
-    /* The uncollected serials that ran out of host memory. Kept as a range, so that recording one
-     * needs no allocation; any batch between the two fails too. */
-    uint64_t first_failed, last_failed;
 } cpu_queue;
 
 /* Without memory for the record, the times are unknown. */
@@ -57,18 +54,12 @@ static void run_first_batch(cpu_queue *queue) {
     for (size_t i = 0; i < batch->wait_count; i++)
         quoin_cpu_wait(batch->waits[i].queue, batch->waits[i].serial, QUOIN_NEVER, true);
     timing times = {.serial = batch->serial, .start_ns = batch->timed ? quoin_now_ns() : 0};
-    bool ran = true;
-    for (size_t i = 0; ran && i < batch->command_count; i++)
-        ran = quoin_cpu_run_command(queue->runner, &batch->commands[i]);
+    quoin_cpu_run_commands(queue->runner, batch);
     times.end_ns = batch->timed ? quoin_now_ns() : 0;
 
     pthread_mutex_lock(&queue->mutex);
     if (batch->timed)
         record_timing(queue, times);
-    if (!ran) {
-        queue->first_failed = queue->first_failed ? queue->first_failed : times.serial;
-        queue->last_failed = times.serial;
-    }
     queue->running = false;
     queue->completed = times.serial;
     pthread_cond_broadcast(&queue->progressed);
@@ -172,11 +163,6 @@ quoin_outcome quoin_cpu_collect(void *native, quoin_batch *batch) {
             queue->timings_end = &queue->timings;
         record->next = queue->spare_timings;
         queue->spare_timings = record;
-    }
-    if (queue->first_failed && batch->serial >= queue->first_failed) {
-        outcome.error = quoin_error_no_memory();
-        if (batch->serial == queue->last_failed)
-            queue->first_failed = 0;
     }
     pthread_mutex_unlock(&queue->mutex);
     return outcome;
