@@ -137,9 +137,9 @@ static int launch(const job *j, uint64_t *least_ns) {
     free(args);
     if (!error)
         return EXIT_OK;
-    /* The message's first line is about the profile, which the user did not ask for. */
-    const char *message = quoin_error_message(error), *causes = strchr(message, '\n');
-    fail("the launch failed%s%s", causes ? "" : ": ", causes ? causes : message);
+    /* The message's last line is about the profile, which the user did not ask for. */
+    const char *message = quoin_error_message(error), *last = strrchr(message, '\n');
+    fail("the launch failed: %.*s", last ? (int)(last - message) : (int)strlen(message), message);
     quoin_error_release(error);
     return code == QUOIN_INVALID_ARGUMENT ? EXIT_USAGE : EXIT_FAILED;
 }

@@ -42,7 +42,9 @@ QUOIN_API const char *quoin_code_name(quoin_code code);
 /* The root cause's code. NULL gives QUOIN_OK. */
 QUOIN_API quoin_code quoin_error_code(const quoin_error *error);
 
-/* The whole chain of causes, outermost first, valid while the error lives. NULL gives "". */
+/* The first line is the root cause, and a compiler's diagnostic may go on below it. Indented lines
+ * then say what followed, in order: the work that was skipped, and last the call that observed it.
+ * Valid while the error lives. NULL gives "". */
 QUOIN_API const char *quoin_error_message(const quoin_error *error);
 
 /* Both accept NULL. Retain returns its argument. */

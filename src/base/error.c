@@ -18,10 +18,10 @@ struct quoin_error {
 static quoin_error no_memory = {.code = QUOIN_OUT_OF_MEMORY,
                                 .message = "the host is out of memory"};
 
-QUOIN_PRINTF(3, 0)
-static quoin_error *error_format(quoin_code code, const char *cause, const char *format,
-                                 va_list arguments) {
-    static const char joint[] = "\n  because: ";
+/* The message is the earlier one, the joint, and the formatted text. NULL if memory runs out. */
+QUOIN_PRINTF(4, 0)
+static quoin_error *error_format(quoin_code code, const char *earlier, const char *joint,
+                                 const char *format, va_list arguments) {
     va_list again;
     va_copy(again, arguments);
     int length = vsnprintf(NULL, 0, format, again);
@@ -29,14 +29,17 @@ static quoin_error *error_format(quoin_code code, const char *cause, const char 
     if (length < 0)
         return NULL;
 
-    size_t tail = cause ? strlen(joint) + strlen(cause) : 0;
-    quoin_error *error = quoin_alloc(sizeof *error + (size_t)length + tail + 1);
+    size_t kept = strlen(earlier);
+    while (kept && earlier[kept - 1] == '\n') /* a compiler's log ends with one */
+        kept--;
+    size_t start = kept + strlen(joint);
+    quoin_error *error = quoin_alloc(sizeof *error + start + (size_t)length + 1);
     if (!error)
         return NULL;
     char *message = (char *)(error + 1);
-    vsnprintf(message, (size_t)length + 1, format, arguments);
-    if (cause)
-        snprintf(message + length, tail + 1, "%s%s", joint, cause);
+    memcpy(message, earlier, kept);
+    memcpy(message + kept, joint, start - kept);
+    vsnprintf(message + start, (size_t)length + 1, format, arguments);
     *error = (quoin_error){.refs = 1, .code = code, .message = message};
     return error;
 }
@@ -45,20 +48,35 @@ quoin_error *quoin_error_create(quoin_code code, const char *format, ...) {
     QUOIN_ASSERT(code != QUOIN_OK);
     va_list arguments;
     va_start(arguments, format);
-    quoin_error *error = error_format(code, NULL, format, arguments);
+    quoin_error *error = error_format(code, "", "", format, arguments);
     va_end(arguments);
     return error ? error : &no_memory;
+}
+
+QUOIN_PRINTF(3, 0)
+static quoin_error *add_line(quoin_error *cause, const char *joint, const char *format,
+                             va_list arguments) {
+    quoin_error *error = error_format(cause->code, cause->message, joint, format, arguments);
+    if (!error)
+        return cause;
+    error->root = quoin_error_retain(quoin_error_root(cause));
+    quoin_error_release(cause);
+    return error;
 }
 
 quoin_error *quoin_error_wrap(quoin_error *cause, const char *format, ...) {
     va_list arguments;
     va_start(arguments, format);
-    quoin_error *error = error_format(cause->code, cause->message, format, arguments);
+    quoin_error *error = add_line(cause, "\n  while ", format, arguments);
     va_end(arguments);
-    if (!error)
-        return cause;
-    error->root = quoin_error_retain(quoin_error_root(cause));
-    quoin_error_release(cause);
+    return error;
+}
+
+quoin_error *quoin_error_follow(quoin_error *cause, const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    quoin_error *error = add_line(cause, "\n  so ", format, arguments);
+    va_end(arguments);
     return error;
 }
 

@@ -126,7 +126,8 @@ static quoin_error *unit_translate(const quoin_unit *unit, size_t kernel, quoin_
         quoin_text_append(out, t.text.data, t.text.size);
         error = out->failed ? quoin_error_no_memory() : NULL;
     } else if (after && t.text.size && quoin_error_code(error) != QUOIN_INVALID_ARGUMENT) {
-        error = quoin_error_wrap(error, "%s; a later step failed", t.text.data);
+        error =
+            quoin_error_wrap(error, "going on from pass '%s', which gave:\n%s", after, t.text.data);
     }
     quoin_arena_release(&context.arena);
     if (error) {

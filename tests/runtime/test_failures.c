@@ -173,15 +173,15 @@ static void a_read_lists_the_skips_briefly(void **state) {
     assert_int_equal(when_derived(t->stream, k, y, x, NO_TROUBLE), QUOIN_ASSERTION_FAILED);
     assert_int_equal(quoin_copy(t->stream, z, 0, y, 0, BYTES), QUOIN_ASSERTION_FAILED);
     assert_contains(expect_read_fails(t, z, QUOIN_ASSERTION_FAILED),
-                    "reading buffer 'z'\n"
-                    "  because: a copy was skipped: it needs buffer 'y'\n"
-                    "  because: kernel 'combine' was skipped: it needs buffer 'x'\n"
-                    "  because: ");
+                    "'\n"
+                    "  so kernel 'combine' was skipped: it needs buffer 'x'\n"
+                    "  so a copy was skipped: it needs buffer 'y'\n"
+                    "  while reading buffer 'z'");
 
     for (int i = 0; i < 1000; i++)
         when_bumped(t->stream, k, z, 1);
     const char *message = expect_read_fails(t, z, QUOIN_ASSERTION_FAILED);
-    assert_contains(message, "994 more calls were skipped in between");
+    assert_contains(message, "  so kernel 'bump' was skipped 1000 times: it needs buffer 'z'\n");
     assert_contains(message, "it needs buffer 'x'");
     assert_contains(message, "failed the assertion");
     assert_int_equal(quoin_device_stats(t->device).launches, launches);

@@ -176,7 +176,7 @@ static quoin_error *in_workspace(workspace_task *task, void *context) {
         else
             first = error;
     }
-    return quoin_error_wrap(first, "no temporary folder can be used; set TMPDIR to one");
+    return quoin_error_follow(first, "no temporary folder can be used; set TMPDIR to one");
 }
 
 /* ---- Compiling ---- */

@@ -32,9 +32,9 @@ static quoin_error *plan_buffer(quoin_launch_plan *plan, size_t index, uint32_t 
     const quoin_arg *arg = &plan->desc->args[index];
     const quoin_buffer *buffer = arg->buffer;
     if (!buffer)
-        return quoin_error_wrap(quoin_error_no_memory(),
-                                "a NULL buffer stands for one that could not be made; a null "
-                                "pointer is quoin_null()");
+        return quoin_error_create(QUOIN_OUT_OF_MEMORY,
+                                  "a NULL buffer stands for one that the host had no memory to "
+                                  "make; a null pointer is quoin_null()");
     quoin_error *error = quoin_buffer_check_use(buffer, plan->device, role & QUOIN_ROLE_OUT);
     if (error)
         return error;

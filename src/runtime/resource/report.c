@@ -88,8 +88,9 @@ static void add_size(quoin_text *text, const char *before, uint64_t bytes) {
                       units[unit - 1]);
 }
 
-quoin_error *quoin_memory_refusal(const quoin_heap *heap, uint64_t size,
-                                  const quoin_error *obstacle) {
+quoin_error *quoin_memory_refusal(const quoin_heap *heap, uint64_t size, quoin_error *obstacle) {
+    if (quoin_error_code(obstacle) == QUOIN_DEVICE_LOST)
+        return quoin_error_wrap(quoin_error_retain(obstacle), "allocating %" PRIu64 " bytes", size);
     quoin_text text = {0};
     add_size(&text, "out of device memory: requested ", size);
     add_size(&text, ", live ", heap->total.live_bytes);
@@ -107,11 +108,9 @@ quoin_error *quoin_memory_refusal(const quoin_heap *heap, uint64_t size,
         add_size(&text, largest[i].pinned ? "(pinned) " : "", largest[i].size);
     }
     if (obstacle)
-        quoin_text_format(&text, "\n  because: %s", quoin_error_message(obstacle));
-    quoin_code code =
-        quoin_error_code(obstacle) == QUOIN_DEVICE_LOST ? QUOIN_DEVICE_LOST : QUOIN_OUT_OF_MEMORY;
-    quoin_error *error =
-        text.failed ? quoin_error_no_memory() : quoin_error_create(code, "%s", text.data);
+        quoin_text_format(&text, "; no room could be made: %s", quoin_error_message(obstacle));
+    quoin_error *error = text.failed ? quoin_error_no_memory()
+                                     : quoin_error_create(QUOIN_OUT_OF_MEMORY, "%s", text.data);
     quoin_text_release(&text);
     return error;
 }

@@ -8,6 +8,6 @@
 
 /* Why a request got no memory. The obstacle is borrowed, and may be NULL. */
 QUOIN_LOCKED QUOIN_MUST_USE quoin_error *quoin_memory_refusal(const quoin_heap *heap, uint64_t size,
-                                                              const quoin_error *obstacle);
+                                                              quoin_error *obstacle);
 
 #endif

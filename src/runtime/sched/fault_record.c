@@ -10,8 +10,20 @@ static const char *label_of(const quoin_entry *entry, int32_t parameter) {
     return "";
 }
 
-static quoin_error *describe_bad_access(const quoin_dispatch *dispatch, const quoin_entry *entry,
-                                        const quoin_abi_site *site, int64_t offset) {
+/* "work-item 7", or "work-item (7, 0)" in a launch of two dimensions. */
+static void describe_item(quoin_text *text, const quoin_dispatch *dispatch, const uint64_t id[3]) {
+    const quoin_abi_header *header = dispatch->arguments;
+    QUOIN_ASSERT(header->dimensions >= 1 && header->dimensions <= 3);
+    bool several = header->dimensions > 1;
+    quoin_text_format(text, "work-item %s%llu", several ? "(" : "", (unsigned long long)id[0]);
+    for (uint32_t axis = 1; axis < header->dimensions; axis++)
+        quoin_text_format(text, ", %llu", (unsigned long long)id[axis]);
+    quoin_text_add(text, several ? ")" : "");
+}
+
+static void describe_bad_access(quoin_text *text, const quoin_dispatch *dispatch,
+                                const quoin_entry *entry, const quoin_abi_site *site,
+                                int64_t offset) {
     const quoin_manifest *manifest = dispatch->pipeline->manifest;
     const char *name = site->text;
     uint64_t root_size = site->root_size;
@@ -30,31 +42,44 @@ static quoin_error *describe_bad_access(const quoin_dispatch *dispatch, const qu
     long long index = offset / element - (offset % element < 0);
     bool inside = offset >= 0 && (uint64_t)offset + site->access_size <= root_size;
 
-    quoin_text text = {0};
-    quoin_text_format(&text, "%s:%u:%u: kernel '%s' %s ", site->file, site->line, site->column,
-                      entry->name, site->kind == QUOIN_ABI_SITE_WRITE ? "wrote" : "read");
+    quoin_text_add(text, site->kind == QUOIN_ABI_SITE_WRITE ? "wrote " : "read ");
     if (*name)
-        quoin_text_format(&text, "%s[%lld]", name, index);
+        quoin_text_format(text, "%s[%lld]", name, index);
     else
-        quoin_text_format(&text, "through a pointer, at byte offset or address %#llx",
+        quoin_text_format(text, "through a pointer, at byte offset or address %#llx",
                           (unsigned long long)offset);
     if (inside)
-        quoin_text_format(&text, ", misaligned: %u bytes at byte %lld", site->access_size,
+        quoin_text_format(text, ", misaligned: %u bytes at byte %lld", site->access_size,
                           (long long)offset);
     else
-        quoin_text_add(&text, ", out of bounds");
+        quoin_text_add(text, ", out of bounds");
     if (!inside && *name) {
         unsigned long long length = root_size / (uint64_t)element;
         const char *label = label_of(entry, site->parameter);
-        quoin_text_format(&text, ": %s'%s'", site->parameter >= 0 ? "argument " : "", name);
+        quoin_text_format(text, ": %s'%s'", site->parameter >= 0 ? "argument " : "", name);
         if (*label)
-            quoin_text_format(&text, " (buffer '%s')", label);
-        quoin_text_format(&text, " has %llu element%s", length, length == 1 ? "" : "s");
+            quoin_text_format(text, " (buffer '%s')", label);
+        quoin_text_format(text, " has %llu element%s", length, length == 1 ? "" : "s");
         if (site->access_size > element)
-            quoin_text_format(&text, ", and the access spans %u bytes", site->access_size);
+            quoin_text_format(text, ", and the access spans %u bytes", site->access_size);
     }
-    quoin_error *error = text.failed ? quoin_error_no_memory()
-                                     : quoin_error_create(QUOIN_OUT_OF_BOUNDS, "%s", text.data);
+}
+
+quoin_error *quoin_fault_describe_site(const quoin_dispatch *dispatch, const quoin_entry *entry,
+                                       const quoin_abi_fault *fault) {
+    const quoin_abi_site *site = &dispatch->pipeline->manifest->sites[fault->site - 1];
+    bool is_assertion = site->kind == QUOIN_ABI_SITE_ASSERT;
+    quoin_text text = {0};
+    quoin_text_format(&text, "%s:%u:%u: ", site->file, site->line, site->column);
+    describe_item(&text, dispatch, fault->item);
+    quoin_text_format(&text, " of kernel '%s' ", entry->name);
+    if (is_assertion)
+        quoin_text_format(&text, "failed the assertion '%s'", site->text);
+    else
+        describe_bad_access(&text, dispatch, entry, site, fault->offset);
+    quoin_code code = is_assertion ? QUOIN_ASSERTION_FAILED : QUOIN_OUT_OF_BOUNDS;
+    quoin_error *error =
+        text.failed ? quoin_error_no_memory() : quoin_error_create(code, "%s", text.data);
     quoin_text_release(&text);
     return error;
 }
@@ -79,10 +104,5 @@ quoin_error *quoin_fault_record_take(const quoin_dispatch *dispatch, const quoin
     if (!manifest || fault.site > manifest->site_count)
         return quoin_error_create(QUOIN_DEVICE_FAULT,
                                   "the fault record of kernel '%s' was overwritten", entry->name);
-    const quoin_abi_site *site = &manifest->sites[fault.site - 1];
-    if (site->kind == QUOIN_ABI_SITE_ASSERT)
-        return quoin_error_create(QUOIN_ASSERTION_FAILED,
-                                  "%s:%u:%u: kernel '%s' failed the assertion '%s'", site->file,
-                                  site->line, site->column, entry->name, site->text);
-    return describe_bad_access(dispatch, entry, site, fault.offset);
+    return quoin_fault_describe_site(dispatch, entry, &fault);
 }

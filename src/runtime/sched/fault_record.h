@@ -8,6 +8,11 @@
 
 #include "runtime/sched/state.h"
 
+/* The bad access or the failed assertion, for a record whose site is one of the manifest's. */
+QUOIN_MUST_USE quoin_error *quoin_fault_describe_site(const quoin_dispatch *dispatch,
+                                                      const quoin_entry *entry,
+                                                      const quoin_abi_fault *fault);
+
 /* The launch's fault, or NULL. Leaves the record zeroed. */
 QUOIN_LOCKED QUOIN_MUST_USE quoin_error *quoin_fault_record_take(const quoin_dispatch *dispatch,
                                                                  const quoin_entry *entry);

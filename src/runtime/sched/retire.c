@@ -41,9 +41,9 @@ QUOIN_LOCKED static void collect_faults(quoin_queue *queue, quoin_sched_batch *b
         quoin_error *fault = is_launch ? quoin_fault_record_take(&command->dispatch, entry) : NULL;
         if (outcome.error && !entry->failure) {
             quoin_error_release(fault);
-            fault = quoin_error_wrap(quoin_error_retain(outcome.error),
-                                     "the batch that held " QUOIN_NAMED " failed on '%s'",
-                                     QUOIN_NAME_WORK(is_launch, entry->name), queue->label);
+            fault = quoin_error_follow(quoin_error_retain(outcome.error),
+                                       "the batch that held " QUOIN_NAMED " failed on '%s'",
+                                       QUOIN_NAME_WORK(is_launch, entry->name), queue->label);
         }
         /* A command that should have been skipped has no faults, and no output, of its own. */
         if (entry->failure) {

@@ -84,6 +84,5 @@ quoin_failure *quoin_tracker_skip(const quoin_tracker *input, quoin_failure *cau
                                   const char *name) {
     quoin_log_locked(input->device, QUOIN_LOG_DEBUG, "skipping '%s': " QUOIN_NAMED " has failed",
                      name, QUOIN_NAME_BY(input->label));
-    return quoin_failure_extend(cause, QUOIN_NAMED " was skipped: it needs " QUOIN_NAMED,
-                                QUOIN_NAME_WORK(is_launch, name), QUOIN_NAME_BY(input->label));
+    return quoin_failure_skip(cause, is_launch, name, input->label);
 }

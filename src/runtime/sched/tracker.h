@@ -49,14 +49,6 @@ struct quoin_tracker {
     } reached QUOIN_GUARDED;
 };
 
-/* Names an allocation in a message: "reading " QUOIN_NAMED, QUOIN_NAME_BY(label). */
-#define QUOIN_NAMED "%s%s%s"
-#define QUOIN_NAME_BY(label) *(label) ? "buffer '" : "a buffer", (label), *(label) ? "'" : ""
-
-/* Names work in a message in the same way: "kernel 'saxpy'", or "a copy". */
-#define QUOIN_NAME_WORK(is_launch, name) \
-    (is_launch) ? "kernel '" : "a ", (name), (is_launch) ? "'" : ""
-
 /* ---- Accesses ---- */
 
 /* An access with neither READ nor WRITE is ordered as a read is, but ignores failures. */

@@ -24,7 +24,7 @@ struct quoin_marker {
 
     /* Of an asynchronous read. */
     void *read;
-    quoin_text action; /* the first line of the marker's error */
+    quoin_text action; /* the last line of the marker's error */
 };
 
 /* A bad descriptor becomes the marker's failure. NULL for a NULL stream, or if the host is out of

@@ -72,20 +72,19 @@ static void fail_outputs(const quoin_tune_desc *desc, quoin_failure *failure) {
     }
 }
 
-/* Why no candidate can run. If all failed for one root cause, the error keeps it. */
+/* Why no candidate can run. The root cause is the first candidate's, and any others are listed. */
 static quoin_error *every_reason(const quoin_tune_desc *desc, const quoin_trial *trials) {
     bool one_cause = true;
     quoin_text text = {0};
+    quoin_text_add(&text, ":");
     for (size_t i = 0; i < desc->candidate_count; i++) {
         one_cause &= quoin_error_root(trials[i].error) == quoin_error_root(trials[0].error);
         quoin_text_format(&text, "\n  candidate %zu, '%s': %s", i, label_of(&desc->candidates[i]),
-                          quoin_error_message(trials[i].error));
+                          i ? quoin_error_message(trials[i].error) : "as above");
     }
-    quoin_error *error = one_cause ? quoin_error_wrap(quoin_error_retain(trials[0].error),
-                                                      "no candidate of '%s' can run", desc->key)
-                                   : quoin_error_create(quoin_error_code(trials[0].error),
-                                                        "no candidate of '%s' can run:%s",
-                                                        desc->key, quoin_text_string(&text));
+    quoin_error *error =
+        quoin_error_follow(quoin_error_retain(trials[0].error), "no candidate of '%s' can run%s",
+                           desc->key, one_cause ? "" : quoin_text_string(&text));
     quoin_text_release(&text);
     return error;
 }
