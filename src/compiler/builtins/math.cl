@@ -147,14 +147,16 @@ $T2 __long_division(T x, T y, bool to_nearest) {
         __unsigned(T) one = (__unsigned(T))1 << __fraction_bits(T);
         __unsigned(T) dividend = (__bits(T, __significand(x)) & (one - 1)) | one;
         __unsigned(T) divisor = (__bits(T, __significand(y)) & (one - 1)) | one;
-        int left = __exponent(x) - __exponent(y);
+        /* The clamp changes no value. It shows the compiler that the loop is short. */
+        int left = clamp(__exponent(x) - __exponent(y), 0, sizeof(T) == 4 ? 280 : 2100);
+        int spare = (int)(8 * sizeof(T)) - __fraction_bits(T) - 1;
         do {
-            int count = min(left, (int)(8 * sizeof(T)) - __fraction_bits(T) - 1);
+            int count = min(left, spare);
             dividend <<= count;
             __unsigned(T) digit = dividend / divisor;
             dividend -= digit * divisor;
             quotient = (quotient << count) + (uint)digit;
-            left -= count;
+            left -= spare;
         } while (left > 0);
         if (to_nearest && 2 * dividend + (quotient & 1) > divisor) {
             dividend -= divisor;

@@ -20,7 +20,7 @@ __for(T: float double)
 T __gamma_near_zero(T x) {
     T n = rint(x), r = x - n, inverse = mad(r, __gamma_polynomial(r), (T)1);
     T product = n > 0 ? (T)1 : x, step = n > 0 ? (T)-1 : (T)1, factor = x;
-    for (int left = n > 0 ? (int)n - 1 : -(int)n; left > 0; left--) {
+    for (int left = min(n > 0 ? (int)n - 1 : -(int)n, 8); left > 0; left--) {
         factor += step;
         product *= factor;
     }

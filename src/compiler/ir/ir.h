@@ -42,6 +42,23 @@ enum { QUOIN_IR_TILE_BFLOAT = 1 << 0 /* else half */, QUOIN_IR_TILE_TRANSPOSED =
 /* A LOOP's immediate is 0 by default, 1 to forbid unrolling, or the count of a pragma. */
 enum { QUOIN_IR_NEVER_UNROLL = 1 };
 
+/* A LOOP's loop_flags, which the classify-loops pass sets. Where it is unsure, it leaves out SHORT
+ * and COUNTED, and sets DATA_DEPENDENT. */
+enum {
+    /* With all that it holds and calls, it runs at most QUOIN_IR_SHORT_LOOP_OPERATIONS nodes. So
+     * every loop inside it is short too. */
+    QUOIN_IR_LOOP_SHORT = 1 << 0,
+    /* It has an exit whose trip count follows from the grid and the scalar arguments. That count
+     * may be huge, and another exit may come first. */
+    QUOIN_IR_LOOP_COUNTED = 1 << 1,
+    /* What it reads from memory could make it endless or very long. It is not SHORT. It is COUNTED
+     * only if that exit's limit is a huge constant, such as INT_MAX. */
+    QUOIN_IR_LOOP_DATA_DEPENDENT = 1 << 2,
+    QUOIN_IR_LOOP_CONVERGENT = 1 << 3, /* it holds a CONVERGENT operation, at any depth */
+    QUOIN_IR_LOOP_BARRIER = 1 << 4     /* one of those makes the whole group wait */
+};
+enum { QUOIN_IR_SHORT_LOOP_OPERATIONS = 1 << 16 };
+
 typedef enum quoin_ir_space {
     QUOIN_SPACE_PRIVATE,
     QUOIN_SPACE_GLOBAL,
@@ -127,6 +144,7 @@ struct quoin_ir_node {
     quoin_ir_access access;
     uint32_t site; /* as in quoin_abi_fault; 0: record nothing */
     uint32_t item; /* in a coarsened function: which of the thread's work-items it belongs to */
+    uint32_t loop_flags; /* QUOIN_IR_LOOP_* */
     quoin_ir_interval interval;
     quoin_location location;
 };

@@ -1,7 +1,7 @@
 /* print.c: the IR as text, for people. Nothing reads it back.
  *
  * A node is "%id = name.type", then its target, @root, callee and operands, #immediate, "text",
- * [access], site and item. Fields that are zero are left out.
+ * [access], site, item and (loop flags). Fields that are zero are left out.
  */
 #include <inttypes.h>
 
@@ -44,6 +44,25 @@ static void print_string(const char *text, quoin_text *out) {
     quoin_text_add(out, "\"");
 }
 
+static void print_loop_flags(uint32_t flags, quoin_text *out) {
+    static const struct {
+        uint32_t flag;
+        const char *name;
+    } names[] = {{QUOIN_IR_LOOP_SHORT, "short"},
+                 {QUOIN_IR_LOOP_COUNTED, "counted"},
+                 {QUOIN_IR_LOOP_DATA_DEPENDENT, "data-dependent"},
+                 {QUOIN_IR_LOOP_CONVERGENT, "convergent"},
+                 {QUOIN_IR_LOOP_BARRIER, "barrier"}};
+    const char *separator = " (";
+    for (size_t i = 0; i < QUOIN_COUNT(names); i++) {
+        if (flags & names[i].flag) {
+            quoin_text_format(out, "%s%s", separator, names[i].name);
+            separator = ", ";
+        }
+    }
+    quoin_text_add(out, ")");
+}
+
 static void print_block(const quoin_ir_block *block, int depth, quoin_text *out);
 
 static void print_node(const quoin_ir_node *node, int depth, quoin_text *out) {
@@ -72,6 +91,8 @@ static void print_node(const quoin_ir_node *node, int depth, quoin_text *out) {
         quoin_text_format(out, " site %u", node->site);
     if (node->item)
         quoin_text_format(out, " item %u", node->item);
+    if (node->loop_flags)
+        print_loop_flags(node->loop_flags, out);
     if (quoin_ir_has(node, QUOIN_IR_BODY))
         print_block(&node->body, depth, out);
     if (node->otherwise.first) {

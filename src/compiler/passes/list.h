@@ -1,7 +1,7 @@
 /* list.h: every pass. pipeline.c orders the common ones, and target.c each target's own.
  *
- * A pass changes one function in place. Those from "manifest" on are given the entry, and may
- * change the whole program. Each needs expected IR in tests/passes/NAME/.
+ * A pass changes one function in place. Those from "classify-loops" on are given the entry, and
+ * may change the whole program. Each needs expected IR in tests/passes/NAME/.
  */
 #ifndef QUOIN_COMPILER_PASSES_LIST_H
 #define QUOIN_COMPILER_PASSES_LIST_H
@@ -24,6 +24,7 @@
     X(SIMPLIFY,         "simplify",         quoin_simplify_function, SOURCE) \
     X(PLACE_CHECKS,     "place-checks",     quoin_place_checks,      SOURCE) \
     X(TYPE_TILES,       "type-tiles",       quoin_type_tiles,        SOURCE) \
+    X(CLASSIFY_LOOPS,   "classify-loops",   quoin_classify_loops,    SOURCE) \
     X(MANIFEST,         "manifest",         quoin_fill_manifest,     SOURCE)
 
 #define QUOIN_TARGET_PASSES(X) \

@@ -30,7 +30,7 @@ typedef struct quoin_job {
     const quoin_ir_kernel *kernel;
     const quoin_target_info *target_info;
     quoin_checks checks;
-    quoin_ir_program program; /* has no entry until the manifest pass */
+    quoin_ir_program program; /* has no entry until the classify-loops pass */
     quoin_manifest *manifest;
 
     quoin_ir_verifier verifier;

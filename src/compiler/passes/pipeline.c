@@ -4,7 +4,7 @@
  * to variables makes more indices and trip counts constant, and unrolling makes more memory
  * promotable, so those two alternate until neither gains. Then pointers are replaced by roots and
  * offsets. Last, the entry and each function that it still calls are lowered and given their
- * checks, and the manifest is read off the result.
+ * checks, their loops are classified, and the manifest is read off the result.
  */
 #include <string.h>
 
@@ -92,6 +92,7 @@ void quoin_passes_run_common(quoin_job *job) {
 
     finish(job, entry);
     job->program.entry = entry;
+    quoin_pass_run(job, QUOIN_PASS_CLASSIFY_LOOPS, entry);
     quoin_pass_run(job, QUOIN_PASS_MANIFEST, entry);
 }
 

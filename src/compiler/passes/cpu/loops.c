@@ -154,6 +154,7 @@ static void synchronize_strides(rewriter *r, const quoin_ir_block *block) {
                 is_derived_from_grid_size(step, DEPTH)) {
                 insert(&node->body.first,
                        quoin_ir_make(&r->builder, QUOIN_OP_BARRIER, QUOIN_IR_VOID, 0, NULL));
+                node->loop_flags |= QUOIN_IR_LOOP_CONVERGENT | QUOIN_IR_LOOP_BARRIER;
                 break;
             }
         }
