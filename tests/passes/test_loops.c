@@ -79,8 +79,7 @@ static void loops_that_data_cannot_prolong_are_only_long(void **state) {
         "for (; i < n; i++) { if (a[i]) continue; a[i] = 1; }",
         "for (float x = f[g]; i < n && x < 4; i++) x *= x;",
         "if (a[0]) for (; i < n; i++) for (int j = i; j < n; j++) s += a[j];",
-        "for (i = 0; i < n; i++) if (a[i]) break;"
-        "s = i; for (i = 0; i < n; i++) s += a[i];",
+        "for (i = 0; i < n; i++) if (a[i]) break; s = i; for (i = 0; i < n; i++) s += a[i];",
         "for (global int *p = a; p < a + n; p++) s += *p;",
         "for (i = n; i != 1; s++) i = i & 1 ? 3 * i + 1 : i / 2;",
         "for (uint u = 300; u >= 0; u--) s += a[u];",
@@ -119,8 +118,7 @@ static void loops_that_data_can_prolong_need_a_guard(void **state) {
         "if (a[g]) for (n = sub_group_reduce_add(n); i < n; i++) s++;",
         "for (float x = f[0]; x < 1; x *= 2) s++;",
         "s = helper(1, n) + helper(2, n) + helper(3, n) + helper(4, a[0]);",
-        "n = helper(a[0], 1) + helper(a[1], 1) + helper(a[2], 1) + helper(a[3], 1);"
-        "for (; i < n; i++) s++;",
+        "n = helper(a[0], 1) + helper(g, 1) + helper(n, 1) + helper(3, 1); while (i < n) i++;",
     };
     expect_flags(cases, QUOIN_COUNT(cases), LONG | GUARD);
 }
