@@ -1,97 +1,28 @@
+/* A map of one range keeps it in place. A larger one is a tree of pieces, in which the last piece
+ * is a gap and no gap follows another. An edit divides the pieces at both of its ends, paints what
+ * lies between, and merges at the ends again. Only dividing needs memory. Where there is none, a
+ * failure is widened, and a heal narrowed, to a division that exists.
+ */
 #include "runtime/core/failure_map.h"
 
-#include <string.h>
+#include "base/assert.h"
+#include "runtime/core/failure_tree.h"
 
-#include "base/alloc.h"
-
-static quoin_failed_range *ranges_of(quoin_failure_map *map) {
-    return map->many ? map->many : &map->one;
-}
-
-/* The index of the first range that ends after the byte. */
-static size_t search(quoin_failure_map *map, size_t byte) {
-    const quoin_failed_range *ranges = ranges_of(map);
-    size_t low = 0, high = map->count;
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        if (ranges[middle].end > byte)
-            high = middle;
-        else
-            low = middle + 1;
-    }
-    return low;
-}
-
-static bool insert(quoin_failure_map *map, size_t index, quoin_failed_range range) {
-    if (map->count == (map->many ? map->capacity : 1)) {
-        size_t capacity = map->count * 2 + 2;
-        quoin_failed_range *many = quoin_realloc(map->many, capacity * sizeof *many);
-        if (!many)
-            return false;
-        if (!map->many)
-            many[0] = map->one;
-        map->many = many;
-        map->capacity = capacity;
-    }
-    quoin_failed_range *ranges = ranges_of(map);
-    memmove(ranges + index + 1, ranges + index, (map->count - index) * sizeof *ranges);
-    ranges[index] = range;
-    quoin_failure_retain(range.failure);
-    map->count++;
-    return true;
-}
-
-/* Removes the bytes from every range whose sequence number is at most the given one. Without memory
- * to split a range, it stays whole. */
-static void cut(quoin_failure_map *map, size_t begin, size_t end, uint64_t sequence) {
-    size_t from = search(map, begin), to = from;
-    quoin_failed_range *ranges = ranges_of(map);
-    for (; from < map->count && ranges[from].begin < end; from++) {
-        quoin_failed_range range = ranges[from];
-        if (range.sequence > sequence) {
-            ranges[to++] = range;
-        } else if (range.begin < begin && range.end > end) {
-            range.begin = end;
-            if (insert(map, from + 1, range))
-                ranges_of(map)[from].end = begin;
-            return;
-        } else if (range.begin < begin) {
-            range.end = begin;
-            ranges[to++] = range;
-        } else if (range.end > end) {
-            range.begin = end;
-            ranges[to++] = range;
-        } else {
-            quoin_failure_release(range.failure);
-        }
-    }
-    memmove(ranges + to, ranges + from, (map->count - from) * sizeof *ranges);
-    map->count -= from - to;
-}
-
-/* Puts a range into the gap before the index. Without memory, a neighbour grows to cover it. */
-static void fill_gap(quoin_failure_map *map, size_t index, quoin_failed_range range) {
-    quoin_failed_range *ranges = ranges_of(map);
-    bool continues = index && ranges[index - 1].end == range.begin &&
-                     ranges[index - 1].failure == range.failure &&
-                     ranges[index - 1].sequence == range.sequence;
-    if (!continues && insert(map, index, range))
-        return;
-    if (index)
-        ranges[index - 1].end = range.end;
-    else
-        ranges[0].begin = range.begin;
-}
+/* ---- Reading ---- */
 
 bool quoin_failure_map_next(quoin_failure_map *map, size_t begin, size_t end,
                             quoin_failed_range *range) {
-    size_t index = search(map, begin);
-    const quoin_failed_range *first = ranges_of(map) + index;
-    if (begin >= end || index == map->count || first->begin >= end)
+    quoin_failed_range first = map->one;
+    if (map->tree) {
+        first = quoin_failure_tree_piece(map->tree, begin);
+        if (!first.failure && first.end < end)
+            first = quoin_failure_tree_piece(map->tree, first.end);
+    }
+    first.begin = QUOIN_MAX(first.begin, begin);
+    first.end = QUOIN_MIN(first.end, end);
+    if (!first.failure || first.begin >= first.end)
         return false;
-    *range = *first;
-    range->begin = QUOIN_MAX(range->begin, begin);
-    range->end = QUOIN_MIN(range->end, end);
+    *range = first;
     return true;
 }
 
@@ -100,44 +31,141 @@ quoin_failure *quoin_failure_map_find(quoin_failure_map *map, size_t begin, size
     return quoin_failure_map_next(map, begin, end, &range) ? range.failure : NULL;
 }
 
+/* ---- Between the two forms ---- */
+
+/* Replaces all that the map holds. A range with no failure must be zeroed. */
+static void set_one(quoin_failure_map *map, quoin_failed_range range) {
+    quoin_failure_retain(range.failure);
+    quoin_failure_map_clear(map);
+    *map = (quoin_failure_map){.count = range.failure != NULL, .one = range};
+}
+
+/* False, with the map as it was, if the host is out of memory. */
+static bool make_tree(quoin_failure_map *map) {
+    if (map->tree)
+        return true;
+    quoin_failure_node *tree = NULL;
+    if (!quoin_failure_tree_divide(&tree, 0) || !quoin_failure_tree_divide(&tree, map->one.begin) ||
+        !quoin_failure_tree_divide(&tree, map->one.end)) {
+        quoin_failure_tree_destroy(tree);
+        return false;
+    }
+    quoin_failure_tree_paint(&tree, map->one);
+    quoin_failure_map_clear(map);
+    map->tree = tree;
+    return true;
+}
+
+/* Paints a range whose ends are divisions, and gives up the tree if one range or none is left. */
+static void finish_edit(quoin_failure_map *map, quoin_failed_range range) {
+    if (range.begin < range.end)
+        quoin_failure_tree_paint(&map->tree, range);
+    quoin_failure_tree_merge(&map->tree, range.begin);
+    quoin_failure_tree_merge(&map->tree, range.end);
+    map->count = quoin_failure_tree_count(map->tree);
+
+    quoin_failed_range first = {0};
+    if (!quoin_failure_map_next(map, 0, SIZE_MAX, &first) ||
+        !quoin_failure_map_find(map, first.end, SIZE_MAX))
+        set_one(map, first);
+}
+
+/* ---- Adding ---- */
+
+static bool covers(quoin_failed_range outer, quoin_failed_range inner) {
+    return outer.begin <= inner.begin && inner.end <= outer.end;
+}
+
+static void widen(quoin_failed_range *range, quoin_failed_range other) {
+    range->begin = QUOIN_MIN(range->begin, other.begin);
+    range->end = QUOIN_MAX(range->end, other.end);
+}
+
+/* For a map with no tree. False, with the map as it was, if the result is several ranges. */
+static bool add_in_place(quoin_failure_map *map, quoin_failed_range range) {
+    quoin_failed_range *one = &map->one;
+    if (!map->count || (covers(range, *one) && range.sequence >= one->sequence)) {
+        set_one(map, range);
+        return true;
+    }
+    if (range.failure == one->failure && range.sequence == one->sequence &&
+        range.begin <= one->end && one->begin <= range.end) {
+        widen(one, range);
+        return true;
+    }
+    return covers(*one, range) && one->sequence > range.sequence;
+}
+
+static void add_to_tree(quoin_failure_map *map, quoin_failed_range range) {
+    if (!quoin_failure_tree_divide(&map->tree, range.end)) {
+        quoin_failed_range piece = quoin_failure_tree_piece(map->tree, range.end);
+        if (piece.end == SIZE_MAX && !piece.failure)
+            quoin_failure_tree_move_last(map->tree, range.end);
+        else
+            range.end = piece.end;
+    }
+    if (!quoin_failure_tree_divide(&map->tree, range.begin))
+        range.begin = quoin_failure_tree_piece(map->tree, range.begin).begin;
+    finish_edit(map, range);
+}
+
 void quoin_failure_map_add(quoin_failure_map *map, quoin_failed_range range) {
-    if (range.begin >= range.end)
+    QUOIN_ASSERT(range.failure);
+    if (range.begin >= range.end || (!map->tree && add_in_place(map, range)))
         return;
     quoin_failure_retain(range.failure); /* it may be borrowed from a range that it displaces */
-    cut(map, range.begin, range.end, range.sequence);
-    while (range.begin < range.end) {
-        size_t index = search(map, range.begin);
-        const quoin_failed_range *next = ranges_of(map) + index;
-        if (index < map->count && next->begin <= range.begin) {
-            range.begin = next->end;
-            continue;
-        }
-        quoin_failed_range gap = range;
-        if (index < map->count)
-            gap.end = QUOIN_MIN(gap.end, next->begin);
-        fill_gap(map, index, gap);
-        range.begin = gap.end;
-    }
+    if (make_tree(map))
+        add_to_tree(map, range);
+    else
+        widen(&map->one, range);
     quoin_failure_release(range.failure);
 }
 
+/* ---- Healing ---- */
+
+/* For a map with no tree, whose range the gap overlaps. False if the gap would split it. */
+static bool heal_in_place(quoin_failure_map *map, quoin_failed_range gap) {
+    if (covers(gap, map->one))
+        quoin_failure_map_clear(map);
+    else if (gap.begin <= map->one.begin)
+        map->one.begin = gap.end;
+    else if (gap.end >= map->one.end)
+        map->one.end = gap.begin;
+    else
+        return false;
+    return true;
+}
+
 void quoin_failure_map_heal(quoin_failure_map *map, size_t begin, size_t end) {
-    if (map->count && begin < end)
-        cut(map, begin, end, UINT64_MAX);
+    quoin_failed_range gap = {.begin = begin, .end = end};
+    if (!map->count || !quoin_failure_map_find(map, begin, end) ||
+        (!map->tree && heal_in_place(map, gap)) || !make_tree(map))
+        return;
+    if (!quoin_failure_tree_divide(&map->tree, begin))
+        gap.begin = quoin_failure_tree_piece(map->tree, begin).end;
+    if (!quoin_failure_tree_divide(&map->tree, end))
+        gap.end = quoin_failure_tree_piece(map->tree, end).begin;
+    finish_edit(map, gap);
 }
 
 void quoin_failure_map_clear(quoin_failure_map *map) {
-    for (size_t i = 0; i < map->count; i++)
-        quoin_failure_release(ranges_of(map)[i].failure);
-    quoin_free(map->many);
+    quoin_failure_tree_destroy(map->tree);
+    quoin_failure_release(map->one.failure);
     *map = (quoin_failure_map){0};
 }
 
 bool quoin_failure_map_is_valid(quoin_failure_map *map) {
-    const quoin_failed_range *ranges = ranges_of(map);
-    for (size_t i = 0; i < map->count; i++)
-        if (!ranges[i].failure || ranges[i].begin >= ranges[i].end ||
-            (i && ranges[i - 1].end > ranges[i].begin))
+    if (!map->tree)
+        return map->one.failure ? map->count == 1 && map->one.begin < map->one.end : !map->count;
+    if (map->one.failure || !quoin_failure_tree_is_valid(map->tree) ||
+        map->count != quoin_failure_tree_count(map->tree))
+        return false;
+    quoin_failed_range piece = quoin_failure_tree_piece(map->tree, 0);
+    for (size_t i = 1; i < map->count; i++) {
+        quoin_failed_range next = quoin_failure_tree_piece(map->tree, piece.end);
+        if (!piece.failure && !next.failure)
             return false;
-    return true;
+        piece = next;
+    }
+    return map->count > 2 && !piece.failure;
 }

@@ -3,6 +3,8 @@
  * Invariant: the ranges are sorted, disjoint and not empty. When the host is out of memory, a map
  * may come to cover more bytes than it was given, but never fewer.
  *
+ * Finding, adding and healing take O(log n) time, amortised, however many ranges they span.
+ *
  * Threading: one caller at a time.
  */
 #ifndef QUOIN_RUNTIME_CORE_FAILURE_MAP_H
@@ -16,10 +18,12 @@ typedef struct quoin_failed_range {
     quoin_failure *failure;
 } quoin_failed_range;
 
-/* A zeroed map is empty. */
+typedef struct quoin_failure_node quoin_failure_node;
+
+/* A zeroed map is empty. An empty map, or one of a single range, holds no memory. */
 typedef struct quoin_failure_map {
-    size_t count, capacity;
-    quoin_failed_range *many; /* NULL while `one` is enough */
+    size_t count;             /* 0 just if no byte has failed; at least the number of ranges */
+    quoin_failure_node *tree; /* NULL while `one` is enough */
     quoin_failed_range one;
 } quoin_failure_map;
 

@@ -42,6 +42,8 @@ void quoin_runs_fail(const quoin_runs *runs, quoin_failure *failure) {
 
 void quoin_runs_heal(const quoin_runs *runs) {
     quoin_failure_map *map = &runs->storage->tracker.failures;
+    if (!map->count || !quoin_failure_map_find(map, runs->begin, runs->end))
+        return;
     if (!has_gaps(runs)) {
         quoin_failure_map_heal(map, runs->begin, runs->end);
         return;

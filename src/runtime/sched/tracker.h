@@ -118,7 +118,7 @@ QUOIN_LOCKED static inline void quoin_tracker_finish(quoin_tracker *tracker) {
     QUOIN_ASSERT(!tracker->references && quoin_host_lock_is_idle(tracker));
     if (tracker->uses.many)
         quoin_uses_clear(&tracker->uses);
-    if (tracker->failures.count || tracker->failures.many)
+    if (tracker->failures.count)
         quoin_failure_map_clear(&tracker->failures);
 }
 
