@@ -1,5 +1,6 @@
 #include "base/error.h"
 
+#include <limits.h>
 #include <stdarg.h>
 #include <stdatomic.h>
 #include <stdio.h>
@@ -37,8 +38,8 @@ static quoin_error *error_format(quoin_code code, const char *earlier, const cha
     if (!error)
         return NULL;
     char *message = (char *)(error + 1);
-    memcpy(message, earlier, kept);
-    memcpy(message + kept, joint, start - kept);
+    snprintf(message, kept + 1, "%s", earlier);
+    snprintf(message + kept, start - kept + 1, "%s", joint);
     vsnprintf(message + start, (size_t)length + 1, format, arguments);
     *error = (quoin_error){.refs = 1, .code = code, .message = message};
     return error;
@@ -51,6 +52,31 @@ quoin_error *quoin_error_create(quoin_code code, const char *format, ...) {
     quoin_error *error = error_format(code, "", "", format, arguments);
     va_end(arguments);
     return error ? error : &no_memory;
+}
+
+/* The first line that reports an error, or else the first of all. */
+static const char *telling_line(const char *log) {
+    const char *line = strstr(log, "error:");
+    if (!line)
+        return log;
+    while (line > log && line[-1] != '\n')
+        line--;
+    return line;
+}
+
+quoin_error *quoin_error_quote_log(quoin_error *error, const char *log, size_t max_bytes) {
+    log += strspn(log, "\n");
+    if (!*log || error == &no_memory)
+        return error;
+    const char *line = telling_line(log);
+    int size = (int)strnlen(log, QUOIN_MIN(max_bytes, INT_MAX));
+    int line_size = line == log ? 0 : (int)QUOIN_MIN(strcspn(line, "\n"), (size_t)size);
+    quoin_error *quoting = quoin_error_create(error->code, "%s: %.*s%s%.*s", error->message,
+                                              line_size, line, line_size ? "\n" : "", size, log);
+    if (quoting == &no_memory)
+        return error;
+    quoin_error_release(error);
+    return quoting;
 }
 
 QUOIN_PRINTF(3, 0)

@@ -16,6 +16,11 @@
 QUOIN_MUST_USE quoin_error *quoin_error_create(quoin_code code, const char *format, ...)
     QUOIN_PRINTF(2, 3);
 
+/* Consumes a root cause of one line, and returns it with up to max_bytes of another compiler's log.
+ * The log's first error goes on the first line. Out of memory, returns the error as it was. */
+QUOIN_MUST_USE quoin_error *quoin_error_quote_log(quoin_error *error, const char *log,
+                                                  size_t max_bytes);
+
 /* Consumes cause, keeps its code, and adds a line to its message: "while", and then the text, which
  * names an activity, as "reading buffer 'x'" does. Out of memory, returns cause. The result copies
  * the message and retains only the root, so the errors in between can be freed. */

@@ -28,6 +28,21 @@ static void a_diagnostic_keeps_its_lines_together(void **state) {
                    "a.cl:1:2: error: no\n x\n ^\n  while building kernel 'k'");
 }
 
+static quoin_error *error_with_log(const char *log, size_t max_bytes) {
+    return quoin_error_quote_log(quoin_error_create(QUOIN_COMPILE_FAILED, "cc failed"), log,
+                                 max_bytes);
+}
+
+static void the_first_error_of_a_log_is_on_the_first_line(void **state) {
+    (void)state;
+    expect_message(error_with_log("", SIZE_MAX), "cc failed");
+    expect_message(error_with_log("\nno space\nleft", SIZE_MAX), "cc failed: no space\nleft");
+    expect_message(error_with_log("1: error: a\n2: error: b", SIZE_MAX),
+                   "cc failed: 1: error: a\n2: error: b");
+    expect_message(error_with_log("1: warning: a\n2: error: b\n", 13),
+                   "cc failed: 2: error: b\n1: warning: a");
+}
+
 /* ---- Skips ---- */
 
 static quoin_failure *given_root(void) {
@@ -119,6 +134,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_root_cause_comes_first),
         cmocka_unit_test(a_diagnostic_keeps_its_lines_together),
+        cmocka_unit_test(the_first_error_of_a_log_is_on_the_first_line),
         cmocka_unit_test(a_loop_of_skips_folds_into_a_line_for_each_kernel),
         cmocka_unit_test(many_different_skips_keep_the_first_and_the_latest),
         cmocka_unit_test(a_work_item_has_a_coordinate_for_each_dimension),

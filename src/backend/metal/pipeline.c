@@ -19,8 +19,9 @@ static quoin_error *build_library(quoin_metal_device *device, const char *source
     id reason = NULL; /* a warning sets it too */
     *library = SEND_WITH(device->native, new_library, text, device->options, &reason);
     if (!*library)
-        return quoin_error_create(QUOIN_COMPILE_FAILED, "Metal's compiler refused the source: %s",
-                                  quoin_metal_reason(reason));
+        return quoin_error_quote_log(
+            quoin_error_create(QUOIN_COMPILE_FAILED, "Metal's compiler refused the source"),
+            quoin_metal_reason(reason), SIZE_MAX);
     return NULL;
 }
 
