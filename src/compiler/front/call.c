@@ -24,6 +24,8 @@ quoin_arguments quoin_parse_arguments(quoin_parser *p) {
     if (!quoin_at(p, QUOIN_TOKEN_RIGHT_PAREN)) {
         do {
             const quoin_value *value = quoin_value_load(p, quoin_parse_assignment(p));
+            if (quoin_at(p, QUOIN_TOKEN_COMMA))
+                value = quoin_value_capture(p, value);
             QUOIN_PUSH(p->arena, list, value);
         } while (quoin_accept(p, QUOIN_TOKEN_COMMA));
     }
@@ -138,16 +140,10 @@ static quoin_function *choose(quoin_parser *p, quoin_name *name, quoin_function 
 
 /* ---- Calling ---- */
 
-static const quoin_value *temporary(quoin_parser *p, const quoin_ctype *type) {
-    if (!type->alignment)
-        QUOIN_RAISE(p, p->builder.location, "'%s' is incomplete", type->name);
-    return quoin_value_allocate(p, (quoin_qualified){.type = type}, "a temporary");
-}
-
 static const quoin_value *call_function(quoin_parser *p, quoin_function *function,
                                         const quoin_value *const *arguments) {
     const quoin_ctype *type = function->type->target.type;
-    const quoin_value *returned = quoin_c_is_record(type) ? temporary(p, type) : NULL;
+    const quoin_value *returned = quoin_c_is_record(type) ? quoin_value_temporary(p, type) : NULL;
     QUOIN_LIST(quoin_ir_node *) operands = {0};
     if (returned)
         QUOIN_PUSH(p->arena, operands, returned->address);
@@ -155,8 +151,7 @@ static const quoin_value *call_function(quoin_parser *p, quoin_function *functio
         const quoin_value *value = quoin_convert(p, arguments[i], parameter_type(function, i));
         quoin_check_size(p);
         if (quoin_c_is_record(value->type)) {
-            const quoin_value *copy = temporary(p, value->type);
-            quoin_value_store(p, copy, value);
+            const quoin_value *copy = quoin_value_capture(p, value);
             QUOIN_PUSH(p->arena, operands, copy->address);
         }
         for (uint32_t lane = 0; lane < value->type->lanes; lane++)

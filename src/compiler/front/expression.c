@@ -162,6 +162,10 @@ static const quoin_value *member(quoin_parser *p, const quoin_value *object,
 static const quoin_value *parse_subscript(quoin_parser *p, const quoin_value *base) {
     quoin_location location = take(p)->location;
     bool is_vector = base->type->lanes > 1;
+    /* A member of a computed struct, as in (a = b).items[f()], has its value before the index. */
+    if (!base->is_lvalue && !base->is_lane && base->space != QUOIN_SPACE_CONSTANT &&
+        (is_vector || base->type->kind == QUOIN_C_ARRAY))
+        base = quoin_value_capture(p, base);
     if (!is_vector)
         base = quoin_value_load(p, base);
     const quoin_value *index = quoin_value_load(p, quoin_parse_expression(p));
@@ -238,8 +242,10 @@ static const quoin_value *parse_compound_literal(quoin_parser *p, quoin_qualifie
     if (declared.space != QUOIN_SPACE_PRIVATE)
         QUOIN_RAISE(p, location, "a compound literal cannot be in %s memory",
                     quoin_space_name(declared.space));
-    if (!is_addressed)
+    if (!is_addressed) {
+        quoin_block_splice(p, &initializer.parts.items[0].code);
         return initializer.parts.items[0].value;
+    }
     return quoin_initialize_object(p, quoin_value_allocate(p, declared, "a compound literal"),
                                    &initializer);
 }

@@ -1,8 +1,8 @@
 /* initializer.c: initializers.
  *
  * A recursive reader follows the braces and designators as C99 6.7.8 says, and flattens them into a
- * list of values with their byte offsets. That list then becomes either stores to an object, or the
- * bytes of a constant table.
+ * list of values with their byte offsets and their code. That list then becomes either stores to an
+ * object, each before the next value is computed, or the bytes of a constant table.
  */
 #include <string.h>
 
@@ -14,6 +14,7 @@ typedef struct reader {
     /* An expression that had to be parsed to learn its type, and turned out to initialize a member
      * further in. */
     const quoin_value *pending;
+    quoin_ir_block code; /* since the last part */
 } reader;
 
 typedef struct object {
@@ -24,7 +25,9 @@ typedef struct object {
 static uint64_t read_value(reader *r, object whole);
 
 static void add_part(reader *r, object where, const quoin_value *value) {
-    QUOIN_PUSH(r->p->arena, r->out->parts, (quoin_initial){where.offset, where.type, value});
+    QUOIN_PUSH(r->p->arena, r->out->parts,
+               (quoin_initial){where.offset, where.type, value, r->code});
+    r->code = (quoin_ir_block){0};
 }
 
 static uint64_t child_count(const quoin_ctype *type) {
@@ -216,9 +219,8 @@ static uint64_t read_value(reader *r, object whole) {
     return length;
 }
 
-quoin_initializer quoin_parse_initializer(quoin_parser *p, const quoin_ctype *type) {
-    quoin_initializer initializer = {.type = type};
-    reader r = {p, &initializer, NULL};
+static void read_whole(reader *r, const quoin_ctype *type) {
+    quoin_parser *p = r->p;
     quoin_location location = p->token->location;
     if (!type->alignment && type->kind != QUOIN_C_ARRAY)
         QUOIN_RAISE(p, location, "the incomplete type '%s' has no values", QUOIN_SPELL(p, type));
@@ -226,15 +228,25 @@ quoin_initializer quoin_parse_initializer(quoin_parser *p, const quoin_ctype *ty
         !(is_text(type) && quoin_at(p, QUOIN_TOKEN_STRING))) {
         if (type->kind == QUOIN_C_ARRAY)
             quoin_expected(p, "an array's values in braces");
-        add_part(&r, (object){type, 0}, quoin_convert(p, take_expression(&r), type));
-        return initializer;
+        add_part(r, (object){type, 0}, quoin_convert(p, take_expression(r), type));
+        return;
     }
-    uint64_t length = read_value(&r, (object){type, 0});
+    uint64_t length = read_value(r, (object){type, 0});
     if (!type->alignment) {
         if (!length)
             QUOIN_RAISE(p, location, "an array needs at least one element");
-        initializer.type = quoin_checked_array(p, type->target, length, location);
+        r->out->type = quoin_checked_array(p, type->target, length, location);
     }
+}
+
+quoin_initializer quoin_parse_initializer(quoin_parser *p, const quoin_ctype *type) {
+    quoin_initializer initializer = {.type = type};
+    reader r = {.p = p, .out = &initializer};
+    quoin_ir_block *outer = p->builder.block;
+    p->builder.block = &r.code;
+    read_whole(&r, type);
+    p->builder.block = outer;
+    QUOIN_ASSERT(!r.code.first);
     return initializer;
 }
 
@@ -256,6 +268,7 @@ quoin_value *quoin_initialize_object(quoin_parser *p, const quoin_value *storage
     quoin_value *whole = quoin_value_clone(p, storage);
     whole->type = initializer->type;
     if (whole->form == QUOIN_VALUE_VARIABLES) {
+        quoin_block_splice(p, &initializer->parts.items[0].code);
         quoin_value_store(p, whole, initializer->parts.items[0].value);
         return whole;
     }
@@ -264,6 +277,7 @@ quoin_value *quoin_initialize_object(quoin_parser *p, const quoin_value *storage
         quoin_value_clear(p, whole);
     for (size_t i = 0; i < initializer->parts.count; i++) {
         const quoin_initial *part = &initializer->parts.items[i];
+        quoin_block_splice(p, &part->code);
         quoin_value *place = quoin_value_part(p, whole, part->type, part->offset);
         quoin_check_size(p);
         if (part->value)
@@ -310,6 +324,7 @@ void quoin_initialize_table(quoin_parser *p, quoin_ir_root *root,
     quoin_table_reserve(p, root, initializer->type, &bytes);
     for (size_t i = 0; i < initializer->parts.count; i++) {
         const quoin_initial *part = &initializer->parts.items[i];
+        quoin_block_splice(p, &part->code); /* for its side effects, as in {(i++, 1)} */
         written += part->type->size;
         if (written > 4 * (uint64_t)QUOIN_MAX_CONSTANT_BYTES)
             QUOIN_RAISE(p, root->location, "this initializer writes more than the limit of %d MiB",

@@ -139,7 +139,9 @@ const quoin_value *quoin_assign(quoin_parser *p, const quoin_value *place,
     quoin_value *result = quoin_value_clone(p, quoin_convert(p, value, place->type));
     quoin_value_store(p, place, result);
     result->is_product = false;
-    return quoin_c_is_record(place->type) ? quoin_value_load(p, place) : result;
+    /* Other work-items may change shared memory, so the result is not read back from there. */
+    bool stays = quoin_c_is_record(place->type) && place->space == QUOIN_SPACE_PRIVATE;
+    return stays ? quoin_value_load(p, place) : result;
 }
 
 /* ---- Binary ---- */
@@ -329,10 +331,9 @@ static const quoin_value *join(quoin_parser *p, quoin_ir_node *test, quoin_branc
     }
 
     quoin_qualified declared = {.type = type};
-    const quoin_value *result = type->lanes ? quoin_value_variables(p, declared)
-                                : quoin_c_is_record(type)
-                                    ? quoin_value_allocate(p, declared, "a temporary")
-                                    : NULL;
+    const quoin_value *result = type->lanes               ? quoin_value_variables(p, declared)
+                                : quoin_c_is_record(type) ? quoin_value_temporary(p, type)
+                                                          : NULL;
     for (int i = 0; i < 2 && result; i++) {
         quoin_position outer = quoin_block_enter(p, &branches[i].code);
         quoin_value_store(p, result, branches[i].value);

@@ -75,6 +75,9 @@ typedef struct quoin_initial {
     uint64_t offset;
     const quoin_ctype *type;
     const quoin_value *value; /* loaded; NULL for zeros */
+    /* Computes the value. It is kept out of the function until the earlier parts are stored, since
+     * it may read them, or change the structs that they are copied from. */
+    quoin_ir_block code;
 } quoin_initial;
 
 typedef struct quoin_initializer {

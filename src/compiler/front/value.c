@@ -170,6 +170,15 @@ quoin_value *quoin_value_variables(quoin_parser *p, quoin_qualified declared) {
     return value;
 }
 
+quoin_value *quoin_value_temporary(quoin_parser *p, const quoin_ctype *type) {
+    if (!type->alignment)
+        QUOIN_RAISE(p, p->builder.location, "'%s' is incomplete", QUOIN_SPELL(p, type));
+    quoin_value *value = quoin_value_allocate(p, (quoin_qualified){.type = type}, "a temporary");
+    value->is_lvalue = false;
+    value->is_temporary = true;
+    return value;
+}
+
 static quoin_value *swizzle_memory(quoin_parser *p, const quoin_value *vector,
                                    const quoin_ctype *type, const uint8_t *lanes) {
     uint8_t whole = vector->swizzle ? vector->whole_lanes : (uint8_t)vector->type->lanes;
@@ -437,6 +446,16 @@ static void copy(quoin_parser *p, const quoin_value *to, const quoin_value *from
             copy_part(p, to, from, member->declared.type, member->offset);
         }
     }
+}
+
+const quoin_value *quoin_value_capture(quoin_parser *p, const quoin_value *value) {
+    if (value->form != QUOIN_VALUE_MEMORY ||
+        (value->is_temporary && value->alignment >= value->type->alignment))
+        return value;
+    quoin_value *temporary = quoin_value_temporary(p, value->type);
+    temporary->location = value->location;
+    copy(p, temporary, value);
+    return temporary;
 }
 
 void quoin_value_clear(quoin_parser *p, const quoin_value *object) {

@@ -29,8 +29,9 @@ typedef struct quoin_value {
     uint32_t alignment;
     uint8_t whole_lanes, qualifiers, space;
     bool is_lvalue;
-    bool is_lane;    /* of a vector, and so has no address */
-    bool is_product; /* its lanes are FMULs that a sum may absorb */
+    bool is_temporary; /* in memory that the program cannot name */
+    bool is_lane;      /* of a vector, and so has no address */
+    bool is_product;   /* its lanes are FMULs that a sum may absorb */
 } quoin_value;
 
 /* ---- value.c: making, loading and storing ---- */
@@ -53,13 +54,17 @@ quoin_value *quoin_value_part(quoin_parser *p, const quoin_value *object, const 
 /* New private storage. An incomplete array's root, address->root, has no size yet. */
 quoin_value *quoin_value_allocate(quoin_parser *p, quoin_qualified declared, const char *name);
 quoin_value *quoin_value_variables(quoin_parser *p, quoin_qualified declared);
+quoin_value *quoin_value_temporary(quoin_parser *p, const quoin_ctype *type);
 
 quoin_value *quoin_value_swizzle(quoin_parser *p, const quoin_value *vector, const uint8_t *lanes,
                                  uint32_t count);
 quoin_value *quoin_value_pick(quoin_parser *p, const quoin_value *vector, const quoin_value *index);
 
-/* An array gives a pointer to its first element. A struct or union stays where it is. */
+/* An array gives a pointer to its first element. A struct or union stays where it is, so capture it
+ * if other code runs before it is used. */
 const quoin_value *quoin_value_load(quoin_parser *p, const quoin_value *value);
+/* Copies a value that is in memory into a temporary, unless it is in one. */
+const quoin_value *quoin_value_capture(quoin_parser *p, const quoin_value *value);
 /* The value is loaded, and has the place's type. Checks nothing. */
 void quoin_value_store(quoin_parser *p, const quoin_value *place, const quoin_value *value);
 void quoin_value_clear(quoin_parser *p, const quoin_value *object);
