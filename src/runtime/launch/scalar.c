@@ -1,7 +1,7 @@
+/* Floats are taken apart and put together with integer arithmetic. So the caller's rounding mode,
+ * flushing and traps change nothing, and none of its exception flags is raised. */
 #include "runtime/launch/scalar.h"
 
-#include <float.h>
-#include <math.h>
 #include <string.h>
 
 #include "base/base.h"
@@ -10,13 +10,14 @@ static const struct {
     uint8_t size;
     bool is_signed;
     uint8_t fraction_bits; /* 0 for an integer */
+    uint16_t bias;         /* of the exponent */
 } types[] = {
-    [QUOIN_TYPE_CHAR] = {1, true, 0},   [QUOIN_TYPE_UCHAR] = {1, false, 0},
-    [QUOIN_TYPE_SHORT] = {2, true, 0},  [QUOIN_TYPE_USHORT] = {2, false, 0},
-    [QUOIN_TYPE_INT] = {4, true, 0},    [QUOIN_TYPE_UINT] = {4, false, 0},
-    [QUOIN_TYPE_LONG] = {8, true, 0},   [QUOIN_TYPE_ULONG] = {8, false, 0},
-    [QUOIN_TYPE_HALF] = {2, true, 10},  [QUOIN_TYPE_BFLOAT] = {2, true, 7},
-    [QUOIN_TYPE_FLOAT] = {4, true, 23}, [QUOIN_TYPE_DOUBLE] = {8, true, 52},
+    [QUOIN_TYPE_CHAR] = {1, true, 0, 0},     [QUOIN_TYPE_UCHAR] = {1, false, 0, 0},
+    [QUOIN_TYPE_SHORT] = {2, true, 0, 0},    [QUOIN_TYPE_USHORT] = {2, false, 0, 0},
+    [QUOIN_TYPE_INT] = {4, true, 0, 0},      [QUOIN_TYPE_UINT] = {4, false, 0, 0},
+    [QUOIN_TYPE_LONG] = {8, true, 0, 0},     [QUOIN_TYPE_ULONG] = {8, false, 0, 0},
+    [QUOIN_TYPE_HALF] = {2, true, 10, 15},   [QUOIN_TYPE_BFLOAT] = {2, true, 7, 127},
+    [QUOIN_TYPE_FLOAT] = {4, true, 23, 127}, [QUOIN_TYPE_DOUBLE] = {8, true, 52, 1023},
 };
 
 uint32_t quoin_scalar_size(quoin_type type) {
@@ -31,50 +32,73 @@ bool quoin_scalar_is_negative(const quoin_arg *integer) {
     return types[integer->type].is_signed && integer->integer >> 63;
 }
 
-/* To a 16-bit format, rounding to nearest even. False on overflow. */
-static bool narrow_to_16(double value, int fraction_bits, uint64_t *bits) {
-    int bias = (1 << (14 - fraction_bits)) - 1;
-    uint64_t infinity = (uint64_t)(2 * bias + 1) << fraction_bits;
-    uint64_t magnitude = isnan(value) ? infinity | 1u << (fraction_bits - 1) : infinity;
-    if (isfinite(value)) {
-        int exponent = value == 0 ? 1 - bias : QUOIN_MAX(ilogb(value), 1 - bias);
-        double scaled = ldexp(fabs(value), fraction_bits - exponent);
-        uint64_t units = (uint64_t)scaled;
-        double rest = scaled - (double)units;
-        units += rest > 0.5 || (rest == 0.5 && units & 1);
-        magnitude = ((uint64_t)(exponent + bias - 1) << fraction_bits) + units;
+/* A finite number is digits * 2^exponent. The digits of any other are its fraction, moved up to
+ * bit 63: 0 for an infinity. */
+typedef struct number {
+    bool negative, finite;
+    int exponent;
+    uint64_t digits;
+} number;
+
+static inline number decode(uint64_t bits, quoin_type type) {
+    int fraction_bits = types[type].fraction_bits, bias = types[type].bias;
+    int field = (int)(bits >> fraction_bits) & (2 * bias + 1);
+    bool negative = bits >> (8 * types[type].size - 1);
+    uint64_t one = UINT64_C(1) << fraction_bits, fraction = bits & (one - 1);
+    if (field == 2 * bias + 1)
+        return (number){negative, false, 0, fraction << (64 - fraction_bits)};
+    return (number){negative, true, QUOIN_MAX(field, 1) - bias - fraction_bits,
+                    field ? one | fraction : fraction};
+}
+
+/* Rounds to nearest, and a tie to even. The count is at least 1, and the digits are below 2^63 if
+ * it passes 63. */
+static inline uint64_t drop_bits(uint64_t digits, int count) {
+    if (count > 63)
+        return 0;
+    uint64_t kept = digits >> count, rest = digits << (64 - count), half = UINT64_C(1) << 63;
+    return kept + (rest > half - (kept & 1));
+}
+
+/* False on overflow. A NaN becomes a quiet one. */
+static inline bool encode(number value, quoin_type type, uint64_t *bits) {
+    int fraction_bits = types[type].fraction_bits, bias = types[type].bias;
+    uint64_t infinity = (uint64_t)(2 * bias + 1) << fraction_bits, magnitude = 0;
+    if (!value.finite) {
+        uint64_t fraction = value.digits ? value.digits | UINT64_C(1) << 63 : 0;
+        magnitude = infinity | fraction >> (64 - fraction_bits);
+    } else if (value.digits) {
+        int leading = value.exponent + 63 - __builtin_clzll(value.digits);
+        int exponent = QUOIN_MAX(leading, 1 - bias);
+        int excess = exponent - fraction_bits - value.exponent;
+        /* The leading 1 adds one to the exponent's field, and so does a carry from rounding. */
+        magnitude = ((uint64_t)(exponent + bias - 1) << fraction_bits) +
+                    (excess > 0 ? drop_bits(value.digits, excess) : value.digits << -excess);
         if (magnitude >= infinity)
             return false;
     }
-    *bits = magnitude | (signbit(value) ? 0x8000 : 0);
+    *bits = magnitude | (uint64_t)value.negative << (8 * types[type].size - 1);
     return true;
-}
-
-static bool real_to_real(double value, quoin_type type, uint64_t *bits) {
-    if (type == QUOIN_TYPE_DOUBLE) {
-        memcpy(bits, &value, sizeof value);
-        return true;
-    }
-    if (type != QUOIN_TYPE_FLOAT)
-        return narrow_to_16(value, types[type].fraction_bits, bits);
-    float narrow = (float)value;
-    uint32_t word;
-    memcpy(&word, &narrow, sizeof word);
-    *bits = word;
-    /* Rounding towards zero turns an overflow into the largest float. */
-    return fabsf(narrow) < FLT_MAX || !isfinite(value) ||
-           (isfinite(narrow) && fabs(value) < 0x1p128);
 }
 
 static bool integer_to(bool negative, uint64_t magnitude, quoin_type type, uint64_t *bits) {
     if (quoin_scalar_is_real(type)) {
         uint64_t odd_part = magnitude ? magnitude >> __builtin_ctzll(magnitude) : 0;
         return !(odd_part >> (types[type].fraction_bits + 1)) &&
-               real_to_real(negative ? -(double)magnitude : (double)magnitude, type, bits);
+               encode((number){negative, true, 0, magnitude}, type, bits);
     }
     uint64_t most = UINT64_MAX >> (64 - 8 * types[type].size + types[type].is_signed);
     *bits = negative ? 0 - magnitude : magnitude;
     return negative ? types[type].is_signed && magnitude - 1 <= most : magnitude <= most;
+}
+
+static bool real_to_integer(number value, quoin_type type, uint64_t *bits) {
+    if (!value.finite || !value.digits)
+        return value.finite && integer_to(false, 0, type, bits);
+    int zeros = __builtin_ctzll(value.digits), shift = value.exponent + zeros;
+    uint64_t odd_part = value.digits >> zeros;
+    return shift >= 0 && shift <= __builtin_clzll(odd_part) &&
+           integer_to(value.negative, odd_part << shift, type, bits);
 }
 
 bool quoin_scalar_convert(const quoin_arg *arg, quoin_type type, uint64_t *bits) {
@@ -82,9 +106,22 @@ bool quoin_scalar_convert(const quoin_arg *arg, quoin_type type, uint64_t *bits)
         bool negative = quoin_scalar_is_negative(arg);
         return integer_to(negative, negative ? 0 - arg->integer : arg->integer, type, bits);
     }
-    if (quoin_scalar_is_real(type))
-        return real_to_real(arg->real, type, bits);
-    double magnitude = fabs(arg->real);
-    return magnitude < 0x1p64 && magnitude == floor(magnitude) &&
-           integer_to(arg->real < 0, (uint64_t)magnitude, type, bits);
+    memcpy(bits, &arg->real, sizeof *bits);
+    if (type == QUOIN_TYPE_DOUBLE)
+        return true;
+    number value = decode(*bits, QUOIN_TYPE_DOUBLE);
+    if (type == QUOIN_TYPE_FLOAT) /* the common case, with the format's sizes as constants */
+        return encode(value, QUOIN_TYPE_FLOAT, bits);
+    return quoin_scalar_is_real(type) ? encode(value, type, bits)
+                                      : real_to_integer(value, type, bits);
+}
+
+double quoin_scalar_widen(float value) {
+    uint32_t narrow;
+    uint64_t wide = 0;
+    double result;
+    memcpy(&narrow, &value, sizeof narrow);
+    encode(decode(narrow, QUOIN_TYPE_FLOAT), QUOIN_TYPE_DOUBLE, &wide);
+    memcpy(&result, &wide, sizeof result);
+    return result;
 }

@@ -7,6 +7,9 @@
 /* The argument as the bits of the type. False if it does not fit. */
 bool quoin_scalar_convert(const quoin_arg *arg, quoin_type type, uint64_t *bits);
 
+/* A cast, but one that keeps a subnormal number and raises nothing in any floating-point mode. */
+double quoin_scalar_widen(float value);
+
 /* 0 for a value that is no scalar type. */
 uint32_t quoin_scalar_size(quoin_type type);
 
