@@ -7,14 +7,79 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-static quoin_error *file_error(const char *verb, const char *path, int number) {
-    return quoin_error_create(QUOIN_IO_FAILED, "cannot %s '%s': %s", verb, path, strerror(number));
+#include "base/modes.h"
+
+quoin_error *quoin_file_error(const char *verb, const char *path, int number) {
+    quoin_error *error =
+        quoin_error_create(number == ENOMEM ? QUOIN_OUT_OF_MEMORY : QUOIN_IO_FAILED,
+                           "cannot %s '%s': %s", verb, path, quoin_errno_text(number));
+    errno = number;
+    return error;
+}
+
+bool quoin_errno_is_shortage(int number) {
+    return number == EMFILE || number == ENFILE || number == ENOMEM || number == EAGAIN;
+}
+
+int quoin_path_absolute(const char *path, char absolute[PATH_MAX]) {
+    size_t used = 0;
+    if (*path != '/') {
+        if (!getcwd(absolute, PATH_MAX))
+            return errno == ERANGE ? ENAMETOOLONG : errno;
+        used = strlen(absolute);
+        if (absolute[used - 1] != '/')
+            absolute[used++] = '/';
+    }
+    size_t size = strlen(path) + 1;
+    if (size > PATH_MAX - used)
+        return ENAMETOOLONG;
+    memcpy(absolute + used, path, size);
+    return 0;
+}
+
+int quoin_file_adopt(int file) {
+    if (file < 0)
+        return file;
+    if (file > STDERR_FILENO) {
+        fcntl(file, F_SETFD, FD_CLOEXEC);
+        return file;
+    }
+    int moved = fcntl(file, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+    close(file);
+    if (moved < 0)
+        errno = EMFILE;
+    return moved;
+}
+
+int quoin_file_open(const char *path, int flags, mode_t mode) {
+    int file;
+    while ((file = open(path, flags | O_CLOEXEC | O_NOCTTY, mode)) < 0 && errno == EINTR) {
+    }
+    return quoin_file_adopt(file);
+}
+
+bool quoin_file_may_reach(uint64_t size) {
+    struct rlimit limit;
+    return getrlimit(RLIMIT_FSIZE, &limit) || size <= limit.rlim_cur;
+}
+
+int quoin_file_write(int file, const void *bytes, size_t size, off_t offset) {
+    for (size_t done = 0; done < size;) {
+        const char *rest = (const char *)bytes + done;
+        ssize_t step = offset < 0 ? write(file, rest, size - done)
+                                  : pwrite(file, rest, size - done, offset + (off_t)done);
+        if (step >= 0)
+            done += (size_t)step;
+        else if (errno != EINTR)
+            return errno;
+    }
+    return 0;
 }
 
 static quoin_error *read_file(const char *path, bool must_trust, quoin_text *text) {
-    int file = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    int file = quoin_file_open(path, O_RDONLY | O_NONBLOCK, 0);
     if (file < 0)
-        return file_error("read", path, errno);
+        return quoin_file_error("read", path, errno);
     struct stat status;
     int number = fstat(file, &status) ? errno : 0;
     if (!number && !S_ISREG(status.st_mode))
@@ -31,7 +96,7 @@ static quoin_error *read_file(const char *path, bool must_trust, quoin_text *tex
     }
     close(file);
     if (number)
-        return file_error("read", path, number);
+        return quoin_file_error("read", path, number);
     return text->failed ? quoin_error_no_memory() : NULL;
 }
 
@@ -44,25 +109,17 @@ quoin_error *quoin_file_read_trusted(const char *path, quoin_text *text) {
 }
 
 quoin_error *quoin_file_create(const char *path, const void *bytes, size_t size) {
-    /* Writing past this limit would end the process with a signal. */
-    struct rlimit limit;
-    if (!getrlimit(RLIMIT_FSIZE, &limit) && size > limit.rlim_cur)
-        return file_error("write", path, EFBIG);
-    int file = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    if (!quoin_file_may_reach(size))
+        return quoin_file_error("write", path, EFBIG);
+    int file = quoin_file_open(path, O_WRONLY | O_CREAT | O_EXCL, 0600);
     if (file < 0)
-        return file_error("write", path, errno);
-    int number = 0;
-    for (size_t done = 0; done < size && !number;) {
-        ssize_t step = write(file, (const char *)bytes + done, size - done);
-        if (step >= 0)
-            done += (size_t)step;
-        else if (errno != EINTR)
-            number = errno;
-    }
-    if (close(file) && !number)
+        return quoin_file_error("write", path, errno);
+    fchmod(file, 0600);
+    int number = quoin_file_write(file, bytes, size, -1);
+    if (close(file) && !number && errno != EINTR)
         number = errno;
     if (!number)
         return NULL;
     unlink(path);
-    return file_error("write", path, number);
+    return quoin_file_error("write", path, number);
 }

@@ -1,13 +1,41 @@
-/* file.h: reads and writes whole files. A failure is QUOIN_IO_FAILED, which names the path, or
+/* file.h: files and their descriptors. A failure is QUOIN_IO_FAILED, which names the path, or
  * QUOIN_OUT_OF_MEMORY.
+ *
+ * Invariant: a descriptor from here is closed on exec, and is not 0, 1 or 2. If the application has
+ * closed one of those, what it prints must not land in Quoin's file.
  *
  * Threading: any thread.
  */
 #ifndef QUOIN_BASE_FILE_H
 #define QUOIN_BASE_FILE_H
 
+#include <limits.h>
+#include <sys/types.h>
+
 #include "base/error.h"
 #include "base/text.h"
+
+/* "cannot VERB 'PATH': REASON", for an errno, which it also sets. */
+QUOIN_MUST_USE quoin_error *quoin_file_error(const char *verb, const char *path, int number);
+
+/* Whether an errno means that the process or the system is short of descriptors or memory. */
+bool quoin_errno_is_shortage(int number);
+
+/* A path that keeps its meaning when the working folder changes. Links are not followed. Returns
+ * an errno, or 0: ENOENT for a relative path once the working folder has been deleted. */
+int quoin_path_absolute(const char *path, char absolute[PATH_MAX]);
+
+/* As open: -1 and errno for a failure. */
+int quoin_file_open(const char *path, int flags, mode_t mode);
+
+/* Takes over a new descriptor, or -1, and returns one that keeps the invariant, or -1. */
+int quoin_file_adopt(int file);
+
+/* Whether a file may be this large. Writing past the process's limit would raise a signal. */
+bool quoin_file_may_reach(uint64_t size);
+
+/* Writes all the bytes: at an offset, or for -1, at the file's position. Returns an errno, or 0. */
+int quoin_file_write(int file, const void *bytes, size_t size, off_t offset);
 
 /* Appends a regular file's bytes to the text. */
 QUOIN_MUST_USE quoin_error *quoin_file_read(const char *path, quoin_text *text);
@@ -16,7 +44,8 @@ QUOIN_MUST_USE quoin_error *quoin_file_read(const char *path, quoin_text *text);
  * may be able to write it. */
 QUOIN_MUST_USE quoin_error *quoin_file_read_trusted(const char *path, quoin_text *text);
 
-/* Makes a new file that is private to the user. A failure leaves none. */
+/* Makes a new file that is private to the user, whatever the umask. A failure leaves none, and sets
+ * errno. */
 QUOIN_MUST_USE quoin_error *quoin_file_create(const char *path, const void *bytes, size_t size);
 
 #endif

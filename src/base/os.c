@@ -1,15 +1,15 @@
 #include "base/os.h"
 
 #include <errno.h>
-#include <signal.h>
 #include <stdlib.h>
-#include <string.h>
 #include <time.h>
 #include <unistd.h>
 
 #ifndef __APPLE__
 #include <sys/auxv.h>
 #endif
+
+#include "base/modes.h"
 
 #define NS_PER_SECOND UINT64_C(1000000000)
 
@@ -69,21 +69,44 @@ quoin_error *quoin_thread_start(pthread_t *thread, size_t stack_bytes, void *(*r
     for (size_t i = 0; i < QUOIN_COUNT(faults); i++)
         sigdelset(&blocked, faults[i]);
     pthread_sigmask(SIG_SETMASK, &blocked, &previous);
+    quoin_modes modes = quoin_modes_reset();
     if (!status)
         status = pthread_create(thread, &attributes, run, argument);
+    quoin_modes_restore(&modes);
     pthread_sigmask(SIG_SETMASK, &previous, NULL);
     pthread_attr_destroy(&attributes);
 
     return status ? quoin_error_create(QUOIN_RESOURCE_LIMIT, "cannot start a thread: %s",
-                                       strerror(status))
+                                       quoin_errno_text(status))
                   : NULL;
 }
 
-fenv_t quoin_float_environment_reset(void) {
-    fenv_t previous;
-    fegetenv(&previous);
-    fesetenv(FE_DFL_ENV);
-    return previous;
+static bool pipe_signal_is_pending(void) {
+    sigset_t pending;
+    return !sigpending(&pending) && sigismember(&pending, SIGPIPE);
+}
+
+static sigset_t pipe_signal(void) {
+    sigset_t set;
+    sigemptyset(&set);
+    sigaddset(&set, SIGPIPE);
+    return set;
+}
+
+quoin_pipe_guard quoin_pipe_guard_begin(void) {
+    quoin_pipe_guard guard = {.was_pending = pipe_signal_is_pending()};
+    sigset_t set = pipe_signal();
+    pthread_sigmask(SIG_BLOCK, &set, &guard.mask);
+    return guard;
+}
+
+void quoin_pipe_guard_end(const quoin_pipe_guard *guard) {
+#ifndef __APPLE__ /* which sends the signal to the process, so that no thread can be sure of it */
+    sigset_t set = pipe_signal();
+    if (!guard->was_pending && pipe_signal_is_pending())
+        sigtimedwait(&set, NULL, &(struct timespec){0});
+#endif
+    pthread_sigmask(SIG_SETMASK, &guard->mask, NULL);
 }
 
 bool quoin_is_privileged(void) {

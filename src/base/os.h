@@ -2,8 +2,8 @@
 #ifndef QUOIN_BASE_OS_H
 #define QUOIN_BASE_OS_H
 
-#include <fenv.h>
 #include <pthread.h>
+#include <signal.h>
 
 #include "base/error.h"
 
@@ -19,15 +19,19 @@ void quoin_condition_init(pthread_cond_t *condition);
 /* May wake early. False once quoin_now_ns has reached the deadline. */
 bool quoin_condition_wait(pthread_cond_t *condition, pthread_mutex_t *mutex, uint64_t deadline_ns);
 
-/* Starts a joinable thread that takes none of the application's signals. A stack size of 0 is
- * the system's. */
+/* Starts a joinable thread that takes none of the application's signals, and has the default
+ * floating-point environment. A stack size of 0 is the system's. */
 QUOIN_MUST_USE quoin_error *quoin_thread_start(pthread_t *thread, size_t stack_bytes,
                                                void *(*run)(void *), void *argument);
 
-/* Gives this thread the default floating-point environment, and returns the one to set again.
- * Compilers fold constants with the host's arithmetic, which the application may have told to
- * round another way, to flush subnormal numbers, or to trap. */
-fenv_t quoin_float_environment_reset(void);
+/* Between these two calls, a write by this thread to a pipe with no reader fails with EPIPE, and
+ * the application gets no SIGPIPE. macOS cannot promise this: set F_SETNOSIGPIPE there. */
+typedef struct quoin_pipe_guard {
+    sigset_t mask;
+    bool was_pending;
+} quoin_pipe_guard;
+quoin_pipe_guard quoin_pipe_guard_begin(void);
+void quoin_pipe_guard_end(const quoin_pipe_guard *guard);
 
 /* Whether the program has more rights than its caller, as a set-uid one has. */
 bool quoin_is_privileged(void);

@@ -1,10 +1,10 @@
 #include "base/text.h"
 
-#include <stdio.h>
 #include <string.h>
 
 #include "base/alloc.h"
 #include "base/assert.h"
+#include "base/modes.h"
 
 /* Ensures capacity for extra bytes and a NUL. */
 static bool text_reserve(quoin_text *text, size_t extra) {
@@ -49,11 +49,11 @@ void quoin_text_vformat(quoin_text *text, const char *format, va_list arguments)
     size_t available = text->capacity - text->size;
     va_list first;
     va_copy(first, arguments);
-    int length = vsnprintf(text->data + text->size, available, format, first);
+    int length = quoin_vformat(text->data + text->size, available, format, first);
     va_end(first);
 
     if (length >= 0 && (size_t)length >= available && text_reserve(text, (size_t)length))
-        vsnprintf(text->data + text->size, (size_t)length + 1, format, arguments);
+        quoin_vformat(text->data + text->size, (size_t)length + 1, format, arguments);
     text->failed |= length < 0;
     if (!text->failed)
         text->size += (size_t)length;

@@ -1,4 +1,5 @@
 /* text.h: a growing string or byte sequence. A zeroed one is empty, and grows on the heap.
+ * Formatting gives the same text in every locale and floating-point mode.
  *
  * Invariant: data is NULL, or holds size bytes and a NUL within its capacity.
  *

@@ -1,6 +1,7 @@
 #include "compiler/context.h"
 
 #include "base/assert.h"
+#include "base/modes.h"
 
 /* A longer line is shown in part, around the caret. */
 enum { MAX_SHOWN_BYTES = 160, MAX_LOG_BYTES = 64 << 10 };
@@ -96,10 +97,12 @@ quoin_error *quoin_context_run(quoin_context *context, void (*run)(quoin_context
     context->arena.escape = &escape;
     context->log.arena = &context->arena;
     context->error = NULL;
+    const quoin_modes modes = quoin_modes_reset(); /* constants are folded by the host */
     if (setjmp(escape) == 0)
         run(context, argument);
     else if (!context->error)
         context->error = quoin_error_no_memory();
+    quoin_modes_restore(&modes);
     context->arena.escape = NULL;
     return context->error;
 }

@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/file.h"
 #include "compiler/front/preprocess_state.h"
 
 enum { MAX_PATH_BYTES = 4096 };
@@ -46,7 +47,7 @@ static void push(quoin_preprocessor *pp, const char *path, const char *text, siz
 
 /* Returns an errno, or 0. Reads less if the file has shrunk. */
 static int read_bytes(const char *path, char *bytes, size_t *size) {
-    int file = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK), error = 0;
+    int file = quoin_file_open(path, O_RDONLY | O_NONBLOCK, 0), error = 0;
     if (file < 0)
         return errno;
     size_t done = 0;
@@ -79,6 +80,8 @@ static void push_file(quoin_preprocessor *pp, quoin_location place, const char *
     size_t size = (size_t)status->st_size;
     char *text = quoin_arena_alloc(&pp->context->arena, size + 1, 1);
     int error = read_bytes(path, text, &size);
+    if (quoin_errno_is_shortage(error)) /* no fault of the source */
+        quoin_raise_error(pp->context, quoin_file_error("read", path, error));
     if (error)
         fail_to_read(pp, place, path, strerror(error));
     push(pp, path, text, size, id);

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/alloc.h"
+#include "base/modes.h"
 #include "runtime/core/device.h"
 
 struct quoin_log_message {
@@ -17,7 +18,9 @@ static const char *const level_names[] = {"off", "error", "warning", "info", "de
 
 static void log_to_stderr(void *user, quoin_log_level level, const char *message) {
     (void)user;
+    quoin_pipe_guard guard = quoin_pipe_guard_begin();
     fprintf(stderr, "quoin: %s: %s\n", level_names[level], message);
+    quoin_pipe_guard_end(&guard);
 }
 
 void quoin_log_open(quoin_device *device, const quoin_device_desc *desc) {
@@ -48,13 +51,13 @@ static quoin_log_message *message_create(quoin_log_level level, const char *form
                                          va_list arguments) {
     va_list copy;
     va_copy(copy, arguments);
-    int length = vsnprintf(NULL, 0, format, copy);
+    int length = quoin_vformat(NULL, 0, format, copy);
     va_end(copy);
     quoin_log_message *message =
         length < 0 ? NULL : quoin_alloc(sizeof *message + (size_t)length + 1);
     if (message) {
         *message = (quoin_log_message){.level = level};
-        vsnprintf(message->text, (size_t)length + 1, format, arguments);
+        quoin_vformat(message->text, (size_t)length + 1, format, arguments);
     }
     return message;
 }

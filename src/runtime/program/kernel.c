@@ -32,9 +32,7 @@ static quoin_error *describe_opencl(quoin_kernel *kernel) {
     quoin_error *error = quoin_program_find_kernel(unit, kernel->name, &kernel->index);
     if (error)
         return error;
-    fenv_t environment = quoin_float_environment_reset();
     error = quoin_unit_describe(unit, kernel->index, &made);
-    fesetenv(&environment);
     if (error)
         return error;
     kernel->description = made;

@@ -6,6 +6,7 @@
 
 #include "backend/limits.h"
 #include "base/alloc.h"
+#include "base/modes.h"
 #include "compiler/compiler.h"
 #include "runtime/core/trace.h"
 #include "runtime/program/cache/entry.h"
@@ -27,37 +28,41 @@ static quoin_error *load(const quoin_kernel *kernel, quoin_build *build, const v
                          size_t size) {
     quoin_device *device = kernel->device;
     quoin_pipeline_desc desc = describe(kernel, build);
-    return device->ops->load(device->native, &desc, binary, size, &build->pipeline);
+    quoin_modes modes = quoin_modes_reset();
+    quoin_error *error = device->ops->load(device->native, &desc, binary, size, &build->pipeline);
+    quoin_modes_restore(&modes);
+    return error;
 }
 
+/* If there is an entry that cannot be used, *obstacle says why. */
 static bool load_from_disk(const quoin_kernel *kernel, const quoin_variant *variant,
-                           quoin_build *build) {
+                           quoin_build *build, quoin_error **obstacle) {
     quoin_device *device = kernel->device;
     const char *compiler = device->limits.compiler;
     quoin_text bytes = {0};
     quoin_cache_entry entry = {.manifest = &build->manifest};
-    bool loaded = quoin_cache_read(device, QUOIN_STORE_KERNEL, &build->key, &bytes) &&
-                  quoin_cache_entry_decode(&entry, &bytes) &&
+    quoin_error *error =
+        quoin_store_get(&device->cache->store, QUOIN_STORE_KERNEL, &build->key, &bytes);
+    bool loaded = bytes.size && quoin_cache_entry_decode(&entry, &bytes) &&
                   (!*compiler || !strcmp(compiler, entry.compiler));
     if (loaded) {
         bool fits = !kernel->manifest ||
                     quoin_cache_entry_fits(&build->manifest, kernel->manifest, variant);
-        quoin_error *error =
-            fits ? quoin_limits_check_manifest(&build->manifest, &device->limits)
-                 : quoin_error_create(QUOIN_IO_FAILED, "its manifest is not the kernel's");
+        error = fits ? quoin_limits_check_manifest(&build->manifest, &device->limits)
+                     : quoin_error_create(QUOIN_IO_FAILED, "its manifest is not the kernel's");
         if (!error)
             error = load(kernel, build, entry.binary, entry.binary_size);
-        if (error)
-            quoin_log(device, QUOIN_LOG_WARNING, "ignoring the cache's kernel '%s': %s",
-                      kernel->name, quoin_error_message(error));
         loaded = !error;
-        quoin_error_release(error);
     }
+    if (error)
+        quoin_log(device, QUOIN_LOG_WARNING, "ignoring the cache's kernel '%s': %s", kernel->name,
+                  quoin_error_message(error));
     if (!loaded) {
         quoin_arena_release(&build->manifest.arena);
         build->manifest = (quoin_manifest){0};
     }
     quoin_text_release(&bytes);
+    *obstacle = error;
     return loaded;
 }
 
@@ -89,7 +94,9 @@ static quoin_error *compile(const quoin_kernel *kernel, const quoin_variant *var
         device->cache->compilations++;
         quoin_pipeline_desc desc = describe(kernel, build);
         const char *source = quoin_text_string(program->unit ? &emitted : &program->native_source);
+        quoin_modes modes = quoin_modes_reset();
         error = device->ops->compile(device->native, &desc, source, &binary);
+        quoin_modes_restore(&modes);
     }
     if (!error)
         error = binary.failed ? quoin_error_no_memory()
@@ -101,27 +108,45 @@ static quoin_error *compile(const quoin_kernel *kernel, const quoin_variant *var
     return error;
 }
 
-static quoin_error *load_or_compile(const quoin_kernel *kernel, const quoin_variant *variant,
-                                    quoin_build *build) {
-    quoin_device *device = kernel->device;
-    uint64_t start_ns = quoin_now_ns();
-    bool cached = load_from_disk(kernel, variant, build);
-    device->cache->hits += cached;
-    quoin_error *error = cached ? NULL : compile(kernel, variant, build);
-    quoin_trace_host(device, cached ? "load" : "compile", kernel->name, start_ns);
-    if (!error)
-        quoin_log(device, QUOIN_LOG_INFO, "%s kernel '%s' in %.1f ms",
-                  cached ? "loaded" : "compiled", kernel->name,
-                  (double)(quoin_now_ns() - start_ns) / 1e6);
-    return error
-               ? quoin_error_wrap(error, "building kernel '%s' for %s", kernel->name, device->name)
-               : NULL;
+/* A shortage may pass, and a compiler may be installed. Any other failure would only repeat. */
+static bool may_pass(quoin_code code) {
+    return code == QUOIN_OUT_OF_MEMORY || code == QUOIN_IO_FAILED || code == QUOIN_TIMED_OUT ||
+           code == QUOIN_NO_DEVICE;
 }
 
-/* A shortage may pass, so it is tried again. Any other failure would only repeat. */
-static bool is_permanent(const quoin_error *error) {
-    quoin_code code = quoin_error_code(error);
-    return code != QUOIN_OUT_OF_MEMORY && code != QUOIN_IO_FAILED;
+/* Replaces a back end's QUOIN_NO_DEVICE, which means that its compiler is absent. If the cache has
+ * the kernel, the real cause is what kept that from loading. */
+static quoin_error *without_compiler(quoin_error *absence, quoin_error *obstacle) {
+    const char *message = quoin_error_message(absence);
+    quoin_error *error = obstacle
+                             ? quoin_error_wrap(quoin_error_retain(obstacle),
+                                                "the cache's entry cannot be used, and %s", message)
+                             : quoin_error_create(QUOIN_COMPILE_FAILED, "%s", message);
+    quoin_error_release(absence);
+    return error;
+}
+
+static void load_or_compile(const quoin_kernel *kernel, const quoin_variant *variant,
+                            quoin_build *build) {
+    quoin_device *device = kernel->device;
+    uint64_t start_ns = quoin_now_ns();
+    quoin_error *obstacle;
+    bool cached = load_from_disk(kernel, variant, build, &obstacle);
+    device->cache->hits += cached;
+    quoin_error *error = cached ? NULL : compile(kernel, variant, build);
+    build->may_pass = may_pass(quoin_error_code(error));
+    if (quoin_error_code(error) == QUOIN_NO_DEVICE)
+        error = without_compiler(error, obstacle);
+    quoin_error_release(obstacle);
+    quoin_trace_host(device, cached ? "load" : "compile", kernel->name, start_ns);
+    if (error) {
+        build->error =
+            quoin_error_wrap(error, "building kernel '%s' for %s", kernel->name, device->name);
+    } else {
+        unsigned long long tenths_ms = (quoin_now_ns() - start_ns + 50000) / 100000;
+        quoin_log(device, QUOIN_LOG_INFO, "%s kernel '%s' in %llu.%llu ms",
+                  cached ? "loaded" : "compiled", kernel->name, tenths_ms / 10, tenths_ms % 10);
+    }
 }
 
 static quoin_build *acquire_build(const quoin_kernel *kernel, const quoin_variant *variant) {
@@ -137,10 +162,8 @@ static quoin_build *acquire_build(const quoin_kernel *kernel, const quoin_varian
     bool is_new;
     quoin_build *build = quoin_cache_acquire(device, &key, &is_new);
     if (build && is_new) {
-        fenv_t environment = quoin_float_environment_reset();
-        build->error = load_or_compile(kernel, variant, build);
-        fesetenv(&environment);
-        quoin_cache_publish(device, build, is_permanent(build->error));
+        load_or_compile(kernel, variant, build);
+        quoin_cache_publish(device, build);
     } else if (build && !build->error) {
         device->cache->hits++;
     }
@@ -152,7 +175,8 @@ static quoin_error *add_variant(quoin_kernel *kernel, const quoin_variant *varia
                                 quoin_kernel_variant **added) {
     quoin_kernel_variant *node = quoin_alloc(sizeof *node);
     quoin_build *build = node ? acquire_build(kernel, variant) : NULL;
-    if (!build || !is_permanent(build->error)) {
+    if (!build || build->may_pass) {
+        kernel->device->cache->passing_failures++;
         quoin_error *error = build ? quoin_error_retain(build->error) : quoin_error_no_memory();
         if (build)
             quoin_cache_drop(kernel->device, build);

@@ -31,9 +31,7 @@ static quoin_error *read_opencl(quoin_program *program, const quoin_program_desc
                             program->device->limits.target};
     uint64_t start_ns = quoin_now_ns();
     quoin_unit *made = NULL;
-    fenv_t environment = quoin_float_environment_reset();
     quoin_error *error = quoin_unit_create(&unit, &made);
-    fesetenv(&environment);
     quoin_trace_host(program->device, "parse", desc->path ? desc->path : "<source>", start_ns);
     if (error)
         return error;

@@ -134,9 +134,7 @@ quoin_error *quoin_translate(const quoin_program_desc *program, const quoin_tran
     if (!result)
         return quoin_error_no_memory();
     atomic_init(&result->refs, 1);
-    fenv_t environment = quoin_float_environment_reset();
     error = translate(program, desc, result);
-    fesetenv(&environment);
     if (error)
         quoin_translation_release(result);
     else

@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "base/modes.h"
 #include "runtime/sched/staging.h"
 
 enum { PRINT_WORDS = (QUOIN_PRINT_BYTES - sizeof(quoin_abi_print)) / sizeof(uint64_t) };
@@ -87,8 +88,11 @@ void quoin_print_record_deliver(quoin_device *device, const quoin_dispatch *disp
     const quoin_abi_print *record = (const quoin_abi_print *)quoin_region_host(dispatch->print);
     const uint64_t *words = (const uint64_t *)(record + 1);
     size_t count = QUOIN_MIN(record->used, PRINT_WORDS);
+    if (!count)
+        return;
 
     quoin_text text = {0};
+    quoin_modes modes = quoin_modes_reset(); /* widening a float could flush it, or trap */
     for (size_t at = 0; at < count && words[at] && words[at] <= manifest->format_count;) {
         const quoin_abi_format *format = &manifest->formats[words[at++] - 1];
         size_t values = strlen(format->types);
@@ -97,6 +101,7 @@ void quoin_print_record_deliver(quoin_device *device, const quoin_dispatch *disp
         print_call(&text, format, words + at);
         at += values;
     }
+    quoin_modes_restore(&modes);
     if (text.size)
         device->print(device->user, text.data, text.size);
     if (text.failed || record->used > PRINT_WORDS)

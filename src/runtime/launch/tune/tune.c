@@ -10,6 +10,7 @@
 #include "runtime/core/reserved.h"
 #include "runtime/launch/outputs.h"
 #include "runtime/launch/tune/winners.h"
+#include "runtime/program/cache/table.h"
 #include "runtime/program/kernel.h"
 #include "runtime/stream/stream.h"
 
@@ -17,15 +18,23 @@ static const char *label_of(const quoin_candidate *candidate) {
     return candidate->label ? candidate->label : candidate->kernel ? candidate->kernel->name : "";
 }
 
-/* Returns the winner. Without memory for trials, that is the first candidate left, and it is not
- * stored. */
+/* Whether a trial that ran failed for a reason that says nothing about its candidate. */
+static bool was_disturbed(const quoin_trial *trial) {
+    quoin_code code = quoin_error_code(trial->error);
+    return code == QUOIN_OUT_OF_MEMORY || code == QUOIN_TIMED_OUT || code == QUOIN_CANCELLED ||
+           code == QUOIN_DEVICE_LOST;
+}
+
+/* Returns the winner. Without memory for trials, that is the first candidate left. It is not stored
+ * if a passing shortage may have kept a better one out. */
 static size_t run_trials(quoin_device *device, const quoin_tune_desc *desc, uint64_t fingerprint,
                          quoin_trial *trials) {
+    uint64_t failed_builds = device->cache->passing_failures;
     quoin_error *error = quoin_trials_run(device, desc, trials);
     size_t winner = QUOIN_NO_WINNER;
-    bool short_of_memory = error;
+    bool unfair = error || device->cache->passing_failures != failed_builds;
     for (size_t i = 0; i < desc->candidate_count; i++) {
-        short_of_memory |= quoin_error_code(trials[i].error) == QUOIN_OUT_OF_MEMORY;
+        unfair |= was_disturbed(&trials[i]);
         if (!trials[i].error &&
             (winner == QUOIN_NO_WINNER || trials[i].best_ns < trials[winner].best_ns))
             winner = i;
@@ -33,7 +42,7 @@ static size_t run_trials(quoin_device *device, const quoin_tune_desc *desc, uint
     if (error)
         quoin_log(device, QUOIN_LOG_WARNING, "'%s' is not tuned: %s", desc->key,
                   quoin_error_message(error));
-    if (!short_of_memory && winner != QUOIN_NO_WINNER) {
+    if (!unfair && winner != QUOIN_NO_WINNER) {
         quoin_winners_store(device, desc, fingerprint, trials, winner);
         quoin_log(device, QUOIN_LOG_INFO,
                   "tuned '%s': candidate %zu, '%s', wins with %" PRIu64 " ns", desc->key, winner,

@@ -15,6 +15,7 @@
 
 #include "base/alloc.h"
 #include "base/file.h"
+#include "base/modes.h"
 #include "base/os.h"
 
 #ifdef __APPLE__
@@ -39,7 +40,10 @@ typedef struct header {
 } header;
 
 static header header_for(const quoin_digest *key, const void *payload, size_t size) {
-    return (header){"quoin\r\n", FORMAT_VERSION, *key, quoin_sha256_of(payload, size)};
+    return (header){{'q', 'u', 'o', 'i', 'n', '\r', '\n'},
+                    FORMAT_VERSION,
+                    *key,
+                    quoin_sha256_of(payload, size)};
 }
 
 /* ---- Settings ---- */
@@ -67,16 +71,20 @@ quoin_error *quoin_store_open(quoin_store *store, const char *folder) {
     if (!folder)
         folder = quoin_getenv("QUOIN_CACHE_DIR");
     const char *shared = quoin_getenv("XDG_CACHE_HOME"), *home = quoin_getenv("HOME");
-    char *path = store->folder, current[sizeof store->folder];
+    char *path = store->folder, absolute[PATH_MAX];
     int length = 0, capacity = (int)sizeof store->folder;
-    if (!folder && shared && *shared == '/')
+    if (!folder && shared && *shared == '/') {
         length = snprintf(path, capacity, "%s/quoin", shared);
-    else if (!folder && home && *home == '/')
+    } else if (!folder && home && *home == '/') {
         length = snprintf(path, capacity, "%s/" HOME_CACHE "/quoin", home);
-    else if (folder && *folder && *folder != '/' && getcwd(current, sizeof current))
-        length = snprintf(path, capacity, "%s/%s", current, folder);
-    else if (folder)
-        length = snprintf(path, capacity, "%s", folder);
+    } else if (folder && *folder) {
+        /* Nothing can be kept below a working folder that has been deleted. */
+        int number = quoin_path_absolute(folder, absolute);
+        if (number == ENAMETOOLONG)
+            length = (int)QUOIN_MAX(strlen(folder), PATH_MAX);
+        else if (!number)
+            length = snprintf(path, capacity, "%s", absolute);
+    }
     if (length >= capacity)
         return quoin_error_create(QUOIN_INVALID_ARGUMENT,
                                   "the cache's folder has a path of %d bytes; the limit is %d",
@@ -123,9 +131,7 @@ static void listing_release(listing *list) {
 static quoin_error *list_files(const quoin_store *store, listing *list) {
     *list = (listing){.folder = opendir(store->folder)};
     if (!list->folder)
-        return errno == ENOENT ? NULL
-                               : quoin_error_create(QUOIN_IO_FAILED, "cannot list '%s': %s",
-                                                    store->folder, strerror(errno));
+        return errno == ENOENT ? NULL : quoin_file_error("list", store->folder, errno);
     for (const struct dirent *entry; (entry = readdir(list->folder));) {
         struct stat status;
         if (!is_ours(entry->d_name) ||
@@ -209,15 +215,20 @@ quoin_error *quoin_store_get(quoin_store *store, quoin_store_kind kind, const qu
     return error ? error : quoin_error_create(QUOIN_IO_FAILED, "'%s' is damaged", path.text);
 }
 
+static void make_folder(const char *path) {
+    if (!mkdir(path, 0700))
+        chmod(path, 0700); /* whatever the umask */
+}
+
 /* Ignores errors, since writing the entry will report them. */
 static void make_folders(const quoin_store *store) {
     char path[sizeof store->folder];
     memcpy(path, store->folder, sizeof path);
     for (char *slash = path; (slash = strchr(slash + 1, '/')); *slash = '/') {
         *slash = '\0';
-        mkdir(path, 0700);
+        make_folder(path);
     }
-    mkdir(path, 0700);
+    make_folder(path);
 }
 
 static quoin_error *write_entry(const quoin_store *store, quoin_store_kind kind,
@@ -230,8 +241,7 @@ static quoin_error *write_entry(const quoin_store *store, quoin_store_kind kind,
     make_folders(store);
     quoin_error *error = quoin_file_create(partial.text, contents->data, contents->size);
     if (!error && rename(partial.text, path.text)) {
-        error = quoin_error_create(QUOIN_IO_FAILED, "cannot write '%s': %s", path.text,
-                                   strerror(errno));
+        error = quoin_file_error("write", path.text, errno);
         unlink(partial.text);
     }
     return error;
@@ -289,7 +299,7 @@ quoin_error *quoin_cache_clear(const char *folder) {
         const char *name = list.files[i].name;
         if (unlinkat(dirfd(list.folder), name, 0) && errno != ENOENT && !error)
             error = quoin_error_create(QUOIN_IO_FAILED, "cannot remove '%s/%s': %s", store.folder,
-                                       name, strerror(errno));
+                                       name, quoin_errno_text(errno));
     }
     listing_release(&list);
     return error;

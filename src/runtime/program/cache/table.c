@@ -84,11 +84,11 @@ quoin_build *quoin_cache_acquire(quoin_device *device, const quoin_digest *key, 
     return build;
 }
 
-void quoin_cache_publish(quoin_device *device, quoin_build *build, bool keep) {
+void quoin_cache_publish(quoin_device *device, quoin_build *build) {
     quoin_cache *cache = device->cache;
     pthread_mutex_lock(&cache->mutex);
     build->done = true;
-    if (!keep)
+    if (build->may_pass)
         unlist(cache, build);
     pthread_cond_broadcast(&cache->built);
     pthread_mutex_unlock(&cache->mutex);

@@ -18,6 +18,7 @@ extern const char quoin_build_id[];
 typedef struct quoin_build {
     quoin_digest key;
     quoin_error *error;
+    bool may_pass; /* the error is a shortage, or a missing compiler */
     quoin_manifest manifest;
     quoin_pipeline pipeline;
 
@@ -39,6 +40,7 @@ typedef struct quoin_cache {
     size_t idle_count;
     uint64_t clock;
     atomic_uint_least64_t compilations, hits; /* for quoin_stats */
+    atomic_uint_least64_t passing_failures;   /* how often a kernel met a build that may_pass */
 } quoin_cache;
 
 /* Sets device->cache. The folder is quoin_device_desc's cache_dir. */
@@ -52,8 +54,8 @@ void quoin_cache_close(quoin_device *device);
 QUOIN_UNLOCKED quoin_build *quoin_cache_acquire(quoin_device *device, const quoin_digest *key,
                                                 bool *is_new);
 
-/* A build that is not kept leaves the table, so that the next to want it tries again. */
-void quoin_cache_publish(quoin_device *device, quoin_build *build, bool keep);
+/* A build whose error may pass leaves the table, so that the next to want it tries again. */
+void quoin_cache_publish(quoin_device *device, quoin_build *build);
 
 /* The caller's commands no longer use the build. Some unused builds stay loaded. */
 QUOIN_UNLOCKED void quoin_cache_drop(quoin_device *device, quoin_build *build);
