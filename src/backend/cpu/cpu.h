@@ -12,13 +12,13 @@
 
 #include "backend/backend.h"
 #include "backend/cpu/pool.h"
+#include "backend/cpu/toolchain.h"
 #include "base/abi/cpu.h"
 
 typedef struct quoin_cpu_device {
     quoin_cpu_pool *pool;
     quoin_isa isa;
-    char *compiler;           /* its path; NULL if there is none */
-    quoin_error *no_compiler; /* why there is none */
+    quoin_cpu_toolchain *toolchain;
 } quoin_cpu_device;
 
 typedef struct quoin_cpu_pipeline {
@@ -38,17 +38,6 @@ enum { QUOIN_CPU_MAX_GROUPS = INT32_MAX };
 /* Fills in all of the info but its toolchain and compiler. Fails for a bad setting in the
  * environment. */
 QUOIN_MUST_USE quoin_error *quoin_cpu_describe(quoin_backend_info *info);
-
-/* ---- toolchain.c ---- */
-
-/* The name may be NULL. A missing compiler becomes an error only when a kernel must be compiled. */
-QUOIN_MUST_USE quoin_error *quoin_cpu_find_compiler(quoin_cpu_device *device, const char *name,
-                                                    quoin_backend_info *info);
-quoin_error *quoin_cpu_compile(void *native, const quoin_pipeline_desc *desc, const char *source,
-                               quoin_text *binary);
-quoin_error *quoin_cpu_load(void *native, const quoin_pipeline_desc *desc, const void *binary,
-                            size_t size, quoin_pipeline *pipeline);
-void quoin_cpu_unload(void *native, quoin_pipeline *pipeline);
 
 /* ---- command.c ---- */
 

@@ -17,8 +17,7 @@ static quoin_error *cpu_count(uint32_t *count) {
 static void cpu_close(void *native) {
     quoin_cpu_device *device = native;
     quoin_cpu_pool_destroy(device->pool);
-    quoin_error_release(device->no_compiler);
-    quoin_free(device->compiler);
+    quoin_cpu_toolchain_destroy(device->toolchain);
     quoin_free(device);
 }
 
@@ -32,7 +31,7 @@ static quoin_error *cpu_open(const quoin_backend_desc *desc, void **native,
     quoin_error *error = quoin_cpu_describe(info);
     device->isa = (quoin_isa)info->target.isa;
     if (!error)
-        error = quoin_cpu_find_compiler(device, desc->cc, info);
+        error = quoin_cpu_toolchain_create(desc->cc, info, &device->toolchain);
     if (!error)
         error = quoin_cpu_pool_create(info->compute_units, &device->pool);
     if (error)
