@@ -1,16 +1,21 @@
 #include "runtime/core/trace.h"
 
 #include <errno.h>
-#include <stdio.h>
+#include <fcntl.h>
 #include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
 #include "base/alloc.h"
+#include "base/file.h"
 
 /* Each device is a process in the trace, and each queue or host thread a thread of it. */
 typedef struct trace_file {
-    FILE *stream;
+    quoin_trace_file out;
     size_t users;
-    bool started; /* it holds an event */
+    pid_t owner;
+    dev_t disk;
+    ino_t inode;
     struct trace_file *next;
     char path[];
 } trace_file;
@@ -38,97 +43,95 @@ static size_t sequence_length(const unsigned char *text) {
     return forbidden ? 0 : length;
 }
 
-void quoin_trace_put_string(FILE *out, const char *string) {
-    fputc('"', out);
+void quoin_trace_put_string(quoin_trace_file *out, const char *string) {
+    quoin_trace_file_add(out, "\"");
     for (const unsigned char *at = (const unsigned char *)string; *at;) {
         size_t length = *at < 0x80 ? *at >= ' ' && *at != '"' && *at != '\\' : sequence_length(at);
         if (length)
-            fwrite(at, 1, length, out);
+            quoin_trace_file_append(out, at, length);
         else
-            fprintf(out, "\\u%04x", *at);
+            quoin_trace_file_format(out, "\\u%04x", *at);
         at += length ? length : 1;
     }
-    fputc('"', out);
+    quoin_trace_file_add(out, "\"");
 }
 
-void quoin_trace_put_time(FILE *out, const char *key, uint64_t ns) {
-    fprintf(out, ",\"%s\":%llu.%03u", key, (unsigned long long)(ns / 1000), (unsigned)(ns % 1000));
+void quoin_trace_put_time(quoin_trace_file *out, const char *key, uint64_t ns) {
+    quoin_trace_file_format(out, ",\"%s\":%llu.%03u", key, (unsigned long long)(ns / 1000),
+                            (unsigned)(ns % 1000));
 }
 
-FILE *quoin_trace_begin_event(const quoin_device *device, char phase, uint64_t track,
-                              const char *category, const char *name, uint64_t at_ns) {
-    trace_file *file = device->trace->file;
-    fprintf(file->stream, "%s{\"ph\":\"%c\",\"pid\":%llu,\"tid\":%llu,\"cat\":\"%s\",\"name\":",
-            file->started ? ",\n" : "", phase, (unsigned long long)device->id,
-            (unsigned long long)track, category);
-    file->started = true;
-    quoin_trace_put_string(file->stream, name);
-    quoin_trace_put_time(file->stream, "ts", at_ns);
-    return file->stream;
+quoin_trace_file *quoin_trace_begin_event(const quoin_device *device, char phase, uint64_t track,
+                                          const char *category, const char *name, uint64_t at_ns) {
+    quoin_trace_file *out = &device->trace->file->out;
+    quoin_trace_file_next_event(out);
+    quoin_trace_file_format(
+        out, "{\"ph\":\"%c\",\"pid\":%llu,\"tid\":%llu,\"cat\":\"%s\",\"name\":", phase,
+        (unsigned long long)device->id, (unsigned long long)track, category);
+    quoin_trace_put_string(out, name);
+    quoin_trace_put_time(out, "ts", at_ns);
+    return out;
 }
 
 static void put_name(const quoin_device *device, const char *what, uint64_t track,
                      const char *name) {
-    FILE *out = quoin_trace_begin_event(device, 'M', track, "__metadata", what, 0);
-    fputs(",\"args\":{\"name\":", out);
+    quoin_trace_file *out = quoin_trace_begin_event(device, 'M', track, "__metadata", what, 0);
+    quoin_trace_file_add(out, ",\"args\":{\"name\":");
     quoin_trace_put_string(out, name);
-    fputs("}}", out);
+    quoin_trace_file_add(out, "}}");
 }
 
 bool quoin_trace_lock(const quoin_device *device) {
     if (!device->trace)
         return false;
     pthread_mutex_lock(&files_lock);
-    if (device->trace->file->stream)
+    if (device->trace->file->out.descriptor >= 0)
         return true;
     pthread_mutex_unlock(&files_lock);
     return false;
 }
 
-void quoin_trace_unlock(void) {
+void quoin_trace_unlock(const quoin_device *device) {
+    quoin_trace_file_flush(&device->trace->file->out);
     pthread_mutex_unlock(&files_lock);
 }
 
 /* ---- Files ---- */
 
-static quoin_error *file_acquire(const char *path, trace_file **out) {
+/* The descriptor is kept or closed. */
+static quoin_error *file_acquire(const char *path, int descriptor, trace_file **out) {
+    struct stat status = {0};
+    fstat(descriptor, &status);
     trace_file *file = files;
-    while (file && strcmp(file->path, path) != 0)
+    while (file && (file->disk != status.st_dev || file->inode != status.st_ino))
         file = file->next;
-    if (!file) {
-        size_t size = strlen(path) + 1;
-        file = quoin_alloc_zeroed(1, sizeof *file + size);
-        if (!file)
-            return quoin_error_no_memory();
+    size_t size = strlen(path) + 1;
+    if (file || !(file = quoin_alloc_zeroed(1, sizeof *file + size)))
+        close(descriptor);
+    if (!file)
+        return quoin_error_no_memory();
+    if (!file->users++) {
+        *file = (trace_file){.users = 1,
+                             .owner = getpid(),
+                             .disk = status.st_dev,
+                             .inode = status.st_ino,
+                             .next = files};
         memcpy(file->path, path, size);
-        file->stream = fopen(path, "we");
-        if (!file->stream) {
-            quoin_error *error = quoin_error_create(
-                QUOIN_IO_FAILED, "cannot write the trace '%s': %s", path, strerror(errno));
-            quoin_free(file);
-            return error;
-        }
-        fputs("{\"displayTimeUnit\":\"ns\",\"traceEvents\":[\n", file->stream);
-        file->next = files;
+        quoin_trace_file_start(&file->out, descriptor, S_ISREG(status.st_mode));
         files = file;
     }
-    file->users++;
     *out = file;
     return NULL;
 }
 
-/* Completes the JSON and closes the stream. False if anything could not be written. */
+/* False if anything could not be written. A child of the owner must not cut the file short. */
 static bool file_finish(trace_file *file) {
-    if (!file->stream)
-        return true;
-    fputs("\n]}\n", file->stream);
-    bool intact = !ferror(file->stream);
-    intact &= fclose(file->stream) == 0;
-    file->stream = NULL;
-    return intact;
+    bool inherited = file->owner != getpid();
+    file->out.failed |= inherited;
+    return quoin_trace_file_finish(&file->out) || inherited;
 }
 
-/* A program that never releases its device still gets a whole file. */
+/* A program that never releases its device still gets a file without padding. */
 __attribute__((destructor)) static void finish_files(void) {
     pthread_mutex_lock(&files_lock);
     for (trace_file *file = files; file; file = file->next)
@@ -142,9 +145,13 @@ quoin_error *quoin_trace_open(quoin_device *device, const char *path) {
     struct quoin_trace *trace = quoin_alloc_zeroed(1, sizeof *trace);
     if (!trace)
         return quoin_error_no_memory();
-    pthread_mutex_lock(&files_lock);
-    quoin_error *error = file_acquire(path, &trace->file);
-    pthread_mutex_unlock(&files_lock);
+    int descriptor = quoin_file_open(path, O_WRONLY | O_CREAT, 0666);
+    quoin_error *error = descriptor < 0 ? quoin_file_error("write the trace", path, errno) : NULL;
+    if (!error) {
+        pthread_mutex_lock(&files_lock);
+        error = file_acquire(path, descriptor, &trace->file);
+        pthread_mutex_unlock(&files_lock);
+    }
     if (error) {
         quoin_free(trace);
         return error;
@@ -152,7 +159,7 @@ quoin_error *quoin_trace_open(quoin_device *device, const char *path) {
     device->trace = trace;
     if (quoin_trace_lock(device)) {
         put_name(device, "process_name", 0, device->name);
-        quoin_trace_unlock();
+        quoin_trace_unlock(device);
     }
     return NULL;
 }
@@ -191,26 +198,28 @@ void quoin_trace_host(quoin_device *device, const char *category, const char *na
     if (named_for != device->id)
         put_name(device, "thread_name", track, "host");
     named_for = device->id;
-    FILE *out =
+    quoin_trace_file *out =
         quoin_trace_begin_event(device, 'X', track, category, *name ? name : category, start_ns);
     quoin_trace_put_time(out, "dur", quoin_now_ns() - start_ns);
-    fputc('}', out);
-    quoin_trace_unlock();
+    quoin_trace_file_add(out, "}");
+    quoin_trace_unlock(device);
 }
 
 void quoin_trace_memory(quoin_device *device, size_t live_bytes, size_t reserved_bytes) {
     if (!quoin_trace_lock(device))
         return;
-    FILE *out = quoin_trace_begin_event(device, 'C', 0, "memory", "memory", quoin_now_ns());
-    fprintf(out, ",\"args\":{\"live\":%zu,\"reserved\":%zu}}", live_bytes, reserved_bytes);
-    quoin_trace_unlock();
+    quoin_trace_file *out =
+        quoin_trace_begin_event(device, 'C', 0, "memory", "memory", quoin_now_ns());
+    quoin_trace_file_format(out, ",\"args\":{\"live\":%zu,\"reserved\":%zu}}", live_bytes,
+                            reserved_bytes);
+    quoin_trace_unlock(device);
 }
 
 uint64_t quoin_trace_add_track(quoin_device *device, const char *name) {
     uint64_t track = atomic_fetch_add(&last_track, 1) + 1;
     if (quoin_trace_lock(device)) {
         put_name(device, "thread_name", track, name);
-        quoin_trace_unlock();
+        quoin_trace_unlock(device);
     }
     return track;
 }

@@ -1,7 +1,7 @@
 /* trace.h: events in the JSON trace format that Perfetto opens.
  *
- * Invariant: the file is complete once the last device that writes to it has closed. Names are
- * escaped, so any label is safe.
+ * Invariant: an event is in the file once its writer has unlocked. Names are escaped, so any label
+ * is safe.
  *
  * Threading: any thread, with or without the device lock. On a device that is not traced, nothing
  * is written.
@@ -9,11 +9,10 @@
 #ifndef QUOIN_RUNTIME_CORE_TRACE_H
 #define QUOIN_RUNTIME_CORE_TRACE_H
 
-#include <stdio.h>
-
 #include "runtime/core/device.h"
+#include "runtime/core/trace_file.h"
 
-/* Sets device->trace if there is a path. Devices with the same path share the file. */
+/* Sets device->trace if there is a path. Devices that name one file share it. */
 QUOIN_MUST_USE quoin_error *quoin_trace_open(quoin_device *device, const char *path);
 QUOIN_UNLOCKED void quoin_trace_close(quoin_device *device);
 
@@ -30,16 +29,16 @@ uint64_t quoin_trace_add_track(quoin_device *device, const char *name);
 
 /* Locks the file for the calls below. False, with nothing locked, if there is no file. */
 bool quoin_trace_lock(const quoin_device *device);
-void quoin_trace_unlock(void);
+void quoin_trace_unlock(const quoin_device *device);
 
 /* Writes the fields that every event has. The caller adds its own, and the closing brace. */
-FILE *quoin_trace_begin_event(const quoin_device *device, char phase, uint64_t track,
-                              const char *category, const char *name, uint64_t at_ns);
+quoin_trace_file *quoin_trace_begin_event(const quoin_device *device, char phase, uint64_t track,
+                                          const char *category, const char *name, uint64_t at_ns);
 
 /* A JSON string. A byte that is not valid UTF-8 is read as Latin-1. */
-void quoin_trace_put_string(FILE *out, const char *string);
+void quoin_trace_put_string(quoin_trace_file *out, const char *string);
 
 /* A comma, then a field in microseconds, with a decimal point whatever the locale. */
-void quoin_trace_put_time(FILE *out, const char *key, uint64_t ns);
+void quoin_trace_put_time(quoin_trace_file *out, const char *key, uint64_t ns);
 
 #endif
