@@ -239,6 +239,8 @@ cl_ulong now_ns(void);
 cl_event event_create(cl_context context, cl_command_queue queue, cl_command_type type);
 /* Consumes the marker. Without one, the event ends with the status. */
 void event_submit(cl_event event, quoin_marker *marker, cl_int status);
+/* The event's final status. If Quoin's wait limit passes first, the context is told, and the result
+ * is above CL_COMPLETE: the event goes on, and can be waited for again. */
 cl_int event_wait(cl_event event);
 
 /* memory.c */

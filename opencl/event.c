@@ -52,6 +52,15 @@ cl_int event_wait(cl_event self) {
         return status;
 
     quoin_error *error = quoin_marker_wait(self->marker);
+    if (quoin_error_code(error) == QUOIN_TIMED_OUT) {
+        if (!quoin_marker_poll(self->marker)) {
+            context_report(context, error);
+            return status;
+        }
+        /* Either the work itself timed out, or it has just ended. */
+        quoin_error_release(error);
+        error = quoin_marker_wait(self->marker);
+    }
     quoin_interval time = quoin_marker_time(self->marker);
     status = status_of(quoin_error_code(error));
     pthread_mutex_lock(&context->lock);
@@ -173,8 +182,12 @@ cl_int clWaitForEvents(cl_uint count, const cl_event *events) {
             return CL_INVALID_CONTEXT;
     }
     bool failed = false;
-    for (cl_uint i = 0; i < count; i++)
-        failed |= event_wait(events[i]) != CL_COMPLETE;
+    for (cl_uint i = 0; i < count; i++) {
+        cl_int status = event_wait(events[i]);
+        if (status > CL_COMPLETE)
+            return CL_OUT_OF_RESOURCES;
+        failed |= status != CL_COMPLETE;
+    }
     return failed ? CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST : CL_SUCCESS;
 }
 

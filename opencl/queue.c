@@ -80,21 +80,32 @@ static bool command_is_ready(const command *self) {
     return true;
 }
 
+/* Quoin orders only work that shares a buffer. Another queue's event orders everything before it,
+ * so the host waits for that event. CL_OUT_OF_RESOURCES if a wait times out. */
+static cl_int await_events(cl_command_queue queue, const command *self) {
+    cl_int status = CL_SUCCESS;
+    for (cl_uint i = 0; i < self->wait_count; i++) {
+        cl_event wait = self->waits[i];
+        cl_int outcome = wait->queue != queue || !wait->marker ? event_wait(wait) : CL_COMPLETE;
+        if (outcome > CL_COMPLETE)
+            return CL_OUT_OF_RESOURCES;
+        if (outcome != CL_COMPLETE)
+            status = CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST;
+    }
+    return status;
+}
+
 /* Consumes the command, and leaves the queue free for the next. */
 static cl_int command_submit(cl_command_queue queue, command *self) {
     cl_context context = queue->base.context;
-    cl_int status = CL_SUCCESS;
-    /* Quoin orders only work that shares a buffer. Another queue's event orders everything before
-     * it, so the host waits for that event. */
-    for (cl_uint i = 0; i < self->wait_count; i++) {
-        cl_event wait = self->waits[i];
-        if ((wait->queue != queue || !wait->marker) && event_wait(wait) != CL_COMPLETE)
-            status = CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST;
-    }
+    cl_int status = await_events(queue, self);
+    /* After a time-out no event has failed, so it is this command's own failure. */
+    cl_int failure = status == CL_OUT_OF_RESOURCES ? status : CL_SUCCESS;
     if (self->event)
         self->event->submit_ns = now_ns();
-    cl_int failure = !status && self->run ? self->run(queue, self) : CL_SUCCESS;
-    if (failure) {
+    if (!status && self->run)
+        failure = self->run(queue, self);
+    if (failure && !status) {
         /* Consume the failure with a marker now, or the stream's next marker would report it on
          * another command's event. */
         quoin_marker_release(quoin_marker_create(queue->stream, NULL));
@@ -201,6 +212,8 @@ cl_int enqueue(const enqueue_call *call, command *work) {
     }
     if (!status && call->blocking)
         status = event_wait(event);
+    if (status > CL_COMPLETE)
+        status = CL_OUT_OF_RESOURCES;
     if (!status && call->event)
         *call->event = retain(event);
     release(event);
@@ -246,9 +259,16 @@ cl_int clFlush(cl_command_queue self) {
 }
 
 cl_int clFinish(cl_command_queue self) {
-    cl_int status = enqueue_marker((enqueue_call){self, CL_COMMAND_MARKER, .blocking = true});
+    cl_event end = NULL;
+    cl_int status = enqueue_marker((enqueue_call){self, CL_COMMAND_MARKER, .event = &end});
     if (status == CL_INVALID_COMMAND_QUEUE)
         return status;
+    if (!status)
+        status = event_wait(end);
+    release(end);
+    /* After a time-out, the queue's failures are left for the next call to report. */
+    if (status > CL_COMPLETE)
+        return CL_OUT_OF_RESOURCES;
     /* A failure may have gone to an event that nobody looks at. */
     pthread_mutex_lock(&self->base.context->lock);
     status = status ? status : self->unreported;

@@ -124,4 +124,20 @@ static inline uint64_t quoin_wait_deadline(const quoin_device *device) {
                                                 : quoin_deadline_after(device->wait_limit_ns);
 }
 
+/* How long a call may wait in all, and until when. */
+typedef struct quoin_time_limit {
+    uint64_t length_ns, deadline_ns;
+} quoin_time_limit;
+
+/* Starts now, and lasts for the lesser of the caller's limit and the device's. */
+static inline quoin_time_limit quoin_time_limit_for(const quoin_device *device, uint64_t limit_ns) {
+    limit_ns = QUOIN_MIN(limit_ns, device->wait_limit_ns);
+    return (quoin_time_limit){limit_ns, quoin_deadline_after(limit_ns)};
+}
+
+/* The same for a caller that has no limit of its own. */
+static inline quoin_time_limit quoin_time_limit_start(const quoin_device *device) {
+    return (quoin_time_limit){device->wait_limit_ns, quoin_wait_deadline(device)};
+}
+
 #endif

@@ -4,6 +4,8 @@
  * nothing, and no other thread has changed the heap meanwhile. */
 #include "runtime/resource/allocate.h"
 
+#include <inttypes.h>
+
 #include "runtime/resource/memory.h"
 #include "runtime/resource/pages.h"
 #include "runtime/resource/relocate.h"
@@ -45,6 +47,7 @@ typedef struct attempt {
     bool shrunk, exact, hopeless;
     unsigned rounds;
     quoin_error *obstacle; /* the driver's refusal, or a relocation's failure */
+    quoin_error *timeout;  /* a wait reached the limit, so there will be no other */
 } attempt;
 
 QUOIN_WAITS static void make_room_wait(quoin_device *device, uint64_t target_bytes,
@@ -54,7 +57,9 @@ QUOIN_WAITS static void make_room_wait(quoin_device *device, uint64_t target_byt
     quoin_reclaim_goal goal = {target_bytes, 0, QUOIN_NEVER, true};
     uint64_t reserved_before = heap->total.reserved_bytes;
     quoin_error *error = quoin_memory_reclaim_wait(device, &goal);
-    if (error) {
+    if (quoin_error_code(error) == QUOIN_TIMED_OUT) {
+        tried->timeout = error;
+    } else if (error) {
         quoin_error_release(tried->obstacle);
         tried->obstacle = error;
     }
@@ -72,7 +77,10 @@ QUOIN_WAITS static bool try_next_wait(quoin_device *device, const quoin_heap_req
     if (padded > heap->budget - (heap->total.live_bytes + heap->total.padding_bytes))
         return false;
     if (memory->reclaimer.urgent) {
-        quoin_device_change_wait(device, QUOIN_NEVER);
+        if (tried->timeout)
+            return false;
+        tried->timeout = quoin_memory_turn_wait(device);
+        tried->hopeless |= tried->timeout != NULL;
         return true;
     }
     if (padded > quoin_heap_budget_left(heap)) {
@@ -83,7 +91,7 @@ QUOIN_WAITS static bool try_next_wait(quoin_device *device, const quoin_heap_req
     }
 
     uint64_t size = tried->exact ? padded : quoin_heap_page_size(heap, request);
-    if (!tried->shrunk && !memory->reclaimer.active) {
+    if (!tried->shrunk && !tried->timeout && !memory->reclaimer.active && !memory->waiters) {
         tried->shrunk = true;
         uint64_t limit = quoin_heap_growth_limit(heap, request, size);
         if (limit != UINT64_MAX) {
@@ -115,15 +123,22 @@ find_slice_wait(quoin_device *device, const quoin_heap_request *request, quoin_s
     while (possible && !*slice) {
         if (!quoin_heap_prepare(heap)) {
             quoin_error_release(tried.obstacle);
+            quoin_error_release(tried.timeout);
             return quoin_error_no_memory();
         }
         if (!(*slice = quoin_heap_alloc(heap, request)))
             possible = try_next_wait(device, request, &tried, slice);
     }
-    if (*slice && !tried.obstacle)
+    if (*slice && !tried.obstacle && !tried.timeout)
         return NULL;
-    quoin_error *error = *slice ? NULL : quoin_memory_refusal(heap, request->size, tried.obstacle);
+    quoin_error *error = NULL;
+    if (!*slice && tried.timeout)
+        error = quoin_error_wrap(quoin_error_retain(tried.timeout),
+                                 "making room for %" PRIu64 " bytes", request->size);
+    else if (!*slice)
+        error = quoin_memory_refusal(heap, request->size, tried.obstacle);
     quoin_error_release(tried.obstacle);
+    quoin_error_release(tried.timeout);
     return error;
 }
 

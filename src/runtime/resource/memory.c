@@ -65,14 +65,8 @@ QUOIN_LOCKED static void release_slice(quoin_storage *storage, const quoin_heap_
     quoin_heap_release(&memory->heap, storage->slice, uses);
     storage->slice = NULL;
     quoin_memory_note_change(device);
-    if (page->live_bytes)
-        return;
-    uint64_t *timer_ns =
-        quoin_page_is_reusable(page) ? &memory->timers.idle_ns : &memory->timers.dedicated_ns;
-    if (*timer_ns == QUOIN_NEVER) {
-        *timer_ns = 0;
-        quoin_task_notify_service(device);
-    }
+    if (!page->live_bytes)
+        quoin_pages_note_empty(device, page);
 }
 
 void quoin_memory_release(quoin_storage *storage) {

@@ -1,4 +1,5 @@
 /* observe.c: asks whether a buffer has failed, without reading it. */
+#include "runtime/resource/await.h"
 #include "runtime/resource/failed_bytes.h"
 
 QUOIN_LOCKED static quoin_error *check_elements(const quoin_buffer *buffer) {
@@ -23,20 +24,17 @@ quoin_error *quoin_buffer_wait_for(quoin_buffer *buffer, uint64_t limit_ns) {
     if (!buffer || buffer->error || !buffer->size)
         return quoin_buffer_check(buffer);
     quoin_tracker *tracker = &buffer->storage->tracker;
-    uint64_t deadline_ns = quoin_deadline_after(limit_ns);
-    quoin_error *error = NULL;
+    quoin_time_limit limit = quoin_time_limit_for(tracker->device, limit_ns);
 
     quoin_device_lock(tracker->device);
-    bool done = quoin_host_lock_wait(tracker, QUOIN_HOST_READ, deadline_ns);
-    if (done) {
-        done = quoin_uses_wait(&tracker->uses, QUOIN_USES_WRITES, deadline_ns);
-        error = done ? check_elements(buffer) : NULL;
+    quoin_error *error = quoin_storage_lock_wait(buffer->storage, QUOIN_HOST_READ, limit);
+    if (!error) {
+        error = quoin_storage_uses_wait(buffer->storage, QUOIN_USES_WRITES, limit);
+        if (!error)
+            error = check_elements(buffer);
         quoin_host_unlock(tracker, QUOIN_HOST_READ);
     }
     quoin_device_unlock(tracker->device);
-    if (!done)
-        error = quoin_error_create(QUOIN_TIMED_OUT, "its writers are not done after %llu ns",
-                                   (unsigned long long)limit_ns);
     return error
                ? quoin_error_wrap(error, "waiting for " QUOIN_NAMED, QUOIN_NAME_BY(tracker->label))
                : NULL;

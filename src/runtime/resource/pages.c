@@ -44,6 +44,15 @@ quoin_error *quoin_pages_add_wait(quoin_device *device, quoin_heap_pool pool, ui
     return error;
 }
 
+void quoin_pages_note_empty(quoin_device *device, const quoin_heap_page *page) {
+    quoin_memory_timers *timers = &device->memory->timers;
+    uint64_t *timer_ns = quoin_page_is_reusable(page) ? &timers->idle_ns : &timers->dedicated_ns;
+    if (*timer_ns == QUOIN_NEVER) {
+        *timer_ns = 0;
+        quoin_task_notify_service(device);
+    }
+}
+
 void quoin_pages_free_wait(quoin_device *device, quoin_heap_page *page) {
     quoin_heap *heap = &device->memory->heap;
     QUOIN_ASSERT(device->memory->reclaimer.active && quoin_heap_page_unused(page));
@@ -72,7 +81,7 @@ void quoin_pages_free_unused_wait(quoin_device *device, unsigned min_idle_ticks,
 }
 
 /* If the host has no memory to list every use, fewer retire, and fewer pages can be freed. */
-void quoin_pages_retire_wait(quoin_device *device, const quoin_heap_page *page,
+bool quoin_pages_retire_wait(quoin_device *device, const quoin_heap_page *page,
                              uint64_t deadline_ns) {
     quoin_memory *memory = device->memory;
     quoin_uses uses = {0};
@@ -83,7 +92,8 @@ void quoin_pages_retire_wait(quoin_device *device, const quoin_heap_page *page,
     for (quoin_storage *storage = memory->deferred; storage && fits; storage = storage->next)
         if (!page || storage->slice->page == page)
             fits = quoin_uses_merge(&uses, &storage->tracker.uses);
-    quoin_uses_wait(&uses, QUOIN_USES_ALL, deadline_ns);
+    bool in_time = quoin_uses_wait(&uses, QUOIN_USES_ALL, deadline_ns);
     quoin_uses_clear(&uses);
     quoin_heap_sweep(&memory->heap);
+    return in_time;
 }

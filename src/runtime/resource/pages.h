@@ -19,6 +19,9 @@ QUOIN_WAITS QUOIN_MUST_USE quoin_error *quoin_pages_add_wait(quoin_device *devic
                                                              quoin_heap_pool pool, uint64_t size,
                                                              bool swapped, quoin_heap_page **page);
 
+/* Has the service thread free a page that has no live slice, once it is unused and due. */
+QUOIN_LOCKED void quoin_pages_note_empty(quoin_device *device, const quoin_heap_page *page);
+
 /* ---- For the thread that is reclaiming ---- */
 
 /* Gives one unused page back. */
@@ -29,8 +32,9 @@ QUOIN_WAITS void quoin_pages_free_wait(quoin_device *device, quoin_heap_page *pa
 QUOIN_WAITS void quoin_pages_free_unused_wait(quoin_device *device, unsigned min_idle_ticks,
                                               uint64_t target_bytes);
 
-/* Retires the work that still uses the spare slices of a page, or with NULL of all pages. */
-QUOIN_WAITS void quoin_pages_retire_wait(quoin_device *device, const quoin_heap_page *page,
+/* Retires the work that still uses the spare slices of a page, or with NULL of all pages. False if
+ * the deadline came first. */
+QUOIN_WAITS bool quoin_pages_retire_wait(quoin_device *device, const quoin_heap_page *page,
                                          uint64_t deadline_ns);
 
 #endif

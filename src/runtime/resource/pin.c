@@ -1,4 +1,5 @@
 /* pin.c: keeps a buffer from being relocated, and tells the application where it is. */
+#include "runtime/resource/await.h"
 #include "runtime/resource/failed_bytes.h"
 
 static quoin_native_buffer locate(const quoin_buffer *buffer) {
@@ -15,28 +16,37 @@ static quoin_native_buffer locate(const quoin_buffer *buffer) {
                                  .size = buffer->span};
 }
 
+QUOIN_WAITS static quoin_error *pin_wait(quoin_buffer *buffer, quoin_native_buffer *native) {
+    quoin_storage *storage = buffer->storage;
+    quoin_time_limit limit = quoin_time_limit_start(storage->tracker.device);
+    quoin_error *error = quoin_storage_lock_wait(storage, QUOIN_HOST_READ, limit);
+    if (error)
+        return error;
+    quoin_runs span;
+    quoin_runs_init_span(&span, buffer, buffer->span);
+    error = quoin_storage_uses_wait(storage, QUOIN_USES_ALL, limit);
+    if (!error)
+        error = quoin_runs_check(&span);
+    if (!error) {
+        storage->pins++;
+        buffer->pins++;
+        quoin_buffer_retain(buffer);
+        *native = locate(buffer);
+    }
+    quoin_host_unlock(&storage->tracker, QUOIN_HOST_READ);
+    return error;
+}
+
 quoin_error *quoin_buffer_pin(quoin_buffer *buffer, quoin_native_buffer *native) {
     if (!native)
         return quoin_error_create(QUOIN_INVALID_ARGUMENT, "quoin_buffer_pin: native is NULL");
     *native = (quoin_native_buffer){0};
     if (!buffer || buffer->error)
         return quoin_buffer_check(buffer);
-    quoin_tracker *tracker = &buffer->storage->tracker;
-    quoin_runs span;
-    quoin_runs_init_span(&span, buffer, buffer->span);
-
-    quoin_device_lock(tracker->device);
-    quoin_host_lock_wait(tracker, QUOIN_HOST_READ, QUOIN_NEVER);
-    quoin_uses_wait(&tracker->uses, QUOIN_USES_ALL, QUOIN_NEVER);
-    quoin_error *error = quoin_runs_check(&span);
-    if (!error) {
-        buffer->storage->pins++;
-        buffer->pins++;
-        quoin_buffer_retain(buffer);
-        *native = locate(buffer);
-    }
-    quoin_host_unlock(tracker, QUOIN_HOST_READ);
-    quoin_device_unlock(tracker->device);
+    quoin_device *device = buffer->storage->tracker.device;
+    quoin_device_lock(device);
+    quoin_error *error = pin_wait(buffer, native);
+    quoin_device_unlock(device);
     return error ? quoin_error_wrap(error, "pinning a buffer") : NULL;
 }
 

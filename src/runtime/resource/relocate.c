@@ -15,7 +15,9 @@
 #include "runtime/core/trace.h"
 #include "runtime/resource/pages.h"
 #include "runtime/sched/enqueue.h"
+#include "runtime/sched/pending.h"
 #include "runtime/sched/retire.h"
+#include "runtime/sched/timeout.h"
 
 /* The most that is swapped to the host when no request depends on it. */
 #define MAX_OPTIONAL_SWAP_BYTES (UINT64_C(256) << 20)
@@ -24,6 +26,27 @@ static quoin_slice *live_from(quoin_slice *slice) {
     while (slice && slice->state != QUOIN_SLICE_LIVE)
         slice = slice->next;
     return slice;
+}
+
+/* One call of quoin_memory_reclaim_wait. */
+typedef struct reclaim {
+    quoin_device *device;
+    const quoin_reclaim_goal *goal;
+    bool timed_out; /* from then on it only polls, and so moves only what no work uses */
+} reclaim;
+
+/* The deadline of its next wait for other work. */
+static uint64_t next_deadline(const reclaim *job) {
+    if (job->timed_out)
+        return 0;
+    uint64_t deadline_ns = quoin_wait_deadline(job->device);
+    return QUOIN_MIN(deadline_ns, job->goal->deadline_ns);
+}
+
+/* Takes the result of such a wait, and returns it. */
+static bool note_wait(reclaim *job, bool in_time) {
+    job->timed_out |= !in_time;
+    return in_time;
 }
 
 /* ---- Locking a page's storage ---- */
@@ -52,25 +75,22 @@ QUOIN_LOCKED static size_t count_movable(const quoin_heap_page *page) {
     return count;
 }
 
-/* Takes the host locks of a closed page's storage, all or none: waiting with some could deadlock.
- */
-QUOIN_WAITS static bool lock_all_wait(quoin_device *device, const quoin_heap_page *page,
-                                      uint64_t deadline_ns, locked_storage *held) {
-    while (count_movable(page)) {
-        quoin_slice *slice = live_from(page->first);
-        for (; slice; slice = live_from(slice->next)) {
-            quoin_storage *storage = slice->owner;
-            if (!quoin_host_trylock(&storage->tracker, QUOIN_HOST_WRITE))
-                break;
-            held->items[held->count++] = storage;
-        }
-        if (!slice)
-            return true;
-        unlock_all(held);
-        if (!quoin_device_change_wait(device, deadline_ns))
-            break;
+/* Takes the host locks of a closed page's storage. False if some cannot be had, or cannot move.
+ *
+ * It keeps those that it has while it waits for the next, or busy threads could take turns to hold
+ * it off for ever. That cannot deadlock, since no other thread waits while it holds one. */
+QUOIN_WAITS static bool lock_all_wait(reclaim *job, const quoin_heap_page *page,
+                                      locked_storage *held) {
+    for (quoin_slice *slice = live_from(page->first); slice; slice = live_from(slice->next)) {
+        quoin_storage *storage = slice->owner;
+        if (!storage || !note_wait(job, quoin_host_lock_wait(&storage->tracker, QUOIN_HOST_WRITE,
+                                                             next_deadline(job))))
+            return false;
+        held->items[held->count++] = storage;
+        if (storage->pins)
+            return false;
     }
-    return false;
+    return true;
 }
 
 /* ---- Copying ---- */
@@ -83,46 +103,72 @@ static bool continues(const quoin_region *region, const quoin_region *next) {
     return region->page == next->page && region->offset + region->size == next->offset;
 }
 
-/* The copies name no accesses: the host locks keep all other work away from their bytes. */
-QUOIN_WAITS static quoin_error *run_copies_wait(quoin_device *device,
-                                                const quoin_copy_regions *copies, size_t count) {
-    quoin_queue *queue = quoin_queue_acquire(device, "relocation");
-    if (!queue)
-        return quoin_error_no_memory();
-    quoin_failure *failure = NULL;
-    quoin_error *error = NULL;
-    for (size_t i = 0; !error && i < count; i++) {
-        quoin_work work = {.name = "move",
-                           .host_locked = true,
-                           .report = &failure,
-                           .encode = quoin_encode_copy,
-                           .context = &copies[i]};
-        error = quoin_enqueue_wait(queue, &work).error;
+/* Enqueues the moves from `*first` on that are neighbours at both ends, as one command. Its
+ * accesses keep the sources from being freed under it, should nobody wait for it to the end. */
+QUOIN_WAITS static quoin_error *enqueue_moves_wait(quoin_queue *queue, const quoin_relocation *plan,
+                                                   size_t *first, quoin_access *accesses,
+                                                   quoin_failure **report) {
+    const quoin_relocation_move *moves = plan->moves + *first;
+    quoin_copy_regions copy = {region_of(moves->to), region_of(moves->from)};
+    copy.to.size = copy.from.size = 0;
+    size_t count = 0;
+    for (; *first + count < plan->count; count++) {
+        quoin_region to = region_of(moves[count].to), from = region_of(moves[count].from);
+        if (!continues(&copy.to, &to) || !continues(&copy.from, &from))
+            break;
+        copy.from.size = copy.to.size += to.size;
+        quoin_storage *storage = moves[count].from->owner;
+        accesses[count] =
+            quoin_storage_access(storage, 0, storage->whole.span, QUOIN_ACCESS_ORDER_ONLY);
     }
-    quoin_queue_wait(queue, QUOIN_NEVER);
+    *first += count;
+    quoin_work work = {.name = "move",
+                       .host_locked = true,
+                       .uncancellable = true,
+                       .accesses = accesses,
+                       .access_count = count,
+                       .report = report,
+                       .encode = quoin_encode_copy,
+                       .context = &copy};
+    return quoin_enqueue_wait(queue, &work).error;
+}
+
+/* Releases the destinations of copies that are still pending, as slices that those copies use. */
+QUOIN_LOCKED static void leave_destinations(quoin_device *device, quoin_relocation *plan,
+                                            quoin_point done) {
+    quoin_heap_uses uses = {.count = 1, .items = {{done.queue, done.serial}}};
+    for (size_t i = 0; i < plan->count; i++) {
+        const quoin_heap_page *page = plan->moves[i].to->page;
+        quoin_heap_release(&device->memory->heap, plan->moves[i].to, &uses);
+        plan->moves[i].to = NULL;
+        if (!page->live_bytes)
+            quoin_pages_note_empty(device, page);
+    }
+}
+
+/* After an error the plan must be abandoned. */
+QUOIN_WAITS static quoin_error *copy_wait(quoin_device *device, quoin_relocation *plan) {
+    quoin_access *accesses = quoin_alloc_zeroed(plan->count, sizeof *accesses);
+    quoin_queue *queue = accesses ? quoin_queue_acquire(device, "relocation") : NULL;
+    quoin_error *error = queue ? NULL : quoin_error_no_memory();
+    quoin_failure *failure = NULL;
+    for (size_t next = 0; !error && next < plan->count;)
+        error = enqueue_moves_wait(queue, plan, &next, accesses, &failure);
+    quoin_free(accesses);
+    if (!queue)
+        return error;
+
+    bool waited_enough = quoin_error_code(error) == QUOIN_TIMED_OUT;
+    if (!quoin_queue_wait(queue, waited_enough ? 0 : quoin_wait_deadline(device))) {
+        if (!error)
+            error = quoin_timeout_error(device, queue, device->wait_limit_ns);
+        quoin_pending_drop_report(queue, &failure);
+        leave_destinations(device, plan, quoin_queue_end(queue));
+    }
     quoin_queue_release(queue);
     if (!error)
         error = quoin_failure_to_error(failure);
     quoin_failure_release(failure);
-    return error;
-}
-
-/* Moves that are neighbours at both ends share one command. */
-QUOIN_WAITS static quoin_error *copy_wait(quoin_device *device, const quoin_relocation *plan) {
-    quoin_copy_regions *copies = quoin_alloc_zeroed(plan->count, sizeof *copies);
-    if (!copies)
-        return quoin_error_no_memory();
-    size_t count = 0;
-    for (size_t i = 0; i < plan->count; i++) {
-        quoin_region to = region_of(plan->moves[i].to), from = region_of(plan->moves[i].from);
-        quoin_copy_regions *last = count ? &copies[count - 1] : NULL;
-        if (last && continues(&last->to, &to) && continues(&last->from, &from))
-            last->from.size = last->to.size += to.size;
-        else
-            copies[count++] = (quoin_copy_regions){to, from};
-    }
-    quoin_error *error = run_copies_wait(device, copies, count);
-    quoin_free(copies);
     return error;
 }
 
@@ -201,8 +247,9 @@ static bool has_retiring(const quoin_heap_page *page) {
     return false;
 }
 
-QUOIN_WAITS static quoin_error *empty_page_wait(quoin_device *device, quoin_heap_page *page,
-                                                const quoin_reclaim_goal *goal) {
+QUOIN_WAITS static quoin_error *empty_page_wait(reclaim *job, quoin_heap_page *page) {
+    quoin_device *device = job->device;
+    const quoin_reclaim_goal *goal = job->goal;
     locked_storage held = {0};
     size_t count = count_movable(page);
     if (!count)
@@ -210,11 +257,12 @@ QUOIN_WAITS static quoin_error *empty_page_wait(quoin_device *device, quoin_heap
     if (!(held.items = quoin_alloc_zeroed(count, sizeof *held.items)))
         return quoin_error_no_memory();
     quoin_heap_close_page(&device->memory->heap, page);
-    bool ready = lock_all_wait(device, page, goal->deadline_ns, &held);
+    bool ready = lock_all_wait(job, page, &held);
     for (size_t i = 0; ready && i < held.count; i++)
-        ready = quoin_uses_wait(&held.items[i]->tracker.uses, QUOIN_USES_ALL, goal->deadline_ns);
+        ready = note_wait(
+            job, quoin_uses_wait(&held.items[i]->tracker.uses, QUOIN_USES_ALL, next_deadline(job)));
     if (ready || !page->live_bytes)
-        quoin_pages_retire_wait(device, page, goal->deadline_ns);
+        note_wait(job, quoin_pages_retire_wait(device, page, next_deadline(job)));
 
     quoin_heap_page *added = NULL, *home = NULL;
     quoin_error *error = NULL;
@@ -239,36 +287,62 @@ static bool is_met(const quoin_heap *heap, const quoin_reclaim_goal *goal) {
     return heap->total.reserved_bytes + heap->swapped_bytes <= goal->target_bytes;
 }
 
-QUOIN_WAITS static quoin_error *free_pages_wait(quoin_device *device,
-                                                const quoin_reclaim_goal *goal) {
+QUOIN_WAITS static quoin_error *free_pages_wait(reclaim *job) {
+    quoin_device *device = job->device;
+    const quoin_reclaim_goal *goal = job->goal;
     quoin_heap *heap = &device->memory->heap;
     quoin_heap_sweep(heap);
     quoin_pages_free_unused_wait(device, 0, goal->target_bytes);
     if (is_met(heap, goal))
         return NULL;
-    quoin_pages_retire_wait(device, NULL, goal->deadline_ns);
+    note_wait(job, quoin_pages_retire_wait(device, NULL, next_deadline(job)));
     quoin_pages_free_unused_wait(device, 0, goal->target_bytes);
 
     quoin_relocation_begin_round(heap);
     quoin_error *error = NULL;
     for (quoin_heap_page *page;
          !error && !is_met(heap, goal) && (page = quoin_relocation_choose(heap, goal->min_waste));)
-        error = empty_page_wait(device, page, goal);
+        error = empty_page_wait(job, page);
     quoin_pages_free_unused_wait(device, 0, goal->target_bytes);
+    if (!error && job->timed_out && goal->deadline_ns == QUOIN_NEVER && !is_met(heap, goal))
+        error = quoin_timeout_error(device, NULL, device->wait_limit_ns);
     return error;
+}
+
+quoin_error *quoin_memory_turn_wait(quoin_device *device) {
+    quoin_memory *memory = device->memory;
+    quoin_reclaim_waiter self = {0}, **link = &memory->waiters;
+    while (*link)
+        link = &(*link)->next;
+    *link = &self;
+    uint64_t deadline_ns = quoin_wait_deadline(device);
+    bool in_time = true;
+    while (in_time && (memory->reclaimer.active || memory->waiters != &self))
+        in_time = quoin_device_change_wait(device, deadline_ns);
+    for (link = &memory->waiters; *link != &self;)
+        link = &(*link)->next;
+    *link = self.next;
+    if (memory->waiters)
+        quoin_device_announce_change(device);
+    return in_time ? NULL
+                   : quoin_error_wrap(quoin_timeout_error(device, NULL, device->wait_limit_ns),
+                                      "waiting for another thread to reclaim memory");
 }
 
 quoin_error *quoin_memory_reclaim_wait(quoin_device *device, const quoin_reclaim_goal *goal) {
     quoin_memory *memory = device->memory;
     const quoin_heap *heap = &memory->heap;
-    while (memory->reclaimer.active)
-        quoin_device_change_wait(device, QUOIN_NEVER);
+    quoin_error *error = quoin_memory_turn_wait(device);
+    if (error)
+        return error;
     memory->reclaimer = (quoin_reclaimer){.active = true, .urgent = goal->urgent};
-    while (goal->urgent && heap->claimed_bytes)
-        quoin_device_change_wait(device, QUOIN_NEVER);
+    reclaim job = {device, goal, false};
+    uint64_t deadline_ns = next_deadline(&job);
+    while (goal->urgent && heap->claimed_bytes && !job.timed_out)
+        note_wait(&job, quoin_device_change_wait(device, deadline_ns));
 
     uint64_t start_ns = quoin_now_ns(), moved_before = heap->total.moved_bytes;
-    quoin_error *error = free_pages_wait(device, goal);
+    error = free_pages_wait(&job);
     if (heap->total.moved_bytes != moved_before) {
         quoin_trace_host(device, "memory", "relocation", start_ns);
         quoin_log_locked(device, QUOIN_LOG_INFO,

@@ -89,6 +89,49 @@ bool quoin_runs_next(quoin_runs *runs, size_t limit, quoin_run *run) {
     return true;
 }
 
+void quoin_runs_measure_box(quoin_runs *box) {
+    box->column = 0;
+    box->size = box->row_bytes;
+    box->begin = box->row_offset;
+    box->end = box->begin + box->row_bytes;
+    for (size_t axis = 0; axis < box->rank; axis++) {
+        box->index[axis] = 0;
+        box->size *= box->shape[axis];
+        box->end += (box->shape[axis] - 1) * box->strides[axis];
+    }
+    box->left = box->size;
+}
+
+bool quoin_runs_next_box(quoin_runs *runs, quoin_runs *box) {
+    if (!runs->left)
+        return false;
+    *box = *runs;
+    box->row_offset += runs->column;
+    box->row_host_offset += runs->column;
+    box->row_bytes = QUOIN_MIN(runs->row_bytes - runs->column, runs->left);
+    box->rank = 0;
+    /* The box takes in another axis only while it has the whole of the finer ones. */
+    bool whole = box->row_bytes == runs->row_bytes;
+    for (size_t size = box->row_bytes; whole && box->rank < runs->rank;) {
+        size_t axis = box->rank++;
+        box->shape[axis] = QUOIN_MIN(runs->shape[axis] - runs->index[axis], runs->left / size);
+        whole = box->shape[axis] == runs->shape[axis];
+        size *= box->shape[axis];
+    }
+    quoin_runs_measure_box(box);
+    runs->left -= box->size;
+    advance(runs, box->size);
+    return true;
+}
+
+size_t quoin_runs_list_accesses(const quoin_runs *runs, uint32_t mode, quoin_access *accesses) {
+    quoin_runs rest = *runs;
+    size_t count = 0;
+    for (quoin_run run; quoin_runs_next(&rest, SIZE_MAX, &run);)
+        accesses[count++] = quoin_storage_access(runs->storage, run.offset, run.size, mode);
+    return count;
+}
+
 size_t quoin_runs_count(const quoin_runs *runs) {
     return runs->size <= runs->row_bytes - runs->column ? 1 : runs->size / runs->row_bytes + 2;
 }

@@ -43,6 +43,16 @@ quoin_runs quoin_runs_part(const quoin_runs *runs, size_t offset, size_t size);
 /* The next run, or its first `limit` bytes. False at the end. */
 bool quoin_runs_next(quoin_runs *runs, size_t limit, quoin_run *run);
 
+/* The next runs, as many as form a box: an iterator that covers each of its axes from end to end.
+ * Any range is a few boxes, about two for each axis. False at the end. */
+bool quoin_runs_next_box(quoin_runs *runs, quoin_runs *box);
+
+/* Sets a box's size and span from its first row and its shape. */
+void quoin_runs_measure_box(quoin_runs *box);
+
+/* Writes an access for each run, at most quoin_runs_count of them, and returns their number. */
+size_t quoin_runs_list_accesses(const quoin_runs *runs, uint32_t mode, quoin_access *accesses);
+
 /* An upper bound on the number of runs, which is exact if there is only one. */
 size_t quoin_runs_count(const quoin_runs *runs);
 

@@ -5,8 +5,15 @@
 #include "base/alloc.h"
 #include "runtime/sched/state.h"
 
-enum { RECORD_BLOCK_BYTES = 64 << 10 };
-static const uint64_t spare_life_ns = 2000000000;
+enum {
+    RECORD_BLOCK_BYTES = 64 << 10,
+    SMALL_BLOCK_BYTES = 64 << 10,
+    /* With this much in use on the device, a queue waits once it has more than two blocks. */
+    CROWDED_BYTES = 128 << 20,
+    CROWDED_WEIGHT = QUOIN_QUEUE_STAGING_BLOCKS / 2,
+    IDLE_TICKS = 2 /* a block is freed once this many ticks in a row have found it spare */
+};
+static const uint64_t tick_length_ns = 1000000000;
 
 QUOIN_LOCKED static quoin_error *block_create(quoin_device *device, size_t size,
                                               quoin_staging_block **out) {
@@ -33,25 +40,42 @@ static void blocks_destroy(quoin_device *device, quoin_staging_block *block) {
     }
 }
 
+QUOIN_LOCKED static quoin_staging_block **spare_list(quoin_device *device, size_t block_bytes) {
+    quoin_staging_pool *pool = &device->scheduler->staging;
+    return block_bytes < QUOIN_STAGING_BLOCK_BYTES ? &pool->small_spare : &pool->spare;
+}
+
+/* Gives the queue an empty block to fill, of at least this size. */
+QUOIN_LOCKED static quoin_error *start_block(quoin_queue *queue, size_t size) {
+    quoin_staging_pool *pool = &queue->device->scheduler->staging;
+    bool small = size <= SMALL_BLOCK_BYTES && !queue->staging.block_count;
+    size_t block_bytes = small ? SMALL_BLOCK_BYTES : QUOIN_STAGING_BLOCK_BYTES;
+    quoin_staging_block **spare = spare_list(queue->device, block_bytes), *block = *spare;
+    if (block) {
+        *spare = block->next;
+    } else {
+        quoin_error *error = block_create(queue->device, block_bytes, &block);
+        if (error)
+            return error;
+    }
+    block->used = 0;
+    block->queue = queue;
+    block->weight = small || pool->used_bytes < CROWDED_BYTES ? 1 : CROWDED_WEIGHT;
+    pool->used_bytes += block->page.size;
+    queue->staging.filling = block;
+    queue->staging.block_count += block->weight;
+    return NULL;
+}
+
 quoin_error *quoin_staging_take(quoin_queue *queue, size_t size, quoin_staging_range *range) {
     quoin_assert_locked(queue->device);
     QUOIN_ASSERT(size <= QUOIN_STAGING_BLOCK_BYTES);
-    quoin_staging_pool *pool = &queue->device->scheduler->staging;
     quoin_staging_block *block = queue->staging.filling;
-    if (!block || size > QUOIN_STAGING_BLOCK_BYTES - block->used) {
-        block = pool->spare;
-        if (block) {
-            pool->spare = block->next;
-        } else {
-            quoin_error *error = block_create(queue->device, QUOIN_STAGING_BLOCK_BYTES, &block);
-            if (error)
-                return error;
-        }
-        pool->expires_ns = 0;
-        block->used = 0;
-        block->queue = queue;
-        queue->staging.filling = block;
-        queue->staging.block_count++;
+    if (!block || size > block->page.size - block->used) {
+        quoin_error *error = start_block(queue, size);
+        if (error)
+            return error;
+        block = queue->staging.filling;
     }
     *range = (quoin_staging_range){quoin_staging_retain(block), {&block->page, block->used, size}};
     block->used += quoin_align_up(size, QUOIN_PAGE_ALIGNMENT);
@@ -66,9 +90,12 @@ void quoin_staging_release(quoin_staging_block *block) {
     quoin_staging_pool *pool = &queue->device->scheduler->staging;
     if (queue->staging.filling == block)
         queue->staging.filling = NULL;
-    queue->staging.block_count--;
-    block->next = pool->spare;
-    pool->spare = block;
+    queue->staging.block_count -= block->weight;
+    pool->used_bytes -= block->page.size;
+    quoin_staging_block **spare = spare_list(queue->device, block->page.size);
+    block->idle_ticks = 0;
+    block->next = *spare;
+    *spare = block;
     quoin_task_notify_service(queue->device);
 }
 
@@ -93,27 +120,43 @@ size_t quoin_staging_bytes(quoin_device *device) {
     return device->scheduler->staging.bytes;
 }
 
-uint64_t quoin_staging_trim_wait(quoin_device *device, uint64_t now_ns) {
-    quoin_staging_pool *pool = &device->scheduler->staging;
-    quoin_staging_block *kept = pool->spare;
-    if (!kept || !kept->next)
-        return QUOIN_NEVER;
-    if (!pool->expires_ns)
-        pool->expires_ns = now_ns + spare_life_ns;
-    if (now_ns < pool->expires_ns)
-        return pool->expires_ns;
-
+/* Counts a tick for each block of a spare list but the first, and unlinks those that have expired.
+ */
+QUOIN_LOCKED static quoin_staging_block *take_expired(quoin_staging_pool *pool,
+                                                      quoin_staging_block *kept) {
+    if (!kept)
+        return NULL;
+    while (kept->next && ++kept->next->idle_ticks < IDLE_TICKS)
+        kept = kept->next;
     quoin_staging_block *expired = kept->next;
     kept->next = NULL;
     for (const quoin_staging_block *block = expired; block; block = block->next)
         pool->bytes -= block->page.size;
-    quoin_device_unlock(device);
-    blocks_destroy(device, expired);
-    quoin_device_lock(device);
-    return QUOIN_NEVER;
+    return expired;
+}
+
+uint64_t quoin_staging_trim_wait(quoin_device *device, uint64_t now_ns) {
+    quoin_staging_pool *pool = &device->scheduler->staging;
+    if (pool->tick_ns && now_ns >= pool->tick_ns) {
+        pool->tick_ns = 0;
+        quoin_staging_block *large = take_expired(pool, pool->spare);
+        quoin_staging_block *small = take_expired(pool, pool->small_spare);
+        if (large || small) {
+            quoin_device_unlock(device);
+            blocks_destroy(device, large);
+            blocks_destroy(device, small);
+            quoin_device_lock(device);
+        }
+    }
+    bool has_excess =
+        (pool->spare && pool->spare->next) || (pool->small_spare && pool->small_spare->next);
+    if (!pool->tick_ns && has_excess)
+        pool->tick_ns = now_ns + tick_length_ns;
+    return pool->tick_ns ? pool->tick_ns : QUOIN_NEVER;
 }
 
 QUOIN_UNSHARED void quoin_staging_close(quoin_device *device) {
     blocks_destroy(device, device->scheduler->staging.spare);
+    blocks_destroy(device, device->scheduler->staging.small_spare);
     blocks_destroy(device, device->scheduler->staging.records);
 }

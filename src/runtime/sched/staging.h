@@ -2,6 +2,8 @@
  *
  * Invariant: a block is filled from the front, for one queue, and is spare again when its last
  * reference goes. The limit on blocks is per queue, so that a stalled stream starves no other.
+ * But that limit is lower while the device has many blocks in use, and a queue's first block is a
+ * small one, so that many streams together take little.
  *
  * Threading: the bytes of a range belong to whoever took it, and need no lock.
  */
@@ -16,6 +18,8 @@ typedef struct quoin_staging_block {
     quoin_page page;
     size_t used QUOIN_GUARDED, references QUOIN_GUARDED;
     quoin_queue *queue QUOIN_GUARDED;
+    uint32_t weight QUOIN_GUARDED;     /* in use: what it adds to its queue's count of blocks */
+    uint32_t idle_ticks QUOIN_GUARDED; /* spare: how often a trim has found it so */
     struct quoin_staging_block *next;
 } quoin_staging_block;
 
@@ -47,8 +51,8 @@ QUOIN_LOCKED QUOIN_MUST_USE quoin_error *quoin_staging_records(quoin_device *dev
 /* Of staging and records, in use or spare. */
 QUOIN_LOCKED size_t quoin_staging_bytes(quoin_device *device);
 
-/* Frees all spare blocks but one, once none has been used for a while. Returns when to call it
- * again, or QUOIN_NEVER. */
+/* Frees the blocks that have been spare for a while, but for one of each size. Returns when to call
+ * it again, or QUOIN_NEVER. */
 QUOIN_WAITS uint64_t quoin_staging_trim_wait(quoin_device *device, uint64_t now_ns);
 
 void quoin_staging_close(quoin_device *device);

@@ -128,9 +128,11 @@ quoin_queue_next_batch(const quoin_queue *queue, const quoin_sched_batch *batch)
 
 /* staging.c */
 typedef struct quoin_staging_pool {
-    quoin_staging_block *spare, *records;
-    size_t bytes;        /* of all blocks, in use or not */
-    uint64_t expires_ns; /* of the spare blocks; 0 if one was used since the last trim */
+    quoin_staging_block *spare, *small_spare; /* the latest to be used comes first */
+    quoin_staging_block *records;
+    size_t bytes;      /* of all blocks, in use or not */
+    size_t used_bytes; /* of the blocks that queues have */
+    uint64_t tick_ns;  /* when next to look for blocks to free; 0 if no tick is set */
 } quoin_staging_pool;
 
 typedef struct quoin_task_list {

@@ -1,5 +1,6 @@
 /* external.c: orders work that the application puts on a stream's native queue, such as a call of
  * cuBLAS. An empty batch before it carries the waits, and one after it stands for its access. */
+#include "runtime/resource/await.h"
 #include "runtime/resource/buffer.h"
 #include "runtime/resource/failed_bytes.h"
 #include "runtime/sched/enqueue.h"
@@ -45,18 +46,22 @@ QUOIN_WAITS static quoin_error *begin_wait(quoin_stream *stream, quoin_buffer *b
         return quoin_error_create(QUOIN_INVALID_ARGUMENT,
                                   "external work needs a pinned buffer: any other can move");
 
-    quoin_host_lock_wait(&storage->tracker, quoin_host_access_for(role), QUOIN_NEVER);
+    quoin_time_limit limit = quoin_time_limit_start(stream->device);
+    quoin_error *error = quoin_storage_lock_wait(storage, quoin_host_access_for(role), limit);
+    if (error)
+        return error;
     /* A late fault cannot be propagated through external work, so the writers of its input must
      * retire first. Without a native queue the work runs on the host, so it must wait here for
      * everything that conflicts with it. */
     if (!ops->queue_native && role & QUOIN_ROLE_OUT)
-        quoin_uses_wait(&storage->tracker.uses, QUOIN_USES_ALL, QUOIN_NEVER);
+        error = quoin_storage_uses_wait(storage, QUOIN_USES_ALL, limit);
     else if (role & QUOIN_ROLE_IN)
-        quoin_uses_wait(&storage->tracker.uses, QUOIN_USES_WRITES, QUOIN_NEVER);
+        error = quoin_storage_uses_wait(storage, QUOIN_USES_WRITES, limit);
 
     quoin_runs input;
     quoin_runs_init_span(&input, buffer, role & QUOIN_ROLE_IN ? buffer->span : 0);
-    quoin_error *error = quoin_runs_check(&input);
+    if (!error)
+        error = quoin_runs_check(&input);
     if (!error && ops->queue_native) {
         error = enqueue_wait(stream, QUOIN_WORK_BEFORE_EXTERNAL, buffer, role);
         if (!error)
@@ -80,17 +85,40 @@ quoin_error *quoin_native_begin(quoin_stream *stream, quoin_buffer *buffer, quoi
     return error;
 }
 
+QUOIN_WAITS static quoin_error *end_wait(quoin_stream *stream, quoin_buffer *buffer,
+                                         quoin_role role) {
+    quoin_host_access how = quoin_host_access_for(role);
+    quoin_error *error =
+        quoin_storage_lock_wait(buffer->storage, how, quoin_time_limit_start(stream->device));
+    if (error)
+        return error;
+    error = enqueue_wait(stream, QUOIN_WORK_AFTER_EXTERNAL, buffer, role);
+    if (!error && role == QUOIN_ROLE_OUT)
+        quoin_buffer_heal(buffer);
+    quoin_host_unlock(&buffer->storage->tracker, how);
+    return error;
+}
+
+/* No read will wait for work whose end went unrecorded, so its output cannot be trusted. */
+QUOIN_LOCKED static void fail_output(const quoin_buffer *buffer, quoin_error *error) {
+    quoin_failure *failure = quoin_log_root_cause(
+        buffer->storage->tracker.device,
+        quoin_error_wrap(quoin_error_retain(error), "ending external work on " QUOIN_NAMED,
+                         QUOIN_NAME_OF(buffer->storage)));
+    quoin_runs output;
+    quoin_runs_init(&output, buffer, 0, buffer->size, NULL);
+    quoin_runs_fail(&output, failure);
+    quoin_failure_release(failure);
+}
+
 quoin_error *quoin_native_end(quoin_stream *stream, quoin_buffer *buffer, quoin_role role) {
     quoin_error *error = check_call(stream, buffer, role);
     if (error)
         return error;
-    quoin_tracker *tracker = &buffer->storage->tracker;
     quoin_device_lock(stream->device);
-    quoin_host_lock_wait(tracker, quoin_host_access_for(role), QUOIN_NEVER);
-    error = enqueue_wait(stream, QUOIN_WORK_AFTER_EXTERNAL, buffer, role);
-    if (!error && role == QUOIN_ROLE_OUT)
-        quoin_buffer_heal(buffer);
-    quoin_host_unlock(tracker, quoin_host_access_for(role));
+    error = end_wait(stream, buffer, role);
+    if (error && role & QUOIN_ROLE_OUT)
+        fail_output(buffer, error);
     quoin_device_unlock(stream->device);
     return error;
 }

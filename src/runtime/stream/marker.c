@@ -3,6 +3,7 @@
 #include "base/alloc.h"
 #include "runtime/core/reserved.h"
 #include "runtime/sched/retire.h"
+#include "runtime/sched/timeout.h"
 #include "runtime/stream/stream.h"
 
 static void drop_owner(quoin_marker *marker) {
@@ -98,26 +99,34 @@ void quoin_marker_release(quoin_marker *marker) {
     quoin_device_release(device);
 }
 
-QUOIN_UNLOCKED static bool is_reached_by(quoin_marker *marker, uint64_t deadline_ns) {
-    quoin_device_lock(marker->device);
+/* Whether the marker is reached by the deadline. */
+QUOIN_WAITS static bool reach_wait(quoin_marker *marker, uint64_t deadline_ns) {
     if (!marker->reached)
         quoin_point_wait(marker->fence.point, deadline_ns);
-    bool reached = marker->reached;
-    quoin_device_unlock(marker->device);
-    return reached;
+    return marker->reached;
 }
 
 bool quoin_marker_poll(quoin_marker *marker) {
-    return !marker || is_reached_by(marker, 0);
+    if (!marker)
+        return true;
+    quoin_device_lock(marker->device);
+    bool reached = reach_wait(marker, 0);
+    quoin_device_unlock(marker->device);
+    return reached;
 }
 
 quoin_error *quoin_marker_wait_for(quoin_marker *marker, uint64_t limit_ns) {
     if (!marker)
         return quoin_error_no_memory();
-    if (is_reached_by(marker, quoin_deadline_after(limit_ns)))
-        return marker_error(marker);
-    return quoin_error_create(QUOIN_TIMED_OUT, "the marker is not reached after %llu ns",
-                              (unsigned long long)limit_ns);
+    quoin_device *device = marker->device;
+    quoin_time_limit limit = quoin_time_limit_for(device, limit_ns);
+    quoin_device_lock(device);
+    quoin_error *timeout =
+        reach_wait(marker, limit.deadline_ns)
+            ? NULL
+            : quoin_timeout_error(device, marker->fence.point.queue, limit.length_ns);
+    quoin_device_unlock(device);
+    return timeout ? quoin_error_wrap(timeout, "waiting for a marker") : marker_error(marker);
 }
 
 quoin_error *quoin_marker_wait(quoin_marker *marker) {
@@ -125,7 +134,7 @@ quoin_error *quoin_marker_wait(quoin_marker *marker) {
 }
 
 quoin_interval quoin_marker_time(quoin_marker *marker) {
-    if (!marker || !marker->timed || !is_reached_by(marker, 0))
+    if (!marker || !marker->timed || !quoin_marker_poll(marker))
         return (quoin_interval){0};
     return (quoin_interval){.start_ns = marker->fence.window.start_ns,
                             .end_ns = marker->fence.window.end_ns};

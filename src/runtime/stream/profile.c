@@ -2,6 +2,7 @@
  * whole batches. */
 #include "base/alloc.h"
 #include "runtime/sched/retire.h"
+#include "runtime/sched/timeout.h"
 #include "runtime/sched/window.h"
 #include "runtime/stream/stream.h"
 
@@ -47,8 +48,9 @@ quoin_error *quoin_profile_end(quoin_profile *profile, quoin_timing *timing) {
 
     quoin_device_lock(device);
     quoin_window_end(queue, window);
-    quoin_queue_wait(queue, QUOIN_NEVER);
-    quoin_error *error = quoin_window_error(queue, window);
+    quoin_error *error = quoin_queue_wait(queue, quoin_wait_deadline(device))
+                             ? quoin_window_error(queue, window)
+                             : quoin_timeout_error(device, queue, device->wait_limit_ns);
     if (error) {
         error = quoin_error_wrap(error, "profiling '%s'", quoin_queue_label(queue));
     } else if (timing) {

@@ -3,6 +3,7 @@
 #include "base/alloc.h"
 #include "runtime/core/reserved.h"
 #include "runtime/sched/retire.h"
+#include "runtime/sched/timeout.h"
 #include "runtime/sched/window.h"
 
 quoin_stream *quoin_stream_allocate(quoin_device *device, const char *label) {
@@ -121,17 +122,15 @@ quoin_error *quoin_stream_sync_for(quoin_stream *stream, uint64_t limit_ns) {
         return quoin_error_no_memory();
     quoin_device *device = stream->device;
     quoin_queue *queue = stream->queue;
-    uint64_t deadline_ns = quoin_deadline_after(limit_ns);
+    quoin_time_limit limit = quoin_time_limit_for(device, limit_ns);
 
     quoin_window window;
     quoin_device_lock(device);
     quoin_window_open_sync(queue, &window);
-    bool done = quoin_queue_wait(queue, deadline_ns);
+    bool done = quoin_queue_wait(queue, limit.deadline_ns);
     quoin_window_close_sync(queue, &window, !done);
-    quoin_error *error =
-        done ? quoin_window_error(queue, &window)
-             : quoin_error_create(QUOIN_TIMED_OUT, "the work is not done after %llu ns",
-                                  (unsigned long long)limit_ns);
+    quoin_error *error = done ? quoin_window_error(queue, &window)
+                              : quoin_timeout_error(device, queue, limit.length_ns);
     quoin_device_unlock(device);
     quoin_failure_release(window.failure);
     return error ? quoin_error_wrap(error, "syncing '%s'", quoin_queue_label(queue)) : NULL;

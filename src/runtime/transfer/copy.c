@@ -5,6 +5,8 @@
 #include "runtime/resource/failed_bytes.h"
 #include "runtime/sched/backpressure.h"
 #include "runtime/sched/enqueue.h"
+#include "runtime/sched/pending.h"
+#include "runtime/sched/timeout.h"
 #include "runtime/transfer/transfer.h"
 
 static int compare_runs(const void *left, const void *right) {
@@ -45,37 +47,73 @@ static quoin_error *check_disjoint(quoin_runs to, quoin_runs from) {
                    : NULL;
 }
 
-QUOIN_WAITS static quoin_failure *copy_run_wait(quoin_queue *queue, quoin_storage *to,
-                                                size_t to_offset, quoin_storage *from,
-                                                quoin_run run) {
-    quoin_access accesses[] = {
-        quoin_storage_access(from, run.offset, run.size, QUOIN_ACCESS_READ),
-        quoin_storage_access(to, to_offset, run.size, QUOIN_ACCESS_OVERWRITE)};
-    quoin_copy_regions copy = {quoin_storage_region(to, to_offset, run.size),
-                               quoin_storage_region(from, run.offset, run.size)};
+QUOIN_WAITS static quoin_failure *enqueue_wait(quoin_queue *queue, const quoin_runs *to,
+                                               const quoin_copy_regions *copy,
+                                               const quoin_access *accesses, size_t count) {
     quoin_work work = {.name = "copy",
                        .host_locked = true,
                        .accesses = accesses,
-                       .access_count = QUOIN_COUNT(accesses),
+                       .access_count = count,
                        .encode = quoin_encode_copy,
-                       .context = &copy};
+                       .context = copy};
     quoin_enqueued result = quoin_enqueue_wait(queue, &work);
-    return result.error ? quoin_transfer_root_cause(to, result.error, "copying to") : result.skip;
+    return result.error ? quoin_transfer_root_cause(to->storage, result.error, "copying to")
+                        : result.skip;
+}
+
+/* Enqueues the last command with the accesses of the whole copy. A late fault in any run of the
+ * source then fails every run of the destination, as a known one does. */
+QUOIN_WAITS static quoin_failure *enqueue_last_wait(quoin_queue *queue, const quoin_runs *to,
+                                                    const quoin_runs *from,
+                                                    const quoin_copy_regions *copy,
+                                                    quoin_access target) {
+    quoin_access *accesses =
+        quoin_alloc_zeroed(quoin_runs_count(from) + quoin_runs_count(to) + 1, sizeof *accesses);
+    if (!accesses)
+        return quoin_transfer_root_cause(to->storage, quoin_error_no_memory(), "copying to");
+    size_t count = quoin_runs_list_accesses(from, QUOIN_ACCESS_READ, accesses);
+    count += quoin_runs_list_accesses(to, QUOIN_ACCESS_WRITE, accesses + count);
+    accesses[count++] = target;
+    quoin_failure *failure = enqueue_wait(queue, to, copy, accesses, count);
+    quoin_free(accesses);
+    return failure;
+}
+
+/* Whether a late fault could reach some of the copy's commands, but not all. */
+QUOIN_LOCKED static bool may_fail_in_part(const quoin_runs *to, const quoin_runs *from) {
+    quoin_tracker *source = &from->storage->tracker;
+    size_t runs = quoin_runs_count(to) + quoin_runs_count(from);
+    return runs > 2 && quoin_uses_pending_write(&source->uses).queue &&
+           (runs <= QUOIN_PENDING_SEARCH_ACCESSES ||
+            quoin_pending_writes_split(source, from->begin, from->end));
 }
 
 /* The failure that the destination is to take, or NULL. */
-QUOIN_WAITS static quoin_failure *copy_runs_wait(quoin_queue *queue, quoin_runs to,
-                                                 quoin_runs from) {
+QUOIN_WAITS static quoin_failure *copy_runs_wait(quoin_queue *queue, const quoin_runs *to,
+                                                 const quoin_runs *from) {
     /* If any run is known to have failed, none is copied. Back-pressure comes first, since its wait
      * may find a fault. */
-    quoin_error_release(quoin_queue_admit_wait(queue));
-    quoin_failure *failure = quoin_runs_find_failure(&from);
+    quoin_error *error = quoin_queue_admit_wait(queue);
+    if (error)
+        return quoin_transfer_root_cause(to->storage, error, "copying to");
+    quoin_failure *failure = quoin_runs_find_failure(from);
     if (failure)
-        return quoin_tracker_skip(&from.storage->tracker, failure, false, "copy");
-    for (quoin_run target, source; !failure && quoin_runs_next(&to, SIZE_MAX, &target);) {
+        return quoin_tracker_skip(&from->storage->tracker, failure, false, "copy");
+
+    bool in_part = may_fail_in_part(to, from);
+    quoin_runs targets = *to, sources = *from;
+    for (quoin_run target, source; !failure && quoin_runs_next(&targets, SIZE_MAX, &target);) {
         for (size_t done = 0; !failure && done < target.size; done += source.size) {
-            quoin_runs_next(&from, target.size - done, &source);
-            failure = copy_run_wait(queue, to.storage, target.offset + done, from.storage, source);
+            quoin_runs_next(&sources, target.size - done, &source);
+            size_t offset = target.offset + done, size = source.size;
+            quoin_access accesses[] = {
+                quoin_storage_access(from->storage, source.offset, size, QUOIN_ACCESS_READ),
+                quoin_storage_access(to->storage, offset, size, QUOIN_ACCESS_OVERWRITE)};
+            quoin_copy_regions copy = {quoin_storage_region(to->storage, offset, size),
+                                       quoin_storage_region(from->storage, source.offset, size)};
+            failure = in_part && !sources.left
+                          ? enqueue_last_wait(queue, to, from, &copy, accesses[1])
+                          : enqueue_wait(queue, to, &copy, accesses, QUOIN_COUNT(accesses));
         }
     }
     return failure;
@@ -100,11 +138,18 @@ quoin_code quoin_copy(quoin_stream *stream, quoin_buffer *to, size_t to_offset, 
     if (!size)
         return QUOIN_OK;
 
-    quoin_device_lock(stream->device);
-    quoin_host_lock_pair_wait(&to->storage->tracker, &from->storage->tracker, QUOIN_NEVER);
-    quoin_code code =
-        quoin_transfer_finish(stream, &target, copy_runs_wait(stream->queue, target, source));
-    quoin_host_unlock_pair(&to->storage->tracker, &from->storage->tracker);
-    quoin_device_unlock(stream->device);
+    quoin_device *device = stream->device;
+    quoin_tracker *written = &to->storage->tracker, *read = &from->storage->tracker;
+    quoin_device_lock(device);
+    bool locked = quoin_host_lock_pair_wait(written, read, quoin_wait_deadline(device));
+    quoin_failure *failure =
+        locked ? copy_runs_wait(stream->queue, &target, &source)
+               : quoin_transfer_root_cause(to->storage,
+                                           quoin_timeout_error(device, NULL, device->wait_limit_ns),
+                                           "copying to");
+    quoin_code code = quoin_transfer_finish(stream, &target, failure);
+    if (locked)
+        quoin_host_unlock_pair(written, read);
+    quoin_device_unlock(device);
     return code;
 }

@@ -1,6 +1,7 @@
 /* fill.c: repeats a pattern over a buffer, on the device. */
 #include <string.h>
 
+#include "runtime/resource/await.h"
 #include "runtime/sched/enqueue.h"
 #include "runtime/transfer/transfer.h"
 
@@ -86,15 +87,19 @@ quoin_code quoin_fill(quoin_stream *stream, quoin_buffer *buffer, size_t offset,
     quoin_runs_init(&runs, buffer, offset, size, NULL);
 
     quoin_device_lock(stream->device);
-    quoin_host_lock_wait(&runs.storage->tracker, QUOIN_HOST_WRITE, QUOIN_NEVER);
-    error = fill_runs_wait(stream->queue, &runs, twice, pattern_size);
+    error = quoin_storage_lock_wait(runs.storage, QUOIN_HOST_WRITE,
+                                    quoin_time_limit_start(stream->device));
+    bool locked = !error;
+    if (locked)
+        error = fill_runs_wait(stream->queue, &runs, twice, pattern_size);
     quoin_code code = QUOIN_OK;
     if (error) {
         quoin_runs_init(&runs, buffer, offset, size, NULL); /* the runs already filled fail too */
         code = quoin_transfer_finish(stream, &runs,
                                      quoin_transfer_root_cause(runs.storage, error, "filling"));
     }
-    quoin_host_unlock(&runs.storage->tracker, QUOIN_HOST_WRITE);
+    if (locked)
+        quoin_host_unlock(&runs.storage->tracker, QUOIN_HOST_WRITE);
     quoin_device_unlock(stream->device);
     return code;
 }

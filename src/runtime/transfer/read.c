@@ -2,19 +2,23 @@
  *
  * Where the host can reach the buffer, a read waits for its writers and copies in place. Otherwise
  * it goes through a readback; a large one goes in parts, so that it needs little staging memory.
+ * Many small runs are read with their gaps, and their parts are tiles.
  */
 #include "base/alloc.h"
+#include "runtime/resource/await.h"
 #include "runtime/resource/failed_bytes.h"
-#include "runtime/sched/retire.h"
+#include "runtime/sched/backpressure.h"
 #include "runtime/stream/marker.h"
 #include "runtime/transfer/in_place.h"
 #include "runtime/transfer/parts.h"
 #include "runtime/transfer/readback.h"
+#include "runtime/transfer/tiles.h"
 #include "runtime/transfer/transfer.h"
 
 /* Waits for the readback, delivers it and ends it. Returns its failure. */
-QUOIN_WAITS static quoin_failure *complete_wait(quoin_readback *readback, size_t read_bytes) {
-    quoin_point_wait(readback->done, QUOIN_NEVER);
+QUOIN_WAITS static quoin_failure *complete_wait(quoin_readback *readback, size_t read_bytes,
+                                                quoin_time_limit limit) {
+    quoin_readback_wait(readback, limit);
     quoin_failure *failure = quoin_failure_retain(readback->failure);
     if (!failure)
         quoin_readback_deliver_wait(readback, read_bytes);
@@ -32,6 +36,7 @@ typedef struct download {
     quoin_queue *queue;
     void *data;
     size_t size;
+    quoin_tiles *tiles; /* if set, one thread reads these instead of the parts */
 } download;
 
 /* The device copies each thread's next part while the thread delivers its previous one. */
@@ -43,56 +48,69 @@ static quoin_failure *download_parts(quoin_parts *parts, void *context) {
     do {
         quoin_readback *next = NULL;
         quoin_runs part;
-        if (!failure && quoin_parts_next(parts, &part)) {
+        if (job->tiles ? quoin_tiles_next(job->tiles, &part) : quoin_parts_next(parts, &part)) {
             next = &readbacks[previous == readbacks];
-            quoin_readback_start_wait(next, job->queue, &part, job->data);
+            quoin_readback_start_wait(next, QUOIN_READBACK_BLOCKING, job->queue, &part, job->data);
             quoin_queue_submit(job->queue);
         }
-        quoin_failure *outcome = previous ? complete_wait(previous, job->size) : NULL;
-        if (failure)
-            quoin_failure_release(outcome);
-        else
-            failure = outcome;
+        if (previous)
+            failure = complete_wait(previous, job->size, quoin_time_limit_start(job->device));
         previous = next;
-    } while (previous);
+    } while (previous && !failure);
+    if (previous)
+        quoin_readback_finish(previous);
     quoin_device_unlock(job->device);
+    return failure;
+}
+
+QUOIN_WAITS static quoin_failure *download_wait(quoin_queue *queue, const quoin_runs *runs,
+                                                void *data) {
+    download job = {runs->storage->tracker.device, queue, data, runs->size, NULL};
+    quoin_tiles tiles;
+    if (quoin_readback_prefers_span(runs))
+        quoin_tiles_init(job.tiles = &tiles, runs);
+    quoin_device_unlock(job.device);
+    quoin_failure *failure = job.tiles
+                                 ? download_parts(NULL, &job)
+                                 : quoin_parts_run(runs, DOWNLOAD_THREADS, download_parts, &job);
+    quoin_device_lock(job.device);
     return failure;
 }
 
 /* ---- Blocking reads ---- */
 
+/* The queue whose latest batch writes the storage, or NULL. */
+QUOIN_LOCKED static quoin_queue *writer_to_join(quoin_storage *storage) {
+    quoin_point write = quoin_uses_pending_write(&storage->tracker.uses);
+    return write.queue && write.serial == quoin_queue_end(write.queue).serial ? write.queue : NULL;
+}
+
 /* A queue on which a copy waits for nothing but the storage's writers, or NULL. The writer's own
  * batch is best: then one submission and one wait do it all. */
 QUOIN_LOCKED static quoin_queue *queue_for_read(const quoin_stream *stream,
                                                 quoin_storage *storage) {
-    quoin_point write = quoin_uses_pending_write(&storage->tracker.uses);
-    if (write.queue && write.serial == quoin_queue_end(write.queue).serial)
-        return write.queue;
-    return quoin_queue_is_idle(stream->queue) ? stream->queue : NULL;
+    quoin_queue *writer = writer_to_join(storage);
+    return writer ? writer : quoin_queue_is_idle(stream->queue) ? stream->queue : NULL;
 }
 
 /* Releases the caller's host lock, as soon as the last copy is enqueued. */
 QUOIN_WAITS static quoin_error *read_staged_and_unlock_wait(quoin_stream *stream,
                                                             const quoin_runs *runs, void *data,
-                                                            bool in_parts) {
-    quoin_device *device = stream->device;
+                                                            bool in_parts, quoin_time_limit limit) {
     quoin_queue *queue = in_parts ? NULL : queue_for_read(stream, runs->storage);
-    quoin_queue *side = queue ? NULL : quoin_queue_acquire(device, "transfers");
+    quoin_queue *side = queue ? NULL : quoin_queue_acquire(stream->device, "transfers");
     if (!queue)
         queue = side ? side : stream->queue;
 
     quoin_failure *failure;
     if (in_parts) {
-        quoin_device_unlock(device);
-        failure = quoin_parts_run(runs, DOWNLOAD_THREADS, download_parts,
-                                  &(download){device, queue, data, runs->size});
-        quoin_device_lock(device);
+        failure = download_wait(queue, runs, data);
         quoin_host_unlock(&runs->storage->tracker, QUOIN_HOST_READ);
     } else {
         quoin_readback readback;
-        quoin_readback_start_wait(&readback, queue, runs, data);
+        quoin_readback_start_wait(&readback, QUOIN_READBACK_BLOCKING, queue, runs, data);
         quoin_host_unlock(&runs->storage->tracker, QUOIN_HOST_READ);
-        failure = complete_wait(&readback, runs->size);
+        failure = complete_wait(&readback, runs->size, limit);
     }
     if (side)
         quoin_queue_release(side);
@@ -101,26 +119,36 @@ QUOIN_WAITS static quoin_error *read_staged_and_unlock_wait(quoin_stream *stream
     return error;
 }
 
+/* A single readback usually need not wait for the writers first, since their faults are propagated
+ * to it. But if some bytes have failed already, a pending writer may yet fail these for another
+ * reason. And a readback that times out stays on its queue, so each new attempt would take another.
+ */
+QUOIN_LOCKED static bool may_follow_writers(quoin_storage *storage) {
+    return !storage->tracker.failures.count &&
+           (storage->tracker.device->wait_limit_ns == QUOIN_NEVER || writer_to_join(storage));
+}
+
 QUOIN_WAITS static quoin_error *read_runs_wait(quoin_stream *stream, const quoin_runs *runs,
                                                void *data) {
-    quoin_tracker *tracker = &runs->storage->tracker;
-    quoin_host_lock_wait(tracker, QUOIN_HOST_READ, QUOIN_NEVER);
-    bool mapped = quoin_storage_is_mapped(runs->storage),
-         by_span = quoin_readback_prefers_span(runs);
-    bool in_parts = runs->size > QUOIN_STAGING_BLOCK_BYTES && !by_span;
+    quoin_storage *storage = runs->storage;
+    quoin_time_limit limit = quoin_time_limit_start(stream->device);
+    quoin_error *error = quoin_storage_lock_wait(storage, QUOIN_HOST_READ, limit);
+    if (error)
+        return error;
+    bool mapped = quoin_storage_is_mapped(storage), by_span = quoin_readback_prefers_span(runs);
+    bool in_parts = (by_span ? runs->end - runs->begin : runs->size) > QUOIN_STAGING_BLOCK_BYTES;
 
-    /* A single readback need not wait for the writers first, since their faults are propagated to
-     * it. A read in parts must, so that a failure leaves the destination untouched. So must a read
-     * of the whole span, or a fault in its gaps would fail it. And if some bytes have failed
-     * already, a pending writer may yet fail these for another reason. */
-    if (mapped || in_parts || by_span || tracker->failures.count)
-        quoin_uses_wait(&tracker->uses, QUOIN_USES_WRITES, QUOIN_NEVER);
-    quoin_error *error = quoin_runs_check(runs);
+    /* A read in parts waits for the writers, so that a failure leaves the destination untouched. A
+     * read of the whole span does so to spare itself an access for each run. */
+    if (mapped || in_parts || by_span || !may_follow_writers(storage))
+        error = quoin_storage_uses_wait(storage, QUOIN_USES_WRITES, limit);
+    if (!error)
+        error = quoin_runs_check(runs);
     if (!error && !mapped)
-        return read_staged_and_unlock_wait(stream, runs, data, in_parts);
+        return read_staged_and_unlock_wait(stream, runs, data, in_parts, limit);
     if (!error)
         quoin_read_in_place_wait(runs, data);
-    quoin_host_unlock(tracker, QUOIN_HOST_READ);
+    quoin_host_unlock(&storage->tracker, QUOIN_HOST_READ);
     return error;
 }
 
@@ -177,21 +205,32 @@ QUOIN_WAITS static void deliver_wait(quoin_fence *fence) {
     quoin_marker_reach(marker);
 }
 
+QUOIN_LOCKED static bool is_readable_in_place(quoin_storage *storage) {
+    return quoin_storage_is_mapped(storage) &&
+           !quoin_uses_pending_write(&storage->tracker.uses).queue;
+}
+
 /* Waits only for the host lock and for back-pressure. Leaves a readback in the marker, unless the
  * read has failed or is already done. */
 QUOIN_WAITS static quoin_error *start_wait(quoin_stream *stream, const quoin_runs *runs, void *data,
                                            quoin_marker *marker) {
     quoin_storage *storage = runs->storage;
     quoin_text_format(&marker->action, "reading " QUOIN_NAMED, QUOIN_NAME_OF(storage));
-    quoin_host_lock_wait(&storage->tracker, QUOIN_HOST_READ, QUOIN_NEVER);
-    quoin_error *error = quoin_runs_check(runs);
-    if (!error && quoin_storage_is_mapped(storage) &&
-        !quoin_uses_pending_write(&storage->tracker.uses).queue) {
+    quoin_error *error =
+        quoin_storage_lock_wait(storage, QUOIN_HOST_READ, quoin_time_limit_start(stream->device));
+    if (error)
+        return error;
+    if (!is_readable_in_place(storage))
+        error = quoin_staging_admit_wait(stream->queue);
+    if (!error)
+        error = quoin_runs_check(runs);
+    if (!error && is_readable_in_place(storage)) {
         quoin_read_in_place_wait(runs, data);
     } else if (!error) {
         marker->read = quoin_alloc(sizeof(quoin_readback));
         if (marker->read)
-            quoin_readback_start_wait(marker->read, stream->queue, runs, data);
+            quoin_readback_start_wait(marker->read, QUOIN_READBACK_ASYNC, stream->queue, runs,
+                                      data);
         else
             error = quoin_error_no_memory();
     }

@@ -6,6 +6,9 @@
 #include "base/copy.h"
 #include "runtime/resource/failed_bytes.h"
 #include "runtime/sched/enqueue.h"
+#include "runtime/sched/pending.h"
+#include "runtime/sched/retire.h"
+#include "runtime/sched/timeout.h"
 
 enum {
     COMMAND_BYTES = 16 << 10, /* a copy command costs about as much as moving this many bytes */
@@ -49,64 +52,121 @@ QUOIN_LOCKED static quoin_error *take_staging(quoin_readback *readback, size_t s
     return NULL;
 }
 
-/* Copies bytes of the storage to a position in the staging memory. Stops if they have failed. */
+/* Copies from an offset in the storage to a position in the staging memory, within one block. */
 QUOIN_WAITS static quoin_error *enqueue_wait(quoin_readback *readback, size_t position,
-                                             size_t offset, size_t size) {
-    quoin_storage *storage = readback->runs.storage;
-    uint32_t mode = !readback->destination ? QUOIN_ACCESS_ORDER_ONLY
-                    : readback->whole_span ? QUOIN_ACCESS_READ | QUOIN_ACCESS_GAPS
-                                           : QUOIN_ACCESS_READ;
-    for (size_t done = 0; done < size && !readback->failure;) {
-        quoin_region to = locate(readback, position + done, size - done);
-        quoin_access access = quoin_storage_access(storage, offset + done, to.size, mode);
-        quoin_copy_regions copy = {to, quoin_storage_region(storage, access.begin, to.size)};
-        quoin_work work = {.name = "read",
-                           .host_locked = true,
-                           .accesses = &access,
-                           .access_count = 1,
-                           .report = &readback->failure,
-                           .encode = quoin_encode_copy,
-                           .context = &copy};
-        quoin_enqueued result = quoin_enqueue_wait(readback->done.queue, &work);
-        if (result.error || result.skip) {
-            quoin_failure_release(result.skip);
-            return result.error;
-        }
+                                             size_t offset, size_t size,
+                                             const quoin_access *accesses, size_t access_count) {
+    quoin_copy_regions copy = {locate(readback, position, size),
+                               quoin_storage_region(readback->runs.storage, offset, size)};
+    quoin_work work = {.name = "read",
+                       .host_locked = true,
+                       .uncancellable = readback->kind != QUOIN_READBACK_ASYNC,
+                       .accesses = accesses,
+                       .access_count = access_count,
+                       .staging = readback->ranges[position / BLOCK_BYTES].block,
+                       .report = &readback->failure,
+                       .encode = quoin_encode_copy,
+                       .context = &copy};
+    quoin_enqueued result = quoin_enqueue_wait(readback->done.queue, &work);
+    if (result.skip)
+        quoin_failure_release(result.skip);
+    else if (!result.error)
         readback->done = quoin_queue_end(readback->done.queue);
-        done += to.size;
-    }
-    return NULL;
+    return result.error;
 }
 
-void quoin_readback_start_wait(quoin_readback *readback, quoin_queue *queue, const quoin_runs *runs,
-                               void *destination) {
+/* The same for any size, with each command accessing the bytes that it copies. Stops at a failure.
+ */
+QUOIN_WAITS static quoin_error *enqueue_range_wait(quoin_readback *readback, size_t position,
+                                                   size_t offset, size_t size, uint32_t mode) {
+    quoin_error *error = NULL;
+    for (size_t done = 0, piece; done < size && !error && !readback->failure; done += piece) {
+        piece = locate(readback, position + done, size - done).size;
+        quoin_access access =
+            quoin_storage_access(readback->runs.storage, offset + done, piece, mode);
+        error = enqueue_wait(readback, position + done, access.begin, piece, &access, 1);
+    }
+    return error;
+}
+
+QUOIN_WAITS static quoin_error *enqueue_runs_wait(quoin_readback *readback) {
+    QUOIN_ASSERT(readback->kind != QUOIN_READBACK_PATCH);
+    quoin_runs rest = readback->runs;
+    quoin_error *error = NULL;
+    quoin_run run;
+    for (size_t at = 0; !error && !readback->failure && quoin_runs_next(&rest, SIZE_MAX, &run);
+         at += run.size)
+        error = enqueue_range_wait(readback, at, run.offset, run.size, QUOIN_ACCESS_READ);
+    return error;
+}
+
+/* Whether a late fault could fail some of the runs or gaps, but not all. */
+QUOIN_LOCKED static bool may_fail_in_part(const quoin_runs *runs) {
+    quoin_tracker *tracker = &runs->storage->tracker;
+    return quoin_uses_pending_write(&tracker->uses).queue &&
+           (quoin_runs_count(runs) <= QUOIN_PENDING_SEARCH_ACCESSES ||
+            quoin_pending_writes_split(tracker, runs->begin, runs->end));
+}
+
+/* The first command of a span reads the runs, as far as failures go, and no command reads a gap. If
+ * the runs can only fail together, the first one stands for them all. */
+QUOIN_WAITS static quoin_error *enqueue_first_wait(quoin_readback *readback, size_t size) {
+    const quoin_runs *runs = &readback->runs;
+    readback->failure = quoin_failure_retain(quoin_runs_find_failure(runs));
+    if (readback->failure)
+        return NULL;
+    if (!may_fail_in_part(runs)) {
+        quoin_access first = quoin_storage_access(runs->storage, runs->row_offset + runs->column, 1,
+                                                  QUOIN_ACCESS_READ);
+        return enqueue_wait(readback, 0, runs->begin, size, &first, 1);
+    }
+    quoin_access *accesses = quoin_alloc_zeroed(quoin_runs_count(runs), sizeof *accesses);
+    if (!accesses)
+        return quoin_error_no_memory();
+    size_t count = quoin_runs_list_accesses(runs, QUOIN_ACCESS_READ, accesses);
+    quoin_error *error = enqueue_wait(readback, 0, runs->begin, size, accesses, count);
+    quoin_free(accesses);
+    return error;
+}
+
+QUOIN_WAITS static quoin_error *enqueue_span_wait(quoin_readback *readback, size_t size) {
+    size_t first = readback->kind == QUOIN_READBACK_PATCH ? 0 : QUOIN_MIN(size, BLOCK_BYTES);
+    quoin_error *error = first ? enqueue_first_wait(readback, first) : NULL;
+    return error ? error
+                 : enqueue_range_wait(readback, first, readback->runs.begin + first, size - first,
+                                      QUOIN_ACCESS_ORDER_ONLY);
+}
+
+void quoin_readback_start_wait(quoin_readback *readback, quoin_readback_kind kind,
+                               quoin_queue *queue, const quoin_runs *runs, void *destination) {
+    size_t span = runs->end - runs->begin;
     readback->device = runs->storage->tracker.device;
     readback->runs = *runs;
     readback->destination = destination;
-    readback->whole_span = quoin_readback_prefers_span(runs);
+    readback->kind = kind;
+    readback->whole_span = span < runs->size || quoin_readback_prefers_span(runs);
     readback->ranges = &readback->only_range;
     readback->range_count = 0;
     readback->done = (quoin_point){queue, 0};
     readback->failure = NULL;
 
-    size_t size = readback->whole_span ? runs->end - runs->begin : runs->size;
-    quoin_error *error = take_staging(readback, size);
-    if (!error && readback->whole_span) {
-        error = enqueue_wait(readback, 0, runs->begin, size);
-        /* The check that QUOIN_ACCESS_GAPS leaves to the caller, made after the last wait. */
-        if (destination && !readback->failure)
-            readback->failure = quoin_failure_retain(quoin_runs_find_failure(runs));
-    } else {
-        quoin_runs rest = *runs;
-        quoin_run run;
-        for (size_t at = 0; !error && !readback->failure && quoin_runs_next(&rest, SIZE_MAX, &run);
-             at += run.size)
-            error = enqueue_wait(readback, at, run.offset, run.size);
-    }
+    quoin_error *error = take_staging(readback, readback->whole_span ? span : runs->size);
+    if (!error)
+        error =
+            readback->whole_span ? enqueue_span_wait(readback, span) : enqueue_runs_wait(readback);
     if (error) {
         quoin_failure_release(readback->failure);
         readback->failure = quoin_log_root_cause(readback->device, error);
     }
+}
+
+void quoin_readback_wait(quoin_readback *readback, quoin_time_limit limit) {
+    quoin_queue *queue = readback->done.queue;
+    if (readback->failure)
+        quoin_queue_submit(queue); /* a queue that nobody has must not keep an open batch */
+    else if (!quoin_point_wait(readback->done, limit.deadline_ns) && !readback->failure)
+        readback->failure =
+            quoin_failure_create(quoin_timeout_error(readback->device, queue, limit.length_ns));
 }
 
 /* ---- On the host ---- */
@@ -149,6 +209,8 @@ void quoin_readback_patch_wait(const quoin_readback *readback, const void *sourc
 }
 
 void quoin_readback_finish(quoin_readback *readback) {
+    if (readback->kind != QUOIN_READBACK_ASYNC && !quoin_point_has_retired(readback->done))
+        quoin_pending_drop_report(readback->done.queue, &readback->failure);
     for (size_t i = 0; i < readback->range_count; i++)
         quoin_staging_release(readback->ranges[i].block);
     if (readback->ranges != &readback->only_range)

@@ -6,14 +6,18 @@
  */
 #include <string.h>
 
+#include "runtime/resource/await.h"
 #include "runtime/resource/failed_bytes.h"
 #include "runtime/sched/backpressure.h"
 #include "runtime/sched/enqueue.h"
+#include "runtime/sched/pending.h"
 #include "runtime/sched/retire.h"
+#include "runtime/sched/timeout.h"
 #include "runtime/sched/window.h"
 #include "runtime/transfer/in_place.h"
 #include "runtime/transfer/parts.h"
 #include "runtime/transfer/readback.h"
+#include "runtime/transfer/tiles.h"
 #include "runtime/transfer/transfer.h"
 
 typedef struct upload {
@@ -23,7 +27,8 @@ typedef struct upload {
     quoin_failure **report; /* set if the queue is not the stream's */
 } upload;
 
-/* Copies from a position in the staging range to the bytes of the access. */
+/* Copies from a position in the staging range to the bytes of the access. A copy that takes in gaps
+ * cannot be cancelled, since that would fail them. */
 QUOIN_WAITS static quoin_error *enqueue_wait(const upload *job, quoin_access access,
                                              const quoin_staging_range *staged, size_t position) {
     size_t size = access.end - access.begin;
@@ -32,6 +37,7 @@ QUOIN_WAITS static quoin_error *enqueue_wait(const upload *job, quoin_access acc
         {staged->region.page, staged->region.offset + position, size}};
     quoin_work work = {.name = "write",
                        .host_locked = true,
+                       .uncancellable = job->report || !(access.mode & QUOIN_ACCESS_HEAL),
                        .accesses = &access,
                        .access_count = 1,
                        .staging = staged->block,
@@ -44,8 +50,9 @@ QUOIN_WAITS static quoin_error *enqueue_wait(const upload *job, quoin_access acc
 QUOIN_WAITS static quoin_error *upload_part_wait(const upload *job, const quoin_runs *part) {
     quoin_storage *storage = part->storage;
     quoin_staging_range staged;
-    quoin_error_release(quoin_staging_admit_wait(job->queue));
-    quoin_error *error = quoin_staging_take(job->queue, part->size, &staged);
+    quoin_error *error = quoin_staging_admit_wait(job->queue);
+    if (!error)
+        error = quoin_staging_take(job->queue, part->size, &staged);
     if (error)
         return error;
 
@@ -78,25 +85,58 @@ static quoin_failure *upload_parts(quoin_parts *parts, void *context) {
     return failure;
 }
 
-/* For many small runs: reads their whole span back, changes it on the host, and writes it again. */
-QUOIN_WAITS static quoin_failure *upload_span_wait(const upload *job, const quoin_runs *runs) {
-    quoin_storage *storage = runs->storage;
+/* For many small runs: reads their whole span back, changes it on the host, and writes it again.
+ * The readback retires after every earlier writer, so no late fault can undo the healing. */
+QUOIN_WAITS static quoin_error *upload_span_wait(const upload *job, const quoin_runs *tile) {
+    quoin_storage *storage = tile->storage;
     quoin_readback span;
-    quoin_readback_start_wait(&span, job->queue, runs, NULL);
-    quoin_point_wait(span.done, QUOIN_NEVER);
-    quoin_failure *failure = quoin_failure_retain(span.failure);
-    if (!failure) {
+    quoin_readback_start_wait(&span, QUOIN_READBACK_PATCH, job->queue, tile, NULL);
+    quoin_readback_wait(&span, quoin_time_limit_start(storage->tracker.device));
+    quoin_error *error = quoin_failure_to_error(span.failure);
+    if (!error) {
+        QUOIN_ASSERT(span.range_count == 1);
         quoin_readback_patch_wait(&span, job->data);
-        quoin_runs_heal(runs);
-    }
-    for (size_t i = 0; !failure && i < span.range_count; i++) {
+        quoin_runs_heal(tile);
         quoin_access access =
-            quoin_storage_access(storage, runs->begin + i * QUOIN_STAGING_BLOCK_BYTES,
-                                 span.ranges[i].region.size, QUOIN_ACCESS_WRITE);
-        failure = quoin_transfer_root_cause(storage, enqueue_wait(job, access, &span.ranges[i], 0),
-                                            "writing");
+            quoin_storage_access(storage, tile->begin, tile->end - tile->begin, QUOIN_ACCESS_WRITE);
+        error = enqueue_wait(job, access, span.ranges, 0);
     }
     quoin_readback_finish(&span);
+    return error;
+}
+
+QUOIN_WAITS static quoin_error *upload_tiles_wait(const upload *job, const quoin_runs *runs) {
+    quoin_device *device = runs->storage->tracker.device;
+    quoin_error *error = NULL;
+    /* Copies that time out stay on their queue, so each new attempt would take another. */
+    if (device->wait_limit_ns != QUOIN_NEVER)
+        error =
+            quoin_storage_uses_wait(runs->storage, job->report ? QUOIN_USES_ALL : QUOIN_USES_WRITES,
+                                    quoin_time_limit_start(device));
+    quoin_tiles tiles;
+    quoin_tiles_init(&tiles, runs);
+    for (quoin_runs tile; !error && quoin_tiles_next(&tiles, &tile);)
+        error = quoin_readback_prefers_span(&tile) ? upload_span_wait(job, &tile)
+                                                   : upload_part_wait(job, &tile);
+    /* In a later kernel's batch, the last copy would fail with that batch, and so would its gaps.
+     */
+    quoin_queue_submit(job->queue);
+    return error;
+}
+
+/* Gives back the queue that an upload took. Consumes the upload's failure so far, and returns its
+ * final one. */
+QUOIN_WAITS static quoin_failure *leave_side_queue_wait(const upload *job, quoin_storage *storage,
+                                                        quoin_failure *failure) {
+    quoin_device *device = storage->tracker.device;
+    if (!failure && !quoin_queue_wait(job->queue, quoin_wait_deadline(device)))
+        failure = quoin_transfer_root_cause(
+            storage, quoin_timeout_error(device, job->queue, device->wait_limit_ns), "writing");
+    quoin_pending_drop_report(job->queue, job->report);
+    quoin_queue_release(job->queue);
+    if (!failure)
+        return *job->report;
+    quoin_failure_release(*job->report);
     return failure;
 }
 
@@ -119,25 +159,18 @@ QUOIN_WAITS static quoin_failure *write_staged_wait(quoin_stream *stream, const 
     }
 
     if (by_span) {
-        failure = upload_span_wait(&job, runs);
+        failure =
+            quoin_transfer_root_cause(runs->storage, upload_tiles_wait(&job, runs), "writing");
     } else {
         quoin_device_unlock(device);
         failure = quoin_parts_run(runs, QUOIN_PARTS_MAX_THREADS, upload_parts, &job);
         quoin_device_lock(device);
     }
-
-    if (side) {
-        quoin_queue_wait(side, QUOIN_NEVER);
-        quoin_queue_release(side);
-    }
-    if (!failure)
-        return late;
-    quoin_failure_release(late);
-    return failure;
+    return side ? leave_side_queue_wait(&job, runs->storage, failure) : failure;
 }
 
 QUOIN_WAITS static quoin_failure *write_runs_wait(quoin_stream *stream, const quoin_runs *runs,
-                                                  const void *data) {
+                                                  const void *data, quoin_time_limit limit) {
     const size_t queue_staging_bytes =
         (size_t)QUOIN_QUEUE_STAGING_BLOCKS * QUOIN_STAGING_BLOCK_BYTES;
     quoin_storage *storage = runs->storage;
@@ -149,10 +182,11 @@ QUOIN_WAITS static quoin_failure *write_runs_wait(quoin_stream *stream, const qu
     if (!in_place)
         return write_staged_wait(stream, runs, data, in_use);
 
-    quoin_uses_wait(&storage->tracker.uses, QUOIN_USES_ALL, QUOIN_NEVER);
-    if (stream->device->lost)
-        return quoin_transfer_root_cause(storage, quoin_error_retain(stream->device->lost),
-                                         "writing");
+    quoin_error *error = quoin_storage_uses_wait(storage, QUOIN_USES_ALL, limit);
+    if (!error)
+        error = quoin_error_retain(stream->device->lost);
+    if (error)
+        return quoin_transfer_root_cause(storage, error, "writing");
     quoin_runs_heal(runs);
     quoin_write_in_place_wait(runs, data);
     return NULL;
@@ -170,10 +204,15 @@ static quoin_code write_range(quoin_stream *stream, quoin_buffer *buffer, size_t
 
     quoin_runs runs;
     quoin_runs_init(&runs, buffer, offset, size, host_strides);
+    quoin_time_limit limit = quoin_time_limit_start(stream->device);
     quoin_device_lock(stream->device);
-    quoin_host_lock_wait(&runs.storage->tracker, QUOIN_HOST_WRITE, QUOIN_NEVER);
-    quoin_code code = quoin_transfer_finish(stream, &runs, write_runs_wait(stream, &runs, data));
-    quoin_host_unlock(&runs.storage->tracker, QUOIN_HOST_WRITE);
+    error = quoin_storage_lock_wait(runs.storage, QUOIN_HOST_WRITE, limit);
+    bool locked = !error;
+    quoin_failure *failure = locked ? write_runs_wait(stream, &runs, data, limit)
+                                    : quoin_transfer_root_cause(runs.storage, error, "writing");
+    quoin_code code = quoin_transfer_finish(stream, &runs, failure);
+    if (locked)
+        quoin_host_unlock(&runs.storage->tracker, QUOIN_HOST_WRITE);
     quoin_device_unlock(stream->device);
     return code;
 }

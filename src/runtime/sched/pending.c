@@ -1,0 +1,39 @@
+#include "runtime/sched/pending.h"
+
+#include "runtime/sched/state.h"
+
+void quoin_pending_drop_report(quoin_queue *queue, quoin_failure *const *report) {
+    quoin_assert_locked(queue->device);
+    for (quoin_sched_batch *batch = quoin_queue_first_batch(queue); batch;
+         batch = quoin_queue_next_batch(queue, batch)) {
+        for (size_t i = 0; i < batch->backend.command_count; i++) {
+            quoin_entry *entry = &batch->entries[i];
+            /* A report that holds a failure already is left alone, so this one is never set. */
+            if (entry->report == report)
+                entry->report = &entry->failure;
+        }
+    }
+}
+
+static bool entry_splits(const quoin_entry *entry, const quoin_tracker *tracker, size_t begin,
+                         size_t end) {
+    for (size_t i = 0; i < entry->access_count; i++) {
+        const quoin_access *access = &entry->accesses[i];
+        if (access->tracker == tracker && access->mode & QUOIN_ACCESS_WRITE &&
+            access->begin < end && begin < access->end &&
+            (access->begin > begin || access->end < end))
+            return true;
+    }
+    return false;
+}
+
+bool quoin_pending_writes_split(const quoin_tracker *tracker, size_t begin, size_t end) {
+    quoin_assert_locked(tracker->device);
+    for (const quoin_queue *queue = tracker->device->scheduler->queues; queue; queue = queue->next)
+        for (const quoin_sched_batch *batch = quoin_queue_first_batch(queue); batch;
+             batch = quoin_queue_next_batch(queue, batch))
+            for (size_t i = 0; i < batch->backend.command_count; i++)
+                if (entry_splits(&batch->entries[i], tracker, begin, end))
+                    return true;
+    return false;
+}
