@@ -134,6 +134,182 @@ static void tensors_larger_than_a_staging_block_are_read_and_written(void **stat
     }
 }
 
+/* Each is far wider than a staging block, and its runs are close enough to go with their gaps. */
+static void wide_tensors_pass_through_bounded_staging(void **state) {
+    fixture *t = *state;
+    enum { SIZE = 12 << 20, ELEMENT = 64 };
+    const quoin_layout layouts[] = {
+        {.element_size = ELEMENT, .rank = 1, .shape = {SIZE / ELEMENT / 3}, .strides = {3}},
+        {.element_size = ELEMENT, .rank = 2, .shape = {150, 400}, .strides = {3, 490}},
+        {.element_size = ELEMENT, .rank = 3, .shape = {70, 3, 120}, .strides = {2, 65000, 500}},
+    };
+    uint8_t *mirror = given_memory(t, SIZE), *data = given_noise(t, SIZE / 2, 7),
+            *got = given_memory(t, SIZE);
+    quoin_buffer *buffer = given_buffer(t, NULL, SIZE);
+    for (size_t i = 0; i < 2 * QUOIN_COUNT(layouts); i++) {
+        const quoin_layout *layout = &layouts[i / 2];
+        size_t strides[QUOIN_MAX_RANK];
+        for (size_t axis = 0; axis < QUOIN_MAX_RANK; axis++)
+            strides[axis] = layout->strides[axis] * ELEMENT;
+        quoin_buffer *tensor = given_tensor(t, buffer, *layout);
+        /* Every second range starts and ends inside an element, and inside each axis. */
+        size_t offset = i % 2 * 34567, size = quoin_buffer_size(tensor) - 2 * offset;
+        assert_int_equal(quoin_write(t->stream, tensor, offset, data + i, size), QUOIN_OK);
+        expect_success(quoin_read(t->stream, tensor, offset, got, size));
+        assert_true(memcmp(got, data + i, size) == 0);
+        for (size_t at = 0, piece; at < size; at += piece) {
+            piece = QUOIN_MIN(size - at, ELEMENT - (offset + at) % ELEMENT);
+            memcpy(mirror + locate(layout, strides, offset + at), data + i + at, piece);
+        }
+    }
+    assert_true(rig_count().peak_host_bytes < 4 * (uint64_t)QUOIN_STAGING_BLOCK_BYTES);
+    expect_success(quoin_read(t->stream, buffer, 0, got, SIZE));
+    assert_true(memcmp(got, mirror, SIZE) == 0);
+}
+
+static void long_rows_that_are_broadcast_are_staged_once(void **state) {
+    fixture *t = *state;
+    enum { ROW = 40 << 10, ROWS = 60, SIZE = ROW * ROWS };
+    uint8_t *data = given_noise(t, ROW, 8), *got = given_memory(t, SIZE);
+    quoin_buffer *row = given_buffer(t, NULL, ROW);
+    quoin_buffer *tensor = given_tensor(
+        t, row,
+        (quoin_layout){.element_size = 1, .rank = 2, .shape = {ROWS, ROW}, .strides = {0, 1}});
+    quoin_write(t->stream, row, 0, data, ROW);
+    quoin_marker_release(quoin_read_async(t->stream, tensor, 0, got, SIZE, NULL));
+    expect_success(quoin_stream_sync(t->stream));
+    for (size_t i = 0; i < ROWS; i++)
+        assert_true(memcmp(got + i * ROW, data, ROW) == 0);
+    assert_true(rig_count().peak_host_bytes < 3 * (uint64_t)QUOIN_STAGING_BLOCK_BYTES / 2);
+}
+
+static void asynchronous_reads_wait_for_staging(void **state) {
+    fixture *t = *state;
+    enum { SIZE = QUOIN_STAGING_BLOCK_BYTES };
+    quoin_buffer *buffer = given_buffer(t, NULL, SIZE);
+    uint8_t *got = given_memory(t, SIZE);
+    rig_set_schedule(RIG_LAZY);
+    for (uint8_t i = 1; i <= 2 * QUOIN_QUEUE_STAGING_BLOCKS; i++) {
+        quoin_fill(t->stream, buffer, 0, 1, &i, 1);
+        quoin_marker_release(quoin_read_async(t->stream, buffer, 0, got, SIZE, NULL));
+        quoin_stream_flush(t->stream);
+    }
+    expect_success(quoin_stream_sync(t->stream));
+    assert_int_equal(got[0], 2 * QUOIN_QUEUE_STAGING_BLOCKS);
+    assert_true(rig_count().peak_host_bytes < (QUOIN_QUEUE_STAGING_BLOCKS + 3) * (uint64_t)SIZE);
+}
+
+static void many_streams_with_small_writes_take_little_staging(void **state) {
+    fixture *t = *state;
+    enum { STREAMS = 24 };
+    quoin_buffer *x = given_words(t, "x", 0);
+    rig_stall(t->stream);
+    quoin_fill(t->stream, x, 0, BYTES, "", 1);
+    for (uint32_t i = 0; i < STREAMS; i++)
+        quoin_write(given_stream(t, NULL), x, 0, &i, sizeof i);
+    assert_true(rig_count().peak_host_bytes < 2 * (uint64_t)QUOIN_STAGING_BLOCK_BYTES);
+    rig_resume(NULL);
+    assert_int_equal(*(uint32_t *)when_read(t, x, 4), STREAMS - 1);
+}
+
+/* The clock is the test's own, and runs ahead of the service thread's. */
+static void spare_staging_goes_back_while_some_stays_in_use(void **state) {
+    fixture *t = *state;
+    enum { BLOCK = QUOIN_STAGING_BLOCK_BYTES, SIZE = 5 * BLOCK };
+    quoin_buffer *buffer = given_buffer(t, NULL, SIZE);
+    uint8_t *got = given_memory(t, SIZE);
+    rig_set_schedule(RIG_LAZY);
+    uint64_t now_ns = quoin_now_ns();
+    for (int second = 0; second < 4; second++, now_ns += 1100000000) {
+        quoin_fill(t->stream, buffer, 0, 1, "", 1);
+        quoin_marker_release(
+            quoin_read_async(t->stream, buffer, 0, got, second ? BLOCK : SIZE, NULL));
+        expect_success(quoin_stream_sync(t->stream));
+        quoin_device_lock(t->device);
+        quoin_staging_trim_wait(t->device, now_ns);
+        quoin_device_unlock(t->device);
+    }
+    assert_true(rig_count().peak_host_bytes >= SIZE);
+    quoin_device_lock(t->device);
+    size_t bytes = quoin_staging_bytes(t->device);
+    quoin_device_unlock(t->device);
+    assert_true(bytes < 2 * (size_t)BLOCK);
+}
+
+/* The even words of the buffer, or with `first` 1 the odd ones. */
+static quoin_buffer *given_column(fixture *t, quoin_buffer *buffer, size_t first) {
+    size_t size = quoin_buffer_size(buffer);
+    return given_tensor(
+        t, keep_buffer(t, quoin_buffer_view(buffer, 4 * first, size - 4 * first)),
+        (quoin_layout){.element_size = 4, .rank = 1, .shape = {size / 8}, .strides = {2}});
+}
+
+/* A launch that fails a range of words. Unless the fault is to be known, it stays pending. */
+static void given_fault(fixture *t, kernels k, quoin_buffer *buffer, size_t first, size_t count,
+                        bool known) {
+    quoin_buffer *input = given_buffer(t, NULL, 4 * count);
+    quoin_error_release(quoin_stream_sync(t->stream));
+    rig_set_schedule(RIG_LAZY);
+    when_derived(t->stream, k, keep_buffer(t, quoin_buffer_view(buffer, 4 * first, 4 * count)),
+                 input, FAILED_ASSERTION);
+    if (known)
+        expect_failure(t, quoin_stream_sync(t->stream), QUOIN_ASSERTION_FAILED);
+}
+
+static const size_t column_lengths[] = {10, 100, 700};
+
+static void a_read_of_a_tensor_fails_only_for_its_elements(void **state) {
+    fixture *t = *state;
+    kernels k = given_kernels(t);
+    for (size_t i = 0; i < 6 * QUOIN_COUNT(column_lengths); i++) {
+        size_t length = column_lengths[i / 6];
+        const size_t firsts[] = {5, 6, 0}, counts[] = {1, 1, 2 * length};
+        bool in_gap = i % 3 == 0, known = i / 3 % 2;
+        quoin_buffer *buffer = given_buffer(t, NULL, 8 * length);
+        uint32_t *got = memset(given_memory(t, 4 * length), 1, 4 * length);
+        given_fault(t, k, buffer, firsts[i % 3], counts[i % 3], known);
+        quoin_marker *read =
+            quoin_read_async(t->stream, given_column(t, buffer, 0), 0, got, 4 * length, NULL);
+        quoin_error *error = quoin_marker_wait(read);
+        assert_int_equal(quoin_error_code(error), in_gap ? QUOIN_OK : QUOIN_ASSERTION_FAILED);
+        assert_int_equal(got[0], in_gap ? 0 : 0x01010101);
+        QUOIN_RELEASE(read, error);
+    }
+}
+
+static void overwriting_a_tensor_heals_its_elements_and_no_gap(void **state) {
+    fixture *t = *state;
+    kernels k = given_kernels(t);
+    for (size_t i = 0; i < 6 * QUOIN_COUNT(column_lengths); i++) {
+        size_t length = column_lengths[i / 6], size = 4 * length;
+        uint8_t *data = memset(given_memory(t, size), 7, size);
+        quoin_buffer *buffer = given_buffer(t, NULL, 2 * size),
+                     *source = given_buffer(t, data, size);
+        quoin_buffer *even = given_column(t, buffer, 0);
+        given_fault(t, k, buffer, 0, 2 * length, i / 3 % 2);
+        quoin_code code = i % 3 == 0   ? quoin_write(t->stream, even, 0, data, size)
+                          : i % 3 == 1 ? quoin_fill(t->stream, even, 0, size, data, 1)
+                                       : quoin_copy(t->stream, even, 0, source, 0, size);
+        assert_int_equal(code, QUOIN_OK);
+        expect_bytes(t, even, data, size);
+        expect_read_fails(t, keep_buffer(t, quoin_buffer_view(buffer, size + 4, 4)),
+                          QUOIN_ASSERTION_FAILED);
+    }
+}
+
+static void one_failed_element_fails_a_whole_copy_and_no_gap(void **state) {
+    fixture *t = *state;
+    kernels k = given_kernels(t);
+    for (size_t i = 0; i < 2 * QUOIN_COUNT(column_lengths); i++) {
+        size_t size = 4 * column_lengths[i / 2];
+        quoin_buffer *to = given_buffer(t, NULL, 2 * size), *from = given_buffer(t, NULL, 2 * size);
+        given_fault(t, k, from, 6, 1, i % 2);
+        quoin_copy(t->stream, given_column(t, to, 0), 0, given_column(t, from, 0), 0, size);
+        expect_read_fails(t, keep_buffer(t, quoin_buffer_view(to, 0, 4)), QUOIN_ASSERTION_FAILED);
+        expect_bytes(t, given_column(t, to, 1), given_memory(t, size), size);
+    }
+}
+
 static void a_large_read_of_failed_bytes_leaves_the_destination_alone(void **state) {
     fixture *t = *state;
     enum { SIZE = 5 << 20 };
@@ -228,6 +404,14 @@ int main(int argc, char **argv) {
         rig_test(transfers_on_random_tensors_agree_with_plain_loops),
         rig_test(large_transfers_pass_through_bounded_staging),
         rig_test(tensors_larger_than_a_staging_block_are_read_and_written),
+        rig_test(wide_tensors_pass_through_bounded_staging),
+        rig_test(long_rows_that_are_broadcast_are_staged_once),
+        rig_test(asynchronous_reads_wait_for_staging),
+        rig_test(many_streams_with_small_writes_take_little_staging),
+        rig_test(spare_staging_goes_back_while_some_stays_in_use),
+        rig_test(a_read_of_a_tensor_fails_only_for_its_elements),
+        rig_test(overwriting_a_tensor_heals_its_elements_and_no_gap),
+        rig_test(one_failed_element_fails_a_whole_copy_and_no_gap),
         rig_test(a_large_read_of_failed_bytes_leaves_the_destination_alone),
         rig_test(a_layout_is_checked_against_its_buffer),
         rig_test(a_broadcast_tensor_can_be_read_but_not_written),
