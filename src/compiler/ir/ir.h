@@ -144,7 +144,8 @@ struct quoin_ir_node {
     quoin_ir_access access;
     uint32_t site; /* as in quoin_abi_fault; 0: record nothing */
     uint32_t item; /* in a coarsened function: which of the thread's work-items it belongs to */
-    uint32_t loop_flags; /* QUOIN_IR_LOOP_* */
+    uint16_t loop_flags; /* QUOIN_IR_LOOP_* */
+    uint16_t loop_trips; /* the most that a short LOOP begins */
     quoin_ir_interval interval;
     quoin_location location;
 };

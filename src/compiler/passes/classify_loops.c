@@ -208,7 +208,12 @@ static summary walk_loop(classifier *c, node *loop, const scope *around) {
     close_counters(c, loop);
 
     body.operations = QUOIN_MIN(trips * (body.operations + 1), TOO_MANY);
-    loop->loop_flags = body.flags | (body.operations < TOO_MANY ? QUOIN_IR_LOOP_SHORT : 0);
+    loop->loop_flags = (uint16_t)body.flags;
+    if (body.operations < TOO_MANY) {
+        QUOIN_ASSERT(trips <= UINT16_MAX);
+        loop->loop_flags |= QUOIN_IR_LOOP_SHORT;
+        loop->loop_trips = (uint16_t)trips;
+    }
     QUOIN_PUSH(c->arena, c->loops, (finding){loop, vertex_of(c, loop), false});
     return body;
 }
@@ -348,7 +353,7 @@ void quoin_classify_loops(quoin_job *job, quoin_ir_function *entry) {
             continue;
         exit.loop->loop_flags |= QUOIN_IR_LOOP_COUNTED;
         if (!exit.is_nominal)
-            exit.loop->loop_flags &= ~(uint32_t)QUOIN_IR_LOOP_DATA_DEPENDENT;
+            exit.loop->loop_flags &= (uint16_t)~QUOIN_IR_LOOP_DATA_DEPENDENT;
     }
     for (size_t i = 0; i < c.loops.count; i++) {
         uint32_t flags = c.loops.items[i].loop->loop_flags;

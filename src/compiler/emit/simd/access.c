@@ -145,10 +145,15 @@ static const char *checked_address(quoin_simd *e, const access *a, uint32_t spre
                                    const char *otherwise) {
     const char *offset = first_offset(e, a);
     const char *address = TEXT("%s + %s * %u", a->root, offset, spread);
-    if (a->is_checked)
-        address = TEXT("LIKELY(%s) ? %s : (fault(record, %u, %s), %s)",
-                       fits(e, a, offset, a->bytes), address, a->node->site, offset, otherwise);
-    return quoin_simd_temporary(e, "char *", address);
+    if (!a->is_checked)
+        return quoin_simd_temporary(e, "char *", address);
+    const char *name = quoin_simd_temporary(e, "char *", "0");
+    LINE("if (LIKELY(%s)) %s = %s;", fits(e, a, offset, a->bytes), name, address);
+    OPEN("else {");
+    LINE("fault(%s, %u, %s);", quoin_simd_first_place(e, a->node), a->node->site, offset);
+    LINE("%s = %s;", name, otherwise);
+    CLOSE();
+    return name;
 }
 
 static void write_scalar(quoin_simd *e, const access *a) {
@@ -305,9 +310,9 @@ static void move_slowly(quoin_simd *e, const access *a, const char *lanes) {
     const char *indices = a->is_predicted ? quoin_simd_array(e, a->index) : "0";
     const char *index = a->is_predicted ? "0" : quoin_simd_scalar(e, a->index);
     bool is_common = a->is_predicted && !a->is_store && a->bytes == a->element && !a->misaligned;
-    LINE("%s(&%s, record, bounce, %s, %s, %s, %s, %s, %s);",
-         is_common ? fetcher(e, a) : "move_lanes", description, a->root, a->size, a->base, index,
-         indices, lanes);
+    LINE("%s(&%s, %s, bounce, %s, %s, %s, %s, %s, %s);", is_common ? fetcher(e, a) : "move_lanes",
+         description, quoin_simd_place(e, a->node, "0"), a->root, a->size, a->base, index, indices,
+         lanes);
 }
 
 /* Loads one element, which all lanes are predicted to share. */
@@ -446,9 +451,10 @@ static quoin_simd_mask *check_lanes(quoin_simd *e, const access *a) {
     passed->pieces_scope = e->scope;
     OPEN("if (UNLIKELY(BITS(%s))) {", suspects);
     const char *description = slow_description(e, a);
-    LINE("m%u = check_lanes(&%s, record, bounce, %u, %s, %s, %s, %s, m%u);", passed->id,
-         description, a->lanes * e->bundle.width * quoin_ir_type_bits(a->type) / 8, a->root,
-         a->size, a->base, quoin_simd_array(e, a->index), passed->id);
+    LINE("m%u = check_lanes(&%s, %s, bounce, %u, %s, %s, %s, %s, m%u);", passed->id, description,
+         quoin_simd_place(e, a->node, "0"),
+         a->lanes * e->bundle.width * quoin_ir_type_bits(a->type) / 8, a->root, a->size, a->base,
+         quoin_simd_array(e, a->index), passed->id);
     for (uint32_t k = 0; k < pieces; k++)
         LINE("m%u_%u = MASK(m%u, %u);", passed->id, k, passed->id, k * e->lanes);
     CLOSE();

@@ -283,7 +283,8 @@ static void write_native_lanes(quoin_simd *e, const quoin_ir_node *node) {
 
 static const char *call_text(quoin_simd *e, const quoin_ir_node *node, const char *mask,
                              uint32_t k) {
-    const char *call = TEXT("function%u(%s", node->callee->index, mask);
+    const char *call = TEXT("function%u(%s%s", node->callee->index, mask,
+                            e->functions[node->callee->index].polls ? ", stop" : "");
     for (uint32_t i = 0; i < node->operand_count; i++) {
         const quoin_ir_node *argument = node->operands[i];
         uint32_t count = quoin_simd_is_wide(argument->type) ? 2 : 1;

@@ -87,6 +87,11 @@ static void write_extract(quoin_simd *e, const quoin_ir_node *node) {
             quoin_simd_define_piece(e, node, k, TEXT("%s_%u", name, k));
 }
 
+static void write_fault(quoin_simd *e, const quoin_ir_node *node) {
+    const char *place = quoin_simd_first_place(e, node);
+    LINE("fault(%s, %u, %s);", place, node->site, quoin_simd_first(e, node->operands[0]));
+}
+
 void quoin_simd_write_simple(quoin_simd *e, const quoin_ir_node *node) {
     switch (node->op) {
     case QUOIN_OP_PARAM:
@@ -105,9 +110,7 @@ void quoin_simd_write_simple(quoin_simd *e, const quoin_ir_node *node) {
     case QUOIN_OP_STORE:
     case QUOIN_OP_ATOMIC: quoin_simd_write_access(e, node); break;
     case QUOIN_OP_FENCE: LINE("__atomic_thread_fence(__ATOMIC_SEQ_CST);"); break;
-    case QUOIN_OP_FAULT:
-        LINE("fault(record, %u, %s);", node->site, quoin_simd_first(e, node->operands[0]));
-        break;
+    case QUOIN_OP_FAULT: write_fault(e, node); break;
     case QUOIN_OP_GLOBAL_ID:
     case QUOIN_OP_LOCAL_ID:
     case QUOIN_OP_GROUP_ID:
@@ -258,6 +261,7 @@ static void write_loop(quoin_simd *e, const quoin_ir_node *node) {
             LINE("m%u_%u = %s;", live->id, k, quoin_simd_mask_piece(e, e->mask, k));
         LINE("m%u = %s;", live->id, bits);
     }
+    quoin_simd_poll_if(e, e->nodes[node->id].polls_each_trip);
     CLOSE();
     e->mask = outer;
 }
@@ -283,9 +287,11 @@ static bool write_sequence(quoin_simd *e, const quoin_ir_node *first, const quoi
                            const char *label) {
     bool jumps = false;
     for (const quoin_ir_node *node = first; node != end; node = node->next) {
+        quoin_simd_poll_if(e, e->nodes[node->id].polls_before);
         if (!quoin_ir_has(node, QUOIN_IR_BODY)) {
             if (!quoin_simd_is_lazy(e, node))
                 quoin_simd_write_simple(e, node);
+            quoin_simd_poll_if(e, e->nodes[node->id].polls_after);
             if (e->nodes[node->id].is_saved && node->op != QUOIN_OP_VAR)
                 quoin_simd_save(e, node);
             continue;

@@ -2,10 +2,16 @@
  *
  * In the output, group<axis> and local<axis> are the ids of a bundle's lane 0, and p counts the
  * bundles of a group.
+ *
+ * To name a faulting work-item, the slow paths are given its group's number and its position. That
+ * counts the lanes of the group's bundles in order, with each row padded to a fixed pitch.
  */
 #include <stddef.h>
 
 #include "compiler/emit/simd/simd.h"
+
+/* The most work-items in a run of groups, unless one group has more. */
+enum { MAX_RUN_ITEMS = 1 << 16 };
 
 static const uint32_t *group_size(const quoin_simd *e) {
     return e->program->manifest->variant.group_size;
@@ -93,13 +99,55 @@ void quoin_simd_open_bundles(quoin_simd *e, uint32_t count) {
     }
 }
 
+static uint32_t row_pitch(const quoin_simd *e) {
+    if (!e->bundle_count)
+        return MAX_RUN_ITEMS;
+    uint32_t step = e->bundle.kind == QUOIN_BUNDLE_ROW ? e->bundle.width : 1;
+    return divide_up(group_size(e)[0], step) * step;
+}
+
+const char *quoin_simd_place(quoin_simd *e, const quoin_ir_node *node, const char *lane) {
+    if (!node->site)
+        return "0, 0";
+    const uint32_t *size = group_size(e);
+    if (e->bundle_count)
+        return TEXT("&place, p * %u + %s", e->bundle.width, lane);
+    if (size[1] * size[2] == 1)
+        return TEXT("&place, local0 + %s", lane);
+    return TEXT("&place, (local2 * %u + local1) * %uu + local0 + %s", size[1], row_pitch(e), lane);
+}
+
+const char *quoin_simd_first_place(quoin_simd *e, const quoin_ir_node *node) {
+    bool is_lane_0 = !node->site || e->mask->is_full;
+    return quoin_simd_place(
+        e, node, is_lane_0 ? "0" : TEXT("__builtin_ctz(%s)", quoin_simd_mask_bits(e, e->mask)));
+}
+
+void quoin_simd_define_grid(const quoin_simd *e, quoin_text *out) {
+    const uint32_t *size = group_size(e);
+    QUOIN_ASSERT(size[0] <= row_pitch(e));
+    quoin_text_format(out,
+                      "#define HEADER_ORIGIN %zu\n#define HEADER_GROUPS %zu\n"
+                      "#define SIZE0 %u\n#define SIZE1 %u\n#define SIZE2 %u\n#define PITCH %u\n",
+                      offsetof(quoin_abi_header, origin), offsetof(quoin_abi_header, groups),
+                      size[0], size[1], size[2], row_pitch(e));
+}
+
+static void write_bundle(quoin_simd *e) {
+    quoin_simd_poll_if(e, e->polls_each_bundle);
+    quoin_simd_write_nodes(e, e->program->entry->body.first, NULL);
+    CLOSE();
+}
+
 /* For a kernel that cannot tell its groups apart. Neighbouring groups run as one long row, which
  * suits the caches and fills every bundle. A kernel with scattered stores, such as a transpose,
  * does better with the user's 2D groups, so its rows stay short. */
 static void write_rows(quoin_simd *e) {
     LINE("u64 run = umin_u64(end - first, (u64)(groups0 - group0));");
-    if (e->scatters && group_size(e)[1] > 1)
-        LINE("run = umin_u64(run, %u);", divide_up(e->bundle.width, group_size(e)[0]));
+    const uint32_t *size = group_size(e);
+    LINE("run = umin_u64(run, %u);",
+         e->scatters && size[1] > 1 ? divide_up(e->bundle.width, size[0])
+                                    : QUOIN_MAX(MAX_RUN_ITEMS / (size[0] * size[1] * size[2]), 1));
     LINE("const u64 length = umin_u64(run * %u, items0 - (u64)group0 * %u);", group_size(e)[0],
          group_size(e)[0]);
     LINE("for (u32 local2 = 0; local2 < %s; local2++)", extent(e, 2));
@@ -107,8 +155,7 @@ static void write_rows(quoin_simd *e) {
     OPEN("for (u64 local0 = 0; local0 < length; local0 += %u) {", e->bundle.width);
     e->mask =
         quoin_simd_mask_from_bits(e, TEXT("first_lanes(length - local0, %u)", e->bundle.width));
-    quoin_simd_write_nodes(e, e->program->entry->body.first, NULL);
-    CLOSE();
+    write_bundle(e);
 }
 
 void quoin_simd_write_grid(quoin_simd *e) {
@@ -121,7 +168,12 @@ void quoin_simd_write_grid(quoin_simd *e) {
     LINE("if (first >= end) return;");
     LINE("u32 group0 = first %% groups0, group1 = first / groups0 %% groups1;");
     LINE("u32 group2 = first / groups0 / groups1;");
+    bool has_sites = e->program->manifest->site_count > 0;
+    if (has_sites)
+        LINE("PLACE place = {arguments};");
     OPEN("do {");
+    if (has_sites)
+        LINE("place.group = first;");
     if (!e->bundle_count) {
         write_rows(e);
     } else {
@@ -130,8 +182,7 @@ void quoin_simd_write_grid(quoin_simd *e) {
             quoin_simd_write_phases(e);
         } else {
             quoin_simd_open_bundles(e, e->bundle_count);
-            quoin_simd_write_nodes(e, e->program->entry->body.first, NULL);
-            CLOSE();
+            write_bundle(e);
         }
     }
     LINE("first += run;");
@@ -140,5 +191,5 @@ void quoin_simd_write_grid(quoin_simd *e) {
     LINE("if (++group1 == groups1) group1 = 0, group2++;");
     CLOSE();
     CLOSE();
-    LINE("while (first < end);");
+    LINE("while (first < end && !STOPPED);");
 }

@@ -317,6 +317,13 @@ static void write_scope(quoin_simd *e, const char *opening, const quoin_ir_block
     CLOSE();
 }
 
+static void write_body(quoin_simd *e, const char *opening, const quoin_ir_node *node) {
+    OPEN("%s{", opening);
+    write_block(e, &node->body);
+    quoin_simd_poll_if(e, e->nodes[node->id].polls_each_trip);
+    CLOSE();
+}
+
 static void declare_lane_sets(quoin_simd *e, const char *name) {
     LINE("u32 *%s = (u32 *)(scratch + %" PRIu64 ");", name,
          quoin_simd_reserve(e, e->bundle_count * sizeof(uint32_t), sizeof(uint32_t)));
@@ -338,7 +345,7 @@ static void write_divergent_construct(quoin_simd *e, const quoin_ir_node *node) 
              waiting);
         write_scope(e, TEXT("if %s", any), &node->otherwise);
     } else {
-        write_scope(e, node->op == QUOIN_OP_LOOP ? TEXT("while %s", any) : "", &node->body);
+        write_body(e, node->op == QUOIN_OP_LOOP ? TEXT("while %s", any) : "", node);
     }
     LINE("%s active[p] |= %s[p];", each, waiting);
 }
@@ -346,13 +353,14 @@ static void write_divergent_construct(quoin_simd *e, const quoin_ir_node *node) 
 static void write_construct(quoin_simd *e, const quoin_ir_node *node) {
     quoin_simd_target target = {e->targets, node};
     e->targets = &target;
+    quoin_simd_poll_if(e, e->nodes[node->id].polls_before);
     if (!e->group_shapes) {
         write_divergent_construct(e, node);
     } else if (node->op == QUOIN_OP_IF) {
         write_scope(e, TEXT("if (%s) ", quoin_simd_scalar(e, node->operands[0])), &node->body);
         write_scope(e, "else ", &node->otherwise);
     } else {
-        write_scope(e, node->op == QUOIN_OP_LOOP ? "for (;;) " : "", &node->body);
+        write_body(e, node->op == QUOIN_OP_LOOP ? "for (;;) " : "", node);
         LINE("after%u:;", node->id);
     }
     e->targets = target.outer;

@@ -73,6 +73,7 @@ static void begin_function(quoin_simd *e, const quoin_ir_function *function, nee
     e->depth = 1;
     needed->access_lanes = 1;
     survey(e, &function->body, needed);
+    quoin_simd_plan_polls(e, function);
     uint32_t bounce_bytes = needed->access_lanes * e->bundle.width * MAX_ELEMENT_BYTES;
     e->stack_bytes += bounce_bytes;
     quoin_text_format(&e->head, "  char bounce[%u] __attribute__((aligned(%u)));\n", bounce_bytes,
@@ -92,20 +93,22 @@ static void write_function(quoin_simd *e, const quoin_ir_function *function, nee
                            quoin_text *out) {
     quoin_ir_type result = function->result_types[0];
     const char *type = quoin_simd_is_wide(result) ? "PAIR" : quoin_simd_vector_type(result);
-    quoin_text_format(out, "\nOUTLINE %s function%u(M lanes", type, function->index);
+    begin_function(e, function, needed);
+    e->abandon = TEXT("return (%s){0}", type);
+    quoin_text_format(out, "\nOUTLINE %s function%u(M lanes%s", type, function->index,
+                      e->functions[function->index].polls ? ", const u32 *stop" : "");
     for (uint32_t i = 0; i < function->parameter_count; i++)
         for (uint32_t k = 0; k < quoin_simd_piece_count(e, function->parameter_types[i]); k++)
             quoin_text_format(out, ", %s a%u_%u",
                               quoin_simd_vector_type(function->parameter_types[i]), i, k);
-    quoin_text_add(out, ") {\n  char *const record = 0;\n");
-    begin_function(e, function, needed);
+    quoin_text_add(out, ") {\n");
     e->mask = quoin_simd_mask_from_bits(e, "BITS(lanes)");
     LINE("M m%u_0 = lanes;", e->mask->id);
     e->mask->pieces_scope = e->scope;
     OPEN("if (m%u) {", e->mask->id);
     quoin_simd_write_nodes(e, function->body.first, NULL);
     CLOSE();
-    LINE("return (%s){0};", type);
+    LINE("%s;", e->abandon);
     end_function(e, out);
 }
 
@@ -171,6 +174,7 @@ static void write_entry(quoin_simd *e, needs *needed, quoin_text *out) {
     e->bundle_count = program->simd.bundles_per_group;
     e->has_phases = program->simd.has_barriers;
     begin_function(e, program->entry, needed);
+    e->abandon = "return";
     for (size_t i = 0; i < program->roots.count; i++)
         place_root(e, program->roots.items[i]);
     quoin_simd_write_grid(e);
@@ -181,8 +185,8 @@ static void write_entry(quoin_simd *e, needs *needed, quoin_text *out) {
         out,
         "\nconst u64 " QUOIN_ABI_CPU_STACK " = %" PRIu64 ";\n\nvoid " QUOIN_ABI_ENTRY
         "(const char *restrict arguments, u64 first, u64 end, char *restrict scratch) {\n"
-        "  char *const record = (char *)%s;\n",
-        e->stack_bytes, argument_word(e, offsetof(quoin_abi_header, fault)));
+        "  const u32 *const stop = RECORD(arguments) ? RECORD(arguments) : (const u32 *)zeros;\n",
+        e->stack_bytes);
     end_function(e, out);
 }
 
@@ -196,6 +200,7 @@ void quoin_emit_simd(quoin_context *context, const quoin_ir_program *program, qu
     QUOIN_ASSERT(program->entry->stage >= QUOIN_STAGE_TARGET && program->simd.bundle.width);
     quoin_simd e = {.context = context, .program = program, .helpers = {.arena = &context->arena}};
     e.roots = QUOIN_NEW_ARRAY(&context->arena, quoin_simd_root, program->roots.count + 1);
+    e.functions = QUOIN_NEW_ARRAY(&context->arena, quoin_simd_function, program->functions.count);
     e.lanes = program->simd.register_lanes;
     quoin_text code = {.arena = &context->arena};
     for (size_t i = 0; i < program->roots.count; i++)
@@ -208,8 +213,12 @@ void quoin_emit_simd(quoin_context *context, const quoin_ir_program *program, qu
         write_function(&e, program->functions.items[i], &needed, &code);
     write_entry(&e, &needed, &code);
 
-    quoin_text_format(out, "#define L %u\n#define FAULT_OFFSET %zu\n", e.lanes,
-                      offsetof(quoin_abi_fault, offset));
+    quoin_text_format(out,
+                      "#define L %u\n#define HEADER_FAULT %zu\n#define FAULT_OFFSET %zu\n"
+                      "#define FAULT_ITEM %zu\n",
+                      e.lanes, offsetof(quoin_abi_header, fault), offsetof(quoin_abi_fault, offset),
+                      offsetof(quoin_abi_fault, item));
+    quoin_simd_define_grid(&e, out);
     add_prelude("simd.prelude", out);
     if (needed.tiles)
         add_prelude("simd_tile.prelude", out);

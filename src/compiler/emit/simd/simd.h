@@ -55,6 +55,7 @@ typedef struct quoin_simd_node {
     bool is_predicted;
     int32_t predicted_stride;
     uint8_t recompute_cost; /* above 0: computed again in each phase, instead of saved */
+    bool polls_before, polls_after, polls_each_trip; /* see stop.c */
 
     /* Kernels with barriers. */
     bool has_barrier;
@@ -70,6 +71,12 @@ typedef struct quoin_simd_root {
     uint32_t granule;
     bool is_mixed; /* its accesses differ in element size */
 } quoin_simd_root;
+
+/* Of an outlined function. */
+typedef struct quoin_simd_function {
+    uint32_t cost;
+    bool polls; /* so it takes `stop`, and may return early */
+} quoin_simd_function;
 
 typedef struct quoin_simd_constant {
     struct quoin_simd_constant *next;
@@ -87,6 +94,7 @@ typedef struct quoin_simd {
     const quoin_ir_program *program;
     uint32_t lanes; /* of 32 bits in a register */
     quoin_simd_root *roots;
+    quoin_simd_function *functions;
     uint64_t scratch_bytes;
     uint64_t stack_bytes;      /* an estimate: all arrays and tiles, and half of the values */
     quoin_text helpers;        /* instances of the prelude's FETCH */
@@ -104,6 +112,8 @@ typedef struct quoin_simd {
     bool scatters; /* some store has lanes that are far apart */
     quoin_simd_mask *mask;
     const quoin_simd_target *targets;
+    const char *abandon; /* the statement that leaves it early */
+    bool polls_each_bundle;
 
     /* Kernels with barriers. group_shapes is NULL if the bundles may take different paths through
      * the constructs that hold barriers. */
@@ -229,6 +239,19 @@ void quoin_simd_write_grid(quoin_simd *e);
 /* Opens a loop, with the counter p, over the group's first count bundles. Sets the mask to each
  * one's work-items. */
 void quoin_simd_open_bundles(quoin_simd *e, uint32_t count);
+/* The two arguments that tell the prelude's slow paths which work-item is in this lane of the
+ * bundle. They are zeros if the node records no fault. */
+const char *quoin_simd_place(quoin_simd *e, const quoin_ir_node *node, const char *lane);
+/* Likewise for the first active lane. */
+const char *quoin_simd_first_place(quoin_simd *e, const quoin_ir_node *node);
+/* The macros with which the prelude turns those into a global id. */
+void quoin_simd_define_grid(const quoin_simd *e, quoin_text *out);
+
+/* ---- stop.c ---- */
+
+/* Before writing the function, and after planning all that it calls. */
+void quoin_simd_plan_polls(quoin_simd *e, const quoin_ir_function *function);
+void quoin_simd_poll_if(quoin_simd *e, bool is_planned);
 
 /* ---- phase.c: kernels with barriers ---- */
 
