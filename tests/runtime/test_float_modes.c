@@ -1,6 +1,8 @@
 /* The calling thread's floating-point environment changes no result, and is left as it was. */
 #include <fenv.h>
 #include <float.h>
+#include <math.h>
+#include <stdio.h>
 
 #include "base/base.h"
 #include "runtime/launch/scalar.h"
@@ -84,11 +86,82 @@ static void a_scalar_that_overflows_is_refused_in_every_mode(void **state) {
     }
 }
 
+static void scalars_convert_as_the_processor_does_in_its_default_mode(void **state) {
+    (void)state;
+    uint64_t seed = 1;
+    for (int i = 0; i < 50000; i++) {
+        /* Around float's range, with the trailing zeros that make ties and whole numbers. */
+        uint64_t digits = next_random(&seed) >> (11 + next_random(&seed) % 53), bits = 0;
+        double value = ldexp((double)digits, (int)(next_random(&seed) % 340) - 205);
+        value = i < 2 ? INFINITY : i < 4 ? NAN : value;
+        const quoin_arg arg = QUOIN_ARG(i % 2 ? -value : value);
+        float narrow = (float)arg.real;
+        bool fits = quoin_scalar_convert(&arg, QUOIN_TYPE_FLOAT, &bits);
+        assert_int_equal(fits, isfinite(narrow) || !isfinite(value));
+        if (fits)
+            assert_memory_equal(&(uint32_t){(uint32_t)bits}, &narrow, sizeof narrow);
+        assert_memory_equal(&(double){quoin_scalar_widen(narrow)}, &(double){narrow}, sizeof value);
+
+        fits = quoin_scalar_convert(&arg, QUOIN_TYPE_LONG, &bits);
+        assert_int_equal(fits, arg.real >= -0x1p63 && arg.real < 0x1p63 && value == floor(value));
+        if (fits)
+            assert_int_equal(bits, (int64_t)arg.real);
+    }
+}
+
+/* As far as this machine can: rounds up, flushes subnormal numbers, and traps on everything. */
+static void enter_the_strangest_mode(void) {
+    fesetround(FE_UPWARD);
+    feclearexcept(FE_ALL_EXCEPT);
+#ifdef __x86_64__
+    enum { FLUSH_INPUTS = 0x40, TRAP_MASKS = 0x1f80, FLUSH_RESULTS = 0x8000 };
+    __builtin_ia32_ldmxcsr((__builtin_ia32_stmxcsr() | FLUSH_INPUTS | FLUSH_RESULTS) & ~TRAP_MASKS);
+#endif
+}
+
+enum { PRINTED_BYTES = 64 };
+
+static void keep_text(void *user, const char *text, size_t size) {
+    snprintf(user, PRINTED_BYTES, "%.*s", (int)size, text);
+}
+
+/* The device opens in that mode too, so its threads would inherit it. */
+static void arguments_and_printing_ignore_the_mode_and_raise_nothing(void **state) {
+    (void)state;
+    static const quoin_program_desc source = {
+        .source = "kernel void show(float a, float b) { printf(\"%a %.1f %g\", a, 0.21f, b); }"};
+    char printed[PRINTED_BYTES] = "";
+    quoin_device *device;
+    enter_the_strangest_mode();
+    quoin_error *error = quoin_device_open(
+        &(quoin_device_desc){.name = "cpu", .cache_dir = "", .print = keep_text, .user = printed},
+        &device);
+    quoin_stream *stream = quoin_device_stream(device);
+    quoin_program *program = quoin_program_create(device, &source);
+    quoin_kernel *kernel = quoin_kernel_create(program, "show");
+    quoin_launch(stream, kernel, &(quoin_launch_desc){QUOIN_ITEMS(1), QUOIN_ARGS(0.7, 0x1p-140)});
+    quoin_error *late = quoin_stream_sync(stream);
+    quoin_code refusal =
+        quoin_launch(stream, kernel, &(quoin_launch_desc){QUOIN_ITEMS(1), QUOIN_ARGS(1e300, 0)});
+    QUOIN_RELEASE(kernel, program, device);
+    int raised = fetestexcept(FE_ALL_EXCEPT), mode = fegetround();
+    fesetenv(FE_DFL_ENV);
+
+    expect_success(error);
+    expect_success(late);
+    assert_string_equal(printed, "0x1.666666p-1 0.2 7.17465e-43");
+    assert_int_equal(refusal, QUOIN_INVALID_ARGUMENT);
+    assert_int_equal(raised, 0);
+    assert_int_equal(mode, FE_UPWARD);
+}
+
 int main(int argc, char **argv) {
     const struct CMUnitTest tests[] = {
         device_test(a_kernels_constants_round_to_nearest),
         device_test(a_translation_is_the_same_in_every_mode_and_raises_nothing),
         device_test(a_scalar_that_overflows_is_refused_in_every_mode),
+        device_test(scalars_convert_as_the_processor_does_in_its_default_mode),
+        device_test(arguments_and_printing_ignore_the_mode_and_raise_nothing),
     };
     return RUN_ON_EVERY_DEVICE(argc, argv, tests);
 }

@@ -1,0 +1,2 @@
+quoin_add_tests(host)
+target_link_libraries(host_support PUBLIC cache_support)
