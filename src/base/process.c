@@ -113,8 +113,8 @@ static void await(pid_t child, int output, uint64_t limit_ns, quoin_process_resu
     bool is_open = true;
     for (long pause_ns = FIRST_PAUSE_NS; !has_ended(child, result);) {
         if (quoin_now_ns() - start_ns > limit_ns) {
-            /* Not reaped here if it cannot even die, as on a file server that is down. */
             kill(-child, SIGKILL);
+            /* Even dying may hang, as on a file server that is down. */
             for (int i = 0; i < 1000 && !has_ended(child, result); i++)
                 nanosleep(&(struct timespec){.tv_nsec = 1000000}, NULL);
             result->end = QUOIN_PROCESS_TIMED_OUT;

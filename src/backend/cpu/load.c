@@ -7,6 +7,7 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
+#include <sys/statvfs.h>
 #include <unistd.h>
 
 #include "backend/cpu/cpu.h"
@@ -20,8 +21,7 @@ typedef struct loading {
     void *library;
 } loading;
 
-/* The loader gives the same words for a folder that forbids running code as for a lack of memory.
- */
+/* The loader reports a lack of memory in the same words as a ban on running code. */
 static bool can_map(size_t size) {
     enum { SLACK_BYTES = 4 << 20 };
     void *memory = mmap(NULL, size + SLACK_BYTES, PROT_READ, MAP_PRIVATE | MAP_ANON, -1, 0);
@@ -48,6 +48,13 @@ static quoin_error *open_library(loading *job, const char *path, bool *unfit) {
 
 static quoin_error *load_in(quoin_cpu_workspace *space, void *context) {
     loading *job = context;
+#ifdef ST_NOEXEC
+    /* glibc would fail too, but keep a part of the file mapped. */
+    struct statvfs disk;
+    space->unfit = !statvfs(space->folder, &disk) && disk.f_flag & ST_NOEXEC;
+    if (space->unfit)
+        return quoin_error_create(QUOIN_IO_FAILED, "'%s' is mounted noexec", space->folder);
+#endif
     quoin_error *error = quoin_cpu_workspace_write(space, space->object, job->binary, job->size);
     return error ? error : open_library(job, space->object, &space->unfit);
 }

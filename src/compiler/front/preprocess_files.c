@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "base/file.h"
+#include "base/modes.h"
 #include "compiler/front/preprocess_state.h"
 
 enum { MAX_PATH_BYTES = 4096 };
@@ -83,7 +84,7 @@ static void push_file(quoin_preprocessor *pp, quoin_location place, const char *
     if (quoin_errno_is_shortage(error)) /* no fault of the source */
         quoin_raise_error(pp->context, quoin_file_error("read", path, error));
     if (error)
-        fail_to_read(pp, place, path, strerror(error));
+        fail_to_read(pp, place, path, quoin_errno_text(error));
     push(pp, path, text, size, id);
 }
 
@@ -99,7 +100,7 @@ void quoin_preprocess_open(quoin_preprocessor *pp, const quoin_unit_desc *desc) 
     }
     struct stat status;
     if (stat(path, &status) != 0)
-        fail_to_read(pp, nowhere, path, strerror(errno));
+        fail_to_read(pp, nowhere, path, quoin_errno_text(errno));
     push_file(pp, nowhere, path, &status);
 }
 
