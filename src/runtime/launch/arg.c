@@ -23,8 +23,12 @@ SCALAR(int, int32_t, INT, integer, uint64_t)
 SCALAR(uint, uint32_t, UINT, integer, uint64_t)
 SCALAR(long, int64_t, LONG, integer, uint64_t)
 SCALAR(ulong, uint64_t, ULONG, integer, uint64_t)
-SCALAR(float, float, FLOAT, real, double)
 SCALAR(double, double, DOUBLE, real, double)
+
+quoin_arg quoin_arg_float(float value) {
+    return (quoin_arg){
+        .kind = QUOIN_ARG_SCALAR, .type = QUOIN_TYPE_FLOAT, .real = quoin_scalar_widen(value)};
+}
 
 quoin_arg quoin_arg_buffer(quoin_buffer *buffer) {
     return (quoin_arg){.kind = QUOIN_ARG_BUFFER, .buffer = buffer};

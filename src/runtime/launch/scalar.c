@@ -101,6 +101,14 @@ static bool real_to_integer(number value, quoin_type type, uint64_t *bits) {
            integer_to(value.negative, odd_part << shift, type, bits);
 }
 
+/* A normal float is a double with a shorter fraction and another bias. Most arguments are one. */
+enum { FLOAT_FRACTION_BITS = 23, FLOAT_MISSING_BITS = 52 - FLOAT_FRACTION_BITS };
+#define FLOAT_REBIAS ((uint64_t)(1023 - 127) << FLOAT_FRACTION_BITS)
+
+static bool is_normal_float(uint64_t magnitude) {
+    return (magnitude >> FLOAT_FRACTION_BITS) - 1 < 254;
+}
+
 bool quoin_scalar_convert(const quoin_arg *arg, quoin_type type, uint64_t *bits) {
     if (!quoin_scalar_is_real(arg->type)) {
         bool negative = quoin_scalar_is_negative(arg);
@@ -109,9 +117,14 @@ bool quoin_scalar_convert(const quoin_arg *arg, quoin_type type, uint64_t *bits)
     memcpy(bits, &arg->real, sizeof *bits);
     if (type == QUOIN_TYPE_DOUBLE)
         return true;
+    if (type == QUOIN_TYPE_FLOAT) {
+        uint64_t magnitude = drop_bits(*bits & INT64_MAX, FLOAT_MISSING_BITS) - FLOAT_REBIAS;
+        if (is_normal_float(magnitude)) {
+            *bits = *bits >> 63 << 31 | magnitude;
+            return true;
+        }
+    }
     number value = decode(*bits, QUOIN_TYPE_DOUBLE);
-    if (type == QUOIN_TYPE_FLOAT) /* the common case, with the format's sizes as constants */
-        return encode(value, QUOIN_TYPE_FLOAT, bits);
     return quoin_scalar_is_real(type) ? encode(value, type, bits)
                                       : real_to_integer(value, type, bits);
 }
@@ -121,7 +134,11 @@ double quoin_scalar_widen(float value) {
     uint64_t wide = 0;
     double result;
     memcpy(&narrow, &value, sizeof narrow);
-    encode(decode(narrow, QUOIN_TYPE_FLOAT), QUOIN_TYPE_DOUBLE, &wide);
+    uint64_t magnitude = narrow & INT32_MAX;
+    if (is_normal_float(magnitude))
+        wide = (uint64_t)(narrow >> 31) << 63 | ((magnitude + FLOAT_REBIAS) << FLOAT_MISSING_BITS);
+    else
+        encode(decode(narrow, QUOIN_TYPE_FLOAT), QUOIN_TYPE_DOUBLE, &wide);
     memcpy(&result, &wide, sizeof result);
     return result;
 }
