@@ -2,6 +2,7 @@
 
 #include "base/alloc.h"
 #include "base/assert.h"
+#include "base/modes.h"
 
 void quoin_relocation_begin_round(quoin_heap *heap) {
     heap->round++;
@@ -9,6 +10,7 @@ void quoin_relocation_begin_round(quoin_heap *heap) {
 
 quoin_heap_page *quoin_relocation_choose(quoin_heap *heap, double min_waste) {
     quoin_heap_page *best = NULL;
+    quoin_modes modes = quoin_modes_reset();
     for (quoin_heap_page *page = heap->pages; page; page = page->next) {
         if (page->round == heap->round || !page->live_bytes)
             continue;
@@ -19,6 +21,7 @@ quoin_heap_page *quoin_relocation_choose(quoin_heap *heap, double min_waste) {
             min_waste = waste;
         }
     }
+    quoin_modes_restore(&modes);
     if (best)
         best->round = heap->round;
     return best;

@@ -129,7 +129,9 @@ static void keep_text(void *user, const char *text, size_t size) {
 static void arguments_and_printing_ignore_the_mode_and_raise_nothing(void **state) {
     (void)state;
     static const quoin_program_desc source = {
-        .source = "kernel void show(float a, float b) { printf(\"%a %.1f %g\", a, 0.21f, b); }"};
+        .source = "kernel void show(float a, float b, float c) {\n"
+                  "    printf(\"%a %.1f %g %g\", a, 0.21f, b, c * 0.5f);\n"
+                  "}"};
     char printed[PRINTED_BYTES] = "";
     quoin_device *device;
     enter_the_strangest_mode();
@@ -139,20 +141,62 @@ static void arguments_and_printing_ignore_the_mode_and_raise_nothing(void **stat
     quoin_stream *stream = quoin_device_stream(device);
     quoin_program *program = quoin_program_create(device, &source);
     quoin_kernel *kernel = quoin_kernel_create(program, "show");
-    quoin_launch(stream, kernel, &(quoin_launch_desc){QUOIN_ITEMS(1), QUOIN_ARGS(0.7, 0x1p-140)});
+    quoin_launch(stream, kernel,
+                 &(quoin_launch_desc){QUOIN_ITEMS(1), QUOIN_ARGS(0.7, 0x1p-140, 0x1p-139f)});
     quoin_error *late = quoin_stream_sync(stream);
     quoin_code refusal =
-        quoin_launch(stream, kernel, &(quoin_launch_desc){QUOIN_ITEMS(1), QUOIN_ARGS(1e300, 0)});
+        quoin_launch(stream, kernel, &(quoin_launch_desc){QUOIN_ITEMS(1), QUOIN_ARGS(1e300, 0, 0)});
     QUOIN_RELEASE(kernel, program, device);
     int raised = fetestexcept(FE_ALL_EXCEPT), mode = fegetround();
     fesetenv(FE_DFL_ENV);
 
     expect_success(error);
     expect_success(late);
-    assert_string_equal(printed, "0x1.666666p-1 0.2 7.17465e-43");
+    assert_string_equal(printed, "0x1.666666p-1 0.2 7.17465e-43 7.17465e-43");
     assert_int_equal(refusal, QUOIN_INVALID_ARGUMENT);
     assert_int_equal(raised, 0);
     assert_int_equal(mode, FE_UPWARD);
+}
+
+static void sharing_timing_and_compacting_raise_nothing(void **state) {
+    (void)state;
+    enum { ITEMS = 300007, BUFFERS = 8 };
+    static const quoin_program_desc source = {
+        .source = "kernel void invert(global float *y) { y[get_global_id(0)] = 1 / "
+                  "(y[get_global_id(0)] + 25); }"};
+    static uint32_t results[ITEMS];
+    quoin_buffer *buffers[BUFFERS];
+    quoin_device *device;
+    enter_the_strangest_mode();
+    quoin_error *error =
+        quoin_device_open(&(quoin_device_desc){.name = "cpu", .trace_path = "/dev/null"}, &device);
+    quoin_stream *stream = quoin_device_stream(device);
+    quoin_program *program = quoin_program_create(device, &source);
+    quoin_kernel *kernel = quoin_kernel_create(program, "invert");
+    quoin_profile *profile = quoin_profile_begin(stream);
+    for (int i = 0; i < BUFFERS; i++) {
+        buffers[i] = quoin_buffer_create(
+            stream, &(quoin_buffer_desc){.size = sizeof results, .zeroed = true});
+        quoin_launch(stream, kernel,
+                     &(quoin_launch_desc){QUOIN_ITEMS(ITEMS), QUOIN_ARGS(buffers[i])});
+    }
+    quoin_error *timed = quoin_profile_end(profile, NULL);
+    for (int i = 1; i < BUFFERS; i++)
+        quoin_buffer_release(buffers[i]);
+    quoin_error *compacted = quoin_memory_cleanup(device);
+    quoin_error *read = quoin_read(stream, buffers[0], 0, results, sizeof results);
+    quoin_buffer *huge = quoin_buffer_create(stream, &(quoin_buffer_desc){.size = SIZE_MAX / 3});
+    QUOIN_RELEASE(huge, buffers[0], kernel, program, device);
+    int raised = fetestexcept(FE_ALL_EXCEPT);
+    fesetenv(FE_DFL_ENV);
+
+    expect_success(error);
+    expect_success(timed);
+    expect_success(compacted);
+    expect_success(read);
+    assert_int_equal(raised, 0);
+    for (int i = 0; i < ITEMS; i++)
+        assert_int_equal(results[i], 0x3d23d70a); /* 1 / 25, which rounds down */
 }
 
 int main(int argc, char **argv) {
@@ -162,6 +206,7 @@ int main(int argc, char **argv) {
         device_test(a_scalar_that_overflows_is_refused_in_every_mode),
         device_test(scalars_convert_as_the_processor_does_in_its_default_mode),
         device_test(arguments_and_printing_ignore_the_mode_and_raise_nothing),
+        device_test(sharing_timing_and_compacting_raise_nothing),
     };
     return RUN_ON_EVERY_DEVICE(argc, argv, tests);
 }

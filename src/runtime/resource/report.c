@@ -84,8 +84,11 @@ static void add_size(quoin_text *text, const char *before, uint64_t bytes) {
     if (bytes < 1024)
         return;
     unsigned unit = (63 - (unsigned)__builtin_clzll(bytes)) / 10;
-    quoin_text_format(text, " (%.4g %s)", (double)bytes / (double)(UINT64_C(1) << 10 * unit),
-                      units[unit - 1]);
+    /* Both steps are exact, so they raise no floating-point exception in the caller's thread. */
+    unsigned dropped = unit > 4 ? 11 : 0;
+    double count =
+        (double)(int64_t)(bytes >> dropped) / (double)(INT64_C(1) << (10 * unit - dropped));
+    quoin_text_format(text, " (%.4g %s)", count, units[unit - 1]);
 }
 
 quoin_error *quoin_memory_refusal(const quoin_heap *heap, uint64_t size, quoin_error *obstacle) {
