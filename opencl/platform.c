@@ -6,34 +6,57 @@
 static struct _cl_platform_id platform = {{.dispatch = &dispatch_table, .kind = KIND_PLATFORM}};
 static struct _cl_device_id devices[MAX_DEVICES];
 static cl_uint device_count;
-static pthread_once_t devices_opened = PTHREAD_ONCE_INIT;
+static bool is_list_final;
+static pthread_mutex_t list_lock = PTHREAD_MUTEX_INITIALIZER; /* a listed device never changes */
 
 cl_platform_id the_platform(void) {
     return &platform;
 }
 
-/* A device that does not open is not listed; `quoin devices` says why. */
-static void open_device(const char *name) {
+/* A device that does not open is not listed; `quoin devices` says why. Returns a status only for a
+ * shortage, which may pass. */
+static cl_int open_device(const char *name) {
+    for (cl_uint i = 0; i < device_count; i++)
+        if (!strcmp(name, devices[i].info->name))
+            return CL_SUCCESS;
+    if (device_count == MAX_DEVICES)
+        return CL_SUCCESS;
     quoin_device *device;
-    quoin_error_release(quoin_device_open(&(quoin_device_desc){.name = name}, &device));
+    quoin_error *error = quoin_device_open(&(quoin_device_desc){.name = name}, &device);
+    quoin_code code = quoin_error_code(error);
+    quoin_error_release(error);
     if (device)
         devices[device_count++] =
             (struct _cl_device_id){{.dispatch = &dispatch_table, .kind = KIND_DEVICE},
                                    device,
                                    quoin_device_describe(device)};
+    return code == QUOIN_OUT_OF_MEMORY                               ? CL_OUT_OF_HOST_MEMORY
+           : code == QUOIN_RESOURCE_LIMIT || code == QUOIN_IO_FAILED ? CL_OUT_OF_RESOURCES
+                                                                     : CL_SUCCESS;
 }
 
-static void open_devices(void) {
+static cl_int open_devices(void) {
     const char *chosen = getenv("QUOIN_DEVICE");
-    if (chosen && *chosen) {
-        open_device(chosen);
-        return;
-    }
+    if (chosen && *chosen)
+        return device_count ? CL_SUCCESS : open_device(chosen);
     static quoin_device_entry entries[MAX_DEVICES];
     size_t count = quoin_device_list(entries, MAX_DEVICES);
-    for (size_t i = 0; i < count && i < MAX_DEVICES; i++)
-        if (entries[i].present)
-            open_device(entries[i].name);
+    cl_int shortage = CL_SUCCESS;
+    for (size_t i = 0; i < count && i < MAX_DEVICES; i++) {
+        cl_int status = entries[i].present ? open_device(entries[i].name) : CL_SUCCESS;
+        shortage = shortage ? shortage : status;
+    }
+    return shortage;
+}
+
+/* A device that a shortage kept from opening is tried again at each call, and joins at the end. */
+static cl_uint list_devices(cl_int *shortage) {
+    pthread_mutex_lock(&list_lock);
+    *shortage = is_list_final ? CL_SUCCESS : open_devices();
+    is_list_final = !*shortage;
+    cl_uint count = device_count;
+    pthread_mutex_unlock(&list_lock);
+    return count;
 }
 
 cl_int clGetPlatformIDs(cl_uint capacity, cl_platform_id *platforms, cl_uint *count) {
@@ -79,9 +102,9 @@ cl_int clGetDeviceIDs(cl_platform_id self, cl_device_type type, cl_uint capacity
     if (found ? !capacity : !count)
         return CL_INVALID_VALUE;
 
-    pthread_once(&devices_opened, open_devices);
-    cl_uint matches = 0;
-    for (cl_uint i = 0; i < device_count; i++) {
+    cl_int shortage;
+    cl_uint listed = list_devices(&shortage), matches = 0;
+    for (cl_uint i = 0; i < listed; i++) {
         if (!(type & (device_type(&devices[i]) | (i ? 0 : CL_DEVICE_TYPE_DEFAULT))))
             continue;
         if (found && matches < capacity)
@@ -90,7 +113,7 @@ cl_int clGetDeviceIDs(cl_platform_id self, cl_device_type type, cl_uint capacity
     }
     if (count)
         *count = matches;
-    return matches ? CL_SUCCESS : CL_DEVICE_NOT_FOUND;
+    return matches ? CL_SUCCESS : shortage ? shortage : CL_DEVICE_NOT_FOUND;
 }
 
 void *clGetExtensionFunctionAddress(const char *name) {

@@ -376,10 +376,24 @@ static void a_rectangle_copied_from_failed_bytes_fails_in_every_row(void **state
     assert_int_equal(element(t, 2), 2);
 }
 
+/* It must be the process's first call. */
+static void a_device_that_could_not_open_for_now_is_tried_again(void **state) {
+    (void)state;
+    cl_uint count, again;
+    setenv("QUOIN_TRACE", "/dev/null/trace", 1);
+    cl_int status = clGetDeviceIDs(NULL, CL_DEVICE_TYPE_ALL, 0, NULL, &count);
+    unsetenv("QUOIN_TRACE");
+    assert_int_equal(status, CL_OUT_OF_RESOURCES);
+    expect_ok(clGetDeviceIDs(NULL, CL_DEVICE_TYPE_ALL, 0, NULL, &count));
+    expect_ok(clGetDeviceIDs(NULL, CL_DEVICE_TYPE_ALL, 0, NULL, &again));
+    assert_int_equal(again, count);
+}
+
 #define driver_test(function) cmocka_unit_test_setup_teardown(function, begin, end)
 
 int main(void) {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_device_that_could_not_open_for_now_is_tried_again),
         driver_test(a_user_event_defers_its_command_and_all_later_ones),
         driver_test(a_failed_user_event_cancels_its_command),
         driver_test(events_order_queues_and_buffers_follow_devices),
