@@ -76,9 +76,11 @@ quoin_error *quoin_thread_start(pthread_t *thread, size_t stack_bytes, void *(*r
     pthread_sigmask(SIG_SETMASK, &previous, NULL);
     pthread_attr_destroy(&attributes);
 
-    return status ? quoin_error_create(QUOIN_RESOURCE_LIMIT, "cannot start a thread: %s",
-                                       quoin_errno_text(status))
-                  : NULL;
+    if (!status)
+        return NULL;
+    return quoin_error_create(
+        QUOIN_RESOURCE_LIMIT, "cannot start a thread: %s%s", quoin_errno_text(status),
+        status == EAGAIN ? " (there are too many threads, or there is no memory for a stack)" : "");
 }
 
 static bool pipe_signal_is_pending(void) {

@@ -32,8 +32,10 @@ const char *quoin_version(void) {
 
 static void print_to_stdout(void *user, const char *text, size_t size) {
     (void)user;
+    quoin_pipe_guard guard = quoin_pipe_guard_begin();
     fwrite(text, 1, size, stdout);
     fflush(stdout);
+    quoin_pipe_guard_end(&guard);
 }
 
 static void describe(quoin_device *device, size_t budget) {

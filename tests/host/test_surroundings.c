@@ -1,6 +1,7 @@
 /* The application's locale, working folder, variables, descriptors and umask change no result. */
 #include <fcntl.h>
 #include <locale.h>
+#include <pthread.h>
 #include <signal.h>
 #include <stdio.h>
 #include <sys/stat.h>
@@ -47,7 +48,8 @@ static void floats_have_a_point_in_every_locale(void **state) {
     expect_success(quoin_stream_sync(quoin_device_stream(device)));
     assert_string_equal(printed, "0.25,3.00 5.000000e-01 0x1.8p+0");
 
-    static const quoin_program_desc store = {.source = "kernel void k(global float *x) { *x = 0.25f; }"};
+    static const quoin_program_desc store = {.source =
+                                                 "kernel void k(global float *x) { *x = 0.25f; }"};
     quoin_translation *ir;
     expect_success(
         quoin_translate(&store, &(quoin_translation_desc){.output = QUOIN_OUTPUT_IR}, &ir));
@@ -199,6 +201,47 @@ static void signals_do_not_disturb_a_compilation(void **state) {
     expect_success(error);
 }
 
+static void printing_to_a_pipe_whose_reader_has_left_raises_no_signal(void **state) {
+    (void)state;
+    static const quoin_program_desc source = {.source = "kernel void say() { printf(\"hello\"); }"};
+    quoin_device *device = open_cpu((quoin_device_desc){0});
+    quoin_program *program = quoin_program_create(device, &source);
+    quoin_kernel *kernel = quoin_kernel_create(program, "say");
+    int ends[2], saved = dup(STDOUT_FILENO);
+    assert_int_equal(pipe(ends), 0);
+    signal(SIGPIPE, SIG_DFL);
+    fflush(stdout);
+    dup2(ends[1], STDOUT_FILENO);
+    close(ends[0]);
+    close(ends[1]);
+    quoin_launch(quoin_device_stream(device), kernel, &(quoin_launch_desc){QUOIN_ITEMS(1)});
+    quoin_error *error = quoin_stream_sync(quoin_device_stream(device));
+    dup2(saved, STDOUT_FILENO);
+    close(saved);
+    clearerr(stdout);
+    QUOIN_RELEASE(kernel, program, device);
+    expect_success(error);
+}
+
+/* With the default action, a thread that took the signal would end the process. */
+static void a_signal_that_the_application_blocks_waits_for_it(void **state) {
+    (void)state;
+    quoin_device *device = open_cpu((quoin_device_desc){0});
+    expect_success(run_new_kernel(device, 1));
+    sigset_t set, previous;
+    sigemptyset(&set);
+    sigaddset(&set, SIGUSR2);
+    pthread_sigmask(SIG_BLOCK, &set, &previous);
+    kill(getpid(), SIGUSR2);
+    quoin_error *error = run_new_kernel(device, 1);
+    int number = 0;
+    sigwait(&set, &number);
+    pthread_sigmask(SIG_SETMASK, &previous, NULL);
+    quoin_device_release(device);
+    expect_success(error);
+    assert_int_equal(number, SIGUSR2);
+}
+
 int main(int argc, char **argv) {
     const struct CMUnitTest tests[] = {
         guest_test(floats_have_a_point_in_every_locale),
@@ -213,6 +256,8 @@ int main(int argc, char **argv) {
         guest_test(closed_standard_descriptors_stay_closed),
         guest_test(the_applications_children_inherit_no_descriptor),
         guest_test(signals_do_not_disturb_a_compilation),
+        guest_test(printing_to_a_pipe_whose_reader_has_left_raises_no_signal),
+        guest_test(a_signal_that_the_application_blocks_waits_for_it),
     };
     return RUN_ON_THE_CPU(argc, argv, tests);
 }

@@ -1,6 +1,8 @@
 /* A trace is whole at every moment, and its file never brings the process a signal. */
+#include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
+#include <stdio.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -66,15 +68,18 @@ static void devices_share_a_trace_by_its_file_and_not_by_its_name(void **state) 
     QUOIN_RELEASE(first, apart, sharing);
 }
 
-static void count_warning(void *user, quoin_log_level level, const char *message) {
-    *(int *)user += level == QUOIN_LOG_WARNING && strstr(message, "could not be written in full");
+enum { WARNING_BYTES = 256 };
+
+static void keep_warning(void *user, quoin_log_level level, const char *message) {
+    if (level == QUOIN_LOG_WARNING)
+        snprintf(user, WARNING_BYTES, "%s", message);
 }
 
 static void a_trace_that_runs_out_of_room_keeps_its_beginning(void **state) {
     (void)state;
-    int warnings = 0;
-    quoin_device *device = open_cpu(
-        (quoin_device_desc){.trace_path = "trace", .log = count_warning, .user = &warnings});
+    char warning[WARNING_BYTES] = "";
+    quoin_device *device =
+        open_cpu((quoin_device_desc){.trace_path = "trace", .log = keep_warning, .user = warning});
     struct rlimit usual;
     getrlimit(RLIMIT_FSIZE, &usual);
     setrlimit(RLIMIT_FSIZE, &(struct rlimit){20000, usual.rlim_max});
@@ -83,23 +88,24 @@ static void a_trace_that_runs_out_of_room_keeps_its_beginning(void **state) {
     quoin_device_release(device);
     setrlimit(RLIMIT_FSIZE, &usual);
     assert_in_range(count_events("trace"), 50, 999);
-    assert_int_equal(warnings, 1);
+    assert_contains(warning, strerror(EFBIG));
 }
 
 static void a_pipe_whose_reader_has_left_raises_no_signal(void **state) {
     (void)state;
     signal(SIGPIPE, SIG_DFL);
     assert_int_equal(mkfifo("pipe", 0600), 0);
-    int reader = open("pipe", O_RDONLY | O_NONBLOCK), warnings = 0;
-    quoin_device *device = open_cpu(
-        (quoin_device_desc){.trace_path = "pipe", .log = count_warning, .user = &warnings});
+    int reader = open("pipe", O_RDONLY | O_NONBLOCK);
+    char warning[WARNING_BYTES] = "";
+    quoin_device *device =
+        open_cpu((quoin_device_desc){.trace_path = "pipe", .log = keep_warning, .user = warning});
     char start[sizeof opening] = "";
     assert_int_equal(read(reader, start, strlen(opening)), strlen(opening));
     assert_string_equal(start, opening);
     close(reader);
     quoin_trace_add_track(device, "track");
     quoin_device_release(device);
-    assert_int_equal(warnings, 1);
+    assert_contains(warning, strerror(EPIPE));
 }
 
 int main(int argc, char **argv) {

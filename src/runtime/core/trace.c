@@ -8,6 +8,7 @@
 
 #include "base/alloc.h"
 #include "base/file.h"
+#include "base/modes.h"
 
 /* Each device is a process in the trace, and each queue or host thread a thread of it. */
 typedef struct trace_file {
@@ -124,11 +125,13 @@ static quoin_error *file_acquire(const char *path, int descriptor, trace_file **
     return NULL;
 }
 
-/* False if anything could not be written. A child of the owner must not cut the file short. */
-static bool file_finish(trace_file *file) {
+/* Returns an errno, or 0. A child of the owner must not cut the file short. */
+static int file_finish(trace_file *file) {
     bool inherited = file->owner != getpid();
-    file->out.failed |= inherited;
-    return quoin_trace_file_finish(&file->out) || inherited;
+    if (inherited)
+        file->out.failure = EPERM;
+    int failure = quoin_trace_file_finish(&file->out);
+    return inherited ? 0 : failure;
 }
 
 /* A program that never releases its device still gets a file without padding. */
@@ -169,18 +172,19 @@ void quoin_trace_close(quoin_device *device) {
         return;
     trace_file *file = device->trace->file;
     pthread_mutex_lock(&files_lock);
-    bool last = --file->users == 0, intact = true;
+    bool last = --file->users == 0;
+    int failure = 0;
     if (last) {
         trace_file **link = &files;
         while (*link != file)
             link = &(*link)->next;
         *link = file->next;
-        intact = file_finish(file);
+        failure = file_finish(file);
     }
     pthread_mutex_unlock(&files_lock);
-    if (!intact)
-        quoin_log(device, QUOIN_LOG_WARNING, "the trace '%s' could not be written in full",
-                  file->path);
+    if (failure)
+        quoin_log(device, QUOIN_LOG_WARNING, "the trace '%s' could not be written in full: %s",
+                  file->path, quoin_errno_text(failure));
     if (last)
         quoin_free(file);
     quoin_free(device->trace);

@@ -5,6 +5,7 @@
  * is written, can a kill leave a broken file. */
 #include "runtime/core/trace_file.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <string.h>
 #include <unistd.h>
@@ -22,15 +23,20 @@ enum { OPENING_BYTES = sizeof opening - 1, CLOSING_BYTES = sizeof closing - 1 };
 
 /* After one failure nothing more is written, so the file stays as it was. */
 static void put(quoin_trace_file *file, const void *bytes, size_t size, uint64_t offset) {
-    if (file->failed)
+    if (file->failure)
         return;
     if (file->is_regular) {
-        file->failed = quoin_file_write(file->descriptor, bytes, size, (off_t)offset) != 0;
+        file->failure = quoin_file_write(file->descriptor, bytes, size, (off_t)offset);
         return;
     }
     quoin_pipe_guard guard = quoin_pipe_guard_begin();
-    file->failed = quoin_file_write(file->descriptor, bytes, size, -1) != 0;
+    file->failure = quoin_file_write(file->descriptor, bytes, size, -1);
     quoin_pipe_guard_end(&guard);
+}
+
+static void fail(quoin_trace_file *file, int number) {
+    if (!file->failure)
+        file->failure = number;
 }
 
 /* Moves the brackets beyond the present page. */
@@ -38,7 +44,8 @@ static void grow(quoin_trace_file *file) {
     char blank[PAGE_BYTES];
     memset(blank, '\n', sizeof blank);
     uint64_t end = file->page_offset + PAGE_BYTES + QUOIN_MIN(file->page_offset, MOST_GROWTH_BYTES);
-    file->failed |= !quoin_file_may_reach(end + CLOSING_BYTES);
+    if (!quoin_file_may_reach(end + CLOSING_BYTES))
+        fail(file, EFBIG);
     for (uint64_t at = file->closing_offset + CLOSING_BYTES; at < end + CLOSING_BYTES;) {
         size_t size = (size_t)QUOIN_MIN(end + CLOSING_BYTES - at, sizeof blank);
         put(file, blank, size, at);
@@ -50,7 +57,7 @@ static void grow(quoin_trace_file *file) {
 }
 
 static void flush_to(quoin_trace_file *file, size_t end) {
-    if (end == file->flushed || file->failed)
+    if (end == file->flushed || file->failure)
         return;
     if (file->is_regular && file->page_offset + end > file->closing_offset)
         grow(file);
@@ -77,8 +84,10 @@ void quoin_trace_file_start(quoin_trace_file *file, int descriptor, bool is_regu
 #ifdef F_SETNOSIGPIPE
     fcntl(descriptor, F_SETNOSIGPIPE, 1);
 #endif
-    if (is_regular)
-        file->failed = ftruncate(descriptor, 0) || !quoin_file_may_reach(PAGE_BYTES);
+    if (is_regular && ftruncate(descriptor, 0))
+        fail(file, errno);
+    if (is_regular && !quoin_file_may_reach(PAGE_BYTES))
+        fail(file, EFBIG);
     memcpy(file->page, opening, OPENING_BYTES);
     memcpy(file->page + OPENING_BYTES, closing, CLOSING_BYTES);
     put(file, file->page, OPENING_BYTES + (is_regular ? CLOSING_BYTES : 0), 0);
@@ -120,16 +129,18 @@ void quoin_trace_file_flush(quoin_trace_file *file) {
     flush_to(file, file->used);
 }
 
-bool quoin_trace_file_finish(quoin_trace_file *file) {
+int quoin_trace_file_finish(quoin_trace_file *file) {
     if (file->descriptor < 0)
-        return true;
+        return 0;
     uint64_t end = file->page_offset + file->used;
     if (!file->is_regular || end + CLOSING_BYTES <= file->closing_offset) {
         put(file, closing, CLOSING_BYTES, end);
-        if (file->is_regular && !file->failed)
-            file->failed = ftruncate(file->descriptor, (off_t)(end + CLOSING_BYTES)) != 0;
+        if (file->is_regular && !file->failure &&
+            ftruncate(file->descriptor, (off_t)(end + CLOSING_BYTES)))
+            fail(file, errno);
     }
-    file->failed |= close(file->descriptor) != 0;
+    if (close(file->descriptor))
+        fail(file, errno);
     file->descriptor = -1;
-    return !file->failed;
+    return file->failure;
 }

@@ -14,7 +14,8 @@ enum { QUOIN_TRACE_PAGE_BYTES = 4096 };
 
 typedef struct quoin_trace_file {
     int descriptor; /* -1 once it is finished */
-    bool is_regular, has_event, failed;
+    int failure;    /* the errno that stopped the writing, or 0 */
+    bool is_regular, has_event;
     uint64_t page_offset, closing_offset; /* in the file */
     size_t flushed, event_start, used;    /* in the page */
     char page[QUOIN_TRACE_PAGE_BYTES];
@@ -34,7 +35,7 @@ void quoin_trace_file_format(quoin_trace_file *file, const char *format, ...) QU
 /* The last event must be complete. */
 void quoin_trace_file_flush(quoin_trace_file *file);
 
-/* Closes the descriptor, unless that is done. False if any event could not be written. */
-bool quoin_trace_file_finish(quoin_trace_file *file);
+/* Closes the descriptor, unless that is done. Returns the failure. */
+int quoin_trace_file_finish(quoin_trace_file *file);
 
 #endif
