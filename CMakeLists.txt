@@ -27,6 +27,10 @@ set(CMAKE_EXPORT_COMPILE_COMMANDS ${PROJECT_IS_TOP_LEVEL})
 add_compile_options(-Wall -Wextra -Wpedantic -Wshadow -Wstrict-prototypes -Wmissing-prototypes
                     -Wvla -Wformat=2 -Wno-overlength-strings $<$<BOOL:${QUOIN_WERROR}>:-Werror>)
 add_compile_options($<$<C_COMPILER_ID:Clang,AppleClang>:-Wthread-safety>)
+if(CMAKE_C_COMPILER_ID STREQUAL "GNU" AND CMAKE_C_COMPILER_VERSION VERSION_LESS 11)
+  # These warn about the fields that a designated initializer leaves zero.
+  add_compile_options(-Wno-missing-field-initializers)
+endif()
 add_compile_definitions($<IF:$<PLATFORM_ID:Darwin>,_DARWIN_C_SOURCE,_GNU_SOURCE>)
 if(QUOIN_SANITIZE)
   add_compile_options(-fsanitize=${QUOIN_SANITIZE} -fno-sanitize-recover=all
