@@ -103,6 +103,24 @@ static void a_compiler_in_trouble_is_tried_again_with_the_same_flags(void **stat
     QUOIN_RELEASE(kernel, device);
 }
 
+/* gcc crashes like this if it cannot even be mapped into memory. */
+static void a_crash_gets_simpler_flags_and_is_not_remembered(void **state) {
+    static const char *const crashes[] = {
+        "kill -SEGV $$",
+        "echo 'cc: internal compiler error: Segmentation fault signal terminated program cc1'"};
+    quoin_device *device = open_cpu((quoin_device_desc){.cc = "./cc"});
+    for (size_t i = 0; i < QUOIN_COUNT(crashes); i++) {
+        char script[256];
+        snprintf(script, sizeof script, "ulimit -c 0\n%s\nexit 4", crashes[i]);
+        write_script("cc", script);
+        assert_contains(expect_failure(*state, run_new_kernel(device, 1), QUOIN_COMPILE_FAILED),
+                        "crashed");
+    }
+    write_script("cc", "case \"$*\" in *-DGENERIC*) exec cc \"$@\" ;; esac\nexit 139");
+    expect_success(run_new_kernel(device, 1));
+    quoin_device_release(device);
+}
+
 static void an_application_that_ignores_its_children_gets_the_same_answers(void **state) {
     signal(SIGCHLD, SIG_IGN);
     quoin_device *device = open_cpu((quoin_device_desc){.cc = "./cc"});
@@ -211,6 +229,7 @@ int main(int argc, char **argv) {
         guest_test(an_include_that_cannot_be_opened_for_now_is_no_compile_error),
         guest_test(a_warm_cache_without_a_compiler_names_the_shortage),
         guest_test(a_compiler_in_trouble_is_tried_again_with_the_same_flags),
+        guest_test(a_crash_gets_simpler_flags_and_is_not_remembered),
         guest_test(an_application_that_ignores_its_children_gets_the_same_answers),
         cmocka_unit_test(a_program_that_hangs_is_stopped),
         cmocka_unit_test(a_daemon_that_keeps_the_output_open_is_not_waited_for),

@@ -124,6 +124,7 @@ static const cause no_memory = {QUOIN_OUT_OF_MEMORY, "ran out of memory", false}
 static const cause no_processes = {QUOIN_OUT_OF_MEMORY, "could not start a process", false};
 static const cause killed = {QUOIN_OUT_OF_MEMORY, "was killed, perhaps for lack of memory", false};
 static const cause interrupted = {QUOIN_IO_FAILED, "was interrupted", false};
+static const cause crashed = {QUOIN_NO_DEVICE, "crashed", false};
 static const cause incomplete = {QUOIN_NO_DEVICE, "cannot find or run one of its parts", false};
 
 /* The compiler's status is 1 whatever went wrong with it or its children, so only its words tell.
@@ -153,6 +154,9 @@ static const struct {
     {"Interrupt", &interrupted},
     {"Hangup", &interrupted},
     {"time limit exceeded", &interrupted},
+    {"internal compiler error", &crashed},
+    {"Segmentation fault", &crashed},
+    {"failed due to signal", &crashed},
     {"cannot execute", &incomplete},
     {"trying to exec", &incomplete},
     {"unable to execute command: Executable", &incomplete},
@@ -161,7 +165,8 @@ static const struct {
     {"Permission denied", &incomplete},
 };
 
-/* A crash would repeat. Any other signal came from outside. */
+/* A crash may be a bug of the compiler, or a lack of memory that it did not check for. Any other
+ * signal came from outside. */
 static const cause *cause_of_signal(int number) {
     switch (number) {
     case SIGABRT:
@@ -169,7 +174,7 @@ static const cause *cause_of_signal(int number) {
     case SIGFPE:
     case SIGILL:
     case SIGSEGV:
-    case SIGTRAP: return &bad_source;
+    case SIGTRAP: return &crashed;
     case SIGKILL: return &killed;
     case SIGXFSZ: return &size_limit;
     default: return &interrupted;
@@ -198,7 +203,7 @@ static quoin_code code_of_start(int number) {
 }
 
 static quoin_error *explain(const char *compiler, const quoin_process_result *result,
-                            quoin_cpu_workspace *space) {
+                            quoin_cpu_workspace *space, bool *other_flags_may_help) {
     if (result->end == QUOIN_PROCESS_NOT_STARTED)
         return quoin_error_create(
             code_of_start(result->number), "cannot start the C compiler '%s': %s%s", compiler,
@@ -216,7 +221,8 @@ static quoin_error *explain(const char *compiler, const quoin_process_result *re
                                                      : "was ended by signal",
                  result->number);
     space->unfit = found->unfit_folder;
-    bool blames_compiler = found == &bad_source || found == &incomplete;
+    *other_flags_may_help = found == &bad_source || found == &crashed;
+    bool blames_compiler = *other_flags_may_help || found == &incomplete;
     return quoin_error_create(found->code, "the C compiler '%s'%s %s: it %s%s%s", compiler,
                               blames_compiler ? " (QUOIN_CC chooses another)" : "", found->summary,
                               end, *result->output ? ":\n" : "", result->output);
@@ -230,10 +236,11 @@ typedef struct compilation {
     const char *source;
     const char *const *last_flags;
     quoin_text *binary;
+    bool other_flags_may_help;
 } compilation;
 
 static quoin_error *compile_in(quoin_cpu_workspace *space, void *context) {
-    const compilation *job = context;
+    compilation *job = context;
     quoin_error *error =
         quoin_cpu_workspace_write(space, space->source, job->source, strlen(job->source));
     if (error)
@@ -266,7 +273,7 @@ static quoin_error *compile_in(quoin_cpu_workspace *space, void *context) {
     bool may_have_succeeded = result.end == QUOIN_PROCESS_REAPED ||
                               (result.end == QUOIN_PROCESS_EXITED && !result.number);
     if (!may_have_succeeded || access(space->object, F_OK))
-        return explain(job->compiler.data, &result, space);
+        return explain(job->compiler.data, &result, space, &job->other_flags_may_help);
     chmod(space->object, 0600); /* whatever the umask */
     quoin_text_release(job->binary);
     return quoin_file_read(space->object, job->binary);
@@ -285,7 +292,7 @@ quoin_error *quoin_cpu_compile(void *native, const quoin_pipeline_desc *desc, co
         quoin_cpu_toolchain_find(device->toolchain, &job.compiler, &job.path_variable);
     if (!error)
         error = quoin_cpu_in_workspace(compile_in, &job);
-    if (quoin_error_code(error) == QUOIN_COMPILE_FAILED) {
+    if (job.other_flags_may_help) {
         quoin_error_release(error);
         job.last_flags = fallback_flags;
         error = quoin_cpu_in_workspace(compile_in, &job);

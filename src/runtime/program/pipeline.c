@@ -114,8 +114,8 @@ static bool may_pass(quoin_code code) {
            code == QUOIN_NO_DEVICE;
 }
 
-/* Replaces a back end's QUOIN_NO_DEVICE, which means that its compiler is absent. If the cache has
- * the kernel, the real cause is what kept that from loading. */
+/* Replaces a back end's QUOIN_NO_DEVICE, which means that its compiler is absent or broken. If the
+ * cache has the kernel, the real cause is what kept that from loading. */
 static quoin_error *without_compiler(quoin_error *absence, quoin_error *obstacle) {
     const char *message = quoin_error_message(absence);
     quoin_error *error = obstacle
