@@ -66,6 +66,16 @@ static void a_warm_cache_without_a_compiler_names_the_shortage(void **state) {
     quoin_device_release(device);
 }
 
+static void a_cache_that_could_not_be_written_is_tried_again(void **state) {
+    write_file("cache", "not a folder");
+    quoin_device *device = open_cpu((quoin_device_desc){.cache_dir = "cache"});
+    expect_success(run_new_kernel(device, 1));
+    assert_int_equal(unlink("cache"), 0);
+    expect_success(run_new_kernel(device, 2));
+    quoin_device_release(device);
+    assert_int_equal(describe_cache(*state).kernels, 1);
+}
+
 /* The complaints are as gcc 12, GNU ld and dash word them. */
 static void a_compiler_in_trouble_is_tried_again_with_the_same_flags(void **state) {
     static const struct {
@@ -228,6 +238,7 @@ int main(int argc, char **argv) {
         guest_test(a_kernel_works_once_there_are_descriptors_again),
         guest_test(an_include_that_cannot_be_opened_for_now_is_no_compile_error),
         guest_test(a_warm_cache_without_a_compiler_names_the_shortage),
+        guest_test(a_cache_that_could_not_be_written_is_tried_again),
         guest_test(a_compiler_in_trouble_is_tried_again_with_the_same_flags),
         guest_test(a_crash_gets_simpler_flags_and_is_not_remembered),
         guest_test(an_application_that_ignores_its_children_gets_the_same_answers),
