@@ -13,7 +13,11 @@ typedef struct quoin_memory_usage {
     size_t reserved_bytes; /* held from the device; never more than the budget */
     size_t peak_reserved_bytes;
     size_t relocated_bytes; /* moved since the device was opened */
-    uint64_t reserved[8];
+    /* What the device holds of the host's, outside the budget. It shrinks when it is idle. */
+    size_t scratch_bytes; /* for the local and private memory of kernels on the CPU */
+    size_t staging_bytes; /* for transfers, printf and fault records */
+    size_t threads;       /* that Quoin has started for this device */
+    uint64_t reserved[5];
 } quoin_memory_usage;
 
 QUOIN_API quoin_memory_usage quoin_memory_report(quoin_device *device);
@@ -49,7 +53,8 @@ QUOIN_API size_t quoin_memory_report_largest(quoin_device *device, quoin_buffer_
                                              size_t capacity);
 
 /* Compacts the heap, and gives empty pages back to the device. Waits for the work on whatever it
- * moves or frees. If it fails, every buffer keeps its contents. */
+ * moves or frees. If it fails, every buffer keeps its contents. It also gives back idle scratch
+ * memory, staging memory and threads. */
 QUOIN_API QUOIN_MUST_USE quoin_error *quoin_memory_cleanup(quoin_device *device);
 
 /* Sets what QUOIN_ALLOCATION_AUTO means for the buffers that the stream creates from now on, and

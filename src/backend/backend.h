@@ -173,6 +173,13 @@ typedef struct quoin_outcome {
     uint64_t start_ns, end_ns; /* on one clock for the whole device; both 0 if unknown */
 } quoin_outcome;
 
+/* What a back end holds of the host's, besides pages. */
+typedef struct quoin_overhead {
+    size_t scratch_bytes; /* for kernels' local and private memory */
+    uint32_t threads;
+    uint64_t trim_ns; /* when to call trim; QUOIN_NEVER while there is nothing to give back */
+} quoin_overhead;
+
 typedef struct quoin_backend_desc {
     uint32_t index;
     const char *cc; /* the CPU's C compiler; NULL: QUOIN_CC, else a search of PATH */
@@ -185,6 +192,10 @@ typedef struct quoin_backend_ops {
     quoin_error *(*count)(uint32_t *count);
     quoin_error *(*open)(const quoin_backend_desc *desc, void **device, quoin_backend_info *info);
     void (*close)(void *device);
+    /* Both optional, but not one without the other. The first is quick. The second gives back the
+     * overhead that has been idle for a while, or all that is idle now. */
+    quoin_overhead (*overhead)(void *device);
+    void (*trim)(void *device, bool all);
 
     /* A device that is full gives QUOIN_OUT_OF_MEMORY. */
     quoin_error *(*page_alloc)(void *device, quoin_page_kind kind, size_t size, quoin_page *page);
@@ -218,7 +229,8 @@ typedef struct quoin_backend_ops {
     /* Does not wait for the device. A failure arrives as the batch's outcome. */
     void (*submit)(void *queue, quoin_batch *batch);
     /* Whether the submitted serial has completed by the deadline: 0 polls, QUOIN_NEVER blocks.
-     * A waiter that is urgent may spin for a while, or help with the work. */
+     * A waiter that is urgent may spin for a while, and if it has no deadline, help with the
+     * work. */
     bool (*wait)(void *queue, uint64_t serial, uint64_t deadline_ns, bool urgent);
     /* Once for each completed batch, in serial order. Does not block. */
     quoin_outcome (*collect)(void *queue, quoin_batch *batch);

@@ -24,8 +24,7 @@ static void count_parts(const void *context, uint64_t first, uint64_t end, void 
 }
 
 /* Returns NULL if every part of every job ran exactly once. */
-static void *run_jobs(void *pool) {
-    quoin_cpu_runner *runner = quoin_cpu_runner_create(pool);
+static void *run_jobs(void *runner) {
     tally *parts = malloc(sizeof *parts);
     quoin_cpu_part_time part_time = 0;
     uint64_t seed = (uintptr_t)runner;
@@ -44,18 +43,22 @@ static void *run_jobs(void *pool) {
             right &= parts->runs[part] == (part < job.part_count);
     }
     free(parts);
-    quoin_cpu_runner_destroy(runner);
-    return right ? NULL : pool;
+    return right ? NULL : runner;
 }
 
 static void each_part_runs_once_when_runners_share_a_pool(void **state) {
     (void)state;
     for (uint32_t thread_count = 1; thread_count <= 7; thread_count += 3) {
-        quoin_cpu_pool *pool;
-        expect_success(quoin_cpu_pool_create(thread_count, &pool));
         pthread_t threads[3];
-        for (size_t i = 0; i < QUOIN_COUNT(threads); i++)
-            expect_success(quoin_thread_start(&threads[i], 0, run_jobs, pool));
+        quoin_cpu_pool *pool = quoin_cpu_pool_create(&(quoin_cpu_pool_desc){
+            .thread_count = thread_count, .runner_count = QUOIN_COUNT(threads)});
+        for (uint32_t i = 0; i < QUOIN_COUNT(threads); i++)
+            expect_success(
+                quoin_thread_start(&threads[i], 0, run_jobs, quoin_cpu_pool_runner(pool, i)));
+        for (int i = 0; i < 100; i++) {
+            quoin_cpu_pool_trim(pool, i % 2);
+            nanosleep(&(struct timespec){.tv_nsec = 50000}, NULL);
+        }
         for (size_t i = 0; i < QUOIN_COUNT(threads); i++) {
             void *wrong;
             pthread_join(threads[i], &wrong);
@@ -78,9 +81,9 @@ static void rendezvous(const void *context, uint64_t first, uint64_t end, void *
 
 static void sleeping_workers_wake_and_run_in_parallel(void **state) {
     (void)state;
-    quoin_cpu_pool *pool;
-    expect_success(quoin_cpu_pool_create(4, &pool));
-    quoin_cpu_runner *runner = quoin_cpu_runner_create(pool);
+    quoin_cpu_pool *pool =
+        quoin_cpu_pool_create(&(quoin_cpu_pool_desc){.thread_count = 4, .runner_count = 1});
+    quoin_cpu_runner *runner = quoin_cpu_pool_runner(pool, 0);
     for (unsigned parts = 2; parts <= 4; parts++) {
         nanosleep(&(struct timespec){.tv_nsec = 5000000}, NULL);
         atomic_uint absent = parts;
@@ -91,8 +94,8 @@ static void sleeping_workers_wake_and_run_in_parallel(void **state) {
                              .stop = &never};
         assert_true(quoin_cpu_run(runner, &job));
         assert_int_equal(absent, 0);
+        assert_int_equal(quoin_cpu_pool_worker_count(pool), parts - 1);
     }
-    quoin_cpu_runner_destroy(runner);
     quoin_cpu_pool_destroy(pool);
 }
 

@@ -1,7 +1,7 @@
 /* cpu.h: the parts of the CPU back end.
  *
- * Each queue has a thread that runs its batches. All queues share one pool of worker threads, for
- * commands that are long enough to split.
+ * The queues share the executor's threads, each of which runs one batch at a time. Those share one
+ * pool of worker threads, for commands that are long enough to split.
  *
  * Invariant: a page's device address is its host address.
  *
@@ -11,12 +11,15 @@
 #define QUOIN_BACKEND_CPU_CPU_H
 
 #include "backend/backend.h"
-#include "backend/cpu/pool.h"
+#include "backend/cpu/executor.h"
 #include "backend/cpu/toolchain.h"
 #include "base/abi/cpu.h"
 
 typedef struct quoin_cpu_device {
     quoin_cpu_pool *pool;
+    quoin_cpu_executor *executor;
+    pthread_mutex_t trim_mutex;
+    _Atomic uint64_t trimmed_ns;
     quoin_isa isa;
     quoin_cpu_toolchain *toolchain;
 } quoin_cpu_device;
@@ -45,6 +48,9 @@ QUOIN_MUST_USE quoin_error *quoin_cpu_describe(quoin_backend_info *info);
 void quoin_cpu_run_commands(quoin_cpu_runner *runner, quoin_batch *batch);
 
 /* ---- queue.c ---- */
+
+/* Runs the first batch of the queue that the task is part of. */
+quoin_cpu_task_run quoin_cpu_queue_run;
 
 quoin_error *quoin_cpu_queue_create(void *native, const char *label, void **result);
 void quoin_cpu_queue_destroy(void *native);

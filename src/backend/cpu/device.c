@@ -1,4 +1,4 @@
-/* device.c: the CPU as a device, and its pages. */
+/* device.c: the CPU as a device: its threads, and its pages. */
 #include <errno.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -9,6 +9,16 @@
 
 enum { HUGE_PAGE_BYTES = 2 << 20 };
 
+/* This many queues run at once, or one for each processor if that is more. Their threads' stacks
+ * take 512 MiB of address space. */
+enum { MIN_RUNNING_QUEUES = 64 };
+
+/* Scratch memory may take a sixteenth of the host's, up to this. */
+enum { MAX_SCRATCH_BYTES = 1 << 30 };
+
+/* What stays idle from one trim to the next is given back. */
+enum { TRIM_PERIOD_NS = 500000000 };
+
 static quoin_error *cpu_count(uint32_t *count) {
     *count = 1;
     return NULL;
@@ -16,9 +26,24 @@ static quoin_error *cpu_count(uint32_t *count) {
 
 static void cpu_close(void *native) {
     quoin_cpu_device *device = native;
+    quoin_cpu_executor_destroy(device->executor);
     quoin_cpu_pool_destroy(device->pool);
+    pthread_mutex_destroy(&device->trim_mutex);
     quoin_cpu_toolchain_destroy(device->toolchain);
     quoin_free(device);
+}
+
+static quoin_error *prepare_threads(quoin_cpu_device *device, const quoin_backend_info *info) {
+    quoin_cpu_pool_desc desc = {
+        .thread_count = info->compute_units,
+        .runner_count = 2 * QUOIN_MAX(info->compute_units, MIN_RUNNING_QUEUES),
+        .scratch_limit_bytes = QUOIN_MIN(info->memory_bytes / 16, MAX_SCRATCH_BYTES),
+    };
+    device->pool = quoin_cpu_pool_create(&desc);
+    if (device->pool)
+        device->executor =
+            quoin_cpu_executor_create(device->pool, desc.runner_count, quoin_cpu_queue_run);
+    return device->executor ? NULL : quoin_error_no_memory();
 }
 
 static quoin_error *cpu_open(const quoin_backend_desc *desc, void **native,
@@ -28,17 +53,40 @@ static quoin_error *cpu_open(const quoin_backend_desc *desc, void **native,
     quoin_cpu_device *device = quoin_alloc_zeroed(1, sizeof *device);
     if (!device)
         return quoin_error_no_memory();
+    pthread_mutex_init(&device->trim_mutex, NULL);
     quoin_error *error = quoin_cpu_describe(info);
     device->isa = (quoin_isa)info->target.isa;
     if (!error)
         error = quoin_cpu_toolchain_create(desc->cc, info, &device->toolchain);
     if (!error)
-        error = quoin_cpu_pool_create(info->compute_units, &device->pool);
+        error = prepare_threads(device, info);
     if (error)
         cpu_close(device);
     else
         *native = device;
     return error;
+}
+
+static quoin_overhead cpu_overhead(void *native) {
+    quoin_cpu_device *device = native;
+    size_t scratch_bytes = quoin_cpu_pool_scratch_bytes(device->pool);
+    uint32_t workers = quoin_cpu_pool_worker_count(device->pool);
+    uint32_t executors = quoin_cpu_executor_thread_count(device->executor);
+    bool can_shrink = scratch_bytes || workers || executors > 1;
+    return (quoin_overhead){
+        .scratch_bytes = scratch_bytes,
+        .threads = workers + executors,
+        .trim_ns = can_shrink ? device->trimmed_ns + TRIM_PERIOD_NS : QUOIN_NEVER,
+    };
+}
+
+static void cpu_trim(void *native, bool all) {
+    quoin_cpu_device *device = native;
+    pthread_mutex_lock(&device->trim_mutex);
+    quoin_cpu_executor_trim(device->executor, all);
+    quoin_cpu_pool_trim(device->pool, all);
+    device->trimmed_ns = quoin_now_ns();
+    pthread_mutex_unlock(&device->trim_mutex);
 }
 
 static quoin_error *cpu_page_alloc(void *native, quoin_page_kind kind, size_t size,
@@ -91,6 +139,8 @@ const quoin_backend_ops quoin_cpu_ops = {
     .count = cpu_count,
     .open = cpu_open,
     .close = cpu_close,
+    .overhead = cpu_overhead,
+    .trim = cpu_trim,
     .page_alloc = cpu_page_alloc,
     .page_import = cpu_page_import,
     .page_free = cpu_page_free,

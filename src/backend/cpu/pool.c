@@ -5,12 +5,15 @@
  * range, whose data its cache may still hold from the last job, and then steals from the other
  * ranges. When no part is left, the runner unpublishes the job and waits for the workers that
  * joined it. A job that is expected to end before a worker could help is never published.
+ *
+ * A worker that gets no scratch memory, or that the system refuses, leaves the job to the others.
  */
 #include "backend/cpu/pool.h"
 
 #include <sched.h>
 
-#include "base/abi.h"
+#include "backend/cpu/crew.h"
+#include "backend/cpu/scratch.h"
 #include "base/alloc.h"
 #include "base/assert.h"
 
@@ -22,11 +25,6 @@ enum {
     MAX_CHUNKS_PER_RANGE = 64 /* sets the smallest chunk */
 };
 
-typedef struct scratch {
-    void *block;
-    size_t size;
-} scratch;
-
 /* The parts [next, end) are not yet taken. Padded against false sharing. */
 typedef struct range {
     _Atomic uint64_t next;
@@ -36,29 +34,25 @@ typedef struct range {
 
 struct quoin_cpu_runner {
     quoin_cpu_pool *pool;
-    scratch scratch;
+    uint32_t scratch_slot;
     quoin_cpu_runner *next; /* in the pool's list of published jobs */
     const quoin_cpu_job *job;
     uint64_t job_number, min_chunk;
+    range *ranges; /* one for each thread */
     atomic_uint worker_count;
-    range ranges[];
+    char padding[CACHE_LINE_BYTES];
 };
 
-typedef struct worker {
-    quoin_cpu_pool *pool;
-    pthread_t thread;
-    scratch scratch;
-} worker;
-
 struct quoin_cpu_pool {
-    pthread_mutex_t mutex;
+    quoin_cpu_crew workers; /* its mutex guards the pool */
     pthread_cond_t job_published, worker_left;
     quoin_cpu_runner *published; /* oldest first */
     _Atomic uint64_t published_count;
-    uint32_t thread_count, started_count, sleeping_count;
-    atomic_uint waiting_count; /* runners asleep on worker_left */
-    bool stopping;
-    worker workers[];
+    uint32_t thread_count, sleeping_count;
+    atomic_uint waiting_count;  /* runners asleep on worker_left */
+    quoin_cpu_scratch *scratch; /* its slots are the workers', and then the runners' */
+    range *ranges;
+    quoin_cpu_runner runners[];
 };
 
 bool quoin_cpu_spin_again(quoin_cpu_spin *spin) {
@@ -111,16 +105,6 @@ void quoin_cpu_float_mode_restore(uint64_t mode) {
 }
 #endif
 
-/* NULL if the host is out of memory. */
-static void *scratch_reserve(scratch *space, size_t size) {
-    if (!space->block || space->size < size) {
-        quoin_free(space->block);
-        space->block = quoin_alloc(size + QUOIN_ABI_LOCAL_ALIGNMENT);
-        space->size = size;
-    }
-    return (void *)quoin_align_up((uintptr_t)space->block, QUOIN_ABI_LOCAL_ALIGNMENT);
-}
-
 static bool is_stopped(const quoin_cpu_job *job) {
     return atomic_load_explicit(job->stop, memory_order_relaxed) != 0;
 }
@@ -159,50 +143,66 @@ static uint64_t run_parts(quoin_cpu_runner *runner, uint32_t own_range, void *sp
     return done;
 }
 
-/* Joins the oldest job whose number is above *seen, and sleeps until there is one. Returns NULL
- * when the pool is stopping. */
+/* With the mutex held. Joins the oldest job whose number is above *seen, if there is one. */
 static quoin_cpu_runner *join_next_job(quoin_cpu_pool *pool, uint64_t *seen) {
-    for (;;) {
-        quoin_cpu_spin spin = {0};
-        while (atomic_load_explicit(&pool->published_count, memory_order_relaxed) == *seen &&
-               quoin_cpu_spin_again(&spin)) {
-        }
-        pthread_mutex_lock(&pool->mutex);
-        while (pool->published_count == *seen && !pool->stopping) {
-            pool->sleeping_count++;
-            pthread_cond_wait(&pool->job_published, &pool->mutex);
-            pool->sleeping_count--;
-        }
-        quoin_cpu_runner *runner = pool->published;
-        while (runner && runner->job_number <= *seen)
-            runner = runner->next;
-        *seen = runner ? runner->job_number : pool->published_count;
-        if (runner)
-            runner->worker_count++;
-        bool stopping = pool->stopping;
-        pthread_mutex_unlock(&pool->mutex);
-        if (runner || stopping)
-            return runner;
+    quoin_cpu_runner *runner = pool->published;
+    while (runner && runner->job_number <= *seen)
+        runner = runner->next;
+    *seen = runner ? runner->job_number : pool->published_count;
+    if (runner)
+        runner->worker_count++;
+    return runner;
+}
+
+/* Works on a job that this worker has joined, and leaves it. */
+static void help(quoin_cpu_runner *runner, uint32_t worker) {
+    QUOIN_ASSERT(runner->worker_count > 0);
+    quoin_cpu_pool *pool = runner->pool;
+    size_t size = runner->job->scratch_bytes;
+    void *space = size ? quoin_cpu_scratch_try_take(pool->scratch, worker, size) : NULL;
+    if (space || !size)
+        run_parts(runner, worker + 1, space);
+    if (space)
+        quoin_cpu_scratch_put(pool->scratch, worker, space);
+    if (--runner->worker_count == 0 && pool->waiting_count) {
+        pthread_mutex_lock(&pool->workers.mutex);
+        pthread_cond_broadcast(&pool->worker_left);
+        pthread_mutex_unlock(&pool->workers.mutex);
     }
 }
 
-static void *worker_main(void *argument) {
-    worker *self = argument;
-    quoin_cpu_pool *pool = self->pool;
-    quoin_cpu_float_mode_reset();
+static void worker_main(quoin_cpu_member *self) {
+    quoin_cpu_pool *pool = QUOIN_CONTAINER_OF(self->crew, quoin_cpu_pool, workers);
     uint64_t seen = 0;
-    for (quoin_cpu_runner *runner; (runner = join_next_job(pool, &seen));) {
-        QUOIN_ASSERT(runner->worker_count > 0);
-        void *space = scratch_reserve(&self->scratch, runner->job->scratch_bytes);
-        if (space)
-            run_parts(runner, (uint32_t)(self - pool->workers) + 1, space);
-        if (--runner->worker_count == 0 && pool->waiting_count) {
-            pthread_mutex_lock(&pool->mutex);
-            pthread_cond_broadcast(&pool->worker_left);
-            pthread_mutex_unlock(&pool->mutex);
+    while (!self->ending) {
+        self->needed = true;
+        quoin_cpu_runner *runner = join_next_job(pool, &seen);
+        pthread_mutex_unlock(&pool->workers.mutex);
+        if (runner)
+            help(runner, (uint32_t)(self - pool->workers.members));
+        quoin_cpu_spin spin = {0};
+        while (atomic_load_explicit(&pool->published_count, memory_order_relaxed) == seen &&
+               quoin_cpu_spin_again(&spin)) {
+        }
+        pthread_mutex_lock(&pool->workers.mutex);
+        while (pool->published_count == seen && !self->ending) {
+            self->asleep_on = &pool->job_published;
+            pool->sleeping_count++;
+            pthread_cond_wait(&pool->job_published, &pool->workers.mutex);
+            pool->sleeping_count--;
+            self->asleep_on = NULL;
         }
     }
-    return NULL;
+}
+
+/* Drops the mutex after each, so that the new workers begin at once. */
+static void start_workers(quoin_cpu_pool *pool, uint64_t wanted) {
+    wanted = QUOIN_MIN(wanted, pool->workers.capacity);
+    for (bool started = true; started && pool->workers.count < wanted;) {
+        pthread_mutex_lock(&pool->workers.mutex);
+        started = quoin_cpu_crew_try_start(&pool->workers);
+        pthread_mutex_unlock(&pool->workers.mutex);
+    }
 }
 
 static void publish(quoin_cpu_runner *runner, const quoin_cpu_job *job, uint64_t first) {
@@ -220,42 +220,44 @@ static void publish(quoin_cpu_runner *runner, const quoin_cpu_job *job, uint64_t
     runner->min_chunk = share / MAX_CHUNKS_PER_RANGE + 1;
     runner->next = NULL;
 
-    pthread_mutex_lock(&pool->mutex);
+    pthread_mutex_lock(&pool->workers.mutex);
     quoin_cpu_runner **link = &pool->published;
-    while (*link)
-        link = &(*link)->next;
+    uint64_t busy_count = 0;
+    for (; *link; link = &(*link)->next)
+        busy_count += (*link)->worker_count;
     *link = runner;
     runner->job_number = ++pool->published_count;
     uint32_t sleeping_count = pool->sleeping_count;
-    pthread_mutex_unlock(&pool->mutex);
+    pthread_mutex_unlock(&pool->workers.mutex);
 
     if (count > sleeping_count && sleeping_count)
         pthread_cond_broadcast(&pool->job_published);
     else if (sleeping_count)
         for (uint64_t i = 1; i < count; i++)
             pthread_cond_signal(&pool->job_published);
+    start_workers(pool, busy_count + count - 1);
 }
 
 static void unpublish(quoin_cpu_runner *runner) {
     quoin_cpu_pool *pool = runner->pool;
-    pthread_mutex_lock(&pool->mutex);
+    pthread_mutex_lock(&pool->workers.mutex);
     quoin_cpu_runner **link = &pool->published;
     while (*link != runner)
         link = &(*link)->next;
     *link = runner->next;
-    pthread_mutex_unlock(&pool->mutex);
+    pthread_mutex_unlock(&pool->workers.mutex);
 
     quoin_cpu_spin spin = {0};
     while (runner->worker_count && quoin_cpu_spin_again(&spin)) {
     }
     if (!runner->worker_count)
         return;
-    pthread_mutex_lock(&pool->mutex);
+    pthread_mutex_lock(&pool->workers.mutex);
     pool->waiting_count++;
     while (runner->worker_count)
-        pthread_cond_wait(&pool->worker_left, &pool->mutex);
+        pthread_cond_wait(&pool->worker_left, &pool->workers.mutex);
     pool->waiting_count--;
-    pthread_mutex_unlock(&pool->mutex);
+    pthread_mutex_unlock(&pool->workers.mutex);
 }
 
 static float record_part_time(const quoin_cpu_job *job, uint64_t start_ns, uint64_t part_count) {
@@ -275,11 +277,7 @@ static bool is_finished(const quoin_cpu_runner *runner) {
     return runner->worker_count == 0;
 }
 
-bool quoin_cpu_run(quoin_cpu_runner *runner, const quoin_cpu_job *job) {
-    QUOIN_ASSERT(job->part_count > 0);
-    void *space = job->scratch_bytes ? scratch_reserve(&runner->scratch, job->scratch_bytes) : NULL;
-    if (job->scratch_bytes && !space)
-        return false;
+static void run_job(quoin_cpu_runner *runner, const quoin_cpu_job *job, void *space) {
     uint64_t first = 0, count = job->part_count;
 
     /* A job that was short last time may have new arguments. So time its first quarter, and decide
@@ -290,12 +288,12 @@ bool quoin_cpu_run(quoin_cpu_runner *runner, const quoin_cpu_job *job) {
         first = (count + 3) / 4;
         uint64_t start_ns = quoin_now_ns();
         if (!run_chunk(job, 0, first, space))
-            return true;
+            return;
         alone = is_short(record_part_time(job, start_ns, first), count - first);
     }
     if (alone) {
         run_chunk(job, first, count, space);
-        return true;
+        return;
     }
 
     publish(runner, job, first);
@@ -304,60 +302,80 @@ bool quoin_cpu_run(quoin_cpu_runner *runner, const quoin_cpu_job *job) {
         record_part_time(job, start_ns, done);
     unpublish(runner);
     QUOIN_ASSERT(is_stopped(job) || is_finished(runner));
+}
+
+bool quoin_cpu_run(quoin_cpu_runner *runner, const quoin_cpu_job *job) {
+    QUOIN_ASSERT(job->part_count > 0 && job->parts_per_call > 0);
+    quoin_cpu_scratch *scratch = runner->pool->scratch;
+    void *space = NULL;
+    if (job->scratch_bytes) {
+        space =
+            quoin_cpu_scratch_take(scratch, runner->scratch_slot, job->scratch_bytes, job->stop);
+        if (!space)
+            return is_stopped(job);
+    }
+    run_job(runner, job, space);
+    if (space)
+        quoin_cpu_scratch_put(scratch, runner->scratch_slot, space);
     return true;
 }
 
-quoin_cpu_runner *quoin_cpu_runner_create(quoin_cpu_pool *pool) {
-    quoin_cpu_runner *runner =
-        quoin_alloc_zeroed(1, sizeof *runner + pool->thread_count * sizeof(range));
-    if (runner)
-        runner->pool = pool;
-    return runner;
+quoin_cpu_runner *quoin_cpu_pool_runner(quoin_cpu_pool *pool, uint32_t index) {
+    return &pool->runners[index];
 }
 
-void quoin_cpu_runner_destroy(quoin_cpu_runner *runner) {
-    if (runner)
-        quoin_free(runner->scratch.block);
-    quoin_free(runner);
+void quoin_cpu_pool_trim(quoin_cpu_pool *pool, bool all) {
+    quoin_cpu_crew_trim(&pool->workers, 0, all);
+    quoin_cpu_scratch_trim(pool->scratch, all);
 }
 
-quoin_error *quoin_cpu_pool_create(uint32_t thread_count, quoin_cpu_pool **result) {
-    QUOIN_ASSERT(thread_count > 0);
-    quoin_cpu_pool *pool = quoin_alloc_zeroed(1, sizeof *pool + thread_count * sizeof(worker));
+uint32_t quoin_cpu_pool_worker_count(const quoin_cpu_pool *pool) {
+    return pool->workers.count;
+}
+
+size_t quoin_cpu_pool_scratch_bytes(const quoin_cpu_pool *pool) {
+    return quoin_cpu_scratch_bytes(pool->scratch);
+}
+
+static void pool_free(quoin_cpu_pool *pool) {
+    quoin_cpu_scratch_destroy(pool->scratch);
+    quoin_free(pool->ranges);
+    quoin_free(pool);
+}
+
+quoin_cpu_pool *quoin_cpu_pool_create(const quoin_cpu_pool_desc *desc) {
+    QUOIN_ASSERT(desc->thread_count > 0);
+    uint32_t worker_count = desc->thread_count - 1;
+    quoin_cpu_pool *pool =
+        quoin_alloc_zeroed(1, sizeof *pool + desc->runner_count * sizeof(quoin_cpu_runner));
     if (!pool)
-        return quoin_error_no_memory();
-    pthread_mutex_init(&pool->mutex, NULL);
+        return NULL;
+    /* Not cleared, so that only the pages of the runners in use are touched. */
+    pool->ranges = quoin_alloc((size_t)desc->runner_count * desc->thread_count * sizeof(range));
+    pool->scratch =
+        quoin_cpu_scratch_create(worker_count + desc->runner_count, desc->scratch_limit_bytes);
+    if (!pool->ranges || !pool->scratch ||
+        !quoin_cpu_crew_init(&pool->workers, worker_count, worker_main)) {
+        pool_free(pool);
+        return NULL;
+    }
     quoin_condition_init(&pool->job_published);
     quoin_condition_init(&pool->worker_left);
-    pool->thread_count = thread_count;
-    for (; pool->started_count + 1 < thread_count; pool->started_count++) {
-        worker *next = &pool->workers[pool->started_count];
-        next->pool = pool;
-        quoin_error *error =
-            quoin_thread_start(&next->thread, QUOIN_CPU_STACK_BYTES, worker_main, next);
-        if (error) {
-            quoin_cpu_pool_destroy(pool);
-            return error;
-        }
+    pool->thread_count = desc->thread_count;
+    for (uint32_t i = 0; i < desc->runner_count; i++) {
+        pool->runners[i].pool = pool;
+        pool->runners[i].scratch_slot = worker_count + i;
+        pool->runners[i].ranges = &pool->ranges[(size_t)i * desc->thread_count];
     }
-    *result = pool;
-    return NULL;
+    return pool;
 }
 
 void quoin_cpu_pool_destroy(quoin_cpu_pool *pool) {
     if (!pool)
         return;
-    pthread_mutex_lock(&pool->mutex);
+    quoin_cpu_crew_destroy(&pool->workers);
     QUOIN_ASSERT(!pool->published && pool->waiting_count == 0);
-    pool->stopping = true;
-    pthread_cond_broadcast(&pool->job_published);
-    pthread_mutex_unlock(&pool->mutex);
-    for (uint32_t i = 0; i < pool->started_count; i++) {
-        pthread_join(pool->workers[i].thread, NULL);
-        quoin_free(pool->workers[i].scratch.block);
-    }
     pthread_cond_destroy(&pool->job_published);
     pthread_cond_destroy(&pool->worker_left);
-    pthread_mutex_destroy(&pool->mutex);
-    quoin_free(pool);
+    pool_free(pool);
 }

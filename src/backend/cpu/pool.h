@@ -1,10 +1,11 @@
 /* pool.h: a parallel for. Runs the parts of a job on the calling thread and on worker threads.
  *
  * Invariant: each part runs exactly once unless the job is stopped, and a job finishes even if no
- * worker joins it. Workers sleep shortly after the last job.
+ * worker joins it. Workers start when a job needs them, sleep shortly after the last job, and stay
+ * until a trim.
  *
- * Threading: a runner holds the state of one caller's job, and belongs to one thread at a time. Any
- * number of runners share a pool.
+ * Threading: a runner holds the state of one caller's job, and belongs to one thread at a time. All
+ * the runners of a pool may run jobs at once. Trims never overlap.
  */
 #ifndef QUOIN_BACKEND_CPU_POOL_H
 #define QUOIN_BACKEND_CPU_POOL_H
@@ -12,8 +13,6 @@
 #include <stdatomic.h>
 
 #include "base/os.h"
-
-enum { QUOIN_CPU_STACK_BYTES = 32 << 20 };
 
 typedef struct quoin_cpu_pool quoin_cpu_pool;
 typedef struct quoin_cpu_runner quoin_cpu_runner;
@@ -31,14 +30,25 @@ typedef struct quoin_cpu_job {
     quoin_cpu_part_time *part_time; /* updated by the run; NULL: always share the job */
 } quoin_cpu_job;
 
-/* The count includes the thread that calls quoin_cpu_run. Destroy a pool only when no job is
- * running. */
-QUOIN_MUST_USE quoin_error *quoin_cpu_pool_create(uint32_t thread_count, quoin_cpu_pool **result);
-void quoin_cpu_pool_destroy(quoin_cpu_pool *pool);
+typedef struct quoin_cpu_pool_desc {
+    uint32_t thread_count; /* for one job, with the thread that calls quoin_cpu_run */
+    uint32_t runner_count;
+    size_t scratch_limit_bytes; /* see scratch.h */
+} quoin_cpu_pool_desc;
 
 /* NULL if the host is out of memory. */
-quoin_cpu_runner *quoin_cpu_runner_create(quoin_cpu_pool *pool);
-void quoin_cpu_runner_destroy(quoin_cpu_runner *runner);
+quoin_cpu_pool *quoin_cpu_pool_create(const quoin_cpu_pool_desc *desc);
+
+/* Accepts NULL. No job may be running. */
+void quoin_cpu_pool_destroy(quoin_cpu_pool *pool);
+
+quoin_cpu_runner *quoin_cpu_pool_runner(quoin_cpu_pool *pool, uint32_t index);
+
+/* Gives back the workers and the scratch memory that have not been needed since the last trim, or
+ * all that are idle. */
+void quoin_cpu_pool_trim(quoin_cpu_pool *pool, bool all);
+uint32_t quoin_cpu_pool_worker_count(const quoin_cpu_pool *pool);
+size_t quoin_cpu_pool_scratch_bytes(const quoin_cpu_pool *pool);
 
 /* Returns when every part has run, or the job has stopped. False, with nothing run, if there is no
  * memory for scratch. */

@@ -1,8 +1,11 @@
 /* queue.c: runs a queue's batches in order.
  *
- * Submitted batches wait in a list, and one thread at a time runs the first of them. That is
- * usually the queue's own thread. An urgent waiter with no deadline runs batches itself when it
- * can, which saves the time that the queue's thread needs to wake up.
+ * Submitted batches wait in a list. While the first of them waits for another queue, this queue is
+ * blocked: it is in a list of that queue's, and holds no thread. Otherwise it is a ready task of
+ * the executor, one of whose threads runs that batch. An urgent waiter with no deadline runs
+ * batches itself when it can, which saves the time that a thread needs to wake up.
+ *
+ * The executor's mutex guards every queue.
  */
 #include "backend/contract.h"
 #include "backend/cpu/cpu.h"
@@ -11,6 +14,10 @@
 
 /* A waiter's stack is of unknown size, so it runs only kernels that need little. */
 enum { WAITER_STACK_BYTES = 24 << 10 };
+
+/* Blocked queues are listed by the serial that they wait for, modulo this. So each is looked at
+ * only a few times, however many there are. */
+enum { BLOCKED_LISTS = QUOIN_MAX_UNCOLLECTED_BATCHES / 8 };
 
 typedef struct timing {
     struct timing *next;
@@ -21,95 +28,117 @@ typedef struct cpu_queue {
 #if QUOIN_ASSERTIONS
     quoin_contract contract; /* must be first */
 #endif
-    pthread_mutex_t mutex;
-    pthread_cond_t has_work, progressed;
-    pthread_t thread;
-    quoin_cpu_runner *runner;  /* belongs to whoever set running */
-    quoin_batch *first, *last; /* not yet started, linked through native */
-    _Atomic uint64_t submitted, completed;
-    bool running, stopping;
-    timing *timings, **timings_end, *spare_timings;
+    quoin_cpu_executor *executor;
+    pthread_mutex_t *mutex;
+    quoin_cpu_task task;
+    pthread_cond_t progressed;
+    quoin_batch *first, *last; /* not yet completed, linked through native */
+    size_t waits_passed;       /* of the first batch */
+    _Atomic uint64_t completed;
+    /* Of the timed batches that are not yet collected, in order; and the first not yet started. */
+    timing *timings, **timings_end, *next_timing;
+    timing *spare_timings;
+    struct cpu_queue *blocked[BLOCKED_LISTS]; /* the queues that wait for this one */
+    struct cpu_queue *next_blocked;
 } cpu_queue;
 
 /* Without memory for the record, the times are unknown. */
-static void record_timing(cpu_queue *queue, timing times) {
+static void add_timing(cpu_queue *queue, uint64_t serial) {
     timing *record = queue->spare_timings;
     if (record)
         queue->spare_timings = record->next;
     else if (!(record = quoin_alloc(sizeof *record)))
         return;
-    *record = times;
+    *record = (timing){.serial = serial};
     *queue->timings_end = record;
     queue->timings_end = &record->next;
+    if (!queue->next_timing)
+        queue->next_timing = record;
 }
 
-/* Call with the mutex held. Drops it while the batch runs. */
-static void run_first_batch(cpu_queue *queue) {
-    quoin_batch *batch = queue->first;
-    QUOIN_ASSERT(!queue->running && batch->serial == queue->completed + 1);
-    queue->first = batch->native;
-    queue->running = true;
-    pthread_mutex_unlock(&queue->mutex);
-
-    for (size_t i = 0; i < batch->wait_count; i++)
-        quoin_cpu_wait(batch->waits[i].queue, batch->waits[i].serial, QUOIN_NEVER, true);
-    timing times = {.serial = batch->serial, .start_ns = batch->timed ? quoin_now_ns() : 0};
-    quoin_cpu_run_commands(queue->runner, batch);
-    times.end_ns = batch->timed ? quoin_now_ns() : 0;
-
-    pthread_mutex_lock(&queue->mutex);
-    if (batch->timed)
-        record_timing(queue, times);
-    queue->running = false;
-    queue->completed = times.serial;
-    pthread_cond_broadcast(&queue->progressed);
+/* NULL if the batch has no record. */
+static timing *start_timing(cpu_queue *queue, uint64_t serial) {
+    timing *record = queue->next_timing;
+    if (!record || record->serial != serial)
+        return NULL;
+    queue->next_timing = record->next;
+    return record;
 }
 
-static void *queue_main(void *argument) {
-    cpu_queue *queue = argument;
-    quoin_cpu_float_mode_reset();
-    pthread_mutex_lock(&queue->mutex);
-    while (!queue->stopping) {
-        if (!queue->first || queue->running) {
-            pthread_cond_wait(&queue->has_work, &queue->mutex);
-            continue;
+/* Makes the queue ready, or blocks it on the first wait that its first batch has not passed. */
+static void schedule(cpu_queue *queue) {
+    const quoin_batch *batch = queue->first;
+    for (; queue->waits_passed < batch->wait_count; queue->waits_passed++) {
+        quoin_batch_wait wait = batch->waits[queue->waits_passed];
+        cpu_queue *other = wait.queue;
+        if (other->completed < wait.serial) {
+            cpu_queue **list = &other->blocked[wait.serial % BLOCKED_LISTS];
+            queue->next_blocked = *list;
+            *list = queue;
+            return;
         }
-        run_first_batch(queue);
-        if (queue->first)
-            continue;
-        uint64_t seen = queue->submitted;
-        pthread_mutex_unlock(&queue->mutex);
-        quoin_cpu_spin spin = {0};
-        while (queue->submitted == seen && quoin_cpu_spin_again(&spin)) {
-        }
-        pthread_mutex_lock(&queue->mutex);
     }
-    pthread_mutex_unlock(&queue->mutex);
-    return NULL;
+    quoin_cpu_executor_add(queue->executor, &queue->task);
+}
+
+/* Schedules the queues that may have waited for the serial, oldest first. */
+static void unblock(cpu_queue *queue, uint64_t serial) {
+    cpu_queue **list = &queue->blocked[serial % BLOCKED_LISTS], *oldest = NULL;
+    while (*list) {
+        cpu_queue *other = *list;
+        *list = other->next_blocked;
+        other->next_blocked = oldest;
+        oldest = other;
+    }
+    while (oldest) {
+        cpu_queue *other = oldest;
+        oldest = other->next_blocked;
+        schedule(other);
+    }
+}
+
+void quoin_cpu_queue_run(quoin_cpu_task *task, quoin_cpu_runner *runner) {
+    cpu_queue *queue = QUOIN_CONTAINER_OF(task, cpu_queue, task);
+    quoin_batch *batch = queue->first;
+    uint64_t serial = batch->serial;
+    QUOIN_ASSERT(serial == queue->completed + 1 && queue->waits_passed == batch->wait_count);
+    timing *times = start_timing(queue, serial);
+    quoin_cpu_executor_unlock(queue->executor);
+
+    if (times)
+        times->start_ns = quoin_now_ns();
+    quoin_cpu_run_commands(runner, batch);
+    if (times)
+        times->end_ns = quoin_now_ns();
+
+    pthread_mutex_lock(queue->mutex);
+    queue->first = batch->native;
+    queue->waits_passed = 0;
+    queue->completed = serial;
+    pthread_cond_broadcast(&queue->progressed);
+    unblock(queue, serial);
+    if (queue->first)
+        schedule(queue);
 }
 
 void quoin_cpu_submit(void *native, quoin_batch *batch) {
     cpu_queue *queue = native;
     quoin_contract_submit(queue, batch);
     batch->native = NULL;
-    pthread_mutex_lock(&queue->mutex);
-    if (queue->first)
+    pthread_mutex_lock(queue->mutex);
+    if (batch->timed)
+        add_timing(queue, batch->serial);
+    if (queue->first) {
         queue->last->native = batch;
-    else
+    } else {
         queue->first = batch;
+        schedule(queue);
+    }
     queue->last = batch;
-    queue->submitted = batch->serial;
-    bool idle = !queue->running;
-    pthread_mutex_unlock(&queue->mutex);
-    if (idle)
-        pthread_cond_signal(&queue->has_work);
+    quoin_cpu_executor_unlock(queue->executor);
 }
 
-/* A batch that must itself wait is left to the queue's thread, so that waits do not nest. */
 static bool waiter_can_run(const quoin_batch *batch) {
-    for (size_t i = 0; i < batch->wait_count; i++)
-        if (((cpu_queue *)batch->waits[i].queue)->completed < batch->waits[i].serial)
-            return false;
     for (size_t i = 0; i < batch->command_count; i++) {
         const quoin_command *command = &batch->commands[i];
         if (command->kind == QUOIN_COMMAND_DISPATCH &&
@@ -120,31 +149,36 @@ static bool waiter_can_run(const quoin_batch *batch) {
     return true;
 }
 
-/* Runs batches on the waiter's thread, up to the serial, and leaves the rest to the queue's. */
+/* Runs batches on the waiter's thread, up to the serial, and leaves the rest to the executor. */
 static void run_for_waiter(cpu_queue *queue, uint64_t serial) {
-    pthread_mutex_lock(&queue->mutex);
-    while (queue->completed < serial && !queue->running && waiter_can_run(queue->first)) {
+    pthread_mutex_lock(queue->mutex);
+    bool ran = true;
+    while (ran && queue->completed < serial && quoin_cpu_task_is_ready(&queue->task) &&
+           waiter_can_run(queue->first)) {
         uint64_t mode = quoin_cpu_float_mode_reset();
-        run_first_batch(queue);
+        ran = quoin_cpu_executor_run_here(queue->executor, &queue->task);
         quoin_cpu_float_mode_restore(mode);
     }
-    if (queue->first && !queue->running)
-        pthread_cond_signal(&queue->has_work);
-    pthread_mutex_unlock(&queue->mutex);
+    quoin_cpu_executor_unlock(queue->executor);
 }
 
 bool quoin_cpu_wait(void *native, uint64_t serial, uint64_t deadline_ns, bool urgent) {
     cpu_queue *queue = native;
     quoin_contract_wait(queue, serial);
-    if (urgent && deadline_ns == QUOIN_NEVER && queue->completed < serial) {
-        run_for_waiter(queue, serial);
+    if (queue->completed >= serial)
+        return true;
+    quoin_cpu_executor_retry(queue->executor);
+    if (urgent && deadline_ns) {
+        /* A kernel may run past any deadline. */
+        if (deadline_ns == QUOIN_NEVER)
+            run_for_waiter(queue, serial);
         quoin_cpu_spin spin = {0};
         while (queue->completed < serial && quoin_cpu_spin_again(&spin)) {
         }
     }
     if (queue->completed >= serial || !deadline_ns)
         return queue->completed >= serial;
-    return quoin_sleep_until_completed(&queue->completed, serial, &queue->progressed, &queue->mutex,
+    return quoin_sleep_until_completed(&queue->completed, serial, &queue->progressed, queue->mutex,
                                        deadline_ns);
 }
 
@@ -153,7 +187,9 @@ quoin_outcome quoin_cpu_collect(void *native, quoin_batch *batch) {
     quoin_contract_collect(queue, batch);
     QUOIN_ASSERT(batch->serial <= queue->completed);
     quoin_outcome outcome = {0};
-    pthread_mutex_lock(&queue->mutex);
+    if (!batch->timed)
+        return outcome;
+    pthread_mutex_lock(queue->mutex);
     timing *record = queue->timings;
     QUOIN_ASSERT(!record || record->serial >= batch->serial);
     if (record && record->serial == batch->serial) {
@@ -164,7 +200,7 @@ quoin_outcome quoin_cpu_collect(void *native, quoin_batch *batch) {
         record->next = queue->spare_timings;
         queue->spare_timings = record;
     }
-    pthread_mutex_unlock(&queue->mutex);
+    pthread_mutex_unlock(queue->mutex);
     return outcome;
 }
 
@@ -176,44 +212,31 @@ static void free_timings(timing *record) {
     }
 }
 
-static void queue_free(cpu_queue *queue) {
-    free_timings(queue->timings);
-    free_timings(queue->spare_timings);
-    quoin_cpu_runner_destroy(queue->runner);
-    pthread_cond_destroy(&queue->has_work);
-    pthread_cond_destroy(&queue->progressed);
-    pthread_mutex_destroy(&queue->mutex);
-    quoin_free(queue);
-}
-
 quoin_error *quoin_cpu_queue_create(void *native, const char *label, void **result) {
     (void)label;
     quoin_cpu_device *device = native;
+    quoin_error *error = quoin_cpu_executor_prepare(device->executor);
+    if (error)
+        return error;
     cpu_queue *queue = quoin_alloc_zeroed(1, sizeof *queue);
     if (!queue)
         return quoin_error_no_memory();
-    pthread_mutex_init(&queue->mutex, NULL);
-    quoin_condition_init(&queue->has_work);
+    queue->executor = device->executor;
+    queue->mutex = quoin_cpu_executor_mutex(device->executor);
     quoin_condition_init(&queue->progressed);
     queue->timings_end = &queue->timings;
-    queue->runner = quoin_cpu_runner_create(device->pool);
-    quoin_error *error =
-        queue->runner ? quoin_thread_start(&queue->thread, QUOIN_CPU_STACK_BYTES, queue_main, queue)
-                      : quoin_error_no_memory();
-    if (error)
-        queue_free(queue);
-    else
-        *result = queue;
-    return error;
+    *result = queue;
+    return NULL;
 }
 
 void quoin_cpu_queue_destroy(void *native) {
     cpu_queue *queue = native;
-    QUOIN_ASSERT(queue->completed == queue->submitted);
-    pthread_mutex_lock(&queue->mutex);
-    queue->stopping = true;
-    pthread_cond_signal(&queue->has_work);
-    pthread_mutex_unlock(&queue->mutex);
-    pthread_join(queue->thread, NULL);
-    queue_free(queue);
+    /* The thread that completed the last batch uses the queue until it unlocks. */
+    pthread_mutex_lock(queue->mutex);
+    QUOIN_ASSERT(!queue->first);
+    pthread_mutex_unlock(queue->mutex);
+    free_timings(queue->timings);
+    free_timings(queue->spare_timings);
+    pthread_cond_destroy(&queue->progressed);
+    quoin_free(queue);
 }

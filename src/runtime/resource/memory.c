@@ -2,6 +2,7 @@
 
 #include "base/alloc.h"
 #include "runtime/core/trace.h"
+#include "runtime/resource/overhead.h"
 #include "runtime/resource/pages.h"
 #include "runtime/resource/relocate.h"
 
@@ -106,7 +107,7 @@ void quoin_memory_release_deferred(quoin_storage *storage) {
 
 /* ---- Pages ---- */
 
-uint64_t quoin_memory_trim_wait(quoin_device *device, uint64_t now_ns) {
+QUOIN_WAITS static uint64_t trim_pages_wait(quoin_device *device, uint64_t now_ns) {
     quoin_memory *memory = device->memory;
     quoin_memory_timers *timers = &memory->timers;
     quoin_heap *heap = &memory->heap;
@@ -137,6 +138,12 @@ uint64_t quoin_memory_trim_wait(quoin_device *device, uint64_t now_ns) {
     return QUOIN_MIN(timers->idle_ns, timers->dedicated_ns);
 }
 
+uint64_t quoin_memory_trim_wait(quoin_device *device, uint64_t now_ns) {
+    uint64_t overhead_ns = quoin_overhead_trim_wait(device, now_ns);
+    uint64_t pages_ns = trim_pages_wait(device, now_ns);
+    return QUOIN_MIN(overhead_ns, pages_ns);
+}
+
 quoin_error *quoin_memory_cleanup(quoin_device *device) {
     if (!device)
         return quoin_error_create(QUOIN_INVALID_ARGUMENT, "the device is NULL");
@@ -144,6 +151,7 @@ quoin_error *quoin_memory_cleanup(quoin_device *device) {
     quoin_device_lock(device);
     quoin_error *error = quoin_memory_reclaim_wait(device, &goal);
     quoin_heap_forget_demand(&device->memory->heap);
+    quoin_overhead_cleanup_wait(device);
     quoin_device_unlock(device);
     return error;
 }

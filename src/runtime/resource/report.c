@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "runtime/resource/overhead.h"
 #include "runtime/resource/state.h"
 
 enum { BUFFERS_IN_REFUSAL = 3 };
@@ -24,11 +25,15 @@ static quoin_heap_usage read_usage(quoin_device *device, const quoin_heap_usage 
 quoin_memory_usage quoin_memory_report(quoin_device *device) {
     if (!device)
         return (quoin_memory_usage){0};
-    quoin_heap_usage usage = read_usage(device, &device->memory->heap.total);
-    return (quoin_memory_usage){.live_bytes = usage.live_bytes,
-                                .reserved_bytes = usage.reserved_bytes,
-                                .peak_reserved_bytes = usage.peak_reserved_bytes,
-                                .relocated_bytes = usage.moved_bytes};
+    quoin_device_lock(device);
+    const quoin_heap_usage *total = &device->memory->heap.total;
+    quoin_memory_usage usage = {.live_bytes = total->live_bytes,
+                                .reserved_bytes = total->reserved_bytes,
+                                .peak_reserved_bytes = total->peak_reserved_bytes,
+                                .relocated_bytes = total->moved_bytes};
+    quoin_overhead_report(device, &usage);
+    quoin_device_unlock(device);
+    return usage;
 }
 
 quoin_pool_usage quoin_memory_report_pool(quoin_device *device, quoin_pool pool) {

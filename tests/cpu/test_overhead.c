@@ -1,0 +1,216 @@
+/* What the CPU device takes of the host: its threads, and its scratch memory. */
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include "backend/cpu/scratch.h"
+#include "base/os.h"
+#include "conformance/fixture.h"
+
+enum { POOL_THREADS = 4, IDLE_THREADS = 2, DEEP_ITEMS = 64, DEEP_BYTES = 4 << 20, MIB = 1 << 20 };
+
+static const uint64_t patiently_ns = 60000000000;
+
+#define expect_eventually(condition)                                       \
+    for (uint64_t end_ns = quoin_now_ns() + patiently_ns; !(condition);) { \
+        assert_true(quoin_now_ns() < end_ns);                              \
+        nanosleep(&(struct timespec){.tv_nsec = 1000000}, NULL);           \
+    }
+
+/* A kernel that runs on a stream of its own until it is let go. */
+typedef struct holder {
+    _Alignas(256) _Atomic uint32_t go;
+    _Atomic uint32_t started;
+    quoin_stream *stream;
+    quoin_buffer *count;
+} holder;
+
+static holder *given_holder(fixture *t) {
+    holder *h = aligned_alloc(_Alignof(holder), sizeof *h);
+    assert_non_null(h);
+    *h = (holder){.count = given_buffer(t, NULL, sizeof(uint32_t))};
+    expect_success(quoin_stream_create(t->device, NULL, &h->stream));
+    quoin_buffer *flags =
+        quoin_buffer_import(t->device, &(quoin_import_desc){.memory = h, .size = 8});
+    quoin_launch(h->stream, given_kernel(t, "cpu/threads.cl", "hold"),
+                 &(quoin_launch_desc){QUOIN_ITEMS(1), QUOIN_ARGS(h->count, flags)});
+    quoin_buffer_release(flags);
+    quoin_stream_flush(h->stream);
+    expect_eventually(h->started);
+    return h;
+}
+
+static void let_go(holder *h) {
+    h->go = 1;
+    expect_success(quoin_stream_sync(h->stream));
+    quoin_stream_release(h->stream);
+    free(h);
+}
+
+static void when_bumped(quoin_stream *stream, quoin_kernel *bump, quoin_buffer *count) {
+    const quoin_launch_desc desc = {QUOIN_ITEMS(1), QUOIN_ARGS(count)};
+    assert_int_equal(quoin_launch(stream, bump, &desc), QUOIN_OK);
+}
+
+static void expect_count(fixture *t, quoin_buffer *count, uint32_t expected) {
+    expect_elements(t, count, &expected, 1, sizeof expected);
+}
+
+static size_t threads(fixture *t) {
+    return quoin_memory_report(t->device).threads;
+}
+
+/* A thread is idle only once it has stopped spinning. */
+static bool cleanup_leaves_nothing(fixture *t) {
+    expect_success(quoin_memory_cleanup(t->device));
+    quoin_memory_usage usage = quoin_memory_report(t->device);
+    return usage.threads == IDLE_THREADS && !usage.scratch_bytes;
+}
+
+static void when_scratch_is_used(fixture *t) {
+    enum { ITEMS = 2 * DEEP_ITEMS };
+    quoin_buffer *data = given_buffer(t, NULL, ITEMS * sizeof(uint32_t));
+    quoin_launch(
+        t->stream, given_kernel(t, "cpu/threads.cl", "deep"),
+        &(quoin_launch_desc){QUOIN_ITEMS(ITEMS), .group_size = {DEEP_ITEMS}, QUOIN_ARGS(data)});
+    expect_count(t, data, 1);
+}
+
+/* Lets the address space grow by less than a thread's stack. Returns the limit to restore. */
+static struct rlimit given_no_room_for_a_thread(void) {
+    FILE *sizes = fopen("/proc/self/statm", "r");
+    char line[128];
+    assert_true(sizes && fgets(line, sizeof line, sizes));
+    fclose(sizes);
+    rlim_t used = strtoull(line, NULL, 10) * (rlim_t)sysconf(_SC_PAGESIZE);
+    struct rlimit usual;
+    assert_int_equal(getrlimit(RLIMIT_AS, &usual), 0);
+    assert_int_equal(setrlimit(RLIMIT_AS, &(struct rlimit){used + 4 * MIB, usual.rlim_max}), 0);
+    return usual;
+}
+
+/* It must come first: the C library keeps the stacks of threads that have ended. */
+static void work_whose_thread_was_refused_gets_one_when_the_shortage_ends(void **state) {
+#if defined(SANITIZED) || !defined(__linux__)
+    skip();
+#endif
+    fixture *t = *state;
+    quoin_kernel *bump = given_kernel(t, "cpu/threads.cl", "bump");
+    holder *h = given_holder(t);
+    quoin_buffer *count = given_buffer(t, NULL, sizeof(uint32_t));
+    when_bumped(h->stream, bump, h->count); /* compiles it */
+
+    struct rlimit usual = given_no_room_for_a_thread();
+    when_bumped(t->stream, bump, count);
+    quoin_error *error = quoin_stream_sync_for(t->stream, 30000000);
+    setrlimit(RLIMIT_AS, &usual);
+    if (error) /* unless there was a thread to spare */
+        expect_failure(t, error, QUOIN_TIMED_OUT);
+
+    expect_success(quoin_stream_sync_for(t->stream, patiently_ns));
+    expect_count(t, count, 1);
+    let_go(h);
+}
+
+static void streams_that_wait_for_another_hold_no_threads(void **state) {
+    enum { STREAMS = 300 };
+    fixture *t = *state;
+    quoin_kernel *bump = given_kernel(t, "cpu/threads.cl", "bump");
+    holder *h = given_holder(t);
+    quoin_buffer *count = h->count;
+    size_t before = threads(t);
+    for (int i = 0; i < STREAMS; i++) {
+        quoin_stream *stream;
+        expect_success(quoin_stream_create(t->device, NULL, &stream));
+        when_bumped(stream, bump, count);
+        quoin_stream_release(stream);
+    }
+    assert_true(threads(t) <= before);
+    let_go(h);
+    expect_count(t, count, STREAMS + 1);
+}
+
+static void endless_kernels_do_not_keep_another_stream_from_running(void **state) {
+    fixture *t = *state;
+    holder *holders[POOL_THREADS + 1];
+    for (size_t i = 0; i < QUOIN_COUNT(holders); i++)
+        holders[i] = given_holder(t);
+    assert_true(threads(t) > QUOIN_COUNT(holders));
+
+    quoin_buffer *count = given_buffer(t, NULL, sizeof(uint32_t));
+    when_bumped(t->stream, given_kernel(t, "cpu/threads.cl", "bump"), count);
+    expect_success(quoin_stream_sync_for(t->stream, patiently_ns));
+    expect_count(t, count, 1);
+
+    for (size_t i = 0; i < QUOIN_COUNT(holders); i++)
+        let_go(holders[i]);
+    expect_eventually(cleanup_leaves_nothing(t));
+}
+
+static void an_idle_device_gives_back_its_threads_and_scratch(void **state) {
+    fixture *t = *state;
+    when_scratch_is_used(t);
+    expect_eventually(threads(t) == IDLE_THREADS && !quoin_memory_report(t->device).scratch_bytes);
+    when_scratch_is_used(t);
+}
+
+static void scratch_and_staging_are_reported_apart_from_the_heap(void **state) {
+    fixture *t = *state;
+    expect_eventually(cleanup_leaves_nothing(t));
+    /* A pause of the whole test may let the memory go before it is seen. */
+    quoin_memory_usage usage = {0};
+    for (int i = 0; i < 10 && !usage.scratch_bytes; i++) {
+        when_scratch_is_used(t);
+        usage = quoin_memory_report(t->device);
+    }
+    assert_in_range(usage.scratch_bytes, DEEP_BYTES, (POOL_THREADS + 2) * (DEEP_BYTES + MIB));
+    assert_true(usage.staging_bytes > 0 && usage.live_bytes < MIB);
+}
+
+static void scratch_past_the_limit_is_taken_from_idle_threads_or_refused(void **state) {
+    (void)state;
+    quoin_cpu_scratch *scratch = quoin_cpu_scratch_create(4, 10 * MIB);
+    void *first = quoin_cpu_scratch_try_take(scratch, 0, 4 * MIB);
+    void *second = quoin_cpu_scratch_try_take(scratch, 1, 4 * MIB);
+    assert_true(first && second);
+    assert_null(quoin_cpu_scratch_try_take(scratch, 2, 4 * MIB));
+    const _Atomic uint32_t stopped = 1;
+    assert_null(quoin_cpu_scratch_take(scratch, 2, 4 * MIB, &stopped));
+
+    quoin_cpu_scratch_put(scratch, 0, first);
+    assert_ptr_equal(quoin_cpu_scratch_try_take(scratch, 2, 4 * MIB), first);
+    assert_true(quoin_cpu_scratch_bytes(scratch) <= 10 * MIB);
+    quoin_cpu_scratch_put(scratch, 2, first);
+    quoin_cpu_scratch_put(scratch, 1, second);
+    quoin_cpu_scratch_destroy(scratch);
+}
+
+static void a_kernel_gets_its_scratch_even_if_others_never_give_theirs_back(void **state) {
+    (void)state;
+    const _Atomic uint32_t never = 0;
+    quoin_cpu_scratch *scratch = quoin_cpu_scratch_create(2, MIB);
+    void *first = quoin_cpu_scratch_take(scratch, 0, 4 * MIB, &never);
+    void *second = quoin_cpu_scratch_take(scratch, 1, 4 * MIB, &never);
+    assert_true(first && second);
+    quoin_cpu_scratch_put(scratch, 1, second);
+    assert_true(quoin_cpu_scratch_bytes(scratch) < 5 * MIB);
+    quoin_cpu_scratch_put(scratch, 0, first);
+    quoin_cpu_scratch_destroy(scratch);
+}
+
+int main(int argc, char **argv) {
+    const struct CMUnitTest tests[] = {
+        device_test(work_whose_thread_was_refused_gets_one_when_the_shortage_ends),
+        device_test(streams_that_wait_for_another_hold_no_threads),
+        device_test(endless_kernels_do_not_keep_another_stream_from_running),
+        device_test(an_idle_device_gives_back_its_threads_and_scratch),
+        device_test(scratch_and_staging_are_reported_apart_from_the_heap),
+        cmocka_unit_test(scratch_past_the_limit_is_taken_from_idle_threads_or_refused),
+        cmocka_unit_test(a_kernel_gets_its_scratch_even_if_others_never_give_theirs_back),
+    };
+    setenv("QUOIN_DEVICE", "cpu", 1);
+    setenv("QUOIN_CPU_THREADS", "4", 1);
+    fixture_use_one_isa();
+    return RUN_ON_EVERY_DEVICE(argc, argv, tests);
+}
