@@ -48,11 +48,12 @@ peer peer_open(void) {
 }
 
 cu_function *peer_compile(const peer *p, const char *source, const char *name) {
-    quoin_target target = quoin_cuda_target(p->capability);
+    quoin_nvrtc nvrtc;
+    must(quoin_nvrtc_find(p->cu->version, p->capability, &nvrtc));
     quoin_text binary = {0};
     cu_module *module;
     cu_function *function;
-    must(quoin_nvrtc_compile(&target, &(quoin_pipeline_desc){.entry = name}, source, &binary));
+    must(quoin_nvrtc_compile(&nvrtc, &(quoin_pipeline_desc){.entry = name}, source, &binary));
     must_cu(p->cu->cuModuleLoadData(&module, binary.data));
     must_cu(p->cu->cuModuleGetFunction(&function, module, name));
     quoin_text_release(&binary);

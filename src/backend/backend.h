@@ -190,6 +190,8 @@ typedef struct quoin_backend_ops {
 
     /* At least one device, or QUOIN_NO_DEVICE and the reason. Device 0 is the default. */
     quoin_error *(*count)(uint32_t *count);
+    /* Optional. Why a counted device cannot work, as far as is known without opening it. */
+    quoin_error *(*check)(uint32_t index);
     quoin_error *(*open)(const quoin_backend_desc *desc, void **device, quoin_backend_info *info);
     void (*close)(void *device);
     /* Both optional, but not one without the other. The first is quick. The second gives back the
@@ -204,6 +206,9 @@ typedef struct quoin_backend_ops {
     quoin_error *(*page_import)(void *device, void *memory, size_t size, bool read_only,
                                 quoin_page *page, size_t *offset);
     void (*page_free)(void *device, quoin_page *page);
+    /* Optional. What recommended_bytes would be now, if our device pages, which take held_bytes,
+     * were free. 0 if that is unknown. */
+    uint64_t (*recommend)(void *device, uint64_t held_bytes);
 
     /* Source to the bytes that the cache keeps: a shared object, a cubin, or the MSL itself. */
     quoin_error *(*compile)(void *device, const quoin_pipeline_desc *desc, const char *source,

@@ -5,15 +5,15 @@
 #include "compiler/compiler.h"
 #include "testing.h"
 
-enum { ANY_DRIVER = 20000 };
+enum { ANY_DRIVER = 20000, FUTURE_CAPABILITY = 990 };
 
 static void expect_no_error(quoin_error *error, const char *what) {
     if (error)
         fail_msg("%s: %s", what, quoin_error_message(error));
 }
 
-static void expect_kernel_compiles(const quoin_unit *unit, size_t kernel,
-                                   const quoin_target *target, uint32_t flags) {
+static void expect_kernel_compiles(const quoin_unit *unit, size_t kernel, const quoin_nvrtc *nvrtc,
+                                   uint32_t flags) {
     const char *name = quoin_unit_kernel_name(unit, kernel);
     quoin_variant variant = {.group_size = {48, 2, 1}, .flags = flags};
     quoin_manifest manifest;
@@ -26,8 +26,11 @@ static void expect_kernel_compiles(const quoin_unit *unit, size_t kernel,
     expect_no_error(quoin_unit_compile(unit, kernel, &variant, &source, &manifest), name);
     assert_null(strstr(source.data, "#include"));
     quoin_pipeline_desc desc = {.entry = QUOIN_ABI_ENTRY, .manifest = &manifest};
-    expect_no_error(quoin_nvrtc_compile(target, &desc, source.data, &binary), name);
-    assert_memory_equal(binary.data, "\177ELF", 4);
+    expect_no_error(quoin_nvrtc_compile(nvrtc, &desc, source.data, &binary), name);
+    if (nvrtc->makes_ptx)
+        assert_contains(binary.data, ".entry");
+    else
+        assert_memory_equal(binary.data, "\177ELF", 4);
     quoin_text_release(&source);
     quoin_text_release(&binary);
     quoin_arena_release(&manifest.arena);
@@ -37,13 +40,15 @@ static void expect_file_compiles(const char *file, const char *options, uint32_t
                                  uint32_t flags) {
     char path[4096];
     snprintf(path, sizeof path, "%s/%s.cl", QUOIN_SOURCE_DIR, file);
+    quoin_nvrtc nvrtc;
+    expect_no_error(quoin_nvrtc_find(ANY_DRIVER, capability, &nvrtc), file);
     quoin_unit_desc desc = {
-        .path = path, .options = options, .target = quoin_cuda_target(capability)};
+        .path = path, .options = options, .target = quoin_cuda_target(nvrtc.capability)};
     quoin_unit *unit;
     expect_no_error(quoin_unit_create(&desc, &unit), file);
     assert_true(quoin_unit_kernel_count(unit) > 0);
     for (size_t kernel = 0; kernel < quoin_unit_kernel_count(unit); kernel++)
-        expect_kernel_compiles(unit, kernel, &desc.target, flags);
+        expect_kernel_compiles(unit, kernel, &nvrtc, flags);
     quoin_unit_destroy(unit);
 }
 
@@ -64,13 +69,15 @@ static void other_variants_compile_for_other_gpus(void **state) {
     expect_file_compiles("tests/cuda/emitted", "-cl-fast-relaxed-math", 80,
                          QUOIN_VARIANT_ORIGIN | QUOIN_VARIANT_ALIASED);
     expect_file_compiles("kernels/tile_matmul", "-D WIDE -D INPUT=bfloat", 89, 0);
+    expect_file_compiles("tests/conformance/bounds", NULL, FUTURE_CAPABILITY, 0);
 }
 
 static void a_mistake_in_native_source_is_quoted(void **state) {
     (void)state;
-    quoin_target target = quoin_cuda_target(90);
+    quoin_nvrtc nvrtc;
+    expect_no_error(quoin_nvrtc_find(ANY_DRIVER, 90, &nvrtc), "finding NVRTC");
     quoin_text binary = {0};
-    quoin_error *error = quoin_nvrtc_compile(&target, &(quoin_pipeline_desc){.entry = "f"},
+    quoin_error *error = quoin_nvrtc_compile(&nvrtc, &(quoin_pipeline_desc){.entry = "f"},
                                              "__global__ void f() {\n nonsense = 1; }", &binary);
     assert_int_equal(quoin_error_code(error), QUOIN_COMPILE_FAILED);
     assert_contains(quoin_error_message(error), "(2)");
@@ -78,17 +85,45 @@ static void a_mistake_in_native_source_is_quoted(void **state) {
     quoin_error_release(error);
 }
 
+static quoin_error *try_native(const quoin_nvrtc *nvrtc, const char *source) {
+    quoin_text binary = {0};
+    quoin_error *error = quoin_nvrtc_compile(nvrtc, &(quoin_pipeline_desc){0}, source, &binary);
+    quoin_text_release(&binary);
+    return error;
+}
+
+static void native_source_can_include_libcudacxx(void **state) {
+    (void)state;
+    quoin_nvrtc nvrtc;
+    expect_no_error(quoin_nvrtc_find(ANY_DRIVER, 90, &nvrtc), "finding NVRTC");
+    quoin_error *absence = try_native(&nvrtc, "#if !__has_include(<cccl/cuda/std/cstdint>) && "
+                                              "    !__has_include(<cuda/std/cstdint>)\n"
+                                              "#error\n"
+                                              "#endif");
+    if (absence) {
+        quoin_error_release(absence);
+        puts("skipped: libcu++ is not installed beside NVRTC");
+        skip();
+    }
+    expect_no_error(try_native(&nvrtc, "#include <cuda/std/cstdint>\n"
+                                       "__global__ void f(cuda::std::int32_t *x) { *x = 1; }"),
+                    "including it");
+}
+
 int main(void) {
-    quoin_error *absence = quoin_nvrtc_load(ANY_DRIVER);
+    quoin_nvrtc nvrtc;
+    quoin_error *absence = quoin_nvrtc_find(ANY_DRIVER, 90, &nvrtc);
     if (absence) {
         printf("skipped: %s\n", quoin_error_message(absence));
         quoin_error_release(absence);
         return 77;
     }
+    puts(nvrtc.toolchain);
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_conformance_kernels_compile),
         cmocka_unit_test(other_variants_compile_for_other_gpus),
         cmocka_unit_test(a_mistake_in_native_source_is_quoted),
+        cmocka_unit_test(native_source_can_include_libcudacxx),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

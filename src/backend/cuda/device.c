@@ -6,7 +6,6 @@
 
 #include <stdio.h>
 
-#include "backend/cuda/nvrtc.h"
 #include "base/abi/cuda.h"
 #include "base/alloc.h"
 
@@ -20,22 +19,23 @@ static quoin_error *cuda_count(uint32_t *count) {
     if (error)
         return error;
     int found = 0;
-    if (cu->cuDeviceGetCount(&found) || found < 1)
+    cu_result result = cu->cuDeviceGetCount(&found);
+    if (quoin_cuda_may_pass(result))
+        return quoin_cuda_check(result, "counting the GPUs");
+    if (result || found < 1)
         return quoin_error_create(QUOIN_NO_DEVICE, "NVIDIA's driver finds no GPU");
     *count = (uint32_t)found;
-    return quoin_nvrtc_load(cu->version);
+    return NULL;
 }
 
 static quoin_error *describe(quoin_cuda_device *device) {
     quoin_backend_info *info = &device->info;
-    int version = QUOIN_MIN(device->cu->version, quoin_nvrtc_version());
     *info = (quoin_backend_info){
         .vendor = "NVIDIA",
         .native_language = QUOIN_LANGUAGE_CUDA,
         .preferred_group_items = 256,
         .max_groups = {INT32_MAX, INT32_MAX, INT32_MAX},
         .max_bindings = QUOIN_CUDA_MAX_NATIVE_PARAMETERS,
-        .max_argument_bytes = version >= 12010 ? QUOIN_CUDA_MAX_ARGUMENT_BYTES : 4096,
         .max_private_bytes = 128 << 10,
         .batch_commands = QUOIN_CUDA_MAX_GRAPH_NODES,
         .batch_bytes = UINT64_C(16) << 30, /* some milliseconds of work */
@@ -70,12 +70,71 @@ static quoin_error *describe(quoin_cuda_device *device) {
         return quoin_error_create(QUOIN_NO_DEVICE,
                                   "%s has compute capability %u.%u; Quoin needs 7.0 or later",
                                   info->description, major, minor);
-    info->target = quoin_cuda_target(major * 10 + minor);
+    quoin_error *error = quoin_nvrtc_find(device->cu->version, major * 10 + minor, &device->nvrtc);
+    if (error)
+        return error;
+    int version = QUOIN_MIN(device->cu->version, device->nvrtc.version);
+    info->max_argument_bytes = version >= 12010 ? QUOIN_CUDA_MAX_ARGUMENT_BYTES : 4096;
+    info->target = quoin_cuda_target(device->nvrtc.capability);
     info->max_local_bytes = shared_bytes;
     info->has_watchdog = has_watchdog;
-    snprintf(info->toolchain, sizeof info->toolchain, "%s", quoin_nvrtc_toolchain());
+    snprintf(info->toolchain, sizeof info->toolchain, "%s", device->nvrtc.toolchain);
     device->has_dependent_launch = info->target.version >= QUOIN_ABI_CUDA_DEPENDENT_LAUNCH;
     return NULL;
+}
+
+/* Fills in all that needs no context. */
+static quoin_error *identify(quoin_cuda_device *device, uint32_t index) {
+    uint32_t count = 0;
+    quoin_error *error = cuda_count(&count);
+    if (!error && index >= count)
+        error = quoin_error_create(QUOIN_NO_DEVICE, "there is no CUDA device %u: the driver has %u",
+                                   index, count);
+    if (!error)
+        error = quoin_cuda_driver_load(&device->cu);
+    if (!error)
+        error = quoin_cuda_check(device->cu->cuDeviceGet(&device->handle, (int)index),
+                                 "finding the GPU");
+    return error ? error : describe(device);
+}
+
+static quoin_error *cuda_check(uint32_t index) {
+    return identify(&(quoin_cuda_device){0}, index);
+}
+
+/* The driver needs some memory of its own, for kernels and their private memory. */
+static uint64_t budget_for(uint64_t available_bytes) {
+    return available_bytes - available_bytes / 32;
+}
+
+static uint64_t cuda_recommend(void *native, uint64_t held_bytes) {
+    const quoin_cuda_device *device = native;
+    size_t free_bytes = 0, total_bytes = 0;
+    quoin_cuda_visit visit;
+    if (quoin_cuda_enter(device, &visit))
+        return 0;
+    cu_result result = device->cu->cuMemGetInfo(&free_bytes, &total_bytes);
+    quoin_cuda_leave(&visit);
+    return result ? 0 : budget_for(held_bytes + free_bytes);
+}
+
+/* Creating and destroying a context allocate and free, so they too need the relaxed mode. */
+static cu_result retain_context(quoin_cuda_device *device) {
+    cu_context *context;
+    int mode = QUOIN_CU_CAPTURE_RELAXED;
+    device->cu->cuThreadExchangeStreamCaptureMode(&mode);
+    cu_result result = device->cu->cuDevicePrimaryCtxRetain(&context, device->handle);
+    device->cu->cuThreadExchangeStreamCaptureMode(&mode);
+    if (!result)
+        device->context = context;
+    return result;
+}
+
+static void release_context(const quoin_cuda_device *device) {
+    int mode = QUOIN_CU_CAPTURE_RELAXED;
+    device->cu->cuThreadExchangeStreamCaptureMode(&mode);
+    device->cu->cuDevicePrimaryCtxRelease(device->handle);
+    device->cu->cuThreadExchangeStreamCaptureMode(&mode);
 }
 
 static cu_result create_urgent_stream(quoin_cuda_device *device) {
@@ -87,12 +146,13 @@ static cu_result create_urgent_stream(quoin_cuda_device *device) {
 }
 
 static quoin_error *start(quoin_cuda_device *device) {
-    cu_context *context;
-    cu_result result = device->cu->cuDevicePrimaryCtxRetain(&context, device->handle);
-    if (!result) {
-        device->context = context;
-        result = quoin_cuda_enter(device);
-    }
+    device->scratch = quoin_alloc(sizeof(quoin_cuda_scratch));
+    if (!device->scratch)
+        return quoin_error_no_memory();
+    quoin_cuda_visit visit;
+    cu_result result = retain_context(device);
+    if (!result)
+        result = quoin_cuda_enter(device, &visit);
     if (result)
         return quoin_cuda_check(result, "creating a context");
     size_t free_bytes = 0, total_bytes = 0;
@@ -102,50 +162,42 @@ static quoin_error *start(quoin_cuda_device *device) {
     if (!error)
         error = quoin_cuda_check(device->cu->cuMemGetInfo(&free_bytes, &total_bytes),
                                  "asking for the GPU's memory");
-    quoin_cuda_leave(device);
-    /* The driver needs some memory of its own, for kernels and their private memory. */
+    quoin_cuda_leave(&visit);
     device->info.memory_bytes = total_bytes;
-    device->info.recommended_bytes = free_bytes - free_bytes / 32;
+    device->info.recommended_bytes = budget_for(free_bytes);
     device->info.max_page_bytes = total_bytes - total_bytes % QUOIN_PAGE_ALIGNMENT;
     return error;
 }
 
 static void cuda_close(void *native) {
     quoin_cuda_device *device = native;
-    if (device->context && !quoin_cuda_enter(device)) {
+    quoin_cuda_visit visit;
+    if (device->context && !quoin_cuda_enter(device, &visit)) {
         if (device->urgent_stream)
             device->cu->cuStreamDestroy(device->urgent_stream);
         if (device->time_base)
             device->cu->cuEventDestroy(device->time_base);
         if (device->copy_fill_module)
             device->cu->cuModuleUnload(device->copy_fill_module);
-        quoin_cuda_leave(device);
+        quoin_cuda_leave(&visit);
     }
     if (device->context)
-        device->cu->cuDevicePrimaryCtxRelease(device->handle);
+        release_context(device);
+    QUOIN_ASSERT(!device->backlog.oldest);
+    pthread_mutex_destroy(&device->backlog.lock);
     pthread_mutex_destroy(&device->lock);
+    quoin_free(device->scratch);
     quoin_free(device);
 }
 
 static quoin_error *cuda_open(const quoin_backend_desc *desc, void **out,
                               quoin_backend_info *info) {
-    uint32_t count = 0;
-    quoin_error *error = cuda_count(&count);
-    if (error)
-        return error;
-    if (desc->index >= count)
-        return quoin_error_create(QUOIN_NO_DEVICE, "there is no CUDA device %u: the driver has %u",
-                                  desc->index, count);
     quoin_cuda_device *device = quoin_alloc_zeroed(1, sizeof *device);
     if (!device)
         return quoin_error_no_memory();
     pthread_mutex_init(&device->lock, NULL);
-    error = quoin_cuda_driver_load(&device->cu);
-    if (!error)
-        error = quoin_cuda_check(device->cu->cuDeviceGet(&device->handle, (int)desc->index),
-                                 "finding the GPU");
-    if (!error)
-        error = describe(device);
+    pthread_mutex_init(&device->backlog.lock, NULL);
+    quoin_error *error = identify(device, desc->index);
     if (!error)
         error = start(device);
     if (error) {
@@ -175,11 +227,12 @@ static quoin_error *cuda_page_alloc(void *native, quoin_page_kind kind, size_t s
                                     quoin_page *page) {
     quoin_cuda_device *device = native;
     *page = (quoin_page){.size = size, .kind = kind};
-    cu_result result = quoin_cuda_enter(device);
+    quoin_cuda_visit visit;
+    cu_result result = quoin_cuda_enter(device, &visit);
     if (!result) {
         result = kind == QUOIN_PAGE_HOST ? allocate_host(device->cu, page)
                                          : device->cu->cuMemAlloc(&page->address, size);
-        quoin_cuda_leave(device);
+        quoin_cuda_leave(&visit);
     }
     return quoin_cuda_check(result, kind == QUOIN_PAGE_HOST ? "allocating pinned host memory"
                                                             : "allocating GPU memory");
@@ -204,10 +257,11 @@ static quoin_error *cuda_page_import(void *native, void *memory, size_t size, bo
                                      quoin_page *page, size_t *offset) {
     quoin_cuda_device *device = native;
     cu_address address = 0;
-    cu_result result = quoin_cuda_enter(device);
+    quoin_cuda_visit visit;
+    cu_result result = quoin_cuda_enter(device, &visit);
     if (!result) {
         result = pin(device->cu, memory, size, read_only, &address);
-        quoin_cuda_leave(device);
+        quoin_cuda_leave(&visit);
     }
     if (result)
         return quoin_cuda_check(result, "pinning the caller's memory");
@@ -225,7 +279,8 @@ static quoin_error *cuda_page_import(void *native, void *memory, size_t size, bo
 
 static void cuda_page_free(void *native, quoin_page *page) {
     quoin_cuda_device *device = native;
-    if (quoin_cuda_enter(device))
+    quoin_cuda_visit visit;
+    if (quoin_cuda_enter(device, &visit))
         return;
     if (page->imported)
         device->cu->cuMemHostUnregister(page->native);
@@ -233,17 +288,20 @@ static void cuda_page_free(void *native, quoin_page *page) {
         device->cu->cuMemFreeHost(page->native);
     else
         device->cu->cuMemFree(page->address);
-    quoin_cuda_leave(device);
+    quoin_cuda_leave(&visit);
 }
 
-/* The GPU's front end does the store, so it needs no free multiprocessor. */
+/* The GPU's front end does the store, so it needs no free multiprocessor. It does need one of the
+ * context's few hardware queues, whatever its stream's priority: when busy streams hold them all,
+ * it waits for their kernels. */
 static quoin_error *cuda_store_now(void *native, quoin_region to, uint32_t value) {
     const quoin_cuda_device *device = native;
-    cu_result result = quoin_cuda_enter(device);
+    quoin_cuda_visit visit;
+    cu_result result = quoin_cuda_enter(device, &visit);
     if (!result) {
         result = device->cu->cuStreamWriteValue32(device->urgent_stream, quoin_cuda_address(to),
                                                   value, 0);
-        quoin_cuda_leave(device);
+        quoin_cuda_leave(&visit);
     }
     return quoin_cuda_check(result, "storing a word in GPU memory");
 }
@@ -253,7 +311,7 @@ static quoin_error *cuda_store_now(void *native, quoin_region to, uint32_t value
 static quoin_error *cuda_compile(void *native, const quoin_pipeline_desc *desc, const char *source,
                                  quoin_text *binary) {
     const quoin_cuda_device *device = native;
-    return quoin_nvrtc_compile(&device->info.target, desc, source, binary);
+    return quoin_nvrtc_compile(&device->nvrtc, desc, source, binary);
 }
 
 /* The driver has no query for the count, so this asks for each parameter until one is refused. */
@@ -320,16 +378,11 @@ static quoin_error *load_function(const quoin_cuda_device *device, const quoin_p
 static void cuda_unload(void *native, quoin_pipeline *pipeline) {
     quoin_cuda_device *device = native;
     quoin_cuda_pipeline *ours = pipeline->native;
-    if (ours->module && !quoin_cuda_enter(device)) {
-        pthread_mutex_lock(&device->lock);
-        for (quoin_cuda_queue *queue = device->queues; queue; queue = queue->next) {
-            pthread_mutex_lock(&queue->lock);
-            quoin_cuda_clear_graphs(queue);
-            pthread_mutex_unlock(&queue->lock);
-        }
-        pthread_mutex_unlock(&device->lock);
+    quoin_cuda_visit visit;
+    if (ours->module && !quoin_cuda_enter(device, &visit)) {
+        quoin_cuda_drop_graphs(device);
         device->cu->cuModuleUnload(ours->module);
-        quoin_cuda_leave(device);
+        quoin_cuda_leave(&visit);
     }
     quoin_free(ours);
     pipeline->native = NULL;
@@ -345,10 +398,12 @@ static quoin_error *cuda_load(void *native, const quoin_pipeline_desc *desc, con
     };
     if (!pipeline->native)
         return quoin_error_no_memory();
-    quoin_error *error = quoin_cuda_check(quoin_cuda_enter(device), "loading a compiled kernel");
+    quoin_cuda_visit visit;
+    quoin_error *error =
+        quoin_cuda_check(quoin_cuda_enter(device, &visit), "loading a compiled kernel");
     if (!error) {
         error = load_function(device, desc, binary, pipeline);
-        quoin_cuda_leave(device);
+        quoin_cuda_leave(&visit);
     }
     if (error)
         cuda_unload(device, pipeline);
@@ -358,11 +413,13 @@ static quoin_error *cuda_load(void *native, const quoin_pipeline_desc *desc, con
 const quoin_backend_ops quoin_cuda_ops = {
     .name = "cuda",
     .count = cuda_count,
+    .check = cuda_check,
     .open = cuda_open,
     .close = cuda_close,
     .page_alloc = cuda_page_alloc,
     .page_import = cuda_page_import,
     .page_free = cuda_page_free,
+    .recommend = cuda_recommend,
     .compile = cuda_compile,
     .load = cuda_load,
     .unload = cuda_unload,

@@ -1,9 +1,11 @@
 /* device.h: the CUDA back end's objects.
  *
- * Invariant: the device's primary context is current only between quoin_cuda_enter and
- * quoin_cuda_leave, so an application that uses CUDA itself keeps its own current context.
+ * Invariant: a driver call that needs the context is made between quoin_cuda_enter and
+ * quoin_cuda_leave. So an application that uses CUDA itself keeps its current context and its
+ * capture mode, and its graph captures do not notice the call.
  *
- * Threading: that of backend.h. A thread that needs both locks takes the device's before a queue's.
+ * Threading: that of backend.h. The device's lock is taken before a queue's. The backlog's is held
+ * with no other.
  */
 #ifndef QUOIN_BACKEND_CUDA_DEVICE_H
 #define QUOIN_BACKEND_CUDA_DEVICE_H
@@ -12,6 +14,7 @@
 
 #include "backend/contract.h"
 #include "backend/cuda/driver.h"
+#include "backend/cuda/nvrtc.h"
 #include "base/os.h"
 
 enum {
@@ -24,21 +27,32 @@ enum {
 };
 
 typedef struct quoin_cuda_queue quoin_cuda_queue;
+typedef struct quoin_cuda_scratch quoin_cuda_scratch;
+typedef struct quoin_cuda_batch quoin_cuda_batch;
+
+/* The batches that have no signal yet, of all queues. See order.c. */
+typedef struct quoin_cuda_backlog {
+    pthread_mutex_t lock;
+    quoin_cuda_batch *oldest, *newest;
+} quoin_cuda_backlog;
 
 typedef struct quoin_cuda_device {
     const quoin_cuda_driver *cu;
     int handle;
     cu_context *context;
     quoin_backend_info info;
+    quoin_nvrtc nvrtc;
     /* Programmatic dependent launch: each of our kernels waits on the device for the one before
      * it, so the driver may start it before that one has ended. */
     bool has_dependent_launch;
     cu_module *copy_fill_module;
     cu_function *copy[QUOIN_CUDA_COPY_WIDTHS], *fill[QUOIN_CUDA_COPY_WIDTHS];
-    cu_stream *urgent_stream; /* of the highest priority; only store_now uses it */
+    cu_stream *urgent_stream;              /* of the highest priority; only store_now uses it */
+    _Atomic(quoin_cuda_scratch *) scratch; /* NULL while a submit has it */
+    quoin_cuda_backlog backlog;
 
-    pthread_mutex_t lock; /* guards the rest */
-    quoin_cuda_queue *queues;
+    pthread_mutex_t lock; /* guards the rest, and the queues' links */
+    quoin_cuda_queue *queues_with_graphs;
     cu_event *time_base; /* a recent event; GPU times are measured from it */
     uint64_t time_base_ns;
 } quoin_cuda_device;
@@ -77,7 +91,7 @@ typedef struct quoin_cuda_graph {
     uint64_t hash;     /* of its kernels and grids; a collision costs only speed */
     uint64_t last_use; /* on the cache's clock */
     bool has_recurred; /* this hash has been seen more than once */
-    cu_node *nodes[QUOIN_CUDA_MAX_GRAPH_NODES];
+    cu_node **nodes;
 } quoin_cuda_graph;
 
 typedef struct quoin_cuda_graph_cache {
@@ -87,20 +101,38 @@ typedef struct quoin_cuda_graph_cache {
     uint32_t direct_runs; /* runs that were long enough for a graph, and launched without one */
 } quoin_cuda_graph_cache;
 
-typedef struct quoin_cuda_batch {
+/* A batch's place in the backlog, whose lock guards it. */
+typedef struct quoin_cuda_late_batch {
+    quoin_cuda_batch *next;
+    quoin_cuda_queue *queue;
+    const quoin_batch *batch;
+    bool has_work; /* some of its commands may be on the stream */
+} quoin_cuda_late_batch;
+
+struct quoin_cuda_batch {
     cu_event *done, *start, *end; /* made on first use */
-    _Atomic(cu_event *) signal;   /* done or end, whichever was recorded; NULL if that failed */
+    _Atomic(cu_event *) signal;   /* done or end, whichever was recorded; NULL if neither was */
+    _Atomic cu_result refusal;    /* why it is in the backlog; 0 if it is not */
+    quoin_cuda_late_batch late;
     quoin_error *error;
-} quoin_cuda_batch;
+};
+
+/* What a queue needs only while it encodes a batch. It is large, so queues share it. */
+struct quoin_cuda_scratch {
+    quoin_cuda_launch pending[QUOIN_CUDA_MAX_GRAPH_NODES];
+    /* Edited copies of argument blocks. */
+    _Alignas(QUOIN_ABI_BLOCK_ALIGNMENT) uint8_t arguments[QUOIN_CUDA_MAX_ARGUMENT_BYTES];
+};
 
 struct quoin_cuda_queue {
 #if QUOIN_ASSERTIONS
     quoin_contract contract; /* must be first */
 #endif
     quoin_cuda_device *device;
-    quoin_cuda_queue *next;
+    quoin_cuda_queue *next, **link; /* in queues_with_graphs; link is NULL if it is not there */
     cu_stream *stream;
-    cu_address counts; /* holds a copy of an indirect launch's group counts */
+    atomic_bool is_shared; /* the application has the stream, and could capture it */
+    cu_address counts;     /* holds a copy of an indirect launch's group counts */
 
     _Atomic uint64_t completed;                   /* every serial up to this one ran to its end */
     atomic_bool is_polled;                        /* a spinning waiter is querying the driver */
@@ -109,31 +141,69 @@ struct quoin_cuda_queue {
 
     pthread_mutex_t lock; /* guards the rest */
     quoin_cuda_graph_cache graphs;
-    quoin_cuda_launch pending[QUOIN_CUDA_MAX_GRAPH_NODES];
+    bool has_graphs;             /* it is in queues_with_graphs, or about to be */
+    quoin_cuda_scratch *scratch; /* only during a submit */
     size_t pending_count;
-    /* An argument block, edited to point at counts. */
-    _Alignas(QUOIN_ABI_BLOCK_ALIGNMENT) uint8_t arguments[QUOIN_CUDA_MAX_ARGUMENT_BYTES];
 };
 
-static inline cu_result quoin_cuda_enter(const quoin_cuda_device *device) {
-    return device->cu->cuCtxPushCurrent(device->context);
+/* What quoin_cuda_leave gives back to the thread. */
+typedef struct quoin_cuda_visit {
+    const quoin_cuda_driver *cu;
+    int capture_mode;
+} quoin_cuda_visit;
+
+/* In any mode but the relaxed one, a query or an allocation fails while the application captures a
+ * graph, on this thread or another, and ruins the capture. */
+static inline cu_result quoin_cuda_enter(const quoin_cuda_device *device, quoin_cuda_visit *visit) {
+    *visit = (quoin_cuda_visit){device->cu, QUOIN_CU_CAPTURE_RELAXED};
+    cu_result result = visit->cu->cuCtxPushCurrent(device->context);
+    if (!result)
+        visit->cu->cuThreadExchangeStreamCaptureMode(&visit->capture_mode);
+    return result;
 }
 
 /* Call only after a quoin_cuda_enter that succeeded; it then cannot fail. */
-static inline void quoin_cuda_leave(const quoin_cuda_device *device) {
+static inline void quoin_cuda_leave(quoin_cuda_visit *visit) {
     cu_context *ours;
-    device->cu->cuCtxPopCurrent(&ours);
+    visit->cu->cuThreadExchangeStreamCaptureMode(&visit->capture_mode);
+    visit->cu->cuCtxPopCurrent(&ours);
 }
 
 static inline cu_address quoin_cuda_address(quoin_region region) {
     return region.page->address + region.offset;
 }
 
+static inline quoin_cuda_batch *quoin_cuda_slot(quoin_cuda_queue *queue, uint64_t serial) {
+    return &queue->batches[serial % QUOIN_CUDA_BATCHES];
+}
+
+/* ---- order.c: nothing here waits for the GPU ---- */
+
+/* True also once the context is lost. */
+bool quoin_cuda_has_completed(quoin_cuda_queue *queue, uint64_t serial);
+/* For a batch that is being submitted, and has got no signal. */
+void quoin_cuda_backlog_add(quoin_cuda_queue *queue, const quoin_batch *batch, cu_result refusal,
+                            bool has_work);
+/* For a batch that is being collected. Afterwards the backlog does not refer to it. */
+void quoin_cuda_backlog_forget(quoin_cuda_queue *queue, uint64_t serial);
+
+/* These three need the device's context to be current. The first two give
+ * QUOIN_CU_FIRST_CAPTURE_ERROR for a stream that is being captured. */
+
+/* Makes the stream wait for all that the batch follows. If that fails, the batch must not run. */
+cu_result quoin_cuda_follow(quoin_cuda_queue *queue, const quoin_batch *batch);
+/* Marks the end of the batch on the stream. */
+cu_result quoin_cuda_signal(quoin_cuda_queue *queue, uint64_t serial, bool is_timed);
+/* Makes the event, with these flags, if it is NULL. */
+cu_result quoin_cuda_record(quoin_cuda_queue *queue, cu_event **event, unsigned flags);
+
 /* ---- queue.c ---- */
 
 quoin_error *quoin_cuda_queue_create(void *native, const char *label, void **out);
 void quoin_cuda_queue_destroy(void *native);
-void *quoin_cuda_queue_native(void *queue);
+void *quoin_cuda_queue_native(void *native);
+/* Destroys the graphs of every queue. Needs the device's context to be current. */
+void quoin_cuda_drop_graphs(quoin_cuda_device *device);
 void quoin_cuda_submit(void *native, quoin_batch *batch);
 bool quoin_cuda_wait(void *queue, uint64_t serial, uint64_t deadline_ns, bool urgent);
 quoin_outcome quoin_cuda_collect(void *native, quoin_batch *batch);

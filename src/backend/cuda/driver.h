@@ -26,11 +26,19 @@ typedef struct cu_node cu_node;
 #define QUOIN_CUDA_CONSTANTS(X) \
     X(INVALID_VALUE,         1,     CUDA_ERROR_INVALID_VALUE) \
     X(OUT_OF_MEMORY,         2,     CUDA_ERROR_OUT_OF_MEMORY) \
+    X(DEVICE_UNAVAILABLE,    46,    CUDA_ERROR_DEVICE_UNAVAILABLE) \
+    X(INVALID_IMAGE,         200,   CUDA_ERROR_INVALID_IMAGE) \
+    X(NO_BINARY,             209,   CUDA_ERROR_NO_BINARY_FOR_GPU) \
+    X(PTX_TOO_NEW,           222,   CUDA_ERROR_UNSUPPORTED_PTX_VERSION) \
+    X(OPERATING_SYSTEM,      304,   CUDA_ERROR_OPERATING_SYSTEM) \
     X(NOT_FOUND,             500,   CUDA_ERROR_NOT_FOUND) \
     X(NOT_READY,             600,   CUDA_ERROR_NOT_READY) \
     X(OUT_OF_RESOURCES,      701,   CUDA_ERROR_LAUNCH_OUT_OF_RESOURCES) \
     X(ALREADY_REGISTERED,    712,   CUDA_ERROR_HOST_MEMORY_ALREADY_REGISTERED) \
     X(NOT_SUPPORTED,         801,   CUDA_ERROR_NOT_SUPPORTED) \
+    X(FIRST_CAPTURE_ERROR,   900,   CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED) \
+    X(LAST_CAPTURE_ERROR,    906,   CUDA_ERROR_STREAM_CAPTURE_IMPLICIT) \
+    X(CAPTURE_RELAXED,       2,     CU_STREAM_CAPTURE_MODE_RELAXED) \
     X(DEVICE_GROUP_ITEMS,    1,     CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK) \
     X(DEVICE_GROUP_SIZE_X,   2,     CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_X) \
     X(DEVICE_GROUP_SIZE_Y,   3,     CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_Y) \
@@ -104,6 +112,7 @@ typedef struct cu_edge {
     X(cuCtxPushCurrent, "_v2", (cu_context *)) \
     X(cuCtxPopCurrent, "_v2", (cu_context **)) \
     X(cuCtxGetStreamPriorityRange, "", (int *, int *)) \
+    X(cuThreadExchangeStreamCaptureMode, "", (int *)) \
     X(cuMemGetInfo, "_v2", (size_t *, size_t *)) \
     X(cuMemAlloc, "_v2", (cu_address *, size_t)) \
     X(cuMemFree, "_v2", (cu_address)) \
@@ -126,6 +135,7 @@ typedef struct cu_edge {
     X(cuStreamCreate, "", (cu_stream **, unsigned)) \
     X(cuStreamCreateWithPriority, "", (cu_stream **, unsigned, int)) \
     X(cuStreamDestroy, "_v2", (cu_stream *)) \
+    X(cuStreamIsCapturing, "", (cu_stream *, int *)) \
     X(cuStreamQuery, "", (cu_stream *)) \
     X(cuStreamSynchronize, "", (cu_stream *)) \
     X(cuStreamWaitEvent, "", (cu_stream *, cu_event *, unsigned)) \
@@ -154,11 +164,21 @@ typedef struct quoin_cuda_driver {
 #undef X
 } quoin_cuda_driver;
 
-/* Loads and starts the driver, or gives QUOIN_NO_DEVICE and the reason. */
+/* Loads and starts the driver, or gives QUOIN_NO_DEVICE or QUOIN_OUT_OF_MEMORY, and the reason. A
+ * failure is not remembered. */
 QUOIN_MUST_USE quoin_error *quoin_cuda_driver_load(const quoin_cuda_driver **driver);
 
 /* NULL for success. A result that ends the context gives QUOIN_DEVICE_LOST. */
 QUOIN_MUST_USE quoin_error *quoin_cuda_check(cu_result result, const char *doing);
+
+/* Whether the same call may succeed later: memory was short, or a graph was being captured. */
+bool quoin_cuda_may_pass(cu_result result);
+
+/* Whether an errno says that the process is out of memory or of file descriptors. */
+bool quoin_cuda_is_shortage(int number);
+
+/* dlopen. Gives QUOIN_OUT_OF_MEMORY for a shortage, and otherwise QUOIN_NO_DEVICE. */
+QUOIN_MUST_USE quoin_error *quoin_cuda_open_library(const char *name, void **library);
 
 /* Stores a symbol's address in a function pointer; false if there is none. */
 bool quoin_cuda_find(void *library, const char *symbol, void *function_pointer);

@@ -22,7 +22,7 @@ static quoin_error *append_launch(quoin_cuda_queue *queue) {
 
 static quoin_cuda_launch *next_launch(quoin_cuda_queue *queue) {
     QUOIN_ASSERT(queue->pending_count < QUOIN_CUDA_MAX_GRAPH_NODES);
-    return &queue->pending[queue->pending_count];
+    return &queue->scratch->pending[queue->pending_count];
 }
 
 static quoin_error *encode_copy(quoin_cuda_queue *queue, quoin_region to, quoin_region from) {
@@ -98,12 +98,12 @@ static bool binds_its_counts(const quoin_dispatch *dispatch) {
 /* Every group reads the counts for itself, so a kernel that may change them is given a copy. */
 static quoin_error *add_with_copied_counts(quoin_cuda_queue *queue,
                                            const quoin_dispatch *dispatch) {
-    uint8_t *arguments = queue->arguments;
+    uint8_t *arguments = queue->scratch->arguments;
     cu_result result =
         queue->counts ? 0 : queue->device->cu->cuMemAlloc(&queue->counts, 3 * sizeof(uint32_t));
     if (result)
         return quoin_cuda_check(result, "copying an indirect launch's counts");
-    QUOIN_ASSERT(dispatch->argument_bytes <= sizeof queue->arguments);
+    QUOIN_ASSERT(dispatch->argument_bytes <= sizeof queue->scratch->arguments);
     memcpy(arguments, dispatch->arguments, dispatch->argument_bytes);
     memcpy(arguments + offsetof(quoin_abi_header, indirect), &queue->counts, sizeof queue->counts);
     quoin_cuda_prepare_copy(queue->device, queue->counts, quoin_cuda_address(dispatch->indirect),

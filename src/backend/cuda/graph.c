@@ -11,6 +11,7 @@
 #include <string.h>
 
 #include "backend/cuda/device.h"
+#include "base/alloc.h"
 
 enum { MIN_GRAPH_NODES = 8, RUNS_BEFORE_GRAPHS = 2 };
 
@@ -46,6 +47,7 @@ static void destroy(const quoin_cuda_driver *cu, quoin_cuda_graph *graph) {
         cu->cuGraphExecDestroy(graph->exec);
     if (graph->handle)
         cu->cuGraphDestroy(graph->handle);
+    quoin_free(graph->nodes);
     *graph = (quoin_cuda_graph){0};
 }
 
@@ -63,7 +65,8 @@ static cu_result build(const quoin_cuda_device *device, quoin_cuda_graph *graph,
     bool is_programmatic = device->has_dependent_launch && cu->cuGraphAddDependencies;
     destroy(cu, graph);
     graph->length = length;
-    cu_result result = cu->cuGraphCreate(&graph->handle, 0);
+    graph->nodes = quoin_alloc_zeroed(length, sizeof(cu_node *));
+    cu_result result = graph->nodes ? cu->cuGraphCreate(&graph->handle, 0) : QUOIN_CU_OUT_OF_MEMORY;
     for (size_t i = 0; i < length && !result; i++) {
         cu_kernel_node node = node_of(&launches[i]);
         cu_node **self = &graph->nodes[i];
@@ -171,7 +174,7 @@ static cu_result launch_directly(quoin_cuda_queue *queue, quoin_cuda_launch *lau
 
 /* Graphs come in only a few lengths, so that a new run is likely to find one to rewrite. */
 cu_result quoin_cuda_launch_pending(quoin_cuda_queue *queue) {
-    quoin_cuda_launch *next = queue->pending;
+    quoin_cuda_launch *next = queue->scratch->pending;
     size_t left = queue->pending_count;
     queue->pending_count = 0;
     cu_result result = 0;

@@ -18,8 +18,41 @@ enum {
         100 /* elapsed times are floats, which lose precision over longer spans */
 };
 
-static quoin_cuda_batch *slot_of(quoin_cuda_queue *queue, uint64_t serial) {
-    return &queue->batches[serial % QUOIN_CUDA_BATCHES];
+/* ---- Queues with graphs ---- */
+
+/* Needs the device's lock. */
+static void unlist(quoin_cuda_queue *queue) {
+    if (queue->link)
+        *queue->link = queue->next;
+    if (queue->link && queue->next)
+        queue->next->link = queue->link;
+    queue->link = NULL;
+}
+
+static void list(quoin_cuda_queue *queue) {
+    quoin_cuda_device *device = queue->device;
+    pthread_mutex_lock(&device->lock);
+    QUOIN_ASSERT(!queue->link);
+    queue->link = &device->queues_with_graphs;
+    queue->next = device->queues_with_graphs;
+    if (queue->next)
+        queue->next->link = &queue->next;
+    device->queues_with_graphs = queue;
+    pthread_mutex_unlock(&device->lock);
+}
+
+/* A queue that is about to be listed is missed. Its graphs name only the kernels of the batch that
+ * it is submitting, and none of those can be unloaded yet. */
+void quoin_cuda_drop_graphs(quoin_cuda_device *device) {
+    pthread_mutex_lock(&device->lock);
+    for (quoin_cuda_queue *queue; (queue = device->queues_with_graphs);) {
+        unlist(queue);
+        pthread_mutex_lock(&queue->lock);
+        quoin_cuda_clear_graphs(queue);
+        queue->has_graphs = false;
+        pthread_mutex_unlock(&queue->lock);
+    }
+    pthread_mutex_unlock(&device->lock);
 }
 
 /* ---- Lifetime ---- */
@@ -32,15 +65,12 @@ quoin_error *quoin_cuda_queue_create(void *native, const char *label, void **out
         return quoin_error_no_memory();
     queue->device = device;
     pthread_mutex_init(&queue->lock, NULL);
-    pthread_mutex_lock(&device->lock);
-    queue->next = device->queues;
-    device->queues = queue;
-    pthread_mutex_unlock(&device->lock);
 
-    cu_result result = quoin_cuda_enter(device);
+    quoin_cuda_visit visit;
+    cu_result result = quoin_cuda_enter(device, &visit);
     if (!result) {
         result = device->cu->cuStreamCreate(&queue->stream, QUOIN_CU_STREAM_INDEPENDENT);
-        quoin_cuda_leave(device);
+        quoin_cuda_leave(&visit);
     }
     if (result)
         quoin_cuda_queue_destroy(queue);
@@ -70,112 +100,98 @@ void quoin_cuda_queue_destroy(void *native) {
     quoin_cuda_queue *queue = native;
     quoin_cuda_device *device = queue->device;
     pthread_mutex_lock(&device->lock);
-    quoin_cuda_queue **link = &device->queues;
-    while (*link != queue)
-        link = &(*link)->next;
-    *link = queue->next;
+    unlist(queue);
     pthread_mutex_unlock(&device->lock);
 
-    if (!quoin_cuda_enter(device)) {
+    quoin_cuda_visit visit;
+    if (!quoin_cuda_enter(device, &visit)) {
         destroy_native(queue);
-        quoin_cuda_leave(device);
+        quoin_cuda_leave(&visit);
     }
+    /* A context that could not be entered has left its graphs' lists of nodes. */
+    for (size_t i = 0; i < QUOIN_CUDA_CACHED_GRAPHS; i++)
+        quoin_free(queue->graphs.slots[i].nodes);
     for (size_t i = 0; i < QUOIN_CUDA_BATCHES; i++)
         quoin_error_release(queue->batches[i].error);
     pthread_mutex_destroy(&queue->lock);
     quoin_free(queue);
 }
 
-void *quoin_cuda_queue_native(void *queue) {
-    return ((quoin_cuda_queue *)queue)->stream;
+void *quoin_cuda_queue_native(void *native) {
+    quoin_cuda_queue *queue = native;
+    atomic_store(&queue->is_shared, true);
+    return queue->stream;
 }
 
 /* ---- Submission ---- */
 
-static cu_result record(quoin_cuda_queue *queue, cu_event **event, unsigned flags) {
-    const quoin_cuda_driver *cu = queue->device->cu;
-    cu_result result = *event ? 0 : cu->cuEventCreate(event, flags);
-    return result ? result : cu->cuEventRecord(*event, queue->stream);
-}
-
-/* Makes the stream wait for another queue. If that fails the host waits instead, so that the order
- * still holds. */
-static cu_result wait_for_queue(quoin_cuda_queue *queue, const quoin_batch_wait *wait) {
-    const quoin_cuda_driver *cu = queue->device->cu;
-    quoin_cuda_queue *other = wait->queue;
-    if (atomic_load(&other->completed) >= wait->serial)
-        return 0;
-    cu_event *signal = atomic_load(&slot_of(other, wait->serial)->signal);
-    if (signal && cu->cuStreamWaitEvent(queue->stream, signal, 0) == 0)
-        return 0;
-    return cu->cuStreamSynchronize(other->stream);
-}
-
-static quoin_error *encode_batch(quoin_cuda_queue *queue, const quoin_batch *batch,
-                                 quoin_cuda_batch *slot) {
-    cu_result result = 0;
-    for (size_t i = 0; i < batch->wait_count && !result; i++)
-        result = wait_for_queue(queue, &batch->waits[i]);
-    if (!result && batch->timed)
-        result = record(queue, &slot->start, QUOIN_CU_EVENT_TIMED);
-    if (result)
-        return quoin_cuda_check(result, "beginning a batch");
+static quoin_error *encode_commands(quoin_cuda_queue *queue, const quoin_batch *batch) {
+    quoin_cuda_scratch *scratch = atomic_exchange(&queue->device->scratch, NULL);
+    if (!scratch && !(scratch = quoin_alloc(sizeof *scratch)))
+        return quoin_error_no_memory();
     pthread_mutex_lock(&queue->lock);
+    queue->scratch = scratch;
+    uint64_t graph_uses = queue->graphs.clock;
     quoin_error *error = quoin_cuda_encode(queue, batch);
+    bool has_first_graph = !queue->has_graphs && queue->graphs.clock != graph_uses;
+    queue->has_graphs |= has_first_graph;
     pthread_mutex_unlock(&queue->lock);
+    if (has_first_graph)
+        list(queue);
+    scratch = atomic_exchange(&queue->device->scratch, scratch);
+    if (scratch)
+        quoin_free(scratch);
     return error;
+}
+
+static quoin_error *explain(cu_result refusal) {
+    if (refusal != QUOIN_CU_FIRST_CAPTURE_ERROR)
+        return quoin_cuda_check(refusal, "submitting a batch");
+    return quoin_error_create(QUOIN_INVALID_ARGUMENT,
+                              "a CUstream of Quoin's is being captured into a CUDA graph, and "
+                              "Quoin's work cannot be part of one");
+}
+
+static quoin_error *refuse(quoin_cuda_queue *queue, const quoin_batch *batch, cu_result refusal) {
+    quoin_cuda_backlog_add(queue, batch, refusal, false);
+    return explain(refusal);
+}
+
+static quoin_error *run_batch(quoin_cuda_queue *queue, const quoin_batch *batch) {
+    quoin_cuda_batch *slot = quoin_cuda_slot(queue, batch->serial);
+    cu_result result = quoin_cuda_follow(queue, batch);
+    if (!result && batch->timed)
+        result = quoin_cuda_record(queue, &slot->start, QUOIN_CU_EVENT_TIMED);
+    if (result)
+        return refuse(queue, batch, result);
+    quoin_error *error = encode_commands(queue, batch);
+    result = quoin_cuda_signal(queue, batch->serial, batch->timed);
+    if (result)
+        quoin_cuda_backlog_add(queue, batch, result, true);
+    /* The commands run without a signal too, unless a capture took them. */
+    return error || result != QUOIN_CU_FIRST_CAPTURE_ERROR ? error : explain(result);
 }
 
 void quoin_cuda_submit(void *native, quoin_batch *batch) {
     quoin_cuda_queue *queue = native;
     quoin_contract_submit(queue, batch);
     QUOIN_ASSERT(batch->serial - quoin_contract_collected(queue) <= QUOIN_CUDA_BATCHES);
-    quoin_cuda_batch *slot = slot_of(queue, batch->serial);
-    cu_event **signal = batch->timed ? &slot->end : &slot->done;
-    cu_result result = quoin_cuda_enter(queue->device);
-    if (!result) {
-        slot->error = encode_batch(queue, batch, slot);
-        result =
-            record(queue, signal, batch->timed ? QUOIN_CU_EVENT_TIMED : QUOIN_CU_EVENT_UNTIMED);
-        quoin_cuda_leave(queue->device);
-    }
-    if (!slot->error)
-        slot->error = quoin_cuda_check(result, "submitting a batch");
-    atomic_store(&slot->signal, result ? NULL : *signal);
+    quoin_cuda_visit visit;
+    cu_result result = quoin_cuda_enter(queue->device, &visit);
+    quoin_cuda_slot(queue, batch->serial)->error =
+        result ? refuse(queue, batch, result) : run_batch(queue, batch);
+    if (!result)
+        quoin_cuda_leave(&visit);
 }
 
 /* ---- Completion ---- */
-
-/* The serial's slot may already hold a later batch. Querying that one is safe, since batches
- * complete in order. */
-static bool has_completed(quoin_cuda_queue *queue, uint64_t serial) {
-    const quoin_cuda_device *device = queue->device;
-    uint64_t completed = atomic_load(&queue->completed);
-    if (completed >= serial || atomic_load(&queue->fatal_result))
-        return true;
-    cu_result result = quoin_cuda_enter(device);
-    if (!result) {
-        cu_event *signal = atomic_load(&slot_of(queue, serial)->signal);
-        result =
-            signal ? device->cu->cuEventQuery(signal) : device->cu->cuStreamQuery(queue->stream);
-        quoin_cuda_leave(device);
-    }
-    if (result == QUOIN_CU_NOT_READY)
-        return false;
-    if (result)
-        atomic_store(&queue->fatal_result, result);
-    while (!result && completed < serial &&
-           !atomic_compare_exchange_weak(&queue->completed, &completed, serial))
-        continue;
-    return true;
-}
 
 /* Only one spinning waiter at a time queries the driver, or they would starve submitting threads of
  * the driver's lock. The others read the serial that it publishes. */
 static bool poll_exclusively(quoin_cuda_queue *queue, uint64_t serial) {
     if (atomic_load(&queue->is_polled) || atomic_exchange(&queue->is_polled, true))
         return atomic_load(&queue->completed) >= serial;
-    bool done = has_completed(queue, serial);
+    bool done = quoin_cuda_has_completed(queue, serial);
     atomic_store(&queue->is_polled, false);
     return done;
 }
@@ -183,7 +199,8 @@ static bool poll_exclusively(quoin_cuda_queue *queue, uint64_t serial) {
 bool quoin_cuda_wait(void *queue, uint64_t serial, uint64_t deadline_ns, bool urgent) {
     quoin_contract_wait(queue, serial);
     uint64_t began_ns = 0;
-    for (bool spins = false; !(spins ? poll_exclusively : has_completed)(queue, serial);) {
+    for (bool spins = false;
+         !(spins ? poll_exclusively : quoin_cuda_has_completed)(queue, serial);) {
         uint64_t now_ns = quoin_now_ns();
         if (now_ns >= deadline_ns)
             return false;
@@ -225,7 +242,8 @@ quoin_outcome quoin_cuda_collect(void *native, quoin_batch *batch) {
     quoin_contract_collect(queue, batch);
     QUOIN_ASSERT(batch->serial <= queue->completed || queue->fatal_result);
     quoin_cuda_device *device = queue->device;
-    quoin_cuda_batch *slot = slot_of(queue, batch->serial);
+    quoin_cuda_batch *slot = quoin_cuda_slot(queue, batch->serial);
+    quoin_cuda_backlog_forget(queue, batch->serial);
     quoin_outcome outcome = {.error = slot->error};
     slot->error = NULL;
     if (atomic_load(&queue->completed) < batch->serial) {
@@ -235,11 +253,13 @@ quoin_outcome quoin_cuda_collect(void *native, quoin_batch *batch) {
         outcome.error = quoin_error_create(QUOIN_DEVICE_LOST, "%s", quoin_error_message(cause));
         quoin_error_release(cause);
     }
-    if (!outcome.error && batch->timed && !quoin_cuda_enter(device)) {
+    quoin_cuda_visit visit;
+    bool has_times = batch->timed && slot->end && atomic_load(&slot->signal) == slot->end;
+    if (!outcome.error && has_times && !quoin_cuda_enter(device, &visit)) {
         pthread_mutex_lock(&device->lock);
         measure(device, slot, &outcome);
         pthread_mutex_unlock(&device->lock);
-        quoin_cuda_leave(device);
+        quoin_cuda_leave(&visit);
     }
     return outcome;
 }
