@@ -10,25 +10,42 @@
 static const quoin_backend_ops *const backends[] = {&quoin_metal_ops, &quoin_cuda_ops,
                                                     &quoin_cpu_ops};
 
-size_t quoin_device_list(quoin_device_entry *entries, size_t capacity) {
-    size_t total = 0;
-    for (size_t i = 0; i < QUOIN_COUNT(backends); i++) {
-        uint32_t count = 0;
-        quoin_error *absence = backends[i]->count(&count);
-        for (uint32_t index = 0; index < (absence ? 1 : count); index++, total++) {
-            if (!entries || total >= capacity)
-                continue;
-            quoin_device_entry *entry = &entries[total];
-            *entry = (quoin_device_entry){.present = !absence};
-            if (absence)
-                snprintf(entry->name, sizeof entry->name, "%s", backends[i]->name);
-            else
-                snprintf(entry->name, sizeof entry->name, "%s:%u", backends[i]->name, index);
-            snprintf(entry->reason, sizeof entry->reason, "%s", quoin_error_message(absence));
-        }
-        quoin_error_release(absence);
+typedef struct listing {
+    quoin_device_entry *entries;
+    size_t capacity, total;
+} listing;
+
+/* Consumes the error. A negative index stands for the whole back end. */
+static void add_entry(listing *list, const char *backend, int index, quoin_error *absence) {
+    if (list->entries && list->total < list->capacity) {
+        quoin_device_entry *entry = &list->entries[list->total];
+        *entry = (quoin_device_entry){.present = !absence};
+        if (index < 0)
+            snprintf(entry->name, sizeof entry->name, "%s", backend);
+        else
+            snprintf(entry->name, sizeof entry->name, "%s:%d", backend, index);
+        snprintf(entry->reason, sizeof entry->reason, "%s", quoin_error_message(absence));
     }
-    return total;
+    list->total++;
+    quoin_error_release(absence);
+}
+
+size_t quoin_device_list(quoin_device_entry *entries, size_t capacity) {
+    listing list = {entries, capacity, 0};
+    for (size_t i = 0; i < QUOIN_COUNT(backends); i++) {
+        const quoin_backend_ops *ops = backends[i];
+        uint32_t count = 0;
+        quoin_error *absence = ops->count(&count);
+        if (absence) {
+            add_entry(&list, ops->name, -1, absence);
+            continue;
+        }
+        for (uint32_t index = 0; index < count; index++) {
+            absence = ops->check ? ops->check(index) : NULL;
+            add_entry(&list, ops->name, absence && count == 1 ? -1 : (int)index, absence);
+        }
+    }
+    return list.total;
 }
 
 /* A name is a back end's, with or without a colon and an index. */
@@ -67,24 +84,64 @@ static quoin_error *open_named(const char *name, const quoin_device_desc *desc,
     return quoin_device_open_backend(ops, index, desc, device);
 }
 
-/* Goes on to the next back end if one has no usable device, and stops at any other error. */
+/* Why each better device was not opened. Only the device that opens has a log. */
+typedef struct skipped_devices {
+    struct {
+        char name[32];
+        quoin_log_level level;
+        quoin_error *error;
+    } items[32];
+    size_t count;
+} skipped_devices;
+
+/* Whether there is an error, and it may be this device's alone: it is absent, taken, full or
+ * broken. */
+static bool another_may_open(quoin_error *error) {
+    return error && quoin_error_code(error) != QUOIN_INVALID_ARGUMENT &&
+           quoin_error_root(error) != quoin_error_no_memory();
+}
+
+/* Tries each of a back end's devices in turn, and returns the last one's error. A device that is
+ * there and does not open earns a warning; a back end without devices does not. */
+static quoin_error *open_any(const quoin_backend_ops *ops, const quoin_device_desc *desc,
+                             skipped_devices *skipped, quoin_device **device) {
+    uint32_t count = 0;
+    quoin_error *error = ops->count(&count);
+    bool is_absent = error;
+    for (uint32_t index = 0;; index++) {
+        if (!is_absent)
+            error = quoin_device_open_backend(ops, index, desc, device);
+        if (!another_may_open(error))
+            return error;
+        if (skipped->count < QUOIN_COUNT(skipped->items)) {
+            size_t last = skipped->count++;
+            snprintf(skipped->items[last].name, sizeof skipped->items[last].name,
+                     is_absent ? "%s" : "%s:%u", ops->name, index);
+            bool is_usual = is_absent && quoin_error_code(error) == QUOIN_NO_DEVICE;
+            skipped->items[last].level = is_usual ? QUOIN_LOG_INFO : QUOIN_LOG_WARNING;
+            skipped->items[last].error = quoin_error_retain(error);
+        }
+        if (is_absent || index + 1 == count)
+            return error;
+        quoin_error_release(error);
+    }
+}
+
+/* Goes down the list of devices until one opens. */
 static quoin_error *open_best(const quoin_device_desc *desc, quoin_device **device) {
-    quoin_error *errors[QUOIN_COUNT(backends)] = {0};
-    size_t last = 0;
-    for (;; last++) {
-        errors[last] = open_named(backends[last]->name, desc, device);
-        quoin_code code = quoin_error_code(errors[last]);
-        if ((code != QUOIN_NO_DEVICE && code != QUOIN_UNSUPPORTED) ||
-            last + 1 == QUOIN_COUNT(backends))
-            break;
+    skipped_devices skipped = {0};
+    quoin_error *error = open_any(backends[0], desc, &skipped, device);
+    for (size_t i = 1; i < QUOIN_COUNT(backends) && another_may_open(error); i++) {
+        quoin_error_release(error);
+        error = open_any(backends[i], desc, &skipped, device);
     }
-    for (size_t i = 0; i < last; i++) {
+    for (size_t i = 0; i < skipped.count; i++) {
         if (*device)
-            quoin_log(*device, QUOIN_LOG_INFO, "passed over %s: %s", backends[i]->name,
-                      quoin_error_message(quoin_error_root(errors[i])));
-        quoin_error_release(errors[i]);
+            quoin_log(*device, skipped.items[i].level, "passed over %s: %s", skipped.items[i].name,
+                      quoin_error_message(quoin_error_root(skipped.items[i].error)));
+        quoin_error_release(skipped.items[i].error);
     }
-    return errors[last];
+    return error;
 }
 
 quoin_error *quoin_device_open(const quoin_device_desc *desc, quoin_device **device) {
