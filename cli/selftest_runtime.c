@@ -185,7 +185,8 @@ static void compaction(selftest *t, const void *context) {
             expect_ramp(t, kept[i], i, 1, N);
         quoin_buffer_release(kept[i]);
     }
-    size_t too_much = quoin_device_describe(t->device)->memory_budget + 1;
+    const quoin_device_info *info = quoin_device_describe(t->device);
+    size_t too_much = info->memory_bytes + info->memory_budget; /* a default budget can rise */
     quoin_buffer *refused = quoin_buffer_create(t->stream, &(quoin_buffer_desc){.size = too_much});
     selftest_expect(t, quoin_buffer_check(refused), QUOIN_OUT_OF_MEMORY);
     quoin_buffer_release(refused);

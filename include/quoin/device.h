@@ -10,7 +10,7 @@ extern "C" {
 
 typedef struct quoin_device_entry {
     char name[32];    /* to open it by, "cuda:0"; for an absent back end, "cuda" */
-    bool present;     /* false: this entry stands for a back end without any device */
+    bool present;     /* false: a back end without any device, or one of several that cannot work */
     char reason[511]; /* why it is absent */
     uint64_t reserved[4];
 } quoin_device_entry;
@@ -84,7 +84,8 @@ typedef struct quoin_device_info {
     uint32_t buffer_alignment; /* bytes; of every buffer that Quoin allocates */
     uint32_t max_print_bytes;  /* per launch, at eight for each call to printf and each value */
     uint64_t max_local_bytes, max_private_bytes;
-    uint64_t memory_bytes, memory_budget, max_buffer_bytes; /* the last is within the budget */
+    /* The last is within the budget. Both are as at opening: CUDA's default budget can rise. */
+    uint64_t memory_bytes, memory_budget, max_buffer_bytes;
     uint64_t reserved[8];
 } quoin_device_info;
 

@@ -105,7 +105,7 @@ static quoin_error *start(quoin_device *device, uint32_t index, const quoin_devi
     if (!error)
         error = quoin_scheduler_open(device);
     if (!error)
-        error = quoin_memory_open(device);
+        error = quoin_memory_open(device, !desc->memory_budget);
     if (!error)
         error = quoin_thread_streams_open(device);
     return error ? error : quoin_service_start(device, &hooks);

@@ -42,9 +42,19 @@ QUOIN_WAITS static void shrink_wait(quoin_device *device, uint64_t target_bytes)
     quoin_error_release(error);
 }
 
+/* Others may have freed memory since the device opened. */
+QUOIN_WAITS static void raise_budget_wait(quoin_device *device) {
+    quoin_heap *heap = &device->memory->heap;
+    uint64_t held_bytes = heap->total.reserved_bytes;
+    quoin_device_unlock(device);
+    uint64_t budget = device->ops->recommend(device->native, held_bytes);
+    quoin_device_lock(device);
+    heap->budget = QUOIN_MAX(heap->budget, budget);
+}
+
 /* What a request has tried so far. */
 typedef struct attempt {
-    bool shrunk, exact, hopeless;
+    bool asked, shrunk, exact, hopeless;
     unsigned rounds;
     quoin_error *obstacle; /* the driver's refusal, or a relocation's failure */
     quoin_error *timeout;  /* a wait reached the limit, so there will be no other */
@@ -74,6 +84,11 @@ QUOIN_WAITS static bool try_next_wait(quoin_device *device, const quoin_heap_req
     quoin_memory *memory = device->memory;
     quoin_heap *heap = &memory->heap;
     uint64_t padded = quoin_align_up(request->size, QUOIN_SLICE_ALIGNMENT);
+    if (padded > quoin_heap_budget_left(heap) && memory->budget_can_rise && !tried->asked) {
+        tried->asked = true;
+        raise_budget_wait(device);
+        return true;
+    }
     if (padded > heap->budget - (heap->total.live_bytes + heap->total.padding_bytes))
         return false;
     if (memory->reclaimer.urgent) {

@@ -20,12 +20,13 @@ QUOIN_LOCKED static bool use_has_retired(const quoin_heap_use *use) {
     return quoin_point_has_retired((quoin_point){use->timeline, use->serial});
 }
 
-QUOIN_UNSHARED quoin_error *quoin_memory_open(quoin_device *device) {
+QUOIN_UNSHARED quoin_error *quoin_memory_open(quoin_device *device, bool budget_is_default) {
     quoin_memory *memory = quoin_alloc_zeroed(1, sizeof *memory);
     if (!memory)
         return quoin_error_no_memory();
     quoin_heap_init(&memory->heap, device->info.memory_budget, device->limits.max_page_bytes,
                     use_has_retired);
+    memory->budget_can_rise = budget_is_default && device->ops->recommend;
     memory->timers = (quoin_memory_timers){QUOIN_NEVER, QUOIN_NEVER};
     device->memory = memory;
     return NULL;

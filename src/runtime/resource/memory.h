@@ -4,8 +4,9 @@
 
 #include "runtime/resource/storage.h"
 
-/* Sets device->memory, with the budget in device->info.memory_budget. */
-QUOIN_MUST_USE quoin_error *quoin_memory_open(quoin_device *device);
+/* Sets device->memory, with the budget in device->info.memory_budget. Only a default budget may
+ * rise later. */
+QUOIN_MUST_USE quoin_error *quoin_memory_open(quoin_device *device, bool budget_is_default);
 
 /* All storage has been released, and all work has retired. Accepts a device that has no heap. */
 void quoin_memory_close(quoin_device *device);

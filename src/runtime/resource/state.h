@@ -31,6 +31,7 @@ typedef struct quoin_memory_timers {
 
 typedef struct quoin_memory {
     quoin_heap heap QUOIN_GUARDED;
+    bool budget_can_rise;           /* it is the default, and the back end can be asked again */
     uint64_t changes QUOIN_GUARDED; /* counts the slices allocated and released */
     /* Released storage that has more pending uses than a spare slice can record. It keeps its slice
      * until its own commands have retired. */
