@@ -6,3 +6,7 @@ if(QUOIN_CUDA_INCLUDE_DIR)
   target_include_directories(cuda_declarations SYSTEM PRIVATE ${QUOIN_CUDA_INCLUDE_DIR})
   target_compile_definitions(cuda_declarations PRIVATE QUOIN_HAS_CUDA_H)
 endif()
+
+if(CMAKE_SYSTEM_NAME STREQUAL "Linux")
+  add_subdirectory(stand_in)
+endif()
