@@ -5,6 +5,7 @@
 
 #include "base/alloc.h"
 #include "base/machine.h"
+#include "base/modes.h"
 #include "runtime/core/trace.h"
 #include "runtime/core/wait_limit.h"
 #include "runtime/launch/tune/winners.h"
@@ -90,8 +91,10 @@ static void close_device(quoin_device *device) {
 static quoin_error *start(quoin_device *device, uint32_t index, const quoin_device_desc *desc) {
     static const quoin_service_hooks hooks = {quoin_memory_trim_wait, destroy};
     void *native = NULL;
+    quoin_modes modes = quoin_modes_reset();
     quoin_error *error = device->ops->open(&(quoin_backend_desc){.index = index, .cc = desc->cc},
                                            &native, &device->limits);
+    quoin_modes_restore(&modes);
     if (error)
         return error;
     device->native = native;

@@ -8,6 +8,7 @@
 
 #include "backend/cuda/device.h"
 #include "base/alloc.h"
+#include "base/modes.h"
 
 enum {
     SPIN_NS = 2000000,
@@ -257,7 +258,9 @@ quoin_outcome quoin_cuda_collect(void *native, quoin_batch *batch) {
     bool has_times = batch->timed && slot->end && atomic_load(&slot->signal) == slot->end;
     if (!outcome.error && has_times && !quoin_cuda_enter(device, &visit)) {
         pthread_mutex_lock(&device->lock);
+        quoin_modes modes = quoin_modes_reset();
         measure(device, slot, &outcome);
+        quoin_modes_restore(&modes);
         pthread_mutex_unlock(&device->lock);
         quoin_cuda_leave(&visit);
     }

@@ -16,6 +16,7 @@
 #include "backend/metal/metal.h"
 #include "backend/wait.h"
 #include "base/alloc.h"
+#include "base/modes.h"
 
 enum {
     MAX_PENDING = 2 * QUOIN_MAX_UNCOLLECTED_BATCHES,
@@ -223,12 +224,14 @@ quoin_outcome quoin_metal_collect(void *queue, quoin_batch *batch) {
     if (SEND(commands, commands_status) != MTLCommandBufferStatusCompleted) {
         outcome.error = execution_error(SEND(commands, commands_error));
     } else if (batch->timed) {
+        quoin_modes modes = quoin_modes_reset();
         double start = SEND(commands, commands_start_time) * 1e9;
         double end = SEND(commands, commands_end_time) * 1e9;
         if (start > 0 && end >= start && end < 0x1p63) { /* false for a NaN too */
             outcome.start_ns = (uint64_t)start;
             outcome.end_ns = (uint64_t)end;
         }
+        quoin_modes_restore(&modes);
     }
     SEND(commands, release);
     quoin_metal.pool_pop(pool);
