@@ -159,6 +159,23 @@ static bool is_nominal(const node *comparison, const node *limit) {
     return value >= NOMINAL_LIMIT || value <= -NOMINAL_LIMIT || (value < 0 && !is_signed);
 }
 
+/* The GET that the value rises with, as in (i * 256 + id) * 4, or NULL. */
+static const node *scaled_get(const classifier *c, const node *value, const node *loop, int depth) {
+    if (value->op == QUOIN_OP_GET)
+        return quoin_ir_is_integer(value->type) ? value : NULL;
+    if (!depth)
+        return NULL;
+    node *const *operands = value->operands;
+    bool is_scaled = (value->op == QUOIN_OP_MUL || value->op == QUOIN_OP_SHL) &&
+                     quoin_ir_is_const(operands[1]) && quoin_ir_signed(operands[1]) > 0;
+    if (is_scaled || value->op == QUOIN_OP_SEXT || value->op == QUOIN_OP_ZEXT)
+        return scaled_get(c, operands[0], loop, depth - 1);
+    for (uint32_t i = 0; i < 2 && value->op == QUOIN_OP_ADD; i++)
+        if (is_invariant(c, operands[i], loop, LOOK_DEPTH))
+            return scaled_get(c, operands[!i], loop, depth - 1);
+    return NULL;
+}
+
 /* The loop is left when the condition has the value leaves_if. Returns a bound on its trips. */
 static uint64_t study_exit(classifier *c, node *loop, const node *condition, bool leaves_if,
                            int depth) {
@@ -174,13 +191,16 @@ static uint64_t study_exit(classifier *c, node *loop, const node *condition, boo
     uint32_t start = vertex_of(c, loop)->order;
     for (uint32_t side = 0; side < 2 && quoin_ir_is(condition, QUOIN_CLASS_COMPARISON); side++) {
         const node *get = quoin_tested_get(condition->operands[side]);
+        bool is_scaled = !get && condition->op != QUOIN_OP_EQ && condition->op != QUOIN_OP_NE;
+        if (is_scaled)
+            get = scaled_get(c, condition->operands[side], loop, 2 * LOOK_DEPTH);
         const node *set = get ? vertex_of(c, get->target)->counting_set : NULL;
         if (!set || vertex_of(c, set)->loop != loop || !is_only_set(c, set) ||
             vertex_of(c, get)->order < start)
             continue;
         quoin_counter counter = {set, vertex_of(c, set)->first};
         quoin_trips trips = quoin_trips_of(counter, condition, side, leaves_if);
-        most = QUOIN_MIN(most, trips.most);
+        most = is_scaled ? most : QUOIN_MIN(most, trips.most);
         if (trips.limit && is_invariant(c, trips.limit, loop, LOOK_DEPTH) &&
             is_invariant(c, trips.step, loop, LOOK_DEPTH))
             QUOIN_PUSH(
