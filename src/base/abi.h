@@ -79,13 +79,15 @@ typedef struct quoin_abi_header {
 enum {
     QUOIN_ABI_TEST_EPOCH = 1 << 0, /* each group looks for a cancellation as it starts */
     QUOIN_ABI_TEST_GUARD = 1 << 1, /* the guard is not empty, so each group tests it as it starts */
-    QUOIN_ABI_COARSEN = 1 << 2     /* see abi/cuda.h */
+    QUOIN_ABI_COARSEN = 1 << 2     /* see abi/cuda.h, which also needs the highest flag to stay 0 */
 };
 
 /* ---- How a GPU kernel learns that it must stop ---- */
 
 /* A queue has fewer commands than this in flight, so their numbers are distinct. */
 enum { QUOIN_ABI_COMMAND_NUMBERS = 1024 };
+
+enum { QUOIN_ABI_LOOKS = 256 };
 
 /* Command n is bit n % 32 of word n / 32. */
 typedef struct quoin_abi_command_set {
@@ -101,10 +103,15 @@ typedef struct quoin_abi_command_set {
  *
  * The runtime raises the epoch to cancel, at any moment. A command is cancelled if the epoch here
  * is ahead of its own, as a signed difference of 8 bits. The runtime clears the other fields
- * between commands. */
+ * between commands. A kernel may take a millisecond to notice a new epoch.
+ *
+ * A command that is given a control block needs a fault record too. Its number must not be in
+ * `faulted` when it starts: work-items would take the record for claimed, and report nothing. */
 typedef struct quoin_abi_control {
     uint32_t epoch, alarm;
     quoin_abi_command_set faulted;
+    /* The kernels' own, and harmless to clear: when each compute unit last read the epoch. */
+    uint32_t looks[QUOIN_ABI_LOOKS];
 } quoin_abi_control;
 
 /* A pointer parameter. For a buffer, address is its page's address plus its offset, and both

@@ -9,9 +9,6 @@
 enum { GROUP_ITEMS = 64, ITEMS = 2 * GROUP_ITEMS, HAYSTACK_BYTES = 256 };
 
 static quoin_kernel *given_endless(fixture *t, const char *name, quoin_program_desc desc) {
-    /* Remove this line once GPU kernels stop. */
-    if (strcmp(quoin_device_describe(t->device)->backend, "cpu") != 0)
-        skip();
     desc.path = SOURCE;
     return given_kernel_from(t, &desc, name);
 }

@@ -365,15 +365,18 @@ static void indirect_counts_are_checked_on_the_device(void **state) {
     command.dispatch.indirect = part_of(records, 4, 12);
     command.dispatch.fault = part_of(records, 16, sizeof(quoin_abi_fault));
     const struct {
-        uint32_t counts[3], threads, at_fault;
-    } cases[] = {{{3, 2, 5}, 60, 0}, {{3, 0, 5}, 0, 0}, {{1, UINT32_MAX, 1}, 0, UINT32_MAX}};
+        uint32_t counts[3], threads, site, at_fault;
+    } cases[] = {{{3, 2, 5}, 60, 0, 0},
+                 {{3, 0, 5}, 0, QUOIN_ABI_SITE_EMPTY, 0},
+                 {{1, UINT32_MAX, 1}, 0, QUOIN_ABI_SITE_GRID, UINT32_MAX}};
     for (size_t i = 0; i < QUOIN_COUNT(cases); i++) {
         *HOST(uint32_t, total) = 0;
+        *HOST(quoin_abi_fault, command.dispatch.fault) = (quoin_abi_fault){0};
         memcpy(HOST(char, command.dispatch.indirect), cases[i].counts, 12);
         expect_ok(when_run(t, command));
         const quoin_abi_fault *fault = HOST(quoin_abi_fault, command.dispatch.fault);
         assert_int_equal(*HOST(uint32_t, total), cases[i].threads);
-        assert_int_equal(fault->site, cases[i].at_fault ? QUOIN_ABI_SITE_GRID : 0);
+        assert_int_equal(fault->site, cases[i].site);
         assert_int_equal(fault->offset, cases[i].at_fault);
     }
 }

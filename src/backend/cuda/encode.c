@@ -57,18 +57,40 @@ static quoin_error *encode_fill(quoin_cuda_queue *queue, quoin_region to, const 
 
 /* ---- Emitted kernels ---- */
 
-/* A grid that fits on the GPU all at once is fastest with a thread for each work-item. */
+/* A grid that fits on the GPU all at once is fastest with a thread for each work-item. A slice must
+ * begin where a coarsened block does, and end with one or with its row. */
 static bool gains_by_coarsening(const quoin_cuda_device *device, const quoin_dispatch *dispatch) {
     enum { MAX_RESIDENT_THREADS = 2048 };
+    if (!(dispatch->pipeline->manifest->flags & QUOIN_MANIFEST_COARSENED))
+        return false;
+    const quoin_abi_header *header = dispatch->arguments;
     double items = 1;
     for (int axis = 0; axis < 3; axis++)
         items *= (double)dispatch->groups[axis] * dispatch->group_size[axis];
-    return dispatch->pipeline->manifest->flags & QUOIN_MANIFEST_COARSENED &&
+    uint32_t first = header->first_group[0], end = first + dispatch->groups[0];
+    return first % QUOIN_ABI_CUDA_COARSENING == 0 &&
+           (end % QUOIN_ABI_CUDA_COARSENING == 0 || end == header->groups[0]) &&
            items > (double)device->info.compute_units * MAX_RESIDENT_THREADS;
 }
 
+/* Gives a copy of the argument block, which lasts until the pending launches are flushed. `used`
+ * counts the bytes of the scratch that those may need. */
+static quoin_error *copy_arguments(quoin_cuda_queue *queue, const quoin_dispatch *dispatch,
+                                   size_t *used, quoin_abi_header **copy) {
+    QUOIN_ASSERT(dispatch->argument_bytes <= QUOIN_CUDA_MAX_ARGUMENT_BYTES);
+    quoin_error *error = NULL;
+    if (*used + dispatch->argument_bytes > QUOIN_CUDA_MAX_ARGUMENT_BYTES) {
+        error = flush(queue);
+        *used = 0;
+    }
+    *copy =
+        memcpy(queue->scratch->arguments + *used, dispatch->arguments, dispatch->argument_bytes);
+    *used += dispatch->argument_bytes;
+    return error;
+}
+
 static quoin_error *add_dispatch(quoin_cuda_queue *queue, const quoin_dispatch *dispatch,
-                                 const void *arguments) {
+                                 const quoin_abi_header *arguments) {
     const quoin_cuda_pipeline *pipeline = dispatch->pipeline->native;
     const uint32_t resident[3] = {pipeline->resident_groups, 1, 1};
     quoin_cuda_launch *launch = next_launch(queue);
@@ -79,9 +101,18 @@ static quoin_error *add_dispatch(quoin_cuda_queue *queue, const quoin_dispatch *
     launch->shared_bytes =
         (uint32_t)dispatch->pipeline->manifest->scratch_bytes + dispatch->local_bytes;
     launch->parameter = arguments;
-    if (gains_by_coarsening(queue->device, dispatch))
+    if (arguments->flags & QUOIN_ABI_COARSEN)
         launch->groups[0] = (launch->groups[0] - 1) / QUOIN_ABI_CUDA_COARSENING + 1;
     return append_launch(queue);
+}
+
+static quoin_error *add_coarsened(quoin_cuda_queue *queue, const quoin_dispatch *dispatch,
+                                  size_t *used) {
+    quoin_abi_header *arguments;
+    quoin_error *error = copy_arguments(queue, dispatch, used, &arguments);
+    arguments->flags |= QUOIN_ABI_COARSEN;
+    arguments->first_group[0] /= QUOIN_ABI_CUDA_COARSENING;
+    return error ? error : add_dispatch(queue, dispatch, arguments);
 }
 
 static bool binds_its_counts(const quoin_dispatch *dispatch) {
@@ -96,22 +127,21 @@ static bool binds_its_counts(const quoin_dispatch *dispatch) {
 }
 
 /* Every group reads the counts for itself, so a kernel that may change them is given a copy. */
-static quoin_error *add_with_copied_counts(quoin_cuda_queue *queue,
-                                           const quoin_dispatch *dispatch) {
-    uint8_t *arguments = queue->scratch->arguments;
+static quoin_error *add_with_copied_counts(quoin_cuda_queue *queue, const quoin_dispatch *dispatch,
+                                           size_t *used) {
     cu_result result =
         queue->counts ? 0 : queue->device->cu->cuMemAlloc(&queue->counts, 3 * sizeof(uint32_t));
     if (result)
         return quoin_cuda_check(result, "copying an indirect launch's counts");
-    QUOIN_ASSERT(dispatch->argument_bytes <= sizeof queue->scratch->arguments);
-    memcpy(arguments, dispatch->arguments, dispatch->argument_bytes);
-    memcpy(arguments + offsetof(quoin_abi_header, indirect), &queue->counts, sizeof queue->counts);
+    quoin_abi_header *arguments;
+    quoin_error *error = copy_arguments(queue, dispatch, used, &arguments);
+    if (error)
+        return error;
+    arguments->indirect = queue->counts;
     quoin_cuda_prepare_copy(queue->device, queue->counts, quoin_cuda_address(dispatch->indirect),
                             3 * sizeof(uint32_t), next_launch(queue));
-    quoin_error *error = append_launch(queue);
-    if (!error)
-        error = add_dispatch(queue, dispatch, arguments);
-    return error ? error : flush(queue);
+    error = append_launch(queue);
+    return error ? error : add_dispatch(queue, dispatch, arguments);
 }
 
 /* ---- Native kernels ---- */
@@ -179,17 +209,21 @@ static quoin_error *launch_native(quoin_cuda_queue *queue, const quoin_dispatch 
         "launching a native kernel");
 }
 
-static quoin_error *encode_dispatch(quoin_cuda_queue *queue, const quoin_dispatch *dispatch) {
+static quoin_error *encode_dispatch(quoin_cuda_queue *queue, const quoin_dispatch *dispatch,
+                                    size_t *used) {
     if (!dispatch->pipeline->manifest)
         return launch_native(queue, dispatch);
-    return binds_its_counts(dispatch) ? add_with_copied_counts(queue, dispatch)
+    if (gains_by_coarsening(queue->device, dispatch))
+        return add_coarsened(queue, dispatch, used);
+    return binds_its_counts(dispatch) ? add_with_copied_counts(queue, dispatch, used)
                                       : add_dispatch(queue, dispatch, dispatch->arguments);
 }
 
-static quoin_error *encode_command(quoin_cuda_queue *queue, const quoin_command *command) {
+static quoin_error *encode_command(quoin_cuda_queue *queue, const quoin_command *command,
+                                   size_t *used) {
     quoin_error *error = NULL;
     switch (command->kind) {
-    case QUOIN_COMMAND_DISPATCH: error = encode_dispatch(queue, &command->dispatch); break;
+    case QUOIN_COMMAND_DISPATCH: error = encode_dispatch(queue, &command->dispatch, used); break;
     case QUOIN_COMMAND_COPY:
         error = encode_copy(queue, command->copy.to, command->copy.from);
         break;
@@ -204,8 +238,9 @@ static quoin_error *encode_command(quoin_cuda_queue *queue, const quoin_command 
 quoin_error *quoin_cuda_encode(quoin_cuda_queue *queue, const quoin_batch *batch) {
     QUOIN_ASSERT(queue->pending_count == 0);
     quoin_error *error = NULL;
+    size_t used = 0; /* see copy_arguments */
     for (size_t i = 0; i < batch->command_count && !error; i++)
-        error = encode_command(queue, &batch->commands[i]);
+        error = encode_command(queue, &batch->commands[i], &used);
     if (!error)
         error = flush(queue);
     queue->pending_count = 0;

@@ -16,6 +16,9 @@ enum {
     PIECE_BYTES = 1 << 30
 };
 
+_Static_assert((int)QUOIN_ABI_SLOT_COUNT == (int)QUOIN_METAL_BUFFER_SLOTS,
+               "the compiler counts Metal's slots");
+
 typedef struct encoding {
     const quoin_metal_device *device;
     quoin_metal_grids *grids;
@@ -94,10 +97,13 @@ static quoin_error *bind_bytes(encoding *e, const void *bytes, uint64_t size, ui
 /* ---- Dispatches ---- */
 
 static quoin_error *bind_compiled(encoding *e, const quoin_dispatch *dispatch) {
-    if (dispatch->fault.page)
+    const quoin_manifest *manifest = dispatch->pipeline->manifest;
+    if (quoin_abi_binds_fault(manifest))
         bind_region(e, dispatch->fault, QUOIN_ABI_SLOT_FAULT);
     if (dispatch->print.page)
         bind_region(e, dispatch->print, QUOIN_ABI_SLOT_PRINT);
+    if (manifest->flags & QUOIN_MANIFEST_USES_CONTROL)
+        bind_region(e, dispatch->control, (uint64_t)quoin_abi_control_slot(manifest));
     for (uint32_t i = 0; i < dispatch->binding_count; i++)
         bind_region(e, dispatch->bindings[i], QUOIN_ABI_SLOT_BUFFERS + i);
     return bind_bytes(e, dispatch->arguments, dispatch->argument_bytes, QUOIN_ABI_SLOT_ARGUMENTS);
@@ -192,14 +198,18 @@ static quoin_error *encode_grid_check(encoding *e, const quoin_dispatch *dispatc
     if (error)
         return error;
     *offset = (uint64_t)(e->grids->next++ % QUOIN_METAL_GRID_COUNT) * QUOIN_METAL_GRID_BYTES;
-    uint32_t limits[3];
+    /* Three limits, and then the command's number, or one too large if it has no control block. */
+    uint32_t settings[4] = {[3] = QUOIN_ABI_COMMAND_NUMBERS};
     for (size_t axis = 0; axis < 3; axis++)
-        limits[axis] = max_groups(dispatch->group_size[axis]);
+        settings[axis] = max_groups(dispatch->group_size[axis]);
+    if (dispatch->control.page && dispatch->pipeline->manifest)
+        settings[3] = ((const quoin_abi_header *)dispatch->arguments)->number;
     const MTLSize one = {1, 1, 1};
     bind_region(e, dispatch->indirect, 0);
     SEND_WITH(e->encoder, set_buffer, e->grids->buffer, *offset, 1);
     bind_region(e, dispatch->fault, 2);
-    SEND_WITH(e->encoder, set_bytes, limits, sizeof limits, 3);
+    SEND_WITH(e->encoder, set_bytes, settings, sizeof settings, 3);
+    bind_region(e, dispatch->control, 4);
     SEND_WITH(e->encoder, dispatch, one, one);
     return NULL;
 }

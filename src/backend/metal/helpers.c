@@ -37,26 +37,36 @@ static const char source[] =
     "    }\n"
     "}\n"
     "\n"
-    /* fault is a quoin_abi_fault, as four words. */
+    /* fault is a quoin_abi_fault and control a quoin_abi_control, as words. settings has the limit
+     * of each count, and then the command's number. */
     "kernel void quoin_check_grid(const device uint *counts [[buffer(0)]],\n"
     "                             device uint *grid [[buffer(1)]],\n"
     "                             device uint *fault [[buffer(2)]],\n"
-    "                             constant uint *limits [[buffer(3)]]) {\n"
-    "    bool runs = true;\n"
-    "    for (uint axis = 3u; axis-- > 0u;) {\n"
-    "        uint count = counts[axis];\n"
-    "        runs = runs && count != 0u && count <= limits[axis];\n"
-    "        if (count > limits[axis]) {\n"
-    "            fault[0] = 0xffffffffu;\n"
-    "            fault[2] = count;\n"
-    "        }\n"
-    "    }\n"
+    "                             constant uint *settings [[buffer(3)]],\n"
+    "                             device uint *control [[buffer(4)]]) {\n"
+    "    ulong plane = (ulong)counts[0] * counts[1];\n"
+    "    bool is_empty = plane == 0UL || counts[2] == 0u;\n"
+    "    uint excess = 0u, number = settings[3];\n"
+    "    if (!is_empty && plane > 0x7fffffffffffffffUL / counts[2])\n"
+    "        excess = max(counts[0], max(counts[1], counts[2]));\n"
+    "    for (uint axis = 3u; axis-- > 0u;)\n"
+    "        excess = counts[axis] > settings[axis] ? counts[axis] : excess;\n"
     "    for (uint axis = 0u; axis < 3u; axis++)\n"
-    "        grid[axis] = runs ? counts[axis] : 0u;\n"
+    "        grid[axis] = is_empty || excess != 0u ? 0u : counts[axis];\n"
+    "    if (fault[0] == 0u && (is_empty || excess != 0u)) {\n"
+    "        fault[0] = excess != 0u ? 0xffffffffu : 0xfffffffeu;\n"
+    "        fault[2] = excess;\n"
+    "    }\n"
+    "    if (excess != 0u && number < 1024u) {\n"
+    "        control[1] = 1u;\n"
+    "        control[2u + number / 32u] |= 1u << number % 32u;\n"
+    "    }\n"
     "}\n";
 
-_Static_assert(QUOIN_METAL_MOVE_BYTES == 16 && QUOIN_ABI_SITE_GRID == 0xffffffffu &&
-                   offsetof(quoin_abi_fault, offset) == 8,
+_Static_assert(QUOIN_METAL_MOVE_BYTES == 16 && QUOIN_ABI_SITE_GRID == 0xffffffffU &&
+                   QUOIN_ABI_SITE_EMPTY == 0xfffffffeU && offsetof(quoin_abi_fault, offset) == 8 &&
+                   offsetof(quoin_abi_control, alarm) == 4 &&
+                   offsetof(quoin_abi_control, faulted) == 8 && QUOIN_ABI_COMMAND_NUMBERS == 1024,
                "the source above spells these out");
 
 quoin_error *quoin_metal_helpers_init(quoin_metal_device *device) {

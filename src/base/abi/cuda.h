@@ -2,7 +2,10 @@
  *
  * Its one parameter is the argument block, by value. Local arguments lie in the dynamic shared
  * memory, after the manifest's scratch_bytes. An indirect variant takes any one-dimensional grid,
- * checks the counts, and loops over the groups.
+ * checks the counts, and loops over the groups. If the header has no address of counts, it
+ * takes the grid of a direct launch instead. Given a control block, it looks for a cancellation
+ * before each group, whatever the flags. QUOIN_ABI_TEST_EPOCH and QUOIN_ABI_TEST_GUARD need a
+ * control block.
  */
 #ifndef QUOIN_BASE_ABI_CUDA_H
 #define QUOIN_BASE_ABI_CUDA_H
@@ -10,11 +13,13 @@
 #include "base/abi.h"
 
 /* From this target version on, the entry point first waits for the kernel before it. So it may be
- * launched before that one has ended, by programmatic dependent launch. */
+ * launched before that one has ended, by programmatic dependent launch. It would wait for ever if
+ * bit 7 of the header's flags were set. */
 enum { QUOIN_ABI_CUDA_DEPENDENT_LAUNCH = 90 };
 
-/* A kernel with QUOIN_MANIFEST_COARSENED may be given fewer blocks than groups along x. Each block
- * then runs this many groups. */
+/* For a kernel with QUOIN_MANIFEST_COARSENED, the back end may set QUOIN_ABI_COARSEN. Each block
+ * then runs this many groups along x, and first_group[0] counts blocks. Groups past the end of a
+ * row do nothing. */
 enum { QUOIN_ABI_CUDA_COARSENING = 4 };
 
 #endif

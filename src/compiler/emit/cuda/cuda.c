@@ -4,6 +4,10 @@
 #include "base/abi/cuda.h"
 #include "compiler/emit/gpu/gpu.h"
 
+_Static_assert(offsetof(quoin_abi_control, looks) == 34 * sizeof(uint32_t) &&
+                   QUOIN_ABI_LOOKS == 256,
+               "the prelude indexes the control block");
+
 enum { STATIC_SHARED_BYTES = 48 * 1024, SHARED_ALIGNMENT = 16, WARP = 32 };
 
 static const char *qualifier(const quoin_ir_root *root) {
@@ -155,7 +159,7 @@ static void declare_buffers(quoin_gpu_writer *writer) {
     }
 }
 
-static void run_work_item(quoin_gpu_writer *writer, const char *fault) {
+static void run_work_item(quoin_gpu_writer *writer) {
     uint32_t items = quoin_gpu_group_items(writer);
     if (writer->lanes && items % WARP == 0)
         quoin_gpu_line(writer, "uint %s = 0xffffffffu;", writer->lanes);
@@ -163,20 +167,49 @@ static void run_work_item(quoin_gpu_writer *writer, const char *fault) {
         quoin_gpu_line(writer, "uint %s = %s < %uu ? 0xffffffffu : 0x%xu;", writer->lanes,
                        linear_id(writer), items - items % WARP, (1U << items % WARP) - 1);
     quoin_gpu_body(writer);
-    if (writer->records_faults)
-        quoin_gpu_line(writer,
-                       "if (q_fault.site != 0u) q_report(%s, q_site(q_fault), q_offset(q_fault));",
-                       fault);
 }
 
-static void run_indirect_groups(quoin_gpu_writer *writer, const char *fault) {
-    quoin_gpu_line(writer, "uint3 q_groups = q_indirect(%s, %s);",
-                   global_pointer(writer, offsetof(quoin_abi_header, indirect)), fault);
-    quoin_gpu_line(writer, "for (uint3 q_group = q_advance(uint3{}, blockIdx.x, q_groups);");
-    quoin_gpu_line(writer, "     q_group.z < q_groups.z;");
+/* ---- Groups that must not start ----
+ *
+ * If every warp read the epoch, each would stall, and all would queue for one line of the L2 cache.
+ * So a multiprocessor reads it once in a tick of its clock, and notes the tick in the control
+ * block. Other warps find that note in their L1 cache.
+ *
+ * None of this keeps a register while the group runs, since one more can cost a resident block.
+ */
+
+static bool cooperates(const quoin_gpu_writer *writer) {
+    return quoin_gpu_kernel_is(writer, QUOIN_MANIFEST_WHOLE_GROUPS | QUOIN_MANIFEST_SUB_GROUPS);
+}
+
+/* Warps can disagree. Barriers do not wait for one that has ended, so the group needs a vote only
+ * if those that stay could then crash, or would go on to another group. */
+static void leave_if_stopped(quoin_gpu_writer *writer, const char *test, const char *last_look) {
+    bool votes = cooperates(writer) && (writer->stops.is_unchecked ||
+                                        quoin_gpu_variant_is(writer, QUOIN_VARIANT_INDIRECT));
+    quoin_gpu_line(writer, "if (%s && %s(q_turns_back(q_self, %s))) return;", test,
+                   votes ? "q_any_item" : "", last_look);
+}
+
+static const char *has_flag(quoin_gpu_writer *writer, uint32_t flag) {
+    return QUOIN_GPU_FORMAT(writer, "q_has(q_self, %uu)", flag);
+}
+
+/* A slice has its counts in the header, and a block for each group. */
+static void run_indirect_groups(quoin_gpu_writer *writer) {
+    quoin_gpu_line(writer, "const bool q_is_slice = !q_self->indirect;");
+    quoin_gpu_line(writer, "uint3 q_groups = q_is_slice ? q_self->groups : q_indirect(q_self);");
+    quoin_gpu_line(writer, "uint3 q_group = q_is_slice ? q_plus(blockIdx, q_self->first_group)");
+    quoin_gpu_line(writer,
+                   "                           : q_advance(uint3{}, blockIdx.x, q_groups);");
+    quoin_gpu_line(writer, "for (; q_group.z < q_groups.z;");
     quoin_gpu_line(writer, "     q_group = q_advance(q_group, gridDim.x, q_groups)) {");
-    run_work_item(writer, fault);
-    if (writer->program->manifest->flags & QUOIN_MANIFEST_WHOLE_GROUPS)
+    leave_if_stopped(writer, "q_self->control", "q_last_look(q_self)");
+    run_work_item(writer);
+    quoin_gpu_line(writer, "if (q_is_slice) break;");
+    if (cooperates(writer) && writer->stops.traits & QUOIN_GPU_BURNS_FUEL)
+        quoin_gpu_line(writer, "if (q_lacks_items(%uu)) return;", quoin_gpu_group_items(writer));
+    else if (quoin_gpu_kernel_is(writer, QUOIN_MANIFEST_WHOLE_GROUPS))
         quoin_gpu_line(writer, "__syncthreads();");
     quoin_gpu_line(writer, "}");
 }
@@ -196,48 +229,81 @@ static const char *launch_bounds(quoin_gpu_writer *writer) {
  * constant cache while the previous kernel is still running. */
 static void await_previous(quoin_gpu_writer *writer) {
     enum { LINE_BYTES = 64, MOST_BYTES = 512 };
-    uint32_t bytes = QUOIN_MIN(writer->program->manifest->argument_bytes, MOST_BYTES);
-    const char *words = quoin_gpu_argument(writer, "uint", bytes - sizeof(uint32_t));
-    for (uint32_t at = 0; at < bytes; at += LINE_BYTES)
+    const size_t command = offsetof(quoin_abi_header, number);
+    const char *words = QUOIN_GPU_FORMAT(writer, "q_self->command & %s",
+                                         quoin_gpu_argument(writer, "uint", command - LINE_BYTES));
+    size_t last = QUOIN_MIN(quoin_gpu_guard_offset(writer), MOST_BYTES) - sizeof(uint32_t);
+    for (size_t at = last; at > command; at -= LINE_BYTES)
         words = QUOIN_GPU_FORMAT(writer, "%s & %s", words, quoin_gpu_argument(writer, "uint", at));
-    quoin_gpu_line(writer, "q_await_previous(%s & %s);",
-                   quoin_gpu_argument(writer, "uint", offsetof(quoin_abi_header, dimensions)),
-                   words);
+    quoin_gpu_line(writer, "q_await_previous(%s);", words);
 }
 
-static void run_direct_groups(quoin_gpu_writer *writer, const char *fault) {
-    quoin_gpu_line(writer, "const uint3 q_group = blockIdx, q_groups = %s;",
-                   quoin_gpu_argument(writer, "uint3", offsetof(quoin_abi_header, groups)));
+static void run_direct_groups(quoin_gpu_writer *writer) {
+    quoin_gpu_line(writer, "const uint3 q_group = q_plus(blockIdx, q_self->first_group);");
+    quoin_gpu_line(writer, "const uint3 q_groups = q_self->groups;");
     if (!writer->program->coarsened) {
-        run_work_item(writer, fault);
+        run_work_item(writer);
         return;
     }
-    quoin_gpu_line(writer, "if (gridDim.x == q_groups.x) {");
-    run_work_item(writer, fault);
+    quoin_gpu_line(writer, "if (!%s) {", has_flag(writer, QUOIN_ABI_COARSEN));
+    run_work_item(writer);
     quoin_gpu_line(writer, "} else {");
     writer->items = QUOIN_ABI_CUDA_COARSENING;
-    run_work_item(writer, fault);
+    run_work_item(writer);
     quoin_gpu_line(writer, "}");
 }
 
 static void entry(quoin_gpu_writer *writer) {
-    const char *fault = global_pointer(writer, offsetof(quoin_abi_header, fault));
+    bool is_indirect = quoin_gpu_variant_is(writer, QUOIN_VARIANT_INDIRECT);
+    bool tests_epoch = !is_indirect && quoin_gpu_kernel_is(writer, QUOIN_MANIFEST_LONG_LOOPS);
     quoin_gpu_line(writer, "struct __align__(%d) q_block { uchar bytes[%u]; };\n",
                    QUOIN_ABI_BLOCK_ALIGNMENT, writer->program->manifest->argument_bytes);
     quoin_gpu_line(writer, "extern \"C\" __global__ void __launch_bounds__(%s)",
                    launch_bounds(writer));
     quoin_gpu_line(writer, QUOIN_ABI_ENTRY "(const __grid_constant__ q_block q_parameter) {");
     quoin_gpu_line(writer, "const uchar *q_arguments = q_parameter.bytes;");
-    if (writer->program->target.version >= QUOIN_ABI_CUDA_DEPENDENT_LAUNCH)
+    quoin_gpu_line(writer, "const q_command q_self = (q_command)q_arguments;");
+    bool waits = writer->program->target.version >= QUOIN_ABI_CUDA_DEPENDENT_LAUNCH;
+    if (waits)
+        quoin_gpu_line(writer, "q_let_next_start();");
+    /* The wait hides the time of this load. The clock is read after it. */
+    if (tests_epoch)
+        quoin_gpu_line(writer, "const uint q_looked = q_last_look(q_self, %s);",
+                       has_flag(writer, QUOIN_ABI_TEST_EPOCH));
+    if (waits)
         await_previous(writer);
+    /* All of a group agree on the guard, since the commands that it names have ended. */
+    if (quoin_gpu_kernel_is(writer, QUOIN_MANIFEST_GUARDED))
+        quoin_gpu_line(writer, "if (%s && q_is_skipped(q_self, %uu)) return;",
+                       has_flag(writer, QUOIN_ABI_TEST_GUARD), quoin_gpu_guard_offset(writer));
+    if (tests_epoch)
+        leave_if_stopped(writer, has_flag(writer, QUOIN_ABI_TEST_EPOCH), "q_looked");
+
     quoin_gpu_line(writer, "const uint3 q_local = threadIdx;");
     declare_buffers(writer);
     declare_local_memory(writer);
-    if (quoin_gpu_variant_is(writer, QUOIN_VARIANT_INDIRECT))
-        run_indirect_groups(writer, fault);
+    if (is_indirect)
+        run_indirect_groups(writer);
     else
-        run_direct_groups(writer, fault);
+        run_direct_groups(writer);
     quoin_gpu_line(writer, "}");
+}
+
+static bool reaches_control(const quoin_manifest *manifest) {
+    (void)manifest;
+    return true;
+}
+
+static bool barrier_omits_ended(const quoin_target *target) {
+    (void)target;
+    return true;
+}
+
+/* Reads the ids again, so that no register holds them until then. */
+static const char *place(quoin_gpu_writer *writer) {
+    return quoin_gpu_variant_is(writer, QUOIN_VARIANT_INDIRECT)
+               ? "q_group, q_thread_again()"
+               : "q_plus(q_block_again(), q_self->first_group), q_thread_again()";
 }
 
 static const quoin_gpu_dialect cuda = {
@@ -256,6 +322,12 @@ static const quoin_gpu_dialect cuda = {
     .atomic = atomic,
     .tile = tile,
     .entry = entry,
+    .reaches_control = reaches_control,
+    .barrier_omits_ended = barrier_omits_ended,
+    .place = place,
+    .poll = "q_poll(q_self)",
+    .group_vote = "q_any_item(",
+    .fuel_type = "int &",
 };
 
 void quoin_emit_cuda(quoin_context *context, const quoin_ir_program *program, quoin_text *out) {

@@ -33,10 +33,42 @@ typedef struct quoin_gpu_dialect {
     const char *(*atomic)(quoin_gpu_writer *writer, const quoin_ir_node *node, const char *pointer);
     const char *(*tile)(quoin_gpu_writer *writer, const quoin_ir_node *node, const char *pointer);
     /* Writes the entry point. Before quoin_gpu_body it defines q_arguments (a byte pointer),
-     * q_local, q_group and q_groups (each with x, y and z), and every rN but the private ones and
-     * the tables. */
+     * q_local, q_group and q_groups (each with x, y and z), every rN but the private ones and the
+     * tables, and q_self (a q_command) if the kernel reports or polls. */
     void (*entry)(quoin_gpu_writer *writer);
+
+    /* For stop.c. */
+    bool (*reaches_control)(const quoin_manifest *manifest);
+    /* Whether a barrier does not wait for a work-item that has ended. */
+    bool (*barrier_omits_ended)(const quoin_target *target);
+    /* Two arguments of q_report: the group's id, and the work-item's in it. */
+    const char *(*place)(quoin_gpu_writer *writer);
+    const char *poll;       /* a call that gives q_is_stopped, though perhaps a little late */
+    const char *group_vote; /* a call of q_any_item, up to its last argument */
+    const char *fuel_type;  /* a reference to an int */
 } quoin_gpu_dialect;
+
+/* What a node is or holds. */
+enum {
+    QUOIN_GPU_NAMES_LANES = 1 << 0, /* an operation that must know which lanes reach it */
+    QUOIN_GPU_ESCAPES = 1 << 1,     /* an EXIT whose target is outside it */
+    QUOIN_GPU_SUB_GROUPS = 1 << 2,  /* a sub-group or tile operation */
+    QUOIN_GPU_FAULTS = 1 << 3,      /* a site */
+    QUOIN_GPU_COUNTS = 1 << 4,      /* a long loop that does not poll */
+    QUOIN_GPU_POLLS = 1 << 5,       /* a loop that does: see stop.c */
+    QUOIN_GPU_BURNS_FUEL = 1 << 6,  /* one of those that part of a group can leave by itself */
+    QUOIN_GPU_SEARCHES = 1 << 7     /* one of those whose exit depends on memory */
+};
+
+typedef struct quoin_gpu_stops {
+    unsigned traits; /* of the whole kernel */
+    bool is_unchecked, may_end_alone;
+    /* At the statement that is being written: */
+    bool is_in_function;
+    uint32_t polling_depth; /* the loops around it that poll */
+    /* FAULTS if one may be unreported, and BURNS_FUEL if a work-item may have ended unnoticed. */
+    unsigned unheard;
+} quoin_gpu_stops;
 
 typedef struct quoin_gpu_root {
     uint32_t unit_bytes;    /* the size of the widest single load or store */
@@ -54,8 +86,10 @@ struct quoin_gpu_writer {
     quoin_gpu_root *roots; /* by index */
     bool uses[QUOIN_OP_COUNT];
     bool records_faults;
-    uint8_t *traits;   /* of the entry's nodes, by id, where the dialect tracks lanes */
-    const char *lanes; /* the variable that holds the lanes which reach this statement */
+    quoin_gpu_stops stops;
+    uint8_t *function_traits; /* by index */
+    uint8_t *traits;          /* of the current function's nodes, by id */
+    const char *lanes;        /* the variable that holds the lanes which reach this statement */
     /* A dialect sets items to have quoin_gpu_body write the program's coarsened function. */
     uint32_t items, item;
     const char *predicate; /* there: the variable that says whether this work-item runs the node */
@@ -95,8 +129,8 @@ void quoin_gpu_prelude(quoin_gpu_writer *writer, quoin_text *out);
 
 /* ---- walk.c ---- */
 
-/* Writes the code for a thread's work-items, which skips those beyond the grid. If the writer
- * records faults, that code leaves the thread's first fault in q_fault. */
+/* Writes the code for a thread's work-items, which skips those beyond the grid, and reports the
+ * thread's first fault. It may return from the kernel. */
 void quoin_gpu_body(quoin_gpu_writer *writer);
 
 /* For a node without blocks. */
@@ -104,6 +138,26 @@ void quoin_gpu_statement(quoin_gpu_writer *writer, const quoin_ir_node *node);
 
 /* The condition that a work-item is inside the grid, or NULL if all of them are. */
 const char *quoin_gpu_inside_grid(quoin_gpu_writer *writer);
+
+/* ---- stop.c ---- */
+
+/* The traits that stop.c needs, of the node itself. `held` has those of its blocks. */
+unsigned quoin_gpu_stop_traits(const quoin_gpu_writer *writer, const quoin_ir_node *node,
+                               unsigned held);
+/* After the survey. Tells the manifest of the control block and the guard. */
+void quoin_gpu_plan_stops(quoin_gpu_writer *writer, unsigned traits);
+/* Where the guard lies in the argument block, or the block's size if there is none. */
+uint32_t quoin_gpu_guard_offset(const quoin_gpu_writer *writer);
+
+/* What q_fault holds for the node. In a coarsened function it also tells the work-item. */
+uint32_t quoin_gpu_site(const quoin_gpu_writer *writer, const quoin_ir_node *node);
+/* Reports q_fault, if it holds a fault. */
+void quoin_gpu_report(quoin_gpu_writer *writer);
+
+void quoin_gpu_declare_fuel(quoin_gpu_writer *writer);
+void quoin_gpu_end_trip(quoin_gpu_writer *writer, const quoin_ir_node *loop);
+void quoin_gpu_before_node(quoin_gpu_writer *writer, const quoin_ir_node *node);
+void quoin_gpu_after_node(quoin_gpu_writer *writer, const quoin_ir_node *node);
 
 /* ---- coarsened.c ---- */
 
@@ -122,6 +176,10 @@ uint32_t quoin_gpu_span(const quoin_gpu_writer *writer, const quoin_ir_root *roo
 
 static inline bool quoin_gpu_variant_is(const quoin_gpu_writer *writer, uint32_t flag) {
     return (writer->program->manifest->variant.flags & flag) != 0;
+}
+
+static inline bool quoin_gpu_kernel_is(const quoin_gpu_writer *writer, uint32_t flags) {
+    return (writer->program->manifest->flags & flags) != 0;
 }
 
 static inline uint32_t quoin_gpu_group_items(const quoin_gpu_writer *writer) {

@@ -247,7 +247,8 @@ static void write_note(quoin_gpu_writer *writer, const quoin_ir_node *node,
                        const char *out_of_bounds, narrow_offset narrow) {
     if (narrow.index && narrow.rest == 0 && (narrow.scale & (narrow.scale - 1)) == 0) {
         quoin_gpu_line(writer, "q_note_index(q_fault, %s, %uu, %s, %du, %s);", out_of_bounds,
-                       node->site, narrow.index, __builtin_ctzll((uint64_t)narrow.scale),
+                       quoin_gpu_site(writer, node), narrow.index,
+                       __builtin_ctzll((uint64_t)narrow.scale),
                        narrow.is_signed ? "true" : "false");
         return;
     }
@@ -256,7 +257,8 @@ static void write_note(quoin_gpu_writer *writer, const quoin_ir_node *node,
     if (is_tile_access(node))
         offset = QUOIN_GPU_FORMAT(writer, "(long)%s < 0 ? %s : %s + %s", offset, offset, offset,
                                   tile_reach(writer, node));
-    quoin_gpu_line(writer, "q_note(q_fault, %s, %uu, %s);", out_of_bounds, node->site, offset);
+    quoin_gpu_line(writer, "q_note(q_fault, %s, %uu, %s);", out_of_bounds,
+                   quoin_gpu_site(writer, node), offset);
 }
 
 /* Writes the checks. Returns the "if (...) " for each statement that touches memory, or "". */

@@ -70,11 +70,6 @@ static const char *const patterns[QUOIN_OP_COUNT] = {
 
 /* ---- The survey ---- */
 
-enum {
-    NAMES_LANES = 1 << 0, /* holds an operation that must know which lanes reach it */
-    ESCAPES = 1 << 1      /* holds an EXIT whose target is outside it */
-};
-
 /* Tile operations need no mask, since they always involve the whole sub-group. */
 static bool names_lanes(const quoin_ir_node *node) {
     return quoin_ir_has(node, QUOIN_IR_CONVERGENT) &&
@@ -85,18 +80,17 @@ static unsigned survey(quoin_gpu_writer *writer, const quoin_ir_block *block) {
     unsigned all = 0;
     QUOIN_IR_EACH (node, block) {
         writer->uses[node->op] = true;
-        writer->records_faults |= node->site && (node->op == QUOIN_OP_FAULT || node->access.checks);
         if (quoin_ir_is_access(node))
             quoin_gpu_survey_access(writer, node);
         unsigned traits = survey(writer, &node->body) | survey(writer, &node->otherwise);
         if (node->op != QUOIN_OP_IF)
-            traits &= ~(unsigned)ESCAPES;
+            traits &= ~(unsigned)QUOIN_GPU_ESCAPES;
         if (node->op == QUOIN_OP_EXIT)
-            traits |= ESCAPES;
+            traits |= QUOIN_GPU_ESCAPES;
         if (names_lanes(node))
-            traits |= NAMES_LANES;
-        if (writer->traits)
-            writer->traits[node->id] = (uint8_t)traits;
+            traits |= QUOIN_GPU_NAMES_LANES;
+        traits |= quoin_gpu_stop_traits(writer, node, traits);
+        writer->traits[node->id] = (uint8_t)traits;
         all |= traits;
     }
     return all;
@@ -120,9 +114,11 @@ static const char *global_id(quoin_gpu_writer *writer, const char *type, uint64_
 
 static const char *call(quoin_gpu_writer *writer, const quoin_ir_node *node) {
     quoin_text text = {.arena = &writer->context->arena};
-    quoin_text_format(&text, "f%u(", node->callee->index);
+    bool polls = writer->function_traits[node->callee->index] & QUOIN_GPU_POLLS;
+    quoin_text_format(&text, "f%u(%s", node->callee->index, polls ? "q_self, q_fuel" : "");
     for (uint32_t i = 0; i < node->operand_count; i++)
-        quoin_text_format(&text, "%s%s", i ? ", " : "", quoin_gpu_operand(writer, node, i));
+        quoin_text_format(&text, "%s%s", i || polls ? ", " : "",
+                          quoin_gpu_operand(writer, node, i));
     quoin_text_add(&text, ")");
     return text.data;
 }
@@ -192,20 +188,22 @@ static bool has_trait(const quoin_gpu_writer *writer, const quoin_ir_node *node,
 }
 
 static bool exit_is_voted(const quoin_gpu_writer *writer, const quoin_ir_node *node, scope where) {
-    return where.target && has_trait(writer, node, ESCAPES);
+    return where.target && has_trait(writer, node, QUOIN_GPU_ESCAPES);
 }
 
 static void write_if(quoin_gpu_writer *writer, const quoin_ir_node *node, scope where) {
     const char *condition = quoin_gpu_operand(writer, node, 0), *lanes = writer->lanes;
-    if (has_trait(writer, node, NAMES_LANES) || exit_is_voted(writer, node, where)) {
+    if (has_trait(writer, node, QUOIN_GPU_NAMES_LANES) || exit_is_voted(writer, node, where)) {
         quoin_gpu_line(writer, "uint m%u = q_agree(%s, %s);", node->id, lanes, condition);
         writer->lanes = QUOIN_GPU_FORMAT(writer, "m%u", node->id);
     }
+    unsigned unheard = writer->stops.unheard;
     where.is_its_body = false;
     quoin_gpu_line(writer, "if (%s) {", condition);
     write_block(writer, &node->body, where);
     if (node->otherwise.first) {
         quoin_gpu_line(writer, "} else {");
+        writer->stops.unheard = unheard;
         write_block(writer, &node->otherwise, where);
     }
     quoin_gpu_line(writer, "}");
@@ -216,7 +214,7 @@ static void write_loop(quoin_gpu_writer *writer, const quoin_ir_node *node) {
     const char *lanes = writer->lanes;
     bool repeats = node->op == QUOIN_OP_LOOP;
     scope inside = {.is_its_body = true};
-    if (has_trait(writer, node, NAMES_LANES)) {
+    if (has_trait(writer, node, QUOIN_GPU_NAMES_LANES)) {
         quoin_gpu_line(writer, "uint m%u = %s;", node->id, lanes);
         quoin_gpu_line(writer, "bool x%u = false;", node->id);
         writer->lanes = QUOIN_GPU_FORMAT(writer, "m%u", node->id);
@@ -226,6 +224,7 @@ static void write_loop(quoin_gpu_writer *writer, const quoin_ir_node *node) {
         quoin_gpu_line(writer, "#pragma unroll 1");
     quoin_gpu_line(writer, repeats ? "for (;;) {" : "do {");
     write_block(writer, &node->body, inside);
+    quoin_gpu_end_trip(writer, node);
     quoin_gpu_line(writer, repeats ? "}" : "} while (false);");
     writer->lanes = lanes;
 }
@@ -252,7 +251,7 @@ static void write_node(quoin_gpu_writer *writer, const quoin_ir_node *node, scop
     case QUOIN_OP_ALLOCATE: quoin_gpu_array(writer, "", node->root); return;
     case QUOIN_OP_FAULT:
         if (node->site)
-            quoin_gpu_line(writer, "q_note(q_fault, true, %uu, %s);", node->site,
+            quoin_gpu_line(writer, "q_note(q_fault, true, %uu, %s);", quoin_gpu_site(writer, node),
                            quoin_gpu_operand(writer, node, 0));
         return;
     default: quoin_gpu_statement(writer, node);
@@ -262,7 +261,11 @@ static void write_node(quoin_gpu_writer *writer, const quoin_ir_node *node, scop
 static void write_block(quoin_gpu_writer *writer, const quoin_ir_block *block, scope where) {
     int guards = 0;
     QUOIN_IR_EACH (node, block) {
+        quoin_gpu_before_node(writer, node);
+        unsigned unheard = writer->stops.unheard;
         write_node(writer, node, where);
+        writer->stops.unheard |= unheard; /* not every path through the node has cleared it */
+        quoin_gpu_after_node(writer, node);
         if (node->op != QUOIN_OP_IF || !exit_is_voted(writer, node, where))
             continue;
         uint32_t flag = where.target->id;
@@ -295,15 +298,9 @@ const char *quoin_gpu_inside_grid(quoin_gpu_writer *writer) {
     return text.data;
 }
 
-void quoin_gpu_body(quoin_gpu_writer *writer) {
+static void write_plain_body(quoin_gpu_writer *writer) {
     const char *inside = quoin_gpu_inside_grid(writer);
-    quoin_gpu_root_sizes(writer);
-    if (writer->records_faults)
-        quoin_gpu_line(writer, "q_pending q_fault = {0u, 0u, 0u};");
-    if (writer->items) {
-        quoin_gpu_coarsened_body(writer);
-        return;
-    }
+    quoin_gpu_declare_fuel(writer);
     if (inside) {
         quoin_gpu_line(writer, "bool q_inside = %s;", inside);
         if (writer->lanes)
@@ -315,10 +312,23 @@ void quoin_gpu_body(quoin_gpu_writer *writer) {
         quoin_gpu_line(writer, "}");
 }
 
+void quoin_gpu_body(quoin_gpu_writer *writer) {
+    quoin_gpu_root_sizes(writer);
+    if (writer->records_faults)
+        quoin_gpu_line(writer, "q_pending q_fault = {0u, 0u, 0u};");
+    if (writer->items)
+        quoin_gpu_coarsened_body(writer);
+    else
+        write_plain_body(writer);
+    quoin_gpu_report(writer);
+}
+
 static void write_function(quoin_gpu_writer *writer, const quoin_ir_function *function) {
     quoin_text parameters = {.arena = &writer->context->arena};
+    if (writer->function_traits[function->index] & QUOIN_GPU_POLLS)
+        quoin_text_format(&parameters, "q_command q_self, %sq_fuel", writer->dialect->fuel_type);
     for (uint32_t i = 0; i < function->parameter_count; i++)
-        quoin_text_format(&parameters, "%s%s p%u", i ? ", " : "",
+        quoin_text_format(&parameters, "%s%s p%u", parameters.size ? ", " : "",
                           quoin_gpu_types[function->parameter_types[i]], i);
     quoin_gpu_line(writer, "%s%s f%u(%s) {", writer->dialect->function_prefix,
                    quoin_gpu_types[function->result_types[0]], function->index,
@@ -330,25 +340,36 @@ static void write_function(quoin_gpu_writer *writer, const quoin_ir_function *fu
 void quoin_gpu_emit(quoin_context *context, const quoin_ir_program *program,
                     const quoin_gpu_dialect *dialect, quoin_text *out) {
     QUOIN_ASSERT(program->entry->stage == QUOIN_STAGE_FLATTENED);
+    size_t count = program->functions.count;
     quoin_gpu_writer writer = {
         .context = context,
         .program = program,
         .dialect = dialect,
         .text = {.arena = &context->arena},
         .roots = QUOIN_NEW_ARRAY(&context->arena, quoin_gpu_root, program->roots.count),
+        .function_traits = QUOIN_NEW_ARRAY(&context->arena, uint8_t, count + 1),
     };
-    for (size_t i = 0; i < program->functions.count; i++)
-        survey(&writer, &program->functions.items[i]->body);
-    if (dialect->tracks_lanes)
-        writer.traits = QUOIN_NEW_ARRAY(&context->arena, uint8_t, program->entry->node_count);
-    bool needs_lanes = survey(&writer, &program->entry->body) & NAMES_LANES;
+    /* By index, with the entry last. */
+    uint8_t **traits = QUOIN_NEW_ARRAY(&context->arena, uint8_t *, count + 1);
+    for (size_t i = 0; i <= count; i++) {
+        const quoin_ir_function *function =
+            i < count ? program->functions.items[i] : program->entry;
+        writer.traits = traits[i] = QUOIN_NEW_ARRAY(&context->arena, uint8_t, function->node_count);
+        writer.function_traits[i] = (uint8_t)survey(&writer, &function->body);
+    }
+    quoin_gpu_plan_stops(&writer, writer.function_traits[count]);
 
     for (size_t i = 0; i < program->roots.count; i++)
         if (program->roots.items[i]->kind == QUOIN_ROOT_TABLE)
             quoin_gpu_table(&writer, program->roots.items[i]);
-    for (size_t i = 0; i < program->functions.count; i++)
+    writer.stops.is_in_function = true;
+    for (size_t i = 0; i < count; i++) {
+        writer.traits = traits[i];
         write_function(&writer, program->functions.items[i]);
-    if (needs_lanes && dialect->tracks_lanes)
+    }
+    writer.stops.is_in_function = false;
+    writer.traits = traits[count];
+    if (writer.function_traits[count] & QUOIN_GPU_NAMES_LANES && dialect->tracks_lanes)
         writer.lanes = "q_lanes";
     dialect->entry(&writer);
     QUOIN_ASSERT(writer.depth == 0);

@@ -183,15 +183,103 @@ static void keep_accesses_in_order(quoin_gpu_writer *writer) {
     }
 }
 
+static bool reaches_control(const quoin_manifest *manifest) {
+    return quoin_abi_control_slot(manifest) >= 0;
+}
+
+/* The specification promises this for Apple silicon, which is also what has tiles. */
+static bool barrier_omits_ended(const quoin_target *target) {
+    return target->features & QUOIN_TARGET_TILES;
+}
+
+static const char *place(quoin_gpu_writer *writer) {
+    (void)writer;
+    return "q_group, q_local";
+}
+
+/* Whether the whole group may have to agree on stopping. */
+static bool group_votes(const quoin_gpu_writer *writer) {
+    return writer->uses[QUOIN_OP_BARRIER] && quoin_gpu_kernel_is(writer, QUOIN_MANIFEST_LONG_LOOPS);
+}
+
+static bool has_local_arguments(const quoin_manifest *manifest) {
+    for (uint32_t i = 0; i < manifest->parameter_count; i++)
+        if (manifest->parameters[i].kind == QUOIN_ABI_LOCAL)
+            return true;
+    return false;
+}
+
+/* A vote borrows a byte of the kernel's own threadgroup memory, which may have none to spare. */
+static void declare_flag(quoin_gpu_writer *writer) {
+    const char *memory = has_local_arguments(writer->program->manifest) ? "q_shared" : NULL;
+    for (size_t i = 0; i < writer->program->roots.count && !memory; i++)
+        if (writer->program->roots.items[i]->kind == QUOIN_ROOT_LOCAL)
+            memory = QUOIN_GPU_FORMAT(writer, "r%zu", i);
+    if (!memory)
+        quoin_gpu_line(writer, "threadgroup uint q_spare[1];");
+    quoin_gpu_line(writer, "threadgroup uchar *q_flag = (threadgroup uchar *)%s;",
+                   memory ? memory : "q_spare");
+}
+
+static void declare_command(quoin_gpu_writer *writer) {
+    bool has_control = quoin_gpu_kernel_is(writer, QUOIN_MANIFEST_USES_CONTROL);
+    if (!quoin_abi_binds_fault(writer->program->manifest))
+        return;
+    quoin_gpu_line(writer, "const q_command q_self = {q_block, q_record, %s, %s};",
+                   has_control ? "q_control" : "(device atomic_uint *)q_record",
+                   has_control
+                       ? QUOIN_GPU_FORMAT(writer, "%s != 0UL",
+                                          quoin_gpu_argument(writer, "ulong",
+                                                             offsetof(quoin_abi_header, control)))
+                       : "false");
+}
+
+static const char *header_vector(quoin_gpu_writer *writer, size_t field) {
+    return QUOIN_GPU_FORMAT(writer, "uint3(%s, %s, %s)", quoin_gpu_argument(writer, "uint", field),
+                            quoin_gpu_argument(writer, "uint", field + sizeof(uint32_t)),
+                            quoin_gpu_argument(writer, "uint", field + 2 * sizeof(uint32_t)));
+}
+
+/* The header has no counts only if the GPU found them in memory. The grid is then the whole. */
+static void declare_groups(quoin_gpu_writer *writer) {
+    quoin_gpu_line(writer, "const uint3 q_group = q_position + %s;",
+                   header_vector(writer, offsetof(quoin_abi_header, first_group)));
+    if (!writer->uses[QUOIN_OP_GROUP_COUNT])
+        return;
+    quoin_gpu_line(writer, "uint3 q_groups = %s;",
+                   header_vector(writer, offsetof(quoin_abi_header, groups)));
+    if (quoin_gpu_variant_is(writer, QUOIN_VARIANT_INDIRECT))
+        quoin_gpu_line(writer, "if (q_groups.x == 0u) q_groups = q_grid;");
+}
+
+/* All of a group agree on the guard, since the commands that it names have ended. The epoch can
+ * change at any moment, so work-items that need each other must agree on it. */
+static void leave_if_stopped(quoin_gpu_writer *writer) {
+    const char *flags = quoin_gpu_argument(writer, "uchar", offsetof(quoin_abi_header, flags));
+    if (quoin_gpu_kernel_is(writer, QUOIN_MANIFEST_GUARDED))
+        quoin_gpu_line(writer, "if ((%s & %d) != 0 && q_is_skipped(q_self, %uu)) return;", flags,
+                       QUOIN_ABI_TEST_GUARD, quoin_gpu_guard_offset(writer));
+    if (!quoin_gpu_kernel_is(writer, QUOIN_MANIFEST_LONG_LOOPS) ||
+        !quoin_gpu_kernel_is(writer, QUOIN_MANIFEST_USES_CONTROL))
+        return;
+    const char *stops = "q_turns_back(q_self)";
+    if (group_votes(writer))
+        stops = "q_group_turns_back(q_self, q_flag, q_local)";
+    else if (quoin_gpu_kernel_is(writer, QUOIN_MANIFEST_SUB_GROUPS))
+        stops = "q_any_lane(q_turns_back(q_self))";
+    quoin_gpu_line(writer, "if ((%s & %d) != 0 && %s) return;", flags, QUOIN_ABI_TEST_EPOCH, stops);
+}
+
 static void write_parameters(quoin_gpu_writer *writer) {
     const quoin_ir_program *program = writer->program;
-    bool has_local_arguments = false;
     quoin_gpu_line(writer, "  constant ulong *q_block [[buffer(%d)]],", QUOIN_ABI_SLOT_ARGUMENTS);
-    if (writer->records_faults)
+    if (quoin_abi_binds_fault(program->manifest))
         quoin_gpu_line(writer, "  device uint *q_record [[buffer(%d)]],", QUOIN_ABI_SLOT_FAULT);
+    if (quoin_gpu_kernel_is(writer, QUOIN_MANIFEST_USES_CONTROL))
+        quoin_gpu_line(writer, "  device atomic_uint *q_control [[buffer(%d)]],",
+                       quoin_abi_control_slot(program->manifest));
     for (size_t i = 0; i < program->roots.count; i++) {
         const quoin_ir_root *root = program->roots.items[i];
-        has_local_arguments |= root->kind == QUOIN_ROOT_LOCAL_ARGUMENT;
         if (root->kind != QUOIN_ROOT_BUFFER && root->kind != QUOIN_ROOT_PRINT)
             continue;
         uint32_t slot = QUOIN_ABI_SLOT_PRINT;
@@ -199,15 +287,15 @@ static void write_parameters(quoin_gpu_writer *writer) {
             slot = QUOIN_ABI_SLOT_BUFFERS + program->manifest->parameters[root->parameter].binding;
         quoin_gpu_line(writer, "  %suchar *r%zu [[buffer(%u)]],", qualifier(root), i, slot);
     }
-    if (has_local_arguments)
+    if (has_local_arguments(program->manifest))
         quoin_gpu_line(writer, "  threadgroup uint4 *q_shared [[threadgroup(0)]],");
     if (writer->uses[QUOIN_OP_LANE] || writer->uses[QUOIN_OP_SCAN] || widens_bfloats(writer))
         quoin_gpu_line(writer, "  uint q_lane [[thread_index_in_simdgroup]],");
     if (writer->uses[QUOIN_OP_SUB_GROUP_ID] || widens_bfloats(writer))
         quoin_gpu_line(writer, "  uint q_sub_group [[simdgroup_index_in_threadgroup]],");
-    if (writer->uses[QUOIN_OP_GROUP_COUNT])
-        quoin_gpu_line(writer, "  uint3 q_groups [[threadgroups_per_grid]],");
-    quoin_gpu_line(writer, "  uint3 q_group [[threadgroup_position_in_grid]],");
+    if (writer->uses[QUOIN_OP_GROUP_COUNT] && quoin_gpu_variant_is(writer, QUOIN_VARIANT_INDIRECT))
+        quoin_gpu_line(writer, "  uint3 q_grid [[threadgroups_per_grid]],");
+    quoin_gpu_line(writer, "  uint3 q_position [[threadgroup_position_in_grid]],");
     quoin_gpu_line(writer, "  uint3 q_local [[thread_position_in_threadgroup]]) {");
 }
 
@@ -229,11 +317,12 @@ static void entry(quoin_gpu_writer *writer) {
             quoin_gpu_line(writer, "threadgroup uchar *r%zu = (threadgroup uchar *)q_shared + %s;",
                            i, quoin_gpu_argument(writer, "uint", quoin_gpu_span(writer, root)));
     }
+    if (group_votes(writer))
+        declare_flag(writer);
+    declare_command(writer);
+    declare_groups(writer);
+    leave_if_stopped(writer);
     quoin_gpu_body(writer);
-    if (writer->records_faults)
-        quoin_gpu_line(
-            writer,
-            "if (q_fault.site != 0u) q_report(q_record, q_site(q_fault), q_offset(q_fault));");
     quoin_gpu_line(writer, "}");
 }
 
@@ -251,6 +340,12 @@ static const quoin_gpu_dialect msl = {
     .atomic = atomic,
     .tile = tile,
     .entry = entry,
+    .reaches_control = reaches_control,
+    .barrier_omits_ended = barrier_omits_ended,
+    .place = place,
+    .poll = "q_is_stopped(q_self)",
+    .group_vote = "q_any_item(q_flag, ",
+    .fuel_type = "thread int &",
 };
 
 void quoin_emit_msl(quoin_context *context, const quoin_ir_program *program, quoin_text *out) {

@@ -1,0 +1,282 @@
+/* stop.c: how a GPU kernel reports a fault, and how it leaves a loop that might never end.
+ *
+ * A long loop polls: every so often it asks whether its work-item has a fault, and whether the
+ * command is cancelled or has faulted elsewhere. If so, it reports that and returns from the
+ * kernel, so nothing runs on the loop's half-computed values. The exception is a counted loop that
+ * holds no other long loop. It ends by itself, and it is where a kernel's speed is decided.
+ *
+ * Who returns depends on what the loop holds. At a barrier the whole group votes, and leaves
+ * together. With sub-group operations the lanes vote. Otherwise the work-item ends alone, and later
+ * barriers no longer wait for it. The others then read what it never wrote. That is harmless where
+ * accesses are checked. An unchecked kernel looks for lost work-items wherever it would hear from
+ * them, and follows them out.
+ *
+ * A fault normally stays in registers until its work-item ends. But that work-item may be waiting
+ * for another, which spins because of the fault. So where a loop depends on memory, a work-item
+ * reports before it waits.
+ */
+#include "compiler/emit/gpu/gpu.h"
+
+_Static_assert(sizeof(quoin_abi_header) == 112 && offsetof(quoin_abi_header, origin) == 24 &&
+                   offsetof(quoin_abi_header, fault) == 64 &&
+                   offsetof(quoin_abi_header, control) == 88 &&
+                   offsetof(quoin_abi_header, first_group) == 96 &&
+                   offsetof(quoin_abi_header, number) == 108 &&
+                   offsetof(quoin_abi_header, epoch) == 110 &&
+                   offsetof(quoin_abi_header, flags) == 111,
+               "the preludes declare the header");
+_Static_assert(offsetof(quoin_abi_fault, offset) == 8 && offsetof(quoin_abi_fault, item) == 16 &&
+                   offsetof(quoin_abi_control, alarm) == 4 &&
+                   offsetof(quoin_abi_control, faulted) == 8 && QUOIN_ABI_COMMAND_NUMBERS == 1024,
+               "the preludes index the record and the control block");
+_Static_assert(QUOIN_ABI_SITE_GRID == 0xffffffffU && QUOIN_ABI_SITE_EMPTY == 0xfffffffeU &&
+                   QUOIN_ABI_SITE_CANCELLED == 0xfffffffdU && QUOIN_ABI_SITE_SKIPPED == 0xfffffffcU,
+               "the preludes name these sites");
+
+/* A work-item polls when its fuel runs out. Each trip burns one unit, or more if it runs a long
+ * loop that does not poll. A group polls by its count of barriers, which all of it agrees on. */
+enum { FUEL = 1024, LONG_TRIP_FUEL = 64, BARRIERS_PER_POLL = 128 };
+
+/* ---- Planning ---- */
+
+static bool is_long_loop(const quoin_ir_node *node) {
+    return node->op == QUOIN_OP_LOOP && !(node->loop_flags & QUOIN_IR_LOOP_SHORT);
+}
+
+static bool has(const quoin_gpu_writer *writer, const quoin_ir_node *node, unsigned traits) {
+    return (writer->traits[node->id] & traits) != 0;
+}
+
+static bool polls(const quoin_gpu_writer *writer, const quoin_ir_node *node) {
+    return is_long_loop(node) && has(writer, node, QUOIN_GPU_POLLS);
+}
+
+/* Whether each trip of a loop with this body meets a barrier, unless it leaves the loop. */
+static bool always_syncs(const quoin_gpu_writer *writer, const quoin_ir_block *block,
+                         bool is_loop_body) {
+    QUOIN_IR_EACH (node, block) {
+        if (quoin_ir_syncs_group(node) ||
+            (node->op == QUOIN_OP_BLOCK && always_syncs(writer, &node->body, false)))
+            return true;
+        if (!is_loop_body && has(writer, node, QUOIN_GPU_ESCAPES))
+            return false;
+    }
+    return false;
+}
+
+unsigned quoin_gpu_stop_traits(const quoin_gpu_writer *writer, const quoin_ir_node *node,
+                               unsigned held) {
+    if (node->site && (node->op == QUOIN_OP_FAULT || node->access.checks))
+        return QUOIN_GPU_FAULTS;
+    if (node->op == QUOIN_OP_CALL)
+        return writer->function_traits[node->callee->index] & ~(unsigned)QUOIN_GPU_ESCAPES;
+    if (quoin_ir_has(node, QUOIN_IR_CONVERGENT))
+        return quoin_ir_scope_of(node) == QUOIN_SCOPE_SUB_GROUP ? QUOIN_GPU_SUB_GROUPS : 0;
+    if (!is_long_loop(node))
+        return 0;
+    unsigned traits = QUOIN_GPU_POLLS;
+    if (node->loop_flags & QUOIN_IR_LOOP_DATA_DEPENDENT)
+        traits |= QUOIN_GPU_SEARCHES;
+    else if (node->loop_flags & QUOIN_IR_LOOP_COUNTED &&
+             !(held & (QUOIN_GPU_COUNTS | QUOIN_GPU_POLLS)))
+        return QUOIN_GPU_COUNTS;
+    if (!always_syncs(writer, &node->body, true))
+        traits |= QUOIN_GPU_BURNS_FUEL | (held & QUOIN_GPU_SUB_GROUPS ? QUOIN_GPU_NAMES_LANES : 0);
+    return traits;
+}
+
+/* A checked kernel checks every access to a buffer. */
+static bool is_unchecked(const quoin_gpu_writer *writer) {
+    for (size_t i = 0; i < writer->program->roots.count; i++)
+        if (writer->roots[i].is_checked)
+            return false;
+    return true;
+}
+
+void quoin_gpu_plan_stops(quoin_gpu_writer *writer, unsigned traits) {
+    /* The least that any driver takes as a kernel's parameters, and that Metal copies inline. */
+    enum { MOST_GUARDED_BYTES = 4096 };
+    quoin_manifest *manifest = writer->program->manifest;
+    writer->records_faults = traits & QUOIN_GPU_FAULTS;
+    writer->stops = (quoin_gpu_stops){
+        .traits = traits,
+        .is_unchecked = is_unchecked(writer),
+        .may_end_alone = !writer->uses[QUOIN_OP_BARRIER] ||
+                         writer->dialect->barrier_omits_ended(&writer->program->target)};
+
+    /* Wrong counts can keep an indirect launch running for ever, whatever its kernel. */
+    bool wants_guard = quoin_gpu_kernel_is(writer, QUOIN_MANIFEST_NEEDS_GUARD) ||
+                       quoin_gpu_variant_is(writer, QUOIN_VARIANT_INDIRECT);
+    bool wants_control = wants_guard || writer->records_faults ||
+                         quoin_gpu_kernel_is(writer, QUOIN_MANIFEST_LONG_LOOPS);
+    if (!wants_control || !writer->dialect->reaches_control(manifest))
+        return;
+    manifest->flags |= QUOIN_MANIFEST_USES_CONTROL;
+    if (wants_guard &&
+        manifest->argument_bytes + sizeof(quoin_abi_command_set) <= MOST_GUARDED_BYTES) {
+        manifest->flags |= QUOIN_MANIFEST_GUARDED;
+        manifest->argument_bytes += sizeof(quoin_abi_command_set);
+    }
+}
+
+uint32_t quoin_gpu_guard_offset(const quoin_gpu_writer *writer) {
+    const quoin_manifest *manifest = writer->program->manifest;
+    bool is_guarded = manifest->flags & QUOIN_MANIFEST_GUARDED;
+    return manifest->argument_bytes - (is_guarded ? (uint32_t)sizeof(quoin_abi_command_set) : 0);
+}
+
+/* ---- Reports ---- */
+
+uint32_t quoin_gpu_site(const quoin_gpu_writer *writer, const quoin_ir_node *node) {
+    return writer->items ? node->site * writer->items + writer->item : node->site;
+}
+
+/* The statement that reports q_fault, which holds a fault. */
+static const char *report(quoin_gpu_writer *writer) {
+    const uint32_t *size = writer->program->manifest->variant.group_size;
+    const char *items = writer->items ? QUOIN_GPU_FORMAT(writer, ", %uu", writer->items) : "";
+    return QUOIN_GPU_FORMAT(writer, "q_report(q_self, q_fault, %s, %uu, %uu, %uu%s);",
+                            writer->dialect->place(writer), size[0], size[1], size[2], items);
+}
+
+void quoin_gpu_report(quoin_gpu_writer *writer) {
+    if (writer->records_faults)
+        quoin_gpu_line(writer, "if (q_fault.site != 0u) %s", report(writer));
+}
+
+/* ---- Leaving ---- */
+
+void quoin_gpu_declare_fuel(quoin_gpu_writer *writer) {
+    if (writer->stops.traits & QUOIN_GPU_POLLS)
+        quoin_gpu_line(writer, "int q_fuel = %d, q_barriers = %d;", FUEL, BARRIERS_PER_POLL);
+}
+
+/* The lanes that reach this statement, as the first argument of a call. */
+static const char *lanes(quoin_gpu_writer *writer) {
+    return writer->lanes ? QUOIN_GPU_FORMAT(writer, "%s, ", writer->lanes) : "";
+}
+
+/* If this work-item has a fault, or `test` holds, reports that. Then leaves if `vote`, a call that
+ * lacks its last argument, finds that anyone has. A work-item without a reason reports nothing, so
+ * that it cannot hide the root cause. */
+static void write_poll(quoin_gpu_writer *writer, const char *test, const char *vote,
+                       const char *leave) {
+    quoin_gpu_line(writer, "bool q_stops = %s%s;",
+                   writer->records_faults ? "q_fault.site != 0u || " : "", test);
+    quoin_gpu_line(writer, "if (%sq_stops%s) {", vote, *vote ? ")" : "");
+    quoin_gpu_report(writer);
+    quoin_gpu_line(writer, "if (q_stops) q_halt(q_self, Q_CANCELLED);");
+    quoin_gpu_line(writer, "%s", leave);
+    quoin_gpu_line(writer, "}");
+}
+
+/* A function cannot return from the kernel. It returns with this much fuel, and its caller does. */
+static const char function_stopped[] = "-0x10000";
+
+static void poll_in_function(quoin_gpu_writer *writer, int fuel) {
+    quoin_gpu_line(writer, "if ((q_fuel -= %d) <= 0) {", fuel);
+    quoin_gpu_line(writer, "q_fuel = %s ? %s : %d;", writer->dialect->poll, function_stopped, FUEL);
+    quoin_gpu_line(writer, "if (q_fuel < 0) return 0;");
+    quoin_gpu_line(writer, "}");
+}
+
+/* Where a work-item may not end alone, a checked one can still leave its loop, and go on. */
+static bool may_stop(const quoin_gpu_writer *writer) {
+    return writer->stops.may_end_alone || !writer->stops.is_unchecked;
+}
+
+void quoin_gpu_end_trip(quoin_gpu_writer *writer, const quoin_ir_node *loop) {
+    if (!polls(writer, loop) || always_syncs(writer, &loop->body, true) || !may_stop(writer))
+        return;
+    int fuel = has(writer, loop, QUOIN_GPU_COUNTS) ? LONG_TRIP_FUEL : 1;
+    if (writer->stops.is_in_function) {
+        poll_in_function(writer, fuel);
+        return;
+    }
+    if (!writer->stops.may_end_alone && loop->loop_flags & QUOIN_IR_LOOP_BARRIER)
+        return;
+    const char *vote = has(writer, loop, QUOIN_GPU_SUB_GROUPS)
+                           ? QUOIN_GPU_FORMAT(writer, "q_any_lane(%s", lanes(writer))
+                           : "";
+    quoin_gpu_line(writer, "if (%s(q_fuel -= %d) <= 0%s) {", vote, fuel, *vote ? ")" : "");
+    quoin_gpu_line(writer, "q_fuel = %d;", FUEL);
+    write_poll(writer, writer->dialect->poll, vote,
+               writer->stops.may_end_alone ? "return;" : "q_fuel = 0; break;");
+    quoin_gpu_line(writer, "}");
+}
+
+static void after_call(quoin_gpu_writer *writer) {
+    if (!writer->stops.is_in_function)
+        quoin_gpu_line(writer, "if (q_fuel <= %s) { q_halt(q_self, Q_CANCELLED); %s }",
+                       function_stopped, writer->stops.may_end_alone ? "return;" : "q_fuel = 0;");
+    else
+        quoin_gpu_line(writer, "if (q_fuel <= %s) return 0;", function_stopped);
+}
+
+/* `lost` may also be true when nobody has stopped, since work-items can return early. */
+static void follow_the_lost(quoin_gpu_writer *writer, const char *lost, const char *vote) {
+    quoin_gpu_line(writer, "if (%s) {", lost);
+    write_poll(writer, "q_is_stopped(q_self)", vote, "return;");
+    quoin_gpu_line(writer, "}");
+}
+
+static void after_barrier(quoin_gpu_writer *writer) {
+    quoin_gpu_stops *stops = &writer->stops;
+    if (stops->unheard & QUOIN_GPU_BURNS_FUEL && stops->is_unchecked && stops->may_end_alone) {
+        follow_the_lost(
+            writer, QUOIN_GPU_FORMAT(writer, "q_lacks_items(%uu)", quoin_gpu_group_items(writer)),
+            "");
+    }
+    if (stops->polling_depth == 0)
+        return;
+    quoin_gpu_line(writer, "if (--q_barriers == 0) {");
+    quoin_gpu_line(writer, "q_barriers = %d;", BARRIERS_PER_POLL);
+    write_poll(writer, writer->dialect->poll, writer->dialect->group_vote, "return;");
+    quoin_gpu_line(writer, "}");
+}
+
+/* A tile operation is undefined without all of its lanes, even in a checked kernel. */
+static void before_sub_group_operation(quoin_gpu_writer *writer, const quoin_ir_node *node) {
+    const quoin_gpu_stops *stops = &writer->stops;
+    bool is_tile = quoin_ir_is(node, QUOIN_CLASS_TILE);
+    if (!(stops->unheard & QUOIN_GPU_BURNS_FUEL) || !stops->may_end_alone ||
+        !(stops->is_unchecked || is_tile))
+        return;
+    const char *all = is_tile || !writer->lanes ? "0xffffffffu" : writer->lanes;
+    follow_the_lost(writer, QUOIN_GPU_FORMAT(writer, "q_lacks_lanes(%s)", all),
+                    writer->dialect->tracks_lanes ? QUOIN_GPU_FORMAT(writer, "q_any_lane(%s, ", all)
+                                                  : "q_any_lane(");
+}
+
+void quoin_gpu_before_node(quoin_gpu_writer *writer, const quoin_ir_node *node) {
+    quoin_gpu_stops *stops = &writer->stops;
+    if (!(stops->traits & QUOIN_GPU_POLLS) || stops->is_in_function)
+        return;
+    bool is_convergent = quoin_ir_has(node, QUOIN_IR_CONVERGENT);
+    if (stops->unheard & QUOIN_GPU_FAULTS && stops->traits & QUOIN_GPU_SEARCHES &&
+        (is_convergent || has(writer, node, QUOIN_GPU_SEARCHES))) {
+        quoin_gpu_report(writer);
+        stops->unheard &= ~(unsigned)QUOIN_GPU_FAULTS;
+    }
+    if (is_convergent && quoin_ir_scope_of(node) == QUOIN_SCOPE_SUB_GROUP)
+        before_sub_group_operation(writer, node);
+    if (node->op == QUOIN_OP_LOOP)
+        stops->unheard |= writer->traits[node->id];
+    stops->polling_depth += polls(writer, node);
+}
+
+void quoin_gpu_after_node(quoin_gpu_writer *writer, const quoin_ir_node *node) {
+    quoin_gpu_stops *stops = &writer->stops;
+    if (!(stops->traits & QUOIN_GPU_POLLS))
+        return;
+    if (node->op == QUOIN_OP_CALL && has(writer, node, QUOIN_GPU_POLLS))
+        after_call(writer);
+    if (stops->is_in_function)
+        return;
+    stops->polling_depth -= polls(writer, node);
+    stops->unheard |= writer->traits[node->id];
+    if (quoin_ir_syncs_group(node)) {
+        after_barrier(writer);
+        stops->unheard &= ~(unsigned)QUOIN_GPU_BURNS_FUEL;
+    }
+}
