@@ -6,6 +6,7 @@
 
 #include "backend/cpu/cpu.h"
 #include "base/alloc.h"
+#include "base/modes.h"
 
 enum { HUGE_PAGE_BYTES = 2 << 20 };
 
@@ -99,7 +100,7 @@ static quoin_error *cpu_page_alloc(void *native, quoin_page_kind kind, size_t si
     char *base = mmap(NULL, length + slack, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANON, -1, 0);
     if (base == MAP_FAILED)
         return quoin_error_create(QUOIN_OUT_OF_MEMORY, "the system refused %zu bytes: %s", size,
-                                  strerror(errno));
+                                  quoin_errno_text(errno));
     size_t head = quoin_align_up((uintptr_t)base, alignment) - (uintptr_t)base;
     if (head)
         munmap(base, head);

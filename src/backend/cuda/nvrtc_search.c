@@ -22,6 +22,7 @@
 
 #include "backend/cuda/driver.h"
 #include "backend/cuda/nvrtc.h"
+#include "base/modes.h"
 #include "base/os.h"
 
 enum {
@@ -237,7 +238,7 @@ static void try_pythons(search *s, const char *prefix, const char *lib) {
         if (quoin_cuda_is_shortage(errno))
             refuse_for(s, folder,
                        quoin_error_create(QUOIN_OUT_OF_MEMORY, "cannot list %s: %s", folder,
-                                          strerror(errno)));
+                                          quoin_errno_text(errno)));
         return;
     }
     for (const struct dirent *entry; (entry = readdir(entries));)
