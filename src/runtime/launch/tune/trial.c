@@ -2,6 +2,7 @@
 
 #include "base/alloc.h"
 #include "runtime/launch/arg.h"
+#include "runtime/stream/stream.h"
 
 /* Rounds interleave the candidates, so that a change of clock speed affects them all. */
 enum { MIN_ROUNDS = 3, MAX_ROUNDS = 10, ROUNDS_BUDGET_NS = 100000000 };
@@ -116,11 +117,17 @@ static quoin_arg redirect_to_scratch(const bench *b, const quoin_candidate *cand
     return arg;
 }
 
-static quoin_error *run_once(const bench *b, const quoin_candidate *candidate, uint64_t *ns) {
-    for (size_t i = 0; i < arg_count(candidate); i++)
-        b->args[i] = redirect_to_scratch(b, candidate, i);
-    quoin_error_release(quoin_stream_sync(b->stream));
+/* Tells a wait that reached the limit from bytes that failed with the same code. */
+static bool is_stuck(const bench *b, const quoin_error *error) {
+    if (quoin_error_code(error) != QUOIN_TIMED_OUT)
+        return false;
+    quoin_device_lock(b->stream->device);
+    bool idle = quoin_queue_is_idle(b->stream->queue);
+    quoin_device_unlock(b->stream->device);
+    return !idle;
+}
 
+static quoin_error *time_launch(const bench *b, const quoin_candidate *candidate, uint64_t *ns) {
     /* Arguments that do not line up would otherwise fail buffers that have no scratch. */
     quoin_launch_desc launch = *candidate->launch;
     launch.args = launch.args ? b->args : NULL;
@@ -134,13 +141,32 @@ static quoin_error *run_once(const bench *b, const quoin_candidate *candidate, u
     quoin_launch(b->stream, candidate->kernel, &launch);
     quoin_error *error = quoin_profile_end(profile, &timing);
     *ns = timing.device_ns ? timing.device_ns : quoin_now_ns() - start_ns;
-
-    for (size_t i = 0; i < arg_count(candidate); i++)
-        if (buffer_of(&candidate->launch->args[i]))
-            quoin_buffer_release(b->args[i].buffer);
     if (refusal)
         quoin_error_release(error);
     return refusal ? refusal : error;
+}
+
+static quoin_error *run_once(const bench *b, const quoin_candidate *candidate, uint64_t *ns) {
+    for (size_t i = 0; i < arg_count(candidate); i++)
+        b->args[i] = redirect_to_scratch(b, candidate, i);
+    quoin_error *error = quoin_stream_sync(b->stream);
+    if (!is_stuck(b, error)) {
+        quoin_error_release(error);
+        error = time_launch(b, candidate, ns);
+    }
+    for (size_t i = 0; i < arg_count(candidate); i++)
+        if (buffer_of(&candidate->launch->args[i]))
+            quoin_buffer_release(b->args[i].buffer);
+    return error;
+}
+
+/* Each later trial would wait behind the one that timed out. Consumes the error. */
+static void give_up(const quoin_tune_desc *desc, quoin_trial *trials, quoin_error *error) {
+    for (size_t i = 0; i < desc->candidate_count; i++) {
+        quoin_error_release(trials[i].error);
+        trials[i].error = quoin_error_retain(error);
+    }
+    quoin_error_release(error);
 }
 
 /* Round 0 compiles and warms up. Returns how many candidates it ran with success. */
@@ -156,8 +182,13 @@ static size_t run_round(const bench *b, const quoin_tune_desc *desc, quoin_trial
         bool too_slow = round > 1 && trial->best_ns / (round > MIN_ROUNDS ? 2 : 8) > best_ns;
         if (trial->error || too_slow)
             continue;
-        uint64_t ns;
-        trial->error = run_once(b, &desc->candidates[i], &ns);
+        uint64_t ns = 0;
+        quoin_error *error = run_once(b, &desc->candidates[i], &ns);
+        if (is_stuck(b, error)) {
+            give_up(desc, trials, error);
+            return 0;
+        }
+        trial->error = error;
         trial->best_ns = round ? QUOIN_MIN(trial->best_ns, ns) : ns;
         running += !trial->error;
     }

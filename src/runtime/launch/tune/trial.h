@@ -14,7 +14,7 @@ typedef struct quoin_trial {
 } quoin_trial;
 
 /* Fills in a trial for each candidate that has no error yet. Fails, with none run, if there is no
- * stream or no memory for the copies. */
+ * stream or no memory for the copies. If a wait times out, that becomes every trial's error. */
 QUOIN_UNLOCKED QUOIN_MUST_USE quoin_error *
 quoin_trials_run(quoin_device *device, const quoin_tune_desc *desc, quoin_trial *trials);
 

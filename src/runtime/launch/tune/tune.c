@@ -121,9 +121,11 @@ static quoin_error *search(quoin_stream *stream, const quoin_tune_desc *desc, ui
     }
     if (stream->dry_run)
         *chosen = compile_all(stream, desc, trials);
-    while (!stream->dry_run) {
+    /* A launch that found no room in time says nothing against its candidate. */
+    while (!stream->dry_run && quoin_error_code(error) != QUOIN_TIMED_OUT) {
         if (error) {
             trials[*chosen].error = error;
+            error = NULL;
             fingerprint = quoin_tune_fingerprint_without(fingerprint, *chosen);
         }
         *chosen = quoin_winners_find(stream->device, desc, fingerprint);
@@ -134,7 +136,10 @@ static quoin_error *search(quoin_stream *stream, const quoin_tune_desc *desc, ui
         if (!(error = launch(stream, &desc->candidates[*chosen])))
             break;
     }
-    error = *chosen == QUOIN_NO_WINNER ? every_reason(desc, trials) : NULL;
+    if (error)
+        *chosen = QUOIN_NO_WINNER;
+    else if (*chosen == QUOIN_NO_WINNER)
+        error = every_reason(desc, trials);
     for (size_t i = 0; i < desc->candidate_count; i++)
         quoin_error_release(trials[i].error);
     quoin_free(trials);
