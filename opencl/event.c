@@ -89,6 +89,8 @@ static void callback_run(void *user, const quoin_error *unused) {
     event_callback *self = user;
     cl_int status =
         self->status == CL_SUBMITTED ? event_poll(self->event) : event_wait(self->event);
+    if (self->status != CL_SUBMITTED && status > CL_COMPLETE)
+        status = CL_OUT_OF_RESOURCES;
     self->function(self->event, status < 0 ? status : self->status, self->user);
     release(self->event);
     free(self);

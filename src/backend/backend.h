@@ -41,6 +41,7 @@ typedef struct quoin_backend_info {
     bool portable_binaries;         /* they run on every device that has the same target */
     bool unified_memory;            /* device pages have a host address */
     bool pages_are_metal_buffers;   /* a page's `native` is an MTLBuffer */
+    bool page_free_waits;           /* page_free waits for all the device's submitted work */
     /* It looks at the fault records before and after each command, as quoin_batch describes. Its
      * kernels then need no quoin_abi_control. */
     bool watches_records;

@@ -4,10 +4,12 @@ if(NOT TARGET quoin_opencl)
 endif()
 
 # Linked directly, as on macOS. The way through the ICD loader is outside.py's to test.
-add_executable(opencl_driver test_driver.c)
-target_include_directories(opencl_driver SYSTEM PRIVATE ${OPENCL_ICD_INCLUDE_DIR})
-target_link_libraries(opencl_driver PRIVATE quoin_opencl quoin_cmocka)
-quoin_test(opencl_driver opencl opencl_driver)
+foreach(name IN ITEMS driver wait_limit)
+  add_executable(opencl_${name} test_${name}.c)
+  target_include_directories(opencl_${name} SYSTEM PRIVATE ${OPENCL_ICD_INCLUDE_DIR})
+  target_link_libraries(opencl_${name} PRIVATE quoin_opencl quoin_cmocka)
+  quoin_test(opencl_${name} opencl opencl_${name})
+endforeach()
 
 if(TARGET quoin_metal_sim)
   quoin_test(opencl_two_devices opencl "${CMAKE_COMMAND}" -E env --unset=QUOIN_DEVICE

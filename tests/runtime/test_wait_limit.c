@@ -284,6 +284,74 @@ static void a_relocation_that_times_out_frees_nothing_that_its_copies_use(void *
     expect_sound(t);
 }
 
+static void no_page_is_freed_while_the_driver_would_wait_for_work(void **state) {
+    fixture *t = *state;
+    given_device(t, &(quoin_device_desc){.memory_budget = 8 * MIB});
+    quoin_device_lock(t->device);
+    t->device->limits.page_free_waits = true;
+    quoin_device_unlock(t->device);
+    quoin_buffer *busy = given_words(t, NULL, 0), *spare = given_filled(t, 4 * MIB, 1);
+    rig_stall(t->stream);
+    quoin_fill(t->stream, busy, 0, BYTES, "", 1);
+    quoin_buffer_release(spare);
+
+    given_limit(t);
+    const quoin_buffer_desc desc = {.size = 5 * MIB};
+    expect_timeout(t, quoin_buffer_check(keep_buffer(t, quoin_buffer_create(t->stream, &desc))));
+
+    when_work_goes_on(t);
+    expect_success(quoin_buffer_check(keep_buffer(t, quoin_buffer_create(t->stream, &desc))));
+}
+
+static quoin_code when_tuned(fixture *t, kernels k, quoin_buffer *data) {
+    const quoin_launch_desc launch = {QUOIN_ITEMS(WORDS), QUOIN_ARGS(data, 1u)};
+    const quoin_candidate one = {.kernel = k.bump, .launch = &launch}, all[] = {one, one, one};
+    size_t chosen;
+    quoin_code code = quoin_tune(
+        t->stream, &(quoin_tune_desc){
+                       .key = "bump", .candidates = all, .candidate_count = 3, .chosen = &chosen});
+    assert_int_equal(chosen == SIZE_MAX, code != QUOIN_OK);
+    return code;
+}
+
+static void tuning_ends_at_its_first_time_out_and_fails_its_outputs(void **state) {
+    fixture *t = *state;
+    given_device(t, &(quoin_device_desc){.cache_dir = ""});
+    kernels k = given_kernels(t);
+    quoin_buffer *x = given_words(t, "x", 1), *y = given_words(t, "y", 1);
+    rig_stall(t->stream);
+    when_set(t->stream, k, x, 5);
+
+    given_limit(t);
+    uint64_t launches = quoin_device_stats(t->device).launches;
+    assert_int_equal(when_tuned(t, k, x), QUOIN_TIMED_OUT);
+    assert_int_equal(quoin_device_stats(t->device).launches, launches);
+
+    when_work_goes_on(t);
+    expect_read_fails(t, x, QUOIN_TIMED_OUT);
+    assert_int_equal(when_tuned(t, k, y), QUOIN_OK);
+    expect_words(t->stream, y, 2);
+}
+
+static void a_winner_that_finds_no_room_is_not_replaced(void **state) {
+    fixture *t = *state;
+    kernels k = given_kernels(t);
+    quoin_buffer *x = given_words(t, "x", 1), *busy = given_words(t, NULL, 0);
+    assert_int_equal(when_tuned(t, k, x), QUOIN_OK);
+    expect_words(t->stream, x, 2);
+    rig_stall(t->stream);
+
+    given_limit(t);
+    while (quoin_fill(t->stream, busy, 0, BYTES, "", 1) == QUOIN_OK)
+        quoin_stream_flush(t->stream);
+    uint64_t launches = quoin_device_stats(t->device).launches;
+    assert_int_equal(when_tuned(t, k, x), QUOIN_TIMED_OUT);
+    assert_int_equal(quoin_device_stats(t->device).launches, launches);
+
+    when_work_goes_on(t);
+    expect_read_fails(t, x, QUOIN_TIMED_OUT);
+}
+
 int main(int argc, char **argv) {
     const struct CMUnitTest tests[] = {
         rig_test(the_limit_comes_from_the_descriptor_or_else_the_environment),
@@ -294,6 +362,9 @@ int main(int argc, char **argv) {
         rig_test(another_threads_host_lock_times_a_call_out),
         rig_test(an_allocation_that_waits_for_room_times_out),
         rig_test(a_relocation_that_times_out_frees_nothing_that_its_copies_use),
+        rig_test(no_page_is_freed_while_the_driver_would_wait_for_work),
+        rig_test(tuning_ends_at_its_first_time_out_and_fails_its_outputs),
+        rig_test(a_winner_that_finds_no_room_is_not_replaced),
     };
     return RUN_ON_EVERY_RIG(argc, argv, tests);
 }

@@ -4,9 +4,14 @@
 
 #include "runtime/resource/storage.h"
 
-/* Takes the host lock. After an error it is not held. */
+/* Takes the host lock, after the calls that came here earlier, so that no series of later ones can
+ * hold it off. After an error it is not held. */
 QUOIN_WAITS QUOIN_MUST_USE quoin_error *
 quoin_storage_lock_wait(quoin_storage *storage, quoin_host_access how, quoin_time_limit limit);
+
+/* The same for `to`, to write it, and `from`, to read it. They may be the same. */
+QUOIN_WAITS QUOIN_MUST_USE quoin_error *
+quoin_storage_lock_pair_wait(quoin_storage *to, quoin_storage *from, quoin_time_limit limit);
 
 /* Retires the uses that pass the filter and are pending now. The caller holds the host lock. */
 QUOIN_WAITS QUOIN_MUST_USE quoin_error *

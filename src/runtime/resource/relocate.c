@@ -49,6 +49,36 @@ static bool note_wait(reclaim *job, bool in_time) {
     return in_time;
 }
 
+/* ---- Freeing pages ---- */
+
+/* Where the driver waits for the device's work before it frees a page, it knows of no limit. So
+ * that wait is made here first. */
+QUOIN_WAITS static bool may_free_wait(reclaim *job) {
+    quoin_device *device = job->device;
+    return !device->limits.page_free_waits || device->wait_limit_ns == QUOIN_NEVER ||
+           note_wait(job, quoin_pending_wait(device, next_deadline(job)));
+}
+
+QUOIN_WAITS static void free_unused_wait(reclaim *job) {
+    const quoin_heap_page *page = job->device->memory->heap.pages;
+    while (page && !quoin_heap_page_unused(page))
+        page = page->next;
+    if (page && may_free_wait(job))
+        quoin_pages_free_unused_wait(job->device, 0, job->goal->target_bytes);
+}
+
+/* An open page may come into use during the wait. */
+QUOIN_WAITS static void free_or_open_wait(reclaim *job, quoin_heap_page *page) {
+    quoin_device *device = job->device;
+    if (quoin_heap_page_unused(page) && may_free_wait(job) && quoin_heap_page_unused(page)) {
+        quoin_pages_free_wait(device, page);
+        return;
+    }
+    quoin_heap_open_page(&device->memory->heap, page);
+    if (!page->live_bytes)
+        quoin_pages_note_empty(device, page);
+}
+
 /* ---- Locking a page's storage ---- */
 
 /* A list of its own, since storage that has moved cannot be found through its old page. */
@@ -233,13 +263,6 @@ QUOIN_WAITS static quoin_error *move_out_wait(quoin_device *device, quoin_heap_p
     return NULL;
 }
 
-QUOIN_WAITS static void free_or_open_wait(quoin_device *device, quoin_heap_page *page) {
-    if (quoin_heap_page_unused(page))
-        quoin_pages_free_wait(device, page);
-    else
-        quoin_heap_open_page(&device->memory->heap, page);
-}
-
 static bool has_retiring(const quoin_heap_page *page) {
     for (const quoin_slice *slice = page->first; slice; slice = slice->next)
         if (slice->state == QUOIN_SLICE_RETIRING)
@@ -269,13 +292,13 @@ QUOIN_WAITS static quoin_error *empty_page_wait(reclaim *job, quoin_heap_page *p
     /* A page with retiring slices could not be freed, and swapping it out would only cost room. */
     if (ready && !has_retiring(page))
         error = move_out_wait(device, page, goal, &added);
-    free_or_open_wait(device, page);
+    free_or_open_wait(job, page);
     if (added && added->swapped && !error)
         error = move_out_wait(device, added, goal, &home);
     if (added)
-        free_or_open_wait(device, added);
+        free_or_open_wait(job, added);
     if (home)
-        free_or_open_wait(device, home);
+        free_or_open_wait(job, home);
     unlock_all(&held);
     quoin_free(held.items);
     return error;
@@ -292,18 +315,18 @@ QUOIN_WAITS static quoin_error *free_pages_wait(reclaim *job) {
     const quoin_reclaim_goal *goal = job->goal;
     quoin_heap *heap = &device->memory->heap;
     quoin_heap_sweep(heap);
-    quoin_pages_free_unused_wait(device, 0, goal->target_bytes);
+    free_unused_wait(job);
     if (is_met(heap, goal))
         return NULL;
     note_wait(job, quoin_pages_retire_wait(device, NULL, next_deadline(job)));
-    quoin_pages_free_unused_wait(device, 0, goal->target_bytes);
+    free_unused_wait(job);
 
     quoin_relocation_begin_round(heap);
     quoin_error *error = NULL;
     for (quoin_heap_page *page;
          !error && !is_met(heap, goal) && (page = quoin_relocation_choose(heap, goal->min_waste));)
         error = empty_page_wait(job, page);
-    quoin_pages_free_unused_wait(device, 0, goal->target_bytes);
+    free_unused_wait(job);
     if (!error && job->timed_out && goal->deadline_ns == QUOIN_NEVER && !is_met(heap, goal))
         error = quoin_timeout_error(device, NULL, device->wait_limit_ns);
     return error;
@@ -311,19 +334,13 @@ QUOIN_WAITS static quoin_error *free_pages_wait(reclaim *job) {
 
 quoin_error *quoin_memory_turn_wait(quoin_device *device) {
     quoin_memory *memory = device->memory;
-    quoin_reclaim_waiter self = {0}, **link = &memory->waiters;
-    while (*link)
-        link = &(*link)->next;
-    *link = &self;
+    quoin_waiter self;
+    quoin_turns_join(&memory->waiters, &self);
     uint64_t deadline_ns = quoin_wait_deadline(device);
     bool in_time = true;
     while (in_time && (memory->reclaimer.active || memory->waiters != &self))
         in_time = quoin_device_change_wait(device, deadline_ns);
-    for (link = &memory->waiters; *link != &self;)
-        link = &(*link)->next;
-    *link = self.next;
-    if (memory->waiters)
-        quoin_device_announce_change(device);
+    quoin_turns_leave(device, &memory->waiters, &self);
     return in_time ? NULL
                    : quoin_error_wrap(quoin_timeout_error(device, NULL, device->wait_limit_ns),
                                       "waiting for another thread to reclaim memory");

@@ -19,11 +19,6 @@ typedef struct quoin_reclaimer {
     bool urgent; /* it is making room for a request, which others must not take */
 } quoin_reclaimer;
 
-/* relocate.c: a thread that waits for its turn to reclaim. It is on that thread's stack. */
-typedef struct quoin_reclaim_waiter {
-    struct quoin_reclaim_waiter *next;
-} quoin_reclaim_waiter;
-
 /* memory.c: when next to look for pages to free, or QUOIN_NEVER. */
 typedef struct quoin_memory_timers {
     uint64_t idle_ns, dedicated_ns;
@@ -37,7 +32,7 @@ typedef struct quoin_memory {
      * until its own commands have retired. */
     quoin_storage *deferred QUOIN_GUARDED;
     quoin_reclaimer reclaimer QUOIN_GUARDED;
-    quoin_reclaim_waiter *waiters QUOIN_GUARDED; /* in the order of their arrival */
+    quoin_waiter *waiters QUOIN_GUARDED; /* for their turn to reclaim */
     quoin_memory_timers timers QUOIN_GUARDED;
     quoin_storage_pool storages QUOIN_GUARDED;
 } quoin_memory;

@@ -9,6 +9,7 @@
 #ifndef QUOIN_RUNTIME_RESOURCE_STORAGE_H
 #define QUOIN_RUNTIME_RESOURCE_STORAGE_H
 
+#include "runtime/resource/turns.h"
 #include "runtime/sched/task.h"
 #include "runtime/sched/tracker.h"
 
@@ -27,6 +28,7 @@ struct quoin_buffer {
 struct quoin_storage {
     quoin_buffer whole;
     quoin_tracker tracker;
+    quoin_waiter *waiters QUOIN_GUARDED; /* calls that wait for the host lock */
 
     /* Where the bytes are. */
     const quoin_page *page; /* NULL if it is empty, got no memory, or has been released */

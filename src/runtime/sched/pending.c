@@ -1,6 +1,23 @@
 #include "runtime/sched/pending.h"
 
+#include "runtime/sched/retire.h"
 #include "runtime/sched/state.h"
+
+/* At worst, each command is a batch of its own. */
+bool quoin_pending_has_room(const quoin_queue *queue, size_t commands) {
+    quoin_assert_locked(queue->device);
+    const quoin_sched_batch *open = queue->batches.open;
+    size_t pending = queue->batches.commands_in_flight + (open ? open->backend.command_count : 0);
+    return pending + commands < queue->device->limits.in_flight_commands &&
+           queue->batches.submitted - queue->batches.retired + commands < QUOIN_QUEUE_BATCHES;
+}
+
+bool quoin_pending_wait(quoin_device *device, uint64_t deadline_ns) {
+    for (quoin_queue *queue = device->scheduler->queues; queue; queue = queue->next)
+        if (!quoin_queue_wait(queue, deadline_ns))
+            return false;
+    return true;
+}
 
 void quoin_pending_drop_report(quoin_queue *queue, quoin_failure *const *report) {
     quoin_assert_locked(queue->device);

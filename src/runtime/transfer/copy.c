@@ -2,11 +2,11 @@
 #include <stdlib.h>
 
 #include "base/alloc.h"
+#include "runtime/resource/await.h"
 #include "runtime/resource/failed_bytes.h"
 #include "runtime/sched/backpressure.h"
 #include "runtime/sched/enqueue.h"
 #include "runtime/sched/pending.h"
-#include "runtime/sched/timeout.h"
 #include "runtime/transfer/transfer.h"
 
 static int compare_runs(const void *left, const void *right) {
@@ -139,17 +139,15 @@ quoin_code quoin_copy(quoin_stream *stream, quoin_buffer *to, size_t to_offset, 
         return QUOIN_OK;
 
     quoin_device *device = stream->device;
-    quoin_tracker *written = &to->storage->tracker, *read = &from->storage->tracker;
     quoin_device_lock(device);
-    bool locked = quoin_host_lock_pair_wait(written, read, quoin_wait_deadline(device));
-    quoin_failure *failure =
-        locked ? copy_runs_wait(stream->queue, &target, &source)
-               : quoin_transfer_root_cause(to->storage,
-                                           quoin_timeout_error(device, NULL, device->wait_limit_ns),
-                                           "copying to");
+    error =
+        quoin_storage_lock_pair_wait(to->storage, from->storage, quoin_time_limit_start(device));
+    bool locked = !error;
+    quoin_failure *failure = locked ? copy_runs_wait(stream->queue, &target, &source)
+                                    : quoin_transfer_root_cause(to->storage, error, "copying to");
     quoin_code code = quoin_transfer_finish(stream, &target, failure);
     if (locked)
-        quoin_host_unlock_pair(written, read);
+        quoin_host_unlock_pair(&to->storage->tracker, &from->storage->tracker);
     quoin_device_unlock(device);
     return code;
 }

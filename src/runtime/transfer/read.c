@@ -8,6 +8,7 @@
 #include "runtime/resource/await.h"
 #include "runtime/resource/failed_bytes.h"
 #include "runtime/sched/backpressure.h"
+#include "runtime/sched/pending.h"
 #include "runtime/stream/marker.h"
 #include "runtime/transfer/in_place.h"
 #include "runtime/transfer/parts.h"
@@ -79,25 +80,35 @@ QUOIN_WAITS static quoin_failure *download_wait(quoin_queue *queue, const quoin_
 
 /* ---- Blocking reads ---- */
 
-/* The queue whose latest batch writes the storage, or NULL. */
-QUOIN_LOCKED static quoin_queue *writer_to_join(quoin_storage *storage) {
-    quoin_point write = quoin_uses_pending_write(&storage->tracker.uses);
-    return write.queue && write.serial == quoin_queue_end(write.queue).serial ? write.queue : NULL;
+/* During a wait for room, other threads' work could get ahead of the copies. */
+QUOIN_LOCKED static bool has_room(const quoin_queue *queue, const quoin_runs *runs) {
+    size_t commands = quoin_readback_prefers_span(runs) ? 1 : quoin_runs_count(runs);
+    return quoin_pending_has_room(queue, commands);
+}
+
+/* The queue whose latest batch writes the storage, if it has room; or NULL. */
+QUOIN_LOCKED static quoin_queue *writer_to_join(const quoin_runs *runs) {
+    quoin_point write = quoin_uses_pending_write(&runs->storage->tracker.uses);
+    bool is_latest = write.queue && write.serial == quoin_queue_end(write.queue).serial;
+    return is_latest && has_room(write.queue, runs) ? write.queue : NULL;
 }
 
 /* A queue on which a copy waits for nothing but the storage's writers, or NULL. The writer's own
  * batch is best: then one submission and one wait do it all. */
 QUOIN_LOCKED static quoin_queue *queue_for_read(const quoin_stream *stream,
-                                                quoin_storage *storage) {
-    quoin_queue *writer = writer_to_join(storage);
-    return writer ? writer : quoin_queue_is_idle(stream->queue) ? stream->queue : NULL;
+                                                const quoin_runs *runs) {
+    quoin_queue *writer = writer_to_join(runs);
+    if (writer)
+        return writer;
+    return quoin_queue_is_idle(stream->queue) && has_room(stream->queue, runs) ? stream->queue
+                                                                               : NULL;
 }
 
 /* Releases the caller's host lock, as soon as the last copy is enqueued. */
 QUOIN_WAITS static quoin_error *read_staged_and_unlock_wait(quoin_stream *stream,
                                                             const quoin_runs *runs, void *data,
                                                             bool in_parts, quoin_time_limit limit) {
-    quoin_queue *queue = in_parts ? NULL : queue_for_read(stream, runs->storage);
+    quoin_queue *queue = in_parts ? NULL : queue_for_read(stream, runs);
     quoin_queue *side = queue ? NULL : quoin_queue_acquire(stream->device, "transfers");
     if (!queue)
         queue = side ? side : stream->queue;
@@ -123,9 +134,10 @@ QUOIN_WAITS static quoin_error *read_staged_and_unlock_wait(quoin_stream *stream
  * to it. But if some bytes have failed already, a pending writer may yet fail these for another
  * reason. And a readback that times out stays on its queue, so each new attempt would take another.
  */
-QUOIN_LOCKED static bool may_follow_writers(quoin_storage *storage) {
-    return !storage->tracker.failures.count &&
-           (storage->tracker.device->wait_limit_ns == QUOIN_NEVER || writer_to_join(storage));
+QUOIN_LOCKED static bool may_follow_writers(const quoin_runs *runs) {
+    const quoin_tracker *tracker = &runs->storage->tracker;
+    return !tracker->failures.count &&
+           (tracker->device->wait_limit_ns == QUOIN_NEVER || writer_to_join(runs));
 }
 
 QUOIN_WAITS static quoin_error *read_runs_wait(quoin_stream *stream, const quoin_runs *runs,
@@ -140,7 +152,7 @@ QUOIN_WAITS static quoin_error *read_runs_wait(quoin_stream *stream, const quoin
 
     /* A read in parts waits for the writers, so that a failure leaves the destination untouched. A
      * read of the whole span does so to spare itself an access for each run. */
-    if (mapped || in_parts || by_span || !may_follow_writers(storage))
+    if (mapped || in_parts || by_span || !may_follow_writers(runs))
         error = quoin_storage_uses_wait(storage, QUOIN_USES_WRITES, limit);
     if (!error)
         error = quoin_runs_check(runs);
