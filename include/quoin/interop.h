@@ -20,8 +20,7 @@ typedef struct quoin_native_buffer {
 
 /* Waits for the work that uses the buffer, and holds the buffer alive and in place until a
  * matching unpin. Pins nest. A failed buffer gives its failure instead, and is not pinned. Work
- * enqueued later goes on as usual: wait for it before the host touches the memory. Reads that other
- * threads enqueue during the call prolong its wait. */
+ * enqueued later goes on as usual: wait for it before the host touches the memory. */
 QUOIN_API QUOIN_MUST_USE quoin_error *quoin_buffer_pin(quoin_buffer *buffer,
                                                        quoin_native_buffer *native);
 

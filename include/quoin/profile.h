@@ -21,7 +21,7 @@ typedef struct quoin_timing {
 QUOIN_API quoin_profile *quoin_profile_begin(quoin_stream *stream);
 
 /* Waits for the profiled work. If any of it failed or was skipped, gives that failure and a
- * timing of zeros. The timing may be NULL. */
+ * timing of zeros, as it does if the wait times out. The timing may be NULL. */
 QUOIN_API QUOIN_MUST_USE quoin_error *quoin_profile_end(quoin_profile *profile,
                                                         quoin_timing *timing);
 

@@ -26,7 +26,7 @@ QUOIN_API quoin_code quoin_fill(quoin_stream *stream, quoin_buffer *buffer, size
                                 size_t size, const void *pattern, size_t pattern_size);
 
 /* Waits only for the work that writes the buffer. A failed read leaves the destination as it was,
- * unless the device fails in the middle of copying more than 2 MiB. */
+ * unless the device fails, or a wait times out, in the middle of copying more than 2 MiB. */
 QUOIN_API QUOIN_MUST_USE quoin_error *quoin_read(quoin_stream *stream, quoin_buffer *buffer,
                                                  size_t offset, void *data, size_t size);
 
