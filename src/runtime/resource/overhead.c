@@ -1,5 +1,6 @@
 #include "runtime/resource/overhead.h"
 
+#include "runtime/sched/pending.h"
 #include "runtime/sched/staging.h"
 
 enum { SERVICE_THREADS = 1, MAX_STAGING_TRIMS = 3 };
@@ -31,6 +32,10 @@ uint64_t quoin_overhead_trim_wait(quoin_device *device, uint64_t now_ns) {
 void quoin_overhead_cleanup_wait(quoin_device *device) {
     if (device->ops->trim)
         trim_backend_wait(device, true);
+    /* The driver's own wait for a busy device would ignore the limit. */
+    if (device->limits.page_free_waits && device->wait_limit_ns != QUOIN_NEVER &&
+        !quoin_pending_wait(device, 0))
+        return;
     /* Trim staging as if its time had come. Other threads may keep adding to it. */
     uint64_t due_ns = quoin_now_ns();
     for (int i = 0; i < MAX_STAGING_TRIMS && due_ns != QUOIN_NEVER; i++)
