@@ -352,6 +352,59 @@ static void a_winner_that_finds_no_room_is_not_replaced(void **state) {
     expect_read_fails(t, x, QUOIN_TIMED_OUT);
 }
 
+typedef struct racer {
+    quoin_stream *stream;
+    quoin_buffer *shared;
+    unsigned seed, wrong_reads;
+    pthread_t thread;
+} racer;
+
+/* Overwrites and reads a buffer of its own, by turns whole and through a tensor with gaps. */
+static void *race(void *argument) {
+    enum { SIZE = 40 << 10 };
+    racer *self = argument;
+    const quoin_layout gaps = {.element_size = 4, .rank = 1, .shape = {SIZE / 8}, .strides = {2}};
+    char host[SIZE];
+    for (unsigned i = 0; i < 40; i++) {
+        quoin_buffer *whole = quoin_buffer_create(self->stream, &(quoin_buffer_desc){.size = SIZE});
+        quoin_buffer *view = i % 3 ? quoin_buffer_retain(whole) : quoin_buffer_tensor(whole, &gaps);
+        size_t size = i % 3 ? SIZE : SIZE / 2;
+        char byte = (char)(1 + rand_r(&self->seed) % 100);
+        quoin_fill(self->stream, whole, 0, SIZE, "", 1);
+        quoin_write(self->stream, view, 0, memset(host, byte, size), size);
+        quoin_copy(self->stream, self->shared, 0, whole, 0, BYTES);
+        if (rand_r(&self->seed) % 4 == 0)
+            quoin_error_release(quoin_memory_cleanup(quoin_stream_device(self->stream)));
+        for (int tries = 0; tries < 3; tries++) {
+            quoin_error *error = quoin_read(self->stream, view, 0, memset(host, 0, size), size);
+            self->wrong_reads += host[0] != (error ? 0 : byte) ||
+                                 memcmp(host, host + 1, size - 1) != 0 ||
+                                 (error && quoin_error_code(error) != QUOIN_TIMED_OUT);
+            quoin_error_release(error);
+        }
+        QUOIN_RELEASE(view, whole);
+    }
+    return NULL;
+}
+
+static void reads_are_right_or_time_out_however_threads_race_the_limit(void **state) {
+    fixture *t = *state;
+    racer racers[4];
+    quoin_buffer *shared = given_words(t, "shared", 0);
+    for (uint64_t limit_ns = 1000; limit_ns <= 1000000; limit_ns *= 10) {
+        t->device->wait_limit_ns = limit_ns;
+        for (unsigned i = 0; i < QUOIN_COUNT(racers); i++) {
+            racers[i] = (racer){.stream = given_stream(t, NULL), .shared = shared, .seed = i};
+            assert_int_equal(pthread_create(&racers[i].thread, NULL, race, &racers[i]), 0);
+        }
+        for (size_t i = 0; i < QUOIN_COUNT(racers); i++)
+            pthread_join(racers[i].thread, NULL);
+        when_work_goes_on(t);
+        for (size_t i = 0; i < QUOIN_COUNT(racers); i++)
+            assert_int_equal(racers[i].wrong_reads, 0);
+    }
+}
+
 int main(int argc, char **argv) {
     const struct CMUnitTest tests[] = {
         rig_test(the_limit_comes_from_the_descriptor_or_else_the_environment),
@@ -365,6 +418,7 @@ int main(int argc, char **argv) {
         rig_test(no_page_is_freed_while_the_driver_would_wait_for_work),
         rig_test(tuning_ends_at_its_first_time_out_and_fails_its_outputs),
         rig_test(a_winner_that_finds_no_room_is_not_replaced),
+        rig_test(reads_are_right_or_time_out_however_threads_race_the_limit),
     };
     return RUN_ON_EVERY_RIG(argc, argv, tests);
 }
