@@ -21,8 +21,10 @@ cl_int status_of(quoin_code code) {
 
 cl_int context_report(cl_context context, quoin_error *error) {
     cl_int status = status_of(quoin_error_code(error));
-    if (error && context->notify)
+    if (error && context->notify) {
+        DEFER_CANCELLATION;
         context->notify(quoin_error_message(error), NULL, 0, context->user);
+    }
     quoin_error_release(error);
     return status;
 }

@@ -28,6 +28,23 @@
 
 #include <quoin/quoin.h>
 
+/* Keeps pthread_cancel from taking effect until the enclosing block is left: for each wait, and
+ * each call of the application. */
+#define DEFER_CANCELLATION                                                                \
+    __attribute__((cleanup(restore_cancellation), unused)) const int cancellation_state = \
+        disable_cancellation()
+
+static inline int disable_cancellation(void) {
+    int state;
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &state);
+    return state;
+}
+
+static inline void restore_cancellation(const int *state) {
+    int disabled;
+    pthread_setcancelstate(*state, &disabled);
+}
+
 enum { MAX_DEVICES = 32, BASE_ALIGNMENT = 128 };
 
 typedef enum object_kind {

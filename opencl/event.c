@@ -44,8 +44,10 @@ static void take_device_times(cl_event self, quoin_interval time) {
 cl_int event_wait(cl_event self) {
     cl_context context = self->base.context;
     pthread_mutex_lock(&context->lock);
-    while (!self->submitted)
+    while (!self->submitted) {
+        DEFER_CANCELLATION;
         pthread_cond_wait(&context->changed, &context->lock);
+    }
     cl_int status = self->status;
     pthread_mutex_unlock(&context->lock);
     if (status <= CL_COMPLETE)
@@ -85,6 +87,7 @@ static cl_int event_poll(cl_event self) {
 }
 
 static void callback_run(void *user, const quoin_error *unused) {
+    DEFER_CANCELLATION;
     (void)unused;
     event_callback *self = user;
     cl_int status =

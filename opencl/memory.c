@@ -8,6 +8,7 @@
 static void memory_destroy(void *handle) {
     cl_mem self = handle;
     for (memory_callback *next; self->callbacks; self->callbacks = next) {
+        DEFER_CANCELLATION;
         next = self->callbacks->next;
         self->callbacks->function(self, self->callbacks->user);
         free(self->callbacks);

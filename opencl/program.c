@@ -132,6 +132,7 @@ static cl_int build_for(cl_program self, cl_uint device, const char *options) {
 cl_int clBuildProgram(cl_program self, cl_uint count, const cl_device_id *devices,
                       const char *options, void(CL_CALLBACK *notify)(cl_program, void *),
                       void *user) {
+    DEFER_CANCELLATION;
     if (!object_is(self, KIND_PROGRAM))
         return CL_INVALID_PROGRAM;
     if (!count != !devices || (user && !notify))

@@ -40,6 +40,7 @@ void quoin_condition_init(pthread_cond_t *condition) {
 }
 
 bool quoin_condition_wait(pthread_cond_t *condition, pthread_mutex_t *mutex, uint64_t deadline_ns) {
+    QUOIN_DEFER_CANCELLATION;
     if (deadline_ns == QUOIN_NEVER) {
         pthread_cond_wait(condition, mutex);
         return true;

@@ -13,10 +13,28 @@
 /* Monotonic. */
 uint64_t quoin_now_ns(void);
 
+/* Keeps pthread_cancel from taking effect until the enclosing block is left. Whatever an
+ * application's thread can reach needs this around each cancellation point: a wait, a sleep, a call
+ * on a file, a vendor's call or a callback. It costs too much for every launch to do it. */
+#define QUOIN_DEFER_CANCELLATION                                                                \
+    __attribute__((cleanup(quoin_cancellation_restore), unused)) const int cancellation_state = \
+        quoin_cancellation_disable()
+
+static inline int quoin_cancellation_disable(void) {
+    int state;
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &state);
+    return state;
+}
+
+static inline void quoin_cancellation_restore(const int *state) {
+    int disabled;
+    pthread_setcancelstate(*state, &disabled);
+}
+
 /* Prepares a condition for quoin_condition_wait. Destroy it with pthread_cond_destroy. */
 void quoin_condition_init(pthread_cond_t *condition);
 
-/* May wake early. False once quoin_now_ns has reached the deadline. */
+/* May wake early. False once quoin_now_ns has reached the deadline. No cancellation point. */
 bool quoin_condition_wait(pthread_cond_t *condition, pthread_mutex_t *mutex, uint64_t deadline_ns);
 
 /* Starts a joinable thread that takes none of the application's signals, and has the default

@@ -31,6 +31,7 @@ static void add_entry(listing *list, const char *backend, int index, quoin_error
 }
 
 size_t quoin_device_list(quoin_device_entry *entries, size_t capacity) {
+    QUOIN_DEFER_CANCELLATION;
     listing list = {entries, capacity, 0};
     for (size_t i = 0; i < QUOIN_COUNT(backends); i++) {
         const quoin_backend_ops *ops = backends[i];
@@ -145,6 +146,7 @@ static quoin_error *open_best(const quoin_device_desc *desc, quoin_device **devi
 }
 
 quoin_error *quoin_device_open(const quoin_device_desc *desc, quoin_device **device) {
+    QUOIN_DEFER_CANCELLATION;
     static const quoin_device_desc defaults;
     if (!device)
         return quoin_error_create(QUOIN_INVALID_ARGUMENT, "there is nowhere to put the device");

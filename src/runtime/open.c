@@ -84,6 +84,7 @@ QUOIN_UNSHARED static void destroy(quoin_device *device) {
 
 /* After the last release. The threads' streams go first, so that their open batches are run. */
 static void close_device(quoin_device *device) {
+    QUOIN_DEFER_CANCELLATION;
     quoin_thread_streams_close(device);
     quoin_service_stop(device);
 }
@@ -116,6 +117,7 @@ static quoin_error *start(quoin_device *device, uint32_t index, const quoin_devi
 
 quoin_error *quoin_device_open_backend(const quoin_backend_ops *ops, uint32_t index,
                                        const quoin_device_desc *desc, quoin_device **out) {
+    QUOIN_DEFER_CANCELLATION;
     static atomic_uint_least64_t last_id;
     static const quoin_device_desc defaults;
     desc = desc ? desc : &defaults;

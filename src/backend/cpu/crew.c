@@ -69,6 +69,7 @@ static void tell_to_end(quoin_cpu_member *member) {
 
 /* Call with the mutex held. Drops it for each join. */
 static void join_ending(quoin_cpu_crew *crew) {
+    QUOIN_DEFER_CANCELLATION;
     for (uint32_t i = 0; i < crew->capacity; i++) {
         quoin_cpu_member *member = &crew->members[i];
         if (!member->ending)

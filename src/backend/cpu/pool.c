@@ -255,7 +255,7 @@ static void unpublish(quoin_cpu_runner *runner) {
     pthread_mutex_lock(&pool->workers.mutex);
     pool->waiting_count++;
     while (runner->worker_count)
-        pthread_cond_wait(&pool->worker_left, &pool->workers.mutex);
+        quoin_condition_wait(&pool->worker_left, &pool->workers.mutex, QUOIN_NEVER);
     pool->waiting_count--;
     pthread_mutex_unlock(&pool->workers.mutex);
 }

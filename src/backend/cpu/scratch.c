@@ -117,6 +117,7 @@ void *quoin_cpu_scratch_take(quoin_cpu_scratch *scratch, uint32_t slot, size_t s
     void *space = quoin_cpu_scratch_try_take(scratch, slot, size);
     if (space)
         return space;
+    QUOIN_DEFER_CANCELLATION;
     size = mapping_bytes(size);
     for (uint64_t start_ns = quoin_now_ns(); !*stop;) {
         pthread_mutex_lock(&scratch->mutex);

@@ -2,7 +2,8 @@
  *
  * Invariant: a driver call that needs the context is made between quoin_cuda_enter and
  * quoin_cuda_leave. So an application that uses CUDA itself keeps its current context and its
- * capture mode, and its graph captures do not notice the call.
+ * capture mode, and its graph captures do not notice the call. Nor can the thread be cancelled
+ * inside the driver.
  *
  * Threading: that of backend.h. The device's lock is taken before a queue's. The backlog's is held
  * with no other.
@@ -149,15 +150,17 @@ struct quoin_cuda_queue {
 /* What quoin_cuda_leave gives back to the thread. */
 typedef struct quoin_cuda_visit {
     const quoin_cuda_driver *cu;
-    int capture_mode;
+    int capture_mode, cancellation_state;
 } quoin_cuda_visit;
 
 /* In any mode but the relaxed one, a query or an allocation fails while the application captures a
  * graph, on this thread or another, and ruins the capture. */
 static inline cu_result quoin_cuda_enter(const quoin_cuda_device *device, quoin_cuda_visit *visit) {
-    *visit = (quoin_cuda_visit){device->cu, QUOIN_CU_CAPTURE_RELAXED};
+    *visit = (quoin_cuda_visit){device->cu, QUOIN_CU_CAPTURE_RELAXED, quoin_cancellation_disable()};
     cu_result result = visit->cu->cuCtxPushCurrent(device->context);
-    if (!result)
+    if (result)
+        quoin_cancellation_restore(&visit->cancellation_state);
+    else
         visit->cu->cuThreadExchangeStreamCaptureMode(&visit->capture_mode);
     return result;
 }
@@ -167,6 +170,7 @@ static inline void quoin_cuda_leave(quoin_cuda_visit *visit) {
     cu_context *ours;
     visit->cu->cuThreadExchangeStreamCaptureMode(&visit->capture_mode);
     visit->cu->cuCtxPopCurrent(&ours);
+    quoin_cancellation_restore(&visit->cancellation_state);
 }
 
 static inline cu_address quoin_cuda_address(quoin_region region) {

@@ -213,6 +213,7 @@ bool quoin_cuda_wait(void *queue, uint64_t serial, uint64_t deadline_ns, bool ur
         }
         uint64_t sleep_ns = QUOIN_MAX((now_ns - began_ns) / BACKOFF_DIVISOR, MIN_SLEEP_NS);
         sleep_ns = QUOIN_MIN(QUOIN_MIN(sleep_ns, MAX_SLEEP_NS), deadline_ns - now_ns);
+        QUOIN_DEFER_CANCELLATION;
         nanosleep(&(struct timespec){.tv_nsec = (long)sleep_ns}, NULL);
     }
     return true;

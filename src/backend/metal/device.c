@@ -7,6 +7,7 @@
 #include "base/abi/metal.h"
 #include "base/alloc.h"
 #include "base/assert.h"
+#include "base/os.h"
 
 enum { PLACEHOLDER_BYTES = 4096 };
 
@@ -51,6 +52,7 @@ static quoin_error *metal_count(uint32_t *count) {
     quoin_error *error = quoin_metal_load();
     if (error)
         return error;
+    QUOIN_DEFER_CANCELLATION;
     void *pool = quoin_metal.pool_push();
     id device = NULL;
     error = acquire_device(0, count, &device);
@@ -144,6 +146,7 @@ static void describe(const quoin_metal_device *device, quoin_backend_info *info)
 static void metal_close(void *opaque) {
     quoin_metal_device *device = opaque;
     QUOIN_ASSERT(!device->queues);
+    QUOIN_DEFER_CANCELLATION;
     void *pool = quoin_metal.pool_push();
     quoin_metal_pipeline_release(&device->move);
     quoin_metal_pipeline_release(&device->check_grid);
@@ -183,6 +186,7 @@ static quoin_error *metal_open(const quoin_backend_desc *desc, void **out,
         return quoin_error_no_memory();
     pthread_mutex_init(&device->lock, NULL);
 
+    QUOIN_DEFER_CANCELLATION;
     void *pool = quoin_metal.pool_push();
     error = prepare(device, desc->index);
     if (!error)
@@ -227,6 +231,7 @@ static quoin_error *metal_page_alloc(void *opaque, quoin_page_kind kind, size_t 
         return quoin_error_create(QUOIN_OUT_OF_MEMORY,
                                   "%zu bytes pass Metal's limit of %zu for one buffer", size,
                                   (size_t)device->max_buffer_bytes);
+    QUOIN_DEFER_CANCELLATION;
     void *pool = quoin_metal.pool_push();
     id buffer =
         SEND_WITH(device->native, new_buffer, QUOIN_MAX(size, 1), MTLResourceStorageModeShared);
@@ -247,6 +252,7 @@ static quoin_error *metal_page_import(void *opaque, void *memory, size_t size, b
         return quoin_error_create(QUOIN_RESOURCE_LIMIT,
                                   "%zu bytes pass Metal's limit of %zu for one buffer", size,
                                   (size_t)device->max_buffer_bytes);
+    QUOIN_DEFER_CANCELLATION;
     void *pool = quoin_metal.pool_push();
     id buffer = SEND_WITH(device->native, new_buffer_wrapping, (char *)memory - *offset, length,
                           MTLResourceStorageModeShared, NULL);
@@ -262,6 +268,7 @@ static quoin_error *metal_page_import(void *opaque, void *memory, size_t size, b
 
 static void metal_page_free(void *device, quoin_page *page) {
     (void)device;
+    QUOIN_DEFER_CANCELLATION;
     void *pool = quoin_metal.pool_push();
     SEND(page->native, release);
     quoin_metal.pool_pop(pool);

@@ -8,6 +8,7 @@
 
 #include "backend/metal/metal.h"
 #include "base/alloc.h"
+#include "base/os.h"
 
 /* ---- Libraries ---- */
 
@@ -201,6 +202,7 @@ quoin_error *quoin_metal_pipeline_load(void *opaque_device, const quoin_pipeline
     quoin_metal_pipeline *native = quoin_alloc_zeroed(1, sizeof *native);
     quoin_error *error = native && !source.failed ? NULL : quoin_error_no_memory();
     if (!error) {
+        QUOIN_DEFER_CANCELLATION;
         void *pool = quoin_metal.pool_push();
         error = load(device, desc, quoin_text_string(&source), native);
         quoin_metal.pool_pop(pool);
@@ -219,6 +221,7 @@ quoin_error *quoin_metal_pipeline_load(void *opaque_device, const quoin_pipeline
 
 void quoin_metal_pipeline_unload(void *device, quoin_pipeline *pipeline) {
     (void)device;
+    QUOIN_DEFER_CANCELLATION;
     void *pool = quoin_metal.pool_push();
     quoin_metal_pipeline_release(pipeline->native);
     quoin_metal.pool_pop(pool);

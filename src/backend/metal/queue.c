@@ -17,6 +17,7 @@
 #include "backend/wait.h"
 #include "base/alloc.h"
 #include "base/modes.h"
+#include "base/os.h"
 
 enum {
     MAX_PENDING = 2 * QUOIN_MAX_UNCOLLECTED_BATCHES,
@@ -77,6 +78,7 @@ static bool advance(quoin_metal_queue *queue) {
         return false;
     /* The GPU may signal a later serial between this read and write. The write then lowers the
      * event, until that later batch completes and raises it again. */
+    QUOIN_DEFER_CANCELLATION;
     void *pool = quoin_metal.pool_push();
     if (SEND(queue->event, event_value) < last)
         SEND_WITH(queue->event, event_set_value, last);
@@ -181,6 +183,7 @@ void quoin_metal_submit(void *opaque_queue, quoin_batch *batch) {
     queue->submitted = serial;
     pthread_mutex_unlock(&queue->device->lock);
 
+    QUOIN_DEFER_CANCELLATION;
     void *pool = quoin_metal.pool_push();
     quoin_error *error = commit(queue, batch);
     quoin_metal.pool_pop(pool);
@@ -220,6 +223,7 @@ quoin_outcome quoin_metal_collect(void *queue, quoin_batch *batch) {
 
     quoin_outcome outcome = {0};
     id commands = (id)native;
+    QUOIN_DEFER_CANCELLATION;
     void *pool = quoin_metal.pool_push();
     if (SEND(commands, commands_status) != MTLCommandBufferStatusCompleted) {
         outcome.error = execution_error(SEND(commands, commands_error));
@@ -276,6 +280,7 @@ quoin_error *quoin_metal_probe_queues(quoin_metal_device *device) {
 /* Command buffers keep the old native queue alive for as long as they need it. */
 quoin_error *quoin_metal_queue_reset(void *opaque_queue) {
     quoin_metal_queue *queue = opaque_queue;
+    QUOIN_DEFER_CANCELLATION;
     void *pool = quoin_metal.pool_push();
     id fresh = new_native_queue(queue->device);
     if (fresh) {
@@ -305,6 +310,7 @@ quoin_error *quoin_metal_queue_create(void *opaque_device, const char *label, vo
     device->queues = queue;
     pthread_mutex_unlock(&device->lock);
 
+    QUOIN_DEFER_CANCELLATION;
     void *pool = quoin_metal.pool_push();
     queue->label = SEND(quoin_metal_string(label), retain);
     queue->event = SEND(device->native, new_event);
@@ -337,6 +343,7 @@ void quoin_metal_queue_destroy(void *opaque_queue) {
     *link = queue->next;
     pthread_mutex_unlock(&queue->device->lock);
 
+    QUOIN_DEFER_CANCELLATION;
     void *pool = quoin_metal.pool_push();
     SEND(queue->native, release);
     SEND(queue->grids.buffer, release);

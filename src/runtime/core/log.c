@@ -63,6 +63,7 @@ static quoin_log_message *message_create(quoin_log_level level, const char *form
 }
 
 void quoin_log_deliver(quoin_device *device, quoin_log_message *backlog) {
+    QUOIN_DEFER_CANCELLATION;
     quoin_assert_unlocked();
     while (backlog) {
         quoin_log_message *message = backlog;

@@ -23,6 +23,7 @@ enum { OPENING_BYTES = sizeof opening - 1, CLOSING_BYTES = sizeof closing - 1 };
 
 /* After one failure nothing more is written, so the file stays as it was. */
 static void put(quoin_trace_file *file, const void *bytes, size_t size, uint64_t offset) {
+    QUOIN_DEFER_CANCELLATION;
     if (file->failure)
         return;
     if (file->is_regular) {
@@ -130,6 +131,7 @@ void quoin_trace_file_flush(quoin_trace_file *file) {
 }
 
 int quoin_trace_file_finish(quoin_trace_file *file) {
+    QUOIN_DEFER_CANCELLATION;
     if (file->descriptor < 0)
         return 0;
     uint64_t end = file->page_offset + file->used;

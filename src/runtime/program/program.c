@@ -74,6 +74,7 @@ static quoin_error *read_native(quoin_program *program, const quoin_program_desc
 }
 
 quoin_program *quoin_program_create(quoin_device *device, const quoin_program_desc *desc) {
+    QUOIN_DEFER_CANCELLATION;
     quoin_program *program = quoin_alloc_zeroed(1, sizeof *program);
     if (!program)
         return NULL;

@@ -1,5 +1,6 @@
 /* translate.c: the compiler without a device. */
 #include "base/alloc.h"
+#include "base/os.h"
 #include "compiler/compiler.h"
 #include "compiler/target.h"
 #include "runtime/core/reserved.h"
@@ -115,6 +116,7 @@ static quoin_error *check_output(const quoin_translation_desc *desc) {
 
 quoin_error *quoin_translate(const quoin_program_desc *program, const quoin_translation_desc *desc,
                              quoin_translation **translation) {
+    QUOIN_DEFER_CANCELLATION;
     static const quoin_translation_desc defaults;
     if (!translation)
         return quoin_error_create(QUOIN_INVALID_ARGUMENT, "quoin_translate: translation is NULL");

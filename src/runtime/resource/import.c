@@ -48,6 +48,7 @@ static quoin_error *wrap_memory(quoin_storage *storage, const quoin_import_desc 
 }
 
 quoin_buffer *quoin_buffer_import(quoin_device *device, const quoin_import_desc *desc) {
+    QUOIN_DEFER_CANCELLATION;
     static const quoin_import_desc defaults;
     desc = desc ? desc : &defaults;
     quoin_storage *storage = NULL;

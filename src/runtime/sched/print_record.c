@@ -102,6 +102,7 @@ void quoin_print_record_deliver(quoin_device *device, const quoin_dispatch *disp
         at += values;
     }
     quoin_modes_restore(&modes);
+    QUOIN_DEFER_CANCELLATION;
     if (text.size)
         device->print(device->user, text.data, text.size);
     if (text.failed || record->used > PRINT_WORDS)

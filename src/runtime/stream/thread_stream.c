@@ -83,7 +83,7 @@ void quoin_thread_streams_close(quoin_device *device) {
         return;
     pthread_mutex_lock(&registry.lock);
     while (streams->visitors)
-        pthread_cond_wait(&registry.visitor_left, &registry.lock);
+        quoin_condition_wait(&registry.visitor_left, &registry.lock, QUOIN_NEVER);
     quoin_thread_streams **link = &registry.devices;
     while (*link != streams)
         link = &(*link)->next;

@@ -50,7 +50,9 @@ quoin_failure *quoin_parts_run(const quoin_runs *runs, size_t max_threads,
         }
     }
     run_worker(&shared);
-    while (count)
+    while (count) {
+        QUOIN_DEFER_CANCELLATION;
         pthread_join(threads[--count], NULL);
+    }
     return atomic_load(&shared.failure);
 }

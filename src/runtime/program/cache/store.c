@@ -196,6 +196,7 @@ static entry_path path_of(const quoin_store *store, const quoin_digest *key, con
 
 quoin_error *quoin_store_get(quoin_store *store, quoin_store_kind kind, const quoin_digest *key,
                              quoin_text *payload) {
+    QUOIN_DEFER_CANCELLATION;
     entry_path path = path_of(store, key, suffixes[kind]);
     if (!*store->folder || access(path.text, F_OK))
         return NULL;
@@ -249,6 +250,7 @@ static quoin_error *write_entry(const quoin_store *store, quoin_store_kind kind,
 
 quoin_error *quoin_store_put(quoin_store *store, quoin_store_kind kind, const quoin_digest *key,
                              const quoin_text *payload) {
+    QUOIN_DEFER_CANCELLATION;
     uint64_t size = sizeof(header) + payload->size;
     if (!*store->folder || size > store->limit_bytes)
         return NULL;
@@ -268,6 +270,7 @@ quoin_error *quoin_store_put(quoin_store *store, quoin_store_kind kind, const qu
 /* ---- The public calls ---- */
 
 quoin_error *quoin_cache_describe(const char *folder, quoin_cache_info *info) {
+    QUOIN_DEFER_CANCELLATION;
     if (!info)
         return quoin_error_create(QUOIN_INVALID_ARGUMENT, "quoin_cache_describe: info is NULL");
     *info = (quoin_cache_info){.format_version = FORMAT_VERSION};
@@ -289,6 +292,7 @@ quoin_error *quoin_cache_describe(const char *folder, quoin_cache_info *info) {
 }
 
 quoin_error *quoin_cache_clear(const char *folder) {
+    QUOIN_DEFER_CANCELLATION;
     quoin_store store;
     quoin_error *error = quoin_store_open(&store, folder);
     if (error)

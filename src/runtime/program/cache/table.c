@@ -75,7 +75,7 @@ quoin_build *quoin_cache_acquire(quoin_device *device, const quoin_digest *key, 
     if (build) {
         cache->idle_count -= !build->users++;
         while (!build->done)
-            pthread_cond_wait(&cache->built, &cache->mutex);
+            quoin_condition_wait(&cache->built, &cache->mutex, QUOIN_NEVER);
     } else if ((build = quoin_alloc(sizeof *build))) {
         *build = (quoin_build){.key = *key, .users = 1, .listed = true};
         *link = build;
