@@ -67,6 +67,8 @@ cl_context clCreateContext(const cl_context_properties *properties, cl_uint devi
     for (cl_uint i = 0, index; i < device_count; i++) {
         if (!object_is(devices[i], KIND_DEVICE))
             return created(self, CL_INVALID_DEVICE, result);
+        if (!device_make_usable(devices[i]))
+            return created(self, CL_DEVICE_NOT_AVAILABLE, result);
         if (!context_find_device(self, devices[i], &index))
             self->devices[self->device_count++] = devices[i];
     }

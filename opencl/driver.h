@@ -62,6 +62,7 @@ typedef enum object_kind {
 typedef struct object {
     const cl_icd_dispatch *dispatch;
     object_kind kind;
+    unsigned fork_depth; /* of the process that made it; for a device, that opened it */
     atomic_uint refs;
     void (*destroy)(void *self); /* releases the fields; the object is freed after it */
     cl_context context;          /* retained, where there is one */
@@ -73,7 +74,7 @@ struct _cl_platform_id {
 
 struct _cl_device_id {
     object base;
-    quoin_device *device; /* open for the life of the process */
+    quoin_device *device; /* open for the life of the process; see device_make_usable */
     const quoin_device_info *info;
 };
 
@@ -222,6 +223,8 @@ extern const cl_icd_dispatch dispatch_table;
 
 /* object.c */
 void *object_create(size_t size, object_kind kind, cl_context context, void (*destroy)(void *));
+/* False too for a context, or an object of one, that was inherited across a fork: its lock may be
+ * held for good, and its device does not work here. */
 bool object_is(const void *handle, object_kind kind);
 void *retain(void *handle);
 void release(void *handle); /* NULL is fine */
@@ -233,7 +236,10 @@ cl_int put_text(info_out to, const char *text);
 #define PUT_INFO(to, type, ...) put_info(to, &(type){__VA_ARGS__}, sizeof(type))
 
 /* platform.c */
+extern unsigned fork_depth; /* how many forks lie between this process and the driver's loading */
 cl_platform_id the_platform(void);
+/* Opens the device again if it was inherited across a fork. False if it does not open here. */
+bool device_make_usable(cl_device_id device);
 
 /* device.c */
 cl_device_type device_type(cl_device_id device);

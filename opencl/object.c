@@ -4,13 +4,18 @@
 void *object_create(size_t size, object_kind kind, cl_context context, void (*destroy)(void *)) {
     object *self = calloc(1, size);
     if (self)
-        *self = (object){&dispatch_table, kind, 1, destroy, retain(context)};
+        *self = (object){&dispatch_table, kind, fork_depth, 1, destroy, retain(context)};
     return self;
 }
 
-bool object_is(const void *handle, object_kind kind) {
+static bool has_kind(const void *handle, object_kind kind) {
     const object *self = handle;
     return self && self->dispatch == &dispatch_table && self->kind == kind;
+}
+
+bool object_is(const void *handle, object_kind kind) {
+    return has_kind(handle, kind) &&
+           (kind <= KIND_DEVICE || ((const object *)handle)->fork_depth == fork_depth);
 }
 
 void *retain(void *handle) {
@@ -21,7 +26,7 @@ void *retain(void *handle) {
 
 void release(void *handle) {
     object *self = handle;
-    if (!self || atomic_fetch_sub(&self->refs, 1) != 1)
+    if (!self || atomic_fetch_sub(&self->refs, 1) != 1 || self->fork_depth != fork_depth)
         return;
     self->destroy(self);
     release(self->context);
@@ -53,13 +58,13 @@ cl_int put_text(info_out to, const char *text) {
 
 #define REFERENCE_COUNTED(name, type, kind, invalid) \
     cl_int clRetain##name(type handle) {             \
-        if (!object_is(handle, kind))                \
+        if (!has_kind(handle, kind))                 \
             return invalid;                          \
         retain(handle);                              \
         return CL_SUCCESS;                           \
     }                                                \
     cl_int clRelease##name(type handle) {            \
-        if (!object_is(handle, kind))                \
+        if (!has_kind(handle, kind))                 \
             return invalid;                          \
         release(handle);                             \
         return CL_SUCCESS;                           \

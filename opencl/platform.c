@@ -7,7 +7,17 @@ static struct _cl_platform_id platform = {{.dispatch = &dispatch_table, .kind = 
 static struct _cl_device_id devices[MAX_DEVICES];
 static cl_uint device_count;
 static bool is_list_final;
-static pthread_mutex_t list_lock = PTHREAD_MUTEX_INITIALIZER; /* a listed device never changes */
+static pthread_mutex_t list_lock = PTHREAD_MUTEX_INITIALIZER; /* a listed device stays listed */
+unsigned fork_depth;
+
+static void start_child(void) {
+    list_lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
+    fork_depth++;
+}
+
+__attribute__((constructor)) static void watch_forks(void) {
+    pthread_atfork(NULL, NULL, start_child);
+}
 
 cl_platform_id the_platform(void) {
     return &platform;
@@ -25,11 +35,13 @@ static cl_int open_device(const char *name) {
     quoin_error *error = quoin_device_open(&(quoin_device_desc){.name = name}, &device);
     quoin_code code = quoin_error_code(error);
     quoin_error_release(error);
-    if (device)
-        devices[device_count++] =
-            (struct _cl_device_id){{.dispatch = &dispatch_table, .kind = KIND_DEVICE},
-                                   device,
-                                   quoin_device_describe(device)};
+    if (device) {
+        devices[device_count] = (struct _cl_device_id){
+            {.dispatch = &dispatch_table, .kind = KIND_DEVICE, .fork_depth = fork_depth},
+            device,
+            quoin_device_describe(device)};
+        device_count++;
+    }
     return code == QUOIN_OUT_OF_MEMORY                               ? CL_OUT_OF_HOST_MEMORY
            : code == QUOIN_RESOURCE_LIMIT || code == QUOIN_IO_FAILED ? CL_OUT_OF_RESOURCES
                                                                      : CL_SUCCESS;
@@ -57,6 +69,22 @@ static cl_uint list_devices(cl_int *shortage) {
     cl_uint count = device_count;
     pthread_mutex_unlock(&list_lock);
     return count;
+}
+
+/* The inherited device is not released, so its info stays valid. */
+bool device_make_usable(cl_device_id self) {
+    pthread_mutex_lock(&list_lock);
+    quoin_device *own = NULL;
+    if (self->base.fork_depth != fork_depth)
+        quoin_error_release(
+            quoin_device_open(&(quoin_device_desc){.name = self->info->name}, &own));
+    if (own) {
+        self->device = own;
+        self->base.fork_depth = fork_depth;
+    }
+    bool usable = self->base.fork_depth == fork_depth;
+    pthread_mutex_unlock(&list_lock);
+    return usable;
 }
 
 cl_int clGetPlatformIDs(cl_uint capacity, cl_platform_id *platforms, cl_uint *count) {
@@ -104,9 +132,11 @@ cl_int clGetDeviceIDs(cl_platform_id self, cl_device_type type, cl_uint capacity
 
     cl_int shortage;
     cl_uint listed = list_devices(&shortage), matches = 0;
+    cl_device_type first = CL_DEVICE_TYPE_DEFAULT;
     for (cl_uint i = 0; i < listed; i++) {
-        if (!(type & (device_type(&devices[i]) | (i ? 0 : CL_DEVICE_TYPE_DEFAULT))))
+        if (!(type & (device_type(&devices[i]) | first)) || !device_make_usable(&devices[i]))
             continue;
+        first = 0;
         if (found && matches < capacity)
             found[matches] = &devices[i];
         matches++;

@@ -127,6 +127,7 @@ quoin_error *quoin_device_open_backend(const quoin_backend_ops *ops, uint32_t in
         return quoin_error_no_memory();
     device->ops = ops;
     device->id = atomic_fetch_add(&last_id, 1) + 1;
+    device->fork_depth = quoin_fork_depth;
     device->processors = quoin_machine_processors();
     device->print = desc->print ? desc->print : print_to_stdout;
     device->user = desc->user;
@@ -151,7 +152,7 @@ quoin_error *quoin_device_open_backend(const quoin_backend_ops *ops, uint32_t in
 }
 
 quoin_stats quoin_device_stats(quoin_device *device) {
-    if (!device)
+    if (!device || quoin_device_is_inherited(device))
         return (quoin_stats){0};
     quoin_stats stats = {.compilations = atomic_load(&device->cache->compilations),
                          .cache_hits = atomic_load(&device->cache->hits)};

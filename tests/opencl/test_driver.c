@@ -5,6 +5,8 @@
 #include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/wait.h>
+#include <unistd.h>
 
 #include "testing.h"
 
@@ -389,6 +391,46 @@ static void a_device_that_could_not_open_for_now_is_tried_again(void **state) {
     assert_int_equal(again, count);
 }
 
+/* A failed assertion in the child aborts it. */
+static void use_the_driver_in_a_child(fixture *t) {
+    setenv("CMOCKA_TEST_ABORT", "1", 1);
+    alarm(60);
+    assert_int_equal(clFinish(t->queue), CL_INVALID_COMMAND_QUEUE);
+    assert_int_equal(clSetKernelArg(t->add, 0, sizeof t->x, &t->x), CL_INVALID_KERNEL);
+    cl_int status;
+    assert_null(clCreateBuffer(t->context, 0, BYTES, NULL, &status));
+    assert_int_equal(status, CL_INVALID_CONTEXT);
+    void *state = t;
+    end(&state);
+
+    cl_uint count = 0;
+    clGetDeviceIDs(NULL, CL_DEVICE_TYPE_ALL, 0, NULL, &count);
+    if (!count) /* QUOIN_DEVICE names a GPU */
+        return;
+    assert_int_equal(begin(&state), 0);
+    t = state;
+    int values[N];
+    expect_ok(clEnqueueReadBuffer(t->queue, t->x, CL_TRUE, 0, BYTES, values, 0, NULL, NULL));
+    assert_int_equal(values[N - 1], N - 1);
+    end(&state);
+}
+
+static void a_forked_child_releases_its_parents_objects_and_makes_its_own(void **state) {
+#ifdef SANITIZED
+    skip(); /* their run-time libraries do not support threads in such a child */
+#endif
+    fixture *t = *state;
+    pid_t child = fork();
+    if (!child) {
+        use_the_driver_in_a_child(t);
+        _exit(0);
+    }
+    int status;
+    assert_int_equal(waitpid(child, &status, 0), child);
+    assert_int_equal(status, 0);
+    expect_ok(clFinish(t->queue));
+}
+
 #define driver_test(function) cmocka_unit_test_setup_teardown(function, begin, end)
 
 int main(void) {
@@ -412,6 +454,7 @@ int main(void) {
         driver_test(a_skipped_launch_does_not_fail_the_next_command),
         driver_test(rewriting_a_failed_buffer_heals_it_on_any_device),
         driver_test(a_rectangle_copied_from_failed_bytes_fails_in_every_row),
+        driver_test(a_forked_child_releases_its_parents_objects_and_makes_its_own),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

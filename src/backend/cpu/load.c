@@ -2,7 +2,6 @@
  *
  * A file comes first, because debuggers and profilers hang or fail on a path under /proc/self.
  */
-#include <dlfcn.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -14,6 +13,7 @@
 #include "backend/cpu/workspace.h"
 #include "base/alloc.h"
 #include "base/file.h"
+#include "base/library.h"
 
 typedef struct loading {
     const void *binary;
@@ -30,7 +30,7 @@ static bool can_map(size_t size) {
 
 /* Sets *unfit if the file cannot be run from where it is. */
 static quoin_error *open_library(loading *job, const char *path, bool *unfit) {
-    if ((job->library = dlopen(path, RTLD_NOW | RTLD_LOCAL)))
+    if ((job->library = quoin_library_open(path, RTLD_NOW | RTLD_LOCAL)))
         return NULL;
     const char *reason = dlerror();
     reason = reason ? reason : "the loader gives no reason";
@@ -97,7 +97,7 @@ quoin_error *quoin_cpu_load(void *native, const quoin_pipeline_desc *desc, const
     void *symbol = dlsym(job.library, desc->entry);
     quoin_cpu_pipeline *loaded = symbol ? quoin_alloc_zeroed(1, sizeof *loaded) : NULL;
     if (!loaded) {
-        dlclose(job.library);
+        quoin_library_close(job.library);
         return symbol ? quoin_error_no_memory()
                       : quoin_error_create(QUOIN_COMPILE_FAILED,
                                            "the compiled kernel has no function '%s'", desc->entry);
@@ -116,6 +116,6 @@ quoin_error *quoin_cpu_load(void *native, const quoin_pipeline_desc *desc, const
 void quoin_cpu_unload(void *native, quoin_pipeline *pipeline) {
     (void)native;
     quoin_cpu_pipeline *loaded = pipeline->native;
-    dlclose(loaded->library);
+    quoin_library_close(loaded->library);
     quoin_free(loaded);
 }

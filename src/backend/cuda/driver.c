@@ -1,13 +1,14 @@
 /* driver.c: loads NVIDIA's driver, and turns its results into errors. */
 #include "backend/cuda/driver.h"
 
-#include <dlfcn.h>
 #include <errno.h>
 #include <pthread.h>
 #include <stdatomic.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
+
+#include "base/library.h"
 
 enum { OLDEST_DRIVER = 12000, LARGEST_LIBRARY_BYTES = 256 << 20 };
 
@@ -27,7 +28,7 @@ static bool is_out_of_addresses(void) {
 
 /* glibc's dlerror sets errno, except for a file that was found and could not be mapped. */
 quoin_error *quoin_cuda_open_library(const char *name, void **library) {
-    *library = dlopen(name, RTLD_NOW | RTLD_LOCAL);
+    *library = quoin_library_open(name, RTLD_NOW | RTLD_LOCAL);
     if (*library)
         return NULL;
     errno = 0;

@@ -8,7 +8,6 @@
  * error lists each NVRTC that was passed over.
  */
 #include <dirent.h>
-#include <dlfcn.h>
 #include <errno.h>
 #include <limits.h>
 #include <stdarg.h>
@@ -22,6 +21,7 @@
 
 #include "backend/cuda/driver.h"
 #include "backend/cuda/nvrtc.h"
+#include "base/library.h"
 #include "base/modes.h"
 #include "base/os.h"
 
@@ -185,13 +185,13 @@ static void consider(search *s, const char *name, void *library) {
         s->best_library = library;
     }
     if (unwanted)
-        dlclose(unwanted);
+        quoin_library_close(unwanted);
 }
 
 /* ---- Places ---- */
 
 static void try_loaded(search *s) {
-    void *library = dlopen(s->file, RTLD_NOW | RTLD_LOCAL | RTLD_NOLOAD);
+    void *library = quoin_library_open(s->file, RTLD_NOW | RTLD_LOCAL | RTLD_NOLOAD);
     if (library)
         consider(s, s->file, library);
 }

@@ -1,9 +1,11 @@
 /* api.c: loads Apple's libraries, and checks which selectors they respond to. */
 #include "backend/metal/api.h"
+#include "base/fork.h"
+#include "base/library.h"
 #include "base/os.h"
 
-#include <dlfcn.h>
 #include <pthread.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -28,7 +30,7 @@ static const char *override_path(void) {
 }
 
 static void *open_library(const char *path) {
-    void *library = dlopen(path, RTLD_LAZY | RTLD_LOCAL);
+    void *library = quoin_library_open(path, RTLD_LAZY | RTLD_LOCAL);
     if (!library)
         snprintf(load_failure, sizeof load_failure, "cannot load Metal: %s", dlerror());
     return library;
@@ -43,7 +45,7 @@ static bool open_libraries(void **objc, void **metal) {
     }
 #ifdef __APPLE__
     /* Without CoreGraphics a command-line program has no default device, but can still list all. */
-    (void)dlopen(FRAMEWORK("CoreGraphics"), RTLD_LAZY | RTLD_LOCAL);
+    (void)quoin_library_open(FRAMEWORK("CoreGraphics"), RTLD_LAZY | RTLD_LOCAL);
     *objc = open_library("/usr/lib/libobjc.A.dylib");
     *metal = open_library(FRAMEWORK("Metal"));
     return *objc && *metal && open_library(FRAMEWORK("Foundation"));
@@ -109,7 +111,15 @@ static void load(void) {
 
 quoin_error *quoin_metal_load(void) {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, load);
+    static _Atomic uint32_t owner; /* 1 + the fork depth of the first process to come here */
+    uint32_t first = 0, self = quoin_fork_depth + 1;
+    if (atomic_compare_exchange_strong(&owner, &first, self) || first == self)
+        pthread_once(&once, load);
+    else if (!load_failure[0])
+        return quoin_error_create(QUOIN_NO_DEVICE,
+                                  "this process was forked after Metal had started, and Metal does "
+                                  "not work in such a child. Fork before listing or opening "
+                                  "devices, or call exec");
     return load_failure[0] ? quoin_error_create(QUOIN_NO_DEVICE, "%s", load_failure) : NULL;
 }
 

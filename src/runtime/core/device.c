@@ -28,6 +28,13 @@ uint64_t quoin_deadline_after(uint64_t limit_ns) {
     return limit_ns < QUOIN_NEVER / 4 ? now_ns + limit_ns : QUOIN_NEVER;
 }
 
+quoin_error *quoin_inherited_error(const quoin_device *device) {
+    return quoin_error_create(QUOIN_DEVICE_LOST,
+                              "device '%s' was inherited across a fork, and works only in the "
+                              "parent process; the child must open a device of its own",
+                              device->name);
+}
+
 quoin_device *quoin_device_retain(quoin_device *device) {
     if (device)
         atomic_fetch_add_explicit(&device->refs, 1, memory_order_relaxed);
@@ -36,7 +43,7 @@ quoin_device *quoin_device_retain(quoin_device *device) {
 
 void quoin_device_release(quoin_device *device) {
     quoin_assert_unlocked();
-    if (device && atomic_fetch_sub(&device->refs, 1) == 1)
+    if (device && atomic_fetch_sub(&device->refs, 1) == 1 && !quoin_device_is_inherited(device))
         device->close(device);
 }
 

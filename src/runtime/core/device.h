@@ -16,6 +16,7 @@
 
 #include "backend/backend.h"
 #include "base/assert.h"
+#include "base/fork.h"
 #include "base/os.h"
 #include "runtime/core/log.h"
 
@@ -27,6 +28,7 @@ struct quoin_device {
     quoin_device_info info;
     char name[32];
     uint64_t id;            /* unique in the process */
+    uint32_t fork_depth;    /* of the process that opened it */
     uint32_t processors;    /* of the host */
     uint64_t wait_limit_ns; /* QUOIN_NEVER if there is none */
     quoin_print_callback *print;
@@ -46,6 +48,15 @@ struct quoin_device {
     pthread_cond_t changed;          /* see quoin_device_change_wait */
     quoin_error *lost QUOIN_GUARDED; /* once set, it fails all work and all data */
 };
+
+/* Whether an ancestor of this process opened the device. Then only the fields that are constant may
+ * be read, in it and in its objects, and releasing them frees nothing that needs the lock. */
+static inline bool quoin_device_is_inherited(const quoin_device *device) {
+    return __builtin_expect(device->fork_depth != quoin_fork_depth, 0);
+}
+
+/* What every use of such a device gives. */
+QUOIN_MUST_USE quoin_error *quoin_inherited_error(const quoin_device *device);
 
 #if QUOIN_ASSERTIONS
 typedef struct quoin_lock_state {
@@ -79,6 +90,7 @@ extern _Thread_local quoin_lock_state quoin_thread_lock;
 
 QUOIN_ACQUIRES static inline void quoin_device_lock(quoin_device *device) {
     quoin_assert_unlocked();
+    QUOIN_ASSERT(!quoin_device_is_inherited(device));
     pthread_mutex_lock(&device->lock);
     quoin_note_locked(device);
 }

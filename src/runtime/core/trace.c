@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <string.h>
+#include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -14,7 +15,7 @@
 typedef struct trace_file {
     quoin_trace_file out;
     size_t users;
-    pid_t owner;
+    bool inherited; /* an ancestor of this process writes it, or did */
     dev_t disk;
     ino_t inode;
     struct trace_file *next;
@@ -99,40 +100,81 @@ void quoin_trace_unlock(const quoin_device *device) {
 
 /* ---- Files ---- */
 
-/* The descriptor is kept or closed. */
-static quoin_error *file_acquire(const char *path, int descriptor, trace_file **out) {
-    struct stat status = {0};
-    fstat(descriptor, &status);
+static trace_file *file_find(const struct stat *status) {
     trace_file *file = files;
-    while (file && (file->disk != status.st_dev || file->inode != status.st_ino))
+    while (file && (file->disk != status->st_dev || file->inode != status->st_ino))
         file = file->next;
-    size_t size = strlen(path) + 1;
-    if (file || !(file = quoin_alloc_zeroed(1, sizeof *file + size)))
-        close(descriptor);
-    if (!file)
-        return quoin_error_no_memory();
-    if (!file->users++) {
-        *file = (trace_file){.users = 1,
-                             .owner = getpid(),
-                             .disk = status.st_dev,
-                             .inode = status.st_ino,
-                             .next = files};
-        memcpy(file->path, path, size);
-        quoin_trace_file_start(&file->out, descriptor, S_ISREG(status.st_mode));
-        files = file;
-    }
-    *out = file;
-    return NULL;
+    return file;
 }
 
-/* Returns an errno, or 0. A child of the owner must not cut the file short. */
-static int file_finish(trace_file *file) {
-    bool inherited = file->owner != getpid();
-    if (inherited)
-        file->out.failure = EPERM;
-    int failure = quoin_trace_file_finish(&file->out);
-    return inherited ? 0 : failure;
+/* Where the file system has no locks, every file counts as free. */
+static bool is_locked_elsewhere(int descriptor, const struct stat *status) {
+    return S_ISREG(status->st_mode) && flock(descriptor, LOCK_EX | LOCK_NB) && errno == EWOULDBLOCK;
 }
+
+/* Leaves *out NULL if the file is another process's. */
+static quoin_error *file_acquire(const char *path, trace_file **out, bool *is_regular) {
+    int descriptor = quoin_file_open(path, O_WRONLY | O_CREAT, 0666);
+    if (descriptor < 0)
+        return quoin_file_error("write the trace", path, errno);
+    struct stat status = {0};
+    fstat(descriptor, &status);
+    *is_regular = S_ISREG(status.st_mode);
+    size_t size = strlen(path) + 1;
+
+    pthread_mutex_lock(&files_lock);
+    trace_file *file = file_find(&status);
+    bool taken = file ? file->inherited : is_locked_elsewhere(descriptor, &status);
+    if (!file && !taken && (file = quoin_alloc_zeroed(1, sizeof *file + size))) {
+        *file = (trace_file){.disk = status.st_dev, .inode = status.st_ino, .next = files};
+        memcpy(file->path, path, size);
+        quoin_trace_file_start(&file->out, descriptor, *is_regular);
+        files = file;
+    } else {
+        close(descriptor);
+    }
+    if (file && !taken) {
+        file->users++;
+        *out = file;
+    }
+    pthread_mutex_unlock(&files_lock);
+    return file || taken ? NULL : quoin_error_no_memory();
+}
+
+/* If the file is another process's, takes the one beside it that is named for this process. Leaves
+ * *out NULL if there can be none. */
+static quoin_error *file_acquire_own(const char *path, trace_file **out) {
+    bool is_regular = false;
+    quoin_error *error = file_acquire(path, out, &is_regular);
+    if (error || *out || !is_regular)
+        return error;
+    quoin_text own = {0};
+    quoin_text_format(&own, "%s.%ld", path, (long)getpid());
+    error = own.failed ? quoin_error_no_memory() : file_acquire(own.data, out, &is_regular);
+    quoin_text_release(&own);
+    return error;
+}
+
+/* Returns an errno, or 0. The lock would last as long as any child's copy of the descriptor. */
+static int file_finish(trace_file *file) {
+    if (file->out.descriptor >= 0 && file->out.is_regular)
+        flock(file->out.descriptor, LOCK_UN);
+    return quoin_trace_file_finish(&file->out);
+}
+
+/* The files stay listed, so that the child does not overwrite one that its parent has finished. */
+static void disown_files(void) {
+    QUOIN_DEFER_CANCELLATION;
+    files_lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
+    for (trace_file *file = files; file; file = file->next) {
+        if (file->out.descriptor >= 0)
+            close(file->out.descriptor);
+        file->out.descriptor = -1;
+        file->inherited = true;
+    }
+}
+
+QUOIN_AT_FORK(NULL, NULL, disown_files)
 
 /* A program that never releases its device still gets a file without padding. */
 __attribute__((destructor)) static void finish_files(void) {
@@ -148,14 +190,11 @@ quoin_error *quoin_trace_open(quoin_device *device, const char *path) {
     struct quoin_trace *trace = quoin_alloc_zeroed(1, sizeof *trace);
     if (!trace)
         return quoin_error_no_memory();
-    int descriptor = quoin_file_open(path, O_WRONLY | O_CREAT, 0666);
-    quoin_error *error = descriptor < 0 ? quoin_file_error("write the trace", path, errno) : NULL;
-    if (!error) {
-        pthread_mutex_lock(&files_lock);
-        error = file_acquire(path, descriptor, &trace->file);
-        pthread_mutex_unlock(&files_lock);
-    }
-    if (error) {
+    quoin_error *error = file_acquire_own(path, &trace->file);
+    if (!trace->file) {
+        if (!error)
+            quoin_log(device, QUOIN_LOG_WARNING, "not tracing, since another process writes '%s'",
+                      path);
         quoin_free(trace);
         return error;
     }

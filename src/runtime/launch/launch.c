@@ -15,8 +15,12 @@ static quoin_error *check_call(const quoin_launch_plan *plan) {
         return quoin_error_no_memory();
     if (plan->kernel->error)
         return quoin_error_retain(plan->kernel->error);
+    if (quoin_device_is_inherited(plan->kernel->device))
+        return quoin_inherited_error(plan->kernel->device);
     if (plan->kernel->device != plan->device)
-        return quoin_error_create(QUOIN_INVALID_ARGUMENT, "it belongs to another device");
+        return quoin_device_is_inherited(plan->device)
+                   ? quoin_inherited_error(plan->device)
+                   : quoin_error_create(QUOIN_INVALID_ARGUMENT, "it belongs to another device");
     if (desc->flags & ~(uint32_t)QUOIN_LAUNCH_REFUSE)
         return quoin_error_create(QUOIN_INVALID_ARGUMENT, "the flags %#x are unknown", desc->flags);
     return QUOIN_CHECK_RESERVED(desc, "quoin_launch_desc");

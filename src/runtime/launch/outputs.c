@@ -39,6 +39,8 @@ void quoin_launch_fail_outputs(const quoin_kernel *kernel, const quoin_launch_de
             size = QUOIN_MIN(arg->size, size - begin);
         }
         quoin_device *device = buffer->storage->tracker.device;
+        if (quoin_device_is_inherited(device))
+            continue;
         quoin_device_lock(device);
         quoin_tracker_fail(&buffer->storage->tracker, buffer->offset + begin,
                            buffer->offset + begin + size, failure);

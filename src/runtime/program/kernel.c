@@ -91,9 +91,10 @@ quoin_kernel *quoin_kernel_create(quoin_program *program, const char *name) {
     kernel->name = memcpy(kernel + 1, name ? name : "", name_size);
     kernel->program = quoin_program_retain(program);
     kernel->device = program ? program->device : NULL;
-    if (!program || program->error)
-        kernel->error = quoin_program_check(program);
-    else if (!name_size)
+    kernel->error = quoin_program_check(program);
+    if (kernel->error)
+        return kernel;
+    if (!name_size)
         kernel->error = quoin_error_create(QUOIN_INVALID_ARGUMENT, "a kernel needs a name");
     else
         kernel->error = program->unit ? describe_opencl(kernel) : describe_native(kernel);
@@ -119,6 +120,8 @@ void quoin_kernel_release(quoin_kernel *kernel) {
     if (!kernel || --kernel->refs)
         return;
     quoin_device *device = kernel->device;
+    if (device && quoin_device_is_inherited(device))
+        return;
     quoin_program *program = kernel->program;
     kernel->disposal.run = dispose;
     if (device) {
@@ -132,6 +135,8 @@ void quoin_kernel_release(quoin_kernel *kernel) {
 }
 
 quoin_error *quoin_kernel_check(quoin_kernel *kernel) {
+    if (kernel && kernel->device && quoin_device_is_inherited(kernel->device))
+        return quoin_inherited_error(kernel->device);
     return kernel ? quoin_error_retain(kernel->error) : quoin_error_no_memory();
 }
 

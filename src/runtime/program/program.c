@@ -80,6 +80,10 @@ quoin_program *quoin_program_create(quoin_device *device, const quoin_program_de
         return NULL;
     atomic_init(&program->refs, 1);
     program->device = quoin_device_retain(device);
+    if (device && quoin_device_is_inherited(device)) {
+        program->error = quoin_inherited_error(device);
+        return program;
+    }
     program->error = device ? quoin_program_check_desc(desc)
                             : quoin_error_create(QUOIN_INVALID_ARGUMENT, "the device is NULL");
     if (!program->error)
@@ -110,6 +114,8 @@ void quoin_program_release(quoin_program *program) {
 }
 
 quoin_error *quoin_program_check(quoin_program *program) {
+    if (program && program->device && quoin_device_is_inherited(program->device))
+        return quoin_inherited_error(program->device);
     return program ? quoin_error_retain(program->error) : quoin_error_no_memory();
 }
 

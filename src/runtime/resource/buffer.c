@@ -13,6 +13,8 @@ quoin_error *quoin_buffer_refusal(const quoin_buffer *buffer, const quoin_device
     if (buffer->error)
         return quoin_error_retain(buffer->error);
     const quoin_tracker *tracker = &buffer->storage->tracker;
+    if (quoin_device_is_inherited(tracker->device))
+        return quoin_inherited_error(tracker->device);
     QUOIN_ASSERT(tracker->device != device || tracker->read_only);
     return quoin_error_create(
         QUOIN_INVALID_ARGUMENT, QUOIN_NAMED " %s", QUOIN_NAME_BY(tracker->label),

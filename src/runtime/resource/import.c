@@ -52,6 +52,11 @@ quoin_buffer *quoin_buffer_import(quoin_device *device, const quoin_import_desc 
     static const quoin_import_desc defaults;
     desc = desc ? desc : &defaults;
     quoin_storage *storage = NULL;
+    if (device && quoin_device_is_inherited(device)) {
+        if (desc->release)
+            desc->release(desc->user);
+        return quoin_storage_refuse_inherited(device, desc->size);
+    }
     if (device) {
         quoin_device_lock(device);
         storage = quoin_storage_create(device, desc->size, desc->label);

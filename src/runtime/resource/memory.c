@@ -148,6 +148,8 @@ uint64_t quoin_memory_trim_wait(quoin_device *device, uint64_t now_ns) {
 quoin_error *quoin_memory_cleanup(quoin_device *device) {
     if (!device)
         return quoin_error_create(QUOIN_INVALID_ARGUMENT, "the device is NULL");
+    if (quoin_device_is_inherited(device))
+        return quoin_inherited_error(device);
     quoin_reclaim_goal goal = {.min_waste = cleanup_waste, .deadline_ns = QUOIN_NEVER};
     quoin_device_lock(device);
     quoin_error *error = quoin_memory_reclaim_wait(device, &goal);

@@ -14,6 +14,8 @@ quoin_error *quoin_buffer_check(quoin_buffer *buffer) {
     if (buffer->error)
         return quoin_error_retain(buffer->error);
     quoin_storage *storage = buffer->storage;
+    if (quoin_device_is_inherited(storage->tracker.device))
+        return quoin_inherited_error(storage->tracker.device);
     quoin_device_lock(storage->tracker.device);
     quoin_error *error = check_elements(buffer);
     quoin_device_unlock(storage->tracker.device);
@@ -21,7 +23,8 @@ quoin_error *quoin_buffer_check(quoin_buffer *buffer) {
 }
 
 quoin_error *quoin_buffer_wait_for(quoin_buffer *buffer, uint64_t limit_ns) {
-    if (!buffer || buffer->error || !buffer->size)
+    if (!buffer || buffer->error || !buffer->size ||
+        quoin_device_is_inherited(buffer->storage->tracker.device))
         return quoin_buffer_check(buffer);
     quoin_tracker *tracker = &buffer->storage->tracker;
     quoin_time_limit limit = quoin_time_limit_for(tracker->device, limit_ns);

@@ -41,7 +41,7 @@ quoin_error *quoin_buffer_pin(quoin_buffer *buffer, quoin_native_buffer *native)
     if (!native)
         return quoin_error_create(QUOIN_INVALID_ARGUMENT, "quoin_buffer_pin: native is NULL");
     *native = (quoin_native_buffer){0};
-    if (!buffer || buffer->error)
+    if (!buffer || buffer->error || quoin_device_is_inherited(buffer->storage->tracker.device))
         return quoin_buffer_check(buffer);
     quoin_device *device = buffer->storage->tracker.device;
     quoin_device_lock(device);
@@ -51,7 +51,7 @@ quoin_error *quoin_buffer_pin(quoin_buffer *buffer, quoin_native_buffer *native)
 }
 
 void quoin_buffer_unpin(quoin_buffer *buffer) {
-    if (!buffer || buffer->error)
+    if (!buffer || buffer->error || quoin_device_is_inherited(buffer->storage->tracker.device))
         return;
     quoin_storage *storage = buffer->storage;
     quoin_device_lock(storage->tracker.device);

@@ -23,7 +23,7 @@ static quoin_heap_usage read_usage(quoin_device *device, const quoin_heap_usage 
 }
 
 quoin_memory_usage quoin_memory_report(quoin_device *device) {
-    if (!device)
+    if (!device || quoin_device_is_inherited(device))
         return (quoin_memory_usage){0};
     quoin_device_lock(device);
     const quoin_heap_usage *total = &device->memory->heap.total;
@@ -37,7 +37,7 @@ quoin_memory_usage quoin_memory_report(quoin_device *device) {
 }
 
 quoin_pool_usage quoin_memory_report_pool(quoin_device *device, quoin_pool pool) {
-    if (!device || (unsigned)pool >= QUOIN_HEAP_POOL_COUNT)
+    if (!device || (unsigned)pool >= QUOIN_HEAP_POOL_COUNT || quoin_device_is_inherited(device))
         return (quoin_pool_usage){0};
     quoin_heap_usage usage = read_usage(device, &device->memory->heap.pools[pool]);
     return (quoin_pool_usage){.buffers = usage.live_count,
@@ -75,7 +75,7 @@ QUOIN_LOCKED static size_t find_largest(const quoin_heap *heap, quoin_buffer_usa
 
 size_t quoin_memory_report_largest(quoin_device *device, quoin_buffer_usage *buffers,
                                    size_t capacity) {
-    if (!device || !buffers)
+    if (!device || !buffers || quoin_device_is_inherited(device))
         return 0;
     quoin_device_lock(device);
     size_t count = find_largest(&device->memory->heap, buffers, capacity);

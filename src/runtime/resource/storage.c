@@ -45,6 +45,20 @@ quoin_storage *quoin_storage_create(quoin_device *device, size_t size, const cha
     return storage;
 }
 
+quoin_buffer *quoin_storage_refuse_inherited(quoin_device *device, size_t size) {
+    quoin_storage *storage = quoin_alloc_zeroed(1, sizeof *storage);
+    if (!storage)
+        return NULL;
+    storage->whole = (quoin_buffer){.refs = 1,
+                                    .storage = storage,
+                                    .span = size,
+                                    .size = size,
+                                    .error = quoin_inherited_error(device)};
+    storage->tracker.device = device;
+    storage->tracker.label = "";
+    return &storage->whole;
+}
+
 /* Gives up whatever released storage can do without by now: first its memory, then the struct. */
 QUOIN_LOCKED static void free_unused(quoin_tracker *tracker) {
     quoin_storage *storage = quoin_storage_of(tracker);
@@ -67,6 +81,8 @@ QUOIN_LOCKED static void free_unused(quoin_tracker *tracker) {
 
 void quoin_storage_release(quoin_storage *storage) {
     quoin_device *device = storage->tracker.device;
+    if (quoin_device_is_inherited(device))
+        return;
     quoin_device_lock(device);
     QUOIN_ASSERT(!storage->tracker.on_release && !storage->pins);
     storage->tracker.on_release = free_unused;

@@ -45,6 +45,9 @@ struct quoin_storage {
 QUOIN_LOCKED quoin_storage *quoin_storage_create(quoin_device *device, size_t size,
                                                  const char *label);
 
+/* What a call that makes a buffer gives for an inherited device: one that has failed, or NULL. */
+quoin_buffer *quoin_storage_refuse_inherited(quoin_device *device, size_t size);
+
 /* For when the storage's last buffer is gone. */
 QUOIN_UNLOCKED void quoin_storage_release(quoin_storage *storage);
 

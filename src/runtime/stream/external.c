@@ -7,7 +7,7 @@
 #include "runtime/stream/stream.h"
 
 void *quoin_stream_native(quoin_stream *stream) {
-    if (!stream || !stream->device->ops->queue_native)
+    if (!stream || !stream->device->ops->queue_native || quoin_device_is_inherited(stream->device))
         return NULL;
     quoin_device_lock(stream->device);
     quoin_queue_submit(stream->queue);
@@ -22,6 +22,8 @@ void *quoin_stream_native(quoin_stream *stream) {
 static quoin_error *check_call(quoin_stream *stream, quoin_buffer *buffer, quoin_role role) {
     if (!stream)
         return quoin_error_no_memory();
+    if (quoin_device_is_inherited(stream->device))
+        return quoin_inherited_error(stream->device);
     if (buffer && !buffer->error && (role < QUOIN_ROLE_IN || role > QUOIN_ROLE_INOUT))
         return quoin_error_create(QUOIN_INVALID_ARGUMENT,
                                   "external work needs a role: in, out or inout");

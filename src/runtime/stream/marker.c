@@ -30,6 +30,29 @@ static void call_back(quoin_task *task) {
     drop_owner(marker);
 }
 
+static void *call_back_alone(void *marker) {
+    call_back(&((quoin_marker *)marker)->call_back);
+    return NULL;
+}
+
+/* The device has no service thread in this process, so the callback gets a thread of its own. */
+static void fail_inherited(quoin_marker *marker) {
+    quoin_failure_release(marker->fence.window.failure);
+    marker->fence.window.failure = quoin_failure_create(quoin_inherited_error(marker->device));
+    if (!marker->callback) {
+        drop_owner(marker);
+        return;
+    }
+    QUOIN_DEFER_CANCELLATION;
+    pthread_t thread;
+    quoin_error *refusal = quoin_thread_start(&thread, 0, call_back_alone, marker);
+    if (refusal)
+        call_back_alone(marker);
+    else
+        pthread_detach(thread);
+    quoin_error_release(refusal);
+}
+
 quoin_marker *quoin_marker_allocate(quoin_stream *stream, const quoin_marker_desc *desc) {
     quoin_marker *marker = stream ? quoin_alloc_zeroed(1, sizeof *marker) : NULL;
     if (!marker)
@@ -45,6 +68,8 @@ quoin_marker *quoin_marker_allocate(quoin_stream *stream, const quoin_marker_des
         if (error)
             marker->fence.window.failure = quoin_stream_root_cause(stream, error);
     }
+    if (quoin_device_is_inherited(stream->device))
+        fail_inherited(marker);
     return marker;
 }
 
@@ -66,8 +91,8 @@ QUOIN_WAITS static void on_reached_wait(quoin_fence *fence) {
 
 quoin_marker *quoin_marker_create(quoin_stream *stream, const quoin_marker_desc *desc) {
     quoin_marker *marker = quoin_marker_allocate(stream, desc);
-    if (!marker)
-        return NULL;
+    if (!marker || quoin_device_is_inherited(stream->device))
+        return marker;
     quoin_device *device = stream->device;
     quoin_queue *queue = stream->queue;
     quoin_device_lock(device);
@@ -107,7 +132,7 @@ QUOIN_WAITS static bool reach_wait(quoin_marker *marker, uint64_t deadline_ns) {
 }
 
 bool quoin_marker_poll(quoin_marker *marker) {
-    if (!marker)
+    if (!marker || quoin_device_is_inherited(marker->device))
         return true;
     quoin_device_lock(marker->device);
     bool reached = reach_wait(marker, 0);
@@ -119,6 +144,8 @@ quoin_error *quoin_marker_wait_for(quoin_marker *marker, uint64_t limit_ns) {
     if (!marker)
         return quoin_error_no_memory();
     quoin_device *device = marker->device;
+    if (quoin_device_is_inherited(device))
+        return quoin_inherited_error(device);
     quoin_time_limit limit = quoin_time_limit_for(device, limit_ns);
     quoin_device_lock(device);
     quoin_error *timeout =
@@ -134,7 +161,8 @@ quoin_error *quoin_marker_wait(quoin_marker *marker) {
 }
 
 quoin_interval quoin_marker_time(quoin_marker *marker) {
-    if (!marker || !marker->timed || !quoin_marker_poll(marker))
+    if (!marker || !marker->timed || !quoin_marker_poll(marker) ||
+        quoin_device_is_inherited(marker->device))
         return (quoin_interval){0};
     return (quoin_interval){.start_ns = marker->fence.window.start_ns,
                             .end_ns = marker->fence.window.end_ns};

@@ -28,7 +28,7 @@ struct quoin_marker {
 };
 
 /* A bad descriptor becomes the marker's failure. NULL for a NULL stream, or if the host is out of
- * memory. */
+ * memory. The marker of an inherited stream has failed, and needs nothing more. */
 QUOIN_UNLOCKED quoin_marker *quoin_marker_allocate(quoin_stream *stream,
                                                    const quoin_marker_desc *desc);
 

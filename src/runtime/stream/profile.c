@@ -15,9 +15,11 @@ quoin_profile *quoin_profile_begin(quoin_stream *stream) {
     quoin_profile *profile = stream ? quoin_alloc(sizeof *profile) : NULL;
     if (!profile)
         return NULL;
+    profile->stream = quoin_stream_retain(stream);
+    if (quoin_device_is_inherited(stream->device))
+        return profile;
     quoin_device_lock(stream->device);
     quoin_queue_submit(stream->queue);
-    profile->stream = quoin_stream_retain(stream);
     quoin_window_open(stream->queue, &profile->window);
     quoin_windows_add_timer(stream->queue);
     quoin_device_unlock(stream->device);
@@ -28,11 +30,13 @@ void quoin_profile_abandon(quoin_profile *profile) {
     if (!profile)
         return;
     quoin_stream *stream = profile->stream;
-    quoin_device_lock(stream->device);
-    quoin_window_close(stream->queue, &profile->window);
-    quoin_windows_remove_timer(stream->queue);
-    quoin_device_unlock(stream->device);
-    quoin_failure_release(profile->window.failure);
+    if (!quoin_device_is_inherited(stream->device)) {
+        quoin_device_lock(stream->device);
+        quoin_window_close(stream->queue, &profile->window);
+        quoin_windows_remove_timer(stream->queue);
+        quoin_device_unlock(stream->device);
+        quoin_failure_release(profile->window.failure);
+    }
     quoin_free(profile);
     quoin_stream_release(stream);
 }
@@ -43,6 +47,10 @@ quoin_error *quoin_profile_end(quoin_profile *profile, quoin_timing *timing) {
     if (!profile)
         return quoin_error_no_memory();
     quoin_device *device = profile->stream->device;
+    if (quoin_device_is_inherited(device)) {
+        quoin_profile_abandon(profile);
+        return quoin_inherited_error(device);
+    }
     quoin_queue *queue = profile->stream->queue;
     quoin_window *window = &profile->window;
 

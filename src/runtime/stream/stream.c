@@ -33,6 +33,8 @@ quoin_error *quoin_stream_create(quoin_device *device, const quoin_stream_desc *
     *out = NULL;
     if (!device)
         return quoin_error_create(QUOIN_INVALID_ARGUMENT, "a stream needs a device");
+    if (quoin_device_is_inherited(device))
+        return quoin_inherited_error(device);
     quoin_error *error = QUOIN_CHECK_RESERVED(desc, "quoin_stream_desc");
     if (error)
         return error;
@@ -66,7 +68,7 @@ void quoin_stream_release(quoin_stream *stream) {
     if (!stream)
         return;
     quoin_device *device = stream->device;
-    if (atomic_fetch_sub(&stream->refs, 1) == 1) {
+    if (atomic_fetch_sub(&stream->refs, 1) == 1 && !quoin_device_is_inherited(device)) {
         quoin_device_lock(device);
         quoin_stream_destroy(stream);
         quoin_device_unlock(device);
@@ -79,7 +81,7 @@ quoin_device *quoin_stream_device(quoin_stream *stream) {
 }
 
 void quoin_stream_flush(quoin_stream *stream) {
-    if (!stream)
+    if (!stream || quoin_device_is_inherited(stream->device))
         return;
     quoin_device_lock(stream->device);
     quoin_queue_submit(stream->queue);
@@ -87,7 +89,7 @@ void quoin_stream_flush(quoin_stream *stream) {
 }
 
 quoin_allocation quoin_stream_set_allocation(quoin_stream *stream, quoin_allocation mode) {
-    if (!stream)
+    if (!stream || quoin_device_is_inherited(stream->device))
         return QUOIN_ALLOCATION_AUTO;
     quoin_device_lock(stream->device);
     quoin_allocation previous = stream->allocation;
@@ -100,7 +102,7 @@ quoin_allocation quoin_stream_set_allocation(quoin_stream *stream, quoin_allocat
 /* ---- Failures, and sync ---- */
 
 quoin_failure *quoin_stream_root_cause(quoin_stream *stream, quoin_error *cause) {
-    if (!stream)
+    if (!stream || quoin_device_is_inherited(stream->device))
         return quoin_failure_create(cause);
     quoin_device_lock(stream->device);
     quoin_failure *failure = quoin_log_root_cause(stream->device, cause);
@@ -109,7 +111,7 @@ quoin_failure *quoin_stream_root_cause(quoin_stream *stream, quoin_error *cause)
 }
 
 void quoin_stream_report(quoin_stream *stream, quoin_failure *failure) {
-    if (stream) {
+    if (stream && !quoin_device_is_inherited(stream->device)) {
         quoin_device_lock(stream->device);
         quoin_windows_fail_now(stream->queue, failure);
         quoin_device_unlock(stream->device);
@@ -121,6 +123,8 @@ quoin_error *quoin_stream_sync_for(quoin_stream *stream, uint64_t limit_ns) {
     if (!stream)
         return quoin_error_no_memory();
     quoin_device *device = stream->device;
+    if (quoin_device_is_inherited(device))
+        return quoin_inherited_error(device);
     quoin_queue *queue = stream->queue;
     quoin_time_limit limit = quoin_time_limit_for(device, limit_ns);
 

@@ -25,7 +25,7 @@ struct quoin_stream {
 QUOIN_LOCKED quoin_stream *quoin_stream_allocate(quoin_device *device, const char *label);
 QUOIN_LOCKED void quoin_stream_destroy(quoin_stream *stream);
 
-/* ---- A call that is refused. Both accept a NULL stream. ---- */
+/* ---- A call that is refused. Both accept a NULL or inherited stream. ---- */
 
 /* As quoin_log_root_cause. */
 QUOIN_UNLOCKED quoin_failure *quoin_stream_root_cause(quoin_stream *stream, quoin_error *cause);

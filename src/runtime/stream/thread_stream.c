@@ -8,6 +8,7 @@
 typedef struct quoin_thread_streams {
     quoin_device *device;
     quoin_stream *first QUOIN_GUARDED;
+    quoin_stream inherited; /* has no queue; every thread's stream in a child of fork */
 
     /* Under the registry's lock. */
     struct quoin_thread_streams *next;
@@ -29,6 +30,14 @@ static _Thread_local struct {
     uint64_t device_id; /* of the latest look-up; ids are never reused */
     quoin_stream *stream;
 } this_thread;
+
+static void forget_parents_devices(void) {
+    registry.lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
+    registry.visitor_left = (pthread_cond_t)PTHREAD_COND_INITIALIZER;
+    registry.devices = NULL;
+}
+
+QUOIN_AT_FORK(NULL, NULL, forget_parents_devices)
 
 /* Ends one thread's stream, or for 0 every thread's. */
 QUOIN_UNLOCKED static void end_streams(quoin_thread_streams *streams, uint64_t thread) {
@@ -66,7 +75,7 @@ quoin_error *quoin_thread_streams_open(quoin_device *device) {
     quoin_thread_streams *streams = quoin_alloc_zeroed(1, sizeof *streams);
     if (!streams)
         return quoin_error_no_memory();
-    streams->device = device;
+    streams->device = streams->inherited.device = device;
     device->thread_streams = streams;
     pthread_mutex_lock(&registry.lock);
     if (!registry.has_key)
@@ -89,8 +98,8 @@ void quoin_thread_streams_close(quoin_device *device) {
         link = &(*link)->next;
     *link = streams->next;
     if (!registry.devices && registry.has_key) {
+        registry.has_key = false; /* first, since another thread may fork at any moment */
         pthread_key_delete(registry.key);
-        registry.has_key = false;
     }
     pthread_mutex_unlock(&registry.lock);
     end_streams(streams, 0);
@@ -113,6 +122,8 @@ quoin_stream *quoin_device_stream(quoin_device *device) {
         return NULL;
     if (this_thread.device_id == device->id)
         return this_thread.stream;
+    if (quoin_device_is_inherited(device))
+        return &device->thread_streams->inherited;
     register_thread();
 
     quoin_thread_streams *streams = device->thread_streams;

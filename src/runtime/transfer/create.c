@@ -18,6 +18,8 @@ quoin_buffer *quoin_buffer_create(quoin_stream *stream, const quoin_buffer_desc 
     quoin_device *device = quoin_stream_device(stream);
     if (!device)
         return NULL;
+    if (quoin_device_is_inherited(device))
+        return quoin_storage_refuse_inherited(device, desc->size);
     quoin_device_lock(device);
     quoin_storage *storage = quoin_storage_create(device, desc->size, desc->label);
     if (!storage) {

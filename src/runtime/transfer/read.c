@@ -257,6 +257,8 @@ quoin_marker *quoin_read_async(quoin_stream *stream, quoin_buffer *buffer, size_
         quoin_transfer_refuse(stream, NULL, 0, 0, quoin_error_no_memory(), "reading");
         return NULL;
     }
+    if (quoin_device_is_inherited(stream->device))
+        return marker;
     quoin_failure **failure = &marker->fence.window.failure;
     quoin_error *error = *failure ? NULL : check_read(stream, buffer, offset, data, size);
     if (error)

@@ -6,6 +6,8 @@
 
 quoin_error *quoin_transfer_check(const quoin_stream *stream, const quoin_buffer *buffer,
                                   size_t offset, size_t size, bool write) {
+    if (stream && quoin_device_is_inherited(stream->device))
+        return quoin_inherited_error(stream->device);
     quoin_error *error =
         stream ? quoin_buffer_check_use(buffer, stream->device, write) : quoin_error_no_memory();
     if (error)
@@ -25,7 +27,8 @@ quoin_code quoin_transfer_refuse(quoin_stream *stream, quoin_buffer *buffer, siz
     if (buffer)
         error = quoin_error_wrap(error, "%s " QUOIN_NAMED, action, QUOIN_NAME_OF(buffer->storage));
     quoin_failure *failure = quoin_stream_root_cause(stream, error);
-    if (buffer && !buffer->error && offset < buffer->size && size) {
+    if (buffer && !buffer->error && offset < buffer->size && size &&
+        !quoin_device_is_inherited(buffer->storage->tracker.device)) {
         quoin_device *device = buffer->storage->tracker.device; /* may not be the stream's */
         quoin_runs runs;
         quoin_runs_init(&runs, buffer, offset, QUOIN_MIN(size, buffer->size - offset), NULL);

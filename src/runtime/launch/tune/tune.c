@@ -147,6 +147,8 @@ static quoin_error *search(quoin_stream *stream, const quoin_tune_desc *desc, ui
 }
 
 static quoin_error *tune(quoin_stream *stream, const quoin_tune_desc *desc, size_t *chosen) {
+    if (quoin_device_is_inherited(stream->device))
+        return quoin_inherited_error(stream->device);
     uint64_t fingerprint = quoin_tune_fingerprint(desc);
     quoin_error *error = NULL;
     if (!stream->dry_run &&
