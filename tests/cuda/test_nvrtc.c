@@ -1,5 +1,7 @@
 /* NVIDIA's compiler accepts what Quoin emits. Needs NVRTC, but no GPU. */
 #include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
 
 #include "backend/cuda/nvrtc.h"
 #include "compiler/compiler.h"
@@ -12,8 +14,10 @@ static void expect_no_error(quoin_error *error, const char *what) {
         fail_msg("%s: %s", what, quoin_error_message(error));
 }
 
+typedef void inspector(const quoin_manifest *manifest, const quoin_text *binary);
+
 static void expect_kernel_compiles(const quoin_unit *unit, size_t kernel, const quoin_nvrtc *nvrtc,
-                                   uint32_t flags) {
+                                   uint32_t flags, inspector *inspect) {
     const char *name = quoin_unit_kernel_name(unit, kernel);
     quoin_variant variant = {.group_size = {48, 2, 1}, .flags = flags};
     quoin_manifest manifest;
@@ -31,13 +35,15 @@ static void expect_kernel_compiles(const quoin_unit *unit, size_t kernel, const 
         assert_contains(binary.data, ".entry");
     else
         assert_memory_equal(binary.data, "\177ELF", 4);
+    if (inspect)
+        inspect(&manifest, &binary);
     quoin_text_release(&source);
     quoin_text_release(&binary);
     quoin_arena_release(&manifest.arena);
 }
 
-static void expect_file_compiles(const char *file, const char *options, uint32_t capability,
-                                 uint32_t flags) {
+static void inspect_file(const char *file, const char *options, uint32_t capability, uint32_t flags,
+                         inspector *inspect) {
     char path[4096];
     snprintf(path, sizeof path, "%s/%s.cl", QUOIN_SOURCE_DIR, file);
     quoin_nvrtc nvrtc;
@@ -48,8 +54,13 @@ static void expect_file_compiles(const char *file, const char *options, uint32_t
     expect_no_error(quoin_unit_create(&desc, &unit), file);
     assert_true(quoin_unit_kernel_count(unit) > 0);
     for (size_t kernel = 0; kernel < quoin_unit_kernel_count(unit); kernel++)
-        expect_kernel_compiles(unit, kernel, &nvrtc, flags);
+        expect_kernel_compiles(unit, kernel, &nvrtc, flags, inspect);
     quoin_unit_destroy(unit);
+}
+
+static void expect_file_compiles(const char *file, const char *options, uint32_t capability,
+                                 uint32_t flags) {
+    inspect_file(file, options, capability, flags, NULL);
 }
 
 static void the_conformance_kernels_compile(void **state) {
@@ -68,8 +79,69 @@ static void other_variants_compile_for_other_gpus(void **state) {
                          QUOIN_VARIANT_LARGE | QUOIN_VARIANT_INDIRECT);
     expect_file_compiles("tests/cuda/emitted", "-cl-fast-relaxed-math", 80,
                          QUOIN_VARIANT_ORIGIN | QUOIN_VARIANT_ALIASED);
+    expect_file_compiles("tests/conformance/endless", NULL, 80, 0);
     expect_file_compiles("kernels/tile_matmul", "-D WIDE -D INPUT=bfloat", 89, 0);
     expect_file_compiles("tests/conformance/bounds", NULL, FUTURE_CAPABILITY, 0);
+}
+
+/* Runs NVIDIA's disassembler. Gives its output, for pclose. */
+static FILE *disassemble(const char *argument) {
+    char command[256];
+    snprintf(command, sizeof command,
+             "PATH=\"$PATH:${CUDA_HOME:-/usr/local/cuda}/bin\" nvdisasm -c %s 2>&1", argument);
+    FILE *output = popen(command, "r"); /* NOLINT(cert-env33-c) */
+    assert_non_null(output);
+    return output;
+}
+
+static bool has_disassembler(void) {
+    FILE *output = disassemble("--version");
+    while (fgetc(output) != EOF)
+        continue;
+    return pclose(output) == 0;
+}
+
+/* The wait is ACQBULK. No branch may lead around it. A kernel with long loops reads one word of the
+ * control block first, which the kernel before it never needs to pass on. */
+static void expect_wait_before_loads(const quoin_manifest *manifest, const quoin_text *binary) {
+    static const char *const forbidden[] = {" LDG",  " LD.", " ST.", " STG",
+                                            " ATOM", " RED", " BRA", " CALL"};
+    char path[] = "/tmp/quoin-cubin-XXXXXX", line[512], early[sizeof line] = "";
+    int file = mkstemp(path);
+    assert_int_equal(write(file, binary->data, binary->size), binary->size);
+    close(file);
+
+    bool has_waited = false, may_look = manifest->flags & QUOIN_MANIFEST_LONG_LOOPS;
+    FILE *output = disassemble(path);
+    while (fgets(line, sizeof line, output)) {
+        has_waited |= strstr(line, " ACQBULK") != NULL;
+        if (may_look && strstr(line, " LDG.E.STRONG.SM")) {
+            may_look = false;
+            continue;
+        }
+        for (size_t i = 0; i < QUOIN_COUNT(forbidden) && !has_waited; i++)
+            if (strstr(line, forbidden[i]))
+                memcpy(early, line, sizeof line);
+    }
+    int status = pclose(output);
+    unlink(path);
+    assert_int_equal(status, 0);
+    if (!has_waited || *early)
+        fail_msg("'%s' does not wait before:\n%s", manifest->name, early);
+}
+
+static void no_load_precedes_the_wait_for_the_previous_kernel(void **state) {
+    (void)state;
+    if (!has_disassembler()) {
+        print_message("skipped, as nvdisasm is not installed\n");
+        skip();
+    }
+    inspect_file("tests/gpu/control", NULL, 90, 0, expect_wait_before_loads);
+    inspect_file("tests/cuda/emitted", NULL, 90, QUOIN_VARIANT_LARGE | QUOIN_VARIANT_INDIRECT,
+                 expect_wait_before_loads);
+    inspect_file("kernels/add", "-D WIDE", 90, 0, expect_wait_before_loads);
+    inspect_file("kernels/scan", "-D WIDE", 90, 0, expect_wait_before_loads);
+    inspect_file("kernels/softmax", "-D WIDE", 90, 0, expect_wait_before_loads);
 }
 
 static void a_mistake_in_native_source_is_quoted(void **state) {
@@ -122,6 +194,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_conformance_kernels_compile),
         cmocka_unit_test(other_variants_compile_for_other_gpus),
+        cmocka_unit_test(no_load_precedes_the_wait_for_the_previous_kernel),
         cmocka_unit_test(a_mistake_in_native_source_is_quoted),
         cmocka_unit_test(native_source_can_include_libcudacxx),
     };

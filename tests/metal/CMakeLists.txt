@@ -17,6 +17,12 @@ foreach(name backend device language mistakes)
 endforeach()
 target_compile_definitions(metal_mistakes PRIVATE BUILD_FOLDER="${PROJECT_BINARY_DIR}")
 
+foreach(profile macos15 paravirtual)
+  quoin_test(metal_control_${profile} metal "${CMAKE_COMMAND}" -E env
+             "QUOIN_METAL_SIM_BUILD=${PROJECT_BINARY_DIR}" QUOIN_METAL_SIM_PROFILE=${profile}
+             "${PROJECT_SOURCE_DIR}/scripts/with-metal-sim" $<TARGET_FILE:gpu_control>)
+endforeach()
+
 if(TARGET quoin_cli)
   foreach(profile macos13 macos14 macos15 paravirtual)
     quoin_test(metal_selftest_${profile} metal "${CMAKE_COMMAND}" -E env

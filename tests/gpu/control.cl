@@ -1,0 +1,143 @@
+/* Kernels that show what a GPU does with its header and its control block. `started` is in host
+ * memory, and `out` starts as zeros. */
+#define KERNEL(name) kernel void name(global uint *out, volatile global uint *started, uint n)
+
+/* Adds, so that a work-item which runs twice shows. */
+KERNEL(ids) {
+    uint at = 0, value = 1;
+    for (int axis = 2; axis >= 0; axis--) {
+        uint width = get_num_groups(axis) * get_local_size(axis);
+        at = at * width + get_group_id(axis) * get_local_size(axis) + get_local_id(axis);
+        value = value * 1021 + get_global_id(axis);
+    }
+    out[at] += value;
+}
+
+/* Short enough for CUDA to coarsen. Work-item n goes out of bounds. */
+KERNEL(light) {
+    uint id = get_global_id(0);
+    out[id == n ? ~0u : id] += id + 1;
+}
+
+KERNEL(count_groups) {
+    if (get_local_id(0) == 0)
+        atomic_inc(out);
+}
+
+/* Each group takes a time in proportion to n, in a loop that cannot be left. */
+KERNEL(slow_groups) {
+    uint x = get_local_id(0);
+    if (get_global_id(0) == 0)
+        *started = 1;
+    for (uint i = 0; i < n; i++)
+        x = x * x + i;
+    if (get_local_id(0) == 0)
+        atomic_inc(out);
+    out[1 + get_local_id(0)] = x;
+}
+
+KERNEL(walk) {
+    uint steps = 1;
+    for (uint at = out[1]; at; at = out[at])
+        steps++;
+    out[0] = steps;
+}
+
+/* ---- Endless, since an odd x stays odd when n is 0 ---- */
+
+uint start(volatile global uint *started) {
+    if (get_local_id(0) == 0)
+        *started = 1;
+    return 2 * get_local_id(0) + 1;
+}
+
+/* Without checks, this crashes unless x is 0. */
+void finish(global uint *out, uint x) {
+    out[(ulong)x << 38] = 1;
+}
+
+KERNEL(idle) {
+    start(started);
+    for (;;) {
+    }
+}
+
+KERNEL(arithmetic) {
+    uint x = start(started);
+    while (x)
+        x = x * 3 + n;
+    finish(out, x);
+}
+
+KERNEL(counted_nest) {
+    uint x = start(started);
+    for (ulong i = 0; i < (ulong)n - 1; i++)
+        for (uint j = 0; j < n + 50; j++)
+            x = x * x * x + n;
+    finish(out, x);
+}
+
+/* Large enough, and called often enough, to stay a function. */
+#define TEN(x) x x x x x x x x x x
+uint spin(uint x, uint n) {
+    while (x) {
+        TEN(TEN(x = x * x * x + n;))
+    }
+    return 1;
+}
+
+KERNEL(calls) {
+    uint x = start(started);
+    finish(out, spin(x, n) + spin(x + 2, n) + spin(x + 4, n) + spin(x + 6, n) - 4);
+}
+
+KERNEL(barriers) {
+    local uint shared;
+    uint x = start(started);
+    while (x) {
+        if (get_local_id(0) == 0)
+            shared = x * 3 + n;
+        barrier(CLK_LOCAL_MEM_FENCE);
+        x = shared;
+        barrier(CLK_LOCAL_MEM_FENCE);
+    }
+    finish(out, x);
+}
+
+/* The others wait at a barrier for one work-item's result. */
+KERNEL(straggler) {
+    local uint result;
+    uint x = start(started);
+    if (get_local_id(0) == 37) {
+        for (result = x; x; result = x)
+            x = x * 3 + n;
+    }
+    barrier(CLK_LOCAL_MEM_FENCE);
+    finish(out, result);
+}
+
+#ifdef cl_khr_subgroups
+KERNEL(votes) {
+    uint x = start(started);
+    while (sub_group_any(x))
+        x = sub_group_reduce_max(x) * 3 + n;
+    finish(out, x);
+}
+
+/* The other lanes wait for one lane's result. */
+KERNEL(straggling_lane) {
+    uint x = start(started);
+    while (get_sub_group_local_id() == 5 && x)
+        x = x * 3 + n;
+    finish(out, sub_group_broadcast(x, 5));
+}
+#endif
+
+/* As many buffers as Metal allows, with `out`. */
+#define NINE(X, p) X(p##1) X(p##2) X(p##3) X(p##4) X(p##5) X(p##6) X(p##7) X(p##8) X(p##9)
+#define PARAMETER(name) , global const uint *name
+#define TERM(name) +*name
+kernel void many_buffers(global uint *out NINE(PARAMETER, a) NINE(PARAMETER, b) NINE(PARAMETER, c),
+                         uint n) {
+    out[n] = 1 NINE(TERM, a) NINE(TERM, b) NINE(TERM, c);
+}
