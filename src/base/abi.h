@@ -137,6 +137,9 @@ typedef struct quoin_abi_layout {
 /* It did not run: the system refused its scratch memory, whose size in bytes is the offset. */
 #define QUOIN_ABI_SITE_NO_SCRATCH (UINT32_MAX - 4)
 
+/* A fault's offset that is further from 0 than this has overflowed, and its value means nothing. */
+#define QUOIN_ABI_OFFSET_LIMIT (INT64_C(1) << 60)
+
 /* Zero at first. One faulting work-item claims it by exchanging site from 0. On the CPU the runtime
  * may claim it too, at any moment, and a kernel stops soon after anyone has. */
 typedef struct quoin_abi_fault {

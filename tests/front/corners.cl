@@ -17,7 +17,7 @@ void swizzles(int *report, int one, global int *memory) {
     v[one + 2] = 127;
     v.hi.odd = (char2)(5, 6);
     v += (char8)1;
-    CLAIM(v[3 * one] == -128 && v.s5 == 6 && v.s7 == 7 && v.s0 == 2 && v.lo[one + 5] == 0);
+    CLAIM(v[3 * one] == -128 && v.s5 == 6 && v.s7 == 7 && v.s0 == 2 && v.lo[one + 1] == 2);
 }
 
 void narrow_floats(int *report, int one) {

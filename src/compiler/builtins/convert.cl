@@ -109,21 +109,24 @@ uint __to_$D(T x) {
 
 /* ---- Loads and stores ---- */
 
+/* These step through arrays of N, since the product in p + i * N could wrap. */
 __for(T: numbers, N: vectors, S: spaces)
-$T$N vload$N(size_t i, const S T *p) { return __quoin_load($T$N, p + i * N, sizeof(T)); }
+$T$N vload$N(size_t i, const S T *p) {
+    return __quoin_load($T$N, (const S T(*)[N])p + i, sizeof(T));
+}
 
 __for(T: numbers, N: vectors, S: writable)
-void vstore$N($T$N x, size_t i, S T *p) { __quoin_store(p + i * N, x, sizeof(T)); }
+void vstore$N($T$N x, size_t i, S T *p) { __quoin_store((S T(*)[N])p + i, x, sizeof(T)); }
 
 /* The forms with an a are aligned as whole vectors, where 3 lanes take the room of 4. */
 __for(A: - a, N: widths, S: spaces)
 float$N vload$A_half$N(size_t i, const S half *p) {
-    size_t step = A && N == 3 ? 4 : N;
-    return convert_float$N(__quoin_load(half$N, p + i * step, A ? sizeof(half$N) : sizeof(half)));
+    const S half(*rows)[A && N == 3 ? 4 : N] = (const S void *)p;
+    return convert_float$N(__quoin_load(half$N, rows + i, A ? sizeof(half$N) : sizeof(half)));
 }
 
 __for(A: - a, N: widths, R: - _rte _rtz _rtp _rtn, T: float double, S: writable)
 void vstore$A_half$N$R($T$N x, size_t i, S half *p) {
-    size_t step = A && N == 3 ? 4 : N;
-    __quoin_store(p + i * step, convert_half$N$R(x), A ? sizeof(half$N) : sizeof(half));
+    S half(*rows)[A && N == 3 ? 4 : N] = (S void *)p;
+    __quoin_store(rows + i, convert_half$N$R(x), A ? sizeof(half$N) : sizeof(half));
 }

@@ -72,12 +72,18 @@ void $F(cl_mem_fence_flags flags) {
         __quoin_fence(CLK_LOCAL_MEM_FENCE);
 }
 
+/* A stride that is beyond any buffer becomes one whose multiples cannot wrap back into a buffer, for
+ * as many elements as local memory can hold. */
+size_t __safe_stride(size_t stride) {
+    return stride + (1ul << 40) < 1ul << 41 ? stride : (1ul << 60) + (1ul << 40);
+}
+
 /* The group's work-items share a copy at once, so waiting for it is a barrier. */
 __for(T: numbers, N: widths)
 event_t async_work_group_strided_copy(local $T$N *to, const global $T$N *from, size_t count,
                                       size_t stride, event_t event) {
     for (size_t i = get_local_linear_id(); i < count; i += __group_items())
-        to[i] = from[i * stride];
+        to[i] = from[i * __safe_stride(stride)];
     return event;
 }
 
@@ -85,7 +91,7 @@ __for(T: numbers, N: widths)
 event_t async_work_group_strided_copy(global $T$N *to, const local $T$N *from, size_t count,
                                       size_t stride, event_t event) {
     for (size_t i = get_local_linear_id(); i < count; i += __group_items())
-        to[i * stride] = from[i];
+        to[i * __safe_stride(stride)] = from[i];
     return event;
 }
 

@@ -1,5 +1,7 @@
 /* operator.c: the meaning of C's operators, for scalars, vectors and pointers. */
 #include "compiler/front/value.h"
+#include "compiler/ir/offsets.h"
+#include "compiler/ir/transform.h"
 
 /* A branch of at most this many operations, none with an effect, is computed whether or not it is
  * taken. */
@@ -157,10 +159,14 @@ static quoin_ir_node *stride_of(quoin_parser *p, const quoin_ctype *pointer) {
 static const quoin_value *offset_pointer(quoin_parser *p, const quoin_value *pointer,
                                          const quoin_value *index, bool subtracts) {
     quoin_ir_builder *b = &p->builder;
-    quoin_ir_node *bytes = quoin_lane_convert(p, index->lanes[0], index->type->kind, QUOIN_C_LONG);
-    bytes = quoin_ir_binary(b, QUOIN_OP_MUL, bytes, stride_of(p, pointer->type));
+    quoin_ir_node *stride = stride_of(p, pointer->type);
+    quoin_ir_node *count = quoin_lane_convert(p, index->lanes[0], index->type->kind, QUOIN_C_LONG);
     if (subtracts)
-        bytes = quoin_ir_binary(b, QUOIN_OP_SUB, quoin_ir_const(b, QUOIN_IR_I64, 0), bytes);
+        count = quoin_ir_binary(b, QUOIN_OP_SUB, quoin_ir_const(b, QUOIN_IR_I64, 0), count);
+    int64_t limit = quoin_ir_index_limit(stride->immediate);
+    if (index->type->size == sizeof(int64_t) || limit <= UINT32_MAX)
+        count = quoin_ir_with_const(b, QUOIN_OP_CONFINE, count, (uint64_t)limit);
+    quoin_ir_node *bytes = quoin_ir_binary(b, QUOIN_OP_MUL, count, stride);
 
     /* A typedef's raised alignment holds only for the first element, so arithmetic drops it. */
     const quoin_ctype *type = pointer->type;

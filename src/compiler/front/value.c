@@ -6,6 +6,9 @@
  */
 #include "compiler/front/value.h"
 
+#include "compiler/ir/offsets.h"
+#include "compiler/ir/transform.h"
+
 /* A struct that takes more accesses than this is copied by a loop. */
 enum { MAX_UNROLLED_LEAVES = 256 };
 
@@ -88,10 +91,12 @@ quoin_ir_node *quoin_address_add(quoin_parser *p, quoin_ir_node *address, quoin_
     if (quoin_ir_is_const(bytes) && bytes->immediate == 0)
         return address;
     if (quoin_ir_is_const(bytes) && quoin_address_is_constant(address, &root, &offset)) {
+        bytes =
+            quoin_ir_with_const(&p->builder, QUOIN_OP_CONFINE,
+                                byte_count(p, offset + bytes->immediate), QUOIN_IR_OFFSET_LIMIT);
         if (root)
-            return point_into(p, root, offset + bytes->immediate);
+            return point_into(p, root, bytes->immediate);
         address = quoin_ir_const(&p->builder, QUOIN_IR_PTR, 0);
-        bytes = byte_count(p, offset + bytes->immediate);
     }
     return quoin_ir_emit(&p->builder, QUOIN_OP_PTR_ADD, QUOIN_IR_PTR, 2,
                          (quoin_ir_node *[]){address, bytes});
@@ -225,19 +230,58 @@ quoin_value *quoin_value_swizzle(quoin_parser *p, const quoin_value *vector, con
     return part;
 }
 
-static quoin_ir_node *is_lane(quoin_parser *p, quoin_ir_node *index, uint32_t lane) {
-    return quoin_ir_binary(&p->builder, QUOIN_OP_EQ, index,
-                           quoin_ir_const(&p->builder, QUOIN_IR_I32, lane));
+/* An I32 that is a lane's number only if the I64 index is. */
+static quoin_ir_node *narrow_index(quoin_parser *p, quoin_ir_node *index) {
+    if (index->op == QUOIN_OP_SEXT || index->op == QUOIN_OP_ZEXT)
+        return index->operands[0];
+    index = quoin_ir_with_const(&p->builder, QUOIN_OP_UMIN, index, QUOIN_C_MAX_LANES);
+    return quoin_ir_recast(&p->builder, index, QUOIN_IR_I32);
+}
+
+static quoin_ir_node *is_lane(quoin_parser *p, quoin_ir_node *narrow, uint32_t lane) {
+    return quoin_ir_with_const(&p->builder, QUOIN_OP_EQ, narrow, lane);
+}
+
+/* The builtins index a vector only within its lanes. */
+static void check_lane(quoin_parser *p, quoin_ir_node *index, uint32_t count, uint32_t kind) {
+    quoin_ir_node *operands[] = {index, quoin_ir_const(&p->builder, QUOIN_IR_I64, count)};
+    if (!p->in_library)
+        quoin_ir_emit(&p->builder, QUOIN_OP_CHECK_LANE, QUOIN_IR_VOID, 2, operands)->immediate =
+            kind;
 }
 
 /* An index past the lanes reads as 0. */
 static quoin_ir_node *select_lane(quoin_parser *p, quoin_ir_node *const *lanes, uint32_t count,
                                   quoin_ir_node *index) {
+    check_lane(p, index, count, QUOIN_ABI_SITE_READ);
+    quoin_ir_node *narrow = narrow_index(p, index);
     quoin_ir_node *result = quoin_ir_const(&p->builder, lanes[0]->type, 0);
     for (uint32_t i = 0; i < count; i++)
         result =
-            quoin_ir_ternary(&p->builder, QUOIN_OP_SELECT, is_lane(p, index, i), lanes[i], result);
+            quoin_ir_ternary(&p->builder, QUOIN_OP_SELECT, is_lane(p, narrow, i), lanes[i], result);
     return result;
+}
+
+/* Checks the index of a lane in memory. Gives a BOOL: whether the vector has that lane. */
+static quoin_ir_node *has_picked_lane(quoin_parser *p, const quoin_value *picked, uint32_t kind) {
+    check_lane(p, picked->lane_index, picked->whole_lanes, kind);
+    return quoin_ir_with_const(&p->builder, QUOIN_OP_ULT, narrow_index(p, picked->lane_index),
+                               picked->whole_lanes);
+}
+
+/* That lane as an ordinary place, or the last lane if there is no such. */
+static quoin_value *picked_place(quoin_parser *p, const quoin_value *picked) {
+    quoin_ir_builder *b = &p->builder;
+    quoin_ir_node *lane = quoin_ir_with_const(b, QUOIN_OP_UMIN, narrow_index(p, picked->lane_index),
+                                              picked->whole_lanes - 1U);
+    quoin_value *place = quoin_value_clone(p, picked);
+    place->address = quoin_address_add(p, picked->address,
+                                       quoin_ir_with_const(b, QUOIN_OP_MUL,
+                                                           quoin_ir_recast(b, lane, QUOIN_IR_I64),
+                                                           picked->type->size));
+    place->alignment = alignment_at(picked->alignment, picked->type->size);
+    place->lane_index = NULL;
+    return place;
 }
 
 quoin_value *quoin_value_pick(quoin_parser *p, const quoin_value *vector,
@@ -247,18 +291,7 @@ quoin_value *quoin_value_pick(quoin_parser *p, const quoin_value *vector,
     quoin_ir_node *lane = quoin_lane_convert(p, index->lanes[0], index->type->kind, QUOIN_C_LONG);
     if (quoin_ir_is_const(lane) && lane->immediate < count)
         return quoin_value_swizzle(p, vector, &(uint8_t){(uint8_t)lane->immediate}, 1);
-
-    if (vector->form == QUOIN_VALUE_MEMORY && !vector->swizzle) {
-        quoin_value *part = quoin_value_part(p, vector, type, 0);
-        part->address = quoin_address_add(
-            p, part->address,
-            quoin_ir_binary(&p->builder, QUOIN_OP_MUL, lane, byte_count(p, type->size)));
-        part->alignment = alignment_at(part->alignment, type->size);
-        part->is_lane = true;
-        return part;
-    }
-    lane = quoin_lane_convert(p, index->lanes[0], index->type->kind, QUOIN_C_INT);
-    if (vector->form != QUOIN_VALUE_VARIABLES)
+    if (vector->form == QUOIN_VALUE_LOADED || vector->swizzle)
         return quoin_value_of(p, type,
                               select_lane(p, quoin_value_load(p, vector)->lanes, count, lane));
     quoin_value *part = quoin_value_clone(p, vector);
@@ -339,6 +372,11 @@ static const quoin_value *load_place(quoin_parser *p, const quoin_value *place) 
     quoin_ir_node *whole[QUOIN_C_MAX_LANES + 1] = {0};
     if (place->known) {
         value->lanes = place->known;
+    } else if (place->lane_index && place->form == QUOIN_VALUE_MEMORY) {
+        quoin_ir_node *exists = has_picked_lane(p, place, QUOIN_ABI_SITE_READ);
+        load_memory(p, picked_place(p, place), whole);
+        value->lanes[0] =
+            quoin_ir_ternary(&p->builder, QUOIN_OP_SELECT, exists, whole[0], zero_lane(p, type));
     } else if (place->lane_index) {
         load_variables(p, place, place->whole_lanes, whole);
         value->lanes[0] = select_lane(p, whole, place->whole_lanes, place->lane_index);
@@ -469,11 +507,19 @@ void quoin_value_store(quoin_parser *p, const quoin_value *place, const quoin_va
     QUOIN_ASSERT(quoin_c_is_aggregate(type) || value->form == QUOIN_VALUE_LOADED);
     if (quoin_c_is_aggregate(type)) {
         copy(p, place, value);
+    } else if (place->lane_index && place->form == QUOIN_VALUE_MEMORY) {
+        quoin_ir_node *exists = has_picked_lane(p, place, QUOIN_ABI_SITE_WRITE);
+        quoin_ir_node *branch = quoin_ir_emit(b, QUOIN_OP_IF, QUOIN_IR_VOID, 1, &exists);
+        quoin_position outer = quoin_block_enter(p, &branch->body);
+        store_memory(p, picked_place(p, place), value->lanes);
+        quoin_block_leave(p, outer);
     } else if (place->lane_index) {
+        check_lane(p, place->lane_index, place->whole_lanes, QUOIN_ABI_SITE_WRITE);
+        quoin_ir_node *narrow = narrow_index(p, place->lane_index);
         for (uint32_t i = 0; i < place->whole_lanes; i++)
             if (place->lanes[i])
                 quoin_ir_set(b, place->lanes[i],
-                             quoin_ir_ternary(b, QUOIN_OP_SELECT, is_lane(p, place->lane_index, i),
+                             quoin_ir_ternary(b, QUOIN_OP_SELECT, is_lane(p, narrow, i),
                                               value->lanes[0], quoin_ir_get(b, place->lanes[i])));
     } else if (place->form == QUOIN_VALUE_VARIABLES) {
         for (uint32_t i = 0; i < type->lanes; i++)

@@ -20,9 +20,9 @@ typedef struct quoin_value {
     quoin_location location;
     quoin_ir_node **lanes;
     quoin_ir_node *address;
-    /* For a part of a vector that has whole_lanes lanes. If the vector is in memory, swizzle lists
-     * the part's lanes. If it is in variables, lane_index is an I32 that selects one at run
-     * time. */
+    /* For a part of a vector that has whole_lanes lanes. If the vector is in memory, swizzle may
+     * list the part's lanes. Or lane_index, an I64, selects one at run time, and lanes or address
+     * are still the whole vector's. */
     const uint8_t *swizzle;
     quoin_ir_node *lane_index;
     quoin_ir_node **known; /* the constant contents of a const variable */

@@ -30,7 +30,7 @@ quoin_ir_root *quoin_ir_root_create(quoin_context *context, quoin_ir_module *mod
                             .name = name,
                             .alignment = 1,
                             .element_size = 1,
-                            .address = (UINT64_C(1) << 62) + ((uint64_t)index << 32),
+                            .address = (UINT64_C(1) << 57) + ((uint64_t)index << 32),
                             .index = index,
                             .parameter = -1};
     QUOIN_PUSH(&context->arena, module->roots, root);

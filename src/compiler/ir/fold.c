@@ -4,6 +4,8 @@
 #include <math.h>
 #include <string.h>
 
+#include "compiler/ir/offsets.h"
+
 static uint64_t float_bits(float value) {
     uint32_t bits;
     memcpy(&bits, &value, sizeof bits);
@@ -63,6 +65,9 @@ static bool fold_integer(quoin_ir_op op, const quoin_ir_node *x, const quoin_ir_
     case QUOIN_OP_SMAX: *bits = sa > sb ? a : b; break;
     case QUOIN_OP_UMIN: *bits = QUOIN_MIN(a, b); break;
     case QUOIN_OP_UMAX: *bits = QUOIN_MAX(a, b); break;
+    case QUOIN_OP_CONFINE:
+        *bits = sa >= -sb && sa < sb ? a : (uint64_t)quoin_ir_overflowed(sb);
+        break;
     case QUOIN_OP_CLZ: *bits = a ? (uint64_t)__builtin_clzll(a) - (64 - width) : width; break;
     case QUOIN_OP_POPCOUNT: *bits = (uint64_t)__builtin_popcountll(a); break;
     case QUOIN_OP_NOT: *bits = !a; break;

@@ -38,6 +38,7 @@ typedef enum quoin_ir_combine {
 } quoin_ir_combine;
 
 enum { QUOIN_IR_FENCE_LOCAL = 1 << 0, QUOIN_IR_FENCE_GLOBAL = 1 << 1 };
+enum { QUOIN_IR_FAULT_LANE = 1 << 8 };
 enum { QUOIN_IR_TILE_BFLOAT = 1 << 0 /* else half */, QUOIN_IR_TILE_TRANSPOSED = 1 << 1 };
 /* A LOOP's immediate is 0 by default, 1 to forbid unrolling, or the count of a pragma. */
 enum { QUOIN_IR_NEVER_UNROLL = 1 };

@@ -144,6 +144,10 @@ typedef enum quoin_ir_stage {
     /* Gives the width for 0. */ \
     X(CLZ,      "clz",      ARITHMETIC, ITEM, PURE,            _, INT, T, T, _, _) \
     \
+    /* a if -b <= a < b, and else 8 * b, for a constant b. offsets.h says why. Only how far the \
+     * result is from 0 matters in the second case, so a target need not give it exactly. */ \
+    X(CONFINE, "confine", ARITHMETIC, ITEM, PURE, _, I64, T, T, T, _) \
+    \
     /* A divisor of 0 counts as 1, and so does -1 when a is the least integer. The lower pass \
      * replaces such divisors, so emitters never see them. A remainder has the sign of a. */ \
     X(SDIV, "sdiv", DIVISION, ITEM, PURE | SLOW, _, INT, T, T, T, _) \
@@ -202,7 +206,8 @@ typedef enum quoin_ir_stage {
     /* The address that is a bytes into root. */ \
     X(POINTER,  "pointer",  ROOT, ITEM, PURE, RESOLVED, _, PTR,        I64, _, _) \
     \
-    /* Offsets and differences are in bytes. Pointers are compared by their difference. */ \
+    /* Offsets and differences are in bytes. Pointers are compared by their difference. A sum \
+     * never wraps: see offsets.h. */ \
     X(PTR_ADD,    "ptr_add",    POINTER, ITEM, PURE, RESOLVED, _, PTR, PTR, I64, _) \
     X(PTR_DIFF,   "ptr_diff",   POINTER, ITEM, PURE, RESOLVED, _, I64, PTR, PTR, _) \
     X(PTR_TO_INT, "ptr_to_int", POINTER, ITEM, PURE, RESOLVED, _, I64, PTR, _,   _) \
@@ -261,9 +266,11 @@ typedef enum quoin_ir_stage {
     X(TILE_STORE, "tile_store", TILE, SUB_GROUP, CONVERGENT | WRITES, _, \
       _, VOID, ADDRESS, I32, TILE_C) \
     \
+    /* Checks the index a of a vector that has b lanes. immediate is the kind of the site. */ \
+    X(CHECK_LANE, "check_lane", REPORT, ITEM, EFFECT, LOWERED, _, VOID, I64, I64, _) \
     /* Records a fault at site, with the offset a, and continues. For a failed assert, text is the \
-     * expression. For an access through a pointer that leads nowhere, immediate is the site's \
-     * kind. */ \
+     * expression. Otherwise immediate is the site's kind, plus QUOIN_IR_FAULT_LANE for each lane \
+     * if a vector's index is at fault, and not a pointer that leads nowhere. */ \
     X(FAULT, "fault", REPORT, ITEM, EFFECT,            _,       _, VOID, I64,    _, _) \
     /* text is a format as in quoin_abi_format, and the operands are its values. */ \
     X(PRINT, "print", REPORT, ITEM, EFFECT | VARIADIC, LOWERED, _, VOID, NUMBER, _, _)

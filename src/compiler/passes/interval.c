@@ -3,6 +3,8 @@
  * bits survive wrapping, and are derived separately. */
 #include "compiler/passes/interval.h"
 
+#include "compiler/ir/offsets.h"
+
 typedef quoin_ir_interval interval;
 
 interval quoin_interval_union(interval a, interval b) {
@@ -103,6 +105,10 @@ static interval range_of(const quoin_ir_node *node, interval a, interval b, inte
     case QUOIN_OP_SMIN: return between(QUOIN_MIN(a.min, b.min), QUOIN_MIN(a.max, b.max));
     case QUOIN_OP_SMAX: return between(QUOIN_MAX(a.min, b.min), QUOIN_MAX(a.max, b.max));
     case QUOIN_OP_UMAX: return quoin_interval_union(a, b);
+    case QUOIN_OP_CONFINE:
+        if (quoin_interval_within(a, -b.min, b.min - 1))
+            return a;
+        return between(QUOIN_MIN(QUOIN_MAX(a.min, -b.min), b.min), quoin_ir_overflowed(b.min));
     case QUOIN_OP_CLZ:
     case QUOIN_OP_POPCOUNT: return between(0, quoin_ir_type_bits(node->type));
     case QUOIN_OP_NOT: return between(!a.max, !a.min);
@@ -129,7 +135,8 @@ static uint32_t low_zeros_of(const quoin_ir_node *node, interval a, interval b, 
     case QUOIN_OP_SMIN:
     case QUOIN_OP_SMAX:
     case QUOIN_OP_UMIN:
-    case QUOIN_OP_UMAX: return QUOIN_MIN(a.low_zeros, b.low_zeros);
+    case QUOIN_OP_UMAX:
+    case QUOIN_OP_CONFINE: return QUOIN_MIN(a.low_zeros, b.low_zeros);
     case QUOIN_OP_MUL: return a.low_zeros + b.low_zeros;
     case QUOIN_OP_AND: return QUOIN_MAX(a.low_zeros, b.low_zeros);
     case QUOIN_OP_SHL:

@@ -2,15 +2,21 @@
  *
  * It guards divisors, masks shift counts, decides each FMAD, splits misaligned accesses, and turns
  * PRINT into stores to the print record. The simplify pass then removes the needless guards.
+ *
+ * It also settles the checks of indices, CONFINE and CHECK_LANE. Range analysis removes those that
+ * cannot fail.
  */
+#include "compiler/ir/offsets.h"
 #include "compiler/ir/transform.h"
-#include "compiler/passes/passes.h"
+#include "compiler/passes/interval.h"
+#include "compiler/passes/ranges.h"
 
 typedef quoin_ir_node node;
 
 typedef struct lowerer {
     quoin_job *job;
     quoin_ir_root *print;
+    bool *cannot_fail; /* by the id of a CONFINE or CHECK_LANE; NULL if there is none */
 } lowerer;
 
 static node *word(quoin_ir_builder *b, uint64_t value) {
@@ -106,9 +112,56 @@ static void lower_print(lowerer *l, quoin_ir_builder *b, const node *print) {
     }
 }
 
+static bool checks_index(const node *n) {
+    return n->op == QUOIN_OP_CONFINE || n->op == QUOIN_OP_CHECK_LANE;
+}
+
+static void find_index_check(void *state, node *n) {
+    *(bool *)state |= checks_index(n);
+}
+
+static void prove_index(void *state, quoin_ranges *ranges, node *n) {
+    lowerer *l = state;
+    if (!checks_index(n))
+        return;
+    int64_t limit = quoin_ir_signed(n->operands[1]);
+    l->cannot_fail[n->id] =
+        quoin_interval_within(quoin_range_here(ranges, n->operands[0]),
+                              n->op == QUOIN_OP_CONFINE ? -limit : 0, limit - 1);
+}
+
+/* Confines a sum's large term alone. In a[row * n + i], that leaves what neighbouring accesses and
+ * work-items share, and keeps i in the form that emitters look for. */
+static node *confine_large_term(quoin_ir_builder *b, node *value, node *limit, int depth) {
+    if (depth > 0 && (value->op == QUOIN_OP_ADD || value->op == QUOIN_OP_SUB)) {
+        for (int small = 1; small >= (value->op == QUOIN_OP_SUB); small--) {
+            if (quoin_ir_is_small_term(value->operands[small], quoin_ir_signed(limit)))
+                return quoin_ir_binary(
+                    b, value->op, confine_large_term(b, value->operands[!small], limit, depth - 1),
+                    value->operands[small]);
+        }
+    }
+    return quoin_ir_binary(b, QUOIN_OP_CONFINE, value, limit);
+}
+
+static void lower_lane_check(quoin_ir_builder *b, const node *check) {
+    begin_if(b, quoin_ir_binary(b, QUOIN_OP_ULE, check->operands[1], check->operands[0]));
+    quoin_ir_emit(b, QUOIN_OP_FAULT, QUOIN_IR_VOID, 1, check->operands)->immediate =
+        check->immediate + QUOIN_IR_FAULT_LANE * check->operands[1]->immediate;
+}
+
 static node *lower_node(void *state, quoin_ir_builder *b, node *n) {
+    enum { MAX_TERMS = 8 };
     lowerer *l = state;
     switch (n->op) {
+    case QUOIN_OP_CONFINE:
+        if (l->cannot_fail[n->id] || l->job->checks == QUOIN_CHECKS_OFF)
+            return n->operands[0];
+        return confine_large_term(b, n->operands[0], n->operands[1], MAX_TERMS);
+    case QUOIN_OP_CHECK_LANE:
+        if (!l->cannot_fail[n->id])
+            lower_lane_check(b, n);
+        return NULL;
     case QUOIN_OP_SDIV:
     case QUOIN_OP_UDIV:
     case QUOIN_OP_SREM:
@@ -136,5 +189,12 @@ static node *lower_node(void *state, quoin_ir_builder *b, node *n) {
 }
 
 void quoin_lower(quoin_job *job, quoin_ir_function *function) {
-    quoin_ir_transform(job->context, function, lower_node, &(lowerer){.job = job});
+    lowerer l = {.job = job};
+    bool has_index_check = false;
+    quoin_ir_walk(&function->body, find_index_check, &has_index_check);
+    if (has_index_check) {
+        l.cannot_fail = QUOIN_NEW_ARRAY(job->arena, bool, function->node_count);
+        quoin_ranges_walk(job, function, prove_index, &l);
+    }
+    quoin_ir_transform(job->context, function, lower_node, &l);
 }

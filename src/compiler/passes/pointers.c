@@ -8,9 +8,13 @@
  * whole address. An access through it searches the roots whose addresses have escaped.
  *
  * A private array that holds only pointers is an exception. It stores their offsets, and a second
- * array stores their tags, so they do not become raw.
+ * array stores their tags, so they do not become raw. A private root that holds pointers among
+ * other data, a record, stores their whole addresses, and has an array of tags too. Any other store
+ * to it clears the tags of the bytes that it overwrites.
  */
+#include "compiler/ir/offsets.h"
 #include "compiler/ir/transform.h"
+#include "compiler/passes/interval.h"
 #include "compiler/passes/points_to.h"
 
 typedef quoin_ir_node node;
@@ -25,7 +29,8 @@ typedef struct resolver {
     quoin_points_to points_to;
     pointer *variables;   /* by a PTR variable's id: the two variables that replace it */
     bool *hoisted;        /* by root index */
-    quoin_ir_root **tags; /* by the root index of an array of pointers: the array of their tags */
+    quoin_ir_root **tags; /* by the root index of an array of pointers, or a record: its tags */
+    bool *drifts;         /* by a PTR's id: a loop adds a long step to it */
     quoin_ir_block hoisted_allocations;
 } resolver;
 
@@ -83,14 +88,30 @@ static node *is_in(quoin_ir_builder *b, pointer p, const quoin_ir_root *root) {
     return quoin_ir_binary(b, QUOIN_OP_EQ, p.tag, tag_of(b, root));
 }
 
-static node *address_of(resolver *r, quoin_ir_builder *b, pointer p) {
+static node *base_of(resolver *r, quoin_ir_builder *b, pointer p) {
     node *base = word(b, 0);
     for (size_t i = 0; i < p.set->roots.count; i++) {
         const quoin_ir_root *root = p.set->roots.items[i];
         node *address = root_address(r, b, root);
         base = choose(b, is_in(b, p, root), address, base);
     }
-    return quoin_ir_binary(b, QUOIN_OP_ADD, base, p.offset);
+    return base;
+}
+
+static node *address_of(resolver *r, quoin_ir_builder *b, pointer p) {
+    return quoin_ir_binary(b, QUOIN_OP_ADD, base_of(r, b, p), p.offset);
+}
+
+static node *confine(quoin_ir_builder *b, node *offset) {
+    return quoin_ir_with_const(b, QUOIN_OP_CONFINE, offset, QUOIN_IR_OFFSET_LIMIT);
+}
+
+/* A pointer as it is kept for a later trip of a loop. offsets.h has the reason. */
+static pointer unpack_to_keep(resolver *r, quoin_ir_builder *b, const node *value) {
+    pointer p = unpack(r, b, value);
+    if (!quoin_ir_is_const(value) && r->drifts[value->immediate])
+        p.offset = confine(b, p.offset);
+    return p;
 }
 
 static node *difference(resolver *r, quoin_ir_builder *b, pointer p, pointer q) {
@@ -191,11 +212,12 @@ static node *dispatch(resolver *r, quoin_ir_builder *b, const node *access, poin
     return count ? quoin_ir_from_lanes(b, count, results) : NULL;
 }
 
-static void allocate_tags(resolver *r, quoin_ir_builder *b, const quoin_ir_root *array) {
+static void allocate_tags(resolver *r, quoin_ir_builder *b, const quoin_ir_root *array,
+                          uint64_t size) {
     quoin_ir_root *tags =
         quoin_ir_root_create(b->context, &r->job->own, QUOIN_ROOT_PRIVATE, array->name);
     tags->location = array->location;
-    tags->size = array->size;
+    tags->size = size;
     tags->alignment = array->alignment;
     tags->element_size = array->element_size;
     quoin_ir_emit(b, QUOIN_OP_ALLOCATE, QUOIN_IR_VOID, 0, NULL)->root = tags;
@@ -205,7 +227,7 @@ static void allocate_tags(resolver *r, quoin_ir_builder *b, const quoin_ir_root 
 static node *resolve_array_access(resolver *r, quoin_ir_builder *b, const node *access) {
     node *at = access->operands[0], *tag = NULL, *offset = NULL;
     if (access->op == QUOIN_OP_STORE) {
-        pointer p = unpack(r, b, access->operands[1]);
+        pointer p = unpack_to_keep(r, b, access->operands[1]);
         tag = quoin_ir_recast(b, p.tag, QUOIN_IR_I64);
         offset = p.offset;
     }
@@ -216,15 +238,45 @@ static node *resolve_array_access(resolver *r, quoin_ir_builder *b, const node *
                : NULL;
 }
 
+/* Loads or stores the tag of a record's 8 bytes around an offset. The access to the record itself
+ * reports a bad offset, so this one only stays in bounds. */
+static node *access_tag(resolver *r, quoin_ir_builder *b, const node *access, uint32_t byte,
+                        node *tag) {
+    quoin_ir_root *tags = r->tags[access->root->index];
+    node *slot = quoin_ir_with_const(b, QUOIN_OP_ADD, access->operands[0], byte);
+    slot = quoin_ir_with_const(b, QUOIN_OP_LSHR, slot, 3);
+    slot = quoin_ir_with_const(b, QUOIN_OP_UMIN, slot, tags->size / 4 - 1);
+    return quoin_ir_access_element(b, tags, quoin_ir_with_const(b, QUOIN_OP_MUL, slot, 4), 4,
+                                   QUOIN_IR_I32, tag);
+}
+
+static void store_tags(resolver *r, quoin_ir_builder *b, const node *store) {
+    const node *value = store->operands[1];
+    node *tag = value->type == QUOIN_IR_PTR ? unpack(r, b, value).tag : tag_of(b, NULL);
+    uint32_t bytes = (uint32_t)store->access.element_size * store->access.lanes;
+    for (uint32_t byte = 0; byte < bytes; byte += 8)
+        access_tag(r, b, store, byte, tag);
+    if (store->access.alignment < QUOIN_MIN(bytes, 8))
+        access_tag(r, b, store, bytes - 1, tag);
+}
+
+static node *load_tagged(resolver *r, quoin_ir_builder *b, const node *load, node *address) {
+    pointer p = {access_tag(r, b, load, 0, NULL), NULL, &r->points_to.sets[load->id]};
+    return pack(r, b, load, p.tag, quoin_ir_binary(b, QUOIN_OP_SUB, address, base_of(r, b, p)));
+}
+
 static node *resolve_access(resolver *r, quoin_ir_builder *b, node *access) {
     if (quoin_pointer_array(&r->points_to, access))
         return resolve_array_access(r, b, access);
+    bool in_record = quoin_pointer_record(&r->points_to, access);
+    if (in_record && access->op == QUOIN_OP_STORE)
+        store_tags(r, b, access);
     bool gives_pointer = access->type == QUOIN_IR_PTR;
     if (gives_pointer)
         access->type = QUOIN_IR_I64;
     for (uint32_t i = 1; i < access->operand_count; i++)
         if (access->operands[i]->type == QUOIN_IR_PTR)
-            access->operands[i] = address_of(r, b, unpack(r, b, access->operands[i]));
+            access->operands[i] = address_of(r, b, unpack_to_keep(r, b, access->operands[i]));
 
     node *value;
     if (access->root) {
@@ -235,7 +287,10 @@ static node *resolve_access(resolver *r, quoin_ir_builder *b, node *access) {
         value = root && quoin_ir_root_allows(root, access) ? access_root(b, access, root, p.offset)
                                                            : dispatch(r, b, access, p);
     }
-    return gives_pointer ? pack(r, b, access, tag_of(b, NULL), value) : value;
+    if (!gives_pointer)
+        return value;
+    return in_record ? load_tagged(r, b, access, value)
+                     : pack(r, b, access, tag_of(b, NULL), value);
 }
 
 /* ---- Everything else ---- */
@@ -246,7 +301,7 @@ static node *resolve_variable(resolver *r, quoin_ir_builder *b, node *n) {
         node *tag = quoin_ir_get(b, pair->tag);
         return pack(r, b, n, tag, quoin_ir_get(b, pair->offset));
     }
-    pointer p = unpack(r, b, n->operands[0]);
+    pointer p = unpack_to_keep(r, b, n->operands[0]);
     if (n->op == QUOIN_OP_VAR) {
         pair->tag = quoin_ir_var(b, p.tag);
         pair->offset = quoin_ir_var(b, p.offset);
@@ -270,7 +325,10 @@ static node *resolve(void *state, quoin_ir_builder *b, node *n) {
     switch (n->op) {
     case QUOIN_OP_ALLOCATE:
         if (quoin_pointer_array(&r->points_to, n))
-            allocate_tags(r, b, n->root);
+            allocate_tags(r, b, n->root, n->root->size);
+        /* One tag more than it has words: that takes the accesses that are out of bounds. */
+        if (quoin_pointer_record(&r->points_to, n))
+            allocate_tags(r, b, n->root, ((n->root->size + 7) / 8 + 1) * 4);
         if (!r->hoisted[n->root->index])
             return n;
         quoin_ir_append(&r->hoisted_allocations, n);
@@ -283,7 +341,9 @@ static node *resolve(void *state, quoin_ir_builder *b, node *n) {
     case QUOIN_OP_PTR_TO_INT: return address_of(r, b, unpack(r, b, n->operands[0]));
     case QUOIN_OP_PTR_ADD: {
         pointer p = unpack(r, b, n->operands[0]);
-        return pack(r, b, n, p.tag, quoin_ir_binary(b, QUOIN_OP_ADD, p.offset, n->operands[1]));
+        node *sum = quoin_ir_binary(b, QUOIN_OP_ADD, p.offset, n->operands[1]);
+        bool is_small = quoin_ir_is_small_term(n->operands[1], QUOIN_IR_OFFSET_LIMIT);
+        return pack(r, b, n, p.tag, is_small ? sum : confine(b, sum));
     }
     case QUOIN_OP_PTR_DIFF: {
         pointer p = unpack(r, b, n->operands[0]);
@@ -309,13 +369,41 @@ static void note_hoisted(void *state, node *n) {
         r->hoisted[n->root->index] = true;
 }
 
+static void find_access_through_pointer(void *state, node *n) {
+    *(bool *)state |= quoin_ir_is_access(n) && !n->root;
+}
+
+/* The longest step in bytes by which this loop may move a pointer without confining it. Any loop
+ * may take steps that need 2^44 trips to wrap. A loop that walks through memory may take those of a
+ * 32-bit index: they need 2^28 trips, and its accesses are out of bounds long before. */
+static int64_t longest_free_step(const node *loop) {
+    bool walks = false;
+    quoin_ir_walk(&loop->body, find_access_through_pointer, &walks);
+    return INT64_C(1) << (walks ? 36 : 20);
+}
+
+static void find_drift(resolver *r, const quoin_ir_block *block, int64_t free_step) {
+    QUOIN_IR_EACH (n, block) {
+        if (n->op == QUOIN_OP_PTR_ADD)
+            r->drifts[n->id] =
+                !quoin_interval_within(n->operands[1]->interval, -free_step - 1, free_step);
+        for (uint32_t i = 0; n->type == QUOIN_IR_PTR && i < n->operand_count; i++)
+            if (!quoin_ir_is_const(n->operands[i]) && n->op != QUOIN_OP_LOAD)
+                r->drifts[n->id] |= r->drifts[n->operands[i]->id];
+        find_drift(r, &n->body, n->op == QUOIN_OP_LOOP ? longest_free_step(n) : free_step);
+        find_drift(r, &n->otherwise, free_step);
+    }
+}
+
 void quoin_resolve_pointers(quoin_job *job, quoin_ir_function *function) {
     resolver r = {.job = job,
                   .points_to = quoin_points_to_find(job, function),
                   .variables = QUOIN_NEW_ARRAY(job->arena, pointer, function->node_count),
+                  .drifts = QUOIN_NEW_ARRAY(job->arena, bool, function->node_count),
                   .hoisted = QUOIN_NEW_ARRAY(job->arena, bool, job->own.roots.count),
                   .tags = QUOIN_NEW_ARRAY(job->arena, quoin_ir_root *, job->own.roots.count)};
     quoin_ir_walk(&function->body, note_hoisted, &r);
+    find_drift(&r, &function->body, INT64_MAX);
     quoin_ir_transform(job->context, function, resolve, &r);
     if (r.hoisted_allocations.first) {
         r.hoisted_allocations.last->next = function->body.first;

@@ -9,7 +9,7 @@
 
 #include "compiler/ir/transform.h"
 
-enum { MAX_TARGETS = 4000000 };
+enum { MAX_TARGETS = 4000000, MAX_RECORD_BYTES = 4096 };
 
 typedef struct analysis {
     quoin_job *job;
@@ -86,11 +86,51 @@ static void find_arrays(void *state, quoin_ir_node *node) {
     }
 }
 
+typedef struct record_survey {
+    const quoin_ir_node *allocation;
+    bool gives_pointer, takes_pointer, is_refused;
+} record_survey;
+
+static void survey_record(void *state, quoin_ir_node *node) {
+    if (!node->root)
+        return;
+    record_survey *survey = (record_survey *)state + node->root->index;
+    bool stores = node->op == QUOIN_OP_STORE;
+    if (node->op == QUOIN_OP_ALLOCATE) {
+        survey->allocation = node;
+    } else if (!stores && node->op != QUOIN_OP_LOAD) {
+        survey->is_refused = true;
+    } else if ((stores ? node->operands[1] : node)->type == QUOIN_IR_PTR) {
+        *(stores ? &survey->takes_pointer : &survey->gives_pointer) = true;
+        survey->is_refused |= node->access.alignment < sizeof(uint64_t);
+    }
+}
+
+static void find_records(analysis *a, const quoin_ir_function *function) {
+    size_t count = a->job->own.roots.count;
+    record_survey *surveys = QUOIN_NEW_ARRAY(a->job->arena, record_survey, count);
+    a->result.records = QUOIN_NEW_ARRAY(a->job->arena, const quoin_ir_node *, count);
+    quoin_ir_walk(&function->body, survey_record, surveys);
+    for (size_t i = 0; i < count; i++) {
+        const record_survey *survey = &surveys[i];
+        if (survey->allocation && survey->gives_pointer && survey->takes_pointer &&
+            !survey->is_refused && !a->result.arrays[i] &&
+            survey->allocation->root->size <= MAX_RECORD_BYTES)
+            a->result.records[i] = survey->allocation;
+    }
+}
+
 static void visit(void *state, quoin_ir_node *node) {
     analysis *a = state;
     quoin_root_set *set = &a->result.sets[node->id];
     const quoin_ir_node *holder =
         node->target ? node->target : quoin_pointer_array(&a->result, node);
+    const quoin_ir_node *record = quoin_pointer_record(&a->result, node);
+    if (record && node->op == QUOIN_OP_STORE && node->operands[1]->type == QUOIN_IR_PTR)
+        add_all(a, &a->result.sets[record->id], node->operands[1]);
+    else if (record && node->type == QUOIN_IR_PTR)
+        add_all(a, set, record);
+
     if (node->op == QUOIN_OP_SET || (node->op == QUOIN_OP_STORE && holder))
         set = &a->result.sets[holder->id];
     else if (node->op == QUOIN_OP_STORE || node->op == QUOIN_OP_PTR_TO_INT)
@@ -119,6 +159,7 @@ quoin_points_to quoin_points_to_find(quoin_job *job, const quoin_ir_function *fu
                   .result.sets = QUOIN_NEW_ARRAY(job->arena, quoin_root_set, function->node_count)};
     a.result.arrays = QUOIN_NEW_ARRAY(job->arena, const quoin_ir_node *, job->own.roots.count);
     quoin_ir_walk(&function->body, find_arrays, &a.result);
+    find_records(&a, function);
     for (size_t i = 0; i < job->own.roots.count; i++)
         if (job->own.roots.items[i]->address_is_stored)
             add_root(&a, &a.result.escaped, job->own.roots.items[i]);

@@ -16,11 +16,19 @@ typedef struct quoin_points_to {
     /* By root index: the ALLOCATE of a private array that holds only pointers, and whose own
      * address is never taken. Such an array has a set, as a variable does. */
     const quoin_ir_node **arrays;
+    /* The same for a small private root that holds pointers among other data. Its pointers also
+     * escape, since they can be read as integers, and one that is read from it may be raw. */
+    const quoin_ir_node **records;
 } quoin_points_to;
 
 static inline const quoin_ir_node *quoin_pointer_array(const quoin_points_to *points_to,
                                                        const quoin_ir_node *node) {
     return node->root ? points_to->arrays[node->root->index] : NULL;
+}
+
+static inline const quoin_ir_node *quoin_pointer_record(const quoin_points_to *points_to,
+                                                        const quoin_ir_node *node) {
+    return node->root ? points_to->records[node->root->index] : NULL;
 }
 
 quoin_points_to quoin_points_to_find(quoin_job *job, const quoin_ir_function *function);

@@ -423,6 +423,12 @@ __attribute__((noinline)) static node *copy_operation(rewriter *r, const node *s
                : quoin_query_value(r->job, &r->numbering, source);
 }
 
+static bool needs_lane_check(rewriter *r, const node *check) {
+    quoin_ir_interval index = copy_of(r, check->operands[0])->interval;
+    return r->job->checks == QUOIN_CHECKS_REPORT &&
+           (index.min < 0 || index.max >= quoin_ir_signed(check->operands[1]));
+}
+
 static node *copy_call(rewriter *r, const node *source) {
     if (r->mode != MODE_INLINE || quoin_outlined(r->job, source->callee))
         return copy_operation(r, source);
@@ -458,6 +464,7 @@ static node *copy_node(rewriter *r, const node *source) {
     case QUOIN_OP_PARAM:
         return f->returned ? f->arguments[source->immediate] : copy_operation(r, source);
     case QUOIN_OP_CALL: return copy_call(r, source);
+    case QUOIN_OP_CHECK_LANE: return needs_lane_check(r, source) ? copy_operation(r, source) : NULL;
     case QUOIN_OP_ALLOCATE: return copy_allocation(r, source);
     default: return copy_operation(r, source);
     }

@@ -9,6 +9,7 @@
  * - In a chain of additions, the constant is added last.
  * - A 64-bit operation on values that fit in 32 bits is done in 32, except for addresses.
  */
+#include "compiler/ir/offsets.h"
 #include "compiler/passes/interval.h"
 #include "compiler/passes/numbering.h"
 
@@ -267,10 +268,65 @@ static node *simplify_truncation(quoin_numbering *v, node *a) {
     return binary(v, a->op, left, narrow(v, a->operands[1]));
 }
 
+static node *simplify_confinement(node *a, const node *b) {
+    int64_t limit = quoin_ir_signed(b);
+    bool is_needless = quoin_interval_within(a->interval, -limit, limit - 1) ||
+                       (a->op == QUOIN_OP_CONFINE && a->operands[1] == b);
+    return is_needless ? a : NULL;
+}
+
+static node *offset_sum(quoin_numbering *v, node *a, node *b) {
+    node *sum = binary(v, QUOIN_OP_ADD, a, b);
+    if (quoin_ir_is_small_term(a, QUOIN_IR_OFFSET_LIMIT) ||
+        quoin_ir_is_small_term(b, QUOIN_IR_OFFSET_LIMIT))
+        return sum;
+    return binary(v, QUOIN_OP_CONFINE, sum, constant(v, sum, QUOIN_IR_OFFSET_LIMIT));
+}
+
+enum { ADDRESS_DEPTH = 6 };
+
+static bool involves_address(const node *n, int depth) {
+    if (n->op == QUOIN_OP_PTR_TO_INT || n->op == QUOIN_OP_PTR_DIFF)
+        return true;
+    for (uint32_t i = 0; depth > 0 && quoin_ir_is(n, QUOIN_CLASSES_ALU) && i < n->operand_count;
+         i++)
+        if (involves_address(n->operands[i], depth - 1))
+            return true;
+    return false;
+}
+
+/* Whether adding n to an address is meant to stay inside one root. A 64-bit value, or one that is
+ * made from addresses, may be the distance to another. */
+static bool is_displacement(const node *n) {
+    return quoin_ir_is_small_term(n, QUOIN_IR_OFFSET_LIMIT) && !involves_address(n, ADDRESS_DEPTH);
+}
+
+/* The pointer for an integer that is a pointer's address, displaced or rounded down. It keeps that
+ * pointer's bounds. NULL for any other integer. */
+static node *recover_pointer(quoin_numbering *v, node *address, int depth) {
+    quoin_ir_op op = address->op;
+    if (op == QUOIN_OP_PTR_TO_INT)
+        return address->operands[0];
+    if (!depth || (op != QUOIN_OP_ADD && op != QUOIN_OP_SUB && op != QUOIN_OP_AND))
+        return NULL;
+    bool swap = op == QUOIN_OP_ADD && is_displacement(address->operands[0]);
+    node *base = address->operands[swap], *step = address->operands[!swap];
+    if (!is_displacement(step) || (op == QUOIN_OP_AND && step->interval.max >= 0))
+        return NULL;
+    node *pointer = recover_pointer(v, base, depth - 1);
+    if (!pointer)
+        return NULL;
+    if (op == QUOIN_OP_AND)
+        step = binary(v, op, base, binary(v, QUOIN_OP_SUB, constant(v, step, UINT64_MAX), step));
+    if (op != QUOIN_OP_ADD)
+        step = binary(v, QUOIN_OP_SUB, constant(v, step, 0), step);
+    return quoin_simplify(v, QUOIN_OP_PTR_ADD, QUOIN_IR_PTR, pointer, step, NULL);
+}
+
 static node *simplify_pointer(quoin_numbering *v, quoin_ir_op op, node *a, node *b) {
     bool rooted = a->op == QUOIN_OP_POINTER;
     if (op == QUOIN_OP_PTR_ADD && rooted)
-        return quoin_numbering_pointer(v, a->root, binary(v, QUOIN_OP_ADD, a->operands[0], b));
+        return quoin_numbering_pointer(v, a->root, offset_sum(v, a->operands[0], b));
     if (op == QUOIN_OP_PTR_ADD)
         return is(b, 0) ? a : NULL;
     if (rooted && b->op == QUOIN_OP_POINTER && a->root == b->root)
@@ -319,6 +375,7 @@ static node *simplify(quoin_numbering *v, quoin_ir_op op, quoin_ir_type type, no
     case QUOIN_OP_SLE:
     case QUOIN_OP_ULT:
     case QUOIN_OP_ULE: return simplify_comparison(v, op, a, b);
+    case QUOIN_OP_CONFINE: return simplify_confinement(a, b);
     case QUOIN_OP_NOT: return simplify_not(v, a);
     case QUOIN_OP_SELECT: return simplify_select(v, a, b, c);
     case QUOIN_OP_SEXT:
@@ -330,7 +387,7 @@ static node *simplify(quoin_numbering *v, quoin_ir_op op, quoin_ir_type type, no
     case QUOIN_OP_FNEG:
     case QUOIN_OP_BITCAST: return undo(a, op);
     case QUOIN_OP_FCONV: return type == QUOIN_IR_F32 ? undo(a, op) : NULL;
-    case QUOIN_OP_INT_TO_PTR: return undo(a, QUOIN_OP_PTR_TO_INT);
+    case QUOIN_OP_INT_TO_PTR: return recover_pointer(v, a, ADDRESS_DEPTH);
     case QUOIN_OP_PTR_TO_INT: return undo(a, QUOIN_OP_INT_TO_PTR);
     case QUOIN_OP_PTR_ADD:
     case QUOIN_OP_PTR_DIFF: return simplify_pointer(v, op, a, b);

@@ -43,7 +43,9 @@ static void describe_bad_access(quoin_text *text, const quoin_dispatch *dispatch
     bool inside = offset >= 0 && (uint64_t)offset + site->access_size <= root_size;
 
     quoin_text_add(text, site->kind == QUOIN_ABI_SITE_WRITE ? "wrote " : "read ");
-    if (*name)
+    if (*name && (offset > QUOIN_ABI_OFFSET_LIMIT || offset < -QUOIN_ABI_OFFSET_LIMIT))
+        quoin_text_format(text, "%s at an index whose byte offset overflows", name);
+    else if (*name)
         quoin_text_format(text, "%s[%lld]", name, index);
     else
         quoin_text_format(text, "through a pointer, at byte offset or address %#llx",

@@ -30,6 +30,7 @@ static const char *const patterns[QUOIN_OP_COUNT] = {
     [QUOIN_OP_SMAX] = "($S)$0 > ($S)$1 ? $0 : $1",
     [QUOIN_OP_UMIN] = "$0 < $1 ? $0 : $1",
     [QUOIN_OP_UMAX] = "$0 > $1 ? $0 : $1",
+    [QUOIN_OP_CONFINE] = "$0 + $1 < $1 + $1 ? $0 : $1 << 3",
     [QUOIN_OP_CLZ] = "q_clz($0)",
     [QUOIN_OP_POPCOUNT] = "q_popcount($0)",
     [QUOIN_OP_NOT] = "!$0",

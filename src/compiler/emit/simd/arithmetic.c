@@ -23,6 +23,7 @@ static const char *const patterns[QUOIN_OP_COUNT] = {
     [QUOIN_OP_SMAX] = "smax_$T($0, $1)",
     [QUOIN_OP_UMIN] = "umin_$T($0, $1)",
     [QUOIN_OP_UMAX] = "umax_$T($0, $1)",
+    [QUOIN_OP_CONFINE] = "confine_$T($0, $1)",
     [QUOIN_OP_CLZ] = "clz_$T($0)",
     [QUOIN_OP_POPCOUNT] = "popcount_$T($0)",
     [QUOIN_OP_FADD] = "$0 + $1",

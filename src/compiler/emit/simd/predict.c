@@ -39,10 +39,10 @@ static bool is_min_or_max(const quoin_ir_node *node) {
            node->op == QUOIN_OP_UMAX;
 }
 
-/* Whether an affine operand gives an affine result, even where it wraps. */
+/* Whether an affine operand gives an affine result, even where it wraps or is confined. */
 static bool is_linear(const quoin_ir_node *node) {
     return node->op == QUOIN_OP_ADD || node->op == QUOIN_OP_SUB || node->op == QUOIN_OP_MUL ||
-           node->op == QUOIN_OP_SHL || node->op == QUOIN_OP_TRUNC;
+           node->op == QUOIN_OP_SHL || node->op == QUOIN_OP_TRUNC || node->op == QUOIN_OP_CONFINE;
 }
 
 /* Which operand has a stride, in an operation where just one does. */
@@ -72,7 +72,8 @@ static prediction predict_binary(const quoin_simd *e, const quoin_ir_node *node)
     case QUOIN_OP_SMIN:
     case QUOIN_OP_SMAX:
     case QUOIN_OP_UMIN:
-    case QUOIN_OP_UMAX: return (prediction){true, x};
+    case QUOIN_OP_UMAX:
+    case QUOIN_OP_CONFINE: return (prediction){true, x};
     case QUOIN_OP_EQ:
     case QUOIN_OP_NE:
     case QUOIN_OP_SLT:

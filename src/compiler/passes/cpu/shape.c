@@ -207,6 +207,11 @@ static quoin_shape affine_shape(const analysis *a, const quoin_ir_node *node) {
     case QUOIN_OP_MUL: return affine(node, stride * constant, x.low_zeros + y.low_zeros);
     case QUOIN_OP_SHL:
         return affine(node, stride << (constant & 63), x.low_zeros + (uint32_t)(constant & 63));
+    case QUOIN_OP_CONFINE:
+        /* Lane 0 decides for all, if the lanes are close together for a limit this large. */
+        return stride + (constant >> 12) <= constant >> 11
+                   ? affine(node, stride, least(x.low_zeros, y.low_zeros))
+                   : varying;
     case QUOIN_OP_LSHR:
     case QUOIN_OP_ASHR: return constant >= differing ? uniform : varying;
     case QUOIN_OP_AND:
