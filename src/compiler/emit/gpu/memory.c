@@ -7,6 +7,7 @@
 #include <inttypes.h>
 
 #include "compiler/emit/gpu/gpu.h"
+#include "compiler/ir/offsets.h"
 
 enum { WIDEST_PIECE = 16 };
 
@@ -125,20 +126,7 @@ static bool is_small(const quoin_gpu_writer *writer, const quoin_ir_root *root) 
     return root->kind != QUOIN_ROOT_PRINT && root->size <= INT32_MAX;
 }
 
-static const char *byte_pointer(quoin_gpu_writer *writer, const quoin_ir_node *node) {
-    const quoin_ir_root *root = node->root;
-    bool narrow = writer->dialect->narrows_offsets && is_small(writer, root);
-    const char *base = root->kind == QUOIN_ROOT_ARGUMENTS
-                           ? "q_arguments"
-                           : QUOIN_GPU_FORMAT(writer, "r%u", root->index);
-    if (root->kind == QUOIN_ROOT_PRIVATE || root->kind == QUOIN_ROOT_LOCAL ||
-        root->kind == QUOIN_ROOT_TABLE)
-        base = QUOIN_GPU_FORMAT(writer, "(%suchar *)%s", writer->dialect->qualifier(root), base);
-    return QUOIN_GPU_FORMAT(writer, "%s + %s%s", base, narrow ? "(uint)" : "",
-                            quoin_gpu_operand(writer, node, 0));
-}
-
-/* ---- Checks ---- */
+/* ---- Offsets and checks ---- */
 
 /* An offset as extended * scale + bias. */
 typedef struct affine {
@@ -209,6 +197,63 @@ static narrow_offset as_narrow(quoin_gpu_writer *writer, const quoin_ir_node *no
     return (narrow_offset){index, form.scale, form.bias - steps * form.scale, min + steps < 0};
 }
 
+/* For a CONFINE plus small terms, the same sum without the CONFINE. Otherwise NULL. */
+static const char *unconfined(quoin_gpu_writer *writer, const quoin_ir_node *node, int depth) {
+    if (node->op == QUOIN_OP_CONFINE)
+        return quoin_gpu_operand(writer, node, 0);
+    if (!depth || (node->op != QUOIN_OP_ADD && node->op != QUOIN_OP_SUB) ||
+        !quoin_ir_is_small_term(node->operands[1], QUOIN_IR_OFFSET_LIMIT))
+        return NULL;
+    const char *rest = unconfined(writer, node->operands[0], depth - 1);
+    return rest ? QUOIN_GPU_FORMAT(writer, "%s %c %s", rest, node->op == QUOIN_OP_ADD ? '+' : '-',
+                                   quoin_gpu_operand(writer, node, 1))
+                : NULL;
+}
+
+/* An offset as (index + steps) << shift, for a 64-bit index that the IR confines. Comparing the
+ * index instead of the offset is an exact bounds check, so the CONFINE goes unused. */
+typedef struct wide_offset {
+    const char *index; /* a ulong; NULL if there is no such form */
+    int64_t steps;
+    int shift;
+} wide_offset;
+
+static wide_offset as_wide(quoin_gpu_writer *writer, const quoin_ir_node *node) {
+    enum { MAX_TERMS = 8 };
+    affine form = as_affine(node->operands[0]);
+    if (!(node->access.checks & QUOIN_IR_CHECK_BOUNDS) || is_tile_access(node) ||
+        (form.scale & (form.scale - 1)) || form.bias % form.scale)
+        return (wide_offset){0};
+    return (wide_offset){unconfined(writer, form.extended, MAX_TERMS), form.bias / form.scale,
+                         __builtin_ctzll((uint64_t)form.scale)};
+}
+
+static const char *wide_index(quoin_gpu_writer *writer, wide_offset wide) {
+    return QUOIN_GPU_FORMAT(writer, "%s + %" PRIu64 "UL", wide.index, (uint64_t)wide.steps);
+}
+
+/* An access's offset, where it has passed its bounds check. */
+static const char *offset_of(quoin_gpu_writer *writer, const quoin_ir_node *node) {
+    wide_offset wide = as_wide(writer, node);
+    if (!wide.index)
+        return quoin_gpu_operand(writer, node, 0);
+    return QUOIN_GPU_FORMAT(writer, "(((%s) << %d) + %" PRIu64 "UL)", wide.index, wide.shift,
+                            (uint64_t)wide.steps << wide.shift);
+}
+
+static const char *byte_pointer(quoin_gpu_writer *writer, const quoin_ir_node *node) {
+    const quoin_ir_root *root = node->root;
+    bool narrow = writer->dialect->narrows_offsets && is_small(writer, root);
+    const char *base = root->kind == QUOIN_ROOT_ARGUMENTS
+                           ? "q_arguments"
+                           : QUOIN_GPU_FORMAT(writer, "r%u", root->index);
+    if (root->kind == QUOIN_ROOT_PRIVATE || root->kind == QUOIN_ROOT_LOCAL ||
+        root->kind == QUOIN_ROOT_TABLE)
+        base = QUOIN_GPU_FORMAT(writer, "(%suchar *)%s", writer->dialect->qualifier(root), base);
+    return QUOIN_GPU_FORMAT(writer, "%s + %s%s", base, narrow ? "(uint)" : "",
+                            offset_of(writer, node));
+}
+
 /* The bytes from a tile's first row to its last. */
 static const char *tile_reach(quoin_gpu_writer *writer, const quoin_ir_node *node) {
     return QUOIN_GPU_FORMAT(writer, "(ulong)%s * %uUL", quoin_gpu_operand(writer, node, 1),
@@ -224,6 +269,11 @@ static const char *bounds_check(quoin_gpu_writer *writer, const quoin_ir_node *n
         return QUOIN_GPU_FORMAT(writer, "%s < q_count((uint)%s, %" PRId64 "u, %" PRId64 "u)",
                                 narrow.index, size, narrow.rest + bytes, narrow.scale);
     const char *extent = QUOIN_GPU_FORMAT(writer, "%" PRId64 "UL", bytes);
+    wide_offset wide = as_wide(writer, node);
+    if (wide.index)
+        return QUOIN_GPU_FORMAT(writer, "%s < (q_limit(%s, %s) + %uUL) >> %d",
+                                wide_index(writer, wide), size, extent, (1U << wide.shift) - 1,
+                                wide.shift);
     if (is_tile_access(node))
         extent = QUOIN_GPU_FORMAT(writer, "%s + %s", tile_reach(writer, node), extent);
     return QUOIN_GPU_FORMAT(writer, "%s < q_limit(%s, %s)", quoin_gpu_operand(writer, node, 0),
@@ -233,7 +283,7 @@ static const char *bounds_check(quoin_gpu_writer *writer, const quoin_ir_node *n
 static const char *alignment_check(quoin_gpu_writer *writer, const quoin_ir_node *node) {
     const quoin_ir_root *root = node->root;
     uint32_t alignment = QUOIN_MAX(node->access.alignment, node->access.element_size);
-    const char *address = QUOIN_GPU_FORMAT(writer, "(uint)%s", quoin_gpu_operand(writer, node, 0));
+    const char *address = QUOIN_GPU_FORMAT(writer, "(uint)%s", offset_of(writer, node));
     if (root->kind == QUOIN_ROOT_BUFFER && root->alignment < alignment)
         address =
             QUOIN_GPU_FORMAT(writer, "(%s + %s)", address,
@@ -250,6 +300,12 @@ static void write_note(quoin_gpu_writer *writer, const quoin_ir_node *node,
                        quoin_gpu_site(writer, node), narrow.index,
                        __builtin_ctzll((uint64_t)narrow.scale),
                        narrow.is_signed ? "true" : "false");
+        return;
+    }
+    wide_offset wide = as_wide(writer, node);
+    if (wide.index) {
+        quoin_gpu_line(writer, "q_note(q_fault, %s, %uu | %du << 24, %s);", out_of_bounds,
+                       node->site, wide.shift, wide_index(writer, wide));
         return;
     }
     /* Report the tile's first row if that is before the root, and else its last row. */
