@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "backend/cuda/nvrtc.h"
+#include "backend/cuda/registers.h"
 #include "compiler/compiler.h"
 #include "testing.h"
 
@@ -79,7 +80,7 @@ static void other_variants_compile_for_other_gpus(void **state) {
                          QUOIN_VARIANT_LARGE | QUOIN_VARIANT_INDIRECT);
     expect_file_compiles("tests/cuda/emitted", "-cl-fast-relaxed-math", 80,
                          QUOIN_VARIANT_ORIGIN | QUOIN_VARIANT_ALIASED);
-    expect_file_compiles("tests/conformance/endless", NULL, 80, 0);
+    expect_file_compiles("tests/gpu/control", NULL, 80, 0);
     expect_file_compiles("kernels/tile_matmul", "-D WIDE -D INPUT=bfloat", 89, 0);
     expect_file_compiles("tests/conformance/bounds", NULL, FUTURE_CAPABILITY, 0);
 }
@@ -136,12 +137,32 @@ static void no_load_precedes_the_wait_for_the_previous_kernel(void **state) {
         print_message("skipped, as nvdisasm is not installed\n");
         skip();
     }
-    inspect_file("tests/gpu/control", NULL, 90, 0, expect_wait_before_loads);
-    inspect_file("tests/cuda/emitted", NULL, 90, QUOIN_VARIANT_LARGE | QUOIN_VARIANT_INDIRECT,
+    inspect_file("tests/conformance/endless", NULL, 90, 0, expect_wait_before_loads);
+    inspect_file("kernels/add", NULL, 90, QUOIN_VARIANT_LARGE | QUOIN_VARIANT_INDIRECT,
                  expect_wait_before_loads);
     inspect_file("kernels/add", "-D WIDE", 90, 0, expect_wait_before_loads);
-    inspect_file("kernels/scan", "-D WIDE", 90, 0, expect_wait_before_loads);
     inspect_file("kernels/softmax", "-D WIDE", 90, 0, expect_wait_before_loads);
+}
+
+static void expect_no_block_within_reach(const quoin_manifest *manifest, const quoin_text *binary) {
+    quoin_cubin_usage usage = quoin_cubin_usage_of(binary->data, binary->size);
+    assert_in_range(usage.registers, 8, 255);
+    assert_int_equal(usage.stack_bytes, 0);
+    assert_int_equal(
+        quoin_cuda_blocks_within_reach(usage.registers, manifest->variant.group_size[0]), 0);
+    for (size_t size = 0; size < binary->size; size += 61)
+        assert_true(quoin_cubin_usage_of(binary->data, size).registers <= usage.registers);
+}
+
+static void a_kernel_does_not_lose_a_resident_block_by_a_few_registers(void **state) {
+    (void)state;
+    assert_int_equal(quoin_cuda_blocks_within_reach(50, 256), 5);
+    assert_int_equal(quoin_cuda_blocks_within_reach(35, 256), 8);
+    assert_int_equal(quoin_cuda_blocks_within_reach(47, 256), 0);
+    assert_int_equal(quoin_cuda_blocks_within_reach(74, 256), 0);
+    assert_int_equal(quoin_cuda_blocks_within_reach(25, 256), 0);
+    inspect_file("kernels/scan", "-D WIDE", 90, 0, expect_no_block_within_reach);
+    inspect_file("kernels/transpose", "-D WIDE", 90, 0, expect_no_block_within_reach);
 }
 
 static void a_mistake_in_native_source_is_quoted(void **state) {
@@ -195,6 +216,7 @@ int main(void) {
         cmocka_unit_test(the_conformance_kernels_compile),
         cmocka_unit_test(other_variants_compile_for_other_gpus),
         cmocka_unit_test(no_load_precedes_the_wait_for_the_previous_kernel),
+        cmocka_unit_test(a_kernel_does_not_lose_a_resident_block_by_a_few_registers),
         cmocka_unit_test(a_mistake_in_native_source_is_quoted),
         cmocka_unit_test(native_source_can_include_libcudacxx),
     };

@@ -4,6 +4,9 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "backend/cuda/registers.h"
+#include "backend/limits.h"
+#include "base/abi/cuda.h"
 #include "base/alloc.h"
 
 enum { NVRTC_OUT_OF_MEMORY = 1, NVRTC_NO_PROGRAM = 2, NVRTC_NO_BUILTINS = 7 };
@@ -93,8 +96,8 @@ static int run(const quoin_nvrtc *nvrtc, nvrtc_program *program, const quoin_man
                                                                                  : precise);
 }
 
-quoin_error *quoin_nvrtc_compile(const quoin_nvrtc *nvrtc, const quoin_pipeline_desc *desc,
-                                 const char *source, quoin_text *binary) {
+static quoin_error *compile(const quoin_nvrtc *nvrtc, const quoin_pipeline_desc *desc,
+                            const char *source, quoin_text *binary) {
     nvrtc_program *program;
     int result = nvrtc->nvrtcCreateProgram(&program, source, "kernel.cu", 0, NULL, NULL);
     if (result)
@@ -116,4 +119,35 @@ quoin_error *quoin_nvrtc_compile(const quoin_nvrtc *nvrtc, const quoin_pipeline_
     }
     result = nvrtc->nvrtcDestroyProgram(&program);
     return error || !result ? error : failure(nvrtc, result, "");
+}
+
+/* Keeps the second result unless it spills. See registers.h. */
+static quoin_error *save_registers(const quoin_nvrtc *nvrtc, const quoin_pipeline_desc *desc,
+                                   const char *source, quoin_text *binary) {
+    quoin_cubin_usage before = quoin_cubin_usage_of(binary->data, binary->size);
+    uint32_t items = (uint32_t)quoin_group_items(desc->manifest->variant.group_size);
+    uint32_t blocks = quoin_cuda_blocks_within_reach(before.registers, items);
+    if (!blocks)
+        return NULL;
+    quoin_text bounded = {0}, second = {0};
+    quoin_text_format(&bounded, "#define " QUOIN_ABI_CUDA_MORE_BOUNDS " , %u\n%s", blocks, source);
+    quoin_error *error =
+        bounded.failed ? quoin_error_no_memory() : compile(nvrtc, desc, bounded.data, &second);
+    quoin_cubin_usage after = quoin_cubin_usage_of(second.data, second.size);
+    if (!error && after.registers < before.registers && after.stack_bytes <= before.stack_bytes) {
+        quoin_text first = *binary;
+        *binary = second;
+        second = first;
+    }
+    quoin_text_release(&bounded);
+    quoin_text_release(&second);
+    return error;
+}
+
+quoin_error *quoin_nvrtc_compile(const quoin_nvrtc *nvrtc, const quoin_pipeline_desc *desc,
+                                 const char *source, quoin_text *binary) {
+    quoin_error *error = compile(nvrtc, desc, source, binary);
+    if (error || !desc->manifest || desc->manifest->flags & QUOIN_MANIFEST_COARSENED)
+        return error;
+    return save_registers(nvrtc, desc, source, binary);
 }

@@ -22,4 +22,8 @@ enum { QUOIN_ABI_CUDA_DEPENDENT_LAUNCH = 90 };
  * row do nothing. */
 enum { QUOIN_ABI_CUDA_COARSENING = 4 };
 
+/* In a kernel that is not coarsened, this macro follows the first argument of __launch_bounds__.
+ * It is empty unless the back end defines it. */
+#define QUOIN_ABI_CUDA_MORE_BOUNDS "Q_MORE_BOUNDS"
+
 #endif

@@ -220,7 +220,7 @@ static const char *launch_bounds(quoin_gpu_writer *writer) {
     enum { RESIDENT_THREADS = 1024, MOST_BLOCKS = 16 };
     uint32_t items = quoin_gpu_group_items(writer);
     if (!writer->program->coarsened)
-        return QUOIN_GPU_FORMAT(writer, "%u", items);
+        return QUOIN_GPU_FORMAT(writer, "%u " QUOIN_ABI_CUDA_MORE_BOUNDS, items);
     return QUOIN_GPU_FORMAT(writer, "%u, %u", items,
                             QUOIN_MIN(QUOIN_MAX(RESIDENT_THREADS / items, 1), MOST_BLOCKS));
 }
