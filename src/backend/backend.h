@@ -64,7 +64,9 @@ typedef struct quoin_backend_info {
 
 typedef enum quoin_page_kind {
     QUOIN_PAGE_DEVICE, /* buffers */
-    QUOIN_PAGE_HOST    /* staging and records: both the host and the device reach it */
+    QUOIN_PAGE_HOST,   /* staging and records: both the host and the device reach it */
+    QUOIN_PAGE_CONTROL /* control blocks: as quick for kernels as buffers, and store_now reaches it
+                        */
 } quoin_page_kind;
 
 typedef struct quoin_page {
@@ -113,7 +115,7 @@ typedef struct quoin_dispatch {
     const quoin_region *bindings;     /* by each parameter's binding */
     const quoin_native_field *fields; /* native kernels only */
     quoin_region fault, print;        /* in host pages; absent if the kernel needs none */
-    quoin_region control;             /* in a device page; only with QUOIN_MANIFEST_USES_CONTROL */
+    quoin_region control;             /* in a control page; only with QUOIN_MANIFEST_USES_CONTROL */
     /* Counts beyond max_groups, or whose product passes INT64_MAX, run nothing and set the fault to
      * QUOIN_ABI_SITE_GRID. A count of 0 sets it to QUOIN_ABI_SITE_EMPTY. A slice of an indirect
      * launch has no region here: it is a direct dispatch, with the counts in its header. */
@@ -228,8 +230,9 @@ typedef struct quoin_backend_ops {
     void (*queue_destroy)(void *queue);
     /* The MTLCommandQueue or CUstream. Optional. */
     void *(*queue_native)(void *queue);
-    /* Stores a word in a page that the host cannot reach, soon, whatever the queues are running.
-     * Does not wait. Only a back end that has such pages and does not watch records needs it. */
+    /* Stores a word in a control page that has no host address, soon, whatever the queues are
+     * running. Does not wait. Only a back end that has such pages and does not watch records needs
+     * it. */
     quoin_error *(*store_now)(void *device, quoin_region to, uint32_t value);
 
     /* Does not wait for the device. A failure arrives as the batch's outcome. */

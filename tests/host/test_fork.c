@@ -177,6 +177,7 @@ static void use_stream(estate *e, quoin_stream *stream) {
     quoin_stream_release(quoin_stream_retain(stream));
     assert_ptr_equal(quoin_stream_device(stream), e->device);
     quoin_stream_flush(stream);
+    quoin_stream_cancel(stream);
     quoin_stream_set_allocation(stream, QUOIN_ALLOCATION_DEDICATED);
     assert_null(quoin_stream_native(stream));
     expect_refused(quoin_stream_sync(stream));

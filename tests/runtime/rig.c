@@ -37,12 +37,12 @@ static struct {
     rig_schedule schedule;
     rig_counts counts;
     uint64_t resumptions, calls, failing_call;
-    bool fails_later_calls, fails_queues;
+    bool fails_later_calls, fails_queues, slices;
 } rig;
 
 static struct {
     uint64_t failing_call;
-    bool and_later;
+    bool and_later, slices;
 } next_open;
 
 static quoin_stream *streams[MAX_STREAMS];
@@ -72,6 +72,10 @@ static quoin_error *rig_device_open(const quoin_backend_desc *desc, void **devic
         error = real->open(desc, device, info);
     if (!error && hides_addresses)
         info->unified_memory = false;
+    if (!error && rig.slices) {
+        memcpy(info->max_dispatch_groups, (uint32_t[]){5, 3, 2}, sizeof info->max_dispatch_groups);
+        info->has_watchdog = true;
+    }
     return error;
 }
 
@@ -158,6 +162,9 @@ static bool hand_over(rig_queue *queue, uint64_t serial) {
         }
         queue->first = batch->next;
         queue->handed_over++;
+        /* This thread waits with the rig's lock, so the batch must not ask for the device's. */
+        if (rig.schedule == RIG_LAZY_ALONE)
+            batch->inner.on_stop = NULL;
         real->submit(queue->inner, &batch->inner);
         if (rig.schedule == RIG_LAZY_ALONE)
             real->wait(queue->inner, queue->handed_over, QUOIN_NEVER, true);
@@ -312,7 +319,9 @@ quoin_error *rig_open(const quoin_device_desc *desc, quoin_device **device) {
     memset(&rig, 0, sizeof rig);
     rig.failing_call = next_open.failing_call;
     rig.fails_later_calls = next_open.and_later;
+    rig.slices = next_open.slices;
     next_open.failing_call = 0;
+    next_open.slices = false;
     pthread_mutex_unlock(&lock);
     return quoin_device_open_backend(&ops, 0, desc, device);
 }
@@ -329,6 +338,11 @@ void given_device(fixture *t, const quoin_device_desc *desc) {
     expect_success(rig_open(desc, &t->device));
     expect_success(
         quoin_stream_create(t->device, &(quoin_stream_desc){.label = "main"}, &t->stream));
+}
+
+void given_slicing_device(fixture *t, const quoin_device_desc *desc) {
+    next_open.slices = true;
+    given_device(t, desc);
 }
 
 int rig_end(void **state) {

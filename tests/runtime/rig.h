@@ -25,6 +25,8 @@ int rig_end(void **state);
 quoin_error *rig_open(const quoin_device_desc *desc, quoin_device **device);
 /* Replaces the fixture's device, before the test has made anything on it. */
 void given_device(fixture *t, const quoin_device_desc *desc);
+/* The same, with a watchdog, and with at most 5 x 3 x 2 groups in a dispatch. */
+void given_slicing_device(fixture *t, const quoin_device_desc *desc);
 /* Skips the test, with the reason, on this back end. */
 void given_any_back_end_but(const char *name, const char *reason);
 

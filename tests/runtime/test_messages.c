@@ -113,9 +113,11 @@ static quoin_error *error_of_record(uint32_t kind, uint32_t dimensions) {
     const quoin_manifest manifest = {.sites = &site, .site_count = 1};
     const quoin_pipeline pipeline = {.manifest = &manifest};
     const quoin_abi_header header = {.dimensions = dimensions};
-    const quoin_dispatch dispatch = {.pipeline = &pipeline, .arguments = &header};
-    const quoin_abi_fault fault = {.site = 1, .offset = 8, .item = {UINT64_C(5000000000), 0, 7}};
-    return quoin_fault_describe_site(&dispatch, &(quoin_entry){.name = "k"}, &fault);
+    quoin_command launch = {.dispatch = {.pipeline = &pipeline, .arguments = &header}};
+    quoin_abi_fault fault = {.site = 1, .offset = 8, .item = {UINT64_C(5000000000), 0, 7}};
+    quoin_entry entry = {.name = "k"};
+    entry.batch = &(quoin_sched_batch){.commands = &launch, .entries = &entry, .records = &fault};
+    return quoin_fault_record_describe(&entry);
 }
 
 static void a_work_item_has_a_coordinate_for_each_dimension(void **state) {

@@ -44,6 +44,26 @@ static void given_generous_limit(fixture *t) {
     given_device(t, &(quoin_device_desc){.wait_limit_ns = UINT64_C(30000000000)});
 }
 
+static void an_observer_does_not_wait_for_later_readers(void **state) {
+    fixture *t = *state;
+    given_generous_limit(t);
+    kernels k = given_kernels(t);
+    quoin_stream *other = given_stream(t, NULL);
+    for (observation kind = 0; kind < OBSERVATION_COUNT; kind++) {
+        quoin_buffer *x = given_words(t, "x", 1), *y = given_words(t, "y", 0);
+        rig_stall(t->stream);
+        rig_stall(other);
+        when_set(t->stream, k, x, 2);
+        observer call;
+        when_observed(&call, t->stream, x, kind);
+        rig_await_blocked(1);
+        when_derived(other, k, y, x, NO_TROUBLE);
+        rig_resume(t->stream);
+        expect_return_without_stalled_work(&call);
+        expect_words(t->stream, y, 9);
+    }
+}
+
 static void await_waiter(fixture *t, const quoin_buffer *buffer) {
     for (bool waits = false; !waits; sched_yield()) {
         quoin_device_lock(t->device);
@@ -82,6 +102,7 @@ static void later_transfers_do_not_overtake_an_observer_at_the_host_lock(void **
 
 int main(int argc, char **argv) {
     const struct CMUnitTest tests[] = {
+        rig_test(an_observer_does_not_wait_for_later_readers),
         rig_test(later_transfers_do_not_overtake_an_observer_at_the_host_lock),
     };
     return RUN_ON_EVERY_RIG(argc, argv, tests);

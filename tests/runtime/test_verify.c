@@ -40,7 +40,7 @@ static void each_broken_invariant_is_named(void **state) {
         {&writes->retired, writes->retired, "no flaw"},
         {&writes->completed, writes->submitted + 1, "serials are out of order"},
         {&writes->commands_in_flight, 0, "miscounts its commands"},
-        {&writes->oldest->backend.serial, 0, "not in serial order"},
+        {&writes->oldest->serial, 0, "not in serial order"},
         {&writes->oldest->entries->sequence, UINT64_MAX, "not in sequence order"},
         {&reads->oldest->after->serial, writes->submitted + 1, "has not been submitted"},
         {&reads->oldest->backend.wait_count, 0, "was not given one of a batch's waits"},

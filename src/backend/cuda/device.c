@@ -42,7 +42,7 @@ static quoin_error *describe(quoin_cuda_device *device) {
         .batch_bytes = UINT64_C(16) << 30, /* some milliseconds of work */
         .in_flight_commands = 768,         /* the driver blocks a stream that holds about 1,000 */
     };
-    uint32_t major = 0, minor = 0, shared_bytes = 0, has_watchdog = 0;
+    uint32_t major = 0, minor = 0, shared_bytes = 0, has_watchdog = 0, shares_managed = 0;
     const struct {
         int attribute;
         uint32_t *value;
@@ -51,6 +51,7 @@ static quoin_error *describe(quoin_cuda_device *device) {
         {QUOIN_CU_DEVICE_MINOR, &minor},
         {QUOIN_CU_DEVICE_SHARED_BYTES, &shared_bytes},
         {QUOIN_CU_DEVICE_WATCHDOG, &has_watchdog},
+        {QUOIN_CU_DEVICE_CONCURRENT_MANAGED, &shares_managed},
         {QUOIN_CU_DEVICE_PROCESSORS, &info->compute_units},
         {QUOIN_CU_DEVICE_GROUP_ITEMS, &info->max_group_items},
         {QUOIN_CU_DEVICE_GROUP_SIZE_X, &info->max_group_size[0]},
@@ -79,6 +80,7 @@ static quoin_error *describe(quoin_cuda_device *device) {
     info->target = quoin_cuda_target(device->nvrtc.capability);
     info->max_local_bytes = shared_bytes;
     info->has_watchdog = has_watchdog;
+    device->shares_managed_memory = shares_managed;
     snprintf(info->toolchain, sizeof info->toolchain, "%s", device->nvrtc.toolchain);
     device->has_dependent_launch = info->target.version >= QUOIN_ABI_CUDA_DEPENDENT_LAUNCH;
     return NULL;
@@ -158,7 +160,7 @@ static quoin_error *start(quoin_cuda_device *device) {
         return quoin_cuda_check(result, "creating a context");
     size_t free_bytes = 0, total_bytes = 0;
     quoin_error *error = quoin_cuda_load_copy_fill(device);
-    if (!error)
+    if (!error && !device->shares_managed_memory)
         error = quoin_cuda_check(create_urgent_stream(device), "creating a stream");
     if (!error)
         error = quoin_cuda_check(device->cu->cuMemGetInfo(&free_bytes, &total_bytes),
@@ -231,8 +233,12 @@ static quoin_error *cuda_page_alloc(void *native, quoin_page_kind kind, size_t s
     quoin_cuda_visit visit;
     cu_result result = quoin_cuda_enter(device, &visit);
     if (!result) {
-        result = kind == QUOIN_PAGE_HOST ? allocate_host(device->cu, page)
-                                         : device->cu->cuMemAlloc(&page->address, size);
+        if (kind == QUOIN_PAGE_HOST)
+            result = allocate_host(device->cu, page);
+        else if (kind == QUOIN_PAGE_CONTROL && device->shares_managed_memory)
+            result = device->cu->cuMemAllocManaged(&page->address, size, QUOIN_CU_MANAGED_GLOBAL);
+        else
+            result = device->cu->cuMemAlloc(&page->address, size);
         quoin_cuda_leave(&visit);
     }
     return quoin_cuda_check(result, kind == QUOIN_PAGE_HOST ? "allocating pinned host memory"
@@ -292,11 +298,17 @@ static void cuda_page_free(void *native, quoin_page *page) {
     quoin_cuda_leave(&visit);
 }
 
-/* The GPU's front end does the store, so it needs no free multiprocessor. It does need one of the
- * context's few hardware queues, whatever its stream's priority: when busy streams hold them all,
- * it waits for their kernels. */
+/* A stream's store needs one of the context's eight hardware queues, whatever its priority, so it
+ * waits for kernels once that many streams are busy. A control page is therefore managed memory. It
+ * lies on the GPU, and the host's own store moves it there and back, in half a millisecond. The
+ * stream is for systems on which the host may not touch managed memory while a kernel runs. */
 static quoin_error *cuda_store_now(void *native, quoin_region to, uint32_t value) {
     const quoin_cuda_device *device = native;
+    QUOIN_ASSERT(to.page->kind == QUOIN_PAGE_CONTROL);
+    if (device->shares_managed_memory) {
+        atomic_store((_Atomic uint32_t *)(uintptr_t)quoin_cuda_address(to), value);
+        return NULL;
+    }
     quoin_cuda_visit visit;
     cu_result result = quoin_cuda_enter(device, &visit);
     if (!result) {

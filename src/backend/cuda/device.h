@@ -48,7 +48,8 @@ typedef struct quoin_cuda_device {
     bool has_dependent_launch;
     cu_module *copy_fill_module;
     cu_function *copy[QUOIN_CUDA_COPY_WIDTHS], *fill[QUOIN_CUDA_COPY_WIDTHS];
-    cu_stream *urgent_stream;              /* of the highest priority; only store_now uses it */
+    bool shares_managed_memory;            /* the host may touch it while kernels run */
+    cu_stream *urgent_stream;              /* otherwise, store_now's; of the highest priority */
     _Atomic(quoin_cuda_scratch *) scratch; /* NULL while a submit has it */
     quoin_cuda_backlog backlog;
 

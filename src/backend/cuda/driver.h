@@ -50,12 +50,14 @@ typedef struct cu_node cu_node;
     X(DEVICE_WATCHDOG,       17,    CU_DEVICE_ATTRIBUTE_KERNEL_EXEC_TIMEOUT) \
     X(DEVICE_MAJOR,          75,    CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR) \
     X(DEVICE_MINOR,          76,    CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR) \
+    X(DEVICE_CONCURRENT_MANAGED, 89, CU_DEVICE_ATTRIBUTE_CONCURRENT_MANAGED_ACCESS) \
     X(DEVICE_SHARED_BYTES,   97,    CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN) \
     X(FUNCTION_GROUP_ITEMS,  0,     CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK) \
     X(FUNCTION_SHARED_BYTES, 1,     CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES) \
     X(FUNCTION_DYNAMIC_BYTES, 8,    CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES) \
     X(HOST_PORTABLE,         1,     CU_MEMHOSTALLOC_PORTABLE) \
     X(HOST_MAPPED,           2,     CU_MEMHOSTALLOC_DEVICEMAP) \
+    X(MANAGED_GLOBAL,        1,     CU_MEM_ATTACH_GLOBAL) \
     X(REGISTER_PORTABLE,     1,     CU_MEMHOSTREGISTER_PORTABLE) \
     X(REGISTER_MAPPED,       2,     CU_MEMHOSTREGISTER_DEVICEMAP) \
     X(REGISTER_READ_ONLY,    8,     CU_MEMHOSTREGISTER_READ_ONLY) \
@@ -115,6 +117,7 @@ typedef struct cu_edge {
     X(cuThreadExchangeStreamCaptureMode, "", (int *)) \
     X(cuMemGetInfo, "_v2", (size_t *, size_t *)) \
     X(cuMemAlloc, "_v2", (cu_address *, size_t)) \
+    X(cuMemAllocManaged, "", (cu_address *, size_t, unsigned)) \
     X(cuMemFree, "_v2", (cu_address)) \
     X(cuMemHostAlloc, "", (void **, size_t, unsigned)) \
     X(cuMemFreeHost, "", (void *)) \

@@ -169,35 +169,14 @@ quoin_error *quoin_cuda_check_native(void *device, const quoin_dispatch *dispatc
     return NULL;
 }
 
-/* A native kernel cannot loop over its groups, so the host waits for the stream and reads the
- * counts. A count that passes the device's limit records a fault and becomes 0. */
-static quoin_error *read_counts(quoin_cuda_queue *queue, const quoin_dispatch *dispatch,
-                                uint32_t groups[3]) {
-    const quoin_cuda_device *device = queue->device;
-    cu_result result = device->cu->cuMemcpyDtoHAsync(groups, quoin_cuda_address(dispatch->indirect),
-                                                     3 * sizeof(uint32_t), queue->stream);
-    if (!result)
-        result = device->cu->cuStreamSynchronize(queue->stream);
-    for (int axis = 0; axis < 3 && !result; axis++) {
-        if (groups[axis] <= device->info.max_groups[axis])
-            continue;
-        quoin_abi_fault fault = {.site = QUOIN_ABI_SITE_GRID, .offset = groups[axis]};
-        if (dispatch->fault.page)
-            memcpy(dispatch->fault.page->host + dispatch->fault.offset, &fault, sizeof fault);
-        groups[axis] = 0;
-    }
-    return quoin_cuda_check(result, "reading an indirect launch's counts");
-}
-
 static quoin_error *launch_native(quoin_cuda_queue *queue, const quoin_dispatch *dispatch) {
     const quoin_cuda_pipeline *pipeline = dispatch->pipeline->native;
+    QUOIN_ASSERT(!dispatch->indirect.page); /* native_indirect is false */
     cu_launch_config config = {.shared_bytes = dispatch->local_bytes, .stream = queue->stream};
     memcpy(config.groups, dispatch->groups, sizeof config.groups);
     memcpy(config.group_size, dispatch->group_size, sizeof config.group_size);
     quoin_error *error = flush(queue);
-    if (!error && dispatch->indirect.page)
-        error = read_counts(queue, dispatch, config.groups);
-    if (error || !config.groups[0] || !config.groups[1] || !config.groups[2])
+    if (error)
         return error;
 
     const void *parameters[QUOIN_CUDA_MAX_NATIVE_PARAMETERS] = {0};

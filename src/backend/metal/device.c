@@ -235,7 +235,7 @@ static quoin_error *metal_page_alloc(void *opaque, quoin_page_kind kind, size_t 
     void *pool = quoin_metal.pool_push();
     id buffer =
         SEND_WITH(device->native, new_buffer, QUOIN_MAX(size, 1), MTLResourceStorageModeShared);
-    bool made = page_from_buffer(buffer, kind == QUOIN_PAGE_HOST ? "Quoin staging" : "Quoin heap",
+    bool made = page_from_buffer(buffer, kind == QUOIN_PAGE_DEVICE ? "Quoin heap" : "Quoin staging",
                                  kind, page);
     quoin_metal.pool_pop(pool);
     return made

@@ -72,7 +72,9 @@ static quoin_error *plan_axis(quoin_launch_plan *plan, uint32_t axis, bool whole
         plan->header.items[axis] = plan->header.groups[axis] = 1;
         return NULL;
     }
-    uint64_t limit = plan->device->limits.max_groups[axis];
+    const quoin_backend_info *limits = &plan->device->limits;
+    bool is_sliceable = plan->kernel->manifest || !limits->max_dispatch_groups[0];
+    uint64_t limit = (is_sliceable ? limits->max_groups : limits->max_dispatch_groups)[axis];
     bool by_groups = any(desc->groups);
     uint64_t items = axis < plan->header.dimensions ? desc->items[axis] : 1;
     uint64_t groups = axis < plan->header.dimensions ? desc->groups[axis] : 1;
@@ -86,9 +88,13 @@ static quoin_error *plan_axis(quoin_launch_plan *plan, uint32_t axis, bool whole
         groups += groups * size != items;
     }
     if (groups > limit)
-        return BEYOND_LIMIT("it has %llu groups on axis %u; the device allows %llu",
-                            (unsigned long long)groups, axis, (unsigned long long)limit);
-    uint64_t end, max_items = plan->device->limits.max_axis_items;
+        return BEYOND_LIMIT("it has %llu groups on axis %u; the device allows %s%llu",
+                            (unsigned long long)groups, axis,
+                            is_sliceable ? "" : "a native kernel ", (unsigned long long)limit);
+    if (axis == 2 && groups &&
+        (uint64_t)plan->header.groups[0] * plan->header.groups[1] > INT64_MAX / groups)
+        return BEYOND_LIMIT("it has more than 2^63 groups");
+    uint64_t end, max_items = limits->max_axis_items;
     if (max_items && groups * size > max_items)
         return BEYOND_LIMIT("it has %llu work-items on axis %u; the device allows %llu",
                             (unsigned long long)(groups * size), axis,

@@ -44,9 +44,8 @@ static void put_command(const quoin_queue *queue, const quoin_sched_batch *batch
     quoin_trace_file_add(out, ",\"args\":{");
     put_buffers(out, entry, "reads", QUOIN_ACCESS_READ);
     put_buffers(out, entry, "writes", QUOIN_ACCESS_WRITE);
-    if (batch->backend.command_count > 1)
-        quoin_trace_file_format(out, "\"duration is the mean of\":%zu,",
-                                batch->backend.command_count);
+    if (batch->count > 1)
+        quoin_trace_file_format(out, "\"duration is the mean of\":%zu,", batch->count);
     if (entry->failure)
         quoin_trace_file_format(out, "\"failure\":\"%s\",",
                                 quoin_code_name(quoin_failure_code(entry->failure)));
@@ -74,8 +73,7 @@ void quoin_batch_trace(const quoin_queue *queue, const quoin_sched_batch *batch,
         quoin_trace_begin_event(device, 'X', queue->track, "batch", "batch", at_ns);
     quoin_trace_put_time(out, "dur", duration_ns);
     quoin_trace_file_format(out, ",\"args\":{\"serial\":%llu,\"commands\":%zu}}",
-                            (unsigned long long)batch->backend.serial,
-                            batch->backend.command_count);
+                            (unsigned long long)batch->serial, batch->count);
     for (size_t i = 0; i < batch->after_count; i++) {
         quoin_trace_begin_event(device, 'i', queue->track, "wait", "wait", at_ns);
         quoin_trace_file_add(out, ",\"s\":\"t\",\"args\":{\"for\":");
@@ -83,8 +81,8 @@ void quoin_batch_trace(const quoin_queue *queue, const quoin_sched_batch *batch,
         quoin_trace_file_format(out, ",\"serial\":%llu}}",
                                 (unsigned long long)batch->after[i].serial);
     }
-    for (size_t i = 0; i < batch->backend.command_count; i++) {
-        uint64_t mean_ns = duration_ns / batch->backend.command_count;
+    for (size_t i = 0; i < batch->count; i++) {
+        uint64_t mean_ns = duration_ns / batch->count;
         put_command(queue, batch, i, at_ns + i * mean_ns, mean_ns);
     }
     quoin_trace_unlock(device);

@@ -5,7 +5,10 @@
 #include "runtime/sched/backpressure.h"
 #include "runtime/sched/batch.h"
 #include "runtime/sched/order.h"
+#include "runtime/sched/pace.h"
+#include "runtime/sched/place.h"
 #include "runtime/sched/print_record.h"
+#include "runtime/sched/propagate.h"
 #include "runtime/sched/timeout.h"
 
 /* ---- Waiting ---- */
@@ -65,8 +68,7 @@ QUOIN_LOCKED static quoin_failure *skip(quoin_queue *queue, const quoin_work *wo
 QUOIN_LOCKED static quoin_failure *skip_if_failed(quoin_queue *queue, const quoin_work *work) {
     for (size_t i = 0; i < work->access_count; i++) {
         const quoin_access *input = &work->accesses[i];
-        if (!input->tracker->failures.count ||
-            (input->mode & (QUOIN_ACCESS_READ | QUOIN_ACCESS_GAPS)) != QUOIN_ACCESS_READ)
+        if (!input->tracker->failures.count || !(input->mode & QUOIN_ACCESS_READ))
             continue;
         quoin_failure *cause =
             quoin_failure_map_find(&input->tracker->failures, input->begin, input->end);
@@ -83,7 +85,7 @@ QUOIN_LOCKED static quoin_error *prepare_batch(quoin_queue *queue, const quoin_w
                                                size_t arena_bytes) {
     quoin_sched_batch *batch = queue->batches.open;
     /* Devices time whole batches, so in a trace each batch holds one kernel or kind of copy. */
-    if (batch && batch->backend.command_count &&
+    if (batch && batch->count &&
         (arena_bytes > batch->arena_size - batch->arena_used ||
          (queue->device->trace && strcmp(work->name, batch->entries[0].name) != 0)))
         quoin_queue_submit(queue);
@@ -96,12 +98,9 @@ QUOIN_LOCKED static quoin_error *prepare_batch(quoin_queue *queue, const quoin_w
     return NULL;
 }
 
-QUOIN_LOCKED static void record_access(quoin_point point, const quoin_access *access) {
-    quoin_tracker *tracker = access->tracker;
-    quoin_uses_record(&tracker->uses, point, access->mode & QUOIN_ACCESS_WRITE);
-    tracker->references++;
-    if (tracker->failures.count && access->mode & QUOIN_ACCESS_HEAL)
-        quoin_failure_map_heal(&tracker->failures, access->begin, access->end);
+QUOIN_LOCKED static void record_use(quoin_point point, const quoin_access *access) {
+    quoin_uses_record(&access->tracker->uses, point, access->mode & QUOIN_ACCESS_WRITE);
+    access->tracker->references++;
 }
 
 /* Adds the entry for the command that has just been written. The accesses are copied to `copies`.
@@ -110,61 +109,94 @@ QUOIN_LOCKED static void commit(quoin_queue *queue, const quoin_work *work, quoi
                                 quoin_staging_block *staging) {
     quoin_device *device = queue->device;
     quoin_sched_batch *batch = queue->batches.open;
-    size_t index = batch->backend.command_count++, count = work->access_count;
-    QUOIN_ASSERT((batch->commands[index].kind == QUOIN_COMMAND_DISPATCH) ==
-                 (work->kind == QUOIN_WORK_LAUNCH));
-    batch->entries[index] = (quoin_entry){.sequence = ++device->scheduler->sequence,
-                                          .name = work->name,
-                                          .accesses = copies,
-                                          .access_count = count,
-                                          .staging = staging,
-                                          .report = work->report};
+    quoin_entry *entry = &batch->entries[batch->count++];
+    size_t count = work->access_count;
+    QUOIN_ASSERT(count <= UINT32_MAX);
+    *entry = (quoin_entry){.sequence = ++device->scheduler->sequence,
+                           .name = work->name,
+                           .batch = batch,
+                           .accesses = copies,
+                           .access_count = (uint32_t)count,
+                           .uncancellable = work->uncancellable,
+                           .staging = staging,
+                           .report = work->report};
+    QUOIN_ASSERT(quoin_entry_is_launch(entry) == (work->kind == QUOIN_WORK_LAUNCH));
     device->scheduler->launch_count += work->kind == QUOIN_WORK_LAUNCH;
-    quoin_point point = {queue, batch->backend.serial};
+    quoin_point point = {queue, batch->serial};
+    quoin_entry **successors = quoin_entry_successors(entry);
     for (size_t i = 0; i < count; i++) {
         const quoin_access *access = &work->accesses[i];
+        quoin_tracker *tracker = access->tracker;
         QUOIN_ASSERT(access->begin < access->end);
         copies[i] = *access;
-        record_access(point, access);
+        record_use(point, access);
+        successors[i] = NULL;
+        if (tracker->latest)
+            *tracker->latest = entry;
+        tracker->latest = &successors[i];
+        if (tracker->failures.count)
+            quoin_entry_heal(entry, i, &tracker->failures);
         batch->bytes += access->end - access->begin;
     }
-    if (batch->backend.command_count == device->limits.batch_commands ||
-        batch->bytes >= device->limits.batch_bytes)
+    if (batch->count == device->limits.batch_commands ||
+        batch->bytes >= device->limits.batch_bytes || batch->cost_ns >= QUOIN_PACE_NS ||
+        batch->slicer)
         quoin_queue_submit(queue);
+}
+
+/* Writes the command as the open batch's next, with its arena at this offset in the free part. */
+QUOIN_LOCKED static quoin_slot encode(const quoin_sched_batch *batch, const quoin_work *work,
+                                      size_t offset, quoin_region print) {
+    size_t index = batch->count;
+    QUOIN_ASSERT(index < batch->queue->device->limits.batch_commands);
+    quoin_slot slot = {
+        .command = &batch->commands[index],
+        .arena = batch->arena + batch->arena_used + offset,
+        .fault = {batch->faults.page, batch->faults.offset + index * sizeof(quoin_abi_fault),
+                  sizeof(quoin_abi_fault)},
+        .print = print,
+    };
+    work->encode(work->context, &slot);
+    return slot;
+}
+
+/* Writes the command into a batch that suits it, and leaves that open with room for `bytes`. */
+QUOIN_LOCKED static quoin_error *place_command(quoin_queue *queue, const quoin_work *work,
+                                               size_t offset, size_t bytes, quoin_region print) {
+    size_t extra_bytes = 0;
+    for (;;) {
+        quoin_error *error = prepare_batch(queue, work, bytes + extra_bytes);
+        if (error)
+            return error;
+        quoin_slot slot = encode(queue->batches.open, work, offset, print);
+        if (!queue->device->scheduler->paces ||
+            quoin_place_command(queue, work, &slot, bytes, &extra_bytes))
+            return NULL;
+    }
 }
 
 QUOIN_LOCKED static quoin_error *append_command(quoin_queue *queue, const quoin_work *work) {
     size_t access_bytes =
-        quoin_align_up(work->access_count * sizeof(quoin_access), QUOIN_ABI_BLOCK_ALIGNMENT);
-    size_t arena_bytes =
-        access_bytes + quoin_align_up(work->arena_bytes, QUOIN_ABI_BLOCK_ALIGNMENT);
+        quoin_align_up(work->access_count * (sizeof(quoin_access) + sizeof(quoin_entry *)),
+                       QUOIN_ABI_BLOCK_ALIGNMENT);
+    size_t bytes = access_bytes + quoin_align_up(work->arena_bytes, QUOIN_ABI_BLOCK_ALIGNMENT);
     quoin_staging_range print = {0};
     quoin_error *error = work->prints ? quoin_staging_take(queue, QUOIN_PRINT_BYTES, &print) : NULL;
     if (!error)
-        error = prepare_batch(queue, work, arena_bytes);
+        error = place_command(queue, work, access_bytes, bytes, print.region);
     if (error) {
         quoin_staging_release(print.block);
         return error;
     }
 
     quoin_sched_batch *batch = queue->batches.open;
-    size_t index = batch->backend.command_count;
     char *arena = batch->arena + batch->arena_used;
-    batch->arena_used += arena_bytes;
-    QUOIN_ASSERT(index < queue->device->limits.batch_commands);
+    batch->arena_used += bytes;
     QUOIN_ASSERT(batch->arena_used <= batch->arena_size);
     if (work->prints) {
         quoin_print_record_start(print.region);
         batch->prints = true;
     }
-    quoin_slot slot = {
-        .command = &batch->commands[index],
-        .arena = arena + access_bytes,
-        .fault = {batch->faults.page, batch->faults.offset + index * sizeof(quoin_abi_fault),
-                  sizeof(quoin_abi_fault)},
-        .print = print.region,
-    };
-    work->encode(work->context, &slot);
     commit(queue, work, (quoin_access *)arena,
            work->staging ? quoin_staging_retain(work->staging) : print.block);
     return NULL;
@@ -183,7 +215,7 @@ QUOIN_LOCKED static quoin_error *append_external(quoin_queue *queue, const quoin
     QUOIN_ASSERT(work->access_count == 1);
     quoin_error *error = quoin_order_accesses(queue, work->accesses, 1);
     if (!error && work->kind == QUOIN_WORK_AFTER_EXTERNAL) {
-        record_access(quoin_queue_end(queue), work->accesses);
+        record_use(quoin_queue_end(queue), work->accesses);
         queue->batches.open->external = *work->accesses;
         queue->batches.open->external_sequence = ++queue->device->scheduler->sequence;
     }

@@ -67,8 +67,9 @@ static void describe_bad_access(quoin_text *text, const quoin_dispatch *dispatch
     }
 }
 
-quoin_error *quoin_fault_describe_site(const quoin_dispatch *dispatch, const quoin_entry *entry,
-                                       const quoin_abi_fault *fault) {
+/* A bad access, or a failed assertion. */
+static quoin_error *describe_site(const quoin_dispatch *dispatch, const quoin_entry *entry,
+                                  const quoin_abi_fault *fault) {
     const quoin_abi_site *site = &dispatch->pipeline->manifest->sites[fault->site - 1];
     bool is_assertion = site->kind == QUOIN_ABI_SITE_ASSERT;
     quoin_text text = {0};
@@ -86,25 +87,27 @@ quoin_error *quoin_fault_describe_site(const quoin_dispatch *dispatch, const quo
     return error;
 }
 
-quoin_error *quoin_fault_record_take(const quoin_dispatch *dispatch, const quoin_entry *entry) {
-    if (!dispatch->fault.page)
-        return NULL;
-    quoin_abi_fault *record = (quoin_abi_fault *)quoin_region_host(dispatch->fault);
-    if (!record->site)
-        return NULL;
-    quoin_abi_fault fault = *record;
-    *record = (quoin_abi_fault){0};
-
-    const quoin_manifest *manifest = dispatch->pipeline->manifest;
-    if (fault.site == QUOIN_ABI_SITE_EMPTY)
-        return NULL;
-    if (fault.site == QUOIN_ABI_SITE_GRID)
+quoin_error *quoin_fault_record_describe(const quoin_entry *entry) {
+    const quoin_abi_fault *record = quoin_entry_record(entry);
+    quoin_abi_fault fault = {.site = quoin_fault_record_site(record), .offset = record->offset};
+    memcpy(fault.item, record->item, sizeof fault.item);
+    bool is_launch = quoin_entry_is_launch(entry);
+    const quoin_dispatch *dispatch = &quoin_entry_command(entry)->dispatch;
+    const quoin_manifest *manifest = is_launch ? dispatch->pipeline->manifest : NULL;
+    if (manifest && fault.site - 1 < manifest->site_count)
+        return describe_site(dispatch, entry, &fault);
+    if (is_launch && fault.site == QUOIN_ABI_SITE_GRID)
         return quoin_error_create(QUOIN_RESOURCE_LIMIT,
                                   "kernel '%s' did not run: its indirect count of %lld groups is "
                                   "beyond the device's limit",
                                   entry->name, (long long)fault.offset);
-    if (!manifest || fault.site > manifest->site_count)
-        return quoin_error_create(QUOIN_DEVICE_FAULT,
-                                  "the fault record of kernel '%s' was overwritten", entry->name);
-    return quoin_fault_describe_site(dispatch, entry, &fault);
+    if (is_launch && fault.site == QUOIN_ABI_SITE_NO_SCRATCH)
+        return quoin_error_create(QUOIN_OUT_OF_MEMORY,
+                                  "kernel '%s' did not run: the system refused %lld bytes for its "
+                                  "local and private memory",
+                                  entry->name, (long long)fault.offset);
+    /* The host knows the cause of every cancellation and skip, so those end here only if false. */
+    return quoin_error_create(QUOIN_DEVICE_FAULT,
+                              "the fault record of " QUOIN_NAMED " was overwritten",
+                              QUOIN_NAME_WORK(is_launch, entry->name));
 }

@@ -4,25 +4,39 @@
 #include "runtime/sched/order.h"
 
 #include "runtime/sched/batch.h"
+#include "runtime/sched/guard.h"
 
-QUOIN_LOCKED static quoin_error *order_after(quoin_queue *queue, quoin_point point) {
-    quoin_point *followed = &queue->order.follows[point.queue->index % QUOIN_QUEUE_FOLLOWS];
-    if (point.serial <= point.queue->batches.retired ||
-        (followed->queue == point.queue && followed->serial >= point.serial))
+/* Makes the queue follow a pending point. `followed` is the queue's note of that other queue. */
+QUOIN_LOCKED static quoin_error *follow(quoin_queue *queue, quoin_point point,
+                                        quoin_followed *followed) {
+    if (followed->point.queue == point.queue && followed->point.serial >= point.serial)
         return NULL;
     if (point.serial > point.queue->batches.submitted)
         quoin_queue_submit(point.queue);
 
     /* A wait holds up its whole batch, and the commands already there do not need it. */
-    const quoin_sched_batch *open = queue->batches.open;
-    if (open && (open->backend.command_count || open->after_count == QUOIN_BATCH_WAITS))
+    quoin_sched_batch *open = queue->batches.open;
+    if (open && (open->count || open->after_count == QUOIN_BATCH_WAITS))
         quoin_queue_submit(queue);
     quoin_error *error = queue->batches.open ? NULL : quoin_batch_open(queue);
     if (error)
         return error;
-    queue->batches.open->after[queue->batches.open->after_count++] = point;
-    *followed = point;
+    open = queue->batches.open;
+    open->after[open->after_count++] = point;
+    *followed = (quoin_followed){point, open->serial};
     return NULL;
+}
+
+QUOIN_LOCKED static quoin_error *order_after(quoin_queue *queue, quoin_use use, bool write) {
+    quoin_queue *other = use.queue;
+    quoin_point point = {other, write ? use.touched : use.written};
+    if (other == queue || point.serial <= other->batches.retired)
+        return NULL;
+    quoin_followed *followed = &queue->order.follows[other->index % QUOIN_QUEUE_FOLLOWS];
+    quoin_error *error = follow(queue, point, followed);
+    if (!error && use.written > other->batches.retired)
+        quoin_guard_note_foreign_write(queue, followed->since, other);
+    return error;
 }
 
 quoin_error *quoin_order_accesses(quoin_queue *queue, const quoin_access *accesses, size_t count) {
@@ -30,15 +44,13 @@ quoin_error *quoin_order_accesses(quoin_queue *queue, const quoin_access *access
         return quoin_error_retain(queue->device->lost);
     for (size_t i = 0; i < count; i++) {
         quoin_uses *uses = &accesses[i].tracker->uses;
-        const quoin_use *items = quoin_uses_items(uses);
-        if (uses->count == 1 && items->queue == queue)
+        if (uses->count == 1 && quoin_uses_items(uses)->queue == queue)
             continue;
-        for (size_t j = 0; j < uses->count; j++) {
-            if (items[j].queue == queue)
-                continue;
-            uint64_t serial =
-                accesses[i].mode & QUOIN_ACCESS_WRITE ? items[j].touched : items[j].written;
-            quoin_error *error = order_after(queue, (quoin_point){items[j].queue, serial});
+        bool write = accesses[i].mode & QUOIN_ACCESS_WRITE;
+        if (write)
+            quoin_uses_prune(uses);
+        for (size_t j = 0; j < (write ? uses->count : uses->writers); j++) {
+            quoin_error *error = order_after(queue, quoin_uses_items(uses)[j], write);
             if (error)
                 return error;
         }

@@ -7,13 +7,13 @@
 bool quoin_pending_has_room(const quoin_queue *queue, size_t commands) {
     quoin_assert_locked(queue->device);
     const quoin_sched_batch *open = queue->batches.open;
-    size_t pending = queue->batches.commands_in_flight + (open ? open->backend.command_count : 0);
+    size_t pending = queue->batches.commands_in_flight + (open ? open->count : 0);
     return pending + commands < queue->device->limits.in_flight_commands &&
            queue->batches.submitted - queue->batches.retired + commands < QUOIN_QUEUE_BATCHES;
 }
 
 bool quoin_pending_wait(quoin_device *device, uint64_t deadline_ns) {
-    for (quoin_queue *queue = device->scheduler->queues; queue; queue = queue->next)
+    for (quoin_queue *queue = device->scheduler->queues.all; queue; queue = queue->next)
         if (!quoin_queue_wait(queue, deadline_ns))
             return false;
     return true;
@@ -23,7 +23,7 @@ void quoin_pending_drop_report(quoin_queue *queue, quoin_failure *const *report)
     quoin_assert_locked(queue->device);
     for (quoin_sched_batch *batch = quoin_queue_first_batch(queue); batch;
          batch = quoin_queue_next_batch(queue, batch)) {
-        for (size_t i = 0; i < batch->backend.command_count; i++) {
+        for (size_t i = 0; i < batch->count; i++) {
             quoin_entry *entry = &batch->entries[i];
             /* A report that holds a failure already is left alone, so this one is never set. */
             if (entry->report == report)
@@ -46,10 +46,11 @@ static bool entry_splits(const quoin_entry *entry, const quoin_tracker *tracker,
 
 bool quoin_pending_writes_split(const quoin_tracker *tracker, size_t begin, size_t end) {
     quoin_assert_locked(tracker->device);
-    for (const quoin_queue *queue = tracker->device->scheduler->queues; queue; queue = queue->next)
+    for (const quoin_queue *queue = tracker->device->scheduler->queues.first_busy; queue;
+         queue = queue->next_busy)
         for (const quoin_sched_batch *batch = quoin_queue_first_batch(queue); batch;
              batch = quoin_queue_next_batch(queue, batch))
-            for (size_t i = 0; i < batch->backend.command_count; i++)
+            for (size_t i = 0; i < batch->count; i++)
                 if (entry_splits(&batch->entries[i], tracker, begin, end))
                     return true;
     return false;

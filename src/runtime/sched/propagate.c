@@ -1,111 +1,173 @@
-/* A fault is found only when its batch retires, and by then later commands may have read the bad
- * bytes. This file replays the pending commands of all queues in sequence order, and does to each
- * what would have been done had the fault been known when it was enqueued. A command that reads a
- * failed byte counts as skipped, and fails its outputs in turn. One that overwrites a failed byte
- * heals it.
+/* By the time that a command is known to have failed, later ones may have been enqueued that read
+ * its outputs. This file replays them in sequence order, and does to each what would have been done
+ * had the failure been known when it was enqueued. A command that reads a failed byte is skipped,
+ * and fails its outputs in turn. One that overwrites a failed byte heals it.
  *
- * During the replay the fault is kept apart, in each tracker's `reached` map, so that healing it
+ * During the replay the failure is kept apart, in each tracker's `reached` map, so that healing it
  * clears no other failure. What is left of it at the end is added to the trackers' failures.
+ *
+ * Only commands that access a reached tracker are visited. Each leads to its successor on that
+ * tracker, and a heap gives them in order. So the cost does not depend on unrelated work.
  */
 #include "runtime/sched/propagate.h"
 
-/* ---- The pending commands, in sequence order ---- */
+#include "base/alloc.h"
+#include "runtime/sched/fault_record.h"
 
-/* Moves the cursor to the queue's first command after the sequence number, or sets it to NULL. */
-QUOIN_LOCKED static void cursor_seek(quoin_queue *queue, uint64_t sequence) {
-    quoin_queue_cursor *cursor = &queue->cursor;
-    while (cursor->batch) {
-        for (; cursor->index < cursor->batch->backend.command_count; cursor->index++)
-            if (cursor->batch->entries[cursor->index].sequence > sequence)
-                return;
-        *cursor = (quoin_queue_cursor){quoin_queue_next_batch(queue, cursor->batch), 0};
+enum { NOT_IN_SWEEP, SUCCESSOR, ORIGIN };
+
+/* ---- The commands to visit: a skew heap, by sequence number ---- */
+
+static quoin_entry *meld(quoin_entry *a, quoin_entry *b) {
+    quoin_entry *root = NULL, **link = &root;
+    while (a && b) {
+        quoin_entry *first = a->sequence < b->sequence ? a : b;
+        b = first == a ? b : a;
+        a = first->right;
+        first->right = first->left;
+        *link = first;
+        link = &first->left;
     }
+    *link = a ? a : b;
+    return root;
 }
 
-static quoin_entry *cursor_entry(const quoin_queue_cursor *cursor) {
-    return &cursor->batch->entries[cursor->index];
+static void push(quoin_sweep *sweep, quoin_entry *entry, uint8_t role) {
+    if (entry->sweep_role != NOT_IN_SWEEP)
+        return;
+    entry->sweep_role = role;
+    entry->left = entry->right = NULL;
+    sweep->heap = meld(sweep->heap, entry);
 }
 
-/* The cursor that is on the device's first command after the sequence number, or NULL. */
-QUOIN_LOCKED static const quoin_queue_cursor *next_command(quoin_device *device,
-                                                           uint64_t sequence) {
-    const quoin_queue_cursor *first = NULL;
-    for (quoin_queue *queue = device->scheduler->queues; queue; queue = queue->next) {
-        cursor_seek(queue, sequence);
-        if (queue->cursor.batch &&
-            (!first || cursor_entry(&queue->cursor)->sequence < cursor_entry(first)->sequence))
-            first = &queue->cursor;
+/* ---- Healing ---- */
+
+static void copy_failures(quoin_failure_map *to, quoin_failure_map *from, size_t begin,
+                          size_t end) {
+    for (quoin_failed_range range = {.end = begin};
+         quoin_failure_map_next(from, range.end, end, &range);)
+        quoin_failure_map_add(to, range);
+}
+
+/* Without memory for the copy, the launch heals nothing. */
+void quoin_entry_heal(quoin_entry *entry, size_t index, quoin_failure_map *failures) {
+    const quoin_access *access = &entry->accesses[index];
+    if (!(access->mode & QUOIN_ACCESS_WRITE) ||
+        !quoin_failure_map_find(failures, access->begin, access->end))
+        return;
+    if (quoin_entry_is_launch(entry) && quoin_entry_command(entry)->dispatch.indirect.page) {
+        if (!entry->displaced)
+            entry->displaced = quoin_alloc_zeroed(entry->access_count, sizeof *entry->displaced);
+        if (!entry->displaced)
+            return;
+        copy_failures(&entry->displaced[index], failures, access->begin, access->end);
     }
-    return first;
+    if (access->mode & QUOIN_ACCESS_HEAL)
+        quoin_failure_map_heal(failures, access->begin, access->end);
+}
+
+void quoin_entry_drop_displaced(quoin_entry *entry) {
+    for (size_t i = 0; entry->displaced && i < entry->access_count; i++)
+        quoin_failure_map_clear(&entry->displaced[i]);
+    quoin_free(entry->displaced);
+    entry->displaced = NULL;
 }
 
 /* ---- The replay ---- */
 
-/* `reached` lists the trackers that the fault has reached. */
-QUOIN_LOCKED static void fail_outputs(const quoin_entry *entry, quoin_tracker **reached) {
+QUOIN_LOCKED static quoin_failure_map *reach(quoin_sweep *sweep, quoin_tracker *tracker) {
+    if (!tracker->reached.listed) {
+        tracker->reached.listed = true;
+        tracker->reached.next = sweep->reached;
+        sweep->reached = tracker;
+    }
+    return &tracker->reached.failures;
+}
+
+/* Consumes the failure. A back end that watches the records will not run the command, or stops it;
+ * issue.c keeps it from any other, unless that has it already. */
+QUOIN_LOCKED static void set_failure(quoin_entry *entry, quoin_failure *failure) {
+    QUOIN_ASSERT(!entry->failure);
+    entry->failure = failure;
+    entry->batch->has_failures = true;
+    if (entry->batch->queue->device->limits.watches_records)
+        quoin_fault_record_claim(quoin_entry_record(entry), QUOIN_ABI_SITE_SKIPPED);
+}
+
+QUOIN_LOCKED static void fail_outputs(quoin_sweep *sweep, const quoin_entry *entry) {
     for (size_t i = 0; i < entry->access_count; i++) {
         const quoin_access *access = &entry->accesses[i];
-        quoin_tracker *tracker = access->tracker;
-        if (!(access->mode & QUOIN_ACCESS_WRITE))
-            continue;
-        if (!tracker->reached.listed) {
-            tracker->reached.listed = true;
-            tracker->reached.next = *reached;
-            *reached = tracker;
-        }
-        quoin_failure_map_add(
-            &tracker->reached.failures,
-            (quoin_failed_range){access->begin, access->end, entry->sequence, entry->failure});
+        if (access->mode & QUOIN_ACCESS_WRITE)
+            quoin_failure_map_add(
+                reach(sweep, access->tracker),
+                (quoin_failed_range){access->begin, access->end, entry->sequence, entry->failure});
     }
 }
 
-QUOIN_LOCKED static void replay(quoin_entry *entry, bool is_launch, quoin_tracker **reached) {
+QUOIN_LOCKED static void restore_outputs(quoin_sweep *sweep, quoin_entry *entry) {
+    for (size_t i = 0; i < entry->access_count; i++)
+        copy_failures(reach(sweep, entry->accesses[i].tracker), &entry->displaced[i], 0, SIZE_MAX);
+    quoin_entry_drop_displaced(entry);
+}
+
+QUOIN_LOCKED static void replay(quoin_sweep *sweep, quoin_entry *entry) {
     for (size_t i = 0; i < entry->access_count; i++) {
         const quoin_access *access = &entry->accesses[i];
         quoin_tracker *tracker = access->tracker;
-        if (!tracker->reached.listed || !(access->mode & QUOIN_ACCESS_READ))
-            continue;
         quoin_failure *cause =
-            quoin_failure_map_find(&tracker->reached.failures, access->begin, access->end);
+            access->mode & QUOIN_ACCESS_READ
+                ? quoin_failure_map_find(&tracker->reached.failures, access->begin, access->end)
+                : NULL;
         if (cause) {
-            entry->failure = entry->report
-                                 ? quoin_failure_retain(cause)
-                                 : quoin_tracker_skip(tracker, cause, is_launch, entry->name);
-            fail_outputs(entry, reached);
+            set_failure(entry, entry->report
+                                   ? quoin_failure_retain(cause)
+                                   : quoin_tracker_skip(tracker, cause,
+                                                        quoin_entry_is_launch(entry), entry->name));
+            fail_outputs(sweep, entry);
             return;
         }
     }
-    for (size_t i = 0; i < entry->access_count; i++) {
-        const quoin_access *access = &entry->accesses[i];
-        if (access->mode & QUOIN_ACCESS_HEAL)
-            quoin_failure_map_heal(&access->tracker->reached.failures, access->begin, access->end);
-    }
+    for (size_t i = 0; i < entry->access_count; i++)
+        quoin_entry_heal(entry, i, &entry->accesses[i].tracker->reached.failures);
 }
 
-void quoin_propagate_fault(quoin_device *device, const quoin_entry *origin) {
-    QUOIN_ASSERT(origin->failure);
-    quoin_tracker *reached = NULL;
-    fail_outputs(origin, &reached);
-    if (!reached)
-        return;
+QUOIN_LOCKED static void visit(quoin_sweep *sweep, quoin_entry *entry) {
+    if (entry->sweep_role == ORIGIN && entry->failure)
+        fail_outputs(sweep, entry);
+    else if (entry->sweep_role == ORIGIN)
+        restore_outputs(sweep, entry);
+    else if (!entry->failure)
+        replay(sweep, entry);
+    quoin_entry *const *successors = quoin_entry_successors(entry);
+    for (size_t i = 0; i < entry->access_count; i++)
+        if (entry->accesses[i].tracker->reached.failures.count && successors[i])
+            push(sweep, successors[i], SUCCESSOR);
+    entry->sweep_role = NOT_IN_SWEEP;
+}
 
-    for (quoin_queue *queue = device->scheduler->queues; queue; queue = queue->next)
-        queue->cursor = (quoin_queue_cursor){quoin_queue_first_batch(queue), 0};
-    uint64_t sequence = origin->sequence;
-    for (const quoin_queue_cursor *cursor; (cursor = next_command(device, sequence)) != NULL;) {
-        quoin_entry *entry = cursor_entry(cursor);
-        sequence = entry->sequence;
-        if (!entry->failure)
-            replay(entry, cursor->batch->commands[cursor->index].kind == QUOIN_COMMAND_DISPATCH,
-                   &reached);
+void quoin_sweep_fail(quoin_sweep *sweep, quoin_entry *origin, quoin_failure *failure) {
+    set_failure(origin, quoin_failure_retain(failure));
+    push(sweep, origin, ORIGIN);
+}
+
+void quoin_sweep_restore(quoin_sweep *sweep, quoin_entry *origin) {
+    QUOIN_ASSERT(!origin->failure);
+    for (size_t i = 0; i < origin->access_count; i++)
+        origin->accesses[i].mode &= ~(uint32_t)QUOIN_ACCESS_HEAL;
+    if (origin->displaced)
+        push(sweep, origin, ORIGIN);
+}
+
+void quoin_sweep_run(quoin_sweep *sweep) {
+    while (sweep->heap) {
+        quoin_entry *entry = sweep->heap;
+        sweep->heap = meld(entry->left, entry->right);
+        visit(sweep, entry);
     }
-
-    for (quoin_tracker *tracker = reached; tracker; tracker = tracker->reached.next) {
-        quoin_failure_map *left = &tracker->reached.failures;
-        for (quoin_failed_range range = {0};
-             quoin_failure_map_next(left, range.end, SIZE_MAX, &range);)
-            quoin_failure_map_add(&tracker->failures, range);
-        quoin_failure_map_clear(left);
+    for (; sweep->reached; sweep->reached = sweep->reached->reached.next) {
+        quoin_tracker *tracker = sweep->reached;
+        copy_failures(&tracker->failures, &tracker->reached.failures, 0, SIZE_MAX);
+        quoin_failure_map_clear(&tracker->reached.failures);
         tracker->reached.listed = false;
     }
 }

@@ -5,29 +5,37 @@
 
 #include "base/alloc.h"
 #include "runtime/core/trace.h"
-#include "runtime/sched/state.h"
-
-/* Back-pressure is checked once for each command, and a command that waits for many queues takes
- * several batches. So the limit can be passed, and the back ends need a margin. */
-_Static_assert(2 * QUOIN_QUEUE_BATCHES <= QUOIN_MAX_UNCOLLECTED_BATCHES,
-               "the back ends have room for every batch in flight");
+#include "runtime/sched/control.h"
+#include "runtime/sched/guard.h"
+#include "runtime/sched/issue.h"
 
 /* ---- The pool of queues ---- */
 
+/* A blocking read may have joined a queue after it was listed. That one is listed again later. */
+QUOIN_LOCKED static quoin_queue *take_spare(quoin_queue_pool *pool) {
+    while (pool->spare) {
+        quoin_queue *queue = pool->spare;
+        pool->spare = queue->next_spare;
+        queue->listed_spare = false;
+        if (quoin_queue_is_idle(queue))
+            return queue;
+    }
+    return NULL;
+}
+
 quoin_queue *quoin_queue_acquire(quoin_device *device, const char *label) {
     quoin_assert_locked(device);
-    quoin_queue **link = &device->scheduler->queues;
-    size_t index = 0;
-    for (; *link && ((*link)->acquired || !quoin_queue_is_idle(*link)); link = &(*link)->next)
-        index++;
-    if (!*link) {
-        *link = quoin_alloc_zeroed(1, sizeof **link);
-        if (!*link)
+    quoin_queue_pool *pool = &device->scheduler->queues;
+    quoin_queue *queue = take_spare(pool);
+    if (!queue) {
+        queue = quoin_alloc_zeroed(1, sizeof *queue);
+        if (!queue)
             return NULL;
-        (*link)->device = device;
-        (*link)->index = index;
+        queue->device = device;
+        queue->index = pool->count++;
+        queue->next = pool->all;
+        pool->all = queue;
     }
-    quoin_queue *queue = *link;
     queue->acquired = true;
     quoin_windows_start(queue);
     if (!queue->track || strncmp(queue->label, label, sizeof queue->label - 1) != 0) {
@@ -42,6 +50,16 @@ void quoin_queue_release(quoin_queue *queue) {
     quoin_queue_submit(queue);
     quoin_windows_stop(queue);
     queue->acquired = false;
+    quoin_queue_recycle_if_unused(queue);
+}
+
+void quoin_queue_recycle_if_unused(quoin_queue *queue) {
+    quoin_queue_pool *pool = &queue->device->scheduler->queues;
+    if (queue->acquired || queue->listed_spare || !quoin_queue_is_idle(queue))
+        return;
+    queue->listed_spare = true;
+    queue->next_spare = pool->spare;
+    pool->spare = queue;
 }
 
 quoin_error *quoin_queue_start(quoin_queue *queue) {
@@ -51,7 +69,9 @@ quoin_error *quoin_queue_start(quoin_queue *queue) {
     if (queue->native)
         return NULL;
     void *native = NULL;
-    quoin_error *error = device->ops->queue_create(device->native, queue->label, &native);
+    quoin_error *error = quoin_control_allocate(queue);
+    if (!error)
+        error = device->ops->queue_create(device->native, queue->label, &native);
     if (error)
         return quoin_error_wrap(error, "making a queue for '%s'", queue->label);
     queue->native = native;
@@ -59,11 +79,12 @@ quoin_error *quoin_queue_start(quoin_queue *queue) {
 }
 
 QUOIN_UNSHARED void quoin_queues_close(quoin_device *device) {
-    for (quoin_queue *queue = device->scheduler->queues, *next; queue; queue = next) {
+    for (quoin_queue *queue = device->scheduler->queues.all, *next; queue; queue = next) {
         QUOIN_ASSERT(quoin_queue_is_idle(queue) && !queue->acquired && !queue->fences.first);
         next = queue->next;
         if (queue->native)
             device->ops->queue_destroy(queue->native);
+        quoin_guard_close(queue);
         quoin_free(queue);
     }
 }
@@ -76,16 +97,8 @@ void quoin_queue_submit(quoin_queue *queue) {
     quoin_sched_batch *batch = queue->batches.open;
     if (!batch)
         return;
-    quoin_batch *backend = &batch->backend;
-    QUOIN_ASSERT(backend->serial == queue->batches.submitted + 1);
-    for (size_t i = 0; i < batch->after_count; i++) {
-        quoin_point after = batch->after[i];
-        QUOIN_ASSERT(after.queue != queue && after.serial <= after.queue->batches.submitted);
-        if (after.serial > after.queue->batches.completed)
-            batch->waits[backend->wait_count++] =
-                (quoin_batch_wait){after.queue->native, after.serial};
-    }
-    backend->timed = queue->windows.timers || device->trace;
+    QUOIN_ASSERT(batch->serial == queue->batches.submitted + 1);
+    batch->timed = queue->windows.timers || device->trace;
     if (device->trace)
         batch->submitted_ns = quoin_now_ns();
 
@@ -93,12 +106,13 @@ void quoin_queue_submit(quoin_queue *queue) {
     queue->batches.newest = batch;
     queue->batches.open = NULL;
     queue->batches.submitted++;
-    queue->batches.commands_in_flight += backend->command_count;
+    queue->batches.commands_in_flight += batch->count;
+    queue->batches.commands_submitted += (uint32_t)batch->count;
     atomic_fetch_add_explicit(&device->scheduler->batch_count, 1, memory_order_relaxed);
-    device->ops->submit(queue->native, backend);
-    quoin_log_locked(device, QUOIN_LOG_DEBUG, "'%s' submits batch %llu: %zu commands, %zu waits",
-                     queue->label, (unsigned long long)backend->serial, backend->command_count,
-                     backend->wait_count);
+    if (!queue->issue.held) {
+        queue->issue.held = batch;
+        quoin_issue_batches(queue);
+    }
 }
 
 /* ---- Queries ---- */

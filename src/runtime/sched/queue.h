@@ -31,10 +31,14 @@ QUOIN_LOCKED quoin_queue *quoin_queue_acquire(quoin_device *device, const char *
 /* Submits its open batch. Its work goes on. */
 QUOIN_LOCKED void quoin_queue_release(quoin_queue *queue);
 
+/* For the scheduler, after a batch has retired: makes the queue spare if that was its last batch,
+ * and nobody has it. */
+QUOIN_LOCKED void quoin_queue_recycle_if_unused(quoin_queue *queue);
+
 /* Makes the back end's queue, if it has none yet. Fails on a lost device. */
 QUOIN_LOCKED QUOIN_MUST_USE quoin_error *quoin_queue_start(quoin_queue *queue);
 
-/* Submits the open batch, if there is one. */
+/* Submits the open batch, if there is one. issue.h says when the back end gets it. */
 QUOIN_LOCKED void quoin_queue_submit(quoin_queue *queue);
 
 /* Constant for whoever has acquired the queue. */

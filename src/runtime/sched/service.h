@@ -21,7 +21,8 @@ QUOIN_MUST_USE quoin_error *quoin_service_start(quoin_device *device,
                                                 const quoin_service_hooks *hooks);
 
 /* Finishes all work and tasks, ends the thread, and destroys the device. Called from a task, it
- * returns at once, and the thread does all that after the task. */
+ * returns at once, and the thread does all that after the task. Work that outlasts the wait limit
+ * is cancelled, and if it still does not end, the thread is left to finish in the same way. */
 QUOIN_UNLOCKED void quoin_service_stop(quoin_device *device);
 
 #endif

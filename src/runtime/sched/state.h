@@ -6,9 +6,10 @@
  * copies only after all conflicting commands have retired, so a late fault cannot pass through
  * either.
  *
- * Invariant: retired <= completed <= submitted, and an open batch has the serial submitted + 1. A
- * batch waits only for submitted serials, and retires only after them. So when a batch retires,
- * every fault that could reach its commands has been propagated to them. verify.c checks this.
+ * Invariant: retired <= completed <= issued <= submitted, and an open batch has the serial
+ * submitted + 1. A batch follows only submitted serials, and is issued and retires only after them.
+ * So when a batch retires, every fault that could reach its commands has been propagated to them.
+ * verify.c checks this.
  */
 #ifndef QUOIN_RUNTIME_SCHED_STATE_H
 #define QUOIN_RUNTIME_SCHED_STATE_H
@@ -20,56 +21,139 @@
 
 /* ---- Batches ---- */
 
+typedef struct quoin_sched_batch quoin_sched_batch;
+
 /* What the scheduler knows of one command, until it retires. */
 typedef struct quoin_entry {
     uint64_t sequence;
     const char *name;
-    quoin_access *accesses;
-    size_t access_count;
-    quoin_failure *failure;       /* found late: its own fault, or one propagated to it */
+    quoin_sched_batch *batch;
+    quoin_access *accesses; /* followed by their successors */
+    uint32_t access_count;
+    bool is_root_cause; /* the failure is its own, so what it printed is kept */
+    bool uncancellable;
+    uint8_t sweep_role;           /* propagate.c's */
+    quoin_failure *failure;       /* found late: its own, or one propagated to it */
     quoin_staging_block *staging; /* retained */
     quoin_failure **report;       /* as in quoin_work */
+    /* For each access of an indirect launch, the failures that come back if the launch turns out to
+     * be empty. NULL while there are none. */
+    quoin_failure_map *displaced;
+    struct quoin_entry *left, *right; /* propagate.c's heap */
 } quoin_entry;
 
+/* For each access, the next command that accesses the same tracker, or NULL. They are followed only
+ * from a pending write on, so they lead to commands that cannot have retired. */
+static inline quoin_entry **quoin_entry_successors(const quoin_entry *entry) {
+    return (quoin_entry **)(entry->accesses + entry->access_count);
+}
+
 /* A batch, and all that it points to. Reused, so that a warm launch allocates nothing. */
-typedef struct quoin_sched_batch {
-    quoin_batch backend; /* what the back end is given */
-    struct quoin_sched_batch *next;
+struct quoin_sched_batch {
+    quoin_sched_batch *next;
+    quoin_queue *queue;
+    uint64_t serial;
+    size_t count; /* of commands, entries and records */
     quoin_command *commands;
-    quoin_entry *entries; /* one for each command */
-    quoin_region faults;  /* a zeroed fault record for each command */
-    char *arena;          /* accesses, argument blocks, bindings and patterns */
+    quoin_entry *entries;
+    quoin_region faults;      /* the fault records, zeroed at first */
+    quoin_abi_fault *records; /* the same, as the host reaches them */
+    char *arena;              /* accesses, argument blocks, bindings and patterns */
     size_t arena_size, arena_used;
 
-    quoin_point after[QUOIN_BATCH_WAITS];      /* the batches of other queues that it follows */
-    quoin_batch_wait waits[QUOIN_BATCH_WAITS]; /* those that had not completed at submission */
+    quoin_point after[QUOIN_BATCH_WAITS]; /* the batches of other queues that it follows */
     size_t after_count;
+    uint64_t hold; /* it is not issued until this serial of its own queue has retired */
+
+    /* issue.c: what the back end is given. */
+    quoin_batch backend;
+    quoin_batch_wait waits[QUOIN_BATCH_WAITS]; /* those that had not completed */
+    quoin_command *edited; /* room for the commands with some left out, and a reset put first */
+    struct quoin_slicer *slicer; /* in the arena, if the only command is a sliced launch */
 
     /* Of the external work that an empty batch stands for. The tracker is NULL if there is none. */
     quoin_access external;
     uint64_t external_sequence;
 
-    uint64_t first_sequence; /* no entry has a lower one */
-    uint64_t bytes;          /* that its commands access */
-    uint64_t submitted_ns;   /* only in a trace */
-    bool seen_by_service;    /* the service thread submits it at its next pass */
+    quoin_failure *cancellation; /* it was cancelled while a GPU may have been running it */
+    uint64_t first_sequence;     /* no entry has a lower one */
+    uint64_t bytes;              /* that its commands access */
+    uint64_t cost_ns;            /* pace.c's estimate of its time on the device */
+    uint64_t submitted_ns;       /* only in a trace */
+    uint32_t first_number;       /* its first command's, for quoin_abi_header */
+    bool timed;
+    bool has_failures;    /* some entry has one */
+    bool seen_by_service; /* the service thread submits it at its next pass */
     bool prints;
-} quoin_sched_batch;
+};
+
+static inline const quoin_command *quoin_entry_command(const quoin_entry *entry) {
+    return &entry->batch->commands[entry - entry->batch->entries];
+}
+
+static inline quoin_abi_fault *quoin_entry_record(const quoin_entry *entry) {
+    return &entry->batch->records[entry - entry->batch->entries];
+}
+
+static inline bool quoin_entry_is_launch(const quoin_entry *entry) {
+    return quoin_entry_command(entry)->kind == QUOIN_COMMAND_DISPATCH;
+}
 
 /* ---- A queue, by owner ---- */
 
-/* Grown by batch.c and queue.c, and shrunk by retire.c. */
+/* Grown by batch.c, queue.c and issue.c, and shrunk by retire.c. */
 typedef struct quoin_queue_batches {
-    uint64_t submitted, completed, retired; /* serials */
+    uint64_t submitted, issued, completed, retired; /* serials */
     quoin_sched_batch *open;
     quoin_sched_batch *oldest, *newest; /* submitted, and not retired */
     size_t commands_in_flight;
-    bool retiring; /* a thread is retiring the oldest, and has dropped the lock */
+    uint32_t commands_submitted; /* ever; it wraps */
+    bool retiring;               /* a thread is retiring the oldest, and has dropped the lock */
 } quoin_queue_batches;
 
+/* issue.c */
+typedef struct quoin_queue_issue {
+    quoin_sched_batch *held; /* the first batch that is submitted and not issued, or NULL */
+    /* The back end's serial of the latest batch that it was given. Slices count here too. */
+    uint64_t backend_serial;
+    uint64_t cost_ns;          /* of the batches that are issued and have not retired */
+    quoin_queue *blocked;      /* the queues that wait for this one to issue more */
+    quoin_queue *next_blocked; /* in another queue's list */
+    bool is_blocked;
+} quoin_queue_issue;
+
+/* control.c */
+typedef struct quoin_queue_control {
+    quoin_region block; /* absent if the back end watches the records */
+    uint32_t epoch;
+    uint32_t reset_epoch; /* at the latest reset; it differs after a cancellation */
+    bool is_ready;        /* it has been reset since the host last found a fault, or cancelled */
+    uint32_t stores;      /* of the epoch, since the cancellation */
+    uint64_t next_store_ns;
+} quoin_queue_control;
+
+/* guard.c. All but the table are serials. */
+typedef struct quoin_queue_guard {
+    uint64_t fallible; /* the latest batch that can fail late, or that may use what can */
+    uint64_t foreign;  /* the latest that may use what can fail on another queue */
+    uint64_t held_for; /* whatever is enqueued now is issued only after this has retired */
+    struct quoin_guard_table *table;
+} quoin_queue_guard;
+
+/* retire.c: how a waiter came to this queue. It needs `serial`, for the oldest batch of `from`. */
+typedef struct quoin_queue_walk {
+    uint64_t id, serial;
+    quoin_queue *from;
+} quoin_queue_walk;
+
 /* order.c: points of other queues that this one already follows, by queue index. */
+typedef struct quoin_followed {
+    quoin_point point;
+    uint64_t since; /* the serial of the batch that waits for it */
+} quoin_followed;
+
 typedef struct quoin_queue_order {
-    quoin_point follows[QUOIN_QUEUE_FOLLOWS];
+    quoin_followed follows[QUOIN_QUEUE_FOLLOWS];
 } quoin_queue_order;
 
 /* staging.c */
@@ -90,12 +174,6 @@ typedef struct quoin_queue_fences {
     quoin_fence *first, *last;
 } quoin_queue_fences;
 
-/* propagate.c: the queue's next command to visit. */
-typedef struct quoin_queue_cursor {
-    quoin_sched_batch *batch;
-    size_t index;
-} quoin_queue_cursor;
-
 struct quoin_queue {
     /* queue.c. The label and the track change only when the queue is acquired. */
     quoin_device *device;
@@ -103,15 +181,19 @@ struct quoin_queue {
     void *native; /* set once, before its first batch opens */
     char label[64];
     uint64_t track; /* in the trace */
-    quoin_queue *next QUOIN_GUARDED;
-    bool acquired QUOIN_GUARDED;
+    quoin_queue *next QUOIN_GUARDED, *next_spare QUOIN_GUARDED, *next_busy QUOIN_GUARDED;
+    bool acquired QUOIN_GUARDED, listed_spare QUOIN_GUARDED, listed_busy QUOIN_GUARDED;
+    uint32_t use_index QUOIN_GUARDED; /* uses.c's scratch */
 
     quoin_queue_batches batches QUOIN_GUARDED;
+    quoin_queue_issue issue QUOIN_GUARDED;
+    quoin_queue_control control QUOIN_GUARDED;
+    quoin_queue_guard guard QUOIN_GUARDED;
     quoin_queue_order order QUOIN_GUARDED;
     quoin_queue_staging staging QUOIN_GUARDED;
     quoin_queue_windows windows QUOIN_GUARDED;
     quoin_queue_fences fences QUOIN_GUARDED;
-    quoin_queue_cursor cursor QUOIN_GUARDED;
+    quoin_queue_walk walk QUOIN_GUARDED;
 };
 
 /* The oldest batch that has not retired, submitted or open; or NULL. */
@@ -124,7 +206,42 @@ quoin_queue_next_batch(const quoin_queue *queue, const quoin_sched_batch *batch)
     return batch == queue->batches.newest ? queue->batches.open : batch->next;
 }
 
+/* The back end's serial for a batch that has been issued, and has not completed. */
+QUOIN_LOCKED static inline uint64_t quoin_point_backend_serial(quoin_point point) {
+    const quoin_queue *queue = point.queue;
+    QUOIN_ASSERT(point.serial > queue->batches.completed && point.serial <= queue->batches.issued);
+    return queue->issue.backend_serial - (queue->batches.issued - point.serial);
+}
+
+/* A batch of another queue that this batch follows, and that has not retired; or NULL. */
+QUOIN_LOCKED static inline const quoin_point *
+quoin_batch_pending_after(const quoin_sched_batch *batch) {
+    for (const quoin_point *after = batch->after; after < batch->after + batch->after_count;
+         after++)
+        if (after->serial > after->queue->batches.retired)
+            return after;
+    return NULL;
+}
+
 /* ---- The scheduler of a device, by owner ---- */
+
+/* queue.c. Queues are reused, and freed only when the device closes. */
+typedef struct quoin_queue_pool {
+    quoin_queue *all;
+    quoin_queue *spare; /* not acquired, and idle when they were listed */
+    /* Every queue that has a batch, in the order in which they got one. Idle queues stay until the
+     * service thread passes them. */
+    quoin_queue *first_busy, *last_busy;
+    size_t count;
+} quoin_queue_pool;
+
+/* batch.c */
+typedef struct quoin_batch_pool {
+    quoin_sched_batch *spare;
+    quoin_sched_batch *bare; /* spare too, but with nothing left except their records */
+    size_t spare_count;
+    uint64_t trim_ns, trim_batches; /* when next to trim, unless the count of batches has moved */
+} quoin_batch_pool;
 
 /* staging.c */
 typedef struct quoin_staging_pool {
@@ -151,7 +268,8 @@ typedef struct quoin_service {
     pthread_t thread;
     const struct quoin_service_hooks *hooks;
     bool stopping QUOIN_GUARDED;
-    bool destroys_device QUOIN_GUARDED; /* the last release came from one of its own tasks */
+    bool finished QUOIN_GUARDED;
+    bool destroys_device QUOIN_GUARDED; /* nobody waits for it to end */
 } quoin_service;
 
 /* batch_trace.c: what to add to the device's clock to get the host's. */
@@ -161,12 +279,15 @@ typedef struct quoin_clock_offset {
 } quoin_clock_offset;
 
 typedef struct quoin_scheduler {
-    uint64_t sequence QUOIN_GUARDED;   /* the latest number given out */
-    quoin_queue *queues QUOIN_GUARDED; /* by index; reused, and freed only when the device closes */
-    quoin_sched_batch *spare_batches QUOIN_GUARDED;
-    uint64_t launch_count QUOIN_GUARDED;
-    atomic_uint_least64_t batch_count; /* the service thread also reads it without the lock */
+    uint64_t sequence QUOIN_GUARDED; /* the latest number given out */
+    quoin_queue_pool queues QUOIN_GUARDED;
+    quoin_batch_pool batches QUOIN_GUARDED;
+    uint64_t launch_count QUOIN_GUARDED, walk_count QUOIN_GUARDED;
+    uint64_t extra_slices QUOIN_GUARDED; /* batches beyond the first of each sliced launch */
+    atomic_uint_least64_t batch_count;   /* the service thread also reads it without the lock */
 
+    struct quoin_paces *paces;                              /* pace.c; NULL if nothing is paced */
+    struct quoin_control_page *control_pages QUOIN_GUARDED; /* control.c */
     quoin_staging_pool staging QUOIN_GUARDED;
     quoin_tasks tasks QUOIN_GUARDED;
     pthread_cond_t wake; /* the service thread sleeps on it */

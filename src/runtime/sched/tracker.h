@@ -41,6 +41,9 @@ struct quoin_tracker {
      * under the device lock, whenever the host lock or the last reference is released. */
     void (*on_release)(quoin_tracker *tracker) QUOIN_GUARDED;
 
+    /* Where the latest pending command that accesses it keeps its successor; or NULL. */
+    struct quoin_entry **latest QUOIN_GUARDED;
+
     /* propagate.c: the bytes that one late fault has reached so far. */
     struct {
         quoin_failure_map failures;
@@ -57,9 +60,6 @@ enum {
     QUOIN_ACCESS_READ = QUOIN_ROLE_IN,
     QUOIN_ACCESS_WRITE = QUOIN_ROLE_OUT,
     QUOIN_ACCESS_HEAL = 1 << 2, /* with WRITE: every byte is overwritten, so its failure ends */
-    /* With READ: the range includes bytes that the caller will discard. A known failure in it does
-     * not skip the work, so the caller must check the bytes that it keeps. */
-    QUOIN_ACCESS_GAPS = 1 << 3,
     QUOIN_ACCESS_OVERWRITE = QUOIN_ACCESS_WRITE | QUOIN_ACCESS_HEAL
 };
 

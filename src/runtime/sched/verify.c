@@ -30,15 +30,16 @@ const char *quoin_tracker_verify(quoin_tracker *tracker) {
         REQUIRE(uses[i].written <= uses[i].touched, "a use writes later than it touches");
         REQUIRE(uses[i].touched <= quoin_queue_end(uses[i].queue).serial,
                 "a use names a batch that does not exist");
-        for (uint32_t j = 0; j < i; j++)
-            REQUIRE(uses[j].queue != uses[i].queue, "a queue has two uses of one tracker");
+        REQUIRE(i < tracker->uses.writers || uses[i].written <= uses[i].queue->batches.retired,
+                "a pending write is not among the first uses");
     }
     return NULL;
 }
 
-static bool was_given(const quoin_sched_batch *batch, quoin_point wait) {
+QUOIN_LOCKED static bool was_given(const quoin_sched_batch *batch, quoin_point wait) {
     for (size_t i = 0; i < batch->backend.wait_count; i++)
-        if (batch->waits[i].queue == wait.queue->native && batch->waits[i].serial == wait.serial)
+        if (batch->waits[i].queue == wait.queue->native &&
+            batch->waits[i].serial == quoin_point_backend_serial(wait))
             return true;
     return false;
 }
@@ -46,18 +47,26 @@ static bool was_given(const quoin_sched_batch *batch, quoin_point wait) {
 /* `sequence` is that of the queue's latest command before the batch, and is moved past it. */
 QUOIN_LOCKED static const char *verify_batch(const quoin_queue *queue,
                                              const quoin_sched_batch *batch, uint64_t *sequence) {
-    REQUIRE(batch->backend.command_count <= queue->device->limits.batch_commands &&
+    REQUIRE(batch->count <= queue->device->limits.batch_commands &&
                 batch->arena_used <= batch->arena_size && batch->after_count <= QUOIN_BATCH_WAITS,
             "a batch has overflowed");
+    REQUIRE(batch->hold < batch->serial &&
+                (batch->serial > queue->batches.issued || batch->hold <= queue->batches.retired),
+            "a batch is held for itself, or was issued too early");
+    REQUIRE(!batch->slicer || (batch->count == 1 && !batch->after_count),
+            "a sliced launch is not alone in its batch");
     for (size_t i = 0; i < batch->after_count; i++) {
         quoin_point after = batch->after[i];
         REQUIRE(after.queue != queue && after.serial <= after.queue->batches.submitted,
                 "a batch waits for one that has not been submitted");
-        REQUIRE(batch == queue->batches.open || after.serial <= after.queue->batches.completed ||
-                    was_given(batch, after),
+        if (batch->serial > queue->batches.issued)
+            continue;
+        REQUIRE(after.serial <= after.queue->batches.issued,
+                "a batch was issued before one that it waits for");
+        REQUIRE(after.serial <= after.queue->batches.completed || was_given(batch, after),
                 "the back end was not given one of a batch's waits");
     }
-    for (size_t i = 0; i < batch->backend.command_count; i++) {
+    for (size_t i = 0; i < batch->count; i++) {
         const quoin_entry *entry = &batch->entries[i];
         REQUIRE(entry->sequence > *sequence && entry->sequence >= batch->first_sequence &&
                     entry->sequence <= queue->device->scheduler->sequence,
@@ -71,16 +80,23 @@ QUOIN_LOCKED static const char *verify_batch(const quoin_queue *queue,
 
 QUOIN_LOCKED static const char *verify_queue(quoin_queue *queue) {
     const quoin_queue_batches *batches = &queue->batches;
-    REQUIRE(batches->retired <= batches->completed && batches->completed <= batches->submitted,
+    REQUIRE(batches->retired <= batches->completed && batches->completed <= batches->issued &&
+                batches->issued <= batches->submitted,
             "a queue's serials are out of order");
+    const quoin_sched_batch *held = queue->issue.held;
+    REQUIRE(held ? held->serial == batches->issued + 1 : batches->issued == batches->submitted,
+            "a queue has lost its first held batch");
+    REQUIRE(!held || held != batches->oldest || held->slicer || queue->issue.is_blocked,
+            "nothing will issue a queue's oldest batch");
+    REQUIRE(queue->listed_busy || quoin_queue_is_idle(queue), "a busy queue is not listed");
     REQUIRE(queue->acquired || !batches->open, "a queue that nobody has holds an open batch");
 
     uint64_t serial = batches->retired, sequence = 0;
     size_t in_flight = 0;
     for (const quoin_sched_batch *batch = quoin_queue_first_batch(queue); batch;
          batch = quoin_queue_next_batch(queue, batch)) {
-        REQUIRE(batch->backend.serial == ++serial, "a queue's batches are not in serial order");
-        in_flight += batch == batches->open ? 0 : batch->backend.command_count;
+        REQUIRE(batch->serial == ++serial, "a queue's batches are not in serial order");
+        in_flight += batch == batches->open ? 0 : batch->count;
         const char *flaw = verify_batch(queue, batch, &sequence);
         REQUIRE(!flaw, flaw);
     }
@@ -189,7 +205,7 @@ static void gather_accesses(order_check *check, const quoin_sched_batch *batch, 
             (pending_access){external->tracker, batch->external_sequence, point,
                              external->mode & QUOIN_ACCESS_WRITE};
     check->access_count += external->tracker != NULL;
-    for (size_t i = 0; i < batch->backend.command_count; i++) {
+    for (size_t i = 0; i < batch->count; i++) {
         const quoin_entry *entry = &batch->entries[i];
         for (size_t j = 0; check->accesses && j < entry->access_count; j++)
             check->accesses[check->access_count + j] =
@@ -201,15 +217,16 @@ static void gather_accesses(order_check *check, const quoin_sched_batch *batch, 
 
 /* Sets the counts, and fills the arrays if they exist. Returns the number of pending batches. */
 QUOIN_LOCKED static size_t gather(order_check *check, const quoin_scheduler *scheduler) {
-    size_t rows = check->queue_count = check->access_count = 0;
-    for (quoin_queue *queue = scheduler->queues; queue; queue = queue->next, check->queue_count++) {
+    size_t rows = check->access_count = 0;
+    check->queue_count = scheduler->queues.count;
+    for (quoin_queue *queue = scheduler->queues.all; queue; queue = queue->next) {
         if (check->first_row)
             check->first_row[queue->index] = rows;
         for (const quoin_sched_batch *batch = quoin_queue_first_batch(queue); batch;
              batch = quoin_queue_next_batch(queue, batch), rows++) {
             if (check->batches)
                 check->batches[rows] = batch;
-            gather_accesses(check, batch, (quoin_point){queue, batch->backend.serial});
+            gather_accesses(check, batch, (quoin_point){queue, batch->serial});
         }
     }
     return rows;
@@ -243,7 +260,7 @@ QUOIN_LOCKED static const char *verify_order(const quoin_scheduler *scheduler) {
 
 const char *quoin_scheduler_verify(quoin_device *device) {
     const quoin_scheduler *scheduler = device->scheduler;
-    for (quoin_queue *queue = scheduler->queues; queue; queue = queue->next) {
+    for (quoin_queue *queue = scheduler->queues.all; queue; queue = queue->next) {
         const char *flaw = verify_queue(queue);
         REQUIRE(!flaw, flaw);
     }

@@ -21,18 +21,27 @@ static void add_failure(quoin_window *window, uint64_t sequence, quoin_failure *
     window->failure_sequence = sequence;
 }
 
-void quoin_windows_fail(quoin_queue *queue, uint64_t sequence, quoin_failure *failure) {
+QUOIN_LOCKED static void fail_unfenced(quoin_queue *queue, uint64_t sequence,
+                                       quoin_failure *failure) {
     add_failure(&queue->windows.since_sync, sequence, failure);
     add_failure(&queue->windows.since_marker, sequence, failure);
     for (quoin_window *window = queue->windows.open; window; window = window->next)
         add_failure(window, sequence, failure);
-    for (quoin_fence *fence = queue->fences.first; fence; fence = fence->next)
+}
+
+/* The windows of fences do not overlap, and they end before the current call. */
+void quoin_windows_fail(quoin_queue *queue, uint64_t sequence, quoin_failure *failure) {
+    fail_unfenced(queue, sequence, failure);
+    quoin_fence *fence = queue->fences.first;
+    while (fence && fence->window.until < sequence)
+        fence = fence->next;
+    if (fence)
         add_failure(&fence->window, sequence, failure);
 }
 
 void quoin_windows_fail_now(quoin_queue *queue, quoin_failure *failure) {
     quoin_assert_locked(queue->device);
-    quoin_windows_fail(queue, ++queue->device->scheduler->sequence, failure);
+    fail_unfenced(queue, ++queue->device->scheduler->sequence, failure);
 }
 
 quoin_error *quoin_window_error(const quoin_queue *queue, const quoin_window *window) {

@@ -4,16 +4,30 @@
 #include "runtime/resource/buffer.h"
 #include "runtime/resource/failed_bytes.h"
 #include "runtime/sched/enqueue.h"
+#include "runtime/sched/retire.h"
+#include "runtime/sched/timeout.h"
 #include "runtime/stream/stream.h"
+
+/* Gives the native queue, once all the stream's work is on it. */
+QUOIN_WAITS static quoin_error *share_queue_wait(quoin_stream *stream, uint64_t deadline_ns,
+                                                 void **native) {
+    quoin_device *device = stream->device;
+    if (!quoin_queue_issue_wait(stream->queue, deadline_ns))
+        return quoin_timeout_error(device, stream->queue, device->wait_limit_ns);
+    quoin_error *error = quoin_queue_start(stream->queue);
+    if (error)
+        return error;
+    stream->is_shared = true;
+    *native = device->ops->queue_native(quoin_queue_backend(stream->queue));
+    return NULL;
+}
 
 void *quoin_stream_native(quoin_stream *stream) {
     if (!stream || !stream->device->ops->queue_native || quoin_device_is_inherited(stream->device))
         return NULL;
+    void *native = NULL;
     quoin_device_lock(stream->device);
-    quoin_queue_submit(stream->queue);
-    quoin_error *error = quoin_queue_start(stream->queue);
-    void *native =
-        error ? NULL : stream->device->ops->queue_native(quoin_queue_backend(stream->queue));
+    quoin_error *error = share_queue_wait(stream, quoin_wait_deadline(stream->device), &native);
     quoin_device_unlock(stream->device);
     quoin_error_release(error);
     return native;
@@ -67,7 +81,7 @@ QUOIN_WAITS static quoin_error *begin_wait(quoin_stream *stream, quoin_buffer *b
     if (!error && ops->queue_native) {
         error = enqueue_wait(stream, QUOIN_WORK_BEFORE_EXTERNAL, buffer, role);
         if (!error)
-            *native_queue = ops->queue_native(quoin_queue_backend(stream->queue));
+            error = share_queue_wait(stream, limit.deadline_ns, native_queue);
     }
     quoin_host_unlock(&storage->tracker, quoin_host_access_for(role));
     return error;

@@ -2,6 +2,7 @@
 
 #include "base/alloc.h"
 #include "runtime/core/reserved.h"
+#include "runtime/sched/cancel.h"
 #include "runtime/sched/retire.h"
 #include "runtime/sched/timeout.h"
 #include "runtime/sched/window.h"
@@ -84,7 +85,18 @@ void quoin_stream_flush(quoin_stream *stream) {
     if (!stream || quoin_device_is_inherited(stream->device))
         return;
     quoin_device_lock(stream->device);
-    quoin_queue_submit(stream->queue);
+    if (stream->is_shared)
+        quoin_queue_issue_wait(stream->queue, quoin_wait_deadline(stream->device));
+    else
+        quoin_queue_submit(stream->queue);
+    quoin_device_unlock(stream->device);
+}
+
+void quoin_stream_cancel(quoin_stream *stream) {
+    if (!stream || quoin_device_is_inherited(stream->device))
+        return;
+    quoin_device_lock(stream->device);
+    quoin_queue_cancel(stream->queue);
     quoin_device_unlock(stream->device);
 }
 

@@ -179,6 +179,11 @@ cu_result cuMemAlloc(cu_address *address, size_t size) {
     CALL(UNSAFE, result = allocate(&memory, size, true), *address = (uintptr_t)memory);
 }
 
+cu_result cuMemAllocManaged(cu_address *address, size_t size, unsigned flags) {
+    (void)flags;
+    return cuMemAlloc(address, size);
+}
+
 cu_result cuMemFree(cu_address address) {
     CALL(UNSAFE | FREES, deallocate(at(address)));
 }

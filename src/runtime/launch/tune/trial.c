@@ -185,6 +185,7 @@ static size_t run_round(const bench *b, const quoin_tune_desc *desc, quoin_trial
         uint64_t ns = 0;
         quoin_error *error = run_once(b, &desc->candidates[i], &ns);
         if (is_stuck(b, error)) {
+            quoin_stream_cancel(b->stream);
             give_up(desc, trials, error);
             return 0;
         }

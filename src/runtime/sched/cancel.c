@@ -1,0 +1,82 @@
+/* The CPU says how far it has come in a batch, so there the cut is exact. A GPU does not. The batch
+ * that it may be running is only marked, and settle.c cuts it by the records once it has ended. The
+ * batches behind that one fail at once.
+ */
+#include "runtime/sched/cancel.h"
+
+#include "runtime/sched/control.h"
+#include "runtime/sched/fault_record.h"
+#include "runtime/sched/propagate.h"
+
+typedef struct cancellation {
+    quoin_queue *queue;
+    quoin_failure *failure; /* made when the first command needs it */
+    quoin_sweep sweep;
+} cancellation;
+
+QUOIN_LOCKED static quoin_failure *failure_of(cancellation *c) {
+    if (!c->failure)
+        c->failure = quoin_log_root_cause(
+            c->queue->device,
+            quoin_error_create(QUOIN_CANCELLED, "the work on '%s' was cancelled", c->queue->label));
+    return c->failure;
+}
+
+static bool can_cancel(const quoin_entry *entry) {
+    return !entry->uncancellable && !entry->failure;
+}
+
+/* A command that has recorded a fault keeps that as its failure. It is stopping already. */
+QUOIN_LOCKED static void cancel_commands(cancellation *c, quoin_sched_batch *batch) {
+    bool watches_records = c->queue->device->limits.watches_records;
+    bool is_issued = batch->serial <= c->queue->batches.issued;
+    size_t first = watches_records && is_issued ? atomic_load(&batch->backend.finished) : 0;
+    for (quoin_entry *entry = batch->entries + first; entry < batch->entries + batch->count;
+         entry++) {
+        quoin_abi_fault *record = quoin_entry_record(entry);
+        if (!can_cancel(entry) ||
+            (watches_records ? !quoin_fault_record_claim(record, QUOIN_ABI_SITE_CANCELLED)
+                             : batch->slicer && quoin_fault_record_site(record)))
+            continue;
+        /* What a GPU still runs of a later batch may print from failed bytes. */
+        entry->is_root_cause = watches_records || batch->slicer;
+        quoin_sweep_fail(&c->sweep, entry, failure_of(c));
+    }
+}
+
+QUOIN_LOCKED static void mark_running(cancellation *c, quoin_sched_batch *batch) {
+    for (size_t i = 0; i < batch->count && !batch->cancellation; i++)
+        if (can_cancel(&batch->entries[i]))
+            batch->cancellation = quoin_failure_retain(failure_of(c));
+}
+
+QUOIN_LOCKED static void poll_completion(quoin_queue *queue) {
+    quoin_queue_batches *batches = &queue->batches;
+    while (batches->completed < batches->issued &&
+           queue->device->ops->wait(
+               queue->native,
+               quoin_point_backend_serial((quoin_point){queue, batches->completed + 1}), 0, false))
+        batches->completed++;
+}
+
+void quoin_queue_cancel(quoin_queue *queue) {
+    quoin_assert_locked(queue->device);
+    poll_completion(queue);
+    const quoin_queue_batches *batches = &queue->batches;
+    if (batches->completed == quoin_queue_end(queue).serial)
+        return;
+    bool is_gpu = !queue->device->limits.watches_records;
+    cancellation c = {.queue = queue};
+    for (quoin_sched_batch *batch = quoin_queue_first_batch(queue); batch;
+         batch = quoin_queue_next_batch(queue, batch)) {
+        if (is_gpu && batch->serial == batches->completed + 1 && batch->serial <= batches->issued)
+            mark_running(&c, batch);
+        else if (batch->serial > batches->completed)
+            cancel_commands(&c, batch);
+    }
+    quoin_sweep_run(&c.sweep);
+    quoin_failure_release(c.failure);
+    quoin_control_cancel(queue);
+    quoin_queue_submit(queue);
+    quoin_task_notify_service(queue->device);
+}

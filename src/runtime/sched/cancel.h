@@ -1,0 +1,14 @@
+/* cancel.h: drops a queue's work that has not started, and stops what is running.
+ *
+ * A cancelled command fails like any other, and stays in its batch until that retires. So it keeps
+ * its place in the order: later work still relies on its waits.
+ */
+#ifndef QUOIN_RUNTIME_SCHED_CANCEL_H
+#define QUOIN_RUNTIME_SCHED_CANCEL_H
+
+#include "runtime/sched/queue.h"
+
+/* Spares the work that is marked uncancellable. Does not wait. */
+QUOIN_LOCKED void quoin_queue_cancel(quoin_queue *queue);
+
+#endif

@@ -1,0 +1,39 @@
+/* control.h: the block of device memory through which a queue's GPU kernels learn that they must
+ * stop (quoin_abi_control). Private to the scheduler. A back end that watches records has none.
+ *
+ * Invariant: once the host has found a fault, or has cancelled, the block is reset before any more
+ * commands are issued, and with none in flight. So a command never meets the mark of an earlier one
+ * that had the same number.
+ */
+#ifndef QUOIN_RUNTIME_SCHED_CONTROL_H
+#define QUOIN_RUNTIME_SCHED_CONTROL_H
+
+#include "runtime/sched/state.h"
+
+enum { QUOIN_RESET_COMMANDS = 2 };
+
+/* Gives the queue its block, if it needs one and has none yet. */
+QUOIN_LOCKED QUOIN_MUST_USE quoin_error *quoin_control_allocate(quoin_queue *queue);
+
+/* Points the open batch's next command, whose arguments are `header`, at the block. */
+QUOIN_LOCKED void quoin_control_bind(const quoin_queue *queue, quoin_dispatch *dispatch,
+                                     quoin_abi_header *header);
+
+QUOIN_LOCKED static inline bool quoin_control_needs_reset(const quoin_queue *queue) {
+    return !queue->control.is_ready && queue->control.block.page;
+}
+
+/* Resets the block if it needs that, which only a drained queue may do. Returns how many commands
+ * it wrote for the purpose, which must run before any other. */
+QUOIN_LOCKED size_t quoin_control_reset(quoin_queue *queue,
+                                        quoin_command commands[QUOIN_RESET_COMMANDS]);
+
+/* Tells the kernels that the back end has been given to stop. */
+QUOIN_LOCKED void quoin_control_cancel(quoin_queue *queue);
+
+/* For the service thread, in each pass: repeats that message a few times. */
+QUOIN_LOCKED void quoin_control_repeat(quoin_queue *queue);
+
+void quoin_control_close(quoin_device *device);
+
+#endif
