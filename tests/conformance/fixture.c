@@ -139,11 +139,20 @@ quoin_kernel *given_kernel_from(fixture *t, const quoin_program_desc *desc, cons
     return kernel;
 }
 
-quoin_kernel *given_kernel(fixture *t, const char *file, const char *name) {
+static const char *path_of(fixture *t, const char *file) {
     size_t size = sizeof QUOIN_SOURCE_DIR "/tests/" + strlen(file);
     char *path = given_memory(t, size);
     snprintf(path, size, "%s/tests/%s", QUOIN_SOURCE_DIR, file);
-    return given_kernel_from(t, &(quoin_program_desc){.path = path}, name);
+    return path;
+}
+
+quoin_kernel *given_kernel(fixture *t, const char *file, const char *name) {
+    return given_kernel_from(t, &(quoin_program_desc){.path = path_of(t, file)}, name);
+}
+
+quoin_kernel *given_unchecked_kernel(fixture *t, const char *file, const char *name) {
+    const quoin_program_desc desc = {.path = path_of(t, file), .bounds = QUOIN_BOUNDS_OFF};
+    return given_kernel_from(t, &desc, name);
 }
 
 quoin_buffer *keep_buffer(fixture *t, quoin_buffer *buffer) {

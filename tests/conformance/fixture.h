@@ -42,6 +42,7 @@ void given_features(fixture *t, uint32_t features, const char *description);
 
 /* A kernel of a program that must compile. The file is relative to tests/. */
 quoin_kernel *given_kernel(fixture *t, const char *file, const char *name);
+quoin_kernel *given_unchecked_kernel(fixture *t, const char *file, const char *name);
 quoin_kernel *given_kernel_from(fixture *t, const quoin_program_desc *desc, const char *name);
 
 /* With no data, the buffer holds zeros. */

@@ -3,7 +3,8 @@
  * The device is verified after every step.
  *
  * The model knows each word's value, or the root causes that a read of it may report: where several
- * failures meet in one launch, any of them is a true answer.
+ * failures meet in one launch, any of them is a true answer. What comes from a stream that is ever
+ * cancelled may also report that, in place of its value.
  */
 #ifndef QUOIN_TESTS_RUNTIME_MODEL_H
 #define QUOIN_TESTS_RUNTIME_MODEL_H
@@ -26,11 +27,15 @@ typedef struct model_desc {
     uint64_t seed, steps;
     size_t max_words; /* of a buffer */
     bool compacts;    /* cleans up now and then */
+    /* Also cancels two of the streams, launches indirectly, and launches kernels that would never
+     * end on failed bytes. */
+    bool stops;
+    size_t threads; /* each takes `steps` steps, on the same streams and buffers; 0 is one */
     model_wait removed;
 } model_desc;
 
 typedef struct model_result {
-    uint64_t good_reads, failed_reads, faults;
+    uint64_t good_reads, failed_reads, faults, cancellations;
     const char *flaw;   /* the first that quoin_device_verify found, or NULL */
     char mismatch[512]; /* the first; empty if there was none */
 } model_result;

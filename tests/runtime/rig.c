@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "runtime/open.h"
+#include "runtime/sched/retire.h"
 #include "runtime/stream/stream.h"
 
 typedef struct rig_batch {
@@ -277,6 +278,12 @@ void rig_set_schedule(rig_schedule schedule) {
     pthread_mutex_lock(&lock);
     rig.schedule = schedule;
     carry_on();
+}
+
+void when_issued(quoin_stream *stream) {
+    quoin_device_lock(stream->device);
+    quoin_queue_issue_wait(stream->queue, QUOIN_NEVER);
+    quoin_device_unlock(stream->device);
 }
 
 void rig_nudge(quoin_stream *stream) {

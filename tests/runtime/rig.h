@@ -51,6 +51,9 @@ typedef enum rig_schedule {
 
 void rig_set_schedule(rig_schedule schedule);
 
+/* Returns once the rig has been given all the stream's work, some of which the runtime may hold. */
+void when_issued(quoin_stream *stream);
+
 /* Runs what a lazy schedule has held back of the stream. */
 void rig_nudge(quoin_stream *stream);
 

@@ -7,6 +7,8 @@ enum { MAX_WORDS = 256, TIGHT_BUDGET = 20 << 10 };
 static void expect_agreement(fixture *t, const model_desc *desc) {
     model_result result = model_run(t, desc);
     assert_string_equal(result.mismatch, "");
+    assert_string_equal(result.flaw ? result.flaw : "", "");
+    assert_true(!desc->stops || result.cancellations > desc->steps / 500);
     print_message("%llu steps: %llu good reads, %llu failed reads, %llu faults, %llu waits\n",
                   (unsigned long long)desc->steps, (unsigned long long)result.good_reads,
                   (unsigned long long)result.failed_reads, (unsigned long long)result.faults,
@@ -34,6 +36,47 @@ static void reads_agree_under_a_budget_that_forces_relocation(void **state) {
     assert_true(usage.relocated_bytes > 4 * budget);
 }
 
+/* A kernel that hangs shows as a read that times out. */
+static const quoin_device_desc patient = {.wait_limit_ns = UINT64_C(30000000000)};
+
+static void reads_agree_with_cancelling_and_with_loops_behind_faults(void **state) {
+    given_device(*state, &patient);
+    expect_agreement(*state, &(model_desc){.seed = test_setting("TEST_SEED", 4),
+                                           .steps = test_setting("TEST_STEPS", 16000),
+                                           .max_words = MAX_WORDS,
+                                           .stops = true});
+}
+
+static void reads_agree_when_launches_are_sliced(void **state) {
+    fixture *t = *state;
+    given_slicing_device(t, &patient);
+    expect_agreement(t, &(model_desc){.seed = test_setting("TEST_SEED", 5),
+                                      .steps = test_setting("TEST_STEPS", 6000),
+                                      .max_words = MAX_WORDS,
+                                      .stops = true});
+    quoin_stats stats = quoin_device_stats(t->device);
+    assert_true(stats.batches > stats.launches);
+}
+
+static void expect_threads_to_agree(fixture *t, uint64_t seed) {
+    expect_agreement(t, &(model_desc){.seed = test_setting("TEST_SEED", seed),
+                                      .steps = test_setting("TEST_STEPS", 3000),
+                                      .max_words = MAX_WORDS,
+                                      .compacts = true,
+                                      .stops = true,
+                                      .threads = 4});
+}
+
+static void reads_agree_when_threads_share_the_streams_and_buffers(void **state) {
+    given_device(*state, &patient);
+    expect_threads_to_agree(*state, 6);
+}
+
+static void reads_agree_when_threads_share_sliced_launches(void **state) {
+    given_slicing_device(*state, &patient);
+    expect_threads_to_agree(*state, 7);
+}
+
 static void the_model_notices_any_missing_kind_of_wait(void **state) {
     given_device(*state, &(quoin_device_desc){.memory_budget = TIGHT_BUDGET});
     for (model_wait wait = MODEL_KEEP_ALL + 1; wait < MODEL_WAIT_COUNT; wait++) {
@@ -56,6 +99,10 @@ int main(int argc, char **argv) {
     const struct CMUnitTest tests[] = {
         rig_test(every_read_agrees_with_a_model_that_runs_one_call_at_a_time),
         rig_test(reads_agree_under_a_budget_that_forces_relocation),
+        rig_test(reads_agree_with_cancelling_and_with_loops_behind_faults),
+        rig_test(reads_agree_when_launches_are_sliced),
+        rig_test(reads_agree_when_threads_share_the_streams_and_buffers),
+        rig_test(reads_agree_when_threads_share_sliced_launches),
         rig_test(the_model_notices_any_missing_kind_of_wait),
     };
     return RUN_ON_EVERY_RIG(argc, argv, tests);

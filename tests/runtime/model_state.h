@@ -1,0 +1,102 @@
+/* model_state.h: what the model's files share.
+ *
+ * Threading: each thread has a `model`, and they share one `world`. A step locks the shadows of the
+ * buffers that it uses. So calls that conflict come in a known order, and all others overlap.
+ */
+#ifndef QUOIN_TESTS_RUNTIME_MODEL_STATE_H
+#define QUOIN_TESTS_RUNTIME_MODEL_STATE_H
+
+#include <stdatomic.h>
+
+#include "model.h"
+#include "runtime/resource/storage.h"
+
+enum { STREAMS = 8, CANCELLED_STREAMS = 2, SLOTS = 24, MAX_SPAN = 96, PENDING_READS = 8 };
+
+/* Among a word's causes: it comes from work that a cancellation may or may not have reached. */
+#define MAYBE_CANCELLED (UINT32_C(1) << 31)
+
+typedef struct word {
+    uint32_t value;
+    uint32_t causes; /* a bit for each quoin_code; 0 if the value is right */
+} word;
+
+typedef struct shadow {
+    atomic_size_t refs;
+    pthread_rwlock_t lock;
+    word words[];
+} shadow;
+
+/* Some words of a buffer. A slot is one that covers its buffer, and owns it. */
+typedef struct span {
+    quoin_buffer *buffer;
+    shadow *shadow;
+    word *words;
+    size_t offset, count;
+} span;
+
+typedef struct pending_read {
+    quoin_marker *marker;
+    size_t count;
+    word expected[MAX_SPAN];
+    uint32_t got[MAX_SPAN];
+} pending_read;
+
+typedef struct hidden_uses {
+    quoin_storage *storage;
+    quoin_uses uses;
+} hidden_uses;
+
+typedef struct world {
+    kernels k;
+    quoin_kernel *broken, *poison, *relay, *endless, *walks[2];
+    pthread_mutex_t lock; /* guards the rest */
+    quoin_stream *streams[STREAMS];
+    span slots[SLOTS];
+} world;
+
+typedef struct model {
+    const model_desc *desc;
+    world *world;
+    quoin_device *device;
+    model_result result;
+    uint64_t seed, step;
+    size_t stream_index;
+    quoin_stream *stream; /* retained */
+    span held[3];         /* retained and locked, until the step ends */
+    size_t held_count;
+    pending_read reads[PENDING_READS];
+    hidden_uses hidden[3];
+    size_t hidden_count;
+} model;
+
+static inline size_t pick(model *m, size_t count) {
+    return next_random(&m->seed) % count;
+}
+
+/* ---- model_spans.c ---- */
+
+/* A slot's contents, with new references. */
+span retain_slot(model *m, size_t slot);
+void release_span(span part);
+
+/* Consumes the span's references. */
+void replace_slot(model *m, size_t slot, span contents);
+
+span pick_part(model *m, span slot, size_t count);
+
+/* Spans of one length, held until the step ends. The step writes the first, unless it only reads.
+ * False if the first overlaps another, or if another thread is in the way. */
+bool pick_spans(model *m, span *spans, size_t number, bool only_reads);
+void release_held(model *m);
+
+/* ---- model_calls.c ---- */
+
+void create_in(model *m, size_t slot);
+void read_span(model *m, span in);
+void finish_read(model *m, pending_read *read);
+
+/* Makes one random call, on the model's stream. */
+void take_step(model *m);
+
+#endif
