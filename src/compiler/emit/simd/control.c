@@ -191,8 +191,13 @@ static quoin_simd_mask *without_gone(quoin_simd *e) {
 static quoin_simd_mask *write_if(quoin_simd *e, const quoin_ir_node *node) {
     const quoin_ir_node *condition = node->operands[0];
     if (!e->shapes[node->id].is_divergent) {
+        bool ends_strip = e->targets && e->nodes[e->targets->node->id].strip_exit == node;
+        if (ends_strip)
+            quoin_simd_open_strip_end(e, node);
         OPEN("if (%s) {", quoin_simd_scalar(e, condition));
         write_scope(e, &node->body, e->mask);
+        if (ends_strip)
+            quoin_simd_close_strip_end(e, node);
         if (node->otherwise.first) {
             OPEN("else {");
             write_scope(e, &node->otherwise, e->mask);
@@ -246,8 +251,11 @@ static void write_loop(quoin_simd *e, const quoin_ir_node *node) {
             LINE("M m%u_%u = %s;", live->id, k, quoin_simd_mask_piece(e, outer, k));
         live->pieces_scope = e->scope;
         live->follows_data = outer->follows_data;
+        live->is_carried = true;
         e->mask = live;
     }
+    if (e->nodes[node->id].strip_exit)
+        quoin_simd_begin_strip(e, e->nodes[node->id].strip_exit);
     uint32_t trips = live ? 0 : unrolled_trips(e, node);
     if (trips > 1)
         LINE("_Pragma(\"GCC unroll %u\")", trips);

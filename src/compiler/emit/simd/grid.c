@@ -109,18 +109,27 @@ static uint32_t row_pitch(const quoin_simd *e) {
 const char *quoin_simd_place(quoin_simd *e, const quoin_ir_node *node, const char *lane) {
     if (!node->site)
         return "0, 0";
-    const uint32_t *size = group_size(e);
     if (e->bundle_count)
         return TEXT("&place, p * %u + %s", e->bundle.width, lane);
-    if (size[1] * size[2] == 1)
-        return TEXT("&place, local0 + %s", lane);
-    return TEXT("&place, (local2 * %u + local1) * %uu + local0 + %s", size[1], row_pitch(e), lane);
+    /* Counted back from the row's end, as the mask is, so that the loop needs one counter less. */
+    return TEXT("&place, %s - (length - local0)", lane);
+}
+
+/* A slow path must use the form of the mask that the fast path has anyway. Otherwise the C compiler
+ * would keep both forms up to date. */
+static const char *active_lanes(quoin_simd *e) {
+    quoin_simd_mask *mask = e->mask;
+    if (!mask->is_carried && !(mask->parent && mask->follows_data))
+        return quoin_simd_mask_bits(e, mask);
+    const char *lanes = "0";
+    for (uint32_t k = 0; k < quoin_simd_piece_count(e, QUOIN_IR_BOOL); k++)
+        lanes = TEXT("%s | BITS(%s) << %u", lanes, quoin_simd_mask_piece(e, mask, k), k * e->lanes);
+    return lanes;
 }
 
 const char *quoin_simd_first_place(quoin_simd *e, const quoin_ir_node *node) {
     bool is_lane_0 = !node->site || e->mask->is_full;
-    return quoin_simd_place(
-        e, node, is_lane_0 ? "0" : TEXT("__builtin_ctz(%s)", quoin_simd_mask_bits(e, e->mask)));
+    return quoin_simd_place(e, node, is_lane_0 ? "0" : TEXT("__builtin_ctz(%s)", active_lanes(e)));
 }
 
 void quoin_simd_define_grid(const quoin_simd *e, quoin_text *out) {
@@ -151,11 +160,14 @@ static void write_rows(quoin_simd *e) {
     LINE("const u64 length = umin_u64(run * %u, items0 - (u64)group0 * %u);", group_size(e)[0],
          group_size(e)[0]);
     LINE("for (u32 local2 = 0; local2 < %s; local2++)", extent(e, 2));
-    LINE("for (u32 local1 = 0; local1 < %s; local1++)", extent(e, 1));
+    OPEN("for (u32 local1 = 0; local1 < %s; local1++) {", extent(e, 1));
+    if (e->program->manifest->site_count)
+        LINE("place.base = (local2 * %u + local1) * %uu + length;", size[1], row_pitch(e));
     OPEN("for (u64 local0 = 0; local0 < length; local0 += %u) {", e->bundle.width);
     e->mask =
         quoin_simd_mask_from_bits(e, TEXT("first_lanes(length - local0, %u)", e->bundle.width));
     write_bundle(e);
+    CLOSE();
 }
 
 void quoin_simd_write_grid(quoin_simd *e) {

@@ -37,6 +37,7 @@ typedef struct quoin_simd_mask {
     uint32_t id;
     bool is_full, is_negated;
     bool follows_data; /* it depends on a varying condition */
+    bool is_carried;   /* from one trip of a loop to the next */
     struct quoin_simd_mask *parent;
     const quoin_ir_node *condition;
     quoin_simd_scope *bits_scope, *pieces_scope;
@@ -55,7 +56,10 @@ typedef struct quoin_simd_node {
     bool is_predicted;
     int32_t predicted_stride;
     uint8_t recompute_cost; /* above 0: computed again in each phase, instead of saved */
-    bool polls_before, polls_after, polls_each_trip; /* see stop.c */
+
+    /* See stop.c. */
+    bool polls_before, polls_after, polls_each_trip;
+    const quoin_ir_node *strip_exit; /* of a LOOP that runs in strips: the IF that ends each */
 
     /* Kernels with barriers. */
     bool has_barrier;
@@ -252,6 +256,11 @@ void quoin_simd_define_grid(const quoin_simd *e, quoin_text *out);
 /* Before writing the function, and after planning all that it calls. */
 void quoin_simd_plan_polls(quoin_simd *e, const quoin_ir_function *function);
 void quoin_simd_poll_if(quoin_simd *e, bool is_planned);
+/* For a loop that runs in strips. The first goes before the loop, and the others around its
+ * strip_exit. */
+void quoin_simd_begin_strip(quoin_simd *e, const quoin_ir_node *exit);
+void quoin_simd_open_strip_end(quoin_simd *e, const quoin_ir_node *exit);
+void quoin_simd_close_strip_end(quoin_simd *e, const quoin_ir_node *exit);
 
 /* ---- phase.c: kernels with barriers ---- */
 
