@@ -53,6 +53,7 @@ static void loops_with_small_bounds_need_nothing(void **state) {
         "for (uint u = 300; u > 0; u--) s += a[u];",
         "for (; i != 300; i += 2) s += a[i];",
         "do s += a[i]; while (++i < 300);",
+        "for (i = 300; i > 0 && a[i - 1] > n; i--) s++;",
         "for (i = get_local_id(0); i < 4096; i += get_local_size(0)) s += a[i];",
         "for (i = n; i > 0; i >>= 1) s += a[i];",
         "for (uint u = a[0]; u; u /= 10) s++;",
@@ -76,6 +77,7 @@ static void loops_that_data_cannot_prolong_are_only_long(void **state) {
         "for (i = g; i < n; i += get_global_size(0)) s += a[i];",
         "for (; i < 1000; i++) for (int j = 0; j < 1000; j++) s += a[i * j];",
         "for (; i < n; i++) if (a[i] == 7) break;",
+        "for (; i < n && a[i] != 7; i++) s++;",
         "for (; (i * 64 + g) * 4 < n; i++) if (a[i] == 7) break;",
         "for (; i < n; i++) { if (a[i]) continue; a[i] = 1; }",
         "for (float x = f[g]; i < n && x < 4; i++) x *= x;",
@@ -99,6 +101,9 @@ static void loops_that_data_can_prolong_need_a_guard(void **state) {
     (void)state;
     static const char *const cases[] = {
         "while (a[i] != n) i++;",
+        "for (; i < 300 || a[i]; i++) s++;",
+        "for (;; i++) if (i >= 300 && a[i]) break;",
+        "for (bool go = false;; i++) { if (i < 300) go = a[i]; if (!go) break; }",
         "for (i = a[g]; i < a[g + 1]; i++) s++;",
         "for (i = a[g]; i < n; i++) s++;",
         "for (; i < n; i += a[0]) s++;",

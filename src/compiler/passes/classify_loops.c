@@ -176,6 +176,27 @@ static const node *scaled_get(const classifier *c, const node *value, const node
     return NULL;
 }
 
+static bool holds_at_top_level(const quoin_ir_block *block, const node *wanted) {
+    QUOIN_IR_EACH (n, block)
+        if (n == wanted)
+            return true;
+    return false;
+}
+
+/* `a && b` becomes `t = false; if (a) t = b` where b reads memory. If each trip does that with this
+ * variable, returns a. Otherwise NULL. */
+static const node *first_conjunct(const classifier *c, const node *loop, const node *variable) {
+    const vertex *v = vertex_of(c, variable);
+    const node *first = variable->operands[0];
+    if (v->write_count != 2 || !quoin_ir_is_const(first) || first->immediate ||
+        !holds_at_top_level(&loop->body, variable))
+        return NULL;
+    for (const node *n = variable->next; n; n = n->next)
+        if (n->op == QUOIN_OP_IF && holds_at_top_level(&n->body, v->last_write))
+            return n->operands[0];
+    return NULL;
+}
+
 /* The loop is left when the condition has the value leaves_if. Returns a bound on its trips. */
 static uint64_t study_exit(classifier *c, node *loop, const node *condition, bool leaves_if,
                            int depth) {
@@ -186,6 +207,10 @@ static uint64_t study_exit(classifier *c, node *loop, const node *condition, boo
         most = study_exit(c, loop, condition->operands[0], leaves_if, depth - 1);
         uint64_t other = study_exit(c, loop, condition->operands[1], leaves_if, depth - 1);
         return QUOIN_MIN(most, other);
+    }
+    if (depth && condition->op == QUOIN_OP_GET && !leaves_if) {
+        const node *conjunct = first_conjunct(c, loop, condition->target);
+        return conjunct ? study_exit(c, loop, conjunct, false, depth - 1) : most;
     }
 
     uint32_t start = vertex_of(c, loop)->order;
