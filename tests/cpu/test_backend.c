@@ -162,12 +162,32 @@ static void long_fills_and_copies_are_exact(void **state) {
     }
 }
 
+static void a_grid_may_be_tall_or_deep(void **state) {
+    enum { GROUPS = 70001 };
+    fixture *t = *state;
+    quoin_program_desc desc = {.source = "kernel void mark(global uint *out) {"
+                                         "    out[get_group_id(1) + get_group_id(2)] +="
+                                         "        get_num_groups(1) * get_num_groups(2); }"};
+    quoin_kernel *mark = given_kernel_from(t, &desc, "mark");
+    quoin_buffer *out = given_buffer(t, NULL, GROUPS * sizeof(uint32_t));
+    quoin_launch(
+        t->stream, mark,
+        &(quoin_launch_desc){QUOIN_GROUPS(1, GROUPS, 1), .group_size = {1}, QUOIN_ARGS(out)});
+    quoin_launch(
+        t->stream, mark,
+        &(quoin_launch_desc){QUOIN_GROUPS(1, 1, GROUPS), .group_size = {1}, QUOIN_ARGS(out)});
+    const uint32_t *marks = when_read(t, out, GROUPS * sizeof(uint32_t));
+    for (size_t i = 0; i < GROUPS; i++)
+        assert_int_equal(marks[i], 2 * GROUPS);
+}
+
 int main(int argc, char **argv) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(each_part_runs_once_when_runners_share_a_pool),
         cmocka_unit_test(sleeping_workers_wake_and_run_in_parallel),
         device_test(kernels_round_to_nearest_whatever_the_caller_does),
         device_test(a_bad_setting_is_named),
+        device_test(a_grid_may_be_tall_or_deep),
         device_test(long_fills_and_copies_are_exact),
     };
     setenv("QUOIN_DEVICE", "cpu", 1);

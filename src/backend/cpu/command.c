@@ -38,13 +38,15 @@ static void run_groups(quoin_cpu_runner *runner, const quoin_dispatch *dispatch,
                        const quoin_abi_header *header, uint64_t count, quoin_abi_fault *record) {
     quoin_cpu_pipeline *pipeline = dispatch->pipeline->native;
     const uint32_t *first = header->first_group;
+    /* A kernel that has the record polls it, and is faster if its rows of groups stay whole. */
+    bool polls = header->fault == (uintptr_t)record;
     quoin_cpu_job job = {
         .run = pipeline->entry,
         .context = header,
         .first_part =
             first[0] + header->groups[0] * (first[1] + (uint64_t)header->groups[1] * first[2]),
         .part_count = count,
-        .parts_per_call = ITEMS_PER_CALL / (uint32_t)product(dispatch->group_size),
+        .parts_per_call = polls ? count : ITEMS_PER_CALL / (uint32_t)product(dispatch->group_size),
         .stop = site_of(record),
         .scratch_bytes = dispatch->pipeline->manifest->scratch_bytes + dispatch->local_bytes,
         .part_time = &pipeline->part_time,
