@@ -2,7 +2,7 @@
 #include "model_state.h"
 #include "runtime/verify.h"
 
-enum { PHASE_STEPS = 2000, MAX_THREADS = 8 };
+enum { PHASE_STEPS = 2000, FOCUS_STEPS = 250, MAX_THREADS = 8 };
 
 static void use_stream(model *m, size_t index) {
     quoin_stream *previous = m->stream;
@@ -25,7 +25,8 @@ static void *run_steps(void *argument) {
             rig_set_schedule(desc->removed               ? RIG_LAZY_ALONE
                              : m->step / PHASE_STEPS % 2 ? RIG_EAGER
                                                          : RIG_LAZY);
-        use_stream(m, pick(m, 2) ? pick(m, STREAMS) : m->stream_index);
+        m->is_focused = desc->stops && m->step / FOCUS_STEPS % 4 != 0;
+        use_stream(m, pick(m, m->is_focused ? 16 : 2) ? m->stream_index : pick(m, STREAMS));
         take_step(m);
         if (!m->result.flaw)
             m->result.flaw = quoin_device_verify(m->device);

@@ -369,7 +369,7 @@ void take_step(model *m) {
         {280, launch_well},    {100, launch_bump},  {140, copy_words},  {100, write_words},
         {100, fill_words},     {70, read_now},      {50, read_later},   {60, replace_by_buffer},
         {30, replace_by_view}, {20, launch_badly},  {43, flush},        {2, replace_stream},
-        {5, compact},          {14, launch_poison}, {60, launch_relay}, {131, launch_walk},
+        {5, compact},          {35, launch_poison}, {60, launch_relay}, {110, launch_walk},
         {45, launch_indirect}, {50, cancel}};
     size_t roll = pick(m, m->desc->stops ? 1300 : 1000), kind = 0;
     for (; roll >= steps[kind].weight; kind++)

@@ -28,10 +28,15 @@ void replace_slot(model *m, size_t slot, span contents) {
     release_span(old);
 }
 
+/* A focused step keeps to a few words of a few slots. */
+enum { FOCUS_SLOTS = 5, FOCUS_WORDS = 4 };
+
 /* Near either end of the slot, so that calls on a large buffer still meet. */
 span pick_part(model *m, span slot, size_t count) {
     size_t room = slot.count - count, offset = pick(m, QUOIN_MIN(room, 2 * MAX_SPAN) + 1);
     slot.offset = pick(m, 2) ? offset : room - offset;
+    if (m->is_focused)
+        slot.offset = pick(m, 4) ? 0 : offset % FOCUS_WORDS;
     slot.words += slot.offset;
     slot.count = count;
     return slot;
@@ -67,12 +72,14 @@ void release_held(model *m) {
 bool pick_spans(model *m, span *spans, size_t number, bool only_reads) {
     size_t most = pick(m, 4) ? MAX_SPAN / 4 : MAX_SPAN;
     for (size_t i = 0; i < number; i++) {
-        spans[i] = retain_slot(m, pick(m, SLOTS));
+        spans[i] = retain_slot(m, pick(m, m->is_focused ? FOCUS_SLOTS : SLOTS));
         if (!hold(m, spans[i], i == 0 && !only_reads))
             return false;
         most = QUOIN_MIN(most, spans[i].count);
     }
     size_t count = 1 + pick(m, most);
+    if (m->is_focused)
+        count = QUOIN_MIN(count, FOCUS_WORDS);
     for (size_t i = 0; i < number; i++) {
         spans[i] = pick_part(m, spans[i], count);
         if (i && spans[i].shadow == spans[0].shadow && spans[i].words < spans[0].words + count &&

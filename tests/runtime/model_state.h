@@ -61,6 +61,8 @@ typedef struct model {
     quoin_device *device;
     model_result result;
     uint64_t seed, step;
+    bool
+        is_focused; /* on one stream and few bytes, so that pending commands depend on each other */
     size_t stream_index;
     quoin_stream *stream; /* retained */
     span held[3];         /* retained and locked, until the step ends */
