@@ -31,6 +31,11 @@ target_link_libraries(allocation_bench PRIVATE quoin)
 add_custom_target(bench_allocation USES_TERMINAL COMMAND allocation_bench)
 add_dependencies(bench bench_allocation)
 
+add_executable(cancel_bench cancel.c)
+target_link_libraries(cancel_bench PRIVATE quoin)
+add_custom_target(bench_cancel USES_TERMINAL COMMAND cancel_bench)
+add_dependencies(bench bench_cancel)
+
 add_executable(first_launch_bench first_launch.c)
 target_link_libraries(first_launch_bench PRIVATE quoin)
 target_include_directories(first_launch_bench PRIVATE "${PROJECT_SOURCE_DIR}/kernels")

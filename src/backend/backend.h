@@ -161,11 +161,11 @@ typedef struct quoin_batch {
     /* For a back end that watches records. `records` has one for each command, of any kind. A
      * command whose site is not 0 is left out, and one whose site is set while it runs is stopped
      * as soon as can be. After either, the back end calls on_stop, with no lock held, before it
-     * goes on. It adds 1 to `finished` after each command, however that ended. */
+     * goes on. After each command, however that ended, it stores in `finished` how many have. */
     quoin_abi_fault *records;
     void (*on_stop)(void *context, size_t command);
     void *context;
-    _Atomic size_t finished;
+    _Atomic size_t *finished; /* optional, as is on_stop */
 
     bool timed;   /* the outcome's times are wanted */
     void *native; /* the back end's, from submit to collect */

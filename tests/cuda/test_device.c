@@ -11,6 +11,9 @@ static const char native_source[] =
     "    int i = blockIdx.x * blockDim.x + threadIdx.x;\n"
     "    y[i] = __half2float(__float2half(x[i])) * by + plus;\n"
     "}\n"
+    "extern \"C\" __global__ void follow(float *y, const int *index) {\n"
+    "    y[threadIdx.x] = y[(long long)index[threadIdx.x] << 10];\n"
+    "}\n"
     "extern \"C\" __global__ void crash(float *y) { __trap(); }\n";
 
 static const float inputs[4] = {1, 2, 3, 4};
@@ -70,6 +73,25 @@ static void native_source_runs_directly_and_indirectly(void **state) {
     QUOIN_RELEASE(scale, x, y, counts);
 }
 
+static void a_native_kernel_never_runs_behind_a_fault(void **state) {
+    fixture *t = *state;
+    quoin_program *program = quoin_program_create(
+        t->device, &(quoin_program_desc){.path = QUOIN_SOURCE_DIR "/tests/runtime/stops.cl"});
+    quoin_kernel *poison = quoin_kernel_create(program, "poison");
+    quoin_kernel *follow = native_kernel(t, "follow");
+    quoin_buffer *index = buffer_of(t, (int[4]){0}, sizeof inputs);
+    quoin_buffer *y = buffer_of(t, inputs, sizeof inputs);
+    quoin_launch_desc four = {QUOIN_GROUPS(1), .group_size = {4}, QUOIN_ARGS(y, quoin_in(index))};
+    quoin_launch(t->stream, follow, &four);
+    expect_floats(t, y, (float[]){1, 1, 1, 1});
+    quoin_launch(t->stream, poison, &(quoin_launch_desc){QUOIN_ITEMS(4), QUOIN_ARGS(index, 0u)});
+    quoin_launch(t->stream, follow, &four);
+    expect_refusal(quoin_buffer_wait(y), QUOIN_OUT_OF_BOUNDS, "'follow' was skipped");
+    quoin_write(t->stream, y, 0, inputs, sizeof inputs);
+    expect_floats(t, y, inputs);
+    QUOIN_RELEASE(program, poison, follow, index, y);
+}
+
 static void a_native_kernels_name_and_arguments_are_checked(void **state) {
     fixture *t = *state;
     quoin_kernel *scale = native_kernel(t, "scale"), *absent = native_kernel(t, "absent");
@@ -124,6 +146,7 @@ int main(void) {
     }
     const struct CMUnitTest tests[] = {
         cuda_test(native_source_runs_directly_and_indirectly),
+        cuda_test(a_native_kernel_never_runs_behind_a_fault),
         cuda_test(a_native_kernels_name_and_arguments_are_checked),
         cuda_test(the_callers_context_is_left_alone),
         cuda_test(a_crash_loses_the_device_and_hangs_nothing),

@@ -37,18 +37,12 @@ static void *run_steps(void *argument) {
 }
 
 static world *given_world(fixture *t, const model_desc *desc) {
-    static const char file[] = "runtime/stops.cl";
     world *w = given_memory(t, sizeof *w);
     pthread_mutex_init(&w->lock, NULL);
     w->k = given_kernels(t);
     w->broken = broken_kernel(t->device);
-    if (desc->stops) {
-        w->poison = given_kernel(t, file, "poison");
-        w->relay = given_kernel(t, file, "relay");
-        w->endless = given_kernel(t, file, "endless");
-        w->walks[0] = given_kernel(t, file, "walk");
-        w->walks[1] = given_unchecked_kernel(t, file, "walk");
-    }
+    if (desc->stops)
+        w->stop = given_stop_kernels(t);
     for (size_t i = 0; i < STREAMS; i++)
         expect_success(quoin_stream_create(t->device, NULL, &w->streams[i]));
     return w;

@@ -63,7 +63,7 @@ static bool may_be_cancelled(const model *m) {
 
 /* Small groups make many of them, so that a launch is sliced. */
 static size_t group_size(const model *m) {
-    return m->desc->stops ? 4 : 0;
+    return m->desc->stops ? STOP_GROUP_ITEMS : 0;
 }
 
 static void put(const model *m, span out, size_t index, uint32_t value, uint32_t causes,
@@ -248,7 +248,7 @@ static void launch_poison(model *m) {
     m->result.faults++;
     for (size_t i = 0; i < out.count; i++)
         put(m, out, i, 0, 1u << (asserts ? QUOIN_ASSERTION_FAILED : QUOIN_OUT_OF_BOUNDS), false);
-    quoin_launch(m->stream, m->world->poison,
+    quoin_launch(m->stream, m->world->stop.poison,
                  &(quoin_launch_desc){QUOIN_ITEMS(out.count), .group_size = {group_size(m)},
                                       QUOIN_ARGS(as_arg(out), (uint32_t)asserts)});
 }
@@ -278,15 +278,15 @@ static void launch_copying(model *m, quoin_kernel *kernel, bool indirect) {
 }
 
 static void launch_relay(model *m) {
-    launch_copying(m, m->world->relay, false);
+    launch_copying(m, m->world->stop.relay, false);
 }
 
 static void launch_walk(model *m) {
-    launch_copying(m, m->world->walks[pick(m, 2)], false);
+    launch_copying(m, pick(m, 2) ? m->world->stop.walk : m->world->stop.unchecked_walk, false);
 }
 
 static void launch_indirect(model *m) {
-    launch_copying(m, m->world->walks[0], true);
+    launch_copying(m, m->world->stop.walk, true);
 }
 
 /* ---- Buffers ---- */
@@ -336,7 +336,7 @@ static void cancel(model *m) {
         uint32_t causes = causes_in(out.words, out.count) | 1u << QUOIN_CANCELLED;
         for (size_t i = 0; i < out.count; i++)
             put(m, out, i, 0, causes, false);
-        quoin_launch(m->stream, m->world->endless,
+        quoin_launch(m->stream, m->world->stop.endless,
                      &(quoin_launch_desc){QUOIN_ITEMS(out.count), .group_size = {group_size(m)},
                                           QUOIN_ARGS(as_arg(out))});
         if (pick(m, 2))

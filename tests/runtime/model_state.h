@@ -10,6 +10,7 @@
 
 #include "model.h"
 #include "runtime/resource/storage.h"
+#include "stops.h"
 
 enum { STREAMS = 8, CANCELLED_STREAMS = 2, SLOTS = 24, MAX_SPAN = 96, PENDING_READS = 8 };
 
@@ -49,7 +50,8 @@ typedef struct hidden_uses {
 
 typedef struct world {
     kernels k;
-    quoin_kernel *broken, *poison, *relay, *endless, *walks[2];
+    stop_kernels stop;
+    quoin_kernel *broken;
     pthread_mutex_t lock; /* guards the rest */
     quoin_stream *streams[STREAMS];
     span slots[SLOTS];

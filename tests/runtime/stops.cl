@@ -27,3 +27,9 @@ kernel void endless(global volatile uint *data) {
     for (;;)
         data[get_global_id(0)] = POISON;
 }
+
+/* Unchecked, this crashes on failed bytes. */
+kernel void gather(global uint *out, global const uint *in) {
+    size_t i = get_global_id(0);
+    out[i] = in[(ulong)in[i] << 10];
+}

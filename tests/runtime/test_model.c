@@ -1,5 +1,6 @@
 /* TEST_SEED and TEST_STEPS give another run, or a longer one. */
 #include "model.h"
+#include "stops.h"
 
 /* Little more than the model's buffers hold, so that freed memory is reused at once. */
 enum { MAX_WORDS = 256, TIGHT_BUDGET = 20 << 10 };
@@ -36,11 +37,8 @@ static void reads_agree_under_a_budget_that_forces_relocation(void **state) {
     assert_true(usage.relocated_bytes > 4 * budget);
 }
 
-/* A kernel that hangs shows as a read that times out. */
-static const quoin_device_desc patient = {.wait_limit_ns = UINT64_C(30000000000)};
-
 static void reads_agree_with_cancelling_and_with_loops_behind_faults(void **state) {
-    given_device(*state, &patient);
+    given_device(*state, &patient_device);
     expect_agreement(*state, &(model_desc){.seed = test_setting("TEST_SEED", 4),
                                            .steps = test_setting("TEST_STEPS", 16000),
                                            .max_words = MAX_WORDS,
@@ -49,7 +47,7 @@ static void reads_agree_with_cancelling_and_with_loops_behind_faults(void **stat
 
 static void reads_agree_when_launches_are_sliced(void **state) {
     fixture *t = *state;
-    given_slicing_device(t, &patient);
+    given_slicing_device(t, &patient_device);
     expect_agreement(t, &(model_desc){.seed = test_setting("TEST_SEED", 5),
                                       .steps = test_setting("TEST_STEPS", 6000),
                                       .max_words = MAX_WORDS,
@@ -68,12 +66,12 @@ static void expect_threads_to_agree(fixture *t, uint64_t seed) {
 }
 
 static void reads_agree_when_threads_share_the_streams_and_buffers(void **state) {
-    given_device(*state, &patient);
+    given_device(*state, &patient_device);
     expect_threads_to_agree(*state, 6);
 }
 
 static void reads_agree_when_threads_share_sliced_launches(void **state) {
-    given_slicing_device(*state, &patient);
+    given_slicing_device(*state, &patient_device);
     expect_threads_to_agree(*state, 7);
 }
 

@@ -165,8 +165,7 @@ void quoin_cpu_run_commands(quoin_cpu_runner *runner, quoin_batch *batch) {
             run_command(runner, command, record);
         if (is_claimed(record) && batch->on_stop)
             batch->on_stop(batch->context, i);
-        /* No other thread writes the count, so this need not be an atomic addition. */
-        size_t finished = atomic_load_explicit(&batch->finished, memory_order_relaxed);
-        atomic_store_explicit(&batch->finished, finished + 1, memory_order_release);
+        if (batch->finished)
+            atomic_store_explicit(batch->finished, i + 1, memory_order_release);
     }
 }

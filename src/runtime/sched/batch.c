@@ -82,6 +82,7 @@ quoin_error *quoin_batch_open(quoin_queue *queue) {
     batch->serial = queue->batches.submitted + 1;
     batch->count = batch->arena_used = batch->after_count = 0;
     batch->hold = batch->bytes = batch->cost_ns = 0;
+    atomic_store_explicit(&batch->finished, 0, memory_order_relaxed);
     batch->slicer = NULL;
     batch->external.tracker = NULL;
     batch->first_sequence = device->scheduler->sequence + 1;

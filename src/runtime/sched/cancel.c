@@ -29,8 +29,7 @@ static bool can_cancel(const quoin_entry *entry) {
 /* A command that has recorded a fault keeps that as its failure. It is stopping already. */
 QUOIN_LOCKED static void cancel_commands(cancellation *c, quoin_sched_batch *batch) {
     bool watches_records = c->queue->device->limits.watches_records;
-    bool is_issued = batch->serial <= c->queue->batches.issued;
-    size_t first = watches_records && is_issued ? atomic_load(&batch->backend.finished) : 0;
+    size_t first = atomic_load(&batch->finished);
     for (quoin_entry *entry = batch->entries + first; entry < batch->entries + batch->count;
          entry++) {
         quoin_abi_fault *record = quoin_entry_record(entry);

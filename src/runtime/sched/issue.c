@@ -39,6 +39,7 @@ QUOIN_LOCKED static void issue(quoin_queue *queue, quoin_sched_batch *batch) {
         backend->records = batch->records;
         backend->on_stop = quoin_settle_stopped;
         backend->context = batch;
+        backend->finished = &batch->finished;
     } else if (batch->has_failures || needs_reset(queue, batch)) {
         edit_commands(queue, batch);
     }

@@ -67,6 +67,7 @@ struct quoin_sched_batch {
 
     /* issue.c: what the back end is given. */
     quoin_batch backend;
+    _Atomic size_t finished; /* commands; it stays 0 unless the back end watches records */
     quoin_batch_wait waits[QUOIN_BATCH_WAITS]; /* those that had not completed */
     quoin_command *edited; /* room for the commands with some left out, and a reset put first */
     struct quoin_slicer *slicer; /* in the arena, if the only command is a sliced launch */

@@ -88,8 +88,8 @@ QUOIN_LOCKED static void add_fault(quoin_text *text, const quoin_sched_batch *ba
 QUOIN_LOCKED static void describe_running(quoin_text *text, const quoin_sched_batch *batch) {
     const quoin_queue *queue = batch->queue;
     size_t first = 0, count = batch->count;
-    if (queue->device->limits.watches_records && count && batch->serial <= queue->batches.issued) {
-        first = atomic_load(&batch->backend.finished);
+    if (queue->device->limits.watches_records && count) {
+        first = atomic_load(&batch->finished);
         first = QUOIN_MIN(first, count - 1);
         count = 1;
     }

@@ -1,0 +1,77 @@
+/* So many streams that a cost which grew faster than their number would not end in time. */
+#include "runtime/verify.h"
+#include "words.h"
+
+enum { MANY = 1200 };
+
+static quoin_stream **given_many_streams(fixture *t) {
+    quoin_stream **streams = given_memory(t, MANY * sizeof *streams);
+    for (size_t i = 0; i < MANY; i++)
+        expect_success(quoin_stream_create(t->device, NULL, &streams[i]));
+    return streams;
+}
+
+static void each_of_many_streams_reports_its_own_fault(void **state) {
+    fixture *t = *state;
+    kernels k = given_kernels(t);
+    quoin_stream **streams = given_many_streams(t);
+    quoin_buffer *in = given_words(t, "in", 0), **outs = given_memory(t, MANY * sizeof *outs);
+    for (size_t i = 0; i < MANY; i++)
+        outs[i] = keep_buffer(t, quoin_buffer_create(streams[i], &(quoin_buffer_desc){.size = 4}));
+    rig_set_schedule(RIG_LAZY);
+    when_set(t->stream, k, in, 1);
+    for (size_t i = 0; i < MANY; i++)
+        when_derived(streams[i], k, outs[i], in, i % 2 ? FAILED_ASSERTION : OUT_OF_BOUNDS_WRITE);
+    for (size_t i = 0; i < MANY; i++) {
+        expect_failure(t, quoin_stream_sync(streams[i]),
+                       i % 2 ? QUOIN_ASSERTION_FAILED : QUOIN_OUT_OF_BOUNDS);
+        quoin_stream_release(streams[i]);
+    }
+}
+
+/* Each stream reads twice, and is forgotten in between. */
+static void a_write_follows_the_reads_of_many_streams(void **state) {
+    fixture *t = *state;
+    kernels k = given_kernels(t);
+    quoin_stream **streams = given_many_streams(t);
+    quoin_buffer *in = given_words(t, "in", 1), **outs = given_memory(t, MANY * sizeof *outs);
+    for (size_t i = 0; i < MANY; i++)
+        outs[i] = keep_buffer(t, quoin_buffer_create(streams[i], &(quoin_buffer_desc){.size = 4}));
+    rig_set_schedule(RIG_LAZY);
+    for (size_t i = 0; i < 2 * MANY; i++)
+        when_derived(streams[i % MANY], k, outs[i % MANY], in, NO_TROUBLE);
+    when_set(t->stream, k, in, 2);
+    assert_null(quoin_device_verify(t->device));
+    expect_words(t->stream, in, 2);
+    for (size_t i = 0; i < MANY; i++) {
+        expect_words(streams[i], outs[i], 5);
+        quoin_stream_release(streams[i]);
+    }
+}
+
+static void work_passes_down_a_chain_of_temporary_streams(void **state) {
+    fixture *t = *state;
+    kernels k = given_kernels(t);
+    quoin_buffer *data = given_words(t, "data", 0);
+    for (int round = 1; round <= 2; round++) {
+        uint64_t queues = rig_count().queues;
+        rig_set_schedule(RIG_LAZY);
+        for (size_t i = 0; i < MANY / 4; i++) {
+            quoin_stream *stream;
+            expect_success(quoin_stream_create(t->device, NULL, &stream));
+            when_bumped(stream, k, data, 1);
+            quoin_stream_release(stream);
+        }
+        expect_words(t->stream, data, round * (MANY / 4));
+        assert_true(round == 1 || rig_count().queues == queues);
+    }
+}
+
+int main(int argc, char **argv) {
+    const struct CMUnitTest tests[] = {
+        rig_test(each_of_many_streams_reports_its_own_fault),
+        rig_test(a_write_follows_the_reads_of_many_streams),
+        rig_test(work_passes_down_a_chain_of_temporary_streams),
+    };
+    return RUN_ON_EVERY_RIG(argc, argv, tests);
+}
