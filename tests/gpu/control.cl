@@ -19,6 +19,12 @@ KERNEL(light) {
     out[id == n ? ~0u : id] += id + 1;
 }
 
+/* The same, with an index whose offset could overflow. */
+KERNEL(light_wide) {
+    uint id = get_global_id(0);
+    out[id + (id == n ? (ulong)n << 32 : 0)] += id + 1;
+}
+
 KERNEL(count_groups) {
     if (get_local_id(0) == 0)
         atomic_inc(out);

@@ -26,7 +26,7 @@ quoin_error *rig_open(rig *t) {
     expect_ok(t->ops->page_alloc(t->device, QUOIN_PAGE_HOST, sizeof *t->host, &t->host_page));
     t->host = (rig_host *)t->host_page.host;
     expect_ok(t->ops->page_alloc(t->device, QUOIN_PAGE_DEVICE, sizeof t->host->out, &t->out_page));
-    expect_ok(t->ops->page_alloc(t->device, QUOIN_PAGE_DEVICE, sizeof t->host->control,
+    expect_ok(t->ops->page_alloc(t->device, QUOIN_PAGE_CONTROL, sizeof t->host->control,
                                  &t->control_page));
     return NULL;
 }

@@ -61,14 +61,9 @@ static void slices_give_the_ids_and_counts_of_the_whole_launch(void **state) {
 }
 
 /* Each slice has more work-items than a GPU holds at once. Only some of them suit coarsening. */
-static void large_slices_run_their_own_groups_and_no_others(void **state) {
-    rig *t = *state;
+static void expect_large_slices_exact(rig *t, const char *name) {
     enum { STEP = 8000, ALL = 4 * STEP + 3, ITEMS = ALL * GROUP - 9 };
-    if (t->ops != &quoin_cuda_ops) {
-        print_message("skipped, as only CUDA coarsens\n");
-        skip();
-    }
-    given_kernel(t, "light", plain, QUOIN_CHECKS_REPORT);
+    given_kernel(t, name, plain, QUOIN_CHECKS_REPORT);
     assert_true(t->manifest.flags & QUOIN_MANIFEST_COARSENED);
     const uint32_t cuts[] = {0, STEP, 2 * STEP + 1, 3 * STEP, ALL};
     for (size_t i = 0; i + 1 < QUOIN_COUNT(cuts); i++) {
@@ -83,6 +78,16 @@ static void large_slices_run_their_own_groups_and_no_others(void **state) {
             assert_int_equal(t->host->out[id], runs && id != culprit ? id + 1 : 0);
         }
     }
+}
+
+static void large_slices_run_their_own_groups_and_no_others(void **state) {
+    rig *t = *state;
+    if (t->ops != &quoin_cuda_ops) {
+        print_message("skipped, as only CUDA coarsens\n");
+        skip();
+    }
+    expect_large_slices_exact(t, "light");
+    expect_large_slices_exact(t, "light_wide");
 }
 
 static void indirect_counts_may_be_tall_or_empty_or_too_large(void **state) {

@@ -270,6 +270,9 @@ static const char *bounds_check(quoin_gpu_writer *writer, const quoin_ir_node *n
                                 narrow.index, size, narrow.rest + bytes, narrow.scale);
     const char *extent = QUOIN_GPU_FORMAT(writer, "%" PRId64 "UL", bytes);
     wide_offset wide = as_wide(writer, node);
+    if (wide.index && bytes <= INT64_C(1) << wide.shift)
+        return QUOIN_GPU_FORMAT(writer, "%s < (%s + %" PRId64 "UL) >> %d", wide_index(writer, wide),
+                                size, (INT64_C(1) << wide.shift) - bytes, wide.shift);
     if (wide.index)
         return QUOIN_GPU_FORMAT(writer, "%s < (q_limit(%s, %s) + %uUL) >> %d",
                                 wide_index(writer, wide), size, extent, (1U << wide.shift) - 1,
@@ -305,7 +308,7 @@ static void write_note(quoin_gpu_writer *writer, const quoin_ir_node *node,
     wide_offset wide = as_wide(writer, node);
     if (wide.index) {
         quoin_gpu_line(writer, "q_note(q_fault, %s, %uu | %du << 24, %s);", out_of_bounds,
-                       node->site, wide.shift, wide_index(writer, wide));
+                       quoin_gpu_site(writer, node), wide.shift, wide_index(writer, wide));
         return;
     }
     /* Report the tile's first row if that is before the root, and else its last row. */
