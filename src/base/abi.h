@@ -79,7 +79,7 @@ typedef struct quoin_abi_header {
 enum {
     QUOIN_ABI_TEST_EPOCH = 1 << 0, /* each group looks for a cancellation as it starts */
     QUOIN_ABI_TEST_GUARD = 1 << 1, /* the guard is not empty, so each group tests it as it starts */
-    QUOIN_ABI_COARSEN = 1 << 2     /* see abi/cuda.h, which also needs the highest flag to stay 0 */
+    QUOIN_ABI_COARSEN = 1 << 2     /* see abi/cuda.h */
 };
 
 /* ---- How a GPU kernel learns that it must stop ---- */

@@ -102,33 +102,56 @@ static bool has_disassembler(void) {
     return pclose(output) == 0;
 }
 
-/* The wait is ACQBULK. No branch may lead around it. A kernel with long loops reads one word of the
- * control block first, which the kernel before it never needs to pass on. */
+/* What a listing has shown so far. */
+typedef struct listing {
+    bool may_look;    /* a kernel with long loops reads one word of the control block first */
+    char access[256]; /* the first of any other memory */
+    int labels[1024]; /* by number: 1 once a branch names it, and 2 once it is passed */
+    int open_branches;
+} listing;
+
+static void read_instruction(listing *seen, const char *line) {
+    static const char *const accesses[] = {" LDG",  " LD.", " ST.", " STG",
+                                           " ATOM", " RED", " CALL"};
+    const char *label = strstr(line, ".L_x_");
+    size_t number = label ? strtoul(label + strlen(".L_x_"), NULL, 10) : SIZE_MAX;
+    if (number < QUOIN_COUNT(seen->labels) && label == line) {
+        seen->open_branches -= seen->labels[number] == 1;
+        seen->labels[number] = 2;
+    } else if (number < QUOIN_COUNT(seen->labels) && strstr(line, " BRA") &&
+               !seen->labels[number]) {
+        seen->open_branches++;
+        seen->labels[number] = 1;
+    } else if (seen->may_look && strstr(line, " LDG.E.STRONG.SM")) {
+        seen->may_look = false;
+        return;
+    }
+    for (size_t i = 0; i < QUOIN_COUNT(accesses) && !*seen->access; i++)
+        if (strstr(line, accesses[i]))
+            snprintf(seen->access, sizeof seen->access, "%s", line);
+}
+
+/* The wait is the last ACQBULK. No branch may lead around it. */
 static void expect_wait_before_loads(const quoin_manifest *manifest, const quoin_text *binary) {
-    static const char *const forbidden[] = {" LDG",  " LD.", " ST.", " STG",
-                                            " ATOM", " RED", " BRA", " CALL"};
-    char path[] = "/tmp/quoin-cubin-XXXXXX", line[512], early[sizeof line] = "";
+    char path[] = "/tmp/quoin-cubin-XXXXXX";
     int file = mkstemp(path);
     assert_int_equal(write(file, binary->data, binary->size), binary->size);
     close(file);
 
-    bool has_waited = false, may_look = manifest->flags & QUOIN_MANIFEST_LONG_LOOPS;
+    listing seen = {.may_look = manifest->flags & QUOIN_MANIFEST_LONG_LOOPS};
+    listing at_wait = {.access = "its end"};
     FILE *output = disassemble(path);
-    while (fgets(line, sizeof line, output)) {
-        has_waited |= strstr(line, " ACQBULK") != NULL;
-        if (may_look && strstr(line, " LDG.E.STRONG.SM")) {
-            may_look = false;
-            continue;
-        }
-        for (size_t i = 0; i < QUOIN_COUNT(forbidden) && !has_waited; i++)
-            if (strstr(line, forbidden[i]))
-                memcpy(early, line, sizeof line);
+    for (char line[sizeof seen.access]; fgets(line, sizeof line, output);) {
+        read_instruction(&seen, line);
+        if (strstr(line, " ACQBULK"))
+            at_wait = seen;
     }
     int status = pclose(output);
     unlink(path);
     assert_int_equal(status, 0);
-    if (!has_waited || *early)
-        fail_msg("'%s' does not wait before:\n%s", manifest->name, early);
+    if (*at_wait.access || at_wait.open_branches)
+        fail_msg("'%s' does not wait before %s", manifest->name,
+                 *at_wait.access ? at_wait.access : "a branch");
 }
 
 static void no_load_precedes_the_wait_for_the_previous_kernel(void **state) {

@@ -13,8 +13,7 @@
 #include "base/abi.h"
 
 /* From this target version on, the entry point first waits for the kernel before it. So it may be
- * launched before that one has ended, by programmatic dependent launch. It would wait for ever if
- * bit 7 of the header's flags were set. */
+ * launched before that one has ended, by programmatic dependent launch. */
 enum { QUOIN_ABI_CUDA_DEPENDENT_LAUNCH = 90 };
 
 /* For a kernel with QUOIN_MANIFEST_COARSENED, the back end may set QUOIN_ABI_COARSEN. Each block

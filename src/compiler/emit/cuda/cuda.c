@@ -195,6 +195,13 @@ static const char *has_flag(quoin_gpu_writer *writer, uint32_t flag) {
     return QUOIN_GPU_FORMAT(writer, "q_has(q_self, %uu)", flag);
 }
 
+/* All of a group agree on the guard, since the commands that it names have ended. */
+static void test_guard(quoin_gpu_writer *writer) {
+    if (quoin_gpu_kernel_is(writer, QUOIN_MANIFEST_GUARDED))
+        quoin_gpu_line(writer, "if (%s && q_is_skipped(q_self, %uu)) return;",
+                       has_flag(writer, QUOIN_ABI_TEST_GUARD), quoin_gpu_guard_offset(writer));
+}
+
 /* A slice has its counts in the header, and a block for each group. */
 static void run_indirect_groups(quoin_gpu_writer *writer) {
     quoin_gpu_line(writer, "const bool q_is_slice = !q_self->indirect;");
@@ -207,7 +214,7 @@ static void run_indirect_groups(quoin_gpu_writer *writer) {
     leave_if_stopped(writer, "q_self->control", "q_last_look(q_self)");
     run_work_item(writer);
     quoin_gpu_line(writer, "if (q_is_slice) break;");
-    if (cooperates(writer) && writer->stops.traits & QUOIN_GPU_BURNS_FUEL)
+    if (cooperates(writer) && writer->stops.traits & QUOIN_GPU_LOSES_ITEMS)
         quoin_gpu_line(writer, "if (q_lacks_items(%uu)) return;", quoin_gpu_group_items(writer));
     else if (quoin_gpu_kernel_is(writer, QUOIN_MANIFEST_WHOLE_GROUPS))
         quoin_gpu_line(writer, "__syncthreads();");
@@ -225,17 +232,37 @@ static const char *launch_bounds(quoin_gpu_writer *writer) {
                             QUOIN_MIN(QUOIN_MAX(RESIDENT_THREADS / items, 1), MOST_BLOCKS));
 }
 
-/* The wait takes a word from each cache line of the arguments as input. That fetches them into the
- * constant cache while the previous kernel is still running. */
-static void await_previous(quoin_gpu_writer *writer) {
-    enum { LINE_BYTES = 64, MOST_BYTES = 512 };
-    const size_t command = offsetof(quoin_abi_header, number);
-    const char *words = QUOIN_GPU_FORMAT(writer, "q_self->command & %s",
-                                         quoin_gpu_argument(writer, "uint", command - LINE_BYTES));
-    size_t last = QUOIN_MIN(quoin_gpu_guard_offset(writer), MOST_BYTES) - sizeof(uint32_t);
-    for (size_t at = last; at > command; at -= LINE_BYTES)
+/* Gives a value that is at most 3. Computing it before the wait fetches the arguments into the
+ * constant caches while the previous kernel still runs. It takes two words from each line, since
+ * uniform loads have a cache of their own. They are words that a body rarely reads, such as the
+ * high half of a size: another would stay in a register, apart from its other half. */
+static const char *fetch_arguments(quoin_gpu_writer *writer) {
+    enum { STEP_BYTES = 32, MOST_BYTES = 512, IN_HEADER = 44, IN_PARAMETERS = 140 };
+    uint32_t bytes = QUOIN_MIN(quoin_gpu_guard_offset(writer), MOST_BYTES);
+    const char *words =
+        QUOIN_GPU_FORMAT(writer, "q_self->dimensions & %s & %s & q_self->command",
+                         quoin_gpu_argument(writer, "uint", bytes - sizeof(uint32_t)),
+                         quoin_gpu_argument(writer, "uint", IN_HEADER));
+    for (uint32_t at = IN_PARAMETERS; at + sizeof(uint32_t) < bytes; at += STEP_BYTES)
         words = QUOIN_GPU_FORMAT(writer, "%s & %s", words, quoin_gpu_argument(writer, "uint", at));
-    quoin_gpu_line(writer, "q_await_previous(%s);", words);
+    return words;
+}
+
+/* The load comes before the wait, which hides its time, and the clock is read after it. The test's
+ * branch does the job of the one in q_await_previous. Every instruction here shows in a large grid
+ * of brief groups, so only blocks that may be among the first fetch the arguments. */
+static void await_and_test_epoch(quoin_gpu_writer *writer, bool waits) {
+    enum { FIRST_BLOCKS = 2048 };
+    const char *looks = has_flag(writer, QUOIN_ABI_TEST_EPOCH);
+    quoin_gpu_line(writer, "uint q_looked;");
+    quoin_gpu_line(writer, "if (%s) q_looked = q_last_look(q_self);", looks);
+    if (waits) {
+        quoin_gpu_line(writer, "if (blockIdx.x < %du) q_await_previous(%s);", FIRST_BLOCKS,
+                       fetch_arguments(writer));
+        quoin_gpu_line(writer, "q_wait();");
+    }
+    test_guard(writer);
+    leave_if_stopped(writer, looks, "q_looked");
 }
 
 static void run_direct_groups(quoin_gpu_writer *writer) {
@@ -266,18 +293,13 @@ static void entry(quoin_gpu_writer *writer) {
     bool waits = writer->program->target.version >= QUOIN_ABI_CUDA_DEPENDENT_LAUNCH;
     if (waits)
         quoin_gpu_line(writer, "q_let_next_start();");
-    /* The wait hides the time of this load. The clock is read after it. */
-    if (tests_epoch)
-        quoin_gpu_line(writer, "const uint q_looked = q_last_look(q_self, %s);",
-                       has_flag(writer, QUOIN_ABI_TEST_EPOCH));
-    if (waits)
-        await_previous(writer);
-    /* All of a group agree on the guard, since the commands that it names have ended. */
-    if (quoin_gpu_kernel_is(writer, QUOIN_MANIFEST_GUARDED))
-        quoin_gpu_line(writer, "if (%s && q_is_skipped(q_self, %uu)) return;",
-                       has_flag(writer, QUOIN_ABI_TEST_GUARD), quoin_gpu_guard_offset(writer));
-    if (tests_epoch)
-        leave_if_stopped(writer, has_flag(writer, QUOIN_ABI_TEST_EPOCH), "q_looked");
+    if (tests_epoch) {
+        await_and_test_epoch(writer, waits);
+    } else {
+        if (waits)
+            quoin_gpu_line(writer, "q_await_previous(%s);", fetch_arguments(writer));
+        test_guard(writer);
+    }
 
     quoin_gpu_line(writer, "const uint3 q_local = threadIdx;");
     declare_buffers(writer);
@@ -327,7 +349,7 @@ static const quoin_gpu_dialect cuda = {
     .place = place,
     .poll = "q_poll(q_self)",
     .group_vote = "q_any_item(",
-    .fuel_type = "int &",
+    .bool_reference = "bool &",
 };
 
 void quoin_emit_cuda(quoin_context *context, const quoin_ir_program *program, quoin_text *out) {

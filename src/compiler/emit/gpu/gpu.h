@@ -45,7 +45,7 @@ typedef struct quoin_gpu_dialect {
     const char *(*place)(quoin_gpu_writer *writer);
     const char *poll;       /* a call that gives q_is_stopped, though perhaps a little late */
     const char *group_vote; /* a call of q_any_item, up to its last argument */
-    const char *fuel_type;  /* a reference to an int */
+    const char *bool_reference;
 } quoin_gpu_dialect;
 
 /* What a node is or holds. */
@@ -56,7 +56,7 @@ enum {
     QUOIN_GPU_FAULTS = 1 << 3,      /* a site */
     QUOIN_GPU_COUNTS = 1 << 4,      /* a long loop that does not poll */
     QUOIN_GPU_POLLS = 1 << 5,       /* a loop that does: see stop.c */
-    QUOIN_GPU_BURNS_FUEL = 1 << 6,  /* one of those that part of a group can leave by itself */
+    QUOIN_GPU_LOSES_ITEMS = 1 << 6, /* one of those that part of a group can leave by itself */
     QUOIN_GPU_SEARCHES = 1 << 7     /* one of those whose exit depends on memory */
 };
 
@@ -66,7 +66,7 @@ typedef struct quoin_gpu_stops {
     /* At the statement that is being written: */
     bool is_in_function;
     uint32_t polling_depth; /* the loops around it that poll */
-    /* FAULTS if one may be unreported, and BURNS_FUEL if a work-item may have ended unnoticed. */
+    /* FAULTS if one may be unreported, and LOSES_ITEMS if a work-item may have ended unnoticed. */
     unsigned unheard;
 } quoin_gpu_stops;
 
@@ -154,8 +154,11 @@ uint32_t quoin_gpu_site(const quoin_gpu_writer *writer, const quoin_ir_node *nod
 /* Reports q_fault, if it holds a fault. */
 void quoin_gpu_report(quoin_gpu_writer *writer);
 
-void quoin_gpu_declare_fuel(quoin_gpu_writer *writer);
+void quoin_gpu_declare_polls(quoin_gpu_writer *writer);
+/* These three write nothing for a BLOCK. */
+void quoin_gpu_before_loop(quoin_gpu_writer *writer, const quoin_ir_node *loop);
 void quoin_gpu_end_trip(quoin_gpu_writer *writer, const quoin_ir_node *loop);
+void quoin_gpu_after_loop(quoin_gpu_writer *writer, const quoin_ir_node *loop);
 void quoin_gpu_before_node(quoin_gpu_writer *writer, const quoin_ir_node *node);
 void quoin_gpu_after_node(quoin_gpu_writer *writer, const quoin_ir_node *node);
 

@@ -33,9 +33,9 @@ _Static_assert(QUOIN_ABI_SITE_GRID == 0xffffffffU && QUOIN_ABI_SITE_EMPTY == 0xf
                    QUOIN_ABI_SITE_CANCELLED == 0xfffffffdU && QUOIN_ABI_SITE_SKIPPED == 0xfffffffcU,
                "the preludes name these sites");
 
-/* A work-item polls when its fuel runs out. Each trip burns one unit, or more if it runs a long
- * loop that does not poll. A group polls by its count of barriers, which all of it agrees on. */
-enum { FUEL = 1024, LONG_TRIP_FUEL = 64, BARRIERS_PER_POLL = 128 };
+/* Trips between polls, of a loop that holds no long loop and of one that does. A group also polls
+ * by its count of barriers, which all of it agrees on. */
+enum { SHORT_TRIPS = 1024, LONG_TRIPS = 16, BARRIERS_PER_POLL = 128 };
 
 /* ---- Planning ---- */
 
@@ -81,7 +81,7 @@ unsigned quoin_gpu_stop_traits(const quoin_gpu_writer *writer, const quoin_ir_no
              !(held & (QUOIN_GPU_COUNTS | QUOIN_GPU_POLLS)))
         return QUOIN_GPU_COUNTS;
     if (!always_syncs(writer, &node->body, true))
-        traits |= QUOIN_GPU_BURNS_FUEL | (held & QUOIN_GPU_SUB_GROUPS ? QUOIN_GPU_NAMES_LANES : 0);
+        traits |= QUOIN_GPU_LOSES_ITEMS | (held & QUOIN_GPU_SUB_GROUPS ? QUOIN_GPU_NAMES_LANES : 0);
     return traits;
 }
 
@@ -146,9 +146,11 @@ void quoin_gpu_report(quoin_gpu_writer *writer) {
 
 /* ---- Leaving ---- */
 
-void quoin_gpu_declare_fuel(quoin_gpu_writer *writer) {
-    if (writer->stops.traits & QUOIN_GPU_POLLS)
-        quoin_gpu_line(writer, "int q_fuel = %d, q_barriers = %d;", FUEL, BARRIERS_PER_POLL);
+void quoin_gpu_declare_polls(quoin_gpu_writer *writer) {
+    if (writer->stops.traits & QUOIN_GPU_POLLS) {
+        quoin_gpu_line(writer, "uint q_barriers = %du;", BARRIERS_PER_POLL);
+        quoin_gpu_line(writer, "bool q_unwinds = false;");
+    }
 }
 
 /* The lanes that reach this statement, as the first argument of a call. */
@@ -170,47 +172,59 @@ static void write_poll(quoin_gpu_writer *writer, const char *test, const char *v
     quoin_gpu_line(writer, "}");
 }
 
-/* A function cannot return from the kernel. It returns with this much fuel, and its caller does. */
-static const char function_stopped[] = "-0x10000";
-
-static void poll_in_function(quoin_gpu_writer *writer, int fuel) {
-    quoin_gpu_line(writer, "if ((q_fuel -= %d) <= 0) {", fuel);
-    quoin_gpu_line(writer, "q_fuel = %s ? %s : %d;", writer->dialect->poll, function_stopped, FUEL);
-    quoin_gpu_line(writer, "if (q_fuel < 0) return 0;");
-    quoin_gpu_line(writer, "}");
+/* Where a work-item may not end alone, a checked one can still leave its loop and go on, unless
+ * that holds a barrier. */
+static bool polls_by_trips(const quoin_gpu_writer *writer, const quoin_ir_node *loop) {
+    const quoin_gpu_stops *stops = &writer->stops;
+    return polls(writer, loop) && !always_syncs(writer, &loop->body, true) &&
+           (stops->may_end_alone ||
+            !(stops->is_unchecked || loop->loop_flags & QUOIN_IR_LOOP_BARRIER));
 }
 
-/* Where a work-item may not end alone, a checked one can still leave its loop, and go on. */
-static bool may_stop(const quoin_gpu_writer *writer) {
-    return writer->stops.may_end_alone || !writer->stops.is_unchecked;
+static bool holds_long_loop(const quoin_gpu_writer *writer, const quoin_ir_node *loop) {
+    QUOIN_IR_EACH (node, &loop->body)
+        if (has(writer, node, QUOIN_GPU_COUNTS | QUOIN_GPU_POLLS))
+            return true;
+    return false;
+}
+
+/* The loop runs in stretches, and polls between them. So a trip pays only for counting down, and
+ * the lanes that are still in the loop all poll at once. */
+void quoin_gpu_before_loop(quoin_gpu_writer *writer, const quoin_ir_node *loop) {
+    if (!polls_by_trips(writer, loop))
+        return;
+    quoin_gpu_line(writer, "for (;;) {");
+    quoin_gpu_line(writer, "uint q_trips%u = %du;", loop->id,
+                   holds_long_loop(writer, loop) ? LONG_TRIPS : SHORT_TRIPS);
 }
 
 void quoin_gpu_end_trip(quoin_gpu_writer *writer, const quoin_ir_node *loop) {
-    if (!polls(writer, loop) || always_syncs(writer, &loop->body, true) || !may_stop(writer))
+    if (polls_by_trips(writer, loop))
+        quoin_gpu_line(writer, "if (--q_trips%u == 0u) break;", loop->id);
+}
+
+/* A function cannot return from the kernel. It sets q_unwinds, and its caller returns. */
+void quoin_gpu_after_loop(quoin_gpu_writer *writer, const quoin_ir_node *loop) {
+    if (!polls_by_trips(writer, loop))
         return;
-    int fuel = has(writer, loop, QUOIN_GPU_COUNTS) ? LONG_TRIP_FUEL : 1;
-    if (writer->stops.is_in_function) {
-        poll_in_function(writer, fuel);
-        return;
-    }
-    if (!writer->stops.may_end_alone && loop->loop_flags & QUOIN_IR_LOOP_BARRIER)
-        return;
+    quoin_gpu_line(writer, "if (q_trips%u != 0u) break;", loop->id);
     const char *vote = has(writer, loop, QUOIN_GPU_SUB_GROUPS)
                            ? QUOIN_GPU_FORMAT(writer, "q_any_lane(%s", lanes(writer))
                            : "";
-    quoin_gpu_line(writer, "if (%s(q_fuel -= %d) <= 0%s) {", vote, fuel, *vote ? ")" : "");
-    quoin_gpu_line(writer, "q_fuel = %d;", FUEL);
-    write_poll(writer, writer->dialect->poll, vote,
-               writer->stops.may_end_alone ? "return;" : "q_fuel = 0; break;");
+    if (writer->stops.is_in_function)
+        quoin_gpu_line(writer, "if (%s) { q_unwinds = true; return 0; }", writer->dialect->poll);
+    else
+        write_poll(writer, writer->dialect->poll, vote,
+                   writer->stops.may_end_alone ? "return;" : "break;");
     quoin_gpu_line(writer, "}");
 }
 
 static void after_call(quoin_gpu_writer *writer) {
-    if (!writer->stops.is_in_function)
-        quoin_gpu_line(writer, "if (q_fuel <= %s) { q_halt(q_self, Q_CANCELLED); %s }",
-                       function_stopped, writer->stops.may_end_alone ? "return;" : "q_fuel = 0;");
+    if (writer->stops.is_in_function)
+        quoin_gpu_line(writer, "if (q_unwinds) return 0;");
     else
-        quoin_gpu_line(writer, "if (q_fuel <= %s) return 0;", function_stopped);
+        quoin_gpu_line(writer, "if (q_unwinds) { q_halt(q_self, Q_CANCELLED); %s }",
+                       writer->stops.may_end_alone ? "return;" : "q_unwinds = false;");
 }
 
 /* `lost` may also be true when nobody has stopped, since work-items can return early. */
@@ -222,15 +236,15 @@ static void follow_the_lost(quoin_gpu_writer *writer, const char *lost, const ch
 
 static void after_barrier(quoin_gpu_writer *writer) {
     quoin_gpu_stops *stops = &writer->stops;
-    if (stops->unheard & QUOIN_GPU_BURNS_FUEL && stops->is_unchecked && stops->may_end_alone) {
+    if (stops->unheard & QUOIN_GPU_LOSES_ITEMS && stops->is_unchecked && stops->may_end_alone) {
         follow_the_lost(
             writer, QUOIN_GPU_FORMAT(writer, "q_lacks_items(%uu)", quoin_gpu_group_items(writer)),
             "");
     }
     if (stops->polling_depth == 0)
         return;
-    quoin_gpu_line(writer, "if (--q_barriers == 0) {");
-    quoin_gpu_line(writer, "q_barriers = %d;", BARRIERS_PER_POLL);
+    quoin_gpu_line(writer, "if (--q_barriers == 0u) {");
+    quoin_gpu_line(writer, "q_barriers = %du;", BARRIERS_PER_POLL);
     write_poll(writer, writer->dialect->poll, writer->dialect->group_vote, "return;");
     quoin_gpu_line(writer, "}");
 }
@@ -239,7 +253,7 @@ static void after_barrier(quoin_gpu_writer *writer) {
 static void before_sub_group_operation(quoin_gpu_writer *writer, const quoin_ir_node *node) {
     const quoin_gpu_stops *stops = &writer->stops;
     bool is_tile = quoin_ir_is(node, QUOIN_CLASS_TILE);
-    if (!(stops->unheard & QUOIN_GPU_BURNS_FUEL) || !stops->may_end_alone ||
+    if (!(stops->unheard & QUOIN_GPU_LOSES_ITEMS) || !stops->may_end_alone ||
         !(stops->is_unchecked || is_tile))
         return;
     const char *all = is_tile || !writer->lanes ? "0xffffffffu" : writer->lanes;
@@ -277,6 +291,6 @@ void quoin_gpu_after_node(quoin_gpu_writer *writer, const quoin_ir_node *node) {
     stops->unheard |= writer->traits[node->id];
     if (quoin_ir_syncs_group(node)) {
         after_barrier(writer);
-        stops->unheard &= ~(unsigned)QUOIN_GPU_BURNS_FUEL;
+        stops->unheard &= ~(unsigned)QUOIN_GPU_LOSES_ITEMS;
     }
 }

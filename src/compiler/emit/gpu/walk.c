@@ -116,7 +116,7 @@ static const char *global_id(quoin_gpu_writer *writer, const char *type, uint64_
 static const char *call(quoin_gpu_writer *writer, const quoin_ir_node *node) {
     quoin_text text = {.arena = &writer->context->arena};
     bool polls = writer->function_traits[node->callee->index] & QUOIN_GPU_POLLS;
-    quoin_text_format(&text, "f%u(%s", node->callee->index, polls ? "q_self, q_fuel" : "");
+    quoin_text_format(&text, "f%u(%s", node->callee->index, polls ? "q_self, q_unwinds" : "");
     for (uint32_t i = 0; i < node->operand_count; i++)
         quoin_text_format(&text, "%s%s", i || polls ? ", " : "",
                           quoin_gpu_operand(writer, node, i));
@@ -221,12 +221,14 @@ static void write_loop(quoin_gpu_writer *writer, const quoin_ir_node *node) {
         writer->lanes = QUOIN_GPU_FORMAT(writer, "m%u", node->id);
         inside.target = node;
     }
+    quoin_gpu_before_loop(writer, node);
     if (repeats && node->immediate == QUOIN_IR_NEVER_UNROLL && writer->dialect->has_unroll_pragma)
         quoin_gpu_line(writer, "#pragma unroll 1");
     quoin_gpu_line(writer, repeats ? "for (;;) {" : "do {");
     write_block(writer, &node->body, inside);
     quoin_gpu_end_trip(writer, node);
     quoin_gpu_line(writer, repeats ? "}" : "} while (false);");
+    quoin_gpu_after_loop(writer, node);
     writer->lanes = lanes;
 }
 
@@ -301,7 +303,7 @@ const char *quoin_gpu_inside_grid(quoin_gpu_writer *writer) {
 
 static void write_plain_body(quoin_gpu_writer *writer) {
     const char *inside = quoin_gpu_inside_grid(writer);
-    quoin_gpu_declare_fuel(writer);
+    quoin_gpu_declare_polls(writer);
     if (inside) {
         quoin_gpu_line(writer, "bool q_inside = %s;", inside);
         if (writer->lanes)
@@ -327,7 +329,8 @@ void quoin_gpu_body(quoin_gpu_writer *writer) {
 static void write_function(quoin_gpu_writer *writer, const quoin_ir_function *function) {
     quoin_text parameters = {.arena = &writer->context->arena};
     if (writer->function_traits[function->index] & QUOIN_GPU_POLLS)
-        quoin_text_format(&parameters, "q_command q_self, %sq_fuel", writer->dialect->fuel_type);
+        quoin_text_format(&parameters, "q_command q_self, %sq_unwinds",
+                          writer->dialect->bool_reference);
     for (uint32_t i = 0; i < function->parameter_count; i++)
         quoin_text_format(&parameters, "%s%s p%u", parameters.size ? ", " : "",
                           quoin_gpu_types[function->parameter_types[i]], i);

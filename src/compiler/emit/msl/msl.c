@@ -345,7 +345,7 @@ static const quoin_gpu_dialect msl = {
     .place = place,
     .poll = "q_is_stopped(q_self)",
     .group_vote = "q_any_item(q_flag, ",
-    .fuel_type = "thread int &",
+    .bool_reference = "thread bool &",
 };
 
 void quoin_emit_msl(quoin_context *context, const quoin_ir_program *program, quoin_text *out) {
