@@ -56,7 +56,8 @@ typedef struct quoin_backend_info {
     uint32_t max_bindings, max_argument_bytes;
     uint64_t max_local_bytes, max_private_bytes;
     uint64_t memory_bytes, recommended_bytes, max_page_bytes;
-    /* Submit a batch at either limit; hold the caller back at the third. */
+    /* Submit a batch at either limit; hold the caller back at the third. On a GPU, the first and
+     * the third together stay 32 below QUOIN_ABI_COMMAND_NUMBERS. */
     uint32_t batch_commands;
     uint64_t batch_bytes;
     uint32_t in_flight_commands;

@@ -40,7 +40,7 @@ static quoin_error *describe(quoin_cuda_device *device) {
         .max_private_bytes = 128 << 10,
         .batch_commands = QUOIN_CUDA_MAX_GRAPH_NODES,
         .batch_bytes = UINT64_C(16) << 30, /* some milliseconds of work */
-        .in_flight_commands = 768,         /* the driver blocks a stream that holds about 1,000 */
+        .in_flight_commands = 736,         /* the driver blocks a stream that holds about 1,000 */
     };
     uint32_t major = 0, minor = 0, shared_bytes = 0, has_watchdog = 0, shares_managed = 0;
     const struct {

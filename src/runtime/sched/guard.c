@@ -184,7 +184,7 @@ static void write_guard(const quoin_dispatch *dispatch, void *block, const cause
 uint64_t quoin_guard_launch(quoin_queue *queue, const quoin_dispatch *dispatch, void *block,
                             const quoin_access *accesses, size_t count) {
     const quoin_backend_info *limits = &queue->device->limits;
-    QUOIN_ASSERT(limits->in_flight_commands + 2 * limits->batch_commands + WORD_BITS <=
+    QUOIN_ASSERT(limits->in_flight_commands + limits->batch_commands + WORD_BITS <=
                  QUOIN_ABI_COMMAND_NUMBERS);
     quoin_queue_guard *guard = &queue->guard;
     if (guard->fallible <= settled(queue))
