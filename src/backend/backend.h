@@ -42,6 +42,7 @@ typedef struct quoin_backend_info {
     bool unified_memory;            /* device pages have a host address */
     bool pages_are_metal_buffers;   /* a page's `native` is an MTLBuffer */
     bool page_free_waits;           /* page_free waits for all the device's submitted work */
+    bool load_waits; /* and so does load. Both may hold up other threads' submit meanwhile */
     /* It looks at the fault records before and after each command, as quoin_batch describes. Its
      * kernels then need no quoin_abi_control. */
     bool watches_records;

@@ -73,6 +73,7 @@ static quoin_error *rig_device_open(const quoin_backend_desc *desc, void **devic
         error = real->open(desc, device, info);
     if (!error && hides_addresses)
         info->unified_memory = false;
+    info->load_waits = false; /* the driver does not wait for what the rig holds back */
     if (!error && rig.slices) {
         memcpy(info->max_dispatch_groups, (uint32_t[]){5, 3, 2}, sizeof info->max_dispatch_groups);
         info->has_watchdog = true;

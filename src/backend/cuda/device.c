@@ -34,6 +34,7 @@ static quoin_error *describe(quoin_cuda_device *device) {
         .vendor = "NVIDIA",
         .native_language = QUOIN_LANGUAGE_CUDA,
         .page_free_waits = true,
+        .load_waits = true,
         .preferred_group_items = 256,
         .max_groups = {INT32_MAX, INT32_MAX, INT32_MAX},
         .max_bindings = QUOIN_CUDA_MAX_NATIVE_PARAMETERS,

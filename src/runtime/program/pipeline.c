@@ -11,6 +11,8 @@
 #include "runtime/core/trace.h"
 #include "runtime/program/cache/entry.h"
 #include "runtime/program/cache/table.h"
+#include "runtime/sched/pending.h"
+#include "runtime/sched/timeout.h"
 
 typedef struct quoin_kernel_variant {
     quoin_variant variant;
@@ -24,12 +26,29 @@ static quoin_pipeline_desc describe(const quoin_kernel *kernel, const quoin_buil
     return (quoin_pipeline_desc){kernel->name, QUOIN_ABI_ENTRY, &build->manifest};
 }
 
+/* Where the driver waits for the device's work before it loads a kernel, it knows of no limit. So
+ * that wait is made here first. */
+static quoin_error *await_device(quoin_device *device) {
+    if (!device->limits.load_waits || device->wait_limit_ns == QUOIN_NEVER)
+        return NULL;
+    quoin_error *error = NULL;
+    quoin_device_lock(device);
+    if (!quoin_pending_wait(device, quoin_wait_deadline(device)))
+        error = quoin_error_wrap(quoin_timeout_error(device, NULL, device->wait_limit_ns),
+                                 "waiting to load a kernel, which needs an idle GPU");
+    quoin_device_unlock(device);
+    return error;
+}
+
 static quoin_error *load(const quoin_kernel *kernel, quoin_build *build, const void *binary,
                          size_t size) {
     quoin_device *device = kernel->device;
+    quoin_error *error = await_device(device);
+    if (error)
+        return error;
     quoin_pipeline_desc desc = describe(kernel, build);
     quoin_modes modes = quoin_modes_reset();
-    quoin_error *error = device->ops->load(device->native, &desc, binary, size, &build->pipeline);
+    error = device->ops->load(device->native, &desc, binary, size, &build->pipeline);
     quoin_modes_restore(&modes);
     return error;
 }
@@ -54,7 +73,7 @@ static bool load_from_disk(const quoin_kernel *kernel, const quoin_variant *vari
             error = load(kernel, build, entry.binary, entry.binary_size);
         loaded = !error;
     }
-    if (error)
+    if (error && quoin_error_code(error) != QUOIN_TIMED_OUT)
         quoin_log(device, QUOIN_LOG_WARNING, "ignoring the cache's kernel '%s': %s", kernel->name,
                   quoin_error_message(error));
     if (!loaded) {
@@ -133,7 +152,11 @@ static void load_or_compile(const quoin_kernel *kernel, const quoin_variant *var
     quoin_error *obstacle;
     bool cached = load_from_disk(kernel, variant, build, &obstacle);
     device->cache->hits += cached;
-    quoin_error *error = cached ? NULL : compile(kernel, variant, build);
+    quoin_error *error = NULL;
+    if (quoin_error_code(obstacle) == QUOIN_TIMED_OUT)
+        error = quoin_error_retain(obstacle);
+    else if (!cached)
+        error = compile(kernel, variant, build);
     build->may_pass = may_pass(quoin_error_code(error));
     if (quoin_error_code(error) == QUOIN_NO_DEVICE)
         error = without_compiler(error, obstacle);

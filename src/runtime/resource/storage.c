@@ -71,7 +71,10 @@ QUOIN_LOCKED static void free_unused(quoin_tracker *tracker) {
         return;
     if (storage->slice)
         quoin_memory_release_deferred(storage);
-    if (storage->end_import)
+    /* Where the driver waits for all work before it frees a page, it holds up launches too. */
+    if (storage->end_import && tracker->device->limits.page_free_waits)
+        quoin_task_defer(tracker->device, storage->end_import);
+    else if (storage->end_import)
         quoin_task_post(tracker->device, storage->end_import);
     quoin_tracker_finish(tracker);
     if (storage->whole.error)

@@ -33,9 +33,10 @@ QUOIN_LOCKED static void cancel_commands(cancellation *c, quoin_sched_batch *bat
     for (quoin_entry *entry = batch->entries + first; entry < batch->entries + batch->count;
          entry++) {
         quoin_abi_fault *record = quoin_entry_record(entry);
+        uint32_t site = quoin_fault_record_site(record);
         if (!can_cancel(entry) ||
             (watches_records ? !quoin_fault_record_claim(record, QUOIN_ABI_SITE_CANCELLED)
-                             : batch->slicer && quoin_fault_record_site(record)))
+                             : batch->slicer && site && site != QUOIN_ABI_SITE_CANCELLED))
             continue;
         /* What a GPU still runs of a later batch may print from failed bytes. */
         entry->is_root_cause = watches_records || batch->slicer;
@@ -58,24 +59,47 @@ QUOIN_LOCKED static void poll_completion(quoin_queue *queue) {
         batches->completed++;
 }
 
-void quoin_queue_cancel(quoin_queue *queue) {
-    quoin_assert_locked(queue->device);
+static bool was_stopped(const quoin_sched_batch *batch) {
+    for (size_t i = 0; i < batch->count; i++)
+        if (quoin_fault_record_site(&batch->records[i]) == QUOIN_ABI_SITE_CANCELLED)
+            return true;
+    return false;
+}
+
+/* The first batch that has not run to its end, or NULL. */
+QUOIN_LOCKED static quoin_sched_batch *first_unfinished(quoin_queue *queue) {
     poll_completion(queue);
-    const quoin_queue_batches *batches = &queue->batches;
-    if (batches->completed == quoin_queue_end(queue).serial)
-        return;
-    bool is_gpu = !queue->device->limits.watches_records;
+    quoin_sched_batch *batch = quoin_queue_first_batch(queue);
+    while (batch && batch->serial <= queue->batches.completed && !was_stopped(batch))
+        batch = quoin_queue_next_batch(queue, batch);
+    return batch;
+}
+
+void quoin_queue_cancel_locked(quoin_queue *queue) {
+    quoin_assert_locked(queue->device);
+    atomic_store(&queue->interrupt.is_pending, false);
     cancellation c = {.queue = queue};
-    for (quoin_sched_batch *batch = quoin_queue_first_batch(queue); batch;
-         batch = quoin_queue_next_batch(queue, batch)) {
-        if (is_gpu && batch->serial == batches->completed + 1 && batch->serial <= batches->issued)
-            mark_running(&c, batch);
-        else if (batch->serial > batches->completed)
-            cancel_commands(&c, batch);
+    quoin_sched_batch *batch = first_unfinished(queue);
+    if (batch && !queue->device->limits.watches_records && batch->serial <= queue->batches.issued) {
+        mark_running(&c, batch);
+        batch = quoin_queue_next_batch(queue, batch);
     }
+    for (; batch; batch = quoin_queue_next_batch(queue, batch))
+        cancel_commands(&c, batch);
     quoin_sweep_run(&c.sweep);
     quoin_failure_release(c.failure);
     quoin_control_cancel(queue);
-    quoin_queue_submit(queue);
     quoin_task_notify_service(queue->device);
+}
+
+/* A thread that holds the lock may be stuck in the driver until the kernels stop: NVIDIA's holds up
+ * all launches while it waits for the GPU, to load a kernel or to free memory. So they are stopped
+ * first. If one of their batches retires before this thread has the lock, it is marked then. */
+void quoin_queue_cancel(quoin_queue *queue) {
+    atomic_store(&queue->interrupt.is_pending, true);
+    quoin_control_interrupt(queue);
+    quoin_device_lock(queue->device);
+    quoin_queue_cancel_locked(queue);
+    quoin_queue_submit(queue);
+    quoin_device_unlock(queue->device);
 }

@@ -9,6 +9,10 @@
 #include "runtime/sched/queue.h"
 
 /* Spares the work that is marked uncancellable. Does not wait. */
-QUOIN_LOCKED void quoin_queue_cancel(quoin_queue *queue);
+QUOIN_UNLOCKED void quoin_queue_cancel(quoin_queue *queue);
+
+/* For the scheduler: the same, but a GPU's kernels hear of it only at the service thread's next
+ * passes, unless they have been interrupted already. */
+QUOIN_LOCKED void quoin_queue_cancel_locked(quoin_queue *queue);
 
 #endif

@@ -8,7 +8,7 @@ enum { PAGE_BYTES = 256 << 10 };
 
 /* A reset that is already on its way may overwrite a new epoch. So the epoch is stored again, after
  * pauses that double. */
-enum { FIRST_PAUSE_NS = 1000000, MAX_STORES = 16 };
+enum { FIRST_PAUSE_NS = 2000000, MAX_STORES = 16 };
 
 typedef struct quoin_control_page {
     quoin_page page;
@@ -37,6 +37,8 @@ quoin_error *quoin_control_allocate(quoin_queue *queue) {
         device->scheduler->control_pages = page;
     }
     queue->control.block = (quoin_region){&page->page, page->used, sizeof(quoin_abi_control)};
+    queue->interrupt.word = (quoin_region){&page->page, page->used, sizeof(uint32_t)};
+    atomic_store(&queue->interrupt.epoch, 1);
     page->used += quoin_align_up(sizeof(quoin_abi_control), QUOIN_PAGE_ALIGNMENT);
     return NULL;
 }
@@ -77,6 +79,7 @@ size_t quoin_control_reset(quoin_queue *queue, quoin_command commands[QUOIN_RESE
     QUOIN_ASSERT(queue->batches.issued == queue->batches.retired);
     control->is_ready = true;
     control->reset_epoch = control->epoch;
+    atomic_store(&queue->interrupt.epoch, (uint64_t)control->epoch + 1);
     if (control->block.page->host) {
         memcpy(quoin_region_host(control->block), &(quoin_abi_control){.epoch = control->epoch},
                sizeof(quoin_abi_control));
@@ -90,39 +93,46 @@ size_t quoin_control_reset(quoin_queue *queue, quoin_command commands[QUOIN_RESE
 
 /* ---- Cancelling ---- */
 
-QUOIN_LOCKED static void store_epoch(quoin_queue *queue) {
-    quoin_device *device = queue->device;
-    quoin_queue_control *control = &queue->control;
-    quoin_region word = {control->block.page, control->block.offset, sizeof control->epoch};
-    control->next_store_ns = quoin_now_ns() + ((uint64_t)FIRST_PAUSE_NS << control->stores++);
-    if (word.page->host) {
-        atomic_store((_Atomic uint32_t *)quoin_region_host(word), control->epoch);
-        return;
-    }
-    quoin_error *error = device->ops->store_now(device->native, word, control->epoch);
-    if (error)
-        quoin_log_locked(device, QUOIN_LOG_WARNING, "the kernels of '%s' may not stop: %s",
-                         queue->label, quoin_error_message(error));
-    quoin_error_release(error);
+static quoin_error *store_epoch(const quoin_queue *queue) {
+    const quoin_device *device = queue->device;
+    uint64_t epoch = atomic_load(&queue->interrupt.epoch);
+    if (!epoch)
+        return NULL;
+    quoin_region word = queue->interrupt.word;
+    if (!word.page->host)
+        return device->ops->store_now(device->native, word, (uint32_t)epoch);
+    atomic_store((_Atomic uint32_t *)quoin_region_host(word), (uint32_t)epoch);
+    return NULL;
+}
+
+/* A store that fails is repeated, and then logged. */
+void quoin_control_interrupt(quoin_queue *queue) {
+    quoin_error_release(store_epoch(queue));
 }
 
 /* Nothing is issued between a cancellation and the reset, so a second one in between has no more
  * kernels to stop. That keeps the epoch from running far ahead of any kernel's. */
 void quoin_control_cancel(quoin_queue *queue) {
     quoin_queue_control *control = &queue->control;
-    if (!control->block.page || control->epoch != control->reset_epoch)
+    if (!control->block.page)
         return;
-    control->epoch++;
+    control->epoch = control->reset_epoch + 1;
     control->is_ready = false;
     control->stores = 0;
-    store_epoch(queue);
+    control->next_store_ns = quoin_now_ns() + FIRST_PAUSE_NS;
 }
 
 /* Kernels that still wait for another queue have not started, and neither has their reset. */
 void quoin_control_repeat(quoin_queue *queue) {
-    const quoin_queue_control *control = &queue->control;
+    quoin_queue_control *control = &queue->control;
     const quoin_sched_batch *oldest = queue->batches.oldest;
-    if (control->epoch != control->reset_epoch && control->stores < MAX_STORES && oldest &&
-        !quoin_batch_pending_after(oldest) && quoin_now_ns() >= control->next_store_ns)
-        store_epoch(queue);
+    if (control->epoch == control->reset_epoch || control->stores == MAX_STORES || !oldest ||
+        quoin_batch_pending_after(oldest) || quoin_now_ns() < control->next_store_ns)
+        return;
+    quoin_error *error = store_epoch(queue);
+    control->next_store_ns = quoin_now_ns() + ((uint64_t)FIRST_PAUSE_NS << ++control->stores);
+    if (error)
+        quoin_log_locked(queue->device, QUOIN_LOG_WARNING, "the kernels of '%s' may not stop: %s",
+                         queue->label, quoin_error_message(error));
+    quoin_error_release(error);
 }

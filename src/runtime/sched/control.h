@@ -28,10 +28,13 @@ QUOIN_LOCKED static inline bool quoin_control_needs_reset(const quoin_queue *que
 QUOIN_LOCKED size_t quoin_control_reset(quoin_queue *queue,
                                         quoin_command commands[QUOIN_RESET_COMMANDS]);
 
-/* Tells the kernels that the back end has been given to stop. */
+/* Tells the kernels in flight to stop. Needs no lock, and is followed by quoin_control_cancel. */
+void quoin_control_interrupt(quoin_queue *queue);
+
+/* Gives later commands a new epoch, so that they alone run. */
 QUOIN_LOCKED void quoin_control_cancel(quoin_queue *queue);
 
-/* For the service thread, in each pass: repeats that message a few times. */
+/* For the service thread, in each pass: interrupts a cancelled queue again, a few times. */
 QUOIN_LOCKED void quoin_control_repeat(quoin_queue *queue);
 
 void quoin_control_close(quoin_device *device);

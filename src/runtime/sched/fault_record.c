@@ -106,7 +106,10 @@ quoin_error *quoin_fault_record_describe(const quoin_entry *entry) {
                                   "kernel '%s' did not run: the system refused %lld bytes for its "
                                   "local and private memory",
                                   entry->name, (long long)fault.offset);
-    /* The host knows the cause of every cancellation and skip, so those end here only if false. */
+    /* Only a launch that races with two cancellations gets here. */
+    if (is_launch && fault.site == QUOIN_ABI_SITE_CANCELLED)
+        return quoin_error_create(QUOIN_CANCELLED, "kernel '%s' was cancelled", entry->name);
+    /* The host knows the cause of every skip, so that site ends here only if it is false. */
     return quoin_error_create(QUOIN_DEVICE_FAULT,
                               "the fault record of " QUOIN_NAMED " was overwritten",
                               QUOIN_NAME_WORK(is_launch, entry->name));

@@ -39,25 +39,34 @@ QUOIN_LOCKED static bool place_guarded(quoin_queue *queue, const quoin_work *wor
     return true;
 }
 
+/* A kernel that has nothing to report is told of no record and no control block. Its arguments then
+ * differ less from one launch to the next, and CUDA updates a graph's node faster. */
+QUOIN_LOCKED static void connect_launch(quoin_queue *queue, quoin_dispatch *dispatch, void *block) {
+    const quoin_manifest *manifest = dispatch->pipeline->manifest;
+    quoin_abi_header *header = block;
+    bool is_fallible = quoin_guard_is_fallible(dispatch);
+    if (is_fallible)
+        queue->guard.fallible = queue->batches.open->serial;
+    if (!manifest)
+        return;
+    if (!is_fallible && !(header->flags & QUOIN_ABI_TEST_GUARD))
+        header->fault = 0;
+    else if (manifest->flags & QUOIN_MANIFEST_USES_CONTROL)
+        quoin_control_bind(queue, dispatch, header);
+}
+
 bool quoin_place_command(quoin_queue *queue, const quoin_work *work, const quoin_slot *slot,
                          size_t bytes, size_t *extra_bytes) {
-    quoin_sched_batch *batch = queue->batches.open;
+    quoin_dispatch *dispatch = &slot->command->dispatch;
     quoin_pace pace = quoin_pace_command(queue->device, slot->command);
-    if (work->kind == QUOIN_WORK_LAUNCH) {
-        quoin_dispatch *dispatch = &slot->command->dispatch;
-        const quoin_manifest *manifest = dispatch->pipeline->manifest;
-        bool is_gpu = !queue->device->limits.watches_records;
+    if (pace.is_sliced && !place_sliced(queue, dispatch, bytes, extra_bytes))
+        return false;
+    if (work->kind == QUOIN_WORK_LAUNCH && !queue->device->limits.watches_records) {
         QUOIN_ASSERT(dispatch->arguments == slot->arena);
-        if (pace.is_sliced && !place_sliced(queue, dispatch, bytes, extra_bytes))
+        if (!pace.is_sliced && quoin_guard_is_needed(dispatch) && !place_guarded(queue, work, slot))
             return false;
-        if (manifest && manifest->flags & QUOIN_MANIFEST_USES_CONTROL)
-            quoin_control_bind(queue, dispatch, (quoin_abi_header *)slot->arena);
-        if (is_gpu && !pace.is_sliced && quoin_guard_is_needed(dispatch) &&
-            !place_guarded(queue, work, slot))
-            return false;
-        if (is_gpu && quoin_guard_is_fallible(dispatch))
-            queue->guard.fallible = batch->serial;
+        connect_launch(queue, dispatch, slot->arena);
     }
-    batch->cost_ns += pace.cost_ns;
+    queue->batches.open->cost_ns += pace.cost_ns;
     return true;
 }

@@ -3,6 +3,7 @@
 #include "runtime/core/trace.h"
 #include "runtime/sched/batch.h"
 #include "runtime/sched/batch_trace.h"
+#include "runtime/sched/cancel.h"
 #include "runtime/sched/issue.h"
 #include "runtime/sched/print_record.h"
 #include "runtime/sched/propagate.h"
@@ -55,6 +56,8 @@ QUOIN_WAITS static void retire_oldest_wait(quoin_queue *queue) {
     quoin_device *device = queue->device;
     quoin_sched_batch *batch = queue->batches.oldest;
     QUOIN_ASSERT(!queue->batches.retiring && batch->serial == queue->batches.retired + 1);
+    if (atomic_load(&queue->interrupt.is_pending))
+        quoin_queue_cancel_locked(queue);
     quoin_outcome outcome = quoin_issue_collect(queue);
     quoin_settle_batch(batch, outcome.error);
     quoin_error_release(outcome.error);

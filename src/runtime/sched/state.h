@@ -133,6 +133,13 @@ typedef struct quoin_queue_control {
     uint64_t next_store_ns;
 } quoin_queue_control;
 
+/* control.c and cancel.c: what a thread that cancels uses before it has the lock. */
+typedef struct quoin_queue_interrupt {
+    quoin_region word;      /* the control block's epoch; constant once `epoch` is set */
+    _Atomic uint64_t epoch; /* the one that stops the kernels in flight; 0 without a block */
+    atomic_bool is_pending; /* kernels may have stopped that are not yet marked as cancelled */
+} quoin_queue_interrupt;
+
 /* guard.c. All but the table are serials. */
 typedef struct quoin_queue_guard {
     uint64_t fallible; /* the latest batch that can fail late, or that may use what can */
@@ -186,6 +193,7 @@ struct quoin_queue {
     bool acquired QUOIN_GUARDED, listed_spare QUOIN_GUARDED, listed_busy QUOIN_GUARDED;
     uint32_t use_index QUOIN_GUARDED; /* uses.c's scratch */
 
+    quoin_queue_interrupt interrupt;
     quoin_queue_batches batches QUOIN_GUARDED;
     quoin_queue_issue issue QUOIN_GUARDED;
     quoin_queue_control control QUOIN_GUARDED;

@@ -93,11 +93,8 @@ void quoin_stream_flush(quoin_stream *stream) {
 }
 
 void quoin_stream_cancel(quoin_stream *stream) {
-    if (!stream || quoin_device_is_inherited(stream->device))
-        return;
-    quoin_device_lock(stream->device);
-    quoin_queue_cancel(stream->queue);
-    quoin_device_unlock(stream->device);
+    if (stream && !quoin_device_is_inherited(stream->device))
+        quoin_queue_cancel(stream->queue);
 }
 
 quoin_allocation quoin_stream_set_allocation(quoin_stream *stream, quoin_allocation mode) {
