@@ -26,17 +26,26 @@ typedef struct holder {
     quoin_buffer *count;
 } holder;
 
-static holder *given_holder(fixture *t) {
+static holder *given_unstarted_holder(fixture *t) {
     holder *h = aligned_alloc(_Alignof(holder), sizeof *h);
     assert_non_null(h);
     *h = (holder){.count = given_buffer(t, NULL, sizeof(uint32_t))};
     expect_success(quoin_stream_create(t->device, NULL, &h->stream));
+    return h;
+}
+
+static void when_held(fixture *t, holder *h) {
     quoin_buffer *flags =
         quoin_buffer_import(t->device, &(quoin_import_desc){.memory = h, .size = 8});
     quoin_launch(h->stream, given_kernel(t, "cpu/threads.cl", "hold"),
                  &(quoin_launch_desc){QUOIN_ITEMS(1), QUOIN_ARGS(h->count, flags)});
     quoin_buffer_release(flags);
     quoin_stream_flush(h->stream);
+}
+
+static holder *given_holder(fixture *t) {
+    holder *h = given_unstarted_holder(t);
+    when_held(t, h);
     expect_eventually(h->started);
     return h;
 }
@@ -148,6 +157,35 @@ static void endless_kernels_do_not_keep_another_stream_from_running(void **state
     expect_eventually(cleanup_leaves_nothing(t));
 }
 
+static void cancelled_work_and_transfers_end_while_every_thread_is_held(void **state) {
+    enum { RUNNING_STREAMS = 64 };
+    fixture *t = *state;
+    holder *holders[RUNNING_STREAMS], *late = given_unstarted_holder(t);
+    for (size_t i = 0; i < RUNNING_STREAMS; i++)
+        holders[i] = given_unstarted_holder(t);
+    expect_success(quoin_stream_sync(t->stream));
+    for (size_t i = 0; i < RUNNING_STREAMS; i++)
+        when_held(t, holders[i]);
+    for (size_t i = 0; i < RUNNING_STREAMS; i++)
+        expect_eventually(holders[i]->started);
+
+    when_held(t, late);
+    expect_failure(t, quoin_stream_sync_for(late->stream, 10000000), QUOIN_TIMED_OUT);
+    quoin_stream_cancel(late->stream);
+    quoin_error *cancelled = quoin_stream_sync_for(late->stream, patiently_ns);
+    quoin_fill(late->stream, late->count, 0, sizeof(uint32_t), &(uint32_t){7}, sizeof(uint32_t));
+    quoin_error *filled = quoin_stream_sync_for(late->stream, patiently_ns);
+    for (size_t i = 0; i < RUNNING_STREAMS; i++)
+        holders[i]->go = 1;
+    for (size_t i = 0; i < RUNNING_STREAMS; i++)
+        let_go(holders[i]);
+    expect_failure(t, cancelled, QUOIN_CANCELLED);
+    expect_success(filled);
+    assert_false(late->started);
+    expect_count(t, late->count, 7);
+    let_go(late);
+}
+
 static void an_idle_device_gives_back_its_threads_and_scratch(void **state) {
     fixture *t = *state;
     when_scratch_is_used(t);
@@ -204,6 +242,7 @@ int main(int argc, char **argv) {
         device_test(work_whose_thread_was_refused_gets_one_when_the_shortage_ends),
         device_test(streams_that_wait_for_another_hold_no_threads),
         device_test(endless_kernels_do_not_keep_another_stream_from_running),
+        device_test(cancelled_work_and_transfers_end_while_every_thread_is_held),
         device_test(an_idle_device_gives_back_its_threads_and_scratch),
         device_test(scratch_and_staging_are_reported_apart_from_the_heap),
         cmocka_unit_test(scratch_past_the_limit_is_taken_from_idle_threads_or_refused),

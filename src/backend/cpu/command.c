@@ -169,3 +169,11 @@ void quoin_cpu_run_commands(quoin_cpu_runner *runner, quoin_batch *batch) {
             atomic_store_explicit(batch->finished, i + 1, memory_order_release);
     }
 }
+
+bool quoin_cpu_has_live_kernel(const quoin_batch *batch) {
+    for (size_t i = 0; i < batch->command_count; i++)
+        if (batch->commands[i].kind == QUOIN_COMMAND_DISPATCH &&
+            (!batch->records || !is_claimed(&batch->records[i])))
+            return true;
+    return false;
+}

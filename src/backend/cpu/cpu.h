@@ -47,6 +47,9 @@ QUOIN_MUST_USE quoin_error *quoin_cpu_describe(quoin_backend_info *info);
 /* Runs the batch's commands and watches their records, as quoin_batch describes. */
 void quoin_cpu_run_commands(quoin_cpu_runner *runner, quoin_batch *batch);
 
+/* Whether the batch has a dispatch whose record is not claimed. Nothing else can run for ever. */
+bool quoin_cpu_has_live_kernel(const quoin_batch *batch);
+
 /* ---- queue.c ---- */
 
 /* Runs the first batch of the queue that the task is part of. */

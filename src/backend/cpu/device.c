@@ -35,15 +35,16 @@ static void cpu_close(void *native) {
 }
 
 static quoin_error *prepare_threads(quoin_cpu_device *device, const quoin_backend_info *info) {
+    uint32_t running_queues = QUOIN_MAX(info->compute_units, MIN_RUNNING_QUEUES);
     quoin_cpu_pool_desc desc = {
         .thread_count = info->compute_units,
-        .runner_count = 2 * QUOIN_MAX(info->compute_units, MIN_RUNNING_QUEUES),
+        .runner_count = quoin_cpu_executor_runner_count(running_queues),
         .scratch_limit_bytes = QUOIN_MIN(info->memory_bytes / 16, MAX_SCRATCH_BYTES),
     };
     device->pool = quoin_cpu_pool_create(&desc);
     if (device->pool)
         device->executor =
-            quoin_cpu_executor_create(device->pool, desc.runner_count, quoin_cpu_queue_run);
+            quoin_cpu_executor_create(device->pool, running_queues, quoin_cpu_queue_run);
     return device->executor ? NULL : quoin_error_no_memory();
 }
 

@@ -1,6 +1,6 @@
 /* A thread is running a task, looking for one, or asleep. Whoever unlocks makes sure that as many
- * are looking as there are ready tasks. It always wakes the first thread that sleeps, so that under
- * a light load the others stay asleep, and a trim ends them. */
+ * are looking as there are tasks that may start. It always wakes the first thread that sleeps, so
+ * that under a light load the others stay asleep, and a trim ends them. */
 #include "backend/cpu/executor.h"
 
 #include "backend/cpu/crew.h"
@@ -10,8 +10,9 @@
 struct quoin_cpu_executor {
     quoin_cpu_crew crew;
     quoin_cpu_task_run *run;
-    quoin_cpu_task ready; /* the head of a ring */
-    uint32_t looking_count;
+    quoin_cpu_task ready; /* the head of a ring, which starts with the brief tasks */
+    uint32_t bound, looking_count, brief_count;
+    atomic_uint long_count;  /* the threads that run a task which is not brief */
     uint32_t guest_count;    /* the callers in quoin_cpu_executor_run_here */
     atomic_uint ready_count; /* changed under the mutex; spinning threads read it */
     atomic_bool refused;     /* a task may lack a thread that the bound would allow */
@@ -28,17 +29,52 @@ static void set_ready_count(quoin_cpu_executor *executor, uint32_t count) {
     atomic_store_explicit(&executor->ready_count, count, memory_order_relaxed);
 }
 
+static uint32_t long_count(const quoin_cpu_executor *executor) {
+    return atomic_load_explicit(&executor->long_count, memory_order_relaxed);
+}
+
+static void set_long_count(quoin_cpu_executor *executor, uint32_t count) {
+    atomic_store_explicit(&executor->long_count, count, memory_order_relaxed);
+}
+
+static uint32_t startable_count(const quoin_cpu_executor *executor) {
+    uint32_t room = executor->brief_count + executor->bound - long_count(executor);
+    return QUOIN_MIN(ready_count(executor), room);
+}
+
+bool quoin_cpu_executor_is_full(const quoin_cpu_executor *executor) {
+    return long_count(executor) == executor->bound;
+}
+
+static void link_after(quoin_cpu_task *previous, quoin_cpu_task *task) {
+    task->previous = previous;
+    task->next = previous->next;
+    previous->next = task->next->previous = task;
+}
+
+static void unlink_task(quoin_cpu_task *task) {
+    task->previous->next = task->next;
+    task->next->previous = task->previous;
+}
+
 void quoin_cpu_executor_add(quoin_cpu_executor *executor, quoin_cpu_task *task) {
     QUOIN_ASSERT(!quoin_cpu_task_is_ready(task) && executor->crew.count > 0);
-    *task = (quoin_cpu_task){.previous = executor->ready.previous, .next = &executor->ready};
-    task->previous->next = executor->ready.previous = task;
+    link_after(executor->ready.previous, task);
     set_ready_count(executor, ready_count(executor) + 1);
+}
+
+void quoin_cpu_executor_mark_brief(quoin_cpu_executor *executor, quoin_cpu_task *task) {
+    QUOIN_ASSERT(quoin_cpu_task_is_ready(task) && !task->is_brief);
+    unlink_task(task);
+    link_after(&executor->ready, task);
+    task->is_brief = true;
+    executor->brief_count++;
 }
 
 static void run_task(quoin_cpu_executor *executor, quoin_cpu_task *task) {
     QUOIN_ASSERT(quoin_cpu_task_is_ready(task) && executor->spare_count > 0);
-    task->previous->next = task->next;
-    task->next->previous = task->previous;
+    unlink_task(task);
+    executor->brief_count -= task->is_brief;
     *task = (quoin_cpu_task){0};
     set_ready_count(executor, ready_count(executor) - 1);
     quoin_cpu_runner *runner = executor->spare_runners[--executor->spare_count];
@@ -47,7 +83,7 @@ static void run_task(quoin_cpu_executor *executor, quoin_cpu_task *task) {
 }
 
 bool quoin_cpu_executor_run_here(quoin_cpu_executor *executor, quoin_cpu_task *task) {
-    if (executor->guest_count == executor->crew.capacity)
+    if (executor->guest_count == executor->bound)
         return false;
     executor->guest_count++;
     run_task(executor, task);
@@ -68,8 +104,11 @@ static void thread_main(quoin_cpu_member *self) {
     quoin_cpu_executor *executor = QUOIN_CONTAINER_OF(self->crew, quoin_cpu_executor, crew);
     while (!self->ending) {
         executor->looking_count--;
-        if (ready_count(executor)) {
+        if (startable_count(executor)) {
+            bool is_long = !executor->ready.next->is_brief;
+            set_long_count(executor, long_count(executor) + is_long);
             run_task(executor, executor->ready.next);
+            set_long_count(executor, long_count(executor) - is_long);
             executor->looking_count++;
             if (!ready_count(executor))
                 spin_for_task(executor);
@@ -89,7 +128,7 @@ static quoin_cpu_member *first_asleep(quoin_cpu_crew *crew) {
 }
 
 static bool needs_thread(const quoin_cpu_executor *executor) {
-    return ready_count(executor) > executor->looking_count;
+    return startable_count(executor) > executor->looking_count;
 }
 
 /* The mutex is dropped after each thread, so that short tasks are done before many have started.
@@ -157,16 +196,18 @@ quoin_error *quoin_cpu_executor_prepare(quoin_cpu_executor *executor) {
     return error;
 }
 
-quoin_cpu_executor *quoin_cpu_executor_create(quoin_cpu_pool *pool, uint32_t runner_count,
+quoin_cpu_executor *quoin_cpu_executor_create(quoin_cpu_pool *pool, uint32_t bound,
                                               quoin_cpu_task_run *run) {
+    uint32_t runner_count = quoin_cpu_executor_runner_count(bound);
     quoin_cpu_executor *executor =
         quoin_alloc_zeroed(1, sizeof *executor + runner_count * sizeof(quoin_cpu_runner *));
-    if (!executor || !quoin_cpu_crew_init(&executor->crew, runner_count / 2, thread_main)) {
+    if (!executor || !quoin_cpu_crew_init(&executor->crew, bound + 1, thread_main)) {
         quoin_free(executor);
         return NULL;
     }
     executor->run = run;
-    executor->ready = (quoin_cpu_task){&executor->ready, &executor->ready};
+    executor->bound = bound;
+    executor->ready.previous = executor->ready.next = &executor->ready;
     executor->spare_count = runner_count;
     for (uint32_t i = 0; i < runner_count; i++)
         executor->spare_runners[i] = quoin_cpu_pool_runner(pool, i);

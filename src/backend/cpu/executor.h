@@ -2,7 +2,8 @@
  *
  * Invariant: each ready task has a thread on its way to it, unless the threads are at their bound
  * or the system has refused one. Then the task waits for a thread to finish what it runs. The first
- * thread never ends, so there always is one.
+ * thread never ends, so there always is one. The last is kept for brief tasks, which therefore run
+ * even if all the others never finish.
  *
  * Threading: one mutex guards the executor and all its queues. "Locked" marks the functions that
  * need it held.
@@ -17,14 +18,20 @@ typedef struct quoin_cpu_executor quoin_cpu_executor;
 /* Part of a queue. It starts zeroed. */
 typedef struct quoin_cpu_task {
     struct quoin_cpu_task *previous, *next; /* NULL unless it is ready */
+    bool is_brief;
 } quoin_cpu_task;
 
 /* Locked. Must unlock while it runs anything, and lock again. The task is no longer ready. */
 typedef void quoin_cpu_task_run(quoin_cpu_task *task, quoin_cpu_runner *runner);
 
-/* Uses all the pool's runners: half for its own threads, and half for the callers of
- * quoin_cpu_executor_run_here. NULL if the host is out of memory. */
-quoin_cpu_executor *quoin_cpu_executor_create(quoin_cpu_pool *pool, uint32_t runner_count,
+/* One for each thread, and for each caller of quoin_cpu_executor_run_here. */
+static inline uint32_t quoin_cpu_executor_runner_count(uint32_t bound) {
+    return 2 * bound + 1;
+}
+
+/* Its threads run at most `bound` tasks that are not brief, and as many callers may run one. It
+ * uses all the pool's runners. NULL if the host is out of memory. */
+quoin_cpu_executor *quoin_cpu_executor_create(quoin_cpu_pool *pool, uint32_t bound,
                                               quoin_cpu_task_run *run);
 
 /* Accepts NULL. No task may be ready or running. */
@@ -44,6 +51,12 @@ void quoin_cpu_executor_add(quoin_cpu_executor *executor, quoin_cpu_task *task);
 static inline bool quoin_cpu_task_is_ready(const quoin_cpu_task *task) {
     return task->next;
 }
+
+/* Whether only a brief task could start now. Needs no lock. */
+bool quoin_cpu_executor_is_full(const quoin_cpu_executor *executor);
+
+/* Locked. Says that a ready task is sure to finish soon, and moves it ahead of the others. */
+void quoin_cpu_executor_mark_brief(quoin_cpu_executor *executor, quoin_cpu_task *task);
 
 /* Locked. Runs a ready task on the calling thread. False if too many callers already do. */
 bool quoin_cpu_executor_run_here(quoin_cpu_executor *executor, quoin_cpu_task *task);

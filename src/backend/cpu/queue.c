@@ -65,6 +65,13 @@ static timing *start_timing(cpu_queue *queue, uint64_t serial) {
     return record;
 }
 
+/* A transfer, or a batch that was cancelled, must not wait for other queues' endless kernels. */
+static void overtake_if_brief(cpu_queue *queue) {
+    if (quoin_cpu_executor_is_full(queue->executor) && quoin_cpu_task_is_ready(&queue->task) &&
+        !queue->task.is_brief && !quoin_cpu_has_live_kernel(queue->first))
+        quoin_cpu_executor_mark_brief(queue->executor, &queue->task);
+}
+
 /* Makes the queue ready, or blocks it on the first wait that its first batch has not passed. */
 static void schedule(cpu_queue *queue) {
     const quoin_batch *batch = queue->first;
@@ -79,6 +86,7 @@ static void schedule(cpu_queue *queue) {
         }
     }
     quoin_cpu_executor_add(queue->executor, &queue->task);
+    overtake_if_brief(queue);
 }
 
 /* Schedules the queues that may have waited for the serial, oldest first. */
@@ -168,6 +176,12 @@ bool quoin_cpu_wait(void *native, uint64_t serial, uint64_t deadline_ns, bool ur
     if (queue->completed >= serial)
         return true;
     quoin_cpu_executor_retry(queue->executor);
+    /* Nothing tells the queue of a cancellation, but the runtime polls it. */
+    if (quoin_cpu_executor_is_full(queue->executor)) {
+        pthread_mutex_lock(queue->mutex);
+        overtake_if_brief(queue);
+        quoin_cpu_executor_unlock(queue->executor);
+    }
     if (urgent && deadline_ns) {
         /* A kernel may run past any deadline. */
         if (deadline_ns == QUOIN_NEVER)
