@@ -1,4 +1,7 @@
 /* So many streams that a cost which grew faster than their number would not end in time. */
+#include <pthread.h>
+#include <sched.h>
+
 #include "runtime/verify.h"
 #include "words.h"
 
@@ -67,11 +70,52 @@ static void work_passes_down_a_chain_of_temporary_streams(void **state) {
     }
 }
 
+typedef struct owner {
+    quoin_device *device, *other;
+    pthread_t thread;
+    pthread_mutex_t turn; /* it ends once it gets this */
+    _Atomic(quoin_stream *) first;
+    quoin_stream *last;
+} owner;
+
+static void *own_a_stream(void *argument) {
+    owner *self = argument;
+    self->first = quoin_device_stream(self->device);
+    pthread_mutex_lock(&self->turn);
+    quoin_device_stream(self->other); /* so that the next is looked up again */
+    self->last = quoin_device_stream(self->device);
+    pthread_mutex_unlock(&self->turn);
+    return NULL;
+}
+
+static void each_thread_keeps_its_stream_in_whatever_order_the_others_end(void **state) {
+    enum { THREADS = 40, STRIDE = 7 };
+    fixture *t = *state;
+    owner owners[THREADS];
+    quoin_device *other;
+    expect_success(quoin_device_open(&(quoin_device_desc){.name = "cpu"}, &other));
+    for (owner *o = owners; o < owners + THREADS; o++) {
+        *o = (owner){.device = t->device, .other = other, .turn = PTHREAD_MUTEX_INITIALIZER};
+        pthread_mutex_lock(&o->turn);
+        assert_int_equal(pthread_create(&o->thread, NULL, own_a_stream, o), 0);
+        while (!o->first)
+            sched_yield();
+    }
+    for (size_t i = 0; i < THREADS; i++) {
+        owner *o = &owners[i * STRIDE % THREADS];
+        pthread_mutex_unlock(&o->turn);
+        pthread_join(o->thread, NULL);
+        assert_ptr_equal(o->last, o->first);
+    }
+    quoin_device_release(other);
+}
+
 int main(int argc, char **argv) {
     const struct CMUnitTest tests[] = {
         rig_test(each_of_many_streams_reports_its_own_fault),
         rig_test(a_write_follows_the_reads_of_many_streams),
         rig_test(work_passes_down_a_chain_of_temporary_streams),
+        rig_test(each_thread_keeps_its_stream_in_whatever_order_the_others_end),
     };
     return RUN_ON_EVERY_RIG(argc, argv, tests);
 }

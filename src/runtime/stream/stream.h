@@ -18,7 +18,7 @@ struct quoin_stream {
 
     /* thread_stream.c */
     uint64_t thread QUOIN_GUARDED; /* its owner, or 0 */
-    quoin_stream *next QUOIN_GUARDED;
+    quoin_stream *children[2] QUOIN_GUARDED;
 };
 
 /* A stream with one reference, which does not retain the device. NULL if the host is out of memory.

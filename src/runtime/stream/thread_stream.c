@@ -7,8 +7,8 @@
 
 typedef struct quoin_thread_streams {
     quoin_device *device;
-    quoin_stream *first QUOIN_GUARDED;
-    quoin_stream inherited; /* has no queue; every thread's stream in a child of fork */
+    quoin_stream *root QUOIN_GUARDED; /* see find_link */
+    quoin_stream inherited;           /* has no queue; every thread's stream in a child of fork */
 
     /* Under the registry's lock. */
     struct quoin_thread_streams *next;
@@ -39,19 +39,36 @@ static void forget_parents_devices(void) {
 
 QUOIN_AT_FORK(NULL, NULL, forget_parents_devices)
 
+/* The streams form a digital search tree: the bits of a thread's id, lowest first, are the path on
+ * which its stream lies. Returns the link that holds the stream, or else the one that would. */
+QUOIN_LOCKED static quoin_stream **find_link(quoin_thread_streams *streams, uint64_t thread) {
+    quoin_stream **link = &streams->root;
+    for (uint64_t path = thread; *link && (*link)->thread != thread; path >>= 1)
+        link = &(*link)->children[path & 1];
+    return link;
+}
+
+/* Any leaf below a stream can take its place. */
+QUOIN_LOCKED static void end_stream(quoin_stream **link) {
+    quoin_stream *stream = *link, **leaf_link = link;
+    while ((*leaf_link)->children[0] || (*leaf_link)->children[1])
+        leaf_link = &(*leaf_link)->children[!(*leaf_link)->children[0]];
+    quoin_stream *leaf = *leaf_link;
+    *leaf_link = NULL;
+    if (leaf != stream) {
+        leaf->children[0] = stream->children[0];
+        leaf->children[1] = stream->children[1];
+        *link = leaf;
+    }
+    if (atomic_fetch_sub(&stream->refs, 1) == 1)
+        quoin_stream_destroy(stream);
+}
+
 /* Ends one thread's stream, or for 0 every thread's. */
 QUOIN_UNLOCKED static void end_streams(quoin_thread_streams *streams, uint64_t thread) {
     quoin_device_lock(streams->device);
-    for (quoin_stream **link = &streams->first; *link;) {
-        quoin_stream *stream = *link;
-        if (thread && stream->thread != thread) {
-            link = &stream->next;
-            continue;
-        }
-        *link = stream->next;
-        if (atomic_fetch_sub(&stream->refs, 1) == 1)
-            quoin_stream_destroy(stream);
-    }
+    for (quoin_stream **link; *(link = thread ? find_link(streams, thread) : &streams->root);)
+        end_stream(link);
     quoin_device_unlock(streams->device);
 }
 
@@ -128,17 +145,14 @@ quoin_stream *quoin_device_stream(quoin_device *device) {
 
     quoin_thread_streams *streams = device->thread_streams;
     quoin_device_lock(device);
-    quoin_stream *stream = streams->first;
-    while (stream && stream->thread != this_thread.id)
-        stream = stream->next;
+    quoin_stream **link = find_link(streams, this_thread.id), *stream = *link;
     if (!stream) {
         char label[48];
         snprintf(label, sizeof label, "stream of thread %llu", (unsigned long long)this_thread.id);
         stream = quoin_stream_allocate(device, label);
         if (stream) {
             stream->thread = this_thread.id;
-            stream->next = streams->first;
-            streams->first = stream;
+            *link = stream;
         }
     }
     quoin_device_unlock(device);
