@@ -131,6 +131,21 @@ static void a_crash_gets_simpler_flags_and_is_not_remembered(void **state) {
     quoin_device_release(device);
 }
 
+static void a_crash_under_a_tight_memory_limit_is_a_lack_of_memory(void **state) {
+#if defined(SANITIZED) || !defined(__linux__)
+    skip();
+#endif
+    quoin_device *device = open_cpu((quoin_device_desc){.cc = "./cc"});
+    write_script("cc", "exit 139");
+    struct rlimit usual;
+    assert_int_equal(getrlimit(RLIMIT_DATA, &usual), 0);
+    assert_int_equal(setrlimit(RLIMIT_DATA, &(struct rlimit){500 << 20, usual.rlim_max}), 0);
+    quoin_error *error = run_new_kernel(device, 1);
+    setrlimit(RLIMIT_DATA, &usual);
+    assert_contains(expect_failure(*state, error, QUOIN_OUT_OF_MEMORY), "memory limit");
+    quoin_device_release(device);
+}
+
 static void an_application_that_ignores_its_children_gets_the_same_answers(void **state) {
     signal(SIGCHLD, SIG_IGN);
     quoin_device *device = open_cpu((quoin_device_desc){.cc = "./cc"});
@@ -241,6 +256,7 @@ int main(int argc, char **argv) {
         guest_test(a_cache_that_could_not_be_written_is_tried_again),
         guest_test(a_compiler_in_trouble_is_tried_again_with_the_same_flags),
         guest_test(a_crash_gets_simpler_flags_and_is_not_remembered),
+        guest_test(a_crash_under_a_tight_memory_limit_is_a_lack_of_memory),
         guest_test(an_application_that_ignores_its_children_gets_the_same_answers),
         cmocka_unit_test(a_program_that_hangs_is_stopped),
         cmocka_unit_test(a_daemon_that_keeps_the_output_open_is_not_waited_for),

@@ -3,6 +3,7 @@
 #include <signal.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -125,6 +126,9 @@ static const cause no_processes = {QUOIN_OUT_OF_MEMORY, "could not start a proce
 static const cause killed = {QUOIN_OUT_OF_MEMORY, "was killed, perhaps for lack of memory", false};
 static const cause interrupted = {QUOIN_IO_FAILED, "was interrupted", false};
 static const cause crashed = {QUOIN_NO_DEVICE, "crashed", false};
+static const cause cramped = {QUOIN_OUT_OF_MEMORY,
+                              "crashed, probably at the process's memory limit (ulimit -v or -d)",
+                              false};
 static const cause incomplete = {QUOIN_NO_DEVICE, "cannot find or run one of its parts", false};
 
 /* The compiler's status is 1 whatever went wrong with it or its children, so only its words tell.
@@ -196,6 +200,14 @@ static const cause *cause_of(const quoin_process_result *result) {
     return number == CANNOT_RUN || number == NOT_FOUND ? &incomplete : &bad_source;
 }
 
+/* The compiler inherits these limits, and crashes if they leave no room to map it. */
+static bool is_memory_tight(void) {
+    enum { AMPLE_BYTES = 512 << 20 };
+    struct rlimit limit;
+    return (!getrlimit(RLIMIT_AS, &limit) && limit.rlim_cur < AMPLE_BYTES) ||
+           (!getrlimit(RLIMIT_DATA, &limit) && limit.rlim_cur < AMPLE_BYTES);
+}
+
 static quoin_code code_of_start(int number) {
     return number == ENOMEM || number == EAGAIN   ? QUOIN_OUT_OF_MEMORY
            : number == EMFILE || number == ENFILE ? QUOIN_IO_FAILED
@@ -214,6 +226,9 @@ static quoin_error *explain(const char *compiler, const quoin_process_result *re
                                   "the C compiler '%s' was stopped after %d seconds", compiler,
                                   LIMIT_SECONDS);
     const cause *found = cause_of(result);
+    *other_flags_may_help = found == &bad_source || found == &crashed;
+    if (found == &crashed && is_memory_tight())
+        found = &cramped;
     char end[48] = "gave no library";
     if (result->end != QUOIN_PROCESS_REAPED)
         snprintf(end, sizeof end, "%s %d",
@@ -221,8 +236,7 @@ static quoin_error *explain(const char *compiler, const quoin_process_result *re
                                                      : "was ended by signal",
                  result->number);
     space->unfit = found->unfit_folder;
-    *other_flags_may_help = found == &bad_source || found == &crashed;
-    bool blames_compiler = *other_flags_may_help || found == &incomplete;
+    bool blames_compiler = found == &bad_source || found == &crashed || found == &incomplete;
     return quoin_error_create(found->code, "the C compiler '%s'%s %s: it %s%s%s", compiler,
                               blames_compiler ? " (QUOIN_CC chooses another)" : "", found->summary,
                               end, *result->output ? ":\n" : "", result->output);
