@@ -46,7 +46,8 @@ typedef struct quoin_import_desc {
 QUOIN_API quoin_buffer *quoin_buffer_import(quoin_device *device, const quoin_import_desc *desc);
 
 /* Starts the stream's enqueued work, and gives its CUstream or id<MTLCommandQueue>; NULL on the
- * CPU, or if no queue can be made. Borrowed: a fault on the device may replace it. */
+ * CPU, if no queue can be made, or at the wait limit: work that Quoin holds back must start first.
+ * Borrowed: a fault on the device may replace it. */
 QUOIN_API void *quoin_stream_native(quoin_stream *stream);
 
 /* Bracket external work, which the caller puts on the stream's native queue. Call both once for

@@ -32,13 +32,15 @@ QUOIN_API void quoin_stream_release(quoin_stream *stream);
 /* The stream's device. Borrowed. */
 QUOIN_API quoin_device *quoin_stream_device(quoin_stream *stream);
 
-/* Starts the enqueued work now. Never needed for results. */
+/* Starts the enqueued work now. Never needed for results. Once the caller has the stream's native
+ * queue, this returns only when all the work is on that queue, which can take a wait. */
 QUOIN_API void quoin_stream_flush(quoin_stream *stream);
 
 /* Drops the stream's work that has not started, and stops what is running. The outputs of both fail
  * with QUOIN_CANCELLED, and so does whatever is computed from them, on any stream. Work that has
- * finished keeps its results, and later work runs as usual. Any thread may call it, and it does not
- * wait. docs/failures.md says what a GPU cannot stop. */
+ * finished keeps its results, and later work runs as usual, once the other streams' work that the
+ * cancelled work was waiting for has ended. Any thread may call it, and it does not
+ * wait. docs/failures.md says what a GPU cannot stop, or cannot tell from finished work. */
 QUOIN_API void quoin_stream_cancel(quoin_stream *stream);
 
 /* Waits for the stream's work, and reports, once, the first failure among the work given to it

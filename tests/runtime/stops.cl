@@ -28,6 +28,11 @@ kernel void endless(global volatile uint *data) {
         data[get_global_id(0)] = POISON;
 }
 
+/* Three group counts: one group, or from failed bytes, billions. */
+kernel void count_groups(global uint *out, global const uint *in) {
+    out[get_global_id(0)] = in[0] == POISON && get_global_id(0) < 2 ? 60000 : 1;
+}
+
 /* Unchecked, this crashes on failed bytes. */
 kernel void gather(global uint *out, global const uint *in) {
     size_t i = get_global_id(0);

@@ -1,4 +1,5 @@
 /* Work behind a fault that the host has not seen yet does no harm, and other work still runs. */
+#include "runtime/sched/queue.h"
 #include "stops.h"
 
 typedef struct scene {
@@ -108,6 +109,60 @@ static void a_loop_over_other_bytes_or_healed_ones_runs(void **state) {
         expect_words(stream, outs[i], 5);
 }
 
+static void an_indirect_launch_never_takes_its_counts_from_failed_bytes(void **state) {
+    fixture *t = *state;
+    given_device(t, &patient_device);
+    scene s = {t, given_stop_kernels(t), given_words(t, "bad", 0), given_words(t, "out", 0)};
+    quoin_kernel *count = given_kernel(t, "runtime/stops.cl", "count_groups");
+    quoin_buffer *counts = given_idle_words(t, 3, 1), *in = given_idle_words(t, WORDS, 9);
+    const quoin_launch_desc desc = {
+        .indirect = counts, .group_size = {WORDS}, QUOIN_ARGS(s.out, in)};
+    for (int poisoned = 0; poisoned < 2; poisoned++) {
+        expect_success(quoin_stream_sync(t->stream));
+        if (poisoned) {
+            rig_stall(t->stream);
+            when_poisoned(t->stream, s.k, s.bad);
+        }
+        when_copied_by(t->stream, count, counts, s.bad);
+        quoin_launch(t->stream, s.k.relay, &desc);
+    }
+    expect_skipped(s);
+}
+
+/* A queue remembers only so many others, so these two take each other's place. */
+static void a_held_launch_may_follow_any_two_streams(void **state) {
+    scene s = given_a_pending_fault(state);
+    quoin_stream *streams[QUOIN_QUEUE_FOLLOWS + 1];
+    for (size_t i = 0; i <= QUOIN_QUEUE_FOLLOWS; i++) {
+        streams[i] = given_stream(s.t, NULL);
+        rig_stall(streams[i]);
+    }
+    for (size_t i = 0; i <= QUOIN_QUEUE_FOLLOWS; i++)
+        when_copied_by(
+            streams[i], s.k.relay,
+            keep_buffer(s.t, quoin_buffer_create(streams[i], &(quoin_buffer_desc){.size = BYTES})),
+            s.out);
+    when_copied_by(given_stream(s.t, NULL), s.k.walk, s.out, s.bad);
+    expect_skipped(s);
+}
+
+static void a_loop_behind_a_batch_that_failed_on_metal_ends(void **state) {
+    given_any_back_end_but("cuda", "a batch that fails on the GPU loses the device");
+    given_any_back_end_but("cpu", "a batch never fails");
+    scene s = given_a_pending_fault(state);
+    quoin_buffer *good = given_idle_words(s.t, WORDS, 5);
+    rig_resume(NULL);
+    expect_failure(s.t, quoin_stream_sync(s.t->stream), QUOIN_OUT_OF_BOUNDS);
+    rig_fault_next_batch(s.t->stream, QUOIN_DEVICE_FAULT);
+    rig_stall(s.t->stream);
+    when_copied_by(s.t->stream, s.k.relay, s.bad, good);
+    quoin_stream_flush(s.t->stream);
+    when_copied_by(s.t->stream, s.k.walk, s.out, s.bad);
+    quoin_stream_flush(s.t->stream);
+    rig_resume(NULL);
+    expect_read_fails(s.t, s.out, QUOIN_DEVICE_FAULT);
+}
+
 /* More than a queue has numbers for its commands. */
 static void a_fault_leaves_no_mark_on_much_later_work(void **state) {
     scene s = given_a_pending_fault(state);
@@ -169,6 +224,9 @@ int main(int argc, char **argv) {
         rig_test(the_dependence_passes_through_other_streams),
         rig_test(the_dependence_is_not_lost_among_many_other_outputs),
         rig_test(a_loop_over_other_bytes_or_healed_ones_runs),
+        rig_test(an_indirect_launch_never_takes_its_counts_from_failed_bytes),
+        rig_test(a_held_launch_may_follow_any_two_streams),
+        rig_test(a_loop_behind_a_batch_that_failed_on_metal_ends),
         rig_test(a_fault_leaves_no_mark_on_much_later_work),
         rig_test(an_empty_launch_heals_neither_a_pending_failure_nor_a_known_one),
         rig_test(an_empty_launch_heals_no_tensor_and_fails_nothing_new),

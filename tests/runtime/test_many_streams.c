@@ -32,6 +32,37 @@ static void each_of_many_streams_reports_its_own_fault(void **state) {
     }
 }
 
+/* Every third word is cancelled. Readers of some come behind all the writers, in another order.
+ */
+static void streams_that_share_a_buffer_fail_only_their_own_words(void **state) {
+    enum { READERS = 200, STRIDE = 7 }; /* too few for back-pressure; no factor of MANY */
+    fixture *t = *state;
+    kernels k = given_kernels(t);
+    quoin_stream **streams = given_many_streams(t);
+    quoin_buffer *shared = given_buffer(t, NULL, 4 * MANY), *copy = given_buffer(t, NULL, 4 * MANY);
+    expect_success(quoin_stream_sync(t->stream));
+    rig_set_schedule(RIG_LAZY);
+    for (size_t i = 0; i < MANY; i++)
+        when_bumped(streams[i], k, keep_buffer(t, quoin_buffer_view(shared, 4 * i, 4)), 5);
+    for (size_t part = 0; part < 2; part++) {
+        for (size_t i = part * READERS / 2; i < (part + 1) * READERS / 2; i++)
+            quoin_copy(t->stream, copy, 4 * (i * STRIDE % MANY), shared, 4 * (i * STRIDE % MANY),
+                       4);
+        for (size_t i = 3 * part; i < MANY; i += 6)
+            quoin_stream_cancel(streams[i]);
+    }
+    for (size_t i = 0; i < READERS; i++) {
+        quoin_buffer *word = keep_buffer(t, quoin_buffer_view(copy, 4 * (i * STRIDE % MANY), 4));
+        if (i * STRIDE % MANY % 3)
+            expect_words(t->stream, word, 5);
+        else
+            expect_read_fails(t, word, QUOIN_CANCELLED);
+    }
+    expect_failure(t, quoin_stream_sync(t->stream), QUOIN_CANCELLED);
+    for (size_t i = 0; i < MANY; i++)
+        quoin_stream_release(streams[i]);
+}
+
 /* Each stream reads twice, and is forgotten in between. */
 static void a_write_follows_the_reads_of_many_streams(void **state) {
     fixture *t = *state;
@@ -110,10 +141,30 @@ static void each_thread_keeps_its_stream_in_whatever_order_the_others_end(void *
     quoin_device_release(other);
 }
 
+static void what_many_streams_took_of_the_host_is_given_back(void **state) {
+    fixture *t = *state;
+    kernels k = given_kernels(t);
+    quoin_stream **streams = given_many_streams(t);
+    quoin_buffer *data = given_words(t, "data", 0);
+    rig_set_schedule(RIG_LAZY);
+    for (size_t i = 0; i < MANY; i++) {
+        when_bumped(streams[i], k, data, 1);
+        quoin_stream_release(streams[i]);
+    }
+    size_t busy_bytes = quoin_memory_report(t->device).staging_bytes;
+    expect_words(t->stream, data, MANY);
+    expect_success(quoin_memory_cleanup(t->device));
+    assert_true(quoin_memory_report(t->device).staging_bytes < busy_bytes / 4);
+    when_bumped(t->stream, k, data, 1);
+    expect_words(t->stream, data, MANY + 1);
+}
+
 int main(int argc, char **argv) {
     const struct CMUnitTest tests[] = {
         rig_test(each_of_many_streams_reports_its_own_fault),
+        rig_test(streams_that_share_a_buffer_fail_only_their_own_words),
         rig_test(a_write_follows_the_reads_of_many_streams),
+        rig_test(what_many_streams_took_of_the_host_is_given_back),
         rig_test(work_passes_down_a_chain_of_temporary_streams),
         rig_test(each_thread_keeps_its_stream_in_whatever_order_the_others_end),
     };

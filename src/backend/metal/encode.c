@@ -198,8 +198,15 @@ static quoin_error *encode_grid_check(encoding *e, const quoin_dispatch *dispatc
     if (error)
         return error;
     *offset = (uint64_t)(e->grids->next++ % QUOIN_METAL_GRID_COUNT) * QUOIN_METAL_GRID_BYTES;
-    /* Three limits, and then the command's number, or one too large if it has no control block. */
-    uint32_t settings[4] = {[3] = QUOIN_ABI_COMMAND_NUMBERS};
+    /* Three limits; the command's number, or one too large if it has no control block; its guard.
+     */
+    enum { GUARD_BYTES = sizeof(quoin_abi_command_set) };
+    uint32_t settings[4 + GUARD_BYTES / sizeof(uint32_t)] = {[3] = QUOIN_ABI_COMMAND_NUMBERS};
+    if (dispatch->control.page &&
+        ((const quoin_abi_header *)dispatch->arguments)->flags & QUOIN_ABI_TEST_GUARD)
+        memcpy(settings + 4,
+               (const char *)dispatch->arguments + dispatch->argument_bytes - GUARD_BYTES,
+               GUARD_BYTES);
     for (size_t axis = 0; axis < 3; axis++)
         settings[axis] = max_groups(dispatch->group_size[axis]);
     if (dispatch->control.page && dispatch->pipeline->manifest)

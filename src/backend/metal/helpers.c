@@ -38,7 +38,8 @@ static const char source[] =
     "}\n"
     "\n"
     /* fault is a quoin_abi_fault and control a quoin_abi_control, as words. settings has the limit
-     * of each count, and then the command's number. */
+     * of each count, the command's number, and its guard. A launch that must be skipped gets no
+     * groups, since wrong counts could mean billions that each start only to leave. */
     "kernel void quoin_check_grid(const device uint *counts [[buffer(0)]],\n"
     "                             device uint *grid [[buffer(1)]],\n"
     "                             device uint *fault [[buffer(2)]],\n"
@@ -51,8 +52,13 @@ static const char source[] =
     "        excess = max(counts[0], max(counts[1], counts[2]));\n"
     "    for (uint axis = 3u; axis-- > 0u;)\n"
     "        excess = counts[axis] > settings[axis] ? counts[axis] : excess;\n"
+    "    uint causes = 0u;\n"
+    "    for (uint i = 0u; number < 1024u && i < 32u; i++)\n"
+    "        causes |= settings[4u + i] & control[2u + i];\n"
+    "    if (causes != 0u && fault[0] == 0u)\n"
+    "        fault[0] = 0xfffffffcu;\n"
     "    for (uint axis = 0u; axis < 3u; axis++)\n"
-    "        grid[axis] = is_empty || excess != 0u ? 0u : counts[axis];\n"
+    "        grid[axis] = is_empty || (excess | causes) != 0u ? 0u : counts[axis];\n"
     "    if (fault[0] == 0u && (is_empty || excess != 0u)) {\n"
     "        fault[0] = excess != 0u ? 0xffffffffu : 0xfffffffeu;\n"
     "        fault[2] = excess;\n"
@@ -64,7 +70,8 @@ static const char source[] =
     "}\n";
 
 _Static_assert(QUOIN_METAL_MOVE_BYTES == 16 && QUOIN_ABI_SITE_GRID == 0xffffffffU &&
-                   QUOIN_ABI_SITE_EMPTY == 0xfffffffeU && offsetof(quoin_abi_fault, offset) == 8 &&
+                   QUOIN_ABI_SITE_EMPTY == 0xfffffffeU && QUOIN_ABI_SITE_SKIPPED == 0xfffffffcU &&
+                   offsetof(quoin_abi_fault, offset) == 8 &&
                    offsetof(quoin_abi_control, alarm) == 4 &&
                    offsetof(quoin_abi_control, faulted) == 8 && QUOIN_ABI_COMMAND_NUMBERS == 1024,
                "the source above spells these out");

@@ -54,10 +54,9 @@ static quoin_error *plan_buffer(quoin_launch_plan *plan, size_t index, uint32_t 
         return NULL;
     if (arg->role == QUOIN_ROLE_OUT) {
         const quoin_layout *layout = quoin_arg_layout(arg);
-        if (!layout || (buffer->size == size && !quoin_layout_may_overlap(layout)))
-            role |= QUOIN_ACCESS_HEAL;
-        else
-            plan->heals_tensor = true;
+        bool is_whole = !layout || (buffer->size == size && !quoin_layout_may_overlap(layout));
+        role |= is_whole ? QUOIN_ACCESS_HEAL : QUOIN_ACCESS_HEAL_PART;
+        plan->heals_tensor |= !is_whole;
     }
     for (size_t i = 0; i < plan->access_count; i++) {
         const quoin_access *other = &plan->accesses[i];

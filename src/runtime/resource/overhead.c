@@ -1,6 +1,7 @@
 #include "runtime/resource/overhead.h"
 
 #include "runtime/sched/pending.h"
+#include "runtime/sched/scheduler.h"
 #include "runtime/sched/staging.h"
 
 enum { SERVICE_THREADS = 1, MAX_STAGING_TRIMS = 3 };
@@ -36,6 +37,7 @@ void quoin_overhead_cleanup_wait(quoin_device *device) {
     if (device->limits.page_free_waits && device->wait_limit_ns != QUOIN_NEVER &&
         !quoin_pending_wait(device, 0))
         return;
+    quoin_scheduler_trim_wait(device);
     /* Trim staging as if its time had come. Other threads may keep adding to it. */
     uint64_t due_ns = quoin_now_ns();
     for (int i = 0; i < MAX_STAGING_TRIMS && due_ns != QUOIN_NEVER; i++)

@@ -3,57 +3,40 @@
 #include "base/alloc.h"
 #include "runtime/sched/control.h"
 
-enum { ARENA_BYTES_PER_COMMAND = 512, KEPT_BATCHES = 32 };
+enum { ARENA_BYTES_PER_COMMAND = 512, FEW_BATCHES = 32 };
 static const uint64_t trim_after_ns = 2000000000;
 
-/* Frees all but the batch and its records, which last until the device closes. */
-static void strip(quoin_sched_batch *batch) {
+static void destroy(quoin_sched_batch *batch) {
     quoin_free(batch->commands);
     quoin_free(batch->entries);
     quoin_free(batch->edited);
     quoin_free(batch->arena);
-    *batch = (quoin_sched_batch){.faults = batch->faults};
+    quoin_free(batch);
 }
 
-QUOIN_LOCKED static void add_bare(quoin_batch_pool *pool, quoin_sched_batch *batch) {
-    strip(batch);
-    batch->next = pool->bare;
-    pool->bare = batch;
-}
-
-QUOIN_LOCKED static quoin_error *equip(quoin_device *device, quoin_sched_batch *batch) {
+QUOIN_LOCKED static quoin_error *add_spare(quoin_device *device) {
     size_t count = device->limits.batch_commands;
     bool is_edited = !device->limits.watches_records;
+    quoin_sched_batch *batch = quoin_alloc_zeroed(1, sizeof *batch);
+    if (!batch)
+        return quoin_error_no_memory();
     batch->commands = quoin_alloc(count * sizeof *batch->commands);
     batch->entries = quoin_alloc(count * sizeof *batch->entries);
     if (is_edited)
         batch->edited = quoin_alloc((count + QUOIN_RESET_COMMANDS) * sizeof *batch->edited);
-    if (!batch->commands || !batch->entries || (is_edited && !batch->edited) ||
-        !quoin_batch_grow_arena(batch, count * ARENA_BYTES_PER_COMMAND))
-        return quoin_error_no_memory();
+    bool allocated = batch->commands && batch->entries && (batch->edited || !is_edited) &&
+                     quoin_batch_grow_arena(batch, count * ARENA_BYTES_PER_COMMAND);
     quoin_error *error =
-        batch->faults.page
-            ? NULL
-            : quoin_staging_records(device, count * sizeof(quoin_abi_fault), &batch->faults);
-    if (!error)
-        batch->records = (quoin_abi_fault *)quoin_region_host(batch->faults);
-    return error;
-}
-
-/* Makes one more spare batch. */
-QUOIN_LOCKED static quoin_error *add_spare(quoin_device *device) {
-    quoin_batch_pool *pool = &device->scheduler->batches;
-    quoin_sched_batch *batch = pool->bare;
-    if (batch)
-        pool->bare = batch->next;
-    else if (!(batch = quoin_alloc_zeroed(1, sizeof *batch)))
-        return quoin_error_no_memory();
-    quoin_error *error = equip(device, batch);
-    if (error)
-        add_bare(pool, batch);
-    else
-        quoin_batch_recycle(device, batch);
-    return error;
+        allocated ? quoin_staging_records(device, count * sizeof(quoin_abi_fault), &batch->faults)
+                  : quoin_error_no_memory();
+    if (error) {
+        destroy(batch);
+        return error;
+    }
+    batch->records = (quoin_abi_fault *)quoin_region_host(batch->faults);
+    device->scheduler->batches.count++;
+    quoin_batch_recycle(device, batch);
+    return NULL;
 }
 
 QUOIN_LOCKED static void list_as_busy(quoin_queue *queue) {
@@ -113,34 +96,31 @@ void quoin_batch_recycle(quoin_device *device, quoin_sched_batch *batch) {
     pool->spare_count++;
 }
 
-uint64_t quoin_batches_trim(quoin_device *device, uint64_t now_ns) {
+static void destroy_spares(quoin_batch_pool *pool) {
+    for (quoin_sched_batch *batch = pool->spare, *next; batch; batch = next) {
+        next = batch->next;
+        destroy(batch);
+    }
+    *pool = (quoin_batch_pool){0};
+}
+
+/* Their records share blocks, so the batches go all together or not at all. */
+uint64_t quoin_batches_trim_wait(quoin_device *device, uint64_t now_ns) {
     quoin_batch_pool *pool = &device->scheduler->batches;
-    if (pool->spare_count <= KEPT_BATCHES)
+    if (pool->count <= FEW_BATCHES || pool->spare_count < pool->count)
         return QUOIN_NEVER;
     uint64_t batches = atomic_load(&device->scheduler->batch_count);
-    if (batches != pool->trim_batches) {
+    if (batches != pool->trim_batches && now_ns != QUOIN_NEVER) {
         pool->trim_batches = batches;
         pool->trim_ns = now_ns + trim_after_ns;
     }
     if (now_ns < pool->trim_ns)
         return pool->trim_ns;
-    for (; pool->spare_count > KEPT_BATCHES; pool->spare_count--) {
-        quoin_sched_batch *batch = pool->spare;
-        pool->spare = batch->next;
-        add_bare(pool, batch);
-    }
+    destroy_spares(pool);
+    quoin_staging_free_records_wait(device);
     return QUOIN_NEVER;
 }
 
-static void destroy_all(quoin_sched_batch *batch) {
-    for (quoin_sched_batch *next; batch; batch = next) {
-        next = batch->next;
-        strip(batch);
-        quoin_free(batch);
-    }
-}
-
 QUOIN_UNSHARED void quoin_batches_close(quoin_device *device) {
-    destroy_all(device->scheduler->batches.spare);
-    destroy_all(device->scheduler->batches.bare);
+    destroy_spares(&device->scheduler->batches);
 }

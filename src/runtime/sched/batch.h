@@ -13,9 +13,9 @@ QUOIN_MUST_USE bool quoin_batch_grow_arena(quoin_sched_batch *batch, size_t size
 /* Returns a batch that has retired to the pool. */
 QUOIN_LOCKED void quoin_batch_recycle(quoin_device *device, quoin_sched_batch *batch);
 
-/* Frees most of the spare batches, once none has been submitted for a while. Returns when to call
- * it again, or QUOIN_NEVER. */
-QUOIN_LOCKED uint64_t quoin_batches_trim(quoin_device *device, uint64_t now_ns);
+/* Frees the batches, if they are many and all have been spare for a while; a time of QUOIN_NEVER
+ * skips that wait. Returns when to call it again, or QUOIN_NEVER. */
+QUOIN_WAITS uint64_t quoin_batches_trim_wait(quoin_device *device, uint64_t now_ns);
 
 void quoin_batches_close(quoin_device *device);
 

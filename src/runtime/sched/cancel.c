@@ -39,7 +39,7 @@ QUOIN_LOCKED static void cancel_commands(cancellation *c, quoin_sched_batch *bat
                              : batch->slicer && site && site != QUOIN_ABI_SITE_CANCELLED))
             continue;
         /* What a GPU still runs of a later batch may print from failed bytes. */
-        entry->is_root_cause = watches_records || batch->slicer;
+        entry->keeps_output = watches_records || batch->slicer;
         quoin_sweep_fail(&c->sweep, entry, failure_of(c));
     }
 }

@@ -77,7 +77,7 @@ size_t quoin_control_reset(quoin_queue *queue, quoin_command commands[QUOIN_RESE
     if (!quoin_control_needs_reset(queue))
         return 0;
     QUOIN_ASSERT(queue->batches.issued == queue->batches.retired);
-    control->is_ready = true;
+    control->is_reset = true;
     control->reset_epoch = control->epoch;
     atomic_store(&queue->interrupt.epoch, (uint64_t)control->epoch + 1);
     if (control->block.page->host) {
@@ -91,7 +91,20 @@ size_t quoin_control_reset(quoin_queue *queue, quoin_command commands[QUOIN_RESE
     return QUOIN_RESET_COMMANDS;
 }
 
-/* ---- Cancelling ---- */
+/* ---- Stopping kernels ---- */
+
+void quoin_control_stop_command(const quoin_entry *entry) {
+    quoin_queue *queue = entry->batch->queue;
+    const quoin_dispatch *dispatch = &quoin_entry_command(entry)->dispatch;
+    uint64_t serial = entry->batch->serial;
+    if (serial <= queue->batches.completed || serial > queue->batches.issued ||
+        !quoin_entry_is_launch(entry) || !dispatch->control.page || !dispatch->control.page->host)
+        return;
+    quoin_abi_control *block = (quoin_abi_control *)quoin_region_host(dispatch->control);
+    uint32_t number = ((const quoin_abi_header *)dispatch->arguments)->number;
+    atomic_fetch_or((_Atomic uint32_t *)&block->faulted.words[number / 32], 1u << number % 32);
+    queue->control.is_reset = false;
+}
 
 static quoin_error *store_epoch(const quoin_queue *queue) {
     const quoin_device *device = queue->device;
@@ -117,7 +130,7 @@ void quoin_control_cancel(quoin_queue *queue) {
     if (!control->block.page)
         return;
     control->epoch = control->reset_epoch + 1;
-    control->is_ready = false;
+    control->is_reset = false;
     control->stores = 0;
     control->next_store_ns = quoin_now_ns() + FIRST_PAUSE_NS;
 }

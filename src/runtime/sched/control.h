@@ -20,13 +20,18 @@ QUOIN_LOCKED void quoin_control_bind(const quoin_queue *queue, quoin_dispatch *d
                                      quoin_abi_header *header);
 
 QUOIN_LOCKED static inline bool quoin_control_needs_reset(const quoin_queue *queue) {
-    return !queue->control.is_ready && queue->control.block.page;
+    return !queue->control.is_reset && queue->control.block.page;
 }
 
 /* Resets the block if it needs that, which only a drained queue may do. Returns how many commands
  * it wrote for the purpose, which must run before any other. */
 QUOIN_LOCKED size_t quoin_control_reset(quoin_queue *queue,
                                         quoin_command commands[QUOIN_RESET_COMMANDS]);
+
+/* Marks a command that the host knows to have failed, so that its loops end. That matters after a
+ * failed batch, which leaves no mark of its own. It is done only where the host reaches the block.
+ */
+QUOIN_LOCKED void quoin_control_stop_command(const quoin_entry *entry);
 
 /* Tells the kernels in flight to stop. Needs no lock, and is followed by quoin_control_cancel. */
 void quoin_control_interrupt(quoin_queue *queue);

@@ -80,22 +80,14 @@ QUOIN_LOCKED static quoin_failure *skip_if_failed(quoin_queue *queue, const quoi
 
 /* ---- Commands ---- */
 
-/* Leaves the queue with an open batch that is ordered for the work, and has room for it. */
-QUOIN_LOCKED static quoin_error *prepare_batch(quoin_queue *queue, const quoin_work *work,
-                                               size_t arena_bytes) {
-    quoin_sched_batch *batch = queue->batches.open;
-    /* Devices time whole batches, so in a trace each batch holds one kernel or kind of copy. */
+/* Submits the open batch if the work cannot join its commands. Devices time whole batches, so in a
+ * trace each batch holds one kernel or kind of copy. */
+QUOIN_LOCKED static void submit_if_unfit(quoin_queue *queue, const quoin_work *work, size_t bytes) {
+    const quoin_sched_batch *batch = queue->batches.open;
     if (batch && batch->count &&
-        (arena_bytes > batch->arena_size - batch->arena_used ||
+        (bytes > batch->arena_size - batch->arena_used ||
          (queue->device->trace && strcmp(work->name, batch->entries[0].name) != 0)))
         quoin_queue_submit(queue);
-    quoin_error *error = quoin_order_accesses(queue, work->accesses, work->access_count);
-    if (error)
-        return error;
-    batch = queue->batches.open;
-    if (arena_bytes > batch->arena_size && !quoin_batch_grow_arena(batch, arena_bytes))
-        return quoin_error_no_memory();
-    return NULL;
 }
 
 QUOIN_LOCKED static void record_use(quoin_point point, const quoin_access *access) {
@@ -160,19 +152,24 @@ QUOIN_LOCKED static quoin_slot encode(const quoin_sched_batch *batch, const quoi
     return slot;
 }
 
-/* Writes the command into a batch that suits it, and leaves that open with room for `bytes`. */
+/* Orders the queue for the work, and writes the command into a batch that suits it. Leaves that
+ * batch open, with room for `bytes`. */
 QUOIN_LOCKED static quoin_error *place_command(quoin_queue *queue, const quoin_work *work,
                                                size_t offset, size_t bytes, quoin_region print) {
-    size_t extra_bytes = 0;
-    for (;;) {
-        quoin_error *error = prepare_batch(queue, work, bytes + extra_bytes);
-        if (error)
-            return error;
-        quoin_slot slot = encode(queue->batches.open, work, offset, print);
+    submit_if_unfit(queue, work, bytes);
+    quoin_error *error = quoin_order_accesses(queue, work->accesses, work->access_count);
+    for (size_t extra_bytes = 0; !error;) {
+        quoin_sched_batch *batch = queue->batches.open;
+        if (bytes + extra_bytes > batch->arena_size &&
+            !quoin_batch_grow_arena(batch, bytes + extra_bytes))
+            return quoin_error_no_memory();
+        quoin_slot slot = encode(batch, work, offset, print);
         if (!queue->device->scheduler->paces ||
             quoin_place_command(queue, work, &slot, bytes, &extra_bytes))
-            return NULL;
+            break;
+        error = queue->batches.open ? NULL : quoin_batch_open(queue);
     }
+    return error;
 }
 
 QUOIN_LOCKED static quoin_error *append_command(quoin_queue *queue, const quoin_work *work) {

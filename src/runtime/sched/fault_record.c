@@ -109,7 +109,7 @@ quoin_error *quoin_fault_record_describe(const quoin_entry *entry) {
     /* Only a launch that races with two cancellations gets here. */
     if (is_launch && fault.site == QUOIN_ABI_SITE_CANCELLED)
         return quoin_error_create(QUOIN_CANCELLED, "kernel '%s' was cancelled", entry->name);
-    /* The host knows the cause of every skip, so that site ends here only if it is false. */
+    /* No kernel writes any other site, except a skip, whose cause the host has found by now. */
     return quoin_error_create(QUOIN_DEVICE_FAULT,
                               "the fault record of " QUOIN_NAMED " was overwritten",
                               QUOIN_NAME_WORK(is_launch, entry->name));

@@ -16,8 +16,8 @@
 enum { MAX_RANGES = 128, WORD_BITS = 32 };
 
 typedef struct cause_set {
-    uint64_t latest; /* the serial of the latest cause. Once that has settled, all is known */
-    uint64_t hold;   /* the same for the causes that the set leaves out */
+    uint64_t latest; /* the serial of the latest cause. Once it has retired, all is known */
+    uint64_t hold;   /* the serial of the latest cause that is not in the set */
     quoin_abi_command_set set;
 } cause_set;
 
@@ -40,8 +40,8 @@ typedef struct quoin_guard_table {
 
 /* The host will know the faults up to this serial before it issues anything enqueued from now on.
  */
-QUOIN_LOCKED static uint64_t settled(const quoin_queue *queue) {
-    return QUOIN_MAX(queue->batches.retired, queue->guard.held_for);
+QUOIN_LOCKED static uint64_t known_serial(const quoin_queue *queue) {
+    return QUOIN_MAX(queue->batches.retired, queue->guard.latest_hold);
 }
 
 /* ---- Causes and ranges ---- */
@@ -148,7 +148,7 @@ static void take_in(quoin_guard_table *table, const quoin_sched_batch *batch, si
 }
 
 QUOIN_LOCKED static void catch_up(const quoin_queue *queue, quoin_guard_table *table) {
-    uint64_t known = settled(queue);
+    uint64_t known = known_serial(queue);
     for (size_t i = table->count; i-- > 0;)
         if (table->ranges[i].causes.latest <= known)
             remove_range(table, i);
@@ -187,7 +187,7 @@ uint64_t quoin_guard_launch(quoin_queue *queue, const quoin_dispatch *dispatch, 
     QUOIN_ASSERT(limits->in_flight_commands + limits->batch_commands + WORD_BITS <=
                  QUOIN_ABI_COMMAND_NUMBERS);
     quoin_queue_guard *guard = &queue->guard;
-    if (guard->fallible <= settled(queue))
+    if (guard->fallible <= known_serial(queue))
         return 0;
     if (!guard->table && !(guard->table = quoin_alloc_zeroed(1, sizeof *guard->table)))
         return guard->fallible;
@@ -197,11 +197,11 @@ uint64_t quoin_guard_launch(quoin_queue *queue, const quoin_dispatch *dispatch, 
     find_causes(guard->table, accesses, count, &found);
     const quoin_manifest *manifest = dispatch->pipeline->manifest;
     bool is_guarded = manifest && manifest->flags & QUOIN_MANIFEST_GUARDED;
-    uint64_t hold = QUOIN_MAX(guard->foreign, guard->table->evicted);
+    uint64_t hold = QUOIN_MAX(guard->unguardable, guard->table->evicted);
     hold = QUOIN_MAX(hold, is_guarded ? found.hold : found.latest);
     if (found.latest > hold)
         write_guard(dispatch, block, &found);
-    return hold > settled(queue) ? hold : 0;
+    return hold > known_serial(queue) ? hold : 0;
 }
 
 QUOIN_UNSHARED void quoin_guard_close(quoin_queue *queue) {

@@ -24,7 +24,7 @@ static inline bool quoin_guard_is_fallible(const quoin_dispatch *dispatch) {
 
 static inline bool quoin_guard_is_needed(const quoin_dispatch *dispatch) {
     const quoin_manifest *manifest = dispatch->pipeline->manifest;
-    return !manifest || manifest->flags & QUOIN_MANIFEST_NEEDS_GUARD;
+    return !manifest || dispatch->indirect.page || manifest->flags & QUOIN_MANIFEST_NEEDS_GUARD;
 }
 
 /* The queue's batches, from this serial on, use bytes that the other queue has yet to write. */
@@ -32,7 +32,7 @@ QUOIN_LOCKED static inline void quoin_guard_note_foreign_write(quoin_queue *queu
                                                                const quoin_queue *other) {
     if (other->guard.fallible <= other->batches.retired)
         return;
-    queue->guard.foreign = QUOIN_MAX(queue->guard.foreign, serial);
+    queue->guard.unguardable = QUOIN_MAX(queue->guard.unguardable, serial);
     queue->guard.fallible = QUOIN_MAX(queue->guard.fallible, serial);
 }
 

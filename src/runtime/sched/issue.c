@@ -44,7 +44,7 @@ QUOIN_LOCKED static void issue(quoin_queue *queue, quoin_sched_batch *batch) {
         edit_commands(queue, batch);
     }
 
-    queue->issue.held = batch->next;
+    queue->issue.first_held = batch->next;
     queue->issue.backend_serial++;
     queue->issue.cost_ns += batch->cost_ns;
     queue->batches.issued++;
@@ -62,8 +62,8 @@ quoin_outcome quoin_issue_collect(quoin_queue *queue) {
         queue->issue.cost_ns -= batch->cost_ns;
         return queue->device->ops->collect(queue->native, &batch->backend);
     }
-    QUOIN_ASSERT(batch == queue->issue.held);
-    queue->issue.held = batch->next;
+    QUOIN_ASSERT(batch == queue->issue.first_held);
+    queue->issue.first_held = batch->next;
     queue->batches.issued = queue->batches.completed = batch->serial;
     return quoin_slices_finish(batch);
 }
@@ -79,15 +79,15 @@ QUOIN_LOCKED static bool is_held(const quoin_queue *queue, const quoin_sched_bat
 }
 
 /* If the batch follows one that is held, has that one's queue wake this queue. */
-QUOIN_LOCKED static bool block(quoin_queue *queue, const quoin_sched_batch *batch) {
+QUOIN_LOCKED static bool joins_waiters(quoin_queue *queue, const quoin_sched_batch *batch) {
     for (size_t i = 0; i < batch->after_count; i++) {
         quoin_queue *other = batch->after[i].queue;
         if (batch->after[i].serial <= other->batches.issued)
             continue;
-        if (!queue->issue.is_blocked) {
-            queue->issue.is_blocked = true;
-            queue->issue.next_blocked = other->issue.blocked;
-            other->issue.blocked = queue;
+        if (!queue->issue.is_waiting) {
+            queue->issue.is_waiting = true;
+            queue->issue.next_waiter = other->issue.waiters;
+            other->issue.waiters = queue;
         }
         return true;
     }
@@ -97,8 +97,8 @@ QUOIN_LOCKED static bool block(quoin_queue *queue, const quoin_sched_batch *batc
 /* Says whether it issued anything. */
 QUOIN_LOCKED static bool issue_own(quoin_queue *queue) {
     uint64_t before = queue->batches.issued;
-    for (quoin_sched_batch *batch;
-         (batch = queue->issue.held) != NULL && !is_held(queue, batch) && !block(queue, batch);) {
+    for (quoin_sched_batch *batch; (batch = queue->issue.first_held) != NULL &&
+                                   !is_held(queue, batch) && !joins_waiters(queue, batch);) {
         if (batch->slicer) {
             quoin_slices_advance(batch);
             break;
@@ -108,24 +108,24 @@ QUOIN_LOCKED static bool issue_own(quoin_queue *queue) {
     return queue->batches.issued != before;
 }
 
-QUOIN_LOCKED static void wake_blocked(quoin_queue *queue, quoin_queue **woken) {
-    while (queue->issue.blocked) {
-        quoin_queue *blocked = queue->issue.blocked;
-        queue->issue.blocked = blocked->issue.next_blocked;
-        blocked->issue.next_blocked = *woken;
-        *woken = blocked;
+QUOIN_LOCKED static void wake_waiters(quoin_queue *queue, quoin_queue **woken) {
+    while (queue->issue.waiters) {
+        quoin_queue *waiter = queue->issue.waiters;
+        queue->issue.waiters = waiter->issue.next_waiter;
+        waiter->issue.next_waiter = *woken;
+        *woken = waiter;
     }
 }
 
 void quoin_issue_batches(quoin_queue *queue) {
     quoin_queue *woken = NULL;
     issue_own(queue);
-    wake_blocked(queue, &woken);
+    wake_waiters(queue, &woken);
     while (woken) {
         queue = woken;
-        woken = queue->issue.next_blocked;
-        queue->issue.is_blocked = false;
+        woken = queue->issue.next_waiter;
+        queue->issue.is_waiting = false;
         if (issue_own(queue))
-            wake_blocked(queue, &woken);
+            wake_waiters(queue, &woken);
     }
 }

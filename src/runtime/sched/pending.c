@@ -25,7 +25,8 @@ void quoin_pending_drop_report(quoin_queue *queue, quoin_failure *const *report)
          batch = quoin_queue_next_batch(queue, batch)) {
         for (size_t i = 0; i < batch->count; i++) {
             quoin_entry *entry = &batch->entries[i];
-            /* A report that holds a failure already is left alone, so this one is never set. */
+            /* NULL would tell the stream. The entry's own failure serves as a report that is
+             * already taken, and so is left alone. */
             if (entry->report == report)
                 entry->report = &entry->failure;
         }

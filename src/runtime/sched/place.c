@@ -8,7 +8,7 @@
 QUOIN_LOCKED static void hold_until(quoin_queue *queue, uint64_t serial) {
     quoin_sched_batch *batch = queue->batches.open;
     batch->hold = QUOIN_MAX(batch->hold, serial);
-    queue->guard.held_for = QUOIN_MAX(queue->guard.held_for, serial);
+    queue->guard.latest_hold = QUOIN_MAX(queue->guard.latest_hold, serial);
 }
 
 /* A sliced launch starts after all that it depends on has retired, so it needs no guard. */

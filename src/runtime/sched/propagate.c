@@ -6,13 +6,15 @@
  * During the replay the failure is kept apart, in each tracker's `reached` map, so that healing it
  * clears no other failure. What is left of it at the end is added to the trackers' failures.
  *
- * Only commands that access a reached tracker are visited. Each leads to its successor on that
- * tracker, and a heap gives them in order. So the cost does not depend on unrelated work.
+ * Only commands that access a reached tracker are visited. Each leads to the next that the failure
+ * can affect there, and a heap gives them in order. So the cost does not depend on unrelated work.
  */
 #include "runtime/sched/propagate.h"
 
 #include "base/alloc.h"
+#include "runtime/sched/control.h"
 #include "runtime/sched/fault_record.h"
+#include "runtime/sched/successors.h"
 
 enum { NOT_IN_SWEEP, SUCCESSOR, ORIGIN };
 
@@ -52,7 +54,7 @@ static void copy_failures(quoin_failure_map *to, quoin_failure_map *from, size_t
 /* Without memory for the copy, the launch heals nothing. */
 void quoin_entry_heal(quoin_entry *entry, size_t index, quoin_failure_map *failures) {
     const quoin_access *access = &entry->accesses[index];
-    if (!(access->mode & QUOIN_ACCESS_WRITE) ||
+    if (!(access->mode & (QUOIN_ACCESS_HEAL | QUOIN_ACCESS_HEAL_PART)) ||
         !quoin_failure_map_find(failures, access->begin, access->end))
         return;
     if (quoin_entry_is_launch(entry) && quoin_entry_command(entry)->dispatch.indirect.page) {
@@ -75,23 +77,33 @@ void quoin_entry_drop_displaced(quoin_entry *entry) {
 
 /* ---- The replay ---- */
 
-QUOIN_LOCKED static quoin_failure_map *reach(quoin_sweep *sweep, quoin_tracker *tracker) {
+QUOIN_LOCKED static quoin_failure_map *reach(quoin_sweep *sweep, const quoin_access *access) {
+    quoin_tracker *tracker = access->tracker;
     if (!tracker->reached.listed) {
+        tracker->reached.begin = SIZE_MAX;
+        tracker->reached.end = tracker->reached.steps = 0;
         tracker->reached.listed = true;
         tracker->reached.next = sweep->reached;
         sweep->reached = tracker;
     }
+    tracker->reached.begin = QUOIN_MIN(tracker->reached.begin, access->begin);
+    tracker->reached.end = QUOIN_MAX(tracker->reached.end, access->end);
     return &tracker->reached.failures;
 }
 
 /* Consumes the failure. A back end that watches the records will not run the command, or stops it;
- * issue.c keeps it from any other, unless that has it already. */
+ * issue.c keeps it from a GPU, unless that has it already. No guard may rely on it any more. */
 QUOIN_LOCKED static void set_failure(quoin_entry *entry, quoin_failure *failure) {
     QUOIN_ASSERT(!entry->failure);
     entry->failure = failure;
     entry->batch->has_failures = true;
-    if (entry->batch->queue->device->limits.watches_records)
+    quoin_queue *queue = entry->batch->queue;
+    if (queue->device->limits.watches_records) {
         quoin_fault_record_claim(quoin_entry_record(entry), QUOIN_ABI_SITE_SKIPPED);
+        return;
+    }
+    queue->guard.unguardable = QUOIN_MAX(queue->guard.unguardable, entry->batch->serial);
+    quoin_control_stop_command(entry);
 }
 
 QUOIN_LOCKED static void fail_outputs(quoin_sweep *sweep, const quoin_entry *entry) {
@@ -99,14 +111,15 @@ QUOIN_LOCKED static void fail_outputs(quoin_sweep *sweep, const quoin_entry *ent
         const quoin_access *access = &entry->accesses[i];
         if (access->mode & QUOIN_ACCESS_WRITE)
             quoin_failure_map_add(
-                reach(sweep, access->tracker),
+                reach(sweep, access),
                 (quoin_failed_range){access->begin, access->end, entry->sequence, entry->failure});
     }
 }
 
 QUOIN_LOCKED static void restore_outputs(quoin_sweep *sweep, quoin_entry *entry) {
     for (size_t i = 0; i < entry->access_count; i++)
-        copy_failures(reach(sweep, entry->accesses[i].tracker), &entry->displaced[i], 0, SIZE_MAX);
+        if (entry->displaced[i].count)
+            copy_failures(reach(sweep, &entry->accesses[i]), &entry->displaced[i], 0, SIZE_MAX);
     quoin_entry_drop_displaced(entry);
 }
 
@@ -128,7 +141,8 @@ QUOIN_LOCKED static void replay(quoin_sweep *sweep, quoin_entry *entry) {
         }
     }
     for (size_t i = 0; i < entry->access_count; i++)
-        quoin_entry_heal(entry, i, &entry->accesses[i].tracker->reached.failures);
+        if (entry->accesses[i].mode & QUOIN_ACCESS_HEAL)
+            quoin_entry_heal(entry, i, &entry->accesses[i].tracker->reached.failures);
 }
 
 QUOIN_LOCKED static void visit(quoin_sweep *sweep, quoin_entry *entry) {
@@ -138,10 +152,13 @@ QUOIN_LOCKED static void visit(quoin_sweep *sweep, quoin_entry *entry) {
         restore_outputs(sweep, entry);
     else if (!entry->failure)
         replay(sweep, entry);
-    quoin_entry *const *successors = quoin_entry_successors(entry);
-    for (size_t i = 0; i < entry->access_count; i++)
-        if (entry->accesses[i].tracker->reached.failures.count && successors[i])
-            push(sweep, successors[i], SUCCESSOR);
+    for (size_t i = 0; i < entry->access_count; i++) {
+        quoin_entry *next = entry->accesses[i].tracker->reached.failures.count
+                                ? quoin_next_affected(entry, i)
+                                : NULL;
+        if (next)
+            push(sweep, next, SUCCESSOR);
+    }
     entry->sweep_role = NOT_IN_SWEEP;
 }
 

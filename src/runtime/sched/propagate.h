@@ -21,7 +21,7 @@ QUOIN_LOCKED void quoin_sweep_restore(quoin_sweep *sweep, quoin_entry *origin);
 QUOIN_LOCKED void quoin_sweep_run(quoin_sweep *sweep);
 
 /* Clears from a map the failures that an access of the command heals. An indirect launch keeps a
- * copy of those in what it writes. */
+ * copy of those that it may heal. */
 QUOIN_LOCKED void quoin_entry_heal(quoin_entry *entry, size_t access, quoin_failure_map *failures);
 
 /* Frees those copies. */

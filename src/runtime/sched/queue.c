@@ -109,8 +109,8 @@ void quoin_queue_submit(quoin_queue *queue) {
     queue->batches.commands_in_flight += batch->count;
     queue->batches.commands_submitted += (uint32_t)batch->count;
     atomic_fetch_add_explicit(&device->scheduler->batch_count, 1, memory_order_relaxed);
-    if (!queue->issue.held) {
-        queue->issue.held = batch;
+    if (!queue->issue.first_held) {
+        queue->issue.first_held = batch;
         quoin_issue_batches(queue);
     }
 }

@@ -1,5 +1,6 @@
 #include "runtime/sched/retire.h"
 
+#include "base/alloc.h"
 #include "runtime/core/trace.h"
 #include "runtime/sched/batch.h"
 #include "runtime/sched/batch_trace.h"
@@ -32,7 +33,13 @@ QUOIN_WAITS static void print_output_wait(quoin_device *device, const quoin_sche
 
 QUOIN_LOCKED static void release_reference(quoin_tracker *tracker) {
     QUOIN_ASSERT(tracker->references);
-    if (!--tracker->references && tracker->on_release)
+    if (--tracker->references)
+        return;
+    if (tracker->index) {
+        quoin_free(tracker->index);
+        tracker->index = NULL;
+    }
+    if (tracker->on_release)
         QUOIN_KEEP_LOCK(tracker->on_release(tracker));
 }
 
@@ -85,7 +92,7 @@ QUOIN_WAITS static void retire_oldest_wait(quoin_queue *queue) {
     if (batch->external.tracker)
         release_reference(batch->external.tracker);
     quoin_batch_recycle(device, batch);
-    if (queue->issue.held || queue->issue.blocked)
+    if (queue->issue.first_held || queue->issue.waiters)
         quoin_issue_batches(queue);
     if (!queue->acquired)
         quoin_queue_recycle_if_unused(queue);

@@ -25,6 +25,10 @@ void quoin_scheduler_close(quoin_device *device) {
     quoin_free(device->scheduler);
 }
 
+void quoin_scheduler_trim_wait(quoin_device *device) {
+    quoin_batches_trim_wait(device, QUOIN_NEVER);
+}
+
 void quoin_scheduler_count(quoin_device *device, quoin_stats *stats) {
     stats->launches = device->scheduler->launch_count;
     stats->batches = device->scheduler->batch_count + device->scheduler->extra_slices;

@@ -93,7 +93,7 @@ QUOIN_WAITS static uint64_t maintain_wait(quoin_device *device, uint64_t now_ns)
     /* Freeing a host page may wait for the device, so that is done only when it is idle. */
     if (first_pending(device->scheduler) != UINT64_MAX)
         return due_ns;
-    uint64_t batches_ns = quoin_batches_trim(device, now_ns);
+    uint64_t batches_ns = quoin_batches_trim_wait(device, now_ns);
     uint64_t staging_ns = quoin_staging_trim_wait(device, now_ns);
     return QUOIN_MIN(due_ns, QUOIN_MIN(batches_ns, staging_ns));
 }

@@ -8,7 +8,7 @@
 /* A lost device fails everything. After any other error, the queue gets a new native queue. */
 QUOIN_LOCKED static void recover(quoin_queue *queue, quoin_error *error) {
     quoin_device *device = queue->device;
-    queue->control.is_ready = false;
+    queue->control.is_reset = false;
     if (quoin_error_code(error) == QUOIN_WATCHDOG)
         quoin_pace_forget(device);
     if (quoin_error_code(error) == QUOIN_DEVICE_LOST) {
@@ -47,7 +47,7 @@ QUOIN_LOCKED static void settle(quoin_entry *entry, quoin_error *batch_error,
         return;
     quoin_sweep sweep = {0};
     quoin_failure *failure = find_failure(entry, batch_error, cancellation);
-    entry->is_root_cause = failure != NULL;
+    entry->keeps_output = failure != NULL;
     if (failure)
         quoin_sweep_fail(&sweep, entry, failure);
     else if (quoin_fault_record_site(quoin_entry_record(entry)) == QUOIN_ABI_SITE_EMPTY)
@@ -76,7 +76,7 @@ static size_t first_cancelled(const quoin_sched_batch *batch) {
 }
 
 QUOIN_LOCKED static void report(quoin_entry *entry) {
-    if (!entry->is_root_cause && quoin_entry_is_launch(entry))
+    if (!entry->keeps_output && quoin_entry_is_launch(entry))
         quoin_print_record_discard(&quoin_entry_command(entry)->dispatch);
     if (!entry->report)
         quoin_windows_fail(entry->batch->queue, entry->sequence, entry->failure);
@@ -97,7 +97,7 @@ void quoin_settle_batch(quoin_sched_batch *batch, quoin_error *error) {
         if (entry->failure)
             report(entry);
         if (site && site != QUOIN_ABI_SITE_EMPTY)
-            batch->queue->control.is_ready = false;
+            batch->queue->control.is_reset = false;
         batch->records[i] = (quoin_abi_fault){0};
     }
     if (batch->cancellation)

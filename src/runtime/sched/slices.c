@@ -60,7 +60,7 @@ void quoin_slices_prepare(quoin_sched_batch *batch, void *memory) {
 
 /* ---- The counts of an indirect launch ---- */
 
-/* They come to the fault record, which nothing else writes yet but for its site. */
+/* They are copied into the fault record's `item`, which is unused until a kernel runs. */
 static quoin_command copy_counts(const quoin_sched_batch *batch) {
     const quoin_dispatch *launch = launch_of(batch);
     quoin_region to = {launch->fault.page, launch->fault.offset + offsetof(quoin_abi_fault, item),
@@ -184,21 +184,21 @@ QUOIN_LOCKED static void collect_slice(quoin_sched_batch *batch, running_slice *
     slicer->outcome.end_ns = QUOIN_MAX(slicer->outcome.end_ns, outcome.end_ns);
 }
 
-static bool has_stopped(const quoin_sched_batch *batch) {
+static bool has_ended_early(const quoin_sched_batch *batch) {
     return batch->entries->failure || batch->slicer->outcome.error ||
            quoin_fault_record_site(batch->records);
 }
 
 static bool has_more(const quoin_sched_batch *batch) {
     const quoin_slicer *slicer = batch->slicer;
-    return !has_stopped(batch) &&
+    return !has_ended_early(batch) &&
            (slicer->has_counts ? slicer->next_group < slicer->group_count : !slicer->started);
 }
 
 uint64_t quoin_slices_advance(quoin_sched_batch *batch) {
     quoin_queue *queue = batch->queue;
     quoin_slicer *slicer = batch->slicer;
-    QUOIN_ASSERT(batch == queue->batches.oldest && batch == queue->issue.held);
+    QUOIN_ASSERT(batch == queue->batches.oldest && batch == queue->issue.first_held);
     while (slicer->collected < slicer->started) {
         running_slice *oldest = &slicer->slices[slicer->collected % SLICES_IN_FLIGHT];
         if (!queue->device->ops->wait(queue->native, oldest->backend.serial, 0, false))
@@ -215,7 +215,7 @@ uint64_t quoin_slices_advance(quoin_sched_batch *batch) {
 quoin_outcome quoin_slices_finish(quoin_sched_batch *batch) {
     const quoin_slicer *slicer = batch->slicer;
     QUOIN_ASSERT(slicer->collected == slicer->started && !has_more(batch));
-    if (!has_stopped(batch) && launch_of(batch)->pipeline->manifest)
+    if (!has_ended_early(batch) && launch_of(batch)->pipeline->manifest)
         quoin_pace_remember(batch->queue->device, launch_of(batch), &slicer->size);
     return slicer->outcome;
 }

@@ -116,6 +116,17 @@ quoin_error *quoin_staging_records(quoin_device *device, size_t size, quoin_regi
     return NULL;
 }
 
+void quoin_staging_free_records_wait(quoin_device *device) {
+    quoin_staging_pool *pool = &device->scheduler->staging;
+    quoin_staging_block *blocks = pool->records;
+    pool->records = NULL;
+    for (const quoin_staging_block *block = blocks; block; block = block->next)
+        pool->bytes -= block->page.size;
+    quoin_device_unlock(device);
+    blocks_destroy(device, blocks);
+    quoin_device_lock(device);
+}
+
 size_t quoin_staging_bytes(quoin_device *device) {
     return device->scheduler->staging.bytes;
 }

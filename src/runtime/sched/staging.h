@@ -44,9 +44,11 @@ QUOIN_LOCKED static inline quoin_staging_block *quoin_staging_retain(quoin_stagi
 /* Accepts NULL. */
 QUOIN_LOCKED void quoin_staging_release(quoin_staging_block *block);
 
-/* Zeroed bytes that last until the device closes. */
+/* Zeroed bytes that last until all of them are freed at once. */
 QUOIN_LOCKED QUOIN_MUST_USE quoin_error *quoin_staging_records(quoin_device *device, size_t size,
                                                                quoin_region *region);
+
+QUOIN_WAITS void quoin_staging_free_records_wait(quoin_device *device);
 
 /* Of staging and records, in use or spare. */
 QUOIN_LOCKED size_t quoin_staging_bytes(quoin_device *device);

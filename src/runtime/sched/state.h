@@ -30,7 +30,7 @@ typedef struct quoin_entry {
     quoin_sched_batch *batch;
     quoin_access *accesses; /* followed by their successors */
     uint32_t access_count;
-    bool is_root_cause; /* the failure is its own, so what it printed is kept */
+    bool keeps_output; /* it has failed, but not for its inputs: what it printed is kept */
     bool uncancellable;
     uint8_t sweep_role;           /* propagate.c's */
     quoin_failure *failure;       /* found late: its own, or one propagated to it */
@@ -114,13 +114,13 @@ typedef struct quoin_queue_batches {
 
 /* issue.c */
 typedef struct quoin_queue_issue {
-    quoin_sched_batch *held; /* the first batch that is submitted and not issued, or NULL */
+    quoin_sched_batch *first_held; /* the first batch that is submitted and not issued, or NULL */
     /* The back end's serial of the latest batch that it was given. Slices count here too. */
     uint64_t backend_serial;
-    uint64_t cost_ns;          /* of the batches that are issued and have not retired */
-    quoin_queue *blocked;      /* the queues that wait for this one to issue more */
-    quoin_queue *next_blocked; /* in another queue's list */
-    bool is_blocked;
+    uint64_t cost_ns;         /* of the batches that are issued and have not retired */
+    quoin_queue *waiters;     /* the queues that wait for this one to issue more */
+    quoin_queue *next_waiter; /* in another queue's list */
+    bool is_waiting;
 } quoin_queue_issue;
 
 /* control.c */
@@ -128,7 +128,7 @@ typedef struct quoin_queue_control {
     quoin_region block; /* absent if the back end watches the records */
     uint32_t epoch;
     uint32_t reset_epoch; /* at the latest reset; it differs after a cancellation */
-    bool is_ready;        /* it has been reset since the host last found a fault, or cancelled */
+    bool is_reset;        /* it has been reset since the host last found a fault, or cancelled */
     uint32_t stores;      /* of the epoch, since the cancellation */
     uint64_t next_store_ns;
 } quoin_queue_control;
@@ -143,8 +143,11 @@ typedef struct quoin_queue_interrupt {
 /* guard.c. All but the table are serials. */
 typedef struct quoin_queue_guard {
     uint64_t fallible; /* the latest batch that can fail late, or that may use what can */
-    uint64_t foreign;  /* the latest that may use what can fail on another queue */
-    uint64_t held_for; /* whatever is enqueued now is issued only after this has retired */
+    /* The latest with a dependence that no guard can express: it uses what can fail on another
+     * queue, or the host knows that it has failed. */
+    uint64_t unguardable;
+    uint64_t
+        latest_hold; /* of its batches: what is enqueued now is issued after this has retired */
     struct quoin_guard_table *table;
 } quoin_queue_guard;
 
@@ -247,8 +250,7 @@ typedef struct quoin_queue_pool {
 /* batch.c */
 typedef struct quoin_batch_pool {
     quoin_sched_batch *spare;
-    quoin_sched_batch *bare; /* spare too, but with nothing left except their records */
-    size_t spare_count;
+    size_t count, spare_count;
     uint64_t trim_ns, trim_batches; /* when next to trim, unless the count of batches has moved */
 } quoin_batch_pool;
 

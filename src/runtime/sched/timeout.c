@@ -4,7 +4,7 @@
 
 #include "runtime/sched/fault_record.h"
 
-enum { MAX_NAMES = 4 };
+enum { MAX_NAMES = 4, MAX_QUEUES_FOLLOWED = 64 };
 
 /* NULL on an idle device. */
 QUOIN_LOCKED static const quoin_sched_batch *oldest_of_device(const quoin_device *device) {
@@ -33,14 +33,16 @@ QUOIN_LOCKED static bool has_completed(quoin_point point) {
             queue->device->ops->wait(queue->native, quoin_point_backend_serial(point), 0, false));
 }
 
-/* Follows the queue's waits to the batch that the device is running, if there is one. */
+/* Follows the queue's waits to the batch that the device is running. NULL if there is none, or if
+ * it is so far away that polling every stream of the chain would take quadratic time. */
 QUOIN_LOCKED static const quoin_sched_batch *find_running(const quoin_queue *queue) {
     const quoin_sched_batch *batch = first_unfinished(queue);
-    for (size_t i = 0; batch && i <= batch->after_count;) {
+    for (size_t i = 0, followed = 0; batch && i <= batch->after_count;) {
         if (i == 0 && has_completed((quoin_point){batch->queue, batch->serial})) {
             batch = quoin_queue_next_batch(batch->queue, batch);
         } else if (i < batch->after_count && !has_completed(batch->after[i])) {
-            batch = first_unfinished(batch->after[i].queue);
+            batch =
+                ++followed < MAX_QUEUES_FOLLOWED ? first_unfinished(batch->after[i].queue) : NULL;
             i = 0;
         } else {
             i++;

@@ -43,10 +43,14 @@ struct quoin_tracker {
 
     /* Where the latest pending command that accesses it keeps its successor; or NULL. */
     struct quoin_entry **latest QUOIN_GUARDED;
+    struct quoin_access_index
+        *index QUOIN_GUARDED; /* successors.c; freed with the last reference */
 
     /* propagate.c: the bytes that one late fault has reached so far. */
     struct {
         quoin_failure_map failures;
+        size_t begin, end; /* bound them all */
+        uint32_t steps;    /* successors.c */
         quoin_tracker *next;
         bool listed;
     } reached QUOIN_GUARDED;
@@ -60,6 +64,7 @@ enum {
     QUOIN_ACCESS_READ = QUOIN_ROLE_IN,
     QUOIN_ACCESS_WRITE = QUOIN_ROLE_OUT,
     QUOIN_ACCESS_HEAL = 1 << 2, /* with WRITE: every byte is overwritten, so its failure ends */
+    QUOIN_ACCESS_HEAL_PART = 1 << 3, /* with WRITE: the caller heals some of the bytes afterwards */
     QUOIN_ACCESS_OVERWRITE = QUOIN_ACCESS_WRITE | QUOIN_ACCESS_HEAL
 };
 

@@ -81,12 +81,25 @@ quoin_device *quoin_stream_device(quoin_stream *stream) {
     return stream ? stream->device : NULL;
 }
 
+/* What the application puts on the native queue next must come after the stream's work. */
+QUOIN_WAITS static void flush_shared_wait(quoin_stream *stream) {
+    quoin_device *device = stream->device;
+    if (quoin_queue_issue_wait(stream->queue, quoin_wait_deadline(device)))
+        return;
+    quoin_failure *failure = quoin_log_root_cause(
+        device,
+        quoin_error_wrap(quoin_timeout_error(device, stream->queue, device->wait_limit_ns),
+                         "flushing '%s' to its native queue", quoin_queue_label(stream->queue)));
+    quoin_windows_fail_now(stream->queue, failure);
+    quoin_failure_release(failure);
+}
+
 void quoin_stream_flush(quoin_stream *stream) {
     if (!stream || quoin_device_is_inherited(stream->device))
         return;
     quoin_device_lock(stream->device);
     if (stream->is_shared)
-        quoin_queue_issue_wait(stream->queue, quoin_wait_deadline(stream->device));
+        flush_shared_wait(stream);
     else
         quoin_queue_submit(stream->queue);
     quoin_device_unlock(stream->device);
