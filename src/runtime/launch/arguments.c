@@ -28,7 +28,7 @@ static quoin_error *check_form(const quoin_arg *arg) {
     return NULL;
 }
 
-static quoin_error *plan_buffer(quoin_launch_plan *plan, size_t index, uint32_t role) {
+static inline quoin_error *plan_buffer(quoin_launch_plan *plan, size_t index, uint32_t role) {
     const quoin_arg *arg = &plan->desc->args[index];
     const quoin_buffer *buffer = arg->buffer;
     if (!buffer)

@@ -1,5 +1,7 @@
 #include "runtime/launch/grid.h"
 
+#include <string.h>
+
 #include "runtime/program/group_size.h"
 
 #define INVALID(...) quoin_error_create(QUOIN_INVALID_ARGUMENT, __VA_ARGS__)
@@ -109,7 +111,8 @@ static quoin_error *plan_axis(quoin_launch_plan *plan, uint32_t axis, bool whole
     return NULL;
 }
 
-quoin_error *quoin_launch_plan_grid(quoin_launch_plan *plan, uint32_t max_items) {
+__attribute__((noinline)) static quoin_error *plan_any_grid(quoin_launch_plan *plan,
+                                                            uint32_t max_items) {
     const quoin_launch_desc *desc = plan->desc;
     const quoin_manifest *manifest = plan->kernel->manifest;
     bool whole_groups = !manifest || manifest->flags & QUOIN_MANIFEST_WHOLE_GROUPS;
@@ -136,4 +139,55 @@ quoin_error *quoin_launch_plan_grid(quoin_launch_plan *plan, uint32_t max_items)
             error = plan_axis(plan, axis, whole_groups);
     }
     return error;
+}
+
+/* Most launches are one short row of groups, and the rules above are a tenth of their cost. This
+ * gives the same plan for such a launch, and false for any other, valid or not. */
+static bool plan_row(quoin_launch_plan *plan, uint32_t max_items) {
+    enum { SHORT_GROUPS = 65535 }; /* within every device's limits, and never QUOIN_VARIANT_LARGE */
+    const quoin_launch_desc *desc = plan->desc;
+    const quoin_manifest *manifest = plan->kernel->manifest;
+    const quoin_backend_info *limits = &plan->device->limits;
+    if (desc->dimensions != 1 || desc->indirect || !manifest || manifest->required_group_size[0] ||
+        any(desc->origin) || desc->items[1] | desc->items[2] | desc->groups[1] | desc->groups[2] ||
+        (desc->group_size[1] | desc->group_size[2]) || !desc->items[0] == !desc->groups[0])
+        return false;
+    uint64_t size = desc->group_size[0];
+    if (!size)
+        size = QUOIN_MIN(max_items, limits->preferred_group_items);
+    if (size & (size - 1) || size > limits->max_group_size[0] || size > limits->max_group_items)
+        return false;
+    uint64_t groups =
+        desc->groups[0] ? desc->groups[0] : ((desc->items[0] - 1) >> __builtin_ctzll(size)) + 1;
+    uint64_t items = desc->groups[0] ? groups * size : desc->items[0];
+    if (groups > SHORT_GROUPS || (manifest->flags & QUOIN_MANIFEST_WHOLE_GROUPS &&
+                                  (!desc->group_size[0] || items != groups * size)))
+        return false;
+
+    quoin_abi_header *header = &plan->header;
+    header->dimensions = 1;
+    header->items[0] = items;
+    header->groups[0] = (uint32_t)groups;
+    header->items[1] = header->items[2] = header->groups[1] = header->groups[2] = 1;
+    header->origin[0] = header->origin[1] = header->origin[2] = 0;
+    plan->variant = (quoin_variant){{(uint32_t)size, 1, 1}, plan->argument_flags};
+    plan->group_size_chosen = !desc->group_size[0];
+    plan->empty = false;
+    return true;
+}
+
+static inline bool general_plan_agrees(quoin_launch_plan *plan, uint32_t max_items) {
+    quoin_abi_header header = plan->header;
+    quoin_variant variant = plan->variant;
+    bool chosen = plan->group_size_chosen;
+    return !plan_any_grid(plan, max_items) && !plan->empty && plan->group_size_chosen == chosen &&
+           !memcmp(&header, &plan->header, offsetof(quoin_abi_header, fault)) &&
+           !memcmp(&variant, &plan->variant, sizeof variant);
+}
+
+quoin_error *quoin_launch_plan_grid(quoin_launch_plan *plan, uint32_t max_items) {
+    if (!plan_row(plan, max_items))
+        return plan_any_grid(plan, max_items);
+    QUOIN_ASSERT(general_plan_agrees(plan, max_items));
+    return NULL;
 }

@@ -127,12 +127,9 @@ void quoin_launch_pack(const void *context, const quoin_slot *slot) {
         return;
     }
     quoin_abi_header *header = (quoin_abi_header *)block;
-    *header = plan->header;
+    memcpy(header, &plan->header, offsetof(quoin_abi_header, fault)); /* the grid */
     header->fault = region_address(dispatch->fault);
     header->print = region_address(dispatch->print);
     header->indirect = region_address(dispatch->indirect);
-    header->control = 0;
-    memset(header->first_group, 0, sizeof header->first_group);
-    header->number = header->epoch = header->flags = 0;
     pack_parameters(plan, block, bindings);
 }

@@ -194,8 +194,8 @@ static quoin_build *acquire_build(const quoin_kernel *kernel, const quoin_varian
 }
 
 /* Threads that race here each add the same build, which does no harm. */
-static quoin_error *add_variant(quoin_kernel *kernel, const quoin_variant *variant,
-                                quoin_kernel_variant **added) {
+__attribute__((noinline)) static quoin_error *
+add_variant(quoin_kernel *kernel, const quoin_variant *variant, quoin_kernel_variant **added) {
     QUOIN_DEFER_CANCELLATION;
     quoin_kernel_variant *node = quoin_alloc(sizeof *node);
     quoin_build *build = node ? acquire_build(kernel, variant) : NULL;

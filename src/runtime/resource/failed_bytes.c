@@ -20,7 +20,9 @@ quoin_error *quoin_runs_check(const quoin_runs *runs) {
     quoin_assert_locked(device);
     if (device->lost)
         return quoin_error_retain(device->lost);
-    return quoin_failure_to_error(quoin_runs_find_failure(runs));
+    return runs->storage->tracker.failures.count
+               ? quoin_failure_to_error(quoin_runs_find_failure(runs))
+               : NULL;
 }
 
 /* Assumes that the runs do not overlap. A write to runs that do is refused, and failing their whole

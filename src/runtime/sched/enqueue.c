@@ -104,14 +104,19 @@ QUOIN_LOCKED static void commit(quoin_queue *queue, const quoin_work *work, quoi
     quoin_entry *entry = &batch->entries[batch->count++];
     size_t count = work->access_count;
     QUOIN_ASSERT(count <= UINT32_MAX);
-    *entry = (quoin_entry){.sequence = ++device->scheduler->sequence,
-                           .name = work->name,
-                           .batch = batch,
-                           .accesses = copies,
-                           .access_count = (uint32_t)count,
-                           .uncancellable = work->uncancellable,
-                           .staging = staging,
-                           .report = work->report};
+    /* Field by field, since gcc would clear the whole with an instruction that is slow to start. */
+    entry->sequence = ++device->scheduler->sequence;
+    entry->name = work->name;
+    entry->batch = batch;
+    entry->accesses = copies;
+    entry->access_count = (uint32_t)count;
+    entry->keeps_output = false;
+    entry->uncancellable = work->uncancellable;
+    entry->sweep_role = 0;
+    entry->failure = NULL;
+    entry->staging = staging;
+    entry->report = work->report;
+    entry->displaced = NULL;
     QUOIN_ASSERT(quoin_entry_is_launch(entry) == (work->kind == QUOIN_WORK_LAUNCH));
     device->scheduler->launch_count += work->kind == QUOIN_WORK_LAUNCH;
     quoin_point point = {queue, batch->serial};

@@ -24,11 +24,12 @@ QUOIN_LOCKED static bool needs_reset(const quoin_queue *queue, const quoin_sched
 QUOIN_LOCKED static void issue(quoin_queue *queue, quoin_sched_batch *batch) {
     quoin_device *device = queue->device;
     quoin_batch *backend = &batch->backend;
-    *backend = (quoin_batch){.serial = queue->issue.backend_serial + 1,
-                             .commands = batch->commands,
-                             .command_count = batch->count,
-                             .waits = batch->waits,
-                             .timed = batch->timed};
+    backend->serial = queue->issue.backend_serial + 1;
+    backend->commands = batch->commands;
+    backend->command_count = batch->count;
+    backend->waits = batch->waits;
+    backend->wait_count = 0;
+    backend->timed = batch->timed;
     for (size_t i = 0; i < batch->after_count; i++) {
         quoin_point after = batch->after[i];
         if (after.serial > after.queue->batches.completed)
@@ -50,9 +51,11 @@ QUOIN_LOCKED static void issue(quoin_queue *queue, quoin_sched_batch *batch) {
     queue->batches.issued++;
     QUOIN_ASSERT(queue->batches.issued == batch->serial);
     device->ops->submit(queue->native, backend);
-    quoin_log_locked(device, QUOIN_LOG_DEBUG, "'%s' submits batch %llu: %zu commands, %zu waits",
-                     queue->label, (unsigned long long)batch->serial, backend->command_count,
-                     backend->wait_count);
+    if (device->log.level >= QUOIN_LOG_DEBUG)
+        quoin_log_locked(device, QUOIN_LOG_DEBUG,
+                         "'%s' submits batch %llu: %zu commands, %zu waits", queue->label,
+                         (unsigned long long)batch->serial, backend->command_count,
+                         backend->wait_count);
 }
 
 quoin_outcome quoin_issue_collect(quoin_queue *queue) {

@@ -67,7 +67,8 @@ QUOIN_WAITS static void retire_oldest_wait(quoin_queue *queue) {
         quoin_queue_cancel_locked(queue);
     quoin_outcome outcome = quoin_issue_collect(queue);
     quoin_settle_batch(batch, outcome.error);
-    quoin_error_release(outcome.error);
+    if (outcome.error)
+        quoin_error_release(outcome.error);
     if (batch->timed && batch->count)
         report_time(queue, batch, outcome);
     if (device->trace)
@@ -76,10 +77,12 @@ QUOIN_WAITS static void retire_oldest_wait(quoin_queue *queue) {
     /* The application gets the batch's log messages, output and reads before any wait for it ends.
      */
     queue->batches.retiring = true;
-    quoin_device_flush_log_wait(device);
+    if (device->log.backlog)
+        quoin_device_flush_log_wait(device);
     if (batch->prints)
         print_output_wait(device, batch);
-    quoin_fences_reach_wait(queue, batch->serial);
+    if (queue->fences.first)
+        quoin_fences_reach_wait(queue, batch->serial);
     queue->batches.retiring = false;
 
     queue->batches.retired++;

@@ -125,6 +125,11 @@ QUOIN_LOCKED static size_t list_pending(quoin_uses *uses, quoin_use_filter filte
 
 /* Without memory to list them all at once, it takes a few at a time, until none is left. */
 bool quoin_uses_wait(quoin_uses *uses, quoin_use_filter filter, uint64_t deadline_ns) {
+    const quoin_use *only = quoin_uses_items(uses);
+    if (uses->count == 1) {
+        quoin_point point = {only->queue, filter == QUOIN_USES_ALL ? only->touched : only->written};
+        return point.serial <= point.queue->batches.retired || quoin_point_wait(point, deadline_ns);
+    }
     bool in_time = true;
     for (bool listed_all = false; in_time && !listed_all;) {
         quoin_point few[SEARCHED_USES], *many = NULL;

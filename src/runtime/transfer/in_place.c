@@ -11,15 +11,23 @@ typedef struct in_place {
     const char *source;
 } in_place;
 
+/* The application's pointer may lead into an imported or pinned buffer, even this one. */
+static void copy_run(const in_place *copy, quoin_run run) {
+    if (copy->source)
+        memmove(copy->storage + run.offset, copy->source + run.host_offset, run.size);
+    else
+        memmove(copy->destination + run.host_offset, copy->storage + run.offset, run.size);
+}
+
 static void copy_part(const in_place *copy, const quoin_runs *part) {
-    quoin_runs rest = *part;
-    /* The application's pointer may lead into an imported or pinned buffer, even this one. */
-    for (quoin_run run; quoin_runs_next(&rest, SIZE_MAX, &run);) {
-        if (copy->source)
-            memmove(copy->storage + run.offset, copy->source + run.host_offset, run.size);
-        else
-            memmove(copy->destination + run.host_offset, copy->storage + run.offset, run.size);
+    if (!part->rank && part->left) { /* copying the iterator would cost more than a small run */
+        copy_run(copy, (quoin_run){part->row_offset + part->column,
+                                   part->row_host_offset + part->column, part->left});
+        return;
     }
+    quoin_runs rest = *part;
+    for (quoin_run run; quoin_runs_next(&rest, SIZE_MAX, &run);)
+        copy_run(copy, run);
 }
 
 static quoin_failure *copy_parts(quoin_parts *parts, void *context) {
