@@ -133,6 +133,13 @@ static quoin_command copy(quoin_region to, quoin_region from) {
     return (quoin_command){.kind = QUOIN_COMMAND_COPY, .copy = {to, from}};
 }
 
+static void submit(rig *t, size_t first, size_t end) {
+    uint64_t serial = t->batch.serial + 1;
+    t->batch = (quoin_batch){
+        .serial = serial, .commands = t->commands + first, .command_count = end - first};
+    t->ops->submit(t->queue, &t->batch);
+}
+
 void when_submitted(rig *t) {
     quoin_region control = {&t->control_page, 0, sizeof t->host->control};
     quoin_region out = {&t->out_page, 0, t->out_bytes};
@@ -142,10 +149,11 @@ void when_submitted(rig *t) {
     t->commands[2] = (quoin_command){.kind = QUOIN_COMMAND_DISPATCH, .dispatch = t->dispatch};
     t->commands[3] = copy(HOST_REGION(t, control), control);
     t->commands[4] = copy(host_out, out);
-    uint64_t serial = t->batch.serial + 1;
-    t->batch = (quoin_batch){
-        .serial = serial, .commands = t->commands, .command_count = QUOIN_COUNT(t->commands)};
-    t->ops->submit(t->queue, &t->batch);
+    /* A kernel reads when it last looked at the epoch before it waits for its batch's earlier
+     * commands. So the new control block goes in a batch of its own. */
+    submit(t, 0, 2);
+    when_finished(t);
+    submit(t, 2, QUOIN_COUNT(t->commands));
 }
 
 /* A kernel that still runs would hold up every later test. */

@@ -189,7 +189,7 @@ static void asynchronous_reads_wait_for_staging(void **state) {
     quoin_buffer *buffer = given_buffer(t, NULL, SIZE);
     uint8_t *got = given_memory(t, SIZE);
     rig_set_schedule(RIG_LAZY);
-    for (uint8_t i = 1; i <= 2 * QUOIN_QUEUE_STAGING_BLOCKS; i++) {
+    for (uint8_t i = 1; i <= (uint8_t)(2 * QUOIN_QUEUE_STAGING_BLOCKS); i++) {
         quoin_fill(t->stream, buffer, 0, 1, &i, 1);
         quoin_marker_release(quoin_read_async(t->stream, buffer, 0, got, SIZE, NULL));
         quoin_stream_flush(t->stream);

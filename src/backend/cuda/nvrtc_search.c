@@ -294,11 +294,12 @@ static void try_own_prefixes(search *s) {
 }
 
 static void try_installed(search *s) {
-    static const char *const settings[] = {"CUDA_HOME", "CUDA_PATH", "VIRTUAL_ENV", "CONDA_PREFIX"};
+    const char *const settings[] = {quoin_getenv("CUDA_HOME"), quoin_getenv("CUDA_PATH"),
+                                    quoin_getenv("VIRTUAL_ENV"), quoin_getenv("CONDA_PREFIX")};
     static const char *const prefixes[] = {"/usr/local/cuda", "/opt/cuda", "/usr/local"};
     try_library_path(s);
     for (size_t i = 0; i < QUOIN_COUNT(settings); i++)
-        try_prefix(s, quoin_getenv(settings[i]));
+        try_prefix(s, settings[i]);
     try_python_path(s);
     try_own_prefixes(s);
     char user[PATH_BYTES];

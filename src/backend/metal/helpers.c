@@ -63,7 +63,7 @@ static const char source[] =
     "        fault[0] = excess != 0u ? 0xffffffffu : 0xfffffffeu;\n"
     "        fault[2] = excess;\n"
     "    }\n"
-    "    if (excess != 0u && number < 1024u) {\n"
+    "    if ((excess | causes) != 0u && number < 1024u) {\n"
     "        control[1] = 1u;\n"
     "        control[2u + number / 32u] |= 1u << number % 32u;\n"
     "    }\n"

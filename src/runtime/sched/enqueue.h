@@ -43,7 +43,7 @@ typedef struct quoin_work {
     bool host_locked;
     bool prints;
     bool uncancellable; /* it only borrows the queue, so cancelling the queue's stream spares it */
-    const char *name; /* a kernel's, or "copy", "fill", ...; must last until the work retires */
+    const char *name;   /* a kernel's, or "copy", "fill", ...; must last until the work retires */
     const quoin_access *accesses;
     size_t access_count;
     size_t arena_bytes;
