@@ -417,7 +417,8 @@ static void use_the_driver_in_a_child(fixture *t) {
 
 static void a_forked_child_releases_its_parents_objects_and_makes_its_own(void **state) {
 #ifdef SANITIZED
-    skip(); /* their run-time libraries do not support threads in such a child */
+    print_message("skipped: sanitizers do not support threads in a forked child\n");
+    skip();
 #endif
     fixture *t = *state;
     pid_t child = fork();

@@ -101,6 +101,10 @@ static void a_gpu_that_cannot_work_is_listed_as_absent(void **state) {
 
 static void a_gpu_newer_than_nvrtc_opens_with_ptx(void **state) {
     (void)state;
+#ifdef SANITIZED
+    print_message("skipped: the search also tries an installed NVRTC, which leaks when unloaded\n");
+    skip();
+#endif
     SET(capabilities[0], 990);
     quoin_device *device = given_device(0);
     assert_string_equal(quoin_device_describe(device)->toolchain,
