@@ -73,13 +73,16 @@ typedef struct quoin_abi_header {
     uint32_t first_group[3];
     uint16_t number; /* of the command on its queue, modulo QUOIN_ABI_COMMAND_NUMBERS */
     uint8_t epoch;   /* the queue's, when the command was enqueued */
-    uint8_t flags;   /* QUOIN_ABI_TEST_*, QUOIN_ABI_COARSEN */
+    uint8_t flags;   /* QUOIN_ABI_TEST_EPOCH and the others below */
 } quoin_abi_header;
 
 enum {
-    QUOIN_ABI_TEST_EPOCH = 1 << 0, /* each group looks for a cancellation as it starts */
+    QUOIN_ABI_TEST_EPOCH = 1 << 0, /* a group that runs for long looks early for a cancellation */
     QUOIN_ABI_TEST_GUARD = 1 << 1, /* the guard is not empty, so each group tests it as it starts */
-    QUOIN_ABI_COARSEN = 1 << 2     /* see abi/cuda.h */
+    QUOIN_ABI_COARSEN = 1 << 2,    /* see abi/cuda.h */
+    /* Only with QUOIN_ABI_TEST_EPOCH. The GPU cannot hold the grid at once, so even groups that are
+     * brief add up, and must look. */
+    QUOIN_ABI_MANY_GROUPS = 1 << 3
 };
 
 /* ---- How a GPU kernel learns that it must stop ---- */

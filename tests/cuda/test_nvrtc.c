@@ -104,7 +104,7 @@ static bool has_disassembler(void) {
 
 /* What a listing has shown so far. */
 typedef struct listing {
-    bool may_look;    /* a kernel with long loops reads one word of the control block first */
+    int looks;        /* long loops let each of two paths read a word of the control block first */
     char access[256]; /* the first of any other memory */
     int labels[1024]; /* by number: 1 once a branch names it, and 2 once it is passed */
     int open_branches;
@@ -122,8 +122,8 @@ static void read_instruction(listing *seen, const char *line) {
                !seen->labels[number]) {
         seen->open_branches++;
         seen->labels[number] = 1;
-    } else if (seen->may_look && strstr(line, " LDG.E.STRONG.SM")) {
-        seen->may_look = false;
+    } else if (seen->looks && strstr(line, " LDG.E.STRONG.SM")) {
+        seen->looks--;
         return;
     }
     for (size_t i = 0; i < QUOIN_COUNT(accesses) && !*seen->access; i++)
@@ -138,7 +138,7 @@ static void expect_wait_before_loads(const quoin_manifest *manifest, const quoin
     assert_int_equal(write(file, binary->data, binary->size), binary->size);
     close(file);
 
-    listing seen = {.may_look = manifest->flags & QUOIN_MANIFEST_LONG_LOOPS};
+    listing seen = {.looks = manifest->flags & QUOIN_MANIFEST_LONG_LOOPS ? 2 : 0};
     listing at_wait = {.access = "its end"};
     FILE *output = disassemble(path);
     for (char line[sizeof seen.access]; fgets(line, sizeof line, output);) {
@@ -172,18 +172,21 @@ static void expect_no_block_within_reach(const quoin_manifest *manifest, const q
     assert_in_range(usage.registers, 8, 255);
     assert_int_equal(usage.stack_bytes, 0);
     assert_int_equal(
-        quoin_cuda_blocks_within_reach(usage.registers, manifest->variant.group_size[0]), 0);
+        quoin_cuda_blocks_within_reach(usage.registers, manifest->variant.group_size[0], false), 0);
     for (size_t size = 0; size < binary->size; size += 61)
         assert_true(quoin_cubin_usage_of(binary->data, size).registers <= usage.registers);
 }
 
 static void a_kernel_does_not_lose_a_resident_block_by_a_few_registers(void **state) {
     (void)state;
-    assert_int_equal(quoin_cuda_blocks_within_reach(50, 256), 5);
-    assert_int_equal(quoin_cuda_blocks_within_reach(35, 256), 8);
-    assert_int_equal(quoin_cuda_blocks_within_reach(47, 256), 0);
-    assert_int_equal(quoin_cuda_blocks_within_reach(74, 256), 0);
-    assert_int_equal(quoin_cuda_blocks_within_reach(25, 256), 0);
+    assert_int_equal(quoin_cuda_blocks_within_reach(50, 256, false), 5);
+    assert_int_equal(quoin_cuda_blocks_within_reach(35, 256, false), 8);
+    assert_int_equal(quoin_cuda_blocks_within_reach(47, 256, false), 0);
+    assert_int_equal(quoin_cuda_blocks_within_reach(74, 256, false), 0);
+    assert_int_equal(quoin_cuda_blocks_within_reach(25, 256, false), 0);
+    assert_int_equal(quoin_cuda_blocks_within_reach(59, 256, false), 0);
+    assert_int_equal(quoin_cuda_blocks_within_reach(59, 256, true), 5);
+    assert_int_equal(quoin_cuda_blocks_within_reach(40, 256, true), 0);
     inspect_file("kernels/scan", "-D WIDE", 90, 0, expect_no_block_within_reach);
     inspect_file("kernels/transpose", "-D WIDE", 90, 0, expect_no_block_within_reach);
 }

@@ -182,24 +182,29 @@ static void a_kernel_is_skipped_only_if_a_command_in_its_guard_has_faulted(void 
 
 /* ---- Cancelling ---- */
 
-static void no_group_starts_if_the_epoch_is_ahead(void **state) {
-    rig *t = *state;
+static void expect_epoch_obeyed(rig *t, const char *name, uint8_t flags) {
     const struct {
         uint32_t queue;
         uint8_t command;
         bool runs;
     } cases[] = {{9, 9, true},   {10, 9, false}, {8, 9, true},   {256, 255, false},
                  {265, 9, true}, {255, 0, true}, {100, 0, false}};
-    given_kernel(t, "slow_groups", plain, QUOIN_CHECKS_REPORT);
+    given_kernel(t, name, plain, QUOIN_CHECKS_REPORT);
     for (size_t i = 0; i < QUOIN_COUNT(cases); i++) {
         given_launch(t, GROUPS(500), 1 + GROUP, 3);
-        t->header.flags = QUOIN_ABI_TEST_EPOCH;
+        t->header.flags = QUOIN_ABI_TEST_EPOCH | flags;
         t->header.epoch = cases[i].command;
         t->host->control.epoch = cases[i].queue;
         when_run(t);
         expect_site(t, cases[i].runs ? 0 : QUOIN_ABI_SITE_CANCELLED);
         assert_int_equal(t->host->out[0], cases[i].runs ? 500 : 0);
     }
+}
+
+static void no_group_gets_far_if_the_epoch_is_ahead(void **state) {
+    expect_epoch_obeyed(*state, "slow_groups", QUOIN_ABI_MANY_GROUPS);
+    expect_epoch_obeyed(*state, "brief_groups", QUOIN_ABI_MANY_GROUPS);
+    expect_epoch_obeyed(*state, "nested_groups", 0);
 }
 
 /* The launch would take about a minute. */
@@ -212,7 +217,7 @@ static void a_launch_of_many_groups_stops_between_them(void **state) {
         given_launch(t, GROUPS(groups), 1 + GROUP, trips);
         if (is_indirect)
             given_indirect_counts(t, GROUPS(groups));
-        t->header.flags = QUOIN_ABI_TEST_EPOCH;
+        t->header.flags = QUOIN_ABI_TEST_EPOCH | QUOIN_ABI_MANY_GROUPS;
         when_submitted(t);
         when_cancelled(t);
         when_finished(t);
@@ -247,9 +252,48 @@ static void an_endless_loop_stops_and_nothing_after_it_runs(void **state) {
         expect_cancelled(*state, names[i], plain, QUOIN_CHECKS_OFF);
 }
 
+static void a_counted_loop_stops_even_if_it_never_reaches_its_limit(void **state) {
+    const char *const names[] = {"counts_far",       "counts_away",        "strides_far",
+                                 "stands_still",     "wraps_at_limit",     "wraps_past_limit",
+                                 "wraps_below_zero", "wraps_when_widened", "doubles_to_zero"};
+    for (size_t i = 0; i < QUOIN_COUNT(names); i++)
+        expect_cancelled(*state, names[i], plain, QUOIN_CHECKS_OFF);
+}
+
+/* Each launch has work-items on both sides of a strip's length, or of twice that. */
+static void a_loop_in_strips_runs_each_trip_once(void **state) {
+    rig *t = *state;
+    enum { LOOPS = 17 };
+    const uint32_t least_trips[] = {0, 101, 1002, 2015};
+    given_kernel(t, "trips", plain, QUOIN_CHECKS_REPORT);
+    for (size_t i = 0; i < QUOIN_COUNT(least_trips); i++) {
+        given_launch(t, GROUPS(1), LOOPS * GROUP, least_trips[i]);
+        when_run(t);
+        expect_site(t, 0);
+        for (uint32_t trips = 0, x = 0; trips < least_trips[i] + GROUP; trips++, x = x * 3 + 1)
+            for (uint32_t loop = 0; loop < LOOPS && trips >= least_trips[i]; loop++)
+                if (t->host->out[loop * GROUP + trips - least_trips[i]] != x)
+                    fail_msg("loop %u does not run %u trips", loop, trips);
+    }
+}
+
+static void a_group_in_strips_runs_each_trip_once(void **state) {
+    rig *t = *state;
+    const uint32_t trips[] = {0, 1, 1024, 1025, 2100};
+    given_kernel(t, "trips_together", plain, QUOIN_CHECKS_REPORT);
+    for (size_t i = 0; i < QUOIN_COUNT(trips); i++) {
+        given_launch(t, GROUPS(1), GROUP, trips[i]);
+        when_run(t);
+        expect_site(t, 0);
+        for (uint32_t id = 0; id < GROUP; id++)
+            assert_int_equal(t->host->out[id], (id + trips[i]) % GROUP + trips[i]);
+    }
+}
+
 static void a_group_stops_together(void **state) {
     rig *t = *state;
     expect_cancelled(t, "barriers", plain, QUOIN_CHECKS_OFF);
+    expect_cancelled(t, "counted_barriers", plain, QUOIN_CHECKS_OFF);
     expect_cancelled(t, "straggler", plain, QUOIN_CHECKS_REPORT);
     if (!may_end_alone(t))
         return;
@@ -289,9 +333,12 @@ int main(int argc, char **argv) {
         cmocka_unit_test(a_fault_names_its_work_item_and_its_command),
         cmocka_unit_test(the_control_block_leaves_room_for_every_buffer),
         cmocka_unit_test(a_kernel_is_skipped_only_if_a_command_in_its_guard_has_faulted),
-        cmocka_unit_test(no_group_starts_if_the_epoch_is_ahead),
+        cmocka_unit_test(no_group_gets_far_if_the_epoch_is_ahead),
         cmocka_unit_test(a_launch_of_many_groups_stops_between_them),
         cmocka_unit_test(an_endless_loop_stops_and_nothing_after_it_runs),
+        cmocka_unit_test(a_counted_loop_stops_even_if_it_never_reaches_its_limit),
+        cmocka_unit_test(a_loop_in_strips_runs_each_trip_once),
+        cmocka_unit_test(a_group_in_strips_runs_each_trip_once),
         cmocka_unit_test(a_group_stops_together),
         cmocka_unit_test(a_sub_group_stops_together),
     };

@@ -126,7 +126,8 @@ static quoin_error *save_registers(const quoin_nvrtc *nvrtc, const quoin_pipelin
                                    const char *source, quoin_text *binary) {
     quoin_cubin_usage before = quoin_cubin_usage_of(binary->data, binary->size);
     uint32_t items = (uint32_t)quoin_group_items(desc->manifest->variant.group_size);
-    uint32_t blocks = quoin_cuda_blocks_within_reach(before.registers, items);
+    bool polls = desc->manifest->flags & QUOIN_MANIFEST_LONG_LOOPS;
+    uint32_t blocks = quoin_cuda_blocks_within_reach(before.registers, items, polls);
     if (!blocks)
         return NULL;
     quoin_text bounded = {0}, second = {0};

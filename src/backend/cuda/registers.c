@@ -69,11 +69,17 @@ static uint32_t resident_blocks(uint32_t registers, uint32_t group_items) {
     return QUOIN_MIN(warps / ((group_items + WARP - 1) / WARP), MOST_BLOCKS);
 }
 
-uint32_t quoin_cuda_blocks_within_reach(uint32_t registers, uint32_t group_items) {
-    enum { MOST_EXCESS = 4 };
-    uint32_t excess = registers % GRANULE, fewer = registers - excess;
-    if (!fewer || !excess || excess > MOST_EXCESS)
+uint32_t quoin_cuda_blocks_within_reach(uint32_t registers, uint32_t group_items, bool polls) {
+    enum { MOST_EXCESS = 4, MOST_EXCESS_BY_POLLS = 16, ENOUGH_ITEMS = 48 * WARP };
+    if (!registers)
         return 0;
-    uint32_t blocks = resident_blocks(fewer, group_items);
-    return blocks > resident_blocks(fewer + GRANULE, group_items) ? blocks : 0;
+    uint32_t allotted = (uint32_t)quoin_align_up(registers, GRANULE);
+    uint32_t blocks = resident_blocks(allotted, group_items);
+    bool tries_harder = polls && blocks * group_items < ENOUGH_ITEMS;
+    uint32_t most_excess = tries_harder ? MOST_EXCESS_BY_POLLS : MOST_EXCESS;
+    for (uint32_t fewer = allotted - GRANULE; fewer && registers - fewer <= most_excess;
+         fewer -= GRANULE)
+        if (resident_blocks(fewer, group_items) > blocks)
+            return resident_blocks(fewer, group_items);
+    return 0;
 }

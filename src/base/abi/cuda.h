@@ -5,7 +5,8 @@
  * checks the counts, and loops over the groups. If the header has no address of counts, it
  * takes the grid of a direct launch instead. Given a control block, it looks for a cancellation
  * before each group, whatever the flags. QUOIN_ABI_TEST_EPOCH and QUOIN_ABI_TEST_GUARD need a
- * control block.
+ * control block, and without one a loop hears of no other work-item's fault. A loop that is
+ * cancelled stores that in the fault record without an exchange, if it saw no claim just before.
  */
 #ifndef QUOIN_BASE_ABI_CUDA_H
 #define QUOIN_BASE_ABI_CUDA_H

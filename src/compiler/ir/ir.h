@@ -129,6 +129,22 @@ typedef struct quoin_ir_block {
 #define QUOIN_IR_EACH(node, block) \
     for (quoin_ir_node *node = (block)->first; node; node = node->next)
 
+/* A test that each trip of a LOOP makes, before it adds a step to its counter, and that ends the
+ * loop once the counter has passed a limit. The step and the limit stay the same while the loop
+ * runs. If the test is for equality, the step is 1 or -1. All of it can be computed at any time. */
+typedef struct quoin_ir_bound {
+    const quoin_ir_node *test;            /* a comparison */
+    const quoin_ir_node *counter, *limit; /* its operands; the counter may be offset or widened */
+    const quoin_ir_node *step, *variable;
+    /* The variable's value at the entry, if the loop is at the top level of another, whose trips
+     * all give it the same such value, step and limit. Otherwise NULL. */
+    const quoin_ir_node *fixed_first;
+    bool leaves_if;    /* the test's value that ends the loop */
+    bool rises;        /* the loop goes on below the limit, and not above it */
+    bool admits_limit; /* it also goes on at the limit */
+    bool negates_step; /* the counter moves toward the limit by -step */
+} quoin_ir_bound;
+
 struct quoin_ir_node {
     quoin_ir_op op;
     quoin_ir_type type;
@@ -145,8 +161,10 @@ struct quoin_ir_node {
     quoin_ir_access access;
     uint32_t site; /* as in quoin_abi_fault; 0: record nothing */
     uint32_t item; /* in a coarsened function: which of the thread's work-items it belongs to */
-    uint16_t loop_flags; /* QUOIN_IR_LOOP_* */
-    uint16_t loop_trips; /* the most that a short LOOP begins */
+    uint16_t loop_flags;      /* QUOIN_IR_LOOP_* */
+    uint16_t loop_trips;      /* the most that a short LOOP begins */
+    uint32_t trip_operations; /* of a LOOP; over QUOIN_IR_SHORT_LOOP_OPERATIONS if it is unknown */
+    quoin_ir_bound *loop_bound; /* optional; the CPU's passes do not keep it true */
     quoin_ir_interval interval;
     quoin_location location;
 };

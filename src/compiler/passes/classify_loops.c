@@ -39,8 +39,8 @@ typedef struct vertex {
     const struct scope *write_scope; /* of that */
     const node *counting_set;        /* in the innermost open loop that sets it at its top level */
     /* Of such a SET: */
-    const node *loop, *first;
-    const node *outer_set; /* the variable's counting_set outside the loop */
+    const node *loop, *first; /* a LOOP with a bound has the `first` of its counter too */
+    const node *outer_set;    /* the variable's counting_set outside the loop */
     uint32_t writes_before;
 } vertex;
 
@@ -197,6 +197,27 @@ static const node *first_conjunct(const classifier *c, const node *loop, const n
     return NULL;
 }
 
+/* Whether the counter's next value comes from its value in this trip, and follows its test. */
+static bool steps_after(const classifier *c, const node *loop, const node *set, const node *get) {
+    const node *next = set->operands[0];
+    for (uint32_t i = 0; i < next->operand_count; i++) {
+        const node *operand = next->operands[i];
+        if (operand->op == QUOIN_OP_GET && operand->target == set->target &&
+            vertex_of(c, operand)->order < vertex_of(c, loop)->order)
+            return false;
+    }
+    return vertex_of(c, get)->order < vertex_of(c, set)->order;
+}
+
+/* Such a load may be out of bounds, so a bound that needs it cannot be computed ahead of time. */
+static bool indexes_arguments(const node *loop) {
+    QUOIN_IR_EACH (n, &loop->body)
+        if (n->op == QUOIN_OP_LOAD && n->root->kind == QUOIN_ROOT_ARGUMENTS &&
+            (n->access.checks || !quoin_ir_is_const(n->operands[0])))
+            return true;
+    return false;
+}
+
 /* The loop is left when the condition has the value leaves_if. Returns a bound on its trips. */
 static uint64_t study_exit(classifier *c, node *loop, const node *condition, bool leaves_if,
                            int depth) {
@@ -226,13 +247,32 @@ static uint64_t study_exit(classifier *c, node *loop, const node *condition, boo
         quoin_counter counter = {set, vertex_of(c, set)->first};
         quoin_trips trips = quoin_trips_of(counter, condition, side, leaves_if);
         most = is_scaled ? most : QUOIN_MIN(most, trips.most);
-        if (trips.limit && is_invariant(c, trips.limit, loop, LOOK_DEPTH) &&
-            is_invariant(c, trips.step, loop, LOOK_DEPTH))
-            QUOIN_PUSH(
-                c->arena, c->counted_exits,
-                (finding){loop, vertex_of(c, condition), is_nominal(condition, trips.limit)});
+        if (!trips.limit || !is_invariant(c, trips.limit, loop, LOOK_DEPTH) ||
+            !is_invariant(c, trips.step, loop, LOOK_DEPTH))
+            continue;
+        finding exit = {loop, vertex_of(c, condition), is_nominal(condition, trips.limit)};
+        QUOIN_PUSH(c->arena, c->counted_exits, exit);
+        quoin_ir_bound bound;
+        if (!loop->loop_bound && !is_scaled && !exit.is_nominal && steps_after(c, loop, set, get) &&
+            !indexes_arguments(loop) &&
+            quoin_bound_of(counter, condition, side, leaves_if, &bound)) {
+            loop->loop_bound = QUOIN_NEW(c->arena, quoin_ir_bound);
+            *loop->loop_bound = bound;
+            vertex_of(c, loop)->first = counter.first;
+        }
     }
     return most;
+}
+
+static void fix_inner_bounds(const classifier *c, const node *loop) {
+    QUOIN_IR_EACH (inner, &loop->body) {
+        quoin_ir_bound *bound = inner->loop_bound;
+        const node *first = vertex_of(c, inner)->first;
+        if (bound && first && is_invariant(c, first, loop, LOOK_DEPTH) &&
+            is_invariant(c, bound->step, loop, LOOK_DEPTH) &&
+            is_invariant(c, bound->limit, loop, LOOK_DEPTH))
+            bound->fixed_first = first;
+    }
 }
 
 /* ---- The walk ---- */
@@ -251,7 +291,9 @@ static summary walk_loop(classifier *c, node *loop, const scope *around) {
         }
     }
     close_counters(c, loop);
+    fix_inner_bounds(c, loop);
 
+    loop->trip_operations = (uint32_t)body.operations;
     body.operations = QUOIN_MIN(trips * (body.operations + 1), TOO_MANY);
     loop->loop_flags = (uint16_t)body.flags;
     if (body.operations < TOO_MANY) {

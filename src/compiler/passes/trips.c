@@ -178,3 +178,28 @@ quoin_trips quoin_trips_of(quoin_counter counter, const node *comparison, uint32
     }
     return unknown;
 }
+
+bool quoin_bound_of(quoin_counter counter, const node *comparison, uint32_t side, bool leaves_if,
+                    quoin_ir_bound *bound) {
+    const node *next = counter.set->operands[0], *step = step_of(counter.set);
+    if (motion_of(next->op, step->interval) != MOTION_ADDS)
+        return false;
+    test t = test_of(counter, comparison, side, leaves_if);
+    bool subtracts = next->op == QUOIN_OP_SUB, rises = t.relation == RELATION_BELOW;
+    if (t.relation == RELATION_OTHER) {
+        bool is_one = within(step->interval, 1, 1);
+        if (!(is_one || within(step->interval, -1, -1)) || is_widening(comparison->operands[side]))
+            return false;
+        rises = is_one != subtracts;
+    }
+    *bound = (quoin_ir_bound){.test = comparison,
+                              .counter = comparison->operands[side],
+                              .limit = comparison->operands[!side],
+                              .step = step,
+                              .variable = counter.set->target,
+                              .leaves_if = leaves_if,
+                              .rises = rises,
+                              .admits_limit = t.admits_limit && t.relation != RELATION_OTHER,
+                              .negates_step = rises == subtracts};
+    return true;
+}

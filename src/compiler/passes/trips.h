@@ -25,4 +25,8 @@ const quoin_ir_node *quoin_tested_get(const quoin_ir_node *value);
 quoin_trips quoin_trips_of(quoin_counter counter, const quoin_ir_node *comparison, uint32_t side,
                            bool leaves_if);
 
+/* For a test whose trips have a limit. Gives false unless the counter moves by adding. */
+bool quoin_bound_of(quoin_counter counter, const quoin_ir_node *comparison, uint32_t side,
+                    bool leaves_if, quoin_ir_bound *bound);
+
 #endif

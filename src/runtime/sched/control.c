@@ -4,7 +4,7 @@
 
 #include "base/alloc.h"
 
-enum { PAGE_BYTES = 256 << 10 };
+enum { PAGE_BYTES = 256 << 10, MANY_GROUPS = 2048 };
 
 /* A reset that is already on its way may overwrite a new epoch. So the epoch is stored again, after
  * pauses that double. */
@@ -58,8 +58,9 @@ void quoin_control_bind(const quoin_queue *queue, quoin_dispatch *dispatch,
     header->control = dispatch->control.page->address + dispatch->control.offset;
     header->number = (uint16_t)((batch->first_number + batch->count) % QUOIN_ABI_COMMAND_NUMBERS);
     header->epoch = (uint8_t)queue->control.epoch;
+    uint64_t groups = (uint64_t)dispatch->groups[0] * dispatch->groups[1] * dispatch->groups[2];
     if (dispatch->pipeline->manifest->flags & QUOIN_MANIFEST_LONG_LOOPS)
-        header->flags |= QUOIN_ABI_TEST_EPOCH;
+        header->flags |= QUOIN_ABI_TEST_EPOCH | (groups >= MANY_GROUPS ? QUOIN_ABI_MANY_GROUPS : 0);
 }
 
 /* ---- Resetting ---- */

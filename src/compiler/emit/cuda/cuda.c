@@ -184,11 +184,14 @@ static bool cooperates(const quoin_gpu_writer *writer) {
 
 /* Warps can disagree. Barriers do not wait for one that has ended, so the group needs a vote only
  * if those that stay could then crash, or would go on to another group. */
-static void leave_if_stopped(quoin_gpu_writer *writer, const char *test, const char *last_look) {
+static void leave_if_stopped(quoin_gpu_writer *writer, const char *looks, const char *is_due) {
     bool votes = cooperates(writer) && (writer->stops.is_unchecked ||
                                         quoin_gpu_variant_is(writer, QUOIN_VARIANT_INDIRECT));
-    quoin_gpu_line(writer, "if (%s && %s(q_turns_back(q_self, %s))) return;", test,
-                   votes ? "q_any_item" : "", last_look);
+    if (votes)
+        quoin_gpu_line(writer, "if (%s && q_any_item(%s && q_turns_back(q_self))) return;", looks,
+                       is_due);
+    else
+        quoin_gpu_line(writer, "if (%s) q_exit_if_stopped(q_self);", is_due);
 }
 
 static const char *has_flag(quoin_gpu_writer *writer, uint32_t flag) {
@@ -211,7 +214,7 @@ static void run_indirect_groups(quoin_gpu_writer *writer) {
                    "                           : q_advance(uint3{}, blockIdx.x, q_groups);");
     quoin_gpu_line(writer, "for (; q_group.z < q_groups.z;");
     quoin_gpu_line(writer, "     q_group = q_advance(q_group, gridDim.x, q_groups)) {");
-    leave_if_stopped(writer, "q_self->control", "q_last_look(q_self)");
+    leave_if_stopped(writer, "q_self->control", "q_self->control && q_due(q_self) != 0u");
     run_work_item(writer);
     quoin_gpu_line(writer, "if (q_is_slice) break;");
     if (cooperates(writer) && writer->stops.traits & QUOIN_GPU_LOSES_ITEMS)
@@ -232,13 +235,18 @@ static const char *launch_bounds(quoin_gpu_writer *writer) {
                             QUOIN_MIN(QUOIN_MAX(RESIDENT_THREADS / items, 1), MOST_BLOCKS));
 }
 
+static uint32_t fetched_bytes(const quoin_gpu_writer *writer) {
+    enum { MOST_BYTES = 512 };
+    return QUOIN_MIN(quoin_gpu_guard_offset(writer), MOST_BYTES);
+}
+
 /* Gives a value that is at most 3. Computing it before the wait fetches the arguments into the
  * constant caches while the previous kernel still runs. It takes two words from each line, since
  * uniform loads have a cache of their own. They are words that a body rarely reads, such as the
  * high half of a size: another would stay in a register, apart from its other half. */
 static const char *fetch_arguments(quoin_gpu_writer *writer) {
-    enum { STEP_BYTES = 32, MOST_BYTES = 512, IN_HEADER = 44, IN_PARAMETERS = 140 };
-    uint32_t bytes = QUOIN_MIN(quoin_gpu_guard_offset(writer), MOST_BYTES);
+    enum { STEP_BYTES = 32, IN_HEADER = 44, IN_PARAMETERS = 140 };
+    uint32_t bytes = fetched_bytes(writer);
     const char *words =
         QUOIN_GPU_FORMAT(writer, "q_self->dimensions & %s & %s & q_self->command",
                          quoin_gpu_argument(writer, "uint", bytes - sizeof(uint32_t)),
@@ -248,21 +256,33 @@ static const char *fetch_arguments(quoin_gpu_writer *writer) {
     return words;
 }
 
-/* The load comes before the wait, which hides its time, and the clock is read after it. The test's
- * branch does the job of the one in q_await_previous. Every instruction here shows in a large grid
- * of brief groups, so only blocks that may be among the first fetch the arguments. */
+/* A look shows in the time of a brief group, so it is left to the loops if they look soon enough.
+ * Otherwise it comes before the wait, which hides some of its time. Fetching the arguments helps
+ * only the first groups, so a grid of many does without. */
 static void await_and_test_epoch(quoin_gpu_writer *writer, bool waits) {
-    enum { FIRST_BLOCKS = 2048 };
     const char *looks = has_flag(writer, QUOIN_ABI_TEST_EPOCH);
-    quoin_gpu_line(writer, "uint q_looked;");
-    quoin_gpu_line(writer, "if (%s) q_looked = q_last_look(q_self);", looks);
-    if (waits) {
-        quoin_gpu_line(writer, "if (blockIdx.x < %du) q_await_previous(%s);", FIRST_BLOCKS,
-                       fetch_arguments(writer));
-        quoin_gpu_line(writer, "q_wait();");
+    const char *is_large = has_flag(writer, QUOIN_ABI_MANY_GROUPS);
+    const char *fetch = QUOIN_GPU_FORMAT(writer, "q_fetch<%u>(q_self)", fetched_bytes(writer));
+    quoin_gpu_first_look first_look = quoin_gpu_look_early(writer, is_large);
+    if (first_look == QUOIN_GPU_LOOKS_AT_ONCE) {
+        if (waits)
+            quoin_gpu_line(writer, "q_await_previous(%s ? q_self->dimensions : %s);", is_large,
+                           fetch);
+        return;
     }
-    test_guard(writer);
-    leave_if_stopped(writer, looks, "q_looked");
+    quoin_gpu_line(writer, "uint q_was_due = 0u;");
+    quoin_gpu_line(writer, "if (%s) {", is_large);
+    quoin_gpu_line(writer, "q_was_due = q_due(q_self);");
+    quoin_gpu_line(writer, "} else {");
+    if (first_look == QUOIN_GPU_LOOKS_LATE)
+        quoin_gpu_line(writer, "if (%s) q_was_due = q_due(q_self);", looks);
+    if (waits)
+        quoin_gpu_line(writer, "q_await_previous(%s);", fetch);
+    quoin_gpu_line(writer, "}");
+    if (waits)
+        quoin_gpu_line(writer, "q_wait();");
+    leave_if_stopped(writer, first_look == QUOIN_GPU_LOOKS_LATE ? looks : is_large,
+                     "q_was_due != 0u");
 }
 
 static void run_direct_groups(quoin_gpu_writer *writer) {
@@ -293,13 +313,11 @@ static void entry(quoin_gpu_writer *writer) {
     bool waits = writer->program->target.version >= QUOIN_ABI_CUDA_DEPENDENT_LAUNCH;
     if (waits)
         quoin_gpu_line(writer, "q_let_next_start();");
-    if (tests_epoch) {
+    if (tests_epoch)
         await_and_test_epoch(writer, waits);
-    } else {
-        if (waits)
-            quoin_gpu_line(writer, "q_await_previous(%s);", fetch_arguments(writer));
-        test_guard(writer);
-    }
+    else if (waits)
+        quoin_gpu_line(writer, "q_await_previous(%s);", fetch_arguments(writer));
+    test_guard(writer);
 
     quoin_gpu_line(writer, "const uint3 q_local = threadIdx;");
     declare_buffers(writer);
@@ -348,7 +366,9 @@ static const quoin_gpu_dialect cuda = {
     .barrier_omits_ended = barrier_omits_ended,
     .place = place,
     .poll = "q_poll(q_self)",
+    .ending_poll = "q_poll_and_exit(q_self)",
     .group_vote = "q_any_item(",
+    .conceal = "q_conceal",
     .bool_reference = "bool &",
 };
 

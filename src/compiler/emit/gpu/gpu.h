@@ -43,8 +43,10 @@ typedef struct quoin_gpu_dialect {
     bool (*barrier_omits_ended)(const quoin_target *target);
     /* Two arguments of q_report: the group's id, and the work-item's in it. */
     const char *(*place)(quoin_gpu_writer *writer);
-    const char *poll;       /* a call that gives q_is_stopped, though perhaps a little late */
-    const char *group_vote; /* a call of q_any_item, up to its last argument */
+    const char *poll;        /* a call that gives q_is_stopped, though perhaps a little late */
+    const char *ending_poll; /* optional: a call that polls, and if need be halts and ends */
+    const char *group_vote;  /* a call of q_any_item, up to its last argument */
+    const char *conceal;     /* optional: a function that hides a bool from the optimizer */
     const char *bool_reference;
 } quoin_gpu_dialect;
 
@@ -54,19 +56,20 @@ enum {
     QUOIN_GPU_ESCAPES = 1 << 1,     /* an EXIT whose target is outside it */
     QUOIN_GPU_SUB_GROUPS = 1 << 2,  /* a sub-group or tile operation */
     QUOIN_GPU_FAULTS = 1 << 3,      /* a site */
-    QUOIN_GPU_COUNTS = 1 << 4,      /* a long loop that does not poll */
-    QUOIN_GPU_POLLS = 1 << 5,       /* a loop that does: see stop.c */
-    QUOIN_GPU_LOSES_ITEMS = 1 << 6, /* one of those that part of a group can leave by itself */
+    QUOIN_GPU_POLLS = 1 << 4,       /* a long loop: see stop.c */
+    QUOIN_GPU_LOSES_ITEMS = 1 << 5, /* one of those that part of a group can leave by itself */
+    QUOIN_GPU_LOSES_LANES = 1 << 6, /* the same, though a sub-group may notice before its group */
     QUOIN_GPU_SEARCHES = 1 << 7     /* one of those whose exit depends on memory */
 };
 
 typedef struct quoin_gpu_stops {
     unsigned traits; /* of the whole kernel */
     bool is_unchecked, may_end_alone;
+    const char *is_large_grid; /* set by quoin_gpu_look_early, if the loops do */
     /* At the statement that is being written: */
     bool is_in_function;
     uint32_t polling_depth; /* the loops around it that poll */
-    /* FAULTS if one may be unreported, and LOSES_ITEMS if a work-item may have ended unnoticed. */
+    /* FAULTS if one may be unreported, and LOSES_* if a work-item may have ended unnoticed. */
     unsigned unheard;
 } quoin_gpu_stops;
 
@@ -154,13 +157,44 @@ uint32_t quoin_gpu_site(const quoin_gpu_writer *writer, const quoin_ir_node *nod
 /* Reports q_fault, if it holds a fault. */
 void quoin_gpu_report(quoin_gpu_writer *writer);
 
+/* How soon all of a kernel's long loops can look for a reason to stop. */
+typedef enum quoin_gpu_first_look {
+    QUOIN_GPU_LOOKS_LATE,
+    QUOIN_GPU_LOOKS_IF_LONG, /* a small loop of up to one strip never does, and others at once */
+    QUOIN_GPU_LOOKS_AT_ONCE  /* after one brief trip in a large grid, and after a few otherwise */
+} quoin_gpu_first_look;
+
+/* For a dialect with an ending poll: makes the loops look that soon. It gives the condition that
+ * the grid is large. */
+quoin_gpu_first_look quoin_gpu_look_early(quoin_gpu_writer *writer, const char *is_large_grid);
+
 void quoin_gpu_declare_polls(quoin_gpu_writer *writer);
-/* These three write nothing for a BLOCK. */
-void quoin_gpu_before_loop(quoin_gpu_writer *writer, const quoin_ir_node *loop);
-void quoin_gpu_end_trip(quoin_gpu_writer *writer, const quoin_ir_node *loop);
-void quoin_gpu_after_loop(quoin_gpu_writer *writer, const quoin_ir_node *loop);
+/* The trips between the polls of a LOOP, or 0 if it does not count its trips. */
+uint32_t quoin_gpu_strip_trips(const quoin_gpu_writer *writer, const quoin_ir_node *loop);
+/* The IF that the loop's strips omit, if they are measured; or NULL. */
+const quoin_ir_node *quoin_gpu_omitted_exit(const quoin_gpu_writer *writer,
+                                            const quoin_ir_node *loop);
+/* What follows a strip that has not ended its loop. */
+void quoin_gpu_poll(quoin_gpu_writer *writer, const quoin_ir_node *loop);
 void quoin_gpu_before_node(quoin_gpu_writer *writer, const quoin_ir_node *node);
 void quoin_gpu_after_node(quoin_gpu_writer *writer, const quoin_ir_node *node);
+
+/* ---- strips.c ---- */
+
+bool quoin_gpu_has_plain_copy(const quoin_gpu_writer *writer, const quoin_ir_node *loop);
+/* Before such a loop, whose strips have this many trips. Gives the condition for the plain copy. */
+const char *quoin_gpu_ends_soon(quoin_gpu_writer *writer, const quoin_ir_node *loop,
+                                uint32_t trips);
+
+/* The IF that a measured strip of any loop would omit, or NULL if there can be no such strip. */
+const quoin_ir_node *quoin_gpu_measurable_exit(const quoin_ir_node *loop);
+/* Both break if no trip is left. The second otherwise lowers q_tripsN to those that are. */
+void quoin_gpu_leave_if_done(quoin_gpu_writer *writer, const quoin_ir_node *loop);
+void quoin_gpu_measure_strip(quoin_gpu_writer *writer, const quoin_ir_node *loop);
+bool quoin_gpu_may_unroll_strip(const quoin_ir_node *loop);
+
+/* For a strip that is not measured: how many copies of the body come between two counts. */
+uint32_t quoin_gpu_trips_per_count(const quoin_gpu_writer *writer, const quoin_ir_node *loop);
 
 /* ---- coarsened.c ---- */
 

@@ -2,8 +2,8 @@
  *
  * A long loop polls: every so often it asks whether its work-item has a fault, and whether the
  * command is cancelled or has faulted elsewhere. If so, it reports that and returns from the
- * kernel, so nothing runs on the loop's half-computed values. The exception is a counted loop that
- * holds no other long loop. It ends by itself, and it is where a kernel's speed is decided.
+ * kernel, so nothing runs on the loop's half-computed values. On CUDA most loops have a cheaper
+ * way: see uses_ending_poll. strips.c keeps the cost of all this out of a loop's trips.
  *
  * Who returns depends on what the loop holds. At a barrier the whole group votes, and leaves
  * together. With sub-group operations the lanes vote. Otherwise the work-item ends alone, and later
@@ -33,9 +33,9 @@ _Static_assert(QUOIN_ABI_SITE_GRID == 0xffffffffU && QUOIN_ABI_SITE_EMPTY == 0xf
                    QUOIN_ABI_SITE_CANCELLED == 0xfffffffdU && QUOIN_ABI_SITE_SKIPPED == 0xfffffffcU,
                "the preludes name these sites");
 
-/* Trips between polls, of a loop that holds no long loop and of one that does. A group also polls
- * by its count of barriers, which all of it agrees on. */
-enum { SHORT_TRIPS = 1024, LONG_TRIPS = 16, BARRIERS_PER_POLL = 128 };
+/* Between polls, a loop runs about this many operations, within these limits on its trips. A group
+ * also polls by its count of barriers, which all of it agrees on. */
+enum { STRIP_OPERATIONS = 1 << 18, MOST_TRIPS = 1024, LEAST_TRIPS = 16, BARRIERS_PER_POLL = 128 };
 
 /* ---- Planning ---- */
 
@@ -45,10 +45,6 @@ static bool is_long_loop(const quoin_ir_node *node) {
 
 static bool has(const quoin_gpu_writer *writer, const quoin_ir_node *node, unsigned traits) {
     return (writer->traits[node->id] & traits) != 0;
-}
-
-static bool polls(const quoin_gpu_writer *writer, const quoin_ir_node *node) {
-    return is_long_loop(node) && has(writer, node, QUOIN_GPU_POLLS);
 }
 
 /* Whether each trip of a loop with this body meets a barrier, unless it leaves the loop. */
@@ -77,11 +73,9 @@ unsigned quoin_gpu_stop_traits(const quoin_gpu_writer *writer, const quoin_ir_no
     unsigned traits = QUOIN_GPU_POLLS;
     if (node->loop_flags & QUOIN_IR_LOOP_DATA_DEPENDENT)
         traits |= QUOIN_GPU_SEARCHES;
-    else if (node->loop_flags & QUOIN_IR_LOOP_COUNTED &&
-             !(held & (QUOIN_GPU_COUNTS | QUOIN_GPU_POLLS)))
-        return QUOIN_GPU_COUNTS;
     if (!always_syncs(writer, &node->body, true))
-        traits |= QUOIN_GPU_LOSES_ITEMS | (held & QUOIN_GPU_SUB_GROUPS ? QUOIN_GPU_NAMES_LANES : 0);
+        traits |= QUOIN_GPU_LOSES_ITEMS | QUOIN_GPU_LOSES_LANES |
+                  (held & QUOIN_GPU_SUB_GROUPS ? QUOIN_GPU_NAMES_LANES : 0);
     return traits;
 }
 
@@ -91,6 +85,41 @@ static bool is_unchecked(const quoin_gpu_writer *writer) {
         if (writer->roots[i].is_checked)
             return false;
     return true;
+}
+
+static quoin_gpu_first_look first_look_of(const quoin_gpu_writer *writer,
+                                          const quoin_ir_node *loop) {
+    enum { BRIEF_OPERATIONS = 1024 };
+    if (loop->trip_operations * quoin_gpu_trips_per_count(writer, loop) > BRIEF_OPERATIONS ||
+        loop->loop_flags & QUOIN_IR_LOOP_CONVERGENT)
+        return QUOIN_GPU_LOOKS_LATE;
+    if (quoin_gpu_has_plain_copy(writer, loop))
+        return QUOIN_GPU_LOOKS_IF_LONG;
+    return quoin_gpu_measurable_exit(loop) ? QUOIN_GPU_LOOKS_LATE : QUOIN_GPU_LOOKS_AT_ONCE;
+}
+
+static quoin_gpu_first_look latest_look(const quoin_gpu_writer *writer,
+                                        const quoin_ir_block *block) {
+    quoin_gpu_first_look latest = QUOIN_GPU_LOOKS_AT_ONCE;
+    QUOIN_IR_EACH (node, block) {
+        if (!has(writer, node, QUOIN_GPU_POLLS))
+            continue;
+        if (node->op == QUOIN_OP_CALL)
+            return QUOIN_GPU_LOOKS_LATE;
+        quoin_gpu_first_look body = node->op == QUOIN_OP_LOOP ? first_look_of(writer, node)
+                                                              : latest_look(writer, &node->body);
+        quoin_gpu_first_look otherwise = latest_look(writer, &node->otherwise);
+        latest = QUOIN_MIN(latest, body);
+        latest = QUOIN_MIN(latest, otherwise);
+    }
+    return latest;
+}
+
+quoin_gpu_first_look quoin_gpu_look_early(quoin_gpu_writer *writer, const char *is_large_grid) {
+    quoin_gpu_first_look look = latest_look(writer, &writer->program->entry->body);
+    if (look != QUOIN_GPU_LOOKS_LATE)
+        writer->stops.is_large_grid = is_large_grid;
+    return look;
 }
 
 void quoin_gpu_plan_stops(quoin_gpu_writer *writer, unsigned traits) {
@@ -176,38 +205,67 @@ static void write_poll(quoin_gpu_writer *writer, const char *test, const char *v
  * that holds a barrier. */
 static bool polls_by_trips(const quoin_gpu_writer *writer, const quoin_ir_node *loop) {
     const quoin_gpu_stops *stops = &writer->stops;
-    return polls(writer, loop) && !always_syncs(writer, &loop->body, true) &&
+    return is_long_loop(loop) && !always_syncs(writer, &loop->body, true) &&
            (stops->may_end_alone ||
             !(stops->is_unchecked || loop->loop_flags & QUOIN_IR_LOOP_BARRIER));
 }
 
-static bool holds_long_loop(const quoin_gpu_writer *writer, const quoin_ir_node *loop) {
-    QUOIN_IR_EACH (node, &loop->body)
-        if (has(writer, node, QUOIN_GPU_COUNTS | QUOIN_GPU_POLLS))
-            return true;
-    return false;
+/* A whole group runs the same trips, so it can vote between strips, and need not count barriers. */
+static bool syncs_in_strips(const quoin_gpu_writer *writer, const quoin_ir_node *loop) {
+    return is_long_loop(loop) && always_syncs(writer, &loop->body, true) &&
+           quoin_gpu_measurable_exit(loop);
 }
 
-/* The loop runs in stretches, and polls between them. So a trip pays only for counting down, and
- * the lanes that are still in the loop all poll at once. */
-void quoin_gpu_before_loop(quoin_gpu_writer *writer, const quoin_ir_node *loop) {
-    if (!polls_by_trips(writer, loop))
-        return;
-    quoin_gpu_line(writer, "for (;;) {");
-    quoin_gpu_line(writer, "uint q_trips%u = %du;", loop->id,
-                   holds_long_loop(writer, loop) ? LONG_TRIPS : SHORT_TRIPS);
+static bool counts_barriers(const quoin_gpu_writer *writer, const quoin_ir_node *node) {
+    return is_long_loop(node) && !syncs_in_strips(writer, node);
 }
 
-void quoin_gpu_end_trip(quoin_gpu_writer *writer, const quoin_ir_node *loop) {
-    if (polls_by_trips(writer, loop))
-        quoin_gpu_line(writer, "if (--q_trips%u == 0u) break;", loop->id);
+/* Lanes that could leave a convergent loop at different trips must vote on each. */
+const quoin_ir_node *quoin_gpu_omitted_exit(const quoin_gpu_writer *writer,
+                                            const quoin_ir_node *loop) {
+    bool may_omit = !(loop->loop_flags & QUOIN_IR_LOOP_CONVERGENT) || syncs_in_strips(writer, loop);
+    return may_omit ? quoin_gpu_measurable_exit(loop) : NULL;
+}
+
+uint32_t quoin_gpu_strip_trips(const quoin_gpu_writer *writer, const quoin_ir_node *loop) {
+    if (!polls_by_trips(writer, loop) && !syncs_in_strips(writer, loop))
+        return 0;
+    uint32_t trips = MOST_TRIPS;
+    while (trips > LEAST_TRIPS && loop->trip_operations > STRIP_OPERATIONS / trips)
+        trips /= 2;
+    return trips;
+}
+
+/* No fault can prolong such a loop. A way out for one would only slow it. */
+static bool ends_despite_faults(const quoin_ir_node *loop) {
+    unsigned kind = loop->loop_flags & (QUOIN_IR_LOOP_COUNTED | QUOIN_IR_LOOP_DATA_DEPENDENT);
+    return kind == QUOIN_IR_LOOP_COUNTED && loop->trip_operations <= QUOIN_IR_SHORT_LOOP_OPERATIONS;
+}
+
+/* A way out of the kernel from inside a loop slows all the code around it. The dialect's ending
+ * poll needs none, but takes no vote, and a work-item with a fault of its own only leaves the loop.
+ * Both are harmless where accesses are checked. */
+static bool uses_ending_poll(const quoin_gpu_writer *writer, const quoin_ir_node *loop) {
+    if (!writer->dialect->ending_poll)
+        return false;
+    if (syncs_in_strips(writer, loop))
+        return !writer->stops.is_unchecked && ends_despite_faults(loop);
+    return !(loop->loop_flags & QUOIN_IR_LOOP_CONVERGENT) &&
+           !(writer->records_faults && writer->stops.is_unchecked);
 }
 
 /* A function cannot return from the kernel. It sets q_unwinds, and its caller returns. */
-void quoin_gpu_after_loop(quoin_gpu_writer *writer, const quoin_ir_node *loop) {
-    if (!polls_by_trips(writer, loop))
+void quoin_gpu_poll(quoin_gpu_writer *writer, const quoin_ir_node *loop) {
+    if (uses_ending_poll(writer, loop)) {
+        if (writer->records_faults && !writer->stops.is_in_function && !ends_despite_faults(loop))
+            quoin_gpu_line(writer, "if (q_fault.site != 0u) break;");
+        quoin_gpu_line(writer, "%s;", writer->dialect->ending_poll);
         return;
-    quoin_gpu_line(writer, "if (q_trips%u != 0u) break;", loop->id);
+    }
+    if (syncs_in_strips(writer, loop)) {
+        write_poll(writer, writer->dialect->poll, writer->dialect->group_vote, "return;");
+        return;
+    }
     const char *vote = has(writer, loop, QUOIN_GPU_SUB_GROUPS)
                            ? QUOIN_GPU_FORMAT(writer, "q_any_lane(%s", lanes(writer))
                            : "";
@@ -216,7 +274,6 @@ void quoin_gpu_after_loop(quoin_gpu_writer *writer, const quoin_ir_node *loop) {
     else
         write_poll(writer, writer->dialect->poll, vote,
                    writer->stops.may_end_alone ? "return;" : "break;");
-    quoin_gpu_line(writer, "}");
 }
 
 static void after_call(quoin_gpu_writer *writer) {
@@ -240,6 +297,7 @@ static void after_barrier(quoin_gpu_writer *writer) {
         follow_the_lost(
             writer, QUOIN_GPU_FORMAT(writer, "q_lacks_items(%uu)", quoin_gpu_group_items(writer)),
             "");
+        stops->unheard &= ~(unsigned)QUOIN_GPU_LOSES_LANES;
     }
     if (stops->polling_depth == 0)
         return;
@@ -251,15 +309,16 @@ static void after_barrier(quoin_gpu_writer *writer) {
 
 /* A tile operation is undefined without all of its lanes, even in a checked kernel. */
 static void before_sub_group_operation(quoin_gpu_writer *writer, const quoin_ir_node *node) {
-    const quoin_gpu_stops *stops = &writer->stops;
+    quoin_gpu_stops *stops = &writer->stops;
     bool is_tile = quoin_ir_is(node, QUOIN_CLASS_TILE);
-    if (!(stops->unheard & QUOIN_GPU_LOSES_ITEMS) || !stops->may_end_alone ||
+    if (!(stops->unheard & QUOIN_GPU_LOSES_LANES) || !stops->may_end_alone ||
         !(stops->is_unchecked || is_tile))
         return;
     const char *all = is_tile || !writer->lanes ? "0xffffffffu" : writer->lanes;
     follow_the_lost(writer, QUOIN_GPU_FORMAT(writer, "q_lacks_lanes(%s)", all),
                     writer->dialect->tracks_lanes ? QUOIN_GPU_FORMAT(writer, "q_any_lane(%s, ", all)
                                                   : "q_any_lane(");
+    stops->unheard &= ~(unsigned)QUOIN_GPU_LOSES_LANES;
 }
 
 void quoin_gpu_before_node(quoin_gpu_writer *writer, const quoin_ir_node *node) {
@@ -276,7 +335,7 @@ void quoin_gpu_before_node(quoin_gpu_writer *writer, const quoin_ir_node *node) 
         before_sub_group_operation(writer, node);
     if (node->op == QUOIN_OP_LOOP)
         stops->unheard |= writer->traits[node->id];
-    stops->polling_depth += polls(writer, node);
+    stops->polling_depth += counts_barriers(writer, node);
 }
 
 void quoin_gpu_after_node(quoin_gpu_writer *writer, const quoin_ir_node *node) {
@@ -287,7 +346,7 @@ void quoin_gpu_after_node(quoin_gpu_writer *writer, const quoin_ir_node *node) {
         after_call(writer);
     if (stops->is_in_function)
         return;
-    stops->polling_depth -= polls(writer, node);
+    stops->polling_depth -= counts_barriers(writer, node);
     stops->unheard |= writer->traits[node->id];
     if (quoin_ir_syncs_group(node)) {
         after_barrier(writer);

@@ -180,6 +180,8 @@ void quoin_gpu_statement(quoin_gpu_writer *writer, const quoin_ir_node *node) {
 typedef struct scope {
     const quoin_ir_node *target; /* the innermost LOOP or BLOCK, if its exits are voted on */
     bool is_its_body;
+    bool is_plain;                /* in the plain copy of a loop, where nothing polls */
+    const quoin_ir_node *omitted; /* in a measured strip, the IF that it does without */
 } scope;
 
 static void write_block(quoin_gpu_writer *writer, const quoin_ir_block *block, scope where);
@@ -211,9 +213,68 @@ static void write_if(quoin_gpu_writer *writer, const quoin_ir_node *node, scope 
     writer->lanes = lanes;
 }
 
-static void write_loop(quoin_gpu_writer *writer, const quoin_ir_node *node) {
-    const char *lanes = writer->lanes;
+static void forbid_unrolling(quoin_gpu_writer *writer) {
+    if (writer->dialect->has_unroll_pragma)
+        quoin_gpu_line(writer, "#pragma unroll 1");
+}
+
+static void write_plainly(quoin_gpu_writer *writer, const quoin_ir_node *node, scope inside) {
     bool repeats = node->op == QUOIN_OP_LOOP;
+    if (repeats && node->immediate == QUOIN_IR_NEVER_UNROLL)
+        forbid_unrolling(writer);
+    quoin_gpu_line(writer, repeats ? "for (;;) {" : "do {");
+    write_block(writer, &node->body, inside);
+    quoin_gpu_line(writer, repeats ? "}" : "} while (false);");
+}
+
+static void write_measured(quoin_gpu_writer *writer, const quoin_ir_node *loop, scope inside,
+                           uint32_t trips) {
+    quoin_gpu_line(writer, "for (;;) {");
+    quoin_gpu_line(writer, "uint q_trips%u = %uu;", loop->id, trips);
+    quoin_gpu_measure_strip(writer, loop);
+    if (!quoin_gpu_may_unroll_strip(loop))
+        forbid_unrolling(writer);
+    quoin_gpu_line(writer, "for (;;) {");
+    write_block(writer, &loop->body, inside);
+    quoin_gpu_line(writer, "if (--q_trips%u == 0u) break;", loop->id);
+    quoin_gpu_line(writer, "}");
+    quoin_gpu_line(writer, "if (q_trips%u != 0u) break;", loop->id);
+    quoin_gpu_leave_if_done(writer, loop);
+    quoin_gpu_poll(writer, loop);
+    quoin_gpu_line(writer, "}");
+}
+
+/* The lanes that are still in the loop all poll at once. */
+static void write_counting(quoin_gpu_writer *writer, const quoin_ir_node *loop, scope inside,
+                           uint32_t trips) {
+    enum { FEW_COUNTS = 32 };
+    uint32_t copies = quoin_gpu_trips_per_count(writer, loop), counts = trips / copies;
+    const char *first = QUOIN_GPU_FORMAT(writer, "%uu", counts);
+    if (writer->stops.is_large_grid)
+        first = QUOIN_GPU_FORMAT(writer, "%s ? 1u : %uu", writer->stops.is_large_grid,
+                                 QUOIN_MIN(counts, FEW_COUNTS));
+    forbid_unrolling(writer);
+    quoin_gpu_line(writer, "for (uint q_counts%u = %s;;) {", loop->id, first);
+    for (uint32_t i = 0; i < copies; i++) {
+        quoin_gpu_line(writer, "{");
+        write_block(writer, &loop->body, inside);
+        quoin_gpu_line(writer, "}");
+    }
+    quoin_gpu_line(writer, "if (--q_counts%u == 0u) {", loop->id);
+    quoin_gpu_line(writer, "q_counts%u = %uu;", loop->id, counts);
+    quoin_gpu_poll(writer, loop);
+    quoin_gpu_line(writer, "}");
+    quoin_gpu_line(writer, "}");
+}
+
+static void write_in_strips(quoin_gpu_writer *writer, const quoin_ir_node *loop, scope inside,
+                            uint32_t trips) {
+    inside.omitted = quoin_gpu_omitted_exit(writer, loop);
+    (inside.omitted ? write_measured : write_counting)(writer, loop, inside, trips);
+}
+
+static void write_loop(quoin_gpu_writer *writer, const quoin_ir_node *node, scope where) {
+    const char *lanes = writer->lanes;
     scope inside = {.is_its_body = true};
     if (has_trait(writer, node, QUOIN_GPU_NAMES_LANES)) {
         quoin_gpu_line(writer, "uint m%u = %s;", node->id, lanes);
@@ -221,14 +282,20 @@ static void write_loop(quoin_gpu_writer *writer, const quoin_ir_node *node) {
         writer->lanes = QUOIN_GPU_FORMAT(writer, "m%u", node->id);
         inside.target = node;
     }
-    quoin_gpu_before_loop(writer, node);
-    if (repeats && node->immediate == QUOIN_IR_NEVER_UNROLL && writer->dialect->has_unroll_pragma)
-        quoin_gpu_line(writer, "#pragma unroll 1");
-    quoin_gpu_line(writer, repeats ? "for (;;) {" : "do {");
-    write_block(writer, &node->body, inside);
-    quoin_gpu_end_trip(writer, node);
-    quoin_gpu_line(writer, repeats ? "}" : "} while (false);");
-    quoin_gpu_after_loop(writer, node);
+    uint32_t trips = where.is_plain ? 0 : quoin_gpu_strip_trips(writer, node);
+    if (!trips) {
+        write_plainly(writer, node, inside);
+    } else if (!quoin_gpu_has_plain_copy(writer, node)) {
+        write_in_strips(writer, node, inside, trips);
+    } else {
+        quoin_gpu_line(writer, "if (%s) {", quoin_gpu_ends_soon(writer, node, trips));
+        write_plainly(writer, node, (scope){.is_its_body = true, .is_plain = true});
+        quoin_gpu_line(writer, "} else {");
+        if (writer->stops.is_large_grid)
+            quoin_gpu_line(writer, "%s;", writer->dialect->ending_poll);
+        write_in_strips(writer, node, inside, trips);
+        quoin_gpu_line(writer, "}");
+    }
     writer->lanes = lanes;
 }
 
@@ -238,7 +305,7 @@ static void write_node(quoin_gpu_writer *writer, const quoin_ir_node *node, scop
     case QUOIN_OP_PARAM: return;
     case QUOIN_OP_IF: write_if(writer, node, where); return;
     case QUOIN_OP_LOOP:
-    case QUOIN_OP_BLOCK: write_loop(writer, node); return;
+    case QUOIN_OP_BLOCK: write_loop(writer, node, where); return;
     case QUOIN_OP_EXIT:
         if (where.target && !where.is_its_body)
             quoin_gpu_line(writer, "x%u = true;", where.target->id);
@@ -264,6 +331,8 @@ static void write_node(quoin_gpu_writer *writer, const quoin_ir_node *node, scop
 static void write_block(quoin_gpu_writer *writer, const quoin_ir_block *block, scope where) {
     int guards = 0;
     QUOIN_IR_EACH (node, block) {
+        if (node == where.omitted)
+            continue;
         quoin_gpu_before_node(writer, node);
         unsigned unheard = writer->stops.unheard;
         write_node(writer, node, where);
