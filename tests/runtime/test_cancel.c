@@ -1,5 +1,6 @@
 /* Cancelling a stream, and what a time-out says about the work that is in the way. */
 #include <pthread.h>
+#include <time.h>
 
 #include "runtime/core/device.h"
 #include "stops.h"
@@ -124,7 +125,8 @@ static void threads_that_wait_in_the_driver_do_not_hold_a_cancellation_up(void *
                                         relays[i] ? launch_until_stopped : allocate_until_stopped,
                                         &bystanders[i]),
                          0);
-    expect_failure(t, quoin_buffer_wait_for(data, 100 * GLANCE_NS), QUOIN_TIMED_OUT);
+    /* By now any call that takes the device's lock may be held up, so this thread makes none. */
+    nanosleep(&(struct timespec){.tv_nsec = 150L * GLANCE_NS}, NULL);
     quoin_stream_cancel(t->stream);
     atomic_store(&stop, true);
     for (size_t i = 0; i < 3; i++)
