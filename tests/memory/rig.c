@@ -39,7 +39,8 @@ static void page_free(void *device, quoin_page *page) {
 /* A doomed batch runs none of its commands. */
 static void submit(void *queue, quoin_batch *batch) {
     if (current.copies_until_failure > 0 && batch->command_count &&
-        batch->commands[0].kind == QUOIN_COMMAND_COPY && --current.copies_until_failure == 0) {
+        batch->commands[batch->command_count - 1].kind == QUOIN_COMMAND_COPY &&
+        --current.copies_until_failure == 0) {
         doomed_count = batch->command_count;
         batch->command_count = 0;
         doomed = batch;

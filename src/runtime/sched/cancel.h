@@ -11,8 +11,7 @@
 /* Spares the work that is marked uncancellable. Does not wait. */
 QUOIN_UNLOCKED void quoin_queue_cancel(quoin_queue *queue);
 
-/* For the scheduler: the same, but a GPU's kernels hear of it only at the service thread's next
- * passes, unless they have been interrupted already. */
+/* For the scheduler: the same, for a queue whose kernels quoin_control_interrupt has told. */
 QUOIN_LOCKED void quoin_queue_cancel_locked(quoin_queue *queue);
 
 #endif

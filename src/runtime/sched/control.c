@@ -7,8 +7,9 @@
 enum { PAGE_BYTES = 256 << 10, MANY_GROUPS = 2048 };
 
 /* A reset that is already on its way may overwrite a new epoch. So the epoch is stored again, after
- * pauses that double. */
-enum { FIRST_PAUSE_NS = 2000000, MAX_STORES = 16 };
+ * pauses that double. A store stalls the kernels of other queues, so with no reset in flight the
+ * short pauses are left out. */
+enum { FIRST_PAUSE_NS = 2000000, SHORT_PAUSES = 8, MAX_STORES = 16 };
 
 typedef struct quoin_control_page {
     quoin_page page;
@@ -79,6 +80,7 @@ size_t quoin_control_reset(quoin_queue *queue, quoin_command commands[QUOIN_RESE
         return 0;
     QUOIN_ASSERT(queue->batches.issued == queue->batches.retired);
     control->is_reset = true;
+    control->reset_serial = queue->batches.issued + 1;
     control->reset_epoch = control->epoch;
     atomic_store(&queue->interrupt.epoch, (uint64_t)control->epoch + 1);
     if (control->block.page->host) {
@@ -132,8 +134,9 @@ void quoin_control_cancel(quoin_queue *queue) {
         return;
     control->epoch = control->reset_epoch + 1;
     control->is_reset = false;
-    control->stores = 0;
-    control->next_store_ns = quoin_now_ns() + FIRST_PAUSE_NS;
+    bool may_be_overwritten = control->reset_serial > queue->batches.retired;
+    control->stores = may_be_overwritten ? 0 : SHORT_PAUSES;
+    control->next_store_ns = quoin_now_ns() + ((uint64_t)FIRST_PAUSE_NS << control->stores);
 }
 
 /* Kernels that still wait for another queue have not started, and neither has their reset. */

@@ -131,6 +131,7 @@ typedef struct quoin_queue_control {
     bool is_reset;        /* it has been reset since the host last found a fault, or cancelled */
     uint32_t stores;      /* of the epoch, since the cancellation */
     uint64_t next_store_ns;
+    uint64_t reset_serial; /* of the batch that began with the latest reset */
 } quoin_queue_control;
 
 /* control.c and cancel.c: what a thread that cancels uses before it has the lock. */
