@@ -41,7 +41,7 @@ typedef struct workload {
     size_t launches, streams;
 } workload;
 
-/* Those that end would each take an H100 a minute or more, but for the queued launches. */
+/* Those that end would each take an H100 from seconds to minutes. */
 static const workload workloads[] = {
     {"an endless loop", "endless", {1, 1}, 1, 1, 1},
     {"an endless loop with barriers", "barriers", {4096, 1}, 1, 1, 1},
