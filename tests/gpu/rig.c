@@ -133,6 +133,12 @@ static quoin_command copy(quoin_region to, quoin_region from) {
     return (quoin_command){.kind = QUOIN_COMMAND_COPY, .copy = {to, from}};
 }
 
+/* The host may store the epoch at any moment, so that is not copied back. */
+static quoin_region without_epoch(quoin_region control) {
+    size_t skipped = offsetof(quoin_abi_control, alarm);
+    return (quoin_region){control.page, control.offset + skipped, control.size - skipped};
+}
+
 static void submit(rig *t, size_t first, size_t end) {
     uint64_t serial = t->batch.serial + 1;
     t->batch = (quoin_batch){
@@ -147,7 +153,7 @@ void when_submitted(rig *t) {
     t->commands[0] = copy(control, HOST_REGION(t, control));
     t->commands[1] = copy(out, host_out);
     t->commands[2] = (quoin_command){.kind = QUOIN_COMMAND_DISPATCH, .dispatch = t->dispatch};
-    t->commands[3] = copy(HOST_REGION(t, control), control);
+    t->commands[3] = copy(without_epoch(HOST_REGION(t, control)), without_epoch(control));
     t->commands[4] = copy(host_out, out);
     /* A kernel reads when it last looked at the epoch before it waits for its batch's earlier
      * commands. So the new control block goes in a batch of its own. */
