@@ -15,7 +15,7 @@
 /* Undoes every call below, and returns to the profile that the environment names. */
 void quoin_sim_reset(void);
 
-/* "macos13", "macos14", "macos15" or "paravirtual". No device may be open. */
+/* "macos13", "macos14", "macos15", "paravirtual" or "paravirtual-simd". No device may be open. */
 void quoin_sim_use_profile(const char *name);
 /* The system has this many GPUs, up to 2, and may name none of them its default. */
 void quoin_sim_use_devices(unsigned count, bool has_default);
@@ -32,6 +32,8 @@ bool quoin_sim_nil_was_given(void);
 void quoin_sim_inject_fault(int code, unsigned skip);
 /* Stops a dispatch after this much processor time; 0 never does. */
 void quoin_sim_set_watchdog(unsigned milliseconds);
+/* As MTL_SHADER_VALIDATION=1 does. No device may be open. */
+void quoin_sim_validate_shaders(bool validate);
 /* Caps the threads of pipelines made from now on, as a need for many registers does. */
 void quoin_sim_limit_threads(unsigned threads);
 /* Command buffers end as usual, but their handlers wait. */

@@ -97,7 +97,7 @@ void *sim_new_library(void *device, SEL cmd, void *source, void *options, void *
         .language = chosen && chosen->language ? chosen->language : profile->newest_language,
         .safe_math = chosen && chosen->safe_math,
         .precise_functions = chosen && chosen->precise_functions,
-        .has_simd = profile->apple_family >= 7};
+        .has_simd = profile->runs_simd};
     char *messages = NULL;
     library->module = sim_compile(&library->source, false, &messages);
     if (library->module) {

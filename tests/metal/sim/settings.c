@@ -4,12 +4,15 @@
 #include "sim.h"
 
 static const sim_profile profiles[] = {
-    {"macos15", "Apple M3 Max (simulated)", "applegpu_g15s", 15, 9, SIM_LANGUAGE_3_0 + 2, 1, 1},
-    {"macos14", "Apple M2 (simulated)", "applegpu_g14g", 14, 8, SIM_LANGUAGE_3_0 + 1, 1, 1},
-    {"macos13", "Apple M1 (simulated)", "applegpu_g13g", 13, 7, SIM_LANGUAGE_3_0, 1, 1},
+    {"macos15", "Apple M3 Max (simulated)", "applegpu_g15s", 15, 9, SIM_LANGUAGE_3_0 + 2, 1, 1, 1},
+    {"macos14", "Apple M2 (simulated)", "applegpu_g14g", 14, 8, SIM_LANGUAGE_3_0 + 1, 1, 1, 1},
+    {"macos13", "Apple M1 (simulated)", "applegpu_g13g", 13, 7, SIM_LANGUAGE_3_0, 1, 1, 1},
     /* The least that such a GPU has been seen to report, and no times. */
     {"paravirtual", "Apple Paravirtual device (simulated)", "air64_v26", 15, 5,
-     SIM_LANGUAGE_3_0 + 2, 0, 0},
+     SIM_LANGUAGE_3_0 + 2, 0, 0, 0},
+    /* One that reports as little, and can do more. */
+    {"paravirtual-simd", "Apple Paravirtual device (simulated)", "air64_v26", 15, 5,
+     SIM_LANGUAGE_3_0 + 2, 0, 0, 1},
 };
 
 sim_settings sim;
@@ -42,6 +45,7 @@ __attribute__((constructor)) void quoin_sim_reset(void) {
     quoin_sim_use_profile(profile && *profile ? profile : profiles[0].name);
     quoin_sim_use_devices(1, true);
     quoin_sim_set_watchdog(number_from("QUOIN_METAL_SIM_WATCHDOG_MS", 0));
+    quoin_sim_validate_shaders(number_from("MTL_SHADER_VALIDATION", 0) != 0);
     quoin_sim_limit_threads(SIM_MAX_THREADS);
     quoin_sim_hold_handlers(false);
     sim.handler_delay_us = number_from("QUOIN_METAL_SIM_DELAY_US", 20);
@@ -60,7 +64,8 @@ void quoin_sim_use_profile(const char *name) {
             return;
         }
     }
-    sim_violation("no profile '%s': use macos13, macos14, macos15 or paravirtual", name);
+    sim_violation("no profile '%s': use macos13, macos14, macos15, paravirtual or paravirtual-simd",
+                  name);
 }
 
 void quoin_sim_use_devices(unsigned count, bool has_default) {
@@ -90,6 +95,10 @@ void quoin_sim_inject_fault(int code, unsigned skip) {
 
 void quoin_sim_set_watchdog(unsigned milliseconds) {
     sim.watchdog_ms = milliseconds;
+}
+
+void quoin_sim_validate_shaders(bool validate) {
+    sim.validates_shaders = validate;
 }
 
 void quoin_sim_limit_threads(unsigned threads) {

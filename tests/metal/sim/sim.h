@@ -95,12 +95,13 @@ typedef struct sim_profile {
     int macos, apple_family;
     uint64_t newest_language;
     bool is_metal3, has_times;
+    bool runs_simd; /* SIMD-group functions and matrices work, whatever the family */
 } sim_profile;
 
 typedef struct sim_settings {
     const sim_profile *_Atomic profile;
     _Atomic unsigned device_count, watchdog_ms, thread_limit, handler_delay_us;
-    _Atomic bool has_default;
+    _Atomic bool has_default, validates_shaders;
     SEL _Atomic hidden, nil_selector;
     _Atomic long nil_countdown; /* fires on reaching 0 from 1 */
     long fault_countdown;
