@@ -22,6 +22,7 @@ typedef struct quoin_gpu_dialect {
     const char *bitcasts[QUOIN_IR_TYPE_COUNT]; /* the function that gives each type */
     const char *invariant_load;                /* optional: a function of a buffer's address */
     bool narrows_offsets;                      /* 64-bit address arithmetic is slow */
+    bool avoids_division;                      /* integer / and % may be miscompiled */
     bool has_unroll_pragma;
     bool tracks_lanes; /* sub-group operations must name the lanes that take part */
 
@@ -129,6 +130,12 @@ const char *quoin_gpu_argument(quoin_gpu_writer *writer, const char *type, size_
 /* Appends the parts of the prelude that the text needs. A line "//: NAME" begins a part. It is
  * needed if NAME occurs in the text, or in a later part that is needed. */
 void quoin_gpu_prelude(quoin_gpu_writer *writer, quoin_text *out);
+
+/* ---- quotient.c ---- */
+
+/* The unsigned quotient of a name or a call, written without a division. */
+const char *quoin_gpu_quotient(quoin_gpu_writer *writer, quoin_ir_type type, const char *dividend,
+                               uint64_t divisor);
 
 /* ---- walk.c ---- */
 

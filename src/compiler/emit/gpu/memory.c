@@ -260,14 +260,25 @@ static const char *tile_reach(quoin_gpu_writer *writer, const quoin_ir_node *nod
                             (QUOIN_IR_TILE_SIDE - 1U) * node->access.element_size);
 }
 
+/* How many indices keep index * scale + end within a size that is under 2^31. */
+static const char *index_count(quoin_gpu_writer *writer, const char *size, int64_t end,
+                               int64_t scale) {
+    const char *operands =
+        QUOIN_GPU_FORMAT(writer, "(uint)%s, %" PRId64 "u, %" PRId64 "u", size, end, scale);
+    if (!writer->dialect->avoids_division)
+        return QUOIN_GPU_FORMAT(writer, "q_count(%s)", operands);
+    return quoin_gpu_quotient(writer, QUOIN_IR_I32,
+                              QUOIN_GPU_FORMAT(writer, "q_room(%s)", operands), (uint64_t)scale);
+}
+
 static const char *bounds_check(quoin_gpu_writer *writer, const quoin_ir_node *node,
                                 narrow_offset narrow) {
     const char *size = root_size(writer, node->root);
     int64_t bytes = node->access.element_size *
                     (is_tile_access(node) ? QUOIN_IR_TILE_SIDE : node->access.lanes);
     if (narrow.index)
-        return QUOIN_GPU_FORMAT(writer, "%s < q_count((uint)%s, %" PRId64 "u, %" PRId64 "u)",
-                                narrow.index, size, narrow.rest + bytes, narrow.scale);
+        return QUOIN_GPU_FORMAT(writer, "%s < %s", narrow.index,
+                                index_count(writer, size, narrow.rest + bytes, narrow.scale));
     const char *extent = QUOIN_GPU_FORMAT(writer, "%" PRId64 "UL", bytes);
     wide_offset wide = as_wide(writer, node);
     if (wide.index && bytes <= INT64_C(1) << wide.shift)

@@ -139,9 +139,13 @@ static void test_trips(quoin_gpu_writer *writer, const quoin_ir_node *outer,
                        bound->variable->id, quoin_gpu_value(writer, bound->fixed_first));
     }
     look_ahead(writer, loop);
-    quoin_gpu_line(writer, "q_ends%u = q_ends%u && (%s%s || (q_gap / %uu < q_step%s));", outer->id,
+    const char *gap_per_trip =
+        writer->dialect->avoids_division
+            ? quoin_gpu_quotient(writer, bound->counter->type, "q_gap", trips)
+            : QUOIN_GPU_FORMAT(writer, "q_gap / %uu", trips);
+    quoin_gpu_line(writer, "q_ends%u = q_ends%u && (%s%s || (%s < q_step%s));", outer->id,
                    outer->id, bound->leaves_if ? "" : "!", quoin_gpu_value(writer, bound->test),
-                   trips, and_cannot_wrap(writer, bound));
+                   gap_per_trip, and_cannot_wrap(writer, bound));
     quoin_gpu_line(writer, "}");
 }
 
@@ -187,13 +191,21 @@ void quoin_gpu_leave_if_done(quoin_gpu_writer *writer, const quoin_ir_node *loop
     quoin_gpu_line(writer, "}");
 }
 
+static const char *steps_in_gap(quoin_gpu_writer *writer, const quoin_ir_bound *bound) {
+    if (!writer->dialect->avoids_division)
+        return "q_gap / q_step";
+    quoin_ir_type type = bound->counter->type;
+    uint64_t step = bound->negates_step ? 0 - bound->step->immediate : bound->step->immediate;
+    return quoin_gpu_quotient(writer, type, "q_gap", type == QUOIN_IR_I32 ? (uint32_t)step : step);
+}
+
 void quoin_gpu_measure_strip(quoin_gpu_writer *writer, const quoin_ir_node *loop) {
     quoin_gpu_line(writer, "{");
     look_ahead(writer, loop);
     quoin_gpu_line(writer, "if (%s) break;", quoin_gpu_value(writer, loop->loop_bound->test));
-    quoin_gpu_line(writer,
-                   "if (q_gap / q_step < q_trips%u) q_trips%u = (uint)(q_gap / q_step) + 1u;",
-                   loop->id, loop->id);
+    const char *steps = steps_in_gap(writer, loop->loop_bound);
+    quoin_gpu_line(writer, "if (%s < q_trips%u) q_trips%u = (uint)(%s) + 1u;", steps, loop->id,
+                   loop->id, steps);
     quoin_gpu_line(writer, "}");
 }
 

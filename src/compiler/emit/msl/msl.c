@@ -335,6 +335,7 @@ static const quoin_gpu_dialect msl = {
                  [QUOIN_IR_F32] = "as_type<float>",
                  [QUOIN_IR_F64] = "as_type<double>"},
     .narrows_offsets = true,
+    .avoids_division = true,
     .qualifier = qualifier,
     .collective = collective,
     .atomic = atomic,
