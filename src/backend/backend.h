@@ -7,7 +7,7 @@
  *
  * Threading: any thread may call anything. Calls to submit and queue_reset on one queue never
  * overlap; every other pair of calls may. A back end calls into the runtime only through a batch's
- * on_stop.
+ * on_stop and a quoin_source_hook.
  *
  * Lifetime: what a batch names lives, unchanged, until the batch has completed. A queue is
  * destroyed only after its batches, and those that wait for them, have completed.
@@ -86,10 +86,24 @@ typedef struct quoin_region {
     size_t offset, size;
 } quoin_region;
 
+/* Is told of each text that a back end makes itself, just before a vendor's compiler gets it. The
+ * name says what the text is for, and has the usual extension: "copy_fill.ptx". */
+typedef struct quoin_source_hook {
+    void (*call)(void *context, const char *name, const char *text); /* optional */
+    void *context;
+} quoin_source_hook;
+
+static inline void quoin_source_hook_call(quoin_source_hook hook, const char *name,
+                                          const char *text) {
+    if (hook.call)
+        hook.call(hook.context, name, text);
+}
+
 typedef struct quoin_pipeline_desc {
     const char *label;              /* for the vendor's tools; never code */
     const char *entry;              /* QUOIN_ABI_ENTRY, or a native kernel's name */
     const quoin_manifest *manifest; /* NULL for native source; outlives the pipeline */
+    quoin_source_hook on_source;    /* for compile, if it changes the source */
 } quoin_pipeline_desc;
 
 typedef struct quoin_pipeline {
@@ -187,7 +201,8 @@ typedef struct quoin_overhead {
 
 typedef struct quoin_backend_desc {
     uint32_t index;
-    const char *cc; /* the CPU's C compiler; NULL: QUOIN_CC, else a search of PATH */
+    const char *cc;              /* the CPU's C compiler; NULL: QUOIN_CC, else a search of PATH */
+    quoin_source_hook on_source; /* for the back end's own kernels, until open returns */
 } quoin_backend_desc;
 
 typedef struct quoin_backend_ops {

@@ -23,7 +23,8 @@ typedef struct quoin_kernel_variant {
 static quoin_pipeline_desc describe(const quoin_kernel *kernel, const quoin_build *build) {
     if (!kernel->manifest)
         return (quoin_pipeline_desc){.label = kernel->name, .entry = kernel->name};
-    return (quoin_pipeline_desc){kernel->name, QUOIN_ABI_ENTRY, &build->manifest};
+    return (quoin_pipeline_desc){
+        .label = kernel->name, .entry = QUOIN_ABI_ENTRY, .manifest = &build->manifest};
 }
 
 /* Where the driver waits for the device's work before it loads a kernel, it knows of no limit. So
