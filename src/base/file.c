@@ -2,12 +2,17 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <inttypes.h>
+#include <stdatomic.h>
+#include <stdio.h>
 #include <string.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/assert.h"
 #include "base/modes.h"
+#include "base/os.h"
 
 quoin_error *quoin_file_error(const char *verb, const char *path, int number) {
     quoin_error *error =
@@ -108,13 +113,16 @@ quoin_error *quoin_file_read_trusted(const char *path, quoin_text *text) {
     return read_file(path, true, text);
 }
 
-quoin_error *quoin_file_create(const char *path, const void *bytes, size_t size) {
+static quoin_error *create(const char *path, const void *bytes, size_t size,
+                           quoin_file_access access) {
     if (!quoin_file_may_reach(size))
         return quoin_file_error("write", path, EFBIG);
-    int file = quoin_file_open(path, O_WRONLY | O_CREAT | O_EXCL, 0600);
+    int file = quoin_file_open(path, O_WRONLY | O_CREAT | O_EXCL,
+                               access == QUOIN_FILE_PRIVATE ? 0600 : 0666);
     if (file < 0)
         return quoin_file_error("write", path, errno);
-    fchmod(file, 0600);
+    if (access == QUOIN_FILE_PRIVATE)
+        fchmod(file, 0600);
     int number = quoin_file_write(file, bytes, size, -1);
     if (close(file) && !number && errno != EINTR)
         number = errno;
@@ -122,4 +130,39 @@ quoin_error *quoin_file_create(const char *path, const void *bytes, size_t size)
         return NULL;
     unlink(path);
     return quoin_file_error("write", path, number);
+}
+
+quoin_error *quoin_file_create(const char *path, const void *bytes, size_t size) {
+    return create(path, bytes, size, QUOIN_FILE_PRIVATE);
+}
+
+/* Makes the folders that lead to a file. Ignores errors, since writing the file reports them. */
+static void make_folders(char *path, quoin_file_access access) {
+    for (char *slash = path; (slash = strchr(slash + 1, '/')); *slash = '/') {
+        *slash = '\0';
+        if (access == QUOIN_FILE_UMASK)
+            mkdir(path, 0777);
+        else if (!mkdir(path, 0700))
+            chmod(path, 0700);
+    }
+}
+
+quoin_error *quoin_file_publish(const char *path, const void *bytes, size_t size,
+                                quoin_file_access access) {
+    QUOIN_DEFER_CANCELLATION;
+    static atomic_uint count;
+    const char *extension = strrchr(path, '.');
+    QUOIN_ASSERT(extension && !strchr(extension, '/'));
+    char partial[PATH_MAX];
+    if (snprintf(partial, sizeof partial, "%.*s" QUOIN_FILE_PARTIAL "%x-%x-%" PRIx64,
+                 (int)(extension - path), path, (unsigned)getpid(), count++,
+                 quoin_now_ns()) >= (int)sizeof partial)
+        return quoin_file_error("write", path, ENAMETOOLONG);
+    make_folders(partial, access);
+    quoin_error *error = create(partial, bytes, size, access);
+    if (!error && rename(partial, path)) {
+        error = quoin_file_error("write", path, errno);
+        unlink(partial);
+    }
+    return error;
 }

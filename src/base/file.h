@@ -48,4 +48,15 @@ QUOIN_MUST_USE quoin_error *quoin_file_read_trusted(const char *path, quoin_text
  * errno. */
 QUOIN_MUST_USE quoin_error *quoin_file_create(const char *path, const void *bytes, size_t size);
 
+/* Who may use a new file or folder: the user alone, whatever the umask; or those that it allows. */
+typedef enum quoin_file_access { QUOIN_FILE_PRIVATE, QUOIN_FILE_UMASK } quoin_file_access;
+
+#define QUOIN_FILE_PARTIAL ".partial-"
+
+/* Makes or replaces a file in one step, and makes any folders that its path lacks. The path has an
+ * extension. Until the file is whole, QUOIN_FILE_PARTIAL and a unique tag stand in place of that.
+ */
+QUOIN_MUST_USE quoin_error *quoin_file_publish(const char *path, const void *bytes, size_t size,
+                                               quoin_file_access access);
+
 #endif

@@ -6,6 +6,7 @@
 #include "base/alloc.h"
 #include "base/machine.h"
 #include "base/modes.h"
+#include "runtime/core/dump.h"
 #include "runtime/core/trace.h"
 #include "runtime/core/wait_limit.h"
 #include "runtime/launch/tune/winners.h"
@@ -74,6 +75,7 @@ QUOIN_UNSHARED static void destroy(quoin_device *device) {
     quoin_winners_close(device);
     quoin_cache_close(device);
     quoin_trace_close(device);
+    quoin_dump_close(device);
     if (device->native)
         device->ops->close(device->native);
     quoin_error_release(device->lost);
@@ -92,9 +94,11 @@ static void close_device(quoin_device *device) {
 static quoin_error *start(quoin_device *device, uint32_t index, const quoin_device_desc *desc) {
     static const quoin_service_hooks hooks = {quoin_memory_trim_wait, destroy};
     void *native = NULL;
+    quoin_dump_subject own_kernels = {.device = device};
+    const quoin_backend_desc backend = {
+        .index = index, .cc = desc->cc, .on_source = quoin_dump_hook(&own_kernels)};
     quoin_modes modes = quoin_modes_reset();
-    quoin_error *error = device->ops->open(&(quoin_backend_desc){.index = index, .cc = desc->cc},
-                                           &native, &device->limits);
+    quoin_error *error = device->ops->open(&backend, &native, &device->limits);
     quoin_modes_restore(&modes);
     if (error)
         return error;
@@ -139,6 +143,8 @@ quoin_error *quoin_device_open_backend(const quoin_backend_ops *ops, uint32_t in
     quoin_log_open(device, desc);
 
     quoin_error *error = quoin_wait_limit_resolve(desc->wait_limit_ns, &device->wait_limit_ns);
+    if (!error)
+        error = quoin_dump_open(device);
     if (!error)
         error = start(device, index, desc);
     if (error) {

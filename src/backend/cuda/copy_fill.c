@@ -87,15 +87,16 @@ static cu_result find(quoin_cuda_device *device, const char *verb, size_t width,
     return device->cu->cuModuleGetFunction(function, device->copy_fill_module, name);
 }
 
-quoin_error *quoin_cuda_load_copy_fill(quoin_cuda_device *device) {
+quoin_error *quoin_cuda_load_copy_fill(quoin_cuda_device *device, quoin_source_hook on_source) {
     quoin_text ptx = {0};
     quoin_cuda_write_copy_fill_ptx(&ptx, device->has_dependent_launch);
-    bool has_text = !ptx.failed;
-    cu_result result =
-        has_text ? device->cu->cuModuleLoadData(&device->copy_fill_module, ptx.data) : 0;
-    quoin_text_release(&ptx);
-    if (!has_text)
+    if (ptx.failed) {
+        quoin_text_release(&ptx);
         return quoin_error_no_memory();
+    }
+    quoin_source_hook_call(on_source, "copy_fill.ptx", ptx.data);
+    cu_result result = device->cu->cuModuleLoadData(&device->copy_fill_module, ptx.data);
+    quoin_text_release(&ptx);
     for (size_t width = 0; width < QUOIN_CUDA_COPY_WIDTHS && !result; width++) {
         result = find(device, "copy", width, &device->copy[width]);
         if (!result)

@@ -149,7 +149,7 @@ static cu_result create_urgent_stream(quoin_cuda_device *device) {
                                                            QUOIN_CU_STREAM_INDEPENDENT, highest);
 }
 
-static quoin_error *start(quoin_cuda_device *device) {
+static quoin_error *start(quoin_cuda_device *device, quoin_source_hook on_source) {
     device->scratch = quoin_alloc(sizeof(quoin_cuda_scratch));
     if (!device->scratch)
         return quoin_error_no_memory();
@@ -160,7 +160,7 @@ static quoin_error *start(quoin_cuda_device *device) {
     if (result)
         return quoin_cuda_check(result, "creating a context");
     size_t free_bytes = 0, total_bytes = 0;
-    quoin_error *error = quoin_cuda_load_copy_fill(device);
+    quoin_error *error = quoin_cuda_load_copy_fill(device, on_source);
     if (!error && !device->shares_managed_memory)
         error = quoin_cuda_check(create_urgent_stream(device), "creating a stream");
     if (!error)
@@ -203,7 +203,7 @@ static quoin_error *cuda_open(const quoin_backend_desc *desc, void **out,
     pthread_mutex_init(&device->backlog.lock, NULL);
     quoin_error *error = identify(device, desc->index);
     if (!error)
-        error = start(device);
+        error = start(device, desc->on_source);
     if (error) {
         cuda_close(device);
         return error;

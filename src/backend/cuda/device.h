@@ -231,7 +231,8 @@ void quoin_cuda_clear_graphs(quoin_cuda_queue *queue);
 /* ---- copy_fill.c ---- */
 
 void quoin_cuda_write_copy_fill_ptx(quoin_text *ptx, bool has_dependent_launch);
-QUOIN_MUST_USE quoin_error *quoin_cuda_load_copy_fill(quoin_cuda_device *device);
+QUOIN_MUST_USE quoin_error *quoin_cuda_load_copy_fill(quoin_cuda_device *device,
+                                                      quoin_source_hook on_source);
 /* These two only fill in the launch. The size is not 0. */
 void quoin_cuda_prepare_copy(const quoin_cuda_device *device, cu_address to, cu_address from,
                              size_t size, quoin_cuda_launch *launch);

@@ -132,6 +132,8 @@ static quoin_error *save_registers(const quoin_nvrtc *nvrtc, const quoin_pipelin
         return NULL;
     quoin_text bounded = {0}, second = {0};
     quoin_text_format(&bounded, "#define " QUOIN_ABI_CUDA_MORE_BOUNDS " , %u\n%s", blocks, source);
+    if (!bounded.failed)
+        quoin_source_hook_call(desc->on_source, "fewer_registers.cu", bounded.data);
     quoin_error *error =
         bounded.failed ? quoin_error_no_memory() : compile(nvrtc, desc, bounded.data, &second);
     quoin_cubin_usage after = quoin_cubin_usage_of(second.data, second.size);

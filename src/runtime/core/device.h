@@ -36,6 +36,7 @@ struct quoin_device {
     void (*close)(quoin_device *device); /* called by the last release */
 
     struct quoin_trace *trace;                   /* core/trace.c; NULL unless tracing */
+    struct quoin_dump *dump;                     /* core/dump.c; NULL unless dumping */
     struct quoin_scheduler *scheduler;           /* sched/ */
     struct quoin_memory *memory;                 /* resource/ */
     struct quoin_thread_streams *thread_streams; /* stream/thread_stream.c */

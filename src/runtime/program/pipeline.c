@@ -8,6 +8,7 @@
 #include "base/alloc.h"
 #include "base/modes.h"
 #include "compiler/compiler.h"
+#include "runtime/core/dump.h"
 #include "runtime/core/trace.h"
 #include "runtime/program/cache/entry.h"
 #include "runtime/program/cache/table.h"
@@ -54,6 +55,11 @@ static quoin_error *load(const quoin_kernel *kernel, quoin_build *build, const v
     return error;
 }
 
+static void forget_manifest(quoin_build *build) {
+    quoin_arena_release(&build->manifest.arena);
+    build->manifest = (quoin_manifest){0};
+}
+
 /* If there is an entry that cannot be used, *obstacle says why. */
 static bool load_from_disk(const quoin_kernel *kernel, const quoin_variant *variant,
                            quoin_build *build, quoin_error **obstacle) {
@@ -77,10 +83,8 @@ static bool load_from_disk(const quoin_kernel *kernel, const quoin_variant *vari
     if (error && quoin_error_code(error) != QUOIN_TIMED_OUT)
         quoin_log(device, QUOIN_LOG_WARNING, "ignoring the cache's kernel '%s': %s", kernel->name,
                   quoin_error_message(error));
-    if (!loaded) {
-        quoin_arena_release(&build->manifest.arena);
-        build->manifest = (quoin_manifest){0};
-    }
+    if (!loaded)
+        forget_manifest(build);
     quoin_text_release(&bytes);
     *obstacle = error;
     return loaded;
@@ -114,6 +118,9 @@ static quoin_error *compile(const quoin_kernel *kernel, const quoin_variant *var
         device->cache->compilations++;
         quoin_pipeline_desc desc = describe(kernel, build);
         const char *source = quoin_text_string(program->unit ? &emitted : &program->native_source);
+        quoin_dump_subject subject = {device, kernel->name, program->unit ? variant : NULL};
+        quoin_dump_source(&subject, source);
+        desc.on_source = quoin_dump_hook(&subject);
         quoin_modes modes = quoin_modes_reset();
         error = device->ops->compile(device->native, &desc, source, &binary);
         quoin_modes_restore(&modes);
@@ -150,14 +157,22 @@ static void load_or_compile(const quoin_kernel *kernel, const quoin_variant *var
                             quoin_build *build) {
     quoin_device *device = kernel->device;
     uint64_t start_ns = quoin_now_ns();
-    quoin_error *obstacle;
-    bool cached = load_from_disk(kernel, variant, build, &obstacle);
-    device->cache->hits += cached;
-    quoin_error *error = NULL;
+    quoin_error *error = NULL, *obstacle = NULL;
+    /* A dump needs the compiler to run. Then the disk serves only if the compiler cannot. */
+    bool cached = !device->dump && load_from_disk(kernel, variant, build, &obstacle);
     if (quoin_error_code(obstacle) == QUOIN_TIMED_OUT)
         error = quoin_error_retain(obstacle);
     else if (!cached)
         error = compile(kernel, variant, build);
+    if (device->dump && may_pass(quoin_error_code(error)) &&
+        quoin_error_code(error) != QUOIN_TIMED_OUT) {
+        forget_manifest(build);
+        if ((cached = load_from_disk(kernel, variant, build, &obstacle))) {
+            quoin_error_release(error);
+            error = NULL;
+        }
+    }
+    device->cache->hits += cached;
     build->may_pass = may_pass(quoin_error_code(error));
     if (quoin_error_code(error) == QUOIN_NO_DEVICE)
         error = without_compiler(error, obstacle);

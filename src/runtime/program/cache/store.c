@@ -3,7 +3,6 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -31,7 +30,7 @@ enum { FORMAT_VERSION = 1, KEY_DIGITS = 64, NAME_BYTES = 128, ABANDONED_SECONDS 
 
 static const char *const suffixes[] = {
     [QUOIN_STORE_KERNEL] = ".kernel", [QUOIN_STORE_TUNING] = ".tuning"};
-static const char partial_suffix[] = ".partial-";
+static const char partial_suffix[] = QUOIN_FILE_PARTIAL;
 
 typedef struct header {
     char magic[7];
@@ -216,51 +215,21 @@ quoin_error *quoin_store_get(quoin_store *store, quoin_store_kind kind, const qu
     return error ? error : quoin_error_create(QUOIN_IO_FAILED, "'%s' is damaged", path.text);
 }
 
-static void make_folder(const char *path) {
-    if (!mkdir(path, 0700))
-        chmod(path, 0700); /* whatever the umask */
-}
-
-/* Ignores errors, since writing the entry will report them. */
-static void make_folders(const quoin_store *store) {
-    char path[sizeof store->folder];
-    memcpy(path, store->folder, sizeof path);
-    for (char *slash = path; (slash = strchr(slash + 1, '/')); *slash = '/') {
-        *slash = '\0';
-        make_folder(path);
-    }
-    make_folder(path);
-}
-
-static quoin_error *write_entry(const quoin_store *store, quoin_store_kind kind,
-                                const quoin_digest *key, const quoin_text *contents) {
-    static atomic_uint count;
-    char suffix[NAME_BYTES - KEY_DIGITS - 1];
-    snprintf(suffix, sizeof suffix, "%s%x-%x-%" PRIx64, partial_suffix, (unsigned)getpid(), count++,
-             quoin_now_ns());
-    entry_path partial = path_of(store, key, suffix), path = path_of(store, key, suffixes[kind]);
-    make_folders(store);
-    quoin_error *error = quoin_file_create(partial.text, contents->data, contents->size);
-    if (!error && rename(partial.text, path.text)) {
-        error = quoin_file_error("write", path.text, errno);
-        unlink(partial.text);
-    }
-    return error;
-}
-
 quoin_error *quoin_store_put(quoin_store *store, quoin_store_kind kind, const quoin_digest *key,
                              const quoin_text *payload) {
     QUOIN_DEFER_CANCELLATION;
     uint64_t size = sizeof(header) + payload->size;
     if (!*store->folder || size > store->limit_bytes)
         return NULL;
+    entry_path path = path_of(store, key, suffixes[kind]);
     header head = header_for(key, payload->data, payload->size);
     quoin_text contents = {0};
     quoin_text_append(&contents, &head, sizeof head);
     quoin_text_append(&contents, payload->data, payload->size);
-    quoin_error *error = payload->failed || contents.failed
-                             ? quoin_error_no_memory()
-                             : write_entry(store, kind, key, &contents);
+    quoin_error *error =
+        payload->failed || contents.failed
+            ? quoin_error_no_memory()
+            : quoin_file_publish(path.text, contents.data, contents.size, QUOIN_FILE_PRIVATE);
     quoin_text_release(&contents);
     if (!error && atomic_fetch_sub(&store->credit_bytes, (int64_t)size) < (int64_t)size)
         error = evict(store);
