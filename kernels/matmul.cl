@@ -44,6 +44,13 @@ matmul(global float *c, const global float *a, const global float *b, uint m, ui
             c[(top + r) * n + column] = sums[r];
 }
 #else
+/* The square is computed part by part. On Apple's GPUs a thread has 128 registers, so a part is a
+ * quarter, and a work-item holds 32 sums. */
+#if defined(__QUOIN_METAL__) && !defined(DEPTH) && !defined(ITEMS)
+#define PART 64
+#else
+#define PART SIDE
+#endif
 #ifndef DEPTH
 #define DEPTH 8 /* of a slice */
 #endif
@@ -51,21 +58,22 @@ matmul(global float *c, const global float *a, const global float *b, uint m, ui
 #define ITEMS 128
 #endif
 #define A_FOURS (DEPTH / 4) /* in a row of a slice */
-#define B_FOURS (SIDE / 4)
-#define LOADS (SIDE * DEPTH / 4 / ITEMS) /* of four floats, per work-item and slice */
+#define B_FOURS (PART / 4)
+#define LOADS (PART * DEPTH / 4 / ITEMS) /* of four floats, per work-item and slice */
 #define DOWN (ITEMS / 16)                /* the work-items form DOWN rows of 16 */
-#define BANDS (SIDE / 4 / DOWN)          /* each has this many bands of four rows, by 8 columns */
+#define BANDS (PART / 4 / DOWN)          /* each has this many bands of four rows, */
+#define STRIPES (PART / 4 / 16)          /* by this many stripes of four columns */
 
-kernel __attribute__((reqd_work_group_size(ITEMS, 1, 1))) void
-matmul(global floats *c, const global floats *a, const global floats *b, uint m, uint n, uint k) {
-    local float4 a_slices[2][DEPTH][SIDE / 4 + 1]; /* transposed, and padded against conflicts */
-    local float4 b_slices[2][DEPTH][SIDE / 4];
-    uint squares_across = (n - 1) / SIDE + 1, group = get_group_id(0), item = get_local_id(0);
-    uint top = group / squares_across * SIDE, left = group % squares_across * SIDE;
+typedef float4 a_slice[DEPTH][PART / 4 + 1]; /* transposed, and padded against conflicts */
+typedef float4 b_slice[DEPTH][PART / 4];
+
+void multiply_part(global floats *c, const global floats *a, const global floats *b, uint m, uint n,
+                   uint k, uint top, uint left, uint item, local a_slice *a_slices,
+                   local b_slice *b_slices) {
     /* A sub-group forms 4 rows of 8, so that its reads of local memory overlap the most. */
     uint i = item / 64 * 4 + item % 32 / 8, j = item / 32 % 2 * 8 + item % 8;
 
-    float4 sums[BANDS * 4][2] = {0};
+    float4 sums[BANDS * 4][STRIPES] = {0};
     for (uint at = 0, stage = 0; at < k + DEPTH; at += DEPTH, stage ^= 1) {
         float4 next_a[LOADS], next_b[LOADS];
 #pragma unroll
@@ -78,16 +86,19 @@ matmul(global floats *c, const global floats *a, const global floats *b, uint m,
         if (at > 0) {
 #pragma unroll
             for (uint d = 0; d < DEPTH; d++) {
-                float4 near = b_slices[stage ^ 1][d][j], far = b_slices[stage ^ 1][d][j + 16];
+                float4 row[STRIPES];
+#pragma unroll
+                for (uint s = 0; s < STRIPES; s++)
+                    row[s] = b_slices[stage ^ 1][d][j + s * 16];
 #pragma unroll
                 for (uint band = 0; band < BANDS; band++) {
                     float4 four = a_slices[stage ^ 1][d][i + band * DOWN];
                     float column[4] = {four.x, four.y, four.z, four.w};
 #pragma unroll
-                    for (uint r = 0; r < 4; r++) {
-                        sums[band * 4 + r][0] += column[r] * near;
-                        sums[band * 4 + r][1] += column[r] * far;
-                    }
+                    for (uint r = 0; r < 4; r++)
+#pragma unroll
+                        for (uint s = 0; s < STRIPES; s++)
+                            sums[band * 4 + r][s] += column[r] * row[s];
                 }
             }
         }
@@ -107,8 +118,27 @@ matmul(global floats *c, const global floats *a, const global floats *b, uint m,
 #pragma unroll
     for (uint r = 0; r < BANDS * 4; r++) {
         index row = top + (i + r / 4 * DOWN) * 4 + r % 4;
-        store_matrix4(c, m, n, row, left + j * 4, sums[r][0]);
-        store_matrix4(c, m, n, row, left + j * 4 + SIDE / 2, sums[r][1]);
+#pragma unroll
+        for (uint s = 0; s < STRIPES; s++)
+            store_matrix4(c, m, n, row, left + j * 4 + s * 64, sums[r][s]);
     }
+}
+
+kernel __attribute__((reqd_work_group_size(ITEMS, 1, 1))) void
+matmul(global floats *c, const global floats *a, const global floats *b, uint m, uint n, uint k) {
+    local a_slice a_slices[2];
+    local b_slice b_slices[2];
+    uint squares_across = (n - 1) / SIDE + 1, group = get_group_id(0), item = get_local_id(0);
+    uint top = group / squares_across * SIDE, left = group % squares_across * SIDE;
+#if PART == SIDE
+    multiply_part(c, a, b, m, n, k, top, left, item, a_slices, b_slices);
+#else
+#pragma unroll 1
+    for (uint part = 0; part < 4; part++) {
+        uint row = top + part / 2 * PART, column = left + part % 2 * PART;
+        if (row < m && column < n)
+            multiply_part(c, a, b, m, n, k, row, column, item, a_slices, b_slices);
+    }
+#endif
 }
 #endif

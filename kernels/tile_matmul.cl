@@ -1,26 +1,32 @@
 /* c (m x n, float) = a (m x k) times b (k x n), all row-major, on the matrix units. The inputs are
  * half, or bfloat with -D INPUT=bfloat.
  *
- * A group of four sub-groups computes a square of c, a quarter each, and walks along k in slices.
- * While it multiplies one pair of slices out of local memory, the next pair is being loaded. */
+ * A group of four sub-groups computes a square of c, part by part. Each sub-group takes a quarter of
+ * the part, and walks along k in slices. While the group multiplies one pair of slices out of local
+ * memory, the next pair is being loaded. */
 
 #ifndef INPUT
 #define INPUT half
 #endif
-#if defined(ROOMY) && !defined(__QUOIN_CPU__) /* a GPU with 74 KiB of local memory */
+#if defined(ROOMY) && defined(__QUOIN_CUDA__) /* a GPU with 74 KiB of local memory */
 #define DEPTH 64 /* of a slice */
 #else
 #define DEPTH 16
 #endif
 #define SIDE 128
+#ifdef __QUOIN_METAL__
+#define PART 64 /* 32 sums in a thread, which has 128 registers, and under 16 KiB of local memory */
+#else
+#define PART SIDE
+#endif
 #define ITEMS 128
 #define TILE 16
-#define TILES (SIDE / 2 / TILE)          /* along a quarter's side */
-#define LOADS (SIDE * DEPTH / 8 / ITEMS) /* of eight inputs, per work-item and slice */
+#define TILES (PART / 2 / TILE)          /* along a quarter's side */
+#define LOADS (PART * DEPTH / 8 / ITEMS) /* of eight inputs, per work-item and slice */
 #define A_STRIDE (DEPTH + 8)             /* padded, so that a tile's rows spread over the banks */
-#define B_STRIDE (SIDE + 8)
+#define B_STRIDE (PART + 8)
 #define A_STEP (ITEMS * 8 / DEPTH) /* rows between a work-item's loads */
-#define B_STEP (ITEMS * 8 / SIDE)
+#define B_STEP (ITEMS * 8 / PART)
 
 /* The bits of eight inputs along a row of a matrix, or 0 outside it. Built with -D WIDE, that
  * is one access, which needs buffers aligned to 16 bytes, rows of a multiple of 8, and indices that
@@ -59,15 +65,15 @@ void store_tile(global float *c, uint m, uint n, size_t top, size_t left, quoin_
     sub_group_barrier(CLK_LOCAL_MEM_FENCE);
 }
 
-kernel __attribute__((reqd_work_group_size(ITEMS, 1, 1))) void
-tile_matmul(global float *c, const global inputs *a, const global inputs *b, uint m, uint n, uint k) {
-    local INPUT a_slices[2][SIDE][A_STRIDE], b_slices[2][DEPTH][B_STRIDE];
-    local float edges[4][TILE * TILE];
-    uint squares_across = (n - 1) / SIDE + 1, group = get_group_id(0), item = get_local_id(0);
-    uint top = group / squares_across * SIDE, left = group % squares_across * SIDE;
-    uint quarter = get_sub_group_id(), i = quarter / 2 * (SIDE / 2), j = quarter % 2 * (SIDE / 2);
+typedef INPUT a_slice[PART][A_STRIDE];
+typedef INPUT b_slice[DEPTH][B_STRIDE];
+
+void multiply_part(global float *c, const global inputs *a, const global inputs *b, uint m, uint n,
+                   uint k, uint top, uint left, uint item, local a_slice *a_slices,
+                   local b_slice *b_slices, local float (*edges)[TILE * TILE]) {
+    uint quarter = get_sub_group_id(), i = quarter / 2 * (PART / 2), j = quarter % 2 * (PART / 2);
     uint a_row = item / (DEPTH / 8), a_column = item % (DEPTH / 8) * 8;
-    uint b_row = item / (SIDE / 8), b_column = item % (SIDE / 8) * 8;
+    uint b_row = item / (PART / 8), b_column = item % (PART / 8) * 8;
 
     quoin_tile_c sums[TILES][TILES];
 #pragma unroll
@@ -124,4 +130,24 @@ tile_matmul(global float *c, const global inputs *a, const global inputs *b, uin
     for (uint t = 0; t < TILES * TILES; t++)
         store_tile(c, m, n, top + i + t / TILES * TILE, left + j + t % TILES * TILE,
                    sums[t / TILES][t % TILES], edges[quarter]);
+}
+
+kernel __attribute__((reqd_work_group_size(ITEMS, 1, 1))) void
+tile_matmul(global float *c, const global inputs *a, const global inputs *b, uint m, uint n, uint k) {
+    local a_slice a_slices[2];
+    local b_slice b_slices[2];
+    local float edges[4][TILE * TILE];
+    uint squares_across = (n - 1) / SIDE + 1, group = get_group_id(0), item = get_local_id(0);
+    uint top = group / squares_across * SIDE, left = group % squares_across * SIDE;
+#if PART == SIDE
+    multiply_part(c, a, b, m, n, k, top, left, item, a_slices, b_slices, edges);
+#else
+#pragma unroll 1
+    for (uint part = 0; part < 4; part++) {
+        uint row = top + part / 2 * PART, column = left + part % 2 * PART;
+        if (row < m && column < n)
+            multiply_part(c, a, b, m, n, k, row, column, item, a_slices, b_slices, edges);
+        barrier(CLK_LOCAL_MEM_FENCE); /* before the next part overwrites the last slices */
+    }
+#endif
 }
