@@ -210,7 +210,8 @@ static const sim_method pipeline_methods[] = {
 const sim_class sim_pipeline_class = {"MTLComputePipelineState", sizeof(sim_pipeline),
                                       pipeline_methods, NULL, pipeline_destroy};
 
-/* Gives the bytes that the kernel's threadgroup declarations need. */
+/* Gives the bytes that the kernel's threadgroup declarations need. Shader validation doubles them,
+ * and neither the lengths that an encoder sets nor the device's limit. */
 static uint64_t lay_out_statics(sim_pipeline *pipeline) {
     uint64_t total = 0;
     for (unsigned i = 0; i < SIM_MAX_STATICS; i++) {
@@ -224,7 +225,7 @@ static uint64_t lay_out_statics(sim_pipeline *pipeline) {
         pipeline->static_offsets[i] = (unsigned)total;
         total += size_and_alignment[0];
     }
-    return quoin_align_up(total, 16);
+    return quoin_align_up(total, 16) * (sim.validates_shaders ? 2 : 1);
 }
 
 void *sim_new_pipeline(void *device, SEL cmd, void *any_function, uint64_t options,
