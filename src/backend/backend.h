@@ -39,6 +39,7 @@ typedef struct quoin_backend_info {
     quoin_target target;
     quoin_language native_language; /* the vendor's own; QUOIN_LANGUAGE_OPENCL_C if there is none */
     bool portable_binaries;         /* they run on every device that has the same target */
+    bool loads_files;               /* they are shared libraries, which load takes from a file */
     bool unified_memory;            /* device pages have a host address */
     bool pages_are_metal_buffers;   /* a page's `native` is an MTLBuffer */
     bool page_free_waits;           /* page_free waits for all the device's submitted work */
@@ -104,6 +105,9 @@ typedef struct quoin_pipeline_desc {
     const char *entry;              /* QUOIN_ABI_ENTRY, or a native kernel's name */
     const quoin_manifest *manifest; /* NULL for native source; outlives the pipeline */
     quoin_source_hook on_source;    /* for compile, if it changes the source */
+    /* For load, if it loads files. Optional: a file that holds the binary. It may vanish at any
+     * time, but its name is never used for other bytes. */
+    const char *path;
 } quoin_pipeline_desc;
 
 typedef struct quoin_pipeline {
@@ -111,6 +115,7 @@ typedef struct quoin_pipeline {
     const quoin_manifest *manifest;
     uint32_t max_group_items; /* this pipeline's own limit */
     uint64_t local_bytes;     /* static, as the vendor counts it */
+    bool is_forbidden; /* set by a load that fails because the system lets no kernel be loaded */
 } quoin_pipeline;
 
 /* One argument of a native kernel, in order: bytes of the argument block (a buffer's are its
