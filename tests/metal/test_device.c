@@ -1,6 +1,7 @@
 /* What a program sees, through the public API, when Metal is its device and things go wrong. */
 #include <quoin/quoin.h>
 #include <stdio.h>
+#include <stdlib.h>
 
 #include "metal/rig.h"
 
@@ -156,6 +157,36 @@ static void a_chosen_group_size_shrinks_to_the_pipelines_limit(void **state) {
     setup_close(&s);
 }
 
+static const char hoard_source[] = "kernel __attribute__((reqd_work_group_size(1, 1, 1)))\n"
+                                   "void hoard(global int *x, local int *given) {\n"
+                                   "    local int declared[BYTES / 4];\n"
+                                   "    declared[x[1]] = 7;\n"
+                                   "    given[x[1]] = declared[x[2] - 1];\n"
+                                   "    x[0] = given[x[3] - 2];\n"
+                                   "}\n";
+
+static quoin_error *hoard(bool validates, const char *options, size_t given_bytes) {
+    setenv("MTL_SHADER_VALIDATION", validates ? "1" : "0", 1);
+    quoin_sim_validate_shaders(validates);
+    setup s;
+    quoin_program_desc program = {.source = hoard_source, .options = options};
+    expect_ok(setup_open(&s, program, "hoard"));
+    unsetenv("MTL_SHADER_VALIDATION");
+    assert_int_equal(quoin_device_describe(s.device)->max_local_bytes, 32 << 10);
+    quoin_launch(s.stream, s.kernel,
+                 &(quoin_launch_desc){QUOIN_GROUPS(1), QUOIN_ARGS(s.a, quoin_local(given_bytes))});
+    quoin_error *error = read_first(&s, s.a, 7);
+    setup_close(&s);
+    return error;
+}
+
+static void validation_doubles_declared_local_memory_and_the_error_says_so(void **state) {
+    (void)state;
+    expect_ok(hoard(false, "-D BYTES=16400", 16));
+    expect_error(hoard(true, "-D BYTES=16400", 16), QUOIN_RESOURCE_LIMIT, "MTL_SHADER_VALIDATION");
+    expect_ok(hoard(true, "-D BYTES=4096", 24 << 10));
+}
+
 static void whichever_call_gives_nil_a_read_gives_right_bytes_or_an_error(void **state) {
     (void)state;
     unsigned errors = 0, call = 0;
@@ -212,6 +243,7 @@ int main(void) {
         rig_test(the_watchdog_fails_the_endless_kernels_outputs),
         rig_test(a_removed_gpu_fails_everything),
         rig_test(a_chosen_group_size_shrinks_to_the_pipelines_limit),
+        rig_test(validation_doubles_declared_local_memory_and_the_error_says_so),
         rig_test(whichever_call_gives_nil_a_read_gives_right_bytes_or_an_error),
         cmocka_unit_test(memory_moved_as_integers_of_two_widths_is_volatile),
     };

@@ -37,15 +37,16 @@ static void *open_library(const char *path) {
 }
 
 /* The libraries stay for the life of the process: Objective-C classes cannot be unloaded. */
-static bool open_libraries(void **objc, void **metal) {
+static bool open_libraries(void **objc, void **metal, void **io_kit) {
     const char *override = override_path();
     if (override) {
-        *objc = *metal = open_library(override);
+        *objc = *metal = *io_kit = open_library(override);
         return *metal != NULL;
     }
 #ifdef __APPLE__
     /* Without CoreGraphics a command-line program has no default device, but can still list all. */
     (void)quoin_library_open(FRAMEWORK("CoreGraphics"), RTLD_LAZY | RTLD_LOCAL);
+    *io_kit = quoin_library_open(FRAMEWORK("IOKit"), RTLD_LAZY | RTLD_LOCAL);
     *objc = open_library("/usr/lib/libobjc.A.dylib");
     *metal = open_library(FRAMEWORK("Metal"));
     return *objc && *metal && open_library(FRAMEWORK("Foundation"));
@@ -62,12 +63,23 @@ static bool found(const void *address, const char *name) {
 }
 
 /* Copies the address, because ISO C has no cast from dlsym's result to a function. */
-static bool find(void *library, const char *name, void *pointer) {
+static void *look_up(void *library, const char *name, void *pointer) {
     void *address = dlsym(library, name);
     if (!address)
         address = dlsym(RTLD_DEFAULT, name);
     memcpy(pointer, &address, sizeof address);
-    return found(address, name);
+    return address;
+}
+
+static bool find(void *library, const char *name, void *pointer) {
+    return found(look_up(library, name, pointer), name);
+}
+
+static void look_up_registry(void *io_kit, quoin_metal_registry *registry) {
+    if (io_kit && look_up(io_kit, "IORegistryEntryIDMatching", &registry->match) &&
+        look_up(io_kit, "IOServiceGetMatchingService", &registry->find) &&
+        look_up(io_kit, "IORegistryEntryCreateCFProperty", &registry->copy_property))
+        look_up(io_kit, "IOObjectRelease", &registry->release);
 }
 
 static bool find_class(id (*get_class)(const char *), const char *name, id *class) {
@@ -82,11 +94,11 @@ static void load(void) {
     const char *send_struct_name = "objc_msgSend";
 #endif
     quoin_metal_api *api = &quoin_metal;
-    void *objc, *metal;
+    void *objc, *metal, *io_kit;
     void (*send)(void), (*send_struct)(void);
     SEL (*register_name)(const char *);
     id (*get_class)(const char *);
-    if (!open_libraries(&objc, &metal) || !find(objc, "objc_msgSend", &send) ||
+    if (!open_libraries(&objc, &metal, &io_kit) || !find(objc, "objc_msgSend", &send) ||
         !find(objc, send_struct_name, &send_struct) ||
         !find(objc, "sel_registerName", &register_name) ||
         !find(objc, "objc_getClass", &get_class) ||
@@ -98,9 +110,11 @@ static void load(void) {
         !find(metal, "MTLCopyAllDevices", &api->all_devices) ||
         !find_class(get_class, "NSString", &api->string_class) ||
         !find_class(get_class, "NSArray", &api->array_class) ||
+        !find_class(get_class, "NSNumber", &api->number_class) ||
         !find_class(get_class, "NSError", &api->error_class) ||
         !find_class(get_class, "MTLCompileOptions", &api->options_class))
         return;
+    look_up_registry(io_kit, &api->registry);
 
     for (size_t i = 0; i < QUOIN_METAL_SELECTOR_COUNT; i++) {
         const quoin_metal_row *row = &quoin_metal_rows[i];
@@ -155,6 +169,7 @@ quoin_error *quoin_metal_probe_foundation(void) {
     } classes[] = {{quoin_metal.options_class, "NSObject"},
                    {quoin_metal.string_class, "NSString"},
                    {quoin_metal.array_class, "NSArray"},
+                   {quoin_metal.number_class, "NSNumber"},
                    {quoin_metal.error_class, "NSError"}};
     quoin_error *error = NULL;
     for (size_t i = 0; i < QUOIN_COUNT(classes) && !error; i++)

@@ -58,6 +58,7 @@ enum { QUOIN_METAL_OLDEST_MACOS = 13 };
     X(NSString, string_text, 10, "UTF8String", const char *, (id, SEL)) \
     X(NSArray, array_count, 10, "count", uint64_t, (id, SEL)) \
     X(NSArray, array_at, 10, "objectAtIndex:", id, (id, SEL, uint64_t)) \
+    X(NSNumber, number_value, 10, "longLongValue", int64_t, (id, SEL)) \
     X(NSError, error_code, 10, "code", int64_t, (id, SEL)) \
     X(NSError, error_text, 10, "localizedDescription", id, (id, SEL)) \
     \
@@ -65,6 +66,7 @@ enum { QUOIN_METAL_OLDEST_MACOS = 13 };
     X(MTLDevice, device_registry_id, 10, "registryID", uint64_t, (id, SEL)) \
     X(MTLDevice, device_architecture, 14, "architecture", id, (id, SEL)) \
     X(MTLDevice, device_supports, 10, "supportsFamily:", BOOL, (id, SEL, int64_t)) \
+    X(MTLDevice, device_is_unified, 10, "hasUnifiedMemory", BOOL, (id, SEL)) \
     X(MTLDevice, device_max_threads, 10, "maxThreadsPerThreadgroup", MTLSize, (id, SEL)) \
     X(MTLDevice, device_max_local, 10, "maxThreadgroupMemoryLength", uint64_t, (id, SEL)) \
     X(MTLDevice, device_max_buffer, 10, "maxBufferLength", uint64_t, (id, SEL)) \
@@ -151,6 +153,7 @@ enum { QUOIN_METAL_OLDEST_MACOS = 13 };
       (id, SEL, id, NSRange, uint8_t))
 
 #define QUOIN_METAL_CONSTANTS(X) \
+    X(MTLGPUFamilyApple1, 1001) \
     X(MTLGPUFamilyApple7, 1007) \
     X(MTLGPUFamilyMac2, 2002) \
     X(MTLLanguageVersion3_0, 196608) \
@@ -159,6 +162,7 @@ enum { QUOIN_METAL_OLDEST_MACOS = 13 };
     X(MTLMathModeSafe, 0) \
     X(MTLMathFloatingPointFunctionsPrecise, 1) \
     X(MTLResourceStorageModeShared, 0) \
+    X(MTLResourceStorageModePrivate, 32) \
     X(MTLFunctionTypeKernel, 3) \
     X(MTLPipelineOptionNone, 0) \
     X(MTLPipelineOptionBindingInfo, 1) \
@@ -195,6 +199,14 @@ typedef struct quoin_metal_row {
 
 extern const quoin_metal_row quoin_metal_rows[QUOIN_METAL_SELECTOR_COUNT];
 
+/* IOKit's functions. `release` is NULL unless the system has them all. */
+typedef struct quoin_metal_registry {
+    id (*match)(uint64_t entry_id);
+    uint32_t (*find)(uint32_t port, id matching);
+    id (*copy_property)(uint32_t entry, id key, const void *allocator, uint32_t options);
+    int (*release)(uint32_t entry);
+} quoin_metal_registry;
+
 typedef struct quoin_metal_api {
     struct {
         void (*send)(void); /* objc_msgSend, or the variant that the result needs */
@@ -205,7 +217,8 @@ typedef struct quoin_metal_api {
     BOOL (*class_responds)(id class, SEL selector);
     id (*default_device)(void); /* owned; may be nil */
     id (*all_devices)(void);    /* an owned array; may be nil or empty */
-    id string_class, array_class, error_class, options_class;
+    id string_class, array_class, number_class, error_class, options_class;
+    quoin_metal_registry registry;
     void *stack_block_class;
 } quoin_metal_api;
 

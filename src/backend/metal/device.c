@@ -1,5 +1,6 @@
 /* device.c: Metal's devices, their limits and their memory. */
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -10,6 +11,8 @@
 #include "base/os.h"
 
 enum { PLACEHOLDER_BYTES = 4096 };
+#define PRIVATE_ADDRESSES (UINT64_C(1) << 48)
+#define PROBE_LIMIT_NS UINT64_C(5000000000)
 
 /* ---- Finding devices ---- */
 
@@ -63,8 +66,7 @@ static quoin_error *metal_count(uint32_t *count) {
 
 /* ---- Describing one ---- */
 
-/* Metal does not report the number of cores, so compute_units is the fewest that chips of the tier
- * usually have. */
+/* compute_units is the fewest cores that chips of the tier usually have. */
 typedef struct chip_tier {
     char letter;
     uint32_t batch_commands, batch_mebibytes, in_flight_commands, compute_units;
@@ -87,32 +89,24 @@ static chip_tier tier_of(id device) {
     return tiers[0];
 }
 
-static uint32_t features_of(const quoin_metal_device *device) {
-    if (SEND_WITH(device->native, device_supports, MTLGPUFamilyApple7))
-        return QUOIN_TARGET_FMA | QUOIN_TARGET_SUB_GROUPS | QUOIN_TARGET_TILES;
-    if (SEND_WITH(device->native, device_supports, MTLGPUFamilyMac2) &&
-        device->move.width == QUOIN_METAL_SIMD_WIDTH)
-        return QUOIN_TARGET_FMA | QUOIN_TARGET_SUB_GROUPS;
-    return QUOIN_TARGET_FMA;
-}
-
-static void describe(const quoin_metal_device *device, quoin_backend_info *info) {
+static void describe(quoin_metal_device *device, quoin_backend_info *info) {
     MTLSize threads = SEND(device->native, device_max_threads);
     uint64_t working_set = SEND(device->native, device_working_set);
     if (working_set == 0)
         working_set = device->max_buffer_bytes;
     chip_tier tier = tier_of(device->native);
+    uint32_t cores = quoin_metal_core_count(device->native);
     *info = (quoin_backend_info){
         .target = {.kind = QUOIN_TARGET_KIND_METAL,
                    .version = device->language,
-                   .features = features_of(device),
+                   .features = quoin_metal_features(device, PROBE_LIMIT_NS),
                    .sub_group_size = QUOIN_METAL_SIMD_WIDTH},
         .native_language = QUOIN_LANGUAGE_MSL,
-        .unified_memory = true,
+        .unified_memory = device->has_unified_memory,
         .pages_are_metal_buffers = true,
         .has_watchdog = true,
         .native_indirect = true,
-        .compute_units = tier.compute_units,
+        .compute_units = cores ? cores : tier.compute_units,
         .max_group_items = (uint32_t)threads.width,
         .max_group_size = {(uint32_t)threads.width, (uint32_t)threads.height,
                            (uint32_t)threads.depth},
@@ -158,6 +152,12 @@ static void metal_close(void *opaque) {
     quoin_free(device);
 }
 
+/* Metal has no query for this, and reports the same limit of threadgroup memory either way. */
+static bool validates_shaders(void) {
+    const char *setting = quoin_getenv("MTL_SHADER_VALIDATION");
+    return setting && strtol(setting, NULL, 10) != 0;
+}
+
 /* Makes an object of every kind that the back end uses, and probes it before its first use. */
 static quoin_error *prepare(quoin_metal_device *device, uint32_t index) {
     uint32_t count;
@@ -166,6 +166,7 @@ static quoin_error *prepare(quoin_metal_device *device, uint32_t index) {
         error = quoin_metal_probe(device->native, "MTLDevice");
     if (error)
         return error;
+    device->has_unified_memory = SEND(device->native, device_is_unified);
     device->max_local_bytes = SEND(device->native, device_max_local);
     device->max_buffer_bytes = SEND(device->native, device_max_buffer);
     device->placeholder =
@@ -185,6 +186,8 @@ static quoin_error *metal_open(const quoin_backend_desc *desc, void **out,
     if (!device)
         return quoin_error_no_memory();
     pthread_mutex_init(&device->lock, NULL);
+    device->validates_shaders = validates_shaders();
+    device->on_source = desc->on_source;
 
     QUOIN_DEFER_CANCELLATION;
     void *pool = quoin_metal.pool_push();
@@ -205,11 +208,21 @@ static size_t system_page_bytes(void) {
     return (size_t)sysconf(_SC_PAGESIZE);
 }
 
-/* Consumes the buffer. The host address stands in for the GPU's, since kernels use addresses only
- * to compare pointers and to check alignment. */
-static bool page_from_buffer(id buffer, const char *label, quoin_page_kind kind, quoin_page *page) {
-    char *host = SEND(buffer, buffer_contents);
-    if (!host) {
+/* An address that no other page has had, above all the host's. */
+static uint64_t invent_address(quoin_metal_device *device, size_t size) {
+    pthread_mutex_lock(&device->lock);
+    uint64_t address = PRIVATE_ADDRESSES + device->private_bytes;
+    device->private_bytes += quoin_align_up(size + 1, system_page_bytes());
+    pthread_mutex_unlock(&device->lock);
+    return address;
+}
+
+/* Consumes the buffer. Kernels use addresses only to compare pointers and to check alignment, so
+ * the GPU's is not needed: a private buffer has an invented one, and a shared one the host's. */
+static bool page_from_buffer(id buffer, uint64_t private_address, const char *label,
+                             quoin_page_kind kind, quoin_page *page) {
+    char *host = private_address ? NULL : SEND(buffer, buffer_contents);
+    if (!buffer || (!host && !private_address)) {
         SEND(buffer, release);
         return false;
     }
@@ -218,7 +231,7 @@ static bool page_from_buffer(id buffer, const char *label, quoin_page_kind kind,
         SEND_WITH(buffer, buffer_set_label, text);
     *page = (quoin_page){.native = buffer,
                          .host = host,
-                         .address = (uintptr_t)host,
+                         .address = host ? (uintptr_t)host : private_address,
                          .size = SEND(buffer, buffer_length),
                          .kind = kind};
     return true;
@@ -233,10 +246,14 @@ static quoin_error *metal_page_alloc(void *opaque, quoin_page_kind kind, size_t 
                                   (size_t)device->max_buffer_bytes);
     QUOIN_DEFER_CANCELLATION;
     void *pool = quoin_metal.pool_push();
+    /* A discrete GPU would reach a shared buffer over its bus, at every access. */
+    bool is_private = kind == QUOIN_PAGE_DEVICE && !device->has_unified_memory;
     id buffer =
-        SEND_WITH(device->native, new_buffer, QUOIN_MAX(size, 1), MTLResourceStorageModeShared);
-    bool made = page_from_buffer(buffer, kind == QUOIN_PAGE_DEVICE ? "Quoin heap" : "Quoin staging",
-                                 kind, page);
+        SEND_WITH(device->native, new_buffer, QUOIN_MAX(size, 1),
+                  is_private ? MTLResourceStorageModePrivate : MTLResourceStorageModeShared);
+    bool made =
+        page_from_buffer(buffer, is_private ? invent_address(device, size) : 0,
+                         kind == QUOIN_PAGE_DEVICE ? "Quoin heap" : "Quoin staging", kind, page);
     quoin_metal.pool_pop(pool);
     return made
                ? NULL
@@ -256,7 +273,7 @@ static quoin_error *metal_page_import(void *opaque, void *memory, size_t size, b
     void *pool = quoin_metal.pool_push();
     id buffer = SEND_WITH(device->native, new_buffer_wrapping, (char *)memory - *offset, length,
                           MTLResourceStorageModeShared, NULL);
-    bool made = page_from_buffer(buffer, "Quoin import", QUOIN_PAGE_DEVICE, page);
+    bool made = page_from_buffer(buffer, 0, "Quoin import", QUOIN_PAGE_DEVICE, page);
     quoin_metal.pool_pop(pool);
     if (!made)
         return quoin_error_create(QUOIN_UNSUPPORTED,

@@ -1,12 +1,12 @@
 /* metal.h: what the files of the Metal back end share. docs/metal.md says how far it has been
  * tested.
  *
- * Invariant: buffers are shared and hazard-tracked, encoders are serial, and command buffers retain
+ * Invariant: buffers are hazard-tracked, encoders are serial, and command buffers retain
  * what they use, so Metal itself orders the commands of one queue. Each id in a struct is an owned
  * reference or nil.
  *
- * Threading: a device's lock guards its list of queues and their progress. Everything else in a
- * device or a pipeline is fixed once it has been made.
+ * Threading: a device's lock guards its list of queues, their progress and private_bytes.
+ * Everything else in a device or a pipeline is fixed once it has been made.
  */
 #ifndef QUOIN_BACKEND_METAL_METAL_H
 #define QUOIN_BACKEND_METAL_METAL_H
@@ -34,15 +34,29 @@ typedef struct quoin_metal_device {
     uint32_t language; /* as in quoin_target */
     uint64_t max_local_bytes, max_buffer_bytes;
     quoin_metal_pipeline move, check_grid; /* see helpers.c */
+    bool has_unified_memory, validates_shaders;
+    quoin_source_hook on_source; /* only while the device opens */
 
     pthread_mutex_t lock;
     struct quoin_metal_queue *queues;
+    uint64_t private_bytes; /* of all the private pages ever made */
 } quoin_metal_device;
 
 /* The functions below need an open autorelease pool, except those in quoin_metal_ops. */
 
+/* ---- cores.c and features.c ---- */
+
+/* 0 if the system does not say. */
+uint32_t quoin_metal_core_count(id device);
+
+/* The QUOIN_TARGET_* that the GPU has. A virtual one is probed, and lacks a feature whose kernel
+ * fails in any way, or has not ended within the limit. Needs the helpers. */
+uint32_t quoin_metal_features(quoin_metal_device *device, uint64_t limit_ns);
+
 /* ---- pipeline.c ---- */
 
+/* Gives an owned library. */
+quoin_error *quoin_metal_build_library(quoin_metal_device *device, const char *source, id *library);
 /* Sets the device's options and language to the newest that compile the source, and gives the
  * owned library. */
 quoin_error *quoin_metal_choose_language(quoin_metal_device *device, const char *source,

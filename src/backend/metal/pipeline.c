@@ -10,9 +10,13 @@
 #include "base/alloc.h"
 #include "base/os.h"
 
+static const char validation_note[] =
+    "MTL_SHADER_VALIDATION is set, which doubles the local memory that a kernel declares";
+
 /* ---- Libraries ---- */
 
-static quoin_error *build_library(quoin_metal_device *device, const char *source, id *library) {
+quoin_error *quoin_metal_build_library(quoin_metal_device *device, const char *source,
+                                       id *library) {
     id text = quoin_metal_string(source);
     if (!text)
         return quoin_error_create(QUOIN_COMPILE_FAILED,
@@ -32,6 +36,8 @@ quoin_error *quoin_metal_choose_language(quoin_metal_device *device, const char 
     quoin_error *error = quoin_metal_probe(options, "MTLCompileOptions");
     if (error)
         return error;
+
+    quoin_source_hook_call(device->on_source, "helpers.metal", source);
 
     /* Math is always safe: kernels ask for speed call by call, through fast::. */
     bool has_math_modes = RESPONDS(options, set_math_mode) && RESPONDS(options, set_math_functions);
@@ -59,7 +65,7 @@ quoin_error *quoin_metal_choose_language(quoin_metal_device *device, const char 
         quoin_error_release(error);
         device->language = versions[i].language;
         SEND_WITH(options, set_language, versions[i].constant);
-        error = build_library(device, source, library);
+        error = quoin_metal_build_library(device, source, library);
     }
     return error ? error : quoin_metal_probe(*library, "MTLLibrary");
 }
@@ -101,6 +107,15 @@ static quoin_error *read_reflection(quoin_metal_pipeline *pipeline, id reflectio
     return error;
 }
 
+static quoin_error *refusal(const quoin_metal_device *device, const char *text) {
+    if (!strstr(text, "exceeds"))
+        return quoin_error_create(QUOIN_COMPILE_FAILED, "Metal built no pipeline: %s", text);
+    if (device->validates_shaders && strstr(text, "hreadgroup memory"))
+        return quoin_error_create(QUOIN_RESOURCE_LIMIT, "Metal built no pipeline: %s; %s", text,
+                                  validation_note);
+    return quoin_error_create(QUOIN_RESOURCE_LIMIT, "Metal built no pipeline: %s", text);
+}
+
 static quoin_error *build_state(quoin_metal_pipeline *pipeline, quoin_metal_device *device,
                                 id function, bool reflect) {
     if (pipeline->label)
@@ -110,12 +125,8 @@ static quoin_error *build_state(quoin_metal_pipeline *pipeline, quoin_metal_devi
         SEND_WITH(device->native, new_pipeline, function,
                   reflect ? MTLPipelineOptionBindingInfo : MTLPipelineOptionNone,
                   reflect ? &reflection : NULL, &reason);
-    if (!state) {
-        const char *text = quoin_metal_reason(reason);
-        return quoin_error_create(strstr(text, "exceeds") ? QUOIN_RESOURCE_LIMIT
-                                                          : QUOIN_COMPILE_FAILED,
-                                  "Metal built no pipeline: %s", text);
-    }
+    if (!state)
+        return refusal(device, quoin_metal_reason(reason));
     quoin_error *error = quoin_metal_probe(state, "MTLComputePipelineState");
     if (error)
         return error;
@@ -176,7 +187,7 @@ static quoin_error *apply_manifest(quoin_metal_pipeline *pipeline, const quoin_m
 static quoin_error *load(quoin_metal_device *device, const quoin_pipeline_desc *desc,
                          const char *source, quoin_metal_pipeline *pipeline) {
     id library = NULL;
-    quoin_error *error = build_library(device, source, &library);
+    quoin_error *error = quoin_metal_build_library(device, source, &library);
     if (!error)
         error = quoin_metal_pipeline_init(pipeline, device, library, desc->entry, desc->label,
                                           !desc->manifest);

@@ -11,6 +11,8 @@
 
 /* ---- MTLBuffer ---- */
 
+enum { SHARED = 0, PRIVATE = 32 };
+
 static size_t page_bytes(void) {
     return (size_t)sysconf(_SC_PAGESIZE);
 }
@@ -22,10 +24,11 @@ static size_t mapped_bytes(uint64_t length) {
 static sim_buffer *buffer_create(uint64_t length, uint64_t options) {
     SIM_REQUIRE(length > 0, "a buffer must not be empty");
     SIM_REQUIRE(length <= MAX_BUFFER_BYTES, "a buffer is longer than maxBufferLength");
-    SIM_REQUIRE(options == 0, "only shared, tracked buffers are simulated, not options %lu",
-                options);
+    SIM_REQUIRE(options == SHARED || options == PRIVATE,
+                "only tracked buffers, shared or private, are simulated, not options %lu", options);
     sim_buffer *buffer = sim_create(&sim_buffer_class);
     buffer->length = length;
+    buffer->is_private = options == PRIVATE;
     return buffer;
 }
 
@@ -44,6 +47,7 @@ static void *new_buffer(void *device, SEL cmd, uint64_t length, uint64_t options
 
 static void *new_buffer_copying(void *device, SEL cmd, const void *bytes, uint64_t length,
                                 uint64_t options) {
+    SIM_REQUIRE(options != PRIVATE, "a private buffer cannot be made from the host's bytes");
     sim_buffer *buffer = new_buffer(device, cmd, length, options);
     if (buffer)
         memcpy(buffer->bytes, bytes, length);
@@ -55,6 +59,7 @@ static void *new_buffer_wrapping(void *device, SEL cmd, char *bytes, uint64_t le
     (void)device, (void)cmd;
     SIM_REQUIRE(bytes && ((uintptr_t)bytes | length) % page_bytes() == 0,
                 "a no-copy buffer's pointer and length must be page-aligned");
+    SIM_REQUIRE(options != PRIVATE, "a no-copy buffer cannot be private");
     SIM_REQUIRE(!deallocator, "a buffer's deallocator is not simulated");
     sim_buffer *buffer = buffer_create(length, options);
     buffer->bytes = bytes;
@@ -67,6 +72,7 @@ static uint64_t buffer_length(sim_buffer *self) {
 }
 
 static void *buffer_contents(sim_buffer *self) {
+    SIM_REQUIRE(!self->is_private, "a private buffer has no contents for the host");
     return self->bytes;
 }
 
@@ -147,7 +153,12 @@ static void *device_name(sim_object *self) {
 }
 
 static uint64_t device_registry_id(sim_object *self) {
-    return UINT64_C(0x100000500) + (uint64_t)(self - devices);
+    return (uint64_t)(SIM_REGISTRY_ID + (self - devices));
+}
+
+/* The second GPU is discrete. */
+static BOOL device_is_unified(sim_object *self) {
+    return self == devices;
 }
 
 static BOOL device_supports(void *self, SEL cmd, int64_t family) {
@@ -183,6 +194,7 @@ static const sim_method device_methods[] = {
     SIM_METHOD("registryID", device_registry_id, 10, 0),
     SIM_METHOD("architecture", device_architecture, 14, SIM_NULLABLE),
     SIM_METHOD("supportsFamily:", device_supports, 10, 0),
+    SIM_METHOD("hasUnifiedMemory", device_is_unified, 10, 0),
     SIM_METHOD("maxThreadsPerThreadgroup", device_max_threads, 10, SIM_STRUCT_RESULT),
     SIM_METHOD("maxThreadgroupMemoryLength", device_max_local, 10, 0),
     SIM_METHOD("maxBufferLength", device_max_buffer, 10, 0),

@@ -203,6 +203,7 @@ SIM_EXPORT void *objc_getClass(const char *name);
 void *objc_getClass(const char *name) {
     static sim_object classes[] = {{.class = &sim_string_class, .is_class = true},
                                    {.class = &sim_array_class, .is_class = true},
+                                   {.class = &sim_number_class, .is_class = true},
                                    {.class = &sim_error_class, .is_class = true},
                                    {.class = &sim_options_class, .is_class = true}};
     for (size_t i = 0; i < QUOIN_COUNT(classes); i++)
@@ -221,7 +222,7 @@ static void *object_retain(sim_object *self) {
     return sim_give(sim_hold(self));
 }
 
-static void object_release(sim_object *self) {
+void sim_release(sim_object *self) {
     SIM_REQUIRE(self->owned-- > 0, "release of a %s that the caller does not own",
                 self->class->name);
     count_owned(self->class, -1);
@@ -231,7 +232,7 @@ static void object_release(sim_object *self) {
 static BOOL object_responds(sim_object *self, SEL cmd, SEL selector);
 
 static const sim_method object_methods[] = {
-    SIM_METHOD("release", object_release, 10, 0),
+    SIM_METHOD("release", sim_release, 10, 0),
     SIM_METHOD("retain", object_retain, 10, 0),
     SIM_METHOD("respondsToSelector:", object_responds, 10, 0),
     SIM_METHOD("respondsToSelector:", object_responds, 10, SIM_CLASS_METHOD),

@@ -70,6 +70,7 @@ void sim_drop(void *object);
 void *sim_give(void *object);        /* to the program, at +1 */
 void *sim_autorelease(void *object); /* to the thread's pool */
 void *sim_hold(void *object);
+void sim_release(sim_object *self); /* one of the program's references */
 /* Checks an argument: alive, of the class, and not nil. */
 void *sim_expect(void *object, const sim_class *class, const char *selector);
 void sim_set_label(sim_object *self, SEL cmd, void *label);
@@ -115,7 +116,7 @@ extern pthread_cond_t sim_changed;
 SIM_EXPORT SEL sel_registerName(const char *name);
 void sim_forget_calls(void);
 
-/* ---- foundation.c ---- */
+/* ---- foundation.c and registry.c ---- */
 
 typedef struct sim_string {
     sim_object base;
@@ -128,7 +129,7 @@ typedef struct sim_array {
     size_t count;
 } sim_array;
 
-extern const sim_class sim_string_class, sim_array_class, sim_error_class;
+extern const sim_class sim_string_class, sim_array_class, sim_number_class, sim_error_class;
 sim_string *sim_string_create(const char *text);
 void *sim_error_create(int64_t code, const char *text);
 void sim_array_take(sim_array *array, void *item);
@@ -142,11 +143,13 @@ enum {
     SIM_LANGUAGE_3_0 = 3 << 16
 };
 
+#define SIM_REGISTRY_ID INT64_C(0x100000500) /* of the default GPU */
+
 typedef struct sim_buffer {
     sim_object base;
     char *bytes;
     uint64_t length;
-    bool is_wrapped;
+    bool is_wrapped, is_private;
 } sim_buffer;
 
 typedef struct sim_options {

@@ -1,0 +1,170 @@
+/* features.c: what a GPU can do.
+ *
+ * A real GPU's family says so. A virtual machine's GPU passes its work to the host's, and reports
+ * an older family than that one's, so it gets each feature whose probe kernel gives right results.
+ */
+#include <string.h>
+#include <time.h>
+
+#include "backend/metal/metal.h"
+
+enum {
+    THREADS = 2 * QUOIN_METAL_SIMD_WIDTH,
+    RESULT_WORDS = 8 * THREADS,
+    POLL_NS = 200000,
+    MATRIX_SIDE = 8,
+    MATRIX_ELEMENTS = MATRIX_SIDE * MATRIX_SIDE
+};
+
+#define PROBE_HEAD                                                       \
+    "#include <metal_stdlib>\n"                                          \
+    "using namespace metal;\n"                                           \
+    "kernel void quoin_probe(device uint *out [[buffer(0)]],\n"          \
+    "                        uint i [[thread_position_in_grid]],\n"      \
+    "                        uint lane [[thread_index_in_simdgroup]],\n" \
+    "                        uint group [[simdgroup_index_in_threadgroup]]) {\n"
+
+/* ---- The probes: each calls what the emitter calls for its feature ---- */
+
+static const char sub_groups_source[] =
+    PROBE_HEAD "    device uint *mine = out + 8u * i;\n"
+               "    mine[0] = group << 8 | lane;\n"
+               "    mine[1] = simd_sum(i);\n"
+               "    mine[2] = (uint)simd_min((int)i) << 8 | (uint)simd_max((float)i);\n"
+               "    mine[3] = simd_prefix_inclusive_sum(1u);\n"
+               "    mine[4] = simd_shuffle(i, (ushort)(31u - lane));\n"
+               "    mine[5] = (uint)simd_shuffle_xor((float)i, (ushort)5);\n"
+               "    mine[6] = (uint)(simd_vote::vote_t)simd_ballot(lane > group);\n"
+               "    mine[7] = simd_any(i == 40u) ? 1u : 2u;\n"
+               "}\n";
+
+static bool sub_groups_are_right(const uint32_t *words) {
+    for (uint32_t i = 0; i < THREADS; i++, words += 8) {
+        uint32_t lane = i % 32, group = i / 32, first = i - lane;
+        const uint32_t expected[8] = {group << 8 | lane,         32 * first + 31 * 32 / 2,
+                                      first << 8 | (first + 31), lane + 1,
+                                      first + 31 - lane,         i ^ 5,
+                                      ~0U << (group + 1),        group ? 1 : 2};
+        if (memcmp(words, expected, sizeof expected) != 0)
+            return false;
+    }
+    return true;
+}
+
+/* Element i of a matrix m is i. Each SIMD-group computes 1 + m * transpose(m) + m * m. */
+static const char tiles_source[] =
+    PROBE_HEAD "    threadgroup ushort bits[2][64];\n"
+               "    threadgroup float sums[128];\n"
+               "    bits[0][i] = as_type<ushort>((half)(float)i);\n"
+               "    bits[1][i] = (ushort)(as_type<uint>((float)i) >> 16);\n"
+               "    threadgroup_barrier(mem_flags::mem_threadgroup);\n"
+               "    const ulong2 origin = ulong2(0UL, 0UL);\n"
+               "    simdgroup_half8x8 a, b;\n"
+               "    simdgroup_load(a, (const threadgroup half *)bits[0], 8UL, origin, false);\n"
+               "    simdgroup_load(b, (const threadgroup half *)bits[0], 8UL, origin, true);\n"
+               "#if __METAL_VERSION__ >= 310\n"
+               "    simdgroup_matrix<bfloat, 8, 8> c;\n"
+               "    simdgroup_load(c, (const threadgroup bfloat *)bits[1], 8UL, origin, false);\n"
+               "#else\n"
+               "    simdgroup_half8x8 c = a;\n"
+               "#endif\n"
+               "    simdgroup_float8x8 sum = make_filled_simdgroup_matrix<float, 8, 8>(1.0f);\n"
+               "    simdgroup_multiply_accumulate(sum, a, b, sum);\n"
+               "    simdgroup_multiply_accumulate(sum, c, c, sum);\n"
+               "    simdgroup_store(sum, sums + 64u * group, 8UL, origin, false);\n"
+               "    simdgroup_barrier(mem_flags::mem_threadgroup);\n"
+               "    for (uint k = 64u * group + lane; k < 64u * group + 64u; k += 32u)\n"
+               "        out[k] = (uint)sums[k];\n"
+               "}\n";
+
+static bool tiles_are_right(const uint32_t *words) {
+    for (uint32_t i = 0; i < 2 * MATRIX_ELEMENTS; i++) {
+        uint32_t row = i / MATRIX_SIDE % MATRIX_SIDE, column = i % MATRIX_SIDE, expected = 1;
+        for (uint32_t k = 0; k < MATRIX_SIDE; k++)
+            expected +=
+                (row * MATRIX_SIDE + k) * ((column * MATRIX_SIDE + k) + (k * MATRIX_SIDE + column));
+        if (words[i] != expected)
+            return false;
+    }
+    return true;
+}
+
+typedef struct probe {
+    const char *name, *source;
+    bool (*is_right)(const uint32_t *words);
+} probe;
+
+static const probe sub_groups = {"probe_sub_groups.metal", sub_groups_source, sub_groups_are_right};
+static const probe tiles = {"probe_tiles.metal", tiles_source, tiles_are_right};
+
+/* ---- Running one ---- */
+
+/* Polls, so that a command buffer that outlasts the limit can be left behind: it has no handler,
+ * and keeps what it uses alive. */
+static bool completes(id commands, uint64_t limit_ns) {
+    uint64_t deadline_ns = quoin_now_ns() + limit_ns;
+    while (SEND(commands, commands_status) < MTLCommandBufferStatusCompleted &&
+           quoin_now_ns() < deadline_ns)
+        nanosleep(&(struct timespec){.tv_nsec = POLL_NS}, NULL);
+    return SEND(commands, commands_status) == MTLCommandBufferStatusCompleted;
+}
+
+static bool runs(const quoin_metal_device *device, id state, id results, uint64_t limit_ns) {
+    id queue = SEND_WITH(device->native, new_queue, 1);
+    id commands = SEND(queue, queue_commands), encoder = SEND(commands, commands_compute);
+    if (encoder) {
+        SEND_WITH(encoder, set_pipeline, state);
+        SEND_WITH(encoder, set_buffer, results, 0, 0);
+        SEND_WITH(encoder, dispatch, (MTLSize){1, 1, 1}, (MTLSize){THREADS, 1, 1});
+        SEND(encoder, encoder_end);
+        SEND(commands, commands_commit);
+    }
+    bool ran = encoder && completes(commands, limit_ns);
+    SEND(queue, release);
+    return ran;
+}
+
+static bool passes(quoin_metal_device *device, const probe *p, uint64_t limit_ns) {
+    id library = NULL;
+    quoin_metal_pipeline pipeline = {0};
+    quoin_source_hook_call(device->on_source, p->name, p->source);
+    quoin_error *error = quoin_metal_build_library(device, p->source, &library);
+    if (!error)
+        error = quoin_metal_pipeline_init(&pipeline, device, library, "quoin_probe", NULL, false);
+    quoin_error_release(error);
+
+    id results = SEND_WITH(device->native, new_buffer, RESULT_WORDS * sizeof(uint32_t),
+                           MTLResourceStorageModeShared);
+    const uint32_t *words = SEND(results, buffer_contents);
+    bool passed = words && pipeline.width == QUOIN_METAL_SIMD_WIDTH &&
+                  pipeline.max_threads >= THREADS &&
+                  runs(device, pipeline.state, results, limit_ns) && p->is_right(words);
+    SEND(results, release);
+    quoin_metal_pipeline_release(&pipeline);
+    SEND(library, release);
+    return passed;
+}
+
+/* ---- Choosing ---- */
+
+static bool is_in(const quoin_metal_device *device, int64_t family) {
+    return SEND_WITH(device->native, device_supports, family);
+}
+
+uint32_t quoin_metal_features(quoin_metal_device *device, uint64_t limit_ns) {
+    bool has_sub_groups, has_tiles = false;
+    if (is_in(device, MTLGPUFamilyApple7)) {
+        has_sub_groups = has_tiles = true;
+    } else if (strstr(quoin_metal_text(SEND(device->native, device_name)), "Paravirtual")) {
+        has_sub_groups = passes(device, &sub_groups, limit_ns);
+        /* The emitter takes tiles to mean Apple silicon, and an Intel Mac can host such a GPU too.
+         * Every Apple GPU in a Mac is of the Apple7 family or a later one. */
+        has_tiles =
+            has_sub_groups && is_in(device, MTLGPUFamilyApple1) && passes(device, &tiles, limit_ns);
+    } else {
+        has_sub_groups =
+            is_in(device, MTLGPUFamilyMac2) && device->move.width == QUOIN_METAL_SIMD_WIDTH;
+    }
+    return QUOIN_TARGET_FMA | (has_sub_groups ? QUOIN_TARGET_SUB_GROUPS : 0) |
+           (has_tiles ? QUOIN_TARGET_TILES : 0);
+}
