@@ -1,6 +1,12 @@
 /* What the back end finds out about each kind of GPU. */
+#include <glob.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
 #include <quoin/quoin.h>
 
+#include "base/file.h"
 #include "metal/rig.h"
 
 enum {
@@ -134,6 +140,47 @@ static void a_virtual_gpu_in_no_apple_family_gets_no_tiles(void **state) {
         SUB_GROUPS);
 }
 
+static struct {
+    quoin_metal_new_library_method new_library;
+    char pattern[PATH_MAX];
+    unsigned texts, matches;
+} dump;
+
+static id find_in_dump(id device, SEL selector, id source, id options, id *error) {
+    const char *text = quoin_metal_text(source);
+    glob_t found = {0};
+    glob(dump.pattern, 0, NULL, &found);
+    dump.texts++;
+    for (size_t i = 0; i < found.gl_pathc; i++) {
+        quoin_text dumped = {0};
+        expect_ok(quoin_file_read(found.gl_pathv[i], &dumped));
+        if (dumped.size == strlen(text) && !strcmp(dumped.data, text))
+            dump.matches += !unlink(found.gl_pathv[i]);
+        quoin_text_release(&dumped);
+    }
+    globfree(&found);
+    return dump.new_library(device, selector, source, options, error);
+}
+
+static void the_helpers_and_the_probes_are_dumped_before_metal_gets_them(void **state) {
+    rig_close(given_virtual_gpu(state));
+    char folder[] = "/tmp/quoin-dump-XXXXXX";
+    assert_non_null(mkdtemp(folder));
+    snprintf(dump.pattern, sizeof dump.pattern, "%s/quoin-metal0-*.metal", folder);
+    setenv("QUOIN_DUMP_DIR", folder, 1);
+    dump.new_library = QUOIN_METAL_METHOD(new_library);
+    quoin_metal.calls[QUOIN_METAL_new_library].send = (void (*)(void))find_in_dump;
+    quoin_device *device;
+    quoin_error *error = quoin_device_open(&(quoin_device_desc){.name = "metal"}, &device);
+    quoin_metal.calls[QUOIN_METAL_new_library].send = (void (*)(void))dump.new_library;
+    unsetenv("QUOIN_DUMP_DIR");
+    expect_ok(error);
+    quoin_device_release(device);
+    assert_int_equal(dump.texts, 3);
+    assert_int_equal(dump.matches, 3);
+    assert_int_equal(rmdir(folder), 0);
+}
+
 /* ---- Cores and memory ---- */
 
 static void cores_come_from_the_registry_or_else_from_the_tier(void **state) {
@@ -188,6 +235,7 @@ int main(void) {
         rig_test(one_wrong_word_loses_the_feature),
         rig_test(a_probe_that_never_ends_is_left_behind),
         rig_test(a_virtual_gpu_in_no_apple_family_gets_no_tiles),
+        rig_test(the_helpers_and_the_probes_are_dumped_before_metal_gets_them),
         rig_test(cores_come_from_the_registry_or_else_from_the_tier),
         rig_test(a_discrete_gpu_keeps_buffers_in_its_own_memory),
     };
