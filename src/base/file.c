@@ -81,6 +81,11 @@ int quoin_file_write(int file, const void *bytes, size_t size, off_t offset) {
     return 0;
 }
 
+static bool is_trusted(const struct stat *status) {
+    return (!status->st_uid || status->st_uid == geteuid()) &&
+           !(status->st_mode & (S_IWGRP | S_IWOTH));
+}
+
 static quoin_error *read_file(const char *path, bool must_trust, quoin_text *text) {
     int file = quoin_file_open(path, O_RDONLY | O_NONBLOCK, 0);
     if (file < 0)
@@ -89,8 +94,7 @@ static quoin_error *read_file(const char *path, bool must_trust, quoin_text *tex
     int number = fstat(file, &status) ? errno : 0;
     if (!number && !S_ISREG(status.st_mode))
         number = S_ISDIR(status.st_mode) ? EISDIR : EINVAL;
-    if (!number && must_trust &&
-        ((status.st_uid && status.st_uid != geteuid()) || status.st_mode & (S_IWGRP | S_IWOTH)))
+    if (!number && must_trust && !is_trusted(&status))
         number = EPERM;
     char block[8192];
     for (ssize_t size; !number && !text->failed && (size = read(file, block, sizeof block));) {
@@ -113,16 +117,36 @@ quoin_error *quoin_file_read_trusted(const char *path, quoin_text *text) {
     return read_file(path, true, text);
 }
 
+bool quoin_file_holds(const char *path, const void *bytes, size_t size) {
+    int file = quoin_file_open(path, O_RDONLY | O_NONBLOCK | O_NOFOLLOW, 0);
+    if (file < 0)
+        return false;
+    struct stat status;
+    bool same = !fstat(file, &status) && S_ISREG(status.st_mode) && is_trusted(&status) &&
+                (uint64_t)status.st_size == size;
+    char block[8192];
+    for (size_t done = 0; same && done < size;) {
+        ssize_t step = read(file, block, QUOIN_MIN(sizeof block, size - done));
+        if (step < 0 && errno == EINTR)
+            continue;
+        same = step > 0 && !memcmp(block, (const char *)bytes + done, (size_t)step);
+        done += (size_t)step;
+    }
+    close(file);
+    return same;
+}
+
 static quoin_error *create(const char *path, const void *bytes, size_t size,
                            quoin_file_access access) {
     if (!quoin_file_may_reach(size))
         return quoin_file_error("write", path, EFBIG);
-    int file = quoin_file_open(path, O_WRONLY | O_CREAT | O_EXCL,
-                               access == QUOIN_FILE_PRIVATE ? 0600 : 0666);
+    static const mode_t modes[] = {
+        [QUOIN_FILE_PRIVATE] = 0600, [QUOIN_FILE_READ_ONLY] = 0400, [QUOIN_FILE_UMASK] = 0666};
+    int file = quoin_file_open(path, O_WRONLY | O_CREAT | O_EXCL, modes[access]);
     if (file < 0)
         return quoin_file_error("write", path, errno);
-    if (access == QUOIN_FILE_PRIVATE)
-        fchmod(file, 0600);
+    if (access != QUOIN_FILE_UMASK)
+        fchmod(file, modes[access]);
     int number = quoin_file_write(file, bytes, size, -1);
     if (close(file) && !number && errno != EINTR)
         number = errno;
@@ -136,8 +160,7 @@ quoin_error *quoin_file_create(const char *path, const void *bytes, size_t size)
     return create(path, bytes, size, QUOIN_FILE_PRIVATE);
 }
 
-/* Makes the folders that lead to a file. Ignores errors, since writing the file reports them. */
-static void make_folders(char *path, quoin_file_access access) {
+void quoin_file_make_folders(char *path, quoin_file_access access) {
     for (char *slash = path; (slash = strchr(slash + 1, '/')); *slash = '/') {
         *slash = '\0';
         if (access == QUOIN_FILE_UMASK)
@@ -151,14 +174,15 @@ quoin_error *quoin_file_publish(const char *path, const void *bytes, size_t size
                                 quoin_file_access access) {
     QUOIN_DEFER_CANCELLATION;
     static atomic_uint count;
-    const char *extension = strrchr(path, '.');
-    QUOIN_ASSERT(extension && !strchr(extension, '/'));
+    QUOIN_ASSERT(*path == '/');
+    const char *extension = strchr(strrchr(path, '/'), '.');
+    QUOIN_ASSERT(extension);
     char partial[PATH_MAX];
     if (snprintf(partial, sizeof partial, "%.*s" QUOIN_FILE_PARTIAL "%x-%x-%" PRIx64,
                  (int)(extension - path), path, (unsigned)getpid(), count++,
                  quoin_now_ns()) >= (int)sizeof partial)
         return quoin_file_error("write", path, ENAMETOOLONG);
-    make_folders(partial, access);
+    quoin_file_make_folders(partial, access);
     quoin_error *error = create(partial, bytes, size, access);
     if (!error && rename(partial, path)) {
         error = quoin_file_error("write", path, errno);

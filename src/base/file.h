@@ -44,18 +44,29 @@ QUOIN_MUST_USE quoin_error *quoin_file_read(const char *path, quoin_text *text);
  * may be able to write it. */
 QUOIN_MUST_USE quoin_error *quoin_file_read_trusted(const char *path, quoin_text *text);
 
+/* Whether the path names a trusted file, not a symbolic link, with exactly these bytes. */
+bool quoin_file_holds(const char *path, const void *bytes, size_t size);
+
 /* Makes a new file that is private to the user, whatever the umask. A failure leaves none, and sets
  * errno. */
 QUOIN_MUST_USE quoin_error *quoin_file_create(const char *path, const void *bytes, size_t size);
 
-/* Who may use a new file or folder: the user alone, whatever the umask; or those that it allows. */
-typedef enum quoin_file_access { QUOIN_FILE_PRIVATE, QUOIN_FILE_UMASK } quoin_file_access;
+/* Who may use a new file or folder. */
+typedef enum quoin_file_access {
+    QUOIN_FILE_PRIVATE,   /* the user alone, whatever the umask */
+    QUOIN_FILE_READ_ONLY, /* likewise, and a file is write-protected */
+    QUOIN_FILE_UMASK,     /* those that the umask allows */
+} quoin_file_access;
+
+/* Makes the folders that lead to a file, and leaves the path as it was. Ignores errors, since using
+ * the file reports them. */
+void quoin_file_make_folders(char *path, quoin_file_access access);
 
 #define QUOIN_FILE_PARTIAL ".partial-"
 
-/* Makes or replaces a file in one step, and makes any folders that its path lacks. The path has an
- * extension. Until the file is whole, QUOIN_FILE_PARTIAL and a unique tag stand in place of that.
- */
+/* Makes or replaces a file in one step, and makes any folders that its path lacks. The path is
+ * absolute and has an extension, which starts at the name's first dot. Until the file is whole,
+ * QUOIN_FILE_PARTIAL and a unique tag stand in place of that. */
 QUOIN_MUST_USE quoin_error *quoin_file_publish(const char *path, const void *bytes, size_t size,
                                                quoin_file_access access);
 

@@ -78,6 +78,7 @@ QUOIN_UNSHARED static void destroy(quoin_device *device) {
     quoin_dump_close(device);
     if (device->native)
         device->ops->close(device->native);
+    quoin_error_release(device->refusal);
     quoin_error_release(device->lost);
     pthread_cond_destroy(&device->changed);
     pthread_mutex_destroy(&device->lock);

@@ -113,6 +113,7 @@ quoin_error *quoin_cpu_describe(quoin_backend_info *info) {
                                QUOIN_TARGET_DENORMALS,
                    .sub_group_size = 32},
         .portable_binaries = true,
+        .loads_files = true,
         .unified_memory = true,
         .watches_records = true,
         .max_group_items = QUOIN_CPU_MAX_GROUP_ITEMS,

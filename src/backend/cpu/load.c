@@ -1,6 +1,10 @@
-/* load.c: loads a compiled kernel, from a temporary file or else from memory.
+/* load.c: loads a compiled kernel, from the cache's file, a temporary file, or else from memory.
  *
- * A file comes first, because debuggers and profilers hang or fail on a path under /proc/self.
+ * The cache's file comes first, because macOS scans every file that it has not loaded before.
+ * Memory comes last, because debuggers and profilers hang or fail on a path under /proc/self.
+ *
+ * The loader gives one library to all the pipelines that name the same file, on any device. That is
+ * safe, since emitted code has no static variable that it writes.
  */
 #include <stdio.h>
 #include <string.h>
@@ -28,12 +32,33 @@ static bool can_map(size_t size) {
     return memory != MAP_FAILED && !munmap(memory, size + SLACK_BYTES);
 }
 
+/* macOS's loader says this of a sound library that the process may not have: one that is not signed
+ * by Apple or the application's team, or that is in quarantine. Apple silicon also says it of a
+ * library that the linker left unsigned, which is the fault of that library alone. */
+static const char not_allowed[] = "not valid for use in process";
+static const char unsigned_library[] = "Trying to load an unsigned library";
+
+/* QUOIN_UNSUPPORTED, which no other failure to load is. */
+static quoin_error *explain_refusal(const char *reason) {
+    bool is_quarantined = strstr(reason, "disallowed by system policy");
+    return quoin_error_create(
+        QUOIN_UNSUPPORTED,
+        "macOS refuses to load the CPU's kernels: an application with the hardened runtime needs "
+        "the entitlement com.apple.security.cs.disable-library-validation%s\n%s",
+        is_quarantined ? ", and the files that it writes must not be quarantined, as they are "
+                         "under App Sandbox"
+                       : "",
+        reason);
+}
+
 /* Sets *unfit if the file cannot be run from where it is. */
 static quoin_error *open_library(loading *job, const char *path, bool *unfit) {
     if ((job->library = quoin_library_open(path, RTLD_NOW | RTLD_LOCAL)))
         return NULL;
     const char *reason = dlerror();
     reason = reason ? reason : "the loader gives no reason";
+    if (strstr(reason, not_allowed) && !strstr(reason, unsigned_library))
+        return explain_refusal(reason);
     if (!can_map(job->size))
         return quoin_error_create(QUOIN_OUT_OF_MEMORY,
                                   "cannot load a kernel, since the host is out of memory: %s",
@@ -41,7 +66,7 @@ static quoin_error *open_library(loading *job, const char *path, bool *unfit) {
     *unfit = strstr(reason, "failed to map") || strstr(reason, "not permitted") ||
              strstr(reason, "Permission denied");
     bool would_repeat = strstr(reason, "undefined symbol") || strstr(reason, "ymbol not found") ||
-                        strstr(reason, "wrong ELF class");
+                        strstr(reason, "wrong ELF class") || strstr(reason, unsigned_library);
     return quoin_error_create(would_repeat ? QUOIN_COMPILE_FAILED : QUOIN_IO_FAILED,
                               "cannot load a kernel: %s", reason);
 }
@@ -86,14 +111,34 @@ static bool load_from_memory(loading *job) {
 }
 #endif
 
+/* Why the cache's file failed does not matter: it may be gone, or be in quarantine since it was
+ * downloaded. Only the failure of a new copy says something about the kernel or the process. */
+static bool load_from_cache(loading *job, const char *path) {
+    if (!path || strchr(path, '$')) /* glibc would expand $LIB or $ORIGIN */
+        return false;
+    job->library = quoin_library_open(path, RTLD_NOW | RTLD_LOCAL);
+    if (!job->library)
+        dlerror(); /* so that the application's next call does not get it */
+    return job->library;
+}
+
+static quoin_error *load_copy(loading *job) {
+    quoin_error *error = quoin_cpu_in_workspace(load_in, job);
+    if (quoin_error_code(error) != QUOIN_IO_FAILED || !load_from_memory(job))
+        return error;
+    quoin_error_release(error);
+    return NULL;
+}
+
 quoin_error *quoin_cpu_load(void *native, const quoin_pipeline_desc *desc, const void *binary,
                             size_t size, quoin_pipeline *pipeline) {
     (void)native;
     loading job = {binary, size, NULL};
-    quoin_error *error = quoin_cpu_in_workspace(load_in, &job);
-    if (error && (quoin_error_code(error) != QUOIN_IO_FAILED || !load_from_memory(&job)))
+    quoin_error *error = load_from_cache(&job, desc->path) ? NULL : load_copy(&job);
+    if (error) {
+        pipeline->is_forbidden = quoin_error_code(error) == QUOIN_UNSUPPORTED;
         return error;
-    quoin_error_release(error);
+    }
     void *symbol = dlsym(job.library, desc->entry);
     quoin_cpu_pipeline *loaded = symbol ? quoin_alloc_zeroed(1, sizeof *loaded) : NULL;
     if (!loaded) {

@@ -1,7 +1,8 @@
 /* toolchain.h: emitted C to a shared object through the system's compiler, and loading that.
  *
  * Only a failure that would repeat is QUOIN_COMPILE_FAILED. A shortage is QUOIN_OUT_OF_MEMORY or
- * QUOIN_IO_FAILED, and a compiler that is missing or crashes is QUOIN_NO_DEVICE.
+ * QUOIN_IO_FAILED, and a compiler that is missing or crashes is QUOIN_NO_DEVICE. A system that lets
+ * no kernel be loaded gives QUOIN_UNSUPPORTED.
  *
  * Threading: a toolchain is immutable. Any thread may compile and load.
  */

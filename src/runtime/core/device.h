@@ -44,6 +44,7 @@ struct quoin_device {
     struct quoin_winners *winners;               /* launch/tune/winners.c */
 
     atomic_size_t refs;
+    _Atomic(quoin_error *) refusal; /* set once: the system lets the device load no kernel */
     quoin_logger log;
     pthread_mutex_t lock;
     pthread_cond_t changed;          /* see quoin_device_change_wait */

@@ -100,6 +100,10 @@ void quoin_log_locked(quoin_device *device, quoin_log_level level, const char *f
 }
 
 quoin_failure *quoin_log_root_cause(quoin_device *device, quoin_error *cause) {
-    quoin_log_locked(device, QUOIN_LOG_ERROR, "%s", quoin_error_message(cause));
+    quoin_error *refusal = device->refusal;
+    bool is_refusal = refusal && quoin_error_root(cause) == quoin_error_root(refusal);
+    if (!is_refusal || !device->log.has_logged_refusal)
+        quoin_log_locked(device, QUOIN_LOG_ERROR, "%s", quoin_error_message(cause));
+    device->log.has_logged_refusal |= is_refusal;
     return quoin_failure_create(cause);
 }

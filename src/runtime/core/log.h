@@ -19,6 +19,7 @@ typedef struct quoin_logger {
     void *user;
     quoin_log_level level; /* QUOIN_LOG_DEFAULT: nothing is logged */
     quoin_log_message *backlog QUOIN_GUARDED, *backlog_end QUOIN_GUARDED;
+    bool has_logged_refusal QUOIN_GUARDED;
 } quoin_logger;
 
 /* Takes the callback and the level from the descriptor, or else from QUOIN_LOG. */
@@ -30,7 +31,8 @@ QUOIN_UNLOCKED void quoin_log(quoin_device *device, quoin_log_level level, const
 QUOIN_LOCKED void quoin_log_locked(quoin_device *device, quoin_log_level level, const char *format,
                                    ...) QUOIN_PRINTF(3, 4);
 
-/* Logs an error as a root cause, and makes a failure of it. Consumes the error. */
+/* Logs an error as a root cause, and makes a failure of it. Consumes the error. The device's
+ * refusal, which fails every launch, is logged only the first time. */
 QUOIN_LOCKED quoin_failure *quoin_log_root_cause(quoin_device *device, quoin_error *cause);
 
 /* For quoin_device_unlock: passes a backlog to the callback, and frees it. */

@@ -3,6 +3,7 @@
 #include "runtime/program/pipeline.h"
 
 #include <string.h>
+#include <unistd.h>
 
 #include "backend/limits.h"
 #include "base/alloc.h"
@@ -42,22 +43,38 @@ static quoin_error *await_device(quoin_device *device) {
     return error;
 }
 
+/* Consumes the error, and returns the device's first refusal, so that all have one root cause. */
+static quoin_error *remember_refusal(quoin_device *device, quoin_error *error) {
+    quoin_error *first = NULL;
+    if (!atomic_compare_exchange_strong(&device->refusal, &first, error))
+        quoin_error_release(error);
+    return quoin_error_retain(device->refusal);
+}
+
+/* `library` gets the path of the cache's file that holds the binary, or is left empty. */
 static quoin_error *load(const quoin_kernel *kernel, quoin_build *build, const void *binary,
-                         size_t size) {
+                         size_t size, char library[PATH_MAX]) {
     quoin_device *device = kernel->device;
     quoin_error *error = await_device(device);
     if (error)
         return error;
     quoin_pipeline_desc desc = describe(kernel, build);
+    quoin_cache_library(device, &build->key, binary, size, library);
+    desc.path = *library ? library : NULL;
     quoin_modes modes = quoin_modes_reset();
     error = device->ops->load(device->native, &desc, binary, size, &build->pipeline);
     quoin_modes_restore(&modes);
-    return error;
+    return error && build->pipeline.is_forbidden ? remember_refusal(device, error) : error;
 }
 
 static void forget_manifest(quoin_build *build) {
     quoin_arena_release(&build->manifest.arena);
     build->manifest = (quoin_manifest){0};
+}
+
+/* Whether a new binary would fail to load in the same way. */
+static bool would_stop_any_binary(quoin_device *device, const quoin_error *error) {
+    return error && (quoin_error_code(error) == QUOIN_TIMED_OUT || error == device->refusal);
 }
 
 /* If there is an entry that cannot be used, *obstacle says why. */
@@ -76,11 +93,12 @@ static bool load_from_disk(const quoin_kernel *kernel, const quoin_variant *vari
                     quoin_cache_entry_fits(&build->manifest, kernel->manifest, variant);
         error = fits ? quoin_limits_check_manifest(&build->manifest, &device->limits)
                      : quoin_error_create(QUOIN_IO_FAILED, "its manifest is not the kernel's");
+        char library[PATH_MAX];
         if (!error)
-            error = load(kernel, build, entry.binary, entry.binary_size);
+            error = load(kernel, build, entry.binary, entry.binary_size, library);
         loaded = !error;
     }
-    if (error && quoin_error_code(error) != QUOIN_TIMED_OUT)
+    if (error && !would_stop_any_binary(device, error))
         quoin_log(device, QUOIN_LOG_WARNING, "ignoring the cache's kernel '%s': %s", kernel->name,
                   quoin_error_message(error));
     if (!loaded)
@@ -90,13 +108,25 @@ static bool load_from_disk(const quoin_kernel *kernel, const quoin_variant *vari
     return loaded;
 }
 
-static void save_to_disk(quoin_device *device, quoin_build *build, const quoin_text *binary) {
+static bool save_to_disk(quoin_device *device, quoin_build *build, const quoin_text *binary) {
     quoin_cache_entry entry = {device->limits.compiler, &build->manifest, binary->data,
                                binary->size};
     quoin_text bytes = {0};
     quoin_cache_entry_encode(&entry, &bytes);
-    quoin_cache_write(device, QUOIN_STORE_KERNEL, &build->key, &bytes);
+    bool is_saved = quoin_cache_write(device, QUOIN_STORE_KERNEL, &build->key, &bytes);
     quoin_text_release(&bytes);
+    return is_saved;
+}
+
+/* Only a binary that loads gets an entry, and a library is of no use without one. */
+static quoin_error *load_and_save(const quoin_kernel *kernel, quoin_build *build,
+                                  const quoin_text *binary) {
+    char library[PATH_MAX] = "";
+    quoin_error *error = load(kernel, build, quoin_text_string(binary), binary->size, library);
+    bool is_saved = !error && save_to_disk(kernel->device, build, binary);
+    if (!is_saved && *library)
+        unlink(library);
+    return error;
 }
 
 static quoin_error *compile(const quoin_kernel *kernel, const quoin_variant *variant,
@@ -126,10 +156,7 @@ static quoin_error *compile(const quoin_kernel *kernel, const quoin_variant *var
         quoin_modes_restore(&modes);
     }
     if (!error)
-        error = binary.failed ? quoin_error_no_memory()
-                              : load(kernel, build, quoin_text_string(&binary), binary.size);
-    if (!error)
-        save_to_disk(device, build, &binary);
+        error = binary.failed ? quoin_error_no_memory() : load_and_save(kernel, build, &binary);
     quoin_text_release(&emitted);
     quoin_text_release(&binary);
     return error;
@@ -153,25 +180,38 @@ static quoin_error *without_compiler(quoin_error *absence, quoin_error *obstacle
     return error;
 }
 
+/* The usual order. */
+static quoin_error *disk_first(const quoin_kernel *kernel, const quoin_variant *variant,
+                               quoin_build *build, bool *cached, quoin_error **obstacle) {
+    if ((*cached = load_from_disk(kernel, variant, build, obstacle)))
+        return NULL;
+    return would_stop_any_binary(kernel->device, *obstacle) ? quoin_error_retain(*obstacle)
+                                                            : compile(kernel, variant, build);
+}
+
+/* For a dump, which needs the compiler to run. The disk serves only if the compiler cannot. */
+static quoin_error *compiler_first(const quoin_kernel *kernel, const quoin_variant *variant,
+                                   quoin_build *build, bool *cached, quoin_error **obstacle) {
+    quoin_error *error = compile(kernel, variant, build);
+    if (!may_pass(quoin_error_code(error)) || would_stop_any_binary(kernel->device, error))
+        return error;
+    forget_manifest(build);
+    *cached = load_from_disk(kernel, variant, build, obstacle);
+    if (!*cached && !would_stop_any_binary(kernel->device, *obstacle))
+        return error;
+    quoin_error_release(error);
+    return quoin_error_retain(*obstacle);
+}
+
 static void load_or_compile(const quoin_kernel *kernel, const quoin_variant *variant,
                             quoin_build *build) {
     quoin_device *device = kernel->device;
     uint64_t start_ns = quoin_now_ns();
-    quoin_error *error = NULL, *obstacle = NULL;
-    /* A dump needs the compiler to run. Then the disk serves only if the compiler cannot. */
-    bool cached = !device->dump && load_from_disk(kernel, variant, build, &obstacle);
-    if (quoin_error_code(obstacle) == QUOIN_TIMED_OUT)
-        error = quoin_error_retain(obstacle);
-    else if (!cached)
-        error = compile(kernel, variant, build);
-    if (device->dump && may_pass(quoin_error_code(error)) &&
-        quoin_error_code(error) != QUOIN_TIMED_OUT) {
-        forget_manifest(build);
-        if ((cached = load_from_disk(kernel, variant, build, &obstacle))) {
-            quoin_error_release(error);
-            error = NULL;
-        }
-    }
+    bool cached = false;
+    quoin_error *error = quoin_error_retain(device->refusal), *obstacle = NULL;
+    if (!error)
+        error = device->dump ? compiler_first(kernel, variant, build, &cached, &obstacle)
+                             : disk_first(kernel, variant, build, &cached, &obstacle);
     device->cache->hits += cached;
     build->may_pass = may_pass(quoin_error_code(error));
     if (quoin_error_code(error) == QUOIN_NO_DEVICE)

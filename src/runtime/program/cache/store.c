@@ -3,6 +3,7 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -13,6 +14,7 @@
 #include <quoin/cache.h>
 
 #include "base/alloc.h"
+#include "base/code_folder.h"
 #include "base/file.h"
 #include "base/modes.h"
 #include "base/os.h"
@@ -28,9 +30,14 @@
 
 enum { FORMAT_VERSION = 1, KEY_DIGITS = 64, NAME_BYTES = 128, ABANDONED_SECONDS = 3600 };
 
+/* A library is KEY.HASH.so. The loader takes two files with one name for the same, and a key's
+ * binary differs from one compiler to the next. So the name has a hash of the binary. */
+enum { HASH_DIGITS = 16 };
+
 static const char *const suffixes[] = {
     [QUOIN_STORE_KERNEL] = ".kernel", [QUOIN_STORE_TUNING] = ".tuning"};
-static const char partial_suffix[] = QUOIN_FILE_PARTIAL;
+static const char partial_suffix[] = QUOIN_FILE_PARTIAL, library_suffix[] = ".so";
+static const char hex_digits[] = "0123456789abcdef";
 
 typedef struct header {
     char magic[7];
@@ -97,6 +104,7 @@ typedef struct file {
     char name[NAME_BYTES];
     uint64_t bytes;
     struct timespec used;
+    bool is_superseded; /* a library whose key has a later one */
 } file;
 
 typedef struct listing {
@@ -114,10 +122,16 @@ static bool is_partial(const char *name) {
     return !strncmp(name + KEY_DIGITS, partial_suffix, sizeof partial_suffix - 1);
 }
 
+static bool is_library(const char *name) {
+    const char *hash = name + KEY_DIGITS + 1;
+    return name[KEY_DIGITS] == '.' && strspn(hash, hex_digits) == HASH_DIGITS &&
+           !strcmp(hash + HASH_DIGITS, library_suffix);
+}
+
 static bool is_ours(const char *name) {
-    return strspn(name, "0123456789abcdef") == KEY_DIGITS && strlen(name) < NAME_BYTES &&
+    return strspn(name, hex_digits) == KEY_DIGITS && strlen(name) < NAME_BYTES &&
            (is_kind(name, QUOIN_STORE_KERNEL) || is_kind(name, QUOIN_STORE_TUNING) ||
-            is_partial(name));
+            is_library(name) || is_partial(name));
 }
 
 static void listing_release(listing *list) {
@@ -152,10 +166,50 @@ static quoin_error *list_files(const quoin_store *store, listing *list) {
     return NULL;
 }
 
-static int by_last_use(const void *left, const void *right) {
-    const struct timespec *a = &((const file *)left)->used, *b = &((const file *)right)->used;
-    return a->tv_sec != b->tv_sec ? (a->tv_sec > b->tv_sec) - (a->tv_sec < b->tv_sec)
-                                  : (a->tv_nsec > b->tv_nsec) - (a->tv_nsec < b->tv_nsec);
+/* ---- Eviction ---- */
+
+static int compare_keys(const file *a, const file *b) {
+    return memcmp(a->name, b->name, KEY_DIGITS);
+}
+
+static int compare_uses(const file *a, const file *b) {
+    const struct timespec *x = &a->used, *y = &b->used;
+    return x->tv_sec != y->tv_sec ? (x->tv_sec > y->tv_sec) - (x->tv_sec < y->tv_sec)
+                                  : (x->tv_nsec > y->tv_nsec) - (x->tv_nsec < y->tv_nsec);
+}
+
+static int by_key_then_latest(const void *left, const void *right) {
+    int order = compare_keys(left, right);
+    return order ? order : compare_uses(right, left);
+}
+
+static int by_last_use_then_key(const void *left, const void *right) {
+    int order = compare_uses(left, right);
+    return order ? order : compare_keys(left, right);
+}
+
+/* Sorts by last use, with each library beside its entry. Using a library leaves its time alone,
+ * since macOS checks a file again when that changes. So the two count as used at the later time. */
+static void sort_for_eviction(listing *list) {
+    qsort(list->files, list->count, sizeof *list->files, by_key_then_latest);
+    const file *latest = NULL, *library = NULL;
+    for (file *next = list->files; next < list->files + list->count; next++) {
+        if (is_partial(next->name))
+            continue;
+        if (!latest || compare_keys(latest, next))
+            latest = next;
+        next->used = latest->used;
+        if (is_library(next->name)) {
+            next->is_superseded = library && !compare_keys(library, next);
+            library = next;
+        }
+    }
+    qsort(list->files, list->count, sizeof *list->files, by_last_use_then_key);
+}
+
+static void remove_listed(listing *list, const file *listed) {
+    if (!unlinkat(dirfd(list->folder), listed->name, 0) || errno == ENOENT)
+        list->bytes -= listed->bytes;
 }
 
 /* Leaves a sixteenth of the limit free, and that much may be written before the next call. */
@@ -164,17 +218,34 @@ static quoin_error *evict(quoin_store *store) {
     listing list;
     quoin_error *error = list_files(store, &list);
     if (!error && list.count) {
-        qsort(list.files, list.count, sizeof *list.files, by_last_use);
+        sort_for_eviction(&list);
+        const file *end = list.files + list.count, *evicted = NULL;
         time_t now = time(NULL);
-        for (const file *next = list.files; next < list.files + list.count; next++) {
-            bool evicted = is_partial(next->name) ? now - next->used.tv_sec > ABANDONED_SECONDS
-                                                  : list.bytes + credit > store->limit_bytes;
-            if (evicted && (!unlinkat(dirfd(list.folder), next->name, 0) || errno == ENOENT))
-                list.bytes -= next->bytes;
+        for (const file *next = list.files; next < end; next++)
+            if (next->is_superseded ||
+                (is_partial(next->name) && now - next->used.tv_sec > ABANDONED_SECONDS))
+                remove_listed(&list, next);
+        for (const file *next = list.files; next < end; next++) {
+            if (next->is_superseded || is_partial(next->name))
+                continue;
+            if (list.bytes + credit <= store->limit_bytes &&
+                (!evicted || compare_keys(evicted, next)))
+                break;
+            remove_listed(&list, next);
+            evicted = next;
         }
         store->credit_bytes = (int64_t)credit;
     }
     listing_release(&list);
+    return error;
+}
+
+/* Writes a file of the store's, and makes room if the folder may now be too full. */
+static quoin_error *publish(quoin_store *store, const char *path, const void *bytes, size_t size,
+                            quoin_file_access access) {
+    quoin_error *error = quoin_file_publish(path, bytes, size, access);
+    if (!error && atomic_fetch_sub(&store->credit_bytes, (int64_t)size) < (int64_t)size)
+        error = evict(store);
     return error;
 }
 
@@ -184,12 +255,22 @@ typedef struct entry_path {
     char text[sizeof((quoin_store *)0)->folder + NAME_BYTES];
 } entry_path;
 
-static entry_path path_of(const quoin_store *store, const quoin_digest *key, const char *suffix) {
+typedef struct digest_text {
     char digits[KEY_DIGITS + 1];
-    for (size_t i = 0; i < sizeof key->bytes; i++)
-        snprintf(digits + 2 * i, 3, "%02x", key->bytes[i]);
+} digest_text;
+
+static digest_text spell(const quoin_digest *digest) {
+    digest_text text = {0};
+    for (size_t i = 0; i < sizeof digest->bytes; i++) {
+        text.digits[2 * i] = hex_digits[digest->bytes[i] >> 4];
+        text.digits[2 * i + 1] = hex_digits[digest->bytes[i] & 15];
+    }
+    return text;
+}
+
+static entry_path path_of(const quoin_store *store, const quoin_digest *key, const char *suffix) {
     entry_path path;
-    snprintf(path.text, sizeof path.text, "%s/%s%s", store->folder, digits, suffix);
+    snprintf(path.text, sizeof path.text, "%s/%s%s", store->folder, spell(key).digits, suffix);
     return path;
 }
 
@@ -229,10 +310,50 @@ quoin_error *quoin_store_put(quoin_store *store, quoin_store_kind kind, const qu
     quoin_error *error =
         payload->failed || contents.failed
             ? quoin_error_no_memory()
-            : quoin_file_publish(path.text, contents.data, contents.size, QUOIN_FILE_PRIVATE);
+            : publish(store, path.text, contents.data, contents.size, QUOIN_FILE_PRIVATE);
     quoin_text_release(&contents);
-    if (!error && atomic_fetch_sub(&store->credit_bytes, (int64_t)size) < (int64_t)size)
-        error = evict(store);
+    return error;
+}
+
+/* ---- Libraries ---- */
+
+/* FNV-1a. It only tells the builds of one kernel apart: damage is found by comparing bytes. */
+static uint64_t hash_of(const unsigned char *bytes, size_t size) {
+    uint64_t hash = UINT64_C(0xcbf29ce484222325);
+    for (size_t i = 0; i < size; i++)
+        hash = (hash ^ bytes[i]) * UINT64_C(0x100000001b3);
+    return hash;
+}
+
+static quoin_error *name_library(const quoin_store *store, const quoin_digest *key,
+                                 const void *binary, size_t size, char path[PATH_MAX]) {
+    if (access(store->folder, F_OK)) {
+        entry_path entry = path_of(store, key, "");
+        quoin_file_make_folders(entry.text, QUOIN_FILE_PRIVATE);
+    }
+    quoin_error *error = quoin_code_folder_resolve(store->folder, path);
+    if (error)
+        return error;
+    size_t used = strlen(path);
+    if (snprintf(path + used, PATH_MAX - used, "/%s.%0*" PRIx64 "%s", spell(key).digits,
+                 HASH_DIGITS, hash_of(binary, size), library_suffix) >= (int)(PATH_MAX - used))
+        return quoin_file_error("write in", store->folder, ENAMETOOLONG);
+    return NULL;
+}
+
+quoin_error *quoin_store_library(quoin_store *store, const quoin_digest *key, const void *binary,
+                                 size_t size, char path[PATH_MAX]) {
+    QUOIN_DEFER_CANCELLATION;
+    *path = '\0';
+    /* Making room for a larger library could evict its own entry. */
+    if (!*store->folder || size > store->limit_bytes / 4)
+        return NULL;
+    quoin_error *error = name_library(store, key, binary, size, path);
+    /* Read-only, since a write in place would change the code under each process that has it. */
+    if (!error && !quoin_file_holds(path, binary, size))
+        error = publish(store, path, binary, size, QUOIN_FILE_READ_ONLY);
+    if (error)
+        *path = '\0';
     return error;
 }
 

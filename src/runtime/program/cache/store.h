@@ -1,13 +1,15 @@
 /* store.h: the cache's folder: checksummed files, named by their keys. See docs/cache.md.
  *
  * Invariant: a file appears whole or not at all, and a read gives only bytes that a trusted user
- * stored under that key. Nothing but the store's own files is ever removed.
+ * stored under that key. No file is ever rewritten in place, since a library may be mapped. Nothing
+ * but the store's own files is ever removed.
  *
  * Threading: any number of threads and processes share a folder.
  */
 #ifndef QUOIN_RUNTIME_PROGRAM_CACHE_STORE_H
 #define QUOIN_RUNTIME_PROGRAM_CACHE_STORE_H
 
+#include <limits.h>
 #include <stdatomic.h>
 
 #include "base/error.h"
@@ -33,5 +35,12 @@ QUOIN_MUST_USE quoin_error *quoin_store_get(quoin_store *store, quoin_store_kind
 /* Replaces any entry with that key, and evicts those that have gone unused for longest. */
 QUOIN_MUST_USE quoin_error *quoin_store_put(quoin_store *store, quoin_store_kind kind,
                                             const quoin_digest *key, const quoin_text *payload);
+
+/* Gives the path of a file, beside the key's entry, that holds exactly this shared library. It is
+ * written only if it is missing or differs. The path is empty if the store keeps no such file, and
+ * then an error may say why. */
+QUOIN_MUST_USE quoin_error *quoin_store_library(quoin_store *store, const quoin_digest *key,
+                                                const void *binary, size_t size,
+                                                char path[PATH_MAX]);
 
 #endif

@@ -135,8 +135,22 @@ bool quoin_cache_read(quoin_device *device, quoin_store_kind kind, const quoin_d
     return payload->size;
 }
 
-void quoin_cache_write(quoin_device *device, quoin_store_kind kind, const quoin_digest *key,
+bool quoin_cache_write(quoin_device *device, quoin_store_kind kind, const quoin_digest *key,
                        const quoin_text *payload) {
-    warn(device, "the cache is not being kept",
-         quoin_store_put(&device->cache->store, kind, key, payload));
+    quoin_error *error = quoin_store_put(&device->cache->store, kind, key, payload);
+    bool is_kept = !error;
+    warn(device, "the cache is not being kept", error);
+    return is_kept;
+}
+
+void quoin_cache_library(quoin_device *device, const quoin_digest *key, const void *binary,
+                         size_t size, char path[PATH_MAX]) {
+    *path = '\0';
+    if (!device->limits.loads_files)
+        return;
+    quoin_error *error = quoin_store_library(&device->cache->store, key, binary, size, path);
+    if (error)
+        quoin_log(device, QUOIN_LOG_INFO, "loading a kernel from a temporary copy: %s",
+                  quoin_error_message(error));
+    quoin_error_release(error);
 }

@@ -60,11 +60,15 @@ void quoin_cache_publish(quoin_device *device, quoin_build *build);
 /* The caller's commands no longer use the build. Some unused builds stay loaded. */
 QUOIN_UNLOCKED void quoin_cache_drop(quoin_device *device, quoin_build *build);
 
-/* A disk error costs only speed, so these log it as a warning. The payload to read into starts
- * empty. */
+/* A disk error costs only speed, so these log it as a warning and return false. The payload to
+ * read into starts empty. */
 QUOIN_UNLOCKED bool quoin_cache_read(quoin_device *device, quoin_store_kind kind,
                                      const quoin_digest *key, quoin_text *payload);
-QUOIN_UNLOCKED void quoin_cache_write(quoin_device *device, quoin_store_kind kind,
+QUOIN_UNLOCKED bool quoin_cache_write(quoin_device *device, quoin_store_kind kind,
                                       const quoin_digest *key, const quoin_text *payload);
+
+/* The file to load the key's binary from. Empty if there is none, or the device needs none. */
+QUOIN_UNLOCKED void quoin_cache_library(quoin_device *device, const quoin_digest *key,
+                                        const void *binary, size_t size, char path[PATH_MAX]);
 
 #endif
