@@ -116,6 +116,7 @@ typedef struct quoin_pipeline {
     uint32_t max_group_items; /* this pipeline's own limit */
     uint64_t local_bytes;     /* static, as the vendor counts it */
     bool is_forbidden; /* set by a load that fails because the system lets no kernel be loaded */
+    uint64_t id;       /* the runtime's: unlike an address, it is never reused */
 } quoin_pipeline;
 
 /* One argument of a native kernel, in order: bytes of the argument block (a buffer's are its

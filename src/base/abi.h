@@ -244,8 +244,12 @@ enum {
     QUOIN_MANIFEST_NEEDS_GUARD = 1 << 6,
     QUOIN_MANIFEST_GUARDED = 1 << 7, /* it obeys QUOIN_ABI_TEST_GUARD */
     /* It reaches its queue's quoin_abi_control. Only a GPU kernel does. */
-    QUOIN_MANIFEST_USES_CONTROL = 1 << 8
+    QUOIN_MANIFEST_USES_CONTROL = 1 << 8,
+    /* Its loops, long or short, may take a work-item past QUOIN_ABI_LIGHT_OPERATIONS. */
+    QUOIN_MANIFEST_HEAVY = 1 << 9
 };
+
+enum { QUOIN_ABI_LIGHT_OPERATIONS = 1024 };
 
 typedef struct quoin_manifest {
     quoin_arena arena; /* holds everything below; release it to free the manifest */

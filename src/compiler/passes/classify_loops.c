@@ -428,6 +428,8 @@ void quoin_classify_loops(quoin_job *job, quoin_ir_function *entry) {
     for (size_t i = 0; i <= count; i++)
         walk_function(&c, i < count ? program->functions.items[i] : entry, i);
     mark_dependents_of_memory(&c);
+    if (c.functions[count].operations > QUOIN_ABI_LIGHT_OPERATIONS)
+        job->manifest->flags |= QUOIN_MANIFEST_HEAVY;
 
     for (size_t i = 0; i < c.loops.count; i++) {
         node *loop = c.loops.items[i].loop;

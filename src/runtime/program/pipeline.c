@@ -64,6 +64,8 @@ static quoin_error *load(const quoin_kernel *kernel, quoin_build *build, const v
     quoin_modes modes = quoin_modes_reset();
     error = device->ops->load(device->native, &desc, binary, size, &build->pipeline);
     quoin_modes_restore(&modes);
+    static atomic_uint_least64_t loads;
+    build->pipeline.id = ++loads;
     return error && build->pipeline.is_forbidden ? remember_refusal(device, error) : error;
 }
 
