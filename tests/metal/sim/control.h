@@ -30,7 +30,12 @@ bool quoin_sim_nil_was_given(void);
 /* After `skip` more commits, the next command buffer fails at once, before even its waits, with
  * this MTLCommandBufferError. */
 void quoin_sim_inject_fault(int code, unsigned skip);
-/* Stops a dispatch after this much processor time; 0 never does. */
+/* The same, with this description, which must outlive the command buffer. */
+void quoin_sim_inject_described_fault(int code, const char *text, unsigned skip);
+/* Once this many more command buffers have failed, every queue ignores its work; 0 never. */
+void quoin_sim_revoke_after(unsigned failures);
+/* Stops a command buffer that has run for this much processor time, or has waited for an event for
+ * as long; 0 never does. */
 void quoin_sim_set_watchdog(unsigned milliseconds);
 /* As MTL_SHADER_VALIDATION=1 does. No device may be open. */
 void quoin_sim_validate_shaders(bool validate);
@@ -43,6 +48,8 @@ void quoin_sim_wait_until_quiet(void);
 
 /* Objects that the caller has yet to release. */
 size_t quoin_sim_owned_objects(void);
+/* How many command buffers have failed since the last reset, or quoin_sim_revoke_after. */
+unsigned quoin_sim_failures(void);
 /* How often a selector was sent since the last reset. */
 uint64_t quoin_sim_calls(const char *selector);
 

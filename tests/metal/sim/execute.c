@@ -323,14 +323,16 @@ static void catch_signals(void) {
 }
 
 /* The timer raises a fault's signal, because ThreadSanitizer defers all other signals. */
-static bool start_watchdog(timer_t *timer) {
-    unsigned ms = sim.watchdog_ms;
+static bool start_watchdog(timer_t *timer, uint64_t deadline_ns) {
     struct sigevent event = {.sigev_notify = SIGEV_THREAD_ID, .sigev_signo = SIGBUS};
-    event._sigev_un._tid = ms ? gettid() : 0;
-    if (!ms || timer_create(CLOCK_THREAD_CPUTIME_ID, &event, timer) != 0)
+    event._sigev_un._tid = deadline_ns ? gettid() : 0;
+    if (!deadline_ns || timer_create(CLOCK_THREAD_CPUTIME_ID, &event, timer) != 0)
         return false;
-    struct timespec span = {ms / 1000, ms % 1000 * 1000000L};
-    timer_settime(*timer, 0, &(struct itimerspec){span, span}, NULL);
+    /* It repeats, since it stops only a kernel's own code. */
+    struct itimerspec times = {
+        .it_value = {(time_t)(deadline_ns / 1000000000), (long)(deadline_ns % 1000000000)},
+        .it_interval = {.tv_nsec = 10000000}};
+    timer_settime(*timer, TIMER_ABSTIME, &times, NULL);
     return true;
 }
 
@@ -361,17 +363,11 @@ static size_t prepare(executor *e, const sim_command *command, const uint32_t gr
     return local_bytes;
 }
 
-static uint64_t thread_time_ns(void) {
-    struct timespec now;
-    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now);
-    return (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
-}
-
 static void run_grid(executor *e, const sim_command *command, const uint32_t groups[3]) {
     size_t local_bytes = prepare(e, command, groups);
     sim_pipeline *pipeline = command->pipeline;
     unsigned *id = e->launch.threadgroup_position_in_grid;
-    uint64_t since_ns = thread_time_ns(), done = 0;
+    uint64_t since_ns = sim_thread_time_ns(), done = 0;
     id[0] = id[1] = id[2] = 0;
     for (bool more = true; more && !e->error_code;) {
         e->entry = pipeline->entry;
@@ -381,7 +377,7 @@ static void run_grid(executor *e, const sim_command *command, const uint32_t gro
             id[axis++] = 0;
         more = axis < 3;
         if (!pipeline->is_optimized && (done++ % 16 == 0 || !more)) {
-            uint64_t now_ns = thread_time_ns();
+            uint64_t now_ns = sim_thread_time_ns();
             pipeline->spent_ns += now_ns - since_ns;
             if (pipeline->spent_ns > OPTIMIZE_AFTER_NS && more)
                 sim_optimize(pipeline);
@@ -390,7 +386,7 @@ static void run_grid(executor *e, const sim_command *command, const uint32_t gro
     }
 }
 
-int sim_execute(const sim_command *command) {
+int sim_execute(const sim_command *command, uint64_t deadline_ns) {
     static executor *idle_executors;
     uint32_t groups[3] = {(uint32_t)command->groups.x, (uint32_t)command->groups.y,
                           (uint32_t)command->groups.z};
@@ -415,7 +411,7 @@ int sim_execute(const sim_command *command) {
     e->error_code = 0;
     current = e;
     timer_t timer;
-    bool watched = start_watchdog(&timer);
+    bool watched = start_watchdog(&timer, deadline_ns);
     unsigned outer_mode = _mm_getcsr();
     _mm_setcsr(outer_mode | FLUSH_DENORMALS);
     run_grid(e, command, groups);

@@ -251,6 +251,8 @@ void *sim_new_pipeline(void *device, SEL cmd, void *any_function, uint64_t optio
         sim_drop(pipeline);
         return NULL;
     }
+    if (sim.watchdog_ms) /* a GPU's kernel neither starts slow nor pauses to compile */
+        sim_optimize(pipeline);
     if (reflection)
         *reflection = options & BINDING_INFO ? sim_autorelease(reflect(pipeline)) : NULL;
     return sim_give(pipeline);

@@ -2,7 +2,11 @@
  *
  * Each queue with work has a thread that runs its command buffers in order. A buffer's status,
  * times and handlers come later, from one more thread, and not in order. A buffer that fails
- * signals nothing, and a queue that has failed twice ignores what it is given.
+ * signals nothing, and a queue that has failed twice ignores what it is given. If the settings say
+ * so, all queues do that once the process has had enough failures.
+ *
+ * The watchdog ends a buffer whose commands together take too much processor time, or that waits
+ * for an event for as long by the clock.
  */
 #include <signal.h>
 #include <time.h>
@@ -11,6 +15,7 @@
 #include "sim.h"
 
 enum { FAULTS_BEFORE_IGNORING = 2, IDLE_TIMEOUT_MS = 100 };
+#define MS_NS UINT64_C(1000000)
 
 typedef struct sim_queue {
     sim_object base;
@@ -28,10 +33,18 @@ static sim_commands *ended;    /* awaiting their handlers, the latest first */
 static size_t unhandled;       /* those, and the one being handled */
 static pthread_cond_t handler_wake = PTHREAD_COND_INITIALIZER;
 
-uint64_t sim_now_ns(void) {
+static uint64_t read_clock_ns(clockid_t clock) {
     struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
+    clock_gettime(clock, &now);
     return (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
+}
+
+uint64_t sim_now_ns(void) {
+    return read_clock_ns(CLOCK_MONOTONIC);
+}
+
+uint64_t sim_thread_time_ns(void) {
+    return read_clock_ns(CLOCK_THREAD_CPUTIME_ID);
 }
 
 static void start_thread(void *(*run)(void *), void *argument) {
@@ -167,15 +180,34 @@ static void start_handlers(void) {
 
 /* ---- Execution: these hold the lock, but for the work itself ---- */
 
-static int run_command(sim_queue *queue, const sim_command *command) {
-    if (command->kind == SIM_WAIT) {
-        for (queue->blocked_on = command; is_blocked(queue);) {
-            note_progress();
+static void sleep_for(sim_queue *queue, uint64_t span_ns) {
+    struct timespec until;
+    clock_gettime(CLOCK_REALTIME, &until);
+    span_ns += (uint64_t)until.tv_nsec;
+    until.tv_sec += (time_t)(span_ns / 1000000000);
+    until.tv_nsec = (long)(span_ns % 1000000000);
+    pthread_cond_timedwait(&queue->wake, &sim_lock, &until);
+}
+
+static int wait_for_event(sim_queue *queue, const sim_command *command) {
+    uint64_t limit_ns = sim.watchdog_ms * MS_NS, start_ns = sim_now_ns(), waited_ns = 0;
+    for (queue->blocked_on = command; is_blocked(queue) && (!limit_ns || waited_ns < limit_ns);) {
+        note_progress();
+        if (limit_ns)
+            sleep_for(queue, limit_ns - waited_ns);
+        else
             pthread_cond_wait(&queue->wake, &sim_lock);
-        }
-        queue->blocked_on = NULL;
-        return 0;
+        waited_ns = sim_now_ns() - start_ns;
     }
+    int code = is_blocked(queue) ? SIM_ERROR_TIMEOUT : 0;
+    queue->blocked_on = NULL;
+    return code;
+}
+
+/* `deadline_ns` is in the thread's processor time, and 0 for none. */
+static int run_command(sim_queue *queue, const sim_command *command, uint64_t deadline_ns) {
+    if (command->kind == SIM_WAIT)
+        return wait_for_event(queue, command);
     if (command->kind == SIM_SIGNAL) {
         command->event->value = QUOIN_MAX(command->event->value, command->value);
         wake_waiters();
@@ -188,18 +220,22 @@ static int run_command(sim_queue *queue, const sim_command *command) {
     else if (command->kind == SIM_FILL)
         memset(command->to, (int)command->value, command->size);
     else
-        code = sim_execute(command);
+        code = sim_execute(command, deadline_ns);
+    if (!code && deadline_ns && sim_thread_time_ns() > deadline_ns)
+        code = SIM_ERROR_TIMEOUT;
     pthread_mutex_lock(&sim_lock);
     return code;
 }
 
 static void run_first(sim_queue *queue) {
     sim_commands *commands = queue->first;
-    if (!commands->error_code && queue->faults >= FAULTS_BEFORE_IGNORING)
+    bool is_revoked = sim.revoke_after && sim.process_faults >= sim.revoke_after;
+    if (!commands->error_code && (is_revoked || queue->faults >= FAULTS_BEFORE_IGNORING))
         commands->error_code = SIM_ERROR_IGNORED;
-    uint64_t start_ns = sim_now_ns();
+    uint64_t start_ns = sim_now_ns(), limit_ns = sim.watchdog_ms * MS_NS;
+    uint64_t deadline_ns = limit_ns ? sim_thread_time_ns() + limit_ns : 0;
     for (size_t i = 0; i < commands->count && !commands->error_code; i++) {
-        commands->error_code = run_command(queue, &commands->commands[i]);
+        commands->error_code = run_command(queue, &commands->commands[i], deadline_ns);
         if (commands->commands[i].kind == SIM_WAIT)
             start_ns = sim_now_ns();
     }
@@ -208,6 +244,7 @@ static void run_first(sim_queue *queue) {
         commands->end_time = (double)sim_now_ns() * 1e-9;
     }
     queue->faults += commands->error_code != 0;
+    sim.process_faults += commands->error_code != 0;
     queue->first = commands->next;
     commands->next = ended;
     ended = commands;
@@ -223,12 +260,7 @@ static void *run_queue(void *opaque) {
         if (queue->first)
             continue;
         note_progress();
-        struct timespec until;
-        clock_gettime(CLOCK_REALTIME, &until);
-        until.tv_nsec += IDLE_TIMEOUT_MS * 1000000L;
-        until.tv_sec += until.tv_nsec / 1000000000;
-        until.tv_nsec %= 1000000000;
-        pthread_cond_timedwait(&queue->wake, &sim_lock, &until);
+        sleep_for(queue, IDLE_TIMEOUT_MS * MS_NS);
     }
     sim_queue **link = &busy_queues;
     while (*link != queue)
@@ -290,8 +322,10 @@ static void commands_commit(sim_commands *self) {
     sim_queue *queue = self->queue;
     pthread_mutex_lock(&sim_lock);
     self->status = SIM_COMMITTED;
-    if (sim.fault_countdown > 0 && --sim.fault_countdown == 0)
+    if (sim.fault_countdown > 0 && --sim.fault_countdown == 0) {
         self->error_code = sim.fault_code;
+        self->error_text = sim.fault_text;
+    }
     *(queue->first ? &queue->last->next : &queue->first) = sim_hold(self);
     queue->last = self;
     if (!queue->has_thread) {
@@ -311,7 +345,8 @@ static uint64_t commands_status(sim_commands *self) {
 static void *commands_error(sim_commands *self) {
     if (self->status != SIM_FAILED)
         return NULL;
-    const char *text = self->error_code == SIM_ERROR_TIMEOUT      ? "Caused GPU Timeout Error"
+    const char *text = self->error_text                           ? self->error_text
+                       : self->error_code == SIM_ERROR_TIMEOUT    ? "Caused GPU Timeout Error"
                        : self->error_code == SIM_ERROR_PAGE_FAULT ? "Caused GPU Address Fault Error"
                        : self->error_code == SIM_ERROR_IGNORED
                            ? "Ignored (for causing prior/excessive GPU errors)"

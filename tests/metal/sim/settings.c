@@ -51,6 +51,7 @@ __attribute__((constructor)) void quoin_sim_reset(void) {
     sim.handler_delay_us = number_from("QUOIN_METAL_SIM_DELAY_US", 20);
     sim.hidden = NULL;
     sim.nil_countdown = -1;
+    quoin_sim_revoke_after(number_from("QUOIN_METAL_SIM_REVOKE_AFTER", 0));
     pthread_mutex_lock(&sim_lock);
     sim.fault_countdown = 0;
     pthread_mutex_unlock(&sim_lock);
@@ -87,10 +88,29 @@ bool quoin_sim_nil_was_given(void) {
 }
 
 void quoin_sim_inject_fault(int code, unsigned skip) {
+    quoin_sim_inject_described_fault(code, NULL, skip);
+}
+
+void quoin_sim_inject_described_fault(int code, const char *text, unsigned skip) {
     pthread_mutex_lock(&sim_lock);
+    sim.fault_text = text;
     sim.fault_code = code;
     sim.fault_countdown = (long)skip + 1;
     pthread_mutex_unlock(&sim_lock);
+}
+
+void quoin_sim_revoke_after(unsigned failures) {
+    pthread_mutex_lock(&sim_lock);
+    sim.revoke_after = failures;
+    sim.process_faults = 0;
+    pthread_mutex_unlock(&sim_lock);
+}
+
+unsigned quoin_sim_failures(void) {
+    pthread_mutex_lock(&sim_lock);
+    unsigned failures = sim.process_faults;
+    pthread_mutex_unlock(&sim_lock);
+    return failures;
 }
 
 void quoin_sim_set_watchdog(unsigned milliseconds) {

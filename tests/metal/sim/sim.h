@@ -107,6 +107,8 @@ typedef struct sim_settings {
     _Atomic long nil_countdown; /* fires on reaching 0 from 1 */
     long fault_countdown;
     int fault_code;
+    const char *fault_text;
+    unsigned process_faults, revoke_after;
     bool handlers_held;
 } sim_settings;
 
@@ -221,6 +223,7 @@ typedef struct sim_commands {
     struct sim_commands *next;
     _Atomic int status;
     int error_code;
+    const char *error_text; /* NULL: the usual one for the code */
     bool has_encoder;
     double start_time, end_time;
     sim_command *commands;
@@ -237,8 +240,10 @@ void sim_require_between_encoders(const sim_commands *self, const char *selector
 void *sim_compute_encoder(sim_commands *commands);
 void *sim_blit_encoder(sim_commands *commands);
 uint64_t sim_now_ns(void);
+uint64_t sim_thread_time_ns(void);
 
-/* Runs a dispatch. Gives 0 or an MTLCommandBufferError. */
-int sim_execute(const sim_command *command);
+/* Runs a dispatch, until the thread's processor time reaches the deadline, unless that is 0. Gives
+ * 0 or an MTLCommandBufferError. */
+int sim_execute(const sim_command *command, uint64_t deadline_ns);
 
 #endif
