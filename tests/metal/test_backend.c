@@ -1,5 +1,6 @@
 /* The Metal back end keeps the contract of backend.h, on every system and however Metal fails. */
 #include <sys/mman.h>
+#include <unistd.h>
 
 #include "metal/rig.h"
 
@@ -20,7 +21,7 @@ static const char kernels[] = MSL
     "}\n"
     "kernel void last_word(constant uint *block [[buffer(0)]], device uint *out [[buffer(3)]],\n"
     "                      const device uint *unused [[buffer(4)]]) { *out = block[block[0]]; }\n"
-    "kernel void spin(volatile device int *x [[buffer(0)]]) { while (*x == 0) {} }\n"
+    "kernel void spin(volatile device int *x [[buffer(0)]]) { while (*x == 0) x[1] = 1; }\n"
     "kernel void out_of_bounds(device int *x [[buffer(0)]]) { x[-1024] = 1; }\n"
     "kernel void slope(device float *x [[buffer(0)]]) { *x = tanh(*x); }\n";
 
@@ -415,6 +416,88 @@ static void an_out_of_bounds_kernel_faults_and_an_endless_one_times_out(void **s
                  QUOIN_WATCHDOG, "too long");
 }
 
+static void work_that_holds_up_the_display_is_the_watchdogs_under_any_name(void **state) {
+    rig *t = given_device(state);
+    static const char *const texts[] = {
+        "Impacting Interactivity (0000000e:kIOGPUCommandBufferCallbackErrorImpactingInteractivity)",
+        "Internal Error (0000000e:Internal Error)"};
+    quoin_command command = fill_command(given_page(t, 256), "x", 1);
+    for (size_t i = 0; i < QUOIN_COUNT(texts); i++) {
+        quoin_sim_inject_described_fault(ERROR_INTERNAL, texts[i], 0);
+        expect_error(when_run(t, command), QUOIN_WATCHDOG, texts[i]);
+    }
+}
+
+static void work_that_is_ignored_on_a_new_queue_too_loses_the_device(void **state) {
+    rig *t = given_device(state);
+    rig_queue *queue = &t->queues[0];
+    quoin_command command = fill_command(given_page(t, 256), "x", 1);
+    quoin_sim_revoke_after(1);
+    quoin_sim_inject_fault(ERROR_PAGE_FAULT, 0);
+    expect_error(when_run(t, command), QUOIN_DEVICE_FAULT, "Address Fault");
+    expect_ok(quoin_metal_ops.queue_reset(queue->native));
+
+    /* Both were on the same native queue, so the second proves nothing. */
+    quoin_batch first = {0}, second = {0};
+    when_submitted(queue, &first);
+    when_submitted(queue, &second);
+    expect_error(when_collected(queue, &first).error, QUOIN_DEVICE_FAULT, "Ignored");
+    expect_ok(quoin_metal_ops.queue_reset(queue->native));
+    expect_error(when_collected(queue, &second).error, QUOIN_DEVICE_FAULT, "Ignored");
+    expect_ok(quoin_metal_ops.queue_reset(queue->native));
+    expect_error(when_run(t, command), QUOIN_DEVICE_LOST, "restart the process");
+}
+
+static void the_watchdog_counts_a_whole_command_buffer_and_its_waits(void **state) {
+    rig *t = given_device(state);
+    quoin_region gate = given_page(t, 256), total = given_page(t, 256);
+    quoin_command spin = native_dispatch(given_native(t, kernels, "spin"), 1, 1, &gate, 1);
+    quoin_batch endless = {.commands = &spin, .command_count = 1};
+    when_submitted(&t->queues[0], &endless);
+    while (!HOST(volatile int, gate)[1])
+        usleep(100);
+
+    quoin_sim_set_watchdog(20); /* for what starts from now on */
+    quoin_batch waiter = {.waits = &(quoin_batch_wait){t->queues[0].native, 1}, .wait_count = 1};
+    when_submitted(&t->queues[1], &waiter);
+    while (!quoin_sim_failures())
+        usleep(100);
+    *HOST(volatile int, gate) = 1;
+    expect_ok(when_collected(&t->queues[0], &endless).error);
+    expect_error(when_collected(&t->queues[1], &waiter).error, QUOIN_WATCHDOG, "too long");
+
+    static quoin_command brief[20000];
+    brief[0] = native_dispatch(given_native(t, kernels, "count"), 4, 256, &total, 1);
+    expect_ok(when_run(t, brief[0]));
+    for (size_t i = 1; i < QUOIN_COUNT(brief); i++)
+        brief[i] = brief[0];
+    quoin_batch many = {.commands = brief, .command_count = QUOIN_COUNT(brief)};
+    when_submitted(&t->queues[0], &many);
+    expect_error(when_collected(&t->queues[0], &many).error, QUOIN_WATCHDOG, "too long");
+}
+
+static void a_queue_signals_only_once_it_has_been_waited_for(void **state) {
+    rig *t = given_device(state);
+    quoin_command command = fill_command(given_page(t, 256), "x", 1);
+    expect_ok(when_run(t, command));
+    assert_int_equal(quoin_sim_calls("encodeSignalEvent:value:"), 0);
+    assert_int_equal(quoin_sim_calls("setSignaledValue:"), 0);
+
+    for (uint64_t round = 0; round < 2; round++) {
+        quoin_batch first = {0};
+        quoin_sim_hold_handlers(true);
+        when_submitted(&t->queues[0], &first);
+        quoin_batch waiter = {.waits = &(quoin_batch_wait){t->queues[0].native, first.serial},
+                              .wait_count = 1};
+        when_submitted(&t->queues[1], &waiter);
+        quoin_sim_wait_until_quiet();
+        quoin_sim_hold_handlers(false);
+        expect_ok(when_collected(&t->queues[0], &first).error);
+        expect_ok(when_collected(&t->queues[1], &waiter).error);
+        assert_int_equal(quoin_sim_calls("setSignaledValue:"), 1); /* in the first round */
+    }
+}
+
 static void a_later_signal_does_not_hide_a_fault_whose_handler_is_late(void **state) {
     rig *t = given_device(state);
     rig_queue *queue = &t->queues[0];
@@ -532,6 +615,10 @@ int main(void) {
         rig_test(indirect_counts_are_checked_on_the_device),
         rig_test(each_gpu_error_has_its_code_and_a_new_queue_recovers),
         rig_test(an_out_of_bounds_kernel_faults_and_an_endless_one_times_out),
+        rig_test(work_that_holds_up_the_display_is_the_watchdogs_under_any_name),
+        rig_test(work_that_is_ignored_on_a_new_queue_too_loses_the_device),
+        rig_test(the_watchdog_counts_a_whole_command_buffer_and_its_waits),
+        rig_test(a_queue_signals_only_once_it_has_been_waited_for),
         rig_test(a_later_signal_does_not_hide_a_fault_whose_handler_is_late),
         rig_test(a_failed_batch_still_orders_what_follows_it),
         rig_test(a_fault_releases_the_queues_that_wait_for_it),

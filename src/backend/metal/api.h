@@ -170,6 +170,7 @@ enum { QUOIN_METAL_OLDEST_MACOS = 13 };
     X(MTLBindingTypeThreadgroupMemory, 1) \
     X(MTLCommandBufferStatusCompleted, 4) \
     X(MTLCommandBufferErrorTimeout, 2) \
+    X(MTLCommandBufferErrorAccessRevoked, 4) \
     X(MTLCommandBufferErrorOutOfMemory, 8) \
     X(MTLCommandBufferErrorDeviceRemoved, 11)
 

@@ -1,13 +1,15 @@
 /* queue.c: command queues, and the completion of their batches.
  *
- * Each batch is one command buffer, which ends by signalling its serial on the queue's shared
- * event. Other queues wait for that event. The host does not use it to detect completion, because a
- * later command buffer can signal while an earlier one's fault is still unreported.
+ * Each batch is one command buffer. To wait for it is to wait for its serial on the queue's shared
+ * event. Signals have a cost, so a queue's command buffers end in one only once something has
+ * waited for that queue. The host does not use the event to detect completion, because a later
+ * command buffer can signal while an earlier one's fault is still unreported.
  *
  * Instead, a batch completes once three things hold: its completion handler has run, the batch
  * before it has completed, and every batch that it waits for has completed. The last is needed
- * because a command buffer that fails may end before its waits do. A failed command buffer also
- * signals nothing, so the host raises the event to the completed serial.
+ * because a command buffer that fails may end before its waits do. A command buffer that failed, or
+ * that came before the first wait, signals nothing. So the host raises the event to the completed
+ * serial.
  */
 #include <stdatomic.h>
 #include <string.h>
@@ -50,6 +52,10 @@ typedef struct quoin_metal_queue {
     id native;
     struct quoin_metal_queue *next;
     uint64_t submitted;
+    uint64_t awaited; /* the latest serial that a batch has had to wait for */
+    /* While Metal ignores its command buffers: the first serial on a native queue made since. */
+    uint64_t retry;
+    bool is_ignored;
     _Atomic uint64_t completed;
     pthread_cond_t progress;
     pending_batch pending[MAX_PENDING]; /* by serial */
@@ -68,24 +74,30 @@ static bool can_complete(const pending_batch *batch) {
     return batch->ended;
 }
 
-/* Completes every batch that now can, and returns whether there was one. Needs the device's
- * lock. */
+/* The GPU may signal a later serial between this read and write. The write then lowers the event,
+ * until that later batch completes and raises it again. */
+static void raise_event(id event, uint64_t serial) {
+    QUOIN_DEFER_CANCELLATION;
+    void *pool = quoin_metal.pool_push();
+    if (SEND(event, event_value) < serial)
+        SEND_WITH(event, event_set_value, serial);
+    quoin_metal.pool_pop(pool);
+}
+
+/* Completes every batch that now can, and returns whether that may let others complete. Needs the
+ * device's lock. */
 static bool advance(quoin_metal_queue *queue) {
     uint64_t first = atomic_load_explicit(&queue->completed, memory_order_relaxed), last = first;
     while (last < queue->submitted && can_complete(&queue->pending[(last + 1) % MAX_PENDING]))
         last++;
     if (last == first)
         return false;
-    /* The GPU may signal a later serial between this read and write. The write then lowers the
-     * event, until that later batch completes and raises it again. */
-    QUOIN_DEFER_CANCELLATION;
-    void *pool = quoin_metal.pool_push();
-    if (SEND(queue->event, event_value) < last)
-        SEND_WITH(queue->event, event_set_value, last);
-    quoin_metal.pool_pop(pool);
+    bool is_awaited = queue->awaited > first;
+    if (is_awaited)
+        raise_event(queue->event, last);
     atomic_store_explicit(&queue->completed, last, memory_order_release);
     pthread_cond_broadcast(&queue->progress);
-    return true;
+    return is_awaited;
 }
 
 /* The queue and its device may be destroyed as soon as the lock is released. */
@@ -145,13 +157,20 @@ bool quoin_metal_wait(void *opaque_queue, uint64_t serial, uint64_t deadline_ns,
 
 /* ---- Submission ---- */
 
+/* Call it under the device's lock before encode_wait, so that the serial's completion either is
+ * seen there or raises the event. */
+static void note_awaited(quoin_metal_queue *queue, uint64_t serial) {
+    if (!has_completed(queue, serial))
+        queue->awaited = QUOIN_MAX(queue->awaited, serial);
+}
+
 static void encode_wait(id commands, const quoin_metal_queue *other, uint64_t serial) {
     if (!has_completed(other, serial))
         SEND_WITH(commands, commands_wait, other->event, serial);
 }
 
 /* On failure the command buffer is dropped uncommitted, so none of the batch runs. */
-static quoin_error *commit(quoin_metal_queue *queue, quoin_batch *batch) {
+static quoin_error *commit(quoin_metal_queue *queue, quoin_batch *batch, bool signals) {
     id commands = SEND(queue->native, queue_commands);
     if (!commands)
         return quoin_error_create(QUOIN_DEVICE_FAULT, "Metal gave no command buffer");
@@ -163,7 +182,8 @@ static quoin_error *commit(quoin_metal_queue *queue, quoin_batch *batch) {
     quoin_error *error = quoin_metal_encode(queue->device, &queue->grids, commands, batch);
     if (error)
         return error;
-    SEND_WITH(commands, commands_signal, queue->event, batch->serial);
+    if (signals)
+        SEND_WITH(commands, commands_signal, queue->event, batch->serial);
     add_completion_handler(queue, commands, batch->serial);
     batch->native = SEND(commands, retain);
     SEND(commands, commands_commit);
@@ -181,11 +201,15 @@ void quoin_metal_submit(void *opaque_queue, quoin_batch *batch) {
     QUOIN_ASSERT(serial - queue->completed <= MAX_PENDING);
     queue->pending[serial % MAX_PENDING] = (pending_batch){batch->waits, batch->wait_count, false};
     queue->submitted = serial;
+    note_awaited(queue, queue->fence);
+    for (size_t i = 0; i < batch->wait_count; i++)
+        note_awaited(batch->waits[i].queue, batch->waits[i].serial);
+    bool signals = queue->awaited || has_waits; /* the next batch waits for one that has waits */
     pthread_mutex_unlock(&queue->device->lock);
 
     QUOIN_DEFER_CANCELLATION;
     void *pool = quoin_metal.pool_push();
-    quoin_error *error = commit(queue, batch);
+    quoin_error *error = commit(queue, batch, signals);
     quoin_metal.pool_pop(pool);
     if (error || has_waits)
         queue->fence = serial;
@@ -198,12 +222,31 @@ void quoin_metal_submit(void *opaque_queue, quoin_batch *batch) {
 
 /* ---- Outcomes ---- */
 
-static quoin_error *execution_error(id reason) {
+/* After repeated faults Metal ignores a queue's command buffers, or those of the whole process.
+ * Only a fresh native queue tells the two apart. Call it for each command buffer, in order. */
+static bool is_access_revoked(quoin_metal_queue *queue, uint64_t serial, bool is_ignored) {
+    pthread_mutex_lock(&queue->device->lock);
+    queue->is_ignored = is_ignored;
+    if (!is_ignored)
+        queue->retry = 0;
+    bool is_revoked = queue->retry && serial >= queue->retry;
+    pthread_mutex_unlock(&queue->device->lock);
+    return is_revoked;
+}
+
+static quoin_error *execution_error(id reason, bool is_revoked) {
     int64_t code = SEND(reason, error_code);
     const char *text = quoin_metal_reason(reason);
-    /* Apple silicon reports some stops under the code of an internal error. */
+    if (is_revoked)
+        return quoin_error_create(
+            QUOIN_DEVICE_LOST,
+            "after earlier faults, the system ignores this process's work for "
+            "the GPU, even on a new queue; restart the process: %s",
+            text);
+    /* Apple silicon reports some stops under the code of an internal error. Older systems give only
+     * the number of the one for work that holds up the display. */
     if (code == MTLCommandBufferErrorTimeout || strstr(text, "ErrorHang") ||
-        strstr(text, "ErrorImpactingInteractivity"))
+        strstr(text, "ErrorImpactingInteractivity") || strstr(text, "(0000000e:"))
         return quoin_error_create(QUOIN_WATCHDOG,
                                   "the system stopped work that kept the GPU too long: %s", text);
     if (code == MTLCommandBufferErrorOutOfMemory)
@@ -225,8 +268,12 @@ quoin_outcome quoin_metal_collect(void *queue, quoin_batch *batch) {
     id commands = (id)native;
     QUOIN_DEFER_CANCELLATION;
     void *pool = quoin_metal.pool_push();
-    if (SEND(commands, commands_status) != MTLCommandBufferStatusCompleted) {
-        outcome.error = execution_error(SEND(commands, commands_error));
+    bool failed = SEND(commands, commands_status) != MTLCommandBufferStatusCompleted;
+    id reason = failed ? SEND(commands, commands_error) : NULL;
+    bool is_ignored = failed && SEND(reason, error_code) == MTLCommandBufferErrorAccessRevoked;
+    bool is_revoked = is_access_revoked(queue, batch->serial, is_ignored);
+    if (failed) {
+        outcome.error = execution_error(reason, is_revoked);
     } else if (batch->timed) {
         quoin_modes modes = quoin_modes_reset();
         double start = SEND(commands, commands_start_time) * 1e9;
@@ -290,6 +337,8 @@ quoin_error *quoin_metal_queue_reset(void *opaque_queue) {
         id old = queue->native;
         queue->native = fresh;
         queue->fence = queue->submitted;
+        if (queue->is_ignored && !queue->retry)
+            queue->retry = queue->submitted + 1;
         pthread_mutex_unlock(&queue->device->lock);
         SEND(old, release);
     }
