@@ -50,6 +50,7 @@ typedef struct quoin_backend_info {
     bool has_watchdog;    /* the system ends a batch that runs for long */
     bool native_indirect; /* a native kernel can take its group counts from device memory */
     uint32_t compute_units;
+    bool guesses_units; /* compute_units is an estimate, and may be too high */
     uint32_t max_group_items, max_group_size[3], max_groups[3];
     /* Of one dispatch. A larger launch is sliced, unless it is native. 0: as max_groups. */
     uint32_t max_dispatch_groups[3];

@@ -185,12 +185,14 @@ static void the_helpers_and_the_probes_are_dumped_before_metal_gets_them(void **
 
 static void cores_come_from_the_registry_or_else_from_the_tier(void **state) {
     rig *t = given_device(state);
-    assert_int_equal(t->info.compute_units, 14);
+    assert_int_equal(t->info.compute_units, 1);
+    assert_false(t->info.guesses_units);
     rig_close(t);
 
     quoin_sim_use_devices(2, true); /* the second has no entry */
     expect_ok(quoin_metal_ops.open(&(quoin_backend_desc){.index = 1}, &t->device, &t->info));
     assert_int_equal(t->info.compute_units, 16);
+    assert_true(t->info.guesses_units);
     rig_close(t);
 
     assert_int_equal(given_virtual_gpu(state)->info.compute_units, 8); /* an entry with no count */

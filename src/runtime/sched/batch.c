@@ -64,13 +64,14 @@ quoin_error *quoin_batch_open(quoin_queue *queue) {
     batch->queue = queue;
     batch->serial = queue->batches.submitted + 1;
     batch->count = batch->arena_used = batch->after_count = 0;
-    batch->hold = batch->bytes = batch->cost_ns = 0;
+    batch->hold = batch->bytes = batch->cost_ns = batch->issued_ns = 0;
     atomic_store_explicit(&batch->finished, 0, memory_order_relaxed);
     batch->slicer = NULL;
     batch->external.tracker = NULL;
     batch->first_sequence = device->scheduler->sequence + 1;
     batch->first_number = queue->batches.commands_submitted;
     batch->has_failures = batch->seen_by_service = batch->prints = false;
+    batch->wants_time = batch->has_guess = false;
     queue->batches.open = batch;
     if (!queue->listed_busy)
         list_as_busy(queue);

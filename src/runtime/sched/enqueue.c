@@ -121,6 +121,7 @@ QUOIN_LOCKED static void commit(quoin_queue *queue, const quoin_work *work, quoi
     device->scheduler->launch_count += work->kind == QUOIN_WORK_LAUNCH;
     quoin_point point = {queue, batch->serial};
     quoin_entry **successors = quoin_entry_successors(entry);
+    uint64_t bytes = 0;
     for (size_t i = 0; i < count; i++) {
         const quoin_access *access = &work->accesses[i];
         quoin_tracker *tracker = access->tracker;
@@ -133,8 +134,11 @@ QUOIN_LOCKED static void commit(quoin_queue *queue, const quoin_work *work, quoi
         tracker->latest = &successors[i];
         if (tracker->failures.count)
             quoin_entry_heal(entry, i, &tracker->failures);
-        batch->bytes += access->end - access->begin;
+        bytes += access->end - access->begin;
     }
+    /* Bytes stand in for time, which a device with a watchdog measures for each launch. */
+    if (work->kind != QUOIN_WORK_LAUNCH || !device->limits.has_watchdog)
+        batch->bytes += bytes;
     if (batch->count == device->limits.batch_commands ||
         batch->bytes >= device->limits.batch_bytes || batch->cost_ns >= QUOIN_PACE_NS ||
         batch->slicer)

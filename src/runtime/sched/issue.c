@@ -21,6 +21,21 @@ QUOIN_LOCKED static bool needs_reset(const quoin_queue *queue, const quoin_sched
     return batch->count && quoin_control_needs_reset(queue);
 }
 
+/* An estimate of how long the queue needs for all that it has issued. */
+QUOIN_LOCKED static uint64_t backlog_ns(const quoin_queue *queue) {
+    const quoin_queue_issue *state = &queue->issue;
+    return state->cost_ns + (state->wait_serial > queue->batches.retired ? state->wait_ns : 0);
+}
+
+QUOIN_LOCKED static void note_dependence(quoin_queue *queue, uint64_t serial,
+                                         const quoin_queue *other) {
+    quoin_queue_issue *state = &queue->issue;
+    uint64_t wait_ns = backlog_ns(other);
+    if (state->wait_serial <= queue->batches.retired || wait_ns > state->wait_ns)
+        state->wait_ns = wait_ns;
+    state->wait_serial = serial;
+}
+
 QUOIN_LOCKED static void issue(quoin_queue *queue, quoin_sched_batch *batch) {
     quoin_device *device = queue->device;
     quoin_batch *backend = &batch->backend;
@@ -29,12 +44,17 @@ QUOIN_LOCKED static void issue(quoin_queue *queue, quoin_sched_batch *batch) {
     backend->command_count = batch->count;
     backend->waits = batch->waits;
     backend->wait_count = 0;
-    backend->timed = batch->timed;
+    if (quoin_pace_wants_time(device, batch))
+        batch->issued_ns = quoin_now_ns();
+    backend->timed = batch->timed || batch->issued_ns;
     for (size_t i = 0; i < batch->after_count; i++) {
         quoin_point after = batch->after[i];
-        if (after.serial > after.queue->batches.completed)
-            batch->waits[backend->wait_count++] =
-                (quoin_batch_wait){after.queue->native, quoin_point_backend_serial(after)};
+        if (after.serial <= after.queue->batches.completed)
+            continue;
+        batch->waits[backend->wait_count++] =
+            (quoin_batch_wait){after.queue->native, quoin_point_backend_serial(after)};
+        if (device->limits.has_watchdog)
+            note_dependence(queue, batch->serial, after.queue);
     }
     if (device->limits.watches_records) {
         backend->records = batch->records;
@@ -73,19 +93,41 @@ quoin_outcome quoin_issue_collect(quoin_queue *queue) {
 
 /* ---- Holding ---- */
 
+/* A launch that was placed on a guess may have been measured since, by an earlier one of its kind.
+ * If it is alone in its batch, that may then need no slices, and counts for less. */
+QUOIN_LOCKED static void revise_guess(quoin_queue *queue, quoin_sched_batch *batch) {
+    if (!batch->has_guess || batch->count != 1 || quoin_slices_have_started(batch))
+        return;
+    quoin_pace pace = quoin_pace_command(queue->device, batch->commands);
+    batch->has_guess = pace.is_guess;
+    batch->cost_ns = pace.cost_ns;
+    if (!pace.is_sliced)
+        batch->slicer = NULL;
+}
+
 /* Whether more of the queue's own batches must retire first. */
 QUOIN_LOCKED static bool is_held(const quoin_queue *queue, const quoin_sched_batch *batch) {
     uint64_t in_flight = queue->batches.issued - queue->batches.retired;
-    return in_flight && (batch->hold > queue->batches.retired || needs_reset(queue, batch) ||
-                         in_flight >= QUOIN_MAX_UNCOLLECTED_BATCHES ||
+    return in_flight && (batch->hold > queue->batches.retired || batch->slicer ||
+                         needs_reset(queue, batch) || in_flight >= QUOIN_MAX_UNCOLLECTED_BATCHES ||
                          (in_flight >= 2 && queue->issue.cost_ns >= 2 * QUOIN_PACE_NS));
 }
 
-/* If the batch follows one that is held, has that one's queue wake this queue. */
+/* A watchdog also counts the time for which a batch waits. So the device may wait only for what is
+ * known to end soon, which the application's own work is not. */
+QUOIN_LOCKED static bool device_can_wait_for(quoin_point point) {
+    const quoin_queue *queue = point.queue;
+    if (point.serial > queue->batches.issued)
+        return false;
+    return !queue->device->limits.has_watchdog || point.serial <= queue->batches.completed ||
+           (!queue->issue.is_shared && backlog_ns(queue) < QUOIN_PACE_NS);
+}
+
+/* If the batch must wait on the host for another queue, has that one wake this queue. */
 QUOIN_LOCKED static bool joins_waiters(quoin_queue *queue, const quoin_sched_batch *batch) {
     for (size_t i = 0; i < batch->after_count; i++) {
         quoin_queue *other = batch->after[i].queue;
-        if (batch->after[i].serial <= other->batches.issued)
+        if (device_can_wait_for(batch->after[i]))
             continue;
         if (!queue->issue.is_waiting) {
             queue->issue.is_waiting = true;
@@ -100,8 +142,10 @@ QUOIN_LOCKED static bool joins_waiters(quoin_queue *queue, const quoin_sched_bat
 /* Says whether it issued anything. */
 QUOIN_LOCKED static bool issue_own(quoin_queue *queue) {
     uint64_t before = queue->batches.issued;
-    for (quoin_sched_batch *batch; (batch = queue->issue.first_held) != NULL &&
-                                   !is_held(queue, batch) && !joins_waiters(queue, batch);) {
+    for (quoin_sched_batch *batch; (batch = queue->issue.first_held) != NULL;) {
+        revise_guess(queue, batch);
+        if (is_held(queue, batch) || joins_waiters(queue, batch))
+            break;
         if (batch->slicer) {
             quoin_slices_advance(batch);
             break;

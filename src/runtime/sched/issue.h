@@ -2,7 +2,8 @@
  *
  * Most batches are issued as they are submitted. A batch is held on the host, with those behind it,
  *
- *   - until the batches that it follows on other queues have been issued;
+ *   - until the batches that it follows on other queues have been issued, and on a device with a
+ *     watchdog, until they are about to end;
  *   - until its `hold` has retired, for a command that must not run on failed bytes (guard.h);
  *   - until its queue has drained, for a sliced launch (slices.h) or a reset (control.h);
  *   - while the queue has so much in flight that cancelling would be slow (pace.h).

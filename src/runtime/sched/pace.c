@@ -1,41 +1,40 @@
-/* A launch of unknown speed runs whole if it is too small to take long, and is sliced otherwise. A
- * kernel without long loops does little in each work-item, so only a huge grid counts as large.
- * One with long loops stops by itself when it is cancelled, so it is treated in the same way,
- * unless the device has a watchdog. Then any launch that fills the device counts as large.
+/* Without a watchdog, only a huge grid is looked at: a kernel with long loops stops by itself when
+ * it is cancelled, and any other does little in each work-item.
  *
- * Slices start small, and grow by their measured time. A small table remembers how many groups
- * fitted into QUOIN_PACE_NS, so a launch that proved short runs whole the next time.
+ * With a watchdog, every launch has an estimate. Until one of its kind has been measured, that is
+ * pessimistic: a light kernel's goes by its work-items, and any other is taken to be long. So it
+ * has a batch to itself, and is sliced if it has more groups than the device has compute units.
+ *
+ * Devices time only whole batches. A batch's time is exact for a launch that was alone, and an
+ * upper bound for each of several. A bound that is much too high makes for short batches, whose
+ * times lower it. A batch that overruns raises the estimates of all its launches.
+ *
+ * Slices start small, and grow by their measured time.
  */
 #include "runtime/sched/pace.h"
 
 #include <string.h>
 
 #include "base/alloc.h"
+#include "runtime/sched/measures.h"
 
 enum {
     /* Work-items for each compute unit, as powers of two. A unit ends at most about two in a ns. */
     WHOLE_ITEMS_LOG = 23,
     FIRST_SLICE_ITEMS_LOG = 20,
+    LIGHT_ITEM_NS = 1000,    /* the longest that a light work-item occupies a compute unit */
     LEAST_GROUP_ITEMS = 128, /* a smaller group takes as long to start as one of this size */
     BYTES_PER_ITEM = 8,      /* a copy or a fill of this many bytes counts as a work-item */
-    FULL_GROUPS = 2,         /* for each compute unit */
     MAX_GROWTH = 8,
-    REMEMBERED_KINDS = 256
+    /* Quick groups say little of those that follow, as in a triangular matrix or a fractal. So
+     * until a heavy launch has run once, a slice is at most this part of it. */
+    UNEVEN_PARTS = 64
 };
-
-typedef struct measure {
-    uint64_t kind;
-    uint64_t groups, time_ns; /* the most that may run whole, and the time that they take */
-} measure;
 
 typedef struct quoin_paces {
     unsigned items_per_ns_log;
-    measure measures[REMEMBERED_KINDS];
+    quoin_measures measures;
 } quoin_paces;
-
-static unsigned bit_length(uint64_t value) {
-    return value ? 64 - (unsigned)__builtin_clzll(value) : 0;
-}
 
 /* value * numerator / denominator, within [1, INT64_MAX]. The time is never exact anyway. */
 static uint64_t scale(uint64_t value, uint64_t numerator, uint64_t denominator) {
@@ -54,7 +53,8 @@ quoin_error *quoin_pace_open(quoin_device *device) {
     quoin_paces *paces = device->scheduler->paces = quoin_alloc_zeroed(1, sizeof *paces);
     if (!paces)
         return quoin_error_no_memory();
-    paces->items_per_ns_log = bit_length(limits->compute_units);
+    QUOIN_ASSERT(limits->compute_units);
+    paces->items_per_ns_log = 32 - (unsigned)__builtin_clz(limits->compute_units);
     return NULL;
 }
 
@@ -62,51 +62,20 @@ void quoin_pace_close(quoin_device *device) {
     quoin_free(device->scheduler->paces);
 }
 
-/* ---- What is remembered ---- */
-
-static uint64_t mix(uint64_t hash, uint64_t word) {
-    hash = (hash ^ word) * UINT64_C(0x9e3779b97f4a7c15);
-    return hash ^ hash >> 32;
-}
-
-/* Launches are of one kind if they have the same pipeline, and their integers and the sizes of
- * their buffers are within a factor of two. Those are what trip counts mostly depend on. */
-static uint64_t kind_of(const quoin_dispatch *dispatch) {
-    const quoin_manifest *manifest = dispatch->pipeline->manifest;
-    uint64_t hash = mix(0, (uintptr_t)dispatch->pipeline);
-    for (const char *letter = manifest->name; *letter; letter++)
-        hash = mix(hash, (uint8_t)*letter); /* a pipeline's address may be reused */
-    for (size_t i = 0; i < manifest->parameter_count; i++) {
-        const quoin_abi_parameter *parameter = &manifest->parameters[i];
-        const char *argument = (const char *)dispatch->arguments + parameter->offset;
-        uint64_t value = 0;
-        if (parameter->kind != QUOIN_ABI_VALUE)
-            memcpy(&value, argument + offsetof(quoin_abi_span, size), sizeof value);
-        else if (parameter->type >= QUOIN_ABI_CHAR && parameter->type <= QUOIN_ABI_ULONG)
-            memcpy(&value, argument, QUOIN_MIN(parameter->size, sizeof value));
-        hash = mix(hash, bit_length(value));
-    }
-    return hash;
-}
-
-/* NULL if no launch of the kind has been measured. */
-static const measure *recall(const quoin_device *device, const quoin_dispatch *dispatch) {
-    uint64_t kind = kind_of(dispatch);
-    const measure *known = &device->scheduler->paces->measures[kind % REMEMBERED_KINDS];
-    return known->groups && known->kind == kind ? known : NULL;
+QUOIN_LOCKED static quoin_measures *measures_of(const quoin_device *device) {
+    return &device->scheduler->paces->measures;
 }
 
 void quoin_pace_forget(quoin_device *device) {
-    quoin_paces *paces = device->scheduler->paces;
-    if (paces)
-        memset(paces->measures, 0, sizeof paces->measures);
+    if (device->scheduler->paces)
+        memset(measures_of(device), 0, sizeof(quoin_measures));
 }
 
-/* ---- Whole or sliced ---- */
+/* ---- Estimates ---- */
 
-static bool fears_watchdog(const quoin_device *device, const quoin_dispatch *dispatch) {
-    return device->limits.has_watchdog &&
-           dispatch->pipeline->manifest->flags & QUOIN_MANIFEST_LONG_LOOPS;
+/* How many groups are sure to run side by side. */
+static uint32_t units_of(const quoin_device *device) {
+    return device->limits.guesses_units ? 1 : device->limits.compute_units;
 }
 
 static uint64_t group_weight(const quoin_dispatch *dispatch) {
@@ -115,67 +84,106 @@ static uint64_t group_weight(const quoin_dispatch *dispatch) {
     return QUOIN_MAX(items, LEAST_GROUP_ITEMS);
 }
 
-static bool fits_one_dispatch(const quoin_backend_info *limits, const uint32_t groups[3]) {
-    const uint32_t *most = limits->max_dispatch_groups;
-    return !most[0] || (groups[0] <= most[0] && groups[1] <= most[1] && groups[2] <= most[2]);
+static uint64_t launch_weight(const quoin_dispatch *dispatch) {
+    uint64_t items;
+    return __builtin_mul_overflow(quoin_launch_groups(dispatch), group_weight(dispatch), &items)
+               ? UINT64_MAX
+               : items;
 }
 
-static quoin_pace pace_direct(const quoin_device *device, const quoin_dispatch *dispatch) {
-    const quoin_backend_info *limits = &device->limits;
-    uint64_t groups = (uint64_t)dispatch->groups[0] * dispatch->groups[1] * dispatch->groups[2];
-    uint64_t items;
-    if (__builtin_mul_overflow(groups, group_weight(dispatch), &items))
-        items = UINT64_MAX;
-    uint64_t least_ns = items >> device->scheduler->paces->items_per_ns_log;
-    quoin_pace whole = {.cost_ns = QUOIN_MIN(least_ns, QUOIN_PACE_NS)};
-    if (!dispatch->pipeline->manifest)
-        return whole;
-    if (!fits_one_dispatch(limits, dispatch->groups))
-        return (quoin_pace){.is_sliced = true};
-    if (fears_watchdog(device, dispatch)
-            ? groups <= (uint64_t)limits->compute_units * FULL_GROUPS
-            : items <= (uint64_t)limits->compute_units << WHOLE_ITEMS_LOG)
-        return whole;
-    const measure *known = recall(device, dispatch);
-    if (!known || groups > known->groups)
-        return (quoin_pace){.is_sliced = true};
-    return (quoin_pace){.cost_ns = scale(groups, known->time_ns, known->groups)};
+/* Whether the launch is a matter of time, and not of what the device can be given at all. */
+static bool can_run_whole(const quoin_backend_info *limits, const quoin_dispatch *dispatch) {
+    const quoin_manifest *manifest = dispatch->pipeline->manifest;
+    const uint32_t *most = limits->max_dispatch_groups, *groups = dispatch->groups;
+    /* Counts in memory change from one launch to the next, so no measure bounds long loops. */
+    if (dispatch->indirect.page)
+        return manifest ? !(limits->has_watchdog && manifest->flags & QUOIN_MANIFEST_LONG_LOOPS)
+                        : limits->native_indirect;
+    return !manifest || !most[0] ||
+           (groups[0] <= most[0] && groups[1] <= most[1] && groups[2] <= most[2]);
+}
+
+static uint64_t estimate_ns(const quoin_measure *known, const quoin_dispatch *dispatch) {
+    return scale(quoin_launch_groups(dispatch), known->time_ns, known->groups);
+}
+
+QUOIN_LOCKED static quoin_pace pace_by_measure(const quoin_device *device,
+                                               const quoin_dispatch *dispatch) {
+    const quoin_measure *known = quoin_measures_recall(measures_of(device), dispatch);
+    bool is_light = quoin_launch_is_light(dispatch), is_indirect = dispatch->indirect.page != NULL;
+    uint32_t units = units_of(device);
+    uint64_t cost_ns = known ? estimate_ns(known, dispatch) : QUOIN_PACE_NS;
+    if (is_light && !is_indirect)
+        cost_ns = QUOIN_MIN(cost_ns, scale(launch_weight(dispatch), LIGHT_ITEM_NS, units));
+    return (quoin_pace){.cost_ns = QUOIN_MIN(cost_ns, QUOIN_PACE_NS),
+                        .is_sliced = cost_ns >= QUOIN_PACE_NS && dispatch->pipeline->manifest &&
+                                     (is_indirect || quoin_launch_groups(dispatch) > units),
+                        .is_guess = !known,
+                        .wants_time = !known || !is_light || is_indirect};
 }
 
 quoin_pace quoin_pace_command(quoin_device *device, const quoin_command *command) {
+    const quoin_backend_info *limits = &device->limits;
     const quoin_dispatch *dispatch = &command->dispatch;
-    if (command->kind != QUOIN_COMMAND_DISPATCH) {
-        size_t size =
-            command->kind == QUOIN_COMMAND_COPY ? command->copy.to.size : command->fill.to.size;
-        return (quoin_pace){.cost_ns = size / BYTES_PER_ITEM >>
-                                       device->scheduler->paces->items_per_ns_log};
+    uint64_t items;
+    if (command->kind == QUOIN_COMMAND_DISPATCH) {
+        if (!can_run_whole(limits, dispatch))
+            return (quoin_pace){.cost_ns = QUOIN_PACE_NS, .is_sliced = true};
+        items = launch_weight(dispatch);
+        if (limits->has_watchdog || (items > (uint64_t)limits->compute_units << WHOLE_ITEMS_LOG &&
+                                     dispatch->pipeline->manifest))
+            return pace_by_measure(device, dispatch);
+    } else {
+        items = (command->kind == QUOIN_COMMAND_COPY ? command->copy.to : command->fill.to).size /
+                BYTES_PER_ITEM;
     }
-    if (!dispatch->indirect.page)
-        return pace_direct(device, dispatch);
-    /* To slice an indirect launch, the host must wait for its counts. */
-    return (quoin_pace){.is_sliced = dispatch->pipeline->manifest
-                                         ? fears_watchdog(device, dispatch)
-                                         : !device->limits.native_indirect};
+    uint64_t least_ns = items >> device->scheduler->paces->items_per_ns_log;
+    return (quoin_pace){.cost_ns = QUOIN_MIN(least_ns, QUOIN_PACE_NS)};
+}
+
+void quoin_pace_measure_batch(quoin_device *device, const quoin_sched_batch *batch,
+                              uint64_t time_ns) {
+    bool replaces = batch->count == 1 || time_ns > QUOIN_PACE_NS + QUOIN_PACE_NS / 2;
+    if (!replaces && !batch->has_guess && batch->cost_ns < QUOIN_PACE_NS / 4)
+        return;
+    for (size_t i = 0; i < batch->count; i++) {
+        const quoin_dispatch *dispatch = &batch->commands[i].dispatch;
+        if (batch->commands[i].kind != QUOIN_COMMAND_DISPATCH)
+            continue;
+        const quoin_measure *known = quoin_measures_recall(measures_of(device), dispatch);
+        if (replaces || !known || estimate_ns(known, dispatch) > time_ns)
+            quoin_measures_remember(
+                measures_of(device), dispatch,
+                (quoin_measure){.groups = quoin_launch_groups(dispatch), .time_ns = time_ns});
+    }
 }
 
 /* ---- The slices of one launch ---- */
 
-quoin_slice_size quoin_pace_first_slice(quoin_device *device, const quoin_dispatch *dispatch) {
-    uint64_t units = device->limits.compute_units;
-    quoin_slice_size size = {.least_groups = units * FULL_GROUPS, .fastest_ns = UINT64_MAX};
-    const measure *known = recall(device, dispatch);
-    if (known)
-        size.groups = known->groups;
-    else if (!fears_watchdog(device, dispatch))
+quoin_slice_size quoin_pace_first_slice(quoin_device *device, const quoin_dispatch *dispatch,
+                                        uint64_t groups) {
+    uint64_t units = units_of(device);
+    bool has_watchdog = device->limits.has_watchdog, is_light = quoin_launch_is_light(dispatch);
+    quoin_slice_size size = {.least_groups = units, .most_groups = INT64_MAX};
+    const quoin_measure *known = quoin_measures_recall(measures_of(device), dispatch);
+    if (known && known->slice_groups) {
+        size.groups = known->slice_groups;
+        size.group_ns = known->group_ns;
+    } else if (!has_watchdog) {
         size.groups = (units << FIRST_SLICE_ITEMS_LOG) / group_weight(dispatch);
+    } else if (is_light) {
+        size.groups = units * QUOIN_PACE_NS / LIGHT_ITEM_NS / group_weight(dispatch);
+    }
     size.groups = QUOIN_MAX(size.groups, size.least_groups);
+    if (has_watchdog && !is_light)
+        size.most_groups = QUOIN_MAX(size.groups, groups / UNEVEN_PARTS);
     return size;
 }
 
-/* If even the fastest slice was slow, one group takes that long. A slice then gets twice that time,
- * so that it grows until it fills the device. */
+/* If one group is slow, a slice gets over twice its time, so that it grows until it fills the
+ * device. */
 static uint64_t target_ns(const quoin_slice_size *size) {
-    return QUOIN_MAX(QUOIN_PACE_NS, 2 * size->fastest_ns);
+    return QUOIN_MAX(QUOIN_PACE_NS, 2 * size->group_ns + size->group_ns / 2);
 }
 
 static uint64_t groups_that_fit(const quoin_slice_size *size, uint64_t groups, uint64_t time_ns) {
@@ -187,19 +195,22 @@ void quoin_pace_measure_slice(quoin_slice_size *size, uint64_t groups, uint64_t 
     time_ns = QUOIN_MAX(time_ns, 1);
     size->measured_groups += groups;
     size->measured_ns += time_ns;
-    size->fastest_ns = QUOIN_MIN(size->fastest_ns, time_ns);
+    if (groups <= size->least_groups || time_ns < size->group_ns)
+        size->group_ns = time_ns;
+    /* While the device has room, more groups take no more time, whatever they do. */
+    if (time_ns <= size->group_ns + size->group_ns / 2)
+        size->most_groups = QUOIN_MAX(size->most_groups, scale(groups, 2, 1));
     /* A slice may be small because it ends a row. If it was quick, that says nothing new. */
-    uint64_t fit = groups_that_fit(size, groups, time_ns);
+    uint64_t fit = QUOIN_MIN(groups_that_fit(size, groups, time_ns), size->most_groups);
     size->groups = time_ns > target_ns(size) ? fit : QUOIN_MAX(size->groups, fit);
 }
 
-/* A later launch starts with slices of this size, so it must not be one that takes long. */
 void quoin_pace_remember(quoin_device *device, const quoin_dispatch *dispatch,
                          const quoin_slice_size *size) {
-    uint64_t kind = kind_of(dispatch);
-    quoin_slice_size strict = *size;
-    strict.fastest_ns = 0;
-    uint64_t groups = groups_that_fit(&strict, size->measured_groups, size->measured_ns);
-    device->scheduler->paces->measures[kind % REMEMBERED_KINDS] =
-        (measure){kind, groups, scale(groups, size->measured_ns, size->measured_groups)};
+    quoin_measures_remember(measures_of(device), dispatch,
+                            (quoin_measure){.groups = quoin_launch_groups(dispatch),
+                                            .time_ns = size->measured_ns,
+                                            .slice_groups = groups_that_fit(
+                                                size, size->measured_groups, size->measured_ns),
+                                            .group_ns = size->group_ns});
 }

@@ -11,7 +11,6 @@ QUOIN_LOCKED static void hold_until(quoin_queue *queue, uint64_t serial) {
     queue->guard.latest_hold = QUOIN_MAX(queue->guard.latest_hold, serial);
 }
 
-/* A sliced launch starts after all that it depends on has retired, so it needs no guard. */
 QUOIN_LOCKED static bool place_sliced(quoin_queue *queue, const quoin_dispatch *dispatch,
                                       size_t bytes, size_t *extra_bytes) {
     quoin_sched_batch *batch = queue->batches.open;
@@ -23,7 +22,6 @@ QUOIN_LOCKED static bool place_sliced(quoin_queue *queue, const quoin_dispatch *
     if (bytes + *extra_bytes > batch->arena_size)
         return false;
     quoin_slices_prepare(batch, batch->arena + bytes);
-    hold_until(queue, batch->serial - 1);
     return true;
 }
 
@@ -32,6 +30,7 @@ QUOIN_LOCKED static bool place_guarded(quoin_queue *queue, const quoin_work *wor
     uint64_t hold = quoin_guard_launch(queue, &slot->command->dispatch, slot->arena, work->accesses,
                                        work->access_count);
     if (hold == queue->batches.open->serial) {
+        QUOIN_ASSERT(!queue->batches.open->slicer);
         quoin_queue_submit(queue);
         return false;
     }
@@ -59,14 +58,27 @@ bool quoin_place_command(quoin_queue *queue, const quoin_work *work, const quoin
                          size_t bytes, size_t *extra_bytes) {
     quoin_dispatch *dispatch = &slot->command->dispatch;
     quoin_pace pace = quoin_pace_command(queue->device, slot->command);
+    quoin_sched_batch *batch = queue->batches.open;
+    if (queue->device->limits.has_watchdog && batch->count &&
+        batch->cost_ns + pace.cost_ns > QUOIN_PACE_NS) {
+        quoin_queue_submit(queue);
+        return false;
+    }
     if (pace.is_sliced && !place_sliced(queue, dispatch, bytes, extra_bytes))
         return false;
+    /* Slices start after all that they depend on has retired, so they need no guard. But a launch
+     * that is sliced on a guess may yet run whole. */
+    bool stays_sliced = pace.is_sliced && !pace.is_guess;
+    if (stays_sliced)
+        hold_until(queue, batch->serial - 1);
     if (work->kind == QUOIN_WORK_LAUNCH && !queue->device->limits.watches_records) {
         QUOIN_ASSERT(dispatch->arguments == slot->arena);
-        if (!pace.is_sliced && quoin_guard_is_needed(dispatch) && !place_guarded(queue, work, slot))
+        if (!stays_sliced && quoin_guard_is_needed(dispatch) && !place_guarded(queue, work, slot))
             return false;
         connect_launch(queue, dispatch, slot->arena);
     }
-    queue->batches.open->cost_ns += pace.cost_ns;
+    batch->cost_ns += pace.cost_ns;
+    batch->has_guess |= pace.is_guess;
+    batch->wants_time |= pace.wants_time;
     return true;
 }

@@ -37,6 +37,7 @@ quoin_queue *quoin_queue_acquire(quoin_device *device, const char *label) {
         pool->all = queue;
     }
     queue->acquired = true;
+    queue->issue.is_shared = false;
     quoin_windows_start(queue);
     if (!queue->track || strncmp(queue->label, label, sizeof queue->label - 1) != 0) {
         snprintf(queue->label, sizeof queue->label, "%s", label);

@@ -6,6 +6,7 @@
 #include "runtime/sched/batch_trace.h"
 #include "runtime/sched/cancel.h"
 #include "runtime/sched/issue.h"
+#include "runtime/sched/pace.h"
 #include "runtime/sched/print_record.h"
 #include "runtime/sched/propagate.h"
 #include "runtime/sched/settle.h"
@@ -69,6 +70,8 @@ QUOIN_WAITS static void retire_oldest_wait(quoin_queue *queue) {
     quoin_settle_batch(batch, outcome.error);
     if (outcome.error)
         quoin_error_release(outcome.error);
+    else if (batch->issued_ns && !batch->has_failures)
+        quoin_pace_measure_batch(device, batch, quoin_outcome_ns(&outcome, batch->issued_ns));
     if (batch->timed && batch->count)
         report_time(queue, batch, outcome);
     if (device->trace)
@@ -180,6 +183,7 @@ bool quoin_point_wait(quoin_point point, uint64_t deadline_ns) {
 }
 
 bool quoin_queue_issue_wait(quoin_queue *queue, uint64_t deadline_ns) {
+    queue->issue.is_shared = true;
     quoin_queue_submit(queue);
     uint64_t serial = queue->batches.submitted;
     batch_search search = {queue, queue, ++queue->device->scheduler->walk_count};

@@ -58,6 +58,10 @@ void quoin_slices_prepare(quoin_sched_batch *batch, void *memory) {
         set_counts(slicer, launch->groups);
 }
 
+bool quoin_slices_have_started(const quoin_sched_batch *batch) {
+    return batch->slicer && batch->slicer->started;
+}
+
 /* ---- The counts of an indirect launch ---- */
 
 /* They are copied into the fault record's `item`, which is unused until a kernel runs. */
@@ -136,8 +140,8 @@ QUOIN_LOCKED static void start_slice(quoin_sched_batch *batch) {
     quoin_queue *queue = batch->queue;
     quoin_device *device = queue->device;
     quoin_slicer *slicer = batch->slicer;
-    if (!slicer->started && launch_of(batch)->pipeline->manifest)
-        slicer->size = quoin_pace_first_slice(device, launch_of(batch));
+    if (slicer->has_counts && !slicer->next_group && launch_of(batch)->pipeline->manifest)
+        slicer->size = quoin_pace_first_slice(device, launch_of(batch), slicer->group_count);
     device->scheduler->extra_slices += slicer->started != 0;
 
     size_t index = slicer->started % SLICES_IN_FLIGHT;
@@ -177,8 +181,7 @@ QUOIN_LOCKED static void collect_slice(quoin_sched_batch *batch, running_slice *
         return;
     }
     quoin_pace_measure_slice(&slicer->size, slice->groups,
-                             outcome.end_ns ? outcome.end_ns - outcome.start_ns
-                                            : quoin_now_ns() - slice->started_ns);
+                             quoin_outcome_ns(&outcome, slice->started_ns));
     if (!slicer->outcome.end_ns)
         slicer->outcome.start_ns = outcome.start_ns;
     slicer->outcome.end_ns = QUOIN_MAX(slicer->outcome.end_ns, outcome.end_ns);

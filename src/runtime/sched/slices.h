@@ -16,6 +16,8 @@ size_t quoin_slices_bytes(const quoin_dispatch *dispatch);
 /* Makes the open batch, whose first command has been written, a sliced one. */
 QUOIN_LOCKED void quoin_slices_prepare(quoin_sched_batch *batch, void *memory);
 
+bool quoin_slices_have_started(const quoin_sched_batch *batch);
+
 /* For a queue's oldest batch: collects the slices that have completed, and starts more, unless the
  * launch has failed. Returns the back end's serial of the slice to wait for next, or 0 if the
  * launch has ended. */

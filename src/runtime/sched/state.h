@@ -78,11 +78,14 @@ struct quoin_sched_batch {
 
     quoin_failure *cancellation; /* it was cancelled while a GPU may have been running it */
     uint64_t first_sequence;     /* no entry has a lower one */
-    uint64_t bytes;              /* that its commands access */
+    uint64_t bytes;              /* toward the device's batch_bytes */
     uint64_t cost_ns;            /* pace.c's estimate of its time on the device */
+    uint64_t issued_ns;          /* only if pace.c wants its time; otherwise 0 */
     uint64_t submitted_ns;       /* only in a trace */
     uint32_t first_number;       /* its first command's, for quoin_abi_header */
-    bool timed;
+    bool timed;                  /* for the application */
+    bool wants_time;             /* this, and the next, as in the quoin_pace of some command */
+    bool has_guess;
     bool has_failures;    /* some entry has one */
     bool seen_by_service; /* the service thread submits it at its next pass */
     bool prints;
@@ -117,10 +120,13 @@ typedef struct quoin_queue_issue {
     quoin_sched_batch *first_held; /* the first batch that is submitted and not issued, or NULL */
     /* The back end's serial of the latest batch that it was given. Slices count here too. */
     uint64_t backend_serial;
-    uint64_t cost_ns;         /* of the batches that are issued and have not retired */
-    quoin_queue *waiters;     /* the queues that wait for this one to issue more */
+    uint64_t cost_ns; /* of the batches that are issued and have not retired */
+    /* How long those may wait for other queues. It is 0 again once this serial has retired. */
+    uint64_t wait_ns, wait_serial;
+    quoin_queue *waiters;     /* the queues that wait for this one to issue or retire more */
     quoin_queue *next_waiter; /* in another queue's list */
     bool is_waiting;
+    bool is_shared; /* the application may put work of its own on the native queue */
 } quoin_queue_issue;
 
 /* control.c */

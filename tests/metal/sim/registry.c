@@ -49,7 +49,7 @@ void *IORegistryEntryCreateCFProperty(uint32_t port, void *key, const void *allo
     if (strcmp(name->text, "gpu-core-count") != 0 || sim.profile->apple_family < 7)
         return NULL;
     sim_number *cores = sim_create(&sim_number_class);
-    cores->value = sim.profile->apple_family >= 9 ? 14 : 7;
+    cores->value = 1; /* the simulator runs one threadgroup at a time */
     return sim_give(cores);
 }
 

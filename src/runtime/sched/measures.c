@@ -1,0 +1,110 @@
+#include "runtime/sched/measures.h"
+
+#include <string.h>
+
+#include "backend/limits.h"
+
+enum {
+    /* Of a struct or a vector, whose words have no known type. Larger ones are seldom counts. */
+    MAX_WORDS = 32,
+    MAX_COUNT = 1 << 24
+};
+
+/* ---- Kinds ---- */
+
+static uint64_t mix(uint64_t hash, uint64_t word) {
+    hash = (hash ^ word) * UINT64_C(0x9e3779b97f4a7c15);
+    return hash ^ hash >> 32;
+}
+
+static uint64_t mix_magnitude(uint64_t hash, uint64_t value) {
+    return mix(hash, value ? 64 - (uint64_t)__builtin_clzll(value) : 0);
+}
+
+static uint64_t read_bits(const char *bytes, size_t size) {
+    uint64_t bits = 0;
+    memcpy(&bits, bytes, QUOIN_MIN(size, sizeof bits));
+    return bits;
+}
+
+static uint64_t mix_words(uint64_t hash, const char *bytes, size_t size) {
+    for (size_t at = 0; at < QUOIN_MIN(size, MAX_WORDS * sizeof(uint32_t));
+         at += sizeof(uint32_t)) {
+        uint64_t word = read_bits(bytes + at, QUOIN_MIN(size - at, sizeof(uint32_t)));
+        hash = mix_magnitude(hash, QUOIN_MIN(word, MAX_COUNT));
+    }
+    return hash;
+}
+
+static uint64_t mix_argument(uint64_t hash, const quoin_abi_parameter *parameter,
+                             const char *bytes) {
+    if (parameter->kind != QUOIN_ABI_VALUE)
+        return mix_magnitude(hash,
+                             read_bits(bytes + offsetof(quoin_abi_span, size), sizeof(uint64_t)));
+    if (parameter->type == QUOIN_ABI_OTHER || parameter->lanes > 1)
+        return mix_words(hash, bytes, parameter->size);
+    uint64_t bits = read_bits(bytes, parameter->size);
+    switch (parameter->type) { /* a float's magnitude is its exponent */
+    case QUOIN_ABI_HALF: return mix(hash, bits >> 10 & 0x1f);
+    case QUOIN_ABI_BFLOAT: return mix(hash, bits >> 7 & 0xff);
+    case QUOIN_ABI_FLOAT: return mix(hash, bits >> 23 & 0xff);
+    case QUOIN_ABI_DOUBLE: return mix(hash, bits >> 52 & 0x7ff);
+    default: return mix_magnitude(hash, bits);
+    }
+}
+
+static uint64_t kind_of(const quoin_dispatch *dispatch) {
+    const quoin_manifest *manifest = dispatch->pipeline->manifest;
+    const char *block = dispatch->arguments;
+    uint64_t hash = mix(mix(0, dispatch->pipeline->id), dispatch->indirect.page != NULL);
+    hash = mix_magnitude(hash, quoin_launch_groups(dispatch));
+    if (quoin_launch_is_light(dispatch))
+        return hash;
+    if (manifest) {
+        for (size_t i = 0; i < manifest->parameter_count; i++)
+            hash = mix_argument(hash, &manifest->parameters[i],
+                                block + manifest->parameters[i].offset);
+        return hash;
+    }
+    for (size_t i = 0; i < dispatch->field_count; i++) {
+        const quoin_native_field *field = &dispatch->fields[i];
+        hash = field->binding < 0 ? mix_words(hash, block + field->offset, field->size)
+                                  : mix_magnitude(hash, dispatch->bindings[field->binding].size);
+    }
+    return mix_magnitude(hash, quoin_group_items(dispatch->group_size));
+}
+
+/* ---- The table ---- */
+
+typedef struct quoin_kept_measure kept_measure;
+
+static bool holds(const kept_measure *place, uint64_t kind) {
+    return place->last_use && place->kind == kind;
+}
+
+/* Where the kind is kept, or else where it would go. */
+static kept_measure *place_of(quoin_measures *table, uint64_t kind) {
+    kept_measure *set = table->sets[kind % QUOIN_MEASURE_SETS], *oldest = set;
+    for (kept_measure *place = set; place < set + QUOIN_MEASURE_WAYS; place++) {
+        if (holds(place, kind))
+            return place;
+        if (place->last_use < oldest->last_use)
+            oldest = place;
+    }
+    return oldest;
+}
+
+const quoin_measure *quoin_measures_recall(quoin_measures *table, const quoin_dispatch *dispatch) {
+    uint64_t kind = kind_of(dispatch);
+    kept_measure *place = place_of(table, kind);
+    if (!holds(place, kind))
+        return NULL;
+    place->last_use = ++table->uses;
+    return &place->measure;
+}
+
+void quoin_measures_remember(quoin_measures *table, const quoin_dispatch *dispatch,
+                             quoin_measure measure) {
+    uint64_t kind = kind_of(dispatch);
+    *place_of(table, kind) = (kept_measure){kind, ++table->uses, measure};
+}
