@@ -18,9 +18,13 @@ static const struct option long_options[] = {
     {"items", required_argument, NULL, OPTION_ITEMS},
     {"json", no_argument, NULL, OPTION_JSON},
     {"kernel", required_argument, NULL, OPTION_KERNEL},
+    {"long", required_argument, NULL, OPTION_LONG},
+    {"only", required_argument, NULL, OPTION_ONLY},
     {"options", required_argument, NULL, OPTION_OPTIONS},
     {"repeat", required_argument, NULL, OPTION_REPEAT},
+    {"resume", required_argument, NULL, OPTION_RESUME},
     {"save", required_argument, NULL, OPTION_SAVE},
+    {"speed", no_argument, NULL, OPTION_SPEED},
     {"target", required_argument, NULL, OPTION_TARGET},
 };
 
@@ -59,6 +63,14 @@ static int parse_bounds(const char *text, quoin_bounds *bounds) {
     return wrong_call("--bounds is report, contain or off, not '%s'", text);
 }
 
+static int parse_seconds(const char *text, double *seconds) {
+    char *end;
+    *seconds = strtod(text, &end);
+    if (*end || !(*seconds > 0 && *seconds <= 600))
+        return wrong_call("--long takes seconds, above 0 and up to 600, not '%s'", text);
+    return EXIT_OK;
+}
+
 /* Quotes the value, so that it stays one word whatever it holds. */
 static void add_build_option(call *c, char letter, const char *value) {
     append(&c->build_options, " -%c \"", letter);
@@ -84,8 +96,12 @@ static int take_option(call *c, int code, const char *value) {
     case OPTION_ITEMS: return parse_extents("--items", value, &c->items);
     case OPTION_JSON: c->json = true; break;
     case OPTION_KERNEL: c->kernel = value; break;
+    case OPTION_LONG: return parse_seconds(value, &c->long_seconds);
+    case OPTION_ONLY: c->only = value; break;
     case OPTION_OPTIONS: append(&c->build_options, " %s", value); break;
+    case OPTION_RESUME: c->resume = value; break;
     case OPTION_SAVE: c->saves[c->save_count++] = value; break;
+    case OPTION_SPEED: c->speed = true; break;
     case OPTION_TARGET: c->target = value; break;
     case OPTION_REPEAT:
         if (!parse_sizes(value, &c->repeat, 1, &count) || !c->repeat)
@@ -95,7 +111,8 @@ static int take_option(call *c, int code, const char *value) {
 }
 
 int call_parse(const command *chosen, int argc, char **argv, call *c) {
-    *c = (call){.words = resize(NULL, (size_t)argc * sizeof(char *)),
+    *c = (call){.arguments = argv,
+                .words = resize(NULL, (size_t)argc * sizeof(char *)),
                 .saves = resize(NULL, (size_t)argc * sizeof(char *)),
                 .repeat = 1};
     struct option accepted[COUNT(long_options) + 2] = {{"help", no_argument, NULL, 'h'}};

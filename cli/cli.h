@@ -24,9 +24,13 @@ enum {
     OPTION_ITEMS,
     OPTION_JSON,
     OPTION_KERNEL,
+    OPTION_LONG,
+    OPTION_ONLY,
     OPTION_OPTIONS,
     OPTION_REPEAT,
+    OPTION_RESUME,
     OPTION_SAVE,
+    OPTION_SPEED,
     OPTION_TARGET
 };
 
@@ -42,16 +46,19 @@ typedef struct extents {
 
 /* A parsed command line. */
 typedef struct call {
+    char *program;      /* the name that the process was started by */
+    char **arguments;   /* all that follows it, then NULL */
     const char **words; /* what is not an option */
     size_t word_count;
     const char **saves;
     size_t save_count;
     char *build_options; /* from -D, -I and --options; NULL without any */
-    const char *device, *kernel, *output, *target, *ir_target, *after;
+    const char *device, *kernel, *output, *target, *ir_target, *after, *only, *resume;
     quoin_bounds bounds;
     extents items, groups, group_size;
     size_t repeat;
-    bool json, help;
+    double long_seconds; /* 0: not given */
+    bool json, help, speed;
 } call;
 
 typedef struct command {

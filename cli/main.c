@@ -19,7 +19,7 @@ static void print_overview(FILE *file) {
           file);
 }
 
-static int dispatch(int argc, char **argv) {
+static int dispatch(char *program, int argc, char **argv) {
     if (argc == 0) {
         print_overview(stderr);
         return EXIT_USAGE;
@@ -31,7 +31,7 @@ static int dispatch(int argc, char **argv) {
     if (strcmp(argv[0], "--help") == 0 || strcmp(argv[0], "-h") == 0 ||
         strcmp(argv[0], "help") == 0) {
         if (argc > 1)
-            return dispatch(2, (char *[]){argv[1], "--help", NULL});
+            return dispatch(program, 2, (char *[]){argv[1], "--help", NULL});
         print_overview(stdout);
         return EXIT_OK;
     }
@@ -41,6 +41,7 @@ static int dispatch(int argc, char **argv) {
             continue;
         call c;
         int status = call_parse(chosen, argc, argv, &c);
+        c.program = program;
         if (!status && c.help)
             printf("usage: quoin %s\n\n%s", chosen->usage, chosen->help);
         else if (!status)
@@ -54,7 +55,7 @@ static int dispatch(int argc, char **argv) {
 }
 
 int main(int argc, char **argv) {
-    int status = dispatch(argc - 1, argv + 1);
+    int status = dispatch(argv[0], argc - 1, argv + 1);
     if (fflush(stdout) != 0 || ferror(stdout))
         return fail("cannot write the output: %s", strerror(errno));
     return status;

@@ -129,9 +129,7 @@ static void check_family(selftest *t, const void *context) {
     char *source = NULL;
     append(&source, "#define GROUP %d\n#define ITEMS %d\n%s%s}\n", GROUP, ITEMS, prologue,
            f->statements);
-    quoin_program *program = quoin_program_create(
-        t->device, &(quoin_program_desc){.source = source, .path = "selftest.cl"});
-    quoin_kernel *kernel = quoin_kernel_create(program, "cases");
+    quoin_kernel *kernel = selftest_kernel(t, (quoin_program_desc){.source = source}, "cases");
     quoin_buffer *in = quoin_buffer_create(
         t->stream, &(quoin_buffer_desc){.size = sizeof c->inputs, .data = c->inputs});
     quoin_buffer *out = quoin_buffer_create(
@@ -144,7 +142,7 @@ static void check_family(selftest *t, const void *context) {
     if (selftest_expect(t, quoin_read(t->stream, out, 0, c->results, sizeof c->results), QUOIN_OK))
         for (; c->item < ITEMS; c->item++, c->row = 0)
             f->compare(c);
-    QUOIN_RELEASE(in, out, scratch, kernel, program);
+    QUOIN_RELEASE(in, out, scratch, kernel);
     free(source);
     free(c);
 }

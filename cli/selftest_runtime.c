@@ -29,10 +29,6 @@ static const char source[] =
     "    assert(n > 0);\n"
     "}\n";
 
-typedef struct kernels {
-    quoin_kernel *add, *reverse, *unpack, *speak;
-} kernels;
-
 /* Element i holds start + i. */
 static quoin_buffer *ramp(selftest *t, int32_t start) {
     int32_t data[N];
@@ -53,13 +49,13 @@ static void expect_ramp(selftest *t, quoin_buffer *buffer, int32_t start, int32_
     }
 }
 
-static void add(quoin_stream *stream, const kernels *k, int items, quoin_buffer *to,
+static void add(quoin_stream *stream, quoin_kernel *kernel, int items, quoin_buffer *to,
                 quoin_buffer *from) {
-    quoin_launch(stream, k->add, &(quoin_launch_desc){QUOIN_ITEMS(items), QUOIN_ARGS(to, from, 1)});
+    quoin_launch(stream, kernel, &(quoin_launch_desc){QUOIN_ITEMS(items), QUOIN_ARGS(to, from, 1)});
 }
 
-static void transfers(selftest *t, const void *context) {
-    (void)context;
+static void transfers(selftest *t, quoin_kernel *kernel) {
+    (void)kernel;
     enum { SIZE = (5 << 20) + 3 };
     unsigned char *model = resize(NULL, SIZE), *got = resize(NULL, SIZE);
     for (size_t i = 0; i < SIZE; i++)
@@ -84,12 +80,12 @@ static void transfers(selftest *t, const void *context) {
     free(got);
 }
 
-static void batches(selftest *t, const void *context) {
+static void batches(selftest *t, quoin_kernel *kernel) {
     quoin_buffer *a = ramp(t, 0), *b = ramp(t, 0);
     quoin_profile *profile = quoin_profile_begin(t->stream);
     for (int i = 0; i < 150; i++) {
-        add(t->stream, context, N, b, a);
-        add(t->stream, context, N, a, b);
+        add(t->stream, kernel, N, b, a);
+        add(t->stream, kernel, N, a, b);
     }
     quoin_timing timing;
     if (selftest_expect(t, quoin_profile_end(profile, &timing), QUOIN_OK) && timing.launches != 300)
@@ -98,43 +94,40 @@ static void batches(selftest *t, const void *context) {
     QUOIN_RELEASE(a, b);
 }
 
-static void streams(selftest *t, const void *context) {
+static void streams(selftest *t, quoin_kernel *kernel) {
     quoin_stream *other;
     if (!selftest_expect(t, quoin_stream_create(t->device, NULL, &other), QUOIN_OK))
         return;
     quoin_buffer *a = ramp(t, 0), *b = ramp(t, 0);
     for (int i = 0; i < 20; i++) {
-        add(t->stream, context, N, b, a);
-        add(other, context, N, a, b);
+        add(t->stream, kernel, N, b, a);
+        add(other, kernel, N, a, b);
     }
     expect_ramp(t, a, 40, 1, N);
     QUOIN_RELEASE(a, b, other);
 }
 
-static void indirect(selftest *t, const void *context) {
-    const kernels *k = context;
+static void indirect(selftest *t, quoin_kernel *kernel) {
     quoin_buffer *to = ramp(t, 0), *from = ramp(t, 5);
     quoin_buffer *counts = quoin_buffer_create(
         t->stream, &(quoin_buffer_desc){.size = 12, .data = (uint32_t[]){N / 50, 1, 1}});
     quoin_launch(
-        t->stream, k->add,
+        t->stream, kernel,
         &(quoin_launch_desc){.indirect = counts, .group_size = {50}, QUOIN_ARGS(to, from, 2)});
     expect_ramp(t, to, 7, 1, N);
     QUOIN_RELEASE(to, from, counts);
 }
 
-static void local_memory(selftest *t, const void *context) {
-    const kernels *k = context;
+static void local_memory(selftest *t, quoin_kernel *kernel) {
     quoin_buffer *data = ramp(t, 0);
-    quoin_launch(t->stream, k->reverse,
+    quoin_launch(t->stream, kernel,
                  &(quoin_launch_desc){QUOIN_ITEMS(N), .group_size = {100},
                                       QUOIN_ARGS(data, quoin_local(400))});
     expect_ramp(t, data, 99, -1, 100);
     quoin_buffer_release(data);
 }
 
-static void large_arguments(selftest *t, const void *context) {
-    const kernels *k = context;
+static void large_arguments(selftest *t, quoin_kernel *kernel) {
     int32_t words[LARGE_WORDS];
     for (int i = 0; i < LARGE_WORDS; i++)
         words[i] = 3 * i;
@@ -142,16 +135,16 @@ static void large_arguments(selftest *t, const void *context) {
     quoin_buffer *tensor =
         quoin_buffer_tensor(to, &(quoin_layout){.element_size = 4, .rank = 2, .shape = {25, 40}});
     quoin_launch(
-        t->stream, k->unpack,
+        t->stream, kernel,
         &(quoin_launch_desc){QUOIN_ITEMS(N), QUOIN_ARGS(tensor, quoin_bytes(words, sizeof words))});
     expect_ramp(t, to, N + 2 + 40 + 40, 3, N);
     QUOIN_RELEASE(to, tensor);
 }
 
-static void failures(selftest *t, const void *context) {
+static void failures(selftest *t, quoin_kernel *kernel) {
     quoin_buffer *input = ramp(t, 0), *failed = ramp(t, 0), *dependent = ramp(t, 0);
-    add(t->stream, context, N + 1, failed, input);
-    add(t->stream, context, N, dependent, failed);
+    add(t->stream, kernel, N + 1, failed, input);
+    add(t->stream, kernel, N, dependent, failed);
     selftest_expect(t, quoin_buffer_wait(dependent), QUOIN_OUT_OF_BOUNDS);
     expect_ramp(t, input, 0, 1, N);
     quoin_copy(t->stream, failed, 0, input, 0, BYTES);
@@ -159,18 +152,17 @@ static void failures(selftest *t, const void *context) {
     QUOIN_RELEASE(input, failed, dependent);
 }
 
-static void printing(selftest *t, const void *context) {
-    const kernels *k = context;
-    quoin_launch(t->stream, k->speak, &(quoin_launch_desc){QUOIN_ITEMS(1), QUOIN_ARGS(7)});
+static void printing(selftest *t, quoin_kernel *kernel) {
+    quoin_launch(t->stream, kernel, &(quoin_launch_desc){QUOIN_ITEMS(1), QUOIN_ARGS(7)});
     if (selftest_expect(t, quoin_stream_sync(t->stream), QUOIN_OK) &&
         (!t->printed || strcmp(t->printed, "7 1.75 words\n") != 0))
         selftest_problem(t, "the kernel printed \"%s\"", t->printed ? t->printed : "");
-    quoin_launch(t->stream, k->speak, &(quoin_launch_desc){QUOIN_ITEMS(1), QUOIN_ARGS(0)});
+    quoin_launch(t->stream, kernel, &(quoin_launch_desc){QUOIN_ITEMS(1), QUOIN_ARGS(0)});
     selftest_expect(t, quoin_stream_sync(t->stream), QUOIN_ASSERTION_FAILED);
 }
 
-static void compaction(selftest *t, const void *context) {
-    (void)context;
+static void compaction(selftest *t, quoin_kernel *kernel) {
+    (void)kernel;
     enum { BUFFERS = 48 };
     quoin_buffer *kept[BUFFERS], *gaps[BUFFERS];
     for (int i = 0; i < BUFFERS; i++) {
@@ -192,21 +184,33 @@ static void compaction(selftest *t, const void *context) {
     quoin_buffer_release(refused);
 }
 
+typedef struct mechanism {
+    const char *name;
+    void (*check)(selftest *, quoin_kernel *);
+    const char *kernel; /* NULL if it needs none */
+} mechanism;
+
+static const mechanism mechanisms[] = {
+    {"writes, copies and fills of odd sizes", transfers, NULL},
+    {"batches of dependent launches, profiled", batches, "add"},
+    {"order between two streams", streams, "add"},
+    {"an indirect launch", indirect, "add"},
+    {"local memory and barriers", local_memory, "reverse"},
+    {"tensor layouts, and arguments beyond 4 KiB", large_arguments, "unpack"},
+    {"an out-of-bounds access fails its outputs; a copy heals", failures, "add"},
+    {"printf and assert", printing, "speak"},
+    {"compaction, and the memory budget", compaction, NULL},
+};
+
+static void check_mechanism(selftest *t, const void *context) {
+    const mechanism *m = context;
+    quoin_kernel *kernel =
+        m->kernel ? selftest_kernel(t, (quoin_program_desc){.source = source}, m->kernel) : NULL;
+    m->check(t, kernel);
+    quoin_kernel_release(kernel);
+}
+
 void selftest_runtime(selftest *t) {
-    quoin_program *program = quoin_program_create(
-        t->device, &(quoin_program_desc){.source = source, .path = "selftest.cl"});
-    const kernels k = {quoin_kernel_create(program, "add"), quoin_kernel_create(program, "reverse"),
-                       quoin_kernel_create(program, "unpack"),
-                       quoin_kernel_create(program, "speak")};
-    selftest_check(t, "writes, copies and fills of odd sizes", 0, transfers, &k);
-    selftest_check(t, "batches of dependent launches, profiled", 0, batches, &k);
-    selftest_check(t, "order between two streams", 0, streams, &k);
-    selftest_check(t, "an indirect launch", 0, indirect, &k);
-    selftest_check(t, "local memory and barriers", 0, local_memory, &k);
-    selftest_check(t, "tensor layouts, and arguments beyond 4 KiB", 0, large_arguments, &k);
-    selftest_check(t, "an out-of-bounds access fails its outputs, and a copy heals", 0, failures,
-                   &k);
-    selftest_check(t, "printf and assert", 0, printing, &k);
-    selftest_check(t, "compaction, and the memory budget", 0, compaction, &k);
-    QUOIN_RELEASE(k.add, k.reverse, k.unpack, k.speak, program);
+    for (size_t i = 0; i < COUNT(mechanisms); i++)
+        selftest_check(t, mechanisms[i].name, 0, check_mechanism, &mechanisms[i]);
 }

@@ -24,11 +24,23 @@ foreach(profile macos15 paravirtual)
 endforeach()
 
 if(TARGET quoin_cli)
-  foreach(profile macos13 macos14 macos15 paravirtual)
-    quoin_test(metal_selftest_${profile} metal "${CMAKE_COMMAND}" -E env
+  # selftest_on(<name> <profile> <option>...)
+  function(selftest_on name profile)
+    quoin_test(${name} metal "${CMAKE_COMMAND}" -E env
                "QUOIN_METAL_SIM_BUILD=${PROJECT_BINARY_DIR}" QUOIN_METAL_SIM_PROFILE=${profile}
-               "${PROJECT_SOURCE_DIR}/scripts/with-metal-sim" $<TARGET_FILE:quoin_cli> selftest)
+               "${PROJECT_SOURCE_DIR}/scripts/with-metal-sim" $<TARGET_FILE:quoin_cli> selftest
+               ${ARGN})
+  endfunction()
+  # The other sections compile some forty kernels, so they are long tests.
+  foreach(profile macos13 macos14 macos15 paravirtual paravirtual-simd)
+    selftest_on(metal_selftest_${profile} ${profile} --only runtime,builtins,matrices,long
+                --long 0.01)
   endforeach()
+  foreach(profile macos13 macos15)
+    selftest_on(long_metal_selftest_${profile} ${profile} --only miscompiles CONFIGURATIONS long)
+  endforeach()
+  selftest_on(long_metal_selftest_speed macos15 --only speed CONFIGURATIONS long)
+  quoin_python_test(metal_selftest_report metal "${CMAKE_CURRENT_SOURCE_DIR}/test_selftest.py")
 
   # Any library that is not Metal will do.
   quoin_test(metal_wrong_library metal "${CMAKE_COMMAND}" -E env
