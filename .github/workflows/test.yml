@@ -19,7 +19,7 @@ jobs:
     env:
       CC: ${{ matrix.cc }}
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v6
         with:
           fetch-depth: 0 # install_releases builds the examples of earlier commits
       - run: make run
@@ -28,23 +28,57 @@ jobs:
 
   macos:
     runs-on: ${{ matrix.os }}
-    timeout-minutes: 45
+    timeout-minutes: 60
     strategy:
       fail-fast: false
       matrix:
-        os: [macos-14, macos-15]
+        # Their GPUs are virtual. Only on Intel do calls go through objc_msgSend_stret.
+        os: [macos-15, macos-26, macos-15-intel]
+        # Validation finds misuses of Metal, but it also hides some faults of Apple's compiler.
+        validation: [plain, validated]
+    defaults:
+      run:
+        shell: bash # when it is named, it has pipefail, so that tee hides no failure
     env:
-      # Metal's validation layers, for the API and for shaders.
-      MTL_DEBUG_LAYER: "1"
-      MTL_SHADER_VALIDATION: "1"
+      DEVICE: metal # by name, so that a runner without Metal does not fall back on the CPU
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v6
         with:
           fetch-depth: 0 # install_releases builds the examples of earlier commits
+      - name: Turn on Metal's validation
+        if: matrix.validation == 'validated'
+        run: |
+          printf '%s=1\n' MTL_DEBUG_LAYER MTL_SHADER_VALIDATION \
+            MTL_SHADER_VALIDATION_REPORT_TO_STDERR >>"$GITHUB_ENV"
       - run: make
-      - run: build/release/bin/quoin devices
-      # By name, so that a runner without Metal fails, and does not fall back on the CPU.
-      - run: build/release/bin/quoin selftest --device metal
+        id: build
+      - name: List the devices
+        run: |
+          mkdir build/report
+          build/release/bin/quoin devices 2>&1 | tee build/report/devices.txt
+          build/release/bin/quoin devices --json >build/report/devices.json
+      - name: Allow for an Intel runner that was given no GPU
+        if: runner.arch == 'X64'
+        run: |
+          if grep -q 'Metal reports no device' build/report/devices.txt; then
+            echo '::warning::This runner has no GPU, so Metal was not tested.'
+            echo DEVICE=cpu >>"$GITHUB_ENV"
+          fi
+      - name: Self-test
+        if: ${{ !cancelled() && steps.build.outcome == 'success' }}
+        timeout-minutes: 20
+        run: |
+          build/release/bin/quoin selftest --device "$DEVICE" --speed --save build/report/failed \
+            2>&1 | tee build/report/selftest.txt
+          # Shader validation prints a bad access, and lets the command buffer succeed.
+          if grep -E 'Invalid [a-z]+ (load|store)' build/report/selftest.txt; then exit 1; fi
+      - name: Keep the report, and the MSL of what failed
+        if: ${{ always() && steps.build.outcome == 'success' }}
+        uses: actions/upload-artifact@v7
+        with:
+          name: selftest-${{ matrix.os }}-${{ matrix.validation }}-${{ github.run_attempt }}
+          path: build/report
+          if-no-files-found: error
       - run: make run
         if: ${{ !cancelled() }}
       - run: make test
