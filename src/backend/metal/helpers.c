@@ -2,6 +2,9 @@
  *
  * Blits work in multiples of four bytes and fill with one byte, so quoin_move does the other
  * copies and fills. An indirect dispatch trusts its counts, so quoin_check_grid goes before it.
+ *
+ * Both avoid what Apple's compiler is reported to get wrong. No division has a constant operand,
+ * and a byte's offsets are added to each other before they are added to its pointer.
  */
 #include "backend/metal/metal.h"
 
@@ -11,8 +14,9 @@ static const char source[] =
     "\n"
     "struct quoin_span { uint to_skip, from_skip, size, period; };\n"
     "\n"
-    "static uint quoin_word(const device uchar *p) {\n"
-    "    return uint(p[0]) | uint(p[1]) << 8 | uint(p[2]) << 16 | uint(p[3]) << 24;\n"
+    "static uint quoin_word(const device uchar *from, uint at) {\n"
+    "    return uint(from[at]) | uint(from[at + 1u]) << 8 | uint(from[at + 2u]) << 16 |\n"
+    "           uint(from[at + 3u]) << 24;\n"
     "}\n"
     "\n"
     /* The host repeats a fill's pattern past its end, so that 16 bytes can be read at any
@@ -26,14 +30,14 @@ static const char source[] =
     "    if (first >= end)\n"
     "        return;\n"
     "    uint done = first - span.to_skip;\n"
-    "    const device uchar *p =\n"
-    "        from + (span.period != 0u ? done % span.period : span.from_skip + done);\n"
+    "    uint at = span.period != 0u ? done % span.period : span.from_skip + done;\n"
     "    if (end - first == 16u) {\n"
     "        *(device uint4 *)(to + first) =\n"
-    "            uint4(quoin_word(p), quoin_word(p + 4), quoin_word(p + 8), quoin_word(p + 12));\n"
+    "            uint4(quoin_word(from, at), quoin_word(from, at + 4u),\n"
+    "                  quoin_word(from, at + 8u), quoin_word(from, at + 12u));\n"
     "    } else {\n"
     "        for (uint i = 0u; i < end - first; i++)\n"
-    "            to[first + i] = p[i];\n"
+    "            to[first + i] = from[at + i];\n"
     "    }\n"
     "}\n"
     "\n"
@@ -48,7 +52,8 @@ static const char source[] =
     "    ulong plane = (ulong)counts[0] * counts[1];\n"
     "    bool is_empty = plane == 0UL || counts[2] == 0u;\n"
     "    uint excess = 0u, number = settings[3];\n"
-    "    if (!is_empty && plane > 0x7fffffffffffffffUL / counts[2])\n"
+    "    ulong carry = (plane & 0xffffffffUL) * counts[2] >> 32;\n"
+    "    if (((plane >> 32) * counts[2] + carry) >> 31 != 0UL)\n" /* the product passes INT64_MAX */
     "        excess = max(counts[0], max(counts[1], counts[2]));\n"
     "    for (uint axis = 3u; axis-- > 0u;)\n"
     "        excess = counts[axis] > settings[axis] ? counts[axis] : excess;\n"
@@ -65,7 +70,7 @@ static const char source[] =
     "    }\n"
     "    if ((excess | causes) != 0u && number < 1024u) {\n"
     "        control[1] = 1u;\n"
-    "        control[2u + number / 32u] |= 1u << number % 32u;\n"
+    "        control[2u + (number >> 5)] |= 1u << (number & 31u);\n"
     "    }\n"
     "}\n";
 
