@@ -43,7 +43,8 @@ typedef struct quoin_target {
 /* What a launch fixes at compile time. Has no padding. */
 enum {
     /* A buffer has 2^31 bytes or more, or an axis ends, with its origin and rounded up to whole
-     * groups, at 2^31 or beyond. Indirect launches are always large. */
+     * groups, at 2^31 or beyond. An indirect launch is large only by its buffers, but its ids
+     * always have 64 bits. */
     QUOIN_VARIANT_LARGE = 1 << 0,
     QUOIN_VARIANT_ORIGIN = 1 << 1,   /* global ids do not start at 0 */
     QUOIN_VARIANT_INDIRECT = 1 << 2, /* the device finds the group counts in memory */

@@ -79,6 +79,26 @@ static void contained_out_of_bounds_accesses_read_zero_and_write_nothing(void **
     }
 }
 
+/* Its buffers' offsets have 32 bits, but its ids must keep all 64. The first launch shifts its
+ * accesses into the buffers, and all those of the second are out of bounds. */
+static void an_indirect_launch_checks_ids_beyond_32_bits(void **state) {
+    fixture *t = *state;
+    const int64_t far = INT64_C(1) << 32;
+    const int32_t source[] = {10, 20, 30, 40}, expected[] = {11, 21, 31, 41};
+    quoin_kernel *kernel = given_checked(t, "shifted_copy", QUOIN_BOUNDS_CONTAIN);
+    quoin_buffer *counts = given_buffer(t, (uint32_t[]){2, 1, 1}, 3 * sizeof(uint32_t));
+    quoin_buffer *in = given_buffer(t, source, sizeof source);
+    quoin_buffer *out = given_buffer(t, NULL, sizeof expected);
+    const int64_t shifts[2][2] = {{-far, -far}, {1, 0}};
+    for (int i = 0; i < 2; i++)
+        quoin_launch(t->stream, kernel,
+                     &(quoin_launch_desc){.indirect = counts,
+                                          .group_size = {2},
+                                          .origin = {(size_t)far},
+                                          QUOIN_ARGS(out, in, shifts[i][0], shifts[i][1])});
+    expect_array(t, out, expected);
+}
+
 static quoin_buffer *when_arrays_are_indexed(fixture *t, int slot, int32_t index) {
     int32_t indices[24] = {0};
     indices[slot] = index;
@@ -229,6 +249,7 @@ int main(int argc, char **argv) {
         device_test(an_out_of_bounds_read_is_reported_with_its_line_argument_and_index),
         device_test(an_out_of_bounds_write_is_reported_and_dropped),
         device_test(contained_out_of_bounds_accesses_read_zero_and_write_nothing),
+        device_test(an_indirect_launch_checks_ids_beyond_32_bits),
         device_test(private_arrays_local_arrays_and_assertions_are_checked),
         device_test(a_pointer_keeps_its_bounds_and_alignment_however_it_is_derived),
         device_test(accesses_behind_a_guard_stay_in_bounds),

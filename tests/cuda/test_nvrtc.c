@@ -161,8 +161,7 @@ static void no_load_precedes_the_wait_for_the_previous_kernel(void **state) {
         skip();
     }
     inspect_file("tests/conformance/endless", NULL, 90, 0, expect_wait_before_loads);
-    inspect_file("kernels/add", NULL, 90, QUOIN_VARIANT_LARGE | QUOIN_VARIANT_INDIRECT,
-                 expect_wait_before_loads);
+    inspect_file("kernels/add", NULL, 90, QUOIN_VARIANT_INDIRECT, expect_wait_before_loads);
     inspect_file("kernels/add", "-D WIDE", 90, 0, expect_wait_before_loads);
     inspect_file("kernels/softmax", "-D WIDE", 90, 0, expect_wait_before_loads);
 }

@@ -3,7 +3,7 @@
 
 #include "gpu/rig.h"
 
-enum { GROUP = 64, INDIRECT = QUOIN_VARIANT_INDIRECT | QUOIN_VARIANT_LARGE };
+enum { GROUP = 64, INDIRECT = QUOIN_VARIANT_INDIRECT };
 
 static const quoin_variant plain = {{GROUP, 1, 1}, 0}, indirect = {{GROUP, 1, 1}, INDIRECT};
 

@@ -35,7 +35,7 @@ quoin_ir_node *quoin_query_value(quoin_job *job, quoin_numbering *numbering,
                                  const quoin_ir_node *query) {
     const quoin_variant *variant = &job->manifest->variant;
     uint64_t axis = query->immediate;
-    bool large = variant->flags & QUOIN_VARIANT_LARGE;
+    bool large = variant->flags & (QUOIN_VARIANT_LARGE | QUOIN_VARIANT_INDIRECT);
     quoin_ir_type id_type = large ? QUOIN_IR_I64 : QUOIN_IR_I32;
     int64_t size = variant->group_size[axis];
     int64_t items =

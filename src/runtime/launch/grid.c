@@ -131,7 +131,7 @@ __attribute__((noinline)) static quoin_error *plan_any_grid(quoin_launch_plan *p
         plan->variant.flags |= QUOIN_VARIANT_ORIGIN;
     }
     if (desc->indirect)
-        plan->variant.flags |= QUOIN_VARIANT_INDIRECT | QUOIN_VARIANT_LARGE;
+        plan->variant.flags |= QUOIN_VARIANT_INDIRECT;
     for (uint32_t axis = 0; !error && axis < 3; axis++) {
         plan->header.origin[axis] = desc->origin[axis];
         plan->header.items[axis] = plan->header.groups[axis] = 0;
