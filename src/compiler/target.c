@@ -51,7 +51,7 @@ static const quoin_target_info metal = {
                        .sub_group_size = 32},
     .natives = quoin_msl_natives,
     .private_unroll_nodes = 3000,
-    .passes = {QUOIN_PASS_FLATTEN_EXITS},
+    .passes = {QUOIN_PASS_HOIST_DIVISIONS, QUOIN_PASS_EXPAND_DIVISIONS, QUOIN_PASS_FLATTEN_EXITS},
     .emit = quoin_emit_msl,
 };
 

@@ -53,3 +53,8 @@ target_link_libraries(metal_watchdog PRIVATE metal_rig)
 quoin_test(metal_watchdog metal metal_watchdog)
 quoin_test(long_metal_watchdog metal metal_watchdog CONFIGURATIONS long)
 set_property(TEST long_metal_watchdog APPEND PROPERTY ENVIRONMENT QUOIN_TEST_MILLISECONDS=5000)
+
+# The division forms are Metal's alone, so the default tests run them on the simulator too.
+quoin_test(metal_division metal "${CMAKE_COMMAND}" -E env
+           "QUOIN_METAL_SIM_BUILD=${PROJECT_BINARY_DIR}" QUOIN_TEST_THOROUGH=1
+           "${PROJECT_SOURCE_DIR}/scripts/with-metal-sim" $<TARGET_FILE:conformance_division>)

@@ -28,6 +28,8 @@
     X(MANIFEST,         "manifest",         quoin_fill_manifest,     SOURCE)
 
 #define QUOIN_TARGET_PASSES(X) \
+    X(HOIST_DIVISIONS,  "hoist-divisions",  quoin_hoist_divisions,   SOURCE) \
+    X(EXPAND_DIVISIONS, "expand-divisions", quoin_expand_divisions,  SOURCE) \
     X(FLATTEN_EXITS,    "flatten-exits",    quoin_flatten_exits,     FLATTENED) \
     X(COARSEN,          "coarsen",          quoin_coarsen,           SOURCE) \
     X(PACK_NARROW,      "pack-narrow",      quoin_pack_narrow,       SOURCE) \
