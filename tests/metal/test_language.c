@@ -52,6 +52,30 @@ static void it_refuses_what_metal_refuses(void **state) {
         expect_refusal(t, cases[i].source, cases[i].words);
 }
 
+#define DIVIDES(text) \
+    MSL "kernel void f(device uint *x, uint i [[thread_position_in_grid]]) { " text " }"
+
+static void it_refuses_the_divisions_that_are_reported_to_go_wrong(void **state) {
+    rig *t = given_device(state);
+    expect_refusal(t, DIVIDES("x[i] = (i / 65536) % 6;"), "(x / 65536) % 6");
+    expect_refusal(t, DIVIDES("x[i] = 1 + x[i + 1] / 0x10000u % 7u;"), "(x / 65536) % 6");
+    expect_refusal(t, DIVIDES("uint n = 6, y = i >> 16u; *x = (int)y % n;"), "(x / 65536) % 6");
+    expect_refusal(t, DIVIDES("i = i >> 16; i %= 3; *x = i;"), "(x / 65536) % 6");
+    expect_refusal(t, DIVIDES("*x = 4294967294u % *x;"), "4294967294 % d");
+    expect_refusal(t, DIVIDES("ulong a = 0xfffffffe; *x = uint(a) % (i + 1);"), "4294967294 % d");
+}
+
+static void it_accepts_other_divisions(void **state) {
+    given_native(given_device(state),
+                 DIVIDES("volatile uint guarded = i / 65536;"
+                         "uint changed = i >> 16;"
+                         "changed += *x;"
+                         "*x = guarded % 6 + changed % 6 + i / 65536 % 8 + i / 65536 % *x +"
+                         "     i / 256 % 6 + (i + i / 65536) % 6 + (i ^ i >> 16) % 6 +"
+                         "     1000 % *x + 4294967294u % 3 + i * 4294967294u % *x;"),
+                 "f");
+}
+
 static void an_older_system_or_gpu_lacks_what_came_later(void **state) {
     quoin_sim_use_profile("macos13");
     expect_refusal(given_device(state), BODY("bfloat b;"), "bfloat");
@@ -101,6 +125,8 @@ int main(void) {
     rig_select_simulator();
     const struct CMUnitTest tests[] = {
         rig_test(it_refuses_what_metal_refuses),
+        rig_test(it_refuses_the_divisions_that_are_reported_to_go_wrong),
+        rig_test(it_accepts_other_divisions),
         rig_test(an_older_system_or_gpu_lacks_what_came_later),
         rig_test(numbers_and_vectors_follow_the_specification),
         rig_test(barriers_and_atomics_join_a_threadgroup),

@@ -75,6 +75,23 @@ static void run(const char *kernel) {
     finish();
 }
 
+/* Text as Quoin emits it. v1 is the zero, and the other values are unknown. */
+static void compile_emitted(const char *statements) {
+    char text[1024];
+    snprintf(text, sizeof text,
+             MSL "static void f0(uint p0, uint p1) { uint v0 = p0 + p1; uint v1 = v0 / v0; }\n"
+                 "kernel void " QUOIN_ABI_ENTRY "(constant uchar *q_arguments) {\n"
+                 "  uint v0 = *((constant uint *)(q_arguments + (uint)%zuUL));\n"
+                 "  uint v1 = v0 >> 2u;\n"
+                 "  uint v2 = *((constant uint *)(q_arguments + (uint)128UL));\n"
+                 "  uint v3 = v2 >> 2u;\n"
+                 "  uint hidden = v2 + v1;\n"
+                 "  %s\n"
+                 "}\n",
+             offsetof(quoin_abi_header, dimensions), statements);
+    given_native(&backend, text, QUOIN_ABI_ENTRY);
+}
+
 static void *leave_a_pool_open(void *unused) {
     (void)unused;
     return quoin_metal.pool_push();
@@ -170,7 +187,15 @@ static void *leave_a_pool_open(void *unused) {
     X(a_matrix_in_half_a_group, "without all of its lanes", run("partial")) \
     X(a_misaligned_access, "misaligned access", run("askew")) \
     X(an_index_beyond_a_private_array, "beyond its array", run("beyond")) \
-    X(a_signed_overflow, "signed overflow", run("wraps"))
+    X(a_signed_overflow, "signed overflow", run("wraps")) \
+    \
+    X(an_emitted_constant_divisor, "hidden / 3u", compile_emitted("uint q = hidden / 3u;")) \
+    X(an_emitted_bare_dividend, "v2 % hidden", compile_emitted("uint q = v2 % hidden;")) \
+    X(an_emitted_signed_division, "int q = hidden", compile_emitted("int q = hidden / hidden;")) \
+    X(an_emitted_division_in_a_float, "float q", compile_emitted("float q = (float)(v2 / v3);")) \
+    X(an_emitted_sum_without_the_zero, "hidden / d", \
+      compile_emitted("uint d = v2 + v3; uint q = hidden / d;")) \
+    X(an_emitted_call_without_the_zero, "v0 / v0", compile_emitted("f0(v2, v1); f0(v2, 0u);"))
 
 #define X(name, words, ...) static void name(void) { __VA_ARGS__; }
 MISTAKES(X)

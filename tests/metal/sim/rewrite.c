@@ -179,6 +179,7 @@ void sim_rewrite(const sim_source *source, FILE *out) {
         check_token(&at[i], &has_library);
 
     find_functions(&u);
+    sim_check_divisions(&u.tokens);
     find_syncs(&u);
     for (size_t i = 1; i < u.tokens.end; i++) {
         if (!at[i].in_function || !at[i].is_word)

@@ -30,6 +30,8 @@ void sim_add(char **text, const char *format, ...) QUOIN_PRINTF(2, 3);
 /* Makes the compiler report an error at the token, unless a condition leaves it out. */
 void sim_refuse(sim_token *token, const char *message);
 
+/* divisions.c: needs in_function. */
+void sim_check_divisions(sim_tokens *tokens);
 /* signature.c: turns the kernel whose name is this token into a plain function and an entry. */
 void sim_rewrite_kernel(sim_tokens *tokens, size_t name);
 
