@@ -2,6 +2,10 @@ add_subdirectory(sim)
 
 quoin_python_test(metal_table metal "${CMAKE_CURRENT_SOURCE_DIR}/test_table.py")
 
+add_executable(metal_emitted test_emitted.c)
+target_link_libraries(metal_emitted PRIVATE quoin_internal quoin_cmocka)
+quoin_test(metal_emitted metal metal_emitted)
+
 if(NOT TARGET quoin_metal_sim)
   quoin_skipped_test(metal_simulated metal "${QUOIN_METAL_SIM_MISSING}")
   return()
@@ -16,6 +20,16 @@ foreach(name backend device gpus language mistakes)
   quoin_test(metal_${name} metal metal_${name})
 endforeach()
 target_compile_definitions(metal_mistakes PRIVATE BUILD_FOLDER="${PROJECT_BINARY_DIR}")
+
+# Of these values, only the tiles are computed in another way by MSL 3.0.
+add_executable(metal_values test_values.c)
+target_link_libraries(metal_values PRIVATE conformance_support)
+set(on_simulator "QUOIN_METAL_SIM_BUILD=${PROJECT_BINARY_DIR}"
+                 "${PROJECT_SOURCE_DIR}/scripts/with-metal-sim" $<TARGET_FILE:metal_values>)
+quoin_test(metal_values metal "${CMAKE_COMMAND}" -E env QUOIN_METAL_SIM_PROFILE=macos15
+           ${on_simulator})
+quoin_test(metal_values_macos13 metal "${CMAKE_COMMAND}" -E env QUOIN_METAL_SIM_PROFILE=macos13
+           ${on_simulator} "tiles_*")
 
 foreach(profile macos15 paravirtual)
   quoin_test(metal_control_${profile} metal "${CMAKE_COMMAND}" -E env

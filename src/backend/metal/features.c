@@ -51,13 +51,18 @@ static bool sub_groups_are_right(const uint32_t *words) {
     return true;
 }
 
-/* Element i of a matrix m is i. Each SIMD-group computes 1 + m * transpose(m) + m * m. */
+/* Element i of a matrix m is i. Each SIMD-group computes 1 + m * transpose(m) + m * m. The
+ * emitter also adds floats atomically where there are tiles, so each thread adds one after those.
+ */
 static const char tiles_source[] =
     PROBE_HEAD "    threadgroup ushort bits[2][64];\n"
                "    threadgroup float sums[128];\n"
                "    bits[0][i] = as_type<ushort>((half)(float)i);\n"
                "    bits[1][i] = (ushort)(as_type<uint>((float)i) >> 16);\n"
-               "    threadgroup_barrier(mem_flags::mem_threadgroup);\n"
+               "    if (i == 0u) out[128] = 0u;\n"
+               "    threadgroup_barrier(mem_flags::mem_device | mem_flags::mem_threadgroup);\n"
+               "    device atomic_float *total = (device atomic_float *)(out + 128);\n"
+               "    atomic_fetch_add_explicit(total, 1.0f, memory_order_relaxed);\n"
                "    const ulong2 origin = ulong2(0UL, 0UL);\n"
                "    simdgroup_half8x8 a, b;\n"
                "    simdgroup_load(a, (const threadgroup half *)bits[0], 8UL, origin, false);\n"
@@ -86,7 +91,9 @@ static bool tiles_are_right(const uint32_t *words) {
         if (words[i] != expected)
             return false;
     }
-    return true;
+    float total;
+    memcpy(&total, &words[2 * MATRIX_ELEMENTS], sizeof total);
+    return total == THREADS;
 }
 
 typedef struct probe {

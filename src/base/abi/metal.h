@@ -31,4 +31,23 @@ static inline bool quoin_abi_binds_fault(const quoin_manifest *manifest) {
            manifest->flags & (QUOIN_MANIFEST_USES_CONTROL | QUOIN_MANIFEST_LONG_LOOPS);
 }
 
+/* On Metal, further flags of a variant with QUOIN_VARIANT_ALIASED name the parameters that overlap.
+ * The first few parameters have a flag each, and the rest share one. Without any, all may overlap.
+ * Bits 4 to 7 are left to abi.h. */
+enum {
+    QUOIN_VARIANT_ONE_RANGE = 1 << 8, /* those named are all the same bytes */
+    QUOIN_ABI_FIRST_OVERLAP_BIT = 9,
+    QUOIN_ABI_OWN_OVERLAP_FLAGS = 31 - QUOIN_ABI_FIRST_OVERLAP_BIT
+};
+
+static inline uint32_t quoin_abi_overlap_flag(uint32_t parameter) {
+    return 1U << (QUOIN_ABI_FIRST_OVERLAP_BIT + QUOIN_MIN(parameter, QUOIN_ABI_OWN_OVERLAP_FLAGS));
+}
+
+static inline bool quoin_abi_may_overlap(const quoin_variant *variant, uint32_t parameter) {
+    return variant->flags & QUOIN_VARIANT_ALIASED &&
+           (variant->flags & quoin_abi_overlap_flag(parameter) ||
+            !(variant->flags >> QUOIN_ABI_FIRST_OVERLAP_BIT));
+}
+
 #endif

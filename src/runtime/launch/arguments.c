@@ -1,6 +1,7 @@
 #include "runtime/launch/arguments.h"
 
 #include "runtime/core/reserved.h"
+#include "runtime/launch/overlaps.h"
 #include "runtime/launch/scalar.h"
 #include "runtime/resource/buffer.h"
 
@@ -58,14 +59,11 @@ static inline quoin_error *plan_buffer(quoin_launch_plan *plan, size_t index, ui
         role |= is_whole ? QUOIN_ACCESS_HEAL : QUOIN_ACCESS_HEAL_PART;
         plan->heals_tensor |= !is_whole;
     }
-    for (size_t i = 0; i < plan->access_count; i++) {
-        const quoin_access *other = &plan->accesses[i];
-        if (other->tracker == &storage->tracker && (other->mode | role) & QUOIN_ACCESS_WRITE &&
-            other->begin < begin + size && begin < other->end)
+    quoin_access access = {&storage->tracker, begin, begin + size, role, (int32_t)index};
+    for (size_t i = 0; i < plan->access_count; i++)
+        if (quoin_accesses_alias(&plan->accesses[i], &access))
             plan->argument_flags |= QUOIN_VARIANT_ALIASED;
-    }
-    plan->accesses[plan->access_count++] =
-        (quoin_access){&storage->tracker, begin, begin + size, role, (int32_t)index};
+    plan->accesses[plan->access_count++] = access;
     return NULL;
 }
 
@@ -191,6 +189,9 @@ quoin_error *quoin_launch_plan_arguments(quoin_launch_plan *plan) {
         if (error)
             return about_argument(plan, i, error);
     }
+    if (plan->argument_flags & QUOIN_VARIANT_ALIASED &&
+        plan->device->limits.target.kind == QUOIN_TARGET_KIND_METAL)
+        plan->argument_flags |= quoin_launch_overlap_flags(plan);
     return plan->desc->indirect ? plan_indirect(plan) : NULL;
 }
 

@@ -21,8 +21,13 @@ typedef struct quoin_gpu_dialect {
     const char *function_prefix, *table_prefix;
     const char *bitcasts[QUOIN_IR_TYPE_COUNT]; /* the function that gives each type */
     const char *invariant_load;                /* optional: a function of a buffer's address */
-    bool narrows_offsets;                      /* 64-bit address arithmetic is slow */
-    bool avoids_division;                      /* integer / and % may be miscompiled */
+    /* With sums_offsets: a byte pointer to the memory of all local arguments. The entry point then
+     * defines oN, each one's offset in that, in place of rN. */
+    const char *local_arguments;
+    bool sums_offsets;      /* a chain of additions to a byte pointer may be miscompiled */
+    bool assumes_loops_end; /* its compiler does, of any loop without side effects */
+    bool narrows_offsets;   /* 64-bit address arithmetic is slow */
+    bool avoids_division;   /* integer / and % may be miscompiled */
     bool has_unroll_pragma;
     bool tracks_lanes; /* sub-group operations must name the lanes that take part */
 
@@ -75,8 +80,7 @@ typedef struct quoin_gpu_stops {
 } quoin_gpu_stops;
 
 typedef struct quoin_gpu_root {
-    uint32_t unit_bytes;    /* the size of the widest single load or store */
-    uint32_t element_sizes; /* those of its accesses, or-ed */
+    uint32_t unit_bytes; /* the size of the widest single load or store */
     bool is_checked;
     bool is_volatile; /* a dialect may set it before the body is written */
 } quoin_gpu_root;
@@ -93,7 +97,10 @@ struct quoin_gpu_writer {
     quoin_gpu_stops stops;
     uint8_t *function_traits; /* by index */
     uint8_t *traits;          /* of the current function's nodes, by id */
-    const char *lanes;        /* the variable that holds the lanes which reach this statement */
+    /* Optional, by the id of a node of the entry: the format of the operand tiles that it gives or
+     * takes. Their type is then q_tile_FORMAT. */
+    const char **tile_formats;
+    const char *lanes; /* the variable that holds the lanes which reach this statement */
     /* A dialect sets items to have quoin_gpu_body write the program's coarsened function. */
     uint32_t items, item;
     const char *predicate; /* there: the variable that says whether this work-item runs the node */
@@ -110,6 +117,14 @@ extern const char *const quoin_gpu_types[QUOIN_IR_TYPE_COUNT];
 
 /* Indents by the braces that begin and end lines. */
 void quoin_gpu_line(quoin_gpu_writer *writer, const char *format, ...) QUOIN_PRINTF(2, 3);
+
+static inline bool quoin_gpu_is_operand_tile(quoin_ir_type type) {
+    return type == QUOIN_IR_TILE_A || type == QUOIN_IR_TILE_B;
+}
+
+/* The type of the node's value, and the zero of that type. */
+const char *quoin_gpu_type(quoin_gpu_writer *writer, const quoin_ir_node *node);
+const char *quoin_gpu_zero(quoin_gpu_writer *writer, const quoin_ir_node *node);
 
 /* A name or a literal. */
 const char *quoin_gpu_value(quoin_gpu_writer *writer, const quoin_ir_node *node);
@@ -183,6 +198,8 @@ const quoin_ir_node *quoin_gpu_omitted_exit(const quoin_gpu_writer *writer,
                                             const quoin_ir_node *loop);
 /* What follows a strip that has not ended its loop. */
 void quoin_gpu_poll(quoin_gpu_writer *writer, const quoin_ir_node *loop);
+/* What begins each trip of a LOOP that has no strips. */
+void quoin_gpu_begin_plain_trip(quoin_gpu_writer *writer, const quoin_ir_node *loop);
 void quoin_gpu_before_node(quoin_gpu_writer *writer, const quoin_ir_node *node);
 void quoin_gpu_after_node(quoin_gpu_writer *writer, const quoin_ir_node *node);
 

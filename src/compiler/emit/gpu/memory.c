@@ -64,8 +64,6 @@ void quoin_gpu_survey_access(quoin_gpu_writer *writer, const quoin_ir_node *node
     uint32_t piece = piece_at(node, 0);
     if (is_tile_access(node))
         piece = node->root->kind == QUOIN_ROOT_TABLE ? sizeof(uint64_t) : WIDEST_PIECE;
-    else
-        root->element_sizes |= node->access.element_size;
     root->unit_bytes = QUOIN_MAX(root->unit_bytes, piece);
     root->is_checked |= (node->access.checks & QUOIN_IR_CHECK_BOUNDS) != 0;
 }
@@ -126,6 +124,11 @@ static bool is_small(const quoin_gpu_writer *writer, const quoin_ir_root *root) 
     return root->kind != QUOIN_ROOT_PRINT && root->size <= INT32_MAX;
 }
 
+/* Whether the root's offsets and checks are to have 32 bits wherever they can. */
+static bool is_narrowed(const quoin_gpu_writer *writer, const quoin_ir_root *root) {
+    return writer->dialect->narrows_offsets && is_small(writer, root);
+}
+
 /* ---- Offsets and checks ---- */
 
 /* An offset as extended * scale + bias. */
@@ -170,7 +173,7 @@ typedef struct narrow_offset {
 
 static narrow_offset as_narrow(quoin_gpu_writer *writer, const quoin_ir_node *node) {
     const narrow_offset none = {0};
-    if (!is_small(writer, node->root) || is_tile_access(node))
+    if (!is_small(writer, node->root) || (is_tile_access(node) && !is_narrowed(writer, node->root)))
         return none;
     affine form = as_affine(node->operands[0]);
     int64_t min = form.extended->interval.min, max = form.extended->interval.max;
@@ -241,17 +244,23 @@ static const char *offset_of(quoin_gpu_writer *writer, const quoin_ir_node *node
                             (uint64_t)wide.steps << wide.shift);
 }
 
-static const char *byte_pointer(quoin_gpu_writer *writer, const quoin_ir_node *node) {
+/* To the byte that lies this far into the access. */
+static const char *byte_pointer(quoin_gpu_writer *writer, const quoin_ir_node *node, uint32_t at) {
     const quoin_ir_root *root = node->root;
-    bool narrow = writer->dialect->narrows_offsets && is_small(writer, root);
     const char *base = root->kind == QUOIN_ROOT_ARGUMENTS
                            ? "q_arguments"
                            : QUOIN_GPU_FORMAT(writer, "r%u", root->index);
     if (root->kind == QUOIN_ROOT_PRIVATE || root->kind == QUOIN_ROOT_LOCAL ||
         root->kind == QUOIN_ROOT_TABLE)
         base = QUOIN_GPU_FORMAT(writer, "(%suchar *)%s", writer->dialect->qualifier(root), base);
-    return QUOIN_GPU_FORMAT(writer, "%s + %s%s", base, narrow ? "(uint)" : "",
-                            offset_of(writer, node));
+    const char *offset =
+        QUOIN_GPU_FORMAT(writer, "%s%s%s", is_narrowed(writer, root) ? "(uint)" : "",
+                         offset_of(writer, node), at ? QUOIN_GPU_FORMAT(writer, " + %u", at) : "");
+    if (writer->dialect->sums_offsets && root->kind == QUOIN_ROOT_LOCAL_ARGUMENT)
+        return QUOIN_GPU_FORMAT(writer, "%s + (o%u + %s)", writer->dialect->local_arguments,
+                                root->index, offset);
+    return QUOIN_GPU_FORMAT(writer, writer->dialect->sums_offsets && at ? "%s + (%s)" : "%s + %s",
+                            base, offset);
 }
 
 /* The bytes from a tile's first row to its last. */
@@ -260,25 +269,49 @@ static const char *tile_reach(quoin_gpu_writer *writer, const quoin_ir_node *nod
                             (QUOIN_IR_TILE_SIDE - 1U) * node->access.element_size);
 }
 
-/* How many indices keep index * scale + end within a size that is under 2^31. */
-static const char *index_count(quoin_gpu_writer *writer, const char *size, int64_t end,
-                               int64_t scale) {
-    const char *operands =
-        QUOIN_GPU_FORMAT(writer, "(uint)%s, %" PRId64 "u, %" PRId64 "u", size, end, scale);
+/* The bytes that an access covers; for a tile, in one row. */
+static int64_t row_bytes(const quoin_ir_node *node) {
+    return node->access.element_size *
+           (is_tile_access(node) ? QUOIN_IR_TILE_SIDE : node->access.lanes);
+}
+
+/* For a small root: how many indices keep an access at index * scale + rest inside it. */
+static const char *index_count(quoin_gpu_writer *writer, const quoin_ir_node *node, int64_t scale,
+                               int64_t rest) {
+    const char *end = QUOIN_GPU_FORMAT(writer, "%" PRId64 "u", rest + row_bytes(node));
+    if (is_tile_access(node)) {
+        /* The least stride that reaches beyond any small root stands for all that are greater. */
+        uint32_t reach = (QUOIN_IR_TILE_SIDE - 1U) * node->access.element_size;
+        end =
+            QUOIN_GPU_FORMAT(writer, "min(%s, %uu) * %uu + %s", quoin_gpu_operand(writer, node, 1),
+                             INT32_MAX / reach + 1, reach, end);
+    }
+    const char *operands = QUOIN_GPU_FORMAT(writer, "(uint)%s, %s, %" PRId64 "u",
+                                            root_size(writer, node->root), end, scale);
     if (!writer->dialect->avoids_division)
         return QUOIN_GPU_FORMAT(writer, "q_count(%s)", operands);
     return quoin_gpu_quotient(writer, QUOIN_IR_I32,
                               QUOIN_GPU_FORMAT(writer, "q_room(%s)", operands), (uint64_t)scale);
 }
 
+/* For a small root, and an index or offset that may need 64 bits: its high half must be 0. */
+static const char *check_by_halves(quoin_gpu_writer *writer, const quoin_ir_node *node) {
+    wide_offset wide = as_wide(writer, node);
+    return QUOIN_GPU_FORMAT(
+        writer, "q_is_below(%s, %s)",
+        wide.index ? wide_index(writer, wide) : quoin_gpu_operand(writer, node, 0),
+        index_count(writer, node, wide.index ? INT64_C(1) << wide.shift : 1, 0));
+}
+
 static const char *bounds_check(quoin_gpu_writer *writer, const quoin_ir_node *node,
                                 narrow_offset narrow) {
-    const char *size = root_size(writer, node->root);
-    int64_t bytes = node->access.element_size *
-                    (is_tile_access(node) ? QUOIN_IR_TILE_SIDE : node->access.lanes);
     if (narrow.index)
         return QUOIN_GPU_FORMAT(writer, "%s < %s", narrow.index,
-                                index_count(writer, size, narrow.rest + bytes, narrow.scale));
+                                index_count(writer, node, narrow.scale, narrow.rest));
+    if (is_narrowed(writer, node->root))
+        return check_by_halves(writer, node);
+    const char *size = root_size(writer, node->root);
+    int64_t bytes = row_bytes(node);
     const char *extent = QUOIN_GPU_FORMAT(writer, "%" PRId64 "UL", bytes);
     wide_offset wide = as_wide(writer, node);
     if (wide.index && bytes <= INT64_C(1) << wide.shift)
@@ -309,7 +342,8 @@ static const char *alignment_check(quoin_gpu_writer *writer, const quoin_ir_node
  * not be computed. */
 static void write_note(quoin_gpu_writer *writer, const quoin_ir_node *node,
                        const char *out_of_bounds, narrow_offset narrow) {
-    if (narrow.index && narrow.rest == 0 && (narrow.scale & (narrow.scale - 1)) == 0) {
+    if (narrow.index && !is_tile_access(node) && narrow.rest == 0 &&
+        (narrow.scale & (narrow.scale - 1)) == 0) {
         quoin_gpu_line(writer, "q_note_index(q_fault, %s, %uu, %s, %du, %s);", out_of_bounds,
                        quoin_gpu_site(writer, node), narrow.index,
                        __builtin_ctzll((uint64_t)narrow.scale),
@@ -361,11 +395,10 @@ static bool is_volatile(const quoin_gpu_writer *writer, const quoin_ir_node *nod
 }
 
 static const char *piece_pointer(quoin_gpu_writer *writer, const quoin_ir_node *node, uint32_t at) {
-    return QUOIN_GPU_FORMAT(
-        writer, "(%s%s%s *)(%s%s)", is_volatile(writer, node) ? "volatile " : "",
-        writer->dialect->qualifier(node->root),
-        piece_type(piece_at(node, at), node->access.element_size), byte_pointer(writer, node),
-        at ? QUOIN_GPU_FORMAT(writer, " + %u", at) : "");
+    return QUOIN_GPU_FORMAT(writer, "(%s%s%s *)(%s)", is_volatile(writer, node) ? "volatile " : "",
+                            writer->dialect->qualifier(node->root),
+                            piece_type(piece_at(node, at), node->access.element_size),
+                            byte_pointer(writer, node, at));
 }
 
 /* The element that lies this many bytes into a loaded piece. */
@@ -462,16 +495,15 @@ static void write_store(quoin_gpu_writer *writer, const quoin_ir_node *node, con
 /* An atomic or a tile: the dialect's expression, under the guard. */
 static void write_special(quoin_gpu_writer *writer, const quoin_ir_node *node, const char *guard) {
     const quoin_gpu_dialect *dialect = writer->dialect;
-    const char *pointer = byte_pointer(writer, node);
+    const char *pointer = byte_pointer(writer, node, 0);
     const char *text = node->op == QUOIN_OP_ATOMIC ? dialect->atomic(writer, node, pointer)
                                                    : dialect->tile(writer, node, pointer);
     if (node->type == QUOIN_IR_VOID) {
         quoin_gpu_line(writer, "%s%s;", guard, text);
         return;
     }
-    const quoin_ir_node zero = {.op = QUOIN_OP_CONST, .type = node->type};
-    quoin_gpu_line(writer, "%s v%u = %s;", quoin_gpu_types[node->type], node->id,
-                   *guard ? quoin_gpu_value(writer, &zero) : text);
+    quoin_gpu_line(writer, "%s v%u = %s;", quoin_gpu_type(writer, node), node->id,
+                   *guard ? quoin_gpu_zero(writer, node) : text);
     if (*guard)
         quoin_gpu_line(writer, "%sv%u = %s;", guard, node->id, text);
 }

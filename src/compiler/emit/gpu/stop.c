@@ -276,6 +276,17 @@ void quoin_gpu_poll(quoin_gpu_writer *writer, const quoin_ir_node *loop) {
                    writer->stops.may_end_alone ? "return;" : "break;");
 }
 
+/* A compiler that assumes that a loop ends can infer from its exits that a check is needless. A
+ * poll or a barrier forbids that assumption, and so does a volatile read where a trip may have
+ * neither. */
+void quoin_gpu_begin_plain_trip(quoin_gpu_writer *writer, const quoin_ir_node *loop) {
+    if (!writer->dialect->assumes_loops_end || writer->stops.is_unchecked || !is_long_loop(loop) ||
+        polls_by_trips(writer, loop) || always_syncs(writer, &loop->body, true))
+        return;
+    quoin_gpu_line(writer, "volatile bool q_leaves%u = false;", loop->id);
+    quoin_gpu_line(writer, "if (q_leaves%u) break;", loop->id);
+}
+
 static void after_call(quoin_gpu_writer *writer) {
     if (writer->stops.is_in_function)
         quoin_gpu_line(writer, "if (q_unwinds) return 0;");

@@ -49,8 +49,29 @@ const char *quoin_gpu_value(quoin_gpu_writer *writer, const quoin_ir_node *node)
     return QUOIN_GPU_FORMAT(writer, "v%u", node->id);
 }
 
+const char *quoin_gpu_type(quoin_gpu_writer *writer, const quoin_ir_node *node) {
+    if (writer->tile_formats && quoin_gpu_is_operand_tile(node->type))
+        return QUOIN_GPU_FORMAT(writer, "q_tile_%s", writer->tile_formats[node->id]);
+    return quoin_gpu_types[node->type];
+}
+
+/* A constant tile has no format of its own, so it takes that of the node which uses it. */
+static const char *zero_for(quoin_gpu_writer *writer, const quoin_ir_node *user,
+                            quoin_ir_type type) {
+    if (writer->tile_formats && quoin_gpu_is_operand_tile(type))
+        return QUOIN_GPU_FORMAT(writer, "q_tile_%s_zero()", writer->tile_formats[user->id]);
+    return literal(writer, &(quoin_ir_node){.op = QUOIN_OP_CONST, .type = type});
+}
+
+const char *quoin_gpu_zero(quoin_gpu_writer *writer, const quoin_ir_node *node) {
+    return zero_for(writer, node, node->type);
+}
+
 const char *quoin_gpu_operand(quoin_gpu_writer *writer, const quoin_ir_node *node, uint32_t index) {
-    return quoin_gpu_value(writer, node->operands[index]);
+    const quoin_ir_node *operand = node->operands[index];
+    if (quoin_ir_is_const(operand) && quoin_ir_is_tile(operand->type))
+        return zero_for(writer, node, operand->type);
+    return quoin_gpu_value(writer, operand);
 }
 
 static const char *signed_type(quoin_ir_type type) {

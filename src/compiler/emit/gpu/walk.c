@@ -6,9 +6,8 @@
 
 #include "compiler/emit/gpu/gpu.h"
 
-/* Integers are unsigned, so that they wrap. Each operation is a statement of its own, which keeps
- * Metal's compiler from fusing them. SREM avoids %, which Metal leaves undefined for negative
- * numbers. */
+/* Integers are unsigned, so that they wrap. Each operation is a statement of its own. SREM avoids
+ * %, which Metal leaves undefined for negative numbers. */
 static const char *const patterns[QUOIN_OP_COUNT] = {
     [QUOIN_OP_VAR] = "$0",
     [QUOIN_OP_ADD] = "$0 + $1",
@@ -146,6 +145,8 @@ static const char *expression(quoin_gpu_writer *writer, const quoin_ir_node *nod
     case QUOIN_OP_GROUP_COUNT:
         return QUOIN_GPU_FORMAT(writer, "q_groups.%c", "xyz"[node->immediate]);
     case QUOIN_OP_TILE_MAD:
+        if (writer->tile_formats)
+            return quoin_gpu_expand(writer, node, "q_tile_mad($0, $1, $2)");
         return quoin_gpu_expand(writer, node,
                                 node->immediate & QUOIN_IR_TILE_BFLOAT
                                     ? "q_tile_mad_bfloat($0, $1, $2)"
@@ -165,7 +166,7 @@ void quoin_gpu_statement(quoin_gpu_writer *writer, const quoin_ir_node *node) {
     else if (node->type == QUOIN_IR_VOID)
         quoin_gpu_line(writer, "%s;", expression(writer, node));
     else
-        quoin_gpu_line(writer, "%s v%u = %s;", quoin_gpu_types[node->type], node->id,
+        quoin_gpu_line(writer, "%s v%u = %s;", quoin_gpu_type(writer, node), node->id,
                        expression(writer, node));
 }
 
@@ -223,6 +224,8 @@ static void write_plainly(quoin_gpu_writer *writer, const quoin_ir_node *node, s
     if (repeats && node->immediate == QUOIN_IR_NEVER_UNROLL)
         forbid_unrolling(writer);
     quoin_gpu_line(writer, repeats ? "for (;;) {" : "do {");
+    if (repeats)
+        quoin_gpu_begin_plain_trip(writer, node);
     write_block(writer, &node->body, inside);
     quoin_gpu_line(writer, repeats ? "}" : "} while (false);");
 }

@@ -1,8 +1,7 @@
 /* msl.c: the Metal Shading Language dialect, for versions 3.0 to 3.2. */
-#include "base/abi/metal.h"
-#include "compiler/emit/gpu/gpu.h"
+#include "compiler/emit/msl/msl.h"
 
-enum { MSL_WITH_BFLOAT = 310, MSL_WITH_FENCE = 320 };
+#include "base/abi/metal.h"
 
 /* Constant buffers are read as device memory, whose offsets have no alignment rule of their own. */
 static const char *qualifier(const quoin_ir_root *root) {
@@ -46,9 +45,10 @@ static const char *collective(quoin_gpu_writer *writer, const quoin_ir_node *nod
     case QUOIN_OP_BARRIER:
         return QUOIN_GPU_FORMAT(writer, "threadgroup_barrier(%s)", memory_flags(node->immediate));
     case QUOIN_OP_FENCE:
-        if (writer->program->target.version < MSL_WITH_FENCE)
+        if (writer->program->target.version < QUOIN_MSL_WITH_FENCE)
             return "/* ordered by volatile */";
-        return "atomic_thread_fence(" BOTH_SPACES ", memory_order_seq_cst)";
+        return QUOIN_GPU_FORMAT(writer, "atomic_thread_fence(%s, memory_order_seq_cst)",
+                                memory_flags(node->immediate));
     case QUOIN_OP_LANE: return "q_lane";
     case QUOIN_OP_SUB_GROUP_ID: return "q_sub_group";
     case QUOIN_OP_SUB_BARRIER: return "simdgroup_barrier(" BOTH_SPACES ")";
@@ -65,6 +65,11 @@ static const char *collective(quoin_gpu_writer *writer, const quoin_ir_node *nod
     }
 }
 
+/* Apple silicon has atomic_float, though only in device memory. It is also what has tiles. */
+static bool adds_floats_natively(const quoin_gpu_writer *writer, const quoin_ir_root *root) {
+    return writer->program->target.features & QUOIN_TARGET_TILES && root->kind == QUOIN_ROOT_BUFFER;
+}
+
 static const char *atomic(quoin_gpu_writer *writer, const quoin_ir_node *node,
                           const char *pointer) {
     static const char *const names[] = {
@@ -76,14 +81,15 @@ static const char *atomic(quoin_gpu_writer *writer, const quoin_ir_node *node,
     };
     if (quoin_ir_type_bits(node->type) == 64)
         quoin_raise(writer->context, node->location, "Metal has no 64-bit atomics");
-    bool is_float = node->type == QUOIN_IR_F32;
-    const char *type = is_float ? "uint" : quoin_gpu_combined_type(node);
+    bool is_float = node->type == QUOIN_IR_F32, is_sum = node->immediate == QUOIN_COMBINE_ADD;
+    bool as_bits = is_float && !(is_sum && adds_floats_natively(writer, node->root));
+    const char *type = as_bits ? "uint" : quoin_gpu_combined_type(node);
     const char *value = quoin_gpu_operand(writer, node, 1);
     pointer = QUOIN_GPU_FORMAT(writer, "(%satomic_%s *)(%s)", qualifier(node->root), type, pointer);
     if (node->immediate == QUOIN_COMBINE_COMPARE_EXCHANGE)
         return QUOIN_GPU_FORMAT(writer, "q_compare_exchange(%s, %s, %s)", pointer, value,
                                 quoin_gpu_operand(writer, node, 2));
-    if (is_float && node->immediate == QUOIN_COMBINE_ADD)
+    if (as_bits && is_sum)
         return QUOIN_GPU_FORMAT(writer, "q_atomic_add(%s, %s)", pointer, value);
     return QUOIN_GPU_FORMAT(writer,
                             "as_type<%s>(atomic_%s_explicit(%s, as_type<%s>(%s), "
@@ -92,96 +98,7 @@ static const char *atomic(quoin_gpu_writer *writer, const quoin_ir_node *node,
                             value);
 }
 
-static bool loads_bfloat_tiles(const quoin_ir_block *block) {
-    QUOIN_IR_EACH (node, block) {
-        if ((node->op == QUOIN_OP_TILE_LOAD && node->immediate & QUOIN_IR_TILE_BFLOAT) ||
-            loads_bfloat_tiles(&node->body) || loads_bfloat_tiles(&node->otherwise))
-            return true;
-    }
-    return false;
-}
-
-/* MSL 3.0 has no bfloat, so such tiles are converted to float by way of threadgroup memory. */
-static bool widens_bfloats(const quoin_gpu_writer *writer) {
-    return writer->program->target.version < MSL_WITH_BFLOAT &&
-           loads_bfloat_tiles(&writer->program->entry->body);
-}
-
-static const char *tile(quoin_gpu_writer *writer, const quoin_ir_node *node, const char *pointer) {
-    const quoin_ir_root *root = node->root;
-    if (root->kind != QUOIN_ROOT_BUFFER && root->space != QUOIN_SPACE_LOCAL)
-        quoin_raise(writer->context, node->location,
-                    "on Metal, a tile must lie in a buffer or in local memory");
-    const char *layout =
-        QUOIN_GPU_FORMAT(writer, "%s, %s", quoin_gpu_operand(writer, node, 1),
-                         node->immediate & QUOIN_IR_TILE_TRANSPOSED ? "true" : "false");
-    if (node->op == QUOIN_OP_TILE_STORE)
-        return QUOIN_GPU_FORMAT(writer, "q_tile_store(%s, (%sfloat *)(%s), %s)",
-                                quoin_gpu_operand(writer, node, 2), qualifier(root), pointer,
-                                layout);
-    const char *space = root->kind == QUOIN_ROOT_BUFFER ? "device" : "threadgroup";
-    const char *type = node->type == QUOIN_IR_TILE_C ? "float" : "half";
-    if (node->type != QUOIN_IR_TILE_C && node->immediate & QUOIN_IR_TILE_BFLOAT) {
-        if (widens_bfloats(writer))
-            return QUOIN_GPU_FORMAT(writer,
-                                    "q_tile_widen((const %s ushort *)(%s), %s, "
-                                    "q_stage + 64u * q_sub_group, q_lane)",
-                                    space, pointer, layout);
-        type = "bfloat";
-    }
-    return QUOIN_GPU_FORMAT(writer, "q_tile_load_%s((const %s %s *)(%s), %s)", type, space, type,
-                            pointer, layout);
-}
-
 /* ---- The entry point ---- */
-
-static bool has_several(uint32_t sizes) {
-    sizes &= ~1U; /* a byte may overlap anything */
-    return sizes & (sizes - 1);
-}
-
-/* Collects, for each root, the sizes of the scalar pieces in which it is accessed. These can differ
- * from its element sizes: a short2 moves as a uint. Surveying one access gives the size of its
- * first piece. An access of three lanes also has a smaller last piece. */
-static void find_scalar_pieces(quoin_gpu_writer *scratch, const quoin_ir_block *block,
-                               uint32_t *sizes) {
-    QUOIN_IR_EACH (node, block) {
-        find_scalar_pieces(scratch, &node->body, sizes);
-        find_scalar_pieces(scratch, &node->otherwise, sizes);
-        if (node->op != QUOIN_OP_LOAD && node->op != QUOIN_OP_STORE)
-            continue;
-        quoin_gpu_root *alone = &scratch->roots[node->root->index];
-        *alone = (quoin_gpu_root){0};
-        quoin_gpu_survey_access(scratch, node);
-        uint32_t element = node->access.element_size, first = alone->unit_bytes;
-        uint32_t pieces = first | node->access.lanes * element % first;
-        sizes[node->root->index] |= pieces & (sizeof(uint16_t) | sizeof(uint32_t) | element);
-    }
-}
-
-/* Marks the roots whose accesses must be volatile, to keep them in order:
- * - Metal's compiler assumes that buffers do not overlap, nor accesses of different widths.
- * - Older versions have no fence, and a fence alone does not make writes visible beyond the
- *   threadgroup.
- */
-static void keep_accesses_in_order(quoin_gpu_writer *writer) {
-    quoin_arena *arena = &writer->context->arena;
-    size_t count = writer->program->roots.count;
-    uint32_t *pieces = QUOIN_NEW_ARRAY(arena, uint32_t, count);
-    quoin_gpu_writer scratch = *writer;
-    scratch.roots = QUOIN_NEW_ARRAY(arena, quoin_gpu_root, count);
-    find_scalar_pieces(&scratch, &writer->program->entry->body, pieces);
-    for (size_t i = 0; i < count; i++) {
-        const quoin_ir_root *root = writer->program->roots.items[i];
-        bool is_mixed = has_several(writer->roots[i].element_sizes) || has_several(pieces[i]);
-        bool is_written = root->role & QUOIN_ABI_WRITTEN;
-        writer->roots[i].is_volatile =
-            (is_written && is_mixed) ||
-            (is_written && writer->uses[QUOIN_OP_FENCE] && root->kind != QUOIN_ROOT_PRIVATE) ||
-            (root->kind == QUOIN_ROOT_BUFFER &&
-             quoin_gpu_variant_is(writer, QUOIN_VARIANT_ALIASED));
-    }
-}
 
 static bool reaches_control(const quoin_manifest *manifest) {
     return quoin_abi_control_slot(manifest) >= 0;
@@ -280,7 +197,8 @@ static void write_parameters(quoin_gpu_writer *writer) {
                        quoin_abi_control_slot(program->manifest));
     for (size_t i = 0; i < program->roots.count; i++) {
         const quoin_ir_root *root = program->roots.items[i];
-        if (root->kind != QUOIN_ROOT_BUFFER && root->kind != QUOIN_ROOT_PRINT)
+        if ((root->kind != QUOIN_ROOT_BUFFER && root->kind != QUOIN_ROOT_PRINT) ||
+            quoin_msl_pointer_owner(writer, root) != root)
             continue;
         uint32_t slot = QUOIN_ABI_SLOT_PRINT;
         if (root->kind == QUOIN_ROOT_BUFFER)
@@ -289,9 +207,10 @@ static void write_parameters(quoin_gpu_writer *writer) {
     }
     if (has_local_arguments(program->manifest))
         quoin_gpu_line(writer, "  threadgroup uint4 *q_shared [[threadgroup(0)]],");
-    if (writer->uses[QUOIN_OP_LANE] || writer->uses[QUOIN_OP_SCAN] || widens_bfloats(writer))
+    if (writer->uses[QUOIN_OP_LANE] || writer->uses[QUOIN_OP_SCAN] ||
+        quoin_msl_widens_bfloats(writer))
         quoin_gpu_line(writer, "  uint q_lane [[thread_index_in_simdgroup]],");
-    if (writer->uses[QUOIN_OP_SUB_GROUP_ID] || widens_bfloats(writer))
+    if (writer->uses[QUOIN_OP_SUB_GROUP_ID] || quoin_msl_widens_bfloats(writer))
         quoin_gpu_line(writer, "  uint q_sub_group [[simdgroup_index_in_threadgroup]],");
     if (writer->uses[QUOIN_OP_GROUP_COUNT] && quoin_gpu_variant_is(writer, QUOIN_VARIANT_INDIRECT))
         quoin_gpu_line(writer, "  uint3 q_grid [[threadgroups_per_grid]],");
@@ -299,24 +218,32 @@ static void write_parameters(quoin_gpu_writer *writer) {
     quoin_gpu_line(writer, "  uint3 q_local [[thread_position_in_threadgroup]]) {");
 }
 
+static void declare_root(quoin_gpu_writer *writer, const quoin_ir_root *root) {
+    const quoin_ir_root *owner = quoin_msl_pointer_owner(writer, root);
+    if (owner != root)
+        quoin_gpu_line(writer, "%suchar *r%u = r%u;", qualifier(root), root->index, owner->index);
+    else if (root->kind == QUOIN_ROOT_LOCAL)
+        quoin_gpu_array(writer, "threadgroup ", root);
+    else if (root->kind == QUOIN_ROOT_LOCAL_ARGUMENT)
+        quoin_gpu_line(writer, "uint o%u = %s;", root->index,
+                       quoin_gpu_argument(writer, "uint", quoin_gpu_span(writer, root)));
+}
+
 static void entry(quoin_gpu_writer *writer) {
-    keep_accesses_in_order(writer);
+    /* Barriers are reported to fail in a kernel whose limit is one SIMD-group or less. */
+    enum { LEAST_THREAD_LIMIT = 64 };
+    quoin_msl_choose_volatile(writer);
+    quoin_msl_name_tile_formats(writer);
     quoin_gpu_line(writer, "[[max_total_threads_per_threadgroup(%u)]]",
-                   quoin_gpu_group_items(writer));
+                   QUOIN_MAX(quoin_gpu_group_items(writer), LEAST_THREAD_LIMIT));
     quoin_gpu_line(writer, "kernel void " QUOIN_ABI_ENTRY "(");
     write_parameters(writer);
     quoin_gpu_line(writer, "constant uchar *q_arguments = (constant uchar *)q_block;");
-    if (widens_bfloats(writer))
+    if (quoin_msl_widens_bfloats(writer))
         quoin_gpu_line(writer, "threadgroup float q_stage[%u];",
                        64 * ((quoin_gpu_group_items(writer) + 31) / 32));
-    for (size_t i = 0; i < writer->program->roots.count; i++) {
-        const quoin_ir_root *root = writer->program->roots.items[i];
-        if (root->kind == QUOIN_ROOT_LOCAL)
-            quoin_gpu_array(writer, "threadgroup ", root);
-        else if (root->kind == QUOIN_ROOT_LOCAL_ARGUMENT)
-            quoin_gpu_line(writer, "threadgroup uchar *r%zu = (threadgroup uchar *)q_shared + %s;",
-                           i, quoin_gpu_argument(writer, "uint", quoin_gpu_span(writer, root)));
-    }
+    for (size_t i = 0; i < writer->program->roots.count; i++)
+        declare_root(writer, writer->program->roots.items[i]);
     if (group_votes(writer))
         declare_flag(writer);
     declare_command(writer);
@@ -334,12 +261,15 @@ static const quoin_gpu_dialect msl = {
                  [QUOIN_IR_I64] = "as_type<ulong>",
                  [QUOIN_IR_F32] = "as_type<float>",
                  [QUOIN_IR_F64] = "as_type<double>"},
+    .local_arguments = "(threadgroup uchar *)q_shared",
     .narrows_offsets = true,
+    .sums_offsets = true,
     .avoids_division = true,
+    .assumes_loops_end = true,
     .qualifier = qualifier,
     .collective = collective,
     .atomic = atomic,
-    .tile = tile,
+    .tile = quoin_msl_tile,
     .entry = entry,
     .reaches_control = reaches_control,
     .barrier_omits_ended = barrier_omits_ended,

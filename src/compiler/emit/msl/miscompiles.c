@@ -1,0 +1,163 @@
+/* miscompiles.c: finds the loops that Apple's compiler is reported to get wrong, and makes their
+ * memory volatile.
+ *
+ * An accumulation of what a loop reads from device memory can give a wrong sum: if the accumulator
+ * is one address in device memory, or if it is a variable and a device store comes first. Volatile
+ * reads cure both. See github.com/ahrefs/ocannl, issues 782 and 820.
+ *
+ * The stores of an unrolled loop that fills a zeroed private uint[33] to uint[252] can be lost. All
+ * private arrays of 32-bit values are emitted as uint.
+ */
+#include "compiler/emit/msl/msl.h"
+#include "compiler/ir/transform.h"
+
+/* ---- Accumulations ---- */
+
+/* What is known of a node, within one loop. */
+enum {
+    INSIDE = 1 << 0,  /* a variable that the loop declares */
+    CARRIED = 1 << 1, /* a variable from outside that it sets */
+    MOVES = 1 << 2,   /* depends on one of those, so it can differ in the next trip */
+    LOADED = 1 << 3,  /* depends on what this trip has read from a buffer */
+    IS_READ = 1 << 4  /* a variable that the loop reads */
+};
+
+/* What a loop does with a buffer, at an address that is the same in each trip. */
+enum { READS_IN_PLACE = 1 << 0, WRITES_IN_PLACE = 1 << 1 };
+
+typedef struct study {
+    quoin_gpu_writer *writer;
+    uint8_t *facts;    /* by node id; zero between loops */
+    uint8_t *in_place; /* by root index; likewise */
+    bool sums_in_variable, sums_in_buffer;
+} study;
+
+static bool accesses_buffer(const quoin_ir_node *node) {
+    return quoin_ir_is_access(node) && node->root->kind == QUOIN_ROOT_BUFFER;
+}
+
+static uint32_t owner_index(const quoin_gpu_writer *writer, const quoin_ir_node *access) {
+    return quoin_msl_pointer_owner(writer, access->root)->index;
+}
+
+static unsigned value_facts(const study *s, const quoin_ir_node *node) {
+    return quoin_ir_is_const(node) ? 0 : s->facts[node->id] & (MOVES | LOADED);
+}
+
+static void find_variables(void *state, quoin_ir_node *node) {
+    study *s = state;
+    if (node->op == QUOIN_OP_VAR)
+        s->facts[node->id] = INSIDE;
+    else if (node->op == QUOIN_OP_GET)
+        s->facts[node->target->id] |= IS_READ;
+    else if (node->op == QUOIN_OP_SET && !(s->facts[node->target->id] & INSIDE))
+        s->facts[node->target->id] |= CARRIED | MOVES;
+}
+
+static void follow_values(void *state, quoin_ir_node *node) {
+    const unsigned accumulator = CARRIED | IS_READ | LOADED;
+    study *s = state;
+    unsigned facts = node->op == QUOIN_OP_GET ? value_facts(s, node->target) : 0;
+    for (uint32_t i = 0; i < node->operand_count; i++)
+        facts |= value_facts(s, node->operands[i]);
+    bool is_load = node->op == QUOIN_OP_LOAD;
+    if (accesses_buffer(node) && (is_load || node->op == QUOIN_OP_STORE)) {
+        uint8_t *in_place = &s->in_place[owner_index(s->writer, node)];
+        if (!(value_facts(s, node->operands[0]) & MOVES))
+            *in_place |= is_load ? READS_IN_PLACE : WRITES_IN_PLACE;
+        s->sums_in_buffer |= *in_place == (READS_IN_PLACE | WRITES_IN_PLACE);
+        facts |= LOADED;
+    }
+    uint8_t *result = &s->facts[node->op == QUOIN_OP_SET ? node->target->id : node->id];
+    *result |= (uint8_t)facts;
+    s->sums_in_variable |= (*result & accumulator) == accumulator;
+}
+
+static void guard_load(void *state, quoin_ir_node *node) {
+    quoin_gpu_writer *writer = state;
+    if (node->op == QUOIN_OP_LOAD && accesses_buffer(node))
+        writer->roots[owner_index(writer, node)].is_volatile = true;
+}
+
+static void forget(void *state, quoin_ir_node *node) {
+    study *s = state;
+    s->facts[node->id] = 0;
+    if (node->op == QUOIN_OP_GET || node->op == QUOIN_OP_SET)
+        s->facts[node->target->id] = 0;
+    if (accesses_buffer(node))
+        s->in_place[owner_index(s->writer, node)] = 0;
+}
+
+static void guard_accumulation(study *s, const quoin_ir_node *loop, bool follows_store) {
+    s->sums_in_variable = s->sums_in_buffer = false;
+    quoin_ir_walk(&loop->body, find_variables, s);
+    quoin_ir_walk(&loop->body, follow_values, s);
+    if (s->sums_in_buffer || (s->sums_in_variable && follows_store))
+        quoin_ir_walk(&loop->body, guard_load, s->writer);
+    quoin_ir_walk(&loop->body, forget, s);
+}
+
+static void find_store(void *found, quoin_ir_node *node) {
+    *(bool *)found |= accesses_buffer(node) && quoin_ir_has(node, QUOIN_IR_WRITES);
+}
+
+/* Takes whether a buffer may have been written before the block, and gives that for its end. A
+ * store in a loop comes before all of the next trip. */
+static bool guard_accumulations(study *s, const quoin_ir_block *block, bool follows_store) {
+    QUOIN_IR_EACH (node, block) {
+        find_store(&follows_store, node);
+        if (node->op == QUOIN_OP_LOOP) {
+            quoin_ir_walk(&node->body, find_store, &follows_store);
+            guard_accumulation(s, node, follows_store);
+        }
+        bool after_body = guard_accumulations(s, &node->body, follows_store);
+        follows_store = guard_accumulations(s, &node->otherwise, follows_store) || after_body;
+    }
+    return follows_store;
+}
+
+/* ---- Fills of private arrays ---- */
+
+enum { ZEROED = 1 << 0, FILLED = 1 << 1 };
+
+static bool stores_zero(const quoin_ir_node *store) {
+    return quoin_ir_is_const(store->operands[1]) && !store->operands[1]->immediate;
+}
+
+/* Only a short loop has the constant bound that unrolling it whole needs. */
+static void find_fills(const quoin_ir_block *block, bool may_unroll, uint8_t *arrays) {
+    QUOIN_IR_EACH (node, block) {
+        if (node->op == QUOIN_OP_STORE && stores_zero(node))
+            arrays[node->root->index] |= ZEROED;
+        else if (node->op == QUOIN_OP_STORE && may_unroll)
+            arrays[node->root->index] |= FILLED;
+        bool is_loop = node->op == QUOIN_OP_LOOP;
+        find_fills(&node->body, is_loop ? node->loop_flags & QUOIN_IR_LOOP_SHORT : may_unroll,
+                   arrays);
+        find_fills(&node->otherwise, may_unroll, arrays);
+    }
+}
+
+static void guard_fills(quoin_gpu_writer *writer) {
+    enum { LEAST_WORDS = 33, MOST_WORDS = 252 };
+    const quoin_ir_program *program = writer->program;
+    uint8_t *arrays = QUOIN_NEW_ARRAY(&writer->context->arena, uint8_t, program->roots.count);
+    find_fills(&program->entry->body, false, arrays);
+    for (size_t i = 0; i < program->roots.count; i++) {
+        const quoin_ir_root *root = program->roots.items[i];
+        uint64_t words = root->size / sizeof(uint32_t);
+        writer->roots[i].is_volatile |=
+            root->kind == QUOIN_ROOT_PRIVATE && writer->roots[i].unit_bytes == sizeof(uint32_t) &&
+            words >= LEAST_WORDS && words <= MOST_WORDS && arrays[i] == (ZEROED | FILLED);
+    }
+}
+
+void quoin_msl_guard_loops(quoin_gpu_writer *writer) {
+    quoin_arena *arena = &writer->context->arena;
+    const quoin_ir_program *program = writer->program;
+    study s = {.writer = writer,
+               .facts = QUOIN_NEW_ARRAY(arena, uint8_t, program->entry->node_count),
+               .in_place = QUOIN_NEW_ARRAY(arena, uint8_t, program->roots.count)};
+    guard_accumulations(&s, &program->entry->body, false);
+    guard_fills(writer);
+}
