@@ -224,13 +224,22 @@ uint32_t quoin_gpu_trips_per_count(const quoin_gpu_writer *writer, const quoin_i
 
 void quoin_gpu_coarsened_body(quoin_gpu_writer *writer);
 
+/* ---- checks.c ---- */
+
+/* Defines nN for each parameter that is checked. */
+void quoin_gpu_root_sizes(quoin_gpu_writer *writer);
+/* Gives the "if (...) " for each statement that touches the access's memory, or "". */
+const char *quoin_gpu_write_checks(quoin_gpu_writer *writer, const quoin_ir_node *node);
+/* To the byte that lies this far into an access that has passed its checks. */
+const char *quoin_gpu_byte_pointer(quoin_gpu_writer *writer, const quoin_ir_node *node,
+                                   uint32_t at);
+
 /* ---- memory.c ---- */
 
 void quoin_gpu_survey_access(quoin_gpu_writer *writer, const quoin_ir_node *node);
 void quoin_gpu_access(quoin_gpu_writer *writer, const quoin_ir_node *node);
 void quoin_gpu_table(quoin_gpu_writer *writer, const quoin_ir_root *root);
 void quoin_gpu_array(quoin_gpu_writer *writer, const char *prefix, const quoin_ir_root *root);
-void quoin_gpu_root_sizes(quoin_gpu_writer *writer);
 
 /* Where the root's quoin_abi_span lies in the argument block. */
 uint32_t quoin_gpu_span(const quoin_gpu_writer *writer, const quoin_ir_root *root);
