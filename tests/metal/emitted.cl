@@ -30,6 +30,34 @@ kernel void sum_for_each_row(global float *total, global const float *x, int n) 
     }
 }
 
+kernel void count_after_store(global int *total, global const float *x, int n) {
+    total[1] = 0;
+    int count = 0;
+    for (int i = 0; i < n; i++)
+        if (x[i] > 0)
+            count++;
+    total[0] = count;
+}
+
+kernel void sum_a_trip_late(global float *total, global const float *x, int n) {
+    total[1] = 0;
+    float sum = 0, next = 0;
+    for (int i = 0; i < n; i++) {
+        sum += next;
+        next = x[i];
+    }
+    total[0] = sum;
+}
+
+kernel void reads_ahead(global float *y, global const float *x, int n) {
+    float next = 0;
+    for (int i = 0; i < n; i++) {
+        y[i] = next;
+        if (i + 1 < n)
+            next = x[i];
+    }
+}
+
 kernel void sum_before_store(global float *total, global const float *x, int n) {
     float sum = 0;
     for (int i = 0; i < n; i++)
@@ -129,6 +157,10 @@ kernel void edges(global int *out, global const int *in, local uchar *bytes, int
         vstore4((uchar4)(1, 2, 3, 4), 0, bytes + i);
         *out = bytes[i + 3];
     }
+}
+
+kernel void far_item(global int *out, global const int *in) {
+    *out = in[get_global_id(0)];
 }
 
 #ifdef __QUOIN_TILES__

@@ -100,8 +100,8 @@ static void reciprocals_are_exact(void **state) {
 
 static void the_reported_accumulations_read_as_volatile(void **state) {
     (void)state;
-    const char *const kernels[] = {"sum_in_buffer", "row_of_sums_in_buffer", "sum_after_store",
-                                   "sum_for_each_row"};
+    const char *const kernels[] = {"sum_in_buffer",    "row_of_sums_in_buffer", "sum_after_store",
+                                   "sum_for_each_row", "count_after_store",     "sum_a_trip_late"};
     for (size_t i = 0; i < 2 * QUOIN_COUNT(kernels); i++) {
         const char *msl =
             EMIT(kernels[i / 2], .checks = i % 2 ? QUOIN_CHECKS_OFF : QUOIN_CHECKS_REPORT);
@@ -110,6 +110,7 @@ static void the_reported_accumulations_read_as_volatile(void **state) {
     }
     assert_int_equal(count(EMIT("sum_before_store", 0), "volatile"), 0);
     assert_int_equal(count(EMIT("streams", 0), "volatile"), 0);
+    assert_int_equal(count(EMIT("reads_ahead", 0), "volatile"), 0);
 }
 
 static void a_zeroed_private_array_of_the_reported_sizes_is_filled_as_volatile(void **state) {
@@ -179,13 +180,16 @@ static void tiles_have_a_type_for_each_format_and_no_loops(void **state) {
     }
 }
 
-static void only_a_large_variant_compares_offsets_in_64_bits(void **state) {
+static void only_large_buffers_have_offsets_compared_in_64_bits(void **state) {
     (void)state;
+    const uint32_t large = QUOIN_VARIANT_LARGE | QUOIN_VARIANT_INDIRECT;
     const char *const kernels[] = {"edges", "tile_edges"};
     for (size_t i = 0; i < QUOIN_COUNT(kernels); i++) {
         const char *msl = entry_of(EMIT(kernels[i], 0));
         assert_int_equal(count(msl, "q_room((uint)"), count(msl, "bool k"));
-        assert_true(count(EMIT(kernels[i], .flags = QUOIN_VARIANT_LARGE), "q_limit(") > 0);
+        assert_true(count(EMIT(kernels[i], .flags = large), "q_limit(") > 0);
+        msl = EMIT(kernels[i], .flags = large | QUOIN_VARIANT_SMALL_BUFFERS);
+        assert_int_equal(count(msl, "q_limit("), 0);
     }
     assert_int_equal(count(entry_of(EMIT("tile_edges", 0)), "q_is_below"), 1);
 }
@@ -233,7 +237,7 @@ int main(void) {
         cmocka_unit_test(only_an_explicit_fma_may_fuse),
         cmocka_unit_test(floats_in_a_buffer_are_added_natively_on_apple_silicon),
         cmocka_unit_test(tiles_have_a_type_for_each_format_and_no_loops),
-        cmocka_unit_test(only_a_large_variant_compares_offsets_in_64_bits),
+        cmocka_unit_test(only_large_buffers_have_offsets_compared_in_64_bits),
         cmocka_unit_test(only_the_arguments_that_overlap_are_volatile),
         cmocka_unit_test(a_fence_makes_volatile_only_what_needs_it),
     };

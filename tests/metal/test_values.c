@@ -186,6 +186,27 @@ static void a_variant_names_the_arguments_that_overlap(void **state) {
     assert_int_equal(FLAGS_OF(t, adds, y, y, high, x), first | second | third);
 }
 
+/* Its ids have 64 bits, and its offsets 32. */
+static void an_indirect_launch_checks_the_whole_of_an_id(void **state) {
+    fixture *t = *state;
+    const uint32_t counts[] = {1, 1, 1};
+    const size_t origins[] = {3, 4, FAR(30), FAR(32), FAR(32) + 3};
+    quoin_kernel *kernel = given(t, "far_item");
+    quoin_buffer *in = given_counting(t, 16), *indirect = given_buffer(t, counts, sizeof counts);
+    for (size_t i = 0; i < QUOIN_COUNT(origins); i++) {
+        quoin_buffer *out = given_buffer(t, NULL, sizeof(int32_t));
+        const quoin_launch_desc desc = {
+            .indirect = indirect, .origin = {origins[i]}, .group_size = {1}, QUOIN_ARGS(out, in)};
+
+        quoin_launch(t->stream, kernel, &desc);
+
+        assert_int_equal(flags_of(t, kernel, &desc), QUOIN_VARIANT_SMALL_BUFFERS);
+        assert_int_equal(is_refused(t, out), origins[i] > 3);
+        if (origins[i] <= 3)
+            assert_int_equal(*(int32_t *)when_read(t, out, 4), origins[i]);
+    }
+}
+
 /* Late parameters share a flag, which then cannot say that they are one range. */
 static void a_late_parameter_never_shares_a_pointer(void **state) {
     fixture *t = *state;
@@ -227,6 +248,7 @@ int main(int argc, char **argv) {
         device_test(floats_add_atomically_and_fuse_only_within_an_expression),
         device_test(the_preludes_pragma_stops_fusing_within_a_statement),
         device_test(a_variant_names_the_arguments_that_overlap),
+        device_test(an_indirect_launch_checks_the_whole_of_an_id),
         device_test(a_late_parameter_never_shares_a_pointer),
         device_test(arguments_of_one_range_see_each_others_writes),
     };

@@ -33,7 +33,7 @@ static inline bool quoin_abi_binds_fault(const quoin_manifest *manifest) {
 
 /* On Metal, further flags of a variant with QUOIN_VARIANT_ALIASED name the parameters that overlap.
  * The first few parameters have a flag each, and the rest share one. Without any, all may overlap.
- * Bits 4 to 7 are left to abi.h. */
+ * Bits 0 to 7 are left to abi.h. */
 enum {
     QUOIN_VARIANT_ONE_RANGE = 1 << 8, /* those named are all the same bytes */
     QUOIN_ABI_FIRST_OVERLAP_BIT = 9,

@@ -39,8 +39,8 @@ typedef struct quoin_gpu_dialect {
     const char *(*atomic)(quoin_gpu_writer *writer, const quoin_ir_node *node, const char *pointer);
     const char *(*tile)(quoin_gpu_writer *writer, const quoin_ir_node *node, const char *pointer);
     /* Writes the entry point. Before quoin_gpu_body it defines q_arguments (a byte pointer),
-     * q_local, q_group and q_groups (each with x, y and z), every rN but the private ones and the
-     * tables, and q_self (a q_command) if the kernel reports or polls. */
+     * q_local, q_group and q_groups (each with x, y and z), every rN (or oN) but the private ones
+     * and the tables, and q_self (a q_command) if the kernel reports or polls. */
     void (*entry)(quoin_gpu_writer *writer);
 
     /* For stop.c. */
@@ -236,6 +236,8 @@ const char *quoin_gpu_byte_pointer(quoin_gpu_writer *writer, const quoin_ir_node
 
 /* ---- memory.c ---- */
 
+/* The sizes of the pieces in which a load or store moves, or-ed, without those that are vectors. */
+uint32_t quoin_gpu_scalar_pieces(const quoin_ir_node *node);
 void quoin_gpu_survey_access(quoin_gpu_writer *writer, const quoin_ir_node *node);
 void quoin_gpu_access(quoin_gpu_writer *writer, const quoin_ir_node *node);
 void quoin_gpu_table(quoin_gpu_writer *writer, const quoin_ir_root *root);

@@ -48,6 +48,15 @@ static const char *piece_type(uint32_t piece, uint32_t element_size) {
     }
 }
 
+uint32_t quoin_gpu_scalar_pieces(const quoin_ir_node *node) {
+    uint32_t element = node->access.element_size, sizes = 0;
+    for (uint32_t at = 0, piece; at < node->access.lanes * element; at += piece) {
+        piece = piece_at(node, at);
+        sizes |= is_vector(piece, element) ? 0 : piece;
+    }
+    return sizes;
+}
+
 void quoin_gpu_survey_access(quoin_gpu_writer *writer, const quoin_ir_node *node) {
     quoin_gpu_root *root = &writer->roots[node->root->index];
     uint32_t piece = piece_at(node, 0);

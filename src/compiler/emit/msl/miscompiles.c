@@ -5,30 +5,36 @@
  * is one address in device memory, or if it is a variable and a device store comes first. Volatile
  * reads cure both. See github.com/ahrefs/ocannl, issues 782 and 820.
  *
- * The stores of an unrolled loop that fills a zeroed private uint[33] to uint[252] can be lost. All
- * private arrays of 32-bit values are emitted as uint.
+ * The stores of an unrolled loop that fills a zeroed private uint[33] to uint[252] can be lost, and
+ * all private arrays of 32-bit values are emitted as uint. Stores that are written out are safe.
  */
 #include "compiler/emit/msl/msl.h"
 #include "compiler/ir/transform.h"
 
 /* ---- Accumulations ---- */
 
-/* What is known of a node, within one loop. */
-enum {
-    INSIDE = 1 << 0,  /* a variable that the loop declares */
-    CARRIED = 1 << 1, /* a variable from outside that it sets */
-    MOVES = 1 << 2,   /* depends on one of those, so it can differ in the next trip */
-    LOADED = 1 << 3,  /* depends on what this trip has read from a buffer */
-    IS_READ = 1 << 4  /* a variable that the loop reads */
-};
+/* What a value depends on, within one loop. A carried variable is one from outside the loop that
+ * the loop sets. */
+typedef struct sources {
+    uint64_t variables; /* a bit for each carried variable, unless only by way of an address */
+    bool moves;         /* any carried variable, in any way: it can differ in the next trip */
+    bool is_loaded;     /* what the loop reads from a buffer */
+} sources;
+
+typedef struct facts {
+    sources from;
+    uint64_t own_bit; /* of a carried variable. Two may share one, which only guards more loops */
+    bool is_inside;   /* a variable that the loop declares */
+} facts;
 
 /* What a loop does with a buffer, at an address that is the same in each trip. */
 enum { READS_IN_PLACE = 1 << 0, WRITES_IN_PLACE = 1 << 1 };
 
 typedef struct study {
     quoin_gpu_writer *writer;
-    uint8_t *facts;    /* by node id; zero between loops */
+    facts *nodes;      /* by id; zero between loops */
     uint8_t *in_place; /* by root index; likewise */
+    uint32_t carried_count;
     bool sums_in_variable, sums_in_buffer;
 } study;
 
@@ -40,37 +46,53 @@ static uint32_t owner_index(const quoin_gpu_writer *writer, const quoin_ir_node 
     return quoin_msl_pointer_owner(writer, access->root)->index;
 }
 
-static unsigned value_facts(const study *s, const quoin_ir_node *node) {
-    return quoin_ir_is_const(node) ? 0 : s->facts[node->id] & (MOVES | LOADED);
+static sources sources_of(const study *s, const quoin_ir_node *node) {
+    return quoin_ir_is_const(node) ? (sources){0} : s->nodes[node->id].from;
+}
+
+static sources both(sources a, sources b) {
+    return (sources){a.variables | b.variables, a.moves || b.moves, a.is_loaded || b.is_loaded};
 }
 
 static void find_variables(void *state, quoin_ir_node *node) {
     study *s = state;
     if (node->op == QUOIN_OP_VAR)
-        s->facts[node->id] = INSIDE;
-    else if (node->op == QUOIN_OP_GET)
-        s->facts[node->target->id] |= IS_READ;
-    else if (node->op == QUOIN_OP_SET && !(s->facts[node->target->id] & INSIDE))
-        s->facts[node->target->id] |= CARRIED | MOVES;
+        s->nodes[node->id].is_inside = true;
+    if (node->op != QUOIN_OP_SET)
+        return;
+    facts *variable = &s->nodes[node->target->id];
+    if (!variable->is_inside && !variable->own_bit) {
+        variable->own_bit = UINT64_C(1) << s->carried_count++ % 64;
+        variable->from = (sources){.variables = variable->own_bit, .moves = true};
+    }
 }
 
-static void follow_values(void *state, quoin_ir_node *node) {
-    const unsigned accumulator = CARRIED | IS_READ | LOADED;
-    study *s = state;
-    unsigned facts = node->op == QUOIN_OP_GET ? value_facts(s, node->target) : 0;
-    for (uint32_t i = 0; i < node->operand_count; i++)
-        facts |= value_facts(s, node->operands[i]);
-    bool is_load = node->op == QUOIN_OP_LOAD;
-    if (accesses_buffer(node) && (is_load || node->op == QUOIN_OP_STORE)) {
-        uint8_t *in_place = &s->in_place[owner_index(s->writer, node)];
-        if (!(value_facts(s, node->operands[0]) & MOVES))
-            *in_place |= is_load ? READS_IN_PLACE : WRITES_IN_PLACE;
-        s->sums_in_buffer |= *in_place == (READS_IN_PLACE | WRITES_IN_PLACE);
-        facts |= LOADED;
+static void note_access(study *s, const quoin_ir_node *node) {
+    uint8_t *in_place = &s->in_place[owner_index(s->writer, node)];
+    if (!sources_of(s, node->operands[0]).moves)
+        *in_place |= node->op == QUOIN_OP_LOAD ? READS_IN_PLACE : WRITES_IN_PLACE;
+    s->sums_in_buffer |= *in_place == (READS_IN_PLACE | WRITES_IN_PLACE);
+}
+
+/* `control` is what the conditions around the block depend on. */
+static void follow_values(study *s, const quoin_ir_block *block, sources control) {
+    QUOIN_IR_EACH (node, block) {
+        sources from = node->op == QUOIN_OP_GET ? sources_of(s, node->target) : (sources){0};
+        for (uint32_t i = 0; i < node->operand_count; i++)
+            from = both(from, sources_of(s, node->operands[i]));
+        if (accesses_buffer(node) && (node->op == QUOIN_OP_LOAD || node->op == QUOIN_OP_STORE)) {
+            note_access(s, node);
+            from = (sources){.moves = from.moves, .is_loaded = true};
+        }
+        facts *result = &s->nodes[node->op == QUOIN_OP_SET ? node->target->id : node->id];
+        if (node->op == QUOIN_OP_SET) {
+            from = both(from, control);
+            s->sums_in_variable |= from.is_loaded && from.variables & result->own_bit;
+        }
+        result->from = both(result->from, from);
+        follow_values(s, &node->body, both(control, from));
+        follow_values(s, &node->otherwise, both(control, from));
     }
-    uint8_t *result = &s->facts[node->op == QUOIN_OP_SET ? node->target->id : node->id];
-    *result |= (uint8_t)facts;
-    s->sums_in_variable |= (*result & accumulator) == accumulator;
 }
 
 static void guard_load(void *state, quoin_ir_node *node) {
@@ -81,9 +103,9 @@ static void guard_load(void *state, quoin_ir_node *node) {
 
 static void forget(void *state, quoin_ir_node *node) {
     study *s = state;
-    s->facts[node->id] = 0;
-    if (node->op == QUOIN_OP_GET || node->op == QUOIN_OP_SET)
-        s->facts[node->target->id] = 0;
+    s->nodes[node->id] = (facts){0};
+    if (node->op == QUOIN_OP_SET)
+        s->nodes[node->target->id] = (facts){0};
     if (accesses_buffer(node))
         s->in_place[owner_index(s->writer, node)] = 0;
 }
@@ -91,7 +113,9 @@ static void forget(void *state, quoin_ir_node *node) {
 static void guard_accumulation(study *s, const quoin_ir_node *loop, bool follows_store) {
     s->sums_in_variable = s->sums_in_buffer = false;
     quoin_ir_walk(&loop->body, find_variables, s);
-    quoin_ir_walk(&loop->body, follow_values, s);
+    /* Two trips, since one may add what the one before it has read. */
+    for (int trip = 0; trip < 2; trip++)
+        follow_values(s, &loop->body, (sources){0});
     if (s->sums_in_buffer || (s->sums_in_variable && follows_store))
         quoin_ir_walk(&loop->body, guard_load, s->writer);
     quoin_ir_walk(&loop->body, forget, s);
@@ -156,7 +180,7 @@ void quoin_msl_guard_loops(quoin_gpu_writer *writer) {
     quoin_arena *arena = &writer->context->arena;
     const quoin_ir_program *program = writer->program;
     study s = {.writer = writer,
-               .facts = QUOIN_NEW_ARRAY(arena, uint8_t, program->entry->node_count),
+               .nodes = QUOIN_NEW_ARRAY(arena, facts, program->entry->node_count),
                .in_place = QUOIN_NEW_ARRAY(arena, uint8_t, program->roots.count)};
     guard_accumulations(&s, &program->entry->body, false);
     guard_fills(writer);

@@ -26,31 +26,23 @@ const quoin_ir_root *quoin_msl_pointer_owner(const quoin_gpu_writer *writer,
 }
 
 typedef struct survey {
-    quoin_gpu_writer scratch;
+    const quoin_gpu_writer *writer;
     /* By the index of the pointer's owner: the sizes of the scalar pieces that move, or-ed, and
      * the same for the elements. They can differ: a short2 moves as a uint. */
     uint32_t *pieces, *elements;
     uint64_t fences; /* QUOIN_IR_FENCE_* */
 } survey;
 
-/* Surveying one access gives the size of its first piece. An access of three lanes also has a
- * smaller last piece. */
 static void survey_node(void *state, quoin_ir_node *node) {
     survey *s = state;
     if (node->op == QUOIN_OP_FENCE)
         s->fences |= node->immediate;
     if (!quoin_ir_is_access(node) || quoin_ir_is(node, QUOIN_CLASS_TILE))
         return;
-    uint32_t owner = quoin_msl_pointer_owner(&s->scratch, node->root)->index;
-    uint32_t element = node->access.element_size;
-    s->elements[owner] |= element;
-    if (node->op != QUOIN_OP_LOAD && node->op != QUOIN_OP_STORE)
-        return;
-    quoin_gpu_root *alone = &s->scratch.roots[node->root->index];
-    *alone = (quoin_gpu_root){0};
-    quoin_gpu_survey_access(&s->scratch, node);
-    uint32_t first = alone->unit_bytes, pieces = first | node->access.lanes * element % first;
-    s->pieces[owner] |= pieces & (sizeof(uint16_t) | sizeof(uint32_t) | element);
+    uint32_t owner = quoin_msl_pointer_owner(s->writer, node->root)->index;
+    s->elements[owner] |= node->access.element_size;
+    if (node->op == QUOIN_OP_LOAD || node->op == QUOIN_OP_STORE)
+        s->pieces[owner] |= quoin_gpu_scalar_pieces(node);
 }
 
 static bool has_several(uint32_t sizes) {
@@ -58,7 +50,8 @@ static bool has_several(uint32_t sizes) {
     return sizes & (sizes - 1);
 }
 
-/* Older versions have no fence. Nor does a fence alone show writes beyond the threadgroup. */
+/* Older versions have no fence, and a fence alone does not make writes visible beyond the
+ * threadgroup. */
 static bool fence_needs_volatile(const quoin_gpu_writer *writer, const quoin_ir_root *root,
                                  uint64_t fences) {
     if (root->kind == QUOIN_ROOT_BUFFER)
@@ -71,13 +64,10 @@ void quoin_msl_choose_volatile(quoin_gpu_writer *writer) {
     quoin_arena *arena = &writer->context->arena;
     const quoin_ir_program *program = writer->program;
     size_t count = program->roots.count;
-    survey s = {.scratch = *writer,
+    survey s = {.writer = writer,
                 .pieces = QUOIN_NEW_ARRAY(arena, uint32_t, count),
                 .elements = QUOIN_NEW_ARRAY(arena, uint32_t, count)};
-    s.scratch.roots = QUOIN_NEW_ARRAY(arena, quoin_gpu_root, count);
     quoin_ir_walk(&program->entry->body, survey_node, &s);
-    for (size_t i = 0; i < program->functions.count; i++)
-        quoin_ir_walk(&program->functions.items[i]->body, survey_node, &s);
 
     for (size_t i = 0; i < count; i++) {
         const quoin_ir_root *root = program->roots.items[i];
