@@ -21,7 +21,8 @@ foreach(name backend device gpus language mistakes)
 endforeach()
 target_compile_definitions(metal_mistakes PRIVATE BUILD_FOLDER="${PROJECT_BINARY_DIR}")
 
-# Of these values, only the tiles are computed in another way by MSL 3.0.
+# Of these values, only the tiles are computed in another way by MSL 3.0, and only the loop that may
+# miss its barrier by a GPU other than Apple's.
 add_executable(metal_values test_values.c)
 target_link_libraries(metal_values PRIVATE conformance_support)
 set(on_simulator "QUOIN_METAL_SIM_BUILD=${PROJECT_BINARY_DIR}"
@@ -30,6 +31,8 @@ quoin_test(metal_values metal "${CMAKE_COMMAND}" -E env QUOIN_METAL_SIM_PROFILE=
            ${on_simulator})
 quoin_test(metal_values_macos13 metal "${CMAKE_COMMAND}" -E env QUOIN_METAL_SIM_PROFILE=macos13
            ${on_simulator} "tiles_*")
+quoin_test(metal_values_paravirtual metal "${CMAKE_COMMAND}" -E env
+           QUOIN_METAL_SIM_PROFILE=paravirtual ${on_simulator} "a_loop_that_may_miss_*")
 
 foreach(profile macos15 paravirtual)
   quoin_test(metal_control_${profile} metal "${CMAKE_COMMAND}" -E env

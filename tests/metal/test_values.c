@@ -45,6 +45,41 @@ static void a_strip_ends_with_its_loop_whatever_the_step(void **state) {
     }
 }
 
+static void guarded_sums_and_fills_are_right(void **state) {
+    fixture *t = *state;
+    const float x[] = {1, 2, 4, 8}, sum[] = {15};
+    const uint32_t filled[] = {29 + 29}, zeroed[] = {0};
+    quoin_buffer *total = given_buffer(t, NULL, 4);
+    quoin_buffer *inside = given_buffer(t, x, 4), *beyond = given_buffer(t, x, 4);
+    quoin_kernel *fill = given(t, "fill_33");
+
+    quoin_launch(
+        t->stream, given(t, "sum_in_buffer"),
+        &(quoin_launch_desc){QUOIN_ITEMS(1), QUOIN_ARGS(total, given_buffer(t, x, sizeof x), 4)});
+    quoin_launch(t->stream, fill, &(quoin_launch_desc){QUOIN_ITEMS(1), QUOIN_ARGS(inside, 29)});
+    quoin_launch(t->stream, fill, &(quoin_launch_desc){QUOIN_ITEMS(1), QUOIN_ARGS(beyond, 32)});
+
+    expect_array(t, total, sum);
+    expect_array(t, inside, filled);
+    expect_array(t, beyond, zeroed);
+}
+
+static void a_loop_that_may_miss_its_barrier_keeps_the_check_after_it(void **state) {
+    fixture *t = *state;
+    const int32_t expected[] = {0, 1, 2, 3, 0, 5};
+    quoin_kernel *kernel = given(t, "may_miss_its_barrier");
+    quoin_buffer *fits = given_counting(t, sizeof expected), *overflows = given_counting(t, 32);
+
+    quoin_launch(t->stream, kernel,
+                 &(quoin_launch_desc){QUOIN_GROUPS(1), .group_size = {1}, QUOIN_ARGS(fits, 4)});
+    quoin_launch(
+        t->stream, kernel,
+        &(quoin_launch_desc){QUOIN_GROUPS(1), .group_size = {1}, QUOIN_ARGS(overflows, 8)});
+
+    expect_array(t, fits, expected);
+    assert_true(is_refused(t, overflows));
+}
+
 static void a_check_passes_exactly_the_accesses_that_fit(void **state) {
     fixture *t = *state;
     /* The last byte of each form's access is byte i * scale + end - 1. */
@@ -110,11 +145,14 @@ static void tiles_of_both_formats_meet_in_one_kernel(void **state) {
         a[i] = halves[values[0][i] = (int)(next_random(&seed) >> 20 & 3)];
         b[i] = bfloats[values[1][i] = (int)(next_random(&seed) >> 20 & 3)];
     }
-    float expected[TILE] = {0};
-    for (int i = 0; i < TILE; i++)
-        for (int k = 0; k < 2 * SIDE; k++)
-            expected[i] += (float)(values[k / SIDE][i / SIDE * SIDE + k % SIDE] *
-                                   values[k / SIDE][i % SIDE * SIDE + k % SIDE]);
+    float expected[TILE];
+    for (int i = 0; i < TILE; i++) {
+        int row = i / SIDE * SIDE, other_row = i % SIDE * SIDE, sum = 0;
+        for (int format = 0; format < 2; format++)
+            for (int k = 0; k < SIDE; k++)
+                sum += values[format][row + k] * values[format][other_row + k];
+        expected[i] = (float)sum;
+    }
     quoin_buffer *c = given_buffer(t, NULL, sizeof expected);
 
     quoin_launch(t->stream, given(t, "both_formats"),
@@ -242,6 +280,8 @@ static void arguments_of_one_range_see_each_others_writes(void **state) {
 int main(int argc, char **argv) {
     const struct CMUnitTest tests[] = {
         device_test(a_strip_ends_with_its_loop_whatever_the_step),
+        device_test(guarded_sums_and_fills_are_right),
+        device_test(a_loop_that_may_miss_its_barrier_keeps_the_check_after_it),
         device_test(a_check_passes_exactly_the_accesses_that_fit),
         device_test(a_tiles_check_passes_exactly_the_tiles_that_fit),
         device_test(tiles_of_both_formats_meet_in_one_kernel),
