@@ -48,9 +48,7 @@ enum {
     QUOIN_VARIANT_LARGE = 1 << 0,
     QUOIN_VARIANT_ORIGIN = 1 << 1,   /* global ids do not start at 0 */
     QUOIN_VARIANT_INDIRECT = 1 << 2, /* the device finds the group counts in memory */
-    QUOIN_VARIANT_ALIASED = 1 << 3,  /* a written buffer overlaps another argument */
-    /* Though the variant is large, every buffer has under 2^31 bytes. Only Metal's code uses it. */
-    QUOIN_VARIANT_SMALL_BUFFERS = 1 << 4
+    QUOIN_VARIANT_ALIASED = 1 << 3   /* a written buffer overlaps another argument */
 };
 
 typedef struct quoin_variant {

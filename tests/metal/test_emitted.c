@@ -182,13 +182,12 @@ static void tiles_have_a_type_for_each_format_and_no_loops(void **state) {
 
 static void only_large_buffers_have_offsets_compared_in_64_bits(void **state) {
     (void)state;
-    const uint32_t large = QUOIN_VARIANT_LARGE | QUOIN_VARIANT_INDIRECT;
     const char *const kernels[] = {"edges", "tile_edges"};
     for (size_t i = 0; i < QUOIN_COUNT(kernels); i++) {
         const char *msl = entry_of(EMIT(kernels[i], 0));
         assert_int_equal(count(msl, "q_room((uint)"), count(msl, "bool k"));
-        assert_true(count(EMIT(kernels[i], .flags = large), "q_limit(") > 0);
-        msl = EMIT(kernels[i], .flags = large | QUOIN_VARIANT_SMALL_BUFFERS);
+        assert_true(count(EMIT(kernels[i], .flags = QUOIN_VARIANT_LARGE), "q_limit(") > 0);
+        msl = EMIT(kernels[i], .flags = QUOIN_VARIANT_INDIRECT);
         assert_int_equal(count(msl, "q_limit("), 0);
     }
     assert_int_equal(count(entry_of(EMIT("tile_edges", 0)), "q_is_below"), 1);

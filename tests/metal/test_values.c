@@ -238,7 +238,6 @@ static void an_indirect_launch_checks_the_whole_of_an_id(void **state) {
 
         quoin_launch(t->stream, kernel, &desc);
 
-        assert_int_equal(flags_of(t, kernel, &desc), QUOIN_VARIANT_SMALL_BUFFERS);
         assert_int_equal(is_refused(t, out), origins[i] > 3);
         if (origins[i] <= 3)
             assert_int_equal(*(int32_t *)when_read(t, out, 4), origins[i]);

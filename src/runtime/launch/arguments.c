@@ -175,14 +175,6 @@ static quoin_error *check_count(const quoin_launch_plan *plan) {
     return NULL;
 }
 
-/* These would give any other target more variants with the same code. */
-static void add_metal_flags(quoin_launch_plan *plan) {
-    if (plan->argument_flags & QUOIN_VARIANT_ALIASED)
-        plan->argument_flags |= quoin_launch_overlap_flags(plan);
-    if (plan->desc->indirect && !(plan->argument_flags & QUOIN_VARIANT_LARGE))
-        plan->argument_flags |= QUOIN_VARIANT_SMALL_BUFFERS;
-}
-
 quoin_error *quoin_launch_plan_arguments(quoin_launch_plan *plan) {
     plan->access_count = plan->local_bytes = 0;
     plan->native_bytes = plan->native_bindings = plan->native_fields = plan->argument_flags = 0;
@@ -197,8 +189,10 @@ quoin_error *quoin_launch_plan_arguments(quoin_launch_plan *plan) {
         if (error)
             return about_argument(plan, i, error);
     }
-    if (plan->device->limits.target.kind == QUOIN_TARGET_KIND_METAL)
-        add_metal_flags(plan);
+    /* These flags would give any other target more variants with the same code. */
+    if (plan->argument_flags & QUOIN_VARIANT_ALIASED &&
+        plan->device->limits.target.kind == QUOIN_TARGET_KIND_METAL)
+        plan->argument_flags |= quoin_launch_overlap_flags(plan);
     return plan->desc->indirect ? plan_indirect(plan) : NULL;
 }
 

@@ -40,8 +40,7 @@ static const char *root_size(quoin_gpu_writer *writer, const quoin_ir_root *root
 /* Whether every offset inside the root is under 2^31. */
 static bool is_small(const quoin_gpu_writer *writer, const quoin_ir_root *root) {
     if (root->kind == QUOIN_ROOT_BUFFER)
-        return !quoin_gpu_variant_is(writer, QUOIN_VARIANT_LARGE) ||
-               quoin_gpu_variant_is(writer, QUOIN_VARIANT_SMALL_BUFFERS);
+        return !quoin_gpu_variant_is(writer, QUOIN_VARIANT_LARGE);
     return root->kind != QUOIN_ROOT_PRINT && root->size <= INT32_MAX;
 }
 
