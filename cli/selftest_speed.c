@@ -135,7 +135,7 @@ static void time_bandwidth(selftest *t, const void *context) {
         double seconds = time_operation(t, &op, is_largest, &is_final);
         if (is_final && !t->problems) {
             expect_moved(t, &op, words);
-            append(&t->finding, "%.4g GB/s, %s", 2e-9 * (double)op.size / seconds,
+            append(&t->finding, "%.5g GB/s, %s", 2e-9 * (double)op.size / seconds,
                    format_bytes(op.size).text);
             name_device(t);
         }
@@ -232,7 +232,7 @@ static void time_product(selftest *t, const void *context) {
         double seconds = time_operation(t, &op, is_largest, &is_final);
         if (is_final && !t->problems) {
             expect_product(t, &op);
-            append(&t->finding, "%.5g GFLOP/s, side %zu", 2e-9 * pow((double)op.size, 3) / seconds,
+            append(&t->finding, "%.6g GFLOP/s, side %zu", 2e-9 * pow((double)op.size, 3) / seconds,
                    op.size);
             name_device(t);
         }
