@@ -189,7 +189,13 @@ typedef enum quoin_abi_type {
 } quoin_abi_type;
 
 enum { QUOIN_ABI_READ = 1 << 0, QUOIN_ABI_WRITTEN = 1 << 1 };
-enum { QUOIN_ABI_CONST = 1 << 0, QUOIN_ABI_RESTRICT = 1 << 1, QUOIN_ABI_VOLATILE = 1 << 2 };
+enum {
+    QUOIN_ABI_CONST = 1 << 0,
+    QUOIN_ABI_RESTRICT = 1 << 1,
+    QUOIN_ABI_VOLATILE = 1 << 2,
+    /* A value that can change whether a loop runs, or how often. The compiler infers this one. */
+    QUOIN_ABI_STEERS_LOOP = 1 << 3
+};
 
 /* For a pointer, type, lanes, size and alignment describe what it points to. */
 typedef struct quoin_abi_parameter {

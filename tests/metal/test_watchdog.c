@@ -12,19 +12,20 @@
 
 enum { WATCHDOG_MS = 300, GROUP_ITEMS = 64, FIXED_STEPS = 4000, SEED = 3, LINK_MS = 20 };
 
-static const char native_source[] = MSL
-    "kernel void counted(device uint *out [[buffer(0)]], constant uint &seed [[buffer(1)]],\n"
-    "                    constant uint &steps [[buffer(2)]], constant uint &unused [[buffer(3)]],\n"
-    "                    uint i [[thread_position_in_grid]]) {\n"
-    "    uint x = seed;\n"
-    "    for (uint k = 0; i == 0 && k < steps; k++) x = x * x + 1;\n"
-    "    if (i == 0) out[0] += x;\n"
-    "}\n";
+static const char native_source[] =
+    MSL "kernel void counted(device uint *out [[buffer(0)]], constant uint &seed [[buffer(1)]],\n"
+        "                    constant uint &steps [[buffer(2)]],\n"
+        "                    uint i [[thread_position_in_grid]]) {\n"
+        "    uint x = seed;\n"
+        "    for (uint k = 0; i == 0 && k < steps; k++) x = x * x + 1;\n"
+        "    if (i == 0) out[0] += x;\n"
+        "}\n";
 
 typedef struct job {
     const char *kernel;
     bool is_native, is_indirect;
-    uint32_t groups, steps, first_busy;
+    uint32_t groups, steps;
+    uint32_t idle_before, idle_after; /* groups */
 } job;
 
 typedef struct setup {
@@ -71,10 +72,13 @@ static void setup_close(setup *s) {
 }
 
 static void when_launched(const setup *s, quoin_stream *stream, const job *j) {
-    quoin_launch_desc desc = {.group_size = {GROUP_ITEMS},
-                              QUOIN_ARGS(s->out, (uint32_t)SEED, j->steps, j->first_busy)};
+    quoin_launch_desc desc = {
+        .group_size = {GROUP_ITEMS},
+        QUOIN_ARGS(s->out, (uint32_t)SEED, j->steps, j->idle_before, j->groups - j->idle_after)};
     if (strcmp(j->kernel, "counted") != 0)
         desc.arg_count = 2;
+    else if (j->is_native)
+        desc.arg_count = 3;
     const uint32_t counts[3] = {j->groups, 1, 1};
     if (j->is_indirect) {
         desc.indirect = quoin_buffer_create(
@@ -92,8 +96,10 @@ static void expect_result(quoin_stream *stream, quoin_buffer *out, const job *j,
     for (uint32_t i = 0; i < j->steps; i++)
         x = x * x + 1;
     expect_ok(quoin_read(stream, out, 0, got, j->groups * sizeof *got));
-    for (uint32_t group = 0; group < j->groups; group++)
-        assert_int_equal(got[group], group < j->first_busy ? 0 : (uint32_t)((x + group) * times));
+    for (uint32_t group = 0; group < j->groups; group++) {
+        bool is_busy = group >= j->idle_before && group < j->groups - j->idle_after;
+        assert_int_equal(got[group], is_busy ? (uint32_t)((x + group) * times) : 0);
+    }
     free(got);
 }
 
@@ -130,25 +136,48 @@ static void expect_long_launch(job j, uint32_t times) {
     setup_close(&s);
 }
 
-static job counted_job(uint32_t groups, uint32_t first_busy, double ms) {
+static job counted_job(uint32_t idle_before, uint32_t busy, uint32_t idle_after, double ms) {
     job one = {"counted", .groups = 1, .steps = 1 << 23};
-    size_job(&one, &one.steps, ms / (groups - first_busy));
-    return (job){"counted", .groups = groups, .steps = one.steps, .first_busy = first_busy};
+    size_job(&one, &one.steps, ms / busy);
+    return (job){"counted", .groups = idle_before + busy + idle_after, .steps = one.steps,
+                 .idle_before = idle_before, .idle_after = idle_after};
 }
 
 static void a_long_launch_lives_the_first_time_and_the_next(void **state) {
     (void)state;
-    expect_long_launch(counted_job(128, 0, launch_ms), 2);
+    expect_long_launch(counted_job(0, 128, 0, launch_ms), 2);
 }
 
 static void so_does_one_whose_first_groups_are_idle_or_whose_counts_are_indirect(void **state) {
     (void)state;
-    job j = counted_job(4096, 2048, launch_ms);
+    job j = counted_job(3584, 512, 0, launch_ms);
     j.is_indirect = true;
     expect_long_launch(j, 1);
 }
 
-static void so_does_one_without_long_loops(void **state) {
+static void so_does_one_whose_last_groups_are_idle(void **state) {
+    (void)state;
+    expect_long_launch(counted_job(0, 256, 3840, launch_ms), 2);
+}
+
+/* All its work is in what the first try takes for one slice. */
+static void one_that_is_stopped_all_the_same_lives_the_next_time(void **state) {
+    (void)state;
+    job j = counted_job(4096 - 16, 16, 0, 3 * WATCHDOG_MS);
+    setup s = given_job(&j);
+    when_launched(&s, s.stream, &j);
+    quoin_error *error = quoin_stream_sync(s.stream);
+    assert_int_equal(quoin_error_code(error), QUOIN_WATCHDOG);
+    quoin_error_release(error);
+
+    quoin_fill(s.stream, s.out, 0, j.groups * sizeof(uint32_t), "", 1);
+    when_launched(&s, s.stream, &j);
+
+    expect_result(s.stream, s.out, &j, 1);
+    setup_close(&s);
+}
+
+static void a_long_launch_without_long_loops_lives(void **state) {
     (void)state;
     job jobs[] = {{"fixed", .groups = 64, .steps = FIXED_STEPS},
                   {"light", .groups = 8192, .steps = 1}};
@@ -193,7 +222,7 @@ static void so_it_does_for_native_kernels(void **state) {
 /* No launch here is too long for the watchdog, but a wait for two of them is. */
 static void a_wait_that_is_far_off_stays_on_the_host(void **state) {
     (void)state;
-    job slow = counted_job(1, 0, WATCHDOG_MS * 0.6);
+    job slow = counted_job(0, 1, 0, WATCHDOG_MS * 0.6);
     setup s = given_job(&slow);
     quoin_buffer *copy = zeros(s.other, 1);
     for (uint32_t round = 1; round <= 2; round++) {
@@ -225,6 +254,26 @@ static void a_wait_that_is_near_is_left_to_the_gpu(void **state) {
     setup_close(&s);
 }
 
+/* The application's own work may wait for this thread, as these handlers do. */
+static void a_flush_does_not_wait_for_another_shared_stream(void **state) {
+    (void)state;
+    job quick = {"light", .groups = 1, .steps = 1};
+    setup s = given_job(&quick);
+    quoin_buffer *copy = zeros(s.other, 1);
+    assert_non_null(quoin_stream_native(s.stream));
+    assert_non_null(quoin_stream_native(s.other));
+    quoin_sim_hold_handlers(true);
+    when_launched(&s, s.stream, &quick);
+    quoin_copy(s.other, copy, 0, s.out, 0, sizeof(uint32_t));
+
+    quoin_stream_flush(s.other);
+
+    quoin_sim_hold_handlers(false);
+    expect_result(s.other, copy, &quick, 1);
+    quoin_buffer_release(copy);
+    setup_close(&s);
+}
+
 int main(void) {
     rig_select_simulator();
     const char *setting = getenv("QUOIN_TEST_MILLISECONDS");
@@ -233,11 +282,14 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         rig_test(a_long_launch_lives_the_first_time_and_the_next),
         rig_test(so_does_one_whose_first_groups_are_idle_or_whose_counts_are_indirect),
-        rig_test(so_does_one_without_long_loops),
+        rig_test(so_does_one_whose_last_groups_are_idle),
+        rig_test(one_that_is_stopped_all_the_same_lives_the_next_time),
+        rig_test(a_long_launch_without_long_loops_lives),
         rig_test(a_stream_waits_long_for_another_and_lives),
         rig_test(so_it_does_for_native_kernels),
         rig_test(a_wait_that_is_far_off_stays_on_the_host),
         rig_test(a_wait_that_is_near_is_left_to_the_gpu),
+        rig_test(a_flush_does_not_wait_for_another_shared_stream),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -6,10 +6,10 @@ uint advance(uint x, uint steps) {
     return x;
 }
 
-/* Groups before `first_busy` do nothing. Only one work-item of a group works, and the result
+/* Only the groups from `first_busy` up to `first_idle` work, each in one work-item. The result
  * depends on its id in a way that the host can check without repeating the work. */
-kernel void counted(global uint *out, uint seed, uint steps, uint first_busy) {
-    if (get_local_id(0) == 0 && get_group_id(0) >= first_busy)
+kernel void counted(global uint *out, uint seed, uint steps, uint first_busy, uint first_idle) {
+    if (get_local_id(0) == 0 && get_group_id(0) >= first_busy && get_group_id(0) < first_idle)
         out[get_group_id(0)] += advance(seed, steps) + get_group_id(0);
 }
 

@@ -16,7 +16,13 @@ static const char preamble[] =
     "kernel void k(global int *a, global float *f, local int *l, int n, ulong big) {\n"
     "    int g = get_global_id(0), s = 0, i = 0;\n";
 
-static uint32_t flags_of(const char *statements, quoin_checks checks) {
+enum { N = 1 << 3, BIG = 1 << 4 }; /* by their places among the parameters */
+
+typedef struct findings {
+    uint32_t flags, steering;
+} findings;
+
+static findings findings_of(const char *statements, quoin_checks checks) {
     quoin_text source = {0}, text = {0};
     quoin_text_format(&source, "%s%s\n    a[g] = s + i;\n}\n", preamble, statements);
     quoin_unit_desc desc = {.source = source.data,
@@ -29,11 +35,18 @@ static uint32_t flags_of(const char *statements, quoin_checks checks) {
     quoin_variant variant = {{64, 1, 1}, 0};
     assert_string_equal(
         quoin_error_message(quoin_unit_compile(unit, 0, &variant, &text, &manifest)), "");
+    findings found = {manifest.flags & (LONG | GUARD), 0};
+    for (uint32_t i = 0; i < manifest.parameter_count; i++)
+        found.steering |= manifest.parameters[i].qualifiers & QUOIN_ABI_STEERS_LOOP ? 1U << i : 0;
     quoin_arena_release(&manifest.arena);
     quoin_unit_destroy(unit);
     quoin_text_release(&text);
     quoin_text_release(&source);
-    return manifest.flags & (LONG | GUARD);
+    return found;
+}
+
+static uint32_t flags_of(const char *statements, quoin_checks checks) {
+    return findings_of(statements, checks).flags;
 }
 
 static void expect_flags(const char *const *cases, size_t count, uint32_t expected) {
@@ -140,12 +153,38 @@ static void an_unchecked_kernel_needs_a_guard_if_it_reads_a_buffer(void **state)
     assert_int_equal(flags_of("while (a[i]) i++;", QUOIN_CHECKS_CONTAIN), LONG | GUARD);
 }
 
+static void the_manifest_names_the_values_that_steer_a_loop(void **state) {
+    (void)state;
+    static const struct {
+        const char *statements;
+        uint32_t steering;
+    } cases[] = {
+        {"s = n * big;", 0},
+        {"for (; i < 9999; i++) s = s * n + big;", 0},
+        {"for (; i < n; i++) s = s * big + 1;", N},
+        {"for (i = big; i < 9999; i += n) s += a[i];", N | BIG},
+        {"if (big) for (; i < 9999; i++) s = s * n + 1;", BIG},
+        {"if (big) return; for (; i < 9999; i++) s = s * n + 1;", BIG},
+        {"for (; s != 77; i++) s = s * n + 1; i += big;", N},
+        {"while (a[i + n]) i++; s = big;", N},
+        {"l[g] = big; barrier(CLK_LOCAL_MEM_FENCE); for (; i < l[0]; i++) s = s * n + 1;", BIG},
+        {"l[g] = big; for (; i < a[0]; i++) s += l[i];", 0},
+        {"s = helper(big, n) + helper(g, n) + helper(2, n) + helper(3, n);", N},
+    };
+    for (size_t i = 0; i < QUOIN_COUNT(cases); i++) {
+        uint32_t steering = findings_of(cases[i].statements, QUOIN_CHECKS_REPORT).steering;
+        if (steering != cases[i].steering)
+            fail_msg("%#x, not %#x, for: %s", steering, cases[i].steering, cases[i].statements);
+    }
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(loops_with_small_bounds_need_nothing),
         cmocka_unit_test(loops_that_data_cannot_prolong_are_only_long),
         cmocka_unit_test(loops_that_data_can_prolong_need_a_guard),
         cmocka_unit_test(an_unchecked_kernel_needs_a_guard_if_it_reads_a_buffer),
+        cmocka_unit_test(the_manifest_names_the_values_that_steer_a_loop),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

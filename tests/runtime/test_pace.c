@@ -8,10 +8,11 @@ enum { LIGHT = 0, LONG = QUOIN_MANIFEST_LONG_LOOPS | QUOIN_MANIFEST_HEAVY };
 typedef struct bench {
     quoin_device device;
     quoin_scheduler scheduler;
-    quoin_abi_parameter trips;
+    quoin_abi_parameter parameters[2];
     quoin_manifest manifest;
     quoin_pipeline pipeline;
-    int32_t argument;
+    int32_t arguments[2];
+    uint64_t busy_end; /* the groups from this one on end at once */
     quoin_command launch;
 } bench;
 
@@ -19,13 +20,19 @@ static void given_gpu(bench *b, bool has_watchdog, uint32_t manifest_flags) {
     *b = (bench){
         .device = {.scheduler = &b->scheduler,
                    .limits = {.compute_units = UNITS, .has_watchdog = has_watchdog}},
-        .trips = {.kind = QUOIN_ABI_VALUE, .type = QUOIN_ABI_INT, .size = sizeof b->argument},
-        .manifest = {.flags = manifest_flags, .parameter_count = 1, .parameters = &b->trips},
+        .manifest = {.flags = manifest_flags, .parameter_count = 2, .parameters = b->parameters},
         .pipeline = {.manifest = &b->manifest, .id = 1},
-        .argument = 100,
+        .arguments = {100},
+        .busy_end = UINT64_MAX,
         .launch = {.dispatch = {.pipeline = &b->pipeline,
                                 .group_size = {GROUP_ITEMS, 1, 1},
-                                .arguments = &b->argument}}};
+                                .arguments = b->arguments}}};
+    for (uint32_t i = 0; i < QUOIN_COUNT(b->parameters); i++)
+        b->parameters[i] = (quoin_abi_parameter){.kind = QUOIN_ABI_VALUE,
+                                                 .type = QUOIN_ABI_INT,
+                                                 .size = sizeof(int32_t),
+                                                 .offset = i * sizeof(int32_t),
+                                                 .qualifiers = QUOIN_ABI_STEERS_LOOP};
     assert_null(quoin_pace_open(&b->device));
 }
 
@@ -64,7 +71,8 @@ QUOIN_UNSHARED static slicing when_sliced(bench *b, uint32_t groups, uint64_t id
     quoin_slice_size size = quoin_pace_first_slice(&b->device, &b->launch.dispatch, groups);
     for (uint64_t done = 0, slice; done < groups; done += slice, result.slices++) {
         slice = QUOIN_MIN(size.groups, groups - done);
-        uint64_t busy = QUOIN_MAX(done + slice, idle) - QUOIN_MAX(done, idle);
+        uint64_t begin = QUOIN_MAX(done, idle), end = QUOIN_MIN(done + slice, b->busy_end);
+        uint64_t busy = end > begin ? end - begin : 0;
         uint64_t time_ns = 5000 + slice * 10 + (busy + wave - 1) / wave * wave_ns;
         result.longest_ns = QUOIN_MAX(result.longest_ns, time_ns);
         result.total_ns += time_ns;
@@ -116,12 +124,47 @@ static void slices_fill_the_device_even_if_one_group_is_slow(void **state) {
 
 static void idle_groups_do_not_make_a_slice_of_all_the_busy_ones(void **state) {
     (void)state;
+    /* Of 4,096 or 65,536 groups, these sixteenths are busy, for five seconds in all. */
+    const uint64_t stretches[][2] = {{8, 16}, {12, 16}, {14, 16}, {0, 1}, {0, 4}, {7, 9}};
+    for (size_t i = 0; i < 2 * QUOIN_COUNT(stretches); i++) {
+        const uint64_t *stretch = stretches[i / 2], part = i % 2 ? 4096 : 256;
+        bench b;
+        given_gpu(&b, true, LONG);
+        b.busy_end = stretch[1] * part;
+        uint64_t wave_ns = UINT64_C(5000) * MS * UNITS / ((stretch[1] - stretch[0]) * part);
+        for (int launch = 0; launch < 3; launch++) {
+            slicing uneven = when_sliced(&b, 16 * part, stretch[0] * part, UNITS, wave_ns);
+            assert_in_range(uneven.longest_ns, 1, QUOIN_MAX(200 * MS, 3 * wave_ns));
+        }
+        quoin_pace_close(&b.device);
+    }
+}
+
+static void an_even_launch_soon_needs_few_slices(void **state) {
+    (void)state;
     bench b;
     given_gpu(&b, true, LONG);
-    for (int launch = 0; launch < 2; launch++) {
-        slicing uneven = when_sliced(&b, 1000000, 500000, 100, MS);
-        assert_true(uneven.longest_ns < uneven.total_ns / 25);
+    slicing even = when_sliced(&b, 1000000, 0, 100, MS / 100);
+    assert_in_range(even.slices, 256, 270);
+    for (int launch = 0; launch < 3; launch++) {
+        even = when_sliced(&b, 1000000, 0, 100, MS / 100);
+        assert_in_range(even.slices, 4, 12);
     }
+    quoin_pace_close(&b.device);
+}
+
+QUOIN_UNSHARED static void a_launch_that_the_watchdog_stopped_gets_smaller_slices(void **state) {
+    (void)state;
+    enum { GROUPS = 1000000, IDLE = GROUPS - GROUPS / 100 };
+    bench b;
+    given_gpu(&b, true, LONG);
+    assert_true(when_sliced(&b, GROUPS, IDLE, 100, 50 * MS).longest_ns > 1000 * MS);
+    quoin_slice_size stopped = quoin_pace_first_slice(&b.device, &b.launch.dispatch, GROUPS);
+
+    quoin_pace_remember_stop(&b.device, &b.launch.dispatch, &stopped);
+
+    for (int launch = 0; launch < 3; launch++)
+        assert_in_range(when_sliced(&b, GROUPS, IDLE, 100, 50 * MS).longest_ns, 1, 260 * MS);
     quoin_pace_close(&b.device);
 }
 
@@ -133,9 +176,9 @@ QUOIN_UNSHARED static void a_launch_that_proved_short_runs_whole_until_it_change
     when_sliced(&b, 5000, 0, 100, 1000);
     assert_false(is_sliced(&b, 5000));
     assert_true(is_sliced(&b, 500000));
-    b.argument = 100000;
+    b.arguments[0] = 100000;
     assert_true(is_sliced(&b, 5000));
-    b.argument = 101;
+    b.arguments[0] = 101;
     assert_false(is_sliced(&b, 5000));
     b.pipeline.id++; /* another kernel at the same address */
     assert_true(is_sliced(&b, 5000));
@@ -145,25 +188,51 @@ QUOIN_UNSHARED static void a_launch_that_proved_short_runs_whole_until_it_change
     quoin_pace_close(&b.device);
 }
 
-static void a_float_or_a_field_of_a_struct_may_be_the_trip_count(void **state) {
+static void a_float_a_field_or_a_negative_number_may_give_the_trip_count(void **state) {
     (void)state;
     const struct {
         uint32_t type;
         int32_t before, alike, after;
     } cases[] = {{QUOIN_ABI_FLOAT, 0x42c80000, 0x42ca0000, 0x47c35000}, /* 100, 101, 100000 */
-                 {QUOIN_ABI_OTHER, 100, 101, 100000}};
+                 {QUOIN_ABI_OTHER, 100, 101, 100000},
+                 {QUOIN_ABI_INT, -100, -101, -100000}};
     for (size_t i = 0; i < QUOIN_COUNT(cases); i++) {
         bench b;
         given_gpu(&b, true, LONG);
-        b.trips.type = cases[i].type;
-        b.argument = cases[i].before;
+        b.parameters[0].type = cases[i].type;
+        b.arguments[0] = cases[i].before;
         when_sliced(&b, 5000, 0, 100, 1000);
-        b.argument = cases[i].alike;
+        b.arguments[0] = cases[i].alike;
         assert_false(is_sliced(&b, 5000));
-        b.argument = cases[i].after;
+        b.arguments[0] = cases[i].after;
         assert_true(is_sliced(&b, 5000));
         quoin_pace_close(&b.device);
     }
+}
+
+static void so_may_the_difference_of_two_numbers(void **state) {
+    (void)state;
+    bench b;
+    given_gpu(&b, true, LONG);
+    b.arguments[0] = 1 << 22;
+    b.arguments[1] = (1 << 22) + 10;
+    when_sliced(&b, 5000, 0, 100, 1000);
+    b.arguments[1]++;
+    assert_false(is_sliced(&b, 5000));
+    b.arguments[1] = (1 << 23) - 1;
+    assert_true(is_sliced(&b, 5000));
+    quoin_pace_close(&b.device);
+}
+
+static void a_number_that_steers_no_loop_makes_no_new_kind(void **state) {
+    (void)state;
+    bench b;
+    given_gpu(&b, true, LONG);
+    b.parameters[1].qualifiers = 0;
+    when_sliced(&b, 5000, 0, 100, 1000);
+    b.arguments[1] = 1 << 20;
+    assert_false(is_sliced(&b, 5000));
+    quoin_pace_close(&b.device);
 }
 
 /* ---- Batches ---- */
@@ -228,8 +297,12 @@ int main(void) {
         cmocka_unit_test(a_long_launch_runs_in_slices_of_about_the_pace),
         cmocka_unit_test(slices_fill_the_device_even_if_one_group_is_slow),
         cmocka_unit_test(idle_groups_do_not_make_a_slice_of_all_the_busy_ones),
+        cmocka_unit_test(an_even_launch_soon_needs_few_slices),
+        cmocka_unit_test(a_launch_that_the_watchdog_stopped_gets_smaller_slices),
         cmocka_unit_test(a_launch_that_proved_short_runs_whole_until_it_changes),
-        cmocka_unit_test(a_float_or_a_field_of_a_struct_may_be_the_trip_count),
+        cmocka_unit_test(a_float_a_field_or_a_negative_number_may_give_the_trip_count),
+        cmocka_unit_test(so_may_the_difference_of_two_numbers),
+        cmocka_unit_test(a_number_that_steers_no_loop_makes_no_new_kind),
         cmocka_unit_test(a_heavy_launch_fills_a_batch_until_it_is_measured),
         cmocka_unit_test(estimates_follow_a_kernel_that_gets_slower_or_faster),
         cmocka_unit_test(a_small_light_launch_is_short_whatever_held_up_its_batch),

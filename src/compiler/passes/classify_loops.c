@@ -4,7 +4,8 @@
  * operands. A variable's depends on all that it is ever given, and on the control of each SET. The
  * control of a block is the vertex of its IF, LOOP or BLOCK, which depends on the control around
  * it, on its condition, and on the control of each EXIT that leaves it. A search from the loads
- * then marks all that depends on memory.
+ * then marks all that depends on memory, and one back from the loops finds the arguments that steer
+ * them.
  *
  * That alone would mark the counter of every loop that data can end early. So inside its loop, a
  * counter has the vertex of its one SET, which depends only on its first value and its next.
@@ -30,8 +31,9 @@ typedef struct edge {
 } edge;
 
 typedef struct vertex {
-    edge *dependents;
-    bool depends_on_memory;
+    edge *dependents, *sources;
+    bool depends_on_memory, steers_loop;
+    const node *argument_load;
     uint32_t order; /* in the walk, from 1 */
     /* Of a VAR: */
     uint32_t write_count;
@@ -77,6 +79,7 @@ typedef struct classifier {
     quoin_arena *arena;
     function_graph *functions, *current; /* by index, with the entry last */
     vertex memory;
+    vertex scratch; /* private and local memory, which depends on all that is stored there */
     uint32_t order;
     QUOIN_LIST(finding) loops, counted_exits;
 } classifier;
@@ -86,9 +89,11 @@ static vertex *vertex_of(const classifier *c, const node *n) {
 }
 
 static void depend(classifier *c, vertex *dependent, vertex *on) {
-    edge *e = QUOIN_NEW(c->arena, edge);
-    *e = (edge){on->dependents, dependent};
-    on->dependents = e;
+    edge *pair = QUOIN_NEW_ARRAY(c->arena, edge, 2);
+    pair[0] = (edge){on->dependents, dependent};
+    pair[1] = (edge){dependent->sources, on};
+    on->dependents = &pair[0];
+    dependent->sources = &pair[1];
 }
 
 static void depend_on_value(classifier *c, vertex *dependent, const node *value) {
@@ -312,6 +317,22 @@ static bool reads_data(const node *n) {
             (n->root->kind != QUOIN_ROOT_ARGUMENTS && n->root->kind != QUOIN_ROOT_TABLE));
 }
 
+static void note_access(classifier *c, const node *access, const scope *here) {
+    vertex *v = vertex_of(c, access);
+    const quoin_ir_root *root = access->root;
+    bool is_scratch = root->space == QUOIN_SPACE_LOCAL || root->kind == QUOIN_ROOT_PRIVATE;
+    if (reads_data(access))
+        depend(c, v, &c->memory);
+    if (root->kind == QUOIN_ROOT_ARGUMENTS)
+        v->argument_load = access;
+    if (is_scratch && quoin_ir_has(access, QUOIN_IR_READS))
+        depend(c, v, &c->scratch);
+    if (is_scratch && quoin_ir_has(access, QUOIN_IR_WRITES)) {
+        depend(c, &c->scratch, v);
+        depend(c, &c->scratch, here->control);
+    }
+}
+
 static void note_write(classifier *c, const node *write, const scope *here) {
     vertex *variable = vertex_of(c, write->op == QUOIN_OP_SET ? write->target : write);
     variable->write_count++;
@@ -340,8 +361,8 @@ static summary walk_node(classifier *c, node *n, const scope *here) {
         depend_on_value(c, v, n->operands[i]);
     if (quoin_ir_has(n, QUOIN_IR_BODY | QUOIN_IR_CONVERGENT))
         depend(c, v, here->control);
-    if (reads_data(n))
-        depend(c, v, &c->memory);
+    if (quoin_ir_is_access(n))
+        note_access(c, n, here);
 
     switch (n->op) {
     case QUOIN_OP_VAR:
@@ -403,6 +424,35 @@ static void mark_dependents_of_memory(classifier *c) {
     }
 }
 
+/* A load whose offset is not constant may read any parameter. */
+static void mark_parameters(quoin_manifest *manifest, const node *load) {
+    const node *offset = load->operands[0];
+    uint64_t end = offset->immediate + (uint64_t)load->access.element_size * load->access.lanes;
+    for (uint32_t i = 0; i < manifest->parameter_count; i++) {
+        quoin_abi_parameter *parameter = &manifest->parameters[i];
+        if (parameter->kind == QUOIN_ABI_VALUE &&
+            (!quoin_ir_is_const(offset) ||
+             (parameter->offset < end && offset->immediate < parameter->offset + parameter->size)))
+            parameter->qualifiers |= QUOIN_ABI_STEERS_LOOP;
+    }
+}
+
+static void mark_sources_of_loops(classifier *c, quoin_manifest *manifest) {
+    QUOIN_LIST(const vertex *) pending = {0};
+    for (size_t i = 0; i < c->loops.count; i++)
+        QUOIN_PUSH(c->arena, pending, c->loops.items[i].vertex);
+    while (pending.count) {
+        const vertex *v = pending.items[--pending.count];
+        if (v->argument_load)
+            mark_parameters(manifest, v->argument_load);
+        for (const edge *e = v->sources; e; e = e->next) {
+            if (!e->to->steers_loop)
+                QUOIN_PUSH(c->arena, pending, e->to);
+            e->to->steers_loop = true;
+        }
+    }
+}
+
 enum { HAS_LOOP = 1 << 0, READS_BUFFER = 1 << 1 };
 
 static void find_loop_or_read(void *state, node *n) {
@@ -428,6 +478,7 @@ void quoin_classify_loops(quoin_job *job, quoin_ir_function *entry) {
     for (size_t i = 0; i <= count; i++)
         walk_function(&c, i < count ? program->functions.items[i] : entry, i);
     mark_dependents_of_memory(&c);
+    mark_sources_of_loops(&c, job->manifest);
     if (c.functions[count].operations > QUOIN_ABI_LIGHT_OPERATIONS)
         job->manifest->flags |= QUOIN_MANIFEST_HEAVY;
 

@@ -51,7 +51,7 @@ static quoin_error *describe_opencl(quoin_kernel *kernel) {
             .lanes = parameter->lanes,
             .size = parameter->size,
             .alignment = parameter->alignment,
-            .qualifiers = parameter->qualifiers,
+            .qualifiers = parameter->qualifiers & ~(uint32_t)QUOIN_ABI_STEERS_LOOP,
             .role = (quoin_role)parameter->role,
         };
     }

@@ -114,20 +114,22 @@ QUOIN_LOCKED static bool is_held(const quoin_queue *queue, const quoin_sched_bat
 }
 
 /* A watchdog also counts the time for which a batch waits. So the device may wait only for what is
- * known to end soon, which the application's own work is not. */
-QUOIN_LOCKED static bool device_can_wait_for(quoin_point point) {
+ * known to end soon, which the application's own work is not. But that work may itself wait for
+ * the thread that is flushing a shared waiter, so such a waiter is never held for it. */
+QUOIN_LOCKED static bool device_can_wait_for(const quoin_queue *waiter, quoin_point point) {
     const quoin_queue *queue = point.queue;
     if (point.serial > queue->batches.issued)
         return false;
-    return !queue->device->limits.has_watchdog || point.serial <= queue->batches.completed ||
-           (!queue->issue.is_shared && backlog_ns(queue) < QUOIN_PACE_NS);
+    if (!queue->device->limits.has_watchdog || point.serial <= queue->batches.completed)
+        return true;
+    return queue->issue.is_shared ? waiter->issue.is_shared : backlog_ns(queue) < QUOIN_PACE_NS;
 }
 
 /* If the batch must wait on the host for another queue, has that one wake this queue. */
 QUOIN_LOCKED static bool joins_waiters(quoin_queue *queue, const quoin_sched_batch *batch) {
     for (size_t i = 0; i < batch->after_count; i++) {
         quoin_queue *other = batch->after[i].queue;
-        if (device_can_wait_for(batch->after[i]))
+        if (device_can_wait_for(queue, batch->after[i]))
             continue;
         if (!queue->issue.is_waiting) {
             queue->issue.is_waiting = true;

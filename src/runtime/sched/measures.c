@@ -36,11 +36,20 @@ static uint64_t mix_words(uint64_t hash, const char *bytes, size_t size) {
     return hash;
 }
 
-static uint64_t mix_argument(uint64_t hash, const quoin_abi_parameter *parameter,
-                             const char *bytes) {
-    if (parameter->kind != QUOIN_ABI_VALUE)
-        return mix_magnitude(hash,
-                             read_bits(bytes + offsetof(quoin_abi_span, size), sizeof(uint64_t)));
+static uint64_t read_integer(const quoin_abi_parameter *parameter, const char *bytes) {
+    uint32_t type = parameter->type;
+    bool is_signed = type == QUOIN_ABI_CHAR || type == QUOIN_ABI_SHORT || type == QUOIN_ABI_INT;
+    uint64_t sign = is_signed ? UINT64_C(1) << (8 * parameter->size - 1) : 0;
+    return (read_bits(bytes, parameter->size) ^ sign) - sign;
+}
+
+static uint64_t mix_signed(uint64_t hash, uint64_t value) {
+    return mix_magnitude(mix(hash, value >> 63), value >> 63 ? -value : value);
+}
+
+/* A loop may run from one integer argument to the next, so their difference counts too. */
+static uint64_t mix_value(uint64_t hash, const quoin_abi_parameter *parameter, const char *bytes,
+                          uint64_t *last_integer) {
     if (parameter->type == QUOIN_ABI_OTHER || parameter->lanes > 1)
         return mix_words(hash, bytes, parameter->size);
     uint64_t bits = read_bits(bytes, parameter->size);
@@ -49,8 +58,25 @@ static uint64_t mix_argument(uint64_t hash, const quoin_abi_parameter *parameter
     case QUOIN_ABI_BFLOAT: return mix(hash, bits >> 7 & 0xff);
     case QUOIN_ABI_FLOAT: return mix(hash, bits >> 23 & 0xff);
     case QUOIN_ABI_DOUBLE: return mix(hash, bits >> 52 & 0x7ff);
-    default: return mix_magnitude(hash, bits);
+    default: break;
     }
+    uint64_t value = read_integer(parameter, bytes), difference = value - *last_integer;
+    *last_integer = value;
+    return mix_signed(mix_signed(hash, value), difference);
+}
+
+static uint64_t mix_arguments(uint64_t hash, const quoin_manifest *manifest, const char *block) {
+    uint64_t last_integer = 0;
+    for (size_t i = 0; i < manifest->parameter_count; i++) {
+        const quoin_abi_parameter *parameter = &manifest->parameters[i];
+        const char *bytes = block + parameter->offset;
+        if (parameter->kind != QUOIN_ABI_VALUE)
+            hash = mix_magnitude(
+                hash, read_bits(bytes + offsetof(quoin_abi_span, size), sizeof(uint64_t)));
+        else if (parameter->qualifiers & QUOIN_ABI_STEERS_LOOP)
+            hash = mix_value(hash, parameter, bytes, &last_integer);
+    }
+    return hash;
 }
 
 static uint64_t kind_of(const quoin_dispatch *dispatch) {
@@ -60,12 +86,8 @@ static uint64_t kind_of(const quoin_dispatch *dispatch) {
     hash = mix_magnitude(hash, quoin_launch_groups(dispatch));
     if (quoin_launch_is_light(dispatch))
         return hash;
-    if (manifest) {
-        for (size_t i = 0; i < manifest->parameter_count; i++)
-            hash = mix_argument(hash, &manifest->parameters[i],
-                                block + manifest->parameters[i].offset);
-        return hash;
-    }
+    if (manifest)
+        return mix_arguments(hash, manifest, block);
     for (size_t i = 0; i < dispatch->field_count; i++) {
         const quoin_native_field *field = &dispatch->fields[i];
         hash = field->binding < 0 ? mix_words(hash, block + field->offset, field->size)

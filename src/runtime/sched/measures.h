@@ -1,8 +1,8 @@
 /* measures.h: remembers how long launches took. Private to the scheduler.
  *
  * Launches are of one kind if they have the same pipeline, and their grids are within a factor of
- * two. For a kernel that is not light, so must be its numbers and the sizes of its buffers, since
- * those are what trip counts mostly depend on. The table keeps the kinds that were used last.
+ * two. For a kernel that is not light, so must be the sizes of its buffers, and the numbers that
+ * steer its loops. The table keeps the kinds that were used last.
  *
  * Threading: callers hold the device lock.
  */
@@ -13,8 +13,8 @@
 
 typedef struct quoin_measure {
     uint64_t groups, time_ns; /* of a whole launch; the time may be too high */
-    /* What its slices showed, as in quoin_slice_size. Both are 0 if it ran whole. */
-    uint64_t slice_groups, group_ns;
+    /* What its slices showed, as in quoin_slice_size. All are 0 if it ran whole. */
+    uint64_t slice_groups, group_ns, parts;
 } quoin_measure;
 
 enum { QUOIN_MEASURE_SETS = 256, QUOIN_MEASURE_WAYS = 4 };

@@ -7,9 +7,12 @@
  *
  * Devices time only whole batches. A batch's time is exact for a launch that was alone, and an
  * upper bound for each of several. A bound that is much too high makes for short batches, whose
- * times lower it. A batch that overruns raises the estimates of all its launches.
+ * times lower it. A batch that overruns raises the estimates of all its launches, though never a
+ * light kernel's above what its work-items allow.
  *
- * Slices start small, and grow by their measured time.
+ * Slices start small, and grow by their measured time. But quick groups say little of those that
+ * follow, as in a triangular matrix or a fractal. So a heavy launch has a least number of parts,
+ * unless the slowest stretch of the last one of its kind allows larger slices.
  */
 #include "runtime/sched/pace.h"
 
@@ -26,9 +29,12 @@ enum {
     LEAST_GROUP_ITEMS = 128, /* a smaller group takes as long to start as one of this size */
     BYTES_PER_ITEM = 8,      /* a copy or a fill of this many bytes counts as a work-item */
     MAX_GROWTH = 8,
-    /* Quick groups say little of those that follow, as in a triangular matrix or a fractal. So
-     * until a heavy launch has run once, a slice is at most this part of it. */
-    UNEVEN_PARTS = 64
+    /* The least parts of a heavy launch. At 0.1 ms for a round trip, they cost one slice's time. */
+    UNEVEN_PARTS = 256,
+    /* Each time that the watchdog stops a slice, the kind's parts grow by this, up to the most. */
+    PARTS_GROWTH = 8,
+    MOST_PARTS = UNEVEN_PARTS * PARTS_GROWTH * PARTS_GROWTH,
+    SLOW_GROUP_NS = 1000000
 };
 
 typedef struct quoin_paces {
@@ -164,8 +170,11 @@ quoin_slice_size quoin_pace_first_slice(quoin_device *device, const quoin_dispat
                                         uint64_t groups) {
     uint64_t units = units_of(device);
     bool has_watchdog = device->limits.has_watchdog, is_light = quoin_launch_is_light(dispatch);
-    quoin_slice_size size = {.least_groups = units, .most_groups = INT64_MAX};
     const quoin_measure *known = quoin_measures_recall(measures_of(device), dispatch);
+    quoin_slice_size size = {.least_groups = units,
+                             .most_groups = INT64_MAX,
+                             .parts = known && known->parts ? known->parts : UNEVEN_PARTS,
+                             .slowest_fit = INT64_MAX};
     if (known && known->slice_groups) {
         size.groups = known->slice_groups;
         size.group_ns = known->group_ns;
@@ -175,8 +184,8 @@ quoin_slice_size quoin_pace_first_slice(quoin_device *device, const quoin_dispat
         size.groups = units * QUOIN_PACE_NS / LIGHT_ITEM_NS / group_weight(dispatch);
     }
     size.groups = QUOIN_MAX(size.groups, size.least_groups);
-    if (has_watchdog && !is_light)
-        size.most_groups = QUOIN_MAX(size.groups, groups / UNEVEN_PARTS);
+    if (has_watchdog && (!is_light || size.parts > UNEVEN_PARTS))
+        size.most_groups = QUOIN_MAX(size.groups, groups / size.parts);
     return size;
 }
 
@@ -197,8 +206,11 @@ void quoin_pace_measure_slice(quoin_slice_size *size, uint64_t groups, uint64_t 
     size->measured_ns += time_ns;
     if (groups <= size->least_groups || time_ns < size->group_ns)
         size->group_ns = time_ns;
-    /* While the device has room, more groups take no more time, whatever they do. */
-    if (time_ns <= size->group_ns + size->group_ns / 2)
+    /* While the device has room, more groups take no more time. So such a slice gives no rate, and
+     * if its groups are slow, the next must be free to use that room. */
+    if (time_ns > size->group_ns + size->group_ns / 2)
+        size->slowest_fit = QUOIN_MIN(size->slowest_fit, scale(groups, target_ns(size), time_ns));
+    else if (time_ns >= SLOW_GROUP_NS)
         size->most_groups = QUOIN_MAX(size->most_groups, scale(groups, 2, 1));
     /* A slice may be small because it ends a row. If it was quick, that says nothing new. */
     uint64_t fit = QUOIN_MIN(groups_that_fit(size, groups, time_ns), size->most_groups);
@@ -207,10 +219,21 @@ void quoin_pace_measure_slice(quoin_slice_size *size, uint64_t groups, uint64_t 
 
 void quoin_pace_remember(quoin_device *device, const quoin_dispatch *dispatch,
                          const quoin_slice_size *size) {
+    uint64_t mean_fit = groups_that_fit(size, size->measured_groups, size->measured_ns);
     quoin_measures_remember(measures_of(device), dispatch,
                             (quoin_measure){.groups = quoin_launch_groups(dispatch),
                                             .time_ns = size->measured_ns,
-                                            .slice_groups = groups_that_fit(
-                                                size, size->measured_groups, size->measured_ns),
-                                            .group_ns = size->group_ns});
+                                            .slice_groups = QUOIN_MIN(mean_fit, size->slowest_fit),
+                                            .group_ns = size->group_ns,
+                                            .parts = size->parts});
+}
+
+void quoin_pace_remember_stop(quoin_device *device, const quoin_dispatch *dispatch,
+                              const quoin_slice_size *size) {
+    quoin_measures_remember(
+        measures_of(device), dispatch,
+        (quoin_measure){.groups = quoin_launch_groups(dispatch),
+                        .time_ns = MAX_GROWTH * QUOIN_PACE_NS, /* any that is sliced again */
+                        .slice_groups = size->least_groups,
+                        .parts = QUOIN_MIN(size->parts * PARTS_GROWTH, MOST_PARTS)});
 }

@@ -43,7 +43,7 @@ static inline uint64_t quoin_outcome_ns(const quoin_outcome *outcome, uint64_t i
 QUOIN_LOCKED void quoin_pace_measure_batch(quoin_device *device, const quoin_sched_batch *batch,
                                            uint64_t time_ns);
 
-/* Forgets all measurements, since a watchdog has proved one of them wrong. */
+/* Forgets all measurements, since a watchdog has stopped a batch that they made seem short. */
 QUOIN_LOCKED void quoin_pace_forget(quoin_device *device);
 
 /* ---- The slices of one launch ---- */
@@ -51,7 +51,9 @@ QUOIN_LOCKED void quoin_pace_forget(quoin_device *device);
 typedef struct quoin_slice_size {
     uint64_t groups; /* for the next slice */
     uint64_t least_groups, most_groups;
-    uint64_t group_ns; /* the time of a slice that leaves the device room; 0 if unknown */
+    uint64_t parts;       /* that most_groups was chosen to give */
+    uint64_t group_ns;    /* the time of a slice that leaves the device room; 0 if unknown */
+    uint64_t slowest_fit; /* the groups that a slice could hold, at the worst rate so far */
     uint64_t measured_groups, measured_ns;
 } quoin_slice_size;
 
@@ -64,5 +66,8 @@ void quoin_pace_measure_slice(quoin_slice_size *size, uint64_t groups, uint64_t 
 /* Keeps what the slices have shown, for later launches of the kind. */
 QUOIN_LOCKED void quoin_pace_remember(quoin_device *device, const quoin_dispatch *dispatch,
                                       const quoin_slice_size *size);
+/* Likewise, once the watchdog has stopped one of them: the next launch gets smaller ones. */
+QUOIN_LOCKED void quoin_pace_remember_stop(quoin_device *device, const quoin_dispatch *dispatch,
+                                           const quoin_slice_size *size);
 
 #endif

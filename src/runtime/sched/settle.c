@@ -6,10 +6,11 @@
 #include "runtime/sched/propagate.h"
 
 /* A lost device fails everything. After any other error, the queue gets a new native queue. */
-QUOIN_LOCKED static void recover(quoin_queue *queue, quoin_error *error) {
+QUOIN_LOCKED static void recover(const quoin_sched_batch *batch, quoin_error *error) {
+    quoin_queue *queue = batch->queue;
     quoin_device *device = queue->device;
     queue->control.is_reset = false;
-    if (quoin_error_code(error) == QUOIN_WATCHDOG)
+    if (quoin_error_code(error) == QUOIN_WATCHDOG && !batch->slicer)
         quoin_pace_forget(device);
     if (quoin_error_code(error) == QUOIN_DEVICE_LOST) {
         if (!device->lost)
@@ -86,7 +87,7 @@ QUOIN_LOCKED static void report(quoin_entry *entry) {
 
 void quoin_settle_batch(quoin_sched_batch *batch, quoin_error *error) {
     if (error)
-        recover(batch->queue, error);
+        recover(batch, error);
     size_t cancelled = first_cancelled(batch);
     for (size_t i = 0; i < batch->count; i++) {
         quoin_entry *entry = &batch->entries[i];

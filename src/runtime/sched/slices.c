@@ -218,7 +218,11 @@ uint64_t quoin_slices_advance(quoin_sched_batch *batch) {
 quoin_outcome quoin_slices_finish(quoin_sched_batch *batch) {
     const quoin_slicer *slicer = batch->slicer;
     QUOIN_ASSERT(slicer->collected == slicer->started && !has_more(batch));
-    if (!has_ended_early(batch) && launch_of(batch)->pipeline->manifest)
-        quoin_pace_remember(batch->queue->device, launch_of(batch), &slicer->size);
+    quoin_device *device = batch->queue->device;
+    bool was_paced = slicer->size.parts != 0;
+    if (was_paced && quoin_error_code(slicer->outcome.error) == QUOIN_WATCHDOG)
+        quoin_pace_remember_stop(device, launch_of(batch), &slicer->size);
+    else if (was_paced && !has_ended_early(batch))
+        quoin_pace_remember(device, launch_of(batch), &slicer->size);
     return slicer->outcome;
 }
