@@ -98,6 +98,15 @@ static uint32_t by_arguments(const uint32_t *in, uint32_t i) {
     "    out[2 * i] = 4294967294u % w;\n    x = in[i] | 1;\n    out[2 * i + 1] = 4294967294u % " \
     "x;\n"
 
+/* The fault needs the condition to find the remainder in another way than the address does. */
+#define WRITTEN_REMAINDER(quotient) \
+    "    uint q = " quotient ";\n"  \
+    "    out[i] = (ulong)i % 5 < w ? in[(i - q * 5) * 2] : 1;\n"
+
+static uint32_t at_a_remainder(const uint32_t *in, uint32_t i) {
+    return i % 5 < WIDTH ? in[i % 5 * 2] : 1;
+}
+
 /* ---- The others ---- */
 
 #define ACCUMULATION                                             \
@@ -185,6 +194,9 @@ static const miscompile miscompiles[] = {
      INT_KERNEL("x / w % h"), NULL},
     {"x / w % h, size_t", ITEMS, 64, WORDS, scattered, by_arguments,
      SIZE_KERNEL("x / w % h"), UINT_MSL("x / w % h")},
+    {"a conditional load at x - x / 5 * 5", ITEMS, 64, ITEMS, scattered, at_a_remainder,
+     KERNEL("uint", "uint", ID WRITTEN_REMAINDER("i / 5")),
+     MSL("uint", WRITTEN_REMAINDER("(ulong)i * 1717986919 >> 33"))},
     {"a store, then a sum in a variable", 1, 1, 1, eighths, accumulated,
      KERNEL("float", "uint", ACCUMULATION), MSL("float", ACCUMULATION)},
     {"a store, then a sum in memory", 1, 1, 1, eighths, accumulated,

@@ -21,6 +21,21 @@ kernel void sum_after_store(global float *total, global const float *x, int n) {
     total[0] = sum;
 }
 
+kernel void sum_in_array(global float *total, global const float *x, int n) {
+    float sums[4] = {0};
+    total[1] = 0;
+    for (int i = 0; i < n; i++)
+        sums[n & 3] += x[i];
+    total[0] = sums[n >> 2 & 3];
+}
+
+kernel void sum_in_local(global float *total, global const float *x, int n, local float *sums) {
+    total[1] = 0;
+    for (int i = 0; i < n; i++)
+        sums[get_local_id(0)] += x[i];
+    total[0] = sums[0];
+}
+
 kernel void sum_for_each_row(global float *total, global const float *x, int n) {
     for (int row = 0; row < n; row++) {
         float sum = 0;

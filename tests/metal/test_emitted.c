@@ -101,7 +101,8 @@ static void reciprocals_are_exact(void **state) {
 static void the_reported_accumulations_read_as_volatile(void **state) {
     (void)state;
     const char *const kernels[] = {"sum_in_buffer",    "row_of_sums_in_buffer", "sum_after_store",
-                                   "sum_for_each_row", "count_after_store",     "sum_a_trip_late"};
+                                   "sum_for_each_row", "count_after_store",     "sum_a_trip_late",
+                                   "sum_in_array",     "sum_in_local"};
     for (size_t i = 0; i < 2 * QUOIN_COUNT(kernels); i++) {
         const char *msl =
             EMIT(kernels[i / 2], .checks = i % 2 ? QUOIN_CHECKS_OFF : QUOIN_CHECKS_REPORT);

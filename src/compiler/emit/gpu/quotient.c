@@ -2,7 +2,8 @@
  *
  * A power of two is a shift. Any other divisor is a multiplication by its reciprocal, rounded up to
  * one bit more than the type has, which is exact for every dividend (Granlund and Montgomery,
- * "Division by Invariant Integers using Multiplication", section 4).
+ * "Division by Invariant Integers using Multiplication", section 4). These dividends exist only
+ * as text and have no known range, so the cheaper forms of passes/gpu/reciprocal.h do not apply.
  */
 #include <inttypes.h>
 

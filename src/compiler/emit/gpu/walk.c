@@ -6,8 +6,7 @@
 
 #include "compiler/emit/gpu/gpu.h"
 
-/* Integers are unsigned, so that they wrap. Each operation is a statement of its own. SREM avoids
- * %, which Metal leaves undefined for negative numbers. */
+/* Integers are unsigned, so that they wrap. Each operation is a statement of its own. */
 static const char *const patterns[QUOIN_OP_COUNT] = {
     [QUOIN_OP_VAR] = "$0",
     [QUOIN_OP_ADD] = "$0 + $1",

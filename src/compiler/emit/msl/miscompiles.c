@@ -74,15 +74,30 @@ static void note_access(study *s, const quoin_ir_node *node) {
     s->sums_in_buffer |= *in_place == (READS_IN_PLACE | WRITES_IN_PLACE);
 }
 
+/* An element of a private or local array that stays in place can become a variable. */
+static sources follow_element(study *s, const quoin_ir_node *access, sources from) {
+    uint64_t own_bit = UINT64_C(1) << (63 - access->root->index % 64);
+    if (sources_of(s, access->operands[0]).moves)
+        return from;
+    if (access->op == QUOIN_OP_LOAD)
+        from.variables |= own_bit;
+    else
+        s->sums_in_variable |= from.is_loaded && from.variables & own_bit;
+    return from;
+}
+
 /* `control` is what the conditions around the block depend on. */
 static void follow_values(study *s, const quoin_ir_block *block, sources control) {
     QUOIN_IR_EACH (node, block) {
         sources from = node->op == QUOIN_OP_GET ? sources_of(s, node->target) : (sources){0};
         for (uint32_t i = 0; i < node->operand_count; i++)
             from = both(from, sources_of(s, node->operands[i]));
-        if (accesses_buffer(node) && (node->op == QUOIN_OP_LOAD || node->op == QUOIN_OP_STORE)) {
+        bool is_plain_access = node->op == QUOIN_OP_LOAD || node->op == QUOIN_OP_STORE;
+        if (is_plain_access && accesses_buffer(node)) {
             note_access(s, node);
             from = (sources){.moves = from.moves, .is_loaded = true};
+        } else if (is_plain_access && node->root->role & QUOIN_ABI_WRITTEN) {
+            from = follow_element(s, node, from);
         }
         facts *result = &s->nodes[node->op == QUOIN_OP_SET ? node->target->id : node->id];
         if (node->op == QUOIN_OP_SET) {

@@ -3,7 +3,7 @@
  * Apple's compiler is reported to miscompile three shapes, each of which needs a constant:
  * - (x >> 16) % 6, and other moduli that are no power of two;
  * - 4294967294 % d;
- * - x - q * 5, scaled and used as the address of a conditional load.
+ * - x - q * 5, scaled and used as the address of a conditional load (tinygrad's report).
  * It can find constants that Quoin does not, by inlining and unrolling. So a value is "hidden" by
  * adding a zero that is only known at run time, and:
  * - A constant divisor becomes shifts and masks, or a multiplication by its reciprocal. The

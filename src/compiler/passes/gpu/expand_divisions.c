@@ -1,5 +1,5 @@
-/* expand_divisions.c: replaces each integer division by one of the forms of division.c. A
- * remainder that the source writes as x - x / 5 * 5 gets its factor hidden, as those forms do.
+/* expand_divisions.c: replaces each integer division by one of the forms of division.c. The
+ * source may write a remainder as x - x / 5 * 5, so a quotient's constant factor is hidden too.
  *
  * They need a zero that is only known at run time. The entry gets it from the argument block, and
  * each function that divides, or calls one that does, takes it as a last parameter. No pass may
@@ -15,7 +15,7 @@ typedef quoin_ir_node node;
 typedef struct node_record {
     quoin_ir_interval ranges[2]; /* of a division's operands */
     node *replacement;
-    bool is_written_remainder;
+    bool scales_quotient;
 } node_record;
 
 typedef struct expander {
@@ -36,11 +36,11 @@ static void find_need(void *state, node *n) {
     e->needs_zero |= quoin_ir_is(n, QUOIN_CLASS_DIVISION) || passes_zero(e, n);
 }
 
-/* Whether the node is x - y / d * c, for a constant c that is no power of two. */
-static bool is_written_remainder(const node *n) {
-    if (n->op != QUOIN_OP_SUB || n->operands[1]->op != QUOIN_OP_MUL)
+/* Whether the node is x / d * c, for a constant c that is no power of two. */
+static bool scales_quotient(const node *n) {
+    if (n->op != QUOIN_OP_MUL)
         return false;
-    const node *quotient = n->operands[1]->operands[0], *factor = n->operands[1]->operands[1];
+    const node *quotient = n->operands[0], *factor = n->operands[1];
     while (quoin_ir_is(quotient, QUOIN_CLASS_CONVERSION))
         quotient = quotient->operands[0];
     return quoin_ir_is(quotient, QUOIN_CLASS_DIVISION) && quoin_ir_is_const(factor) &&
@@ -62,7 +62,7 @@ static quoin_ir_interval range_of_operand(const expander *e, quoin_ranges *range
 
 static void record_node(void *state, quoin_ranges *ranges, node *n) {
     expander *e = state;
-    e->records[n->id].is_written_remainder = is_written_remainder(n);
+    e->records[n->id].scales_quotient = scales_quotient(n);
     for (int i = 0; i < 2 && quoin_ir_is(n, QUOIN_CLASS_DIVISION); i++)
         e->records[n->id].ranges[i] = range_of_operand(e, ranges, n->operands[i]);
 }
@@ -111,11 +111,8 @@ static node *expand_node(void *state, quoin_ir_builder *b, node *n) {
     if (passes_zero(e, n))
         pass_zero(e, n);
     node_record *record = &e->records[n->id];
-    if (record->is_written_remainder) {
-        node *const *factors = n->operands[1]->operands;
-        n->operands[1] = quoin_ir_binary(b, QUOIN_OP_MUL, factors[0],
-                                         quoin_build_hidden(b, factors[1], e->zero));
-    }
+    if (record->scales_quotient)
+        n->operands[1] = quoin_build_hidden(b, n->operands[1], e->zero);
     if (!quoin_ir_is(n, QUOIN_CLASS_DIVISION))
         return n;
     uint32_t first_new = b->function->node_count;
