@@ -6,6 +6,7 @@ void rig_select_simulator(void) {
     setenv("QUOIN_METAL_LIBRARY", SIMULATOR_PATH, 1);
     unsetenv("QUOIN_METAL_SIM_PROFILE");
     unsetenv("QUOIN_METAL_SIM_REPORT");
+    unsetenv("MTL_SHADER_VALIDATION"); /* these tests check exact sizes, and set it themselves */
 }
 
 int rig_begin(void **state) {

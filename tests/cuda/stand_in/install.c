@@ -11,8 +11,9 @@ static char root[1024];
 
 int install_begin(void **state) {
     (void)state;
-    const char *const settings[] = {"CUDA_HOME",  "CUDA_PATH", "VIRTUAL_ENV",  "CONDA_PREFIX",
-                                    "PYTHONPATH", "HOME",      "QUOIN_DEVICE", "QUOIN_LOG"};
+    const char *const settings[] = {"CUDA_HOME",    "CUDA_PATH",  "VIRTUAL_ENV",
+                                    "CONDA_PREFIX", "PYTHONPATH", "HOME",
+                                    "QUOIN_DEVICE", "QUOIN_LOG",  "QUOIN_METAL_LIBRARY"};
     for (size_t i = 0; i < sizeof settings / sizeof *settings; i++)
         unsetenv(settings[i]);
     snprintf(root, sizeof root, "%s/installed-XXXXXX", BUILD_FOLDER);
