@@ -16,6 +16,11 @@ static _Atomic(quoin_batch *) doomed;
 static size_t doomed_count;
 
 static quoin_error *page_alloc(void *device, quoin_page_kind kind, size_t size, quoin_page *page) {
+    if (kind == QUOIN_PAGE_HOST && current.before_host_page) {
+        void (*call)(void *) = current.before_host_page;
+        current.before_host_page = NULL;
+        call(current.context);
+    }
     if (kind != QUOIN_PAGE_DEVICE)
         return real->page_alloc(device, kind, size, page);
     current.driver_calls++;

@@ -22,6 +22,9 @@ typedef struct rig {
     atomic_size_t capacity_bytes; /* the driver refuses to hold more; 0: no limit */
     /* If positive, counts down the batches that start with a copy, and fails the last. */
     atomic_int copies_until_failure;
+    /* Called once, with the device unlocked, before the next page of host memory is allocated. */
+    void (*before_host_page)(void *context);
+    void *context;
 } rig;
 
 rig *rig_open(fixture *t, size_t budget);

@@ -1,5 +1,6 @@
 /* The budget, relocation, and how closely reserved memory follows live memory. */
 #include <pthread.h>
+#include <sched.h>
 #include <stdlib.h>
 
 #include "rig.h"
@@ -62,6 +63,59 @@ static void relocation_needs_no_spare_room(void **state) {
     expect_mark(r->stream, stranded, 1);
     expect_mark(r->stream, rest, 2);
     QUOIN_RELEASE(stranded, rest);
+    rig_close(r);
+}
+
+typedef struct replacement {
+    rig *rig;
+    quoin_buffer *old, *fitting;
+    quoin_code oversized;
+    pthread_t thread;
+    atomic_bool done;
+} replacement;
+
+static void *request_the_whole_budget(void *context) {
+    replacement *job = context;
+    job->fitting = quoin_buffer_create(job->rig->stream, &(quoin_buffer_desc){.size = 8 * MIB});
+    job->done = true;
+    return NULL;
+}
+
+static bool waits_for_its_turn(quoin_device *device) {
+    quoin_device_lock(device);
+    bool waits = device->memory->waiters != NULL;
+    quoin_device_unlock(device);
+    return waits;
+}
+
+/* Runs in the middle of a relocation, which goes on once the request waits or has its answer. */
+static void replace_the_buffer(void *context) {
+    replacement *job = context;
+    quoin_buffer_release(job->old);
+
+    quoin_buffer *oversized =
+        quoin_buffer_create(job->rig->stream, &(quoin_buffer_desc){.size = 8 * MIB + 1});
+    quoin_error *error = quoin_buffer_check(oversized);
+    job->oversized = quoin_error_code(error);
+    QUOIN_RELEASE(error, oversized);
+
+    assert_int_equal(pthread_create(&job->thread, NULL, request_the_whole_budget, job), 0);
+    while (!job->done && !waits_for_its_turn(job->rig->device))
+        sched_yield();
+}
+
+static void a_buffer_released_while_it_moves_leaves_its_room(void **state) {
+    rig *r = rig_open(*state, 8 * MIB);
+    replacement job = {.rig = r, .old = given_stranded_buffer(r)};
+    r->before_host_page = replace_the_buffer;
+    r->context = &job;
+
+    expect_success(quoin_memory_cleanup(r->device));
+
+    assert_int_equal(job.oversized, QUOIN_OUT_OF_MEMORY);
+    pthread_join(job.thread, NULL);
+    expect_success(quoin_buffer_check(job.fitting));
+    quoin_buffer_release(job.fitting);
     rig_close(r);
 }
 
@@ -384,6 +438,7 @@ int main(int argc, char **argv) {
     const struct CMUnitTest tests[] = {
         device_test(a_fragmented_budget_makes_room),
         device_test(relocation_needs_no_spare_room),
+        device_test(a_buffer_released_while_it_moves_leaves_its_room),
         device_test(a_failed_copy_loses_nothing),
         device_test(a_failed_copy_to_or_from_the_host_loses_nothing),
         device_test(launches_views_and_failures_move_with_the_data),

@@ -89,9 +89,11 @@ QUOIN_WAITS static bool try_next_wait(quoin_device *device, const quoin_heap_req
         raise_budget_wait(device);
         return true;
     }
-    if (padded > heap->budget - (heap->total.live_bytes + heap->total.padding_bytes))
+    uint64_t room = heap->budget - (heap->total.live_bytes + heap->total.padding_bytes);
+    uint64_t coming = memory->reclaimer.active ? memory->released_bytes : 0;
+    if (padded > room + coming)
         return false;
-    if (memory->reclaimer.urgent) {
+    if (padded > room || memory->reclaimer.urgent) {
         if (tried->timeout)
             return false;
         tried->timeout = quoin_memory_turn_wait(device);

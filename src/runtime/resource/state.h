@@ -31,6 +31,9 @@ typedef struct quoin_memory {
     /* Released storage that has more pending uses than a spare slice can record. It keeps its slice
      * until its own commands have retired. */
     quoin_storage *deferred QUOIN_GUARDED;
+    /* The slices of released storage that the reclaimer has locked. The heap counts them as live
+     * until it unlocks them. */
+    uint64_t released_bytes QUOIN_GUARDED;
     quoin_reclaimer reclaimer QUOIN_GUARDED;
     quoin_waiter *waiters QUOIN_GUARDED; /* for their turn to reclaim */
     quoin_memory_timers timers QUOIN_GUARDED;

@@ -64,8 +64,10 @@ QUOIN_LOCKED static void free_unused(quoin_tracker *tracker) {
     quoin_storage *storage = quoin_storage_of(tracker);
     if (!quoin_host_lock_is_idle(tracker))
         return;
-    if (storage->page && storage->slice)
+    if (storage->page && storage->slice) {
+        tracker->device->memory->released_bytes -= storage->slice->size;
         quoin_memory_release(storage);
+    }
     storage->page = NULL;
     if (tracker->references)
         return;
@@ -88,6 +90,8 @@ void quoin_storage_release(quoin_storage *storage) {
         return;
     quoin_device_lock(device);
     QUOIN_ASSERT(!storage->tracker.on_release && !storage->pins);
+    if (storage->page && storage->slice)
+        device->memory->released_bytes += storage->slice->size;
     storage->tracker.on_release = free_unused;
     free_unused(&storage->tracker);
     bool was_last = !--device->memory->storages.in_use;

@@ -18,12 +18,20 @@ QUOIN_LOCKED static const char *verify_owner(const quoin_slice *slice) {
 const char *quoin_memory_verify(quoin_device *device) {
     const quoin_memory *memory = device->memory;
     const char *flaw = quoin_heap_verify(&memory->heap);
-    for (const quoin_heap_page *page = memory->heap.pages; page && !flaw; page = page->next)
-        for (const quoin_slice *slice = page->first; slice && !flaw; slice = slice->next)
-            if (slice->state == QUOIN_SLICE_LIVE && slice->owner)
-                flaw = verify_owner(slice);
+    uint64_t released_bytes = 0;
+    for (const quoin_heap_page *page = memory->heap.pages; page && !flaw; page = page->next) {
+        for (const quoin_slice *slice = page->first; slice && !flaw; slice = slice->next) {
+            const quoin_storage *storage = slice->owner;
+            if (slice->state != QUOIN_SLICE_LIVE || !storage)
+                continue;
+            flaw = verify_owner(slice);
+            released_bytes += storage->tracker.on_release ? slice->size : 0;
+        }
+    }
     if (flaw)
         return flaw;
+    if (released_bytes != memory->released_bytes)
+        return "the bytes of released storage are miscounted";
 
     for (const quoin_storage *storage = memory->deferred; storage; storage = storage->next) {
         if (!storage->tracker.references)
