@@ -23,8 +23,12 @@ static uint64_t floor_power_of_two(uint64_t value) {
     return UINT64_C(1) << (63 - __builtin_clzll(value | QUOIN_SLICE_ALIGNMENT));
 }
 
+uint64_t quoin_heap_taken_bytes(const quoin_heap *heap) {
+    return heap->total.reserved_bytes + heap->claimed_bytes + heap->swapped_bytes;
+}
+
 uint64_t quoin_heap_budget_left(const quoin_heap *heap) {
-    uint64_t taken = heap->total.reserved_bytes + heap->claimed_bytes + heap->swapped_bytes;
+    uint64_t taken = quoin_heap_taken_bytes(heap);
     return taken < heap->budget ? heap->budget - taken : 0;
 }
 

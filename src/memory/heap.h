@@ -115,6 +115,9 @@ void quoin_heap_sweep(quoin_heap *heap);
 
 /* ---- Pages ---- */
 
+/* All that counts against the budget: reserved, claimed and swapped bytes. */
+uint64_t quoin_heap_taken_bytes(const quoin_heap *heap);
+
 /* What the budget has left. */
 uint64_t quoin_heap_budget_left(const quoin_heap *heap);
 

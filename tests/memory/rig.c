@@ -15,12 +15,15 @@ static quoin_backend_ops wrapped;
 static _Atomic(quoin_batch *) doomed;
 static size_t doomed_count;
 
+static void run_hook(_Atomic(rig_hook) *place) {
+    rig_hook hook = atomic_exchange(place, NULL);
+    if (hook)
+        hook(current.context);
+}
+
 static quoin_error *page_alloc(void *device, quoin_page_kind kind, size_t size, quoin_page *page) {
-    if (kind == QUOIN_PAGE_HOST && current.before_host_page) {
-        void (*call)(void *) = current.before_host_page;
-        current.before_host_page = NULL;
-        call(current.context);
-    }
+    if (kind == QUOIN_PAGE_HOST)
+        run_hook(&current.before_host_page);
     if (kind != QUOIN_PAGE_DEVICE)
         return real->page_alloc(device, kind, size, page);
     current.driver_calls++;
@@ -36,6 +39,8 @@ static quoin_error *page_alloc(void *device, quoin_page_kind kind, size_t size, 
 
 static void page_free(void *device, quoin_page *page) {
     size_t size = page->kind == QUOIN_PAGE_DEVICE && !page->imported ? page->size : 0;
+    if (size)
+        run_hook(&current.before_free);
     real->page_free(device, page);
     current.driver_calls += size > 0;
     current.held_bytes -= size;

@@ -13,6 +13,8 @@
 #define KIB ((size_t)1 << 10)
 #define MIB ((size_t)1 << 20)
 
+typedef void (*rig_hook)(void *context);
+
 typedef struct rig {
     quoin_device *device;
     quoin_stream *stream;
@@ -22,8 +24,9 @@ typedef struct rig {
     atomic_size_t capacity_bytes; /* the driver refuses to hold more; 0: no limit */
     /* If positive, counts down the batches that start with a copy, and fails the last. */
     atomic_int copies_until_failure;
-    /* Called once, with the device unlocked, before the next page of host memory is allocated. */
-    void (*before_host_page)(void *context);
+    /* Each is called once, with the device unlocked: before the next page of host memory is
+     * allocated, and before the next device page is freed. Set the context first. */
+    _Atomic(rig_hook) before_host_page, before_free;
     void *context;
 } rig;
 

@@ -92,6 +92,7 @@ static bool waits_for_its_turn(quoin_device *device) {
 static void replace_the_buffer(void *context) {
     replacement *job = context;
     quoin_buffer_release(job->old);
+    expect_sound_device(job->rig);
 
     quoin_buffer *oversized =
         quoin_buffer_create(job->rig->stream, &(quoin_buffer_desc){.size = 8 * MIB + 1});
@@ -107,8 +108,8 @@ static void replace_the_buffer(void *context) {
 static void a_buffer_released_while_it_moves_leaves_its_room(void **state) {
     rig *r = rig_open(*state, 8 * MIB);
     replacement job = {.rig = r, .old = given_stranded_buffer(r)};
-    r->before_host_page = replace_the_buffer;
     r->context = &job;
+    r->before_host_page = replace_the_buffer;
 
     expect_success(quoin_memory_cleanup(r->device));
 
@@ -116,6 +117,43 @@ static void a_buffer_released_while_it_moves_leaves_its_room(void **state) {
     pthread_join(job.thread, NULL);
     expect_success(quoin_buffer_check(job.fitting));
     quoin_buffer_release(job.fitting);
+    rig_close(r);
+}
+
+typedef struct slow_free {
+    quoin_device *device;
+    atomic_size_t has_begun;
+} slow_free;
+
+static void hold_until_a_request_waits(void *context) {
+    slow_free *job = context;
+    job->has_begun = true;
+    while (!waits_for_its_turn(job->device))
+        sched_yield();
+}
+
+/* The freed page makes room in the budget, but only relocation makes room in the driver. */
+static void a_request_that_waited_for_a_page_to_be_freed_still_relocates(void **state) {
+    rig *r = rig_open(*state, 64 * MIB);
+    quoin_buffer_release(plain_buffer(r->stream, 30 * MIB));
+    quoin_buffer *kept = marked_buffer(r->stream, 15 * MIB, 1);
+    quoin_buffer *neighbour = plain_buffer(r->stream, 15 * MIB);
+    quoin_buffer *dedicated = quoin_buffer_create(
+        r->stream,
+        &(quoin_buffer_desc){.size = 18 * MIB, .allocation = QUOIN_ALLOCATION_DEDICATED});
+    expect_success(quoin_stream_sync(r->stream));
+    quoin_buffer_release(neighbour);
+    r->capacity_bytes = 48 * MIB;
+    slow_free job = {.device = r->device};
+    r->context = &job;
+    r->before_free = hold_until_a_request_waits;
+    quoin_buffer_release(dedicated);
+    expect_to_become(&job.has_begun, true);
+
+    quoin_buffer *fitting = plain_buffer(r->stream, 22 * MIB);
+
+    expect_mark(r->stream, kept, 1);
+    QUOIN_RELEASE(kept, fitting);
     rig_close(r);
 }
 
@@ -439,6 +477,7 @@ int main(int argc, char **argv) {
         device_test(a_fragmented_budget_makes_room),
         device_test(relocation_needs_no_spare_room),
         device_test(a_buffer_released_while_it_moves_leaves_its_room),
+        device_test(a_request_that_waited_for_a_page_to_be_freed_still_relocates),
         device_test(a_failed_copy_loses_nothing),
         device_test(a_failed_copy_to_or_from_the_host_loses_nothing),
         device_test(launches_views_and_failures_move_with_the_data),

@@ -65,7 +65,7 @@ QUOIN_WAITS static void make_room_wait(quoin_device *device, uint64_t target_byt
     const quoin_heap *heap = &device->memory->heap;
     uint64_t changes = device->memory->changes;
     quoin_reclaim_goal goal = {target_bytes, 0, QUOIN_NEVER, true};
-    uint64_t reserved_before = heap->total.reserved_bytes;
+    uint64_t taken_before = quoin_heap_taken_bytes(heap);
     quoin_error *error = quoin_memory_reclaim_wait(device, &goal);
     if (quoin_error_code(error) == QUOIN_TIMED_OUT) {
         tried->timeout = error;
@@ -73,8 +73,7 @@ QUOIN_WAITS static void make_room_wait(quoin_device *device, uint64_t target_byt
         quoin_error_release(tried->obstacle);
         tried->obstacle = error;
     }
-    bool stuck =
-        heap->total.reserved_bytes >= reserved_before && device->memory->changes == changes;
+    bool stuck = quoin_heap_taken_bytes(heap) >= taken_before && device->memory->changes == changes;
     tried->hopeless = error || stuck || ++tried->rounds == MAX_ROUNDS;
 }
 
@@ -90,8 +89,9 @@ QUOIN_WAITS static bool try_next_wait(quoin_device *device, const quoin_heap_req
         return true;
     }
     uint64_t room = heap->budget - (heap->total.live_bytes + heap->total.padding_bytes);
-    uint64_t coming = memory->reclaimer.active ? memory->released_bytes : 0;
-    if (padded > room + coming)
+    /* Buffers that were released during a relocation become room when it ends. */
+    uint64_t released = memory->reclaimer.active ? memory->released_bytes : 0;
+    if (padded > room + released)
         return false;
     if (padded > room || memory->reclaimer.urgent) {
         if (tried->timeout)

@@ -31,8 +31,8 @@ typedef struct quoin_memory {
     /* Released storage that has more pending uses than a spare slice can record. It keeps its slice
      * until its own commands have retired. */
     quoin_storage *deferred QUOIN_GUARDED;
-    /* The slices of released storage that the reclaimer has locked. The heap counts them as live
-     * until it unlocks them. */
+    /* Released storage whose host lock the reclaimer holds or awaits. The heap counts it as live
+     * until that lock is free. */
     uint64_t released_bytes QUOIN_GUARDED;
     quoin_reclaimer reclaimer QUOIN_GUARDED;
     quoin_waiter *waiters QUOIN_GUARDED; /* for their turn to reclaim */
