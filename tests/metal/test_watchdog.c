@@ -160,15 +160,29 @@ static void so_does_one_whose_last_groups_are_idle(void **state) {
     expect_long_launch(counted_job(0, 256, 3840, launch_ms), 2);
 }
 
+/* A stall of the host shrinks the slices, and may split the work well enough for it to live. So
+ * this tries again, on a device that has measured nothing. */
+static setup given_stopped_launch(const job *j) {
+    enum { MAX_TRIES = 12 };
+    for (int tries = 1;; tries++) {
+        setup s = given_job(j);
+        when_launched(&s, s.stream, j);
+        quoin_error *error = quoin_stream_sync(s.stream);
+        if (error || tries == MAX_TRIES) {
+            assert_int_equal(quoin_error_code(error), QUOIN_WATCHDOG);
+            quoin_error_release(error);
+            return s;
+        }
+        expect_result(s.stream, s.out, j, 1);
+        setup_close(&s);
+    }
+}
+
 /* All its work is in what the first try takes for one slice. */
 static void one_that_is_stopped_all_the_same_lives_the_next_time(void **state) {
     (void)state;
     job j = counted_job(4096 - 16, 16, 0, 3 * WATCHDOG_MS);
-    setup s = given_job(&j);
-    when_launched(&s, s.stream, &j);
-    quoin_error *error = quoin_stream_sync(s.stream);
-    assert_int_equal(quoin_error_code(error), QUOIN_WATCHDOG);
-    quoin_error_release(error);
+    setup s = given_stopped_launch(&j);
 
     quoin_fill(s.stream, s.out, 0, j.groups * sizeof(uint32_t), "", 1);
     when_launched(&s, s.stream, &j);
