@@ -54,7 +54,12 @@ enum {
 typedef struct quoin_variant {
     uint32_t group_size[3];
     uint32_t flags; /* QUOIN_VARIANT_* */
+    /* The claims of the manifest's proof that hold for the launch, one in each bit. The code leaves
+     * out the checks that they cover. 0 is the fully checked code. */
+    uint32_t proved;
 } quoin_variant;
+
+#define QUOIN_ALL_CLAIMS UINT32_MAX
 
 /* ---- The argument block: this header, then each parameter at its manifest offset ---- */
 
@@ -273,6 +278,10 @@ typedef struct quoin_manifest {
     quoin_abi_parameter *parameters;
     quoin_abi_site *sites;     /* the places that can fault */
     quoin_abi_format *formats; /* a kernel without any needs no print record */
+    /* What a launch must show to run without some checks, as compiler/proof/proof.h reads it. It is
+     * the same whatever the variant's `proved`. The size is 0 if there is nothing to prove. */
+    const void *proof;
+    size_t proof_size;
     /* The name and line of the largest array of each kind, for the error when a kernel needs too
      * much memory; or NULL. The cache does not keep them. */
     const char *largest_local, *largest_private;

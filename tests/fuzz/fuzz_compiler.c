@@ -24,8 +24,8 @@ static void compile_kernels(const quoin_unit *unit, uint32_t flags) {
     for (size_t i = 0; i < quoin_unit_kernel_count(unit) && i < MAX_KERNELS; i++) {
         quoin_text emitted = {0};
         quoin_manifest manifest;
-        quoin_error *error =
-            quoin_unit_compile(unit, i, &(quoin_variant){{32, 2, 1}, flags}, &emitted, &manifest);
+        quoin_error *error = quoin_unit_compile(unit, i, &(quoin_variant){{32, 2, 1}, flags, 0},
+                                                &emitted, &manifest);
         if (!error)
             quoin_arena_release(&manifest.arena);
         accept_error(error);

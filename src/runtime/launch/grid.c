@@ -118,6 +118,7 @@ __attribute__((noinline)) static quoin_error *plan_any_grid(quoin_launch_plan *p
     bool whole_groups = !manifest || manifest->flags & QUOIN_MANIFEST_WHOLE_GROUPS;
     plan->header.dimensions = desc->indirect ? 3 : desc->dimensions;
     plan->variant.flags = plan->argument_flags;
+    plan->variant.proved = 0;
     plan->empty = false;
 
     quoin_error *error = check_form(desc, plan->header.dimensions);
@@ -170,7 +171,7 @@ static bool plan_row(quoin_launch_plan *plan, uint32_t max_items) {
     header->groups[0] = (uint32_t)groups;
     header->items[1] = header->items[2] = header->groups[1] = header->groups[2] = 1;
     header->origin[0] = header->origin[1] = header->origin[2] = 0;
-    plan->variant = (quoin_variant){{(uint32_t)size, 1, 1}, plan->argument_flags};
+    plan->variant = (quoin_variant){{(uint32_t)size, 1, 1}, plan->argument_flags, 0};
     plan->group_size_chosen = !desc->group_size[0];
     plan->empty = false;
     return true;

@@ -52,7 +52,7 @@ static void *code_array(codec *c, void *items, uint32_t *count, size_t item_size
 /* A new field changes one of these sizes. If a launch needs it, it must be added below. */
 _Static_assert(sizeof(quoin_abi_parameter) == 56 && sizeof(quoin_abi_site) == 48 &&
                    sizeof(quoin_abi_format) == 16 &&
-                   sizeof(quoin_manifest) == sizeof(quoin_arena) + 128,
+                   sizeof(quoin_manifest) == sizeof(quoin_arena) + 152,
                "the cache must keep the whole manifest");
 
 static void code_parameter(codec *c, quoin_abi_parameter *parameter) {
@@ -84,7 +84,8 @@ static void code_site(codec *c, quoin_abi_site *site) {
 
 static void code_manifest(codec *c, quoin_manifest *m) {
     code_string(c, &m->name);
-    CODE(c, m->variant);
+    CODE(c, m->variant.group_size);
+    CODE(c, m->variant.flags);
     CODE(c, m->required_group_size);
     CODE(c, m->flags);
     CODE(c, m->argument_bytes);
