@@ -142,6 +142,11 @@ quoin_error *quoin_unit_describe(const quoin_unit *unit, size_t kernel, quoin_ma
     return unit_translate(unit, kernel, any, PRODUCT_NONE, NULL, NULL, manifest);
 }
 
+quoin_error *quoin_unit_describe_variant(const quoin_unit *unit, size_t kernel,
+                                         const quoin_variant *variant, quoin_manifest *manifest) {
+    return unit_translate(unit, kernel, *variant, PRODUCT_NONE, NULL, NULL, manifest);
+}
+
 quoin_error *quoin_unit_compile(const quoin_unit *unit, size_t kernel, const quoin_variant *variant,
                                 quoin_text *source, quoin_manifest *manifest) {
     return unit_translate(unit, kernel, *variant, PRODUCT_SOURCE, NULL, source, manifest);

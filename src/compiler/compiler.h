@@ -50,6 +50,12 @@ const uint32_t *quoin_unit_required_group_size(const quoin_unit *unit, size_t ke
 QUOIN_MUST_USE quoin_error *quoin_unit_describe(const quoin_unit *unit, size_t kernel,
                                                 quoin_manifest *manifest);
 
+/* Gives the manifest as the common passes leave it, without what a target's passes and its emitter
+ * add. On success the caller releases manifest->arena. */
+QUOIN_MUST_USE quoin_error *quoin_unit_describe_variant(const quoin_unit *unit, size_t kernel,
+                                                        const quoin_variant *variant,
+                                                        quoin_manifest *manifest);
+
 /* Appends the target's source to the text. On success the caller releases manifest->arena. */
 QUOIN_MUST_USE quoin_error *quoin_unit_compile(const quoin_unit *unit, size_t kernel,
                                                const quoin_variant *variant, quoin_text *source,

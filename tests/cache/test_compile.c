@@ -11,6 +11,7 @@
 #include "base/sha256.h"
 #include "folder.h"
 #include "runtime/open.h"
+#include "runtime/program/pipeline.h"
 
 #ifdef __APPLE__
 extern char **environ;
@@ -306,6 +307,31 @@ static void a_dry_run_warms_the_cache(void **state) {
     assert_int_equal(plain_compilations(*state), 0);
 }
 
+static void a_variant_is_described_and_looked_for_without_compiling(void **state) {
+    const quoin_variant variant = {.group_size = {ITEMS, 1, 1}};
+    for (int is_warm = 0; is_warm < 2; is_warm++) {
+        quoin_device *device = open_with_cache(*state, "cache");
+        quoin_program *program = quoin_program_create(device, &plain);
+        quoin_kernel *kernel = quoin_kernel_create(program, "set");
+        const quoin_manifest *manifest, *again;
+        expect_success(quoin_kernel_variant_manifest(kernel, &variant, &manifest));
+        expect_success(quoin_kernel_variant_manifest(kernel, &variant, &again));
+        assert_ptr_equal(manifest, again);
+        assert_memory_equal(&manifest->variant, &variant, sizeof variant);
+        assert_int_equal(manifest->sites[0].line, 4);
+        assert_int_equal(quoin_kernel_has_pipeline(kernel, &variant), is_warm);
+        quoin_stats stats = quoin_device_stats(device);
+        assert_int_equal(stats.compilations + stats.cache_hits, 0);
+
+        const quoin_pipeline *pipeline;
+        expect_success(quoin_kernel_pipeline(kernel, &variant, &pipeline));
+        assert_true(quoin_kernel_has_pipeline(kernel, &variant));
+        assert_false(quoin_kernel_has_pipeline(kernel, &(quoin_variant){.group_size = {1, 1, 1}}));
+        QUOIN_RELEASE(kernel, program, device);
+    }
+    assert_int_equal(describe_cache(*state).kernels, 1);
+}
+
 /* ---- Within a device ---- */
 
 static void *run_plain(void *device) {
@@ -453,6 +479,7 @@ int main(int argc, char **argv) {
         folder_test(the_entry_unused_for_longest_is_evicted),
         folder_test(clearing_removes_only_entries),
         folder_test(a_dry_run_warms_the_cache),
+        folder_test(a_variant_is_described_and_looked_for_without_compiling),
         folder_test(threads_that_want_one_kernel_compile_it_once),
         folder_test(a_failed_compile_is_not_repeated),
         folder_test(an_interrupted_compiler_is_run_again_as_before),

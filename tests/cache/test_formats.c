@@ -73,10 +73,10 @@ static void a_kernel_opens_whole(void **state) {
     quoin_store store;
     quoin_text stored = {0}, again = {0};
     expect_success(quoin_store_open(&store, path_to(*state, "cache")));
-    expect_success(quoin_store_get(&store, QUOIN_STORE_KERNEL, &key, &stored));
-
     quoin_manifest manifest = {0};
     quoin_cache_entry entry = {.manifest = &manifest};
+    expect_success(quoin_store_get(&store, QUOIN_STORE_KERNEL, &key, &stored, &entry.version));
+    assert_int_equal(entry.version, 1);
     assert_true(quoin_cache_entry_decode(&entry, &stored));
     expect_the_samples_manifest(&manifest);
     assert_contains(entry.binary, "#include <metal_stdlib>");
@@ -86,6 +86,27 @@ static void a_kernel_opens_whole(void **state) {
     quoin_arena_release(&manifest.arena);
     quoin_text_release(&stored);
     quoin_text_release(&again);
+}
+
+static void an_entry_keeps_the_proof_and_its_claims(void **state) {
+    (void)state;
+    static const char proof[] = "of odd length";
+    quoin_manifest manifest = {.variant.proved = 5, .proof = proof, .proof_size = 13},
+                   decoded = {0};
+    quoin_text bytes = {0};
+    quoin_cache_entry_encode(
+        &(quoin_cache_entry){.version = QUOIN_STORE_VERSION, .manifest = &manifest}, &bytes);
+    quoin_cache_entry entry = {.version = QUOIN_STORE_VERSION, .manifest = &decoded};
+    assert_true(quoin_cache_entry_decode(&entry, &bytes));
+    assert_int_equal(decoded.variant.proved, 5);
+    assert_int_equal(decoded.proof_size, 13);
+    assert_memory_equal(decoded.proof, proof, 13);
+    assert_int_equal((uintptr_t)decoded.proof % 8, 0);
+    assert_int_equal(entry.binary_size, 0);
+    bytes.size--;
+    assert_false(quoin_cache_entry_decode(&entry, &bytes));
+    quoin_arena_release(&decoded.arena);
+    quoin_text_release(&bytes);
 }
 
 /* The device that was tuned, whatever the host. Its toolchain has been replaced since. */
@@ -133,6 +154,7 @@ int main(int argc, char **argv) {
     const struct CMUnitTest tests[] = {
         sample_test(entries_are_counted_and_cleared),
         sample_test(a_kernel_opens_whole),
+        cmocka_unit_test(an_entry_keeps_the_proof_and_its_claims),
         sample_test(a_tuning_is_found_and_its_winner_runs_without_trials),
     };
     setenv("QUOIN_DEVICE", "cpu", 1);

@@ -110,6 +110,7 @@ quoin_kernel *quoin_kernel_retain(quoin_kernel *kernel) {
 static void dispose(quoin_task *task) {
     quoin_kernel *kernel = QUOIN_CONTAINER_OF(task, quoin_kernel, disposal);
     quoin_kernel_drop_pipelines(kernel);
+    quoin_kernel_drop_manifests(kernel);
     quoin_arena_release(&kernel->description.arena);
     quoin_error_release(kernel->error);
     quoin_free(kernel->parameters);

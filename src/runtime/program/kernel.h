@@ -3,7 +3,7 @@
  * Lifetime: pending commands point to a kernel and its pipelines without a reference. So the last
  * release leaves the freeing to a deferred task, which runs once they have retired.
  *
- * Threading: a kernel is immutable, but for its count and its list of variants, which are atomic.
+ * Threading: a kernel is immutable, but for its count and its lists, which are atomic.
  */
 #ifndef QUOIN_RUNTIME_PROGRAM_KERNEL_H
 #define QUOIN_RUNTIME_PROGRAM_KERNEL_H
@@ -17,15 +17,25 @@ struct quoin_kernel {
     quoin_error *error;
     const quoin_manifest *manifest; /* for any group size; NULL if it failed or is native */
     quoin_program *program;
+    _Atomic(struct quoin_prover *) provers; /* the launch layer's */
 
-    /* The rest is private to kernel.c and pipeline.c. */
+    /* The rest is private to this folder. */
     atomic_size_t refs;
     size_t index; /* in the program's unit */
     quoin_manifest description;
     quoin_kernel_info info;
     quoin_parameter_info *parameters;
-    _Atomic(struct quoin_kernel_variant *) variants; /* only ever grows, at its head */
+    /* These lists only ever grow, at their heads. */
+    _Atomic(struct quoin_kernel_variant *) variants;
+    _Atomic(struct quoin_kernel_manifest *) manifests;
     quoin_task disposal;
 };
+
+/* Consumes the cause. */
+static inline quoin_error *quoin_kernel_build_error(const quoin_kernel *kernel,
+                                                    quoin_error *cause) {
+    return quoin_error_wrap(cause, "building kernel '%s' for %s", kernel->name,
+                            kernel->device->name);
+}
 
 #endif

@@ -13,6 +13,7 @@
 #include "runtime/core/trace.h"
 #include "runtime/program/cache/entry.h"
 #include "runtime/program/cache/table.h"
+#include "runtime/program/key.h"
 #include "runtime/sched/pending.h"
 #include "runtime/sched/timeout.h"
 
@@ -21,6 +22,9 @@ typedef struct quoin_kernel_variant {
     quoin_build *build;
     struct quoin_kernel_variant *next;
 } quoin_kernel_variant;
+
+/* A native kernel's only variant. */
+static const quoin_variant any;
 
 static quoin_pipeline_desc describe(const quoin_kernel *kernel, const quoin_build *build) {
     if (!kernel->manifest)
@@ -86,8 +90,8 @@ static bool load_from_disk(const quoin_kernel *kernel, const quoin_variant *vari
     const char *compiler = device->limits.compiler;
     quoin_text bytes = {0};
     quoin_cache_entry entry = {.manifest = &build->manifest};
-    quoin_error *error =
-        quoin_store_get(&device->cache->store, QUOIN_STORE_KERNEL, &build->key, &bytes);
+    quoin_error *error = quoin_store_get(&device->cache->store, QUOIN_STORE_KERNEL, &build->key,
+                                         &bytes, &entry.version);
     bool loaded = bytes.size && quoin_cache_entry_decode(&entry, &bytes) &&
                   (!*compiler || !strcmp(compiler, entry.compiler));
     if (loaded) {
@@ -111,8 +115,8 @@ static bool load_from_disk(const quoin_kernel *kernel, const quoin_variant *vari
 }
 
 static bool save_to_disk(quoin_device *device, quoin_build *build, const quoin_text *binary) {
-    quoin_cache_entry entry = {device->limits.compiler, &build->manifest, binary->data,
-                               binary->size};
+    quoin_cache_entry entry = {QUOIN_STORE_VERSION, device->limits.compiler, &build->manifest,
+                               binary->data, binary->size};
     quoin_text bytes = {0};
     quoin_cache_entry_encode(&entry, &bytes);
     bool is_saved = quoin_cache_write(device, QUOIN_STORE_KERNEL, &build->key, &bytes);
@@ -221,8 +225,7 @@ static void load_or_compile(const quoin_kernel *kernel, const quoin_variant *var
     quoin_error_release(obstacle);
     quoin_trace_host(device, cached ? "load" : "compile", kernel->name, start_ns);
     if (error) {
-        build->error =
-            quoin_error_wrap(error, "building kernel '%s' for %s", kernel->name, device->name);
+        build->error = quoin_kernel_build_error(kernel, error);
     } else {
         unsigned long long tenths_ms = (quoin_now_ns() - start_ns + 50000) / 100000;
         quoin_log(device, QUOIN_LOG_INFO, "%s kernel '%s' in %llu.%llu ms",
@@ -233,13 +236,7 @@ static void load_or_compile(const quoin_kernel *kernel, const quoin_variant *var
 static quoin_build *acquire_build(const quoin_kernel *kernel, const quoin_variant *variant) {
     quoin_assert_unlocked();
     quoin_device *device = kernel->device;
-    quoin_sha256 hash = {0};
-    quoin_sha256_add(&hash, &device->cache->compilers, sizeof(quoin_digest));
-    quoin_sha256_add(&hash, &kernel->program->identity, sizeof(quoin_digest));
-    quoin_sha256_add(&hash, variant, sizeof *variant);
-    quoin_sha256_add_string(&hash, kernel->name);
-    quoin_digest key = quoin_sha256_finish(&hash);
-
+    quoin_digest key = quoin_kernel_key(kernel, variant);
     bool is_new;
     quoin_build *build = quoin_cache_acquire(device, &key, &is_new);
     if (build && is_new) {
@@ -272,21 +269,37 @@ add_variant(quoin_kernel *kernel, const quoin_variant *variant, quoin_kernel_var
     return NULL;
 }
 
+static quoin_kernel_variant *find_variant(quoin_kernel *kernel, const quoin_variant *variant) {
+    quoin_kernel_variant *node = atomic_load_explicit(&kernel->variants, memory_order_acquire);
+    while (node && memcmp(&node->variant, variant, sizeof *variant) != 0)
+        node = node->next;
+    return node;
+}
+
 quoin_error *quoin_kernel_pipeline(quoin_kernel *kernel, const quoin_variant *variant,
                                    const quoin_pipeline **pipeline) {
-    static const quoin_variant any;
     if (kernel->error)
         return quoin_error_retain(kernel->error);
     if (!kernel->manifest)
         variant = &any;
-    quoin_kernel_variant *node = atomic_load_explicit(&kernel->variants, memory_order_acquire);
-    while (node && memcmp(&node->variant, variant, sizeof *variant) != 0)
-        node = node->next;
+    quoin_kernel_variant *node = find_variant(kernel, variant);
     quoin_error *error = node ? NULL : add_variant(kernel, variant, &node);
     if (!node)
         return error;
     *pipeline = &node->build->pipeline;
     return node->build->error ? quoin_error_retain(node->build->error) : NULL;
+}
+
+bool quoin_kernel_has_pipeline(quoin_kernel *kernel, const quoin_variant *variant) {
+    if (kernel->error)
+        return false;
+    if (!kernel->manifest)
+        variant = &any;
+    const quoin_kernel_variant *node = find_variant(kernel, variant);
+    if (node)
+        return !node->build->error;
+    quoin_digest key = quoin_kernel_key(kernel, variant);
+    return quoin_cache_has(kernel->device, &key);
 }
 
 void quoin_kernel_drop_pipelines(quoin_kernel *kernel) {

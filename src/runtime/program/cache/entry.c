@@ -7,6 +7,7 @@ typedef struct codec {
     quoin_text *output; /* NULL when decoding */
     const char *next, *end;
     quoin_arena *arena;
+    uint32_t version;
     bool failed;
 } codec;
 
@@ -82,6 +83,17 @@ static void code_site(codec *c, quoin_abi_site *site) {
     CODE(c, site->root_size);
 }
 
+static void code_proof(codec *c, quoin_manifest *m) {
+    uint32_t size = (uint32_t)m->proof_size;
+    void *proof = code_array(c, (void *)m->proof, &size, 1);
+    if (size)
+        code_bytes(c, proof, size);
+    if (!c->output) {
+        m->proof = size ? proof : NULL;
+        m->proof_size = size;
+    }
+}
+
 static void code_manifest(codec *c, quoin_manifest *m) {
     code_string(c, &m->name);
     CODE(c, m->variant.group_size);
@@ -104,10 +116,14 @@ static void code_manifest(codec *c, quoin_manifest *m) {
         code_string(c, &m->formats[i].text);
         code_string(c, &m->formats[i].types);
     }
+    if (c->version < 2)
+        return;
+    CODE(c, m->variant.proved);
+    code_proof(c, m);
 }
 
 void quoin_cache_entry_encode(const quoin_cache_entry *entry, quoin_text *bytes) {
-    codec c = {.output = bytes};
+    codec c = {.output = bytes, .version = entry->version};
     const char *compiler = entry->compiler;
     code_string(&c, &compiler);
     code_manifest(&c, entry->manifest);
@@ -116,7 +132,10 @@ void quoin_cache_entry_encode(const quoin_cache_entry *entry, quoin_text *bytes)
 
 bool quoin_cache_entry_decode(quoin_cache_entry *entry, const quoin_text *bytes) {
     const char *start = quoin_text_string(bytes);
-    codec c = {.next = start, .end = start + bytes->size, .arena = &entry->manifest->arena};
+    codec c = {.next = start,
+               .end = start + bytes->size,
+               .arena = &entry->manifest->arena,
+               .version = entry->version};
     code_string(&c, &entry->compiler);
     code_manifest(&c, entry->manifest);
     entry->binary = c.next;

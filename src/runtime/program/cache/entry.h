@@ -9,6 +9,7 @@
 #include "base/text.h"
 
 typedef struct quoin_cache_entry {
+    uint32_t version;         /* of the format */
     const char *compiler;     /* as in quoin_backend_info */
     quoin_manifest *manifest; /* zeroed for a native kernel */
     const void *binary;
@@ -17,8 +18,8 @@ typedef struct quoin_cache_entry {
 
 void quoin_cache_entry_encode(const quoin_cache_entry *entry, quoin_text *bytes);
 
-/* Fills the zeroed entry->manifest, whose arena the caller releases whatever the result. The
- * binary points into the bytes. */
+/* Needs the version. Fills the zeroed entry->manifest, whose arena the caller releases whatever the
+ * result. The binary points into the bytes. */
 bool quoin_cache_entry_decode(quoin_cache_entry *entry, const quoin_text *bytes);
 
 /* Whether a decoded manifest belongs to this variant of the described kernel, and every offset and

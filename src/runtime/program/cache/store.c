@@ -28,14 +28,15 @@
 
 #define DEFAULT_LIMIT_BYTES (UINT64_C(1) << 30)
 
-enum { FORMAT_VERSION = 1, KEY_DIGITS = 64, NAME_BYTES = 128, ABANDONED_SECONDS = 3600 };
+enum { KEY_DIGITS = 64, NAME_BYTES = 128, ABANDONED_SECONDS = 3600 };
 
 /* A library is KEY.HASH.so. The loader takes two files with one name for the same, and a key's
  * binary differs from one compiler to the next. So the name has a hash of the binary. */
 enum { HASH_DIGITS = 16 };
 
-static const char *const suffixes[] = {
-    [QUOIN_STORE_KERNEL] = ".kernel", [QUOIN_STORE_TUNING] = ".tuning"};
+static const char *const suffixes[] = {[QUOIN_STORE_KERNEL] = ".kernel",
+                                       [QUOIN_STORE_MANIFEST] = ".manifest",
+                                       [QUOIN_STORE_TUNING] = ".tuning"};
 static const char partial_suffix[] = QUOIN_FILE_PARTIAL, library_suffix[] = ".so";
 static const char hex_digits[] = "0123456789abcdef";
 
@@ -45,11 +46,14 @@ typedef struct header {
     quoin_digest key, checksum;
 } header;
 
-static header header_for(const quoin_digest *key, const void *payload, size_t size) {
-    return (header){{'q', 'u', 'o', 'i', 'n', '\r', '\n'},
-                    FORMAT_VERSION,
-                    *key,
-                    quoin_sha256_of(payload, size)};
+static uint8_t newest_version(quoin_store_kind kind) {
+    return kind == QUOIN_STORE_TUNING ? 1 : QUOIN_STORE_VERSION;
+}
+
+static header header_for(uint8_t version, const quoin_digest *key, const void *payload,
+                         size_t size) {
+    return (header){
+        {'q', 'u', 'o', 'i', 'n', '\r', '\n'}, version, *key, quoin_sha256_of(payload, size)};
 }
 
 /* ---- Settings ---- */
@@ -130,8 +134,8 @@ static bool is_library(const char *name) {
 
 static bool is_ours(const char *name) {
     return strspn(name, hex_digits) == KEY_DIGITS && strlen(name) < NAME_BYTES &&
-           (is_kind(name, QUOIN_STORE_KERNEL) || is_kind(name, QUOIN_STORE_TUNING) ||
-            is_library(name) || is_partial(name));
+           (is_kind(name, QUOIN_STORE_KERNEL) || is_kind(name, QUOIN_STORE_MANIFEST) ||
+            is_kind(name, QUOIN_STORE_TUNING) || is_library(name) || is_partial(name));
 }
 
 static void listing_release(listing *list) {
@@ -274,17 +278,25 @@ static entry_path path_of(const quoin_store *store, const quoin_digest *key, con
     return path;
 }
 
+bool quoin_store_has(const quoin_store *store, quoin_store_kind kind, const quoin_digest *key) {
+    return *store->folder && !access(path_of(store, key, suffixes[kind]).text, F_OK);
+}
+
 quoin_error *quoin_store_get(quoin_store *store, quoin_store_kind kind, const quoin_digest *key,
-                             quoin_text *payload) {
+                             quoin_text *payload, uint32_t *version) {
     QUOIN_DEFER_CANCELLATION;
-    entry_path path = path_of(store, key, suffixes[kind]);
-    if (!*store->folder || access(path.text, F_OK))
+    if (!quoin_store_has(store, kind, key))
         return NULL;
+    entry_path path = path_of(store, key, suffixes[kind]);
     quoin_error *error = quoin_file_read_trusted(path.text, payload);
     if (!error && payload->size > sizeof(header)) {
         size_t size = payload->size - sizeof(header);
-        header expected = header_for(key, payload->data + sizeof(header), size);
-        if (!memcmp(payload->data, &expected, sizeof expected)) {
+        uint8_t found = (uint8_t)payload->data[offsetof(header, version)];
+        header expected = header_for(found, key, payload->data + sizeof(header), size);
+        if (found && found <= newest_version(kind) &&
+            !memcmp(payload->data, &expected, sizeof expected)) {
+            if (version)
+                *version = found;
             memmove(payload->data, payload->data + sizeof(header), size + 1);
             payload->size = size;
             utimensat(AT_FDCWD, path.text, NULL, 0);
@@ -303,7 +315,7 @@ quoin_error *quoin_store_put(quoin_store *store, quoin_store_kind kind, const qu
     if (!*store->folder || size > store->limit_bytes)
         return NULL;
     entry_path path = path_of(store, key, suffixes[kind]);
-    header head = header_for(key, payload->data, payload->size);
+    header head = header_for(newest_version(kind), key, payload->data, payload->size);
     quoin_text contents = {0};
     quoin_text_append(&contents, &head, sizeof head);
     quoin_text_append(&contents, payload->data, payload->size);
@@ -363,7 +375,7 @@ quoin_error *quoin_cache_describe(const char *folder, quoin_cache_info *info) {
     QUOIN_DEFER_CANCELLATION;
     if (!info)
         return quoin_error_create(QUOIN_INVALID_ARGUMENT, "quoin_cache_describe: info is NULL");
-    *info = (quoin_cache_info){.format_version = FORMAT_VERSION};
+    *info = (quoin_cache_info){.format_version = QUOIN_STORE_VERSION};
     quoin_store store;
     quoin_error *error = quoin_store_open(&store, folder);
     if (error)

@@ -16,7 +16,14 @@
 #include "base/sha256.h"
 #include "base/text.h"
 
-typedef enum quoin_store_kind { QUOIN_STORE_KERNEL, QUOIN_STORE_TUNING } quoin_store_kind;
+typedef enum quoin_store_kind {
+    QUOIN_STORE_KERNEL,
+    QUOIN_STORE_MANIFEST, /* a kernel's entry without a binary */
+    QUOIN_STORE_TUNING
+} quoin_store_kind;
+
+/* The newest format of a kernel or a manifest. A tuning has only format 1. */
+enum { QUOIN_STORE_VERSION = 2 };
 
 typedef struct quoin_store {
     char folder[1024]; /* absolute; empty if nothing is stored */
@@ -28,9 +35,13 @@ typedef struct quoin_store {
 QUOIN_MUST_USE quoin_error *quoin_store_open(quoin_store *store, const char *folder);
 
 /* Reads the entry into an empty text, which stays empty if there is none. An entry that cannot be
- * used gives an error. */
+ * used gives an error. `version` is optional, and gets the payload's format. */
 QUOIN_MUST_USE quoin_error *quoin_store_get(quoin_store *store, quoin_store_kind kind,
-                                            const quoin_digest *key, quoin_text *payload);
+                                            const quoin_digest *key, quoin_text *payload,
+                                            uint32_t *version);
+
+/* Whether there is such an entry, usable or not. */
+bool quoin_store_has(const quoin_store *store, quoin_store_kind kind, const quoin_digest *key);
 
 /* Replaces any entry with that key, and evicts those that have gone unused for longest. */
 QUOIN_MUST_USE quoin_error *quoin_store_put(quoin_store *store, quoin_store_kind kind,

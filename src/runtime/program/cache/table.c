@@ -84,6 +84,15 @@ quoin_build *quoin_cache_acquire(quoin_device *device, const quoin_digest *key, 
     return build;
 }
 
+bool quoin_cache_has(quoin_device *device, const quoin_digest *key) {
+    quoin_cache *cache = device->cache;
+    pthread_mutex_lock(&cache->mutex);
+    const quoin_build *build = *link_of(cache, key);
+    bool is_loaded = build && build->done && !build->error;
+    pthread_mutex_unlock(&cache->mutex);
+    return is_loaded || quoin_store_has(&cache->store, QUOIN_STORE_KERNEL, key);
+}
+
 void quoin_cache_publish(quoin_device *device, quoin_build *build) {
     quoin_cache *cache = device->cache;
     pthread_mutex_lock(&cache->mutex);
@@ -131,7 +140,7 @@ static void warn(quoin_device *device, const char *what, quoin_error *error) {
 bool quoin_cache_read(quoin_device *device, quoin_store_kind kind, const quoin_digest *key,
                       quoin_text *payload) {
     warn(device, "ignoring an entry of the cache",
-         quoin_store_get(&device->cache->store, kind, key, payload));
+         quoin_store_get(&device->cache->store, kind, key, payload, NULL));
     return payload->size;
 }
 

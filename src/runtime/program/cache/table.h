@@ -54,6 +54,9 @@ void quoin_cache_close(quoin_device *device);
 QUOIN_UNLOCKED quoin_build *quoin_cache_acquire(quoin_device *device, const quoin_digest *key,
                                                 bool *is_new);
 
+/* Whether the key's kernel is loaded, or has an entry on disk. */
+QUOIN_UNLOCKED bool quoin_cache_has(quoin_device *device, const quoin_digest *key);
+
 /* A build whose error may pass leaves the table, so that the next to want it tries again. */
 void quoin_cache_publish(quoin_device *device, quoin_build *build);
 

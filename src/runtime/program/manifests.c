@@ -1,0 +1,103 @@
+#include "runtime/program/manifests.h"
+
+#include <string.h>
+
+#include "base/alloc.h"
+#include "compiler/compiler.h"
+#include "runtime/core/trace.h"
+#include "runtime/program/cache/entry.h"
+#include "runtime/program/cache/table.h"
+#include "runtime/program/key.h"
+
+typedef struct quoin_kernel_manifest {
+    quoin_variant variant;
+    quoin_manifest manifest;
+    quoin_error *error;
+    struct quoin_kernel_manifest *next;
+} quoin_kernel_manifest;
+
+static bool load(const quoin_kernel *kernel, const quoin_variant *variant,
+                 quoin_manifest *manifest) {
+    quoin_digest key = quoin_kernel_key(kernel, variant);
+    quoin_text bytes = {0};
+    quoin_cache_entry entry = {.version = QUOIN_STORE_VERSION, .manifest = manifest};
+    bool loaded = quoin_cache_read(kernel->device, QUOIN_STORE_MANIFEST, &key, &bytes) &&
+                  quoin_cache_entry_decode(&entry, &bytes) &&
+                  quoin_cache_entry_fits(manifest, kernel->manifest, variant);
+    quoin_text_release(&bytes);
+    if (!loaded) {
+        quoin_arena_release(&manifest->arena);
+        *manifest = (quoin_manifest){0};
+    }
+    return loaded;
+}
+
+static void save(const quoin_kernel *kernel, quoin_manifest *manifest) {
+    quoin_digest key = quoin_kernel_key(kernel, &manifest->variant);
+    quoin_text bytes = {0};
+    quoin_cache_entry_encode(
+        &(quoin_cache_entry){.version = QUOIN_STORE_VERSION, .manifest = manifest}, &bytes);
+    quoin_cache_write(kernel->device, QUOIN_STORE_MANIFEST, &key, &bytes);
+    quoin_text_release(&bytes);
+}
+
+static quoin_error *optimise(const quoin_kernel *kernel, const quoin_variant *variant,
+                             quoin_manifest *manifest) {
+    uint64_t start_ns = quoin_now_ns();
+    quoin_error *error =
+        quoin_unit_describe_variant(kernel->program->unit, kernel->index, variant, manifest);
+    quoin_trace_host(kernel->device, "optimise", kernel->name, start_ns);
+    return error;
+}
+
+/* Returns only an error that may pass. The node keeps any other. */
+__attribute__((noinline)) static quoin_error *
+add_manifest(quoin_kernel *kernel, const quoin_variant *variant, quoin_kernel_manifest **added) {
+    QUOIN_DEFER_CANCELLATION;
+    quoin_assert_unlocked();
+    quoin_kernel_manifest *node = quoin_alloc_zeroed(1, sizeof *node);
+    quoin_error *error = node ? NULL : quoin_error_no_memory();
+    if (node && !load(kernel, variant, &node->manifest)) {
+        error = optimise(kernel, variant, &node->manifest);
+        if (error)
+            error = quoin_kernel_build_error(kernel, error);
+        else
+            save(kernel, &node->manifest);
+    }
+    if (!node || quoin_error_code(error) == QUOIN_OUT_OF_MEMORY) {
+        kernel->device->cache->passing_failures++;
+        quoin_free(node);
+        return error;
+    }
+    node->variant = *variant;
+    node->error = error;
+    node->next = kernel->manifests;
+    while (!atomic_compare_exchange_weak(&kernel->manifests, &node->next, node)) {
+    }
+    *added = node;
+    return NULL;
+}
+
+quoin_error *quoin_kernel_variant_manifest(quoin_kernel *kernel, const quoin_variant *variant,
+                                           const quoin_manifest **manifest) {
+    if (kernel->error)
+        return quoin_error_retain(kernel->error);
+    QUOIN_ASSERT(kernel->manifest);
+    quoin_kernel_manifest *node = atomic_load_explicit(&kernel->manifests, memory_order_acquire);
+    while (node && memcmp(&node->variant, variant, sizeof *variant) != 0)
+        node = node->next;
+    quoin_error *error = node ? NULL : add_manifest(kernel, variant, &node);
+    if (!node)
+        return error;
+    *manifest = &node->manifest;
+    return quoin_error_retain(node->error);
+}
+
+void quoin_kernel_drop_manifests(quoin_kernel *kernel) {
+    for (quoin_kernel_manifest *node = kernel->manifests, *next; node; node = next) {
+        next = node->next;
+        quoin_arena_release(&node->manifest.arena);
+        quoin_error_release(node->error);
+        quoin_free(node);
+    }
+}

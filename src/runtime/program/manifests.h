@@ -1,0 +1,20 @@
+/* manifests.h: what Quoin's own passes find out about a kernel, without compiling it. The disk
+ * keeps each manifest, so that a warm start runs no optimiser.
+ *
+ * Threading: any thread. Threads that race for one manifest each make it, which does no harm.
+ */
+#ifndef QUOIN_RUNTIME_PROGRAM_MANIFESTS_H
+#define QUOIN_RUNTIME_PROGRAM_MANIFESTS_H
+
+#include "runtime/program/kernel.h"
+
+/* The manifest that the common passes give for a variant, borrowed from the kernel, which is not
+ * native. It lacks what a target adds, so a launch is packed by its pipeline's. An error is the one
+ * that building the pipeline would give. Once warm, takes no lock and allocates nothing. */
+QUOIN_UNLOCKED QUOIN_MUST_USE quoin_error *
+quoin_kernel_variant_manifest(quoin_kernel *kernel, const quoin_variant *variant,
+                              const quoin_manifest **manifest);
+
+void quoin_kernel_drop_manifests(quoin_kernel *kernel);
+
+#endif
