@@ -26,6 +26,9 @@ else()
 endif()
 add_dependencies(bench bench_cpu)
 
+add_subdirectory(ordinary)
+add_dependencies(bench bench_ordinary)
+
 add_executable(allocation_bench allocation.c)
 target_link_libraries(allocation_bench PRIVATE quoin)
 add_custom_target(bench_allocation USES_TERMINAL COMMAND allocation_bench)
