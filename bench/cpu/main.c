@@ -76,11 +76,12 @@ static const char *options_for(unsigned tuning) {
     return options;
 }
 
-/* Valid until the next call. A new salt makes a source that no cache has seen. */
+/* Valid until the next call. A new salt renames each kernel's parameter n, and so makes a kernel
+ * that no cache has seen. */
 static const char *source_for(const workload *work, unsigned tuning, double salt) {
     static char source[32768];
     char *text = workload_source(work);
-    snprintf(source, sizeof source, "constant long salt = %.0f;\n#define UNROLL %s\n%s", salt,
+    snprintf(source, sizeof source, "#define n n_%.0f\n#define UNROLL %s\n%s", salt,
              tuning & UNROLLED ? "_Pragma(\"unroll\")" : "", text);
     free(text);
     return source;

@@ -2,12 +2,17 @@
 
 #include <inttypes.h>
 
-static quoin_error *check(uint64_t needed, uint64_t limit, const char *what, const char *largest) {
+#define NEEDS "it needs %" PRIu64 " %s; the device has %" PRIu64
+
+static quoin_error *check(uint64_t needed, uint64_t limit, const char *what,
+                          const quoin_abi_variable *largest) {
     if (needed <= limit)
         return NULL;
-    return quoin_error_create(
-        QUOIN_RESOURCE_LIMIT, "it needs %" PRIu64 " %s; the device has %" PRIu64 "%s%s", needed,
-        what, limit, largest ? ", and the largest variable is " : "", largest ? largest : "");
+    if (!largest || !largest->place)
+        return quoin_error_create(QUOIN_RESOURCE_LIMIT, NEEDS, needed, what, limit);
+    return quoin_error_create(QUOIN_RESOURCE_LIMIT,
+                              NEEDS ", and the largest variable is '%s' at %s:%u", needed, what,
+                              limit, largest->name, largest->file, largest->line);
 }
 
 quoin_error *quoin_limits_check_group(uint64_t items, uint32_t limit) {
@@ -21,7 +26,7 @@ quoin_error *quoin_limits_check_group(uint64_t items, uint32_t limit) {
 
 quoin_error *quoin_limits_check_local(uint64_t bytes, uint64_t limit,
                                       const quoin_manifest *manifest) {
-    return check(bytes, limit, "bytes of local memory", manifest ? manifest->largest_local : NULL);
+    return check(bytes, limit, "bytes of local memory", manifest ? &manifest->largest_local : NULL);
 }
 
 quoin_error *quoin_limits_check_manifest(const quoin_manifest *manifest,
@@ -32,7 +37,7 @@ quoin_error *quoin_limits_check_manifest(const quoin_manifest *manifest,
         error = quoin_limits_check_local(manifest->local_bytes, limits->max_local_bytes, manifest);
     if (!error)
         error = check(manifest->private_bytes, limits->max_private_bytes, "bytes of private memory",
-                      manifest->largest_private);
+                      &manifest->largest_private);
     if (!error)
         error =
             check(manifest->argument_bytes, limits->max_argument_bytes, "bytes of arguments", NULL);

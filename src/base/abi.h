@@ -235,7 +235,16 @@ typedef struct quoin_abi_site {
     uint32_t access_size;  /* bytes */
     uint32_t element_size; /* divides offsets and sizes into indices */
     uint64_t root_size;    /* bytes, where the root is no parameter */
+    /* Gives the file, line and column in any program that has this kernel, wherever its text stands
+     * there. The cache keeps only this. See quoin_manifest_locate. */
+    uint32_t place;
 } quoin_abi_site;
+
+typedef struct quoin_abi_variable {
+    const char *name, *file;
+    uint32_t line;
+    uint32_t place; /* as in a site; 0 if there is no such variable */
+} quoin_abi_variable;
 
 /* A C format whose conversions each take one value and have no '*', and no length but h or hh.
  * types has a letter per value: i for 32 bits, l for 64, f for a float's bits, d for a double's. */
@@ -282,9 +291,8 @@ typedef struct quoin_manifest {
      * the same whatever the variant's `proved`. The size is 0 if there is nothing to prove. */
     const void *proof;
     size_t proof_size;
-    /* The name and line of the largest array of each kind, for the error when a kernel needs too
-     * much memory; or NULL. The cache does not keep them. */
-    const char *largest_local, *largest_private;
+    /* The largest array of each kind, for the error when a kernel needs too much memory. */
+    quoin_abi_variable largest_local, largest_private;
 } quoin_manifest;
 
 #endif

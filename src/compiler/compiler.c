@@ -1,14 +1,22 @@
 #include "compiler/compiler.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 #include "base/alloc.h"
 #include "compiler/front/front.h"
+#include "compiler/ir/excerpt.h"
 #include "compiler/passes/passes.h"
+
+typedef struct named_kernel {
+    const char *name;
+    size_t index;
+} named_kernel;
 
 struct quoin_unit {
     quoin_context context;
     quoin_ir_module module;
+    named_kernel *names; /* sorted */
     quoin_text identity;
     quoin_target target;
     quoin_checks checks;
@@ -18,6 +26,10 @@ typedef struct parsing {
     quoin_unit *unit;
     const quoin_unit_desc *desc;
 } parsing;
+
+static int by_name(const void *left, const void *right) {
+    return strcmp(((const named_kernel *)left)->name, ((const named_kernel *)right)->name);
+}
 
 static void parse(quoin_context *context, void *argument) {
     quoin_unit *unit = ((parsing *)argument)->unit;
@@ -29,6 +41,12 @@ static void parse(quoin_context *context, void *argument) {
 
     quoin_front_run(context, desc, &unit->module, &unit->identity);
     quoin_ir_verify_module(context, &unit->module);
+
+    size_t count = quoin_unit_kernel_count(unit);
+    unit->names = QUOIN_NEW_ARRAY(&context->arena, named_kernel, count);
+    for (size_t i = 0; i < count; i++)
+        unit->names[i] = (named_kernel){quoin_unit_kernel_name(unit, i), i};
+    qsort(unit->names, count, sizeof *unit->names, by_name);
 }
 
 quoin_error *quoin_unit_create(const quoin_unit_desc *desc, quoin_unit **result) {
@@ -69,13 +87,55 @@ const char *quoin_unit_kernel_name(const quoin_unit *unit, size_t kernel) {
     return unit->module.kernels.items[kernel].function->name;
 }
 
+bool quoin_unit_find_kernel(const quoin_unit *unit, const char *name, size_t *kernel) {
+    const named_kernel *found = bsearch(&(named_kernel){.name = name}, unit->names,
+                                        quoin_unit_kernel_count(unit), sizeof *found, by_name);
+    if (found)
+        *kernel = found->index;
+    return found;
+}
+
+typedef struct identification {
+    const quoin_unit *unit;
+    size_t kernel;
+    quoin_sha256 hash;
+    quoin_places places;
+} identification;
+
+static void identify(quoin_context *context, void *argument) {
+    identification *id = argument;
+    const quoin_unit *unit = id->unit;
+    quoin_sha256_add(&id->hash, &unit->target, sizeof unit->target);
+    quoin_sha256_add(&id->hash, &unit->checks, sizeof unit->checks);
+    const quoin_ir_module *excerpt =
+        quoin_ir_excerpt(context, &unit->module, id->kernel, &id->hash);
+    size_t count = excerpt->places.count;
+    id->places = (quoin_places){quoin_alloc_zeroed(count, sizeof(quoin_location)), count};
+    if (!id->places.locations)
+        quoin_raise_error(context, quoin_error_no_memory());
+    memcpy(id->places.locations, excerpt->places.items, count * sizeof(quoin_location));
+}
+
+quoin_error *quoin_unit_identify_kernel(const quoin_unit *unit, size_t kernel, quoin_digest *digest,
+                                        quoin_places *places) {
+    identification id = {.unit = unit, .kernel = kernel};
+    quoin_context context = {0};
+    quoin_error *error = quoin_context_run(&context, identify, &id);
+    quoin_arena_release(&context.arena);
+    *digest = quoin_sha256_finish(&id.hash);
+    *places = id.places;
+    return error;
+}
+
 const uint32_t *quoin_unit_required_group_size(const quoin_unit *unit, size_t kernel) {
     return unit->module.kernels.items[kernel].required_group_size;
 }
 
-typedef enum product { PRODUCT_NONE, PRODUCT_SOURCE, PRODUCT_IR } product;
+typedef enum product { PRODUCT_DESCRIPTION, PRODUCT_MANIFEST, PRODUCT_SOURCE, PRODUCT_IR } product;
 
 typedef struct translation {
+    const quoin_unit *unit;
+    size_t kernel;
     quoin_job job;
     product product;
     const char *after; /* as for quoin_unit_print_ir */
@@ -89,6 +149,8 @@ static void translate(quoin_context *context, void *argument) {
     job->arena = t->text.arena = &context->arena;
     job->verifier = (quoin_ir_verifier){.context = context, .after = "the passes"};
     job->manifest->arena.escape = context->arena.escape;
+    job->module = quoin_ir_excerpt(context, &t->unit->module, t->kernel, NULL);
+    job->kernel = job->module->kernels.items;
     if (t->after)
         quoin_passes_print_after(job, t->after, &t->text);
 
@@ -98,6 +160,10 @@ static void translate(quoin_context *context, void *argument) {
     /* With assertions, each pass has verified its result. A release verifies just once. */
     if (!QUOIN_ASSERTIONS)
         quoin_passes_verify(job);
+    if (t->product == PRODUCT_DESCRIPTION)
+        job->manifest->site_count = 0;
+    quoin_manifest_locate(job->manifest,
+                          &(quoin_places){job->module->places.items, job->module->places.count});
 
     if (t->product == PRODUCT_SOURCE)
         job->target_info->emit(context, &job->program, &t->text);
@@ -111,9 +177,9 @@ static quoin_error *unit_translate(const quoin_unit *unit, size_t kernel, quoin_
                                    product wanted, const char *after, quoin_text *out,
                                    quoin_manifest *manifest) {
     *manifest = (quoin_manifest){.variant = variant};
-    translation t = {.job = {.module = &unit->module,
-                             .kernel = &unit->module.kernels.items[kernel],
-                             .target_info = quoin_target_info_of(unit->target.kind),
+    translation t = {.unit = unit,
+                     .kernel = kernel,
+                     .job = {.target_info = quoin_target_info_of(unit->target.kind),
                              .checks = unit->checks,
                              .program = {.target = unit->target, .manifest = manifest},
                              .manifest = manifest},
@@ -139,12 +205,12 @@ static quoin_error *unit_translate(const quoin_unit *unit, size_t kernel, quoin_
 
 quoin_error *quoin_unit_describe(const quoin_unit *unit, size_t kernel, quoin_manifest *manifest) {
     quoin_variant any = {.flags = QUOIN_VARIANT_LARGE | QUOIN_VARIANT_ORIGIN};
-    return unit_translate(unit, kernel, any, PRODUCT_NONE, NULL, NULL, manifest);
+    return unit_translate(unit, kernel, any, PRODUCT_DESCRIPTION, NULL, NULL, manifest);
 }
 
 quoin_error *quoin_unit_describe_variant(const quoin_unit *unit, size_t kernel,
                                          const quoin_variant *variant, quoin_manifest *manifest) {
-    return unit_translate(unit, kernel, *variant, PRODUCT_NONE, NULL, NULL, manifest);
+    return unit_translate(unit, kernel, *variant, PRODUCT_MANIFEST, NULL, NULL, manifest);
 }
 
 quoin_error *quoin_unit_compile(const quoin_unit *unit, size_t kernel, const quoin_variant *variant,

@@ -8,7 +8,9 @@
 
 #include "base/abi.h"
 #include "base/error.h"
+#include "base/sha256.h"
 #include "base/text.h"
+#include "compiler/places.h"
 
 /* The order is that of the public quoin_bounds. */
 typedef enum quoin_checks {
@@ -35,18 +37,27 @@ void quoin_unit_destroy(quoin_unit *unit);
 /* The warnings, or "". */
 const char *quoin_unit_log(const quoin_unit *unit);
 
-/* Bytes that differ whenever the unit could compile differently under this build of the
- * compiler: the target, the checks, the options, and the name and text of every file read. */
+/* All that the unit was made from: the target, the checks, the options, and the name and text of
+ * every file read. Stored tunings are found by these bytes, so their form must not change. */
 const void *quoin_unit_identity(const quoin_unit *unit, size_t *size);
 
 size_t quoin_unit_kernel_count(const quoin_unit *unit);
 const char *quoin_unit_kernel_name(const quoin_unit *unit, size_t kernel);
 
+/* False if there is no such kernel. */
+bool quoin_unit_find_kernel(const quoin_unit *unit, const char *name, size_t *kernel);
+
+/* The digest differs whenever the kernel could compile differently under this build of the
+ * compiler. It covers only what the kernel reaches, and not where that stands in the text. This
+ * runs no pass. On success the caller gives places->locations to quoin_free. */
+QUOIN_MUST_USE quoin_error *quoin_unit_identify_kernel(const quoin_unit *unit, size_t kernel,
+                                                       quoin_digest *digest, quoin_places *places);
+
 /* Three numbers, which are 0 without reqd_work_group_size. */
 const uint32_t *quoin_unit_required_group_size(const quoin_unit *unit, size_t kernel);
 
 /* Gives the parts of the manifest that do not depend on the group size: parameters, roles, flags
- * and local memory. On success the caller releases manifest->arena. */
+ * and local memory, but no sites. On success the caller releases manifest->arena. */
 QUOIN_MUST_USE quoin_error *quoin_unit_describe(const quoin_unit *unit, size_t kernel,
                                                 quoin_manifest *manifest);
 

@@ -235,6 +235,10 @@ static void note_warning(void *user, quoin_log_level level, const char *message)
     snprintf(user, 256, "%s", message);
 }
 
+static void expect_a_manifest(const char *path) {
+    assert_string_equal(strrchr(path, '.'), ".manifest");
+}
+
 static void a_full_disk_costs_only_speed(void **state) {
     fixture *t = *state;
     real_ops = t->device->ops;
@@ -256,7 +260,8 @@ static void a_full_disk_costs_only_speed(void **state) {
     expect_success(error);
     assert_int_equal(value, 7);
     assert_contains(warning, "the cache is not being kept");
-    assert_int_equal(describe_cache(t).bytes, 0);
+    assert_int_equal(describe_cache(t).kernels, 0);
+    for_each_entry(t, expect_a_manifest);
 }
 
 static void the_entry_unused_for_longest_is_evicted(void **state) {

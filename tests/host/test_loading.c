@@ -67,6 +67,10 @@ char *dlerror(void) {
     return real();
 }
 
+static size_t count_all_but_manifests(void) {
+    return count_files("cache/*") - count_files("cache/*.manifest");
+}
+
 static _Atomic int logged, logged_entitlements;
 
 static void count_message(void *user, quoin_log_level level, const char *message) {
@@ -170,7 +174,7 @@ static void processes_share_the_file_while_it_is_removed_and_written_again(void 
     expect_success(run_new_kernel(device, 1));
     quoin_device_release(device);
     assert_int_equal(run_once("cache", 1), 0);
-    assert_int_equal(count_files("cache/*"), 2);
+    assert_int_equal(count_all_but_manifests(), 2);
 }
 
 static void a_library_that_is_not_the_entrys_is_replaced_without_compiling(void **state) {
@@ -233,7 +237,7 @@ static void another_compilers_library_has_another_name_and_supersedes_the_first(
     expect_success(run_new_kernel(second, 1));
     assert_true(was_loaded_from_cache());
     assert_string_not_equal(loader.path, library);
-    assert_int_equal(count_files("cache/*"), 2);
+    assert_int_equal(count_all_but_manifests(), 2);
     expect_success(run_new_kernel(first, 1));
     QUOIN_RELEASE(first, second);
 }
@@ -253,7 +257,7 @@ static void libraries_are_counted_and_cleared_even_while_in_use(void **state) {
     assert_string_equal(loader.path, library);
     write_file("cache/mine.so", "not the cache's");
     expect_success(quoin_cache_clear("cache"));
-    assert_int_equal(count_files("cache/*"), 1);
+    assert_int_equal(count_all_but_manifests(), 1);
     expect_success(run_new_kernel(device, 1));
     quoin_device_release(device);
 }
@@ -276,7 +280,7 @@ static void a_library_is_evicted_with_its_entry_and_not_before(void **state) {
     setenv("QUOIN_CACHE_LIMIT", limit, 1);
     assert_int_equal(run_once("cache", 2), 1);
     assert_int_equal(run_once("cache", 2), 0);
-    assert_int_equal(count_files("cache/*"), 1);
+    assert_int_equal(count_all_but_manifests(), 1);
 }
 
 static void expect_copy_is_loaded(const char *folder) {
@@ -371,7 +375,7 @@ static void threads_that_are_refused_together_log_it_once_and_leave_no_file(void
     }
     quoin_device_release(device);
     assert_int_equal(logged, 1);
-    assert_int_equal(count_files("cache/*"), 0);
+    assert_int_equal(count_all_but_manifests(), 0);
 }
 
 static void a_refusal_leaves_a_warm_cache_alone_and_runs_no_compiler(void **state) {

@@ -9,6 +9,7 @@
 #include <stdlib.h>
 
 #include "compiler/front/front.h"
+#include "compiler/ir/excerpt.h"
 #include "compiler/passes/passes.h"
 #include "testing.h"
 
@@ -165,7 +166,8 @@ static void measure_file(quoin_context *context, void *argument) {
     quoin_front_run(context, &b->desc, &module, &(quoin_text){.arena = &context->arena});
     for (size_t k = 0; k < module.kernels.count; k++) {
         quoin_manifest manifest;
-        measure_kernel(context, b, &module, &module.kernels.items[k], &manifest);
+        const quoin_ir_module *excerpt = quoin_ir_excerpt(context, &module, k, NULL);
+        measure_kernel(context, b, excerpt, excerpt->kernels.items, &manifest);
         quoin_arena_release(&manifest.arena);
     }
 }

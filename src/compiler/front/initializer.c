@@ -288,8 +288,20 @@ quoin_value *quoin_initialize_object(quoin_parser *p, const quoin_value *storage
     return whole;
 }
 
-/* False if the value is not constant. */
-static bool write_constant(uint8_t *bytes, const quoin_value *value) {
+/* A kernel's excerpt gives each root a new address, unless a table holds it. Such addresses are
+ * counted apart from the others, so that only another stored address can shift one. */
+static uint64_t store_address(quoin_parser *p, quoin_ir_root *table, quoin_ir_root *pointee) {
+    if (!pointee->address_is_stored)
+        pointee->address =
+            (UINT64_C(1) << 58) + ((uint64_t)p->module->stored_address_count++ << 32);
+    pointee->address_is_stored = true;
+    QUOIN_PUSH(p->arena, table->pointees, pointee);
+    return pointee->address;
+}
+
+/* Writes some of a table's bytes. False if the value is not constant. */
+static bool write_constant(quoin_parser *p, quoin_ir_root *table, uint8_t *bytes,
+                           const quoin_value *value) {
     const quoin_ctype *type = value->type;
     quoin_ir_root *root;
     uint64_t offset;
@@ -298,6 +310,8 @@ static bool write_constant(uint8_t *bytes, const quoin_value *value) {
             offset > root->size || type->size > root->size - offset)
             return false;
         memmove(bytes, root->bytes + offset, type->size);
+        if (root->pointees.count) /* the copy leads to them by way of its source */
+            store_address(p, table, root);
         return true;
     }
     for (uint32_t i = 0; i < type->lanes; i++) {
@@ -305,9 +319,7 @@ static bool write_constant(uint8_t *bytes, const quoin_value *value) {
         if (type->kind == QUOIN_C_POINTER) {
             if (!quoin_address_is_constant(value->lanes[i], &root, &offset))
                 return false;
-            bits = offset + (root ? root->address : 0);
-            if (root)
-                root->address_is_stored = true;
+            bits = offset + (root ? store_address(p, table, root) : 0);
         } else if (!quoin_ir_is_const(value->lanes[i])) {
             return false;
         }
@@ -331,7 +343,7 @@ void quoin_initialize_table(quoin_parser *p, quoin_ir_root *root,
                         4 * (QUOIN_MAX_CONSTANT_BYTES >> 20));
         if (!part->value)
             memset(bytes + part->offset, 0, part->type->size);
-        else if (!write_constant(bytes + part->offset, part->value))
+        else if (!write_constant(p, root, bytes + part->offset, part->value))
             QUOIN_RAISE(p, part->value->location,
                         "a value in constant memory must be known at compile time");
     }

@@ -313,6 +313,14 @@ quoin_ir_access quoin_access_of(const quoin_value *place) {
                              .is_volatile = place->qualifiers & QUOIN_ABI_VOLATILE};
 }
 
+/* A number that is read from a table may be an address, and nothing shows later where it came from.
+ * So every kernel gets the table's pointees, and the table need not list them any more. */
+static void expose_pointees(quoin_parser *p, quoin_ir_root *table) {
+    for (size_t i = 0; i < table->pointees.count; i++)
+        QUOIN_PUSH(p->arena, p->module->exposed, table->pointees.items[i]);
+    table->pointees.count = 0;
+}
+
 /* Folds a read of a table, so that constants can size arrays and initialize each other. */
 static bool read_table(quoin_parser *p, const quoin_value *place, quoin_ir_type type,
                        quoin_ir_node **lanes) {
@@ -328,6 +336,7 @@ static bool read_table(quoin_parser *p, const quoin_value *place, quoin_ir_type 
             bits |= (uint64_t)root->bytes[offset++] << (8 * byte);
         lanes[i] = quoin_ir_const(&p->builder, type, bits);
     }
+    expose_pointees(p, root);
     return true;
 }
 

@@ -12,8 +12,8 @@
  * A root is one object in memory: a buffer parameter, an array or a table. The passes turn each
  * pointer into a root and an offset, so that every access can be checked against its own root.
  *
- * The front end makes a module. The passes read it, and make a program for one variant of one
- * kernel: see program.h.
+ * The front end makes a module. The passes read one kernel's excerpt of it, and make a program for
+ * one variant: see excerpt.h and program.h.
  */
 #ifndef QUOIN_COMPILER_IR_IR_H
 #define QUOIN_COMPILER_IR_IR_H
@@ -91,6 +91,8 @@ typedef struct quoin_ir_root {
      * address_is_stored is set if a table's initializer holds this address. */
     uint64_t address;
     bool address_is_stored;
+    /* In the front end's module: the roots whose addresses this table may hold. */
+    QUOIN_LIST(struct quoin_ir_root *) pointees;
 
     /* Set by the passes. */
     uint32_t index;    /* in the program's roots */
@@ -196,6 +198,15 @@ typedef struct quoin_ir_module {
     QUOIN_LIST(quoin_ir_root *) roots;
     QUOIN_LIST(quoin_ir_kernel) kernels;
     bool fast_math;
+
+    /* In the front end's module. Any kernel may know the addresses of the `exposed` roots, which
+     * the front end has read from a table as numbers. */
+    QUOIN_LIST(quoin_ir_root *) exposed;
+    uint32_t stored_address_count;
+
+    /* In an excerpt: the locations of the places from 1 on, and the way back. */
+    QUOIN_LIST(quoin_location) places;
+    struct quoin_ir_numbers *place_numbers;
 } quoin_ir_module;
 
 static inline bool quoin_ir_is_const(const quoin_ir_node *node) {

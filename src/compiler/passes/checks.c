@@ -4,8 +4,7 @@
  * a known size and the whole interval fits. It needs no alignment check if enough low bits of the
  * offset are zero. Each check that reports, and each FAULT, gets a site in the manifest.
  */
-#include <string.h>
-
+#include "compiler/ir/excerpt.h"
 #include "compiler/ir/transform.h"
 #include "compiler/passes/interval.h"
 #include "compiler/passes/ranges.h"
@@ -20,29 +19,10 @@ bool quoin_root_is_trusted(const quoin_ir_root *root) {
     return root->kind == QUOIN_ROOT_ARGUMENTS || root->kind == QUOIN_ROOT_PRINT;
 }
 
-/* Finding a column means reading back to the start of the line. To keep that from being quadratic,
- * count from the previous site if it is on the same line. */
-static uint32_t site_column(quoin_job *job, const quoin_abi_site *last, quoin_location location) {
-    quoin_location known = job->last_site;
-    job->last_site = location;
-    if (!last || !known.source || known.source != location.source || known.line != location.line)
-        return quoin_location_column(location);
-    const char *between = known.source->text + QUOIN_MIN(known.offset, location.offset);
-    size_t size =
-        QUOIN_MAX(known.offset, location.offset) - QUOIN_MIN(known.offset, location.offset);
-    if (memchr(between, '\n', size) || memchr(between, '\r', size))
-        return quoin_location_column(location);
-    return last->column + location.offset - known.offset;
-}
-
 static uint32_t add_site(quoin_job *job, quoin_abi_site site, quoin_location location) {
     quoin_arena *arena = &job->manifest->arena;
-    const char *file = location.source ? location.source->name : "";
-    const quoin_abi_site *last = job->sites.count ? &job->sites.items[job->sites.count - 1] : NULL;
-    site.file = last && !strcmp(last->file, file) ? last->file : quoin_arena_string(arena, file);
     site.text = quoin_arena_string(arena, site.text ? site.text : "");
-    site.line = location.line;
-    site.column = site_column(job, last, location);
+    site.place = quoin_ir_place(job->module, location);
     QUOIN_PUSH(arena, job->sites, site);
     return (uint32_t)job->sites.count;
 }

@@ -1,4 +1,5 @@
 /* manifest.c: reads the roles, flags and sizes off a finished program. */
+#include "compiler/ir/excerpt.h"
 #include "compiler/ir/transform.h"
 #include "compiler/passes/passes.h"
 
@@ -50,16 +51,17 @@ static void account_root(quoin_job *job, quoin_ir_root *root) {
         *total = quoin_align_up(*total, root->alignment) + root->size;
 }
 
-static const char *describe_largest(quoin_job *job, quoin_ir_root_kind kind) {
+static quoin_abi_variable describe_largest(quoin_job *job, quoin_ir_root_kind kind) {
     const quoin_ir_root *largest = NULL;
     for (size_t i = 0; i < job->program.roots.count; i++) {
         const quoin_ir_root *root = job->program.roots.items[i];
         if (root->kind == kind && root->location.source && (!largest || root->size > largest->size))
             largest = root;
     }
-    return largest ? quoin_arena_format(&job->manifest->arena, "'%s' at %s:%u", largest->name,
-                                        largest->location.source->name, largest->location.line)
-                   : NULL;
+    if (!largest)
+        return (quoin_abi_variable){0};
+    return (quoin_abi_variable){.name = quoin_arena_string(&job->manifest->arena, largest->name),
+                                .place = quoin_ir_place(job->module, largest->location)};
 }
 
 void quoin_fill_manifest(quoin_job *job, quoin_ir_function *function) {

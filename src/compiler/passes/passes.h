@@ -1,7 +1,7 @@
 /* passes.h: from the front end's module to an emitter's program. list.h names the passes.
  *
- * Threading: the module is shared between threads, and only read. A job changes only its own
- * functions and roots, which the inline pass copies from the module.
+ * The module is only read. A job changes only its own functions and roots, which the inline pass
+ * copies from the module.
  */
 #ifndef QUOIN_COMPILER_PASSES_PASSES_H
 #define QUOIN_COMPILER_PASSES_PASSES_H
@@ -25,8 +25,8 @@ typedef struct quoin_pass_printer {
 /* Compiling one variant of one kernel. A group size of 0 is one that is not known yet. */
 typedef struct quoin_job {
     quoin_context *context;
-    quoin_arena *arena; /* the context's */
-    const quoin_ir_module *module;
+    quoin_arena *arena;            /* the context's */
+    const quoin_ir_module *module; /* the kernel's excerpt */
     const quoin_ir_kernel *kernel;
     const quoin_target_info *target_info;
     quoin_checks checks;
@@ -41,7 +41,6 @@ typedef struct quoin_job {
     quoin_ir_root *arguments;
     struct quoin_call_summary *calls; /* by the module's function index */
     QUOIN_LIST(quoin_abi_site) sites;
-    quoin_location last_site;
     QUOIN_LIST(quoin_abi_format) formats;
 } quoin_job;
 

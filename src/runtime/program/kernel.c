@@ -28,14 +28,14 @@ _Static_assert(SAME_TYPE(OTHER) && SAME_TYPE(CHAR) && SAME_TYPE(UCHAR) && SAME_T
 
 static quoin_error *describe_opencl(quoin_kernel *kernel) {
     const quoin_unit *unit = kernel->program->unit;
-    quoin_manifest made;
     quoin_error *error = quoin_program_find_kernel(unit, kernel->name, &kernel->index);
+    if (!error)
+        error = quoin_unit_identify_kernel(unit, kernel->index, &kernel->identity, &kernel->places);
+    if (!error)
+        error = quoin_kernel_find_description(kernel);
     if (error)
         return error;
-    error = quoin_unit_describe(unit, kernel->index, &made);
-    if (error)
-        return error;
-    kernel->description = made;
+    const quoin_manifest made = kernel->description;
     kernel->parameters = quoin_alloc_zeroed(made.parameter_count, sizeof *kernel->parameters);
     if (!kernel->parameters)
         return quoin_error_no_memory();
@@ -71,6 +71,7 @@ static quoin_error *describe_opencl(quoin_kernel *kernel) {
 
 /* Only the vendor's compiler can say whether the kernel exists, so it is built at once. */
 static quoin_error *describe_native(quoin_kernel *kernel) {
+    kernel->identity = kernel->program->identity;
     const quoin_pipeline *pipeline;
     quoin_error *error = quoin_kernel_pipeline(kernel, NULL, &pipeline);
     if (!error)
@@ -113,6 +114,7 @@ static void dispose(quoin_task *task) {
     quoin_kernel_drop_manifests(kernel);
     quoin_arena_release(&kernel->description.arena);
     quoin_error_release(kernel->error);
+    quoin_free(kernel->places.locations);
     quoin_free(kernel->parameters);
     quoin_free(kernel);
 }

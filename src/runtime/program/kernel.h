@@ -3,11 +3,12 @@
  * Lifetime: pending commands point to a kernel and its pipelines without a reference. So the last
  * release leaves the freeing to a deferred task, which runs once they have retired.
  *
- * Threading: a kernel is immutable, but for its count and its lists, which are atomic.
+ * Threading: a kernel is immutable, but for what is atomic here.
  */
 #ifndef QUOIN_RUNTIME_PROGRAM_KERNEL_H
 #define QUOIN_RUNTIME_PROGRAM_KERNEL_H
 
+#include "compiler/places.h"
 #include "runtime/program/program.h"
 #include "runtime/sched/task.h"
 
@@ -21,8 +22,11 @@ struct quoin_kernel {
 
     /* The rest is private to this folder. */
     atomic_size_t refs;
-    size_t index; /* in the program's unit */
+    size_t index;          /* in the program's unit */
+    quoin_digest identity; /* of what it reaches; for a native kernel, of its program */
+    quoin_places places;
     quoin_manifest description;
+    atomic_bool description_is_unsaved;
     quoin_kernel_info info;
     quoin_parameter_info *parameters;
     /* These lists only ever grow, at their heads. */

@@ -16,14 +16,25 @@ typedef struct quoin_kernel_manifest {
     struct quoin_kernel_manifest *next;
 } quoin_kernel_manifest;
 
+/* Saving the description of a trivial kernel takes longer than making it. So a device saves only so
+ * many quick ones at once, and the others when their kernels are first built. */
+enum { QUICK_NS = 1000000, MAX_QUICK_SAVES = 256 };
+
+/* In all of this file, a NULL variant stands for the kernel's description. */
+static quoin_digest key_of(const quoin_kernel *kernel, const quoin_variant *variant) {
+    return quoin_kernel_key(kernel, variant ? variant : &(quoin_variant){0});
+}
+
 static bool load(const quoin_kernel *kernel, const quoin_variant *variant,
                  quoin_manifest *manifest) {
-    quoin_digest key = quoin_kernel_key(kernel, variant);
+    quoin_digest key = key_of(kernel, variant);
     quoin_text bytes = {0};
     quoin_cache_entry entry = {.version = QUOIN_STORE_VERSION, .manifest = manifest};
     bool loaded = quoin_cache_read(kernel->device, QUOIN_STORE_MANIFEST, &key, &bytes) &&
                   quoin_cache_entry_decode(&entry, &bytes) &&
-                  quoin_cache_entry_fits(manifest, kernel->manifest, variant);
+                  quoin_cache_entry_fits(manifest, &kernel->description,
+                                         variant ? variant : &manifest->variant) &&
+                  quoin_manifest_locate(manifest, &kernel->places);
     quoin_text_release(&bytes);
     if (!loaded) {
         quoin_arena_release(&manifest->arena);
@@ -32,22 +43,48 @@ static bool load(const quoin_kernel *kernel, const quoin_variant *variant,
     return loaded;
 }
 
-static void save(const quoin_kernel *kernel, quoin_manifest *manifest) {
-    quoin_digest key = quoin_kernel_key(kernel, &manifest->variant);
+/* A folder that cannot be written gets its warning when a binary is lost, which costs far more. */
+static void save(const quoin_kernel *kernel, const quoin_variant *variant,
+                 quoin_manifest *manifest) {
+    quoin_digest key = key_of(kernel, variant);
     quoin_text bytes = {0};
     quoin_cache_entry_encode(
         &(quoin_cache_entry){.version = QUOIN_STORE_VERSION, .manifest = manifest}, &bytes);
-    quoin_cache_write(kernel->device, QUOIN_STORE_MANIFEST, &key, &bytes);
+    quoin_error_release(
+        quoin_store_put(&kernel->device->cache->store, QUOIN_STORE_MANIFEST, &key, &bytes));
     quoin_text_release(&bytes);
 }
 
 static quoin_error *optimise(const quoin_kernel *kernel, const quoin_variant *variant,
                              quoin_manifest *manifest) {
+    const quoin_unit *unit = kernel->program->unit;
     uint64_t start_ns = quoin_now_ns();
-    quoin_error *error =
-        quoin_unit_describe_variant(kernel->program->unit, kernel->index, variant, manifest);
+    quoin_error *error = variant
+                             ? quoin_unit_describe_variant(unit, kernel->index, variant, manifest)
+                             : quoin_unit_describe(unit, kernel->index, manifest);
     quoin_trace_host(kernel->device, "optimise", kernel->name, start_ns);
     return error;
+}
+
+quoin_error *quoin_kernel_find_description(quoin_kernel *kernel) {
+    QUOIN_DEFER_CANCELLATION;
+    if (load(kernel, NULL, &kernel->description))
+        return NULL;
+    uint64_t start_ns = quoin_now_ns();
+    quoin_error *error = optimise(kernel, NULL, &kernel->description);
+    if (error)
+        return error;
+    if (quoin_now_ns() - start_ns > QUICK_NS ||
+        kernel->device->cache->quick_descriptions++ < MAX_QUICK_SAVES)
+        save(kernel, NULL, &kernel->description);
+    else
+        kernel->description_is_unsaved = true;
+    return NULL;
+}
+
+void quoin_kernel_save_description(quoin_kernel *kernel) {
+    if (atomic_exchange(&kernel->description_is_unsaved, false))
+        save(kernel, NULL, &kernel->description);
 }
 
 /* Returns only an error that may pass. The node keeps any other. */
@@ -62,7 +99,7 @@ add_manifest(quoin_kernel *kernel, const quoin_variant *variant, quoin_kernel_ma
         if (error)
             error = quoin_kernel_build_error(kernel, error);
         else
-            save(kernel, &node->manifest);
+            save(kernel, variant, &node->manifest);
     }
     if (!node || quoin_error_code(error) == QUOIN_OUT_OF_MEMORY) {
         kernel->device->cache->passing_failures++;

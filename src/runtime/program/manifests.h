@@ -8,6 +8,12 @@
 
 #include "runtime/program/kernel.h"
 
+/* Sets a new kernel's description. One that was quick to make may not be saved yet. */
+QUOIN_UNLOCKED QUOIN_MUST_USE quoin_error *quoin_kernel_find_description(quoin_kernel *kernel);
+
+/* Saves it if that was put off. For a kernel that has turned out to be used. */
+QUOIN_UNLOCKED void quoin_kernel_save_description(quoin_kernel *kernel);
+
 /* The manifest that the common passes give for a variant, borrowed from the kernel, which is not
  * native. It lacks what a target adds, so a launch is packed by its pipeline's. An error is the one
  * that building the pipeline would give. Once warm, takes no lock and allocates nothing. */

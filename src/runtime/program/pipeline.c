@@ -20,6 +20,9 @@
 typedef struct quoin_kernel_variant {
     quoin_variant variant;
     quoin_build *build;
+    /* The build may be another program's. These copies of its parts have this program's lines. */
+    quoin_manifest manifest;
+    quoin_pipeline pipeline;
     struct quoin_kernel_variant *next;
 } quoin_kernel_variant;
 
@@ -97,8 +100,12 @@ static bool load_from_disk(const quoin_kernel *kernel, const quoin_variant *vari
     if (loaded) {
         bool fits = !kernel->manifest ||
                     quoin_cache_entry_fits(&build->manifest, kernel->manifest, variant);
-        error = fits ? quoin_limits_check_manifest(&build->manifest, &device->limits)
-                     : quoin_error_create(QUOIN_IO_FAILED, "its manifest is not the kernel's");
+        if (!fits)
+            error = quoin_error_create(QUOIN_IO_FAILED, "its manifest is not the kernel's");
+        else if (!quoin_manifest_locate(&build->manifest, &kernel->places))
+            error = quoin_error_no_memory();
+        else
+            error = quoin_limits_check_manifest(&build->manifest, &device->limits);
         char library[PATH_MAX];
         if (!error)
             error = load(kernel, build, entry.binary, entry.binary_size, library);
@@ -233,13 +240,14 @@ static void load_or_compile(const quoin_kernel *kernel, const quoin_variant *var
     }
 }
 
-static quoin_build *acquire_build(const quoin_kernel *kernel, const quoin_variant *variant) {
+static quoin_build *acquire_key(const quoin_kernel *kernel, const quoin_variant *variant,
+                                const quoin_digest *key) {
     quoin_assert_unlocked();
     quoin_device *device = kernel->device;
-    quoin_digest key = quoin_kernel_key(kernel, variant);
     bool is_new;
-    quoin_build *build = quoin_cache_acquire(device, &key, &is_new);
+    quoin_build *build = quoin_cache_acquire(device, key, &is_new);
     if (build && is_new) {
+        build->program = kernel->program->identity;
         load_or_compile(kernel, variant, build);
         quoin_cache_publish(device, build);
     } else if (build && !build->error) {
@@ -248,21 +256,58 @@ static quoin_build *acquire_build(const quoin_kernel *kernel, const quoin_varian
     return build;
 }
 
+static bool has_own_lines(const quoin_kernel *kernel, const quoin_build *build) {
+    return !memcmp(&build->program, &kernel->program->identity, sizeof build->program);
+}
+
+/* An error may quote the source, so another program's is not shared: this one finds its own. */
+static quoin_build *acquire_build(const quoin_kernel *kernel, const quoin_variant *variant) {
+    quoin_digest keys[] = {quoin_kernel_key(kernel, variant), kernel->program->identity};
+    quoin_build *build = acquire_key(kernel, variant, &keys[0]);
+    if (!build || !build->error || build->may_pass || has_own_lines(kernel, build))
+        return build;
+    quoin_cache_drop(kernel->device, build);
+    quoin_digest own_key = quoin_sha256_of(keys, sizeof keys);
+    return acquire_key(kernel, variant, &own_key);
+}
+
+/* False if the host is out of memory. */
+static bool adopt_build(const quoin_kernel *kernel, quoin_kernel_variant *node,
+                        quoin_build *build) {
+    node->build = build;
+    node->pipeline = build->pipeline;
+    if (build->error || has_own_lines(kernel, build))
+        return true;
+    node->manifest = build->manifest;
+    node->manifest.arena = (quoin_arena){0};
+    node->pipeline.manifest = &node->manifest;
+    return quoin_manifest_locate(&node->manifest, &kernel->places);
+}
+
+static void destroy_variant(const quoin_kernel *kernel, quoin_kernel_variant *node) {
+    if (node->build)
+        quoin_cache_drop(kernel->device, node->build);
+    quoin_arena_release(&node->manifest.arena);
+    quoin_free(node);
+}
+
 /* Threads that race here each add the same build, which does no harm. */
 __attribute__((noinline)) static quoin_error *
 add_variant(quoin_kernel *kernel, const quoin_variant *variant, quoin_kernel_variant **added) {
     QUOIN_DEFER_CANCELLATION;
-    quoin_kernel_variant *node = quoin_alloc(sizeof *node);
+    quoin_kernel_variant *node = quoin_alloc_zeroed(1, sizeof *node);
     quoin_build *build = node ? acquire_build(kernel, variant) : NULL;
-    if (!build || build->may_pass) {
+    if (!build || !adopt_build(kernel, node, build) || build->may_pass) {
         kernel->device->cache->passing_failures++;
-        quoin_error *error = build ? quoin_error_retain(build->error) : quoin_error_no_memory();
-        if (build)
-            quoin_cache_drop(kernel->device, build);
-        quoin_free(node);
+        quoin_error *error =
+            build && build->error ? quoin_error_retain(build->error) : quoin_error_no_memory();
+        if (node)
+            destroy_variant(kernel, node);
         return error;
     }
-    *node = (quoin_kernel_variant){*variant, build, kernel->variants};
+    quoin_kernel_save_description(kernel);
+    node->variant = *variant;
+    node->next = kernel->variants;
     while (!atomic_compare_exchange_weak(&kernel->variants, &node->next, node)) {
     }
     *added = node;
@@ -286,7 +331,7 @@ quoin_error *quoin_kernel_pipeline(quoin_kernel *kernel, const quoin_variant *va
     quoin_error *error = node ? NULL : add_variant(kernel, variant, &node);
     if (!node)
         return error;
-    *pipeline = &node->build->pipeline;
+    *pipeline = &node->pipeline;
     return node->build->error ? quoin_error_retain(node->build->error) : NULL;
 }
 
@@ -305,7 +350,6 @@ bool quoin_kernel_has_pipeline(quoin_kernel *kernel, const quoin_variant *varian
 void quoin_kernel_drop_pipelines(quoin_kernel *kernel) {
     for (quoin_kernel_variant *node = kernel->variants, *next; node; node = next) {
         next = node->next;
-        quoin_cache_drop(kernel->device, node->build);
-        quoin_free(node);
+        destroy_variant(kernel, node);
     }
 }

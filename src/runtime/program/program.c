@@ -136,10 +136,9 @@ const char *quoin_program_kernel_name(quoin_program *program, size_t index) {
 }
 
 quoin_error *quoin_program_find_kernel(const quoin_unit *unit, const char *name, size_t *index) {
+    if (quoin_unit_find_kernel(unit, name, index))
+        return NULL;
     size_t count = quoin_unit_kernel_count(unit);
-    for (*index = 0; *index < count; ++*index)
-        if (!strcmp(name, quoin_unit_kernel_name(unit, *index)))
-            return NULL;
     quoin_text names = {0};
     for (size_t i = 0; i < QUOIN_MIN(count, MAX_LISTED_KERNELS); i++)
         quoin_text_format(&names, "%s'%s'", i ? ", " : "", quoin_unit_kernel_name(unit, i));

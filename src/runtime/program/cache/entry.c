@@ -51,9 +51,9 @@ static void *code_array(codec *c, void *items, uint32_t *count, size_t item_size
 }
 
 /* A new field changes one of these sizes. If a launch needs it, it must be added below. */
-_Static_assert(sizeof(quoin_abi_parameter) == 56 && sizeof(quoin_abi_site) == 48 &&
+_Static_assert(sizeof(quoin_abi_parameter) == 56 && sizeof(quoin_abi_site) == 56 &&
                    sizeof(quoin_abi_format) == 16 &&
-                   sizeof(quoin_manifest) == sizeof(quoin_arena) + 152,
+                   sizeof(quoin_manifest) == sizeof(quoin_arena) + 184,
                "the cache must keep the whole manifest");
 
 static void code_parameter(codec *c, quoin_abi_parameter *parameter) {
@@ -72,15 +72,25 @@ static void code_parameter(codec *c, quoin_abi_parameter *parameter) {
 }
 
 static void code_site(codec *c, quoin_abi_site *site) {
-    code_string(c, &site->file);
+    if (c->version < 2)
+        code_string(c, &site->file);
     code_string(c, &site->text);
     CODE(c, site->kind);
-    CODE(c, site->line);
-    CODE(c, site->column);
+    if (c->version < 2) {
+        CODE(c, site->line);
+        CODE(c, site->column);
+    } else {
+        CODE(c, site->place);
+    }
     CODE(c, site->parameter);
     CODE(c, site->access_size);
     CODE(c, site->element_size);
     CODE(c, site->root_size);
+}
+
+static void code_variable(codec *c, quoin_abi_variable *variable) {
+    code_string(c, &variable->name);
+    CODE(c, variable->place);
 }
 
 static void code_proof(codec *c, quoin_manifest *m) {
@@ -119,6 +129,8 @@ static void code_manifest(codec *c, quoin_manifest *m) {
     if (c->version < 2)
         return;
     CODE(c, m->variant.proved);
+    code_variable(c, &m->largest_local);
+    code_variable(c, &m->largest_private);
     code_proof(c, m);
 }
 

@@ -1,5 +1,7 @@
 /* entry.h: a compiled kernel as bytes. See docs/cache.md for the layout.
  *
+ * It has a manifest's places, and not the files and lines that they stand for.
+ *
  * Invariant: decoding gives back every field that was encoded, and refuses bytes that end early.
  */
 #ifndef QUOIN_RUNTIME_PROGRAM_CACHE_ENTRY_H

@@ -18,7 +18,8 @@ extern const char quoin_build_id[];
 typedef struct quoin_build {
     quoin_digest key;
     quoin_error *error;
-    bool may_pass; /* the error is a shortage, or a missing compiler */
+    bool may_pass;        /* the error is a shortage, or a missing compiler */
+    quoin_digest program; /* the identity of the one that made it, whose lines it has */
     quoin_manifest manifest;
     quoin_pipeline pipeline;
 
@@ -41,6 +42,7 @@ typedef struct quoin_cache {
     uint64_t clock;
     atomic_uint_least64_t compilations, hits; /* for quoin_stats */
     atomic_uint_least64_t passing_failures;   /* how often a kernel met a build that may_pass */
+    atomic_uint_least64_t quick_descriptions; /* see manifests.c */
 } quoin_cache;
 
 /* Sets device->cache. The folder is quoin_device_desc's cache_dir. */
