@@ -12,6 +12,7 @@ static const struct option long_options[] = {
     {"after", required_argument, NULL, OPTION_AFTER},
     {"bounds", required_argument, NULL, OPTION_BOUNDS},
     {"device", required_argument, NULL, OPTION_DEVICE},
+    {"explain", no_argument, NULL, OPTION_EXPLAIN},
     {"group-size", required_argument, NULL, OPTION_GROUP_SIZE},
     {"groups", required_argument, NULL, OPTION_GROUPS},
     {"ir-target", required_argument, NULL, OPTION_IR_TARGET},
@@ -21,6 +22,7 @@ static const struct option long_options[] = {
     {"long", required_argument, NULL, OPTION_LONG},
     {"only", required_argument, NULL, OPTION_ONLY},
     {"options", required_argument, NULL, OPTION_OPTIONS},
+    {"proved", no_argument, NULL, OPTION_PROVED},
     {"repeat", required_argument, NULL, OPTION_REPEAT},
     {"resume", required_argument, NULL, OPTION_RESUME},
     {"save", required_argument, NULL, OPTION_SAVE},
@@ -94,6 +96,8 @@ static int take_option(call *c, int code, const char *value) {
     case OPTION_GROUPS: return parse_extents("--groups", value, &c->groups);
     case OPTION_IR_TARGET: c->ir_target = value; break;
     case OPTION_ITEMS: return parse_extents("--items", value, &c->items);
+    case OPTION_EXPLAIN: c->explain = true; break;
+    case OPTION_PROVED: c->proved = true; break;
     case OPTION_JSON: c->json = true; break;
     case OPTION_KERNEL: c->kernel = value; break;
     case OPTION_LONG: return parse_seconds(value, &c->long_seconds);

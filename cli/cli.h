@@ -18,6 +18,7 @@ enum {
     OPTION_AFTER = 256,
     OPTION_BOUNDS,
     OPTION_DEVICE,
+    OPTION_EXPLAIN,
     OPTION_GROUP_SIZE,
     OPTION_GROUPS,
     OPTION_IR_TARGET,
@@ -27,6 +28,7 @@ enum {
     OPTION_LONG,
     OPTION_ONLY,
     OPTION_OPTIONS,
+    OPTION_PROVED,
     OPTION_REPEAT,
     OPTION_RESUME,
     OPTION_SAVE,
@@ -58,14 +60,14 @@ typedef struct call {
     extents items, groups, group_size;
     size_t repeat;
     double long_seconds; /* 0: not given */
-    bool json, help, speed;
+    bool json, help, speed, explain, proved;
 } call;
 
 typedef struct command {
     const char *name, *summary;
     const char *usage, *help;
-    const char *letters;  /* its short options, as getopt spells them */
-    const int options[8]; /* its OPTION_ codes, then 0 */
+    const char *letters;   /* its short options, as getopt spells them */
+    const int options[10]; /* its OPTION_ codes, then 0 */
     size_t least_words, most_words;
     int (*run)(const call *);
 } command;

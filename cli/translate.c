@@ -20,6 +20,10 @@ static int parse_output(const call *c, quoin_translation_desc *desc) {
     desc->output = c->target ? find_output(c->target) : QUOIN_OUTPUT_NONE;
     desc->ir_target = c->ir_target ? find_output(c->ir_target) : QUOIN_OUTPUT_NONE;
     desc->ir_after = c->after;
+    desc->flags =
+        (c->proved ? QUOIN_TRANSLATE_PROVED : 0) | (c->explain ? QUOIN_TRANSLATE_EXPLAIN : 0);
+    if (c->explain && desc->output == QUOIN_OUTPUT_IR)
+        return wrong_call("with --explain, --target is metal, cuda or cpu");
     if (c->target && !desc->output)
         return wrong_call("--target is metal, cuda, cpu or ir, not '%s'", c->target);
     if (c->ir_target && (!desc->ir_target || desc->ir_target == QUOIN_OUTPUT_IR))
@@ -48,7 +52,7 @@ static int translate(const call *c, const char *path, bool emit) {
         status = fail("'%s' has no kernels", path);
     else if (emit && c->output)
         status = save_file(c->output, "", 0, text, strlen(text));
-    else if (emit)
+    else if (emit || c->explain)
         fputs(text, stdout);
     quoin_translation_release(translation);
     return status;
@@ -75,9 +79,12 @@ const command check_command = {
     .usage = "check [OPTION]... FILE...",
     .help = "Checks kernel files, without a device. Prints nothing if all is well.\n\n"
             "  --target TARGET    also translate for metal, cuda or cpu, to find what it "
-            "lacks\n" BUILD_OPTIONS_HELP,
+            "lacks\n"
+            "  --explain          list the accesses that keep a bounds check, and why\n"
+            "  --kernel NAME      just this kernel\n"
+            "  --group-size X,Y,Z the group size to assume\n" BUILD_OPTIONS_HELP,
     .letters = "D:I:",
-    .options = {OPTION_OPTIONS, OPTION_TARGET},
+    .options = {OPTION_EXPLAIN, OPTION_GROUP_SIZE, OPTION_KERNEL, OPTION_OPTIONS, OPTION_TARGET},
     .least_words = 1,
     .most_words = SIZE_MAX,
     .run = check,
@@ -94,10 +101,11 @@ const command emit_command = {
             "  --kernel NAME      just this kernel; otherwise each, one after another\n"
             "  --group-size X,Y,Z the group size to specialise on\n"
             "  --bounds MODE      report (the default), contain or off\n"
+            "  --proved           the code for a launch that is proved in bounds\n"
             "  -o FILE            write here, not to standard output\n" BUILD_OPTIONS_HELP,
     .letters = "D:I:o:",
     .options = {OPTION_AFTER, OPTION_BOUNDS, OPTION_GROUP_SIZE, OPTION_IR_TARGET, OPTION_KERNEL,
-                OPTION_OPTIONS, OPTION_TARGET},
+                OPTION_OPTIONS, OPTION_PROVED, OPTION_TARGET},
     .least_words = 1,
     .most_words = 1,
     .run = emit,

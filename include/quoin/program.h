@@ -107,6 +107,14 @@ typedef enum quoin_output {
     QUOIN_OUTPUT_IR = 4     /* the compiler's intermediate representation */
 } quoin_output;
 
+enum {
+    /* Gives the code for a launch that is proved in bounds, instead of the fully checked code. */
+    QUOIN_TRANSLATE_PROVED = 1 << 0,
+    /* Instead of the output, lists the accesses that keep a check in that code, and says why. The
+     * text is for people to read: any release may change it. Not for QUOIN_OUTPUT_IR. */
+    QUOIN_TRANSLATE_EXPLAIN = 1 << 1
+};
+
 typedef struct quoin_translation_desc {
     quoin_output output;
     const char *kernel;   /* NULL: every kernel, one after another */
@@ -120,7 +128,8 @@ typedef struct quoin_translation_desc {
      * shows it once, after the passes that all targets share. */
     const char *ir_after;
     uint64_t ir_target; /* whose IR: QUOIN_OUTPUT_METAL, _CUDA or _CPU; 0: the CPU's */
-    uint64_t reserved[4];
+    uint64_t flags;     /* QUOIN_TRANSLATE_* */
+    uint64_t reserved[3];
 } quoin_translation_desc;
 
 typedef struct quoin_translation quoin_translation;

@@ -7,6 +7,7 @@
 #include "compiler/front/front.h"
 #include "compiler/ir/excerpt.h"
 #include "compiler/passes/passes.h"
+#include "compiler/proof/obstacle.h"
 
 typedef struct named_kernel {
     const char *name;
@@ -131,7 +132,13 @@ const uint32_t *quoin_unit_required_group_size(const quoin_unit *unit, size_t ke
     return unit->module.kernels.items[kernel].required_group_size;
 }
 
-typedef enum product { PRODUCT_DESCRIPTION, PRODUCT_MANIFEST, PRODUCT_SOURCE, PRODUCT_IR } product;
+typedef enum product {
+    PRODUCT_DESCRIPTION,
+    PRODUCT_MANIFEST,
+    PRODUCT_SOURCE,
+    PRODUCT_IR,
+    PRODUCT_EXPLANATION
+} product;
 
 typedef struct translation {
     const quoin_unit *unit;
@@ -169,6 +176,8 @@ static void translate(quoin_context *context, void *argument) {
         job->target_info->emit(context, &job->program, &t->text);
     else if (t->after)
         quoin_passes_check_printed(job);
+    else if (t->product == PRODUCT_EXPLANATION)
+        quoin_explain_checks(job, &t->text);
     else if (t->product == PRODUCT_IR)
         quoin_ir_print_program(&job->program, &t->text);
 }
@@ -181,7 +190,9 @@ static quoin_error *unit_translate(const quoin_unit *unit, size_t kernel, quoin_
                      .kernel = kernel,
                      .job = {.target_info = quoin_target_info_of(unit->target.kind),
                              .checks = unit->checks,
-                             .program = {.target = unit->target, .manifest = manifest},
+                             .program = {.target = unit->target,
+                                         .manifest = manifest,
+                                         .is_unchecked = unit->checks == QUOIN_CHECKS_OFF},
                              .manifest = manifest},
                      .product = wanted,
                      .after = after};
@@ -223,6 +234,15 @@ quoin_error *quoin_unit_print_ir(const quoin_unit *unit, size_t kernel,
                                  quoin_text *text) {
     quoin_manifest manifest;
     quoin_error *error = unit_translate(unit, kernel, *variant, PRODUCT_IR, after, text, &manifest);
+    quoin_arena_release(&manifest.arena);
+    return error;
+}
+
+quoin_error *quoin_unit_explain(const quoin_unit *unit, size_t kernel, const quoin_variant *variant,
+                                quoin_text *text) {
+    quoin_manifest manifest;
+    quoin_error *error =
+        unit_translate(unit, kernel, *variant, PRODUCT_EXPLANATION, NULL, text, &manifest);
     quoin_arena_release(&manifest.arena);
     return error;
 }

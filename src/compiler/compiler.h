@@ -78,4 +78,8 @@ QUOIN_MUST_USE quoin_error *quoin_unit_print_ir(const quoin_unit *unit, size_t k
                                                 const quoin_variant *variant, const char *after,
                                                 quoin_text *text);
 
+/* Appends a line for each access that keeps a check in the variant, with the reason. */
+QUOIN_MUST_USE quoin_error *quoin_unit_explain(const quoin_unit *unit, size_t kernel,
+                                               const quoin_variant *variant, quoin_text *text);
+
 #endif

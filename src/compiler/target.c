@@ -37,6 +37,7 @@ static const quoin_target_info cuda = {
                        .sub_group_size = 32},
     .natives = quoin_cuda_natives,
     .private_unroll_nodes = 3000,
+    .uses_never_wraps = true,
     .passes = {QUOIN_PASS_FLATTEN_EXITS, QUOIN_PASS_COARSEN},
     .emit = quoin_emit_cuda,
 };

@@ -182,7 +182,8 @@ static void programs_that_share_code_each_report_their_own_lines(void **state) {
             expect_error_at(t, device, kernel, 1, QUOIN_OUT_OF_BOUNDS,
                             is_moved ? "put.h:40:38: " : "a.cl:2:1: ");
         }
-        assert_int_equal(quoin_device_stats(device).compilations, !is_warm);
+        /* One launch is proved in bounds, and the other is not. */
+        assert_int_equal(quoin_device_stats(device).compilations, is_warm ? 0 : 2);
         quoin_device_release(device);
     }
 }

@@ -322,8 +322,9 @@ static void a_dry_run_compiles_and_neither_sets_nor_heals_failures(void **state)
 
     quoin_stats after = quoin_device_stats(t->device);
     assert_int_equal(after.launches, before.launches);
+    /* One kernel is new. Each now has its proved code and its checked code. */
     assert_int_equal(after.compilations + after.cache_hits,
-                     before.compilations + before.cache_hits + 1);
+                     before.compilations + before.cache_hits + 3);
     expect_read_fails(t, failed, QUOIN_ASSERTION_FAILED);
     expect_words(dry, x, 1);
     quoin_fill(dry, failed, 0, BYTES, "", 1);

@@ -60,5 +60,9 @@ quoin_ir_type quoin_ir_result_type(quoin_ir_op op, quoin_ir_node *const *operand
 /* Evaluates an arithmetic operation whose operands are all constants. Otherwise returns false. */
 bool quoin_ir_fold(quoin_ir_op op, quoin_ir_type type, quoin_ir_node *const *operands,
                    uint64_t *bits);
+/* The same for an operation of integers, on the bits of operands of this type. It does no
+ * conversion, and does not truncate the result. */
+bool quoin_ir_fold_integer(quoin_ir_op op, quoin_ir_type type, uint64_t a, uint64_t b,
+                           uint64_t *bits);
 
 #endif

@@ -33,14 +33,13 @@ static uint64_t high_product(uint64_t a, uint64_t b) {
     return a_high * b_high + (middle >> 32) + ((a_low * b_high + (uint32_t)middle) >> 32);
 }
 
-static bool fold_integer(quoin_ir_op op, const quoin_ir_node *x, const quoin_ir_node *y,
-                         uint64_t *bits) {
-    uint64_t a = x->immediate, b = y->immediate;
-    int64_t sa = quoin_ir_signed(x), sb = quoin_ir_signed(y);
-    uint32_t width = quoin_ir_type_bits(x->type), count = (uint32_t)b & (width - 1);
+bool quoin_ir_fold_integer(quoin_ir_op op, quoin_ir_type type, uint64_t a, uint64_t b,
+                           uint64_t *bits) {
+    int64_t sa = type == QUOIN_IR_I32 ? (int32_t)a : (int64_t)a;
+    int64_t sb = type == QUOIN_IR_I32 ? (int32_t)b : (int64_t)b;
+    uint32_t width = quoin_ir_type_bits(type), count = (uint32_t)b & (width - 1);
     uint64_t divisor = b ? b : 1;
-    int64_t signed_divisor =
-        !sb || (sb == -1 && sa == quoin_ir_full_interval(x->type).min) ? 1 : sb;
+    int64_t signed_divisor = !sb || (sb == -1 && sa == quoin_ir_full_interval(type).min) ? 1 : sb;
 
     switch (op) {
     case QUOIN_OP_ADD: *bits = a + b; break;
@@ -171,8 +170,8 @@ bool quoin_ir_fold(quoin_ir_op op, quoin_ir_type type, quoin_ir_node *const *ope
         *bits = (a->immediate ? b : c)->immediate;
     else if (op == QUOIN_OP_PTR_ADD || op == QUOIN_OP_PTR_DIFF)
         *bits = op == QUOIN_OP_PTR_ADD ? a->immediate + b->immediate : a->immediate - b->immediate;
-    else if (!fold_integer(op, a, b, bits) && !fold_real(op, a, b, c, bits) &&
-             !fold_conversion(op, type, a, bits))
+    else if (!quoin_ir_fold_integer(op, a->type, a->immediate, b->immediate, bits) &&
+             !fold_real(op, a, b, c, bits) && !fold_conversion(op, type, a, bits))
         return false;
     *bits &= quoin_ir_type_mask(type);
     return true;

@@ -161,6 +161,9 @@ struct quoin_ir_node {
     const char *text;
     quoin_ir_block body, otherwise;
     quoin_ir_access access;
+    /* Proved of a 32-bit ADD, SUB or MUL, read as signed, or of a ZEXT: its operand is not
+     * negative. */
+    bool never_wraps;
     uint32_t site; /* as in quoin_abi_fault; 0: record nothing */
     uint32_t item; /* in a coarsened function: which of the thread's work-items it belongs to */
     uint16_t loop_flags;      /* QUOIN_IR_LOOP_* */

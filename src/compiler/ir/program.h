@@ -40,6 +40,7 @@ typedef struct quoin_simd_layout {
 typedef struct quoin_ir_program {
     quoin_target target;
     quoin_manifest *manifest;
+    bool is_unchecked; /* built without checks, so that bad data could take it out of bounds */
     quoin_ir_function *entry;
     QUOIN_LIST(quoin_ir_function *) functions; /* without the entry; callees before callers */
     QUOIN_LIST(quoin_ir_root *) roots;         /* those that are accessed */

@@ -2,10 +2,8 @@
  *
  * Range analysis bounds the offset of each access. An access needs no bounds check if its root has
  * a known size and the whole interval fits. It needs no alignment check if enough low bits of the
- * offset are zero. Each check that reports, and each FAULT, gets a site in the manifest.
+ * offset are zero. The prove pass then removes the checks that a launch can show to be needless.
  */
-#include "compiler/ir/excerpt.h"
-#include "compiler/ir/transform.h"
 #include "compiler/passes/interval.h"
 #include "compiler/passes/ranges.h"
 
@@ -17,14 +15,6 @@ bool quoin_root_is_trusted(const quoin_ir_root *root) {
     if (root->kind == QUOIN_ROOT_TABLE)
         return root->location.source && root->location.source->is_builtin;
     return root->kind == QUOIN_ROOT_ARGUMENTS || root->kind == QUOIN_ROOT_PRINT;
-}
-
-static uint32_t add_site(quoin_job *job, quoin_abi_site site, quoin_location location) {
-    quoin_arena *arena = &job->manifest->arena;
-    site.text = quoin_arena_string(arena, site.text ? site.text : "");
-    site.place = quoin_ir_place(job->module, location);
-    QUOIN_PUSH(arena, job->sites, site);
-    return (uint32_t)job->sites.count;
 }
 
 static bool stays_inside(quoin_ranges *ranges, const quoin_ir_node *node,
@@ -55,35 +45,11 @@ static void check_access(quoin_job *job, quoin_ranges *ranges, quoin_ir_node *no
     if (root->alignment < access->alignment ||
         (1U << QUOIN_MIN(offset.low_zeros, 16)) < access->alignment)
         access->checks |= QUOIN_IR_CHECK_ALIGNMENT;
-
-    if (access->checks && job->checks == QUOIN_CHECKS_REPORT) {
-        quoin_abi_site site = {.text = root->name,
-                               .kind = quoin_ir_has(node, QUOIN_IR_WRITES) ? QUOIN_ABI_SITE_WRITE
-                                                                           : QUOIN_ABI_SITE_READ,
-                               .parameter = root->parameter,
-                               .access_size = (uint32_t)access->element_size * access->lanes,
-                               .element_size = QUOIN_MAX(root->element_size, 1),
-                               .root_size = root->size};
-        node->site = add_site(job, site, node->location);
-    }
 }
 
 static void check_node(void *state, quoin_ranges *ranges, quoin_ir_node *node) {
-    quoin_job *job = state;
     if (quoin_ir_is_access(node))
-        check_access(job, ranges, node);
-    if (node->op == QUOIN_OP_FAULT) {
-        quoin_abi_site site = {.text = node->text,
-                               .kind = node->text ? QUOIN_ABI_SITE_ASSERT
-                                                  : node->immediate % QUOIN_IR_FAULT_LANE,
-                               .parameter = -1,
-                               .access_size = 1,
-                               .element_size = 1,
-                               .root_size = node->immediate / QUOIN_IR_FAULT_LANE};
-        if (site.root_size)
-            site.text = "vector";
-        node->site = add_site(job, site, node->location);
-    }
+        check_access(state, ranges, node);
 }
 
 void quoin_place_checks(quoin_job *job, quoin_ir_function *function) {

@@ -50,8 +50,23 @@ static interval product(interval a, interval b) {
     return r;
 }
 
-static int64_t ones_covering(int64_t value) {
-    return value ? (int64_t)(UINT64_MAX >> __builtin_clzll((uint64_t)value)) : 0;
+/* The divisor is not negative, and 0 counts as 1. */
+static interval quotient(interval a, interval b) {
+    int64_t least = QUOIN_MAX(b.min, 1), most = QUOIN_MAX(b.max, 1);
+    return between(a.min / (a.min < 0 ? least : most), a.max / (a.max < 0 ? most : least));
+}
+
+static uint64_t ones_covering(int64_t value) {
+    return value ? UINT64_MAX >> __builtin_clzll((uint64_t)value) : 0;
+}
+
+/* The most that an OR or XOR of two values gives, if neither is negative. Each can change only the
+ * bits that it may have itself. */
+static int64_t most_of_either(interval a, interval b) {
+    uint64_t in_a = (uint64_t)a.max | ones_covering(b.max);
+    uint64_t in_b = (uint64_t)b.max | ones_covering(a.max);
+    uint64_t most = QUOIN_MIN(in_a, in_b), total = (uint64_t)a.max + (uint64_t)b.max;
+    return (int64_t)QUOIN_MIN(most, total);
 }
 
 static interval shifted(quoin_ir_op op, quoin_ir_type type, interval a, interval count) {
@@ -69,7 +84,7 @@ static interval shifted(quoin_ir_op op, quoin_ir_type type, interval a, interval
 }
 
 /* Bounds the exact result. The caller checks whether that can wrap. */
-static interval range_of(const quoin_ir_node *node, interval a, interval b, interval c) {
+static interval range_of(quoin_ir_op op, quoin_ir_type type, interval a, interval b, interval c) {
     bool natural = a.min >= 0 && b.min >= 0;
     bool apart = a.max < b.min || b.max < a.min, same = a.min == b.max && a.max == b.min;
     /* An upper bound for the unsigned minimum of a and b, or -1. Only an operand that is not
@@ -79,14 +94,12 @@ static interval range_of(const quoin_ir_node *node, interval a, interval b, inte
                       : b.min >= 0 ? b.max
                                    : -1;
 
-    switch (node->op) {
+    switch (op) {
     case QUOIN_OP_ADD: return sum(a, b, false);
     case QUOIN_OP_SUB: return sum(a, b, true);
     case QUOIN_OP_MUL: return product(a, b);
-    case QUOIN_OP_SDIV:
-    case QUOIN_OP_UDIV:
-        return natural ? between(a.min / QUOIN_MAX(b.max, 1), a.max / QUOIN_MAX(b.min, 1))
-                       : unknown();
+    case QUOIN_OP_SDIV: return b.min >= 0 ? quotient(a, b) : unknown();
+    case QUOIN_OP_UDIV: return natural ? quotient(a, b) : unknown();
     case QUOIN_OP_SREM:
         if (b.min >= 0 && b.max > 0)
             return between(a.min < 0 ? 1 - b.max : 0, QUOIN_MIN(QUOIN_MAX(a.max, 0), b.max - 1));
@@ -98,10 +111,11 @@ static interval range_of(const quoin_ir_node *node, interval a, interval b, inte
     case QUOIN_OP_AND:
     case QUOIN_OP_UMIN: return ceiling >= 0 ? between(0, ceiling) : unknown();
     case QUOIN_OP_OR:
-    case QUOIN_OP_XOR: return natural ? between(0, ones_covering(a.max | b.max)) : unknown();
+        return natural ? between(QUOIN_MAX(a.min, b.min), most_of_either(a, b)) : unknown();
+    case QUOIN_OP_XOR: return natural ? between(0, most_of_either(a, b)) : unknown();
     case QUOIN_OP_SHL:
     case QUOIN_OP_LSHR:
-    case QUOIN_OP_ASHR: return shifted(node->op, node->type, a, b);
+    case QUOIN_OP_ASHR: return shifted(op, type, a, b);
     case QUOIN_OP_SMIN: return between(QUOIN_MIN(a.min, b.min), QUOIN_MIN(a.max, b.max));
     case QUOIN_OP_SMAX: return between(QUOIN_MAX(a.min, b.min), QUOIN_MAX(a.max, b.max));
     case QUOIN_OP_UMAX: return quoin_interval_union(a, b);
@@ -110,7 +124,7 @@ static interval range_of(const quoin_ir_node *node, interval a, interval b, inte
             return a;
         return between(QUOIN_MIN(QUOIN_MAX(a.min, -b.min), b.min), quoin_ir_overflowed(b.min));
     case QUOIN_OP_CLZ:
-    case QUOIN_OP_POPCOUNT: return between(0, quoin_ir_type_bits(node->type));
+    case QUOIN_OP_POPCOUNT: return between(0, quoin_ir_type_bits(type));
     case QUOIN_OP_NOT: return between(!a.max, !a.min);
     case QUOIN_OP_EQ: return truth(same, apart);
     case QUOIN_OP_NE: return truth(apart, same);
@@ -126,8 +140,9 @@ static interval range_of(const quoin_ir_node *node, interval a, interval b, inte
     }
 }
 
-static uint32_t low_zeros_of(const quoin_ir_node *node, interval a, interval b, interval c) {
-    switch (node->op) {
+static uint32_t low_zeros_of(quoin_ir_op op, quoin_ir_type type, interval a, interval b,
+                             interval c) {
+    switch (op) {
     case QUOIN_OP_ADD:
     case QUOIN_OP_SUB:
     case QUOIN_OP_OR:
@@ -140,9 +155,8 @@ static uint32_t low_zeros_of(const quoin_ir_node *node, interval a, interval b, 
     case QUOIN_OP_MUL: return a.low_zeros + b.low_zeros;
     case QUOIN_OP_AND: return QUOIN_MAX(a.low_zeros, b.low_zeros);
     case QUOIN_OP_SHL:
-        return a.low_zeros + (quoin_interval_within(b, 0, quoin_ir_type_bits(node->type) - 1)
-                                  ? (uint32_t)b.min
-                                  : 0);
+        return a.low_zeros +
+               (quoin_interval_within(b, 0, quoin_ir_type_bits(type) - 1) ? (uint32_t)b.min : 0);
     case QUOIN_OP_SELECT: return QUOIN_MIN(b.low_zeros, c.low_zeros);
     case QUOIN_OP_SEXT:
     case QUOIN_OP_ZEXT:
@@ -151,16 +165,16 @@ static uint32_t low_zeros_of(const quoin_ir_node *node, interval a, interval b, 
     }
 }
 
-interval quoin_interval_derive(const quoin_ir_node *node, const interval *operands) {
-    interval all = quoin_ir_full_interval(node->type);
-    if (!quoin_ir_is_integer(node->type) && node->type != QUOIN_IR_BOOL)
+interval quoin_interval_derive(quoin_ir_op op, quoin_ir_type type, const interval *operands) {
+    interval all = quoin_ir_full_interval(type);
+    if (!quoin_ir_is_integer(type) && type != QUOIN_IR_BOOL)
         return all;
-    interval result = range_of(node, operands[0], operands[1], operands[2]);
+    interval result = range_of(op, type, operands[0], operands[1], operands[2]);
     if (!quoin_interval_within(result, all.min, all.max))
         result = all;
     QUOIN_ASSERT(result.min <= result.max);
-    uint32_t zeros = low_zeros_of(node, operands[0], operands[1], operands[2]);
-    result.low_zeros = QUOIN_MIN(zeros, quoin_ir_type_bits(node->type));
+    uint32_t zeros = low_zeros_of(op, type, operands[0], operands[1], operands[2]);
+    result.low_zeros = QUOIN_MIN(zeros, quoin_ir_type_bits(type));
     return result;
 }
 
@@ -168,5 +182,5 @@ interval quoin_interval_of(const quoin_ir_node *node) {
     interval operands[3] = {0};
     for (uint32_t i = 0; i < node->operand_count && i < 3; i++)
         operands[i] = node->operands[i]->interval;
-    return quoin_interval_derive(node, operands);
+    return quoin_interval_derive(node->op, node->type, operands);
 }

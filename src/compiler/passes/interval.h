@@ -4,11 +4,11 @@
 
 #include "compiler/ir/ir.h"
 
-/* The interval of a pure node, from the intervals of its three operands. Unused ones are
+/* The interval of a pure operation, from the intervals of its three operands. Unused ones are
  * ignored. */
-quoin_ir_interval quoin_interval_derive(const quoin_ir_node *node,
+quoin_ir_interval quoin_interval_derive(quoin_ir_op op, quoin_ir_type type,
                                         const quoin_ir_interval *operands);
-/* The same, from the intervals that are stored in its operands. */
+/* The same for a node, from the intervals that are stored in its operands. */
 quoin_ir_interval quoin_interval_of(const quoin_ir_node *node);
 
 /* The least interval that contains both. */

@@ -1,6 +1,6 @@
 /* list.h: every pass. pipeline.c orders the common ones, and target.c each target's own.
  *
- * A pass changes one function in place. Those from "classify-loops" on are given the entry, and
+ * A pass changes one function in place. Those from "prove" on are given the entry, and
  * may change the whole program. Each needs expected IR in tests/passes/NAME/.
  */
 #ifndef QUOIN_COMPILER_PASSES_LIST_H
@@ -24,6 +24,8 @@
     X(SIMPLIFY,         "simplify",         quoin_simplify_function, SOURCE) \
     X(PLACE_CHECKS,     "place-checks",     quoin_place_checks,      SOURCE) \
     X(TYPE_TILES,       "type-tiles",       quoin_type_tiles,        SOURCE) \
+    X(PROVE,            "prove",            quoin_prove,             SOURCE) \
+    X(NUMBER_SITES,     "number-sites",     quoin_number_sites,      SOURCE) \
     X(CLASSIFY_LOOPS,   "classify-loops",   quoin_classify_loops,    SOURCE) \
     X(MANIFEST,         "manifest",         quoin_fill_manifest,     SOURCE)
 

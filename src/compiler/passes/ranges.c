@@ -55,7 +55,7 @@ static interval derive(quoin_ranges *r, const node *n, int depth) {
     interval operands[3] = {0};
     for (uint32_t i = 0; i < n->operand_count; i++)
         operands[i] = look(r, n->operands[i], depth);
-    return quoin_interval_derive(n, operands);
+    return quoin_interval_derive(n->op, n->type, operands);
 }
 
 interval quoin_range_here(quoin_ranges *r, const node *value) {

@@ -71,6 +71,8 @@ static void add_variant(quoin_text *path, const quoin_variant *variant) {
     for (size_t i = 0; i < QUOIN_COUNT(variant_words); i++)
         if (variant->flags & variant_words[i].flag)
             quoin_text_format(path, "-%s", variant_words[i].word);
+    if (variant->proved)
+        quoin_text_add(path, variant->proved == QUOIN_ALL_CLAIMS ? "-proved" : "-partly-proved");
 }
 
 /* The file is KERNEL-DEVICE[-VARIANT][-PURPOSE]-HASH.EXTENSION. `name` is [PURPOSE].EXTENSION. */

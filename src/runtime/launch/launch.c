@@ -5,7 +5,7 @@
 #include "runtime/launch/grid.h"
 #include "runtime/launch/outputs.h"
 #include "runtime/launch/pack.h"
-#include "runtime/program/pipeline.h"
+#include "runtime/launch/prove.h"
 #include "runtime/resource/failed_bytes.h"
 #include "runtime/stream/stream.h"
 
@@ -36,7 +36,7 @@ static quoin_error *check_local_memory(const quoin_launch_plan *plan, uint64_t s
 
 /* A pipeline may allow smaller groups than its device does. If Quoin chose the size, it then tries
  * again with half as many work-items. */
-static quoin_error *find_pipeline(quoin_launch_plan *plan) {
+static quoin_error *find_pipeline(quoin_launch_plan *plan, quoin_wanted_code wanted) {
     const quoin_manifest *manifest = plan->kernel->manifest;
     for (uint32_t max_items = UINT32_MAX;;) {
         quoin_error *error = quoin_launch_plan_grid(plan, max_items);
@@ -44,7 +44,7 @@ static quoin_error *find_pipeline(quoin_launch_plan *plan) {
             error = check_local_memory(plan, manifest->local_bytes);
         if (error || plan->empty)
             return error;
-        error = quoin_kernel_pipeline(plan->kernel, &plan->variant, &plan->pipeline);
+        error = quoin_launch_plan_pipeline(plan, wanted);
         if (error)
             return error;
 
@@ -55,6 +55,19 @@ static quoin_error *find_pipeline(quoin_launch_plan *plan) {
             return quoin_limits_check_group(items, plan->pipeline->max_group_items);
         max_items = (uint32_t)(items / 2);
     }
+}
+
+/* So that a later launch of the same grid compiles nothing, whatever its arguments prove. Code that
+ * passes a limit of the device is no error of this launch, which does not run it. */
+static quoin_error *build_other_outcomes(quoin_launch_plan *plan) {
+    static const quoin_wanted_code others[] = {QUOIN_WANTS_PROVED, QUOIN_WANTS_CHECKED};
+    for (size_t i = 0; i < QUOIN_COUNT(others); i++) {
+        quoin_error *error = find_pipeline(plan, others[i]);
+        if (error && quoin_error_code(error) != QUOIN_RESOURCE_LIMIT)
+            return error;
+        quoin_error_release(error);
+    }
+    return find_pipeline(plan, QUOIN_WANTS_OWN);
 }
 
 QUOIN_LOCKED static void heal_tensors(const quoin_launch_plan *plan) {
@@ -122,7 +135,9 @@ quoin_code quoin_launch(quoin_stream *stream, quoin_kernel *kernel, const quoin_
     if (!error)
         error = quoin_launch_plan_arguments(&plan);
     if (!error)
-        error = find_pipeline(&plan);
+        error = find_pipeline(&plan, QUOIN_WANTS_OWN);
+    if (!error && stream->dry_run)
+        error = build_other_outcomes(&plan);
     if (error)
         return refuse(stream, &plan, error);
     if (plan.empty)

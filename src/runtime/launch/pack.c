@@ -18,7 +18,8 @@ static void pack_value(const quoin_launch_plan *plan, size_t index, char *to, si
         memcpy(to, &plan->scalars[index], size);
 }
 
-static void pack_layout(quoin_abi_layout *packed, const quoin_layout *layout, uint64_t length) {
+void quoin_launch_pack_layout(quoin_abi_layout *packed, const quoin_layout *layout,
+                              uint64_t length) {
     packed->rank = layout ? layout->rank : 1;
     packed->length = 1;
     for (size_t axis = 0; axis < QUOIN_ABI_MAX_RANK; axis++) {
@@ -53,8 +54,8 @@ QUOIN_LOCKED static void pack_parameters(const quoin_launch_plan *plan, char *bl
         }
         memcpy(block + parameter->offset, &span, sizeof span);
         if (parameter->layout_offset)
-            pack_layout((quoin_abi_layout *)(block + parameter->layout_offset),
-                        quoin_arg_layout(arg), span.size / parameter->size);
+            quoin_launch_pack_layout((quoin_abi_layout *)(block + parameter->layout_offset),
+                                     quoin_arg_layout(arg), span.size / parameter->size);
     }
 }
 

@@ -5,6 +5,7 @@
 #include "base/alloc.h"
 #include "compiler/compiler.h"
 #include "runtime/program/pipeline.h"
+#include "runtime/program/prover.h"
 
 _Static_assert(QUOIN_SAME(QUOIN_PARAMETER_GLOBAL, QUOIN_ABI_GLOBAL) &&
                    QUOIN_SAME(QUOIN_PARAMETER_CONSTANT, QUOIN_ABI_CONSTANT) &&
@@ -110,6 +111,7 @@ quoin_kernel *quoin_kernel_retain(quoin_kernel *kernel) {
 
 static void dispose(quoin_task *task) {
     quoin_kernel *kernel = QUOIN_CONTAINER_OF(task, quoin_kernel, disposal);
+    quoin_kernel_drop_provers(kernel);
     quoin_kernel_drop_pipelines(kernel);
     quoin_kernel_drop_manifests(kernel);
     quoin_arena_release(&kernel->description.arena);

@@ -66,6 +66,9 @@ static quoin_error *translate_kernel(const quoin_unit *unit, size_t kernel,
     quoin_variant variant = {0};
     if (!error)
         error = choose_variant(unit, kernel, desc->group_size, &variant);
+    variant.proved = desc->flags ? QUOIN_ALL_CLAIMS : 0;
+    if (!error && desc->flags & QUOIN_TRANSLATE_EXPLAIN)
+        return quoin_unit_explain(unit, kernel, &variant, text);
     if (error || desc->output == QUOIN_OUTPUT_NONE)
         return error;
     if (text->size)
@@ -108,6 +111,12 @@ static quoin_error *check_output(const quoin_translation_desc *desc) {
     if (desc->output != QUOIN_OUTPUT_IR && (desc->ir_after || desc->ir_target))
         return quoin_error_create(QUOIN_INVALID_ARGUMENT,
                                   "ir_after and ir_target need QUOIN_OUTPUT_IR");
+    if (desc->flags & ~(uint64_t)(QUOIN_TRANSLATE_PROVED | QUOIN_TRANSLATE_EXPLAIN))
+        return quoin_error_create(QUOIN_INVALID_ARGUMENT, "the flags %#llx are unknown",
+                                  (unsigned long long)desc->flags);
+    if (desc->output == QUOIN_OUTPUT_IR && desc->flags & QUOIN_TRANSLATE_EXPLAIN)
+        return quoin_error_create(QUOIN_INVALID_ARGUMENT,
+                                  "QUOIN_TRANSLATE_EXPLAIN needs a target, not QUOIN_OUTPUT_IR");
     if (desc->ir_target >= QUOIN_OUTPUT_IR)
         return quoin_error_create(QUOIN_INVALID_ARGUMENT, "ir_target is %llu, which is no target",
                                   (unsigned long long)desc->ir_target);

@@ -79,14 +79,6 @@ unsigned quoin_gpu_stop_traits(const quoin_gpu_writer *writer, const quoin_ir_no
     return traits;
 }
 
-/* A checked kernel checks every access to a buffer. */
-static bool is_unchecked(const quoin_gpu_writer *writer) {
-    for (size_t i = 0; i < writer->program->roots.count; i++)
-        if (writer->roots[i].is_checked)
-            return false;
-    return true;
-}
-
 static quoin_gpu_first_look first_look_of(const quoin_gpu_writer *writer,
                                           const quoin_ir_node *loop) {
     enum { BRIEF_OPERATIONS = 1024 };
@@ -129,7 +121,7 @@ void quoin_gpu_plan_stops(quoin_gpu_writer *writer, unsigned traits) {
     writer->records_faults = traits & QUOIN_GPU_FAULTS;
     writer->stops = (quoin_gpu_stops){
         .traits = traits,
-        .is_unchecked = is_unchecked(writer),
+        .is_unchecked = writer->program->is_unchecked,
         .may_end_alone = !writer->uses[QUOIN_OP_BARRIER] ||
                          writer->dialect->barrier_omits_ended(&writer->program->target)};
 

@@ -67,6 +67,14 @@ static const char *const patterns[QUOIN_OP_COUNT] = {
     [QUOIN_OP_TILE_FILL] = "q_tile_fill($0)",
 };
 
+/* Signed arithmetic tells the vendor's compiler that it may move a sum into the 64-bit address. */
+static const char *const patterns_without_wrapping[QUOIN_OP_COUNT] = {
+    [QUOIN_OP_ADD] = "(uint)((int)$0 + (int)$1)",
+    [QUOIN_OP_SUB] = "(uint)((int)$0 - (int)$1)",
+    [QUOIN_OP_MUL] = "(uint)((int)$0 * (int)$1)",
+    [QUOIN_OP_ZEXT] = "(ulong)(long)(int)$0",
+};
+
 /* ---- The survey ---- */
 
 /* Tile operations need no mask, since they always involve the whole sub-group. */
@@ -124,6 +132,8 @@ static const char *call(quoin_gpu_writer *writer, const quoin_ir_node *node) {
 
 static const char *expression(quoin_gpu_writer *writer, const quoin_ir_node *node) {
     const quoin_gpu_dialect *dialect = writer->dialect;
+    if (node->never_wraps)
+        return quoin_gpu_expand(writer, node, patterns_without_wrapping[node->op]);
     if (patterns[node->op])
         return quoin_gpu_expand(writer, node, patterns[node->op]);
     switch (node->op) {

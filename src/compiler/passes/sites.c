@@ -1,0 +1,46 @@
+/* sites.c: gives each check that reports, and each FAULT, a site in the manifest. */
+#include "compiler/ir/excerpt.h"
+#include "compiler/ir/transform.h"
+#include "compiler/passes/passes.h"
+
+static uint32_t add_site(quoin_job *job, quoin_abi_site site, quoin_location location) {
+    quoin_arena *arena = &job->manifest->arena;
+    site.text = quoin_arena_string(arena, site.text ? site.text : "");
+    site.place = quoin_ir_place(job->module, location);
+    QUOIN_PUSH(arena, job->sites, site);
+    return (uint32_t)job->sites.count;
+}
+
+static void number_node(void *state, quoin_ir_node *node) {
+    quoin_job *job = state;
+    if (quoin_ir_is_access(node) && node->access.checks && job->checks == QUOIN_CHECKS_REPORT) {
+        const quoin_ir_root *root = node->root;
+        quoin_abi_site site = {.text = root->name,
+                               .kind = quoin_ir_has(node, QUOIN_IR_WRITES) ? QUOIN_ABI_SITE_WRITE
+                                                                           : QUOIN_ABI_SITE_READ,
+                               .parameter = root->parameter,
+                               .access_size =
+                                   (uint32_t)node->access.element_size * node->access.lanes,
+                               .element_size = QUOIN_MAX(root->element_size, 1),
+                               .root_size = root->size};
+        node->site = add_site(job, site, node->location);
+    }
+    if (node->op == QUOIN_OP_FAULT) {
+        quoin_abi_site site = {.text = node->text,
+                               .kind = node->text ? QUOIN_ABI_SITE_ASSERT
+                                                  : node->immediate % QUOIN_IR_FAULT_LANE,
+                               .parameter = -1,
+                               .access_size = 1,
+                               .element_size = 1,
+                               .root_size = node->immediate / QUOIN_IR_FAULT_LANE};
+        if (site.root_size)
+            site.text = "vector";
+        node->site = add_site(job, site, node->location);
+    }
+}
+
+void quoin_number_sites(quoin_job *job, quoin_ir_function *entry) {
+    quoin_ir_walk(&entry->body, number_node, job);
+    for (size_t i = 0; i < job->program.functions.count; i++)
+        quoin_ir_walk(&job->program.functions.items[i]->body, number_node, job);
+}

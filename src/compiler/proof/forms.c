@@ -1,0 +1,117 @@
+/* forms.c: the algebra of linear forms. Factors are exact integers, which never wrap. */
+#include "compiler/proof/analysis.h"
+
+static quoin_term constant(quoin_analysis *an, int64_t value) {
+    return quoin_term_constant(&an->terms, value);
+}
+
+/* ---- Factors ---- */
+
+quoin_factor quoin_factor_of(quoin_analysis *an, quoin_term value) {
+    quoin_ir_interval known = quoin_term_enclosure(&an->terms, value);
+    return known.min == known.max ? (quoin_factor){known.min, 0} : (quoin_factor){1, value};
+}
+
+static quoin_term term_of(quoin_analysis *an, quoin_factor f) {
+    quoin_term scale = constant(an, f.scale);
+    return f.base ? quoin_term_binary(&an->terms, QUOIN_STEP_PRODUCT, scale, f.base) : scale;
+}
+
+quoin_term quoin_factor_times(quoin_analysis *an, quoin_factor factor, quoin_term term) {
+    return quoin_term_binary(&an->terms, QUOIN_STEP_PRODUCT, term_of(an, factor), term);
+}
+
+static bool are_equal(quoin_factor a, quoin_factor b) {
+    return a.scale == b.scale && a.base == b.base;
+}
+
+/* A form matters only modulo 2^64, so its scales may wrap. Then it is still some exact sum. */
+static quoin_factor multiply(quoin_analysis *an, quoin_factor a, quoin_factor b) {
+    quoin_term base = a.base && b.base
+                          ? quoin_term_binary(&an->terms, QUOIN_STEP_PRODUCT, a.base, b.base)
+                          : a.base | b.base;
+    return (quoin_factor){(int64_t)((uint64_t)a.scale * (uint64_t)b.scale), base};
+}
+
+static quoin_factor add(quoin_analysis *an, quoin_factor a, quoin_factor b) {
+    if (a.base == b.base)
+        return (quoin_factor){(int64_t)((uint64_t)a.scale + (uint64_t)b.scale), a.base};
+    quoin_term first = term_of(an, a);
+    return (quoin_factor){1, quoin_term_binary(&an->terms, QUOIN_STEP_SUM, first, term_of(an, b))};
+}
+
+/* Finds a / b, if that is plainly a factor. */
+static bool divide(quoin_factor a, quoin_factor b, quoin_factor *quotient) {
+    if ((b.base && b.base != a.base) || a.scale == INT64_MIN || a.scale % b.scale)
+        return false;
+    *quotient = (quoin_factor){a.scale / b.scale, b.base ? 0 : a.base};
+    return true;
+}
+
+/* ---- Forms ---- */
+
+quoin_form quoin_form_of_atom(quoin_analysis *an, quoin_symbol *atom) {
+    if (atom->is_uniform)
+        return (quoin_form){.constant = atom->given};
+    return (quoin_form){.constant = constant(an, 0), .count = 1, .parts = {{atom, {1, 0}}}};
+}
+
+quoin_form quoin_form_of(quoin_analysis *an, quoin_symbol *symbol, quoin_ir_type type) {
+    bool expands = symbol->form && !symbol->is_wild &&
+                   quoin_ir_type_bits(symbol->type) >= quoin_ir_type_bits(type);
+    return expands ? *symbol->form : quoin_form_of_atom(an, symbol);
+}
+
+const quoin_form_part *quoin_form_find(const quoin_form *form, const quoin_symbol *atom) {
+    for (uint32_t i = 0; i < form->count; i++)
+        if (form->parts[i].atom == atom)
+            return &form->parts[i];
+    return NULL;
+}
+
+static void remove_part(quoin_form *form, const quoin_form_part *part) {
+    form->count--;
+    for (size_t i = (size_t)(part - form->parts); i < form->count; i++)
+        form->parts[i] = form->parts[i + 1];
+}
+
+bool quoin_form_add(quoin_analysis *an, quoin_form *sum, const quoin_form *form,
+                    quoin_factor factor) {
+    sum->constant = quoin_term_binary(&an->terms, QUOIN_STEP_SUM, sum->constant,
+                                      quoin_factor_times(an, factor, form->constant));
+    for (uint32_t i = 0; i < form->count; i++) {
+        quoin_form_part part = {form->parts[i].atom, multiply(an, form->parts[i].factor, factor)};
+        const quoin_form_part *like = quoin_form_find(sum, part.atom);
+        if (like) {
+            part.factor = add(an, like->factor, part.factor);
+            remove_part(sum, like);
+        }
+        if (!part.factor.scale)
+            continue;
+        if (sum->count == QUOIN_FORM_PARTS)
+            return false;
+        sum->parts[sum->count++] = part;
+    }
+    return true;
+}
+
+bool quoin_form_take(quoin_analysis *an, quoin_form *form, const quoin_form *inner,
+                     quoin_factor *factor) {
+    bool is_found = false;
+    for (uint32_t i = 0; i < inner->count; i++) {
+        const quoin_form_part *part = quoin_form_find(form, inner->parts[i].atom);
+        if (!part)
+            return false;
+        is_found = is_found || divide(part->factor, inner->parts[i].factor, factor);
+    }
+    for (uint32_t i = 0; is_found && i < inner->count; i++) {
+        const quoin_form_part *part = &inner->parts[i];
+        int64_t scale;
+        is_found = !__builtin_mul_overflow(part->factor.scale, factor->scale, &scale) &&
+                   are_equal(quoin_form_find(form, part->atom)->factor,
+                             multiply(an, part->factor, *factor));
+    }
+    for (uint32_t i = 0; is_found && i < inner->count; i++)
+        remove_part(form, quoin_form_find(form, inner->parts[i].atom));
+    return is_found;
+}

@@ -1,0 +1,226 @@
+/* induction.c: what the variables of a loop hold as any of its trips begins.
+ *
+ * A counter is a variable to which each trip adds the same step. It is first + step * n in trip n,
+ * and all counters of a loop share that n. A guard that compares counters with something fixed
+ * bounds n, if the launch shows that they cannot wrap around before the guard ends the loop.
+ *
+ * For any other variable the launch checks a few guesses: an interval is right if it holds the
+ * first value, and a trip that begins inside it also ends there.
+ */
+#include "compiler/proof/analysis.h"
+
+typedef quoin_symbol symbol;
+
+static quoin_term constant(quoin_analysis *an, int64_t value) {
+    return quoin_term_constant(&an->terms, value);
+}
+
+static quoin_term step(quoin_analysis *an, quoin_step_op op, quoin_term a, quoin_term b) {
+    return quoin_term_binary(&an->terms, op, a, b);
+}
+
+static quoin_term anything(quoin_analysis *an, quoin_ir_type type) {
+    return quoin_term_interval(&an->terms, quoin_ir_full_interval(type));
+}
+
+/* ---- Counters ---- */
+
+static quoin_term step_of(const quoin_carried *v) {
+    const quoin_form *form = v->after->form;
+    bool counts = form && v->after->type == v->before->type && form->count == 1 &&
+                  form->parts[0].atom == v->before && form->parts[0].factor.scale == 1 &&
+                  !form->parts[0].factor.base;
+    return counts ? form->constant : 0;
+}
+
+static const quoin_carried *counter_of(const quoin_trip *trip, const symbol *atom) {
+    for (size_t i = 0; i < trip->variable_count; i++)
+        if (trip->variables[i].before == atom && trip->variables[i].step)
+            return &trip->variables[i];
+    return NULL;
+}
+
+/* A value that is first + slope * n in trip n, modulo its type. */
+typedef struct line {
+    symbol *first;
+    quoin_term slope;
+    bool is_unsigned; /* it is compared after an extension with zeros */
+} line;
+
+static bool line_of(quoin_analysis *an, const quoin_trip *trip, symbol *s, line *result) {
+    result->is_unsigned = s->op == QUOIN_OP_ZEXT;
+    s = result->is_unsigned ? s->operands[0] : s;
+    quoin_form form = s->form ? *s->form : quoin_form_of_atom(an, s);
+    quoin_form first = {.constant = form.constant};
+    result->slope = constant(an, 0);
+    for (uint32_t i = 0; i < form.count; i++) {
+        symbol *atom = form.parts[i].atom;
+        const quoin_carried *counter = counter_of(trip, atom);
+        if (counter ? quoin_ir_type_bits(atom->type) < quoin_ir_type_bits(s->type)
+                    : atom->level >= an->level)
+            return false;
+        quoin_form part = quoin_form_of(an, counter ? counter->first : atom, s->type);
+        if (!quoin_form_add(an, &first, &part, form.parts[i].factor))
+            return false;
+        if (counter)
+            result->slope = step(an, QUOIN_STEP_SUM, result->slope,
+                                 quoin_factor_times(an, form.parts[i].factor, counter->step));
+    }
+    result->first = quoin_symbol_linear(an, s->type, &first);
+    return true;
+}
+
+static quoin_term negated(quoin_analysis *an, quoin_term a) {
+    return step(an, QUOIN_STEP_DIFFERENCE, constant(an, 0), a);
+}
+
+/* Half of a 64-bit range, so that distances to its ends can be computed. */
+static quoin_ir_interval usable_range(quoin_ir_type type) {
+    return type == QUOIN_IR_I64 ? (quoin_ir_interval){INT64_MIN / 2, INT64_MAX / 2, 0}
+                                : quoin_ir_full_interval(type);
+}
+
+static quoin_term trips_to_equal(quoin_analysis *an, line counter, symbol *limit) {
+    quoin_term gap = quoin_range_of_gap(an, counter.first, limit);
+    quoin_term rising = step(an, QUOIN_STEP_TRIPS_TO_EQUAL, gap, counter.slope);
+    gap = negated(an, gap);
+    quoin_term falling = step(an, QUOIN_STEP_TRIPS_TO_EQUAL, gap, negated(an, counter.slope));
+    quoin_term trips = quoin_term_if_natural(&an->terms, counter.slope, rising, falling);
+    if (counter.is_unsigned)
+        trips = quoin_term_if_natural(&an->terms, quoin_range_of(an, limit), trips,
+                                      anything(an, QUOIN_IR_I64));
+    /* A counter that is narrower than its limit may never equal it. */
+    quoin_term range = quoin_range_of(an, limit);
+    quoin_ir_interval type = usable_range(counter.first->type);
+    if (quoin_ir_type_bits(limit->type) > quoin_ir_type_bits(counter.first->type)) {
+        quoin_term above = step(an, QUOIN_STEP_DIFFERENCE, range, constant(an, type.min));
+        quoin_term below = step(an, QUOIN_STEP_DIFFERENCE, constant(an, type.max), range);
+        trips = quoin_term_if_natural(&an->terms, step(an, QUOIN_STEP_UNION, above, below), trips,
+                                      anything(an, QUOIN_IR_I64));
+    }
+    return trips;
+}
+
+/* The loop goes on while the counter is below the limit, or if it does not rise, above it. */
+static quoin_term trips_to_pass(quoin_analysis *an, line counter, symbol *limit, bool rises,
+                                bool is_strict, bool is_unsigned) {
+    quoin_ir_interval type = usable_range(counter.first->type);
+    quoin_term margin = constant(an, is_strict), range = quoin_range_of(an, limit);
+    quoin_term gap = rises ? quoin_range_of_gap(an, counter.first, limit)
+                           : quoin_range_of_gap(an, limit, counter.first);
+    /* From the last value that passes the test to the end of the counter's range. */
+    quoin_term room =
+        rises ? step(an, QUOIN_STEP_DIFFERENCE, constant(an, type.max), range)
+              : step(an, QUOIN_STEP_DIFFERENCE, range, constant(an, is_unsigned ? 0 : type.min));
+
+    quoin_proof_step trips = {QUOIN_STEP_TRIPS, 0, QUOIN_IR_I64, {0}};
+    trips.operands[0] = step(an, QUOIN_STEP_DIFFERENCE, gap, margin);
+    trips.operands[1] = rises ? counter.slope : negated(an, counter.slope);
+    trips.operands[2] = step(an, QUOIN_STEP_SUM, room, margin);
+    quoin_term result = quoin_term_step(&an->terms, trips);
+    if (!is_unsigned)
+        return result;
+    quoin_term greater = rises ? range : quoin_range_of(an, counter.first);
+    return quoin_term_if_natural(&an->terms, greater, result, anything(an, QUOIN_IR_I64));
+}
+
+/* The range of n by one guard, or 0. */
+static quoin_term trips_by(quoin_analysis *an, const quoin_trip *trip, quoin_guard guard) {
+    quoin_ir_op op = guard.comparison->op;
+    symbol *const *sides = guard.comparison->operands;
+    size_t side = sides[1]->level >= an->level;
+    line counter;
+    if (sides[!side]->level >= an->level || sides[side]->level < an->level ||
+        !line_of(an, trip, sides[side], &counter))
+        return 0;
+    if (op == QUOIN_OP_EQ || op == QUOIN_OP_NE)
+        return guard.holds == (op == QUOIN_OP_NE) ? trips_to_equal(an, counter, sides[!side]) : 0;
+    bool is_strict = (op == QUOIN_OP_SLT || op == QUOIN_OP_ULT) == guard.holds;
+    bool is_unsigned = counter.is_unsigned || op == QUOIN_OP_ULT || op == QUOIN_OP_ULE;
+    return trips_to_pass(an, counter, sides[!side], (side == 0) == guard.holds, is_strict,
+                         is_unsigned);
+}
+
+/* The number of the trip. A full range stands for any number, and so do forms that have it. */
+static symbol *trip_number(quoin_analysis *an, const quoin_trip *trip) {
+    quoin_term range = anything(an, QUOIN_IR_I64);
+    for (size_t i = 0; i < trip->guard_count; i++) {
+        quoin_term by_guard = trips_by(an, trip, trip->guards[i]);
+        range = by_guard ? step(an, QUOIN_STEP_INTERSECTION, range, by_guard) : range;
+        an->work_left -= (int64_t)trip->variable_count;
+    }
+    symbol *number = quoin_symbol_leaf(an, QUOIN_IR_I64, range);
+    number->origin = trip->loop;
+    return number;
+}
+
+static symbol *count(quoin_analysis *an, const quoin_carried *v, symbol *number) {
+    quoin_ir_type type = v->before->type;
+    quoin_form form = quoin_form_of(an, v->first, type), trips = quoin_form_of_atom(an, number);
+    if (form.count == QUOIN_FORM_PARTS)
+        form = quoin_form_of_atom(an, v->first);
+    quoin_form_add(an, &form, &trips, quoin_factor_of(an, v->step));
+    return quoin_symbol_linear(an, type, &form);
+}
+
+/* ---- Other variables ---- */
+
+static void give(quoin_analysis *an, symbol *leaf, quoin_term range) {
+    leaf->given = range;
+    quoin_new_context(an);
+}
+
+/* Where a trip takes the variable from this range. */
+static quoin_term after_trip(quoin_analysis *an, const quoin_trip *trip, const quoin_carried *v,
+                             quoin_term range) {
+    give(an, v->before, range);
+    quoin_knowledge before = quoin_knowledge_now(an);
+    for (size_t i = 0; i < trip->guard_count && an->work_left > 0; i++)
+        quoin_assume(an, trip->guards[i].comparison, trip->guards[i].holds);
+    quoin_term after = quoin_range_of(an, v->after);
+    quoin_forget_since(an, before);
+    return after;
+}
+
+static quoin_term guess_range(quoin_analysis *an, const quoin_trip *trip, const quoin_carried *v) {
+    quoin_ir_type type = v->before->type;
+    quoin_term first = quoin_range_of(an, v->first), range = anything(an, type);
+    /* It takes values that owe nothing to its own, it falls toward 0, or it rises. */
+    quoin_term ends[] = {after_trip(an, trip, v, first),
+                         quoin_term_interval(&an->terms, (quoin_ir_interval){0, 1, 0}),
+                         constant(an, quoin_ir_full_interval(type).max)};
+    for (size_t i = 0; i < QUOIN_COUNT(ends); i++) {
+        quoin_term guess = quoin_term_typed(&an->terms, QUOIN_STEP_GUESS, type,
+                                            step(an, QUOIN_STEP_UNION, first, ends[i]), 0);
+        quoin_proof_step check = {QUOIN_STEP_INDUCTION, 0, (uint16_t)type, {guess, 0, first}};
+        check.operands[1] = after_trip(an, trip, v, guess);
+        quoin_term checked = quoin_term_step(&an->terms, check);
+        quoin_ir_interval useful = quoin_ir_full_interval(type);
+        useful.min++;
+        if (quoin_term_may_fit(&an->terms, checked, useful))
+            range = step(an, QUOIN_STEP_INTERSECTION, range, checked);
+    }
+    return range;
+}
+
+void quoin_solve_loop(quoin_analysis *an, const quoin_trip *trip) {
+    quoin_carried *variables = trip->variables, *end = variables + trip->variable_count;
+    for (quoin_carried *v = variables; v < end; v++)
+        v->step = step_of(v);
+    symbol *number = trip_number(an, trip);
+    for (quoin_carried *v = variables; v < end; v++) {
+        if (!v->step)
+            continue;
+        v->in_any_trip = count(an, v, number);
+        give(an, v->before, quoin_range_of(an, v->in_any_trip));
+    }
+    for (quoin_carried *v = variables; v < end; v++) {
+        if (v->step)
+            continue;
+        bool is_hopeless = v->after->is_wild || v->first->is_wild || an->work_left < 0;
+        if (!is_hopeless && v->before->type != QUOIN_IR_BOOL)
+            give(an, v->before, guess_range(an, trip, v));
+        v->before->is_wild = is_hopeless;
+        v->in_any_trip = v->before;
+    }
+}

@@ -1,0 +1,23 @@
+/* obstacle.h: why an access keeps a check in every launch, and how to tell a person. */
+#ifndef QUOIN_COMPILER_PROOF_OBSTACLE_H
+#define QUOIN_COMPILER_PROOF_OBSTACLE_H
+
+#include "compiler/passes/passes.h"
+
+typedef enum quoin_obstacle_kind {
+    QUOIN_OBSTACLE_SIZE,      /* the pass had spent its work before it got there */
+    QUOIN_OBSTACLE_UNBOUNDED, /* nothing bounds the offset */
+    QUOIN_OBSTACLE_OUTSIDE,   /* its bounds are the same in every launch, and pass the root's */
+    QUOIN_OBSTACLE_ALIGNMENT
+} quoin_obstacle_kind;
+
+typedef struct quoin_obstacle {
+    quoin_obstacle_kind kind;
+    /* For UNBOUNDED: the node, variable or LOOP that has no bound. NULL if the arithmetic wraps. */
+    const quoin_ir_node *origin;
+} quoin_obstacle;
+
+/* After the common passes: appends a line for each place in the source that keeps a check. */
+void quoin_explain_checks(quoin_job *job, quoin_text *out);
+
+#endif

@@ -1,0 +1,163 @@
+/* prove.c: evaluates a kernel's proof for one launch.
+ *
+ * The answer is the set of claims that hold. If some fail, the others still lose their checks,
+ * since a claim can fail for a launch that is in bounds. Each such answer costs a compilation. So
+ * there are only a few, and none where the fully checked code is at hand, as it is after a dry run.
+ */
+#include "runtime/launch/prove.h"
+
+#include <string.h>
+
+#include "runtime/launch/pack.h"
+#include "runtime/program/pipeline.h"
+#include "runtime/program/prover.h"
+
+/* Evaluating a proof this small takes less time than locking the memory of its last answer. */
+enum { SMALL_STEPS = 6, SMALL_SLOTS = 24 };
+
+/* ---- Inputs ---- */
+
+static int64_t read_bytes(const void *base, const quoin_proof_input *input) {
+    const char *bytes = (const char *)base + input->offset;
+    if (input->size == sizeof(int32_t)) {
+        int32_t word;
+        memcpy(&word, bytes, sizeof word);
+        return word;
+    }
+    int64_t value = 0;
+    if (input->size == sizeof value)
+        memcpy(&value, bytes, sizeof value);
+    else
+        memcpy(&value, bytes, input->size);
+    return value;
+}
+
+static size_t size_of(const quoin_arg *arg) {
+    return quoin_arg_is_buffer(arg)       ? quoin_arg_size(arg)
+           : arg->kind == QUOIN_ARG_LOCAL ? arg->size
+                                          : 0;
+}
+
+/* Storage may move before the kernel runs, but keeps its alignment. Imported memory never moves. */
+static int64_t alignment_of(const quoin_arg *arg) {
+    if (!size_of(arg))
+        return 0;
+    const quoin_storage *storage = arg->buffer->storage;
+    uint64_t start = storage->end_import ? storage->page->address + storage->offset : 0;
+    uint64_t address = (start + quoin_arg_begin(arg)) | QUOIN_PAGE_ALIGNMENT;
+    return (int64_t)(address & (0 - address));
+}
+
+static int64_t read_layout(const quoin_launch_plan *plan, const quoin_proof_input *input) {
+    const quoin_arg *arg = &plan->desc->args[input->parameter];
+    quoin_abi_layout layout;
+    quoin_launch_pack_layout(&layout, quoin_arg_layout(arg),
+                             size_of(arg) /
+                                 plan->kernel->manifest->parameters[input->parameter].size);
+    return read_bytes(&layout, input);
+}
+
+static inline int64_t read_input(const quoin_launch_plan *plan, const quoin_proof_input *input) {
+    if (input->kind == QUOIN_INPUT_HEADER)
+        return read_bytes(&plan->header, input);
+    const quoin_arg *arg = &plan->desc->args[input->parameter];
+    if (input->kind == QUOIN_INPUT_SIZE)
+        return (int64_t)size_of(arg);
+    if (input->kind == QUOIN_INPUT_VALUE)
+        return read_bytes(
+            arg->kind == QUOIN_ARG_BYTES ? arg->data : &plan->scalars[input->parameter], input);
+    return input->kind == QUOIN_INPUT_LAYOUT ? read_layout(plan, input) : alignment_of(arg);
+}
+
+/* ---- The answer ---- */
+
+static uint32_t evaluate_small(const quoin_launch_plan *plan, const quoin_proof *proof) {
+    const quoin_proof_input *inputs = quoin_proof_inputs(proof);
+    int64_t values[SMALL_SLOTS];
+    quoin_ir_interval slots[SMALL_SLOTS];
+    for (uint32_t i = 0; i < proof->input_count; i++)
+        values[i] = read_input(plan, &inputs[i]);
+    return quoin_proof_evaluate(proof, values, slots);
+}
+
+static uint32_t evaluate(const quoin_launch_plan *plan, quoin_prover *prover) {
+    const quoin_proof *proof = prover->proof;
+    if (proof->early_step_count <= SMALL_STEPS && quoin_proof_slot_count(proof) <= SMALL_SLOTS)
+        return evaluate_small(plan, proof);
+    const quoin_proof_input *inputs = quoin_proof_inputs(proof);
+    pthread_mutex_lock(&prover->mutex);
+    bool repeats = prover->has_answer;
+    for (uint32_t i = 0; i < proof->input_count; i++) {
+        int64_t value = read_input(plan, &inputs[i]);
+        repeats &= prover->inputs[i] == value;
+        prover->inputs[i] = value;
+    }
+    if (!repeats)
+        prover->answer = quoin_proof_evaluate(proof, prover->inputs, prover->slots);
+    prover->has_answer = true;
+    uint32_t answer = prover->answer;
+    pthread_mutex_unlock(&prover->mutex);
+    return answer;
+}
+
+/* ---- The variant ---- */
+
+/* Whether it is settled which variant serves this answer. */
+static bool find_partial(const quoin_prover *prover, uint32_t answer, uint32_t *proved) {
+    *proved = 0;
+    for (size_t i = 0; i < prover->partial_count; i++) {
+        if (prover->partial[i].answer == answer) {
+            *proved = prover->partial[i].proved;
+            return true;
+        }
+    }
+    return prover->partial_count == QUOIN_PARTIAL_ANSWERS;
+}
+
+static uint32_t settle_partial(quoin_kernel *kernel, quoin_prover *prover, uint32_t answer) {
+    uint32_t proved;
+    pthread_mutex_lock(&prover->mutex);
+    bool is_settled = find_partial(prover, answer, &proved);
+    pthread_mutex_unlock(&prover->mutex);
+    if (is_settled)
+        return proved;
+
+    quoin_variant own = prover->variant;
+    own.proved = answer;
+    bool uses_own = quoin_kernel_has_pipeline(kernel, &own) ||
+                    !quoin_kernel_has_pipeline(kernel, &prover->variant);
+    pthread_mutex_lock(&prover->mutex);
+    if (!find_partial(prover, answer, &proved)) {
+        proved = uses_own ? answer : 0;
+        prover->partial[prover->partial_count].answer = answer;
+        prover->partial[prover->partial_count++].proved = proved;
+    }
+    pthread_mutex_unlock(&prover->mutex);
+    return proved;
+}
+
+quoin_error *quoin_launch_plan_pipeline(quoin_launch_plan *plan, quoin_wanted_code wanted) {
+    quoin_kernel *kernel = plan->kernel;
+    if (!kernel->manifest)
+        return quoin_kernel_pipeline(kernel, NULL, &plan->pipeline);
+    quoin_prover *prover = quoin_kernel_find_prover(kernel, &plan->variant);
+    quoin_error *error = prover ? NULL : quoin_kernel_add_prover(kernel, &plan->variant, &prover);
+    if (error)
+        return error;
+
+    uint32_t most = prover->proof ? QUOIN_ALL_CLAIMS : 0, proved = most;
+    if (wanted == QUOIN_WANTS_CHECKED)
+        proved = 0;
+    else if (wanted == QUOIN_WANTS_OWN && most && (proved = evaluate(plan, prover)) != most)
+        proved = settle_partial(kernel, prover, proved);
+    plan->variant.proved = proved;
+
+    plan->pipeline =
+        proved == most ? atomic_load_explicit(&prover->best, memory_order_acquire) : NULL;
+    if (plan->pipeline)
+        return NULL;
+    error = quoin_kernel_pipeline(kernel, &plan->variant, &plan->pipeline);
+    if (!error && proved == most)
+        atomic_store_explicit(&prover->best, plan->pipeline, memory_order_release);
+    return error;
+}
