@@ -48,6 +48,14 @@ target_compile_definitions(first_launch_bench PRIVATE
 add_custom_target(bench_first_launch USES_TERMINAL COMMAND first_launch_bench)
 add_dependencies(bench bench_first_launch)
 
+add_executable(cold_start_bench cold_start.c)
+target_link_libraries(cold_start_bench PRIVATE quoin m)
+target_compile_definitions(cold_start_bench PRIVATE
+                           KERNEL_FILE="${CMAKE_CURRENT_SOURCE_DIR}/cold_start.cl"
+                           CACHE_FOLDER="${CMAKE_CURRENT_BINARY_DIR}/cache/cold_start")
+add_custom_target(bench_cold_start USES_TERMINAL COMMAND cold_start_bench)
+add_dependencies(bench bench_cold_start)
+
 add_subdirectory(cuda)
 add_dependencies(bench bench_cuda)
 
