@@ -1,19 +1,21 @@
-/* A C compiler that rejects the quick attempt still gives a working kernel. */
+/* The flags that a C compiler gets. One that rejects some still gives a working kernel. */
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "backend/cpu/effort.h"
+#include "base/text.h"
 #include "conformance/fixture.h"
 
 enum { ITEMS = 100 };
 
-static void a_compiler_without_the_builtins_gets_generic_code(void **state) {
-    (void)state;
+static void expect_kernel_works_with(const char *compiler_script) {
     char path[] = "picky-cc-XXXXXX", command[64], source[256];
     FILE *script = fdopen(mkstemp(path), "w");
     assert_non_null(script);
-    fputs("#!/bin/sh\ncase \"$*\" in *-DGENERIC*) exec cc \"$@\" ;; esac\nexit 1\n", script);
+    fprintf(script, "#!/bin/sh\n%s\n", compiler_script);
     assert_int_equal(fclose(script), 0);
     assert_int_equal(chmod(path, 0700), 0);
     snprintf(command, sizeof command, "./%s", path);
@@ -43,8 +45,47 @@ static void a_compiler_without_the_builtins_gets_generic_code(void **state) {
         assert_true(found[i] == (float)(i % 3 == 0 ? 0 : i < 50 ? i : 50));
 }
 
+static void a_compiler_without_the_builtins_gets_generic_code(void **state) {
+    (void)state;
+    expect_kernel_works_with("case \"$*\" in *-DGENERIC*) exec cc \"$@\" ;; esac; exit 1");
+}
+
+static void clang_under_another_name_still_gets_the_quick_code(void **state) {
+    (void)state;
+    expect_kernel_works_with("case \"$*\" in\n"
+                             "*-DGENERIC*) exit 1 ;;\n"
+                             "*-fno-tree-pta*) echo \"error: unknown argument\"; exit 1 ;;\n"
+                             "esac; exec cc \"$@\"");
+}
+
+static bool gets_flag(const char *wanted, int functions, int lines) {
+    quoin_text source = {0};
+    for (int f = 0; f < functions; f++) {
+        quoin_text_add(&source, "void f(void) {\n");
+        for (int i = 0; i < lines; i++)
+            quoin_text_add(&source, "  {\n  }\n");
+        quoin_text_add(&source, "}\n");
+    }
+    const char *flags[QUOIN_CPU_MAX_EFFORT_FLAGS];
+    size_t count = quoin_cpu_effort_flags(source.data, QUOIN_ISA_AVX2, flags);
+    quoin_text_release(&source);
+    while (count && strcmp(flags[count - 1], wanted) != 0)
+        count--;
+    return count > 0;
+}
+
+static void only_a_long_function_gets_less_of_the_optimiser(void **state) {
+    (void)state;
+    assert_false(gets_flag("-O1", 100, 50));
+    assert_true(gets_flag("-O1", 1, 500));
+    assert_false(gets_flag("-fira-region=one", 10, 500));
+    assert_true(gets_flag("-fira-region=one", 1, 5000));
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(a_compiler_without_the_builtins_gets_generic_code)};
+        cmocka_unit_test(a_compiler_without_the_builtins_gets_generic_code),
+        cmocka_unit_test(clang_under_another_name_still_gets_the_quick_code),
+        cmocka_unit_test(only_a_long_function_gets_less_of_the_optimiser)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

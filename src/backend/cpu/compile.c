@@ -2,12 +2,14 @@
 #include <errno.h>
 #include <signal.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "backend/cpu/cpu.h"
+#include "backend/cpu/effort.h"
 #include "backend/cpu/workspace.h"
 #include "base/alloc.h"
 #include "base/assert.h"
@@ -250,8 +252,20 @@ typedef struct compilation {
     const char *source;
     const char *const *last_flags;
     quoin_text *binary;
+    bool may_be_gcc, is_not_gcc; /* the second is what an attempt found */
     bool other_flags_may_help;
 } compilation;
+
+/* A guess that spares clang a failed attempt. Asking the compiler would cost a process. */
+static bool may_be_gcc(const char *compiler) {
+    char real[PATH_MAX];
+    const char *name = strrchr(realpath(compiler, real) ? real : compiler, '/');
+#ifdef __APPLE__
+    return strstr(name, "gcc-") != NULL; /* its plain gcc is clang */
+#else
+    return !strstr(name, "clang");
+#endif
+}
 
 static quoin_error *compile_in(quoin_cpu_workspace *space, void *context) {
     compilation *job = context;
@@ -261,13 +275,16 @@ static quoin_error *compile_in(quoin_cpu_workspace *space, void *context) {
         return error;
 
     const char *const files[] = {space->source, "-o", space->object};
-    const char *words[QUOIN_COUNT(common_flags) + 2 * MAX_ISA_FLAGS + QUOIN_COUNT(files) + 2] = {0};
+    const char *words[QUOIN_COUNT(common_flags) + 2 * MAX_ISA_FLAGS + QUOIN_CPU_MAX_EFFORT_FLAGS +
+                      QUOIN_COUNT(files) + 2] = {0};
     size_t count = 0;
     words[count++] = job->compiler.data;
     for (size_t i = 0; i < QUOIN_COUNT(common_flags); i++)
         words[count++] = common_flags[i];
     for (const char *const *flag = isa_flags[job->isa]; *flag; flag++)
         words[count++] = *flag;
+    if (job->may_be_gcc)
+        count += quoin_cpu_effort_flags(job->source, job->isa, words + count);
     for (size_t i = 0; i < QUOIN_COUNT(files); i++)
         words[count++] = files[i];
     for (const char *const *flag = job->last_flags; *flag; flag++)
@@ -286,8 +303,10 @@ static quoin_error *compile_in(quoin_cpu_workspace *space, void *context) {
     /* Without a status, the output decides: a linker that fails removes its own. */
     bool may_have_succeeded = result.end == QUOIN_PROCESS_REAPED ||
                               (result.end == QUOIN_PROCESS_EXITED && !result.number);
-    if (!may_have_succeeded || access(space->object, F_OK))
+    if (!may_have_succeeded || access(space->object, F_OK)) {
+        job->is_not_gcc = job->may_be_gcc && strstr(result.output, "unknown argument");
         return explain(job->compiler.data, &result, space, &job->other_flags_may_help);
+    }
     chmod(space->object, 0600); /* whatever the umask */
     quoin_text_release(job->binary);
     return quoin_file_read(space->object, job->binary);
@@ -304,8 +323,16 @@ quoin_error *quoin_cpu_compile(void *native, const quoin_pipeline_desc *desc, co
                        .binary = binary};
     quoin_error *error =
         quoin_cpu_toolchain_find(device->toolchain, &job.compiler, &job.path_variable);
-    if (!error)
+    if (!error) {
+        job.may_be_gcc = may_be_gcc(job.compiler.data);
         error = quoin_cpu_in_workspace(compile_in, &job);
+    }
+    job.may_be_gcc = false;
+    if (job.is_not_gcc) {
+        quoin_error_release(error);
+        job.other_flags_may_help = false;
+        error = quoin_cpu_in_workspace(compile_in, &job);
+    }
     if (job.other_flags_may_help) {
         quoin_error_release(error);
         job.last_flags = fallback_flags;
