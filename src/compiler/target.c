@@ -38,7 +38,8 @@ static const quoin_target_info cuda = {
     .natives = quoin_cuda_natives,
     .private_unroll_nodes = 3000,
     .uses_never_wraps = true,
-    .passes = {QUOIN_PASS_FLATTEN_EXITS, QUOIN_PASS_COARSEN},
+    .hoists_checks = true,
+    .passes = {QUOIN_PASS_FLATTEN_EXITS, QUOIN_PASS_CACHE_LOADS, QUOIN_PASS_COARSEN},
     .emit = quoin_emit_cuda,
 };
 
@@ -52,6 +53,7 @@ static const quoin_target_info metal = {
                        .sub_group_size = 32},
     .natives = quoin_msl_natives,
     .private_unroll_nodes = 3000,
+    .hoists_checks = true,
     .passes = {QUOIN_PASS_HOIST_DIVISIONS, QUOIN_PASS_EXPAND_DIVISIONS, QUOIN_PASS_FLATTEN_EXITS},
     .emit = quoin_emit_msl,
 };

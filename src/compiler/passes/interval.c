@@ -56,6 +56,12 @@ static interval quotient(interval a, interval b) {
     return between(a.min / (a.min < 0 ? least : most), a.max / (a.max < 0 ? most : least));
 }
 
+/* An AND with such a constant rounds down. */
+static bool is_high_mask(interval a) {
+    uint64_t low = ~(uint64_t)a.min;
+    return a.min == a.max && a.min < 0 && !(low & (low + 1));
+}
+
 static uint64_t ones_covering(int64_t value) {
     return value ? UINT64_MAX >> __builtin_clzll((uint64_t)value) : 0;
 }
@@ -109,6 +115,9 @@ static interval range_of(quoin_ir_op op, quoin_ir_type type, interval a, interva
             return between(0, QUOIN_MIN(ceiling, b.max - 1));
         return a.min >= 0 ? between(0, a.max) : unknown();
     case QUOIN_OP_AND:
+        if (is_high_mask(b))
+            return between(a.min & b.min, a.max & b.min);
+        return ceiling >= 0 ? between(0, ceiling) : unknown();
     case QUOIN_OP_UMIN: return ceiling >= 0 ? between(0, ceiling) : unknown();
     case QUOIN_OP_OR:
         return natural ? between(QUOIN_MAX(a.min, b.min), most_of_either(a, b)) : unknown();

@@ -1,6 +1,6 @@
 /* list.h: every pass. pipeline.c orders the common ones, and target.c each target's own.
  *
- * A pass changes one function in place. Those from "prove" on are given the entry, and
+ * A pass changes one function in place. Those from "hoist-loads" on are given the entry, and
  * may change the whole program. Each needs expected IR in tests/passes/NAME/.
  */
 #ifndef QUOIN_COMPILER_PASSES_LIST_H
@@ -24,7 +24,9 @@
     X(SIMPLIFY,         "simplify",         quoin_simplify_function, SOURCE) \
     X(PLACE_CHECKS,     "place-checks",     quoin_place_checks,      SOURCE) \
     X(TYPE_TILES,       "type-tiles",       quoin_type_tiles,        SOURCE) \
+    X(HOIST_LOADS,      "hoist-loads",      quoin_hoist_loads,       SOURCE) \
     X(PROVE,            "prove",            quoin_prove,             SOURCE) \
+    X(HOIST_CHECKS,     "hoist-checks",     quoin_hoist_checks,      SOURCE) \
     X(NUMBER_SITES,     "number-sites",     quoin_number_sites,      SOURCE) \
     X(CLASSIFY_LOOPS,   "classify-loops",   quoin_classify_loops,    SOURCE) \
     X(MANIFEST,         "manifest",         quoin_fill_manifest,     SOURCE)
@@ -33,6 +35,7 @@
     X(HOIST_DIVISIONS,  "hoist-divisions",  quoin_hoist_divisions,   SOURCE) \
     X(EXPAND_DIVISIONS, "expand-divisions", quoin_expand_divisions,  SOURCE) \
     X(FLATTEN_EXITS,    "flatten-exits",    quoin_flatten_exits,     FLATTENED) \
+    X(CACHE_LOADS,      "cache-loads",      quoin_cache_loads,       SOURCE) \
     X(COARSEN,          "coarsen",          quoin_coarsen,           SOURCE) \
     X(PACK_NARROW,      "pack-narrow",      quoin_pack_narrow,       SOURCE) \
     X(ADAPT_LOOPS,      "adapt-loops",      quoin_adapt_loops,       SOURCE) \

@@ -30,7 +30,7 @@ typedef struct quoin_job {
     const quoin_ir_kernel *kernel;
     const quoin_target_info *target_info;
     quoin_checks checks;
-    quoin_ir_program program; /* has no entry until the prove pass */
+    quoin_ir_program program; /* has no entry until the hoist-loads pass */
     quoin_manifest *manifest;
 
     quoin_ir_verifier verifier;
@@ -42,7 +42,7 @@ typedef struct quoin_job {
     struct quoin_call_summary *calls; /* by the module's function index */
     QUOIN_LIST(quoin_abi_site) sites;
     QUOIN_LIST(quoin_abi_format) formats;
-    struct quoin_obstacle *obstacles; /* to proofs, by the id of an access of the entry; or NULL */
+    struct quoin_obstacles *obstacles; /* to proofs; NULL if there was nothing to prove */
 } quoin_job;
 
 #define X(id, name, run, stage) void run(quoin_job *job, quoin_ir_function *function);

@@ -92,7 +92,9 @@ void quoin_passes_run_common(quoin_job *job) {
 
     finish(job, entry);
     job->program.entry = entry;
+    quoin_pass_run(job, QUOIN_PASS_HOIST_LOADS, entry);
     quoin_pass_run(job, QUOIN_PASS_PROVE, entry);
+    quoin_pass_run(job, QUOIN_PASS_HOIST_CHECKS, entry);
     quoin_pass_run(job, QUOIN_PASS_NUMBER_SITES, entry);
     quoin_pass_run(job, QUOIN_PASS_CLASSIFY_LOOPS, entry);
     quoin_pass_run(job, QUOIN_PASS_MANIFEST, entry);

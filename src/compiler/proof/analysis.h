@@ -135,8 +135,8 @@ bool quoin_form_add(quoin_analysis *analysis, quoin_form *sum, const quoin_form 
                     quoin_factor factor);
 /* NULL if the form does not have the atom. */
 const quoin_form_part *quoin_form_find(const quoin_form *form, const quoin_symbol *atom);
-/* If the form has all the parts of `inner`, each times one factor, takes them out and gives that.
- */
+/* If the form holds the parts of `inner`, all times one factor, takes those out and gives the
+ * factor. At least one atom leaves the form. */
 bool quoin_form_take(quoin_analysis *analysis, quoin_form *form, const quoin_form *inner,
                      quoin_factor *factor);
 
@@ -153,8 +153,9 @@ quoin_term quoin_range_of_gap(quoin_analysis *analysis, quoin_symbol *a, quoin_s
 void quoin_assume(quoin_analysis *analysis, quoin_symbol *condition, bool holds);
 /* Learns that the symbol is in the range, which is no wider than its range so far. */
 void quoin_narrow(quoin_analysis *analysis, quoin_symbol *symbol, quoin_term range);
-/* Learns what remains of a quotient's dividend. */
-void quoin_learn_remainder(quoin_analysis *analysis, quoin_symbol *quotient);
+/* For a new symbol: if it is a quotient, a remainder or an AND, learns what is left of its first
+ * operand without it. */
+void quoin_learn_rest(quoin_analysis *analysis, quoin_symbol *symbol);
 /* Call it after changing a leaf's given term. */
 void quoin_new_context(quoin_analysis *analysis);
 

@@ -73,7 +73,9 @@ quoin_claims *quoin_claims_begin(quoin_analysis *an, quoin_ir_function *entry) {
     quoin_ir_walk(&entry->body, find_counters, c);
     c->is_proved = QUOIN_NEW_ARRAY(an->arena, bool, entry->node_count);
     c->claims = QUOIN_NEW_ARRAY(an->arena, uint8_t, an->job->own.roots.count);
-    an->job->obstacles = QUOIN_NEW_ARRAY(an->arena, quoin_obstacle, entry->node_count);
+    an->job->obstacles = QUOIN_NEW(an->arena, quoin_obstacles);
+    *an->job->obstacles = (quoin_obstacles){
+        QUOIN_NEW_ARRAY(an->arena, quoin_obstacle, entry->node_count), entry->node_count};
     return c;
 }
 
@@ -154,11 +156,11 @@ static void claim_bounds(quoin_claims *c, node *n, quoin_symbol *const *operands
     if (is_tile)
         inside.value = range_of_rows(c, n, inside.value, operands[1]);
 
-    quoin_obstacle *obstacle = &c->an->job->obstacles[n->id];
+    quoin_obstacle *obstacle = &c->an->job->obstacles->of[n->id];
     if (!quoin_term_may_fit(&c->an->terms, inside.value, plausible))
-        *obstacle =
-            (quoin_obstacle){QUOIN_OBSTACLE_UNBOUNDED,
-                             origin_of(c, operands[is_tile && is_plausible(c, operands[0])])};
+        *obstacle = (quoin_obstacle){
+            .kind = QUOIN_OBSTACLE_UNBOUNDED,
+            .origin = origin_of(c, operands[is_tile && is_plausible(c, operands[0])])};
     else if (is_lost(c, &inside))
         obstacle->kind = QUOIN_OBSTACLE_OUTSIDE;
     else if (claim(c, claim_of(c, n->root), inside))
@@ -210,7 +212,7 @@ static void claim_no_wrap(quoin_claims *c, node *n, quoin_symbol *const *operand
 
 void quoin_claims_visit(quoin_claims *c, node *n, quoin_symbol *const *operands) {
     if (quoin_ir_is_access(n) && n->access.checks) {
-        c->an->job->obstacles[n->id].kind = QUOIN_OBSTACLE_ALIGNMENT;
+        c->an->job->obstacles->of[n->id].kind = QUOIN_OBSTACLE_ALIGNMENT;
         if (n->access.checks & QUOIN_IR_CHECK_BOUNDS)
             claim_bounds(c, n, operands);
         if (n->access.checks & QUOIN_IR_CHECK_ALIGNMENT)

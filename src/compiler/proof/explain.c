@@ -19,10 +19,12 @@ typedef struct explainer {
 
 static void find_check(void *state, quoin_ir_node *node) {
     explainer *e = state;
-    if (quoin_ir_is_access(node) && node->access.checks && node->location.source)
-        QUOIN_PUSH(
-            e->job->arena, e->kept,
-            (kept){node, e->is_in_entry ? &e->job->obstacles[node->id] : NULL, e->kept.count});
+    const quoin_obstacles *obstacles = e->is_in_entry ? e->job->obstacles : NULL;
+    if (!quoin_ir_is_access(node) || !node->access.checks || !node->location.source ||
+        (obstacles && node->id >= obstacles->count))
+        return;
+    QUOIN_PUSH(e->job->arena, e->kept,
+               (kept){node, obstacles ? &obstacles->of[node->id] : NULL, e->kept.count});
 }
 
 static int compare_places(const kept *a, const kept *b) {
@@ -73,6 +75,8 @@ static void describe(const quoin_obstacle *obstacle, quoin_text *out) {
         break;
     case QUOIN_OBSTACLE_ALIGNMENT: quoin_text_add(out, "it may be misaligned"); break;
     }
+    if (obstacle->is_hoisted)
+        quoin_text_add(out, "; one check serves all the trips of its loop");
 }
 
 void quoin_explain_checks(quoin_job *job, quoin_text *out) {

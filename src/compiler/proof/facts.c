@@ -222,11 +222,30 @@ static bool form_of_remainder(quoin_analysis *an, symbol *quotient, quoin_form *
     return quoin_form_add(an, form, &taken, divisor) && form->count > 1;
 }
 
-void quoin_learn_remainder(quoin_analysis *an, symbol *quotient) {
+/* x - (x & mask) is x & ~mask, and x - x % n is x / n * n. */
+static quoin_term range_without(quoin_analysis *an, symbol *s) {
+    if (s->op != QUOIN_OP_AND)
+        return step(an, QUOIN_STEP_PRODUCT, s->divisor, range_of_result(an, s, true));
+    quoin_term others =
+        step(an, QUOIN_STEP_DIFFERENCE, constant(an, -1), quoin_range_of(an, s->operands[1]));
+    return quoin_term_operation(&an->terms, QUOIN_OP_AND, s->type,
+                                quoin_range_of(an, s->operands[0]), others, 0);
+}
+
+void quoin_learn_rest(quoin_analysis *an, symbol *s) {
     quoin_form form;
-    if (form_of_remainder(an, quotient, &form))
-        add_fact(an, &form,
-                 parts_given(an, &form, quotient->type, range_of_result(an, quotient, false)));
+    if (quoin_symbol_is_quotient(s)) {
+        if (form_of_remainder(an, s, &form))
+            add_fact(an, &form, parts_given(an, &form, s->type, range_of_result(an, s, false)));
+        return;
+    }
+    bool masks = s->op == QUOIN_OP_AND && s->type != QUOIN_IR_BOOL && !s->operands[0]->is_wild;
+    if (!masks && !s->divisor)
+        return;
+    form = quoin_form_of(an, s->operands[0], s->type);
+    quoin_form taken = quoin_form_of_atom(an, s);
+    if (quoin_form_add(an, &form, &taken, (quoin_factor){-1, 0}) && form.count > 1)
+        add_fact(an, &form, parts_given(an, &form, s->type, range_without(an, s)));
 }
 
 static void narrow_dividend(quoin_analysis *an, symbol *s, int depth) {

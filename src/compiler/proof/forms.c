@@ -21,10 +21,6 @@ quoin_term quoin_factor_times(quoin_analysis *an, quoin_factor factor, quoin_ter
     return quoin_term_binary(&an->terms, QUOIN_STEP_PRODUCT, term_of(an, factor), term);
 }
 
-static bool are_equal(quoin_factor a, quoin_factor b) {
-    return a.scale == b.scale && a.base == b.base;
-}
-
 /* A form matters only modulo 2^64, so its scales may wrap. Then it is still some exact sum. */
 static quoin_factor multiply(quoin_analysis *an, quoin_factor a, quoin_factor b) {
     quoin_term base = a.base && b.base
@@ -95,23 +91,43 @@ bool quoin_form_add(quoin_analysis *an, quoin_form *sum, const quoin_form *form,
     return true;
 }
 
-bool quoin_form_take(quoin_analysis *an, quoin_form *form, const quoin_form *inner,
-                     quoin_factor *factor) {
-    bool is_found = false;
+/* What remains of a once b is taken from it, if that is no larger and has no other sign. */
+static bool reduce(quoin_factor a, quoin_factor b, quoin_factor *rest) {
+    *rest = (quoin_factor){(int64_t)((uint64_t)a.scale - (uint64_t)b.scale), a.base};
+    return a.base == b.base &&
+           (a.scale < 0 ? a.scale <= b.scale && b.scale < 0 : a.scale >= b.scale && b.scale > 0);
+}
+
+static bool take_times(quoin_analysis *an, quoin_form *form, const quoin_form *inner,
+                       quoin_factor factor) {
+    quoin_factor rests[QUOIN_FORM_PARTS];
     for (uint32_t i = 0; i < inner->count; i++) {
-        const quoin_form_part *part = quoin_form_find(form, inner->parts[i].atom);
-        if (!part)
-            return false;
-        is_found = is_found || divide(part->factor, inner->parts[i].factor, factor);
-    }
-    for (uint32_t i = 0; is_found && i < inner->count; i++) {
         const quoin_form_part *part = &inner->parts[i];
         int64_t scale;
-        is_found = !__builtin_mul_overflow(part->factor.scale, factor->scale, &scale) &&
-                   are_equal(quoin_form_find(form, part->atom)->factor,
-                             multiply(an, part->factor, *factor));
+        if (__builtin_mul_overflow(part->factor.scale, factor.scale, &scale) ||
+            !reduce(quoin_form_find(form, part->atom)->factor, multiply(an, part->factor, factor),
+                    &rests[i]))
+            return false;
     }
-    for (uint32_t i = 0; is_found && i < inner->count; i++)
-        remove_part(form, quoin_form_find(form, inner->parts[i].atom));
-    return is_found;
+    for (uint32_t i = 0; i < inner->count; i++) {
+        const quoin_form_part *part = quoin_form_find(form, inner->parts[i].atom);
+        form->parts[part - form->parts].factor = rests[i];
+        if (!rests[i].scale)
+            remove_part(form, part);
+    }
+    return true;
+}
+
+bool quoin_form_take(quoin_analysis *an, quoin_form *form, const quoin_form *inner,
+                     quoin_factor *factor) {
+    for (uint32_t i = 0; i < inner->count; i++)
+        if (!quoin_form_find(form, inner->parts[i].atom))
+            return false;
+    for (uint32_t i = 0; i < inner->count; i++) {
+        const quoin_form_part *part = &inner->parts[i];
+        if (divide(quoin_form_find(form, part->atom)->factor, part->factor, factor) &&
+            take_times(an, form, inner, *factor))
+            return true;
+    }
+    return false;
 }

@@ -124,28 +124,31 @@ static quoin_term trips_to_pass(quoin_analysis *an, line counter, symbol *limit,
     return quoin_term_if_natural(&an->terms, greater, result, anything(an, QUOIN_IR_I64));
 }
 
-/* The range of n by one guard, or 0. */
-static quoin_term trips_by(quoin_analysis *an, const quoin_trip *trip, quoin_guard guard) {
+/* The range of n by one side of a guard, or 0. */
+static quoin_term trips_by(quoin_analysis *an, const quoin_trip *trip, quoin_guard guard,
+                           size_t side) {
     quoin_ir_op op = guard.comparison->op;
-    symbol *const *sides = guard.comparison->operands;
-    size_t side = sides[1]->level >= an->level;
+    symbol *tested = guard.comparison->operands[side], *limit = guard.comparison->operands[!side];
+    bool is_fixed = limit->level < an->level;
     line counter;
-    if (sides[!side]->level >= an->level || sides[side]->level < an->level ||
-        !line_of(an, trip, sides[side], &counter))
+    if (tested->level < an->level || !line_of(an, trip, tested, &counter))
         return 0;
     if (op == QUOIN_OP_EQ || op == QUOIN_OP_NE)
-        return guard.holds == (op == QUOIN_OP_NE) ? trips_to_equal(an, counter, sides[!side]) : 0;
+        return is_fixed && guard.holds == (op == QUOIN_OP_NE) ? trips_to_equal(an, counter, limit)
+                                                              : 0;
+    /* Of a limit that changes, only the range in all trips counts. */
+    if (!is_fixed)
+        limit = quoin_symbol_leaf(an, limit->type, quoin_range_of(an, limit));
     bool is_strict = (op == QUOIN_OP_SLT || op == QUOIN_OP_ULT) == guard.holds;
     bool is_unsigned = counter.is_unsigned || op == QUOIN_OP_ULT || op == QUOIN_OP_ULE;
-    return trips_to_pass(an, counter, sides[!side], (side == 0) == guard.holds, is_strict,
-                         is_unsigned);
+    return trips_to_pass(an, counter, limit, (side == 0) == guard.holds, is_strict, is_unsigned);
 }
 
 /* The number of the trip. A full range stands for any number, and so do forms that have it. */
 static symbol *trip_number(quoin_analysis *an, const quoin_trip *trip) {
     quoin_term range = anything(an, QUOIN_IR_I64);
-    for (size_t i = 0; i < trip->guard_count; i++) {
-        quoin_term by_guard = trips_by(an, trip, trip->guards[i]);
+    for (size_t i = 0; i < 2 * trip->guard_count; i++) {
+        quoin_term by_guard = trips_by(an, trip, trip->guards[i / 2], i % 2);
         range = by_guard ? step(an, QUOIN_STEP_INTERSECTION, range, by_guard) : range;
         an->work_left -= (int64_t)trip->variable_count;
     }

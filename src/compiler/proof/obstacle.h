@@ -15,7 +15,14 @@ typedef struct quoin_obstacle {
     quoin_obstacle_kind kind;
     /* For UNBOUNDED: the node, variable or LOOP that has no bound. NULL if the arithmetic wraps. */
     const quoin_ir_node *origin;
+    bool is_hoisted; /* the check is made at its loop's entry, and again only if that fails */
 } quoin_obstacle;
+
+/* By the id of an access of the entry. Later nodes are copies. */
+typedef struct quoin_obstacles {
+    quoin_obstacle *of;
+    uint32_t count;
+} quoin_obstacles;
 
 /* After the common passes: appends a line for each place in the source that keeps a check. */
 void quoin_explain_checks(quoin_job *job, quoin_text *out);

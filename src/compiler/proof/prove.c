@@ -127,8 +127,8 @@ static symbol *compute(walker *w, const node *n, symbol *const *operands) {
                            : quoin_symbol_of_input(&w->an, n);
     if (!s)
         return quoin_symbol_unknown(&w->an, n, n->interval);
-    if (quoin_symbol_is_quotient(s) && s != operands[0] && !w->an.is_surveying)
-        quoin_learn_remainder(&w->an, s);
+    if (is_derived && s != operands[0] && !w->an.is_surveying)
+        quoin_learn_rest(&w->an, s);
     return s;
 }
 

@@ -127,8 +127,7 @@ static const char *unpack(quoin_gpu_writer *writer, const char *name, uint32_t p
 static void write_load(quoin_gpu_writer *writer, const quoin_ir_node *node, const char *guard) {
     const quoin_gpu_dialect *dialect = writer->dialect;
     uint32_t element = node->access.element_size, lanes = node->access.lanes;
-    bool is_cached = dialect->invariant_load && node->root->kind == QUOIN_ROOT_BUFFER &&
-                     node->root->is_invariant && !is_volatile(writer, node);
+    bool is_cached = node->access.is_cached && !is_volatile(writer, node);
     for (uint32_t at = 0, piece; at < lanes * element; at += piece) {
         piece = piece_at(node, at);
         const char *type = piece_type(piece, element), *pointer = piece_pointer(writer, node, at);
