@@ -7,6 +7,7 @@
 #include "base/machine.h"
 #include "base/modes.h"
 #include "runtime/core/dump.h"
+#include "runtime/core/totals.h"
 #include "runtime/core/trace.h"
 #include "runtime/core/wait_limit.h"
 #include "runtime/launch/tune/winners.h"
@@ -74,6 +75,7 @@ QUOIN_UNSHARED static void destroy(quoin_device *device) {
     quoin_scheduler_close(device);
     quoin_winners_close(device);
     quoin_cache_close(device);
+    quoin_totals_close(device);
     quoin_trace_close(device);
     quoin_dump_close(device);
     if (device->native)
@@ -107,6 +109,9 @@ static quoin_error *start(quoin_device *device, uint32_t index, const quoin_devi
     describe(device, desc->memory_budget);
     error =
         quoin_trace_open(device, desc->trace_path ? desc->trace_path : quoin_getenv("QUOIN_TRACE"));
+    if (!error)
+        error = quoin_totals_open(device);
+    device->times_each_kernel = device->trace || device->totals;
     if (!error)
         error = quoin_cache_open(device, desc->cache_dir);
     if (!error)

@@ -31,11 +31,13 @@ struct quoin_device {
     uint32_t fork_depth;    /* of the process that opened it */
     uint32_t processors;    /* of the host */
     uint64_t wait_limit_ns; /* QUOIN_NEVER if there is none */
+    bool times_each_kernel; /* for a trace or for totals */
     quoin_print_callback *print;
     void *user;
     void (*close)(quoin_device *device); /* called by the last release */
 
     struct quoin_trace *trace;                   /* core/trace.c; NULL unless tracing */
+    struct quoin_totals *totals;                 /* core/totals.c; NULL without QUOIN_PROFILE */
     struct quoin_dump *dump;                     /* core/dump.c; NULL unless dumping */
     struct quoin_scheduler *scheduler;           /* sched/ */
     struct quoin_memory *memory;                 /* resource/ */

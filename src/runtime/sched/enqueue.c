@@ -80,13 +80,13 @@ QUOIN_LOCKED static quoin_failure *skip_if_failed(quoin_queue *queue, const quoi
 
 /* ---- Commands ---- */
 
-/* Submits the open batch if the work cannot join its commands. Devices time whole batches, so in a
- * trace each batch holds one kernel or kind of copy. */
+/* Submits the open batch if the work cannot join its commands. Devices time whole batches, so for a
+ * trace or for totals each batch holds one kernel or kind of copy. */
 QUOIN_LOCKED static void submit_if_unfit(quoin_queue *queue, const quoin_work *work, size_t bytes) {
     const quoin_sched_batch *batch = queue->batches.open;
     if (batch && batch->count &&
         (bytes > batch->arena_size - batch->arena_used ||
-         (queue->device->trace && strcmp(work->name, batch->entries[0].name) != 0)))
+         (queue->device->times_each_kernel && strcmp(work->name, batch->entries[0].name) != 0)))
         quoin_queue_submit(queue);
 }
 

@@ -99,7 +99,7 @@ void quoin_queue_submit(quoin_queue *queue) {
     if (!batch)
         return;
     QUOIN_ASSERT(batch->serial == queue->batches.submitted + 1);
-    batch->timed = queue->windows.timers || device->trace;
+    batch->timed = queue->windows.timers || device->times_each_kernel;
     if (device->trace)
         batch->submitted_ns = quoin_now_ns();
 

@@ -1,6 +1,7 @@
 #include "runtime/sched/retire.h"
 
 #include "base/alloc.h"
+#include "runtime/core/totals.h"
 #include "runtime/core/trace.h"
 #include "runtime/sched/batch.h"
 #include "runtime/sched/batch_trace.h"
@@ -14,13 +15,29 @@
 
 /* ---- Retiring one batch ---- */
 
-QUOIN_LOCKED static void report_time(quoin_queue *queue, const quoin_sched_batch *batch,
-                                     quoin_outcome outcome) {
+static uint64_t count_launches(const quoin_sched_batch *batch) {
     uint64_t launches = 0;
     for (size_t i = 0; i < batch->count; i++)
         launches += batch->commands[i].kind == QUOIN_COMMAND_DISPATCH;
-    quoin_windows_time(queue, batch->entries[0].sequence, launches, outcome.start_ns,
+    return launches;
+}
+
+QUOIN_LOCKED static void report_time(quoin_queue *queue, const quoin_sched_batch *batch,
+                                     quoin_outcome outcome) {
+    quoin_windows_time(queue, batch->entries[0].sequence, count_launches(batch), outcome.start_ns,
                        outcome.end_ns);
+}
+
+/* The commands all have one name, though a kernel may share that with a kind of transfer. */
+QUOIN_LOCKED static void add_to_totals(quoin_device *device, const quoin_sched_batch *batch,
+                                       quoin_outcome outcome) {
+    uint64_t launches = count_launches(batch), transfers = batch->count - launches;
+    uint64_t all_ns = outcome.end_ns > outcome.start_ns ? outcome.end_ns - outcome.start_ns : 0;
+    uint64_t launches_ns = all_ns * launches / batch->count;
+    if (launches)
+        quoin_totals_add(device, true, batch->entries[0].name, launches, launches_ns);
+    if (transfers)
+        quoin_totals_add(device, false, batch->entries[0].name, transfers, all_ns - launches_ns);
 }
 
 QUOIN_WAITS static void print_output_wait(quoin_device *device, const quoin_sched_batch *batch) {
@@ -74,6 +91,8 @@ QUOIN_WAITS static void retire_oldest_wait(quoin_queue *queue) {
         quoin_pace_measure_batch(device, batch, quoin_outcome_ns(&outcome, batch->issued_ns));
     if (batch->timed && batch->count)
         report_time(queue, batch, outcome);
+    if (device->totals && batch->count)
+        add_to_totals(device, batch, outcome);
     if (device->trace)
         quoin_batch_trace(queue, batch, outcome.start_ns, outcome.end_ns);
 
