@@ -98,6 +98,30 @@ typedef struct quoin_launch_desc {
 QUOIN_API quoin_code quoin_launch(quoin_stream *stream, quoin_kernel *kernel,
                                   const quoin_launch_desc *desc);
 
+/* A launch that is to come. */
+typedef struct quoin_kernel_launch {
+    quoin_kernel *kernel;
+    const quoin_launch_desc *launch; /* its flags and error are ignored */
+    uint64_t reserved[2];
+} quoin_kernel_launch;
+
+typedef struct quoin_precompile_desc {
+    const quoin_kernel_launch *launches; /* may repeat a kernel, or a whole launch */
+    size_t launch_count;
+    uint32_t threads; /* at most, with the caller's; 0: one for each processor */
+    /* Also compiles what these launches would need with other scalars and sizes, as a dry-run
+     * stream does. That is for a cache that will be shipped, and can take twice as long. */
+    bool any_arguments;
+    uint64_t reserved[6];
+} quoin_precompile_desc;
+
+/* Compiles the code that the launches need, or loads it from the cache, on several threads, and
+ * returns when all have ended. It checks each launch as quoin_launch would, but runs none, and no
+ * buffer or stream changes. A launch that fails does not stop the others: the error is that of the
+ * first in the list. The log's callback may be called from any of the threads. */
+QUOIN_API QUOIN_MUST_USE quoin_error *quoin_precompile(quoin_device *device,
+                                                       const quoin_precompile_desc *desc);
+
 #ifdef __cplusplus
 }
 #endif

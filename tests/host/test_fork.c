@@ -140,6 +140,10 @@ static void expect_launch_refused(quoin_stream *stream, quoin_kernel *kernel, qu
                                                               .candidate_count = 2,
                                                               .error = &error}));
     expect_refused(error);
+    const quoin_kernel_launch ahead = {.kernel = kernel, .launch = &launch};
+    expect_refused(
+        quoin_precompile(quoin_stream_device(stream),
+                         &(quoin_precompile_desc){.launches = &ahead, .launch_count = 1}));
 }
 
 /* The stream is inherited, or the buffer, or both. */

@@ -59,6 +59,14 @@ static void launches_fail(void **state) {
     quoin_tune(t->stream,
                DIRTY(quoin_tune_desc, .key = "", .candidates = candidate, .candidate_count = 1));
     expect_refused(quoin_stream_sync(t->stream), quoin_tune_desc);
+
+    const quoin_kernel_launch *ahead =
+        DIRTY(quoin_kernel_launch, .kernel = kernel, .launch = &launch);
+    expect_refused(
+        quoin_precompile(t->device, &(quoin_precompile_desc){.launches = ahead, .launch_count = 1}),
+        quoin_kernel_launch);
+    expect_refused(quoin_precompile(t->device, DIRTY(quoin_precompile_desc, .threads = 1)),
+                   quoin_precompile_desc);
 }
 
 int main(int argc, char **argv) {

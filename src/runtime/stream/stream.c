@@ -44,7 +44,7 @@ quoin_error *quoin_stream_create(quoin_device *device, const quoin_stream_desc *
     quoin_stream *stream = quoin_stream_allocate(device, desc->label ? desc->label : "stream");
     error = stream ? quoin_queue_start(stream->queue) : quoin_error_no_memory();
     if (!error) {
-        stream->dry_run = desc->dry_run;
+        stream->dry_run = stream->any_arguments = desc->dry_run;
         stream->timed = desc->timed;
         if (desc->timed)
             quoin_windows_add_timer(stream->queue);

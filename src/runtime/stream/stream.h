@@ -13,6 +13,7 @@ struct quoin_stream {
     quoin_device *device;
     quoin_queue *queue;
     bool dry_run, timed;
+    bool any_arguments; /* a dry run also compiles the code that other arguments would need */
     bool is_shared QUOIN_GUARDED;              /* the application has its native queue */
     quoin_allocation allocation QUOIN_GUARDED; /* what QUOIN_ALLOCATION_AUTO means here */
 

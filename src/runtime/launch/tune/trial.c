@@ -169,7 +169,7 @@ static void give_up(const quoin_tune_desc *desc, quoin_trial *trials, quoin_erro
     quoin_error_release(error);
 }
 
-/* Round 0 compiles and warms up. Returns how many candidates it ran with success. */
+/* Round 0 warms up. Returns how many candidates it ran with success. */
 static size_t run_round(const bench *b, const quoin_tune_desc *desc, quoin_trial *trials,
                         unsigned round) {
     uint64_t best_ns = UINT64_MAX;

@@ -25,10 +25,27 @@ static bool was_disturbed(const quoin_trial *trial) {
            code == QUOIN_DEVICE_LOST;
 }
 
+/* This only saves time. Whatever fails here is met again when its candidate is launched. */
+static void precompile(const quoin_stream *stream, const quoin_tune_desc *desc) {
+    quoin_kernel_launch *launches = quoin_alloc_zeroed(desc->candidate_count, sizeof *launches);
+    if (!launches)
+        return;
+    for (size_t i = 0; i < desc->candidate_count; i++)
+        launches[i] = (quoin_kernel_launch){.kernel = desc->candidates[i].kernel,
+                                            .launch = desc->candidates[i].launch};
+    quoin_error_release(quoin_precompile(
+        stream->device, &(quoin_precompile_desc){.launches = launches,
+                                                 .launch_count = desc->candidate_count,
+                                                 .any_arguments = stream->any_arguments}));
+    quoin_free(launches);
+}
+
 /* Returns the winner. Without memory for trials, that is the first candidate left. It is not stored
  * if a passing shortage may have kept a better one out. */
-static size_t run_trials(quoin_device *device, const quoin_tune_desc *desc, uint64_t fingerprint,
-                         quoin_trial *trials) {
+static size_t run_trials(const quoin_stream *stream, const quoin_tune_desc *desc,
+                         uint64_t fingerprint, quoin_trial *trials) {
+    quoin_device *device = stream->device;
+    precompile(stream, desc);
     uint64_t failed_builds = device->cache->passing_failures;
     quoin_error *error = quoin_trials_run(device, desc, trials);
     size_t winner = QUOIN_NO_WINNER;
@@ -100,6 +117,7 @@ static quoin_error *every_reason(const quoin_tune_desc *desc, const quoin_trial 
 
 /* Sets each trial's error, or leaves it NULL for a candidate that compiles and fits. */
 static size_t compile_all(quoin_stream *stream, const quoin_tune_desc *desc, quoin_trial *trials) {
+    precompile(stream, desc);
     size_t first = QUOIN_NO_WINNER;
     for (size_t i = desc->candidate_count; i-- > 0;) {
         trials[i].error = launch(stream, &desc->candidates[i]);
@@ -130,7 +148,7 @@ static quoin_error *search(quoin_stream *stream, const quoin_tune_desc *desc, ui
         }
         *chosen = quoin_winners_find(stream->device, desc, fingerprint);
         if (*chosen == QUOIN_NO_WINNER || trials[*chosen].error)
-            *chosen = run_trials(stream->device, desc, fingerprint, trials);
+            *chosen = run_trials(stream, desc, fingerprint, trials);
         if (*chosen == QUOIN_NO_WINNER)
             break;
         if (!(error = launch(stream, &desc->candidates[*chosen])))
