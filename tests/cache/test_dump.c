@@ -148,9 +148,9 @@ static void each_variant_and_each_program_gets_a_file_of_its_own(void **state) {
     fixture *t = *state;
     quoin_device *device = given_device(t);
     expect_success(run_plain(device));
-    expect_dumped(t, "set", "8x1x1-");
+    expect_dumped(t, "set", "8x1x1-proved-");
     expect_success(run(device, &plain, "set", 4, 8));
-    expect_dumped(t, "set", "4x1x1-origin-");
+    expect_dumped(t, "set", "4x1x1-origin-proved-");
     quoin_program_desc unchecked = plain;
     unchecked.bounds = QUOIN_BOUNDS_OFF;
     expect_success(run(device, &unchecked, "set", 8, 0));
@@ -166,7 +166,7 @@ static void a_text_that_the_compiler_refuses_is_there(void **state) {
     if (is_backend(t, "cpu")) {
         write_file(path_to(t, "compiler.refuses"), "");
         expect_failure(t, run_plain(device), QUOIN_COMPILE_FAILED);
-        expect_dumped(t, "set", "8x1x1-");
+        expect_dumped(t, "set", "8x1x1-proved-");
     } else {
         const quoin_program_desc native = {.source = "nonsense \xc3\xa9\r\n\tand no last newline",
                                            .language = is_backend(t, "cuda") ? QUOIN_LANGUAGE_CUDA
@@ -189,7 +189,7 @@ static void a_warm_cache_is_passed_over_unless_there_is_no_compiler(void **state
     setenv("QUOIN_DUMP_DIR", path_to(t, "new/dump"), 1);
     device = given_device(t);
     expect_success(run_plain(device));
-    expect_dumped(t, "set", "8x1x1-");
+    expect_dumped(t, "set", "8x1x1-proved-");
     quoin_device_release(device);
 
     assert_int_equal(unlink(path_to(t, "compiler")), 0);
@@ -212,7 +212,7 @@ static void a_relative_folder_stays_put_and_a_long_name_is_cut(void **state) {
     expect_success(run(device, &(quoin_program_desc){.source = source}, name, 8, 0));
     quoin_device_release(device);
     name[100] = '\0';
-    expect_dumped(t, name, "8x1x1-");
+    expect_dumped(t, name, "8x1x1-proved-");
 }
 
 static void devices_that_write_one_file_at_once_leave_it_whole(void **state) {
@@ -230,7 +230,7 @@ static void devices_that_write_one_file_at_once_leave_it_whole(void **state) {
         quoin_device_release(devices[i]);
     }
     assert_int_equal(count_files(t, "new/dump/set-*"), 1);
-    expect_dumped(t, "set", "8x1x1-");
+    expect_dumped(t, "set", "8x1x1-proved-");
 }
 
 static void a_folder_that_cannot_be_written_fails_nothing_and_is_logged_once(void **state) {

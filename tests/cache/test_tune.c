@@ -173,7 +173,7 @@ static void a_dry_run_compiles_and_times_nothing(void **state) {
     expect_success(quoin_stream_create(j.device, &(quoin_stream_desc){.dry_run = true}, &j.stream));
     assert_int_equal(tune(&j, "bump", COUNT), 0);
     assert_int_equal(quoin_device_stats(j.device).launches, 0);
-    assert_int_equal(describe_cache(*state).kernels, 2); /* proved, and checked */
+    assert_int_equal(describe_cache(*state).kernels, 3); /* proved, partly proved, and checked */
     assert_int_equal(describe_cache(*state).tunings, 0);
     expect_all(&j, 0);
     quoin_stream_release(j.stream);

@@ -136,7 +136,7 @@ quoin_code quoin_launch(quoin_stream *stream, quoin_kernel *kernel, const quoin_
         error = quoin_launch_plan_arguments(&plan);
     if (!error)
         error = find_pipeline(&plan, QUOIN_WANTS_OWN);
-    if (!error && stream->dry_run)
+    if (!error && stream->any_arguments)
         error = build_other_outcomes(&plan);
     if (error)
         return refuse(stream, &plan, error);

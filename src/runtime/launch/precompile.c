@@ -52,6 +52,8 @@ static void *run_tasks(void *argument) {
     task_list *list = argument;
     for (size_t i; (i = list->next++) < list->count;) {
         task *next = &list->tasks[i];
+        if (next->error)
+            continue;
         quoin_launch_desc desc = *next->launch->launch;
         desc.flags = QUOIN_LAUNCH_REFUSE;
         desc.error = &next->error;
@@ -64,6 +66,7 @@ static void *run_tasks(void *argument) {
 static void run_on_threads(task_list *list, size_t thread_count) {
     pthread_t *threads = quoin_alloc_zeroed(thread_count, sizeof *threads);
     size_t started = 0;
+    list->next = 0;
     quoin_error *shortage = NULL;
     while (threads && started + 1 < thread_count &&
            !(shortage = quoin_thread_start(&threads[started], STACK_BYTES, run_tasks, list)))
@@ -117,14 +120,18 @@ quoin_error *quoin_precompile(quoin_device *device, const quoin_precompile_desc 
             device, &(quoin_stream_desc){.label = "precompiling", .dry_run = true}, &list.stream);
     if (error)
         return error;
-    list.stream->any_arguments = desc->any_arguments;
     list.tasks = quoin_alloc_zeroed(list.count, sizeof *list.tasks);
     if (list.tasks) {
         for (size_t i = 0; i < list.count; i++)
             list.tasks[i].launch = &desc->launches[i];
         sort_into_rounds(list.tasks, list.count);
-        run_on_threads(&list,
-                       QUOIN_MIN(list.count, desc->threads ? desc->threads : device->processors));
+        size_t threads = QUOIN_MIN(list.count, desc->threads ? desc->threads : device->processors);
+        /* Each launch gets its own code first, or it might make do with the fully checked code. */
+        list.stream->any_arguments = false;
+        run_on_threads(&list, threads);
+        list.stream->any_arguments = desc->any_arguments;
+        if (desc->any_arguments)
+            run_on_threads(&list, threads);
     }
     error = list.tasks ? first_error(&list, desc->launches) : quoin_error_no_memory();
     quoin_free(list.tasks);
