@@ -38,13 +38,17 @@ static quoin_error *check_form(const quoin_launch_desc *desc, uint32_t dimension
 
 /* Every group size is compiled separately, so the choice depends on the grid only where an axis is
  * shorter than the group would be. x gets up to a sub-group's width first, since neighbours along x
- * access neighbouring memory; then y and z get their share; and x gets whatever is left. */
+ * access neighbouring memory; then y and z get their share; and x gets whatever is left. If x can
+ * fill a group alone, a short y or z gets no share, so that all its lengths run the same code. */
 static void choose_group_size(const quoin_launch_plan *plan, uint32_t max_items, size_t size[3]) {
     const quoin_backend_info *limits = &plan->device->limits;
     const size_t *items = plan->desc->items;
     size_t items_left = QUOIN_MIN(max_items, limits->preferred_group_items);
+    bool x_is_long = items[0] >= items_left;
     size[0] = size[1] = size[2] = 1;
     for (uint32_t axis = 0; plan->header.dimensions > 1 && axis < plan->header.dimensions; axis++) {
+        if (axis && x_is_long && items[axis] <= items_left / 2)
+            continue;
         size_t limit = QUOIN_MIN(axis ? items_left : limits->target.sub_group_size,
                                  limits->max_group_size[axis]);
         for (; items_left > 1 && size[axis] < items[axis] && 2 * size[axis] <= limit;
