@@ -329,7 +329,7 @@ static void a_variant_is_described_and_looked_for_without_compiling(void **state
         assert_int_equal(stats.compilations + stats.cache_hits, 0);
 
         const quoin_pipeline *pipeline;
-        expect_success(quoin_kernel_pipeline(kernel, &variant, &pipeline));
+        expect_success(quoin_kernel_pipeline(kernel, &variant, 0, &pipeline));
         assert_true(quoin_kernel_has_pipeline(kernel, &variant));
         assert_false(quoin_kernel_has_pipeline(kernel, &(quoin_variant){.group_size = {1, 1, 1}}));
         QUOIN_RELEASE(kernel, program, device);

@@ -26,7 +26,7 @@ static launch *given_launch(fixture *t, const char *name) {
                                      .bounds = QUOIN_BOUNDS_OFF};
     const quoin_pipeline *pipeline;
     expect_success(quoin_kernel_pipeline(given_kernel_from(t, &desc, name),
-                                         &(quoin_variant){.group_size = {GROUP_ITEMS, 1, 1}},
+                                         &(quoin_variant){.group_size = {GROUP_ITEMS, 1, 1}}, 0,
                                          &pipeline));
     launch *l = given_memory(t, sizeof *l);
     assert_int_equal(pipeline->manifest->argument_bytes, sizeof l->arguments);

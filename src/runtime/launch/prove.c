@@ -139,7 +139,7 @@ static uint32_t settle_partial(quoin_kernel *kernel, quoin_prover *prover, uint3
 quoin_error *quoin_launch_plan_pipeline(quoin_launch_plan *plan, quoin_wanted_code wanted) {
     quoin_kernel *kernel = plan->kernel;
     if (!kernel->manifest)
-        return quoin_kernel_pipeline(kernel, NULL, &plan->pipeline);
+        return quoin_kernel_pipeline(kernel, NULL, 0, &plan->pipeline);
     quoin_prover *prover = quoin_kernel_find_prover(kernel, &plan->variant);
     quoin_error *error = prover ? NULL : quoin_kernel_add_prover(kernel, &plan->variant, &prover);
     if (error)
@@ -156,7 +156,9 @@ quoin_error *quoin_launch_plan_pipeline(quoin_launch_plan *plan, quoin_wanted_co
         proved == most ? atomic_load_explicit(&prover->best, memory_order_acquire) : NULL;
     if (plan->pipeline)
         return NULL;
-    error = quoin_kernel_pipeline(kernel, &plan->variant, &plan->pipeline);
+    uint32_t request = (plan->group_size_chosen ? QUOIN_REQUEST_SIZE_CHOSEN : 0) |
+                       (wanted == QUOIN_WANTS_OWN ? 0 : QUOIN_REQUEST_OTHER_ARGUMENTS);
+    error = quoin_kernel_pipeline(kernel, &plan->variant, request, &plan->pipeline);
     if (!error && proved == most)
         atomic_store_explicit(&prover->best, plan->pipeline, memory_order_release);
     return error;

@@ -74,7 +74,7 @@ static quoin_error *describe_opencl(quoin_kernel *kernel) {
 static quoin_error *describe_native(quoin_kernel *kernel) {
     kernel->identity = kernel->program->identity;
     const quoin_pipeline *pipeline;
-    quoin_error *error = quoin_kernel_pipeline(kernel, NULL, &pipeline);
+    quoin_error *error = quoin_kernel_pipeline(kernel, NULL, 0, &pipeline);
     if (!error)
         kernel->info = (quoin_kernel_info){.name = kernel->name,
                                            .max_group_items = pipeline->max_group_items,

@@ -86,17 +86,24 @@ static bool would_stop_any_binary(quoin_device *device, const quoin_error *error
     return error && (quoin_error_code(error) == QUOIN_TIMED_OUT || error == device->refusal);
 }
 
-/* If there is an entry that cannot be used, *obstacle says why. */
+/* What the disk had for a build. */
+typedef struct lookup {
+    bool loaded;
+    const char *flaw;      /* of an entry that was not loaded, for the log */
+    quoin_error *obstacle; /* what kept it from loading, if that is known */
+} lookup;
+
 static bool load_from_disk(const quoin_kernel *kernel, const quoin_variant *variant,
-                           quoin_build *build, quoin_error **obstacle) {
+                           quoin_build *build, lookup *disk) {
     quoin_device *device = kernel->device;
     const char *compiler = device->limits.compiler;
     quoin_text bytes = {0};
     quoin_cache_entry entry = {.manifest = &build->manifest};
     quoin_error *error = quoin_store_get(&device->cache->store, QUOIN_STORE_KERNEL, &build->key,
                                          &bytes, &entry.version);
-    bool loaded = bytes.size && quoin_cache_entry_decode(&entry, &bytes) &&
-                  (!*compiler || !strcmp(compiler, entry.compiler));
+    bool decoded = bytes.size && quoin_cache_entry_decode(&entry, &bytes);
+    bool is_anothers = decoded && *compiler && strcmp(compiler, entry.compiler) != 0;
+    bool loaded = decoded && !is_anothers;
     if (loaded) {
         bool fits = !kernel->manifest ||
                     quoin_cache_entry_fits(&build->manifest, kernel->manifest, variant);
@@ -116,8 +123,11 @@ static bool load_from_disk(const quoin_kernel *kernel, const quoin_variant *vari
                   quoin_error_message(error));
     if (!loaded)
         forget_manifest(build);
+    *disk = (lookup){.loaded = loaded, .obstacle = error};
+    if (!loaded && (error || bytes.size))
+        disk->flaw = is_anothers ? "the cache's entry is from another compiler"
+                                 : "the cache's entry was unusable";
     quoin_text_release(&bytes);
-    *obstacle = error;
     return loaded;
 }
 
@@ -195,60 +205,92 @@ static quoin_error *without_compiler(quoin_error *absence, quoin_error *obstacle
 
 /* The usual order. */
 static quoin_error *disk_first(const quoin_kernel *kernel, const quoin_variant *variant,
-                               quoin_build *build, bool *cached, quoin_error **obstacle) {
-    if ((*cached = load_from_disk(kernel, variant, build, obstacle)))
+                               quoin_build *build, lookup *disk) {
+    if (load_from_disk(kernel, variant, build, disk))
         return NULL;
-    return would_stop_any_binary(kernel->device, *obstacle) ? quoin_error_retain(*obstacle)
-                                                            : compile(kernel, variant, build);
+    return would_stop_any_binary(kernel->device, disk->obstacle)
+               ? quoin_error_retain(disk->obstacle)
+               : compile(kernel, variant, build);
 }
 
 /* For a dump, which needs the compiler to run. The disk serves only if the compiler cannot. */
 static quoin_error *compiler_first(const quoin_kernel *kernel, const quoin_variant *variant,
-                                   quoin_build *build, bool *cached, quoin_error **obstacle) {
+                                   quoin_build *build, lookup *disk) {
     quoin_error *error = compile(kernel, variant, build);
     if (!may_pass(quoin_error_code(error)) || would_stop_any_binary(kernel->device, error))
         return error;
     forget_manifest(build);
-    *cached = load_from_disk(kernel, variant, build, obstacle);
-    if (!*cached && !would_stop_any_binary(kernel->device, *obstacle))
+    if (!load_from_disk(kernel, variant, build, disk) &&
+        !would_stop_any_binary(kernel->device, disk->obstacle))
         return error;
     quoin_error_release(error);
-    return quoin_error_retain(*obstacle);
+    return quoin_error_retain(disk->obstacle);
+}
+
+/* NULL if the kernel has no variant that works. Of equals, the latest. */
+static const quoin_variant *nearest_variant(const quoin_kernel *kernel,
+                                            const quoin_variant *wanted) {
+    const quoin_variant *nearest = NULL;
+    for (const quoin_kernel_variant *node = kernel->variants; node; node = node->next)
+        if (!node->build->error && (!nearest || quoin_variant_distance(wanted, &node->variant) <
+                                                    quoin_variant_distance(wanted, nearest)))
+            nearest = &node->variant;
+    return nearest;
+}
+
+static void log_build(const quoin_kernel *kernel, const quoin_variant *variant, uint32_t request,
+                      const lookup *disk, uint64_t start_ns) {
+    quoin_device *device = kernel->device;
+    if (device->log.level < QUOIN_LOG_INFO)
+        return;
+    quoin_text reason = {0};
+    if (!disk->loaded) {
+        const quoin_variant *nearest = nearest_variant(kernel, variant);
+        quoin_text_add(&reason, ", since ");
+        if (disk->flaw)
+            quoin_text_add(&reason, disk->flaw);
+        else if (device->dump && !nearest)
+            quoin_text_add(&reason, "QUOIN_DUMP_DIR is set");
+        else
+            quoin_variant_explain(variant, nearest, request, &reason);
+    }
+    unsigned long long tenths_ms = (quoin_now_ns() - start_ns + 50000) / 100000;
+    quoin_log(device, QUOIN_LOG_INFO, "%s kernel '%s' in %llu.%llu ms%s",
+              disk->loaded ? "loaded" : "compiled", kernel->name, tenths_ms / 10, tenths_ms % 10,
+              reason.failed ? "" : quoin_text_string(&reason));
+    quoin_text_release(&reason);
 }
 
 static void load_or_compile(const quoin_kernel *kernel, const quoin_variant *variant,
-                            quoin_build *build) {
+                            uint32_t request, quoin_build *build) {
     quoin_device *device = kernel->device;
     uint64_t start_ns = quoin_now_ns();
-    bool cached = false;
-    quoin_error *error = quoin_error_retain(device->refusal), *obstacle = NULL;
+    lookup disk = {0};
+    quoin_error *error = quoin_error_retain(device->refusal);
     if (!error)
-        error = device->dump ? compiler_first(kernel, variant, build, &cached, &obstacle)
-                             : disk_first(kernel, variant, build, &cached, &obstacle);
-    device->cache->hits += cached;
+        error = device->dump ? compiler_first(kernel, variant, build, &disk)
+                             : disk_first(kernel, variant, build, &disk);
+    device->cache->hits += disk.loaded;
     build->may_pass = may_pass(quoin_error_code(error));
     if (quoin_error_code(error) == QUOIN_NO_DEVICE)
-        error = without_compiler(error, obstacle);
-    quoin_error_release(obstacle);
-    quoin_trace_host(device, cached ? "load" : "compile", kernel->name, start_ns);
-    if (error) {
+        error = without_compiler(error, disk.obstacle);
+    quoin_trace_host(device, disk.loaded ? "load" : "compile", kernel->name, start_ns);
+    if (error)
         build->error = quoin_kernel_build_error(kernel, error);
-    } else {
-        unsigned long long tenths_ms = (quoin_now_ns() - start_ns + 50000) / 100000;
-        quoin_log(device, QUOIN_LOG_INFO, "%s kernel '%s' in %llu.%llu ms",
-                  cached ? "loaded" : "compiled", kernel->name, tenths_ms / 10, tenths_ms % 10);
-    }
+    else
+        log_build(kernel, variant, request, &disk, start_ns);
+    quoin_error_release(disk.obstacle);
 }
 
 static quoin_build *acquire_key(const quoin_kernel *kernel, const quoin_variant *variant,
-                                const quoin_digest *key) {
+                                uint32_t request, const quoin_digest *key) {
     quoin_assert_unlocked();
     quoin_device *device = kernel->device;
     bool is_new;
     quoin_build *build = quoin_cache_acquire(device, key, &is_new);
     if (build && is_new) {
         build->program = kernel->program->identity;
-        load_or_compile(kernel, variant, build);
+        load_or_compile(kernel, variant, request, build);
         quoin_cache_publish(device, build);
     } else if (build && !build->error) {
         device->cache->hits++;
@@ -261,14 +303,15 @@ static bool has_own_lines(const quoin_kernel *kernel, const quoin_build *build) 
 }
 
 /* An error may quote the source, so another program's is not shared: this one finds its own. */
-static quoin_build *acquire_build(const quoin_kernel *kernel, const quoin_variant *variant) {
+static quoin_build *acquire_build(const quoin_kernel *kernel, const quoin_variant *variant,
+                                  uint32_t request) {
     quoin_digest keys[] = {quoin_kernel_key(kernel, variant), kernel->program->identity};
-    quoin_build *build = acquire_key(kernel, variant, &keys[0]);
+    quoin_build *build = acquire_key(kernel, variant, request, &keys[0]);
     if (!build || !build->error || build->may_pass || has_own_lines(kernel, build))
         return build;
     quoin_cache_drop(kernel->device, build);
     quoin_digest own_key = quoin_sha256_of(keys, sizeof keys);
-    return acquire_key(kernel, variant, &own_key);
+    return acquire_key(kernel, variant, request, &own_key);
 }
 
 /* False if the host is out of memory. */
@@ -292,11 +335,13 @@ static void destroy_variant(const quoin_kernel *kernel, quoin_kernel_variant *no
 }
 
 /* Threads that race here each add the same build, which does no harm. */
-__attribute__((noinline)) static quoin_error *
-add_variant(quoin_kernel *kernel, const quoin_variant *variant, quoin_kernel_variant **added) {
+__attribute__((noinline)) static quoin_error *add_variant(quoin_kernel *kernel,
+                                                          const quoin_variant *variant,
+                                                          uint32_t request,
+                                                          quoin_kernel_variant **added) {
     QUOIN_DEFER_CANCELLATION;
     quoin_kernel_variant *node = quoin_alloc_zeroed(1, sizeof *node);
-    quoin_build *build = node ? acquire_build(kernel, variant) : NULL;
+    quoin_build *build = node ? acquire_build(kernel, variant, request) : NULL;
     if (!build || !adopt_build(kernel, node, build) || build->may_pass) {
         kernel->device->cache->passing_failures++;
         quoin_error *error =
@@ -322,13 +367,13 @@ static quoin_kernel_variant *find_variant(quoin_kernel *kernel, const quoin_vari
 }
 
 quoin_error *quoin_kernel_pipeline(quoin_kernel *kernel, const quoin_variant *variant,
-                                   const quoin_pipeline **pipeline) {
+                                   uint32_t request, const quoin_pipeline **pipeline) {
     if (kernel->error)
         return quoin_error_retain(kernel->error);
     if (!kernel->manifest)
         variant = &any;
     quoin_kernel_variant *node = find_variant(kernel, variant);
-    quoin_error *error = node ? NULL : add_variant(kernel, variant, &node);
+    quoin_error *error = node ? NULL : add_variant(kernel, variant, request, &node);
     if (!node)
         return error;
     *pipeline = &node->pipeline;

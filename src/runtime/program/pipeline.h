@@ -3,11 +3,14 @@
 #define QUOIN_RUNTIME_PROGRAM_PIPELINE_H
 
 #include "runtime/program/manifests.h"
+#include "runtime/program/reason.h"
 
 /* The pipeline of one variant, compiled or loaded on first use, and borrowed from the kernel. A
- * native kernel has one for all variants. Once warm, takes no lock and allocates nothing. */
+ * native kernel has one for all variants. The request has QUOIN_REQUEST_* bits, for the log. Once
+ * warm, takes no lock and allocates nothing. */
 QUOIN_UNLOCKED QUOIN_MUST_USE quoin_error *quoin_kernel_pipeline(quoin_kernel *kernel,
                                                                  const quoin_variant *variant,
+                                                                 uint32_t request,
                                                                  const quoin_pipeline **pipeline);
 
 /* Whether the variant is loaded, or has an entry on disk. Compiles and loads nothing, but may ask
