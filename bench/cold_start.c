@@ -2,13 +2,15 @@
  *
  * With an empty cache, it creates each kernel and launches it, one after another. It also times
  * each kernel once that is compiled, and sums what it wrote, so that two builds of Quoin can be
- * compared on all three. It uses nothing that release 0.1.0 lacks.
+ * compared on all three. Then it starts twice more, and compiles ahead: once with the cache emptied
+ * again, and once with it warm. With -DNO_PRECOMPILE it uses nothing that release 0.1.0 lacks.
  */
 #include <math.h>
 #include <quoin/quoin.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/resource.h>
 #include <time.h>
 
@@ -88,7 +90,7 @@ static double sum_of(quoin_buffer *buffer) {
     return sum;
 }
 
-static void run(const char *name, quoin_buffer *output, const quoin_launch_desc *launch) {
+static void run_alone(const char *name, quoin_buffer *output, const quoin_launch_desc *launch) {
     must(quoin_stream_sync(stream));
     times start = now();
     quoin_kernel *kernel = quoin_kernel_create(program, name);
@@ -115,7 +117,7 @@ static void run(const char *name, quoin_buffer *output, const quoin_launch_desc 
 #define TILES(outputs) GRID((outputs) / TILE, ROWS / TILE, 16, 16)
 #define GROUPS(count) GRID(count, 1, GROUP, 1)
 
-static void run_model(void) {
+static void run_model(void (*run)(const char *, quoin_buffer *, const quoin_launch_desc *)) {
     const size_t c = C;
     int32_t prompt[ROWS];
     for (int i = 0; i < ROWS; i++)
@@ -155,20 +157,79 @@ static void run_model(void) {
     QUOIN_RELEASE(values, x, y, wide, scores, odds, token);
 }
 
-int main(void) {
-    must(quoin_cache_clear(CACHE_FOLDER));
-    times start = now();
+static quoin_device *open_program(void) {
     quoin_device *device;
     must(
         quoin_device_open(&(quoin_device_desc){.name = "cpu", .cache_dir = CACHE_FOLDER}, &device));
     stream = quoin_device_stream(device);
     program = quoin_program_create(device, &(quoin_program_desc){.path = KERNEL_FILE});
+    return device;
+}
+
+#ifndef NO_PRECOMPILE
+enum { MAX_LAUNCHES = 32, MAX_ARGUMENTS = 16 };
+
+static struct {
+    quoin_kernel_launch launches[MAX_LAUNCHES];
+    quoin_launch_desc descs[MAX_LAUNCHES];
+    quoin_arg args[MAX_LAUNCHES][MAX_ARGUMENTS]; /* they retain their buffers */
+    size_t count;
+} list;
+
+static void add_to_list(const char *name, quoin_buffer *output, const quoin_launch_desc *launch) {
+    (void)output;
+    must(quoin_stream_sync(stream));
+    times start = now();
+    size_t i = list.count++;
+    list.launches[i] = (quoin_kernel_launch){.kernel = quoin_kernel_create(program, name),
+                                             .launch = &list.descs[i]};
+    list.descs[i] = *launch;
+    list.descs[i].args = memcpy(list.args[i], launch->args, launch->arg_count * sizeof(quoin_arg));
+    for (size_t a = 0; a < launch->arg_count; a++)
+        quoin_buffer_retain(launch->args[a].buffer);
+    cold_since(start);
+}
+
+/* Times the same steps as the first start: all but making the buffers. */
+static void start_ahead(const char *label) {
+    total = (times){0};
+    list.count = 0;
+    times start = now();
+    quoin_device *device = open_program();
+    cold_since(start);
+    run_model(add_to_list);
+    start = now();
+    must(quoin_precompile(
+        device, &(quoin_precompile_desc){.launches = list.launches, .launch_count = list.count}));
+    for (size_t i = 0; i < list.count; i++)
+        quoin_launch(stream, list.launches[i].kernel, &list.descs[i]);
+    must(quoin_stream_sync(stream));
+    cold_since(start);
+    printf("%-14s %9.0f %13.0f\n", label, total.wall_ms, total.processor_ms);
+    for (size_t i = 0; i < list.count; i++) {
+        for (size_t a = 0; a < list.descs[i].arg_count; a++)
+            quoin_buffer_release(list.args[i][a].buffer);
+        quoin_kernel_release(list.launches[i].kernel);
+    }
+    QUOIN_RELEASE(program, device);
+}
+#endif
+
+int main(void) {
+    must(quoin_cache_clear(CACHE_FOLDER));
+    times start = now();
+    quoin_device *device = open_program();
     cold_since(start);
     printf("A cold start on %s\n", quoin_device_describe(device)->description);
     printf("%-14s %9s %13s %9s %14s\n", "", "cold, ms", "processor, ms", "warm, us",
            "output's sum");
-    run_model();
+    run_model(run_alone);
     printf("%2d %-11s %9.0f %13.0f\n", kernel_count, "kernels", total.wall_ms, total.processor_ms);
     QUOIN_RELEASE(program, device);
+#ifndef NO_PRECOMPILE
+    must(quoin_cache_clear(CACHE_FOLDER));
+    start_ahead("all, ahead");
+    start_ahead("all, cached");
+#endif
     return EXIT_SUCCESS;
 }

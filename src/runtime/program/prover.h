@@ -39,7 +39,8 @@ quoin_kernel_add_prover(quoin_kernel *kernel, const quoin_variant *variant, quoi
 static inline quoin_prover *quoin_kernel_find_prover(quoin_kernel *kernel,
                                                      const quoin_variant *variant) {
     quoin_prover *prover = atomic_load_explicit(&kernel->provers, memory_order_acquire);
-    while (prover && __builtin_memcmp(&prover->variant, variant, offsetof(quoin_variant, proved)))
+    while (prover &&
+           __builtin_memcmp(&prover->variant, variant, offsetof(quoin_variant, proved)) != 0)
         prover = prover->next;
     return prover;
 }
