@@ -221,11 +221,19 @@ typedef struct quoin_abi_parameter {
 typedef enum quoin_abi_site_kind {
     QUOIN_ABI_SITE_READ,
     QUOIN_ABI_SITE_WRITE,
-    QUOIN_ABI_SITE_ASSERT
+    QUOIN_ABI_SITE_ASSERT,
+    QUOIN_ABI_SITE_LENT /* no place: only the text and sizes of a private root */
 } quoin_abi_site_kind;
 
+/* A GPU keeps a fault's site in 24 bits. */
+enum { QUOIN_ABI_MAX_SITE = (1 << 24) - 1 };
+
 /* A place in the source that can fault. A root is the array or parameter that an access is checked
- * against. If a faulting access lies inside its root, the fault is that it was misaligned. */
+ * against. If a faulting access lies inside its root, the fault is that it was misaligned.
+ *
+ * In a function that is lent a private root, the root depends on the call. A fault's site then also
+ * has n times the count of sites added to it, where the nth site from the end describes the root.
+ */
 typedef struct quoin_abi_site {
     const char *file;
     const char *text; /* the array or parameter ("" if unknown), or the asserted expression */

@@ -22,6 +22,7 @@ static const quoin_target_info cpu = {
     .natives = no_natives,
     /* It has few registers, indexes private memory cheaply, and emits each node several times. */
     .private_unroll_nodes = 700,
+    .procedure_saving_nodes = 3000,
     .passes = {QUOIN_PASS_PACK_NARROW, QUOIN_PASS_ADAPT_LOOPS, QUOIN_PASS_CHOOSE_BUNDLE,
                QUOIN_PASS_SPLIT_TAILS, QUOIN_PASS_HOIST_EXTRACTS},
     .emit = quoin_emit_simd,
@@ -37,6 +38,7 @@ static const quoin_target_info cuda = {
                        .sub_group_size = 32},
     .natives = quoin_cuda_natives,
     .private_unroll_nodes = 3000,
+    .procedure_saving_nodes = 12000,
     .uses_never_wraps = true,
     .hoists_checks = true,
     .passes = {QUOIN_PASS_FLATTEN_EXITS, QUOIN_PASS_CACHE_LOADS, QUOIN_PASS_COARSEN},
@@ -54,6 +56,7 @@ static const quoin_target_info metal = {
     .natives = quoin_msl_natives,
     .private_unroll_nodes = 3000,
     .hoists_checks = true,
+    .procedure_saving_nodes = 12000,
     .passes = {QUOIN_PASS_HOIST_DIVISIONS, QUOIN_PASS_EXPAND_DIVISIONS, QUOIN_PASS_FLATTEN_EXITS},
     .emit = quoin_emit_msl,
 };

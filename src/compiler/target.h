@@ -32,6 +32,8 @@ typedef struct quoin_target_info {
     bool uses_never_wraps; /* its emitter does, so that is worth proving */
     /* A second copy of a loop costs it little. The CPU would often run both, under masks. */
     bool hoists_checks;
+    /* How many nodes a procedure must save over inlining. */
+    uint32_t procedure_saving_nodes;
     quoin_pass passes[QUOIN_MAX_TARGET_PASSES]; /* after the common ones, up to the first NONE */
     void (*emit)(quoin_context *context, const quoin_ir_program *program, quoin_text *out);
 } quoin_target_info;

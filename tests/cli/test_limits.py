@@ -17,6 +17,7 @@ def chain(first: str, step: str, count: int) -> str:
 
 
 def doubling_calls(first: str) -> str:
+    """A barrier in the first function keeps any of them from staying a call."""
     step = "void f{0}(global int *p) {{ f{1}(p); f{1}(p); }}"
     return chain(f"void f0(global int *p) {{ {first} }}", step, 60) + KERNEL.format("f60(p);")
 
@@ -36,8 +37,8 @@ PROGRAMS = {
     "pasting": ("#define P(a) a##a\n#define M(a) P(a)\n" + "M(" * 60 + "x" + ")" * 60, "8000000"),
     "nesting": (KERNEL.format("{" * 1000000), "256"),
     "operations": (KERNEL.format("long16 v = x;" + "v *= v;" * 400000), "2097152"),
-    "inlining": (doubling_calls("p[*p]++;"), "500000"),
-    "inlining nothing": (doubling_calls(""), "500000"),
+    "inlining": (doubling_calls("p[*p]++; barrier(0);"), "500000"),
+    "inlining nothing": (doubling_calls("if (0) barrier(0);"), "500000"),
     "cases": (any_of_many_buffers("x = p[x];" * 3000), "1000000"),
     "targets": (any_of_many_buffers("p += *a0;" * 30000 + "x = *p;"), "4000000"),
     "arguments": ("typedef struct { int a[99999]; } s;\nkernel void k(s a) {}", "65536 bytes"),

@@ -72,6 +72,7 @@ static void the_conformance_kernels_compile(void **state) {
     expect_file_compiles("tests/conformance/memory", NULL, 90, 0);
     expect_file_compiles("tests/conformance/groups", NULL, 90, 0);
     expect_file_compiles("tests/conformance/bounds", NULL, 90, 0);
+    expect_file_compiles("tests/conformance/calls", "-D TREE=tree16", 90, 0);
 }
 
 static void other_variants_compile_for_other_gpus(void **state) {

@@ -158,7 +158,8 @@ static void a_large_pure_function_used_often_stays_a_call(void **state) {
 
 /* Each helper calls the one before it, once or twice. */
 static void when_a_chain_is_compiled_on_a_small_stack(compiled *c, int length, const char *calls) {
-    quoin_text_add(&c->source, "#define ONCE(f) f(x);\n#define TWICE(f) f(x); f(x + 1);\n"
+    quoin_text_add(&c->source, "#define ONCE(f) f(x);\n"
+                               "#define TWICE(f) f(x); barrier(0); f(x + 1);\n"
                                "void f0(global int *x) { ++*x; }\n");
     for (int i = 1; i <= length; i++)
         quoin_text_format(&c->source, "void f%d(global int *x) { if (*x) { %s(f%d) } }\n", i, calls,

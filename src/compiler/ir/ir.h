@@ -99,7 +99,22 @@ typedef struct quoin_ir_root {
     int32_t parameter; /* in the manifest, or -1 */
     uint32_t role;     /* QUOIN_ABI_READ, QUOIN_ABI_WRITTEN */
     bool is_invariant; /* nothing changes it while the kernel runs */
+
+    /* A view is a procedure's name for whichever private root a call lends it. Its size is the
+     * least of theirs, and a check must use the size that the call passes. */
+    bool is_view;
+    uint32_t first_parameter; /* of those that stand for the view's pointer, until link-calls */
+    uint64_t room;            /* the least count of bytes from that pointer on */
+    /* Set by link-calls, for views and lent roots: the one that stands for all that share views. */
+    struct quoin_ir_root *family;
+    uint32_t name_number; /* of a lent root that is no view: see quoin_abi_site */
 } quoin_ir_root;
+
+/* Where one pointer that a CALL passes may lead. */
+typedef struct quoin_ir_loan {
+    quoin_ir_root *root;                 /* the private root that it lends, or NULL */
+    const struct quoin_root_set *others; /* without one: its other roots, among private ones */
+} quoin_ir_loan;
 
 enum { QUOIN_IR_CHECK_BOUNDS = 1 << 0, QUOIN_IR_CHECK_ALIGNMENT = 1 << 1 };
 
@@ -159,6 +174,7 @@ struct quoin_ir_node {
     quoin_ir_node *target; /* GET, SET: the VAR. EXIT: the LOOP or BLOCK */
     quoin_ir_root *root;
     quoin_ir_function *callee;
+    quoin_ir_loan *loans; /* a resolved CALL has one for each of its callee's views */
     const char *text;
     quoin_ir_block body, otherwise;
     quoin_ir_access access;
@@ -186,6 +202,13 @@ struct quoin_ir_function {
     uint32_t parameter_count, result_count;
     quoin_ir_type *parameter_types, *result_types;
     quoin_ir_block body;
+
+    /* Set by the passes. A callee that is not pure is a procedure: see program.h. */
+    bool is_pure;
+    bool is_long; /* its calls make it longer than a short loop, even if no loop repeats */
+    uint32_t view_count, shared_count;
+    quoin_ir_root **views;  /* for each pointer that its source takes; NULL if none is lent */
+    quoin_ir_root **shared; /* the buffers, local and print roots that it or its callees access */
 };
 
 /* The function takes a PTR for each pointer parameter, a PTR to a private copy of each struct or
@@ -248,6 +271,15 @@ static inline int64_t quoin_ir_signed(const quoin_ir_node *node) {
 
 static inline bool quoin_ir_is_access(const quoin_ir_node *node) {
     return quoin_ir_has(node, QUOIN_IR_READS | QUOIN_IR_WRITES);
+}
+
+/* Such a call may write memory and fault, but changes none of its caller's variables. */
+static inline bool quoin_ir_calls_procedure(const quoin_ir_node *node) {
+    return node->op == QUOIN_OP_CALL && !node->callee->is_pure;
+}
+
+static inline const quoin_ir_root *quoin_ir_family_of(const quoin_ir_root *root) {
+    return root->family ? root->family : root;
 }
 
 /* Whether the block's last node is an EXIT or a RETURN. */

@@ -61,7 +61,7 @@ enum {
  * it, and the verifier checks them. */
 typedef enum quoin_ir_stage {
     QUOIN_STAGE_SOURCE, /* as the front end made it */
-    /* Every remaining callee has one result, and the entry has no RETURN. */
+    /* Every remaining callee is pure or a procedure, and the entry has no RETURN. */
     QUOIN_STAGE_INLINED,
     /* No value is a PTR, and every access names its root. */
     QUOIN_STAGE_RESOLVED,

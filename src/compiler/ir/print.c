@@ -1,7 +1,7 @@
 /* print.c: the IR as text, for people. Nothing reads it back.
  *
- * A node is "%id = name.type", then its target, @root, callee and operands, #immediate, "text",
- * [access], site, item and (loop flags). Fields that are zero are left out.
+ * A node is "%id = name.type", then its target, @root, callee, lent @roots and operands,
+ * #immediate, "text", [access], site, item and (loop flags). Fields that are zero are left out.
  */
 #include <inttypes.h>
 
@@ -80,6 +80,9 @@ static void print_node(const quoin_ir_node *node, int depth, quoin_text *out) {
         print_root(node->root, out);
     if (node->callee)
         quoin_text_format(out, " %s.%u", node->callee->name, node->callee->index);
+    for (uint32_t i = 0; node->callee && node->loans && i < node->callee->view_count; i++)
+        if (node->loans[i].root)
+            print_root(node->loans[i].root, out);
     for (uint32_t i = 0; i < node->operand_count; i++)
         print_operand(node->operands[i], out);
     if (node->immediate)
@@ -121,6 +124,9 @@ static void print_types(const quoin_ir_type *types, uint32_t count, quoin_text *
 
 static void print_function(const quoin_ir_function *function, quoin_text *out) {
     quoin_text_format(out, "function %s.%u", function->name, function->index);
+    for (uint32_t i = 0; function->views && i < function->view_count; i++)
+        if (function->views[i])
+            print_root(function->views[i], out);
     print_types(function->parameter_types, function->parameter_count, out);
     quoin_text_add(out, " -> ");
     print_types(function->result_types, function->result_count, out);
@@ -141,7 +147,7 @@ static void declare_root(const quoin_ir_root *root, quoin_text *out) {
     static const char *const roles[] = {"", ", read", ", written", ", read and written"};
     quoin_text_add(out, "root");
     print_root(root, out);
-    quoin_text_format(out, ": %s%s", kinds[root->kind], roles[root->role]);
+    quoin_text_format(out, ": %s%s", root->is_view ? "view" : kinds[root->kind], roles[root->role]);
     if (root->size)
         quoin_text_format(out, ", %" PRIu64 " bytes", root->size);
     quoin_text_add(out, "\n");

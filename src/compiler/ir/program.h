@@ -2,11 +2,16 @@
  *
  * Its functions are at QUOIN_STAGE_TARGET or later: ops.h has the promises of each stage. Also:
  * - Kernel parameters are LOADs from the argument block.
- * - A private root is accessed only in the scope of its ALLOCATE.
+ * - A private root is accessed or lent only in the scope of its ALLOCATE, or else it is a view of
+ * the function.
  * - Unless the kernel needs whole groups, the emitter must run the entry only for work-items whose
  *   GLOBAL_IDs are under the header's items.
- * - Other functions are pure. They take scalars, and give one in a RETURN that ends their body.
- *   They read only tables, unchecked, and have no ids, faults or ALLOCATEs.
+ * - Other functions take numbers, and give their results, if any, in a RETURN that ends their body.
+ *   They have no ids, tiles or convergent operations.
+ * - A pure one has one result. It reads only tables, unchecked, calls only pure functions, and has
+ *   no faults or ALLOCATEs.
+ * - Any other is a procedure. It accesses its own roots, its views and its shared roots, and also
+ *   tables and the argument block. Several views may be lent the same root.
  */
 #ifndef QUOIN_COMPILER_IR_PROGRAM_H
 #define QUOIN_COMPILER_IR_PROGRAM_H

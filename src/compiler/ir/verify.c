@@ -98,9 +98,12 @@ static void verify_stage(const verifier *v, const quoin_ir_node *node,
     if (quoin_ir_is_access(node))
         verify_access_stage(v, node);
     else if (node->op == QUOIN_OP_CALL)
-        require(v, node, node->callee->result_count == 1, "a callee that should be inlined");
+        require(v, node,
+                (stage < QUOIN_STAGE_RESOLVED || node->callee->stage != QUOIN_STAGE_SOURCE) &&
+                    !node->loans == !node->callee->view_count,
+                "a callee that should be inlined");
     else if (node->op == QUOIN_OP_RETURN)
-        require(v, node, node->operand_count == 1, "no place in the entry");
+        require(v, node, node->operand_count > 0, "no place in a function without results");
     else if (node->op == QUOIN_OP_EXIT && stage >= QUOIN_STAGE_FLATTENED)
         require(v, node, node->target == innermost, "a target that is not the innermost");
 }

@@ -5,7 +5,7 @@
  * offset are zero. The prove pass then removes the checks that a launch can show to be needless.
  */
 #include "compiler/passes/interval.h"
-#include "compiler/passes/ranges.h"
+#include "compiler/passes/procedures.h"
 
 /* No target needs more for a load or a store. */
 enum { MAX_NEEDED_ALIGNMENT = 16 };
@@ -26,6 +26,9 @@ static bool stays_inside(quoin_ranges *ranges, const quoin_ir_node *node,
             return false;
         elements = (QUOIN_IR_TILE_SIDE - 1) * stride.max + QUOIN_IR_TILE_SIDE;
     }
+    if (node->root->is_view)
+        return quoin_room_at(ranges, node->root, node->operands[0]) >=
+               (uint64_t)elements * node->access.element_size;
     int64_t last = (int64_t)node->root->size - elements * node->access.element_size;
     return node->root->parameter < 0 && quoin_interval_within(offset, 0, last);
 }

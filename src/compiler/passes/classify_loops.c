@@ -64,7 +64,7 @@ enum { TOO_MANY = QUOIN_IR_SHORT_LOOP_OPERATIONS + 1 };
 typedef struct function_graph {
     vertex *vertices; /* by id */
     vertex *parameters;
-    vertex control;
+    vertex control, results;
     uint64_t operations;
 } function_graph;
 
@@ -350,6 +350,9 @@ static uint64_t note_call(classifier *c, const node *call, const scope *here) {
     for (uint32_t i = 0; i < call->operand_count; i++)
         depend_on_value(c, &callee->parameters[i], call->operands[i]);
     depend(c, &callee->control, here->control);
+    /* A pure function's result depends on this call's operands alone. */
+    if (!call->callee->is_pure)
+        depend(c, vertex_of(c, call), &callee->results);
     return callee->operations;
 }
 
@@ -373,6 +376,7 @@ static summary walk_node(classifier *c, node *n, const scope *here) {
         break;
     }
     case QUOIN_OP_PARAM: depend(c, v, &c->current->parameters[n->immediate]); break;
+    case QUOIN_OP_RETURN: depend(c, &c->current->results, v); break;
     case QUOIN_OP_EXIT: depend(c, vertex_of(c, n->target), here->control); break;
     case QUOIN_OP_CALL: return (summary){.operations = note_call(c, n, here)};
     case QUOIN_OP_LOOP: return walk_loop(c, n, here);
@@ -461,6 +465,27 @@ static void find_loop_or_read(void *state, node *n) {
         *(uint32_t *)state |= READS_BUFFER;
 }
 
+/* The nodes of a block and of all its calls, up to TOO_MANY. */
+static uint64_t count_nodes(const quoin_ir_block *block, const uint64_t *callees) {
+    uint64_t count = 0;
+    QUOIN_IR_EACH (n, block)
+        count += 1 + count_nodes(&n->body, callees) + count_nodes(&n->otherwise, callees) +
+                 (n->op == QUOIN_OP_CALL ? callees[n->callee->index] : 0);
+    return QUOIN_MIN(count, TOO_MANY);
+}
+
+/* A tree of calls can run for as long as any loop. */
+static void find_long_functions(quoin_job *job) {
+    uint64_t *counts = QUOIN_NEW_ARRAY(job->arena, uint64_t, job->program.functions.count);
+    for (size_t i = 0; i < job->program.functions.count; i++) {
+        quoin_ir_function *function = job->program.functions.items[i];
+        counts[i] = count_nodes(&function->body, counts);
+        function->is_long = counts[i] == TOO_MANY;
+        if (function->is_long)
+            job->manifest->flags |= QUOIN_MANIFEST_LONG_LOOPS | QUOIN_MANIFEST_HEAVY;
+    }
+}
+
 void quoin_classify_loops(quoin_job *job, quoin_ir_function *entry) {
     const quoin_ir_program *program = &job->program;
     size_t count = program->functions.count;
@@ -470,6 +495,7 @@ void quoin_classify_loops(quoin_job *job, quoin_ir_function *entry) {
                       &found);
     if (job->checks == QUOIN_CHECKS_OFF && (found & READS_BUFFER))
         job->manifest->flags |= QUOIN_MANIFEST_NEEDS_GUARD;
+    find_long_functions(job);
     if (!(found & HAS_LOOP))
         return;
 

@@ -2,7 +2,7 @@
  *
  * A node with an effect is live. So are its operands, and the constructs around it. An assignment
  * to a variable, or a store to private memory, is live only if a live node reads that variable or
- * root.
+ * root, or lends the root to a procedure.
  */
 #include "compiler/passes/passes.h"
 
@@ -33,9 +33,10 @@ static quoin_ir_node *declaration_of(const pruner *p, const quoin_ir_node *node)
 }
 
 static bool has_effect(const quoin_ir_node *node) {
-    /* After inlining, only pure functions are called. An IF or a BLOCK is live if its contents
-     * are. */
-    if (node->op == QUOIN_OP_CALL || node->op == QUOIN_OP_IF || node->op == QUOIN_OP_BLOCK)
+    if (node->op == QUOIN_OP_CALL)
+        return !node->callee->is_pure;
+    /* An IF or a BLOCK is live if its contents are. */
+    if (node->op == QUOIN_OP_IF || node->op == QUOIN_OP_BLOCK)
         return false;
     return quoin_ir_has(node, QUOIN_IR_EFFECT) ||
            (node->access.is_volatile && node->access.space != QUOIN_SPACE_PRIVATE);
@@ -96,6 +97,9 @@ void quoin_remove_dead_code(quoin_job *job, quoin_ir_function *function) {
         keep(&p, declaration_of(&p, node));
         for (uint32_t i = 0; i < node->operand_count; i++)
             keep(&p, node->operands[i]);
+        for (uint32_t i = 0; node->loans && i < node->callee->view_count; i++)
+            if (node->loans[i].root)
+                keep(&p, p.allocations[node->loans[i].root->index]);
     }
     sweep(&p, &function->body);
 }

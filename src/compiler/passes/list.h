@@ -1,6 +1,6 @@
 /* list.h: every pass. pipeline.c orders the common ones, and target.c each target's own.
  *
- * A pass changes one function in place. Those from "hoist-loads" on are given the entry, and
+ * A pass changes one function in place. Those from "link-calls" on are given the entry, and
  * may change the whole program. Each needs expected IR in tests/passes/NAME/.
  */
 #ifndef QUOIN_COMPILER_PASSES_LIST_H
@@ -24,6 +24,7 @@
     X(SIMPLIFY,         "simplify",         quoin_simplify_function, SOURCE) \
     X(PLACE_CHECKS,     "place-checks",     quoin_place_checks,      SOURCE) \
     X(TYPE_TILES,       "type-tiles",       quoin_type_tiles,        SOURCE) \
+    X(LINK_CALLS,       "link-calls",       quoin_link_calls,        SOURCE) \
     X(HOIST_LOADS,      "hoist-loads",      quoin_hoist_loads,       SOURCE) \
     X(PROVE,            "prove",            quoin_prove,             SOURCE) \
     X(HOIST_CHECKS,     "hoist-checks",     quoin_hoist_checks,      SOURCE) \

@@ -15,8 +15,8 @@ typedef quoin_ir_node node;
 
 typedef struct lowerer {
     quoin_job *job;
-    quoin_ir_root *print;
-    bool *cannot_fail; /* by the id of a CONFINE or CHECK_LANE; NULL if there is none */
+    quoin_ir_root *print; /* all functions share one */
+    bool *cannot_fail;    /* by the id of a CONFINE or CHECK_LANE; NULL if there is none */
 } lowerer;
 
 static node *word(quoin_ir_builder *b, uint64_t value) {
@@ -83,6 +83,9 @@ static void begin_if(quoin_ir_builder *b, node *condition) {
 }
 
 static void lower_print(lowerer *l, quoin_ir_builder *b, const node *print) {
+    for (size_t i = 0; !l->print && i < l->job->own.roots.count; i++)
+        if (l->job->own.roots.items[i]->kind == QUOIN_ROOT_PRINT)
+            l->print = l->job->own.roots.items[i];
     if (!l->print) {
         l->print = quoin_ir_root_create(l->job->context, &l->job->own, QUOIN_ROOT_PRINT, "printf");
         l->print->alignment = 8;

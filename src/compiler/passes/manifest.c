@@ -13,9 +13,21 @@ static uint32_t flags_of(const quoin_ir_node *node) {
     return scope == QUOIN_SCOPE_GROUP ? QUOIN_MANIFEST_SEES_GROUPS : 0;
 }
 
+static void add_role(quoin_job *job, quoin_ir_root *root, uint32_t role) {
+    if (!root->role)
+        QUOIN_PUSH(job->arena, job->program.roots, root);
+    root->role |= role;
+}
+
 static void survey_node(void *state, quoin_ir_node *node) {
     quoin_job *job = state;
     job->manifest->flags |= flags_of(node);
+    for (uint32_t i = 0; node->loans && i < node->callee->view_count; i++) {
+        if (node->loans[i].root) {
+            add_role(job, node->loans[i].root, QUOIN_ABI_READ | QUOIN_ABI_WRITTEN);
+            add_role(job, node->callee->views[i], QUOIN_ABI_READ | QUOIN_ABI_WRITTEN);
+        }
+    }
     if (!quoin_ir_is_access(node))
         return;
 
@@ -25,12 +37,10 @@ static void survey_node(void *state, quoin_ir_node *node) {
         quoin_raise(job->context, node->location,
                     "tiles live in registers: an array of them needs indices that are constant "
                     "once its loops are unrolled");
-    if (!node->root->role)
-        QUOIN_PUSH(job->arena, job->program.roots, node->root);
     if (quoin_ir_has(node, QUOIN_IR_READS))
-        node->root->role |= QUOIN_ABI_READ;
+        add_role(job, node->root, QUOIN_ABI_READ);
     if (quoin_ir_has(node, QUOIN_IR_WRITES))
-        node->root->role |= QUOIN_ABI_WRITTEN;
+        add_role(job, node->root, QUOIN_ABI_WRITTEN);
     /* Something outside the kernel may change what is read as volatile. */
     if (node->access.is_volatile)
         node->root->is_invariant = false;
@@ -47,7 +57,7 @@ static void account_root(quoin_job *job, quoin_ir_root *root) {
     uint64_t *total = root->kind == QUOIN_ROOT_LOCAL     ? &manifest->local_bytes
                       : root->kind == QUOIN_ROOT_PRIVATE ? &manifest->private_bytes
                                                          : NULL;
-    if (total)
+    if (total && !root->is_view)
         *total = quoin_align_up(*total, root->alignment) + root->size;
 }
 

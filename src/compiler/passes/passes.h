@@ -30,7 +30,7 @@ typedef struct quoin_job {
     const quoin_ir_kernel *kernel;
     const quoin_target_info *target_info;
     quoin_checks checks;
-    quoin_ir_program program; /* has no entry until the hoist-loads pass */
+    quoin_ir_program program; /* has no entry until link-calls or hoist-loads */
     quoin_manifest *manifest;
 
     quoin_ir_verifier verifier;
@@ -39,7 +39,8 @@ typedef struct quoin_job {
 
     quoin_ir_module own; /* its roots begin with copies of the module's, at the same indices */
     quoin_ir_root *arguments;
-    struct quoin_call_summary *calls; /* by the module's function index */
+    struct quoin_call_summary *calls;                /* by the module's function index */
+    QUOIN_LIST(struct quoin_procedure *) procedures; /* callers before callees */
     QUOIN_LIST(quoin_abi_site) sites;
     QUOIN_LIST(quoin_abi_format) formats;
     struct quoin_obstacles *obstacles; /* to proofs; NULL if there was nothing to prove */
@@ -79,7 +80,7 @@ void quoin_optimize(quoin_job *job, quoin_ir_function *function);
 quoin_ir_node *quoin_load_argument(quoin_job *job, quoin_ir_builder *builder, quoin_ir_type type,
                                    quoin_ir_node *offset);
 
-/* outline.c: what to call in place of a function of the module, or NULL to inline it. */
+/* outline.c: the pure function to call in place of one of the module, or NULL. */
 quoin_ir_function *quoin_outlined(quoin_job *job, const quoin_ir_function *callee);
 
 /* checks.c: whether only Quoin's own code indexes the root, so that it needs no checks. */

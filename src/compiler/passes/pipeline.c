@@ -3,13 +3,14 @@
  * First the kernel is inlined into an entry that unpacks its arguments. Promoting private memory
  * to variables makes more indices and trip counts constant, and unrolling makes more memory
  * promotable, so those two alternate until neither gains. Then pointers are replaced by roots and
- * offsets. Last, the entry and each function that it still calls are lowered and given their
- * checks, their loops are classified, and the manifest is read off the result.
+ * offsets, and the entry and the pure functions that it still calls are lowered and given their
+ * checks. Each procedure takes the same steps, after its callers. Last, all loops are classified,
+ * and the manifest is read off the result.
  */
 #include <string.h>
 
 #include "compiler/ir/transform.h"
-#include "compiler/passes/passes.h"
+#include "compiler/passes/procedures.h"
 
 /* Each round can unroll one level of loops, or promote one level of pointers. */
 enum { MAX_ROUNDS = 12 };
@@ -26,7 +27,7 @@ static void find_loop(void *state, quoin_ir_node *node) {
     *(bool *)state |= node->op == QUOIN_OP_LOOP;
 }
 
-void quoin_optimize(quoin_job *job, quoin_ir_function *function) {
+static void inline_and_unroll(quoin_job *job, quoin_ir_function *function) {
     rewrite(job, QUOIN_PASS_INLINE, function);
     quoin_pass unroll = QUOIN_PASS_UNROLL_INNER;
     for (int round = 0; round < MAX_ROUNDS; round++) {
@@ -43,11 +44,19 @@ void quoin_optimize(quoin_job *job, quoin_ir_function *function) {
     }
 }
 
+void quoin_optimize(quoin_job *job, quoin_ir_function *function) {
+    do {
+        function->stage = QUOIN_STAGE_SOURCE;
+        inline_and_unroll(job, function);
+    } while (quoin_refuse_calls(job, function));
+}
+
 static void finish(quoin_job *job, quoin_ir_function *function);
 
 static void finish_callee(void *state, quoin_ir_node *node) {
     quoin_job *job = state;
-    if (node->op == QUOIN_OP_CALL && node->callee->stage < QUOIN_STAGE_LOWERED) {
+    if (node->op == QUOIN_OP_CALL && node->callee->is_pure &&
+        node->callee->stage < QUOIN_STAGE_LOWERED) {
         finish(job, node->callee);
         QUOIN_PUSH(job->arena, job->program.functions, node->callee);
     }
@@ -67,6 +76,19 @@ static void find_pointer(void *state, quoin_ir_node *node) {
     *(bool *)state |= node->type == QUOIN_IR_PTR;
 }
 
+/* For the entry, or a version of a procedure. */
+static void compile(quoin_job *job, quoin_ir_function *function) {
+    quoin_optimize(job, function);
+    bool had_pointers = false;
+    quoin_ir_walk(&function->body, find_pointer, &had_pointers);
+    quoin_pass_run(job, QUOIN_PASS_RESOLVE_POINTERS, function);
+    if (had_pointers) {
+        rewrite(job, QUOIN_PASS_UNROLL_INNER, function);
+        quoin_pass_run(job, QUOIN_PASS_PROMOTE, function);
+    }
+    finish(job, function);
+}
+
 void quoin_passes_run_common(quoin_job *job) {
     quoin_manifest *manifest = job->manifest;
     manifest->name = quoin_arena_string(&manifest->arena, job->kernel->function->name);
@@ -80,18 +102,11 @@ void quoin_passes_run_common(quoin_job *job) {
     quoin_ir_function *entry = quoin_ir_function_create(job->context, &job->own, manifest->name);
     quoin_pass_run(job, QUOIN_PASS_ENTRY, entry);
     quoin_pass_run(job, QUOIN_PASS_OUTLINE, entry);
-    quoin_optimize(job, entry);
-
-    bool had_pointers = false;
-    quoin_ir_walk(&entry->body, find_pointer, &had_pointers);
-    quoin_pass_run(job, QUOIN_PASS_RESOLVE_POINTERS, entry);
-    if (had_pointers) {
-        rewrite(job, QUOIN_PASS_UNROLL_INNER, entry);
-        quoin_pass_run(job, QUOIN_PASS_PROMOTE, entry);
-    }
-
-    finish(job, entry);
+    compile(job, entry);
+    bool has_procedures = quoin_compile_procedures(job, entry, compile);
     job->program.entry = entry;
+    if (has_procedures)
+        quoin_pass_run(job, QUOIN_PASS_LINK_CALLS, entry);
     quoin_pass_run(job, QUOIN_PASS_HOIST_LOADS, entry);
     quoin_pass_run(job, QUOIN_PASS_PROVE, entry);
     quoin_pass_run(job, QUOIN_PASS_HOIST_CHECKS, entry);

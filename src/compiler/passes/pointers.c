@@ -11,11 +11,14 @@
  * array stores their tags, so they do not become raw. A private root that holds pointers among
  * other data, a record, stores their whole addresses, and has an array of tags too. Any other store
  * to it clears the tags of the bytes that it overwrites.
+ *
+ * A call of a procedure passes each pointer as its parts, and lends it the pointer's private root.
+ * Where several are possible, it becomes a branch with one call for each.
  */
 #include "compiler/ir/offsets.h"
 #include "compiler/ir/transform.h"
 #include "compiler/passes/interval.h"
-#include "compiler/passes/points_to.h"
+#include "compiler/passes/procedures.h"
 
 typedef quoin_ir_node node;
 
@@ -73,13 +76,23 @@ static node *span_field(resolver *r, quoin_ir_builder *b, const quoin_ir_root *r
     return quoin_load_argument(r->job, b, QUOIN_IR_I64, word(b, offset + field));
 }
 
+static node *view_part(quoin_ir_builder *b, const quoin_ir_root *view, uint32_t part) {
+    node *parameter = quoin_ir_emit(b, QUOIN_OP_PARAM, QUOIN_IR_I64, 0, NULL);
+    parameter->immediate = view->first_parameter + part;
+    return parameter;
+}
+
 static node *root_address(resolver *r, quoin_ir_builder *b, const quoin_ir_root *root) {
+    if (root->is_view)
+        return view_part(b, root, QUOIN_POINTER_ADDRESS);
     return root->kind == QUOIN_ROOT_BUFFER
                ? span_field(r, b, root, offsetof(quoin_abi_span, address))
                : word(b, root->address);
 }
 
 static node *root_size(resolver *r, quoin_ir_builder *b, const quoin_ir_root *root) {
+    if (root->is_view)
+        return view_part(b, root, QUOIN_POINTER_SIZE);
     return root->parameter >= 0 ? span_field(r, b, root, offsetof(quoin_abi_span, size))
                                 : word(b, root->size);
 }
@@ -293,6 +306,89 @@ static node *resolve_access(resolver *r, quoin_ir_builder *b, node *access) {
                      : pack(r, b, access, tag_of(b, NULL), value);
 }
 
+/* ---- Calls ---- */
+
+typedef struct call_cases {
+    const node *source;
+    quoin_ir_function *stub;
+    node **operands; /* of the case in hand */
+    quoin_ir_loan *loans;
+    node **results; /* variables */
+} call_cases;
+
+static void emit_call(resolver *r, quoin_ir_builder *b, const call_cases *c) {
+    const quoin_ir_function *stub = c->stub;
+    quoin_ir_type type = stub->result_count == 1 ? stub->result_types[0] : QUOIN_IR_VOID;
+    node *call = quoin_ir_emit(b, QUOIN_OP_CALL, type, stub->parameter_count, c->operands);
+    call->callee = c->stub;
+    if (stub->view_count)
+        call->loans =
+            quoin_arena_copy(r->job->arena, c->loans, stub->view_count * sizeof *c->loans);
+    for (uint32_t i = 0; i < stub->result_count; i++)
+        quoin_ir_set(b, c->results[i],
+                     stub->result_count == 1 ? call
+                                             : quoin_ir_extract(b, stub->result_types[i], call, i));
+}
+
+/* Emits a call for each choice of roots for the source's operands from `first` on. Those fill the
+ * case's operands from `at`, and its loans from `loan`. */
+static void emit_cases(resolver *r, quoin_ir_builder *b, call_cases *c, uint32_t first, uint32_t at,
+                       uint32_t loan) {
+    const node *source = c->source;
+    while (first < source->operand_count && source->operands[first]->type != QUOIN_IR_PTR)
+        c->operands[at++] = quoin_pass_value(b, source->operands[first++]);
+    if (first == source->operand_count) {
+        emit_call(r, b, c);
+        return;
+    }
+
+    pointer p = unpack(r, b, source->operands[first]);
+    node **parts = &c->operands[at];
+    parts[QUOIN_POINTER_OFFSET] = p.offset;
+    quoin_ir_block *outer = b->block;
+    size_t left = p.set->roots.count + p.set->null;
+    for (size_t i = 0; i < p.set->roots.count; i++) {
+        quoin_ir_root *root = p.set->roots.items[i];
+        if (root->kind != QUOIN_ROOT_PRIVATE)
+            continue;
+        node *branch = NULL;
+        if (--left) {
+            node *condition = is_in(b, p, root);
+            branch = quoin_ir_emit(b, QUOIN_OP_IF, QUOIN_IR_VOID, 1, &condition);
+            b->block = &branch->body;
+        }
+        parts[QUOIN_POINTER_TAG] = quoin_ir_const(b, QUOIN_IR_I32, QUOIN_TAG_LENT);
+        parts[QUOIN_POINTER_ADDRESS] = root_address(r, b, root);
+        parts[QUOIN_POINTER_SIZE] = root_size(r, b, root);
+        c->loans[loan] = (quoin_ir_loan){.root = root};
+        emit_cases(r, b, c, first + 1, at + QUOIN_POINTER_PARTS, loan + 1);
+        if (branch)
+            b->block = &branch->otherwise;
+    }
+    if (left || !p.set->roots.count) {
+        parts[QUOIN_POINTER_TAG] = p.tag;
+        parts[QUOIN_POINTER_ADDRESS] = parts[QUOIN_POINTER_SIZE] = word(b, 0);
+        c->loans[loan] = (quoin_ir_loan){.others = p.set};
+        emit_cases(r, b, c, first + 1, at + QUOIN_POINTER_PARTS, loan + 1);
+    }
+    b->block = outer;
+}
+
+static node *resolve_call(resolver *r, quoin_ir_builder *b, const node *call) {
+    quoin_arena *arena = r->job->arena;
+    quoin_ir_function *stub = quoin_procedure_of(r->job, call->callee)->stub;
+    call_cases c = {call, stub, QUOIN_NEW_ARRAY(arena, node *, stub->parameter_count),
+                    QUOIN_NEW_ARRAY(arena, quoin_ir_loan, stub->view_count),
+                    QUOIN_NEW_ARRAY(arena, node *, stub->result_count)};
+    for (uint32_t i = 0; i < stub->result_count; i++)
+        c.results[i] = quoin_ir_var(b, quoin_ir_const(b, stub->result_types[i], 0));
+    emit_cases(r, b, &c, 0, 0, 0);
+    for (uint32_t i = 0; i < stub->result_count; i++)
+        c.results[i] =
+            quoin_receive_value(b, quoin_ir_get(b, c.results[i]), call->callee->result_types[i]);
+    return stub->result_count ? quoin_ir_from_lanes(b, stub->result_count, c.results) : NULL;
+}
+
 /* ---- Everything else ---- */
 
 static node *resolve_variable(resolver *r, quoin_ir_builder *b, node *n) {
@@ -356,6 +452,7 @@ static node *resolve(void *state, quoin_ir_builder *b, node *n) {
         node *tag = choose(b, n->operands[0], p.tag, q.tag);
         return pack(r, b, n, tag, choose(b, n->operands[0], p.offset, q.offset));
     }
+    case QUOIN_OP_CALL: return n->callee->is_pure ? n : resolve_call(r, b, n);
     case QUOIN_OP_LAYOUT: return read_layout(r, b, n);
     default: return n;
     }

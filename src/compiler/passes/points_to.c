@@ -19,13 +19,6 @@ typedef struct analysis {
     size_t target_count;
 } analysis;
 
-static bool set_has(const quoin_root_set *set, const quoin_ir_root *root) {
-    for (size_t i = 0; i < set->roots.count; i++)
-        if (set->roots.items[i] == root)
-            return true;
-    return false;
-}
-
 static void add_new_root(analysis *a, quoin_root_set *set, quoin_ir_root *root) {
     QUOIN_PUSH(a->job->arena, set->roots, root);
     a->target_count++;
@@ -33,7 +26,7 @@ static void add_new_root(analysis *a, quoin_root_set *set, quoin_ir_root *root) 
 }
 
 static void add_root(analysis *a, quoin_root_set *set, quoin_ir_root *root) {
-    if (!set_has(set, root))
+    if (!quoin_root_set_has(set, root))
         add_new_root(a, set, root);
 }
 

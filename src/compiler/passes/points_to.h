@@ -10,6 +10,13 @@ typedef struct quoin_root_set {
     bool raw;  /* or it may have come from memory or from an integer */
 } quoin_root_set;
 
+static inline bool quoin_root_set_has(const quoin_root_set *set, const quoin_ir_root *root) {
+    for (size_t i = 0; i < set->roots.count; i++)
+        if (set->roots.items[i] == root)
+            return true;
+    return false;
+}
+
 typedef struct quoin_points_to {
     quoin_root_set *sets;   /* by the id of a PTR value or variable */
     quoin_root_set escaped; /* all that a raw pointer can reach */

@@ -1,8 +1,9 @@
 /* promote.c: turns private memory into variables (scalar replacement of aggregates).
  *
- * A root qualifies if no pointer to it remains, and every access has a constant offset inside it.
- * The root is cut wherever an accessed element begins or ends, and each piece becomes a variable.
- * An element that spans several pieces, as in a union, is put together from them with shifts.
+ * A root qualifies if it is not lent, no pointer to it remains, and every access has a constant
+ * offset inside it. The root is cut wherever an accessed element begins or ends, and each piece
+ * becomes a variable. An element that spans several pieces, as in a union, is put together from
+ * them with shifts.
  */
 #include "compiler/ir/transform.h"
 #include "compiler/passes/passes.h"
@@ -27,7 +28,7 @@ typedef struct promoter {
 } promoter;
 
 static plan *plan_for(const promoter *p, const quoin_ir_node *node) {
-    bool is_private = node->root && node->root->kind == QUOIN_ROOT_PRIVATE;
+    bool is_private = node->root && node->root->kind == QUOIN_ROOT_PRIVATE && !node->root->is_view;
     return is_private && !p->plans[node->root->index].refused ? &p->plans[node->root->index] : NULL;
 }
 
@@ -44,6 +45,9 @@ static uint64_t piece_size(const cell *first) {
 
 static void cut(void *state, quoin_ir_node *node) {
     promoter *p = state;
+    for (uint32_t i = 0; node->loans && i < node->callee->view_count; i++)
+        if (node->loans[i].root)
+            p->plans[node->loans[i].root->index].refused = true;
     plan *root = plan_for(p, node);
     if (!root || node->op == QUOIN_OP_ALLOCATE)
         return;

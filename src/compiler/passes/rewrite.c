@@ -12,6 +12,7 @@
  * - A new LOOP or BLOCK has a lower id than the nodes inside it. unroll.c relies on that.
  */
 #include "compiler/ir/transform.h"
+#include "compiler/passes/procedures.h"
 #include "compiler/passes/queries.h"
 #include "compiler/passes/unroll.h"
 
@@ -323,6 +324,12 @@ static node translate(rewriter *r, const node *source) {
     for (uint32_t i = 0; i < source->operand_count; i++)
         model.operands[i] = copy_of(r, source->operands[i]);
     model.root = source->root ? root_of(r, source->root) : NULL;
+    if (source->loans) {
+        uint32_t count = source->callee->view_count;
+        model.loans = quoin_arena_copy(r->job->arena, source->loans, count * sizeof *model.loans);
+        for (uint32_t i = 0; i < count; i++)
+            model.loans[i].root = model.loans[i].root ? root_of(r, model.loans[i].root) : NULL;
+    }
     return model;
 }
 
@@ -410,11 +417,13 @@ __attribute__((noinline)) static node *copy_operation(rewriter *r, const node *s
         node *whole = model.operands[0];
         if (whole->op == QUOIN_OP_TUPLE)
             return whole->operands[source->immediate];
-        model.interval = whole->interval;
+        if (whole->op == QUOIN_OP_LOAD)
+            model.interval = whole->interval;
     }
-    if (source->op == QUOIN_OP_CALL && r->mode == MODE_INLINE)
+    if (source->op == QUOIN_OP_CALL && r->mode == MODE_INLINE &&
+        quoin_outlined(r->job, source->callee))
         model.callee = quoin_outlined(r->job, source->callee);
-    if (source->op == QUOIN_OP_CALL || source->op == QUOIN_OP_PARAM)
+    if ((source->op == QUOIN_OP_CALL && model.callee->is_pure) || source->op == QUOIN_OP_PARAM)
         return quoin_numbering_intern(&r->numbering, &model, 0);
     if (!quoin_ir_has(source, QUOIN_IR_PURE))
         return append(r, &model);
@@ -430,7 +439,8 @@ static bool needs_lane_check(rewriter *r, const node *check) {
 }
 
 static node *copy_call(rewriter *r, const node *source) {
-    if (r->mode != MODE_INLINE || quoin_outlined(r->job, source->callee))
+    if (r->mode != MODE_INLINE || quoin_outlined(r->job, source->callee) ||
+        (quoin_procedure_of(r->job, source->callee) && source->immediate != QUOIN_CALL_INLINED))
         return copy_operation(r, source);
     node **arguments = QUOIN_NEW_ARRAY(r->job->arena, node *, source->operand_count);
     for (uint32_t i = 0; i < source->operand_count; i++)

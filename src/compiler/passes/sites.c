@@ -39,8 +39,43 @@ static void number_node(void *state, quoin_ir_node *node) {
     }
 }
 
+/* Adds a site for each root that is lent, after all others: see quoin_abi_site. Copies of one
+ * declaration share theirs. */
+static void name_lent_roots(quoin_job *job) {
+    QUOIN_LIST(const quoin_ir_root *) named = {0};
+    for (size_t i = 0; i < job->own.roots.count; i++) {
+        quoin_ir_root *root = job->own.roots.items[i];
+        if (!root->family || root->is_view)
+            continue;
+        size_t at = 0;
+        while (at < named.count &&
+               (named.items[at]->name != root->name || named.items[at]->size != root->size ||
+                named.items[at]->element_size != root->element_size))
+            at++;
+        if (at == named.count)
+            QUOIN_PUSH(job->arena, named, root);
+        root->name_number = (uint32_t)at + 1;
+    }
+    for (size_t i = named.count; i-- > 0;) {
+        const quoin_ir_root *root = named.items[i];
+        quoin_abi_site site = {.text = root->name,
+                               .kind = QUOIN_ABI_SITE_LENT,
+                               .parameter = -1,
+                               .element_size = QUOIN_MAX(root->element_size, 1),
+                               .root_size = root->size};
+        add_site(job, site, (quoin_location){0});
+    }
+    if ((named.count + 1) * job->sites.count > QUOIN_ABI_MAX_SITE)
+        quoin_raise(job->context, job->kernel->function->location,
+                    "the checks of kernel '%s', times the private arrays that it passes to "
+                    "functions, pass the limit of %d",
+                    job->manifest->name, QUOIN_ABI_MAX_SITE);
+}
+
 void quoin_number_sites(quoin_job *job, quoin_ir_function *entry) {
     quoin_ir_walk(&entry->body, number_node, job);
     for (size_t i = 0; i < job->program.functions.count; i++)
         quoin_ir_walk(&job->program.functions.items[i]->body, number_node, job);
+    if (job->sites.count)
+        name_lent_roots(job);
 }

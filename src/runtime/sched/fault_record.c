@@ -67,10 +67,27 @@ static void describe_bad_access(quoin_text *text, const quoin_dispatch *dispatch
     }
 }
 
+/* Finds the site that a fault's number stands for, unless it is none of the manifest's. */
+static bool find_site(const quoin_manifest *manifest, uint32_t number, quoin_abi_site *site) {
+    uint32_t count = manifest->site_count;
+    if (!count || !number || (number - 1) / count > count)
+        return false;
+    *site = manifest->sites[(number - 1) % count];
+    uint32_t name = (number - 1) / count;
+    if (name) {
+        const quoin_abi_site *root = &manifest->sites[count - name];
+        if (root->kind != QUOIN_ABI_SITE_LENT || number > QUOIN_ABI_MAX_SITE)
+            return false;
+        site->text = root->text;
+        site->element_size = root->element_size;
+        site->root_size = root->root_size;
+    }
+    return site->kind != QUOIN_ABI_SITE_LENT;
+}
+
 /* A bad access, or a failed assertion. */
 static quoin_error *describe_site(const quoin_dispatch *dispatch, const quoin_entry *entry,
-                                  const quoin_abi_fault *fault) {
-    const quoin_abi_site *site = &dispatch->pipeline->manifest->sites[fault->site - 1];
+                                  const quoin_abi_fault *fault, const quoin_abi_site *site) {
     bool is_assertion = site->kind == QUOIN_ABI_SITE_ASSERT;
     quoin_text text = {0};
     quoin_text_format(&text, "%s:%u:%u: ", site->file, site->line, site->column);
@@ -94,8 +111,9 @@ quoin_error *quoin_fault_record_describe(const quoin_entry *entry) {
     bool is_launch = quoin_entry_is_launch(entry);
     const quoin_dispatch *dispatch = &quoin_entry_command(entry)->dispatch;
     const quoin_manifest *manifest = is_launch ? dispatch->pipeline->manifest : NULL;
-    if (manifest && fault.site - 1 < manifest->site_count)
-        return describe_site(dispatch, entry, &fault);
+    quoin_abi_site site;
+    if (manifest && find_site(manifest, fault.site, &site))
+        return describe_site(dispatch, entry, &fault, &site);
     if (is_launch && fault.site == QUOIN_ABI_SITE_GRID)
         return quoin_error_create(QUOIN_RESOURCE_LIMIT,
                                   "kernel '%s' did not run: its indirect count of %lld groups is "

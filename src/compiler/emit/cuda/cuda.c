@@ -349,6 +349,7 @@ static const char *place(quoin_gpu_writer *writer) {
 static const quoin_gpu_dialect cuda = {
     .prelude = "cuda.prelude",
     .function_prefix = "static __device__ ",
+    .never_inline = "__noinline__",
     .table_prefix = "static __device__ const ",
     .bitcasts = {[QUOIN_IR_I32] = "__float_as_uint",
                  [QUOIN_IR_I64] = "(ulong)__double_as_longlong",

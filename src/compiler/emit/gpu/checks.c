@@ -30,7 +30,7 @@ void quoin_gpu_root_sizes(quoin_gpu_writer *writer) {
 }
 
 static const char *root_size(quoin_gpu_writer *writer, const quoin_ir_root *root) {
-    if (is_parameter(root))
+    if (is_parameter(root) || root->is_view)
         return QUOIN_GPU_FORMAT(writer, "n%u", root->index);
     bool is_block = root->kind == QUOIN_ROOT_ARGUMENTS;
     return QUOIN_GPU_FORMAT(writer, "%" PRIu64 "UL",
@@ -266,7 +266,7 @@ static void write_note(quoin_gpu_writer *writer, const quoin_ir_node *node,
                        const char *out_of_bounds, narrow_offset narrow) {
     if (narrow.index && !is_tile_access(node) && narrow.rest == 0 &&
         (narrow.scale & (narrow.scale - 1)) == 0) {
-        quoin_gpu_line(writer, "q_note_index(q_fault, %s, %uu, %s, %du, %s);", out_of_bounds,
+        quoin_gpu_line(writer, "q_note_index(q_fault, %s, %s, %s, %du, %s);", out_of_bounds,
                        quoin_gpu_site(writer, node), narrow.index,
                        __builtin_ctzll((uint64_t)narrow.scale),
                        narrow.is_signed ? "true" : "false");
@@ -274,7 +274,7 @@ static void write_note(quoin_gpu_writer *writer, const quoin_ir_node *node,
     }
     wide_offset wide = as_wide(writer, node);
     if (wide.index) {
-        quoin_gpu_line(writer, "q_note(q_fault, %s, %uu | %du << 24, %s);", out_of_bounds,
+        quoin_gpu_line(writer, "q_note(q_fault, %s, %s | %du << 24, %s);", out_of_bounds,
                        quoin_gpu_site(writer, node), wide.shift, wide_index(writer, wide));
         return;
     }
@@ -283,7 +283,7 @@ static void write_note(quoin_gpu_writer *writer, const quoin_ir_node *node,
     if (is_tile_access(node))
         offset = QUOIN_GPU_FORMAT(writer, "(long)%s < 0 ? %s : %s + %s", offset, offset, offset,
                                   tile_reach(writer, node));
-    quoin_gpu_line(writer, "q_note(q_fault, %s, %uu, %s);", out_of_bounds,
+    quoin_gpu_line(writer, "q_note(q_fault, %s, %s, %s);", out_of_bounds,
                    quoin_gpu_site(writer, node), offset);
 }
 

@@ -4,8 +4,9 @@
  * and checks are written once. A dialect adds the entry point, and whatever involves other
  * work-items.
  *
- * Names in the text: vN is node N, pN a parameter, fN a function, rN a root and nN its size in
- * bytes. Names that begin with q_ belong to the prelude or the entry point. None is the user's.
+ * Names in the text: vN is node N, pN a parameter, fN a function and gN what it gives, rN a root
+ * and nN its size in bytes. Names that begin with q_ belong to the prelude or the entry point. None
+ * is the user's.
  *
  * Threading: a writer belongs to one run of the compiler.
  */
@@ -19,15 +20,17 @@ typedef struct quoin_gpu_writer quoin_gpu_writer;
 typedef struct quoin_gpu_dialect {
     const char *prelude; /* the file's name */
     const char *function_prefix, *table_prefix;
+    const char *never_inline;                  /* an attribute */
     const char *bitcasts[QUOIN_IR_TYPE_COUNT]; /* the function that gives each type */
     const char *invariant_load;                /* optional: a function of a buffer's address */
     /* With sums_offsets: a byte pointer to the memory of all local arguments. The entry point then
      * defines oN, each one's offset in that, in place of rN. */
     const char *local_arguments;
-    bool sums_offsets;      /* a chain of additions to a byte pointer may be miscompiled */
-    bool assumes_loops_end; /* its compiler does, of any loop without side effects */
-    bool narrows_offsets;   /* 64-bit address arithmetic is slow */
-    bool avoids_division;   /* integer / and % may be miscompiled */
+    const char *local_memory_type; /* of q_shared, from which that pointer is made */
+    bool sums_offsets;             /* a chain of additions to a byte pointer may be miscompiled */
+    bool assumes_loops_end;        /* its compiler does, of any loop without side effects */
+    bool narrows_offsets;          /* 64-bit address arithmetic is slow */
+    bool avoids_division;          /* integer / and % may be miscompiled */
     bool has_unroll_pragma;
     bool tracks_lanes; /* sub-group operations must name the lanes that take part */
 
@@ -38,6 +41,8 @@ typedef struct quoin_gpu_dialect {
     /* The expression for an ATOMIC, TILE_LOAD or TILE_STORE at a checked byte pointer. */
     const char *(*atomic)(quoin_gpu_writer *writer, const quoin_ir_node *node, const char *pointer);
     const char *(*tile)(quoin_gpu_writer *writer, const quoin_ir_node *node, const char *pointer);
+    /* Optional: called after the survey, and before anything is written. */
+    void (*plan)(quoin_gpu_writer *writer);
     /* Writes the entry point. Before quoin_gpu_body it defines q_arguments (a byte pointer),
      * q_local, q_group and q_groups (each with x, y and z), every rN (or oN) but the private ones
      * and the tables, and q_self (a q_command) if the kernel reports or polls. */
@@ -73,7 +78,6 @@ typedef struct quoin_gpu_stops {
     bool is_unchecked, may_end_alone;
     const char *is_large_grid; /* set by quoin_gpu_look_early, if the loops do */
     /* At the statement that is being written: */
-    bool is_in_function;
     uint32_t polling_depth; /* the loops around it that poll */
     /* FAULTS if one may be unreported, and LOSES_* if a work-item may have ended unnoticed. */
     unsigned unheard;
@@ -95,8 +99,9 @@ struct quoin_gpu_writer {
     bool uses[QUOIN_OP_COUNT];
     bool records_faults;
     quoin_gpu_stops stops;
-    uint8_t *function_traits; /* by index */
-    uint8_t *traits;          /* of the current function's nodes, by id */
+    const quoin_ir_function *function; /* that is being written */
+    uint8_t *function_traits;          /* by index */
+    uint8_t *traits;                   /* of the current function's nodes, by id */
     /* Optional, by the id of a node of the entry: the format of the operand tiles that it gives or
      * takes. Their type is then q_tile_FORMAT. */
     const char **tile_formats;
@@ -164,18 +169,27 @@ void quoin_gpu_statement(quoin_gpu_writer *writer, const quoin_ir_node *node);
 /* The condition that a work-item is inside the grid, or NULL if all of them are. */
 const char *quoin_gpu_inside_grid(quoin_gpu_writer *writer);
 
+/* ---- call.c ---- */
+
+/* Writes all of a function that comes before its body. */
+void quoin_gpu_open_function(quoin_gpu_writer *writer, const quoin_ir_function *function);
+/* The statement for a RETURN. Without a node, the results are zeros. */
+const char *quoin_gpu_return(quoin_gpu_writer *writer, const quoin_ir_node *node);
+void quoin_gpu_call(quoin_gpu_writer *writer, const quoin_ir_node *node);
+
 /* ---- stop.c ---- */
 
 /* The traits that stop.c needs, of the node itself. `held` has those of its blocks. */
 unsigned quoin_gpu_stop_traits(const quoin_gpu_writer *writer, const quoin_ir_node *node,
                                unsigned held);
+unsigned quoin_gpu_function_stop_traits(const quoin_ir_function *function);
 /* After the survey. Tells the manifest of the control block and the guard. */
 void quoin_gpu_plan_stops(quoin_gpu_writer *writer, unsigned traits);
 /* Where the guard lies in the argument block, or the block's size if there is none. */
 uint32_t quoin_gpu_guard_offset(const quoin_gpu_writer *writer);
 
 /* What q_fault holds for the node. In a coarsened function it also tells the work-item. */
-uint32_t quoin_gpu_site(const quoin_gpu_writer *writer, const quoin_ir_node *node);
+const char *quoin_gpu_site(quoin_gpu_writer *writer, const quoin_ir_node *node);
 /* Reports q_fault, if it holds a fault. */
 void quoin_gpu_report(quoin_gpu_writer *writer);
 
@@ -198,6 +212,8 @@ const quoin_ir_node *quoin_gpu_omitted_exit(const quoin_gpu_writer *writer,
                                             const quoin_ir_node *loop);
 /* What follows a strip that has not ended its loop. */
 void quoin_gpu_poll(quoin_gpu_writer *writer, const quoin_ir_node *loop);
+/* What begins the body of a function. */
+void quoin_gpu_begin_function(quoin_gpu_writer *writer);
 /* What begins each trip of a LOOP that has no strips. */
 void quoin_gpu_begin_plain_trip(quoin_gpu_writer *writer, const quoin_ir_node *loop);
 void quoin_gpu_before_node(quoin_gpu_writer *writer, const quoin_ir_node *node);

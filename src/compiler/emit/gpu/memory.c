@@ -62,7 +62,8 @@ void quoin_gpu_survey_access(quoin_gpu_writer *writer, const quoin_ir_node *node
     uint32_t piece = piece_at(node, 0);
     if (quoin_ir_is(node, QUOIN_CLASS_TILE))
         piece = node->root->kind == QUOIN_ROOT_TABLE ? sizeof(uint64_t) : WIDEST_PIECE;
-    root->unit_bytes = QUOIN_MAX(root->unit_bytes, piece);
+    quoin_gpu_root *family = &writer->roots[quoin_ir_family_of(node->root)->index];
+    family->unit_bytes = QUOIN_MAX(family->unit_bytes, piece);
     root->is_checked |= (node->access.checks & QUOIN_IR_CHECK_BOUNDS) != 0;
 }
 

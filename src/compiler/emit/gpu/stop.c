@@ -4,6 +4,7 @@
  * command is cancelled or has faulted elsewhere. If so, it reports that and returns from the
  * kernel, so nothing runs on the loop's half-computed values. On CUDA most loops have a cheaper
  * way: see uses_ending_poll. strips.c keeps the cost of all this out of a loop's trips.
+ * Calls can multiply work as loops do, so a long function polls as it begins.
  *
  * Who returns depends on what the loop holds. At a barrier the whole group votes, and leaves
  * together. With sub-group operations the lanes vote. Otherwise the work-item ends alone, and later
@@ -79,6 +80,10 @@ unsigned quoin_gpu_stop_traits(const quoin_gpu_writer *writer, const quoin_ir_no
     return traits;
 }
 
+unsigned quoin_gpu_function_stop_traits(const quoin_ir_function *function) {
+    return function->is_long ? QUOIN_GPU_POLLS | QUOIN_GPU_LOSES_ITEMS | QUOIN_GPU_LOSES_LANES : 0;
+}
+
 static quoin_gpu_first_look first_look_of(const quoin_gpu_writer *writer,
                                           const quoin_ir_node *loop) {
     enum { BRIEF_OPERATIONS = 1024 };
@@ -148,8 +153,11 @@ uint32_t quoin_gpu_guard_offset(const quoin_gpu_writer *writer) {
 
 /* ---- Reports ---- */
 
-uint32_t quoin_gpu_site(const quoin_gpu_writer *writer, const quoin_ir_node *node) {
-    return writer->items ? node->site * writer->items + writer->item : node->site;
+const char *quoin_gpu_site(quoin_gpu_writer *writer, const quoin_ir_node *node) {
+    if (node->root && node->root->is_view)
+        return QUOIN_GPU_FORMAT(writer, "(%uu + s%u)", node->site, node->root->index);
+    return QUOIN_GPU_FORMAT(writer, "%uu",
+                            writer->items ? node->site * writer->items + writer->item : node->site);
 }
 
 /* The statement that reports q_fault, which holds a fault. */
@@ -247,9 +255,16 @@ static bool uses_ending_poll(const quoin_gpu_writer *writer, const quoin_ir_node
 }
 
 /* A function cannot return from the kernel. It sets q_unwinds, and its caller returns. */
+static const char *end_item(quoin_gpu_writer *writer) {
+    if (writer->function == writer->program->entry)
+        return "return;";
+    return QUOIN_GPU_FORMAT(writer, "q_unwinds = true; %s", quoin_gpu_return(writer, NULL));
+}
+
+/* A pure function has no fault to report, and leaves halting to its caller. */
 void quoin_gpu_poll(quoin_gpu_writer *writer, const quoin_ir_node *loop) {
     if (uses_ending_poll(writer, loop)) {
-        if (writer->records_faults && !writer->stops.is_in_function && !ends_despite_faults(loop))
+        if (writer->records_faults && !writer->function->is_pure && !ends_despite_faults(loop))
             quoin_gpu_line(writer, "if (q_fault.site != 0u) break;");
         quoin_gpu_line(writer, "%s;", writer->dialect->ending_poll);
         return;
@@ -261,11 +276,21 @@ void quoin_gpu_poll(quoin_gpu_writer *writer, const quoin_ir_node *loop) {
     const char *vote = has(writer, loop, QUOIN_GPU_SUB_GROUPS)
                            ? QUOIN_GPU_FORMAT(writer, "q_any_lane(%s", lanes(writer))
                            : "";
-    if (writer->stops.is_in_function)
-        quoin_gpu_line(writer, "if (%s) { q_unwinds = true; return 0; }", writer->dialect->poll);
+    if (writer->function->is_pure)
+        quoin_gpu_line(writer, "if (%s) { %s }", writer->dialect->poll, end_item(writer));
     else
         write_poll(writer, writer->dialect->poll, vote,
-                   writer->stops.may_end_alone ? "return;" : "break;");
+                   writer->stops.may_end_alone ? end_item(writer) : "break;");
+}
+
+void quoin_gpu_begin_function(quoin_gpu_writer *writer) {
+    const quoin_gpu_stops *stops = &writer->stops;
+    if (!writer->function->is_long || (stops->is_unchecked && !stops->may_end_alone))
+        return;
+    if (writer->function->is_pure)
+        quoin_gpu_line(writer, "if (%s) { %s }", writer->dialect->poll, end_item(writer));
+    else
+        write_poll(writer, writer->dialect->poll, "", end_item(writer));
 }
 
 /* A compiler that assumes that a loop ends can infer from its exits that a check is needless. A
@@ -279,12 +304,13 @@ void quoin_gpu_begin_plain_trip(quoin_gpu_writer *writer, const quoin_ir_node *l
     quoin_gpu_line(writer, "if (q_leaves%u) break;", loop->id);
 }
 
-static void after_call(quoin_gpu_writer *writer) {
-    if (writer->stops.is_in_function)
+static void after_call(quoin_gpu_writer *writer, const quoin_ir_function *callee) {
+    if (writer->function->is_pure)
         quoin_gpu_line(writer, "if (q_unwinds) return 0;");
     else
-        quoin_gpu_line(writer, "if (q_unwinds) { q_halt(q_self, Q_CANCELLED); %s }",
-                       writer->stops.may_end_alone ? "return;" : "q_unwinds = false;");
+        quoin_gpu_line(writer, "if (q_unwinds) { %s%s }",
+                       callee->is_pure ? "q_halt(q_self, Q_CANCELLED); " : "",
+                       writer->stops.may_end_alone ? end_item(writer) : "q_unwinds = false;");
 }
 
 /* `lost` may also be true when nobody has stopped, since work-items can return early. */
@@ -326,7 +352,7 @@ static void before_sub_group_operation(quoin_gpu_writer *writer, const quoin_ir_
 
 void quoin_gpu_before_node(quoin_gpu_writer *writer, const quoin_ir_node *node) {
     quoin_gpu_stops *stops = &writer->stops;
-    if (!(stops->traits & QUOIN_GPU_POLLS) || stops->is_in_function)
+    if (!(stops->traits & QUOIN_GPU_POLLS) || writer->function->is_pure)
         return;
     bool is_convergent = quoin_ir_has(node, QUOIN_IR_CONVERGENT);
     if (stops->unheard & QUOIN_GPU_FAULTS && stops->traits & QUOIN_GPU_SEARCHES &&
@@ -346,8 +372,8 @@ void quoin_gpu_after_node(quoin_gpu_writer *writer, const quoin_ir_node *node) {
     if (!(stops->traits & QUOIN_GPU_POLLS))
         return;
     if (node->op == QUOIN_OP_CALL && has(writer, node, QUOIN_GPU_POLLS))
-        after_call(writer);
-    if (stops->is_in_function)
+        after_call(writer, node->callee);
+    if (writer->function->is_pure)
         return;
     stops->polling_depth -= counts_barriers(writer, node);
     stops->unheard |= writer->traits[node->id];

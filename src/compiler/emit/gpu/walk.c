@@ -1,4 +1,4 @@
-/* walk.c: functions, control flow and arithmetic.
+/* walk.c: control flow and arithmetic.
  *
  * A first walk surveys what the program uses. A second writes one C++ statement for each node.
  */
@@ -119,17 +119,6 @@ static const char *global_id(quoin_gpu_writer *writer, const char *type, uint64_
     return QUOIN_GPU_FORMAT(writer, "%s * %uu + q_local.%c", group, size, "xyz"[axis]);
 }
 
-static const char *call(quoin_gpu_writer *writer, const quoin_ir_node *node) {
-    quoin_text text = {.arena = &writer->context->arena};
-    bool polls = writer->function_traits[node->callee->index] & QUOIN_GPU_POLLS;
-    quoin_text_format(&text, "f%u(%s", node->callee->index, polls ? "q_self, q_unwinds" : "");
-    for (uint32_t i = 0; i < node->operand_count; i++)
-        quoin_text_format(&text, "%s%s", i || polls ? ", " : "",
-                          quoin_gpu_operand(writer, node, i));
-    quoin_text_add(&text, ")");
-    return text.data;
-}
-
 static const char *expression(quoin_gpu_writer *writer, const quoin_ir_node *node) {
     const quoin_gpu_dialect *dialect = writer->dialect;
     if (node->never_wraps)
@@ -140,7 +129,6 @@ static const char *expression(quoin_gpu_writer *writer, const quoin_ir_node *nod
     case QUOIN_OP_EXTRACT:
         return QUOIN_GPU_FORMAT(writer, "v%u_%" PRIu64, node->operands[0]->id, node->immediate);
     case QUOIN_OP_GET: return quoin_gpu_value(writer, node->target);
-    case QUOIN_OP_CALL: return call(writer, node);
     case QUOIN_OP_NATIVE: return quoin_gpu_expand(writer, node, node->text);
     case QUOIN_OP_FTOS:
         return quoin_gpu_expand(writer, node,
@@ -324,16 +312,15 @@ static void write_node(quoin_gpu_writer *writer, const quoin_ir_node *node, scop
         else
             quoin_gpu_line(writer, "break;");
         return;
-    case QUOIN_OP_RETURN:
-        quoin_gpu_line(writer, "return %s;", quoin_gpu_operand(writer, node, 0));
-        return;
+    case QUOIN_OP_CALL: quoin_gpu_call(writer, node); return;
+    case QUOIN_OP_RETURN: quoin_gpu_line(writer, "%s", quoin_gpu_return(writer, node)); return;
     case QUOIN_OP_SET:
         quoin_gpu_line(writer, "v%u = %s;", node->target->id, quoin_gpu_operand(writer, node, 0));
         return;
     case QUOIN_OP_ALLOCATE: quoin_gpu_array(writer, "", node->root); return;
     case QUOIN_OP_FAULT:
         if (node->site)
-            quoin_gpu_line(writer, "q_note(q_fault, true, %uu, %s);", quoin_gpu_site(writer, node),
+            quoin_gpu_line(writer, "q_note(q_fault, true, %s, %s);", quoin_gpu_site(writer, node),
                            quoin_gpu_operand(writer, node, 0));
         return;
     default: quoin_gpu_statement(writer, node);
@@ -408,18 +395,14 @@ void quoin_gpu_body(quoin_gpu_writer *writer) {
 }
 
 static void write_function(quoin_gpu_writer *writer, const quoin_ir_function *function) {
-    quoin_text parameters = {.arena = &writer->context->arena};
-    if (writer->function_traits[function->index] & QUOIN_GPU_POLLS)
-        quoin_text_format(&parameters, "q_command q_self, %sq_unwinds",
-                          writer->dialect->bool_reference);
-    for (uint32_t i = 0; i < function->parameter_count; i++)
-        quoin_text_format(&parameters, "%s%s p%u", parameters.size ? ", " : "",
-                          quoin_gpu_types[function->parameter_types[i]], i);
-    quoin_gpu_line(writer, "%s%s f%u(%s) {", writer->dialect->function_prefix,
-                   quoin_gpu_types[function->result_types[0]], function->index,
-                   quoin_text_string(&parameters));
+    writer->function = function;
+    quoin_gpu_open_function(writer, function);
+    quoin_gpu_begin_function(writer);
     write_block(writer, &function->body, (scope){0});
+    if (!quoin_ir_block_ended(&function->body))
+        quoin_gpu_line(writer, "%s", quoin_gpu_return(writer, NULL));
     quoin_gpu_line(writer, "}\n");
+    writer->stops.unheard = 0;
 }
 
 void quoin_gpu_emit(quoin_context *context, const quoin_ir_program *program,
@@ -440,19 +423,24 @@ void quoin_gpu_emit(quoin_context *context, const quoin_ir_program *program,
         const quoin_ir_function *function =
             i < count ? program->functions.items[i] : program->entry;
         writer.traits = traits[i] = QUOIN_NEW_ARRAY(&context->arena, uint8_t, function->node_count);
-        writer.function_traits[i] = (uint8_t)survey(&writer, &function->body);
+        writer.function_traits[i] =
+            (uint8_t)(survey(&writer, &function->body) | quoin_gpu_function_stop_traits(function));
     }
     quoin_gpu_plan_stops(&writer, writer.function_traits[count]);
+    for (size_t i = 0; i < program->roots.count; i++)
+        writer.roots[i].unit_bytes =
+            writer.roots[quoin_ir_family_of(program->roots.items[i])->index].unit_bytes;
+    if (dialect->plan)
+        dialect->plan(&writer);
 
     for (size_t i = 0; i < program->roots.count; i++)
         if (program->roots.items[i]->kind == QUOIN_ROOT_TABLE)
             quoin_gpu_table(&writer, program->roots.items[i]);
-    writer.stops.is_in_function = true;
     for (size_t i = 0; i < count; i++) {
         writer.traits = traits[i];
         write_function(&writer, program->functions.items[i]);
     }
-    writer.stops.is_in_function = false;
+    writer.function = program->entry;
     writer.traits = traits[count];
     if (writer.function_traits[count] & QUOIN_GPU_NAMES_LANES && dialect->tracks_lanes)
         writer.lanes = "q_lanes";

@@ -138,6 +138,10 @@ static void guard_accumulation(study *s, const quoin_ir_node *loop, bool follows
 
 static void find_store(void *found, quoin_ir_node *node) {
     *(bool *)found |= accesses_buffer(node) && quoin_ir_has(node, QUOIN_IR_WRITES);
+    for (uint32_t i = 0; node->op == QUOIN_OP_CALL && i < node->callee->shared_count; i++) {
+        const quoin_ir_root *root = node->callee->shared[i];
+        *(bool *)found |= root->kind == QUOIN_ROOT_BUFFER && root->role & QUOIN_ABI_WRITTEN;
+    }
 }
 
 /* Takes whether a buffer may have been written before the block, and gives that for its end. A
@@ -167,9 +171,9 @@ static bool stores_zero(const quoin_ir_node *store) {
 static void find_fills(const quoin_ir_block *block, bool may_unroll, uint8_t *arrays) {
     QUOIN_IR_EACH (node, block) {
         if (node->op == QUOIN_OP_STORE && stores_zero(node))
-            arrays[node->root->index] |= ZEROED;
+            arrays[quoin_ir_family_of(node->root)->index] |= ZEROED;
         else if (node->op == QUOIN_OP_STORE && may_unroll)
-            arrays[node->root->index] |= FILLED;
+            arrays[quoin_ir_family_of(node->root)->index] |= FILLED;
         bool is_loop = node->op == QUOIN_OP_LOOP;
         find_fills(&node->body, is_loop ? node->loop_flags & QUOIN_IR_LOOP_SHORT : may_unroll,
                    arrays);
@@ -182,12 +186,15 @@ static void guard_fills(quoin_gpu_writer *writer) {
     const quoin_ir_program *program = writer->program;
     uint8_t *arrays = QUOIN_NEW_ARRAY(&writer->context->arena, uint8_t, program->roots.count);
     find_fills(&program->entry->body, false, arrays);
+    for (size_t i = 0; i < program->functions.count; i++)
+        find_fills(&program->functions.items[i]->body, false, arrays);
     for (size_t i = 0; i < program->roots.count; i++) {
         const quoin_ir_root *root = program->roots.items[i];
         uint64_t words = root->size / sizeof(uint32_t);
-        writer->roots[i].is_volatile |=
+        uint32_t family = quoin_ir_family_of(root)->index;
+        writer->roots[family].is_volatile |=
             root->kind == QUOIN_ROOT_PRIVATE && writer->roots[i].unit_bytes == sizeof(uint32_t) &&
-            words >= LEAST_WORDS && words <= MOST_WORDS && arrays[i] == (ZEROED | FILLED);
+            words >= LEAST_WORDS && words <= MOST_WORDS && arrays[family] == (ZEROED | FILLED);
     }
 }
 
@@ -198,5 +205,12 @@ void quoin_msl_guard_loops(quoin_gpu_writer *writer) {
                .nodes = QUOIN_NEW_ARRAY(arena, facts, program->entry->node_count),
                .in_place = QUOIN_NEW_ARRAY(arena, uint8_t, program->roots.count)};
     guard_accumulations(&s, &program->entry->body, false);
+    bool writes_buffer = false;
+    quoin_ir_walk(&program->entry->body, find_store, &writes_buffer);
+    for (size_t i = 0; i < program->functions.count; i++) {
+        const quoin_ir_function *function = program->functions.items[i];
+        s.nodes = QUOIN_NEW_ARRAY(arena, facts, function->node_count);
+        guard_accumulations(&s, &function->body, writes_buffer);
+    }
     guard_fills(writer);
 }

@@ -232,7 +232,6 @@ static void declare_root(quoin_gpu_writer *writer, const quoin_ir_root *root) {
 static void entry(quoin_gpu_writer *writer) {
     /* Barriers are reported to fail in a kernel whose limit is one SIMD-group or less. */
     enum { LEAST_THREAD_LIMIT = 64 };
-    quoin_msl_choose_volatile(writer);
     quoin_msl_name_tile_formats(writer);
     quoin_gpu_line(writer, "[[max_total_threads_per_threadgroup(%u)]]",
                    QUOIN_MAX(quoin_gpu_group_items(writer), LEAST_THREAD_LIMIT));
@@ -256,12 +255,14 @@ static void entry(quoin_gpu_writer *writer) {
 static const quoin_gpu_dialect msl = {
     .prelude = "msl.prelude",
     .function_prefix = "static ",
+    .never_inline = "__attribute__((noinline))",
     .table_prefix = "constant ",
     .bitcasts = {[QUOIN_IR_I32] = "as_type<uint>",
                  [QUOIN_IR_I64] = "as_type<ulong>",
                  [QUOIN_IR_F32] = "as_type<float>",
                  [QUOIN_IR_F64] = "as_type<double>"},
     .local_arguments = "(threadgroup uchar *)q_shared",
+    .local_memory_type = "threadgroup uint4 *",
     .narrows_offsets = true,
     .sums_offsets = true,
     .avoids_division = true,
@@ -270,6 +271,7 @@ static const quoin_gpu_dialect msl = {
     .collective = collective,
     .atomic = atomic,
     .tile = quoin_msl_tile,
+    .plan = quoin_msl_choose_volatile,
     .entry = entry,
     .reaches_control = reaches_control,
     .barrier_omits_ended = barrier_omits_ended,

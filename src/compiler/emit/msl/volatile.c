@@ -25,9 +25,14 @@ const quoin_ir_root *quoin_msl_pointer_owner(const quoin_gpu_writer *writer,
     return root;
 }
 
+/* The root that stands for all that may be the same memory. */
+static uint32_t memory_index(const quoin_gpu_writer *writer, const quoin_ir_root *root) {
+    return quoin_ir_family_of(quoin_msl_pointer_owner(writer, root))->index;
+}
+
 typedef struct survey {
     const quoin_gpu_writer *writer;
-    /* By the index of the pointer's owner: the sizes of the scalar pieces that move, or-ed, and
+    /* By memory_index: the sizes of the scalar pieces that move, or-ed, and
      * the same for the elements. They can differ: a short2 moves as a uint. */
     uint32_t *pieces, *elements;
     uint64_t fences; /* QUOIN_IR_FENCE_* */
@@ -39,7 +44,7 @@ static void survey_node(void *state, quoin_ir_node *node) {
         s->fences |= node->immediate;
     if (!quoin_ir_is_access(node) || quoin_ir_is(node, QUOIN_CLASS_TILE))
         return;
-    uint32_t owner = quoin_msl_pointer_owner(s->writer, node->root)->index;
+    uint32_t owner = memory_index(s->writer, node->root);
     s->elements[owner] |= node->access.element_size;
     if (node->op == QUOIN_OP_LOAD || node->op == QUOIN_OP_STORE)
         s->pieces[owner] |= quoin_gpu_scalar_pieces(node);
@@ -68,6 +73,8 @@ void quoin_msl_choose_volatile(quoin_gpu_writer *writer) {
                 .pieces = QUOIN_NEW_ARRAY(arena, uint32_t, count),
                 .elements = QUOIN_NEW_ARRAY(arena, uint32_t, count)};
     quoin_ir_walk(&program->entry->body, survey_node, &s);
+    for (size_t i = 0; i < program->functions.count; i++)
+        quoin_ir_walk(&program->functions.items[i]->body, survey_node, &s);
 
     for (size_t i = 0; i < count; i++) {
         const quoin_ir_root *root = program->roots.items[i];
@@ -78,8 +85,7 @@ void quoin_msl_choose_volatile(quoin_gpu_writer *writer) {
             (overlaps(writer, root) && !quoin_gpu_variant_is(writer, QUOIN_VARIANT_ONE_RANGE));
     }
     quoin_msl_guard_loops(writer);
-    for (size_t i = 0; i < count; i++) {
-        const quoin_ir_root *owner = quoin_msl_pointer_owner(writer, program->roots.items[i]);
-        writer->roots[i].is_volatile = writer->roots[owner->index].is_volatile;
-    }
+    for (size_t i = 0; i < count; i++)
+        writer->roots[i].is_volatile =
+            writer->roots[memory_index(writer, program->roots.items[i])].is_volatile;
 }

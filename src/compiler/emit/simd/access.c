@@ -89,7 +89,7 @@ static access describe(quoin_simd *e, const quoin_ir_node *node) {
     const quoin_ir_root *root = node->root;
     access a = {
         .node = node,
-        .root = TEXT("root%u", root->index),
+        .root = quoin_simd_root_address(e, root),
         .size = TEXT("size%u", root->index),
         .element = node->access.element_size,
         .lanes = node->access.lanes,
@@ -103,9 +103,6 @@ static access describe(quoin_simd *e, const quoin_ir_node *node) {
     };
     if (node->access.checks & QUOIN_IR_CHECK_ALIGNMENT)
         a.misaligned = node->access.alignment - 1u;
-    if (is_private(&a) && e->has_phases)
-        a.root =
-            TEXT("(%s + p * %" PRIu64 "ull)", a.root, (root->size + 7) / 8 * 8 * e->bundle.width);
     split_offset(e, &a);
     return a;
 }
@@ -129,12 +126,18 @@ static const char *fits(quoin_simd *e, const access *a, const char *offset, uint
                : test;
 }
 
+static const char *site_of(quoin_simd *e, const access *a) {
+    const quoin_ir_node *node = a->node;
+    return node->root->is_view && node->site ? TEXT("%u + name%u", node->site, node->root->index)
+                                             : TEXT("%u", node->site);
+}
+
 /* Declares the ACCESS that the slow paths take. */
 static const char *slow_description(quoin_simd *e, const access *a) {
     const char *name = TEXT("t%u", e->next_id++);
-    LINE("static const ACCESS %s = {0x%" PRIx64 "ull, 0x%" PRIx64 "ull, %u, %u, %u, %d, %d};", name,
-         a->scale, (uint64_t)a->step, a->node->site, a->bytes, a->misaligned,
-         has_narrow_index(a) ? 2 - a->is_signed : 0, a->is_store);
+    LINE("%sconst ACCESS %s = {0x%" PRIx64 "ull, 0x%" PRIx64 "ull, %s, %u, %u, %d, %d};",
+         a->node->root->is_view ? "" : "static ", name, a->scale, (uint64_t)a->step, site_of(e, a),
+         a->bytes, a->misaligned, has_narrow_index(a) ? 2 - a->is_signed : 0, a->is_store);
     return name;
 }
 
@@ -150,7 +153,7 @@ static const char *checked_address(quoin_simd *e, const access *a, uint32_t spre
     const char *name = quoin_simd_temporary(e, "char *", "0");
     LINE("if (LIKELY(%s)) %s = %s;", fits(e, a, offset, a->bytes), name, address);
     OPEN("else {");
-    LINE("fault(%s, %u, %s);", quoin_simd_first_place(e, a->node), a->node->site, offset);
+    LINE("fault(%s, %s, %s);", quoin_simd_first_place(e, a->node), site_of(e, a), offset);
     LINE("%s = %s;", name, otherwise);
     CLOSE();
     return name;
@@ -466,19 +469,19 @@ static uint32_t spread_of(const quoin_simd *e, const access *a) {
     return is_private(a) && e->roots[a->node->root->index].granule ? e->bundle.width : 1;
 }
 
-static uint64_t lane_step_of(const quoin_simd *e, const access *a) {
+static const char *lane_step_of(quoin_simd *e, const access *a) {
     if (!is_private(a))
-        return 0;
-    return spread_of(e, a) > 1 ? a->element : (a->node->root->size + 7) / 8 * 8;
+        return "0u";
+    return spread_of(e, a) > 1 ? TEXT("%uu", a->element) : TEXT("(u32)((%s + 7) / 8 * 8)", a->size);
 }
 
 static void write_gather(quoin_simd *e, const access *a, quoin_simd_mask *mask) {
-    uint32_t spread = spread_of(e, a), step = (uint32_t)lane_step_of(e, a);
+    uint32_t spread = spread_of(e, a);
     for (uint32_t k = 0; k < quoin_simd_piece_count(e, a->type); k++) {
         const char *offsets = narrow_offsets(e, a, k);
-        if (step)
-            offsets =
-                TEXT("%s * %uu + RAMP_VI(%uu, %uu)", offsets, spread, k * e->lanes * step, step);
+        if (is_private(a))
+            offsets = TEXT("%s * %uu + RAMP_VI(%uu, 1u) * %s", offsets, spread, k * e->lanes,
+                           lane_step_of(e, a));
         offsets = quoin_simd_temporary(e, "VI", offsets);
         for (uint32_t i = 0; i < a->lanes; i++)
             quoin_simd_define_loaded(e, a->node, i, k,
@@ -493,9 +496,8 @@ static const char *lane_address(quoin_simd *e, const access *a) {
     const char *index = quoin_simd_is_uniform(e, a->index)
                             ? quoin_simd_scalar(e, a->index)
                             : TEXT("%s[l]", quoin_simd_array(e, a->index));
-    return TEXT("(%s + (%s + 0x%" PRIx64 "ull * (u64)%s%s) * %u + l * %" PRIu64 "ull)", a->root,
-                a->base, a->scale, a->is_signed ? "(i32)" : "", index, spread_of(e, a),
-                lane_step_of(e, a));
+    return TEXT("(%s + (%s + 0x%" PRIx64 "ull * (u64)%s%s) * %u + (u64)l * %s)", a->root, a->base,
+                a->scale, a->is_signed ? "(i32)" : "", index, spread_of(e, a), lane_step_of(e, a));
 }
 
 static const char *combination(quoin_simd *e, const access *a, const char *old, const char *value,

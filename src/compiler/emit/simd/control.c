@@ -68,6 +68,15 @@ static void write_exit(quoin_simd *e, const quoin_ir_node *node) {
     }
 }
 
+static void write_parameter(quoin_simd *e, const quoin_ir_node *node) {
+    uint32_t index = (uint32_t)node->immediate;
+    if (quoin_simd_kind(e, node) != QUOIN_SHAPE_VARYING)
+        quoin_simd_define_scalar(e, node, TEXT("a%u", index));
+    else
+        for (uint32_t k = 0; k < quoin_simd_piece_count(e, node->type); k++)
+            quoin_simd_define_piece(e, node, k, TEXT("a%u_%u", index, k));
+}
+
 static void write_return(quoin_simd *e, const quoin_ir_node *node) {
     const quoin_ir_node *value = node->operands[0];
     const char *first = quoin_simd_piece(e, value, 0);
@@ -77,7 +86,7 @@ static void write_return(quoin_simd *e, const quoin_ir_node *node) {
         LINE("return %s;", first);
 }
 
-/* A LOAD leaves value number i in the C variables w<id>_<i>, or w<id>_<i>_<piece>. */
+/* A LOAD or CALL leaves value number i in the C variables w<id>_<i>, or w<id>_<i>_<piece>. */
 static void write_extract(quoin_simd *e, const quoin_ir_node *node) {
     const char *name = TEXT("w%u_%u", node->operands[0]->id, (uint32_t)node->immediate);
     if (quoin_simd_is_uniform(e, node))
@@ -94,16 +103,18 @@ static void write_fault(quoin_simd *e, const quoin_ir_node *node) {
 
 void quoin_simd_write_simple(quoin_simd *e, const quoin_ir_node *node) {
     switch (node->op) {
-    case QUOIN_OP_PARAM:
-        for (uint32_t k = 0; k < quoin_simd_piece_count(e, node->type); k++)
-            quoin_simd_define_piece(e, node, k, TEXT("a%u_%u", (uint32_t)node->immediate, k));
+    case QUOIN_OP_PARAM: write_parameter(e, node); break;
+    case QUOIN_OP_CALL:
+        (node->callee->is_pure ? quoin_simd_write_pure : quoin_simd_call_procedure)(e, node);
         break;
     case QUOIN_OP_EXTRACT: write_extract(e, node); break;
     case QUOIN_OP_VAR:
     case QUOIN_OP_SET: write_assignment(e, node); break;
     case QUOIN_OP_GET: write_get(e, node); break;
     case QUOIN_OP_EXIT: write_exit(e, node); break;
-    case QUOIN_OP_RETURN: write_return(e, node); break;
+    case QUOIN_OP_RETURN:
+        (e->function->is_pure ? write_return : quoin_simd_write_results)(e, node);
+        break;
     case QUOIN_OP_ALLOCATE:
     case QUOIN_OP_SUB_BARRIER: break;
     case QUOIN_OP_LOAD:

@@ -6,6 +6,7 @@
 
 #include "base/abi/cpu.h"
 #include "compiler/emit/emit.h"
+#include "compiler/ir/transform.h"
 
 enum { MAX_DEFERRAL = 8, MAX_ELEMENT_BYTES = 8 };
 
@@ -40,6 +41,23 @@ static uint8_t deferral_of(const quoin_simd *e, const quoin_ir_node *node) {
     return depth && depth < MAX_DEFERRAL ? depth + 1 : 0;
 }
 
+static void note_granule(void *state, quoin_ir_node *node) {
+    if (!quoin_ir_is_access(node))
+        return;
+    quoin_simd_root *root = &((quoin_simd *)state)->roots[quoin_ir_family_of(node->root)->index];
+    root->is_mixed |= root->granule && root->granule != node->access.element_size;
+    root->granule = root->is_mixed ? 0 : node->access.element_size;
+}
+
+static void find_granules(quoin_simd *e) {
+    const quoin_ir_program *program = e->program;
+    quoin_ir_walk(&program->entry->body, note_granule, e);
+    for (size_t i = 0; i < program->functions.count; i++)
+        quoin_ir_walk(&program->functions.items[i]->body, note_granule, e);
+    for (size_t i = 0; i < program->roots.count; i++)
+        e->roots[i] = e->roots[quoin_ir_family_of(program->roots.items[i])->index];
+}
+
 static void survey(quoin_simd *e, const quoin_ir_block *block, needs *needed) {
     QUOIN_IR_EACH (node, block) {
         e->nodes[node->id].deferral = deferral_of(e, node);
@@ -52,13 +70,7 @@ static void survey(quoin_simd *e, const quoin_ir_block *block, needs *needed) {
                 e->nodes[node->operands[i]->id].use_count++;
         }
         needed->tiles |= quoin_ir_is_tile(node->type);
-        if (quoin_ir_is_access(node)) {
-            quoin_simd_root *root = &e->roots[node->root->index];
-            root->is_mixed |= root->granule && root->granule != node->access.element_size;
-            root->granule = root->is_mixed ? 0 : node->access.element_size;
-            if (node->access.lanes > needed->access_lanes)
-                needed->access_lanes = node->access.lanes;
-        }
+        needed->access_lanes = QUOIN_MAX(needed->access_lanes, node->access.lanes);
         survey(e, &node->body, needed);
         survey(e, &node->otherwise, needed);
     }
@@ -66,7 +78,9 @@ static void survey(quoin_simd *e, const quoin_ir_block *block, needs *needed) {
 
 static void begin_function(quoin_simd *e, const quoin_ir_function *function, needs *needed) {
     quoin_arena *arena = &e->context->arena;
-    e->shapes = quoin_shapes_find(e->context, function, e->bundle);
+    e->function = function;
+    e->shapes =
+        quoin_shapes_find_given(e->context, function, e->bundle, e->parameters[function->index]);
     e->nodes = QUOIN_NEW_ARRAY(arena, quoin_simd_node, function->node_count + 1);
     e->head = e->body = (quoin_text){.arena = arena};
     memset(e->constants, 0, sizeof e->constants);
@@ -93,6 +107,7 @@ static void write_function(quoin_simd *e, const quoin_ir_function *function, nee
                            quoin_text *out) {
     quoin_ir_type result = function->result_types[0];
     const char *type = quoin_simd_is_wide(result) ? "PAIR" : quoin_simd_vector_type(result);
+    e->bundle = (quoin_bundle){.kind = QUOIN_BUNDLE_LINEAR, .width = e->lanes};
     begin_function(e, function, needed);
     e->abandon = TEXT("return (%s){0}", type);
     quoin_text_format(out, "\nOUTLINE %s function%u(M lanes%s", type, function->index,
@@ -127,11 +142,23 @@ static void write_table(const quoin_ir_root *root, quoin_text *out) {
                       root->index, root->index, root->index, root->size);
 }
 
+/* For all the lanes of one bundle. */
+static uint64_t private_bytes(const quoin_simd *e, const quoin_ir_root *root) {
+    return (root->size + 7) / 8 * 8 * e->program->simd.bundle.width;
+}
+
+const char *quoin_simd_root_address(quoin_simd *e, const quoin_ir_root *root) {
+    if (root->kind == QUOIN_ROOT_PRIVATE && e->has_phases)
+        return TEXT("(root%u + p * %" PRIu64 "ull)", root->index, private_bytes(e, root));
+    return TEXT("root%u", root->index);
+}
+
 static void place_root(quoin_simd *e, const quoin_ir_root *root) {
+    const quoin_simd_layout *layout = &e->program->simd;
     uint64_t bytes = root->size;
     if (root->kind == QUOIN_ROOT_PRIVATE)
-        bytes = (bytes + 7) / 8 * 8 * e->bundle.width * (e->has_phases ? e->bundle_count : 1);
-    if (root->kind == QUOIN_ROOT_PRIVATE || root->kind == QUOIN_ROOT_LOCAL)
+        bytes = private_bytes(e, root) * (layout->has_barriers ? layout->bundles_per_group : 1);
+    if ((root->kind == QUOIN_ROOT_PRIVATE && !root->is_view) || root->kind == QUOIN_ROOT_LOCAL)
         e->roots[root->index].offset = quoin_simd_reserve(e, bytes, QUOIN_ABI_LOCAL_ALIGNMENT);
 }
 
@@ -168,6 +195,27 @@ static void declare_root(quoin_simd *e, const quoin_ir_root *root) {
                       root->index, address, root->index, size);
 }
 
+static void declare_allocation(void *state, quoin_ir_node *node) {
+    if (node->op == QUOIN_OP_ALLOCATE && node->root->role)
+        declare_root(state, node->root);
+}
+
+static void write_procedure(quoin_simd *e, const quoin_ir_function *function, needs *needed,
+                            quoin_text *out) {
+    const quoin_ir_program *program = e->program;
+    e->bundle = program->simd.bundle;
+    e->bundle_count = 1;
+    begin_function(e, function, needed);
+    e->abandon = "return";
+    quoin_simd_open_procedure(e, function, out);
+    quoin_simd_write_nodes(e, function->body.first, NULL);
+    quoin_ir_walk(&function->body, declare_allocation, e);
+    for (size_t i = 0; i < program->roots.count; i++)
+        if (program->roots.items[i]->kind == QUOIN_ROOT_ARGUMENTS)
+            declare_root(e, program->roots.items[i]);
+    end_function(e, out);
+}
+
 static void write_entry(quoin_simd *e, needs *needed, quoin_text *out) {
     const quoin_ir_program *program = e->program;
     e->bundle = program->simd.bundle;
@@ -175,12 +223,11 @@ static void write_entry(quoin_simd *e, needs *needed, quoin_text *out) {
     e->has_phases = program->simd.has_barriers;
     begin_function(e, program->entry, needed);
     e->abandon = "return";
-    for (size_t i = 0; i < program->roots.count; i++)
-        place_root(e, program->roots.items[i]);
     quoin_simd_write_grid(e);
     program->manifest->scratch_bytes = quoin_simd_reserve(e, 0, QUOIN_ABI_LOCAL_ALIGNMENT);
     for (size_t i = 0; i < program->roots.count; i++)
-        declare_root(e, program->roots.items[i]);
+        if (!program->roots.items[i]->is_view)
+            declare_root(e, program->roots.items[i]);
     quoin_text_format(
         out,
         "\nconst u64 " QUOIN_ABI_CPU_STACK " = %" PRIu64 ";\n\nvoid " QUOIN_ABI_ENTRY
@@ -208,9 +255,14 @@ void quoin_emit_simd(quoin_context *context, const quoin_ir_program *program, qu
             write_table(program->roots.items[i], &code);
 
     needs needed = {0};
-    e.bundle = (quoin_bundle){.kind = QUOIN_BUNDLE_LINEAR, .width = e.lanes};
-    for (size_t i = 0; i < program->functions.count; i++)
-        write_function(&e, program->functions.items[i], &needed, &code);
+    find_granules(&e);
+    for (size_t i = 0; i < program->roots.count; i++)
+        place_root(&e, program->roots.items[i]);
+    quoin_simd_find_parameter_shapes(&e);
+    for (size_t i = 0; i < program->functions.count; i++) {
+        const quoin_ir_function *function = program->functions.items[i];
+        (function->is_pure ? write_function : write_procedure)(&e, function, &needed, &code);
+    }
     write_entry(&e, &needed, &code);
 
     quoin_text_format(out,

@@ -99,12 +99,14 @@ typedef struct quoin_simd {
     uint32_t lanes; /* of 32 bits in a register */
     quoin_simd_root *roots;
     quoin_simd_function *functions;
+    quoin_shape **parameters; /* by a function's index; NULL unless it is a procedure */
     uint64_t scratch_bytes;
     uint64_t stack_bytes;      /* an estimate: all arrays and tiles, and half of the values */
     quoin_text helpers;        /* instances of the prelude's FETCH */
     uint32_t fetched_sizes[2]; /* their element sizes, or-ed, for 64-bit and for 32-bit indices */
 
     /* The function being written. */
+    const quoin_ir_function *function;
     quoin_bundle bundle;
     uint32_t bundle_count; /* in a group */
     const quoin_shape *shapes;
@@ -270,7 +272,19 @@ void quoin_simd_restore(quoin_simd *e, const quoin_ir_node *node);
 /* An EXIT whose target holds a barrier. */
 void quoin_simd_leave_phase(quoin_simd *e, const quoin_ir_node *exit);
 
+/* ---- procedure.c ---- */
+
+/* Sets e->parameters, before any function is written. */
+void quoin_simd_find_parameter_shapes(quoin_simd *e);
+/* Writes the signature to out, and begins the body. */
+void quoin_simd_open_procedure(quoin_simd *e, const quoin_ir_function *procedure, quoin_text *out);
+void quoin_simd_write_results(quoin_simd *e, const quoin_ir_node *node);
+void quoin_simd_call_procedure(quoin_simd *e, const quoin_ir_node *node);
+
 /* ---- simd.c ---- */
+
+/* The first byte of a root; of a private one, that of this bundle's copies. */
+const char *quoin_simd_root_address(quoin_simd *e, const quoin_ir_root *root);
 
 /* Reserves space in scratch, and gives its offset. */
 uint64_t quoin_simd_reserve(quoin_simd *e, uint64_t bytes, uint64_t alignment);

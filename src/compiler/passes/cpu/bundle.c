@@ -42,6 +42,9 @@ void quoin_choose_bundle(quoin_job *job, quoin_ir_function *function) {
         [QUOIN_ISA_PORTABLE] = 4, [QUOIN_ISA_AVX2] = 8, [QUOIN_ISA_AVX512] = 16};
     survey s = {0};
     survey_block(&s, &function->body);
+    for (size_t i = 0; i < job->program.functions.count; i++)
+        if (!job->program.functions.items[i]->is_pure)
+            survey_block(&s, &job->program.functions.items[i]->body);
     const uint32_t *size = job->manifest->variant.group_size;
     uint32_t rows = size[1] * size[2], width = QUOIN_MAX_BUNDLE_WIDTH;
     uint32_t lanes = register_lanes[job->program.target.isa];

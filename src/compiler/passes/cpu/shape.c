@@ -26,6 +26,7 @@ typedef struct analysis {
     quoin_arena *arena;
     quoin_bundle bundle;
     quoin_shape *shapes;
+    const quoin_shape *parameters;
     liveness *lives;
     uint32_t variable_count;
     size_t set_bytes;
@@ -243,7 +244,7 @@ static quoin_shape value_shape(const analysis *a, const quoin_ir_node *node) {
     bool is_group = a->bundle.kind == QUOIN_BUNDLE_GROUP;
     quoin_shape_kind widest = widest_operand(a, node);
     switch (node->op) {
-    case QUOIN_OP_PARAM:
+    case QUOIN_OP_PARAM: return a->parameters ? a->parameters[node->immediate] : varying;
     case QUOIN_OP_ATOMIC: return varying;
     case QUOIN_OP_GLOBAL_ID:
     case QUOIN_OP_LOCAL_ID:
@@ -263,6 +264,8 @@ static quoin_shape value_shape(const analysis *a, const quoin_ir_node *node) {
         return widest == QUOIN_SHAPE_UNIFORM ? uniform : varying;
     default: break;
     }
+    if (quoin_ir_calls_procedure(node))
+        return varying;
     /* Its value depends on which work-items run it, and not only on its operands. */
     if (quoin_ir_ops[node->op].flags & QUOIN_IR_CONVERGENT && node->type != QUOIN_IR_VOID)
         return varying;
@@ -363,7 +366,12 @@ static void find_shapes(analysis *a, const quoin_ir_block *block, const enclosin
 
 quoin_shape *quoin_shapes_find(quoin_context *context, const quoin_ir_function *function,
                                quoin_bundle bundle) {
-    analysis a = {.arena = &context->arena, .bundle = bundle};
+    return quoin_shapes_find_given(context, function, bundle, NULL);
+}
+
+quoin_shape *quoin_shapes_find_given(quoin_context *context, const quoin_ir_function *function,
+                                     quoin_bundle bundle, const quoin_shape *parameters) {
+    analysis a = {.arena = &context->arena, .bundle = bundle, .parameters = parameters};
     a.shapes = QUOIN_NEW_ARRAY(a.arena, quoin_shape, function->node_count + 1);
     a.lives = QUOIN_NEW_ARRAY(a.arena, liveness, function->node_count + 1);
     number_variables(&a, &function->body);

@@ -35,6 +35,10 @@ typedef struct quoin_shape {
 quoin_shape *quoin_shapes_find(quoin_context *context, const quoin_ir_function *function,
                                quoin_bundle bundle);
 
+/* The same, with the shapes of the function's parameters. If that is NULL, they are varying. */
+quoin_shape *quoin_shapes_find_given(quoin_context *context, const quoin_ir_function *function,
+                                     quoin_bundle bundle, const quoin_shape *parameters);
+
 static inline quoin_shape quoin_shape_of(const quoin_shape *shapes, const quoin_ir_node *node) {
     return quoin_ir_is_const(node) ? (quoin_shape){.kind = QUOIN_SHAPE_UNIFORM} : shapes[node->id];
 }
