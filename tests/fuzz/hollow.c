@@ -7,6 +7,7 @@
 #include "runtime/launch/tune/winners.h"
 #include "runtime/open.h"
 #include "runtime/program/pipeline.h"
+#include "runtime/program/prover.h"
 #include "scratch.h"
 
 static const char source[] =
@@ -111,6 +112,8 @@ const hollow *hollow_restart(void) {
     if (!h.device)
         hollow_open(&h);
     quoin_error_release(quoin_stream_sync(h.stream));
+    quoin_kernel_drop_provers(h.kernel);
+    h.kernel->provers = NULL;
     quoin_kernel_drop_pipelines(h.kernel);
     h.kernel->variants = NULL;
     quoin_cache_close(h.device);
