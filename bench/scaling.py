@@ -50,6 +50,12 @@ SHAPES = {
     ),
     "branches": repeated("if (q[i] > @) x += p[q[@]]; else p[i + @] = x;", 300),
     "returns": repeated("if (q[i] == @) return; p[i + @] = x;", 300),
+    "switch": lambda scale: (
+        HEAD
+        + "switch (q[i]) {"
+        + "".join(f"case {i}: x += p[i + {i}]; break;\n" for i in range(300 * scale))
+        + "} p[i] = x; }"
+    ),
     "loops": repeated("for (int j = @; j < q[i]; j++) { x += p[j]; if (x > @) break; }", 200),
     "barriers": repeated("s[l] = x; barrier(1); x += s[(l + @) % 256]; barrier(1);", 200),
     "arrays": repeated("float a@[4] = {x, 1, 2, @}; x += a@[q[i] & 3];", 200),

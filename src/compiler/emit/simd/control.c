@@ -58,6 +58,7 @@ static void write_get(quoin_simd *e, const quoin_ir_node *node) {
 
 static void write_exit(quoin_simd *e, const quoin_ir_node *node) {
     quoin_simd_node *target = &e->nodes[node->target->id];
+    target->latest_exit = ++e->next_id;
     if (target->has_barrier) {
         quoin_simd_leave_phase(e, node);
     } else if (e->shapes[node->id].is_divergent) {
@@ -184,12 +185,13 @@ static uint32_t count_exits(const quoin_simd *e) {
     return count;
 }
 
-/* The mask without the lanes that have left the enclosing constructs. */
-static quoin_simd_mask *without_gone(quoin_simd *e) {
+/* The mask without the lanes that have left the enclosing constructs since next_id had this value.
+ */
+static quoin_simd_mask *without_gone(quoin_simd *e, uint32_t since) {
     const char *bits = quoin_simd_mask_bits(e, e->mask);
     for (const quoin_simd_target *target = e->targets; target; target = target->outer) {
         const quoin_simd_node *node = &e->nodes[target->node->id];
-        if (node->exit_count)
+        if (node->exit_count && node->latest_exit > since)
             bits = TEXT("%s & ~gone%u%s", bits, target->node->id, node->has_barrier ? "[p]" : "");
     }
     quoin_simd_mask *mask = quoin_simd_mask_from_bits(e, bits);
@@ -315,14 +317,14 @@ static bool write_sequence(quoin_simd *e, const quoin_ir_node *first, const quoi
                 quoin_simd_save(e, node);
             continue;
         }
-        uint32_t before = count_exits(e);
+        uint32_t before = count_exits(e), since = e->next_id;
         quoin_simd_mask *rest = NULL;
         if (node->op == QUOIN_OP_IF)
             rest = write_if(e, node);
         else
             write_target(e, node);
         if (count_exits(e) != before) {
-            e->mask = rest ? rest : without_gone(e);
+            e->mask = rest ? rest : without_gone(e, since);
             LINE("if (!%s) goto %s;", quoin_simd_mask_any(e, e->mask), label);
             jumps = true;
         }

@@ -38,6 +38,7 @@ typedef struct quoin_simd_mask {
     bool is_full, is_negated;
     bool follows_data; /* it depends on a varying condition */
     bool is_carried;   /* from one trip of a loop to the next */
+    uint8_t depth;     /* how many steps derive it from a mask that is written in every form */
     struct quoin_simd_mask *parent;
     const quoin_ir_node *condition;
     quoin_simd_scope *bits_scope, *pieces_scope;
@@ -46,7 +47,8 @@ typedef struct quoin_simd_mask {
 typedef struct quoin_simd_node {
     quoin_simd_scope *scalar_scope, *pieces_scope, *bits_scope;
     uint32_t use_count;
-    uint32_t exit_count; /* the divergent EXITs to it that are written so far */
+    uint32_t exit_count;  /* the divergent EXITs to it that are written so far */
+    uint32_t latest_exit; /* next_id, when the last of them was written */
     /* Above 0: part of an offset that accesses take apart. It is written only if something else
      * needs it. */
     uint8_t deferral;

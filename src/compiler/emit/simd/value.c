@@ -3,7 +3,7 @@
 
 #include "compiler/emit/simd/simd.h"
 
-enum { MAX_INDENT = 24 };
+enum { MAX_INDENT = 24, MAX_MASK_DEPTH = 3 };
 
 static void write_line(quoin_simd *e, const char *format, va_list arguments) QUOIN_PRINTF(2, 0);
 static void write_line(quoin_simd *e, const char *format, va_list arguments) {
@@ -243,8 +243,26 @@ quoin_simd_mask *quoin_simd_mask_from_bits(quoin_simd *e, const char *bits) {
     return mask;
 }
 
+/* Writes the mask's forms in the present scope. In a switch each case's mask derives from that of
+ * the case before, so each branch would otherwise derive the whole chain again. */
+static void settle(quoin_simd *e, quoin_simd_mask *mask) {
+    if (!mask->follows_data || is_open(mask->bits_scope)) {
+        quoin_simd_mask_bits(e, mask);
+        quoin_simd_mask_piece(e, mask, 0);
+        return;
+    }
+    const char *bits = "0";
+    for (uint32_t k = 0; k < quoin_simd_piece_count(e, QUOIN_IR_BOOL); k++)
+        bits = TEXT("%s | BITS(%s) << %u", bits, quoin_simd_mask_piece(e, mask, k), k * e->lanes);
+    LINE("u32 m%u = %s;", mask->id, bits);
+    mask->bits_scope = e->scope;
+}
+
 quoin_simd_mask *quoin_simd_mask_where(quoin_simd *e, const quoin_ir_node *condition, bool wanted) {
+    if (e->mask->depth == MAX_MASK_DEPTH)
+        settle(e, e->mask);
     quoin_simd_mask *mask = new_mask(e);
+    mask->depth = e->mask->depth % MAX_MASK_DEPTH + 1;
     mask->parent = e->mask;
     mask->condition = condition;
     mask->is_negated = !wanted;
