@@ -42,6 +42,10 @@ static void inline_and_unroll(quoin_job *job, quoin_ir_function *function) {
         else
             break;
     }
+    if (quoin_pass_run(job, QUOIN_PASS_STAGE_ARRAYS, function)) {
+        quoin_pass_run(job, QUOIN_PASS_PROMOTE, function);
+        rewrite(job, QUOIN_PASS_UNROLL_INNER, function);
+    }
 }
 
 void quoin_optimize(quoin_job *job, quoin_ir_function *function) {

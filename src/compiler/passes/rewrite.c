@@ -49,6 +49,7 @@ typedef struct frame {
 typedef struct rewriter {
     quoin_job *job;
     rewrite_mode mode;
+    quoin_unroll_policy unrolling;
     quoin_numbering numbering;
     frame *frame;
     quoin_ir_root **roots; /* by source index: a private root's copy in the present scope */
@@ -264,8 +265,8 @@ static void forget_if_assigned(void *state, node *source) {
 static void copy_loop(rewriter *r, const node *source) {
     uint32_t trips = 0;
     if (r->mode == MODE_UNROLL_INNER || r->mode == MODE_UNROLL_OUTER)
-        trips = quoin_unroll_count(source, r->mode == MODE_UNROLL_OUTER, r->job->target_info,
-                                   constant_now, r);
+        trips =
+            quoin_unroll_count(source, r->mode == MODE_UNROLL_OUTER, r->unrolling, constant_now, r);
     if (r->source_nodes + r->steps > QUOIN_MAX_INLINED_NODES / 4)
         trips = 0;
     scope s = scope_open(r);
@@ -510,6 +511,7 @@ static void rewrite(quoin_job *job, quoin_ir_function *function, rewrite_mode mo
                  .call_location = source.location};
     rewriter r = {.job = job,
                   .mode = mode,
+                  .unrolling = quoin_unroll_policy_for(job->target_info, &source),
                   .numbering.builder = {job->context, function, &function->body, source.location},
                   .frame = &top,
                   .roots = QUOIN_NEW_ARRAY(job->arena, quoin_ir_root *, job->own.roots.count),

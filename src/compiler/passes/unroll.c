@@ -4,6 +4,10 @@
  * one variable, the counter. It then interprets just c and the counter's update, trip by trip,
  * until c is true or the unrolled loop would be too large. The count may be wrong, since the rest
  * of the body is ignored. That is safe: rewrite.c keeps a loop for any trips that remain.
+ *
+ * A GPU gets what a pragma asks for. The CPU runs a bundle of work-items in each trip, so a loop's
+ * own instructions cost it next to nothing, while each copy of the body costs the C compiler time.
+ * It unrolls only what is tiny, or what lets a small private array live in registers.
  */
 #include "compiler/passes/unroll.h"
 
@@ -12,9 +16,13 @@
 /* The most nodes in an unrolled loop: by default, and with a pragma. A loop that indexes private
  * memory has the target's own limit, since constant indices let that memory live in registers. */
 enum { SMALL_NODES = 96, ASKED_NODES = 12000, MAX_TRIPS = 256 };
+/* On the CPU: the limit with a pragma. An access, with its check, takes the C compiler far longer
+ * than any other node, so accesses have weights and a limit of their own. */
+enum { SPARING_ASKED_NODES = 2048, MAX_ACCESS_WEIGHT = 64 };
+enum { GLOBAL_WEIGHT = 4, GLOBAL_LANE_WEIGHT = 4, LOCAL_LANE_WEIGHT = 3 };
 
 typedef struct loop_survey {
-    size_t nodes;
+    size_t nodes, access_weight;
     bool has_loop, has_barrier, indexes_private;
 } loop_survey;
 
@@ -23,8 +31,48 @@ static void survey_node(void *state, quoin_ir_node *node) {
     survey->nodes++;
     survey->has_loop |= node->op == QUOIN_OP_LOOP;
     survey->has_barrier |= quoin_ir_syncs_group(node);
-    survey->indexes_private |= node->root && node->root->kind == QUOIN_ROOT_PRIVATE &&
-                               node->operand_count && !quoin_ir_is_const(node->operands[0]);
+    const quoin_ir_root *root = node->root;
+    if (root && root->kind == QUOIN_ROOT_PRIVATE) {
+        survey->indexes_private |= node->operand_count && !quoin_ir_is_const(node->operands[0]);
+    } else if (quoin_ir_is_access(node) && node->access.space == QUOIN_SPACE_LOCAL) {
+        survey->access_weight += (size_t)LOCAL_LANE_WEIGHT * node->access.lanes;
+    } else if (quoin_ir_is_access(node) && node->access.space == QUOIN_SPACE_GLOBAL) {
+        survey->access_weight += GLOBAL_WEIGHT + (size_t)GLOBAL_LANE_WEIGHT * node->access.lanes;
+    }
+}
+
+static void find_tile_access(void *state, quoin_ir_node *node) {
+    if (node->op == QUOIN_OP_LOAD || node->op == QUOIN_OP_STORE)
+        *(bool *)state |=
+            quoin_ir_is_tile(node->op == QUOIN_OP_LOAD ? node->type : node->operands[1]->type);
+}
+
+quoin_unroll_policy quoin_unroll_policy_for(const quoin_target_info *target,
+                                            const quoin_ir_function *function) {
+    /* An array of tiles must become variables, and any loop may be one that computes its index. */
+    bool has_tile_array = false;
+    if (target->unrolls_sparingly)
+        quoin_ir_walk(&function->body, find_tile_access, &has_tile_array);
+    return (quoin_unroll_policy){target->private_unroll_nodes,
+                                 target->unrolls_sparingly && !has_tile_array};
+}
+
+/* The most trips that are worth unrolling. */
+static size_t most_trips(const quoin_ir_node *loop, const loop_survey *survey,
+                         quoin_unroll_policy policy) {
+    size_t budget = survey->has_loop || survey->has_barrier ? 0 : SMALL_NODES;
+    if (survey->indexes_private)
+        budget = policy.private_nodes;
+    if (loop->immediate && !policy.is_sparing)
+        budget = ASKED_NODES;
+    else if (loop->immediate && survey->indexes_private)
+        budget = SPARING_ASKED_NODES;
+    size_t most = QUOIN_MIN(budget / survey->nodes, MAX_TRIPS);
+    if (policy.is_sparing && survey->access_weight)
+        most = QUOIN_MIN(most, MAX_ACCESS_WEIGHT / survey->access_weight);
+    /* The last trip usually ends at its test, and costs nothing. */
+    most = QUOIN_MAX(most, 1);
+    return loop->immediate && !survey->indexes_private ? QUOIN_MIN(most, loop->immediate) : most;
 }
 
 /* The interpreter's state. value is the counter's, in the current trip. */
@@ -82,7 +130,7 @@ static uint32_t count_trips(trial t, const quoin_ir_node *condition, uint32_t mo
 }
 
 uint32_t quoin_unroll_count(const quoin_ir_node *loop, bool allows_nested,
-                            const quoin_target_info *target, quoin_constant_lookup *lookup,
+                            quoin_unroll_policy policy, quoin_constant_lookup *lookup,
                             void *state) {
     if (loop->immediate == QUOIN_IR_NEVER_UNROLL)
         return 0;
@@ -91,16 +139,7 @@ uint32_t quoin_unroll_count(const quoin_ir_node *loop, bool allows_nested,
     if (survey.has_loop && !allows_nested)
         return 0;
 
-    size_t budget = survey.has_loop || survey.has_barrier ? 0 : SMALL_NODES;
-    if (survey.indexes_private)
-        budget = target->private_unroll_nodes;
-    if (loop->immediate)
-        budget = ASKED_NODES;
-    /* The last trip usually ends at its test, and costs nothing. */
-    size_t most = QUOIN_MIN(QUOIN_MAX(budget / survey.nodes, 1), MAX_TRIPS);
-    if (loop->immediate && !survey.indexes_private)
-        most = QUOIN_MIN(most, loop->immediate);
-
+    size_t most = most_trips(loop, &survey, policy);
     QUOIN_IR_EACH (node, &loop->body) {
         const quoin_ir_node *last = node->op == QUOIN_OP_IF ? node->body.last : NULL;
         if (!last || last->op != QUOIN_OP_EXIT || last->target->id > loop->id)
