@@ -42,6 +42,10 @@ enum { QUOIN_CPU_MAX_GROUPS = INT32_MAX };
  * environment. */
 QUOIN_MUST_USE quoin_error *quoin_cpu_describe(quoin_backend_info *info);
 
+/* ---- slow_paths.c ---- */
+
+extern const quoin_abi_cpu_slow_paths quoin_cpu_slow_paths;
+
 /* ---- command.c ---- */
 
 /* Runs the batch's commands and watches their records, as quoin_batch describes. */

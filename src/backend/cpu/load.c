@@ -4,8 +4,10 @@
  * Memory comes last, because debuggers and profilers hang or fail on a path under /proc/self.
  *
  * The loader gives one library to all the pipelines that name the same file, on any device. That is
- * safe, since emitted code has no static variable that it writes.
+ * safe, since emitted code has no static variable that it writes. Its one variable points to the
+ * slow paths. If another copy of Quoin in the process has set that, this one loads its own library.
  */
+#include <stdatomic.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -16,6 +18,7 @@
 #include "backend/cpu/cpu.h"
 #include "backend/cpu/workspace.h"
 #include "base/alloc.h"
+#include "base/assert.h"
 #include "base/file.h"
 #include "base/library.h"
 
@@ -111,22 +114,38 @@ static bool load_from_memory(loading *job) {
 }
 #endif
 
+/* False if the library has another's already, which could be unloaded while this one runs it. */
+static bool lend_slow_paths(void *library) {
+    _Atomic(const quoin_abi_cpu_slow_paths *) *slot = dlsym(library, QUOIN_ABI_CPU_SLOW_PATHS);
+    const quoin_abi_cpu_slow_paths *found = NULL;
+    if (!slot)
+        dlerror(); /* release 0.1.0's kernels have their own */
+    return !slot || atomic_compare_exchange_strong(slot, &found, &quoin_cpu_slow_paths) ||
+           found == &quoin_cpu_slow_paths;
+}
+
 /* Why the cache's file failed does not matter: it may be gone, or be in quarantine since it was
  * downloaded. Only the failure of a new copy says something about the kernel or the process. */
 static bool load_from_cache(loading *job, const char *path) {
     if (!path || strchr(path, '$')) /* glibc would expand $LIB or $ORIGIN */
         return false;
     job->library = quoin_library_open(path, RTLD_NOW | RTLD_LOCAL);
-    if (!job->library)
+    if (!job->library) {
         dlerror(); /* so that the application's next call does not get it */
+    } else if (!lend_slow_paths(job->library)) {
+        quoin_library_close(job->library);
+        job->library = NULL;
+    }
     return job->library;
 }
 
 static quoin_error *load_copy(loading *job) {
     quoin_error *error = quoin_cpu_in_workspace(load_in, job);
-    if (quoin_error_code(error) != QUOIN_IO_FAILED || !load_from_memory(job))
+    if (error && (quoin_error_code(error) != QUOIN_IO_FAILED || !load_from_memory(job)))
         return error;
     quoin_error_release(error);
+    bool is_lent = lend_slow_paths(job->library);
+    QUOIN_ASSERT(is_lent); /* nobody else knows the copy's path */
     return NULL;
 }
 

@@ -19,4 +19,45 @@ typedef void quoin_abi_cpu_entry(const void *arguments, uint64_t first, uint64_t
 /* The name of a uint64_t beside the entry point: the emitter's estimate of the stack it needs. */
 #define QUOIN_ABI_CPU_STACK "quoin_stack_bytes"
 
+/* ---- Slow paths, which the back end lends to a kernel. simd.prelude has the same types. ---- */
+
+/* The group that is running, or the first of a run of groups. Within it, a work-item is at
+ * base + position = (z * group_size[1] + y) * pitch + x. */
+typedef struct quoin_abi_cpu_place {
+    const quoin_abi_header *arguments;
+    uint32_t group_size[3], pitch;
+    uint64_t group;
+    uint32_t base;
+} quoin_abi_cpu_place;
+
+enum { QUOIN_ABI_CPU_WIDE, QUOIN_ABI_CPU_SIGNED, QUOIN_ABI_CPU_UNSIGNED };
+
+/* A lane's offset in the root is base + scale * its index. */
+typedef struct quoin_abi_cpu_access {
+    uint64_t scale, step;
+    uint32_t site; /* 0: record nothing, and the place may be NULL */
+    uint16_t bytes;
+    uint16_t misaligned; /* the address's bits that must be 0 */
+    uint8_t extend;      /* QUOIN_ABI_CPU_WIDE for indices of 64 bits; else how those of 32 widen */
+    uint8_t is_store;
+} quoin_abi_cpu_access;
+
+/* `lanes` has a bit for each active lane, and `position` is that of lane 0. The lowest lane that
+ * fails a check is the one that claims the fault record. */
+typedef struct quoin_abi_cpu_slow_paths {
+    void (*fault)(const quoin_abi_cpu_place *, uint32_t position, uint32_t site, uint64_t offset);
+    /* Moves the lanes one by one between memory and the bounce buffer. One that fails reads zeros.
+     * If there is no array of indices, lane l has index + l * step. */
+    void (*move_lanes)(const quoin_abi_cpu_access *, const quoin_abi_cpu_place *, uint32_t position,
+                       char *bounce, char *root, uint64_t size, uint64_t base, uint64_t index,
+                       const void *indices, uint32_t lanes);
+    /* Returns the lanes that pass. Clears the bounce buffer, so that the others read zeros. */
+    uint32_t (*check_lanes)(const quoin_abi_cpu_access *, const quoin_abi_cpu_place *,
+                            uint32_t position, char *bounce, uint32_t bounce_bytes, char *root,
+                            uint64_t size, uint64_t base, const void *indices, uint32_t lanes);
+} quoin_abi_cpu_slow_paths;
+
+/* The name of a pointer to those, beside the entry point. Whoever loads the kernel sets it. */
+#define QUOIN_ABI_CPU_SLOW_PATHS "quoin_slow_paths"
+
 #endif

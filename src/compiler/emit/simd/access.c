@@ -4,7 +4,7 @@
  * checked at its two ends, and moves whole registers. Any other is checked lane by lane, in
  * vectors.
  *
- * A bundle that fails such a quick check takes an exact slow path in the prelude, which moves the
+ * A bundle that fails such a quick check takes an exact slow path in the library, which moves the
  * elements through the bounce buffer. So a quick check may be too strict, but never too lenient.
  *
  * Root number n is the C pointer root<n>, of size<n> bytes.
@@ -313,9 +313,12 @@ static void move_slowly(quoin_simd *e, const access *a, const char *lanes) {
     const char *indices = a->is_predicted ? quoin_simd_array(e, a->index) : "0";
     const char *index = a->is_predicted ? "0" : quoin_simd_scalar(e, a->index);
     bool is_common = a->is_predicted && !a->is_store && a->bytes == a->element && !a->misaligned;
-    LINE("%s(&%s, %s, bounce, %s, %s, %s, %s, %s, %s);", is_common ? fetcher(e, a) : "move_lanes",
-         description, quoin_simd_place(e, a->node, "0"), a->root, a->size, a->base, index, indices,
-         lanes);
+    const char *place = quoin_simd_place(e, a->node, "0");
+    if (is_common)
+        LINE("if (!%s(&%s, bounce, %s, %s, %s, %s, %s))", fetcher(e, a), description, a->root,
+             a->size, a->base, indices, lanes);
+    LINE("move_lanes(&%s, %s, bounce, %s, %s, %s, %s, %s, %s);", description, place, a->root,
+         a->size, a->base, index, indices, lanes);
 }
 
 /* Loads one element, which all lanes are predicted to share. */

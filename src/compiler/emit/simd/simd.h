@@ -247,13 +247,11 @@ void quoin_simd_write_grid(quoin_simd *e);
 /* Opens a loop, with the counter p, over the group's first count bundles. Sets the mask to each
  * one's work-items. */
 void quoin_simd_open_bundles(quoin_simd *e, uint32_t count);
-/* The two arguments that tell the prelude's slow paths which work-item is in this lane of the
+/* The two arguments that tell the slow paths which work-item is in this lane of the
  * bundle. They are zeros if the node records no fault. */
 const char *quoin_simd_place(quoin_simd *e, const quoin_ir_node *node, const char *lane);
 /* Likewise for the first active lane. */
 const char *quoin_simd_first_place(quoin_simd *e, const quoin_ir_node *node);
-/* The macros with which the prelude turns those into a global id. */
-void quoin_simd_define_grid(const quoin_simd *e, quoin_text *out);
 
 /* ---- stop.c ---- */
 
