@@ -184,7 +184,8 @@ static void write_scalar(quoin_simd *e, const access *a) {
 }
 
 /* For a private array whose element i is stored for all lanes together. No other thread sees it, so
- * a masked store may read, blend and write back. */
+ * a masked store may read, blend and write back. It need not if the inactive lanes were already so
+ * at the array's declaration, since they will never read it. */
 static void write_interleaved(quoin_simd *e, const access *a) {
     uint32_t count = quoin_simd_piece_count(e, a->type);
     uint32_t piece_bytes = quoin_simd_piece_lanes(e, a->type) * a->element;
@@ -196,12 +197,14 @@ static void write_interleaved(quoin_simd *e, const access *a) {
         for (uint32_t k = 0; k < count; k++) {
             const char *place = TEXT("%s + %u", address, (i * count + k) * piece_bytes);
             const char *found = TEXT("LOAD%u(%s)", a->element, place);
-            if (a->is_store)
-                LINE("STORE%u(%s, %s);", a->element, place,
-                     quoin_simd_blend(e, a->type, k,
-                                      quoin_simd_piece(e, a->node->operands[1 + i], k), found));
-            else
+            if (!a->is_store) {
                 quoin_simd_define_loaded(e, a->node, i, k, found);
+                continue;
+            }
+            const char *value = quoin_simd_piece(e, a->node->operands[1 + i], k);
+            if (e->mask != e->roots[a->node->root->index].declared_under)
+                value = quoin_simd_blend(e, a->type, k, value, found);
+            LINE("STORE%u(%s, %s);", a->element, place, value);
         }
     }
 }

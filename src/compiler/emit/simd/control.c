@@ -116,7 +116,7 @@ void quoin_simd_write_simple(quoin_simd *e, const quoin_ir_node *node) {
     case QUOIN_OP_RETURN:
         (e->function->is_pure ? write_return : quoin_simd_write_results)(e, node);
         break;
-    case QUOIN_OP_ALLOCATE:
+    case QUOIN_OP_ALLOCATE: e->roots[node->root->index].declared_under = e->mask; break;
     case QUOIN_OP_SUB_BARRIER: break;
     case QUOIN_OP_LOAD:
     case QUOIN_OP_STORE:

@@ -75,7 +75,8 @@ typedef struct quoin_simd_root {
     /* A private root interleaves the bundle's copies in units of this many bytes; 0 if it does
      * not. */
     uint32_t granule;
-    bool is_mixed; /* its accesses differ in element size */
+    bool is_mixed;                         /* its accesses differ in element size */
+    const quoin_simd_mask *declared_under; /* the mask at a private root's ALLOCATE */
 } quoin_simd_root;
 
 /* Of an outlined function. */
