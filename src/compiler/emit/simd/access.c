@@ -63,12 +63,32 @@ static void split_offset(quoin_simd *e, access *a) {
     a->base = TEXT("(0x%" PRIx64 "ull%s)", a->constant, terms);
 }
 
+static const quoin_ir_node *index_of(const quoin_simd *e, const quoin_ir_node *offset) {
+    while (e->nodes[offset->id].deferral && offset->type == QUOIN_IR_I64)
+        offset = offset->operands[quoin_simd_is_uniform(e, offset->operands[0])];
+    return offset;
+}
+
+bool quoin_simd_is_predicted_offset(const quoin_simd *e, const quoin_ir_node *offset) {
+    const quoin_ir_node *index = index_of(e, offset);
+    return e->nodes[index->id].is_predicted || quoin_simd_kind(e, index) == QUOIN_SHAPE_AFFINE;
+}
+
+bool quoin_simd_is_small(const quoin_simd *e, const quoin_ir_root *root) {
+    return root->kind == QUOIN_ROOT_BUFFER
+               ? !(e->program->manifest->variant.flags & QUOIN_VARIANT_LARGE)
+               : root->kind != QUOIN_ROOT_PRINT && root->size < INT32_MAX / 32;
+}
+
+static bool is_butterfly(const quoin_simd *e, const quoin_ir_node *node) {
+    return quoin_simd_is_small(e, node->root) && quoin_simd_is_butterfly(e, node);
+}
+
 void quoin_simd_plan_access(quoin_simd *e, const quoin_ir_node *node) {
-    const quoin_ir_node *index = node->operands[0];
-    if (quoin_ir_is_const(index) || node->root->kind == QUOIN_ROOT_PRIVATE)
+    if (quoin_ir_is_const(node->operands[0]) || node->root->kind == QUOIN_ROOT_PRIVATE ||
+        is_butterfly(e, node))
         return;
-    while (e->nodes[index->id].deferral && index->type == QUOIN_IR_I64)
-        index = index->operands[quoin_simd_is_uniform(e, index->operands[0])];
+    const quoin_ir_node *index = index_of(e, node->operands[0]);
     const quoin_simd_node *own = &e->nodes[index->id];
     if (own->prediction_depth && (own->predicted_stride || node->op == QUOIN_OP_LOAD))
         quoin_simd_rely_on_prediction(e, index);
@@ -95,16 +115,25 @@ static access describe(quoin_simd *e, const quoin_ir_node *node) {
         .lanes = node->access.lanes,
         .bytes = (uint32_t)node->access.element_size * node->access.lanes,
         .type = node->op == QUOIN_OP_STORE ? node->operands[1]->type : node->type,
-        .is_checked = node->access.checks != 0,
+        .is_checked = node->access.checks && !e->nodes[node->id].is_checked_at_entry,
         .is_store = node->op == QUOIN_OP_STORE,
-        .is_small = root->kind == QUOIN_ROOT_BUFFER
-                        ? !(e->program->manifest->variant.flags & QUOIN_VARIANT_LARGE)
-                        : root->kind != QUOIN_ROOT_PRINT && root->size < INT32_MAX / 32,
+        .is_small = quoin_simd_is_small(e, root),
     };
     if (node->access.checks & QUOIN_IR_CHECK_ALIGNMENT)
         a.misaligned = node->access.alignment - 1u;
     split_offset(e, &a);
     return a;
+}
+
+/* In a private root, a lane's byte is at offset * spread + lane * lane_step. */
+static uint32_t spread_of(const quoin_simd *e, const access *a) {
+    return is_private(a) && e->roots[a->node->root->index].granule ? e->bundle.width : 1;
+}
+
+static const char *lane_step_of(quoin_simd *e, const access *a) {
+    if (!is_private(a))
+        return "0u";
+    return spread_of(e, a) > 1 ? TEXT("%uu", a->element) : TEXT("(u32)((%s + 7) / 8 * 8)", a->size);
 }
 
 static const char *element_type(const access *a) {
@@ -159,6 +188,70 @@ static const char *checked_address(quoin_simd *e, const access *a, uint32_t spre
     return name;
 }
 
+static void define_element(quoin_simd *e, const access *a, uint32_t i, const char *value) {
+    if (a->lanes == 1)
+        quoin_simd_define_scalar(e, a->node, value);
+    else
+        LINE("%s w%u_%u = %s;", quoin_simd_scalar_type(a->type), a->node->id, i, value);
+}
+
+/* The extended 32-bit index of a checked access to one element of an array, or NULL. */
+static const quoin_ir_node *element_index(const quoin_simd *e, const quoin_ir_node *node) {
+    if ((node->op != QUOIN_OP_LOAD && node->op != QUOIN_OP_STORE) || node->access.lanes > 1 ||
+        node->access.checks != QUOIN_IR_CHECK_BOUNDS || e->nodes[node->id].is_checked_at_entry)
+        return NULL;
+    const quoin_ir_node *index = node->operands[0];
+    if (index->op == QUOIN_OP_MUL &&
+        e->nodes[index->id].inner_loop == e->nodes[node->id].inner_loop &&
+        quoin_ir_is_const(index->operands[1]) &&
+        index->operands[1]->immediate == node->access.element_size)
+        index = index->operands[0];
+    else if (node->access.element_size > 1)
+        return NULL;
+    return index->op == QUOIN_OP_SEXT || index->op == QUOIN_OP_ZEXT ? index : NULL;
+}
+
+/* The least length among the arrays that the nodes soon after the index use it for. NULL unless the
+ * access is one of several of those. */
+static const char *least_length(quoin_simd *e, const quoin_ir_node *own,
+                                const quoin_ir_node *index) {
+    enum { NODES = 32, ARRAYS = 4 };
+    const char *least = NULL;
+    const quoin_ir_node *node = index;
+    uint32_t found = 0;
+    bool has_own = false;
+    for (uint32_t seen = 0; node && seen < NODES && found < ARRAYS; seen++) {
+        if (element_index(e, node) == index) {
+            const char *length = TEXT("size%u / %u", node->root->index, node->access.element_size);
+            least = found++ ? TEXT("umin_u64(%s, %s)", length, least) : length;
+            has_own |= node == own;
+        }
+        node = node->next;
+    }
+    return has_own && found > 1 ? least : NULL;
+}
+
+/* In a loop that runs one lane at a time, each instruction counts. So this compares the index, and
+ * leaves the scaling to the address. Arrays that share an index first make the same comparison,
+ * which the C compiler then does once. */
+static void write_indexed(quoin_simd *e, const access *a, const quoin_ir_node *index) {
+    const char *at = quoin_simd_scalar(e, index), *length = TEXT("%s / %u", a->size, a->bytes);
+    const char *element = TEXT("((%s *)%s)[%s]", element_type(a), a->root, at);
+    const char *place = quoin_simd_first_place(e, a->node);
+    if (!a->is_store)
+        quoin_simd_define_scalar(e, a->node, "0");
+    const char *move = a->is_store
+                           ? TEXT("%s = %s", element, quoin_simd_scalar(e, a->node->operands[1]))
+                           : TEXT("s%u = %s", a->node->id, element);
+    const char *least = least_length(e, a->node, index);
+    if (least)
+        LINE("if (LIKELY(%s < %s) || %s < %s) %s;", at, least, at, length, move);
+    else
+        LINE("if (LIKELY(%s < %s)) %s;", at, length, move);
+    if (a->node->site)
+        LINE("else fault(%s, %u, %s * %u);", place, a->node->site, at, a->bytes);
+}
+
 static void write_scalar(quoin_simd *e, const access *a) {
     const quoin_ir_node *node = a->node;
     const char *type = element_type(a);
@@ -176,10 +269,27 @@ static void write_scalar(quoin_simd *e, const access *a) {
         const char *place = TEXT("((%s *)%s)[%u]", type, address, i);
         if (a->is_store)
             LINE("%s = %s;", place, quoin_simd_first(e, node->operands[1 + i]));
-        else if (a->lanes == 1)
-            quoin_simd_define_scalar(e, node, place);
         else
-            LINE("%s w%u_%u = %s;", quoin_simd_scalar_type(a->type), node->id, i, place);
+            define_element(e, a, i, place);
+    }
+}
+
+/* For lane l's own copy of a private array, while the lanes run one at a time. */
+static void write_own(quoin_simd *e, const access *a) {
+    const char *type = element_type(a), *offset = first_offset(e, a);
+    const char *passes = "1";
+    if (a->is_checked) {
+        passes = quoin_simd_temporary(e, "int", fits(e, a, offset, a->bytes));
+        const char *place = quoin_simd_first_place(e, a->node);
+        LINE("if (UNLIKELY(!%s)) fault(%s, %s, %s);", passes, place, site_of(e, a), offset);
+    }
+    for (uint32_t i = 0; i < a->lanes; i++) {
+        const char *place = TEXT("*(%s *)(%s + (%s + %u) * %u + (u64)l * %s)", type, a->root,
+                                 offset, i * a->element, spread_of(e, a), lane_step_of(e, a));
+        if (a->is_store)
+            LINE("if (%s) %s = %s;", passes, place, quoin_simd_scalar(e, a->node->operands[1 + i]));
+        else
+            define_element(e, a, i, TEXT("%s ? %s : 0", passes, place));
     }
 }
 
@@ -470,17 +580,6 @@ static quoin_simd_mask *check_lanes(quoin_simd *e, const access *a) {
     return passed;
 }
 
-/* In a private root, a lane's byte is at offset * spread + lane * lane_step. */
-static uint32_t spread_of(const quoin_simd *e, const access *a) {
-    return is_private(a) && e->roots[a->node->root->index].granule ? e->bundle.width : 1;
-}
-
-static const char *lane_step_of(quoin_simd *e, const access *a) {
-    if (!is_private(a))
-        return "0u";
-    return spread_of(e, a) > 1 ? TEXT("%uu", a->element) : TEXT("(u32)((%s + 7) / 8 * 8)", a->size);
-}
-
 static void write_gather(quoin_simd *e, const access *a, quoin_simd_mask *mask) {
     uint32_t spread = spread_of(e, a);
     for (uint32_t k = 0; k < quoin_simd_piece_count(e, a->type); k++) {
@@ -531,9 +630,9 @@ static const char *lane_operand(quoin_simd *e, const quoin_ir_node *node) {
 /* One thread runs a whole group, so only global memory needs atomic instructions. If all lanes have
  * the same global address, they update a copy in turn, and one atomic instruction publishes the
  * result. */
-static void write_atomic(quoin_simd *e, const access *a, const char *lanes) {
+static void write_atomic(quoin_simd *e, const access *a, const char *address, const char *lanes) {
     const quoin_ir_node *node = a->node;
-    const char *type = quoin_simd_scalar_type(a->type), *address = lane_address(e, a);
+    const char *type = quoin_simd_scalar_type(a->type);
     const char *value = lane_operand(e, node->operands[1]);
     const char *replacement = node->operand_count > 2 ? lane_operand(e, node->operands[2]) : "";
     const char *next = combination(e, a, "now", value, replacement);
@@ -561,8 +660,15 @@ static void write_atomic(quoin_simd *e, const access *a, const char *lanes) {
              "!__atomic_compare_exchange(at, &old, &now, 1, __ATOMIC_RELAXED, __ATOMIC_RELAXED));");
     }
     CLOSE();
-    if (e->nodes[node->id].use_count)
-        quoin_simd_define_from_array(e, node, "bounce");
+}
+
+/* The result passes through lane 0 of the bounce buffer. */
+static void write_serial_atomic(quoin_simd *e, const access *a) {
+    const char *type = quoin_simd_scalar_type(a->type);
+    const char *address = checked_address(e, a, 1, "0");
+    LINE("*(%s *)bounce = 0;", type);
+    write_atomic(e, a, address, a->is_checked ? TEXT("(%s != 0)", address) : "1");
+    quoin_simd_define_scalar(e, a->node, TEXT("*(%s *)bounce", type));
 }
 
 static void write_lane_by_lane(quoin_simd *e, const access *a, const char *lanes) {
@@ -588,12 +694,40 @@ static void write_lane_by_lane(quoin_simd *e, const access *a, const char *lanes
 
 static void write_scattered(quoin_simd *e, const access *a) {
     quoin_simd_mask *mask = check_lanes(e, a);
-    if (a->node->op == QUOIN_OP_ATOMIC)
-        write_atomic(e, a, quoin_simd_mask_bits(e, mask));
-    else if (!a->is_store && a->element == 4 && a->is_small)
+    if (a->node->op == QUOIN_OP_ATOMIC) {
+        write_atomic(e, a, lane_address(e, a), quoin_simd_mask_bits(e, mask));
+        if (e->nodes[a->node->id].use_count)
+            quoin_simd_define_from_array(e, a->node, "bounce");
+    } else if (!a->is_store && a->element == 4 && a->is_small) {
         write_gather(e, a, mask);
-    else
+    } else {
         write_lane_by_lane(e, a, quoin_simd_mask_bits(e, mask));
+    }
+}
+
+typedef void shortcut(quoin_simd *e, const quoin_ir_node *node, const char *const *offsets,
+                      quoin_simd_mask *mask);
+
+/* The function of gather.c that suits the access, or NULL. */
+static shortcut *find_shortcut(const quoin_simd *e, const access *a) {
+    int64_t stride = byte_stride(a);
+    if (!a->is_small || is_private(a) || quoin_simd_is_uniform(e, a->index))
+        return NULL;
+    if (is_butterfly(e, a->node))
+        return quoin_simd_write_butterfly;
+    if ((stride == a->bytes && is_power_of_two(a->lanes)) || (a->is_predicted && !a->step))
+        return NULL;
+    if (quoin_simd_has_quads(a->node))
+        return quoin_simd_load_quads;
+    return quoin_simd_suits_window(e, a->node) ? quoin_simd_load_through_window : NULL;
+}
+
+static void write_shortcut(quoin_simd *e, const access *a, shortcut *write) {
+    quoin_simd_mask *mask = check_lanes(e, a);
+    const char *offsets[QUOIN_SIMD_MAX_PIECES];
+    for (uint32_t k = 0; k < quoin_simd_piece_count(e, QUOIN_IR_I32); k++)
+        offsets[k] = quoin_simd_temporary(e, "VI", narrow_offsets(e, a, k));
+    write(e, a->node, offsets, mask);
 }
 
 void quoin_simd_write_access(quoin_simd *e, const quoin_ir_node *node) {
@@ -601,10 +735,17 @@ void quoin_simd_write_access(quoin_simd *e, const quoin_ir_node *node) {
     bool is_uniform = quoin_simd_is_uniform(e, a.index);
     if (node->access.is_volatile)
         LINE("__asm__ volatile(\"\" ::: \"memory\");");
+    shortcut *quicker = find_shortcut(e, &a);
     if (node->op == QUOIN_OP_ATOMIC)
-        write_scattered(e, &a);
+        (e->is_serial ? write_serial_atomic : write_scattered)(e, &a);
+    else if (e->is_serial && !is_private(&a) && element_index(e, node))
+        write_indexed(e, &a, element_index(e, node));
     else if (is_uniform && !is_private(&a))
         write_scalar(e, &a);
+    else if (e->is_serial)
+        write_own(e, &a);
+    else if (quicker)
+        write_shortcut(e, &a, quicker);
     else if (is_uniform && spread_of(e, &a) > 1)
         write_interleaved(e, &a);
     else if (!is_private(&a) && (byte_stride(&a) || (a.is_predicted && !a.step && !a.is_store)))

@@ -22,6 +22,7 @@
 
 enum {
     QUOIN_SIMD_MAX_PIECES = 16,
+    QUOIN_SIMD_NO_STEP = INT32_MIN,
     QUOIN_SIMD_TILE_BYTES = QUOIN_IR_TILE_SIDE * QUOIN_IR_TILE_SIDE * sizeof(float)
 };
 
@@ -59,6 +60,14 @@ typedef struct quoin_simd_node {
     int32_t predicted_stride;
     uint8_t recompute_cost; /* above 0: computed again in each phase, instead of saved */
 
+    /* See walk.c. */
+    int32_t trip_step;
+    bool steps_apart; /* of a LOOP: idle lanes keep a counter's value, while the others step */
+
+    /* See serial.c. */
+    const quoin_ir_node *inner_loop, *input_of;
+    bool is_output, is_checked_at_entry;
+
     /* See stop.c. */
     bool polls_before, polls_after, polls_each_trip;
     const quoin_ir_node *strip_exit; /* of a LOOP that runs in strips: the IF that ends each */
@@ -90,6 +99,14 @@ typedef struct quoin_simd_constant {
     const char *name;
 } quoin_simd_constant;
 
+/* The preludes that few kernels need. */
+typedef enum quoin_simd_helper {
+    QUOIN_SIMD_QUADS,
+    QUOIN_SIMD_WINDOW,
+    QUOIN_SIMD_BUTTERFLY,
+    QUOIN_SIMD_GREATEST
+} quoin_simd_helper;
+
 /* An enclosing LOOP or BLOCK. */
 typedef struct quoin_simd_target {
     const struct quoin_simd_target *outer;
@@ -106,19 +123,21 @@ typedef struct quoin_simd {
     uint64_t scratch_bytes;
     uint64_t stack_bytes;      /* an estimate: all arrays and tiles, and half of the values */
     quoin_text helpers;        /* instances of the prelude's FETCH */
+    uint32_t included_helpers; /* a bit for each quoin_simd_helper that is in helpers */
     uint32_t fetched_sizes[2]; /* their element sizes, or-ed, for 64-bit and for 32-bit indices */
 
     /* The function being written. */
     const quoin_ir_function *function;
     quoin_bundle bundle;
     uint32_t bundle_count; /* in a group */
-    const quoin_shape *shapes;
+    quoin_shape *shapes;
     quoin_simd_node *nodes;
     quoin_text head, body;               /* head: declarations for the whole function */
     quoin_simd_constant *constants[251]; /* the vectors in head, hashed */
     quoin_simd_scope *scope;
     uint32_t depth, next_id;
-    bool scatters; /* some store has lanes that are far apart */
+    bool scatters;  /* some store has lanes that are far apart */
+    bool is_serial; /* only lane l is running: serial.c */
     quoin_simd_mask *mask;
     const quoin_simd_target *targets;
     const char *abandon; /* the statement that leaves it early */
@@ -214,6 +233,10 @@ void quoin_simd_write_id(quoin_simd *e, const quoin_ir_node *node);         /* g
 
 /* access.c: before any writing, for a LOAD or STORE. */
 void quoin_simd_plan_access(quoin_simd *e, const quoin_ir_node *node);
+/* access.c: whether every offset inside the root is under 2^31. */
+bool quoin_simd_is_small(const quoin_simd *e, const quoin_ir_root *root);
+/* access.c: whether an access at this offset moves whole registers in most bundles. */
+bool quoin_simd_is_predicted_offset(const quoin_simd *e, const quoin_ir_node *offset);
 /* arithmetic.c: plain arithmetic on these registers, and any operation on the operands' scalars. */
 const char *quoin_simd_vector_value(quoin_simd *e, const quoin_ir_node *node,
                                     const char *const *operands);
@@ -234,6 +257,32 @@ void quoin_simd_store_packed(quoin_simd *e, const quoin_ir_node *store, const ch
 /* For any varying LOAD. */
 void quoin_simd_define_loaded(quoin_simd *e, const quoin_ir_node *load, uint32_t element,
                               uint32_t piece, const char *value);
+
+/* ---- gather.c: offsets has the pieces of the lanes' 32-bit offsets ---- */
+
+void quoin_simd_include(quoin_simd *e, quoin_simd_helper wanted);
+bool quoin_simd_has_quads(const quoin_ir_node *node);
+void quoin_simd_load_quads(quoin_simd *e, const quoin_ir_node *load, const char *const *offsets,
+                           quoin_simd_mask *mask);
+bool quoin_simd_suits_window(const quoin_simd *e, const quoin_ir_node *node);
+void quoin_simd_load_through_window(quoin_simd *e, const quoin_ir_node *load,
+                                    const char *const *offsets, quoin_simd_mask *mask);
+bool quoin_simd_is_butterfly(const quoin_simd *e, const quoin_ir_node *node);
+void quoin_simd_write_butterfly(quoin_simd *e, const quoin_ir_node *node,
+                                const char *const *offsets, quoin_simd_mask *mask);
+
+/* ---- walk.c, serial.c and entry_check.c: innermost loops ---- */
+
+/* Call it just before writing a LOOP. Gives false, and finds nothing, if that holds another. */
+bool quoin_simd_find_steps(quoin_simd *e, const quoin_ir_node *loop);
+/* What each trip adds to the value, or QUOIN_SIMD_NO_STEP. 0 outside such a loop. */
+int32_t quoin_simd_trip_step(const quoin_simd *e, const quoin_ir_node *node);
+/* For a loop whose steps are found. If the first gives true, the second writes the loop. */
+bool quoin_simd_is_ragged(quoin_simd *e, const quoin_ir_node *loop);
+void quoin_simd_write_serially(quoin_simd *e, const quoin_ir_node *loop);
+/* For a ragged loop. Marks some accesses as is_checked_at_entry, and gives a C condition under
+ * which they are in bounds and the loop is short. Gives NULL if the loop has no such condition. */
+const char *quoin_simd_check_at_entry(quoin_simd *e, const quoin_ir_node *loop);
 
 /* ---- control.c ---- */
 

@@ -1,0 +1,176 @@
+/* gather.c: loads and stores whose lanes are not consecutive, in ways that beat a plain gather.
+ *
+ * A gather instruction takes over a cycle for each lane of each word. These take less:
+ * - Quads: a load of 16 bytes or more, such as a float4, reads each lane's bytes whole, and
+ *   transposes them.
+ * - Windows: where each lane walks along a row of its own, one such load of 64 bytes serves the
+ * next trips of the loop too. A window is a cache of a root that never changes, tagged by its
+ * offsets.
+ * - Butterflies: indices like i ^ j, as in a sorting network, shuffle the lanes among one or two
+ *   registers of memory.
+ *
+ * Each tests at run time what it relies on, so the choice affects only speed. The caller has done
+ * the checks: the offsets of the mask's lanes are inside the root, and the others may be anything.
+ * A lane that failed its check loads 0.
+ */
+#include <string.h>
+
+#include "compiler/emit/emit.h"
+#include "compiler/emit/simd/simd.h"
+
+enum { QUAD_WORDS = 4, WINDOW_REGISTERS = 17, MIN_WINDOW_TRIPS = 6, MAX_INDEX_NODES = 32 };
+
+void quoin_simd_include(quoin_simd *e, quoin_simd_helper wanted) {
+    static const char *const files[] = {"simd_quads.prelude", "simd_window.prelude",
+                                        "simd_butterfly.prelude", "simd_greatest.prelude"};
+    if (e->included_helpers & 1u << wanted)
+        return;
+    e->included_helpers |= 1u << wanted;
+    for (const quoin_embedded_file *file = quoin_prelude_files; file->name; file++)
+        if (strcmp(file->name, files[wanted]) == 0)
+            quoin_text_append(&e->helpers, file->text, file->size);
+}
+
+static const char *root_and_size(quoin_simd *e, const quoin_ir_node *node) {
+    return TEXT("root%u, size%u", node->root->index, node->root->index);
+}
+
+static const char *or_zero(quoin_simd *e, quoin_simd_mask *mask, uint32_t k, const char *value) {
+    return mask->is_full
+               ? value
+               : TEXT("pick_VI(%s, %s, (VI){0})", quoin_simd_mask_piece(e, mask, k), value);
+}
+
+/* ---- Quads ---- */
+
+bool quoin_simd_has_quads(const quoin_ir_node *node) {
+    return node->op == QUOIN_OP_LOAD && node->access.element_size == 4 &&
+           node->access.lanes % QUAD_WORDS == 0;
+}
+
+void quoin_simd_load_quads(quoin_simd *e, const quoin_ir_node *load, const char *const *offsets,
+                           quoin_simd_mask *mask) {
+    uint32_t words = load->access.lanes, root = load->root->index;
+    quoin_simd_include(e, QUOIN_SIMD_QUADS);
+    /* Idle lanes read from offset 0, which a root might be too small to have. */
+    const char *start = TEXT("size%u < %u ? zeros : root%u", root, 4 * words, root);
+    for (uint32_t k = 0; k < quoin_simd_piece_count(e, load->type); k++) {
+        LINE("load_quads((VI *)bounce + %u, %s, %s, %u);", k * words, start,
+             or_zero(e, mask, k, offsets[k]), words / QUAD_WORDS);
+    }
+    for (uint32_t k = 0; k < quoin_simd_piece_count(e, load->type); k++) {
+        for (uint32_t i = 0; i < words; i++) {
+            const char *value = TEXT("((VI *)bounce)[%u]", k * words + i);
+            quoin_simd_define_loaded(e, load, i, k,
+                                     load->access.checks ? or_zero(e, mask, k, value) : value);
+        }
+    }
+}
+
+/* ---- Windows ---- */
+
+bool quoin_simd_suits_window(const quoin_simd *e, const quoin_ir_node *node) {
+    if (node->op != QUOIN_OP_LOAD || !node->root->is_invariant || node->access.lanes != 1 ||
+        node->access.element_size > 4 ||
+        quoin_simd_trip_step(e, node->operands[0]) != node->access.element_size)
+        return false;
+    const quoin_simd_target *target = e->targets;
+    while (target && target->node->op != QUOIN_OP_LOOP)
+        target = target->outer;
+    /* If only some lanes took a step, every trip would miss. */
+    return target && !e->nodes[target->node->id].steps_apart &&
+           (!(target->node->loop_flags & QUOIN_IR_LOOP_SHORT) ||
+            target->node->loop_trips >= MIN_WINDOW_TRIPS);
+}
+
+/* `at` counts the bytes from the window's start, which must be the same in all lanes. */
+void quoin_simd_load_through_window(quoin_simd *e, const quoin_ir_node *load,
+                                    const char *const *offsets, quoin_simd_mask *mask) {
+    uint32_t count = quoin_simd_piece_count(e, load->type), bytes = load->access.element_size;
+    uint32_t id = e->next_id++;
+    quoin_simd_include(e, QUOIN_SIMD_QUADS);
+    quoin_simd_include(e, QUOIN_SIMD_WINDOW);
+    quoin_text_format(&e->head, "  WINDOW window%u[%u];\n  u64 opened%u = NO_WINDOW;\n", id, count,
+                      id);
+    e->stack_bytes += (uint64_t)count * WINDOW_REGISTERS * e->lanes * 4;
+    const char *at = quoin_simd_temporary(e, "u64", TEXT("%s[0] - opened%u", offsets[0], id));
+    const char *moved = "0";
+    for (uint32_t k = 0; k < count; k++)
+        moved = TEXT("%s | (%s - (u32)%s ^ window%u[%u].start)", moved, offsets[k], at, id, k);
+    OPEN("if (UNLIKELY(%s & ~(u64)(WINDOW_BYTES - %u) || BITS(IS_VI(%s, NE, (VI){0})))) {", at,
+         bytes, moved);
+    for (uint32_t k = 0; k < count; k++)
+        LINE("fill_window(window%u + %u, %s, %s);", id, k, root_and_size(e, load), offsets[k]);
+    LINE("opened%u = %s[0], %s = 0;", id, offsets[0], at);
+    CLOSE();
+    for (uint32_t k = 0; k < count; k++) {
+        const char *value = TEXT("window%u[%u].words[%s / 4]", id, k, at);
+        if (bytes < 4)
+            value = TEXT("(%s >> (u32)%s %% 4 * 8 & %uu)", value, at, (1u << 8 * bytes) - 1);
+        quoin_simd_define_loaded(e, load, 0, k,
+                                 load->access.checks ? or_zero(e, mask, k, value) : value);
+    }
+}
+
+/* ---- Butterflies ---- */
+
+typedef struct index_survey {
+    uint32_t budget, id_uses;
+    bool flips_bits, takes_bits;
+} index_survey;
+
+/* Whether the divisor is probably a power of two. One in a variable is halved or doubled. */
+static bool looks_like_power_of_two(const quoin_ir_node *node) {
+    if (quoin_ir_is_const(node))
+        return !(node->immediate & (node->immediate - 1));
+    if (node->op == QUOIN_OP_SELECT) /* the guard against dividing by 0 */
+        return looks_like_power_of_two(node->operands[2]);
+    if (quoin_ir_is(node, QUOIN_CLASS_CONVERSION) || node->op == QUOIN_OP_UMAX)
+        return looks_like_power_of_two(node->operands[0]);
+    return node->op == QUOIN_OP_SHL || node->op == QUOIN_OP_LSHR || node->op == QUOIN_OP_ASHR ||
+           node->op == QUOIN_OP_GET;
+}
+
+/* Returns whether the value follows from the ids and uniform values alone. */
+static bool survey_index(const quoin_simd *e, const quoin_ir_node *node, index_survey *s) {
+    if (quoin_simd_kind(e, node) != QUOIN_SHAPE_VARYING) {
+        s->id_uses += quoin_simd_kind(e, node) == QUOIN_SHAPE_AFFINE;
+        return true;
+    }
+    if (!s->budget ||
+        !quoin_ir_is(node, QUOIN_CLASSES_ALU | QUOIN_CLASS_SELECT | QUOIN_CLASS_CONVERSION))
+        return false;
+    s->budget--;
+    s->flips_bits |= node->op == QUOIN_OP_XOR;
+    s->takes_bits |= node->op == QUOIN_OP_AND || (quoin_ir_is(node, QUOIN_CLASS_DIVISION) &&
+                                                  looks_like_power_of_two(node->operands[1]));
+    for (uint32_t i = 0; i < node->operand_count; i++)
+        if (!survey_index(e, node->operands[i], s))
+            return false;
+    return true;
+}
+
+bool quoin_simd_is_butterfly(const quoin_simd *e, const quoin_ir_node *node) {
+    index_survey s = {.budget = MAX_INDEX_NODES};
+    return e->lanes >= 8 && node->op != QUOIN_OP_ATOMIC && node->access.element_size == 4 &&
+           node->access.lanes == 1 && node->root->kind != QUOIN_ROOT_PRIVATE &&
+           survey_index(e, node->operands[0], &s) &&
+           (s.flips_bits || (s.takes_bits && s.id_uses > 1));
+}
+
+void quoin_simd_write_butterfly(quoin_simd *e, const quoin_ir_node *node,
+                                const char *const *offsets, quoin_simd_mask *mask) {
+    quoin_simd_include(e, QUOIN_SIMD_BUTTERFLY);
+    for (uint32_t k = 0; k < quoin_simd_piece_count(e, QUOIN_IR_I32); k++) {
+        const char *active = quoin_simd_mask_piece(e, mask, k), *root = root_and_size(e, node);
+        if (node->op == QUOIN_OP_LOAD) {
+            quoin_simd_define_loaded(e, node, 0, k,
+                                     TEXT("gather_nearby(%s, %s, %s)", root, offsets[k], active));
+            continue;
+        }
+        const char *value = quoin_simd_piece(e, node->operands[1], k);
+        LINE("store_%s_butterfly(%s, %s, (VI)%s, %s);",
+             node->access.space == QUOIN_SPACE_LOCAL ? "local" : "global", root, offsets[k], value,
+             active);
+    }
+}

@@ -1,0 +1,373 @@
+/* Accesses whose lanes are not consecutive: ragged loops, windows, wide gathers and butterflies.
+ *
+ * Each kernel's body is a macro that is also valid here, where it runs one work-item at a time and
+ * gives the answer. IN and OUT are its buffers; here, they absorb an index that is out of bounds.
+ */
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "conformance/fixture.h"
+
+enum { ITEMS = 203, IN_WORDS = 6000, RESULTS = 12, OUT_WORDS = 8192, SOURCE_BYTES = 4096 };
+
+typedef uint32_t word;
+typedef uint64_t wide;
+
+static word in[IN_WORDS], out[OUT_WORDS], absorbed;
+static size_t in_bytes;
+
+static word element(int64_t index, size_t size) {
+    word value = 0;
+    if (index >= 0 && (uint64_t)index < in_bytes / size)
+        memcpy(&value, (const char *)in + (size_t)index * size, size);
+    return value;
+}
+
+static word *output(int64_t index) {
+    absorbed = 0;
+    return index >= 0 && index < OUT_WORDS ? &out[index] : &absorbed;
+}
+
+/* A vector that is partly out of bounds is all zeros. */
+static word vector_sum(int64_t first, word words) {
+    word sum = 0;
+    for (word k = 0; k < words && first >= 0 && 4 * ((size_t)first + words) <= in_bytes; k++)
+        sum += element(first + k, 4) * (2 * k + 1);
+    return sum;
+}
+
+#define IN(index) element(index, 4)
+#define SHORT(index) element(index, 2)
+#define BYTE(index) element(index, 1)
+#define QUAD(index) vector_sum(4 * (int64_t)(index), 4)
+#define LOOSE_QUAD(index) vector_sum(index, 4)
+#define OCTET(index) vector_sum(8 * (int64_t)(index), 8)
+#define OUT(index) (*output(index))
+#define ADD_TO(index, value) (OUT(index) += (value))
+#define RESULT(k) OUT(RESULTS *i + (k))
+
+static const char preamble[] =
+    "typedef uint word; typedef ulong wide;\n"
+    "uint sum4(uint4 v) { return v.x + 3 * v.y + 5 * v.z + 7 * v.w; }\n"
+    "uint sum8(uint8 v) { return sum4(v.lo) + sum4(v.hi) + 8 * (v.s4 + v.s5 + v.s6 + v.s7); }\n"
+    "#define IN(index) in[index]\n"
+    "#define SHORT(index) ((global const ushort *)in)[index]\n"
+    "#define BYTE(index) ((global const uchar *)in)[index]\n"
+    "#define QUAD(index) sum4(((global const uint4 *)in)[index])\n"
+    "#define LOOSE_QUAD(index) sum4(vload4(0, in + (index)))\n"
+    "#define OCTET(index) sum8(((global const uint8 *)in)[index])\n"
+    "#define OUT(index) out[index]\n"
+    "#define ADD_TO(index, value) atomic_add(&out[index], value)\n"
+    "#define RESULT(k) OUT(12 * i + (k))\n"
+    "kernel void run(global uint *out, global const uint *in, int n) {\n"
+    "int i = get_global_id(0);\n";
+
+typedef struct example {
+    const char *body;
+    void (*on_host)(int i, int n);
+} example;
+
+/* The body is quoted before the macros in it are expanded. */
+#define EXAMPLE(name, ...)                     \
+    static void name##_on_host(int i, int n) { \
+        (void)n;                               \
+        __VA_ARGS__                            \
+    }                                          \
+    static const example name = {#__VA_ARGS__, name##_on_host}
+
+static quoin_program_desc program_of(fixture *t, const example *code, quoin_bounds bounds) {
+    char *source = given_memory(t, SOURCE_BYTES);
+    assert_true(snprintf(source, SOURCE_BYTES, "%s%s}", preamble, code->body) < SOURCE_BYTES);
+    return (quoin_program_desc){.source = source, .bounds = bounds};
+}
+
+static quoin_kernel *given_example(fixture *t, const example *code, quoin_bounds bounds) {
+    quoin_program_desc program = program_of(t, code, bounds);
+    return given_kernel_from(t, &program, "run");
+}
+
+/* So that a test cannot pass by missing the path that it is about. */
+static void expect_emitted(fixture *t, const example *code, const char *text, size_t least) {
+    quoin_program_desc program = program_of(t, code, QUOIN_BOUNDS_CONTAIN);
+    quoin_translation *translation;
+    expect_success(quoin_translate(&program, &(quoin_translation_desc){.output = QUOIN_OUTPUT_CPU},
+                                   &translation));
+    size_t count = 0;
+    for (const char *at = strstr(quoin_translation_text(translation), "quoin_main");
+         at && (at = strstr(at + 1, text));)
+        count++;
+    quoin_translation_release(translation);
+    assert_in_range(count, least, SIZE_MAX);
+}
+
+static quoin_buffer *when_run(fixture *t, quoin_kernel *kernel, int items, int n) {
+    quoin_buffer *results = given_buffer(t, NULL, sizeof out);
+    quoin_launch(t->stream, kernel,
+                 &(quoin_launch_desc){QUOIN_ITEMS((size_t)items), .group_size = {64},
+                                      QUOIN_ARGS(results, given_buffer(t, in, in_bytes), n)});
+    return results;
+}
+
+static void expect_agreement(fixture *t, quoin_kernel *kernel, const example *code, int items,
+                             int n) {
+    memset(out, 0, sizeof out);
+    for (int i = 0; i < items; i++)
+        code->on_host(i, n);
+    expect_array(t, when_run(t, kernel, items, n), out);
+}
+
+static void given_random_words(word limit) {
+    uint64_t seed = 7;
+    in_bytes = sizeof in;
+    for (size_t i = 0; i < IN_WORDS; i++)
+        in[i] = (word)(next_random(&seed) >> 20) % limit;
+}
+
+/* ---- Ragged loops ---- */
+
+/* IN starts with the rows' bounds. The last row ends where the buffer does. */
+static void given_rows(void) {
+    given_random_words(IN_WORDS);
+    in[ITEMS] = IN_WORDS;
+    for (size_t i = ITEMS; i-- > 0;)
+        in[i] = in[i + 1] - in[i] % 23;
+}
+
+EXAMPLE(ragged, {
+    word sum = 1, own[5] = {0};
+    for (int e = (int)IN(i); e < (int)IN(i + 1); e++)
+        sum = sum * 3 + IN(IN(e)) + BYTE(IN(e));
+    RESULT(0) = sum;
+
+    wide start = IN(i), length = (IN(i + 1) - IN(i)) % 100000, total = 0;
+    for (wide k = 0; k < length; k++)
+        total = (total << 7) + IN(start + k);
+    for (word k = 0, count = IN(i + 1) - IN(i); (int)k < (int)count; k++)
+        total += QUAD(start / 8 + k);
+    RESULT(1) = (word)(total ^ total >> 32);
+
+    bool found = false;
+    word at = IN(i);
+    if (IN(i + 500) % 3) {
+        for (; at < IN(i + 1); at++) {
+            word value = IN(at);
+            if (value % 4 == 0)
+                continue;
+            own[value % 5] += SHORT(at);
+            ADD_TO(4000 + value % 64, at);
+            if (value % 16 == 1) {
+                found = true;
+                break;
+            }
+        }
+    }
+    RESULT(2) = found ? at : own[at % 5];
+
+    for (int e = (int)IN(i + 1) - 1; e >= (int)IN(i); e--) {
+        if (IN(e) % 32 == (word)n)
+            return;
+        RESULT(3) += IN(e);
+    }
+    RESULT(4) = 1;
+});
+
+static void ragged_loops_give_each_lane_its_own_trips(void **state) {
+    fixture *t = *state;
+    expect_emitted(t, &ragged, "= 1u << l;", 9);
+    quoin_kernel *checked = given_example(t, &ragged, QUOIN_BOUNDS_CONTAIN);
+    given_rows();
+    expect_agreement(t, given_example(t, &ragged, QUOIN_BOUNDS_OFF), &ragged, ITEMS, 5);
+    expect_agreement(t, checked, &ragged, ITEMS, 6);
+    in_bytes -= 4;
+    expect_agreement(t, checked, &ragged, ITEMS, 7);
+    in_bytes = sizeof in;
+    in[IN_WORDS - 9] = IN_WORDS;
+    in[IN_WORDS - 300] = UINT32_MAX;
+    expect_agreement(t, checked, &ragged, ITEMS, 8);
+}
+
+EXAMPLE(row_sums, {
+    word sum = 0;
+    for (int e = (int)IN(i); e < (int)IN(i + 1); e++)
+        sum = sum * 3 + IN(e + n) + 1;
+    RESULT(0) = sum;
+});
+
+static void the_check_before_a_ragged_loop_misses_no_edge(void **state) {
+    static const int bounds[][3] = {{IN_WORDS - 5, IN_WORDS, 0},
+                                    {IN_WORDS - 5, IN_WORDS + 1, 0},
+                                    {IN_WORDS - 5, IN_WORDS, 1},
+                                    {-1, 4, 0},
+                                    {0, 4, -1},
+                                    {5, 2, 0},
+                                    {-9, -2, 20},
+                                    {INT32_MAX - 3, INT32_MAX, 0},
+                                    {0, 40000, 0},
+                                    {3, 9, 1 << 30}};
+    fixture *t = *state;
+    expect_emitted(t, &row_sums, "greatest_lane(", 1);
+    quoin_kernel *kernel = given_example(t, &row_sums, QUOIN_BOUNDS_CONTAIN);
+    for (size_t b = 0; b < sizeof bounds / sizeof *bounds; b++) {
+        given_random_words(IN_WORDS);
+        /* Only the last row has any trips. */
+        for (size_t i = 0; i < 40; i++)
+            in[i] = (word)bounds[b][0];
+        in[40] = (word)bounds[b][1];
+        expect_agreement(t, kernel, &row_sums, 40, bounds[b][2]);
+    }
+}
+
+static void a_ragged_loop_names_the_work_item_at_fault(void **state) {
+    fixture *t = *state;
+    quoin_kernel *kernel = given_example(t, &row_sums, QUOIN_BOUNDS_REPORT);
+    given_rows();
+    in[ITEMS - 1] = IN_WORDS - 1;
+    expect_agreement(t, kernel, &row_sums, ITEMS, 0);
+    in[ITEMS]++;
+    const char *message =
+        expect_failure(t, quoin_buffer_wait(when_run(t, kernel, ITEMS, 0)), QUOIN_OUT_OF_BOUNDS);
+    assert_contains(message, "6000");
+    assert_contains(message, "work-item 202");
+}
+
+/* ---- Windows ---- */
+
+EXAMPLE(rows, {
+    word a = 0, b = 0, c = 0, d = 0, e = 0;
+    for (int pass = 0; pass < n % 3 + 1; pass++) {
+        for (int k = 0; k < n; k++) {
+            a = a * 3 + IN(i * n + k);
+            b = b * 3 + BYTE((wide)i * 117 + (wide)k + (wide)pass);
+            c = c * 3 + SHORT(i * 57 + k);
+            if ((i + k) % 3 == 0)
+                d = d * 3 + IN((int)(IN(i) % 5900) + k);
+            if (k >= i % 8)
+                e = e * 3 + IN(k - i % 8);
+        }
+    }
+    RESULT(0) = a, RESULT(1) = b, RESULT(2) = c, RESULT(3) = d, RESULT(4) = e;
+});
+
+static void lanes_that_walk_along_rows_read_the_right_words(void **state) {
+    fixture *t = *state;
+    expect_emitted(t, &rows, "WINDOW window", 5);
+    quoin_kernel *checked = given_example(t, &rows, QUOIN_BOUNDS_CONTAIN);
+    quoin_kernel *unchecked = given_example(t, &rows, QUOIN_BOUNDS_OFF);
+    given_random_words(UINT32_MAX);
+    for (int n = 1; n < 30; n += 7)
+        expect_agreement(t, unchecked, &rows, ITEMS, n);
+    expect_agreement(t, unchecked, &rows, 200, 30);
+    const size_t sizes[] = {sizeof in, 4001, 70, 3};
+    for (size_t s = 0; s < sizeof sizes / sizeof *sizes; s++) {
+        in_bytes = sizes[s];
+        expect_agreement(t, checked, &rows, ITEMS, 131);
+    }
+}
+
+/* ---- Wide gathers ---- */
+
+EXAMPLE(quads, {
+    RESULT(0) = QUAD(IN(i) % (word)n);
+    RESULT(1) = QUAD(7 * i);
+    RESULT(2) = LOOSE_QUAD(IN(i) % (word)n * 4 / 3);
+    if (IN(i) % 4 == 0)
+        RESULT(3) = OCTET(IN(i + 1) % (word)n / 2);
+    RESULT(4) = BYTE(IN(i) % (word)n * 16 + (word)i % 16);
+    RESULT(5) = SHORT(IN(i) % (word)n * 8 + (word)i % 8);
+});
+
+static void gathered_vectors_keep_their_elements_in_order(void **state) {
+    fixture *t = *state;
+    expect_emitted(t, &quads, "load_quads(", 4);
+    quoin_kernel *checked = given_example(t, &quads, QUOIN_BOUNDS_CONTAIN);
+    given_random_words(UINT32_MAX);
+    expect_agreement(t, given_example(t, &quads, QUOIN_BOUNDS_OFF), &quads, ITEMS, IN_WORDS / 4);
+    const size_t sizes[] = {sizeof in, 1004, 16, 15};
+    for (size_t s = 0; s < sizeof sizes / sizeof *sizes; s++) {
+        in_bytes = sizes[s];
+        expect_agreement(t, checked, &quads, ITEMS, (int)sizes[s] / 8);
+    }
+}
+
+/* ---- Butterflies ---- */
+
+EXAMPLE(butterflies, {
+    int low = 2 * i - (i & (n - 1));
+    OUT(i ^ n) = IN(i ^ (n - 1));
+    if (IN(i) % 3) {
+        OUT(1024 + low) = IN(low + n);
+        OUT(1024 + low + n) = IN(low);
+    }
+    OUT(3000 + (i ^ n)) = IN(IN_WORDS - 256 + (i ^ n));
+    OUT(OUT_WORDS - 256 + (i ^ (n - 1))) = IN(5 + (i ^ n));
+});
+
+static void butterflies_move_the_right_words(void **state) {
+    fixture *t = *state;
+    char body[SOURCE_BYTES];
+    snprintf(body, sizeof body, "enum { IN_WORDS = %d, OUT_WORDS = %d }; %s", IN_WORDS, OUT_WORDS,
+             butterflies.body);
+    const example code = {body, butterflies.on_host};
+    quoin_kernel *checked = given_example(t, &code, QUOIN_BOUNDS_CONTAIN);
+    quoin_kernel *unchecked = given_example(t, &code, QUOIN_BOUNDS_OFF);
+    given_random_words(UINT32_MAX);
+    for (int n = 1; n <= 128; n *= 2) {
+        expect_agreement(t, unchecked, &code, ITEMS, n);
+        expect_agreement(t, checked, &code, 300, n);
+    }
+    in_bytes = 4 * (size_t)77;
+    expect_agreement(t, checked, &code, ITEMS, 4);
+}
+
+static int compare_words(const void *a, const void *b) {
+    return (*(const word *)a > *(const word *)b) - (*(const word *)a < *(const word *)b);
+}
+
+static void a_network_in_local_memory_sorts(void **state) {
+    enum { GROUP = 64, KEYS = 2 * GROUP, GROUPS = 3 };
+    static const char source[] =
+        "kernel void run(global uint *out, global const uint *in, local uint *keys) {\n"
+        "    int i = get_local_id(0), first = get_group_id(0) * 128;\n"
+        "    keys[i ^ 21] = in[first + i], keys[127 - i] = in[first + 64 + i];\n"
+        "    for (int run = 1; run < 128; run *= 2)\n"
+        "        for (int gap = run; gap > 0; gap /= 2) {\n"
+        "            barrier(CLK_LOCAL_MEM_FENCE);\n"
+        "            int low = i / gap * 2 * gap + i % gap;\n"
+        "            int high = gap == run ? low ^ (2 * gap - 1) : low + gap;\n"
+        "            uint a = keys[low], b = keys[high];\n"
+        "            if (a > b) keys[low] = b, keys[high] = a;\n"
+        "        }\n"
+        "    barrier(CLK_LOCAL_MEM_FENCE);\n"
+        "    out[first + i] = keys[i], out[first + 64 + i] = keys[64 + i];\n"
+        "}";
+    fixture *t = *state;
+    given_random_words(1000);
+    quoin_buffer *keys = given_buffer(t, in, sizeof in);
+    for (size_t group = 0; group < GROUPS; group++)
+        qsort(in + group * KEYS, KEYS, sizeof *in, compare_words);
+    const quoin_bounds modes[] = {QUOIN_BOUNDS_REPORT, QUOIN_BOUNDS_OFF};
+    for (size_t m = 0; m < 2; m++) {
+        quoin_kernel *kernel = given_kernel_from(
+            t, &(quoin_program_desc){.source = source, .bounds = modes[m]}, "run");
+        quoin_buffer *sorted = given_buffer(t, NULL, sizeof out);
+        quoin_launch(
+            t->stream, kernel,
+            &(quoin_launch_desc){QUOIN_ITEMS((size_t)GROUPS * GROUP), .group_size = {GROUP},
+                                 QUOIN_ARGS(sorted, keys, quoin_local(KEYS * sizeof *in))});
+        expect_elements(t, sorted, in, (size_t)GROUPS * KEYS, 4);
+    }
+}
+
+int main(int argc, char **argv) {
+    const struct CMUnitTest tests[] = {
+        device_test(ragged_loops_give_each_lane_its_own_trips),
+        device_test(the_check_before_a_ragged_loop_misses_no_edge),
+        device_test(a_ragged_loop_names_the_work_item_at_fault),
+        device_test(lanes_that_walk_along_rows_read_the_right_words),
+        device_test(gathered_vectors_keep_their_elements_in_order),
+        device_test(butterflies_move_the_right_words),
+        device_test(a_network_in_local_memory_sorts),
+    };
+    fixture_use_one_isa();
+    return RUN_ON_EVERY_DEVICE(argc, argv, tests);
+}
