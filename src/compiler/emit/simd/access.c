@@ -100,6 +100,10 @@ static bool is_private(const access *a) {
     return a->node->root->kind == QUOIN_ROOT_PRIVATE;
 }
 
+static uint32_t granule_of(const quoin_simd *e, const access *a) {
+    return e->roots[a->node->root->index].granule;
+}
+
 static bool has_narrow_index(const access *a) {
     return a->index->type == QUOIN_IR_I32;
 }
@@ -125,15 +129,23 @@ static access describe(quoin_simd *e, const quoin_ir_node *node) {
     return a;
 }
 
-/* In a private root, a lane's byte is at offset * spread + lane * lane_step. */
-static uint32_t spread_of(const quoin_simd *e, const access *a) {
-    return is_private(a) && e->roots[a->node->root->index].granule ? e->bundle.width : 1;
+/* Where element i of an access lies in its root. The offset and the lane are scalars or vectors. */
+static const char *position(quoin_simd *e, const access *a, const char *offset, const char *lane,
+                            uint32_t i) {
+    uint32_t granule = granule_of(e, a);
+    if (i)
+        offset = TEXT("(%s + %u)", offset, i * a->element);
+    if (!is_private(a))
+        return offset;
+    if (a->element == granule)
+        return TEXT("%s * %uu + %s * %uu", offset, e->bundle.width, lane, granule);
+    return TEXT("(%s / %uu * %uu + %s) * %uu + %s %% %uu", offset, granule, e->bundle.width, lane,
+                granule, offset, granule);
 }
 
-static const char *lane_step_of(quoin_simd *e, const access *a) {
-    if (!is_private(a))
-        return "0u";
-    return spread_of(e, a) > 1 ? TEXT("%uu", a->element) : TEXT("(u32)((%s + 7) / 8 * 8)", a->size);
+/* Of element i in lane l. */
+static const char *element_address(quoin_simd *e, const access *a, const char *offset, uint32_t i) {
+    return TEXT("(%s + (%s))", a->root, position(e, a, offset, "(u64)l", i));
 }
 
 static const char *element_type(const access *a) {
@@ -284,8 +296,7 @@ static void write_own(quoin_simd *e, const access *a) {
         LINE("if (UNLIKELY(!%s)) fault(%s, %s, %s);", passes, place, site_of(e, a), offset);
     }
     for (uint32_t i = 0; i < a->lanes; i++) {
-        const char *place = TEXT("*(%s *)(%s + (%s + %u) * %u + (u64)l * %s)", type, a->root,
-                                 offset, i * a->element, spread_of(e, a), lane_step_of(e, a));
+        const char *place = TEXT("*(%s *)%s", type, element_address(e, a, offset, i));
         if (a->is_store)
             LINE("if (%s) %s = %s;", passes, place, quoin_simd_scalar(e, a->node->operands[1 + i]));
         else
@@ -316,6 +327,52 @@ static void write_interleaved(quoin_simd *e, const access *a) {
                 value = quoin_simd_blend(e, a->type, k, value, found);
             LINE("STORE%u(%s, %s);", a->element, place, value);
         }
+    }
+}
+
+/* One piece of an element that lies `shift` bits into the granules at `place`. */
+static void move_part(quoin_simd *e, const access *a, uint32_t i, uint32_t k, const char *place,
+                      const char *shift) {
+    uint32_t granule = granule_of(e, a), mask = UINT32_MAX >> (32 - 8 * a->element);
+    const char *found = granule < sizeof(uint64_t)
+                            ? TEXT("LOAD%u(%s) >> %s", granule, place, shift)
+                            : TEXT("(VI)EVEN((VL)LOAD8(%s) >> %s, (VL)LOAD8(%s + 4 * L) >> %s)",
+                                   place, shift, place, shift);
+    if (!a->is_store) {
+        quoin_simd_define_loaded(e, a->node, i, k, TEXT("(%s & 0x%xu)", found, mask));
+        return;
+    }
+    const char *change = TEXT("((%s ^ (VI)%s) & 0x%xu)", found,
+                              quoin_simd_piece(e, a->node->operands[1 + i], k), mask);
+    change = quoin_simd_temporary(e, "VI", quoin_simd_blend(e, QUOIN_IR_I32, k, change, "(VI){0}"));
+    if (granule < sizeof(uint64_t)) {
+        LINE("STORE%u(%s, LOAD%u(%s) ^ %s << %s);", granule, place, granule, place, change, shift);
+        return;
+    }
+    for (uint32_t half = 0; half < 2; half++)
+        LINE("STORE8(%s + %u * L, (VL)LOAD8(%s + %u * L) ^ CONVERT(PART(VI, %s, %u), VL) << %s);",
+             place, 4 * half, place, 4 * half, change, half, shift);
+}
+
+/* The same for elements that are narrower than the array's granule. */
+static void write_interleaved_parts(quoin_simd *e, const access *a) {
+    uint32_t granule = granule_of(e, a), width = e->bundle.width;
+    const char *offset = first_offset(e, a), *root = quoin_simd_temporary(e, "char *", a->root);
+    if (a->is_checked) {
+        OPEN("if (UNLIKELY(!(%s))) {", fits(e, a, offset, a->bytes));
+        LINE("fault(%s, %s, %s);", quoin_simd_first_place(e, a->node), site_of(e, a), offset);
+        LINE("%s = __builtin_memset(bounce, 0, %" PRIu64 ");", root,
+             (uint64_t)quoin_align_up(a->bytes, granule) * width);
+        LINE("%s = 0;", offset);
+        CLOSE();
+    }
+    for (uint32_t i = 0; i < a->lanes; i++) {
+        const char *at = TEXT("(%s + %u)", offset, i * a->element);
+        const char *shift = quoin_simd_temporary(e, "int", TEXT("%s %% %u * 8", at, granule));
+        const char *first = quoin_simd_temporary(
+            e, "char *", TEXT("%s + %s / %u * %u", root, at, granule, granule * width));
+        for (uint32_t k = 0; k < quoin_simd_piece_count(e, a->type); k++)
+            move_part(e, a, i, k, TEXT("%s + %u", first, k * e->lanes * granule), shift);
     }
 }
 
@@ -581,28 +638,29 @@ static quoin_simd_mask *check_lanes(quoin_simd *e, const access *a) {
 }
 
 static void write_gather(quoin_simd *e, const access *a, quoin_simd_mask *mask) {
-    uint32_t spread = spread_of(e, a);
+    bool is_whole = !is_private(a) || a->element == granule_of(e, a);
+    uint32_t step = a->element * (is_private(a) ? e->bundle.width : 1);
     for (uint32_t k = 0; k < quoin_simd_piece_count(e, a->type); k++) {
-        const char *offsets = narrow_offsets(e, a, k);
-        if (is_private(a))
-            offsets = TEXT("%s * %uu + RAMP_VI(%uu, 1u) * %s", offsets, spread, k * e->lanes,
-                           lane_step_of(e, a));
-        offsets = quoin_simd_temporary(e, "VI", offsets);
-        for (uint32_t i = 0; i < a->lanes; i++)
+        const char *offsets = narrow_offsets(e, a, k), *positions = NULL;
+        const char *lanes = TEXT("RAMP_VI(%uu, 1u)", k * e->lanes);
+        for (uint32_t i = 0; i < a->lanes; i++) {
+            if (!i || !is_whole)
+                positions = quoin_simd_temporary(e, "VI", position(e, a, offsets, lanes, i));
             quoin_simd_define_loaded(e, a->node, i, k,
                                      TEXT("GATHER(%s + %u, %s, %s)", a->root,
-                                          i * a->element * spread, offsets,
+                                          is_whole ? i * step : 0, positions,
                                           quoin_simd_mask_piece(e, mask, k)));
+        }
     }
 }
 
-/* The address of lane l. */
-static const char *lane_address(quoin_simd *e, const access *a) {
+/* The offset of lane l. */
+static const char *lane_offset(quoin_simd *e, const access *a) {
     const char *index = quoin_simd_is_uniform(e, a->index)
                             ? quoin_simd_scalar(e, a->index)
                             : TEXT("%s[l]", quoin_simd_array(e, a->index));
-    return TEXT("(%s + (%s + 0x%" PRIx64 "ull * (u64)%s%s) * %u + (u64)l * %s)", a->root, a->base,
-                a->scale, a->is_signed ? "(i32)" : "", index, spread_of(e, a), lane_step_of(e, a));
+    return TEXT("(%s + 0x%" PRIx64 "ull * (u64)%s%s)", a->base, a->scale,
+                a->is_signed ? "(i32)" : "", index);
 }
 
 static const char *combination(quoin_simd *e, const access *a, const char *old, const char *value,
@@ -672,13 +730,13 @@ static void write_serial_atomic(quoin_simd *e, const access *a) {
 }
 
 static void write_lane_by_lane(quoin_simd *e, const access *a, const char *lanes) {
-    const char *address = lane_address(e, a), *operands[MAX_LANES];
+    const char *offset = lane_offset(e, a), *operands[MAX_LANES];
     uint32_t count = quoin_simd_piece_count(e, a->type);
     for (uint32_t i = 0; a->is_store && i < a->lanes; i++)
         operands[i] = lane_operand(e, a->node->operands[1 + i]);
     OPEN("FOR_LANES(%s) {", lanes);
     for (uint32_t i = 0; i < a->lanes; i++) {
-        const char *place = TEXT("((%s *)%s)[%u]", element_type(a), address, i * spread_of(e, a));
+        const char *place = TEXT("*(%s *)%s", element_type(a), element_address(e, a, offset, i));
         if (a->is_store)
             LINE("%s = %s;", place, operands[i]);
         else
@@ -695,7 +753,8 @@ static void write_lane_by_lane(quoin_simd *e, const access *a, const char *lanes
 static void write_scattered(quoin_simd *e, const access *a) {
     quoin_simd_mask *mask = check_lanes(e, a);
     if (a->node->op == QUOIN_OP_ATOMIC) {
-        write_atomic(e, a, lane_address(e, a), quoin_simd_mask_bits(e, mask));
+        write_atomic(e, a, element_address(e, a, lane_offset(e, a), 0),
+                     quoin_simd_mask_bits(e, mask));
         if (e->nodes[a->node->id].use_count)
             quoin_simd_define_from_array(e, a->node, "bounce");
     } else if (!a->is_store && a->element == 4 && a->is_small) {
@@ -746,8 +805,8 @@ void quoin_simd_write_access(quoin_simd *e, const quoin_ir_node *node) {
         write_own(e, &a);
     else if (quicker)
         write_shortcut(e, &a, quicker);
-    else if (is_uniform && spread_of(e, &a) > 1)
-        write_interleaved(e, &a);
+    else if (is_uniform)
+        (a.element == granule_of(e, &a) ? write_interleaved : write_interleaved_parts)(e, &a);
     else if (!is_private(&a) && (byte_stride(&a) || (a.is_predicted && !a.step && !a.is_store)))
         write_affine(e, &a, byte_stride(&a));
     else

@@ -45,8 +45,7 @@ static void note_granule(void *state, quoin_ir_node *node) {
     if (!quoin_ir_is_access(node))
         return;
     quoin_simd_root *root = &((quoin_simd *)state)->roots[quoin_ir_family_of(node->root)->index];
-    root->is_mixed |= root->granule && root->granule != node->access.element_size;
-    root->granule = root->is_mixed ? 0 : node->access.element_size;
+    root->granule = QUOIN_MAX(root->granule, node->access.element_size);
 }
 
 static void find_granules(quoin_simd *e) {

@@ -81,10 +81,9 @@ typedef struct quoin_simd_node {
 
 typedef struct quoin_simd_root {
     uint64_t offset; /* in scratch */
-    /* A private root interleaves the bundle's copies in units of this many bytes; 0 if it does
-     * not. */
+    /* A private root interleaves the bundle's copies in units of this many bytes: the widest
+     * element that its family accesses. */
     uint32_t granule;
-    bool is_mixed;                         /* its accesses differ in element size */
     const quoin_simd_mask *declared_under; /* the mask at a private root's ALLOCATE */
 } quoin_simd_root;
 
