@@ -109,6 +109,25 @@ static uint widths(uint id, global const uint *in) {
     return (uint)((widen(words + id % 3, t.sum) + widen(&one, u.sum)) >> 16) + t.bytes[1] + u.count;
 }
 
+/* On the CPU, narrow elements share the lanes of a root's widest. in[0] is the same in all
+ * work-items, and the id is not. */
+#define STIR(array, count) \
+    array[in[0] % count] += id; \
+    if (id & 4) \
+        array[(in[0] + 1) % count] ^= array[id % count]; \
+    array[id / 2 % count] += array[(in[0] + 3) % count];
+
+static uint parts(uint id, global const uint *in) {
+    union { ulong l[2]; uint i[4]; ushort s[8]; uchar c[16]; } a = {{in[id] * 0x123456789ul, 77}};
+    union { uint i[3]; ushort s[6]; uchar c[12]; } b = {{in[id], 1, id}};
+    union { ushort s[3]; uchar c[6]; } c = {{(ushort)in[id], 1, 2}};
+    STIR(a.l, 2) STIR(a.i, 4) STIR(a.s, 8) STIR(a.c, 16)
+    STIR(b.i, 3) STIR(b.s, 6) STIR(b.c, 12)
+    STIR(c.s, 3) STIR(c.c, 6)
+    return (uint)((a.l[0] + 3 * a.l[1]) % 0xfffffffbu) + b.i[0] + 3 * b.i[1] + 5 * b.i[2] +
+           c.s[0] + 7 * c.s[1] + 9 * c.s[2];
+}
+
 static bool exceeds(const uint *word, bool strictly) {
     LARGE;
     return strictly ? *word > 40 : *word >= 40;
@@ -166,6 +185,27 @@ static uint stored_pointers(uint id, global const uint *in) {
     return a[0] + 3 * a[1] + 5 * a[2] + 7 * a[3] + 11 * b;
 }
 
+typedef struct { uint key[2]; constant uint *table; uint state[3]; uchar tail[3]; } cipher;
+
+static void encrypt(uint *state, const uint *key, uchar *tail, constant uint *table) {
+    LARGE;
+    state[1] = state[0] ^ key[1];
+    state[0] = state[1] * table[key[0] % 5] + tail[state[1] % 2]++;
+}
+
+/* A struct that holds a pointer is not lent, but its other members can be copied. The last call's
+ * arguments overlap, so it is inlined. */
+static uint members(uint id, global const uint *in) {
+    cipher c = {{id, in[id]}, id & 1 ? primes : squares, {1, id, 3}, {4, 5, 6}};
+    OFTEN(encrypt(c.state, c.key, c.tail, c.table));
+    encrypt(c.state, c.key, c.tail + 1, c.table);
+    for (uint i = 0; i < id % 3; i++)
+        encrypt(c.key, c.state + 1, c.tail, c.table);
+    encrypt(c.state + 1, c.state, c.tail, c.table);
+    return c.key[0] + 3 * c.key[1] + 5 * c.state[0] + 7 * c.state[1] + 11 * c.state[2] +
+           c.tail[0] + 13 * c.tail[1] + 17 * c.tail[2];
+}
+
 #ifdef __OPENCL_VERSION__
 
 #define SCENARIO(name) \
@@ -175,8 +215,10 @@ static uint stored_pointers(uint id, global const uint *in) {
 SCENARIO(hashes)
 SCENARIO(aliases)
 SCENARIO(widths)
+SCENARIO(parts)
 SCENARIO(tables)
 SCENARIO(stored_pointers)
+SCENARIO(members)
 
 float4 turn(float4 v, float *sum, uint d) {
     LARGE;
@@ -252,6 +294,7 @@ uint fetch(global const uint *p, constant uint *table, int i, int j) {
 kernel void stray(global uint *out, global const uint *in, uint culprit, int form, int index) {
     uint small[3] = {1, 2, 3}, large[10] = {0}, sum = 0;
     uchar bytes[16] __attribute__((aligned(4))) = {0};
+    cipher c = {{0}, squares};
     OFTEN(relay(small, 0));
     OFTEN(poke_pair(small));
     OFTEN(fetch(in, primes, 0, 0));
@@ -266,6 +309,7 @@ kernel void stray(global uint *out, global const uint *in, uint culprit, int for
     case 6: poke_pair(large + 8); if (i) poke_pair(small + 2); break;
     case 7: sum = fetch(in, primes, i, 0); break;
     case 8: sum = fetch(out, squares, 0, i); break;
+    case 9: poke_pair(c.key); sum = c.table[i + c.key[0]]; if (i < 0) poke_pair(c.state + 4); break;
     }
     out[get_global_id(0)] = sum + small[2];
 }

@@ -55,12 +55,20 @@ static void structs_pass_by_value_and_widths_mix(void **state) {
     expect_as_on_the_host(*state, "run_widths", widths);
 }
 
+static void one_array_holds_elements_of_every_width(void **state) {
+    expect_as_on_the_host(*state, "run_parts", parts);
+}
+
 static void tables_and_buffers_pass(void **state) {
     expect_as_on_the_host(*state, "run_tables", tables);
 }
 
 static void pointers_may_be_stored_and_returned(void **state) {
     expect_as_on_the_host(*state, "run_stored_pointers", stored_pointers);
+}
+
+static void members_pass_beside_a_pointer(void **state) {
+    expect_as_on_the_host(*state, "run_members", members);
 }
 
 static uint vectors(uint id, const uint *in) {
@@ -132,6 +140,8 @@ static const struct {
     {6, 0, 1, "wrote small[3], out of bounds: 'small' has 3 elements"},
     {7, INPUTS - 1, INPUTS, "read in[151], out of bounds: argument 'in'"},
     {8, 4, 5, "read squares[5], out of bounds: 'squares' has 5 elements"},
+    {9, 3, 4, "read squares[5], out of bounds: 'squares' has 5 elements"},
+    {9, 0, -1, "wrote c["},
 };
 
 static quoin_error *when_strayed(fixture *t, quoin_kernel *kernel, int form, int index) {
@@ -239,8 +249,10 @@ int main(int argc, char **argv) {
         device_test(private_roots_pass_through_several_levels),
         device_test(arguments_may_overlap_or_be_null),
         device_test(structs_pass_by_value_and_widths_mix),
+        device_test(one_array_holds_elements_of_every_width),
         device_test(tables_and_buffers_pass),
         device_test(pointers_may_be_stored_and_returned),
+        device_test(members_pass_beside_a_pointer),
         device_test(vectors_pass_and_ids_are_known),
         device_test(local_memory_passes_between_barriers),
         device_test(one_helper_writes_several_buffers),

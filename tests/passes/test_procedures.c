@@ -79,6 +79,7 @@ static void the_conformance_helpers_stay_calls(void **state) {
         {"run_tables", "look_up", 1},
         {"run_tables", "sum_two", 1},
         {"run_tables", "exceeds", 1},
+        {"run_members", "encrypt", 1},
         {"run_vectors", "turn", 1},
         {"run_groups", "publish", 1},
         {"run_buffers", "put", 1},

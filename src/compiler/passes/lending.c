@@ -3,8 +3,8 @@
  * A pointer keeps its root only while points-to analysis can follow it, and that looks at one
  * function at a time. So a procedure may not read a pointer from memory that it did not allocate,
  * make one from an integer, or let one escape. And a caller may pass neither a raw pointer, nor a
- * root that holds pointers. The remedy is always to inline the call, which gives each access the
- * root that it would have without procedures.
+ * root that holds pointers. Unless copy_members.c can help, such a call is inlined, which gives
+ * each access the root that it would have without procedures.
  */
 #include "compiler/ir/transform.h"
 #include "compiler/passes/procedures.h"
@@ -17,10 +17,10 @@ enum { MAX_CASES = 64, MAX_LENT_BYTES = 1 << 24 };
 typedef struct survey {
     quoin_points_to points_to;
     bool *holds_pointers; /* by root index */
-    bool found;
+    bool found, refuses_raw;
 } survey;
 
-static bool moves_pointer(const node *n) {
+bool quoin_moves_pointer(const node *n) {
     return quoin_ir_is_access(n) &&
            (n->op == QUOIN_OP_STORE ? n->operands[1] : n)->type == QUOIN_IR_PTR;
 }
@@ -32,7 +32,7 @@ static void find_call(void *state, node *n) {
 }
 
 static void note_holder(void *state, node *n) {
-    if (moves_pointer(n) && n->root)
+    if (quoin_moves_pointer(n) && n->root)
         ((survey *)state)->holds_pointers[n->root->index] = true;
 }
 
@@ -43,7 +43,7 @@ static bool can_pass_pointers(const survey *s, const node *call) {
         if (pointer->type != QUOIN_IR_PTR || (quoin_ir_is_const(pointer) && !pointer->immediate))
             continue;
         const quoin_root_set *set = &s->points_to.sets[pointer->id];
-        if (quoin_ir_is_const(pointer) || set->raw)
+        if (quoin_ir_is_const(pointer) || (set->raw && s->refuses_raw))
             return false;
         uint64_t lent = 0;
         for (size_t j = 0; j < set->roots.count; j++) {
@@ -78,6 +78,10 @@ bool quoin_refuse_calls(quoin_job *job, const quoin_ir_function *function) {
                 .holds_pointers = QUOIN_NEW_ARRAY(job->arena, bool, job->own.roots.count)};
     quoin_ir_walk(&function->body, note_holder, &s);
     quoin_ir_walk(&function->body, refuse_call, &s);
+    /* Inlining those may turn memory into variables, and so give a raw pointer its root. */
+    s.refuses_raw = !s.found;
+    if (s.refuses_raw)
+        quoin_ir_walk(&function->body, refuse_call, &s);
     return s.found;
 }
 
@@ -93,7 +97,7 @@ static bool hides_address(const node *user) {
 static void find_loose_pointer(void *state, node *n) {
     survey *s = state;
     s->found |= n->op == QUOIN_OP_INT_TO_PTR ||
-                (moves_pointer(n) && !quoin_pointer_array(&s->points_to, n));
+                (quoin_moves_pointer(n) && !quoin_pointer_array(&s->points_to, n));
     for (uint32_t i = 0; i < n->operand_count; i++)
         s->found |= n->operands[i]->op == QUOIN_OP_PTR_TO_INT && !hides_address(n);
 }

@@ -19,6 +19,7 @@
     X(SIMPLIFY_EXITS,   "simplify-exits",   quoin_simplify_exits,    SOURCE) \
     X(UNROLL_INNER,     "unroll-inner",     quoin_unroll_inner,      SOURCE) \
     X(UNROLL_OUTER,     "unroll-outer",     quoin_unroll_outer,      SOURCE) \
+    X(COPY_MEMBERS,     "copy-members",     quoin_copy_members,      SOURCE) \
     X(STAGE_ARRAYS,     "stage-arrays",     quoin_stage_arrays,      SOURCE) \
     X(RESOLVE_POINTERS, "resolve-pointers", quoin_resolve_pointers,  RESOLVED) \
     X(LOWER,            "lower",            quoin_lower,             LOWERED) \

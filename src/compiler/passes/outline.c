@@ -205,7 +205,7 @@ static void try_procedure(counter *c, const quoin_ir_function *function, call_su
     quoin_job *job = c->job;
     quoin_variant variant = job->manifest->variant;
     job->manifest->variant = (quoin_variant){.flags = QUOIN_VARIANT_LARGE | QUOIN_VARIANT_ORIGIN};
-    const quoin_ir_function *copy = optimized_copy(job, function);
+    quoin_ir_function *copy = optimized_copy(job, function);
     job->manifest->variant = variant;
 
     summary->procedure = quoin_procedure_create(job, function);
@@ -215,6 +215,8 @@ static void try_procedure(counter *c, const quoin_ir_function *function, call_su
     if (!saves_enough(job, summary->own_nodes, summary->paths) ||
         !quoin_has_only_plain_pointers(job, copy))
         summary->procedure = NULL;
+    else
+        summary->procedure->footprints = quoin_find_footprints(job, copy);
 }
 
 /* ---- The choice ---- */

@@ -28,6 +28,7 @@ static void find_loop(void *state, quoin_ir_node *node) {
 }
 
 static void inline_and_unroll(quoin_job *job, quoin_ir_function *function) {
+    function->stage = QUOIN_STAGE_SOURCE;
     rewrite(job, QUOIN_PASS_INLINE, function);
     quoin_pass unroll = QUOIN_PASS_UNROLL_INNER;
     for (int round = 0; round < MAX_ROUNDS; round++) {
@@ -49,10 +50,10 @@ static void inline_and_unroll(quoin_job *job, quoin_ir_function *function) {
 }
 
 void quoin_optimize(quoin_job *job, quoin_ir_function *function) {
-    do {
-        function->stage = QUOIN_STAGE_SOURCE;
+    do
         inline_and_unroll(job, function);
-    } while (quoin_refuse_calls(job, function));
+    while (quoin_may_copy_members(function) &&
+           quoin_pass_run(job, QUOIN_PASS_COPY_MEMBERS, function));
 }
 
 static void finish(quoin_job *job, quoin_ir_function *function);
@@ -82,7 +83,10 @@ static void find_pointer(void *state, quoin_ir_node *node) {
 
 /* For the entry, or a version of a procedure. */
 static void compile(quoin_job *job, quoin_ir_function *function) {
-    quoin_optimize(job, function);
+    do
+        quoin_optimize(job, function);
+    while (quoin_refuse_calls(job, function));
+
     bool had_pointers = false;
     quoin_ir_walk(&function->body, find_pointer, &had_pointers);
     quoin_pass_run(job, QUOIN_PASS_RESOLVE_POINTERS, function);

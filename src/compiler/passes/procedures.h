@@ -34,9 +34,18 @@ quoin_ir_node *quoin_pass_value(quoin_ir_builder *builder, quoin_ir_node *value)
 quoin_ir_node *quoin_receive_value(quoin_ir_builder *builder, quoin_ir_node *value,
                                    quoin_ir_type type);
 
+/* The bytes that a function may access through one of its parameters, counted from that pointer. */
+typedef struct quoin_footprint {
+    int64_t begin, end;
+    uint32_t widest; /* element; 0 if there is no access */
+    bool is_written;
+    bool is_unknown; /* it may go further, or do more with the pointer than load and store */
+} quoin_footprint;
+
 typedef struct quoin_procedure {
     const quoin_ir_function *source;
     quoin_ir_function *stub;
+    const quoin_footprint *footprints; /* by the source's parameter */
     /* Once optimized, and with those of the procedures that it calls: its nodes, and how many of
      * them access shared memory through a pointer. */
     uint64_t nodes, shared_accesses;
@@ -48,8 +57,17 @@ typedef struct quoin_procedure {
 /* For a function of the module, or its stub. NULL if it is not a procedure. */
 quoin_procedure *quoin_procedure_of(const quoin_job *job, const quoin_ir_function *function);
 
+/* ---- copy_members.c ---- */
+
+/* For an optimized function whose pointers are not resolved. */
+quoin_footprint *quoin_find_footprints(quoin_job *job, quoin_ir_function *function);
+/* Whether the copy-members pass is worth running. */
+bool quoin_may_copy_members(const quoin_ir_function *function);
+
 /* ---- lending.c ---- */
 
+/* Whether the node loads or stores a pointer. */
+bool quoin_moves_pointer(const quoin_ir_node *node);
 /* Marks the calls whose pointers cannot be passed as QUOIN_CALL_INLINED. Returns whether there are
  * any. */
 bool quoin_refuse_calls(quoin_job *job, const quoin_ir_function *function);
