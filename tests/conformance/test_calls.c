@@ -264,5 +264,6 @@ int main(int argc, char **argv) {
         device_test(a_tree_of_calls_gives_the_right_answer),
         device_test(a_cancellation_stops_a_tree_of_calls),
     };
+    fixture_use_one_isa();
     return RUN_ON_EVERY_DEVICE(argc, argv, tests);
 }

@@ -46,8 +46,10 @@ simulated_test(metal_values macos15 metal_values)
 simulated_test(metal_values_macos13 macos13 metal_values "tiles_*")
 simulated_test(metal_values_paravirtual paravirtual metal_values "a_loop_that_may_miss_*")
 
+simulated_test(metal_calls macos15 conformance_calls "a_fault_names_*")
 foreach(profile macos15 paravirtual)
   simulated_test(metal_control_${profile} ${profile} gpu_control)
+  simulated_test(long_metal_calls_${profile} ${profile} conformance_calls CONFIGURATIONS long)
 endforeach()
 
 if(TARGET quoin_cli)

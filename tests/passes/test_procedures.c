@@ -188,6 +188,26 @@ static void a_tree_of_calls_grows_with_its_depth(void **state) {
     }
 }
 
+static void a_tree_of_branches_spends_little_on_each_level(void **state) {
+    enum { MOST_NODES_PER_LEVEL = 250, LEVELS = 24 };
+    int nodes[2];
+    for (int i = 0; i < 2; i++) {
+        quoin_text source = {0};
+        quoin_text_add(&source, "void b0(global int *p, int n) { p[n]++; }\n");
+        for (int level = 1; level <= (i + 1) * LEVELS; level++)
+            quoin_text_format(&source,
+                              "void b%d(global int *p, int n) "
+                              "{ if (p[n]) { b%d(p, n / 3); b%d(p, n * 5); } }\n",
+                              level, level - 1, level - 1);
+        quoin_text_format(&source, "kernel void k(global int *p, int n) { b%d(p, n); }",
+                          (i + 1) * LEVELS);
+        when_compiled(*state, QUOIN_TARGET_KIND_CUDA, NULL, source.data, "k");
+        quoin_text_release(&source);
+        nodes[i] = count_of(*state, "\n");
+    }
+    assert_in_range(nodes[1], 1, nodes[0] + LEVELS * MOST_NODES_PER_LEVEL);
+}
+
 static void a_tree_of_calls_that_do_nothing_is_accepted(void **state) {
     when_compiled(*state, QUOIN_TARGET_KIND_CPU, NULL,
                   "void n0(uint *p) {}\n"
@@ -208,6 +228,7 @@ int main(int argc, char **argv) {
         TEST(accesses_that_fit_every_call_have_no_checks),
         TEST(the_manifest_sees_into_helpers),
         TEST(a_tree_of_calls_grows_with_its_depth),
+        TEST(a_tree_of_branches_spends_little_on_each_level),
         TEST(a_tree_of_calls_that_do_nothing_is_accepted),
     };
     if (argc > 1)

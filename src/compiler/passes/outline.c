@@ -219,6 +219,12 @@ static void try_procedure(counter *c, const quoin_ir_function *function, call_su
         summary->procedure->footprints = quoin_find_footprints(job, copy);
 }
 
+/* In a deep tree of calls, every few levels could otherwise spend the target's whole allowance. */
+static bool stays_procedure(const quoin_job *job, const call_summary *summary) {
+    return saves_enough(job, summary->own_nodes, summary->calls) ||
+           (summary->calls > 1 && summary->own_nodes * summary->paths >= QUOIN_MAX_INLINED_NODES);
+}
+
 /* ---- The choice ---- */
 
 /* The body of a function that stays a call exists once, however often it is called. */
@@ -265,7 +271,7 @@ void quoin_outline(quoin_job *job, quoin_ir_function *function) {
     begin_counting(&c);
     for (size_t i = c.order.count; has_procedure && i-- > 0;) {
         call_summary *summary = &job->calls[c.order.items[i]->index];
-        if (!saves_enough(job, summary->own_nodes, summary->calls))
+        if (!stays_procedure(job, summary))
             summary->procedure = NULL;
         if (summary->procedure)
             QUOIN_PUSH(job->arena, job->procedures, summary->procedure);
