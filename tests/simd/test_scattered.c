@@ -1,4 +1,4 @@
-/* Accesses whose lanes are not consecutive: ragged loops, windows, wide gathers and butterflies.
+/* Accesses whose lanes are not consecutive: ragged loops, windows, strides and butterflies.
  *
  * Each kernel's body is a macro that is also valid here, where it runs one work-item at a time and
  * gives the answer. IN and OUT are its buffers; here, they absorb an index that is out of bounds.
@@ -36,12 +36,19 @@ static word vector_sum(int64_t first, word words) {
     return sum;
 }
 
+static word folded_long(int64_t index) {
+    bool fits = index >= 0 && (uint64_t)index < in_bytes / 8;
+    return fits ? element(2 * index, 4) ^ element(2 * index + 1, 4) >> 1 : 0;
+}
+
 #define IN(index) element(index, 4)
 #define SHORT(index) element(index, 2)
 #define BYTE(index) element(index, 1)
 #define QUAD(index) vector_sum(4 * (int64_t)(index), 4)
 #define LOOSE_QUAD(index) vector_sum(index, 4)
 #define OCTET(index) vector_sum(8 * (int64_t)(index), 8)
+#define LONG(index) folded_long(index)
+#define TRIPLE(index) vector_sum(3 * (int64_t)(index), 3)
 #define OUT(index) (*output(index))
 #define ADD_TO(index, value) (OUT(index) += (value))
 #define RESULT(k) OUT(RESULTS *i + (k))
@@ -50,6 +57,9 @@ static const char preamble[] =
     "typedef uint word; typedef ulong wide;\n"
     "uint sum4(uint4 v) { return v.x + 3 * v.y + 5 * v.z + 7 * v.w; }\n"
     "uint sum8(uint8 v) { return sum4(v.lo) + sum4(v.hi) + 8 * (v.s4 + v.s5 + v.s6 + v.s7); }\n"
+    "uint fold(ulong v) { return (uint)v ^ (uint)(v >> 33); }\n"
+    "#define LONG(index) fold(((global const ulong *)in)[index])\n"
+    "#define TRIPLE(index) sum4((uint4)(vload3(index, in), 0))\n"
     "#define IN(index) in[index]\n"
     "#define SHORT(index) ((global const ushort *)in)[index]\n"
     "#define BYTE(index) ((global const uchar *)in)[index]\n"
@@ -77,7 +87,8 @@ typedef struct example {
 
 static quoin_program_desc program_of(fixture *t, const example *code, quoin_bounds bounds) {
     char *source = given_memory(t, SOURCE_BYTES);
-    assert_true(snprintf(source, SOURCE_BYTES, "%s%s}", preamble, code->body) < SOURCE_BYTES);
+    assert_true(snprintf(source, SOURCE_BYTES, "enum { IN_WORDS = %d, OUT_WORDS = %d };\n%s%s}",
+                         IN_WORDS, OUT_WORDS, preamble, code->body) < SOURCE_BYTES);
     return (quoin_program_desc){.source = source, .bounds = bounds};
 }
 
@@ -245,12 +256,14 @@ EXAMPLE(rows, {
                 e = e * 3 + IN(k - i % 8);
         }
     }
+    for (int k = 0; k < n / 4; k++)
+        a = a * 3 + QUAD(i * 7 + k) + IN(i * n + 2 * k) * 5 + IN(i * n + 2 * k + 1);
     RESULT(0) = a, RESULT(1) = b, RESULT(2) = c, RESULT(3) = d, RESULT(4) = e;
 });
 
 static void lanes_that_walk_along_rows_read_the_right_words(void **state) {
     fixture *t = *state;
-    expect_emitted(t, &rows, "WINDOW window", 5);
+    expect_emitted(t, &rows, "WINDOW window", 7);
     quoin_kernel *checked = given_example(t, &rows, QUOIN_BOUNDS_CONTAIN);
     quoin_kernel *unchecked = given_example(t, &rows, QUOIN_BOUNDS_OFF);
     given_random_words(UINT32_MAX);
@@ -274,6 +287,7 @@ EXAMPLE(quads, {
         RESULT(3) = OCTET(IN(i + 1) % (word)n / 2);
     RESULT(4) = BYTE(IN(i) % (word)n * 16 + (word)i % 16);
     RESULT(5) = SHORT(IN(i) % (word)n * 8 + (word)i % 8);
+    RESULT(6) = LONG(IN(i) % (word)n * 2 + (word)i % 2);
 });
 
 static void gathered_vectors_keep_their_elements_in_order(void **state) {
@@ -287,6 +301,52 @@ static void gathered_vectors_keep_their_elements_in_order(void **state) {
         in_bytes = sizes[s];
         expect_agreement(t, checked, &quads, ITEMS, (int)sizes[s] / 8);
     }
+}
+
+/* ---- Short strides ---- */
+
+EXAMPLE(strides, {
+    OUT(3 * i) = IN(2 * i + n) + IN(7 * i + n);
+    OUT(3 * i + 1) = BYTE(3 * i + n) + BYTE(5 * i + n) * 256;
+    OUT(3 * i + 2) = SHORT(2 * i + n) + SHORT(9 * i + n) * 65536;
+    OUT(OUT_WORDS - 407 + n + 2 * i) = (word)i;
+    OUT(OUT_WORDS - 407 + n + 2 * i + 1) = TRIPLE(i);
+    if (IN(i) % 2)
+        OUT(1000 + 5 * i) = (word)i;
+    OUT(3000 + 7 * i + n) = IN(i);
+});
+
+static void lanes_a_few_bytes_apart_move_only_their_own(void **state) {
+    fixture *t = *state;
+    quoin_kernel *checked = given_example(t, &strides, QUOIN_BOUNDS_CONTAIN);
+    given_random_words(UINT32_MAX);
+    expect_agreement(t, given_example(t, &strides, QUOIN_BOUNDS_OFF), &strides, ITEMS, 1);
+    /* Sizes that end at, and just before, a full bundle's last element. */
+    const size_t sizes[] = {sizeof in, 4 * 1338ul, 4 * 1337ul, 4 * 576ul, 4 * 383ul, 574, 573, 2};
+    for (size_t s = 0; s < sizeof sizes / sizeof *sizes; s++) {
+        in_bytes = sizes[s];
+        expect_agreement(t, checked, &strides, ITEMS, 0);
+    }
+    in_bytes = sizeof in;
+    expect_agreement(t, checked, &strides, ITEMS, 24);
+    expect_agreement(t, checked, &strides, ITEMS, -3);
+}
+
+EXAMPLE(quotients, {
+    int x = (int)IN(i);
+    long y = (long)x * 77777;
+    RESULT(0) = (word)(x / n), RESULT(1) = (word)(x % n);
+    RESULT(2) = (word)x / (word)n, RESULT(3) = (word)x % (word)n;
+    RESULT(4) = (word)(y / n), RESULT(5) = (word)((wide)y / (wide)n);
+});
+
+static void a_shared_divisor_may_be_a_power_of_two(void **state) {
+    fixture *t = *state;
+    quoin_kernel *kernel = given_example(t, &quotients, QUOIN_BOUNDS_REPORT);
+    given_random_words(UINT32_MAX);
+    const int divisors[] = {1, 2, 3, 64, 96, 1 << 30, -4, INT32_MIN};
+    for (size_t d = 0; d < sizeof divisors / sizeof *divisors; d++)
+        expect_agreement(t, kernel, &quotients, ITEMS, divisors[d]);
 }
 
 /* ---- Butterflies ---- */
@@ -304,19 +364,15 @@ EXAMPLE(butterflies, {
 
 static void butterflies_move_the_right_words(void **state) {
     fixture *t = *state;
-    char body[SOURCE_BYTES];
-    snprintf(body, sizeof body, "enum { IN_WORDS = %d, OUT_WORDS = %d }; %s", IN_WORDS, OUT_WORDS,
-             butterflies.body);
-    const example code = {body, butterflies.on_host};
-    quoin_kernel *checked = given_example(t, &code, QUOIN_BOUNDS_CONTAIN);
-    quoin_kernel *unchecked = given_example(t, &code, QUOIN_BOUNDS_OFF);
+    quoin_kernel *checked = given_example(t, &butterflies, QUOIN_BOUNDS_CONTAIN);
+    quoin_kernel *unchecked = given_example(t, &butterflies, QUOIN_BOUNDS_OFF);
     given_random_words(UINT32_MAX);
     for (int n = 1; n <= 128; n *= 2) {
-        expect_agreement(t, unchecked, &code, ITEMS, n);
-        expect_agreement(t, checked, &code, 300, n);
+        expect_agreement(t, unchecked, &butterflies, ITEMS, n);
+        expect_agreement(t, checked, &butterflies, 300, n);
     }
     in_bytes = 4 * (size_t)77;
-    expect_agreement(t, checked, &code, ITEMS, 4);
+    expect_agreement(t, checked, &butterflies, ITEMS, 4);
 }
 
 static int compare_words(const void *a, const void *b) {
@@ -338,7 +394,10 @@ static void a_network_in_local_memory_sorts(void **state) {
         "            if (a > b) keys[low] = b, keys[high] = a;\n"
         "        }\n"
         "    barrier(CLK_LOCAL_MEM_FENCE);\n"
-        "    out[first + i] = keys[i], out[first + 64 + i] = keys[64 + i];\n"
+        "    uint even = keys[2 * i], odd = keys[2 * i + 1];\n"
+        "    if (even % 2) keys[2 * i + 1] = 0;\n"
+        "    if (keys[2 * i + 1] == (even % 2 ? 0 : odd) && keys[2 * i] == even)\n"
+        "        out[first + 2 * i] = even, out[first + 2 * i + 1] = odd;\n"
         "}";
     fixture *t = *state;
     given_random_words(1000);
@@ -365,6 +424,8 @@ int main(int argc, char **argv) {
         device_test(a_ragged_loop_names_the_work_item_at_fault),
         device_test(lanes_that_walk_along_rows_read_the_right_words),
         device_test(gathered_vectors_keep_their_elements_in_order),
+        device_test(lanes_a_few_bytes_apart_move_only_their_own),
+        device_test(a_shared_divisor_may_be_a_power_of_two),
         device_test(butterflies_move_the_right_words),
         device_test(a_network_in_local_memory_sorts),
     };

@@ -231,7 +231,14 @@ static const char *division_pattern(quoin_simd *e, const quoin_ir_node *node) {
             return is_remainder ? "($T)(($S)$0 % ($S)$1)" : "($T)(($S)$0 / ($S)$1)";
         return is_remainder ? "$0 % $1" : "$0 / $1";
     }
-    if (is_natural(node->operands[0]) && is_natural(divisor))
+    bool are_natural = is_natural(node->operands[0]) && is_natural(divisor);
+    if (quoin_simd_is_uniform(e, divisor)) {
+        const char *quotient = !is_signed || are_natural
+                                   ? TEXT("shift_or(%s, $T, $0, $1)", are_natural ? "sdiv" : "udiv")
+                                   : "signed_shift_or_sdiv($T, $S, $0, $1)";
+        return is_remainder ? TEXT("$0 - %s * $1", quotient) : quotient;
+    }
+    if (are_natural)
         return patterns[is_remainder ? QUOIN_OP_SREM : QUOIN_OP_SDIV];
     return pattern_of(e, node);
 }

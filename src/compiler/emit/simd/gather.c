@@ -6,6 +6,8 @@
  * - Windows: where each lane walks along a row of its own, one such load of 64 bytes serves the
  * next trips of the loop too. A window is a cache of a root that never changes, tagged by its
  * offsets.
+ * - Bytes and shorts are cut from gathered words. Doubles and scattered words go lane by lane,
+ * without branches.
  * - Butterflies: indices like i ^ j, as in a sorting network, shuffle the lanes among one or two
  *   registers of memory.
  *
@@ -18,11 +20,18 @@
 #include "compiler/emit/emit.h"
 #include "compiler/emit/simd/simd.h"
 
-enum { QUAD_WORDS = 4, WINDOW_REGISTERS = 17, MIN_WINDOW_TRIPS = 6, MAX_INDEX_NODES = 32 };
+enum {
+    QUAD_WORDS = 4,
+    WINDOW_REGISTERS = 17,
+    MIN_WINDOW_TRIPS = 6,
+    MAX_WINDOW_STEP = 16,
+    MAX_INDEX_NODES = 32
+};
 
 void quoin_simd_include(quoin_simd *e, quoin_simd_helper wanted) {
-    static const char *const files[] = {"simd_quads.prelude", "simd_window.prelude",
-                                        "simd_butterfly.prelude", "simd_greatest.prelude"};
+    static const char *const files[] = {"simd_quads.prelude",     "simd_window.prelude",
+                                        "simd_butterfly.prelude", "simd_greatest.prelude",
+                                        "simd_permute.prelude",   "simd_lanes.prelude"};
     if (e->included_helpers & 1u << wanted)
         return;
     e->included_helpers |= 1u << wanted;
@@ -41,6 +50,59 @@ static const char *or_zero(quoin_simd *e, quoin_simd_mask *mask, uint32_t k, con
                : TEXT("pick_VI(%s, %s, (VI){0})", quoin_simd_mask_piece(e, mask, k), value);
 }
 
+static const char *or_zero_if_checked(quoin_simd *e, const quoin_ir_node *load,
+                                      quoin_simd_mask *mask, uint32_t k, const char *value) {
+    return load->access.checks ? or_zero(e, mask, k, value) : value;
+}
+
+/* For loads that read every lane. Idle ones read from offset 0, which a root might not have. */
+static const char *root_or_zeros(quoin_simd *e, const quoin_ir_node *load) {
+    return TEXT("size%u < %u ? zeros : root%u", load->root->index,
+                load->access.element_size * load->access.lanes, load->root->index);
+}
+
+/* ---- Other sizes than a word, and scatters ---- */
+
+bool quoin_simd_suits_lanes(const quoin_ir_node *node) {
+    quoin_ir_access access = node->access;
+    if (node->op == QUOIN_OP_STORE)
+        return access.element_size == 4 && access.lanes == 1;
+    if (access.element_size < 4)
+        return node->op == QUOIN_OP_LOAD && access.lanes == 1 &&
+               access.alignment >= access.element_size;
+    return node->op == QUOIN_OP_LOAD && access.element_size == 8 && access.lanes == 1;
+}
+
+static void load_pairs(quoin_simd *e, const quoin_ir_node *load, const char *offsets,
+                       quoin_simd_mask *mask, uint32_t k) {
+    LINE("load_pairs((VI *)bounce, %s, %s);", root_or_zeros(e, load), or_zero(e, mask, k, offsets));
+    for (uint32_t i = 0; i < 2; i++) {
+        const char *value = TEXT("((VL *)bounce)[%u]", i);
+        if (load->access.checks)
+            value = TEXT("pick_VL(WIDEN(%s, %u), %s, (VL){0})", quoin_simd_mask_piece(e, mask, k),
+                         i, value);
+        quoin_simd_define_loaded(e, load, 0, 2 * k + i, value);
+    }
+}
+
+void quoin_simd_write_lanes(quoin_simd *e, const quoin_ir_node *node, const char *const *offsets,
+                            quoin_simd_mask *mask) {
+    uint32_t root = node->root->index, bytes = node->access.element_size;
+    quoin_simd_include(e, QUOIN_SIMD_LANES);
+    for (uint32_t k = 0; k < quoin_simd_piece_count(e, QUOIN_IR_I32); k++) {
+        const char *active = quoin_simd_mask_piece(e, mask, k);
+        if (node->op == QUOIN_OP_STORE)
+            LINE("scatter(root%u, %s, (VI)%s, %s);", root, offsets[k],
+                 quoin_simd_piece(e, node->operands[1], k), active);
+        else if (bytes < 4)
+            quoin_simd_define_loaded(
+                e, node, 0, k,
+                TEXT("gather_narrow(root%u, %s, %s, %u)", root, offsets[k], active, bytes));
+        else
+            load_pairs(e, node, offsets[k], mask, k);
+    }
+}
+
 /* ---- Quads ---- */
 
 bool quoin_simd_has_quads(const quoin_ir_node *node) {
@@ -50,49 +112,91 @@ bool quoin_simd_has_quads(const quoin_ir_node *node) {
 
 void quoin_simd_load_quads(quoin_simd *e, const quoin_ir_node *load, const char *const *offsets,
                            quoin_simd_mask *mask) {
-    uint32_t words = load->access.lanes, root = load->root->index;
+    uint32_t words = load->access.lanes;
     quoin_simd_include(e, QUOIN_SIMD_QUADS);
-    /* Idle lanes read from offset 0, which a root might be too small to have. */
-    const char *start = TEXT("size%u < %u ? zeros : root%u", root, 4 * words, root);
     for (uint32_t k = 0; k < quoin_simd_piece_count(e, load->type); k++) {
-        LINE("load_quads((VI *)bounce + %u, %s, %s, %u);", k * words, start,
+        LINE("load_quads((VI *)bounce + %u, %s, %s, %u);", k * words, root_or_zeros(e, load),
              or_zero(e, mask, k, offsets[k]), words / QUAD_WORDS);
     }
     for (uint32_t k = 0; k < quoin_simd_piece_count(e, load->type); k++) {
         for (uint32_t i = 0; i < words; i++) {
             const char *value = TEXT("((VI *)bounce)[%u]", k * words + i);
-            quoin_simd_define_loaded(e, load, i, k,
-                                     load->access.checks ? or_zero(e, mask, k, value) : value);
+            quoin_simd_define_loaded(e, load, i, k, or_zero_if_checked(e, load, mask, k, value));
         }
     }
 }
 
 /* ---- Windows ---- */
 
-bool quoin_simd_suits_window(const quoin_simd *e, const quoin_ir_node *node) {
-    if (node->op != QUOIN_OP_LOAD || !node->root->is_invariant || node->access.lanes != 1 ||
-        node->access.element_size > 4 ||
-        quoin_simd_trip_step(e, node->operands[0]) != node->access.element_size)
-        return false;
+static const quoin_ir_node *innermost_loop(const quoin_simd *e) {
     const quoin_simd_target *target = e->targets;
     while (target && target->node->op != QUOIN_OP_LOOP)
         target = target->outer;
-    /* If only some lanes took a step, every trip would miss. */
-    return target && !e->nodes[target->node->id].steps_apart &&
-           (!(target->node->loop_flags & QUOIN_IR_LOOP_SHORT) ||
-            target->node->loop_trips >= MIN_WINDOW_TRIPS);
+    return target ? target->node : NULL;
 }
 
-/* `at` counts the bytes from the window's start, which must be the same in all lanes. */
-void quoin_simd_load_through_window(quoin_simd *e, const quoin_ir_node *load,
-                                    const char *const *offsets, quoin_simd_mask *mask) {
-    uint32_t count = quoin_simd_piece_count(e, load->type), bytes = load->access.element_size;
-    uint32_t id = e->next_id++;
+bool quoin_simd_suits_window(const quoin_simd *e, const quoin_ir_node *node) {
+    int32_t step = quoin_simd_trip_step(e, node->operands[0]),
+            bytes = node->access.element_size * node->access.lanes;
+    if (node->op != QUOIN_OP_LOAD || !node->root->is_invariant ||
+        (node->access.lanes > 1 ? node->access.element_size != 4 || bytes & (bytes - 1)
+                                : bytes > 4) ||
+        step <= 0 || step > MAX_WINDOW_STEP || step % bytes)
+        return false;
+    const quoin_ir_node *loop = innermost_loop(e);
+    /* If only some lanes took a step, every trip would miss. */
+    return loop && !e->nodes[loop->id].steps_apart &&
+           (!(loop->loop_flags & QUOIN_IR_LOOP_SHORT) || loop->loop_trips >= MIN_WINDOW_TRIPS);
+}
+
+static const quoin_ir_node *without_small_addend(const quoin_ir_node *node) {
+    while (node->op == QUOIN_OP_ADD && quoin_ir_is_const(node->operands[1]) &&
+           node->operands[1]->immediate < MAX_WINDOW_STEP)
+        node = node->operands[0];
+    return node;
+}
+
+/* Whether the two differ only in small constants that they add, as in a loop unrolled by hand. */
+static bool are_neighbours(const quoin_ir_node *a, const quoin_ir_node *b, uint32_t depth) {
+    a = without_small_addend(a);
+    b = without_small_addend(b);
+    if (a == b || (quoin_ir_is_const(a) && quoin_ir_is_const(b)))
+        return a->immediate == b->immediate;
+    if (!depth || a->op != b->op ||
+        !quoin_ir_is(a, QUOIN_CLASS_ARITHMETIC | QUOIN_CLASS_CONVERSION))
+        return false;
+    for (uint32_t i = 0; i < a->operand_count; i++)
+        if (!are_neighbours(a->operands[i], b->operands[i], depth - 1))
+            return false;
+    return true;
+}
+
+/* Gives the number in the names of the load's window. */
+static uint32_t find_window(quoin_simd *e, const quoin_ir_node *load) {
+    enum { DEPTH = 6 };
+    const quoin_ir_node *loop = innermost_loop(e);
+    for (size_t i = 0; i < QUOIN_COUNT(e->windows); i++) {
+        const quoin_simd_window *known = &e->windows[i];
+        if (known->loop == loop && known->load->root == load->root &&
+            are_neighbours(known->load->operands[0], load->operands[0], DEPTH))
+            return known->id;
+    }
+    uint32_t id = e->next_id++, count = quoin_simd_piece_count(e, load->type);
+    e->windows[e->window_count++ % QUOIN_COUNT(e->windows)] = (quoin_simd_window){loop, load, id};
     quoin_simd_include(e, QUOIN_SIMD_QUADS);
     quoin_simd_include(e, QUOIN_SIMD_WINDOW);
     quoin_text_format(&e->head, "  WINDOW window%u[%u];\n  u64 opened%u = NO_WINDOW;\n", id, count,
                       id);
     e->stack_bytes += (uint64_t)count * WINDOW_REGISTERS * e->lanes * 4;
+    return id;
+}
+
+/* `at` counts the bytes from the window's start, which must be the same in all lanes. */
+void quoin_simd_load_through_window(quoin_simd *e, const quoin_ir_node *load,
+                                    const char *const *offsets, quoin_simd_mask *mask) {
+    uint32_t count = quoin_simd_piece_count(e, load->type),
+             bytes = load->access.element_size * load->access.lanes;
+    uint32_t id = find_window(e, load);
     const char *at = quoin_simd_temporary(e, "u64", TEXT("%s[0] - opened%u", offsets[0], id));
     const char *moved = "0";
     for (uint32_t k = 0; k < count; k++)
@@ -104,11 +208,12 @@ void quoin_simd_load_through_window(quoin_simd *e, const quoin_ir_node *load,
     LINE("opened%u = %s[0], %s = 0;", id, offsets[0], at);
     CLOSE();
     for (uint32_t k = 0; k < count; k++) {
-        const char *value = TEXT("window%u[%u].words[%s / 4]", id, k, at);
-        if (bytes < 4)
-            value = TEXT("(%s >> (u32)%s %% 4 * 8 & %uu)", value, at, (1u << 8 * bytes) - 1);
-        quoin_simd_define_loaded(e, load, 0, k,
-                                 load->access.checks ? or_zero(e, mask, k, value) : value);
+        for (uint32_t i = 0; i < load->access.lanes; i++) {
+            const char *value = TEXT("window%u[%u].words[%s / 4 + %u]", id, k, at, i);
+            if (bytes < 4)
+                value = TEXT("(%s >> (u32)%s %% 4 * 8 & %uu)", value, at, (1u << 8 * bytes) - 1);
+            quoin_simd_define_loaded(e, load, i, k, or_zero_if_checked(e, load, mask, k, value));
+        }
     }
 }
 
@@ -160,6 +265,8 @@ bool quoin_simd_is_butterfly(const quoin_simd *e, const quoin_ir_node *node) {
 
 void quoin_simd_write_butterfly(quoin_simd *e, const quoin_ir_node *node,
                                 const char *const *offsets, quoin_simd_mask *mask) {
+    quoin_simd_include(e, QUOIN_SIMD_LANES);
+    quoin_simd_include(e, QUOIN_SIMD_PERMUTE);
     quoin_simd_include(e, QUOIN_SIMD_BUTTERFLY);
     for (uint32_t k = 0; k < quoin_simd_piece_count(e, QUOIN_IR_I32); k++) {
         const char *active = quoin_simd_mask_piece(e, mask, k), *root = root_and_size(e, node);

@@ -60,6 +60,8 @@ typedef struct quoin_simd_node {
     int32_t predicted_stride;
     uint8_t recompute_cost; /* above 0: computed again in each phase, instead of saved */
 
+    const quoin_ir_node *record_start; /* of a STORE: record.c */
+
     /* See walk.c. */
     int32_t trip_step;
     bool steps_apart; /* of a LOOP: idle lanes keep a counter's value, while the others step */
@@ -103,8 +105,16 @@ typedef enum quoin_simd_helper {
     QUOIN_SIMD_QUADS,
     QUOIN_SIMD_WINDOW,
     QUOIN_SIMD_BUTTERFLY,
-    QUOIN_SIMD_GREATEST
+    QUOIN_SIMD_GREATEST,
+    QUOIN_SIMD_PERMUTE,
+    QUOIN_SIMD_LANES
 } quoin_simd_helper;
+
+/* Loads that walk along the same row share one: gather.c. */
+typedef struct quoin_simd_window {
+    const quoin_ir_node *loop, *load;
+    uint32_t id;
+} quoin_simd_window;
 
 /* An enclosing LOOP or BLOCK. */
 typedef struct quoin_simd_target {
@@ -135,8 +145,10 @@ typedef struct quoin_simd {
     quoin_simd_constant *constants[251]; /* the vectors in head, hashed */
     quoin_simd_scope *scope;
     uint32_t depth, next_id;
-    bool scatters;  /* some store has lanes that are far apart */
-    bool is_serial; /* only lane l is running: serial.c */
+    bool scatters;                /* some store has lanes that are far apart */
+    bool is_serial;               /* only lane l is running: serial.c */
+    quoin_simd_window windows[4]; /* the latest ones */
+    uint32_t window_count;
     quoin_simd_mask *mask;
     const quoin_simd_target *targets;
     const char *abandon; /* the statement that leaves it early */
@@ -263,6 +275,9 @@ void quoin_simd_include(quoin_simd *e, quoin_simd_helper wanted);
 bool quoin_simd_has_quads(const quoin_ir_node *node);
 void quoin_simd_load_quads(quoin_simd *e, const quoin_ir_node *load, const char *const *offsets,
                            quoin_simd_mask *mask);
+bool quoin_simd_suits_lanes(const quoin_ir_node *node);
+void quoin_simd_write_lanes(quoin_simd *e, const quoin_ir_node *node, const char *const *offsets,
+                            quoin_simd_mask *mask);
 bool quoin_simd_suits_window(const quoin_simd *e, const quoin_ir_node *node);
 void quoin_simd_load_through_window(quoin_simd *e, const quoin_ir_node *load,
                                     const char *const *offsets, quoin_simd_mask *mask);
