@@ -7,29 +7,13 @@
 
 #include "backend/cpu/cpu.h"
 
-#define KERNEL_CODE __attribute__((no_sanitize("thread", "address"))) static
+#define KERNEL_CODE __attribute__((no_sanitize("thread", "address", "undefined"))) static
 #define SPECIALISED __attribute__((always_inline)) KERNEL_CODE inline
 
 KERNEL_CODE void fault(const quoin_abi_cpu_place *place, uint32_t position, uint32_t site,
                        uint64_t offset) {
-    if (!site)
-        return;
-    const quoin_abi_header *header = place->arguments;
-    quoin_abi_fault *record = (quoin_abi_fault *)(uintptr_t)header->fault;
-    uint32_t none = 0;
-    if (!record || __atomic_load_n(&record->site, __ATOMIC_RELAXED) ||
-        !__atomic_compare_exchange_n(&record->site, &none, site, false, __ATOMIC_RELAXED,
-                                     __ATOMIC_RELAXED))
-        return;
-    position += place->base;
-    const uint32_t *size = place->group_size, *groups = header->groups;
-    uint32_t y = position / place->pitch;
-    uint64_t row = place->group / groups[0];
-    record->offset = (int64_t)offset;
-    record->item[0] =
-        header->origin[0] + place->group % groups[0] * size[0] + position % place->pitch;
-    record->item[1] = header->origin[1] + row % groups[1] * size[1] + y % size[1];
-    record->item[2] = header->origin[2] + row / groups[1] * size[2] + y / size[1];
+    if (site)
+        place->fault(place, position, site, offset);
 }
 
 /* An access of this many bytes lies inside the root if its offset is under the result. */
@@ -107,4 +91,4 @@ KERNEL_CODE uint32_t check_lanes(const quoin_abi_cpu_access *a, const quoin_abi_
     return lanes;
 }
 
-const quoin_abi_cpu_slow_paths quoin_cpu_slow_paths = {fault, move_lanes, check_lanes};
+const quoin_abi_cpu_slow_paths quoin_cpu_slow_paths = {move_lanes, check_lanes};

@@ -21,13 +21,11 @@ typedef void quoin_abi_cpu_entry(const void *arguments, uint64_t first, uint64_t
 
 /* ---- Slow paths, which the back end lends to a kernel. simd.prelude has the same types. ---- */
 
-/* The group that is running, or the first of a run of groups. Within it, a work-item is at
- * base + position = (z * group_size[1] + y) * pitch + x. */
+/* The start of a kernel's note of where it is. With that, a position names a work-item. */
 typedef struct quoin_abi_cpu_place {
-    const quoin_abi_header *arguments;
-    uint32_t group_size[3], pitch;
-    uint64_t group;
-    uint32_t base;
+    /* Claims the fault record, unless it is claimed. */
+    void (*fault)(const struct quoin_abi_cpu_place *, uint32_t position, uint32_t site,
+                  uint64_t offset);
 } quoin_abi_cpu_place;
 
 enum { QUOIN_ABI_CPU_WIDE, QUOIN_ABI_CPU_SIGNED, QUOIN_ABI_CPU_UNSIGNED };
@@ -45,7 +43,6 @@ typedef struct quoin_abi_cpu_access {
 /* `lanes` has a bit for each active lane, and `position` is that of lane 0. The lowest lane that
  * fails a check is the one that claims the fault record. */
 typedef struct quoin_abi_cpu_slow_paths {
-    void (*fault)(const quoin_abi_cpu_place *, uint32_t position, uint32_t site, uint64_t offset);
     /* Moves the lanes one by one between memory and the bounce buffer. One that fails reads zeros.
      * If there is no array of indices, lane l has index + l * step. */
     void (*move_lanes)(const quoin_abi_cpu_access *, const quoin_abi_cpu_place *, uint32_t position,

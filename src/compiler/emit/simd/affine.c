@@ -96,12 +96,9 @@ void quoin_simd_move_slowly(quoin_simd *e, const access *a, const char *lanes) {
     const char *indices = a->is_predicted ? quoin_simd_array(e, a->index) : "0";
     const char *index = a->is_predicted ? "0" : quoin_simd_scalar(e, a->index);
     bool is_common = a->is_predicted && !a->is_store && a->bytes == a->element && !a->misaligned;
-    const char *place = quoin_simd_place(e, a->node, "0");
-    if (is_common)
-        LINE("if (!%s(&%s, bounce, %s, %s, %s, %s, %s))", fetcher(e, a), description, a->root,
-             a->size, a->base, indices, lanes);
-    LINE("move_lanes(&%s, %s, bounce, %s, %s, %s, %s, %s, %s);", description, place, a->root,
-         a->size, a->base, index, indices, lanes);
+    LINE("%s(&%s, %s, bounce, %s, %s, %s, %s, %s, %s);", is_common ? fetcher(e, a) : "move_lanes",
+         description, quoin_simd_place(e, a->node, "0"), a->root, a->size, a->base, index, indices,
+         lanes);
 }
 
 /* Loads one element, which all lanes are predicted to share. */

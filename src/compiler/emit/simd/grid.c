@@ -132,6 +132,18 @@ const char *quoin_simd_first_place(quoin_simd *e, const quoin_ir_node *node) {
     return quoin_simd_place(e, node, is_lane_0 ? "0" : TEXT("__builtin_ctz(%s)", active_lanes(e)));
 }
 
+void quoin_simd_define_grid(const quoin_simd *e, quoin_text *out) {
+    const uint32_t *size = group_size(e);
+    QUOIN_ASSERT(size[0] <= row_pitch(e));
+    quoin_text_format(out,
+                      "#define HEADER_ORIGIN %zu\n#define HEADER_GROUPS %zu\n"
+                      "#define SIZE0 %u\n#define SIZE1 %u\n#define SIZE2 %u\n#define PITCH %u\n"
+                      "#define HAS_SITES %d\n",
+                      offsetof(quoin_abi_header, origin), offsetof(quoin_abi_header, groups),
+                      size[0], size[1], size[2], row_pitch(e),
+                      e->program->manifest->site_count > 0);
+}
+
 static void write_bundle(quoin_simd *e) {
     quoin_simd_poll_if(e, e->polls_each_bundle);
     quoin_simd_write_nodes(e, e->program->entry->body.first, NULL);
@@ -170,11 +182,9 @@ void quoin_simd_write_grid(quoin_simd *e) {
     LINE("if (first >= end) return;");
     LINE("u32 group0 = first %% groups0, group1 = first / groups0 %% groups1;");
     LINE("u32 group2 = first / groups0 / groups1;");
-    QUOIN_ASSERT(group_size(e)[0] <= row_pitch(e));
     bool has_sites = e->program->manifest->site_count > 0;
     if (has_sites)
-        LINE("PLACE place = {arguments, {%u, %u, %u}, %u};", group_size(e)[0], group_size(e)[1],
-             group_size(e)[2], row_pitch(e));
+        LINE("PLACE place = {record_fault, arguments};");
     OPEN("do {");
     if (has_sites)
         LINE("place.group = first;");

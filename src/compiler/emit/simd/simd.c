@@ -264,8 +264,12 @@ void quoin_emit_simd(quoin_context *context, const quoin_ir_program *program, qu
     }
     write_entry(&e, &needed, &code);
 
-    quoin_text_format(out, "#define L %u\n#define HEADER_FAULT %zu\n", e.lanes,
-                      offsetof(quoin_abi_header, fault));
+    quoin_text_format(out,
+                      "#define L %u\n#define HEADER_FAULT %zu\n#define FAULT_OFFSET %zu\n"
+                      "#define FAULT_ITEM %zu\n",
+                      e.lanes, offsetof(quoin_abi_header, fault), offsetof(quoin_abi_fault, offset),
+                      offsetof(quoin_abi_fault, item));
+    quoin_simd_define_grid(&e, out);
     add_prelude("simd.prelude", out);
     if (needed.tiles)
         add_prelude("simd_tile.prelude", out);

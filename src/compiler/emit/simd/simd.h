@@ -316,6 +316,8 @@ void quoin_simd_open_bundles(quoin_simd *e, uint32_t count);
 const char *quoin_simd_place(quoin_simd *e, const quoin_ir_node *node, const char *lane);
 /* Likewise for the first active lane. */
 const char *quoin_simd_first_place(quoin_simd *e, const quoin_ir_node *node);
+/* The macros with which the prelude turns those into a global id. */
+void quoin_simd_define_grid(const quoin_simd *e, quoin_text *out);
 
 /* ---- stop.c ---- */
 
