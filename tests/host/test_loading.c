@@ -15,6 +15,7 @@
 #include <sys/mount.h>
 #endif
 
+#include "base/abi/cpu.h"
 #include "base/code_folder.h"
 #include "base/file.h"
 #include "guest.h"
@@ -143,6 +144,19 @@ static void every_device_loads_the_same_untouched_file(void **state) {
     struct stat after = status_of(library);
     assert_true(after.st_ino == before.st_ino && after.st_mtime == before.st_mtime);
     assert_int_equal(logged, 0);
+}
+
+static void a_library_that_another_copy_of_quoin_has_loaded_is_left_to_it(void **state) {
+    static const quoin_abi_cpu_slow_paths others = {0};
+    void *library = dlopen(given_library(*state), RTLD_NOW | RTLD_LOCAL);
+    assert_non_null(library);
+    const quoin_abi_cpu_slow_paths **slot = dlsym(library, QUOIN_ABI_CPU_SLOW_PATHS);
+    assert_non_null(slot);
+    *slot = &others;
+    assert_int_equal(run_once("cache", 1), 0);
+    assert_false(was_loaded_from_cache());
+    assert_ptr_equal(*slot, &others);
+    dlclose(library);
 }
 
 static void processes_share_the_file_while_it_is_removed_and_written_again(void **state) {
@@ -426,6 +440,7 @@ static void the_fault_of_one_file_is_not_taken_for_a_refusal(void **state) {
 int main(int argc, char **argv) {
     const struct CMUnitTest tests[] = {
         loading_test(every_device_loads_the_same_untouched_file),
+        loading_test(a_library_that_another_copy_of_quoin_has_loaded_is_left_to_it),
         loading_test(processes_share_the_file_while_it_is_removed_and_written_again),
         loading_test(a_library_that_is_not_the_entrys_is_replaced_without_compiling),
         loading_test(another_compilers_library_has_another_name_and_supersedes_the_first),
