@@ -76,6 +76,22 @@ static void each_further_branch_adds_no_more_text_than_the_first_did(void **stat
     }
 }
 
+static void straight_code_is_cut_into_basic_blocks(void **state) {
+    (void)state;
+    quoin_text source = source_of(&(shape){"", "h = h * h + @;\n", "", "", ""}, 1000);
+    quoin_translation *translation;
+    expect_success(quoin_translate(&(quoin_program_desc){.source = source.data},
+                                   &(quoin_translation_desc){.output = QUOIN_OUTPUT_CPU},
+                                   &translation));
+    const char *text = quoin_translation_text(translation);
+    int cuts = 0;
+    while ((text = strstr(text + 1, "END_BASIC_BLOCK;")))
+        cuts++;
+    assert_in_range(cuts, 4, 40);
+    quoin_translation_release(translation);
+    quoin_text_release(&source);
+}
+
 static void lanes_leave_a_long_switch_in_every_way(void **state) {
     enum { CASES = 11, ITEMS = 90, TRIPS = 4 };
     fixture *t = *state;
@@ -111,7 +127,8 @@ static void lanes_leave_a_long_switch_in_every_way(void **state) {
 
 int main(int argc, char **argv) {
     const struct CMUnitTest sizes[] = {
-        cmocka_unit_test(each_further_branch_adds_no_more_text_than_the_first_did)};
+        cmocka_unit_test(each_further_branch_adds_no_more_text_than_the_first_did),
+        cmocka_unit_test(straight_code_is_cut_into_basic_blocks)};
     const struct CMUnitTest tests[] = {device_test(lanes_leave_a_long_switch_in_every_way)};
     return cmocka_run_group_tests(sizes, NULL, NULL) + RUN_ON_EVERY_DEVICE(argc, argv, tests);
 }

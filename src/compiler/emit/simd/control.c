@@ -9,6 +9,9 @@
 /* A branch of at most this many cheap nodes costs less than the test for skipping it. */
 enum { MAX_UNGUARDED_NODES = 6 };
 enum { MAX_UNROLLED_TRIPS = 34, MAX_UNROLLED_STATEMENTS = 300 };
+/* gcc's time for a basic block can grow with the square of its length, so none is much longer than
+ * this much text. */
+enum { STRETCH_BYTES = 16 << 10 };
 
 /* ---- Variables ---- */
 
@@ -310,8 +313,11 @@ static bool write_sequence(quoin_simd *e, const quoin_ir_node *first, const quoi
     for (const quoin_ir_node *node = first; node != end; node = node->next) {
         quoin_simd_poll_if(e, e->nodes[node->id].polls_before);
         if (!quoin_ir_has(node, QUOIN_IR_BODY)) {
+            size_t stretch = e->body.size / STRETCH_BYTES;
             if (!quoin_simd_is_lazy(e, node))
                 quoin_simd_write_simple(e, node);
+            if (e->body.size / STRETCH_BYTES != stretch)
+                LINE("END_BASIC_BLOCK;");
             quoin_simd_poll_if(e, e->nodes[node->id].polls_after);
             if (e->nodes[node->id].is_saved && node->op != QUOIN_OP_VAR)
                 quoin_simd_save(e, node);
