@@ -24,7 +24,6 @@ static const struct setting {
     const char *method, *affinity;
     long least_version;
 } settings[] = {{"loopvec", "0", 0}, {"loopvec", "1", 0}, {"cbs", "1", 4}};
-static const char *const cold_names[] = {"saxpy", "black_scholes", "sgemm", "fluid"};
 
 /* Seconds; 0 where nothing was measured. */
 typedef struct figures {
@@ -118,9 +117,8 @@ static double cold_seconds(const library *with, const workload *work) {
 }
 
 static void measure_cold(const library *with, figures *best) {
-    keep_least(&best->first, cold_seconds(with, workload_find(cold_names[0])));
-    for (size_t i = 0; i < sizeof cold_names / sizeof *cold_names; i++) {
-        size_t w = index_of(cold_names[i]);
+    keep_least(&best->first, cold_seconds(with, workload_find("saxpy")));
+    for (size_t w = 0; w < workload_count; w++) {
         for (int round = 0; chosen[w] && round < COLD_ROUNDS; round++)
             keep_least(&best->cold[w], cold_seconds(with, &workloads[w]));
     }
