@@ -134,6 +134,8 @@ typedef struct quoin_dispatch {
     uint32_t groups[3], group_size[3];
     uint32_t local_bytes; /* dynamic */
     uint32_t argument_bytes, binding_count, field_count;
+    bool
+        is_lengthy; /* a hint: by the arguments, each work-item runs many thousands of operations */
     const void *arguments;            /* complete; aligned to QUOIN_ABI_BLOCK_ALIGNMENT */
     const quoin_region *bindings;     /* by each parameter's binding */
     const quoin_native_field *fields; /* native kernels only */

@@ -38,11 +38,13 @@ static const quoin_target_info cuda = {
                        .features = BASIC_FEATURES | WIDE_FEATURES | QUOIN_TARGET_FMA,
                        .sub_group_size = 32},
     .natives = quoin_cuda_natives,
-    .private_unroll_nodes = 3000,
+    .private_unroll_nodes = 8000,
     .procedure_saving_nodes = 12000,
     .uses_never_wraps = true,
+    .asks_if_brief = true,
     .hoists_checks = true,
-    .passes = {QUOIN_PASS_FLATTEN_EXITS, QUOIN_PASS_CACHE_LOADS, QUOIN_PASS_COARSEN},
+    .passes = {QUOIN_PASS_FLATTEN_EXITS, QUOIN_PASS_CACHE_LOADS, QUOIN_PASS_STRAIGHTEN_DIVISIONS,
+               QUOIN_PASS_COARSEN},
     .emit = quoin_emit_cuda,
 };
 

@@ -31,6 +31,7 @@ typedef struct quoin_target_info {
     uint32_t private_unroll_nodes;
     bool unrolls_sparingly; /* see passes/unroll.c */
     bool uses_never_wraps;  /* its emitter does, so that is worth proving */
+    bool asks_if_brief;     /* its back end does: see QUOIN_CLAIM_BRIEF */
     /* A second copy of a loop costs it little. The CPU would often run both, under masks. */
     bool hoists_checks;
     /* How many nodes a procedure must save over inlining. */

@@ -192,6 +192,12 @@ static quoin_error *encode_dispatch(quoin_cuda_queue *queue, const quoin_dispatc
                                     size_t *used) {
     if (!dispatch->pipeline->manifest)
         return launch_native(queue, dispatch);
+    /* A kernel that starts early gets the multiprocessors that are free first, and may crowd into
+     * them. That can cost a long one a sixth of its time. The first after a flush never starts
+     * early. */
+    quoin_error *error = dispatch->is_lengthy ? flush(queue) : NULL;
+    if (error)
+        return error;
     if (gains_by_coarsening(queue->device, dispatch))
         return add_coarsened(queue, dispatch, used);
     return binds_its_counts(dispatch) ? add_with_copied_counts(queue, dispatch, used)

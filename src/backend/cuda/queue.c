@@ -14,7 +14,7 @@ enum {
     SPIN_NS = 2000000,
     MIN_SLEEP_NS = 50000,
     MAX_SLEEP_NS = 1000000,
-    BACKOFF_DIVISOR = 32, /* each sleep is the wait so far divided by this */
+    BACKOFF_DIVISOR = 256, /* each sleep is the wait so far divided by this */
     TIME_BASE_MAX_AGE_MS =
         100 /* elapsed times are floats, which lose precision over longer spans */
 };

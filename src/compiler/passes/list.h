@@ -39,6 +39,7 @@
     X(EXPAND_DIVISIONS, "expand-divisions", quoin_expand_divisions,  SOURCE) \
     X(FLATTEN_EXITS,    "flatten-exits",    quoin_flatten_exits,     FLATTENED) \
     X(CACHE_LOADS,      "cache-loads",      quoin_cache_loads,       SOURCE) \
+    X(STRAIGHTEN_DIVISIONS, "straighten-divisions", quoin_straighten_divisions, SOURCE) \
     X(COARSEN,          "coarsen",          quoin_coarsen,           SOURCE) \
     X(PACK_NARROW,      "pack-narrow",      quoin_pack_narrow,       SOURCE) \
     X(ADAPT_LOOPS,      "adapt-loops",      quoin_adapt_loops,       SOURCE) \

@@ -190,8 +190,9 @@ typedef struct quoin_trip {
     size_t guard_count;
 } quoin_trip;
 
-/* At the loop's entry, but with the level of its body: sets each variable's in_any_trip. */
-void quoin_solve_loop(quoin_analysis *analysis, const quoin_trip *trip);
+/* At the loop's entry, but with the level of its body: sets each variable's in_any_trip. Gives
+ * the range of the number of trips that end before the last begins. */
+quoin_term quoin_solve_loop(quoin_analysis *analysis, const quoin_trip *trip);
 
 /* ---- claims.c ---- */
 
@@ -201,7 +202,7 @@ typedef struct quoin_claims quoin_claims;
 quoin_claims *quoin_claims_begin(quoin_analysis *analysis, quoin_ir_function *entry);
 /* For each node as the walk reaches it, with the symbols of its first three operands. */
 void quoin_claims_visit(quoin_claims *claims, quoin_ir_node *node, quoin_symbol *const *operands);
-/* Gives the manifest its proof. */
-void quoin_claims_end(quoin_claims *claims);
+/* Gives the manifest its proof. The term estimates the operations of a work-item's loops. */
+void quoin_claims_end(quoin_claims *claims, quoin_term operations);
 
 #endif

@@ -15,7 +15,7 @@ typedef quoin_ir_node node;
 /* The samples are so small that any offset outside this has no bound at all. */
 static const quoin_ir_interval plausible = {-(1 << 30), 1 << 30, 0};
 
-enum { INDEX_DEPTH = 16 };
+enum { INDEX_DEPTH = 16, BRIEF_OPERATIONS = 1 << 14 };
 
 struct quoin_claims {
     quoin_analysis *an;
@@ -231,10 +231,12 @@ static node *remove_confinement(void *state, quoin_ir_builder *builder, node *n)
     return n->op == QUOIN_OP_CONFINE && c->is_proved[n->id] ? n->operands[0] : n;
 }
 
-void quoin_claims_end(quoin_claims *c) {
+void quoin_claims_end(quoin_claims *c, quoin_term operations) {
     if (!c->has_claim)
         return;
     quoin_job *job = c->an->job;
+    if (job->target_info->asks_if_brief)
+        claim(c, QUOIN_CLAIM_BRIEF, between(c, operations, INT64_MIN, BRIEF_OPERATIONS));
     const quoin_proof *proof = quoin_terms_finish(&c->an->terms, &job->manifest->arena);
     job->manifest->proof = proof;
     job->manifest->proof_size = quoin_proof_size(proof);

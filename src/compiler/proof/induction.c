@@ -206,7 +206,7 @@ static quoin_term guess_range(quoin_analysis *an, const quoin_trip *trip, const 
     return range;
 }
 
-void quoin_solve_loop(quoin_analysis *an, const quoin_trip *trip) {
+quoin_term quoin_solve_loop(quoin_analysis *an, const quoin_trip *trip) {
     quoin_carried *variables = trip->variables, *end = variables + trip->variable_count;
     for (quoin_carried *v = variables; v < end; v++)
         v->step = step_of(v);
@@ -226,4 +226,5 @@ void quoin_solve_loop(quoin_analysis *an, const quoin_trip *trip) {
         v->before->is_wild = is_hopeless;
         v->in_any_trip = v->before;
     }
+    return number->given;
 }

@@ -20,6 +20,8 @@
 enum {
     QUOIN_CLAIM_CONSTANT,   /* has no conditions: it covers what holds in every launch */
     QUOIN_CLAIM_ARITHMETIC, /* the arithmetic of indices does not overflow */
+    /* A work-item runs few operations, as far as the launch can count. No variant depends on it. */
+    QUOIN_CLAIM_BRIEF,
     QUOIN_CLAIM_FIRST_ROOT,
     QUOIN_CLAIM_COUNT = 32
 };

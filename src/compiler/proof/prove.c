@@ -54,6 +54,10 @@ typedef struct walker {
     node_state *nodes; /* by id */
     assignments undo;  /* with the old values */
     uint32_t order, last_mark;
+    /* In the innermost open loop, or outside all: the nodes so far, and what its inner loops run.
+     */
+    int64_t node_count;
+    quoin_term looped;
 } walker;
 
 static bool is_tracked(quoin_ir_type type) {
@@ -270,6 +274,25 @@ static quoin_trip survey(walker *w, const node *loop, const region *r) {
     return trip;
 }
 
+/* The count is only an estimate, for QUOIN_CLAIM_BRIEF. */
+static void walk_and_count(walker *w, const quoin_ir_block *body, quoin_term trips) {
+    enum { TYPICAL_TRIPS = 16, COUNTED_TRIPS = 1 << 30 };
+    quoin_terms *t = &w->an.terms;
+    int64_t outer_count = w->node_count;
+    quoin_term outer = w->looped;
+    w->node_count = 0;
+    w->looped = quoin_term_constant(t, 0);
+    walk_nodes(w, body);
+
+    if (!quoin_term_may_fit(t, trips, (quoin_ir_interval){0, COUNTED_TRIPS, 0}))
+        trips = quoin_term_constant(t, TYPICAL_TRIPS);
+    quoin_term trip =
+        quoin_term_binary(t, QUOIN_STEP_SUM, w->looped, quoin_term_constant(t, w->node_count));
+    w->looped = quoin_term_binary(t, QUOIN_STEP_SUM, outer,
+                                  quoin_term_binary(t, QUOIN_STEP_PRODUCT, trips, trip));
+    w->node_count = outer_count;
+}
+
 static void walk_loop(walker *w, const node *loop) {
     quoin_analysis *an = &w->an;
     region *r = w->nodes[loop->id].region;
@@ -280,14 +303,14 @@ static void walk_loop(walker *w, const node *loop) {
     }
     an->level++;
     quoin_trip trip = survey(w, loop, r);
-    quoin_solve_loop(an, &trip);
+    quoin_term trips = quoin_solve_loop(an, &trip);
     for (size_t i = 0; i < trip.variable_count; i++)
         assign(w, r->variables.items[i], trip.variables[i].in_any_trip);
 
     quoin_knowledge before = quoin_knowledge_now(an);
     open_region(w, r);
     arrive(w, r);
-    walk_nodes(w, &loop->body);
+    walk_and_count(w, &loop->body, trips);
     quoin_forget_since(an, before);
     an->level--;
     close_region(w, r);
@@ -300,8 +323,10 @@ static void walk_nodes(walker *w, const quoin_ir_block *block) {
         symbol *operands[3] = {0};
         for (uint32_t i = 0; i < n->operand_count && i < QUOIN_COUNT(operands); i++)
             operands[i] = symbol_of(w, n->operands[i]);
-        if (!w->an.is_surveying)
+        if (!w->an.is_surveying) {
             quoin_claims_visit(w->claims, n, operands);
+            w->node_count++;
+        }
         switch (n->op) {
         case QUOIN_OP_IF: walk_if(w, n, operands[0]); break;
         case QUOIN_OP_BLOCK: walk_block(w, n); break;
@@ -327,8 +352,9 @@ void quoin_prove(quoin_job *job, quoin_ir_function *function) {
         return;
     w.nodes = QUOIN_NEW_ARRAY(job->arena, node_state, function->node_count);
     w.an.reached = quoin_term_constant(&w.an.terms, 1);
+    w.looped = quoin_term_constant(&w.an.terms, 0);
     find_regions(&w, &function->body, NULL);
     quoin_declare_ids(&w.an, function);
     walk_nodes(&w, &function->body);
-    quoin_claims_end(w.claims);
+    quoin_claims_end(w.claims, w.looped);
 }

@@ -108,6 +108,7 @@ void quoin_launch_pack(const void *context, const quoin_slot *slot) {
     memcpy(dispatch->groups, plan->header.groups, sizeof dispatch->groups);
     memcpy(dispatch->group_size, plan->variant.group_size, sizeof dispatch->group_size);
     dispatch->local_bytes = (uint32_t)plan->local_bytes;
+    dispatch->is_lengthy = plan->is_lengthy;
     dispatch->argument_bytes = block_bytes(plan);
     dispatch->binding_count = binding_count(plan);
     dispatch->field_count = plan->native_fields;

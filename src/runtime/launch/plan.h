@@ -31,6 +31,7 @@ typedef struct quoin_launch_plan {
     bool group_size_chosen; /* by Quoin, and not by the caller or the kernel */
 
     const quoin_pipeline *pipeline;
+    bool is_lengthy;                                /* as in quoin_dispatch */
     quoin_access accesses[QUOIN_MAX_ARGUMENTS + 1]; /* one more for an indirect count */
     uint64_t scalars[QUOIN_MAX_ARGUMENTS];          /* converted to their types, in the low bytes */
 } quoin_launch_plan;

@@ -138,6 +138,7 @@ static uint32_t settle_partial(quoin_kernel *kernel, quoin_prover *prover, uint3
 
 quoin_error *quoin_launch_plan_pipeline(quoin_launch_plan *plan, quoin_wanted_code wanted) {
     quoin_kernel *kernel = plan->kernel;
+    plan->is_lengthy = false;
     if (!kernel->manifest)
         return quoin_kernel_pipeline(kernel, NULL, 0, &plan->pipeline);
     quoin_prover *prover = quoin_kernel_find_prover(kernel, &plan->variant);
@@ -146,10 +147,13 @@ quoin_error *quoin_launch_plan_pipeline(quoin_launch_plan *plan, quoin_wanted_co
         return error;
 
     uint32_t most = prover->proof ? QUOIN_ALL_CLAIMS : 0, proved = most;
-    if (wanted == QUOIN_WANTS_CHECKED)
+    if (wanted == QUOIN_WANTS_CHECKED) {
         proved = 0;
-    else if (wanted == QUOIN_WANTS_OWN && most && (proved = evaluate(plan, prover)) != most)
-        proved = settle_partial(kernel, prover, proved);
+    } else if (wanted == QUOIN_WANTS_OWN && most && (proved = evaluate(plan, prover)) != most) {
+        plan->is_lengthy = !(proved >> QUOIN_CLAIM_BRIEF & 1);
+        proved |= 1U << QUOIN_CLAIM_BRIEF;
+        proved = proved == most ? most : settle_partial(kernel, prover, proved);
+    }
     plan->variant.proved = proved;
 
     plan->pipeline =

@@ -11,8 +11,8 @@ typedef enum quoin_wanted_code {
     QUOIN_WANTS_CHECKED
 } quoin_wanted_code;
 
-/* Once the arguments and the grid are planned: sets the variant's `proved`, and the pipeline. When
- * warm, it allocates nothing. */
+/* Once the arguments and the grid are planned: sets the variant's `proved`, the pipeline and
+ * is_lengthy. When warm, it allocates nothing. */
 QUOIN_UNLOCKED QUOIN_MUST_USE quoin_error *quoin_launch_plan_pipeline(quoin_launch_plan *plan,
                                                                       quoin_wanted_code wanted);
 

@@ -368,6 +368,7 @@ static const quoin_gpu_dialect cuda = {
     .place = place,
     .poll = "q_poll(q_self)",
     .ending_poll = "q_poll_and_exit(q_self)",
+    .fail = "q_fail",
     .group_vote = "q_any_item(",
     .conceal = "q_conceal",
     .bool_reference = "bool &",

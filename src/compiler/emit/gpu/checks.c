@@ -2,7 +2,7 @@
  *
  * A check guards only the move itself. A fault is noted in registers, and reported when the
  * work-item ends. So there are no branches, and the vendor's compiler can keep many loads in
- * flight.
+ * flight. ends_at_fault has the exception.
  */
 #include <inttypes.h>
 
@@ -287,7 +287,19 @@ static void write_note(quoin_gpu_writer *writer, const quoin_ir_node *node,
                    quoin_gpu_site(writer, node), offset);
 }
 
+/* Local memory answers quickly, so there a branch costs less than noting the fault. Nothing but
+ * printf could show that the work-item ends early, since the launch's outputs fail. */
+static bool ends_at_fault(const quoin_gpu_writer *writer, const quoin_ir_node *node) {
+    const quoin_manifest *manifest = writer->program->manifest;
+    return writer->dialect->fail && node->root->space == QUOIN_SPACE_LOCAL &&
+           manifest->variant.proved && !manifest->format_count &&
+           writer->function == writer->program->entry &&
+           !quoin_gpu_variant_is(writer, QUOIN_VARIANT_INDIRECT) &&
+           !quoin_gpu_kernel_is(writer, QUOIN_MANIFEST_SUB_GROUPS);
+}
+
 const char *quoin_gpu_write_checks(quoin_gpu_writer *writer, const quoin_ir_node *node) {
+    const quoin_variant *variant = &writer->program->manifest->variant;
     bool bounds = node->access.checks & QUOIN_IR_CHECK_BOUNDS;
     bool alignment = node->access.checks & QUOIN_IR_CHECK_ALIGNMENT;
     if (!bounds && !alignment) {
@@ -304,6 +316,14 @@ const char *quoin_gpu_write_checks(quoin_gpu_writer *writer, const quoin_ir_node
     quoin_gpu_line(
         writer, "bool k%u = %s%s%s;", id, bounds ? bounds_check(writer, node, narrow) : "",
         bounds && alignment ? " && " : "", alignment ? alignment_check(writer, node) : "");
+    if (node->site && ends_at_fault(writer, node)) {
+        quoin_gpu_line(writer, "if (!k%u) {", id);
+        write_note(writer, node, "true", narrow);
+        quoin_gpu_line(writer, "%s(q_self, q_fault, %uu, %uu, %uu);", writer->dialect->fail,
+                       variant->group_size[0], variant->group_size[1], variant->group_size[2]);
+        quoin_gpu_line(writer, "}");
+        return "";
+    }
     if (node->site)
         write_note(writer, node, QUOIN_GPU_FORMAT(writer, "%s!k%u", active, id), narrow);
     return QUOIN_GPU_FORMAT(writer, "if (%sk%u) ", active, id);

@@ -56,6 +56,7 @@ typedef struct quoin_gpu_dialect {
     const char *(*place)(quoin_gpu_writer *writer);
     const char *poll;        /* a call that gives q_is_stopped, though perhaps a little late */
     const char *ending_poll; /* optional: a call that polls, and if need be halts and ends */
+    const char *fail;        /* optional: a function that reports q_fault, and ends the work-item */
     const char *group_vote;  /* a call of q_any_item, up to its last argument */
     const char *conceal;     /* optional: a function that hides a bool from the optimizer */
     const char *bool_reference;

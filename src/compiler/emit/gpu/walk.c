@@ -216,10 +216,19 @@ static void forbid_unrolling(quoin_gpu_writer *writer) {
         quoin_gpu_line(writer, "#pragma unroll 1");
 }
 
+/* A pragma that asks for more is left to the vendor's compiler: the loop's trips are unknown. */
+static bool pass_on_unroll_count(quoin_gpu_writer *writer, const quoin_ir_node *loop) {
+    enum { MOST_COPIES = 32 };
+    bool has_count = loop->immediate && loop->immediate <= MOST_COPIES;
+    if (has_count && writer->dialect->has_unroll_pragma)
+        quoin_gpu_line(writer, "#pragma unroll %" PRIu64, loop->immediate);
+    return has_count;
+}
+
 static void write_plainly(quoin_gpu_writer *writer, const quoin_ir_node *node, scope inside) {
     bool repeats = node->op == QUOIN_OP_LOOP;
-    if (repeats && node->immediate == QUOIN_IR_NEVER_UNROLL)
-        forbid_unrolling(writer);
+    if (repeats)
+        pass_on_unroll_count(writer, node);
     quoin_gpu_line(writer, repeats ? "for (;;) {" : "do {");
     if (repeats)
         quoin_gpu_begin_plain_trip(writer, node);
@@ -232,7 +241,7 @@ static void write_measured(quoin_gpu_writer *writer, const quoin_ir_node *loop, 
     quoin_gpu_line(writer, "for (;;) {");
     quoin_gpu_line(writer, "uint q_trips%u = %uu;", loop->id, trips);
     quoin_gpu_measure_strip(writer, loop);
-    if (!quoin_gpu_may_unroll_strip(loop))
+    if (!pass_on_unroll_count(writer, loop) && !quoin_gpu_may_unroll_strip(loop))
         forbid_unrolling(writer);
     quoin_gpu_line(writer, "for (;;) {");
     write_block(writer, &loop->body, inside);

@@ -12,7 +12,7 @@
 #include "compiler/passes/passes.h"
 
 enum { ITEMS = QUOIN_ABI_CUDA_COARSENING };
-enum { MAX_NODES = 96, MAX_LOADED_BYTES = 16, MIN_GROUP_WIDTH = 32 };
+enum { MAX_NODES = 128, MAX_LOADED_BYTES = 36, MIN_GROUP_WIDTH = 16 };
 
 typedef struct cost {
     size_t nodes, loaded_bytes;

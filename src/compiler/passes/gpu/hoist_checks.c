@@ -6,20 +6,38 @@
  *
  * The loop is then written twice. A work-item that passes runs a copy without those checks. Any
  * other runs the loop as it was, and so finds the same fault.
+ *
+ * A gather, such as `x[column[i]]`, cannot be checked ahead, and noting its fault exactly takes
+ * several instructions. But a loop that only reads can be run again. So there the fast copy clamps
+ * each such index and keeps the greatest. If that was too great, the work-item starts the loop anew
+ * in the checked copy.
  */
 #include "compiler/ir/transform.h"
+#include "compiler/passes/interval.h"
 #include "compiler/proof/obstacle.h"
 
 typedef quoin_ir_node node;
 
-enum { MAX_NODES = 600 };
+enum { MAX_NODES = 600, MAX_GATHERS = 8, MAX_SCALE = 1 << 16, MAX_TERMS = 4, RAGGED_UNROLL = 4 };
+/* A fault goes unnoticed until the fast copy ends, so its counter may go only this far. */
+enum { MAX_UNCHECKED_SPAN = 1 << 20 };
 
 typedef enum kind { KIND_OUTSIDE, KIND_INVARIANT, KIND_LINEAR, KIND_OTHER } kind;
+
+/* A load at index * scale + the sum of some terms that are the same in each trip. */
+typedef struct gather {
+    const node *load, *index, *terms[MAX_TERMS];
+    size_t term_count;
+    int64_t scale;
+    node *base, *last_index; /* computed before the loop */
+    node *greatest;          /* a VAR */
+} gather;
 
 typedef struct node_info {
     kind kind;
     uint32_t set_count; /* of a VAR, in the loop */
     bool is_hoisted;    /* of an access */
+    gather *gather;
     bool is_after_test;
     node *ends[2]; /* of a linear node: its exact value in the first trip and in the last */
     node *early;   /* of an invariant one: its copy before the loop */
@@ -34,7 +52,11 @@ typedef struct hoister {
 
     /* Of the present loop, which ends once the counter reaches or passes the limit: */
     size_t size;
-    bool is_simple;
+    const node *loop;
+    bool is_simple, can_repeat;
+    gather gathers[MAX_GATHERS];
+    size_t gather_count;
+    QUOIN_LIST(node *) carried; /* the variables that it sets, and does not declare */
     const node *test, *variable, *limit, *next, *step;
     node *passes; /* the condition so far */
 } hoister;
@@ -61,8 +83,13 @@ static void survey_node(void *state, node *n) {
     h->is_simple &= n->op != QUOIN_OP_LOOP && n->op != QUOIN_OP_CALL &&
                     n->op != QUOIN_OP_ALLOCATE && !quoin_ir_has(n, QUOIN_IR_CONVERGENT);
     info_of(h, n)->kind = KIND_OTHER;
-    if (n->op == QUOIN_OP_SET)
-        info_of(h, n->target)->set_count++;
+    h->can_repeat &=
+        !quoin_ir_has(n, QUOIN_IR_WRITES) && !quoin_ir_is(n, QUOIN_CLASS_REPORT) &&
+        !(quoin_ir_is_access(n) && n->access.is_volatile) &&
+        (n->op != QUOIN_OP_EXIT || n->target == h->loop || kind_of(h, n->target) != KIND_OUTSIDE);
+    if (n->op == QUOIN_OP_SET && !info_of(h, n->target)->set_count++ &&
+        kind_of(h, n->target) == KIND_OUTSIDE)
+        QUOIN_PUSH(h->job->arena, h->carried, n->target);
 }
 
 static void forget_node(void *state, node *n) {
@@ -127,14 +154,51 @@ static kind classify(const hoister *h, const node *n) {
     }
 }
 
+static bool match_gather(const hoister *h, const node *load, gather *g) {
+    const node *n = load->operands[0];
+    *g = (gather){.load = load, .scale = 1};
+    while (n->op == QUOIN_OP_ADD && g->term_count < MAX_TERMS &&
+           (is_fixed(h, n->operands[0]) || is_fixed(h, n->operands[1]))) {
+        bool is_second = is_fixed(h, n->operands[1]);
+        g->terms[g->term_count++] = n->operands[is_second];
+        n = n->operands[!is_second];
+    }
+    if (n->op == QUOIN_OP_MUL && quoin_ir_is_const(n->operands[1])) {
+        g->scale = quoin_ir_signed(n->operands[1]);
+        n = n->operands[0];
+    }
+    if (n->op != QUOIN_OP_SEXT && n->op != QUOIN_OP_ZEXT)
+        return false;
+    g->index = n->operands[0];
+    return load->op == QUOIN_OP_LOAD && load->access.checks == QUOIN_IR_CHECK_BOUNDS &&
+           g->scale > 0 && g->scale <= MAX_SCALE;
+}
+
+/* After a clamped load, any other check could find a fault that the checked copy does not. */
+static void find_gather(void *state, node *n) {
+    hoister *h = state;
+    if (!quoin_ir_is_access(n) || !n->access.checks || !h->can_repeat ||
+        (info_of(h, n)->is_hoisted && n->access.checks == QUOIN_IR_CHECK_BOUNDS))
+        return;
+    h->can_repeat =
+        h->gather_count < MAX_GATHERS && match_gather(h, n, &h->gathers[h->gather_count++]);
+}
+
+static void classify_node(void *state, node *n) {
+    hoister *h = state;
+    info_of(h, n)->kind = classify(h, n);
+}
+
 /* Only an access that each trip makes is hoisted: the branch around another may be what keeps it in
- * bounds. Returns whether there is any. */
+ * bounds. Returns whether the loop has a check to hoist or to clamp. */
 static bool classify_body(hoister *h, const node *loop) {
     bool has_access = false;
     h->next = NULL;
     QUOIN_IR_EACH (n, &loop->body) {
         node_info *info = info_of(h, n);
-        info->kind = classify(h, n);
+        classify_node(h, n);
+        quoin_ir_walk(&n->body, classify_node, h);
+        quoin_ir_walk(&n->otherwise, classify_node, h);
         if (n->op == QUOIN_OP_SET && n->target == h->variable)
             h->next = n->operands[0];
         info->is_hoisted = info->is_after_test && quoin_ir_is(n, QUOIN_CLASS_MEMORY) &&
@@ -142,7 +206,10 @@ static bool classify_body(hoister *h, const node *loop) {
                            kind_of(h, n->operands[0]) != KIND_OTHER;
         has_access |= info->is_hoisted;
     }
-    if (!has_access || !h->next || h->next->op != QUOIN_OP_ADD ||
+    h->gather_count = 0;
+    quoin_ir_walk(&loop->body, find_gather, h);
+    h->gather_count = h->can_repeat ? h->gather_count : 0;
+    if (!(has_access || h->gather_count) || !h->next || h->next->op != QUOIN_OP_ADD ||
         kind_of(h, h->next) != KIND_LINEAR || !is_fixed(h, h->limit))
         return false;
     bool is_first = h->next->operands[0]->op == QUOIN_OP_GET && !is_fixed(h, h->next->operands[0]);
@@ -153,7 +220,10 @@ static bool classify_body(hoister *h, const node *loop) {
 /* ---- The condition ---- */
 
 static node *binary(hoister *h, quoin_ir_op op, node *a, node *b) {
-    return quoin_ir_binary(&h->builder, op, a, b);
+    node *result = quoin_ir_binary(&h->builder, op, a, b);
+    if (!quoin_ir_is_const(result))
+        result->interval = quoin_interval_of(result);
+    return result;
 }
 
 static node *word(hoister *h, int64_t value) {
@@ -161,10 +231,13 @@ static node *word(hoister *h, int64_t value) {
 }
 
 static void require(hoister *h, node *condition) {
-    h->passes = h->passes ? binary(h, QUOIN_OP_AND, h->passes, condition) : condition;
+    if (!condition->interval.min)
+        h->passes = binary(h, QUOIN_OP_AND, h->passes, condition);
 }
 
 static void require_within(hoister *h, node *value, int64_t least) {
+    if (quoin_interval_within(value->interval, least, INT32_MAX))
+        return;
     node *above = binary(h, QUOIN_OP_ADD, value, word(h, -least));
     require(h, binary(h, QUOIN_OP_ULE, above, word(h, INT32_MAX - least)));
 }
@@ -188,11 +261,13 @@ static node *before_loop(hoister *h, const node *n) {
 
 /* In 64 bits. The condition keeps it within 32, so that no sum or product of two overflows. */
 static node *widened(hoister *h, node *value) {
-    if (value->type == QUOIN_IR_I32)
-        return quoin_ir_convert(&h->builder, QUOIN_OP_SEXT, QUOIN_IR_I64, value);
-    if (value->interval.min < INT32_MIN || value->interval.max > INT32_MAX)
-        require_within(h, value, INT32_MIN);
-    return value;
+    node *wide = value;
+    if (value->type == QUOIN_IR_I32) {
+        wide = quoin_ir_convert(&h->builder, QUOIN_OP_SEXT, QUOIN_IR_I64, value);
+        wide->interval = value->interval;
+    }
+    require_within(h, wide, INT32_MIN);
+    return wide;
 }
 
 static node *exact_value(hoister *h, const node *n, int end, bool is_offset);
@@ -242,7 +317,8 @@ static void bound_counter(hoister *h, node *first) {
     require_within(h, binary(h, QUOIN_OP_ADD, ends[1], step), INT32_MIN);
 }
 
-static void require_in_bounds(hoister *h, const node *access) {
+/* The greatest offset at which the access fits. */
+static node *last_offset(hoister *h, const node *access) {
     const quoin_ir_root *root = access->root;
     node *size = word(h, (int64_t)root->size);
     if (root->parameter >= 0) {
@@ -251,7 +327,11 @@ static void require_in_bounds(hoister *h, const node *access) {
                                    word(h, span + (int64_t)offsetof(quoin_abi_span, size)));
     }
     int64_t bytes = (int64_t)access->access.lanes * access->access.element_size;
-    node *last = binary(h, QUOIN_OP_ADD, size, word(h, -bytes));
+    return binary(h, QUOIN_OP_ADD, size, word(h, -bytes));
+}
+
+static void require_in_bounds(hoister *h, const node *access) {
+    node *last = last_offset(h, access);
     for (int end = 0; end < 2; end++) {
         node *offset = exact_value(h, access->operands[0], end, true);
         require(h, binary(h, QUOIN_OP_SLE, word(h, 0), offset));
@@ -259,10 +339,36 @@ static void require_in_bounds(hoister *h, const node *access) {
     }
 }
 
-/* ---- The unchecked copy ---- */
+/* Index 0 must be in bounds. A negative index counts as too great. */
+static void prepare_gather(hoister *h, gather *g) {
+    g->base = word(h, 0);
+    for (size_t i = 0; i < g->term_count; i++)
+        g->base = binary(h, QUOIN_OP_ADD, g->base, widened(h, before_loop(h, g->terms[i])));
+    node *room = binary(h, QUOIN_OP_SUB, last_offset(h, g->load), g->base);
+    require(h, binary(h, QUOIN_OP_SLE, word(h, 0), g->base));
+    require(h, binary(h, QUOIN_OP_SLE, word(h, 0), room));
+    room = quoin_ir_recast(&h->builder, room, QUOIN_IR_I32);
+    g->last_index = quoin_ir_with_const(&h->builder, QUOIN_OP_UDIV, room, (uint64_t)g->scale);
+    g->greatest = quoin_ir_var(&h->builder, quoin_ir_const(&h->builder, QUOIN_IR_I32, 0));
+    info_of(h, g->load)->gather = g;
+}
+
+/* ---- The fast copy ---- */
 
 static node *copy_of(const hoister *h, node *n) {
     return !quoin_ir_is_const(n) && info_of(h, n)->copy ? info_of(h, n)->copy : n;
+}
+
+static node *clamped_offset(hoister *h, const gather *g) {
+    quoin_ir_builder *b = &h->builder;
+    node *index = copy_of(h, (node *)g->index);
+    quoin_ir_set(b, g->greatest, binary(h, QUOIN_OP_UMAX, quoin_ir_get(b, g->greatest), index));
+    index = quoin_ir_recast(b, binary(h, QUOIN_OP_UMIN, index, g->last_index), QUOIN_IR_I64);
+    node *offset =
+        binary(h, QUOIN_OP_ADD, binary(h, QUOIN_OP_MUL, index, word(h, g->scale)), g->base);
+    offset->interval.low_zeros = QUOIN_MIN((uint32_t)__builtin_ctzll((uint64_t)g->scale),
+                                           g->load->operands[0]->interval.low_zeros);
+    return offset;
 }
 
 static void copy_node(hoister *h, node *n, quoin_ir_block *block) {
@@ -274,6 +380,7 @@ static void copy_node(hoister *h, node *n, quoin_ir_block *block) {
     }
     h->builder.block = block;
     h->builder.location = n->location;
+    node *offset = info->gather ? clamped_offset(h, info->gather) : NULL;
     node *copy = info->copy = quoin_ir_clone(&h->builder, n);
     for (uint32_t i = 0; i < n->operand_count; i++)
         copy->operands[i] = copy_of(h, n->operands[i]);
@@ -282,10 +389,11 @@ static void copy_node(hoister *h, node *n, quoin_ir_block *block) {
     bool may_say_so =
         n->op == QUOIN_OP_ZEXT || (n->type == QUOIN_IR_I32 && quoin_ir_has(n, QUOIN_IR_MODULAR));
     copy->never_wraps |= is_exact && may_say_so && h->job->target_info->uses_never_wraps;
-    if (info->is_hoisted) {
+    if (offset)
+        copy->operands[0] = offset;
+    if (offset || info->is_hoisted)
         copy->access.checks &= (uint8_t)~QUOIN_IR_CHECK_BOUNDS;
-        h->job->obstacles->of[n->id].is_hoisted = true;
-    }
+    h->job->obstacles->of[n->id].is_hoisted = info->is_hoisted;
     QUOIN_IR_EACH (inner, &n->body)
         copy_node(h, inner, &copy->body);
     QUOIN_IR_EACH (inner, &n->otherwise)
@@ -315,28 +423,65 @@ static node *first_value(hoister *h, const quoin_ir_block *block) {
     return value ? value : quoin_ir_get(&h->builder, (node *)h->variable);
 }
 
+/* Both write the fast copy, and give the block for the checked one. */
+static quoin_ir_block *write_choice(hoister *h, node *loop) {
+    node *choice = quoin_ir_emit(&h->builder, QUOIN_OP_IF, QUOIN_IR_VOID, 1, &h->passes);
+    copy_node(h, loop, &choice->body);
+    /* Rows are often short, and each size of unrolled block is one more wait for memory. */
+    bool is_same_for_all = quoin_ir_is_const(h->limit) || h->limit->root == h->job->arguments;
+    if (!loop->immediate && !is_same_for_all)
+        choice->body.last->immediate = RAGGED_UNROLL;
+    return &choice->otherwise;
+}
+
+static quoin_ir_block *write_repeatable(hoister *h, node *loop) {
+    quoin_ir_builder *b = &h->builder;
+    quoin_ir_block *around = b->block;
+    node *const *ends = info_of(h, h->variable)->ends;
+    require(h, binary(h, QUOIN_OP_SLT, binary(h, QUOIN_OP_SUB, ends[1], ends[0]),
+                      word(h, MAX_UNCHECKED_SPAN)));
+    node **saved = QUOIN_NEW_ARRAY(h->job->arena, node *, h->carried.count);
+    for (size_t i = 0; i < h->carried.count; i++)
+        saved[i] = quoin_ir_get(b, h->carried.items[i]);
+    write_choice(h, loop);
+
+    b->block = around;
+    for (const gather *g = h->gathers; g < h->gathers + h->gather_count; g++)
+        require(h, binary(h, QUOIN_OP_ULE, quoin_ir_get(b, g->greatest), g->last_index));
+    node *failed = quoin_ir_unary(b, QUOIN_OP_NOT, h->passes);
+    b->block = &quoin_ir_emit(b, QUOIN_OP_IF, QUOIN_IR_VOID, 1, &failed)->body;
+    for (size_t i = 0; i < h->carried.count; i++)
+        if (h->carried.items[i] != h->variable)
+            quoin_ir_set(b, h->carried.items[i], saved[i]);
+    return b->block;
+}
+
 static void write_twice(hoister *h, node *loop, quoin_ir_block *block) {
     h->builder.block = block;
     h->builder.location = loop->location;
-    h->passes = NULL;
+    h->passes = quoin_ir_const(&h->builder, QUOIN_IR_BOOL, 1);
     node *first = first_value(h, block);
     bound_counter(h, first);
     QUOIN_IR_EACH (n, &loop->body)
         if (info_of(h, n)->is_hoisted)
             require_in_bounds(h, n);
 
-    node *choice = quoin_ir_emit(&h->builder, QUOIN_OP_IF, QUOIN_IR_VOID, 1, &h->passes);
-    copy_node(h, loop, &choice->body);
-    h->builder.block = &choice->otherwise;
+    for (size_t i = 0; i < h->gather_count; i++)
+        prepare_gather(h, &h->gathers[i]);
+    quoin_ir_block *checked = h->gather_count ? write_repeatable(h, loop) : write_choice(h, loop);
+    h->builder.block = checked;
     quoin_ir_set(&h->builder, (node *)h->variable, first);
     loop->immediate = QUOIN_IR_NEVER_UNROLL;
-    quoin_ir_append(&choice->otherwise, loop);
+    quoin_ir_append(checked, loop);
     *info_of(h, h->variable) = (node_info){0};
 }
 
 static bool try_loop(hoister *h, node *loop, quoin_ir_block *block) {
     h->size = 0;
+    h->loop = loop;
     h->is_simple = true;
+    h->can_repeat = true;
+    h->carried.count = 0;
     quoin_ir_walk(&loop->body, survey_node, h);
     bool hoists =
         h->is_simple && h->size <= MAX_NODES && find_test(h, loop) && classify_body(h, loop);
