@@ -6,6 +6,7 @@
 #include <stdarg.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include <cmocka.h>
@@ -30,5 +31,11 @@ enum { SMALL_STACK_BYTES = 512 << 10 };
         if (!strstr(text_, part_))                             \
             fail_msg("expected \"%s\" in:\n%s", part_, text_); \
     } while (0)
+
+/* A number from the environment, such as a seed. */
+static inline unsigned long test_setting(const char *name, unsigned long otherwise) {
+    const char *text = getenv(name);
+    return text ? strtoul(text, NULL, 10) : otherwise;
+}
 
 #endif

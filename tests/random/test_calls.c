@@ -26,7 +26,7 @@ static const char *pick(writer *w, const char *const *choices, size_t count) {
     return choices[below(w, (uint32_t)count)];
 }
 
-#define PICK(w, ...)                             \
+#define PICK(w, ...)                            \
     pick(w, (const char *const[]){__VA_ARGS__}, \
          sizeof((const char *const[]){__VA_ARGS__}) / sizeof(const char *))
 #define ADD(w, ...) quoin_text_format(&(w)->text, __VA_ARGS__)
@@ -108,7 +108,8 @@ static void write_program(writer *w) {
         "kernel void k(global uint *out, global uint *more, uint n) {\n"
         "local uint shared[%d];\n"
         "uint x = get_global_id(0) * 2654435761u >> 7;\n"
-        "uint a[10] __attribute__((aligned(8))) = {x, 1}, b[14] __attribute__((aligned(8))) = {n};\n"
+        "uint a[10] __attribute__((aligned(8))) = {x, 1}, b[14] __attribute__((aligned(8))) = "
+        "{n};\n"
         "uint own[8] __attribute__((aligned(8))) = {7, x};\n"
         "global uint *g = out + get_global_id(0) * %d, *f = more + get_global_id(0) * %d;\n"
         "local uint *l = shared + get_local_id(0) * 2;\n"
@@ -172,16 +173,11 @@ static void expect_same_errors(fixture *t, const char *source) {
     }
 }
 
-static uint64_t setting(const char *name, uint64_t otherwise) {
-    const char *text = getenv(name);
-    return text ? strtoull(text, NULL, 10) : otherwise;
-}
-
 static void calls_behave_as_if_inlined(void **state) {
     fixture *t = *state;
     given_features(t, QUOIN_FEATURE_SUB_GROUPS, "sub-groups");
-    uint64_t first = setting("QUOIN_RANDOM_FIRST", 1);
-    for (uint64_t seed = first; seed < first + setting("QUOIN_RANDOM_COUNT", 1); seed++) {
+    uint64_t first = test_setting("QUOIN_RANDOM_FIRST", 1);
+    for (uint64_t seed = first; seed < first + test_setting("QUOIN_RANDOM_COUNT", 1); seed++) {
         print_message("seed %llu\n", (unsigned long long)seed);
         writer w = {.seed = seed * UINT64_C(0x9e3779b97f4a7c15) | 1};
         write_program(&w);

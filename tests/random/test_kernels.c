@@ -14,11 +14,6 @@
 
 enum { DEFAULT_COUNT = 4, OUTPUT_BYTES = RANDOM_OUTPUTS * sizeof(uint64_t) };
 
-static unsigned long setting(const char *name, unsigned long otherwise) {
-    const char *text = getenv(name);
-    return text ? strtoul(text, NULL, 10) : otherwise;
-}
-
 static void save(const char *path, const void *bytes, size_t size) {
     FILE *file = fopen(path, "wb");
     assert_non_null(file);
@@ -84,8 +79,8 @@ static bool agrees(fixture *t, unsigned long seed, const random_case *input,
 }
 
 static void random_kernels_agree_with_pocl(void **state) {
-    unsigned long first = setting("QUOIN_RANDOM_FIRST", 1), differing = 0;
-    unsigned long count = setting("QUOIN_RANDOM_COUNT", DEFAULT_COUNT);
+    unsigned long first = test_setting("QUOIN_RANDOM_FIRST", 1), differing = 0;
+    unsigned long count = test_setting("QUOIN_RANDOM_COUNT", DEFAULT_COUNT);
     for (unsigned long seed = first; seed < first + count; seed++) {
         random_case input;
         uint64_t answer[RANDOM_OUTPUTS];
