@@ -33,7 +33,7 @@ enum { SMALL_STACK_BYTES = 512 << 10 };
     } while (0)
 
 /* A number from the environment, such as a seed. */
-static inline unsigned long test_setting(const char *name, unsigned long otherwise) {
+static inline unsigned long number_from_environment(const char *name, unsigned long otherwise) {
     const char *text = getenv(name);
     return text ? strtoul(text, NULL, 10) : otherwise;
 }

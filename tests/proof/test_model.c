@@ -115,8 +115,8 @@ static void try_kernel(uint64_t seed, loosener *loosen, tally *counts) {
 
 static void proved_code_does_what_checked_code_does(void **state) {
     (void)state;
-    uint64_t first = test_setting("QUOIN_RANDOM_FIRST", 1);
-    uint64_t count = test_setting("QUOIN_RANDOM_COUNT", DEFAULT_COUNT);
+    uint64_t first = number_from_environment("QUOIN_RANDOM_FIRST", 1);
+    uint64_t count = number_from_environment("QUOIN_RANDOM_COUNT", DEFAULT_COUNT);
     tally counts = {0};
     for (uint64_t seed = first; seed < first + count && counts.wrong < 20; seed++)
         try_kernel(seed, NULL, &counts);

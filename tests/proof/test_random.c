@@ -175,8 +175,8 @@ static void try_kernel(fixture *f, uint64_t seed) {
 }
 
 static void proofs_change_no_byte_and_no_error(void **state) {
-    uint64_t first = test_setting("QUOIN_RANDOM_FIRST", 1);
-    uint64_t count = test_setting("QUOIN_RANDOM_COUNT", DEFAULT_COUNT);
+    uint64_t first = number_from_environment("QUOIN_RANDOM_FIRST", 1);
+    uint64_t count = number_from_environment("QUOIN_RANDOM_COUNT", DEFAULT_COUNT);
     for (uint64_t seed = first; seed < first + count; seed++)
         try_kernel(*state, seed);
 }

@@ -176,8 +176,9 @@ static void expect_same_errors(fixture *t, const char *source) {
 static void calls_behave_as_if_inlined(void **state) {
     fixture *t = *state;
     given_features(t, QUOIN_FEATURE_SUB_GROUPS, "sub-groups");
-    uint64_t first = test_setting("QUOIN_RANDOM_FIRST", 1);
-    for (uint64_t seed = first; seed < first + test_setting("QUOIN_RANDOM_COUNT", 1); seed++) {
+    uint64_t first = number_from_environment("QUOIN_RANDOM_FIRST", 1);
+    for (uint64_t seed = first; seed < first + number_from_environment("QUOIN_RANDOM_COUNT", 1);
+         seed++) {
         print_message("seed %llu\n", (unsigned long long)seed);
         writer w = {.seed = seed * UINT64_C(0x9e3779b97f4a7c15) | 1};
         write_program(&w);

@@ -79,8 +79,8 @@ static bool agrees(fixture *t, unsigned long seed, const random_case *input,
 }
 
 static void random_kernels_agree_with_pocl(void **state) {
-    unsigned long first = test_setting("QUOIN_RANDOM_FIRST", 1), differing = 0;
-    unsigned long count = test_setting("QUOIN_RANDOM_COUNT", DEFAULT_COUNT);
+    unsigned long first = number_from_environment("QUOIN_RANDOM_FIRST", 1), differing = 0;
+    unsigned long count = number_from_environment("QUOIN_RANDOM_COUNT", DEFAULT_COUNT);
     for (unsigned long seed = first; seed < first + count; seed++) {
         random_case input;
         uint64_t answer[RANDOM_OUTPUTS];
