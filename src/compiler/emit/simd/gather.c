@@ -128,13 +128,6 @@ void quoin_simd_load_quads(quoin_simd *e, const quoin_ir_node *load, const char 
 
 /* ---- Windows ---- */
 
-static const quoin_ir_node *innermost_loop(const quoin_simd *e) {
-    const quoin_simd_target *target = e->targets;
-    while (target && target->node->op != QUOIN_OP_LOOP)
-        target = target->outer;
-    return target ? target->node : NULL;
-}
-
 bool quoin_simd_suits_window(const quoin_simd *e, const quoin_ir_node *node) {
     int32_t step = quoin_simd_trip_step(e, node->operands[0]),
             bytes = node->access.element_size * node->access.lanes;
@@ -143,7 +136,7 @@ bool quoin_simd_suits_window(const quoin_simd *e, const quoin_ir_node *node) {
                                 : bytes > 4) ||
         step <= 0 || step > MAX_WINDOW_STEP || step % bytes)
         return false;
-    const quoin_ir_node *loop = innermost_loop(e);
+    const quoin_ir_node *loop = quoin_simd_innermost_loop(e);
     /* If only some lanes took a step, every trip would miss. */
     return loop && !e->nodes[loop->id].steps_apart &&
            (!(loop->loop_flags & QUOIN_IR_LOOP_SHORT) || loop->loop_trips >= MIN_WINDOW_TRIPS);
@@ -174,7 +167,7 @@ static bool are_neighbours(const quoin_ir_node *a, const quoin_ir_node *b, uint3
 /* Gives the number in the names of the load's window. */
 static uint32_t find_window(quoin_simd *e, const quoin_ir_node *load) {
     enum { DEPTH = 6 };
-    const quoin_ir_node *loop = innermost_loop(e);
+    const quoin_ir_node *loop = quoin_simd_innermost_loop(e);
     for (size_t i = 0; i < QUOIN_COUNT(e->windows); i++) {
         const quoin_simd_window *known = &e->windows[i];
         if (known->loop == loop && known->load->root == load->root &&

@@ -64,6 +64,7 @@ typedef struct quoin_simd_node {
 
     /* See walk.c. */
     int32_t trip_step;
+    uint32_t vector_accesses; /* of a LOOP: those whose offsets differ between lanes */
     bool steps_apart; /* of a LOOP: idle lanes keep a counter's value, while the others step */
 
     /* See serial.c. */
@@ -289,6 +290,8 @@ void quoin_simd_write_butterfly(quoin_simd *e, const quoin_ir_node *node,
 
 /* Call it just before writing a LOOP. Gives false, and finds nothing, if that holds another. */
 bool quoin_simd_find_steps(quoin_simd *e, const quoin_ir_node *loop);
+/* The LOOP that most closely holds what is being written, or NULL. */
+const quoin_ir_node *quoin_simd_innermost_loop(const quoin_simd *e);
 /* What each trip adds to the value, or QUOIN_SIMD_NO_STEP. 0 outside such a loop. */
 int32_t quoin_simd_trip_step(const quoin_simd *e, const quoin_ir_node *node);
 /* For a loop whose steps are found. If the first gives true, the second writes the loop. */

@@ -16,6 +16,13 @@ static bool has_loop(const quoin_ir_block *block) {
     return false;
 }
 
+const quoin_ir_node *quoin_simd_innermost_loop(const quoin_simd *e) {
+    const quoin_simd_target *target = e->targets;
+    while (target && target->node->op != QUOIN_OP_LOOP)
+        target = target->outer;
+    return target ? target->node : NULL;
+}
+
 int32_t quoin_simd_trip_step(const quoin_simd *e, const quoin_ir_node *node) {
     return quoin_ir_is_const(node) ? 0 : e->nodes[node->id].trip_step;
 }
@@ -92,12 +99,21 @@ static bool steps_apart(const quoin_simd *e, const quoin_ir_block *block) {
     return false;
 }
 
+static uint32_t count_vector_accesses(const quoin_simd *e, const quoin_ir_block *block) {
+    uint32_t count = 0;
+    QUOIN_IR_EACH (node, block)
+        count += (quoin_ir_is_access(node) && !quoin_simd_is_uniform(e, node->operands[0])) +
+                 count_vector_accesses(e, &node->body) + count_vector_accesses(e, &node->otherwise);
+    return count;
+}
+
 bool quoin_simd_find_steps(quoin_simd *e, const quoin_ir_node *loop) {
     if (has_loop(&loop->body))
         return false;
     quoin_ir_walk(&loop->body, find_variable_step, e);
     quoin_ir_walk(&loop->body, find_value_step, e);
     e->nodes[loop->id].steps_apart = steps_apart(e, &loop->body);
+    e->nodes[loop->id].vector_accesses = count_vector_accesses(e, &loop->body);
     quoin_ir_walk(&loop->body, forget_variable_step, e);
     return true;
 }
