@@ -88,6 +88,8 @@ static bool is_counted(const survey *s) {
 }
 
 bool quoin_simd_is_ragged(quoin_simd *e, const quoin_ir_node *loop) {
+    /* Writing a loop serially changes its shapes for good, so it cannot be written again. */
+    QUOIN_ASSERT(e->is_serial || !e->nodes[loop->id].inner_loop);
     if (!e->shapes[loop->id].is_divergent || !(loop->loop_flags & QUOIN_IR_LOOP_DATA_DEPENDENT))
         return false;
     survey s = {.e = e, .loop = loop};
@@ -279,6 +281,7 @@ void quoin_simd_write_serially(quoin_simd *e, const quoin_ir_node *loop) {
         in->state = e->nodes[in->node->id];
     }
     make_uniform(e, loop);
+    e->nodes[loop->id].inner_loop = loop;
     quoin_ir_walk(&loop->body, make_inner_uniform, &all.around);
     if (test)
         write_quick_lanes(e, &all, test);
