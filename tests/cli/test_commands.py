@@ -55,6 +55,7 @@ class Calls(Case):
             ("check k.cl --json", "--json"),
             ("check k.cl -D", "needs a value"),
             ("check k.cl --options -cl-nonsense", "-cl-nonsense"),
+            ("check --explain --target ir k.cl", "metal, cuda or cpu"),
             ("emit k.cl", "--target"),
             ("emit --target vulkan k.cl", "vulkan"),
             ("emit --target ir k.cl extra.cl", "extra.cl"),
@@ -108,6 +109,38 @@ class Translation(Case):
         self.call(QUOIN, "check", "--target", "cuda", "k.cl")
         text = self.call(QUOIN, "check", "--target", "metal", "k.cl", status=1).stderr
         self.assert_mentions(text, "k.cl:2", "double")
+
+    def test_explain_lists_what_stays_checked_and_why(self) -> None:
+        self.write(
+            "k.cl",
+            "kernel void plain(global int *y, int n) {\n"
+            "    if (get_global_id(0) < n) y[get_global_id(0)] = 1;\n"
+            "}\n"
+            "kernel void rows(global int *y, global const int *start, global const int *x) {\n"
+            "    for (int i = start[0]; i < start[1]; i++)\n"
+            "        y[0] += x[i];\n"
+            "    local int near[32];\n"
+            "    near[get_local_id(0)] = y[(int)sqrt((float)get_global_id(0))];\n"
+            "}\n",
+        )
+        lines = self.call(QUOIN, "check", "--explain", "k.cl").stdout.splitlines()
+        expected = (
+            "kernel 'plain' keeps no check",
+            "k.cl:6:17: kernel 'rows' checks this read of 'x': .* data from 'start' .line 5.",
+            "k.cl:8:5: .* write to 'near': the bounds found for its index reach outside",
+            "k.cl:8:29: .* read of 'y': its index comes from a floating-point value .line 8.",
+        )
+        self.assertEqual(len(lines), len(expected), lines)
+        for line, pattern in zip(lines, expected):
+            self.assertRegex(line, f"^{pattern}$")
+        narrow = ("--kernel", "rows", "--group-size", "32", "--target", "cuda")
+        text = self.call(QUOIN, "check", "--explain", *narrow, "k.cl").stdout
+        self.assertIn("one check serves all the trips", text)
+        self.assertNotRegex(text, "near|plain")
+
+        emit = (QUOIN, "emit", "--target", "ir", "--kernel", "plain", "k.cl")
+        self.assertIn("check bounds", self.call(*emit).stdout)
+        self.assertNotIn("check bounds", self.call(*emit, "--proved").stdout)
 
     def test_emit_speaks_each_targets_language(self) -> None:
         self.write("k.cl", FILL)

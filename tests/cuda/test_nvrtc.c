@@ -20,7 +20,8 @@ typedef void inspector(const quoin_manifest *manifest, const quoin_text *binary)
 static void expect_kernel_compiles(const quoin_unit *unit, size_t kernel, const quoin_nvrtc *nvrtc,
                                    uint32_t flags, inspector *inspect) {
     const char *name = quoin_unit_kernel_name(unit, kernel);
-    quoin_variant variant = {.group_size = {48, 2, 1}, .flags = flags};
+    /* The variants with flags are the fully checked ones. */
+    quoin_variant variant = {{48, 2, 1}, flags, flags ? 0 : QUOIN_ALL_CLAIMS};
     quoin_manifest manifest;
     expect_no_error(quoin_unit_describe(unit, kernel, &manifest), name);
     if (manifest.required_group_size[0])

@@ -213,6 +213,10 @@ static void a_translation_takes_its_ir_fields_only_for_the_ir(void **state) {
     expect_translation(desc, QUOIN_INVALID_ARGUMENT, "need QUOIN_OUTPUT_IR");
     desc = (quoin_translation_desc){.ir_target = QUOIN_OUTPUT_CUDA};
     expect_translation(desc, QUOIN_INVALID_ARGUMENT, "need QUOIN_OUTPUT_IR");
+    desc = (quoin_translation_desc){.output = QUOIN_OUTPUT_IR, .flags = QUOIN_TRANSLATE_EXPLAIN};
+    expect_translation(desc, QUOIN_INVALID_ARGUMENT, "needs a target");
+    desc.flags = 4;
+    expect_translation(desc, QUOIN_INVALID_ARGUMENT, "the flags 0x4 are unknown");
 }
 
 int main(void) {

@@ -56,7 +56,7 @@ static const char *integer_type(generator *g) {
  *
  * In a pattern, each of these letters after a $ stands for something random:
  *   t a recent term    e a new expression    c a small constant    u a uniform value
- *   b a condition      r a relation          T a type
+ *   b a condition      r a relation          T a type           s a scalar argument
  * $1 to $3 repeat what the first three of them gave, and $v is the name that the caller gave. */
 
 static const char *expression(generator *g, int depth);
@@ -82,7 +82,7 @@ static const char *expand(generator *g, const char *pattern, const char *name, i
             given[count++] = part;
         quoin_text_add(&text, part);
     }
-    return text.data;
+    return quoin_text_string(&text);
 }
 
 static const char *fill(generator *g, char letter, int depth) {
@@ -93,6 +93,7 @@ static const char *fill(generator *g, char letter, int depth) {
     case 'c': return PICK(g, "1", "1", "2", "3", "4", "8");
     case 'r': return PICK(g, "<", "<", "<", "<=", ">", ">=", "==", "!=");
     case 'T': return integer_type(g);
+    case 's': return PICK(g, "n", "n", "m", "m", "u", "q");
     default:
         return expand(g,
                       PICK(g, "n", "n", "n", "m", "m", "u", "q", "$c", "(n - 1)", "(m + $c)",
@@ -112,7 +113,8 @@ static const char *expression(generator *g, int depth) {
                    "($e ^ $t)", "($e | $u)", "($e * $t)", "($b ? $e : $e)", "min(($T)$e, ($1)$u)",
                    "max(($T)$e, ($1)0)", "clamp((int)$e, 0, (int)$u)", "(($T)$e)", "($e << $u)",
                    "($t < 0 ? 0 : $1)", "($t == 0 ? $u : $1 - 1)", "($t / $t)", "((uchar)$e)",
-                   "data[$t & 7]")
+                   "data[$t & 7]", "(1 << ($t & 3))", "min((uint)$t + 1, (uint)$u)",
+                   "($t + $s - $s)", "max((int)($t + $s), 0) / 536870912")
             : PICK(g, "($e + $c)", "($e - $c)", "($e + $t)", "($e + $t)", "($e - $t)", "($e * $c)",
                    "($e * $u + $t)", "($t * $u + $e)", "($u - $e)", "($e + $u)", "($e - $u)",
                    "($e << 1)");
@@ -156,7 +158,7 @@ static void access(generator *g) {
                 "h = h * 31 + ((global const uint4 *)$v)[$e].w + ((global const uint4 *)$v)[$1].x;",
                 "{ uint2 w = *(global const uint2 *)($v + $e); h = h * 31 + w.x + w.y; }",
                 "h = h * 31 + ((global const uchar *)$v)[$e];", "h = h * 31 + $v[a0[$t]];",
-                "h = h * 31 + ($v + $t)[$t];"),
+                "h = h * 31 + ($v + $t)[$t];", "h = h * 31 + ($v + $s)[data[$t & 7]];"),
             array);
     else
         line(g, PICK(g, "h = h * 31 + $v[$e];", "h = h * 31 + $v[$t];"), array);
@@ -173,30 +175,67 @@ static void body(generator *g, scope outer, int depth, const char *end, const ch
     line(g, end, name);
 }
 
+/* clang-format off */
+static const char *const loop_headers[] = {
+    "for ($T $v = 0; $v < $u; $v++) {",
+    "for (int $v = 0; $v < $u; $v += $c) {",
+    "for ($T $v = $t; $v < $u; $v += $u) {",
+    "for ($T $v = $t; $v <= $u; $v += $c) {",
+    "for ($T $v = $t; $v < $2 + $u; $v++) {",
+    "for ($T $v = $s; $v < $s; $v += $c) {",
+    "for ($T $v = $s; $v <= $s; $v += $c) {",
+    "for ($T $v = 0; $v < $t; $v++) {",
+    "for ($T $v = $u; $v > 0; $v -= $c) {",
+    "for ($T $v = $s; $v >= $s; $v -= $c) {",
+    "for ($T $v = $e; $v > $u; $v -= $c) {",
+    "for ($T $v = $u; $v-- > 0;) {",
+    "for ($T $v = $t; $v != $u; $v += $c) {",
+    "for ($T $v = $s; $v != $s; $v--) {",
+    "for (int $v = -$u; $v <= $1; $v++) {",
+    "for (int $v = 0; $v * $c + $t < $u; $v++) {",
+    "for ($T $v = $u; $v > 0; $v >>= 1) {",
+    "for ($T $v = 1; $v < $u; $v *= 2) {",
+    "for (int $v = 0; $v < $u && data[$v & 7] != 1; $v++) {",
+    "for (int $v = 0; $v < min(data[$v & 7], n); $v++) {",
+    "for (int $v = 0; $v < min($v + ($v & 3) + 1, $u); $v++) {",
+    "for (int $v = 0; $v != (data[$v & 7] & 3); $v++) {",
+    "for ($T $v = 0; $v != $u + ($v > 1); $v++) {",
+    /* The launch cannot count these. */
+    "for ($T $v = data[$t & 7]; $v < data[$2 + 1 & 7]; $v++) {",
+    "for ($T $v = data[0]; $v < data[1]; $v += $c) {",
+    "for ($T $v = data[0]; $v <= data[$t & 7]; $v += $c) {",
+    "for ($T $v = data[2]; $v < $s; $v += $s) {",
+    NULL};
+/* clang-format on */
+
+/* Some loops count their trips, and use that count inside and after. */
 static void loop(generator *g, int depth) {
+    const char *name = new_name(g), *count = ONE_IN(g, 2) ? new_name(g) : NULL;
+    if (count)
+        line(g, "$T $v = 0;", count);
     scope outer = g->scope;
-    const char *name = new_name(g), *end = "}";
-    const char *header =
-        PICK(g, "for ($T $v = 0; $v < $u; $v++) {", "for (int $v = 0; $v < $u; $v += $c) {",
-             "for ($T $v = $t; $v < $u; $v += $u) {", "for ($T $v = $t; $v <= $u; $v += $c) {",
-             "for ($T $v = $t; $v < $2 + $u; $v++) {", "for ($T $v = $u; $v < $u; $v += $c) {",
-             "for ($T $v = 0; $v < $t; $v++) {", "for ($T $v = $u; $v > 0; $v -= $c) {",
-             "for ($T $v = $e; $v >= $u; $v -= $c) {", "for ($T $v = $u; $v-- > 0;) {",
-             "for ($T $v = $t; $v != $u; $v += $c) {", "for ($T $v = $u; $v != $u; $v--) {",
-             "for (int $v = -$u; $v <= $1; $v++) {", "for (int $v = 0; $v * $c + $t < $u; $v++) {",
-             "for ($T $v = $u; $v > 0; $v >>= 1) {", "for ($T $v = 1; $v < $u; $v *= 2) {",
-             "for ($T $v = data[$t & 7]; $v < data[$2 + 1 & 7]; $v++) {",
-             "for ($T $v = data[0]; $v <= data[$t & 7]; $v += $c) {",
-             "for (int $v = 0; $v < $u && data[$v & 7] != 1; $v++) {",
-             "for (int $v = 0; $v < min(data[$v & 7], n); $v++) {", "{ $T $v = $t; do {");
-    if (strstr(header, "do {"))
-        end = "} while (($v += $c) < $u); }";
-    line(g, header, name);
+    bool tests_last = ONE_IN(g, 8);
+    line(g, tests_last ? "{ $T $v = $s; do {" : pick(g, loop_headers), name);
     remember(g, name);
+    if (count)
+        line(g, FORMAT(g, "h = h * 31 + a%u[$v++];", g->access_count++ % READ_ARRAYS),
+             remember(g, count));
+    else if (ONE_IN(g, 2))
+        line(
+            g,
+            FORMAT(g, "h = h * 31 + a%u[%s];", g->access_count++ % READ_ARRAYS,
+                   PICK(g, "$v", "$v - $s", "$v * $s + $s", "(uint)($v - $s)", "$v * q", "$v + q")),
+            name);
     g->scope.is_in_loop = true;
     g->loop_depth++;
-    body(g, outer, depth, end, name);
+    if (ONE_IN(g, 3))
+        g->scope = outer;
+    else
+        body(g, outer, depth, "", NULL);
+    line(g, tests_last ? "} while (($v += $c) $r $s); }" : "}", name);
     g->loop_depth--;
+    if (count)
+        remember(g, count);
 }
 
 static void branch(generator *g, int depth) {
@@ -285,16 +324,23 @@ random_kernel generate_kernel(uint64_t seed) {
 
 /* ---- Launches ---- */
 
-static int64_t random_number(uint64_t *seed, bool wraps) {
-    static const int64_t edges[] = {INT32_MAX, INT32_MAX, INT32_MIN, 0, 1 << 16, 1 << 30};
-    if (wraps && below(seed, 2))
-        return edges[below(seed, QUOIN_COUNT(edges))] + (int)below(seed, 9) - 6;
+/* The numbers of a launch mostly gather around one edge, so that loops between them are short. */
+static int64_t random_edge(uint64_t *seed) {
+    static const int64_t edges[] = {INT32_MAX, INT32_MAX, INT32_MIN + 4, INT32_MIN + 4,
+                                    0,         0,         1 << 16,       1 << 30};
+    return edges[below(seed, QUOIN_COUNT(edges))];
+}
+
+static int64_t random_number(uint64_t *seed, bool wraps, int64_t edge) {
+    if (wraps && below(seed, 3))
+        return (below(seed, 6) ? edge : random_edge(seed)) + (int)below(seed, 8) - 6;
     return below(seed, 8) ? below(seed, 10) : below(seed, 40);
 }
 
 random_launch generate_launch(const random_kernel *kernel, uint64_t seed, bool wraps) {
     seed = seed * UINT64_C(0xd1342543de82ef95) | 1;
     random_launch launch = {0};
+    int64_t edge = random_edge(&seed);
     for (size_t axis = 0; axis < 2; axis++) {
         uint32_t size = kernel->group_size[axis];
         launch.items[axis] = size * (1 + below(&seed, axis || size > 8 ? 1 + (size == 1) : 3));
@@ -303,13 +349,13 @@ random_launch generate_launch(const random_kernel *kernel, uint64_t seed, bool w
         launch.origin[axis] = kernel->has_origin ? 1 + below(&seed, 3) : 0;
     }
     for (size_t i = 0; i < SCALARS - 1; i++)
-        launch.scalars[i] = (int32_t)random_number(&seed, wraps);
-    launch.scalars[SCALARS - 1] = random_number(&seed, wraps);
+        launch.scalars[i] = (int32_t)random_number(&seed, wraps, edge);
+    launch.scalars[SCALARS - 1] = random_number(&seed, wraps, edge);
     if (wraps && !below(&seed, 3))
         launch.scalars[SCALARS - 1] =
             (int64_t)((UINT64_C(1) << (61 + below(&seed, 3))) + below(&seed, 5) - 3);
     for (size_t i = 0; i < DATA_WORDS; i++)
-        launch.data[i] = (int32_t)random_number(&seed, wraps && !below(&seed, 3));
+        launch.data[i] = (int32_t)random_number(&seed, wraps, edge);
     for (size_t i = 0; i < LOCAL_ARRAY; i++)
         launch.shifts[i] = below(&seed, 8) ? 0 : 4 << below(&seed, 2);
     return launch;

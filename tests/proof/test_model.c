@@ -10,7 +10,7 @@
 #include "conformance/fixture.h"
 #include "interpret.h"
 
-enum { DEFAULT_COUNT = 250, LAUNCHES = 12, MAX_VARIANTS = 32, MAX_INPUTS = 64 };
+enum { DEFAULT_COUNT = 150, LAUNCHES = 16, MAX_VARIANTS = 32, MAX_INPUTS = 64 };
 
 /* Changes a condition, to show that the test would notice. */
 typedef void loosener(quoin_proof_condition *condition);
@@ -105,7 +105,7 @@ static void try_kernel(uint64_t seed, loosener *loosen, tally *counts) {
         loosen((quoin_proof_condition *)&quoin_proof_conditions(proof)[i]);
     size_t wrong = counts->wrong;
     for (uint64_t i = 0; i < LAUNCHES; i++)
-        try_launch(&t, seed * LAUNCHES + i, i % 3 == 2, counts);
+        try_launch(&t, seed * LAUNCHES + i, i % 2, counts);
     if (counts->wrong > wrong && !counts->is_quiet)
         print_error("seed %llu is wrong\n", (unsigned long long)seed);
     while (t.variant_count)

@@ -212,16 +212,6 @@ static quoin_term range_of_result(quoin_analysis *an, symbol *s, bool wants_quot
                                 quoin_range_of(an, dividend), s->divisor, 0);
 }
 
-/* dividend - divisor * quotient, which is how people write a remainder without a second division.
- */
-static bool form_of_remainder(quoin_analysis *an, symbol *quotient, quoin_form *form) {
-    *form = quoin_form_of(an, quotient->operands[0], quotient->type);
-    quoin_form taken = quoin_form_of_atom(an, quotient);
-    quoin_factor divisor = quoin_factor_of(an, quotient->divisor);
-    divisor.scale = (int64_t)(0 - (uint64_t)divisor.scale);
-    return quoin_form_add(an, form, &taken, divisor) && form->count > 1;
-}
-
 /* x - (x & mask) is x & ~mask, and x - x % n is x / n * n. */
 static quoin_term range_without(quoin_analysis *an, symbol *s) {
     if (s->op != QUOIN_OP_AND)
@@ -233,27 +223,16 @@ static quoin_term range_without(quoin_analysis *an, symbol *s) {
 }
 
 void quoin_learn_rest(quoin_analysis *an, symbol *s) {
-    quoin_form form;
-    if (quoin_symbol_is_quotient(s)) {
-        if (form_of_remainder(an, s, &form))
-            add_fact(an, &form, parts_given(an, &form, s->type, range_of_result(an, s, false)));
-        return;
-    }
     bool masks = s->op == QUOIN_OP_AND && s->type != QUOIN_IR_BOOL && !s->operands[0]->is_wild;
-    if (!masks && !s->divisor)
+    if (!masks && (!s->divisor || quoin_symbol_is_quotient(s)))
         return;
-    form = quoin_form_of(an, s->operands[0], s->type);
-    quoin_form taken = quoin_form_of_atom(an, s);
+    quoin_form form = quoin_form_of(an, s->operands[0], s->type), taken = quoin_form_of_atom(an, s);
     if (quoin_form_add(an, &form, &taken, (quoin_factor){-1, 0}) && form.count > 1)
         add_fact(an, &form, parts_given(an, &form, s->type, range_without(an, s)));
 }
 
 static void narrow_dividend(quoin_analysis *an, symbol *s, int depth) {
     quoin_term remainder = range_of_result(an, s, false);
-    quoin_form form;
-    if (quoin_symbol_is_quotient(s) && form_of_remainder(an, s, &form))
-        remainder = quoin_term_typed(&an->terms, QUOIN_STEP_CONGRUENT, s->type, remainder,
-                                     range_of_form(an, &form));
     quoin_term whole = step(an, QUOIN_STEP_PRODUCT, s->divisor, range_of_result(an, s, true));
     narrow_congruent(an, s->operands[0], s->type, step(an, QUOIN_STEP_SUM, whole, remainder),
                      depth);

@@ -69,6 +69,26 @@ bool quoin_symbols_are_equal(const symbol *a, const symbol *b) {
 
 /* ---- Linear operations ---- */
 
+/* x - x / n * n is how people write a remainder. Putting x / n * n + x % n for x cancels the
+ * quotient, though perhaps only once the launch has computed its factor. */
+static void split_dividend(quoin_analysis *an, quoin_ir_type type, quoin_form *form,
+                           symbol *quotient) {
+    quoin_form dividend = quoin_form_of(an, quotient->operands[0], type), rest = *form;
+    quoin_factor times;
+    if (!quoin_form_take(an, &rest, &dividend, &times))
+        return;
+    symbol *remainder = quoin_symbol_operation(
+        an, quotient->op == QUOIN_OP_SDIV ? QUOIN_OP_SREM : QUOIN_OP_UREM, type,
+        quotient->operands[0], quoin_symbol_uniform(an, type, quotient->divisor), NULL);
+    quoin_form split = quoin_form_of_atom(an, remainder), whole = quoin_form_of_atom(an, quotient);
+    quoin_form_add(an, &split, &whole, quoin_factor_of(an, quotient->divisor));
+    /* Taking the dividend out has left its constant behind. */
+    split.constant =
+        quoin_term_binary(&an->terms, QUOIN_STEP_DIFFERENCE, split.constant, dividend.constant);
+    if (quoin_form_add(an, &rest, &split, times))
+        *form = rest;
+}
+
 static symbol *sum(quoin_analysis *an, quoin_ir_type type, symbol *a, symbol *b, int64_t sign) {
     quoin_form total = quoin_form_of(an, a, type), other = quoin_form_of(an, b, type);
     if (!quoin_form_add(an, &total, &other, (quoin_factor){sign, 0})) {
@@ -76,6 +96,9 @@ static symbol *sum(quoin_analysis *an, quoin_ir_type type, symbol *a, symbol *b,
         other = quoin_form_of_atom(an, b);
         quoin_form_add(an, &total, &other, (quoin_factor){sign, 0});
     }
+    symbol *subtracted = sign < 0 && other.count == 1 ? other.parts[0].atom : NULL;
+    if (subtracted && subtracted->type == type && quoin_symbol_is_quotient(subtracted))
+        split_dividend(an, type, &total, subtracted);
     return quoin_symbol_linear(an, type, &total);
 }
 
@@ -130,24 +153,47 @@ static bool may_tame(quoin_ir_op op) {
            op == QUOIN_OP_LSHR || op == QUOIN_OP_SELECT;
 }
 
-static bool is_boolean(const quoin_analysis *an, const symbol *s, bool value) {
+static bool is_constant(const quoin_analysis *an, const symbol *s, int64_t value) {
     return s->is_uniform && quoin_term_is(&an->terms, s->given, value);
 }
 
 /* `t = false; if (a) t = b` is how `a && b` looks where b reads memory. */
 static symbol *as_logic(quoin_analysis *an, symbol *a, symbol *b, symbol *c) {
-    if (is_boolean(an, c, false))
+    if (is_constant(an, c, false))
         return quoin_symbol_operation(an, QUOIN_OP_AND, QUOIN_IR_BOOL, a, b, NULL);
-    if (is_boolean(an, b, true))
+    if (is_constant(an, b, true))
         return quoin_symbol_operation(an, QUOIN_OP_OR, QUOIN_IR_BOOL, a, c, NULL);
-    if (!is_boolean(an, b, false) && !is_boolean(an, c, true))
+    if (!is_constant(an, b, false) && !is_constant(an, c, true))
         return NULL;
     symbol *opposite = quoin_symbol_operation(an, QUOIN_OP_NOT, QUOIN_IR_BOOL, a, NULL, NULL);
     return as_logic(an, opposite, c, b);
 }
 
+/* The lower pass makes a signed divisor depend on its dividend, by `a == MIN && d == -1 ? 1 : d`.
+ * That is what a division means anyway, so this leaves it out, and the divisor can be uniform. */
+static symbol *plain_divisor(quoin_analysis *an, quoin_ir_type type, const symbol *a, symbol *b) {
+    if (b->op != QUOIN_OP_SELECT || b->operands[0]->op != QUOIN_OP_OR ||
+        !is_constant(an, b->operands[1], 1))
+        return b;
+    symbol *is_zero = b->operands[0]->operands[0], *d = b->operands[2];
+    const symbol *overflows = b->operands[0]->operands[1];
+    if (overflows->op != QUOIN_OP_AND || !d->is_uniform)
+        return b;
+    const symbol *is_least = overflows->operands[0];
+    quoin_term is_minus_one = quoin_term_operation(&an->terms, QUOIN_OP_EQ, QUOIN_IR_BOOL, d->given,
+                                                   quoin_term_constant(&an->terms, -1), 0);
+    bool matches = is_least->op == QUOIN_OP_EQ && is_least->operands[0] == a &&
+                   is_constant(an, is_least->operands[1], quoin_ir_full_interval(type).min) &&
+                   overflows->operands[1]->is_uniform &&
+                   overflows->operands[1]->given == is_minus_one;
+    return matches ? quoin_symbol_operation(an, QUOIN_OP_SELECT, type, is_zero, b->operands[1], d)
+                   : b;
+}
+
 symbol *quoin_symbol_operation(quoin_analysis *an, quoin_ir_op op, quoin_ir_type type, symbol *a,
                                symbol *b, symbol *c) {
+    if (op == QUOIN_OP_SDIV || op == QUOIN_OP_SREM)
+        b = plain_divisor(an, type, a, b);
     if (op == QUOIN_OP_SEXT || (op == QUOIN_OP_TRUNC && a->type == type))
         return a;
     if (a->is_uniform && (!b || b->is_uniform) && (!c || c->is_uniform))
