@@ -220,8 +220,14 @@ bool quoin_proof_meets(const quoin_proof_condition *condition, const interval *v
 static void run_steps(const quoin_proof *proof, uint32_t begin, uint32_t end, interval *slots) {
     const quoin_proof_step *steps = quoin_proof_steps(proof);
     interval *results = slots + proof->input_count + proof->constant_count;
-    for (uint32_t i = begin; i < end; i++)
-        results[i] = apply(&steps[i], slots);
+    for (uint32_t i = begin; i < end; i++) {
+        /* Field by field: a wider copy of what was just stored would stall the processor. */
+        interval result = apply(&steps[i], slots);
+        volatile interval *slot = &results[i];
+        slot->min = result.min;
+        slot->max = result.max;
+        slot->low_zeros = result.low_zeros;
+    }
 }
 
 uint32_t quoin_proof_evaluate(const quoin_proof *proof, const int64_t *inputs, interval *slots) {

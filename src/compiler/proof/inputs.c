@@ -125,7 +125,8 @@ static bool lies_in(uint64_t offset, uint32_t size, uint64_t begin, uint64_t ext
 static quoin_symbol *read_parameter(quoin_analysis *an, quoin_ir_type type, uint32_t index,
                                     uint64_t offset, uint16_t size) {
     const quoin_abi_parameter *p = &an->job->manifest->parameters[index];
-    quoin_proof_input what = {QUOIN_INPUT_VALUE, size, index, (uint32_t)(offset - p->offset)};
+    quoin_proof_input what = {p->size > sizeof(int64_t) ? QUOIN_INPUT_RECORD : QUOIN_INPUT_SCALAR,
+                              size, index, (uint32_t)(offset - p->offset)};
     if (p->kind == QUOIN_ABI_VALUE)
         return lies_in(offset, size, p->offset, p->size)
                    ? quoin_symbol_uniform(an, type, number(an, what))

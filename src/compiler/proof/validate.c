@@ -19,9 +19,12 @@ static bool input_exists(const quoin_manifest *manifest, const quoin_proof_input
     const quoin_abi_parameter *parameter = &manifest->parameters[input->parameter];
     bool is_buffer = parameter->kind == QUOIN_ABI_GLOBAL || parameter->kind == QUOIN_ABI_CONSTANT;
     switch (input->kind) {
-    case QUOIN_INPUT_VALUE: return parameter->kind == QUOIN_ABI_VALUE && end <= parameter->size;
+    case QUOIN_INPUT_SCALAR:
+    case QUOIN_INPUT_RECORD:
+        return parameter->kind == QUOIN_ABI_VALUE && end <= parameter->size &&
+               (parameter->size > sizeof(int64_t)) == (input->kind == QUOIN_INPUT_RECORD);
     case QUOIN_INPUT_LAYOUT: return is_buffer && parameter->size && end <= sizeof(quoin_abi_layout);
-    case QUOIN_INPUT_SIZE: return parameter->kind != QUOIN_ABI_VALUE;
+    case QUOIN_INPUT_SIZE: return parameter->kind != QUOIN_ABI_VALUE && end == sizeof(int64_t);
     case QUOIN_INPUT_ALIGNMENT: return is_buffer;
     default: return false;
     }

@@ -1,5 +1,7 @@
 #include "runtime/launch/arguments.h"
 
+#include <string.h>
+
 #include "runtime/core/reserved.h"
 #include "runtime/launch/overlaps.h"
 #include "runtime/launch/scalar.h"
@@ -49,6 +51,7 @@ static inline quoin_error *plan_buffer(quoin_launch_plan *plan, size_t index, ui
         return INVALID("it is declared quoin_out, but the kernel never writes it");
 
     size_t begin = quoin_arg_begin(arg), size = quoin_arg_size(arg);
+    plan->scalars[index] = size;
     if (size > INT32_MAX)
         plan->argument_flags |= QUOIN_VARIANT_LARGE;
     if (!role || !size)
@@ -91,6 +94,7 @@ static quoin_error *plan_scalar(quoin_launch_plan *plan, size_t index, quoin_typ
 static quoin_error *plan_parameter(quoin_launch_plan *plan, size_t index) {
     const quoin_abi_parameter *parameter = &plan->kernel->manifest->parameters[index];
     const quoin_arg *arg = &plan->desc->args[index];
+    plan->scalars[index] = arg->kind == QUOIN_ARG_LOCAL ? arg->size : 0;
     if (parameter->kind == QUOIN_ABI_LOCAL)
         return arg->kind == QUOIN_ARG_LOCAL ? plan_local(plan, arg->size)
                                             : mismatch(arg, "local memory, from quoin_local");
@@ -100,9 +104,11 @@ static quoin_error *plan_parameter(quoin_launch_plan *plan, size_t index) {
             return plan_scalar(plan, index, (quoin_type)parameter->type);
         if (arg->kind != QUOIN_ARG_BYTES)
             return mismatch(arg, scalar ? "a scalar" : "a value, from quoin_bytes");
-        return arg->size == parameter->size
-                   ? NULL
-                   : INVALID("it takes %u bytes, but was given %zu", parameter->size, arg->size);
+        if (arg->size != parameter->size)
+            return INVALID("it takes %u bytes, but was given %zu", parameter->size, arg->size);
+        if (arg->size <= sizeof *plan->scalars)
+            memcpy(&plan->scalars[index], arg->data, arg->size);
+        return NULL;
     }
     if (!quoin_arg_is_buffer(arg))
         return arg->kind == QUOIN_ARG_NULL ? NULL : mismatch(arg, "a buffer");

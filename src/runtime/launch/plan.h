@@ -33,7 +33,9 @@ typedef struct quoin_launch_plan {
     const quoin_pipeline *pipeline;
     bool is_lengthy;                                /* as in quoin_dispatch */
     quoin_access accesses[QUOIN_MAX_ARGUMENTS + 1]; /* one more for an indirect count */
-    uint64_t scalars[QUOIN_MAX_ARGUMENTS];          /* converted to their types, in the low bytes */
+    /* For each argument: a value of up to 8 bytes, in its parameter's type and the low bytes; or
+     * the size of a buffer or of local memory. */
+    uint64_t scalars[QUOIN_MAX_ARGUMENTS];
 } quoin_launch_plan;
 
 #endif

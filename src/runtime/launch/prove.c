@@ -12,92 +12,79 @@
 #include "runtime/program/pipeline.h"
 #include "runtime/program/prover.h"
 
-/* Evaluating a proof this small takes less time than locking the memory of its last answer. */
-enum { SMALL_STEPS = 6, SMALL_SLOTS = 24 };
-
 /* ---- Inputs ---- */
 
-static int64_t read_bytes(const void *base, const quoin_proof_input *input) {
+static inline int64_t read_bytes(const void *base, const quoin_proof_input *input) {
     const char *bytes = (const char *)base + input->offset;
-    if (input->size == sizeof(int32_t)) {
-        int32_t word;
-        memcpy(&word, bytes, sizeof word);
-        return word;
-    }
-    int64_t value = 0;
-    if (input->size == sizeof value)
-        memcpy(&value, bytes, sizeof value);
-    else
-        memcpy(&value, bytes, input->size);
-    return value;
-}
-
-static size_t size_of(const quoin_arg *arg) {
-    return quoin_arg_is_buffer(arg)       ? quoin_arg_size(arg)
-           : arg->kind == QUOIN_ARG_LOCAL ? arg->size
-                                          : 0;
+    uint16_t half;
+    int32_t word;
+    int64_t whole;
+    if (input->size == sizeof word)
+        return memcpy(&word, bytes, sizeof word), word;
+    if (input->size == sizeof whole)
+        return memcpy(&whole, bytes, sizeof whole), whole;
+    if (input->size == sizeof half)
+        return memcpy(&half, bytes, sizeof half), half;
+    return (uint8_t)*bytes;
 }
 
 /* Storage may move before the kernel runs, but keeps its alignment. Imported memory never moves. */
 static int64_t alignment_of(const quoin_arg *arg) {
-    if (!size_of(arg))
-        return 0;
     const quoin_storage *storage = arg->buffer->storage;
     uint64_t start = storage->end_import ? storage->page->address + storage->offset : 0;
     uint64_t address = (start + quoin_arg_begin(arg)) | QUOIN_PAGE_ALIGNMENT;
     return (int64_t)(address & (0 - address));
 }
 
-static int64_t read_layout(const quoin_launch_plan *plan, const quoin_proof_input *input) {
+__attribute__((noinline)) static int64_t read_rare_input(const quoin_launch_plan *plan,
+                                                         const quoin_proof_input *input) {
     const quoin_arg *arg = &plan->desc->args[input->parameter];
+    if (input->kind == QUOIN_INPUT_RECORD)
+        return read_bytes(arg->data, input);
+    uint64_t size = plan->scalars[input->parameter];
+    if (input->kind == QUOIN_INPUT_ALIGNMENT)
+        return size ? alignment_of(arg) : 0;
     quoin_abi_layout layout;
     quoin_launch_pack_layout(&layout, quoin_arg_layout(arg),
-                             size_of(arg) /
-                                 plan->kernel->manifest->parameters[input->parameter].size);
+                             size / plan->kernel->manifest->parameters[input->parameter].size);
     return read_bytes(&layout, input);
 }
 
 static inline int64_t read_input(const quoin_launch_plan *plan, const quoin_proof_input *input) {
     if (input->kind == QUOIN_INPUT_HEADER)
         return read_bytes(&plan->header, input);
-    const quoin_arg *arg = &plan->desc->args[input->parameter];
-    if (input->kind == QUOIN_INPUT_SIZE)
-        return (int64_t)size_of(arg);
-    if (input->kind == QUOIN_INPUT_VALUE)
-        return read_bytes(
-            arg->kind == QUOIN_ARG_BYTES ? arg->data : &plan->scalars[input->parameter], input);
-    return input->kind == QUOIN_INPUT_LAYOUT ? read_layout(plan, input) : alignment_of(arg);
+    if (input->kind == QUOIN_INPUT_SCALAR || input->kind == QUOIN_INPUT_SIZE)
+        return read_bytes(&plan->scalars[input->parameter], input);
+    return read_rare_input(plan, input);
 }
 
 /* ---- The answer ---- */
 
-static uint32_t evaluate_small(const quoin_launch_plan *plan, const quoin_proof *proof) {
-    const quoin_proof_input *inputs = quoin_proof_inputs(proof);
-    int64_t values[SMALL_SLOTS];
-    quoin_ir_interval slots[SMALL_SLOTS];
-    for (uint32_t i = 0; i < proof->input_count; i++)
-        values[i] = read_input(plan, &inputs[i]);
-    return quoin_proof_evaluate(proof, values, slots);
-}
-
-static uint32_t evaluate(const quoin_launch_plan *plan, quoin_prover *prover) {
+__attribute__((noinline)) static uint32_t evaluate_many_inputs(const quoin_launch_plan *plan,
+                                                               quoin_prover *prover) {
     const quoin_proof *proof = prover->proof;
-    if (proof->early_step_count <= SMALL_STEPS && quoin_proof_slot_count(proof) <= SMALL_SLOTS)
-        return evaluate_small(plan, proof);
-    const quoin_proof_input *inputs = quoin_proof_inputs(proof);
     pthread_mutex_lock(&prover->mutex);
-    bool repeats = prover->has_answer;
-    for (uint32_t i = 0; i < proof->input_count; i++) {
-        int64_t value = read_input(plan, &inputs[i]);
-        repeats &= prover->inputs[i] == value;
-        prover->inputs[i] = value;
-    }
-    if (!repeats)
-        prover->answer = quoin_proof_evaluate(proof, prover->inputs, prover->slots);
-    prover->has_answer = true;
-    uint32_t answer = prover->answer;
+    for (uint32_t i = 0; i < proof->input_count; i++)
+        prover->inputs[i] = read_input(plan, &quoin_proof_inputs(proof)[i]);
+    uint32_t answer = quoin_proof_evaluate(proof, prover->inputs, prover->slots);
     pthread_mutex_unlock(&prover->mutex);
     return answer;
+}
+
+static inline uint32_t evaluate(const quoin_launch_plan *plan, quoin_prover *prover) {
+    uint32_t count = prover->proof->input_count, answer;
+    if (count > QUOIN_REMEMBERED_INPUTS)
+        return evaluate_many_inputs(plan, prover);
+    const quoin_proof_input *inputs = quoin_proof_inputs(prover->proof);
+    int64_t values[QUOIN_REMEMBERED_INPUTS];
+    uint64_t hash = 0;
+    for (uint32_t i = 0; i < count; i++) {
+        values[i] = read_input(plan, &inputs[i]);
+        hash = (hash ^ (uint64_t)values[i]) * UINT64_C(0x9e3779b97f4a7c15);
+    }
+    return quoin_memo_recall(quoin_prover_memo(prover, hash, 0), values, count, &answer)
+               ? answer
+               : quoin_prover_answer(prover, hash, values);
 }
 
 /* ---- The variant ---- */
@@ -114,7 +101,8 @@ static bool find_partial(const quoin_prover *prover, uint32_t answer, uint32_t *
     return prover->partial_count == QUOIN_PARTIAL_ANSWERS;
 }
 
-static uint32_t settle_partial(quoin_kernel *kernel, quoin_prover *prover, uint32_t answer) {
+__attribute__((noinline)) static uint32_t settle_partial(quoin_kernel *kernel, quoin_prover *prover,
+                                                         uint32_t answer) {
     uint32_t proved;
     pthread_mutex_lock(&prover->mutex);
     bool is_settled = find_partial(prover, answer, &proved);
