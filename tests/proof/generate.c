@@ -128,7 +128,8 @@ static const char *condition(generator *g, int depth) {
                    "($b || data[2] > 0)")
             : PICK(g, "($e $r $u)", "($e < $u)", "($e >= 0 && $1 < $u)", "($e $r $t)", "($e $r $t)",
                    "((uint)$e < (uint)$u)", "($e > 0)", "($u $r $e)", "($u $r $u)",
-                   "((size_t)$e $r (size_t)$t)");
+                   "((size_t)$e $r (size_t)$t)", "((q + $t) $r (q + $1 - $t))",
+                   "((q + $t + $t) $r (q + $1))", "(($s + $t) $r ($1 + $2 + $t))");
     return expand(g, pattern, NULL, depth + 1);
 }
 
@@ -158,7 +159,9 @@ static void access(generator *g) {
                 "h = h * 31 + ((global const uint4 *)$v)[$e].w + ((global const uint4 *)$v)[$1].x;",
                 "{ uint2 w = *(global const uint2 *)($v + $e); h = h * 31 + w.x + w.y; }",
                 "h = h * 31 + ((global const uchar *)$v)[$e];", "h = h * 31 + $v[a0[$t]];",
-                "h = h * 31 + ($v + $t)[$t];", "h = h * 31 + ($v + $s)[data[$t & 7]];"),
+                "h = h * 31 + ($v + $t)[$t];", "h = h * 31 + ($v + $s)[data[$t & 7]];",
+                "{ uint2 w = *(global const uint2 *)($v + data[$t & 7] * 2); h = h * 31 + w.x + "
+                "w.y; }"),
             array);
     else
         line(g, PICK(g, "h = h * 31 + $v[$e];", "h = h * 31 + $v[$t];"), array);
@@ -205,6 +208,7 @@ static const char *const loop_headers[] = {
     "for ($T $v = data[0]; $v < data[1]; $v += $c) {",
     "for ($T $v = data[0]; $v <= data[$t & 7]; $v += $c) {",
     "for ($T $v = data[2]; $v < $s; $v += $s) {",
+    "for (int $v = data[3]; $v < data[4]; $v += n - m) {",
     NULL};
 /* clang-format on */
 
@@ -221,11 +225,12 @@ static void loop(generator *g, int depth) {
         line(g, FORMAT(g, "h = h * 31 + a%u[$v++];", g->access_count++ % READ_ARRAYS),
              remember(g, count));
     else if (ONE_IN(g, 2))
-        line(
-            g,
-            FORMAT(g, "h = h * 31 + a%u[%s];", g->access_count++ % READ_ARRAYS,
-                   PICK(g, "$v", "$v - $s", "$v * $s + $s", "(uint)($v - $s)", "$v * q", "$v + q")),
-            name);
+        line(g,
+             FORMAT(g, "h = h * 31 + a%u[%s];", g->access_count++ % READ_ARRAYS,
+                    PICK(g, "$v", "$v - $s", "$v * $s + $s", "(uint)($v - $s)", "$v * q", "$v + q",
+                         "$v * $s", "$v + $s", "$v + $s - $s", "(uint)($v + $s) + q",
+                         "$v * $s + $s + q", "data[$v & 7]", "data[$v & 7] + q")),
+             name);
     g->scope.is_in_loop = true;
     g->loop_depth++;
     if (ONE_IN(g, 3))
@@ -353,7 +358,8 @@ random_launch generate_launch(const random_kernel *kernel, uint64_t seed, bool w
     launch.scalars[SCALARS - 1] = random_number(&seed, wraps, edge);
     if (wraps && !below(&seed, 3))
         launch.scalars[SCALARS - 1] =
-            (int64_t)((UINT64_C(1) << (61 + below(&seed, 3))) + below(&seed, 5) - 3);
+            (int64_t)((UINT64_C(1) << (int[]){32, 62, 63, 63}[below(&seed, 4)]) + below(&seed, 5) -
+                      3);
     for (size_t i = 0; i < DATA_WORDS; i++)
         launch.data[i] = (int32_t)random_number(&seed, wraps, edge);
     for (size_t i = 0; i < LOCAL_ARRAY; i++)

@@ -116,3 +116,17 @@ kernel void divide_gathered(global uint *out, global const float2 *pairs, global
     }
     out[get_global_id(0)] = hash;
 }
+
+/* The difference of the compared values may not fit in 64 bits. */
+kernel void far_apart(global int *out, long start) {
+    long i = get_global_id(0), a = start + (long)get_global_id(1), b = a - i;
+    if (a < b)
+        out[i - (get_global_size(0) - 1)] = 1;
+}
+
+kernel void gather_wide(global int *out, global const int *a, global const int *index, int count) {
+    int4 sum = 0;
+    for (int i = 0; i < count; i++)
+        sum += *(global const int4 *)(a + index[i] * 4);
+    out[0] = sum.x + sum.y + sum.z + sum.w;
+}

@@ -115,6 +115,21 @@ static void a_tile_is_proved_to_its_last_row(void **state) {
     expect_failure(t, RUN(t, kernel, given_words(t, LENGTH), UINT32_MAX), QUOIN_OUT_OF_BOUNDS);
 }
 
+static void a_comparison_of_longs_may_wrap(void **state) {
+    fixture *t = *state;
+    quoin_error *error = RUN(t, given_idiom(t, "far_apart"), given_words(t, ITEMS), INT64_MIN + 1);
+    expect_failure(t, error, QUOIN_OUT_OF_BOUNDS);
+}
+
+/* A GPU may clamp the index of a gather, and the array does not end at a whole vector. */
+static void a_wide_gather_out_of_bounds_is_reported(void **state) {
+    fixture *t = *state;
+    const int32_t index[] = {1, 100, 0};
+    quoin_error *error = RUN(t, given_idiom(t, "gather_wide"), given_words(t, 1),
+                             given_words(t, 10), given_buffer(t, index, sizeof index), 3);
+    assert_contains(expect_failure(t, error, QUOIN_OUT_OF_BOUNDS), "a[400]");
+}
+
 typedef struct racer {
     fixture own;
     quoin_kernel *kernel;
@@ -204,6 +219,8 @@ int main(int argc, char **argv) {
         device_test(an_access_that_no_work_item_reaches_needs_no_buffer),
         device_test(a_misaligned_range_keeps_its_check),
         device_test(a_tile_is_proved_to_its_last_row),
+        device_test(a_comparison_of_longs_may_wrap),
+        device_test(a_wide_gather_out_of_bounds_is_reported),
         device_test(threads_do_not_take_each_others_answers),
         device_test(a_gathered_division_is_correctly_rounded),
     };

@@ -188,6 +188,7 @@ INLINE interval apply(const quoin_proof_step *step, const interval *slots) {
     case QUOIN_STEP_BELOW_UNSIGNED: return b.min < 0 ? a : below(a, 0, b, step->detail);
     case QUOIN_STEP_ABOVE: return above(a, b, step->detail);
     case QUOIN_STEP_UNEQUAL: return unequal(a, b);
+    case QUOIN_STEP_AT_LEAST: return is_full(a) ? a : part(a, step->detail, INT64_MAX, a.low_zeros);
     case QUOIN_STEP_INDEX: return bounded(0, QUOIN_MAX(a.max, 1) - 1, 0);
     case QUOIN_STEP_ADDRESS: return a.max ? full(a.low_zeros) : a;
     case QUOIN_STEP_TRIPS: return trips(a, b, *c);

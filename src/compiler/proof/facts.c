@@ -285,7 +285,7 @@ static void assume_less(quoin_analysis *an, symbol *a, symbol *b, bool is_strict
     quoin_term new_low = compared(an, is_signed ? QUOIN_STEP_BELOW : QUOIN_STEP_BELOW_UNSIGNED,
                                   is_strict, low, high);
     quoin_term new_high = compared(an, QUOIN_STEP_ABOVE, is_strict, high, new_low);
-    quoin_term new_gap = compared(an, QUOIN_STEP_ABOVE, is_strict, gap, constant(an, 0));
+    quoin_term new_gap = compared(an, QUOIN_STEP_AT_LEAST, is_strict, gap, 0);
     if (!is_signed) {
         new_high = quoin_term_if_natural(&an->terms, high, new_high, high);
         new_gap = quoin_term_if_natural(&an->terms, high, new_gap, gap);

@@ -136,9 +136,7 @@ static quoin_term trips_by(quoin_analysis *an, const quoin_trip *trip, quoin_gua
     if (op == QUOIN_OP_EQ || op == QUOIN_OP_NE)
         return is_fixed && guard.holds == (op == QUOIN_OP_NE) ? trips_to_equal(an, counter, limit)
                                                               : 0;
-    /* Of a limit that changes, only the range in all trips counts. */
-    if (!is_fixed)
-        limit = quoin_symbol_leaf(an, limit->type, quoin_range_of(an, limit));
+    /* A limit may change, since its range here holds in all trips. */
     bool is_strict = (op == QUOIN_OP_SLT || op == QUOIN_OP_ULT) == guard.holds;
     bool is_unsigned = counter.is_unsigned || op == QUOIN_OP_ULT || op == QUOIN_OP_ULE;
     return trips_to_pass(an, counter, limit, (side == 0) == guard.holds, is_strict, is_unsigned);

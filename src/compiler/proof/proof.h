@@ -52,13 +52,15 @@ typedef enum quoin_step_op {
     QUOIN_STEP_CONGRUENT, /* a, given that it equals b modulo the width of the type */
     QUOIN_STEP_INTERSECTION,
     QUOIN_STEP_UNION,
-    /* a, given how it compares with b. `detail` is 1 if the comparison is strict. */
+    /* a, given how it compares with b. `detail` is 1 if the comparison is strict. Both are values
+     * of the kernel, and not results of exact steps: these take a full interval for 64 bits. */
     QUOIN_STEP_BELOW,
     QUOIN_STEP_BELOW_UNSIGNED,
     QUOIN_STEP_ABOVE,
     QUOIN_STEP_UNEQUAL,
-    QUOIN_STEP_INDEX,   /* from 0 to a - 1 */
-    QUOIN_STEP_ADDRESS, /* whose QUOIN_INPUT_ALIGNMENT is a */
+    QUOIN_STEP_AT_LEAST, /* an exact a, given that it is at least `detail` */
+    QUOIN_STEP_INDEX,    /* from 0 to a - 1 */
+    QUOIN_STEP_ADDRESS,  /* whose QUOIN_INPUT_ALIGNMENT is a */
     /* From 0 to the trips of a loop that moves by b while it has gone at most a. It is full unless
      * b is positive and at most c, beyond which the counter would wrap. */
     QUOIN_STEP_TRIPS,

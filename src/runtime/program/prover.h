@@ -1,7 +1,7 @@
 /* prover.h: what a kernel remembers of one variant's proof: its recent answers, and the pipeline
  * for each. launch/prove.c decides.
  *
- * Threading: the mutex guards the fields that follow it. It is held only for evaluating, and never
+ * Threading: the mutex guards the fields that follow it. It is held briefly, and never
  * together with another lock. Memos are read without it.
  */
 #ifndef QUOIN_RUNTIME_PROGRAM_PROVER_H

@@ -291,7 +291,7 @@ static void write_note(quoin_gpu_writer *writer, const quoin_ir_node *node,
  * printf could show that the work-item ends early, since the launch's outputs fail. */
 static bool ends_at_fault(const quoin_gpu_writer *writer, const quoin_ir_node *node) {
     const quoin_manifest *manifest = writer->program->manifest;
-    return writer->dialect->fail && node->root->space == QUOIN_SPACE_LOCAL &&
+    return writer->dialect->fail && node->root->space == QUOIN_SPACE_LOCAL && manifest->proof &&
            manifest->variant.proved && !manifest->format_count &&
            writer->function == writer->program->entry &&
            !quoin_gpu_variant_is(writer, QUOIN_VARIANT_INDIRECT) &&

@@ -154,6 +154,7 @@ static kind classify(const hoister *h, const node *n) {
     }
 }
 
+/* Any index must keep the load aligned, since the clamp may give any. */
 static bool match_gather(const hoister *h, const node *load, gather *g) {
     const node *n = load->operands[0];
     *g = (gather){.load = load, .scale = 1};
@@ -171,7 +172,7 @@ static bool match_gather(const hoister *h, const node *load, gather *g) {
         return false;
     g->index = n->operands[0];
     return load->op == QUOIN_OP_LOAD && load->access.checks == QUOIN_IR_CHECK_BOUNDS &&
-           g->scale > 0 && g->scale <= MAX_SCALE;
+           g->scale > 0 && g->scale <= MAX_SCALE && g->scale % load->access.alignment == 0;
 }
 
 /* After a clamped load, any other check could find a fault that the checked copy does not. */
@@ -402,24 +403,13 @@ static void copy_node(hoister *h, node *n, quoin_ir_block *block) {
 
 /* ---- The pass ---- */
 
-static void find_set(void *state, node *n) {
-    const node **variable = state;
-    if (n->op == QUOIN_OP_SET && n->target == *variable)
-        *variable = NULL;
-}
-
-/* The counter's value at the end of the block. A constant stays one, so the loop stays short. */
-static node *first_value(hoister *h, const quoin_ir_block *block) {
+/* The counter's value at the end of the block, whose nodes after `branch` hold no blocks. A
+ * constant stays one, so the loop stays short. */
+static node *first_value(hoister *h, const quoin_ir_block *block, const node *branch) {
     node *value = NULL;
-    QUOIN_IR_EACH (n, block) {
-        const node *unset = h->variable;
-        quoin_ir_walk(&n->body, find_set, (void *)&unset);
-        quoin_ir_walk(&n->otherwise, find_set, (void *)&unset);
+    for (const node *n = branch ? branch->next : block->first; n; n = n->next)
         if (n == h->variable || (n->op == QUOIN_OP_SET && n->target == h->variable))
             value = n->operands[0];
-        else if (!unset)
-            value = NULL;
-    }
     return value ? value : quoin_ir_get(&h->builder, (node *)h->variable);
 }
 
@@ -456,11 +446,11 @@ static quoin_ir_block *write_repeatable(hoister *h, node *loop) {
     return b->block;
 }
 
-static void write_twice(hoister *h, node *loop, quoin_ir_block *block) {
+static void write_twice(hoister *h, node *loop, quoin_ir_block *block, const node *branch) {
     h->builder.block = block;
     h->builder.location = loop->location;
     h->passes = quoin_ir_const(&h->builder, QUOIN_IR_BOOL, 1);
-    node *first = first_value(h, block);
+    node *first = first_value(h, block, branch);
     bound_counter(h, first);
     QUOIN_IR_EACH (n, &loop->body)
         if (info_of(h, n)->is_hoisted)
@@ -476,7 +466,7 @@ static void write_twice(hoister *h, node *loop, quoin_ir_block *block) {
     *info_of(h, h->variable) = (node_info){0};
 }
 
-static bool try_loop(hoister *h, node *loop, quoin_ir_block *block) {
+static bool try_loop(hoister *h, node *loop, quoin_ir_block *block, const node *branch) {
     h->size = 0;
     h->loop = loop;
     h->is_simple = true;
@@ -486,7 +476,7 @@ static bool try_loop(hoister *h, node *loop, quoin_ir_block *block) {
     bool hoists =
         h->is_simple && h->size <= MAX_NODES && find_test(h, loop) && classify_body(h, loop);
     if (hoists)
-        write_twice(h, loop, block);
+        write_twice(h, loop, block, branch);
     quoin_ir_walk(&loop->body, forget_node, h);
     return hoists;
 }
@@ -494,13 +484,15 @@ static bool try_loop(hoister *h, node *loop, quoin_ir_block *block) {
 static void hoist_in(hoister *h, quoin_ir_block *block) {
     node *next = block->first;
     *block = (quoin_ir_block){0};
+    const node *branch = NULL; /* the latest node that has blocks */
     for (node *n = next; n; n = next) {
         next = n->next;
-        if (n->op == QUOIN_OP_LOOP && try_loop(h, n, block))
-            continue;
-        quoin_ir_append(block, n);
-        hoist_in(h, &n->body);
-        hoist_in(h, &n->otherwise);
+        if (n->op != QUOIN_OP_LOOP || !try_loop(h, n, block, branch)) {
+            quoin_ir_append(block, n);
+            hoist_in(h, &n->body);
+            hoist_in(h, &n->otherwise);
+        }
+        branch = quoin_ir_has(n, QUOIN_IR_BODY) ? block->last : branch;
     }
 }
 
@@ -508,7 +500,7 @@ static void hoist_in(hoister *h, quoin_ir_block *block) {
  */
 void quoin_hoist_checks(quoin_job *job, quoin_ir_function *entry) {
     const quoin_variant *variant = &job->manifest->variant;
-    if (!job->target_info->hoists_checks || !job->obstacles || !variant->proved ||
+    if (!job->target_info->hoists_checks || !job->manifest->proof || !variant->proved ||
         variant->flags & QUOIN_VARIANT_LARGE)
         return;
     hoister h = {.job = job,
