@@ -34,15 +34,24 @@ bool selftest_expect(selftest *t, quoin_error *error, quoin_code code) {
     return got == code;
 }
 
-/* A device reuses the kernels of an equal program, so each check gives its source another name. */
+/* A device reuses a kernel that is equal to an earlier one, so each check changes a name: that of
+ * the kernel, or for MSL that of the file. */
 quoin_kernel *selftest_kernel(selftest *t, quoin_program_desc desc, const char *name) {
-    char path[48];
-    snprintf(path, sizeof path, "selftest-%zu.%s", t->reached,
-             desc.language == QUOIN_LANGUAGE_MSL ? "metal" : "cl");
+    char *path = NULL, *own_name = NULL, *options = NULL;
+    bool is_msl = desc.language == QUOIN_LANGUAGE_MSL;
+    append(&path, "selftest-%zu.%s", t->reached, is_msl ? "metal" : "cl");
     desc.path = path;
+    if (!is_msl) {
+        append(&own_name, "%s_%zu", name, t->reached);
+        append(&options, "-D %s=%s %s", name, own_name, desc.options ? desc.options : "");
+        desc.options = options;
+    }
     quoin_program *program = quoin_program_create(t->device, &desc);
-    quoin_kernel *kernel = quoin_kernel_create(program, name);
+    quoin_kernel *kernel = quoin_kernel_create(program, is_msl ? name : own_name);
     quoin_program_release(program);
+    free(path);
+    free(own_name);
+    free(options);
     return kernel;
 }
 

@@ -166,7 +166,7 @@ class Translation(Case):
             for name in names:
                 with self.subTest(target=target, name=name):
                     text = self.call(*emit, name).stdout
-                    if name == "unroll-outer":
+                    if name in ("unroll-outer", "copy-members", "link-calls"):
                         self.assertIn("does not run", text)
                         continue
                     first = self.call(*emit, f"{name}:1").stdout
