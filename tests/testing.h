@@ -32,10 +32,11 @@ enum { SMALL_STACK_BYTES = 512 << 10 };
             fail_msg("expected \"%s\" in:\n%s", part_, text_); \
     } while (0)
 
-/* A number from the environment, such as a seed. */
-static inline unsigned long number_from_environment(const char *name, unsigned long otherwise) {
+/* A positive number from the environment, such as a seed, or else the default. */
+static inline uint64_t number_from_environment(const char *name, uint64_t otherwise) {
     const char *text = getenv(name);
-    return text ? strtoul(text, NULL, 10) : otherwise;
+    uint64_t value = text ? strtoull(text, NULL, 0) : 0;
+    return value ? value : otherwise;
 }
 
 #endif

@@ -371,12 +371,6 @@ quoin_stream *given_stream(fixture *t, const quoin_stream_desc *desc) {
     return streams[stream_count++];
 }
 
-uint64_t test_setting(const char *name, uint64_t otherwise) {
-    const char *text = getenv(name);
-    uint64_t value = text ? strtoull(text, NULL, 0) : 0;
-    return value ? value : otherwise;
-}
-
 void given_any_back_end_but(const char *name, const char *reason) {
     if (strcmp(real->name, name) == 0) {
         print_message("skipped, as %s\n", reason);

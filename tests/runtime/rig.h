@@ -30,9 +30,6 @@ void given_slicing_device(fixture *t, const quoin_device_desc *desc);
 /* Skips the test, with the reason, on this back end. */
 void given_any_back_end_but(const char *name, const char *reason);
 
-/* A positive number from the environment, or else the default. */
-uint64_t test_setting(const char *name, uint64_t otherwise);
-
 /* Released when the test ends. */
 quoin_stream *given_stream(fixture *t, const quoin_stream_desc *desc);
 

@@ -92,7 +92,8 @@ static void *live_briefly(void *argument) {
 static void memory_stays_flat_over_launches_failures_and_short_lived_threads(void **state) {
     fixture *t = *state;
     life own = {t->device, given_kernels(t), given_words(t, "total", 0), QUOIN_OK};
-    uint32_t lives = (uint32_t)(test_setting("TEST_LAUNCHES", 50000) / LAUNCHES_PER_LIFE);
+    uint32_t lives =
+        (uint32_t)(number_from_environment("TEST_LAUNCHES", 50000) / LAUNCHES_PER_LIFE);
     long warm = 0;
     for (uint32_t i = 0; i < lives; i++) {
         pthread_t thread;

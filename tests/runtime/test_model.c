@@ -18,8 +18,8 @@ static void expect_agreement(fixture *t, const model_desc *desc) {
 }
 
 static void every_read_agrees_with_a_model_that_runs_one_call_at_a_time(void **state) {
-    expect_agreement(*state, &(model_desc){.seed = test_setting("TEST_SEED", 1),
-                                           .steps = test_setting("TEST_STEPS", 100000),
+    expect_agreement(*state, &(model_desc){.seed = number_from_environment("TEST_SEED", 1),
+                                           .steps = number_from_environment("TEST_STEPS", 100000),
                                            .max_words = MAX_WORDS});
 }
 
@@ -27,8 +27,8 @@ static void reads_agree_under_a_budget_that_forces_relocation(void **state) {
     fixture *t = *state;
     const size_t budget = 2 << 20;
     given_device(t, &(quoin_device_desc){.memory_budget = budget});
-    expect_agreement(t, &(model_desc){.seed = test_setting("TEST_SEED", 2),
-                                      .steps = test_setting("TEST_STEPS", 20000),
+    expect_agreement(t, &(model_desc){.seed = number_from_environment("TEST_SEED", 2),
+                                      .steps = number_from_environment("TEST_STEPS", 20000),
                                       .max_words = budget / 4 / 18,
                                       .compacts = true});
     quoin_memory_usage usage = quoin_memory_report(t->device);
@@ -39,8 +39,8 @@ static void reads_agree_under_a_budget_that_forces_relocation(void **state) {
 
 static void reads_agree_with_cancelling_and_with_loops_behind_faults(void **state) {
     given_device(*state, &patient_device);
-    expect_agreement(*state, &(model_desc){.seed = test_setting("TEST_SEED", 4),
-                                           .steps = test_setting("TEST_STEPS", 16000),
+    expect_agreement(*state, &(model_desc){.seed = number_from_environment("TEST_SEED", 4),
+                                           .steps = number_from_environment("TEST_STEPS", 16000),
                                            .max_words = MAX_WORDS,
                                            .stops = true});
 }
@@ -48,8 +48,8 @@ static void reads_agree_with_cancelling_and_with_loops_behind_faults(void **stat
 static void reads_agree_when_launches_are_sliced(void **state) {
     fixture *t = *state;
     given_slicing_device(t, &patient_device);
-    expect_agreement(t, &(model_desc){.seed = test_setting("TEST_SEED", 5),
-                                      .steps = test_setting("TEST_STEPS", 6000),
+    expect_agreement(t, &(model_desc){.seed = number_from_environment("TEST_SEED", 5),
+                                      .steps = number_from_environment("TEST_STEPS", 6000),
                                       .max_words = MAX_WORDS,
                                       .stops = true});
     quoin_stats stats = quoin_device_stats(t->device);
@@ -57,8 +57,8 @@ static void reads_agree_when_launches_are_sliced(void **state) {
 }
 
 static void expect_threads_to_agree(fixture *t, uint64_t seed) {
-    expect_agreement(t, &(model_desc){.seed = test_setting("TEST_SEED", seed),
-                                      .steps = test_setting("TEST_STEPS", 3000),
+    expect_agreement(t, &(model_desc){.seed = number_from_environment("TEST_SEED", seed),
+                                      .steps = number_from_environment("TEST_STEPS", 3000),
                                       .max_words = MAX_WORDS,
                                       .compacts = true,
                                       .stops = true,
