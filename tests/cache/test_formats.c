@@ -1,5 +1,6 @@
 /* What a release stored opens in every later one. The files in format-1/ were written by 0.1.0,
- * and never change: a new format adds a folder, and a way to read the old. */
+ * and those in format-2/ from the same sample.cl. They never change: a new format adds a folder,
+ * and a way to read the old. */
 #include <stdio.h>
 #include <sys/stat.h>
 
@@ -11,26 +12,32 @@
 
 #define KERNEL_ENTRY "7cd27c899bceec05fa3245a391611d79f921ebbbdd0ece22c05572e5588d6807.kernel"
 #define TUNING_ENTRY "950741cba887b8588662af6937afe3d3ac5bdf64d366629bf0f1617b9b2d0758.tuning"
+#define KERNEL_ENTRY_2 "9ec86e9ab2a2c3c85f85f841413a4c993bfb68e97975f89c97a584719d075923.kernel"
+#define MANIFEST_ENTRY_2 "90affce24dc1347fd94a197c282b44190bdb8e3f59a4bb65aee9c4ed78b58257.manifest"
+
+static void given_sample(void **state, int format, const char *name) {
+    char from[1024], to[128];
+    snprintf(from, sizeof from, "%s/tests/cache/format-%d/%s", QUOIN_SOURCE_DIR, format, name);
+    snprintf(to, sizeof to, "cache/%s", name);
+    quoin_text bytes = {0};
+    expect_success(quoin_file_read(from, &bytes));
+    expect_success(quoin_file_create(path_to(*state, to), bytes.data, bytes.size));
+    quoin_text_release(&bytes);
+}
 
 static int begin(void **state) {
     int status = folder_begin(state);
     assert_int_equal(mkdir(path_to(*state, "cache"), 0700), 0);
-    const char *const names[] = {KERNEL_ENTRY, TUNING_ENTRY};
-    for (size_t i = 0; i < QUOIN_COUNT(names); i++) {
-        char from[1024], to[128];
-        snprintf(from, sizeof from, "%s/tests/cache/format-1/%s", QUOIN_SOURCE_DIR, names[i]);
-        snprintf(to, sizeof to, "cache/%s", names[i]);
-        quoin_text bytes = {0};
-        expect_success(quoin_file_read(from, &bytes));
-        expect_success(quoin_file_create(path_to(*state, to), bytes.data, bytes.size));
-        quoin_text_release(&bytes);
-    }
+    given_sample(state, 1, KERNEL_ENTRY);
+    given_sample(state, 1, TUNING_ENTRY);
+    given_sample(state, 2, KERNEL_ENTRY_2);
+    given_sample(state, 2, MANIFEST_ENTRY_2);
     return status;
 }
 
 static void entries_are_counted_and_cleared(void **state) {
     quoin_cache_info info = describe_cache(*state);
-    assert_int_equal(info.kernels, 1);
+    assert_int_equal(info.kernels, 2);
     assert_int_equal(info.tunings, 1);
     expect_success(quoin_cache_clear(info.folder));
     assert_int_equal(describe_cache(*state).bytes, 0);
@@ -41,7 +48,8 @@ static void expect_the_samples_manifest(const quoin_manifest *manifest) {
     assert_string_equal(manifest->name, "sample");
     assert_memory_equal(manifest->variant.group_size, ((uint32_t[]){64, 1, 1}), 12);
     assert_memory_equal(manifest->required_group_size, ((uint32_t[]){64, 1, 1}), 12);
-    assert_int_equal(manifest->flags, QUOIN_MANIFEST_WHOLE_GROUPS | QUOIN_MANIFEST_SEES_GROUPS);
+    assert_int_equal(manifest->flags & ~(uint32_t)QUOIN_MANIFEST_USES_CONTROL,
+                     QUOIN_MANIFEST_WHOLE_GROUPS | QUOIN_MANIFEST_SEES_GROUPS);
     assert_int_equal(manifest->binding_count, 2);
     assert_int_equal(manifest->local_bytes, 1024);
 
@@ -56,36 +64,56 @@ static void expect_the_samples_manifest(const quoin_manifest *manifest) {
     assert_int_equal(manifest->parameters[2].kind, QUOIN_ABI_VALUE);
 
     const quoin_abi_site *site = &manifest->sites[0];
-    assert_string_equal(site->file, "sample.cl");
     assert_string_equal(site->text, "n < quoin_len(in)");
-    assert_true(site->kind == QUOIN_ABI_SITE_ASSERT && site->line == 4 && site->parameter == -1);
+    assert_true(site->kind == QUOIN_ABI_SITE_ASSERT && site->parameter == -1);
 
     assert_int_equal(manifest->format_count, 1);
     assert_string_equal(manifest->formats[0].text, "%u\n");
     assert_string_equal(manifest->formats[0].types, "i");
 }
 
-static void a_kernel_opens_whole(void **state) {
+/* The caller releases the manifest's arena. */
+static quoin_manifest expect_to_open_whole(void **state, quoin_store_kind kind, const char *name,
+                                           uint32_t version) {
     quoin_digest key;
     for (size_t i = 0; i < sizeof key.bytes; i++)
-        key.bytes[i] =
-            (uint8_t)strtoul((char[]){KERNEL_ENTRY[2 * i], KERNEL_ENTRY[2 * i + 1], 0}, NULL, 16);
+        key.bytes[i] = (uint8_t)strtoul((char[]){name[2 * i], name[2 * i + 1], 0}, NULL, 16);
     quoin_store store;
     quoin_text stored = {0}, again = {0};
     expect_success(quoin_store_open(&store, path_to(*state, "cache")));
     quoin_manifest manifest = {0};
     quoin_cache_entry entry = {.manifest = &manifest};
-    expect_success(quoin_store_get(&store, QUOIN_STORE_KERNEL, &key, &stored, &entry.version));
-    assert_int_equal(entry.version, 1);
+    expect_success(quoin_store_get(&store, kind, &key, &stored, &entry.version));
+    assert_int_equal(entry.version, version);
     assert_true(quoin_cache_entry_decode(&entry, &stored));
     expect_the_samples_manifest(&manifest);
-    assert_contains(entry.binary, "#include <metal_stdlib>");
+    if (kind == QUOIN_STORE_KERNEL)
+        assert_contains(entry.binary, "#include <metal_stdlib>");
+    else
+        assert_int_equal(entry.binary_size, 0);
     quoin_cache_entry_encode(&entry, &again);
     assert_int_equal(again.size, stored.size);
     assert_memory_equal(again.data, stored.data, stored.size);
-    quoin_arena_release(&manifest.arena);
     quoin_text_release(&stored);
     quoin_text_release(&again);
+    return manifest;
+}
+
+static void a_kernel_of_format_1_opens_whole(void **state) {
+    quoin_manifest manifest = expect_to_open_whole(state, QUOIN_STORE_KERNEL, KERNEL_ENTRY, 1);
+    assert_string_equal(manifest.sites[0].file, "sample.cl");
+    assert_int_equal(manifest.sites[0].line, 4);
+    quoin_arena_release(&manifest.arena);
+}
+
+static void a_kernel_and_a_manifest_of_format_2_open_whole(void **state) {
+    quoin_manifest kernel = expect_to_open_whole(state, QUOIN_STORE_KERNEL, KERNEL_ENTRY_2, 2);
+    quoin_manifest checked = expect_to_open_whole(state, QUOIN_STORE_MANIFEST, MANIFEST_ENTRY_2, 2);
+    assert_true(kernel.variant.proved && !checked.variant.proved && checked.proof_size);
+    assert_true(kernel.sites[0].place && kernel.sites[0].place == checked.sites[0].place);
+    assert_string_equal(kernel.largest_local.name, "cells");
+    quoin_arena_release(&kernel.arena);
+    quoin_arena_release(&checked.arena);
 }
 
 static void an_entry_keeps_the_proof_and_its_claims(void **state) {
@@ -153,7 +181,8 @@ static void a_tuning_is_found_and_its_winner_runs_without_trials(void **state) {
 int main(int argc, char **argv) {
     const struct CMUnitTest tests[] = {
         sample_test(entries_are_counted_and_cleared),
-        sample_test(a_kernel_opens_whole),
+        sample_test(a_kernel_of_format_1_opens_whole),
+        sample_test(a_kernel_and_a_manifest_of_format_2_open_whole),
         cmocka_unit_test(an_entry_keeps_the_proof_and_its_claims),
         sample_test(a_tuning_is_found_and_its_winner_runs_without_trials),
     };
