@@ -1,5 +1,6 @@
 #include "compiler/compiler.h"
 
+#include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -14,10 +15,14 @@ typedef struct named_kernel {
     size_t index;
 } named_kernel;
 
+/* How much of a kernel is inlined and unrolled. See choose_extent. */
+typedef enum extent { EXTENT_UNDECIDED, EXTENT_USUAL, EXTENT_ALL } extent;
+
 struct quoin_unit {
     quoin_context context;
     quoin_ir_module module;
-    named_kernel *names; /* sorted */
+    named_kernel *names;      /* sorted */
+    _Atomic(extent) *extents; /* by kernel; threads that race store the same */
     quoin_text identity;
     quoin_target target;
     quoin_checks checks;
@@ -44,6 +49,7 @@ static void parse(quoin_context *context, void *argument) {
     quoin_ir_verify_module(context, &unit->module);
 
     size_t count = quoin_unit_kernel_count(unit);
+    unit->extents = QUOIN_NEW_ARRAY(&context->arena, _Atomic(extent), count);
     unit->names = QUOIN_NEW_ARRAY(&context->arena, named_kernel, count);
     for (size_t i = 0; i < count; i++)
         unit->names[i] = (named_kernel){quoin_unit_kernel_name(unit, i), i};
@@ -143,11 +149,20 @@ typedef enum product {
 typedef struct translation {
     const quoin_unit *unit;
     size_t kernel;
-    quoin_job job;
+    quoin_variant variant;
     product product;
     const char *after; /* as for quoin_unit_print_ir */
+
+    quoin_context context;
+    quoin_job job;
+    quoin_manifest manifest;
     quoin_text text;
+    quoin_error *error;
+    bool has_sure_roles; /* of a description */
 } translation;
+
+/* The variant that a description is made for. It assumes nothing of the launch. */
+static const quoin_variant any_launch = {.flags = QUOIN_VARIANT_LARGE | QUOIN_VARIANT_ORIGIN};
 
 static void translate(quoin_context *context, void *argument) {
     translation *t = argument;
@@ -167,8 +182,10 @@ static void translate(quoin_context *context, void *argument) {
     /* With assertions, each pass has verified its result. A release verifies just once. */
     if (!QUOIN_ASSERTIONS)
         quoin_passes_verify(job);
-    if (t->product == PRODUCT_DESCRIPTION)
+    if (t->product == PRODUCT_DESCRIPTION) {
         job->manifest->site_count = 0;
+        t->has_sure_roles = quoin_roles_are_sure(job);
+    }
     quoin_manifest_locate(job->manifest,
                           &(quoin_places){job->module->places.items, job->module->places.count});
 
@@ -182,41 +199,99 @@ static void translate(quoin_context *context, void *argument) {
         quoin_ir_print_program(&job->program, &t->text);
 }
 
+static void run_translation(translation *t, extent how_much) {
+    const quoin_unit *unit = t->unit;
+    t->manifest = (quoin_manifest){.variant = t->variant};
+    t->job = (quoin_job){.target_info = quoin_target_info_of(unit->target.kind),
+                         .checks = unit->checks,
+                         .program = {.target = unit->target,
+                                     .manifest = &t->manifest,
+                                     .is_unchecked = unit->checks == QUOIN_CHECKS_OFF},
+                         .manifest = &t->manifest,
+                         .expands_all = how_much == EXTENT_ALL};
+    t->error = quoin_context_run(&t->context, translate, t);
+    t->manifest.arena.escape = NULL;
+}
+
+/* Leaves it ready to run again. */
+static void clear_translation(translation *t) {
+    quoin_arena_release(&t->context.arena);
+    quoin_arena_release(&t->manifest.arena);
+    quoin_error_release(t->error);
+    *t = (translation){t->unit, t->kernel, t->variant, t->product, .after = t->after};
+}
+
+static bool accept_the_same_launches(const quoin_manifest *a, const quoin_manifest *b) {
+    for (uint32_t i = 0; i < a->parameter_count; i++)
+        if (a->parameters[i].role != b->parameters[i].role)
+            return false;
+    return !((a->flags ^ b->flags) & QUOIN_MANIFEST_WHOLE_GROUPS) &&
+           a->local_bytes == b->local_bytes;
+}
+
+/* Keeping calls and loops saves compile time, but can hide that an access never runs. The kernel
+ * would then seem to write a buffer that it only reads, and a valid launch would be refused. So if
+ * expanding everything gives another description, all the kernel's variants expand everything.
+ *
+ * `done` has run with the usual extent. This fails only for lack of memory. */
+static quoin_error *choose_extent(const translation *done, extent *chosen) {
+    translation own = {done->unit, done->kernel, any_launch, .product = PRODUCT_DESCRIPTION};
+    translation all = own;
+    const translation *usual = done->product == PRODUCT_DESCRIPTION ? done : &own;
+    if (usual == &own)
+        run_translation(&own, EXTENT_USUAL);
+    quoin_error *failure = usual->error;
+    *chosen = EXTENT_USUAL;
+    if (quoin_error_code(failure) != QUOIN_OUT_OF_MEMORY && !usual->has_sure_roles) {
+        run_translation(&all, EXTENT_ALL);
+        failure = all.error;
+        if (!failure &&
+            (usual->error || !accept_the_same_launches(&usual->manifest, &all.manifest)))
+            *chosen = EXTENT_ALL;
+    }
+    quoin_error *error =
+        quoin_error_code(failure) == QUOIN_OUT_OF_MEMORY ? quoin_error_retain(failure) : NULL;
+    if (!error)
+        done->unit->extents[done->kernel] = *chosen;
+    clear_translation(&own);
+    clear_translation(&all);
+    return error;
+}
+
 static quoin_error *unit_translate(const quoin_unit *unit, size_t kernel, quoin_variant variant,
                                    product wanted, const char *after, quoin_text *out,
                                    quoin_manifest *manifest) {
-    *manifest = (quoin_manifest){.variant = variant};
-    translation t = {.unit = unit,
-                     .kernel = kernel,
-                     .job = {.target_info = quoin_target_info_of(unit->target.kind),
-                             .checks = unit->checks,
-                             .program = {.target = unit->target,
-                                         .manifest = manifest,
-                                         .is_unchecked = unit->checks == QUOIN_CHECKS_OFF},
-                             .manifest = manifest},
-                     .product = wanted,
-                     .after = after};
-    quoin_context context = {0};
-    quoin_error *error = quoin_context_run(&context, translate, &t);
-    manifest->arena.escape = NULL;
+    translation t = {unit, kernel, variant, wanted, .after = after};
+    extent how_much = unit->extents[kernel];
+    run_translation(&t, how_much);
+    quoin_error *error = NULL;
+    if (how_much == EXTENT_UNDECIDED && (t.job.has_tried_procedure || t.job.has_spared_loop)) {
+        error = choose_extent(&t, &how_much);
+        if (how_much == EXTENT_ALL) {
+            clear_translation(&t);
+            run_translation(&t, how_much);
+        }
+    }
+    if (!error)
+        error = quoin_error_retain(t.error);
     if (!error && out) {
         quoin_text_append(out, t.text.data, t.text.size);
         error = out->failed ? quoin_error_no_memory() : NULL;
-    } else if (after && t.text.size && quoin_error_code(error) != QUOIN_INVALID_ARGUMENT) {
+    } else if (error && after && t.text.size && quoin_error_code(error) != QUOIN_INVALID_ARGUMENT) {
         error =
             quoin_error_wrap(error, "going on from pass '%s', which gave:\n%s", after, t.text.data);
     }
-    quoin_arena_release(&context.arena);
-    if (error) {
-        quoin_arena_release(&manifest->arena);
-        *manifest = (quoin_manifest){0};
+    *manifest = (quoin_manifest){0};
+    if (!error) {
+        *manifest = t.manifest;
+        t.manifest = (quoin_manifest){0};
     }
+    clear_translation(&t);
     return error;
 }
 
 quoin_error *quoin_unit_describe(const quoin_unit *unit, size_t kernel, quoin_manifest *manifest) {
-    quoin_variant any = {.flags = QUOIN_VARIANT_LARGE | QUOIN_VARIANT_ORIGIN};
-    return unit_translate(unit, kernel, any, PRODUCT_DESCRIPTION, NULL, NULL, manifest);
+    return unit_translate(unit, kernel, any_launch, PRODUCT_DESCRIPTION, NULL, NULL, manifest);
 }
 
 quoin_error *quoin_unit_describe_variant(const quoin_unit *unit, size_t kernel,

@@ -1,7 +1,7 @@
 /* compiler.h: kernel source -> target source and a manifest. Knows no device; has no globals.
  *
- * A unit is a checked program. It is immutable, so any number of threads may compile its kernels
- * at once.
+ * A unit is a checked program. Any number of threads may compile its kernels at once, and no result
+ * depends on what was compiled before.
  */
 #ifndef QUOIN_COMPILER_COMPILER_H
 #define QUOIN_COMPILER_COMPILER_H

@@ -266,6 +266,56 @@ kernel void run_buffers(global uint *a, global uint *b, global uint *c, global c
     put(get_global_id(0) & 1 ? b : c, 3);
 }
 
+/* ---- Writes that never run. Each kernel only reads `in`. ---- */
+
+uint take(global uint *p, bool clears) {
+    LARGE;
+    uint value = p[get_global_id(0)];
+    if (clears)
+        p[get_global_id(0)] = 0;
+    return value;
+}
+
+kernel void off_by_argument(global uint *out, global uint *in) {
+    OFTEN(take(out, true));
+    uint sum = take(in, false) + take(out, true);
+    out[get_global_id(0)] = sum;
+}
+
+uint take_if(global uint *p, const uint *clears) {
+    LARGE;
+    uint value = p[get_global_id(0)];
+    if (*clears)
+        p[get_global_id(0)] = 0;
+    return value;
+}
+
+kernel void off_by_memory(global uint *out, global uint *in) {
+    uint clears = 0;
+    OFTEN(take_if(in, &clears));
+    out[get_global_id(0)] = take_if(in, &clears);
+}
+
+/* Nor does it use its local memory, so it needs no whole groups. */
+kernel void off_by_result(global uint *out, global uint *in) {
+    local uint shared[64];
+    uint word = 3;
+    OFTEN(exceeds(&word, true));
+    if (exceeds(&word, true))
+        in[0] = shared[get_local_id(0)]++;
+    out[get_global_id(0)] = in[get_global_id(0)];
+}
+
+/* The CPU would leave this loop rolled. */
+kernel void off_by_counter(global uint *out, global uint *in) {
+    size_t id = get_global_id(0);
+#pragma unroll
+    for (uint i = 0; i < 24; i++) {
+        global uint *to = i < 24 - 1 || i % 2 ? out : in;
+        to[id] = in[id];
+    }
+}
+
 /* ---- Faults ---- */
 
 uint peek(const uint *p, int i) {

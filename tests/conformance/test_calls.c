@@ -110,6 +110,22 @@ static void one_helper_writes_several_buffers(void **state) {
         expect_array(t, out[i], expected[i]);
 }
 
+static void a_write_that_constants_disable_is_no_role(void **state) {
+    static const char *const names[] = {"off_by_argument", "off_by_memory", "off_by_result",
+                                        "off_by_counter"};
+    fixture *t = *state;
+    uint in[INPUTS];
+    quoin_buffer *inputs = given_inputs(t, in);
+    for (size_t i = 0; i < sizeof names / sizeof *names; i++) {
+        quoin_kernel *kernel = given_built(t, names[i], NULL);
+        quoin_buffer *out = given_buffer(t, NULL, ITEMS * sizeof(uint));
+        assert_int_equal(quoin_kernel_parameter(kernel, 1)->role, QUOIN_ROLE_IN);
+        quoin_launch(t->stream, kernel,
+                     &(quoin_launch_desc){QUOIN_ITEMS(ITEMS), QUOIN_ARGS(out, quoin_in(inputs))});
+        expect_elements(t, out, in, ITEMS, sizeof *in);
+    }
+}
+
 /* ---- Faults ---- */
 
 /* A kernel that still runs would hold up every later test, and the closing of the device. */
@@ -256,6 +272,7 @@ int main(int argc, char **argv) {
         device_test(vectors_pass_and_ids_are_known),
         device_test(local_memory_passes_between_barriers),
         device_test(one_helper_writes_several_buffers),
+        device_test(a_write_that_constants_disable_is_no_role),
         device_test(a_fault_names_the_array_that_was_passed),
         device_test(a_fault_reads_as_if_the_helper_were_inlined),
         device_test(a_search_past_the_end_stops_in_a_helper),

@@ -177,6 +177,20 @@ static void the_manifest_sees_into_helpers(void **state) {
     assert_false(c->manifest.parameters[2].qualifiers & QUOIN_ABI_STEERS_LOOP);
 }
 
+/* These are compiled with no description before them, as when that comes from the cache. */
+static void a_variant_has_no_role_that_inlining_would_remove(void **state) {
+    static const char *const names[] = {"off_by_argument", "off_by_memory", "off_by_result",
+                                        "off_by_counter"};
+    compiled *c = *state;
+    for (size_t k = 0; k < QUOIN_COUNT(kinds); k++) {
+        for (size_t i = 0; i < QUOIN_COUNT(names); i++) {
+            when_compiled(c, kinds[k], NULL, "", names[i]);
+            assert_int_equal(c->manifest.parameters[1].role, QUOIN_ABI_READ);
+            assert_false(c->manifest.flags & QUOIN_MANIFEST_WHOLE_GROUPS);
+        }
+    }
+}
+
 static void a_tree_of_calls_grows_with_its_depth(void **state) {
     compiled *c = *state;
     for (size_t k = 0; k < QUOIN_COUNT(kinds); k++) {
@@ -227,6 +241,7 @@ int main(int argc, char **argv) {
         TEST(many_look_ups_earn_a_version_for_each_table),
         TEST(accesses_that_fit_every_call_have_no_checks),
         TEST(the_manifest_sees_into_helpers),
+        TEST(a_variant_has_no_role_that_inlining_would_remove),
         TEST(a_tree_of_calls_grows_with_its_depth),
         TEST(a_tree_of_branches_spends_little_on_each_level),
         TEST(a_tree_of_calls_that_do_nothing_is_accepted),

@@ -203,6 +203,7 @@ static void weigh_node(void *state, quoin_ir_node *node) {
 /* The trial knows nothing of the variant, so that all variants have the same procedures. */
 static void try_procedure(counter *c, const quoin_ir_function *function, call_summary *summary) {
     quoin_job *job = c->job;
+    job->has_tried_procedure = true;
     quoin_variant variant = job->manifest->variant;
     job->manifest->variant = (quoin_variant){.flags = QUOIN_VARIANT_LARGE | QUOIN_VARIANT_ORIGIN};
     quoin_ir_function *copy = optimized_copy(job, function);
@@ -263,7 +264,8 @@ void quoin_outline(quoin_job *job, quoin_ir_function *function) {
         quoin_ir_walk(&c.order.items[i]->body, count_inlined, &c);
         if (summary->wanted)
             summary->outlined = outline(job, c.order.items[i]);
-        if (!summary->outlined && may_be_procedure(job, c.order.items[i], summary))
+        if (!summary->outlined && !job->expands_all &&
+            may_be_procedure(job, c.order.items[i], summary))
             try_procedure(&c, c.order.items[i], summary);
         has_procedure |= summary->procedure != NULL;
     }

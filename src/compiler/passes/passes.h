@@ -32,6 +32,9 @@ typedef struct quoin_job {
     quoin_checks checks;
     quoin_ir_program program; /* has no entry until link-calls or hoist-loads */
     quoin_manifest *manifest;
+    bool expands_all; /* keep no procedure, and spare no loop */
+    /* Set by the passes. If neither is, expands_all gives the same program. */
+    bool has_tried_procedure, has_spared_loop;
 
     quoin_ir_verifier verifier;
     quoin_pass_printer printer;
@@ -73,6 +76,11 @@ void quoin_passes_run_common(quoin_job *job);
 void quoin_passes_run_target(quoin_job *job);
 /* Inlines, folds, unrolls and promotes, until that gains nothing more. */
 void quoin_optimize(quoin_job *job, quoin_ir_function *function);
+
+/* ---- doubt.c ---- */
+
+/* After the common passes: whether expands_all is known to give the same roles. */
+bool quoin_roles_are_sure(quoin_job *job);
 
 /* ---- What passes ask of each other ---- */
 

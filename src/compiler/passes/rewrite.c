@@ -262,11 +262,18 @@ static void forget_if_assigned(void *state, node *source) {
         know(r, copy_of(r, source->target), NULL);
 }
 
+static uint32_t trips_to_unroll(rewriter *r, const node *loop, bool is_sparing) {
+    if (r->mode != MODE_UNROLL_INNER && r->mode != MODE_UNROLL_OUTER)
+        return 0;
+    quoin_unroll_policy policy = {r->unrolling.private_nodes, is_sparing};
+    return quoin_unroll_count(loop, r->mode == MODE_UNROLL_OUTER, policy, constant_now, r);
+}
+
 static void copy_loop(rewriter *r, const node *source) {
-    uint32_t trips = 0;
-    if (r->mode == MODE_UNROLL_INNER || r->mode == MODE_UNROLL_OUTER)
-        trips =
-            quoin_unroll_count(source, r->mode == MODE_UNROLL_OUTER, r->unrolling, constant_now, r);
+    uint32_t trips = trips_to_unroll(r, source, r->unrolling.is_sparing);
+    bool is_spared = source->is_spared ||
+                     (!trips && r->unrolling.is_sparing && trips_to_unroll(r, source, false));
+    r->job->has_spared_loop |= is_spared;
     if (r->source_nodes + r->steps > QUOIN_MAX_INLINED_NODES / 4)
         trips = 0;
     scope s = scope_open(r);
@@ -282,6 +289,7 @@ static void copy_loop(rewriter *r, const node *source) {
         quoin_ir_walk(&source->body, forget_if_assigned, r);
         node *loop = quoin_ir_emit(builder(r), QUOIN_OP_LOOP, QUOIN_IR_VOID, 0, NULL);
         loop->immediate = trips ? QUOIN_IR_NEVER_UNROLL : source->immediate;
+        loop->is_spared = is_spared;
         r->frame->copies[source->id] = loop;
         r->epoch++;
         copy_scoped(r, &source->body, &loop->body);
@@ -511,7 +519,7 @@ static void rewrite(quoin_job *job, quoin_ir_function *function, rewrite_mode mo
                  .call_location = source.location};
     rewriter r = {.job = job,
                   .mode = mode,
-                  .unrolling = quoin_unroll_policy_for(job->target_info, &source),
+                  .unrolling = quoin_unroll_policy_for(job, &source),
                   .numbering.builder = {job->context, function, &function->body, source.location},
                   .frame = &top,
                   .roots = QUOIN_NEW_ARRAY(job->arena, quoin_ir_root *, job->own.roots.count),

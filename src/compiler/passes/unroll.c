@@ -47,14 +47,15 @@ static void find_tile_access(void *state, quoin_ir_node *node) {
             quoin_ir_is_tile(node->op == QUOIN_OP_LOAD ? node->type : node->operands[1]->type);
 }
 
-quoin_unroll_policy quoin_unroll_policy_for(const quoin_target_info *target,
+quoin_unroll_policy quoin_unroll_policy_for(const quoin_job *job,
                                             const quoin_ir_function *function) {
+    const quoin_target_info *target = job->target_info;
+    bool is_sparing = target->unrolls_sparingly && !job->expands_all;
     /* An array of tiles must become variables, and any loop may be one that computes its index. */
     bool has_tile_array = false;
-    if (target->unrolls_sparingly)
+    if (is_sparing)
         quoin_ir_walk(&function->body, find_tile_access, &has_tile_array);
-    return (quoin_unroll_policy){target->private_unroll_nodes,
-                                 target->unrolls_sparingly && !has_tile_array};
+    return (quoin_unroll_policy){target->private_unroll_nodes, is_sparing && !has_tile_array};
 }
 
 /* The most trips that are worth unrolling. */

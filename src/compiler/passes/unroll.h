@@ -13,7 +13,7 @@ typedef struct quoin_unroll_policy {
     bool is_sparing;        /* a pragma raises no limit, and accesses count for more */
 } quoin_unroll_policy;
 
-quoin_unroll_policy quoin_unroll_policy_for(const quoin_target_info *target,
+quoin_unroll_policy quoin_unroll_policy_for(const quoin_job *job,
                                             const quoin_ir_function *function);
 
 /* How many copies of its body to make, or 0 to leave the loop as it is. Loops that contain loops
