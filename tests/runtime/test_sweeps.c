@@ -206,6 +206,18 @@ static void ask(quoin_device *device, tally *counts) {
     assert_true(quoin_device_list(entries, QUOIN_COUNT(entries)) > 0);
 }
 
+/* Only unrolling shows that `in` is not written, so the CPU describes this kernel twice. */
+static void describe_twice(quoin_device *device, tally *counts) {
+    const char *source = "kernel void k(global uint *out, global uint *in) {"
+                         "    _Pragma(\"unroll\") for (uint i = 0; i < 24; i++)"
+                         "        (i < 23 || i % 2 ? out : in)[i] = in[i];"
+                         "}";
+    quoin_kernel *kernel = kernel_from(device, (quoin_program_desc){.source = source}, "k");
+    if (succeeded(counts, quoin_kernel_check(kernel)))
+        assert_int_equal(quoin_kernel_parameter(kernel, 1)->role, QUOIN_ROLE_IN);
+    quoin_kernel_release(kernel);
+}
+
 /* ---- Sweeps ---- */
 
 static void discard_print(void *user, const char *text, size_t size) {
@@ -221,6 +233,7 @@ static const struct scenario {
     {tune, {0}},
     {launch_indirectly_and_print, {.print = discard_print, .trace_path = "/dev/null"}},
     {compile, {.cache_dir = ""}},
+    {describe_twice, {.cache_dir = ""}},
     {ask, {0}},
 };
 
