@@ -181,9 +181,10 @@ struct quoin_ir_node {
     /* Proved of a 32-bit ADD, SUB or MUL, read as signed, or of a ZEXT: its operand is not
      * negative. */
     bool never_wraps;
-    bool is_spared; /* a LOOP that only the CPU's sparing policy keeps from being unrolled */
-    uint32_t site;  /* as in quoin_abi_fault; 0: record nothing */
-    uint32_t item;  /* in a coarsened function: which of the thread's work-items it belongs to */
+    bool has_short_rows; /* a hint, of a division: its quotient often differs between lanes */
+    bool is_spared;      /* a LOOP that only the CPU's sparing policy keeps from being unrolled */
+    uint32_t site;       /* as in quoin_abi_fault; 0: record nothing */
+    uint32_t item; /* in a coarsened function: which of the thread's work-items it belongs to */
     uint16_t loop_flags;      /* QUOIN_IR_LOOP_* */
     uint16_t loop_trips;      /* the most that a short LOOP begins */
     uint32_t trip_operations; /* of a LOOP; over QUOIN_IR_SHORT_LOOP_OPERATIONS if it is unknown */

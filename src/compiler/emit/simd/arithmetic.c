@@ -1,5 +1,6 @@
 /* arithmetic.c: pure operations and calls, as scalars, as bits, or piece by piece. */
 #include "compiler/emit/simd/simd.h"
+#include "compiler/passes/cpu/rows.h"
 
 /* One pattern serves scalars and vectors: $0 to $2 are the operands, $T is their type, and $S its
  * signed twin. */
@@ -231,13 +232,16 @@ static const char *division_pattern(quoin_simd *e, const quoin_ir_node *node) {
             return is_remainder ? "($T)(($S)$0 % ($S)$1)" : "($T)(($S)$0 / ($S)$1)";
         return is_remainder ? "$0 % $1" : "$0 / $1";
     }
-    bool are_natural = is_natural(node->operands[0]) && is_natural(divisor);
-    if (quoin_simd_is_uniform(e, divisor)) {
-        const char *quotient = !is_signed || are_natural
-                                   ? TEXT("shift_or(%s, $T, $0, $1)", are_natural ? "sdiv" : "udiv")
-                                   : "signed_shift_or_sdiv($T, $S, $0, $1)";
+    const quoin_ir_node *usual = quoin_unguarded_divisor(node);
+    if (quoin_simd_is_uniform(e, usual)) {
+        const char *name = is_natural(node->operands[0]) ? "natural"
+                           : is_signed                   ? "signed"
+                                                         : "unsigned";
+        const char *quotient = TEXT("divide_shared(%s, %s, $T, $S, $0, $1, %s)", name,
+                                    is_signed ? "sdiv" : "udiv", quoin_simd_scalar(e, usual));
         return is_remainder ? TEXT("$0 - %s * $1", quotient) : quotient;
     }
+    bool are_natural = is_natural(node->operands[0]) && is_natural(divisor);
     if (are_natural)
         return patterns[is_remainder ? QUOIN_OP_SREM : QUOIN_OP_SDIV];
     return pattern_of(e, node);

@@ -59,7 +59,7 @@ static prediction predict_binary(const quoin_simd *e, const quoin_ir_node *node)
     uint64_t constant = right->immediate;
     if (node->op == QUOIN_OP_ADD || node->op == QUOIN_OP_SUB)
         return (prediction){true, node->op == QUOIN_OP_ADD ? x + y : x - y};
-    if (y != 0)
+    if (y != 0 || node->has_short_rows)
         return none;
     if (x == 0)
         return (prediction){true, 0};
