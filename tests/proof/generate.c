@@ -113,7 +113,9 @@ static const char *expression(generator *g, int depth) {
                    "($e ^ $t)", "($e | $u)", "($e * $t)", "($b ? $e : $e)", "min(($T)$e, ($1)$u)",
                    "max(($T)$e, ($1)0)", "clamp((int)$e, 0, (int)$u)", "(($T)$e)", "($e << $u)",
                    "($t < 0 ? 0 : $1)", "($t == 0 ? $u : $1 - 1)", "($t / $t)", "((uchar)$e)",
-                   "data[$t & 7]", "(1 << ($t & 3))", "min((uint)$t + 1, (uint)$u)",
+                   "data[$t & 7]", "steps[$t & 3]", "packed[$t & 1].step",
+                   "((uchar)shifts[$t & 3] / 16)", "shifts[$t & 3]", "((ulong)$e / (ulong)$u)",
+                   "((long)$e % $u)", "(1 << ($t & 3))", "min((uint)$t + 1, (uint)$u)",
                    "($t + $s - $s)", "max((int)($t + $s), 0) / 536870912")
             : PICK(g, "($e + $c)", "($e - $c)", "($e + $t)", "($e + $t)", "($e - $t)", "($e * $c)",
                    "($e * $u + $t)", "($t * $u + $e)", "($u - $e)", "($e + $u)", "($e - $u)",
@@ -296,10 +298,24 @@ static void statements(generator *g, int depth, unsigned count) {
 
 static const char prologue[] =
     "constant uint table[12] = {3, 1, 4, 1, 5, 9, 2, 6, 5, 3, 5, 8};\n"
+    "constant int steps[4] = {2, -3, 1, 5};\n"
+    "constant char shifts[4] = {1, -2, 4, 3};\n"
+    "constant struct __attribute__((packed)) { char pad; short step; } packed[2] = {{0, 7}, {0, "
+    "-1}};\n"
     "kernel void k(global uint *out, global const int *data, global const uint *a0,\n"
     "    global const uint *a1, global const uint *a2, global const uint *a3,\n"
     "    global uint *counts, local uint *near, int n, int m, uint u, long q) {\n"
     "uint h = 1, own[6] = {2, 7, 1, 8, 2, u};\n";
+
+static const char epilogue[] =
+    "out[(get_global_id(1) - get_global_offset(1)) * get_global_size(0) +\n"
+    "    get_global_id(0) - get_global_offset(0)] = h;\n}\n";
+
+random_kernel kernel_with_body(const char *body) {
+    random_kernel kernel = {.group_size = {1, 1}};
+    quoin_text_format(&kernel.source, "%s%s\n%s", prologue, body, epilogue);
+    return kernel;
+}
 
 random_kernel generate_kernel(uint64_t seed) {
     random_kernel kernel = {0};
@@ -320,9 +336,7 @@ random_kernel generate_kernel(uint64_t seed) {
     }
     statements(&g, 3, 1 + below(&g.seed, 4));
     access(&g);
-    quoin_text_add(&kernel.source,
-                   "out[(get_global_id(1) - get_global_offset(1)) * get_global_size(0) +\n"
-                   "    get_global_id(0) - get_global_offset(0)] = h;\n}\n");
+    quoin_text_add(&kernel.source, epilogue);
     quoin_arena_release(&g.arena);
     return kernel;
 }

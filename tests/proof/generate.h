@@ -29,6 +29,8 @@ typedef struct random_launch {
 
 /* The caller releases the source. */
 random_kernel generate_kernel(uint64_t seed);
+/* A kernel of the same form, whose statements are given. They fold what they read into `h`. */
+random_kernel kernel_with_body(const char *body);
 /* With `wraps`, some scalars and data are near the ends of their types. */
 random_launch generate_launch(const random_kernel *kernel, uint64_t seed, bool wraps);
 

@@ -61,6 +61,38 @@ KERNEL(triangle) {
     out[0] = sum;
 }
 
+KERNEL(upper_triangle) {
+    int i = get_global_id(0), n = h, sum = 0;
+    for (int j = i; j < n; j++)
+        sum += a[w * h - n * n + i * n + j];
+    out[0] = sum;
+}
+
+KERNEL(patches) {
+    int top = get_global_id(0) % h - 1, left = get_global_id(0) / h % w - 1, sum = 0;
+    global const int *corner = a + (top * w + left);
+    for (int i = 0; i < 3; i++)
+        for (int j = 0; j < 3; j++)
+            if (top + i >= 0 && left + j >= 0 && top + i < h && left + j < w)
+                sum += corner[i * w + j];
+    out[0] = sum;
+}
+
+constant int steps[] = {0, 1, -1, 1};
+
+KERNEL(periodic) {
+    int x = get_global_id(0) % w, y = get_global_id(0) / w % h, sum = 0;
+    for (int k = 0; k < w; k++)
+        sum += a[y * w + (x + steps[k & 3] + w) % w];
+    out[0] = sum;
+}
+
+KERNEL(by_size_t) {
+    size_t i = get_global_id(0), width = w;
+    if (i < width * h)
+        out[0] = a[i % width * h + i / width];
+}
+
 KERNEL(butterfly) {
     uint i = get_global_id(0), span = h, low = 2 * i - (i & (span - 1));
     if (i < w * h / 2)

@@ -38,6 +38,12 @@ static const compiled *variant_for(trial *t, uint32_t proved) {
                compile_kernel(&t->kernel, t->target, t->flags, proved);
 }
 
+static void finish(trial *t) {
+    while (t->variant_count)
+        compiled_free(t->variants[--t->variant_count]);
+    quoin_text_release(&t->kernel.source);
+}
+
 static uint32_t answer_for(const compiled *checked, const random_launch *launch) {
     const quoin_proof *proof = quoin_proof_of(&checked->manifest);
     if (!proof)
@@ -108,9 +114,7 @@ static void try_kernel(uint64_t seed, loosener *loosen, tally *counts) {
         try_launch(&t, seed * LAUNCHES + i, i % 2, counts);
     if (counts->wrong > wrong && !counts->is_quiet)
         print_error("seed %llu is wrong\n", (unsigned long long)seed);
-    while (t.variant_count)
-        compiled_free(t.variants[--t.variant_count]);
-    quoin_text_release(&t.kernel.source);
+    finish(&t);
 }
 
 static void proved_code_does_what_checked_code_does(void **state) {
@@ -125,6 +129,30 @@ static void proved_code_does_what_checked_code_does(void **state) {
     assert_int_equal(counts.wrong, 0);
     assert_true(count < DEFAULT_COUNT ||
                 (counts.proved > counts.clean / 3 && counts.faulting > counts.clean / 3));
+}
+
+/* Each index would be in bounds at both ends of its loop, if arithmetic did not wrap. */
+static void an_index_that_wraps_in_a_loop_keeps_its_check(void **state) {
+    (void)state;
+    static const struct {
+        const char *body;
+        int64_t scalars[SCALARS];
+    } cases[] = {
+        {"for (int i = 0; i < u; i++) h += a0[(long)(n + i) - m];", {INT32_MAX, INT32_MAX, 4}},
+        {"for (int i = 0; i < u; i++) h += a0[(long)(uint)(n + i) + m];", {-2, 2, 4}},
+        {"for (int i = 0; i < u; i++) h += a0[q * i];", {0, 0, 5, INT64_C(1) << 62}},
+    };
+    for (size_t i = 0; i < QUOIN_COUNT(cases); i++) {
+        trial t = {.kernel = kernel_with_body(cases[i].body), .target = QUOIN_TARGET_KIND_CUDA};
+        random_launch launch = {.items = {1, 1}, .sizes = {256}};
+        memcpy(launch.scalars, cases[i].scalars, sizeof launch.scalars);
+        tally counts = {0};
+        variant_for(&t, 0);
+        compare(&t, &launch, &counts);
+        finish(&t);
+        assert_int_equal(counts.faulting, 1);
+        assert_int_equal(counts.wrong, 0);
+    }
 }
 
 static void admit_a_byte_more(quoin_proof_condition *condition) {
@@ -157,8 +185,10 @@ static void a_looser_condition_is_noticed(void **state) {
 }
 
 int main(int argc, char **argv) {
-    const struct CMUnitTest tests[] = {cmocka_unit_test(proved_code_does_what_checked_code_does),
-                                       cmocka_unit_test(a_looser_condition_is_noticed)};
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(proved_code_does_what_checked_code_does),
+        cmocka_unit_test(an_index_that_wraps_in_a_loop_keeps_its_check),
+        cmocka_unit_test(a_looser_condition_is_noticed)};
     if (argc > 1)
         cmocka_set_test_filter(argv[1]);
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -27,9 +27,10 @@ typedef struct quoin_form_part {
     quoin_factor factor;
 } quoin_form_part;
 
-enum { QUOIN_FORM_PARTS = 10 };
+enum { QUOIN_FORM_PARTS = 12 };
 
-/* The constant, plus each atom's signed value times its factor. No atom occurs twice. */
+/* The constant, plus each atom's signed value times its factor. No two parts have the same atom and
+ * base. */
 typedef struct quoin_form {
     quoin_term constant;
     uint32_t count;
@@ -133,10 +134,10 @@ quoin_form quoin_form_of(quoin_analysis *analysis, quoin_symbol *symbol, quoin_i
 /* Adds factor * form to the sum. Gives false, and spoils the sum, if there are too many parts. */
 bool quoin_form_add(quoin_analysis *analysis, quoin_form *sum, const quoin_form *form,
                     quoin_factor factor);
-/* NULL if the form does not have the atom. */
-const quoin_form_part *quoin_form_find(const quoin_form *form, const quoin_symbol *atom);
+/* The part with the same atom and base, or NULL. */
+const quoin_form_part *quoin_form_find(const quoin_form *form, const quoin_form_part *like);
 /* If the form holds the parts of `inner`, all times one factor, takes those out and gives the
- * factor. At least one atom leaves the form. */
+ * factor. At least one part leaves the form. */
 bool quoin_form_take(quoin_analysis *analysis, quoin_form *form, const quoin_form *inner,
                      quoin_factor *factor);
 
@@ -165,7 +166,8 @@ void quoin_forget_since(quoin_analysis *analysis, quoin_knowledge knowledge);
 
 /* Before the walk. */
 void quoin_declare_ids(quoin_analysis *analysis, const quoin_ir_function *entry);
-/* The symbol of an id or of a value from the argument block; NULL for any other node. */
+/* The symbol of an id, or of a value from the argument block or a small table; NULL for any other
+ * node. */
 quoin_symbol *quoin_symbol_of_input(quoin_analysis *analysis, const quoin_ir_node *node);
 quoin_term quoin_size_of_root(quoin_analysis *analysis, const quoin_ir_root *root);
 quoin_term quoin_address_of_buffer(quoin_analysis *analysis, uint32_t parameter);

@@ -1,11 +1,13 @@
 /* claims.c: turns ranges into a proof's conditions, and removes what the variant has proved.
  *
- * A claim fails as a whole, so one hopeless access would cost the others of its root their proof.
- * An access is therefore claimed only if its offset is bounded in some sample launch.
+ * Each place in the source has a claim, which it may share with others. A claim that fails costs a
+ * compilation, and fails as a whole. So an access is claimed only if its offset is bounded in some
+ * sample launch.
  *
  * Which conditions a claim has never depends on the variant's `proved`. So the proof of one variant
  * serves all that differ only in that.
  */
+#include "compiler/ir/excerpt.h"
 #include "compiler/ir/transform.h"
 #include "compiler/proof/analysis.h"
 #include "compiler/proof/obstacle.h"
@@ -21,10 +23,11 @@ struct quoin_claims {
     quoin_analysis *an;
     quoin_ir_function *entry;
     bool has_work, has_claim;
-    bool *is_index;  /* by id: part of the sum that is an offset into a parameter */
-    bool *is_proved; /* by the id of a CONFINE: it is needless in this variant */
-    uint8_t *claims; /* by the index of a root; 0 until it has one */
-    uint32_t root_count;
+    bool *is_index; /* by id: part of the sum that is an offset into a parameter */
+    bool
+        *is_proved; /* by id: in this variant a CONFINE is needless, or 32 bits do for a division */
+    uint8_t *claims; /* by place; 0 until it has one */
+    uint32_t place_count;
 };
 
 /* ---- What is worth proving ---- */
@@ -72,7 +75,7 @@ quoin_claims *quoin_claims_begin(quoin_analysis *an, quoin_ir_function *entry) {
         return NULL;
     quoin_ir_walk(&entry->body, find_counters, c);
     c->is_proved = QUOIN_NEW_ARRAY(an->arena, bool, entry->node_count);
-    c->claims = QUOIN_NEW_ARRAY(an->arena, uint8_t, an->job->own.roots.count);
+    c->claims = QUOIN_NEW_ARRAY(an->arena, uint8_t, an->job->module->places.count + 1);
     an->job->obstacles = QUOIN_NEW(an->arena, quoin_obstacles);
     *an->job->obstacles = (quoin_obstacles){
         QUOIN_NEW_ARRAY(an->arena, quoin_obstacle, entry->node_count), entry->node_count};
@@ -107,11 +110,12 @@ static bool claim(quoin_claims *c, uint32_t number, quoin_proof_condition condit
     return an->job->manifest->variant.proved >> number & 1;
 }
 
-static uint32_t claim_of(quoin_claims *c, const quoin_ir_root *root) {
-    enum { ROOT_CLAIMS = QUOIN_CLAIM_COUNT - QUOIN_CLAIM_FIRST_ROOT };
-    if (!c->claims[root->index])
-        c->claims[root->index] = QUOIN_CLAIM_FIRST_ROOT + c->root_count++ % ROOT_CLAIMS;
-    return c->claims[root->index];
+static uint32_t claim_of(quoin_claims *c, const node *access) {
+    enum { ACCESS_CLAIMS = QUOIN_CLAIM_COUNT - QUOIN_CLAIM_FIRST_ACCESS };
+    uint8_t *number = &c->claims[quoin_ir_place(c->an->job->module, access->location)];
+    if (!*number)
+        *number = QUOIN_CLAIM_FIRST_ACCESS + c->place_count++ % ACCESS_CLAIMS;
+    return *number;
 }
 
 /* ---- Accesses ---- */
@@ -163,7 +167,7 @@ static void claim_bounds(quoin_claims *c, node *n, quoin_symbol *const *operands
             .origin = origin_of(c, operands[is_tile && is_plausible(c, operands[0])])};
     else if (is_lost(c, &inside))
         obstacle->kind = QUOIN_OBSTACLE_OUTSIDE;
-    else if (claim(c, claim_of(c, n->root), inside))
+    else if (claim(c, claim_of(c, n), inside))
         n->access.checks &= (uint8_t)~QUOIN_IR_CHECK_BOUNDS;
 }
 
@@ -175,11 +179,11 @@ static void claim_alignment(quoin_claims *c, node *n, quoin_symbol *offset) {
     aligned.low_zeros = (uint16_t)wanted.low_zeros;
     if (!quoin_term_may_fit(&c->an->terms, aligned.value, wanted))
         return;
-    bool holds = claim(c, claim_of(c, n->root), aligned);
+    bool holds = claim(c, claim_of(c, n), aligned);
     if (n->root->alignment < n->access.alignment) {
         QUOIN_ASSERT(n->root->kind == QUOIN_ROOT_BUFFER);
         aligned.value = quoin_address_of_buffer(c->an, (uint32_t)n->root->parameter);
-        holds &= claim(c, claim_of(c, n->root), aligned);
+        holds &= claim(c, claim_of(c, n), aligned);
     }
     if (holds)
         n->access.checks &= (uint8_t)~QUOIN_IR_CHECK_ALIGNMENT;
@@ -210,6 +214,10 @@ static void claim_no_wrap(quoin_claims *c, node *n, quoin_symbol *const *operand
         claim_range(c, quoin_term_binary(&c->an->terms, op, a, b), INT32_MIN, INT32_MAX);
 }
 
+static bool is_wide_division(const node *n) {
+    return quoin_ir_is(n, QUOIN_CLASS_DIVISION) && n->type == QUOIN_IR_I64;
+}
+
 void quoin_claims_visit(quoin_claims *c, node *n, quoin_symbol *const *operands) {
     if (quoin_ir_is_access(n) && n->access.checks) {
         c->an->job->obstacles->of[n->id].kind = QUOIN_OBSTACLE_ALIGNMENT;
@@ -220,15 +228,31 @@ void quoin_claims_visit(quoin_claims *c, node *n, quoin_symbol *const *operands)
     } else if (n->op == QUOIN_OP_CONFINE) {
         int64_t limit = quoin_ir_signed(n->operands[1]);
         c->is_proved[n->id] = claim_range(c, quoin_range_of(c->an, operands[0]), -limit, limit - 1);
+    } else if (is_wide_division(n) && !(operands[0]->is_uniform && operands[1]->is_uniform)) {
+        quoin_term a = quoin_range_of(c->an, operands[0]), b = quoin_range_of(c->an, operands[1]);
+        c->is_proved[n->id] =
+            claim_range(c, quoin_term_binary(&c->an->terms, QUOIN_STEP_UNION, a, b), 0, INT32_MAX);
     } else if (is_arithmetic(n) && c->is_index[n->id]) {
         claim_no_wrap(c, n, operands);
     }
 }
 
-static node *remove_confinement(void *state, quoin_ir_builder *builder, node *n) {
-    (void)builder;
+/* The result serves for either sign, since neither operand is negative. */
+static node *divide_narrowly(quoin_ir_builder *builder, const node *n) {
+    bool is_quotient = n->op == QUOIN_OP_SDIV || n->op == QUOIN_OP_UDIV;
+    node *a = quoin_ir_recast(builder, n->operands[0], QUOIN_IR_I32);
+    node *b = quoin_ir_recast(builder, n->operands[1], QUOIN_IR_I32);
+    /* A work-item that does not need the result may compute it all the same, and must not trap. */
+    b = quoin_ir_with_const(builder, QUOIN_OP_UMAX, b, 1);
+    node *result = quoin_ir_binary(builder, is_quotient ? QUOIN_OP_UDIV : QUOIN_OP_UREM, a, b);
+    return quoin_ir_recast(builder, result, QUOIN_IR_I64);
+}
+
+static node *use_proof(void *state, quoin_ir_builder *builder, node *n) {
     const quoin_claims *c = state;
-    return n->op == QUOIN_OP_CONFINE && c->is_proved[n->id] ? n->operands[0] : n;
+    if (!c->is_proved[n->id])
+        return n;
+    return n->op == QUOIN_OP_CONFINE ? n->operands[0] : divide_narrowly(builder, n);
 }
 
 void quoin_claims_end(quoin_claims *c, quoin_term operations) {
@@ -241,5 +265,5 @@ void quoin_claims_end(quoin_claims *c, quoin_term operations) {
     job->manifest->proof = proof;
     job->manifest->proof_size = quoin_proof_size(proof);
     QUOIN_ASSERT(quoin_proof_of(job->manifest));
-    quoin_ir_transform(job->context, c->entry, remove_confinement, c);
+    quoin_ir_transform(job->context, c->entry, use_proof, c);
 }

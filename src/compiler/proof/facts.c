@@ -51,15 +51,24 @@ void quoin_forget_since(quoin_analysis *an, quoin_knowledge knowledge) {
 
 /* ---- Ranges ---- */
 
-/* The exact sum of the parts, each by its own range, but for part number `omitted`. */
+/* The exact sum of the parts, each by its atom's range, but for part number `omitted`. The factors
+ * of one atom are added first, since they may cancel. */
 static quoin_term sum_of_parts(quoin_analysis *an, const quoin_form *form, uint32_t omitted) {
     quoin_term total = constant(an, 0);
+    uint32_t done = 1U << omitted;
     for (uint32_t i = 0; i < form->count; i++) {
-        if (i == omitted)
+        if (done >> i & 1)
             continue;
+        quoin_term factor = constant(an, 0);
+        for (uint32_t j = i; j < form->count; j++) {
+            if (j == omitted || form->parts[j].atom != form->parts[i].atom)
+                continue;
+            done |= 1U << j;
+            factor = step(an, QUOIN_STEP_SUM, factor,
+                          quoin_factor_times(an, form->parts[j].factor, constant(an, 1)));
+        }
         quoin_term atom = quoin_range_of(an, form->parts[i].atom);
-        total =
-            step(an, QUOIN_STEP_SUM, total, quoin_factor_times(an, form->parts[i].factor, atom));
+        total = step(an, QUOIN_STEP_SUM, total, step(an, QUOIN_STEP_PRODUCT, factor, atom));
     }
     return total;
 }
@@ -79,7 +88,7 @@ static quoin_term range_of_parts(quoin_analysis *an, const quoin_form *form) {
     size_t oldest = an->facts.count - QUOIN_MIN(an->facts.count, (size_t)MAX_FACTS);
     for (size_t i = an->facts.count; i-- > oldest && rest.count > 1;) {
         quoin_factor factor;
-        if (quoin_form_take(an, &rest, an->facts.items[i].form, &factor))
+        while (quoin_form_take(an, &rest, an->facts.items[i].form, &factor))
             total = step(an, QUOIN_STEP_SUM, total,
                          quoin_factor_times(an, factor, range_of_fact(an, an->facts.items[i])));
     }
@@ -102,10 +111,30 @@ static quoin_term range_if(quoin_analysis *an, symbol *condition, bool holds, sy
     return range;
 }
 
+/* A pointer plus an index is a sum of two 32-bit sums. Modulo 2^32 it is one form, which a fact may
+ * fit that fits neither. */
+static quoin_term range_of_sum(quoin_analysis *an, const symbol *s) {
+    const quoin_form *form = s->form;
+    quoin_term range =
+        quoin_term_typed(&an->terms, QUOIN_STEP_WRAP, s->type, range_of_form(an, form), 0);
+    if (s->type != QUOIN_IR_I64 || form->count < 2 || !an->facts.count)
+        return range;
+    quoin_form whole = {.constant = form->constant};
+    bool has_sum = false;
+    for (uint32_t i = 0; i < form->count; i++) {
+        quoin_form part = quoin_form_of(an, form->parts[i].atom, QUOIN_IR_I32);
+        has_sum |= part.count > 1;
+        if (!quoin_form_add(an, &whole, &part, form->parts[i].factor))
+            return range;
+    }
+    return has_sum ? quoin_term_typed(&an->terms, QUOIN_STEP_CONGRUENT, QUOIN_IR_I32, range,
+                                      range_of_form(an, &whole))
+                   : range;
+}
+
 static quoin_term derive(quoin_analysis *an, const symbol *s) {
     if (s->form)
-        return quoin_term_typed(&an->terms, QUOIN_STEP_WRAP, s->type, range_of_form(an, s->form),
-                                0);
+        return range_of_sum(an, s);
     quoin_term ranges[3] = {quoin_range_of(an, s->operands[0])};
     for (size_t i = 1; i < 3 && s->operands[i]; i++)
         ranges[i] = s->op == QUOIN_OP_SELECT ? range_if(an, s->operands[0], i == 1, s->operands[i])

@@ -29,13 +29,6 @@ static quoin_factor multiply(quoin_analysis *an, quoin_factor a, quoin_factor b)
     return (quoin_factor){(int64_t)((uint64_t)a.scale * (uint64_t)b.scale), base};
 }
 
-static quoin_factor add(quoin_analysis *an, quoin_factor a, quoin_factor b) {
-    if (a.base == b.base)
-        return (quoin_factor){(int64_t)((uint64_t)a.scale + (uint64_t)b.scale), a.base};
-    quoin_term first = term_of(an, a);
-    return (quoin_factor){1, quoin_term_binary(&an->terms, QUOIN_STEP_SUM, first, term_of(an, b))};
-}
-
 /* Finds a / b, if that is plainly a factor. */
 static bool divide(quoin_factor a, quoin_factor b, quoin_factor *quotient) {
     if ((b.base && b.base != a.base) || a.scale == INT64_MIN || a.scale % b.scale)
@@ -58,9 +51,9 @@ quoin_form quoin_form_of(quoin_analysis *an, quoin_symbol *symbol, quoin_ir_type
     return expands ? *symbol->form : quoin_form_of_atom(an, symbol);
 }
 
-const quoin_form_part *quoin_form_find(const quoin_form *form, const quoin_symbol *atom) {
+const quoin_form_part *quoin_form_find(const quoin_form *form, const quoin_form_part *like) {
     for (uint32_t i = 0; i < form->count; i++)
-        if (form->parts[i].atom == atom)
+        if (form->parts[i].atom == like->atom && form->parts[i].factor.base == like->factor.base)
             return &form->parts[i];
     return NULL;
 }
@@ -77,9 +70,10 @@ bool quoin_form_add(quoin_analysis *an, quoin_form *sum, const quoin_form *form,
                                       quoin_factor_times(an, factor, form->constant));
     for (uint32_t i = 0; i < form->count; i++) {
         quoin_form_part part = {form->parts[i].atom, multiply(an, form->parts[i].factor, factor)};
-        const quoin_form_part *like = quoin_form_find(sum, part.atom);
+        const quoin_form_part *like = quoin_form_find(sum, &part);
         if (like) {
-            part.factor = add(an, like->factor, part.factor);
+            part.factor.scale =
+                (int64_t)((uint64_t)part.factor.scale + (uint64_t)like->factor.scale);
             remove_part(sum, like);
         }
         if (!part.factor.scale)
@@ -91,43 +85,47 @@ bool quoin_form_add(quoin_analysis *an, quoin_form *sum, const quoin_form *form,
     return true;
 }
 
-/* What remains of a once b is taken from it, if that is no larger and has no other sign. */
-static bool reduce(quoin_factor a, quoin_factor b, quoin_factor *rest) {
-    *rest = (quoin_factor){(int64_t)((uint64_t)a.scale - (uint64_t)b.scale), a.base};
-    return a.base == b.base &&
-           (a.scale < 0 ? a.scale <= b.scale && b.scale < 0 : a.scale >= b.scale && b.scale > 0);
+/* Whether b can be taken from a, without turning its sign. */
+static bool holds(int64_t a, int64_t b) {
+    return a < 0 ? a <= b && b < 0 : a >= b && b > 0;
 }
 
 static bool take_times(quoin_analysis *an, quoin_form *form, const quoin_form *inner,
                        quoin_factor factor) {
-    quoin_factor rests[QUOIN_FORM_PARTS];
+    quoin_form rest = *form;
     for (uint32_t i = 0; i < inner->count; i++) {
-        const quoin_form_part *part = &inner->parts[i];
+        quoin_form_part taken = inner->parts[i];
         int64_t scale;
-        if (__builtin_mul_overflow(part->factor.scale, factor.scale, &scale) ||
-            !reduce(quoin_form_find(form, part->atom)->factor, multiply(an, part->factor, factor),
-                    &rests[i]))
+        if (__builtin_mul_overflow(taken.factor.scale, factor.scale, &scale))
             return false;
+        taken.factor = multiply(an, taken.factor, factor);
+        const quoin_form_part *part = quoin_form_find(&rest, &taken);
+        if (!part || !holds(part->factor.scale, scale))
+            return false;
+        if (!(rest.parts[part - rest.parts].factor.scale -= scale))
+            remove_part(&rest, part);
     }
-    for (uint32_t i = 0; i < inner->count; i++) {
-        const quoin_form_part *part = quoin_form_find(form, inner->parts[i].atom);
-        form->parts[part - form->parts].factor = rests[i];
-        if (!rests[i].scale)
-            remove_part(form, part);
-    }
+    *form = rest;
     return true;
+}
+
+static bool has_atom(const quoin_form *form, const quoin_symbol *atom) {
+    for (uint32_t i = 0; i < form->count; i++)
+        if (form->parts[i].atom == atom)
+            return true;
+    return false;
 }
 
 bool quoin_form_take(quoin_analysis *an, quoin_form *form, const quoin_form *inner,
                      quoin_factor *factor) {
     for (uint32_t i = 0; i < inner->count; i++)
-        if (!quoin_form_find(form, inner->parts[i].atom))
+        if (!has_atom(form, inner->parts[i].atom))
             return false;
-    for (uint32_t i = 0; i < inner->count; i++) {
-        const quoin_form_part *part = &inner->parts[i];
-        if (divide(quoin_form_find(form, part->atom)->factor, part->factor, factor) &&
-            take_times(an, form, inner, *factor))
-            return true;
-    }
+    for (uint32_t i = 0; i < inner->count; i++)
+        for (uint32_t j = 0; j < form->count; j++)
+            if (form->parts[j].atom == inner->parts[i].atom &&
+                divide(form->parts[j].factor, inner->parts[i].factor, factor) &&
+                take_times(an, form, inner, *factor))
+                return true;
     return false;
 }

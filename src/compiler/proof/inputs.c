@@ -1,5 +1,8 @@
 /* inputs.c: the symbols and terms for what a launch knows: its grid, scalars and buffers. */
+#include <string.h>
+
 #include "compiler/ir/transform.h"
+#include "compiler/passes/interval.h"
 #include "compiler/proof/analysis.h"
 
 typedef quoin_ir_interval interval;
@@ -145,8 +148,7 @@ static quoin_symbol *read_parameter(quoin_analysis *an, quoin_ir_type type, uint
 }
 
 static quoin_symbol *read_argument(quoin_analysis *an, const quoin_ir_node *load, uint64_t lane) {
-    if (load->op != QUOIN_OP_LOAD || load->root->kind != QUOIN_ROOT_ARGUMENTS ||
-        !quoin_ir_is_const(load->operands[0]))
+    if (load->root->kind != QUOIN_ROOT_ARGUMENTS || !quoin_ir_is_const(load->operands[0]))
         return NULL;
     uint16_t size = load->access.element_size;
     uint64_t offset = load->operands[0]->immediate + lane * size;
@@ -158,6 +160,35 @@ static quoin_symbol *read_argument(quoin_analysis *an, const quoin_ir_node *load
     return symbol;
 }
 
+/* ---- Tables ---- */
+
+/* Any element of a small table, or the 0 of a load that fails its check. */
+static quoin_symbol *read_table(quoin_analysis *an, const quoin_ir_node *load,
+                                const quoin_ir_node *value) {
+    enum { MAX_BYTES = 1024 };
+    const quoin_ir_root *table = load->root;
+    if (!table->bytes || table->size > MAX_BYTES)
+        return NULL;
+    uint32_t size = load->access.element_size;
+    interval all = {0, 0, 0};
+    for (uint64_t at = 0; at + size <= table->size; at += QUOIN_MIN(size, load->access.alignment)) {
+        int64_t element = 0;
+        memcpy(&element, table->bytes + at, size);
+        element = size == sizeof(int32_t) ? (int32_t)element : element;
+        all = quoin_interval_union(all, (interval){element, element, 0});
+    }
+    return quoin_symbol_unknown(an, value, all);
+}
+
+static quoin_symbol *read_memory(quoin_analysis *an, const quoin_ir_node *load,
+                                 const quoin_ir_node *value) {
+    if (load->op != QUOIN_OP_LOAD)
+        return NULL;
+    return load->root->kind == QUOIN_ROOT_TABLE
+               ? read_table(an, load, value)
+               : read_argument(an, load, value == load ? 0 : value->immediate);
+}
+
 quoin_symbol *quoin_symbol_of_input(quoin_analysis *an, const quoin_ir_node *node) {
     switch (node->op) {
     case QUOIN_OP_GLOBAL_ID: return an->global_ids[node->immediate];
@@ -167,8 +198,8 @@ quoin_symbol *quoin_symbol_of_input(quoin_analysis *an, const quoin_ir_node *nod
         return is_indirect(an)
                    ? NULL
                    : quoin_symbol_uniform(an, node->type, group_count(an, node->immediate));
-    case QUOIN_OP_LOAD: return read_argument(an, node, 0);
-    case QUOIN_OP_EXTRACT: return read_argument(an, node->operands[0], node->immediate);
+    case QUOIN_OP_LOAD: return read_memory(an, node, node);
+    case QUOIN_OP_EXTRACT: return read_memory(an, node->operands[0], node);
     default: return NULL;
     }
 }

@@ -15,14 +15,14 @@
 
 #include "compiler/ir/ir.h"
 
-/* The claims from QUOIN_CLAIM_FIRST_ROOT on are each about one root, or about several if a kernel
- * has more roots than there are claims. */
+/* The claims from QUOIN_CLAIM_FIRST_ACCESS on are each about one place in the source, or about
+ * several if a kernel has more places than there are claims. */
 enum {
     QUOIN_CLAIM_CONSTANT,   /* has no conditions: it covers what holds in every launch */
     QUOIN_CLAIM_ARITHMETIC, /* the arithmetic of indices does not overflow */
     /* A work-item runs few operations, as far as the launch can count. No variant depends on it. */
     QUOIN_CLAIM_BRIEF,
-    QUOIN_CLAIM_FIRST_ROOT,
+    QUOIN_CLAIM_FIRST_ACCESS,
     QUOIN_CLAIM_COUNT = 32
 };
 

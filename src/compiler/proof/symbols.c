@@ -59,9 +59,8 @@ bool quoin_symbols_are_equal(const symbol *a, const symbol *b) {
         return false;
     for (uint32_t i = 0; i < a->form->count; i++) {
         const quoin_form_part *part = &a->form->parts[i];
-        const quoin_form_part *other = quoin_form_find(b->form, part->atom);
-        if (!other || other->factor.scale != part->factor.scale ||
-            other->factor.base != part->factor.base)
+        const quoin_form_part *other = quoin_form_find(b->form, part);
+        if (!other || other->factor.scale != part->factor.scale)
             return false;
     }
     return true;

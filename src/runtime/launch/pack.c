@@ -49,8 +49,11 @@ QUOIN_LOCKED static void pack_parameters(const quoin_launch_plan *plan, char *bl
         } else {
             quoin_region region = quoin_arg_region(arg);
             span = (quoin_abi_span){region_address(region), region.size};
+            /* The launch holds only the buffers that the kernel's description uses. A variant may
+             * still name another, in code that never runs. */
             if (parameter->role)
-                bindings[parameter->binding] = region;
+                bindings[parameter->binding] =
+                    plan->kernel->manifest->parameters[i].role ? region : (quoin_region){0};
         }
         memcpy(block + parameter->offset, &span, sizeof span);
         if (parameter->layout_offset)

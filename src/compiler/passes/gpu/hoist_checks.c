@@ -394,7 +394,8 @@ static void copy_node(hoister *h, node *n, quoin_ir_block *block) {
         copy->operands[0] = offset;
     if (offset || info->is_hoisted)
         copy->access.checks &= (uint8_t)~QUOIN_IR_CHECK_BOUNDS;
-    h->job->obstacles->of[n->id].is_hoisted = info->is_hoisted;
+    if (info->is_hoisted)
+        h->job->obstacles->of[n->id].is_hoisted = true;
     QUOIN_IR_EACH (inner, &n->body)
         copy_node(h, inner, &copy->body);
     QUOIN_IR_EACH (inner, &n->otherwise)
