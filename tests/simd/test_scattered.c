@@ -150,6 +150,11 @@ EXAMPLE(ragged, {
         sum = sum * 3 + IN(IN(e)) + BYTE(IN(e));
     RESULT(0) = sum;
 
+    float most = 0;
+    for (int e = (int)IN(i); e < (int)IN(i + 1); e++)
+        most = (float)(IN(e) % 999) > most ? (float)(IN(e) % 999) + 1 : most;
+    RESULT(5) = (word)most;
+
     wide start = IN(i), length = (IN(i + 1) - IN(i)) % 100000, total = 0;
     for (wide k = 0; k < length; k++)
         total = (total << 7) + IN(start + k);
@@ -288,15 +293,18 @@ EXAMPLE(quads, {
     RESULT(4) = BYTE(IN(i) % (word)n * 16 + (word)i % 16);
     RESULT(5) = SHORT(IN(i) % (word)n * 8 + (word)i % 8);
     RESULT(6) = LONG(IN(i) % (word)n * 2 + (word)i % 2);
+    RESULT(7) = TRIPLE(IN(i) % (word)n * 4 / 3);
+    RESULT(8) = TRIPLE(IN_WORDS / 3 - 1 - IN(i) % 64);
 });
 
 static void gathered_vectors_keep_their_elements_in_order(void **state) {
     fixture *t = *state;
     expect_emitted(t, &quads, "load_quads(", 4);
+    expect_emitted(t, &quads, "load_triples(", 2);
     quoin_kernel *checked = given_example(t, &quads, QUOIN_BOUNDS_CONTAIN);
     given_random_words(UINT32_MAX);
     expect_agreement(t, given_example(t, &quads, QUOIN_BOUNDS_OFF), &quads, ITEMS, IN_WORDS / 4);
-    const size_t sizes[] = {sizeof in, 1004, 16, 15};
+    const size_t sizes[] = {sizeof in, 1004, 16, 15, 12, 11};
     for (size_t s = 0; s < sizeof sizes / sizeof *sizes; s++) {
         in_bytes = sizes[s];
         expect_agreement(t, checked, &quads, ITEMS, (int)sizes[s] / 8);
@@ -347,6 +355,27 @@ static void a_shared_divisor_may_be_a_power_of_two(void **state) {
     const int divisors[] = {1, 2, 3, 64, 96, 1 << 30, -4, INT32_MIN};
     for (size_t d = 0; d < sizeof divisors / sizeof *divisors; d++)
         expect_agreement(t, kernel, &quotients, ITEMS, divisors[d]);
+}
+
+/* ---- Slopes ---- */
+
+EXAMPLE(slopes, {
+    int step = n == 0 ? 1 : n;
+    OUT(i * step + 1000) = IN(i * n + 700) + IN(IN_WORDS - 1 - i * n * n / 3) * 3;
+    if (IN(i) % 3 && i * step > -900)
+        OUT(i * step + 3000) = IN(i * n < 40 ? 40 - i * n : i * n - 40) + LONG(i * n + 700);
+    OUT(i * step + OUT_WORDS - 190 - (n == 0) * 13) = LONG(i * n + 700);
+});
+
+static void lanes_may_turn_out_to_be_close(void **state) {
+    fixture *t = *state;
+    quoin_kernel *checked = given_example(t, &slopes, QUOIN_BOUNDS_CONTAIN);
+    given_random_words(UINT32_MAX);
+    expect_agreement(t, given_example(t, &slopes, QUOIN_BOUNDS_OFF), &slopes, ITEMS, 0);
+    for (int n = -4; n <= 4; n++)
+        expect_agreement(t, checked, &slopes, ITEMS, n);
+    in_bytes = 4 * (size_t)811;
+    expect_agreement(t, checked, &slopes, ITEMS, 1);
 }
 
 /* ---- Butterflies ---- */
@@ -426,6 +455,7 @@ int main(int argc, char **argv) {
         device_test(gathered_vectors_keep_their_elements_in_order),
         device_test(lanes_a_few_bytes_apart_move_only_their_own),
         device_test(a_shared_divisor_may_be_a_power_of_two),
+        device_test(lanes_may_turn_out_to_be_close),
         device_test(butterflies_move_the_right_words),
         device_test(a_network_in_local_memory_sorts),
     };

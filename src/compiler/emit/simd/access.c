@@ -154,7 +154,7 @@ void quoin_simd_write_access(quoin_simd *e, const quoin_ir_node *node) {
         quoin_simd_write_uniform(e, &a);
     else if (node->op == QUOIN_OP_ATOMIC || is_private(&a))
         quoin_simd_write_scattered(e, &a);
-    else if (quoin_simd_store_in_record(e, &a) || quoin_simd_take_shortcut(e, &a))
+    else if (quoin_simd_write_in_record(e, &a) || quoin_simd_take_shortcut(e, &a))
         return;
     else if (byte_stride(&a) || (a.is_predicted && !a.step && !a.is_store))
         quoin_simd_write_affine(e, &a);

@@ -95,7 +95,7 @@ bool quoin_simd_take_shortcut(quoin_simd *e, const access *a);
 
 /* ---- record.c ---- */
 
-/* Returns whether the access is one of a record's stores. The last of those writes them all. */
-bool quoin_simd_store_in_record(quoin_simd *e, const access *a);
+/* Writes the access if it is to a field of a record, and returns whether it did. */
+bool quoin_simd_write_in_record(quoin_simd *e, const access *a);
 
 #endif

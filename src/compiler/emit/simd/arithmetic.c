@@ -120,7 +120,11 @@ const char *quoin_simd_scalar_value(quoin_simd *e, const quoin_ir_node *node) {
                     type_name(from, false, converts_from_signed(node)), x[0]);
     switch (node->op) {
     case QUOIN_OP_NOT: return TEXT("!%s", x[0]);
-    case QUOIN_OP_SELECT: return TEXT("%s ? %s : %s", x[0], x[1], x[2]);
+    case QUOIN_OP_SELECT:
+        if (e->is_serial && quoin_ir_is_float(node->type))
+            return TEXT("choose_%s(%s, %s, %s)", quoin_simd_scalar_type(node->type), x[0], x[1],
+                        x[2]);
+        return TEXT("%s ? %s : %s", x[0], x[1], x[2]);
     case QUOIN_OP_BITCAST:
         return TEXT("AS(%s, %s, %s)", quoin_simd_scalar_type(node->type),
                     quoin_simd_scalar_type(from), x[0]);

@@ -173,7 +173,6 @@ const char *quoin_simd_check_at_entry(quoin_simd *e, const quoin_ir_node *loop) 
     const quoin_ir_node *exit = find_exit(&b);
     if (!exit)
         return NULL;
-    quoin_simd_include(e, QUOIN_SIMD_GREATEST);
     b.test = is_short(&b);
     quoin_ir_walk(&(quoin_ir_block){exit->next, loop->body.last}, check_access, &b);
     return quoin_simd_temporary(e, "int", b.test);

@@ -8,6 +8,8 @@
  * offsets.
  * - Bytes and shorts are cut from gathered words. Doubles and scattered words go lane by lane,
  * without branches.
+ * - Slopes: an index that is computed from the id, as with a stride that is an argument, often
+ *   leaves the lanes within two registers of memory.
  * - Butterflies: indices like i ^ j, as in a sorting network, shuffle the lanes among one or two
  *   registers of memory.
  *
@@ -30,8 +32,9 @@ enum {
 
 void quoin_simd_include(quoin_simd *e, quoin_simd_helper wanted) {
     static const char *const files[] = {"simd_quads.prelude",     "simd_window.prelude",
-                                        "simd_butterfly.prelude", "simd_greatest.prelude",
-                                        "simd_permute.prelude",   "simd_lanes.prelude"};
+                                        "simd_butterfly.prelude", "simd_serial.prelude",
+                                        "simd_permute.prelude",   "simd_lanes.prelude",
+                                        "simd_record.prelude",    "simd_nearby.prelude"};
     if (e->included_helpers & 1u << wanted)
         return;
     e->included_helpers |= 1u << wanted;
@@ -107,19 +110,24 @@ void quoin_simd_write_lanes(quoin_simd *e, const quoin_ir_node *node, const char
 
 bool quoin_simd_has_quads(const quoin_ir_node *node) {
     return node->op == QUOIN_OP_LOAD && node->access.element_size == 4 &&
-           node->access.lanes % QUAD_WORDS == 0;
+           (node->access.lanes % QUAD_WORDS == 0 || node->access.lanes == 3);
 }
 
 void quoin_simd_load_quads(quoin_simd *e, const quoin_ir_node *load, const char *const *offsets,
                            quoin_simd_mask *mask) {
-    uint32_t words = load->access.lanes;
+    uint32_t words = QUOIN_MAX(load->access.lanes, QUAD_WORDS);
     quoin_simd_include(e, QUOIN_SIMD_QUADS);
     for (uint32_t k = 0; k < quoin_simd_piece_count(e, load->type); k++) {
-        LINE("load_quads((VI *)bounce + %u, %s, %s, %u);", k * words, root_or_zeros(e, load),
-             or_zero(e, mask, k, offsets[k]), words / QUAD_WORDS);
+        const char *read = or_zero(e, mask, k, offsets[k]);
+        if (load->access.lanes < QUAD_WORDS)
+            LINE("load_triples((VI *)bounce + %u, %s, size%u, %s);", k * words,
+                 root_or_zeros(e, load), load->root->index, read);
+        else
+            LINE("load_quads((VI *)bounce + %u, %s, %s, %u);", k * words, root_or_zeros(e, load),
+                 read, words / QUAD_WORDS);
     }
     for (uint32_t k = 0; k < quoin_simd_piece_count(e, load->type); k++) {
-        for (uint32_t i = 0; i < words; i++) {
+        for (uint32_t i = 0; i < load->access.lanes; i++) {
             const char *value = TEXT("((VI *)bounce)[%u]", k * words + i);
             quoin_simd_define_loaded(e, load, i, k, or_zero_if_checked(e, load, mask, k, value));
         }
@@ -210,6 +218,50 @@ void quoin_simd_load_through_window(quoin_simd *e, const quoin_ir_node *load,
     }
 }
 
+/* ---- Slopes ---- */
+
+/* Whether neighbouring lanes are likely to have values that are close. */
+static bool changes_slowly(const quoin_simd *e, const quoin_ir_node *node, uint32_t *budget) {
+    quoin_shape_kind kind = quoin_simd_kind(e, node);
+    if (kind == QUOIN_SHAPE_UNIFORM || node->type == QUOIN_IR_BOOL)
+        return true;
+    if (kind == QUOIN_SHAPE_AFFINE)
+        return e->shapes[node->id].stride >= -8 && e->shapes[node->id].stride <= 8;
+    if (!*budget)
+        return false;
+    --*budget;
+    if (node->op == QUOIN_OP_GET) {
+        const quoin_ir_node *initial = node->target->operands[0];
+        return !quoin_simd_is_uniform(e, initial) && changes_slowly(e, initial, budget);
+    }
+    if (node->op == QUOIN_OP_LOAD)
+        return quoin_simd_is_predicted_offset(e, node->operands[0]) &&
+               !e->nodes[node->operands[0]->id].predicted_stride &&
+               quoin_simd_kind(e, node->operands[0]) == QUOIN_SHAPE_VARYING;
+    if (!quoin_ir_is(node, QUOIN_CLASSES_ALU) || node->op == QUOIN_OP_XOR)
+        return false;
+    for (uint32_t i = 0; i < node->operand_count; i++)
+        if (!changes_slowly(e, node->operands[i], budget))
+            return false;
+    return true;
+}
+
+bool quoin_simd_is_slope(const quoin_simd *e, const quoin_ir_node *node) {
+    uint32_t budget = 2 * MAX_INDEX_NODES;
+    return e->lanes >= 8 && node->op == QUOIN_OP_LOAD && node->access.lanes == 1 &&
+           node->access.element_size == 4 && changes_slowly(e, node->operands[0], &budget);
+}
+
+void quoin_simd_load_slope(quoin_simd *e, const quoin_ir_node *load, const char *const *offsets,
+                           quoin_simd_mask *mask) {
+    quoin_simd_include(e, QUOIN_SIMD_PERMUTE);
+    quoin_simd_include(e, QUOIN_SIMD_NEARBY);
+    for (uint32_t k = 0; k < quoin_simd_piece_count(e, QUOIN_IR_I32); k++)
+        quoin_simd_define_loaded(e, load, 0, k,
+                                 TEXT("gather_slope(%s, %s, %s)", root_and_size(e, load),
+                                      offsets[k], quoin_simd_mask_piece(e, mask, k)));
+}
+
 /* ---- Butterflies ---- */
 
 typedef struct index_survey {
@@ -260,12 +312,12 @@ void quoin_simd_write_butterfly(quoin_simd *e, const quoin_ir_node *node,
                                 const char *const *offsets, quoin_simd_mask *mask) {
     quoin_simd_include(e, QUOIN_SIMD_LANES);
     quoin_simd_include(e, QUOIN_SIMD_PERMUTE);
-    quoin_simd_include(e, QUOIN_SIMD_BUTTERFLY);
+    quoin_simd_include(e, node->op == QUOIN_OP_LOAD ? QUOIN_SIMD_NEARBY : QUOIN_SIMD_BUTTERFLY);
     for (uint32_t k = 0; k < quoin_simd_piece_count(e, QUOIN_IR_I32); k++) {
         const char *active = quoin_simd_mask_piece(e, mask, k), *root = root_and_size(e, node);
         if (node->op == QUOIN_OP_LOAD) {
             quoin_simd_define_loaded(e, node, 0, k,
-                                     TEXT("gather_nearby(%s, %s, %s)", root, offsets[k], active));
+                                     TEXT("gather_block(%s, %s, %s)", root, offsets[k], active));
             continue;
         }
         const char *value = quoin_simd_piece(e, node->operands[1], k);

@@ -218,6 +218,8 @@ static shortcut *find_shortcut(const quoin_simd *e, const access *a) {
         return quoin_simd_load_through_window;
     if (quoin_simd_has_quads(a->node))
         return quoin_simd_load_quads;
+    if (!stride && quoin_simd_is_slope(e, a->node))
+        return quoin_simd_load_slope;
     bool has_affine_form = quoin_simd_is_spaced(e, a, stride) || (stride && !a->is_store);
     return !has_affine_form && quoin_simd_suits_lanes(a->node) ? quoin_simd_write_lanes : NULL;
 }

@@ -48,7 +48,7 @@ static void survey_access(survey *s, const quoin_ir_node *node) {
         s->operations += 2u * node->access.lanes;
         return;
     }
-    s->gathers += node->access.lanes > 1 ? 2 : 1;
+    s->gathers += node->access.lanes > 1 && !quoin_simd_has_quads(node) ? 2 : 1;
     s->walks |= step && step >= -MAX_WALK_STEP && step <= MAX_WALK_STEP &&
                 node->root->kind != QUOIN_ROOT_PRIVATE;
 }
@@ -269,6 +269,7 @@ static void write_quick_lanes(quoin_simd *e, const inputs *all, const char *test
 
 void quoin_simd_write_serially(quoin_simd *e, const quoin_ir_node *loop) {
     inputs all = {.around = {.e = e, .loop = loop}};
+    quoin_simd_include(e, QUOIN_SIMD_SERIAL);
     quoin_ir_walk(&loop->body, find_inputs, &all);
     input *first = all.list.items, *end = first + all.list.count;
     OPEN("{");

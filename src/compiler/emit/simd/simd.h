@@ -60,7 +60,7 @@ typedef struct quoin_simd_node {
     int32_t predicted_stride;
     uint8_t recompute_cost; /* above 0: computed again in each phase, instead of saved */
 
-    const quoin_ir_node *record_start; /* of a STORE: record.c */
+    const struct quoin_simd_record *record; /* of an access that is yet to be written: record.c */
 
     /* See walk.c. */
     int32_t trip_step;
@@ -106,9 +106,11 @@ typedef enum quoin_simd_helper {
     QUOIN_SIMD_QUADS,
     QUOIN_SIMD_WINDOW,
     QUOIN_SIMD_BUTTERFLY,
-    QUOIN_SIMD_GREATEST,
+    QUOIN_SIMD_SERIAL,
     QUOIN_SIMD_PERMUTE,
-    QUOIN_SIMD_LANES
+    QUOIN_SIMD_LANES,
+    QUOIN_SIMD_RECORD,
+    QUOIN_SIMD_NEARBY
 } quoin_simd_helper;
 
 /* Loads that walk along the same row share one: gather.c. */
@@ -282,6 +284,9 @@ void quoin_simd_write_lanes(quoin_simd *e, const quoin_ir_node *node, const char
 bool quoin_simd_suits_window(const quoin_simd *e, const quoin_ir_node *node);
 void quoin_simd_load_through_window(quoin_simd *e, const quoin_ir_node *load,
                                     const char *const *offsets, quoin_simd_mask *mask);
+bool quoin_simd_is_slope(const quoin_simd *e, const quoin_ir_node *node);
+void quoin_simd_load_slope(quoin_simd *e, const quoin_ir_node *load, const char *const *offsets,
+                           quoin_simd_mask *mask);
 bool quoin_simd_is_butterfly(const quoin_simd *e, const quoin_ir_node *node);
 void quoin_simd_write_butterfly(quoin_simd *e, const quoin_ir_node *node,
                                 const char *const *offsets, quoin_simd_mask *mask);
