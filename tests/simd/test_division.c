@@ -94,8 +94,9 @@ static void quotients_by_a_shared_divisor_are_exact(void **state) {
     if (x % 5 != 2)                                            \
         for (int k = 0; k < a % 4; k++)                        \
             sum = sum * 5 + WORD(left + (T)k) + WORD(column + (T)k);
+/* in[0] is 1. No proof can follow it, so each kernel is compiled only once. */
 #define SPLIT_KERNEL(T, U)                                                              \
-    "#define WORD(at) in[(int)(at)]\n"                                                  \
+    "#define WORD(at) in[(int)(at) + (long)in[0] - 1]\n"                                \
     "kernel void run(global uint *out, global const uint *in, int first, int a, int b," \
     "                int n) {\n"                                                        \
     "    for (size_t id = get_global_id(0); id < n; id += get_global_size(0)) {\n"      \

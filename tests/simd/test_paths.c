@@ -151,12 +151,88 @@ static void counters_survive_loops_that_lanes_leave_apart(void **state) {
     expect_elements(t, out, expected, 3 * (size_t)THREADS, 4);
 }
 
+/* Valid both here and in a kernel. */
+#define WALKS                                          \
+    WORD *p = in + i * n % 300, *end = p + n, *q = p;  \
+    for (; p < end; p += 2)                            \
+        sum = sum * 3 + *p;                            \
+    for (WORD *r = p; r != p + 5; r++) {               \
+        sum += *r + (unsigned)(r - end);               \
+        for (int k = 0; k < n % 3; k++)                \
+            sum ^= *q++;                               \
+    }                                                  \
+    for (WORD *r = q + 40; r > q; r = r - 3 + n % 2) { \
+        if (*r % 7 == 0)                               \
+            break;                                     \
+        sum += *r;                                     \
+    }                                                  \
+    for (; end < in + 400 && *end % 9; end++)          \
+        sum++;                                         \
+    sum += *end;
+
+static void pointers_that_walk_together_reach_the_right_words(void **state) {
+    fixture *t = *state;
+    quoin_kernel *kernel =
+        given_source(t,
+                     "#define WORD global const uint\n"
+                     "kernel void run(global uint *out, global const uint *in, int n) {\n"
+                     "int i = get_global_id(0); uint sum = 0;" EXPANDED(WALKS) "out[i] = sum; }",
+                     QUOIN_BOUNDS_REPORT);
+    quoin_buffer *words = given_counting(t);
+    uint32_t in[WORDS], expected[ITEMS];
+    for (uint32_t i = 0; i < WORDS; i++)
+        in[i] = counting_word(i);
+    for (int n = 0; n < 50; n = 3 * n + 1 + n % 2) {
+        for (int i = 0; i < ITEMS; i++) {
+            uint32_t sum = 0;
+#define WORD const uint32_t
+            WALKS
+            expected[i] = sum;
+        }
+        quoin_buffer *out = given_buffer(t, NULL, sizeof expected);
+        quoin_launch(t->stream, kernel,
+                     &(quoin_launch_desc){QUOIN_ITEMS(ITEMS), QUOIN_ARGS(out, words, n)});
+        expect_elements(t, out, expected, ITEMS, 4);
+    }
+}
+
+static void idle_lanes_keep_wide_elements_and_may_point_past_a_local_array(void **state) {
+    enum { GROUP = 64, USED = 11, STRIDE = 19 };
+    fixture *t = *state;
+    quoin_kernel *kernel =
+        given_source(t,
+                     "kernel void run(global long *out, global const uint *in, int used) {\n"
+                     "    local int tile[200];\n"
+                     "    int i = get_local_id(0);\n"
+                     "    for (int k = i; k < 200; k += 64) tile[k] = -in[k];\n"
+                     "    barrier(CLK_LOCAL_MEM_FENCE);\n"
+                     "    if (i < used) out[i] = tile[19 * i];\n"
+                     "    else if (in[i] % 3) out[i] = (ulong)(uint)-i << 1;\n"
+                     "}",
+                     QUOIN_BOUNDS_REPORT);
+    int64_t before[GROUP], expected[GROUP];
+    for (int i = 0; i < GROUP; i++) {
+        before[i] = expected[i] = INT64_MAX - i;
+        if (i < USED)
+            expected[i] = -(int64_t)counting_word((long)STRIDE * i);
+        else if (counting_word(i) % 3)
+            expected[i] = 2 * (int64_t)(uint32_t)-i;
+    }
+    quoin_buffer *out = given_buffer(t, before, sizeof before), *in = given_counting(t);
+    quoin_launch(t->stream, kernel,
+                 &(quoin_launch_desc){QUOIN_ITEMS(GROUP), .group_size = {GROUP},
+                                      QUOIN_ARGS(out, in, (int)USED)});
+    expect_elements(t, out, expected, GROUP, 8);
+}
+
 int main(int argc, char **argv) {
     const struct CMUnitTest tests[] = {
         device_test(nearly_contiguous_indices_read_the_right_words),
         device_test(an_out_of_bounds_lane_is_named_and_an_idle_one_is_not),
         device_test(short_vectors_keep_their_elements_in_order),
         device_test(counters_survive_loops_that_lanes_leave_apart),
+        device_test(pointers_that_walk_together_reach_the_right_words),
+        device_test(idle_lanes_keep_wide_elements_and_may_point_past_a_local_array),
     };
     return RUN_ON_EVERY_DEVICE(argc, argv, tests);
 }

@@ -45,6 +45,7 @@
     X(ADAPT_LOOPS,      "adapt-loops",      quoin_adapt_loops,       SOURCE) \
     X(CHOOSE_BUNDLE,    "choose-bundle",    quoin_choose_bundle,     SOURCE) \
     X(SPLIT_ROWS,       "split-rows",       quoin_split_rows,        SOURCE) \
+    X(SPLIT_WALKS,      "split-walks",      quoin_split_walks,       SOURCE) \
     X(SPLIT_TAILS,      "split-tails",      quoin_split_tails,       SOURCE) \
     X(HOIST_EXTRACTS,   "hoist-extracts",   quoin_hoist_extracts,    SOURCE)
 /* clang-format on */

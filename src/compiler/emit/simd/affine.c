@@ -61,7 +61,7 @@ static void store_strided(quoin_simd *e, const access *a, const char *address, c
 /* Stores the active lanes of a dense bundle that fits, where there is a quick way. */
 static void store_masked(quoin_simd *e, const access *a, const char *address, const char *test) {
     bool is_local = a->node->access.space == QUOIN_SPACE_LOCAL;
-    bool has_instruction = a->lanes == 1 && (is_local || a->element == 4);
+    bool has_instruction = a->lanes == 1 && (is_local || a->element >= 4);
     if (e->mask->is_full || !(has_instruction || e->mask->follows_data))
         return;
     uint32_t piece_bytes = quoin_simd_piece_lanes(e, a->type) * a->element;
@@ -74,6 +74,9 @@ static void store_masked(quoin_simd *e, const access *a, const char *address, co
         if (is_local)
             LINE("STORE%u(%s, %s);", a->element, place,
                  quoin_simd_blend(e, a->type, k, value, TEXT("LOAD%u(%s)", a->element, place)));
+        else if (a->element == 8)
+            LINE("STORE_SOME8(%s, %s, WIDEN(%s, %u));", place, value,
+                 quoin_simd_mask_piece(e, e->mask, k / 2), k % 2);
         else
             LINE("STORE_SOME(%s, %s, %s);", place, value, quoin_simd_mask_piece(e, e->mask, k));
     }
@@ -220,6 +223,13 @@ static void prefetch_column(quoin_simd *e, const access *a, const char *address)
     CLOSE();
 }
 
+/* Local arrays are small, so the idle lanes of a load with a long stride often lie outside. A
+ * masked gather does not mind that. */
+static bool is_often_past_the_end(const quoin_simd *e, const access *a) {
+    return a->node->access.space == QUOIN_SPACE_LOCAL && e->mask->condition && !a->is_store &&
+           a->bytes == 4 && a->element == 4 && !a->is_predicted && e->lanes >= 8;
+}
+
 void quoin_simd_write_affine(quoin_simd *e, const access *a) {
     int64_t stride = byte_stride(a);
     if (quoin_simd_is_spaced(e, a, stride)) {
@@ -227,6 +237,10 @@ void quoin_simd_write_affine(quoin_simd *e, const access *a) {
         return;
     }
     bool is_dense = stride == a->bytes && is_power_of_two(a->lanes);
+    if (!is_dense && stride && is_often_past_the_end(e, a)) {
+        quoin_simd_write_scattered(e, a);
+        return;
+    }
     const char *first = quoin_simd_first_offset(e, a), *lanes = quoin_simd_mask_bits(e, e->mask);
     const char *address = quoin_simd_temporary(e, "char *", TEXT("%s + %s", a->root, first));
     const char *test = quoin_simd_bundle_fits(e, a, first, stride);

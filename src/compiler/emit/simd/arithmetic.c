@@ -193,6 +193,9 @@ static const char *compared_piece(quoin_simd *e, const quoin_ir_node *node, uint
 
 static const char *converted_piece(quoin_simd *e, const quoin_ir_node *node, uint32_t k) {
     const quoin_ir_node *a = node->operands[0];
+    if (node->op == QUOIN_OP_TRUNC && (a->op == QUOIN_OP_SEXT || a->op == QUOIN_OP_ZEXT) &&
+        e->nodes[a->id].deferral)
+        return quoin_simd_piece(e, a->operands[0], k);
     const char *result = quoin_simd_vector_type(node->type);
     const char *from = type_name(a->type, true, converts_from_signed(node));
     const char *to =
@@ -200,8 +203,8 @@ static const char *converted_piece(quoin_simd *e, const quoin_ir_node *node, uin
     if (quoin_simd_is_wide(a->type) == quoin_simd_is_wide(node->type))
         return TEXT("(%s)CONVERT((%s)%s, %s)", result, from, quoin_simd_piece(e, a, k), to);
     if (quoin_simd_is_wide(node->type))
-        return TEXT("(%s)CONVERT(PART(%s, %s, %u), %s)", result, from,
-                    quoin_simd_piece(e, a, k / 2), k % 2, to);
+        return TEXT("(%s)CONVERT_HALF(%s, %s, %s, %u)", result, from, to,
+                    quoin_simd_piece(e, a, k / 2), k % 2);
     const char *low = quoin_simd_piece(e, a, 2 * k), *high = quoin_simd_piece(e, a, 2 * k + 1);
     if (node->op == QUOIN_OP_TRUNC)
         return TEXT("(VI)EVEN(%s, %s)", low, high);

@@ -42,7 +42,7 @@ void quoin_simd_write_id(quoin_simd *e, const quoin_ir_node *node) {
     for (uint32_t k = 0; k < quoin_simd_piece_count(e, node->type); k++) {
         const char *ids = TEXT("locals%u_%u", axis, is_wide ? k / 2 : k);
         if (is_wide)
-            ids = TEXT("CONVERT(PART(VI, %s, %u), VL)", ids, k % 2);
+            ids = TEXT("CONVERT_HALF(VI, VL, %s, %u)", ids, k % 2);
         quoin_simd_define_piece(e, node, k, TEXT("%s + %s", base, ids));
     }
 }

@@ -122,15 +122,24 @@ static bool has_long_rows(const splitter *s, const node *divisor) {
     return !quoin_ir_is_const(divisor) || quoin_ir_signed(divisor) >= s->bundle.width;
 }
 
+static bool are_equal(const node *a, const node *b, uint32_t depth) {
+    if (a == b || a->op != b->op || a->type != b->type)
+        return a == b;
+    if (quoin_ir_is_const(a))
+        return a->immediate == b->immediate;
+    bool matches = depth && quoin_ir_is(a, QUOIN_CLASSES_ALU);
+    for (uint32_t i = 0; matches && i < a->operand_count; i++)
+        matches = are_equal(a->operands[i], b->operands[i], depth - 1);
+    return matches;
+}
+
 static cut *find_cut(splitter *s, const node *division) {
     node *dividend = without_round_trip(division->operands[0]);
     node *divisor = quoin_unguarded_divisor(division);
     bool is_signed = division->op == QUOIN_OP_SDIV || division->op == QUOIN_OP_SREM;
     for (cut *c = s->cuts; c < s->cuts + s->cut_count; c++)
-        if (c->dividend == dividend && c->is_signed == is_signed &&
-            (c->divisor == divisor ||
-             (quoin_ir_is_const(divisor) && quoin_ir_is_const(c->divisor) &&
-              divisor->immediate == c->divisor->immediate)))
+        if (c->is_signed == is_signed && are_equal(c->dividend, dividend, MAX_DEPTH) &&
+            are_equal(c->divisor, divisor, MAX_DEPTH))
             return c;
     if (s->cut_count == MAX_CUTS || !has_long_rows(s, divisor) ||
         !is_early(s, dividend, 1, true, MAX_DEPTH) || !is_early(s, divisor, 0, false, MAX_DEPTH))
