@@ -43,13 +43,13 @@ static uint64_t hard_dividend(uint32_t i, uint64_t divisor) {
 }
 
 static void quotients_by_a_shared_divisor_are_exact(void **state) {
-    enum { RESULTS = 7 };
+    enum { RESULTS = 9 };
     fixture *t = *state;
     quoin_kernel *kernel =
         given_source(t,
                      "kernel void run(global ulong *out, global const ulong *in, ulong d) {\n"
                      "    ulong a = in[get_global_id(0)];\n"
-                     "    out += 7 * get_global_id(0);\n"
+                     "    out += 9 * get_global_id(0);\n"
                      "    out[0] = a / d;\n"
                      "    out[1] = (long)a / (long)d;\n"
                      "    out[2] = (uint)a / (uint)d;\n"
@@ -57,12 +57,28 @@ static void quotients_by_a_shared_divisor_are_exact(void **state) {
                      "    out[4] = (uint)((int)a % (int)d);\n"
                      "    out[5] = ((uint)a >> 1) / (uint)d;\n"
                      "    out[6] = a / (d + get_global_id(0) % 2);\n"
+                     "    out[7] = a % 1000000007;\n"
+                     "    out[8] = (long)a / 49;\n"
                      "}",
                      QUOIN_BOUNDS_REPORT);
-    const int64_t divisors[] = {0,         1,         -1,        3,
-                                -7,        49,        64,        107,
-                                65537,     INT_MAX,   INT_MIN,   UINT_MAX - 4,
-                                INT64_MAX, INT64_MIN, 1LL << 40, (1LL << 47) - 115};
+    const int64_t divisors[] = {0,
+                                1,
+                                -1,
+                                3,
+                                -7,
+                                49,
+                                64,
+                                107,
+                                65537,
+                                1000000007,
+                                INT_MAX,
+                                INT_MIN,
+                                UINT_MAX - 4,
+                                INT64_MAX,
+                                INT64_MIN,
+                                1LL << 40,
+                                (1LL << 47) - 115,
+                                (1LL << 47) + 5};
     uint64_t in[ITEMS], (*expected)[RESULTS] = given_memory(t, ITEMS * sizeof *expected);
     for (size_t n = 0; n < COUNT(divisors); n++) {
         uint64_t d = (uint64_t)divisors[n];
@@ -75,7 +91,9 @@ static void quotients_by_a_shared_divisor_are_exact(void **state) {
             *next++ = narrow;
             *next++ = (uint32_t)d ? (uint32_t)a - narrow * (uint32_t)d : 0;
             *next++ = unsigned_quotient((uint32_t)a >> 1, (uint32_t)d);
-            *next = unsigned_quotient(a, d + i % 2);
+            *next++ = unsigned_quotient(a, d + i % 2);
+            *next++ = a % 1000000007;
+            *next = signed_quotient((int64_t)a, 49);
         }
         quoin_buffer *out = given_buffer(t, NULL, ITEMS * sizeof *expected);
         quoin_buffer *dividends = given_buffer(t, in, sizeof in);
@@ -197,12 +215,38 @@ static void a_fault_in_a_later_row_names_its_element(void **state) {
     assert_contains(expect_failure(t, quoin_buffer_wait(out), QUOIN_OUT_OF_BOUNDS), "1234");
 }
 
+static void an_array_that_is_declared_in_a_row_keeps_its_values(void **state) {
+    enum { W = 47 };
+    fixture *t = *state;
+    quoin_kernel *kernel =
+        given_source(t,
+                     "kernel void run(global uint *out, global const uint *in, int w) {\n"
+                     "    int i = get_global_id(0), x = i % w, y = i / w;\n"
+                     "    uint own[4] = {5, 6, 7, 8}, sum = in[x];\n"
+                     "    for (global const uint *p = in + x * w / 9, *end = p + w; p < end; p++)\n"
+                     "        sum += *p * own[y & 3] + in[y];\n"
+                     "    out[i] = sum;\n"
+                     "}",
+                     QUOIN_BOUNDS_REPORT);
+    uint32_t expected[ITEMS];
+    for (int i = 0; i < ITEMS; i++) {
+        expected[i] = word_at(i % W);
+        for (int k = 0; k < W; k++)
+            expected[i] += word_at(i % W * W / 9 + k) * (uint32_t)(5 + i / W % 4) + word_at(i / W);
+    }
+    quoin_buffer *in = given_words(t), *out = given_buffer(t, NULL, sizeof expected);
+    quoin_launch(t->stream, kernel,
+                 &(quoin_launch_desc){QUOIN_ITEMS(ITEMS), QUOIN_ARGS(out, in, (int)W)});
+    expect_elements(t, out, expected, ITEMS, 4);
+}
+
 int main(int argc, char **argv) {
     const struct CMUnitTest tests[] = {
         device_test(quotients_by_a_shared_divisor_are_exact),
         device_test(flat_ids_split_into_rows_of_any_length),
         device_test(work_items_leave_a_row_early_and_keep_what_it_set),
         device_test(a_fault_in_a_later_row_names_its_element),
+        device_test(an_array_that_is_declared_in_a_row_keeps_its_values),
     };
     return RUN_ON_EVERY_DEVICE(argc, argv, tests);
 }

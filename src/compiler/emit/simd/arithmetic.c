@@ -224,31 +224,36 @@ static const char *selected_piece(quoin_simd *e, const quoin_ir_node *node, uint
     return TEXT("pick_%s(%s, %s, %s)", quoin_simd_vector_type(node->type), mask, a, b);
 }
 
-/* The C compiler turns a constant divisor into a multiplication. */
+/* The C compiler turns a constant divisor into a multiplication. It does that lane by lane for 64
+ * bits, where AVX-512 is quicker with the prelude's reciprocal. */
+static bool suits_c_compiler(const quoin_simd *e, const quoin_ir_node *divisor) {
+    if (!quoin_ir_is_const(divisor) || quoin_ir_signed(divisor) <= 0)
+        return false;
+    return divisor->type == QUOIN_IR_I32 || e->lanes < 16 || divisor->immediate >> 47 ||
+           !(divisor->immediate & (divisor->immediate - 1));
+}
+
 static const char *division_pattern(quoin_simd *e, const quoin_ir_node *node) {
     bool is_remainder = node->op == QUOIN_OP_SREM || node->op == QUOIN_OP_UREM;
     bool is_signed = node->op == QUOIN_OP_SDIV || node->op == QUOIN_OP_SREM;
-    const quoin_ir_node *divisor = node->operands[1];
-    if (quoin_ir_is_const(divisor) && quoin_ir_signed(divisor) > 0) {
-        const quoin_ir_node *dividend = node->operands[0];
-        if (node->type == QUOIN_IR_I64 && divisor->immediate <= UINT32_MAX &&
-            is_natural(dividend) && dividend->interval.max <= UINT32_MAX)
-            return TEXT("(VL)((VI)$0 %s %uu)", is_remainder ? "%" : "/",
-                        (uint32_t)divisor->immediate);
+    const quoin_ir_node *dividend = node->operands[0], *divisor = node->operands[1];
+    if (node->type == QUOIN_IR_I64 && quoin_ir_is_const(divisor) &&
+        divisor->immediate - 1 < UINT32_MAX && is_natural(dividend) &&
+        dividend->interval.max <= UINT32_MAX)
+        return TEXT("(VL)((VI)$0 %s %uu)", is_remainder ? "%" : "/", (uint32_t)divisor->immediate);
+    if (suits_c_compiler(e, divisor)) {
         if (is_signed)
             return is_remainder ? "($T)(($S)$0 % ($S)$1)" : "($T)(($S)$0 / ($S)$1)";
         return is_remainder ? "$0 % $1" : "$0 / $1";
     }
     const quoin_ir_node *usual = quoin_unguarded_divisor(node);
     if (quoin_simd_is_uniform(e, usual)) {
-        const char *name = is_natural(node->operands[0]) ? "natural"
-                           : is_signed                   ? "signed"
-                                                         : "unsigned";
+        const char *name = is_natural(dividend) ? "natural" : is_signed ? "signed" : "unsigned";
         const char *quotient = TEXT("divide_shared(%s, %s, $T, $S, $0, $1, %s)", name,
                                     is_signed ? "sdiv" : "udiv", quoin_simd_scalar(e, usual));
         return is_remainder ? TEXT("$0 - %s * $1", quotient) : quotient;
     }
-    bool are_natural = is_natural(node->operands[0]) && is_natural(divisor);
+    bool are_natural = is_natural(dividend) && is_natural(divisor);
     if (are_natural)
         return patterns[is_remainder ? QUOIN_OP_SREM : QUOIN_OP_SDIV];
     return pattern_of(e, node);

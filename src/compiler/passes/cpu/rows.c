@@ -220,14 +220,11 @@ static bool uses_region(const splitter *s, const node *n, uint32_t count) {
 static node *find_region(splitter *s, node *first) {
     node *last = NULL;
     uint32_t place = 0, count = 0;
-    bool allocates = false;
-    for (node *n = first; n; n = n->next) {
+    for (node *n = first; n; n = n->next)
         if (survey(s, n, ++place))
             last = n, count = place;
-        allocates |= n->op == QUOIN_OP_ALLOCATE;
-    }
     for (node *n = last; n; n = n->next)
-        if (allocates || uses_region(s, n, count))
+        if (uses_region(s, n, count))
             last = n, count = s->notes[n->id].place;
     return last;
 }
@@ -391,6 +388,19 @@ static void write_loop(splitter *s, const quoin_ir_block *region, node *lane) {
     copy_block(s, region, &row->body);
 }
 
+/* A root has only one ALLOCATE, so both versions of the region must share it. */
+static void move_allocations(quoin_ir_block *from, quoin_ir_block *to) {
+    node *next = from->first;
+    *from = (quoin_ir_block){0};
+    while (next) {
+        node *n = next;
+        next = n->next;
+        quoin_ir_append(n->op == QUOIN_OP_ALLOCATE ? to : from, n);
+        move_allocations(&n->body, to);
+        move_allocations(&n->otherwise, to);
+    }
+}
+
 /* Tries the region that begins at *link. Gives the node that replaces its last one, or NULL. */
 static node *split(splitter *s, quoin_ir_block *block, node **link) {
     quoin_ir_builder *b = &s->builder;
@@ -404,17 +414,19 @@ static node *split(splitter *s, quoin_ir_block *block, node **link) {
         return NULL;
     s->total_size += s->size;
 
-    quoin_ir_block replacement = {0};
+    quoin_ir_block replacement = {0}, region = {first, last};
+    node *rest = last->next;
+    last->next = NULL;
+    move_allocations(&region, &replacement);
     b->block = &replacement;
     b->location = first->location;
     node *lane = quoin_ir_emit(b, QUOIN_OP_LANE, QUOIN_IR_I32, 0, NULL);
     node *choice = emit_if(s, rows_are_long(s, lane, shortest));
     *link = replacement.first;
-    choice->next = last->next;
-    if (!choice->next)
+    choice->next = rest;
+    if (!rest)
         block->last = choice;
-    last->next = NULL;
-    choice->otherwise = (quoin_ir_block){first, last};
+    choice->otherwise = region;
     b->block = &choice->body;
     write_loop(s, &choice->otherwise, lane);
     return choice;
