@@ -31,13 +31,20 @@ static uint32_t below(uint64_t *seed, uint32_t limit) {
 }
 
 static void add_step(plan *p, step s) {
-    const char *type = s.element == 1 ? "uchar" : s.element == 2 ? "ushort" : "uint";
+    const char *type = s.element == 1   ? "uchar"
+                       : s.element == 2 ? "ushort"
+                       : s.element == 4 ? "uint"
+                                        : "ulong";
     char place[96];
-    (void)snprintf(place, sizeof place, "(global %s *)(%s + n) + (%u * i + %u)", type,
+    (void)snprintf(place, sizeof place, "(global %s *)(%s + (n & -2)) + (%u * i + %u)", type,
                    s.action == LOAD_INPUT ? "in" : "out", p->stride / s.element,
                    s.field / s.element);
     p->steps[p->step_count++] = s;
-    if (s.lanes == 1 && s.action == STORE) {
+    if (s.element == 8 && s.action == STORE) {
+        APPEND(p, "*(%s) = upsample(~sum, sum); sum += 77;\n", place);
+    } else if (s.element == 8) {
+        APPEND(p, "{ ulong v = *(%s); sum = sum * 5 + (uint)v + 3 * (uint)(v >> 32); }\n", place);
+    } else if (s.lanes == 1 && s.action == STORE) {
         APPEND(p, "*(%s) = sum; sum += 77;\n", place);
     } else if (s.lanes == 1) {
         APPEND(p, "sum = sum * 5 + *(%s);\n", place);
@@ -58,10 +65,10 @@ static void add_step(plan *p, step s) {
 }
 
 static step random_step(const plan *p, uint64_t *seed, action wanted, uint32_t field) {
-    step s = {wanted, field, below(seed, 4) ? 4 : 1 + below(seed, 2), 1};
+    step s = {wanted, field, below(seed, 2) ? 4 : 1u << below(seed, 4), 1};
     while (p->stride % s.element || field % s.element)
         s.element /= 2;
-    if (below(seed, 4) == 0)
+    if (s.element < 8 && below(seed, 4) == 0)
         s.lanes = 2 + below(seed, 3);
     if (field + s.element * s.lanes > p->stride)
         s.lanes = 1;
@@ -106,12 +113,13 @@ static uint32_t run_item(const plan *p, uint32_t i, uint8_t *out, const uint8_t 
         int64_t at = 4 * (int64_t)n + (int64_t)p->stride * i + s->field;
         bool fits = at >= 0 && (size_t)at + (size_t)s->element * s->lanes <= size;
         for (uint32_t k = 0; k < s->lanes; k++, at += s->element) {
-            uint32_t value = 0;
+            uint64_t value = 0, stored = (uint64_t)~sum << 32 | sum;
             if (fits && s->action == STORE)
-                memcpy(out + at, &sum, s->element);
+                memcpy(out + at, &stored, s->element);
             else if (fits)
                 memcpy(&value, (s->action == LOAD_INPUT ? in : out) + at, s->element);
-            sum = s->action == STORE ? sum + 77 : sum * 5 + value;
+            sum = s->action == STORE ? sum + 77
+                                     : sum * 5 + (uint32_t)value + 3 * (uint32_t)(value >> 32);
         }
     }
     return sum;
@@ -157,11 +165,11 @@ static bool check_seed(fixture *t, unsigned long seed) {
     quoin_program_desc program = {
         .source = p->source, .bounds = seed % 3 == 2 ? QUOIN_BOUNDS_OFF : QUOIN_BOUNDS_CONTAIN};
     quoin_kernel *kernel = given_kernel_from(t, &program, "run");
-    expect_agreement(t, p, kernel, BYTES, 3);
+    expect_agreement(t, p, kernel, BYTES, 6);
     expect_agreement(t, p, kernel, exact, 0);
     if (program.bounds == QUOIN_BOUNDS_CONTAIN) {
         expect_agreement(t, p, kernel, (size_t)p->stride * 128 - 4, 0);
-        expect_agreement(t, p, kernel, exact, -1);
+        expect_agreement(t, p, kernel, exact, -2);
     }
     return has_columns(&program);
 }

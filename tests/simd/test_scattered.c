@@ -282,6 +282,106 @@ static void lanes_that_walk_along_rows_read_the_right_words(void **state) {
     }
 }
 
+/* ---- Rows that are written ---- */
+
+enum { ROW_ITEMS = 45 };
+
+EXAMPLE(written_rows, {
+    int row = i * n, k = 0, along = 3 * i;
+    for (; k < n; k++)
+        OUT(row + k) = IN(row + k) * 3 + IN(k) + (word)k;
+    RESULT(7000) = (word)k;
+
+    word sum = 0;
+    for (k = 1; k < n; k++, along += 2) {
+        sum += IN(along);
+        OUT(row + k) += OUT(row + k - 1) + sum;
+    }
+    RESULT(7001) = sum + (word)along;
+
+    if (IN(i) % 4)
+        for (k = row + i % 3; k <= row + n - 1 - i % 5; k++)
+            OUT(k) = OUT(k) * 5 + BYTE(k + 2) + IN(2 * k);
+    RESULT(7002) = (word)k;
+
+    for (k = 0; k < n; k++)
+        OUT(row + k / 2) += (word)k;
+});
+
+static void lanes_that_write_rows_keep_the_order_of_their_trips(void **state) {
+    fixture *t = *state;
+    expect_emitted(t, &written_rows, "= 1u << l;", 3);
+    expect_emitted(t, &written_rows, ") break;", 2);
+    quoin_kernel *checked = given_example(t, &written_rows, QUOIN_BOUNDS_CONTAIN);
+    quoin_kernel *unchecked = given_example(t, &written_rows, QUOIN_BOUNDS_OFF);
+    given_random_words(UINT32_MAX);
+    const int lengths[] = {0, 3, 15, 16, 17, 32, 61};
+    for (size_t k = 0; k < sizeof lengths / sizeof *lengths; k++) {
+        expect_agreement(t, unchecked, &written_rows, ROW_ITEMS, lengths[k]);
+        expect_agreement(t, checked, &written_rows, ROW_ITEMS, lengths[k]);
+    }
+    in_bytes = 4 * (size_t)1111;
+    expect_agreement(t, checked, &written_rows, ROW_ITEMS, 150);
+}
+
+EXAMPLE(copied_rows, {
+    for (int k = 0; k < n; k++)
+        OUT(i * n + k) = IN(i * n + k) + 1;
+});
+
+static void a_loop_along_rows_names_the_work_item_at_fault(void **state) {
+    fixture *t = *state;
+    quoin_kernel *kernel = given_example(t, &copied_rows, QUOIN_BOUNDS_REPORT);
+    given_random_words(UINT32_MAX);
+    expect_agreement(t, kernel, &copied_rows, 120, 50);
+    in_bytes -= 4 * (size_t)27;
+    assert_contains(
+        expect_failure(t, quoin_buffer_wait(when_run(t, kernel, 120, 50)), QUOIN_OUT_OF_BOUNDS),
+        "work-item 119");
+}
+
+static void rows_may_overlap_the_rows_that_they_are_made_from(void **state) {
+    enum { ROWS = 3, LENGTH = 50 };
+    fixture *t = *state;
+    quoin_kernel *kernel = given_kernel_from(
+        t,
+        &(quoin_program_desc){.source =
+                                  "kernel void run(global int *to, global int *from, int n) {\n"
+                                  "    int row = get_global_id(0) * n;\n"
+                                  "    for (int k = 0; k < n - 1; k++)\n"
+                                  "        to[row + k + 1] = from[row + k] + 1;\n"
+                                  "}"},
+        "run");
+    int expected[ROWS * LENGTH];
+    for (int k = 0; k < ROWS * LENGTH; k++)
+        expected[k] = k % LENGTH;
+    quoin_buffer *shared = given_buffer(t, NULL, sizeof expected);
+    quoin_launch(t->stream, kernel,
+                 &(quoin_launch_desc){QUOIN_ITEMS(ROWS), QUOIN_ARGS(shared, shared, (int)LENGTH)});
+    expect_array(t, shared, expected);
+}
+
+EXAMPLE(sorted_rows, {
+    word moves = 0;
+    for (int k = 0; k < n; k++) {
+        word value = IN(i * n + k);
+        int at = k;
+        for (; at > 0 && OUT(i * n + at - 1) > value; at--, moves++)
+            OUT(i * n + at) = OUT(i * n + at - 1);
+        OUT(i * n + at) = value;
+    }
+    RESULT(7000) = moves;
+});
+
+static void nested_loops_run_one_lane_at_a_time(void **state) {
+    fixture *t = *state;
+    expect_emitted(t, &sorted_rows, "__label__", 2);
+    quoin_kernel *kernel = given_example(t, &sorted_rows, QUOIN_BOUNDS_CONTAIN);
+    given_random_words(UINT32_MAX);
+    expect_agreement(t, kernel, &sorted_rows, ROW_ITEMS, 29);
+    expect_agreement(t, kernel, &sorted_rows, ROW_ITEMS, 140);
+}
+
 /* ---- Wide gathers ---- */
 
 EXAMPLE(quads, {
@@ -338,6 +438,22 @@ static void lanes_a_few_bytes_apart_move_only_their_own(void **state) {
     in_bytes = sizeof in;
     expect_agreement(t, checked, &strides, ITEMS, 24);
     expect_agreement(t, checked, &strides, ITEMS, -3);
+}
+
+EXAMPLE(reversed, {
+    OUT(n - i) = IN(n - i) + BYTE(n - i) + SHORT(n - i) * 256 + LONG(n / 2 - i);
+    if (IN(i) % 2)
+        OUT(n / 2 - i - 300) = IN(n - 1 - i);
+});
+
+static void lanes_may_run_backwards(void **state) {
+    fixture *t = *state;
+    quoin_kernel *checked = given_example(t, &reversed, QUOIN_BOUNDS_CONTAIN);
+    given_random_words(UINT32_MAX);
+    expect_agreement(t, given_example(t, &reversed, QUOIN_BOUNDS_OFF), &reversed, ITEMS, 5999);
+    const int starts[] = {5999, IN_WORDS, OUT_WORDS, 126, 127};
+    for (size_t s = 0; s < sizeof starts / sizeof *starts; s++)
+        expect_agreement(t, checked, &reversed, ITEMS, starts[s]);
 }
 
 EXAMPLE(quotients, {
@@ -452,6 +568,11 @@ int main(int argc, char **argv) {
         device_test(the_check_before_a_ragged_loop_misses_no_edge),
         device_test(a_ragged_loop_names_the_work_item_at_fault),
         device_test(lanes_that_walk_along_rows_read_the_right_words),
+        device_test(lanes_that_write_rows_keep_the_order_of_their_trips),
+        device_test(a_loop_along_rows_names_the_work_item_at_fault),
+        device_test(rows_may_overlap_the_rows_that_they_are_made_from),
+        device_test(nested_loops_run_one_lane_at_a_time),
+        device_test(lanes_may_run_backwards),
         device_test(gathered_vectors_keep_their_elements_in_order),
         device_test(lanes_a_few_bytes_apart_move_only_their_own),
         device_test(a_shared_divisor_may_be_a_power_of_two),

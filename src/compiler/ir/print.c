@@ -157,6 +157,8 @@ static void print_simd_layout(const quoin_simd_layout *simd, quoin_text *out) {
     quoin_text_format(out, "bundle: %s of %u, in registers of %u",
                       simd->bundle.kind == QUOIN_BUNDLE_ROW ? "row" : "linear run",
                       simd->bundle.width, simd->register_lanes);
+    if (simd->bundle.swaps_axes)
+        quoin_text_add(out, ", along y");
     if (simd->bundles_per_group)
         quoin_text_format(out, ", %u in a group", simd->bundles_per_group);
     quoin_text_add(out, "\n");

@@ -29,14 +29,21 @@ typedef struct quoin_bundle {
     quoin_bundle_kind kind;
     uint32_t width;       /* in work-items */
     uint32_t group_width; /* along x. A row's first bundle starts at a multiple of this */
+    bool swaps_axes;      /* the kernel's y takes the place of x, and its x that of y */
 } quoin_bundle;
 
 enum { QUOIN_MAX_BUNDLE_WIDTH = 32 };
+
+/* Turns an axis of the kernel into the bundle's, or the reverse. */
+static inline uint32_t quoin_bundle_axis(quoin_bundle bundle, uint64_t axis) {
+    return (uint32_t)axis ^ (bundle.swaps_axes && axis < 2);
+}
 
 /* How the CPU runs the entry. */
 typedef struct quoin_simd_layout {
     uint32_t register_lanes; /* of 32 bits */
     quoin_bundle bundle;
+    uint32_t group_size[3]; /* along the bundle's axes */
     /* 0 if the kernel cannot tell its groups apart, so that a bundle may span several. */
     uint32_t bundles_per_group;
     bool has_barriers;

@@ -53,6 +53,25 @@ bool quoin_simd_is_predicted_offset(const quoin_simd *e, const quoin_ir_node *of
     return e->nodes[index->id].is_predicted || quoin_simd_kind(e, index) == QUOIN_SHAPE_AFFINE;
 }
 
+int64_t quoin_simd_lane_stride(const quoin_simd *e, const quoin_ir_node *offset) {
+    if (quoin_simd_is_uniform(e, offset))
+        return 0;
+    uint64_t scale = 1;
+    const quoin_ir_node *index = index_of(e, offset);
+    for (const quoin_ir_node *node = offset; node != index;) {
+        bool is_swapped = quoin_simd_is_uniform(e, node->operands[0]);
+        if (node->op == QUOIN_OP_MUL)
+            scale *= node->operands[!is_swapped]->immediate;
+        else if (node->op == QUOIN_OP_SHL)
+            scale <<= node->operands[1]->immediate & 63;
+        node = node->operands[is_swapped];
+    }
+    const quoin_simd_node *own = &e->nodes[index->id];
+    int64_t step = own->is_predicted ? own->predicted_stride : e->shapes[index->id].stride;
+    return quoin_simd_is_predicted_offset(e, offset) ? (int64_t)(scale * (uint64_t)step)
+                                                     : QUOIN_SIMD_NO_STEP;
+}
+
 bool quoin_simd_is_small(const quoin_simd *e, const quoin_ir_root *root) {
     return root->kind == QUOIN_ROOT_BUFFER
                ? !(e->program->manifest->variant.flags & QUOIN_VARIANT_LARGE)

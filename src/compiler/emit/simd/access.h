@@ -83,6 +83,7 @@ const char *quoin_simd_bundle_fits(quoin_simd *e, const access *a, const char *f
 void quoin_simd_move_slowly(quoin_simd *e, const access *a, const char *lanes);
 /* Whether the lanes are so close that it pays to move whole registers, and permute them. */
 bool quoin_simd_is_spaced(const quoin_simd *e, const access *a, int64_t stride);
+bool quoin_simd_is_reversed(const quoin_simd *e, const access *a);
 /* A load also reads for inactive lanes, if their addresses are inside the root. A store never
  * writes for them. */
 void quoin_simd_write_affine(quoin_simd *e, const access *a);

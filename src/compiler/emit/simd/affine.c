@@ -163,6 +163,18 @@ static void move_spaced(quoin_simd *e, const access *a, const char *address, uin
     }
 }
 
+/* The slow path, as an else branch, for an access of one element. A load's pieces are declared. */
+static void move_otherwise(quoin_simd *e, const access *a, const char *lanes) {
+    OPEN("else {");
+    if (a->is_store)
+        quoin_simd_store_packed(e, a->node, "bounce");
+    quoin_simd_move_slowly(e, a, lanes);
+    for (uint32_t k = 0; !a->is_store && k < quoin_simd_piece_count(e, a->type); k++)
+        LINE("v%u_%u = (%s)LOAD%u(bounce + %u);", a->node->id, k, quoin_simd_vector_type(a->type),
+             a->element, k * quoin_simd_piece_lanes(e, a->type) * a->element);
+    CLOSE();
+}
+
 /* The bounce buffer is dense. So is an access of several lanes, which can use it as it is. */
 static void write_spaced(quoin_simd *e, const access *a, uint32_t stride) {
     uint32_t count = quoin_simd_piece_count(e, a->type), register_bytes = 4 * e->lanes;
@@ -189,14 +201,41 @@ static void write_spaced(quoin_simd *e, const access *a, uint32_t stride) {
     OPEN("if (%s) {", test);
     move_spaced(e, a, address, stride);
     CLOSE();
-    OPEN("else {");
-    if (a->is_store)
-        quoin_simd_store_packed(e, a->node, "bounce");
-    quoin_simd_move_slowly(e, a, lanes);
+    move_otherwise(e, a, lanes);
+}
+
+bool quoin_simd_is_reversed(const quoin_simd *e, const access *a) {
+    return a->lanes == 1 && byte_stride(a) == -(int64_t)a->bytes &&
+           !(a->is_store && e->mask->follows_data);
+}
+
+static const char *reverse(quoin_simd *e, quoin_ir_type type, const char *value) {
+    uint32_t from[QUOIN_MAX_BUNDLE_WIDTH], lanes = quoin_simd_piece_lanes(e, type);
+    for (uint32_t l = 0; l < lanes; l++)
+        from[l] = lanes - 1 - l;
+    return quoin_simd_shuffle(e, type, value, value, from);
+}
+
+static void write_reversed(quoin_simd *e, const access *a) {
+    uint32_t count = quoin_simd_piece_count(e, a->type);
+    uint32_t piece_bytes = quoin_simd_piece_lanes(e, a->type) * a->element;
+    const char *first = quoin_simd_first_offset(e, a), *lanes = quoin_simd_mask_bits(e, e->mask);
+    const char *test = quoin_simd_bundle_fits(e, a, first, byte_stride(a));
     for (uint32_t k = 0; !a->is_store && k < count; k++)
-        LINE("v%u_%u = (%s)LOAD%u(bounce + %u);", a->node->id, k, quoin_simd_vector_type(a->type),
-             a->element, k * e->lanes * a->element);
+        quoin_simd_define_piece(e, a->node, k, "{0}");
+    OPEN("if (LIKELY(%s)) {",
+         a->is_store ? TEXT("%s && %s == 0x%xu", test, lanes, quoin_simd_all_lanes(e)) : test);
+    for (uint32_t k = 0; k < count; k++) {
+        const char *place = TEXT("%s + %s - %u", a->root, first, (k + 1) * piece_bytes - a->bytes);
+        if (a->is_store)
+            LINE("STORE%u(%s, %s);", a->element, place,
+                 reverse(e, a->type, quoin_simd_piece(e, a->node->operands[1], k)));
+        else
+            LINE("v%u_%u = %s;", a->node->id, k,
+                 reverse(e, a->type, TEXT("LOAD%u(%s)", a->element, place)));
+    }
     CLOSE();
+    move_otherwise(e, a, lanes);
 }
 
 /* A loop that goes down columns touches another page in each trip, and the processor does not
@@ -234,6 +273,10 @@ void quoin_simd_write_affine(quoin_simd *e, const access *a) {
     int64_t stride = byte_stride(a);
     if (quoin_simd_is_spaced(e, a, stride)) {
         write_spaced(e, a, (uint32_t)stride);
+        return;
+    }
+    if (quoin_simd_is_reversed(e, a)) {
+        write_reversed(e, a);
         return;
     }
     bool is_dense = stride == a->bytes && is_power_of_two(a->lanes);

@@ -327,8 +327,7 @@ static bool write_sequence(quoin_simd *e, const quoin_ir_node *first, const quoi
         quoin_simd_mask *rest = NULL;
         if (node->op == QUOIN_OP_IF)
             rest = write_if(e, node);
-        else if (node->op == QUOIN_OP_LOOP && quoin_simd_find_steps(e, node) &&
-                 quoin_simd_is_ragged(e, node))
+        else if (node->op == QUOIN_OP_LOOP && quoin_simd_suits_serial(e, node))
             quoin_simd_write_serially(e, node);
         else
             write_target(e, node);

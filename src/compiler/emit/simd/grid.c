@@ -1,7 +1,7 @@
 /* grid.c: cuts the grid into bundles, and tells each one its ids.
  *
  * In the output, group<axis> and local<axis> are the ids of a bundle's lane 0, and p counts the
- * bundles of a group.
+ * bundles of a group. Its axes are the bundle's, which may have x and y swapped.
  *
  * To name a faulting work-item, the slow paths are given its group's number and its position. That
  * counts the lanes of the group's bundles in order, with each row padded to a fixed pitch.
@@ -14,7 +14,11 @@
 enum { MAX_RUN_ITEMS = 1 << 16 };
 
 static const uint32_t *group_size(const quoin_simd *e) {
-    return e->program->manifest->variant.group_size;
+    return e->program->simd.group_size;
+}
+
+static uint32_t swap_axis(const quoin_simd *e, uint64_t axis) {
+    return quoin_bundle_axis(e->program->simd.bundle, axis);
 }
 
 static uint32_t divide_up(uint32_t n, uint32_t divisor) {
@@ -22,7 +26,7 @@ static uint32_t divide_up(uint32_t n, uint32_t divisor) {
 }
 
 void quoin_simd_write_id(quoin_simd *e, const quoin_ir_node *node) {
-    uint32_t axis = (uint32_t)node->immediate;
+    uint32_t axis = swap_axis(e, node->immediate);
     const char *type = quoin_simd_scalar_type(node->type), *base = "0";
     switch (node->op) {
     case QUOIN_OP_LANE: quoin_simd_define_scalar(e, node, "0"); return;
@@ -138,9 +142,9 @@ void quoin_simd_define_grid(const quoin_simd *e, quoin_text *out) {
     quoin_text_format(out,
                       "#define HEADER_ORIGIN %zu\n#define HEADER_GROUPS %zu\n"
                       "#define SIZE0 %u\n#define SIZE1 %u\n#define SIZE2 %u\n#define PITCH %u\n"
-                      "#define HAS_SITES %d\n",
+                      "#define AXIS0 %u\n#define AXIS1 %u\n#define HAS_SITES %d\n",
                       offsetof(quoin_abi_header, origin), offsetof(quoin_abi_header, groups),
-                      size[0], size[1], size[2], row_pitch(e),
+                      size[0], size[1], size[2], row_pitch(e), swap_axis(e, 0), swap_axis(e, 1),
                       e->program->manifest->site_count > 0);
 }
 
@@ -175,9 +179,9 @@ static void write_rows(quoin_simd *e) {
 void quoin_simd_write_grid(quoin_simd *e) {
     for (uint32_t axis = 0; axis < 3; axis++) {
         LINE("const u64 items%u = *(const u64 *)(arguments + %zu);", axis,
-             offsetof(quoin_abi_header, items) + axis * sizeof(uint64_t));
+             offsetof(quoin_abi_header, items) + swap_axis(e, axis) * sizeof(uint64_t));
         LINE("const u32 groups%u = *(const u32 *)(arguments + %zu);", axis,
-             offsetof(quoin_abi_header, groups) + axis * sizeof(uint32_t));
+             offsetof(quoin_abi_header, groups) + swap_axis(e, axis) * sizeof(uint32_t));
     }
     LINE("if (first >= end) return;");
     LINE("u32 group0 = first %% groups0, group1 = first / groups0 %% groups1;");

@@ -104,9 +104,9 @@ static uint32_t stride_of(const quoin_simd *e, linear form) {
 
 static bool can_be_member(const quoin_simd *e, const quoin_ir_node *node) {
     return (node->op == QUOIN_OP_LOAD || node->op == QUOIN_OP_STORE) &&
-           node->access.element_size <= 4 && !node->access.is_volatile &&
-           !(node->access.checks & QUOIN_IR_CHECK_ALIGNMENT) && !e->nodes[node->id].record &&
-           !quoin_ir_is_const(node->operands[0]) &&
+           (node->access.element_size <= 4 || node->access.lanes == 1) &&
+           !node->access.is_volatile && !(node->access.checks & QUOIN_IR_CHECK_ALIGNMENT) &&
+           !e->nodes[node->id].record && !quoin_ir_is_const(node->operands[0]) &&
            quoin_simd_is_predicted_offset(e, node->operands[0]);
 }
 
@@ -177,7 +177,7 @@ static record *find_record(quoin_simd *e, const access *a) {
     for (uint32_t i = 0; i < count; i++) {
         quoin_ir_access moved = members[i]->access;
         uint32_t field = field_of(e, &r, members[i]);
-        if (field % moved.element_size)
+        if (field % QUOIN_MIN(moved.element_size, 4))
             return NULL;
         if (members[i]->op == QUOIN_OP_STORE)
             r.stored_bytes |= UINT64_MAX >> (64 - moved.element_size * moved.lanes) << field;
@@ -328,6 +328,26 @@ static void close_record(quoin_simd *e, const record *r, const access *a) {
     CLOSE();
 }
 
+/* An element of 8 bytes has its halves in two columns. */
+static void move_in_two_columns(quoin_simd *e, const record *r, const access *a) {
+    uint32_t word = field_of(e, r, a->node) / 4;
+    for (uint32_t k = 0; k < quoin_simd_piece_count(e, a->type); k++) {
+        uint32_t from[QUOIN_MAX_BUNDLE_WIDTH], side = k % 2;
+        for (uint32_t l = 0; l < e->lanes; l++)
+            from[l] = a->is_store ? 2 * l + side : (side * e->lanes + l) / 2 + l % 2 * e->lanes;
+        if (a->is_store) {
+            const char *low = quoin_simd_piece(e, a->node->operands[1], k - side);
+            const char *high = quoin_simd_piece(e, a->node->operands[1], k - side + 1);
+            LINE("%s = %s;", column(e, r, word + side, k / 2),
+                 quoin_simd_shuffle(e, QUOIN_IR_I32, low, high, from));
+        } else {
+            quoin_simd_define_loaded(e, a->node, 0, k,
+                                     quoin_simd_shuffle(e, QUOIN_IR_I32, column(e, r, word, k / 2),
+                                                        column(e, r, word + 1, k / 2), from));
+        }
+    }
+}
+
 static void move_in_columns(quoin_simd *e, const record *r, const access *a) {
     uint32_t at = field_of(e, r, a->node), mask = UINT32_MAX >> (32 - 8 * a->element);
     for (uint32_t i = 0; i < a->lanes; i++, at += a->element) {
@@ -354,8 +374,9 @@ static void move_through_bounce(quoin_simd *e, const access *a) {
     if (!a->is_store)
         quoin_simd_move_slowly(e, a, lanes);
     for (uint32_t i = 0; i < a->lanes; i++) {
-        for (uint32_t k = 0; k < quoin_simd_piece_count(e, QUOIN_IR_I32); k++) {
-            const char *place = TEXT("bounce + %u", k * e->lanes * a->bytes + i * a->element);
+        for (uint32_t k = 0; k < quoin_simd_piece_count(e, a->type); k++) {
+            const char *place = TEXT(
+                "bounce + %u", k * quoin_simd_piece_lanes(e, a->type) * a->bytes + i * a->element);
             const char *mover = a->lanes == 1
                                     ? TEXT("%u(%s", a->element, place)
                                     : TEXT("_APART(%s, %u, %u", place, a->bytes, a->element);
@@ -380,7 +401,7 @@ bool quoin_simd_write_in_record(quoin_simd *e, const access *a) {
         open_record(e, r, a);
     }
     e->nodes[a->node->id].record = NULL;
-    move_in_columns(e, r, a);
+    (a->element > 4 ? move_in_two_columns : move_in_columns)(e, r, a);
     OPEN("if (UNLIKELY(!fits%u)) {", r->id);
     move_through_bounce(e, a);
     CLOSE();

@@ -210,7 +210,7 @@ static shortcut *find_shortcut(const quoin_simd *e, const access *a) {
         return NULL;
     if (quoin_simd_is_small_butterfly(e, a->node))
         return quoin_simd_write_butterfly;
-    if (stride == a->bytes || (a->is_predicted && !a->step))
+    if (stride == a->bytes || quoin_simd_is_reversed(e, a) || (a->is_predicted && !a->step))
         return NULL;
     /* A window costs about as much as permuting four registers. */
     if (quoin_simd_suits_window(e, a->node) &&

@@ -1,105 +1,16 @@
-/* serial.c: ragged loops, which run one lane at a time, in scalar code.
+/* serial.c: loops that run one lane at a time, in scalar code. choose_serial.c says which.
  *
- * In a loop over a sparse matrix's row, or a vertex's edges, each lane walks through a run of
- * memory of its own length. In lockstep every load would be a gather, which costs as much for one
- * active lane as for all, and the longest run would set the number of trips. So such a loop is
- * written as a plain C loop inside a loop over the active lanes, unless it has enough arithmetic to
- * pay for that.
+ * Such a loop is written as a plain C loop inside a loop over the active lanes.
  *
  * The rest of the emitter writes the body. For that, all its nodes become uniform, and the mask
  * holds lane l alone. Values and variables from outside get scalar copies under their usual names,
  * and are uniform until the loop ends. An EXIT that leaves more than the loop stays divergent.
  *
- * A counted loop is written twice. The first copy has no polls, and fewer checks: see
- * entry_check.c.
+ * A divergent counted loop is written twice. The first copy has no polls, and fewer checks: see
+ * entry_check.c. If its trips are independent, it begins with several at a time: see along.c.
  */
 #include "compiler/emit/simd/simd.h"
 #include "compiler/ir/transform.h"
-
-enum {
-    MAX_WALK_STEP = 32, /* bytes */
-    /* A gather of one register takes about as long as scalar code needs for this many operations
-     * in each lane, if half of the lanes are active. */
-    OPERATIONS_PER_GATHER = 8,
-    LOOP_OPERATIONS = 2 /* the test and the step */
-};
-
-/* ---- Choosing ---- */
-
-typedef struct survey {
-    quoin_simd *e;
-    const quoin_ir_node *loop;
-    uint32_t gathers, operations;
-    bool walks, has_atomic, is_unfit;
-} survey;
-
-static bool is_inside(const survey *s, const quoin_ir_node *node) {
-    return node == s->loop || s->e->nodes[node->id].inner_loop == s->loop;
-}
-
-static void survey_access(survey *s, const quoin_ir_node *node) {
-    const quoin_ir_node *offset = node->operands[0];
-    int32_t step = quoin_simd_trip_step(s->e, offset);
-    s->has_atomic |= node->op == QUOIN_OP_ATOMIC;
-    s->is_unfit |= node->op == QUOIN_OP_ATOMIC ? node->root->kind == QUOIN_ROOT_PRIVATE
-                                               : node->access.is_volatile;
-    if (quoin_simd_kind(s->e, offset) != QUOIN_SHAPE_VARYING ||
-        quoin_simd_is_predicted_offset(s->e, offset)) {
-        s->operations += 2u * node->access.lanes;
-        return;
-    }
-    s->gathers += node->access.lanes > 1 && !quoin_simd_has_quads(node) ? 2 : 1;
-    s->walks |= step && step >= -MAX_WALK_STEP && step <= MAX_WALK_STEP &&
-                node->root->kind != QUOIN_ROOT_PRIVATE;
-}
-
-static void survey_node(void *state, quoin_ir_node *node) {
-    survey *s = state;
-    s->e->nodes[node->id].inner_loop = s->loop;
-    /* Such as an id, whose scalar form is that of lane 0. */
-    bool is_source = quoin_ir_has(node, QUOIN_IR_PURE) && !node->operand_count &&
-                     !quoin_simd_is_uniform(s->e, node);
-    s->is_unfit |= is_source || quoin_ir_has(node, QUOIN_IR_CONVERGENT) ||
-                   node->op == QUOIN_OP_CALL || quoin_ir_is_tile(node->type) ||
-                   (node->op == QUOIN_OP_EXTRACT && !is_inside(s, node->operands[0]));
-    for (uint32_t i = 0; i < node->operand_count; i++)
-        s->is_unfit |= quoin_ir_is_tile(node->operands[i]->type);
-    if (quoin_ir_is_access(node))
-        survey_access(s, node);
-    else if (quoin_ir_has(node, QUOIN_IR_PURE) && node->op != QUOIN_OP_EXTRACT &&
-             !s->e->nodes[node->id].deferral)
-        s->operations++;
-}
-
-/* Whether the loop ends when a counter reaches a limit that the loop does not compute. Otherwise,
- * with atomics, one lane might be waiting for another. */
-static bool is_counted(const survey *s) {
-    QUOIN_IR_EACH (node, &s->loop->body) {
-        const quoin_ir_node *test = node->op == QUOIN_OP_IF ? node->operands[0] : NULL;
-        if (!test || !quoin_ir_block_ended(&node->body) ||
-            !quoin_ir_is(test, QUOIN_CLASS_COMPARISON))
-            continue;
-        int32_t x = quoin_simd_trip_step(s->e, test->operands[0]);
-        int32_t y = quoin_simd_trip_step(s->e, test->operands[1]);
-        if (x != y && x != QUOIN_SIMD_NO_STEP && y != QUOIN_SIMD_NO_STEP)
-            return true;
-    }
-    return false;
-}
-
-bool quoin_simd_is_ragged(quoin_simd *e, const quoin_ir_node *loop) {
-    /* Writing a loop serially changes its shapes for good, so it cannot be written again. */
-    QUOIN_ASSERT(e->is_serial || !e->nodes[loop->id].inner_loop);
-    if (!e->shapes[loop->id].is_divergent || !(loop->loop_flags & QUOIN_IR_LOOP_DATA_DEPENDENT))
-        return false;
-    survey s = {.e = e, .loop = loop};
-    quoin_ir_walk(&loop->body, survey_node, &s);
-    return s.walks && !s.is_unfit &&
-           s.operations <= OPERATIONS_PER_GATHER * s.gathers + LOOP_OPERATIONS &&
-           (!s.has_atomic || is_counted(&s));
-}
-
-/* ---- Writing ---- */
 
 /* A value or a variable from outside the loop. */
 typedef struct input {
@@ -107,34 +18,41 @@ typedef struct input {
     quoin_shape shape;
     quoin_simd_node state;
     const char *holder; /* a C array of its lanes, or its bits, or lane 0's scalar */
+    const char *result; /* where the lanes leave an output */
 } input;
 
 typedef struct inputs {
-    survey around;
+    quoin_simd *e;
+    const quoin_ir_node *loop;
     QUOIN_LIST(input) list;
 } inputs;
 
+static bool is_inside(const inputs *all, const quoin_ir_node *node) {
+    return node == all->loop || all->e->nodes[node->id].inner_loop == all->loop;
+}
+
 static void add_input(inputs *all, const quoin_ir_node *node, bool is_output) {
-    quoin_simd *e = all->around.e;
-    if (quoin_ir_is_const(node) || is_inside(&all->around, node))
+    quoin_simd *e = all->e;
+    if (quoin_ir_is_const(node) || is_inside(all, node))
         return;
     quoin_simd_node *own = &e->nodes[node->id];
-    if (own->input_of != all->around.loop) {
-        own->input_of = all->around.loop;
+    if (own->input_of != all->loop) {
+        own->input_of = all->loop;
         own->is_output = false;
         QUOIN_PUSH(&e->context->arena, all->list, (input){.node = node});
     }
     own->is_output |= is_output;
 }
 
-/* The loop is divergent, so a SET is too if its variable is read afterwards: see shape.h. */
+/* In a divergent loop, a SET is divergent too if its variable is read afterwards: see shape.h. */
 static void find_inputs(void *state, quoin_ir_node *node) {
     const inputs *all = state;
     for (uint32_t i = 0; i < node->operand_count; i++)
         add_input(state, node->operands[i], false);
     if (node->op == QUOIN_OP_GET || node->op == QUOIN_OP_SET)
         add_input(state, node->target,
-                  node->op == QUOIN_OP_SET && all->around.e->shapes[node->id].is_divergent);
+                  node->op == QUOIN_OP_SET && (all->e->shapes[node->id].is_divergent ||
+                                               !all->e->shapes[all->loop->id].is_divergent));
 }
 
 static void make_uniform(quoin_simd *e, const quoin_ir_node *node) {
@@ -142,12 +60,13 @@ static void make_uniform(quoin_simd *e, const quoin_ir_node *node) {
     e->shapes[node->id] = (quoin_shape){.kind = QUOIN_SHAPE_UNIFORM};
     own->deferral = own->prediction_depth = 0;
     own->is_predicted = false;
+    own->pieces_scope = own->bits_scope = NULL;
 }
 
 static void make_inner_uniform(void *state, quoin_ir_node *node) {
-    const survey *around = state;
-    if (node->op != QUOIN_OP_EXIT || is_inside(around, node->target))
-        make_uniform(around->e, node);
+    const inputs *all = state;
+    if (node->op != QUOIN_OP_EXIT || is_inside(all, node->target))
+        make_uniform(all->e, node);
 }
 
 static const char *hold_value(quoin_simd *e, const quoin_ir_node *node) {
@@ -193,16 +112,19 @@ static void copy_in(quoin_simd *e, const input *in) {
 }
 
 static void copy_out(quoin_simd *e, const input *in) {
-    if (in->node->type == QUOIN_IR_BOOL)
-        LINE("%s = (%s & ~(1u << l)) | x%u << l;", in->holder, in->holder, in->node->id);
+    if (in->shape.kind < QUOIN_SHAPE_BITS)
+        LINE("%s = x%u%s;", in->result, in->node->id,
+             in->shape.stride ? TEXT(" - l * 0x%" PRIx64 "ull", (uint64_t)in->shape.stride) : "");
+    else if (in->node->type == QUOIN_IR_BOOL)
+        LINE("%s = (%s & ~(1u << l)) | x%u << l;", in->result, in->result, in->node->id);
     else
-        LINE("%s[l] = x%u;", in->holder, in->node->id);
+        LINE("%s[l] = x%u;", in->result, in->node->id);
 }
 
 static void reload(quoin_simd *e, const input *in) {
     const quoin_ir_node *variable = in->node;
-    if (in->shape.kind == QUOIN_SHAPE_BITS) {
-        LINE("x%u = %s;", variable->id, in->holder);
+    if (in->shape.kind != QUOIN_SHAPE_VARYING) {
+        LINE("x%u = %s;", variable->id, in->result);
         return;
     }
     for (uint32_t k = 0; k < quoin_simd_piece_count(e, variable->type); k++) {
@@ -216,12 +138,36 @@ static void reload(quoin_simd *e, const input *in) {
 
 static void declare_label(void *state, quoin_ir_node *node) {
     quoin_simd *e = state;
-    if (node->op == QUOIN_OP_BLOCK)
+    if (node->op == QUOIN_OP_BLOCK || node->op == QUOIN_OP_LOOP)
         LINE("__label__ after%u;", node->id);
 }
 
-static void write_lanes(quoin_simd *e, const inputs *all, const char *opening) {
-    const quoin_ir_node *loop = all->around.loop;
+/* The quick copy is for bundles that pass the check at the loop's entry. */
+typedef enum copy { COPY_ONLY, COPY_QUICK, COPY_CAREFUL } copy;
+
+static void write_one_lane(quoin_simd *e, const quoin_ir_node *loop, copy which) {
+    quoin_simd_node *own = &e->nodes[loop->id], planned = *own;
+    bool is_short = which != COPY_CAREFUL && quoin_simd_write_along(e, loop);
+    is_short |= which == COPY_QUICK;
+    /* The poll before a loop in strips has been made for the whole bundle. */
+    own->polls_before &= !is_short && !own->strip_exit;
+    if (is_short) {
+        own->polls_each_trip = false;
+        own->strip_exit = NULL;
+    }
+    quoin_simd_mask *outer = e->mask;
+    e->is_serial = true;
+    e->mask = quoin_simd_mask_from_bits(e, "1u << l");
+    OPEN("{");
+    quoin_simd_write_nodes(e, loop, loop->next);
+    CLOSE();
+    e->mask = outer;
+    e->is_serial = false;
+    *own = planned;
+}
+
+static void write_lanes(quoin_simd *e, const inputs *all, const char *opening, copy which) {
+    const quoin_ir_node *loop = all->loop;
     const input *first = all->list.items, *end = first + all->list.count;
     quoin_simd_mask *outer = e->mask;
     const char *lanes = quoin_simd_mask_bits(e, outer);
@@ -235,13 +181,7 @@ static void write_lanes(quoin_simd *e, const inputs *all, const char *opening) {
     quoin_ir_walk(&loop->body, declare_label, e);
     for (const input *in = first; in != end; in++)
         copy_in(e, in);
-    e->is_serial = true;
-    e->mask = quoin_simd_mask_from_bits(e, "1u << l");
-    OPEN("{");
-    quoin_simd_write_nodes(e, loop, loop->next);
-    CLOSE();
-    e->mask = outer;
-    e->is_serial = false;
+    write_one_lane(e, loop, which);
     for (const input *in = first; in != end; in++) {
         if (in->state.is_output)
             copy_out(e, in);
@@ -257,39 +197,39 @@ static void restore_check(void *state, quoin_ir_node *node) {
     e->nodes[node->id].is_checked_at_entry = false;
 }
 
-/* The copy for bundles that pass the check at the loop's entry. It does not poll. */
-static void write_quick_lanes(quoin_simd *e, const inputs *all, const char *test) {
-    quoin_simd_node *own = &e->nodes[all->around.loop->id], planned = *own;
-    own->polls_before = own->polls_each_trip = false;
-    own->strip_exit = NULL;
-    write_lanes(e, all, TEXT("if (LIKELY(%s)) ", test));
-    *own = planned;
-    quoin_ir_walk(&all->around.loop->body, restore_check, e);
-}
-
 void quoin_simd_write_serially(quoin_simd *e, const quoin_ir_node *loop) {
-    inputs all = {.around = {.e = e, .loop = loop}};
+    inputs all = {.e = e, .loop = loop};
     quoin_simd_include(e, QUOIN_SIMD_SERIAL);
+    quoin_simd_mark_inside(e, loop);
     quoin_ir_walk(&loop->body, find_inputs, &all);
     input *first = all.list.items, *end = first + all.list.count;
     OPEN("{");
     quoin_simd_mask_bits(e, e->mask);
     for (input *in = first; in != end; in++)
         in->holder = (in->node->op == QUOIN_OP_VAR ? hold_variable : hold_value)(e, in->node);
-    const char *test = quoin_simd_check_at_entry(e, loop);
+    const char *test = e->shapes[loop->id].is_divergent && quoin_simd_find_steps(e, loop)
+                           ? quoin_simd_check_at_entry(e, loop)
+                           : NULL;
     for (input *in = first; in != end; in++) {
         in->shape = e->shapes[in->node->id];
         in->state = e->nodes[in->node->id];
+        in->result =
+            in->state.is_output && in->shape.kind < QUOIN_SHAPE_BITS
+                ? quoin_simd_temporary(e, quoin_simd_scalar_type(in->node->type), in->holder)
+                : in->holder;
     }
     make_uniform(e, loop);
     e->nodes[loop->id].inner_loop = loop;
-    quoin_ir_walk(&loop->body, make_inner_uniform, &all.around);
-    if (test)
-        write_quick_lanes(e, &all, test);
-    write_lanes(e, &all, test ? "else " : "");
+    quoin_ir_walk(&loop->body, make_inner_uniform, &all);
+    if (test) {
+        write_lanes(e, &all, TEXT("if (LIKELY(%s)) ", test), COPY_QUICK);
+        quoin_ir_walk(&loop->body, restore_check, e);
+    }
+    write_lanes(e, &all, test ? "else " : "", test ? COPY_CAREFUL : COPY_ONLY);
     for (const input *in = first; in != end; in++)
         if (in->state.is_output)
             reload(e, in);
     CLOSE();
-    quoin_simd_poll_if(e, test != NULL);
+    /* A copy that was found to be short has not polled. */
+    quoin_simd_poll_if(e, test || e->nodes[loop->id].polls_each_trip);
 }

@@ -57,12 +57,16 @@ static void find_granules(quoin_simd *e) {
         e->roots[i] = e->roots[quoin_ir_family_of(program->roots.items[i])->index];
 }
 
+void quoin_simd_plan_node(quoin_simd *e, const quoin_ir_node *node) {
+    e->nodes[node->id].deferral = deferral_of(e, node);
+    quoin_simd_find_prediction(e, node);
+    if (node->op == QUOIN_OP_LOAD || node->op == QUOIN_OP_STORE)
+        quoin_simd_plan_access(e, node);
+}
+
 static void survey(quoin_simd *e, const quoin_ir_block *block, needs *needed) {
     QUOIN_IR_EACH (node, block) {
-        e->nodes[node->id].deferral = deferral_of(e, node);
-        quoin_simd_find_prediction(e, node);
-        if (node->op == QUOIN_OP_LOAD || node->op == QUOIN_OP_STORE)
-            quoin_simd_plan_access(e, node);
+        quoin_simd_plan_node(e, node);
         for (uint32_t i = 0; i < node->operand_count; i++) {
             needed->tiles |= quoin_ir_is_tile(node->operands[i]->type);
             if (!quoin_ir_is_const(node->operands[i]))

@@ -251,6 +251,9 @@ void quoin_simd_plan_access(quoin_simd *e, const quoin_ir_node *node);
 bool quoin_simd_is_small(const quoin_simd *e, const quoin_ir_root *root);
 /* access.c: whether an access at this offset moves whole registers in most bundles. */
 bool quoin_simd_is_predicted_offset(const quoin_simd *e, const quoin_ir_node *offset);
+/* access.c: the bytes from each lane's offset to the next, in most bundles; or QUOIN_SIMD_NO_STEP.
+ */
+int64_t quoin_simd_lane_stride(const quoin_simd *e, const quoin_ir_node *offset);
 /* arithmetic.c: plain arithmetic on these registers, and any operation on the operands' scalars. */
 const char *quoin_simd_vector_value(quoin_simd *e, const quoin_ir_node *node,
                                     const char *const *operands);
@@ -291,20 +294,26 @@ bool quoin_simd_is_butterfly(const quoin_simd *e, const quoin_ir_node *node);
 void quoin_simd_write_butterfly(quoin_simd *e, const quoin_ir_node *node,
                                 const char *const *offsets, quoin_simd_mask *mask);
 
-/* ---- walk.c, serial.c and entry_check.c: innermost loops ---- */
+/* ---- walk.c, choose_serial.c, serial.c, entry_check.c and along.c: loops ---- */
 
-/* Call it just before writing a LOOP. Gives false, and finds nothing, if that holds another. */
+/* Gives false, and finds nothing, if the LOOP holds another. */
 bool quoin_simd_find_steps(quoin_simd *e, const quoin_ir_node *loop);
 /* The LOOP that most closely holds what is being written, or NULL. */
 const quoin_ir_node *quoin_simd_innermost_loop(const quoin_simd *e);
 /* What each trip adds to the value, or QUOIN_SIMD_NO_STEP. 0 outside such a loop. */
 int32_t quoin_simd_trip_step(const quoin_simd *e, const quoin_ir_node *node);
-/* For a loop whose steps are found. If the first gives true, the second writes the loop. */
-bool quoin_simd_is_ragged(quoin_simd *e, const quoin_ir_node *loop);
+/* Sets inner_loop in every node that the LOOP holds. */
+void quoin_simd_mark_inside(quoin_simd *e, const quoin_ir_node *loop);
+/* Call the first just before writing a LOOP; it also finds the steps. If it gives true, the second
+ * writes the loop. */
+bool quoin_simd_suits_serial(quoin_simd *e, const quoin_ir_node *loop);
 void quoin_simd_write_serially(quoin_simd *e, const quoin_ir_node *loop);
 /* For a ragged loop. Marks some accesses as is_checked_at_entry, and gives a C condition under
  * which they are in bounds and the loop is short. Gives NULL if the loop has no such condition. */
 const char *quoin_simd_check_at_entry(quoin_simd *e, const quoin_ir_node *loop);
+/* For a loop whose nodes and inputs have become uniform. Returns whether it suits, and
+ * so whether at most a register of trips is left. */
+bool quoin_simd_write_along(quoin_simd *e, const quoin_ir_node *loop);
 
 /* ---- control.c ---- */
 
@@ -356,6 +365,9 @@ void quoin_simd_write_results(quoin_simd *e, const quoin_ir_node *node);
 void quoin_simd_call_procedure(quoin_simd *e, const quoin_ir_node *node);
 
 /* ---- simd.c ---- */
+
+/* Chooses the node's form from its shape. Call it for each node in order, before writing any. */
+void quoin_simd_plan_node(quoin_simd *e, const quoin_ir_node *node);
 
 /* The first byte of a root; of a private one, that of this bundle's copies. */
 const char *quoin_simd_root_address(quoin_simd *e, const quoin_ir_root *root);

@@ -164,7 +164,8 @@ static void synchronize_strides(rewriter *r, const quoin_ir_block *block) {
 void quoin_adapt_loops(quoin_job *job, quoin_ir_function *entry) {
     if (!has_loop(&entry->body))
         return;
-    quoin_bundle bundle = {QUOIN_BUNDLE_ROW, QUOIN_MAX_BUNDLE_WIDTH, 1};
+    quoin_bundle bundle = {
+        .kind = QUOIN_BUNDLE_ROW, .width = QUOIN_MAX_BUNDLE_WIDTH, .group_width = 1};
     rewriter r = {.builder = {.context = job->context, .function = entry},
                   .shapes = quoin_shapes_find(job->context, entry, bundle),
                   .shape_count = entry->node_count};

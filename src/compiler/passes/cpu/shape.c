@@ -237,7 +237,7 @@ static quoin_shape id_shape(const analysis *a, const quoin_ir_node *node) {
         return varying;
     if (node->op == QUOIN_OP_GLOBAL_ID)
         zeros = least(zeros, trailing_zeros(a->bundle.group_width));
-    return affine(node, node->immediate == 0, zeros);
+    return affine(node, quoin_bundle_axis(a->bundle, node->immediate) == 0, zeros);
 }
 
 static quoin_shape value_shape(const analysis *a, const quoin_ir_node *node) {
@@ -279,6 +279,11 @@ static quoin_shape value_shape(const analysis *a, const quoin_ir_node *node) {
         return affine_shape(a, node);
     quoin_shape x = operand(a, node, 1), y = operand(a, node, 2);
     return x.stride == y.stride ? affine(node, (uint64_t)x.stride, 0) : varying;
+}
+
+quoin_shape quoin_shape_from_operands(quoin_shape *shapes, quoin_bundle bundle,
+                                      const quoin_ir_node *node) {
+    return value_shape(&(analysis){.bundle = bundle, .shapes = shapes}, node);
 }
 
 /* ---- Variables and control ---- */

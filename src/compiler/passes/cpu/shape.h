@@ -39,6 +39,10 @@ quoin_shape *quoin_shapes_find(quoin_context *context, const quoin_ir_function *
 quoin_shape *quoin_shapes_find_given(quoin_context *context, const quoin_ir_function *function,
                                      quoin_bundle bundle, const quoin_shape *parameters);
 
+/* The shape of a pure node or a LOAD, from those that its operands have in `shapes`. */
+quoin_shape quoin_shape_from_operands(quoin_shape *shapes, quoin_bundle bundle,
+                                      const quoin_ir_node *node);
+
 static inline quoin_shape quoin_shape_of(const quoin_shape *shapes, const quoin_ir_node *node) {
     return quoin_ir_is_const(node) ? (quoin_shape){.kind = QUOIN_SHAPE_UNIFORM} : shapes[node->id];
 }
