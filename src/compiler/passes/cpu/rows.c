@@ -302,6 +302,9 @@ static void copy_block(splitter *s, const quoin_ir_block *from, quoin_ir_block *
             own->copy =
                 quoin_ir_binary(b, QUOIN_OP_SUB, copy_of(s, n->operands[0]), own->cut->start);
             own->copy->interval = n->interval;
+            if (!own->cut->is_signed && n->interval.min < 0) /* it is under a positive divisor */
+                own->copy->interval =
+                    (quoin_ir_interval){0, quoin_ir_full_interval(n->type).max, 0};
         } else {
             node *copy = own->copy = quoin_ir_clone(b, n);
             for (uint32_t i = 0; i < n->operand_count; i++)
