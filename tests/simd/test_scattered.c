@@ -304,6 +304,8 @@ EXAMPLE(written_rows, {
             OUT(k) = OUT(k) * 5 + BYTE(k + 2) + IN(2 * k);
     RESULT(7002) = (word)k;
 
+    for (k = n - 3; k >= 0; k--)
+        OUT(row + k) = OUT(row + k + 2) * 3 + OUT(row + k + 1);
     for (k = 0; k < n; k++)
         OUT(row + k / 2) += (word)k;
 });
@@ -312,6 +314,7 @@ static void lanes_that_write_rows_keep_the_order_of_their_trips(void **state) {
     fixture *t = *state;
     expect_emitted(t, &written_rows, "= 1u << l;", 3);
     expect_emitted(t, &written_rows, ") break;", 2);
+    expect_emitted(t, &written_rows, "== kept_at", 1);
     quoin_kernel *checked = given_example(t, &written_rows, QUOIN_BOUNDS_CONTAIN);
     quoin_kernel *unchecked = given_example(t, &written_rows, QUOIN_BOUNDS_OFF);
     given_random_words(UINT32_MAX);

@@ -156,6 +156,7 @@ static void write_one_lane(quoin_simd *e, const quoin_ir_node *loop, copy which)
         own->strip_exit = NULL;
     }
     quoin_simd_mask *outer = e->mask;
+    quoin_simd_keep_store(e, loop);
     e->is_serial = true;
     e->mask = quoin_simd_mask_from_bits(e, "1u << l");
     OPEN("{");
@@ -163,6 +164,7 @@ static void write_one_lane(quoin_simd *e, const quoin_ir_node *loop, copy which)
     CLOSE();
     e->mask = outer;
     e->is_serial = false;
+    e->kept_store = NULL;
     *own = planned;
 }
 

@@ -148,9 +148,10 @@ typedef struct quoin_simd {
     quoin_simd_constant *constants[251]; /* the vectors in head, hashed */
     quoin_simd_scope *scope;
     uint32_t depth, next_id;
-    bool scatters;                /* some store has lanes that are far apart */
-    bool is_serial;               /* only lane l is running: serial.c */
-    quoin_simd_window windows[4]; /* the latest ones */
+    bool scatters;                   /* some store has lanes that are far apart */
+    bool is_serial;                  /* only lane l is running: serial.c */
+    const quoin_ir_node *kept_store; /* in that lane's loop, or NULL: uniform.c */
+    quoin_simd_window windows[4];    /* the latest ones */
     uint32_t window_count;
     quoin_simd_mask *mask;
     const quoin_simd_target *targets;
@@ -254,6 +255,8 @@ bool quoin_simd_is_predicted_offset(const quoin_simd *e, const quoin_ir_node *of
 /* access.c: the bytes from each lane's offset to the next, in most bundles; or QUOIN_SIMD_NO_STEP.
  */
 int64_t quoin_simd_lane_stride(const quoin_simd *e, const quoin_ir_node *offset);
+/* uniform.c: before a loop in which one lane runs. Sets kept_store. */
+void quoin_simd_keep_store(quoin_simd *e, const quoin_ir_node *loop);
 /* arithmetic.c: plain arithmetic on these registers, and any operation on the operands' scalars. */
 const char *quoin_simd_vector_value(quoin_simd *e, const quoin_ir_node *node,
                                     const char *const *operands);

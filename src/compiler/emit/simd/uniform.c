@@ -82,6 +82,60 @@ static void write_indexed(quoin_simd *e, const access *a, const quoin_ir_node *i
         LINE("else fault(%s, %u, %s * %u);", place, a->node->site, at, a->bytes);
 }
 
+/* Whether the load may well read what the store wrote in the trip before. */
+static bool follows(const quoin_simd *e, const quoin_ir_node *load, const quoin_ir_node *store) {
+    int32_t step = quoin_simd_trip_step(e, store->operands[0]);
+    return load->op == QUOIN_OP_LOAD && load->root == store->root && load->access.lanes == 1 &&
+           load->type == store->operands[1]->type && load->access.element_size >= 4 &&
+           load->access.element_size == store->access.element_size &&
+           load->operands[0] != store->operands[0] && step && step != QUOIN_SIMD_NO_STEP &&
+           step == quoin_simd_trip_step(e, load->operands[0]);
+}
+
+/* In a recurrence such as y[k] = f(y[k - 1]), each trip would wait for the last one's store to
+ * reach its load. So if nothing else in the loop writes, the store keeps its address and value, and
+ * the load looks there first. */
+void quoin_simd_keep_store(quoin_simd *e, const quoin_ir_node *loop) {
+    const quoin_ir_node *store = NULL;
+    QUOIN_IR_EACH (node, &loop->body) {
+        bool only_exits = node->op == QUOIN_OP_IF && !node->otherwise.first && node->body.first &&
+                          quoin_ir_block_ended(&node->body);
+        if ((quoin_ir_has(node, QUOIN_IR_BODY) && !only_exits) || node->op == QUOIN_OP_ATOMIC ||
+            node->op == QUOIN_OP_FENCE || (node->op == QUOIN_OP_STORE && store))
+            return;
+        store = node->op == QUOIN_OP_STORE ? node : store;
+    }
+    if (!store || store->access.lanes > 1 || store->root->kind == QUOIN_ROOT_PRIVATE)
+        return;
+    QUOIN_IR_EACH (node, &loop->body)
+        if (follows(e, node, store))
+            e->kept_store = store;
+    if (e->kept_store)
+        LINE("char *kept_at = 0; %s kept = 0;", quoin_simd_scalar_type(store->operands[1]->type));
+}
+
+static void write_kept(quoin_simd *e, const access *a) {
+    const char *type = quoin_simd_element_type(a);
+    const char *address =
+        quoin_simd_checked_address(e, a, 1, a->is_store ? "bounce" : "(char *)zeros");
+    if (a->is_store)
+        LINE("kept_at = %s; *(%s *)kept_at = kept = %s;", address, type,
+             quoin_simd_scalar(e, a->node->operands[1]));
+    else
+        quoin_simd_define_scalar(
+            e, a->node, TEXT("LIKELY(%s == kept_at) ? kept : *(%s *)%s", address, type, address));
+}
+
+/* Only in the loop's own block: a branch that leaves it may have stored again. */
+static bool uses_kept(const quoin_simd *e, const quoin_ir_node *wanted) {
+    if (!e->kept_store || (wanted != e->kept_store && !follows(e, wanted, e->kept_store)))
+        return false;
+    QUOIN_IR_EACH (node, &e->targets->node->body)
+        if (node == wanted)
+            return e->targets->node == e->nodes[wanted->id].inner_loop;
+    return false;
+}
+
 static void write_scalar(quoin_simd *e, const access *a) {
     const quoin_ir_node *node = a->node;
     const char *type = quoin_simd_element_type(a);
@@ -204,6 +258,8 @@ void quoin_simd_write_uniform(quoin_simd *e, const access *a) {
         write_own(e, a);
     else if (is_private(a))
         (a->element == granule_of(e, a) ? write_interleaved : write_interleaved_parts)(e, a);
+    else if (uses_kept(e, a->node))
+        write_kept(e, a);
     else if (index)
         write_indexed(e, a, index);
     else
