@@ -20,6 +20,7 @@ typedef struct generator {
     random_kernel *kernel;
     scope scope;
     unsigned name_count, access_count, loop_depth;
+    const char *count; /* of the loop around, or NULL */
 } generator;
 
 static unsigned below(uint64_t *seed, size_t count) {
@@ -214,11 +215,16 @@ static const char *const loop_headers[] = {
     NULL};
 /* clang-format on */
 
-/* Some loops count their trips, and use that count inside and after. */
+/* Some loops count their trips, or go on with an outer loop's count. They use it inside and after.
+ */
 static void loop(generator *g, int depth) {
-    const char *name = new_name(g), *count = ONE_IN(g, 2) ? new_name(g) : NULL;
-    if (count)
-        line(g, "$T $v = 0;", count);
+    const char *name = new_name(g), *outer_count = g->count, *count = outer_count;
+    if (!count || ONE_IN(g, 4)) {
+        count = ONE_IN(g, 2) ? new_name(g) : NULL;
+        if (count)
+            line(g, "$T $v = 0;", count);
+    }
+    g->count = count;
     scope outer = g->scope;
     bool tests_last = ONE_IN(g, 8);
     line(g, tests_last ? "{ $T $v = $s; do {" : pick(g, loop_headers), name);
@@ -241,6 +247,7 @@ static void loop(generator *g, int depth) {
         body(g, outer, depth, "", NULL);
     line(g, tests_last ? "} while (($v += $c) $r $s); }" : "}", name);
     g->loop_depth--;
+    g->count = outer_count;
     if (count)
         remember(g, count);
 }

@@ -93,6 +93,15 @@ KERNEL(by_size_t) {
         out[0] = a[i % width * h + i / width];
 }
 
+KERNEL(running_count) {
+    int k = 0, sum = 0;
+    for (int y = 0; y < h / 2; y++)
+        for (int x = -w / 2; x < w / 2; x++)
+            for (int part = 0; part < h / 2; part++)
+                sum += a[k++];
+    out[0] = sum;
+}
+
 KERNEL(butterfly) {
     uint i = get_global_id(0), span = h, low = 2 * i - (i & (span - 1));
     if (i < w * h / 2)

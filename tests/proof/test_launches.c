@@ -35,9 +35,10 @@ static quoin_buffer *given_words(fixture *t, size_t count) {
 
 static void common_idioms_are_proved_for_a_buffer_that_just_fits(void **state) {
     static const char *const names[] = {
-        "guarded",        "neighbours", "remainder_by_hand", "padded",    "clamped", "grid_stride",
-        "tiled",          "walking",    "triangle",          "butterfly", "wide",    "halving",
-        "upper_triangle", "patches",    "periodic",          "by_size_t"};
+        "guarded",     "neighbours",   "remainder_by_hand", "padded",   "clamped",
+        "grid_stride", "tiled",        "walking",           "triangle", "butterfly",
+        "wide",        "halving",      "upper_triangle",    "patches",  "periodic",
+        "by_size_t",   "running_count"};
     fixture *t = *state;
     for (size_t i = 0; i < QUOIN_COUNT(names); i++) {
         quoin_kernel *kernel = given_idiom(t, names[i]);

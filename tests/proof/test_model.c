@@ -131,16 +131,22 @@ static void proved_code_does_what_checked_code_does(void **state) {
                 (counts.proved > counts.clean / 3 && counts.faulting > counts.clean / 3));
 }
 
-/* Each index would be in bounds at both ends of its loop, if arithmetic did not wrap. */
-static void an_index_that_wraps_in_a_loop_keeps_its_check(void **state) {
+static void an_index_that_only_seems_safe_keeps_its_check(void **state) {
     (void)state;
     static const struct {
         const char *body;
         int64_t scalars[SCALARS];
     } cases[] = {
+        /* In bounds at both ends of the loop, if arithmetic did not wrap. */
         {"for (int i = 0; i < u; i++) h += a0[(long)(n + i) - m];", {INT32_MAX, INT32_MAX, 4}},
         {"for (int i = 0; i < u; i++) h += a0[(long)(uint)(n + i) + m];", {-2, 2, 4}},
         {"for (int i = 0; i < u; i++) h += a0[q * i];", {0, 0, 5, INT64_C(1) << 62}},
+        /* No clamp keeps this gather in bounds. */
+        {"for (int i = 0; i < u; i++) h += (a0 + n)[data[i & 7]];", {-1, 0, 2}},
+        /* The sum of an even number of steps is odd. */
+        {"for (int i = 0, k = 0; i < u; k += i++ & 1) if (i == n) h += (uint)*(global const ulong "
+         "*)(a0 + k);",
+         {2, 0, 4}},
     };
     for (size_t i = 0; i < QUOIN_COUNT(cases); i++) {
         trial t = {.kernel = kernel_with_body(cases[i].body), .target = QUOIN_TARGET_KIND_CUDA};
@@ -187,7 +193,7 @@ static void a_looser_condition_is_noticed(void **state) {
 int main(int argc, char **argv) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(proved_code_does_what_checked_code_does),
-        cmocka_unit_test(an_index_that_wraps_in_a_loop_keeps_its_check),
+        cmocka_unit_test(an_index_that_only_seems_safe_keeps_its_check),
         cmocka_unit_test(a_looser_condition_is_noticed)};
     if (argc > 1)
         cmocka_set_test_filter(argv[1]);

@@ -194,6 +194,8 @@ typedef struct quoin_trip {
 /* At the loop's entry, but with the level of its body: sets each variable's in_any_trip. Gives
  * the range of the number of trips that end before the last begins. */
 quoin_term quoin_solve_loop(quoin_analysis *analysis, const quoin_trip *trip);
+/* The same, but only for the variables that count or drift. */
+quoin_term quoin_solve_counters(quoin_analysis *analysis, const quoin_trip *trip);
 
 /* ---- claims.c ---- */
 

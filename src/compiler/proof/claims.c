@@ -23,9 +23,11 @@ struct quoin_claims {
     quoin_analysis *an;
     quoin_ir_function *entry;
     bool has_work, has_claim;
-    bool *is_index; /* by id: part of the sum that is an offset into a parameter */
-    bool
-        *is_proved; /* by id: in this variant a CONFINE is needless, or 32 bits do for a division */
+    bool *is_index;   /* by id: part of the sum that is an offset into a parameter */
+    bool *is_divisor; /* by id */
+    /* By id, in this variant: a CONFINE is needless, a SELECT never takes its first value, or a
+     * division has small, natural operands. */
+    bool *is_proved;
     uint8_t *claims; /* by place; 0 until it has one */
     uint32_t place_count;
 };
@@ -51,6 +53,8 @@ static void mark_index(quoin_claims *c, const node *n, int depth) {
 
 static void find_offsets(void *state, node *n) {
     quoin_claims *c = state;
+    if (quoin_ir_is(n, QUOIN_CLASS_DIVISION) && !quoin_ir_is_const(n->operands[1]))
+        c->is_divisor[n->operands[1]->id] = true;
     if (!quoin_ir_is_access(n))
         return;
     c->has_work |= n->access.checks != 0;
@@ -68,8 +72,10 @@ static void find_counters(void *state, node *n) {
 
 quoin_claims *quoin_claims_begin(quoin_analysis *an, quoin_ir_function *entry) {
     quoin_claims *c = QUOIN_NEW(an->arena, quoin_claims);
-    *c = (quoin_claims){
-        .an = an, .entry = entry, .is_index = QUOIN_NEW_ARRAY(an->arena, bool, entry->node_count)};
+    *c = (quoin_claims){.an = an,
+                        .entry = entry,
+                        .is_index = QUOIN_NEW_ARRAY(an->arena, bool, entry->node_count),
+                        .is_divisor = QUOIN_NEW_ARRAY(an->arena, bool, entry->node_count)};
     quoin_ir_walk(&entry->body, find_offsets, c);
     if (!c->has_work)
         return NULL;
@@ -192,7 +198,7 @@ static void claim_alignment(quoin_claims *c, node *n, quoin_symbol *offset) {
 /* ---- Arithmetic ---- */
 
 static bool claim_range(quoin_claims *c, quoin_term value, int64_t least, int64_t most) {
-    quoin_ir_interval likely = {QUOIN_MAX(least, plausible.min), plausible.max, 0};
+    quoin_ir_interval likely = {QUOIN_MAX(least, plausible.min), QUOIN_MIN(most, plausible.max), 0};
     return quoin_term_may_fit(&c->an->terms, value, likely) &&
            claim(c, QUOIN_CLAIM_ARITHMETIC, between(c, value, least, most));
 }
@@ -214,8 +220,34 @@ static void claim_no_wrap(quoin_claims *c, node *n, quoin_symbol *const *operand
         claim_range(c, quoin_term_binary(&c->an->terms, op, a, b), INT32_MIN, INT32_MAX);
 }
 
-static bool is_wide_division(const node *n) {
-    return quoin_ir_is(n, QUOIN_CLASS_DIVISION) && n->type == QUOIN_IR_I64;
+/* The fields of a record, and the lanes of a vload, can be moved together if the buffer is as well
+ * aligned as their offset. */
+static void claim_wider_alignment(quoin_claims *c, node *n) {
+    enum { WIDEST_LOG2 = 4 };
+    const node *offset = n->operands[0];
+    uint32_t low_zeros = QUOIN_MIN(offset->interval.low_zeros, (uint32_t)WIDEST_LOG2);
+    if (!quoin_ir_is(n, QUOIN_CLASS_MEMORY) || n->root->kind != QUOIN_ROOT_BUFFER ||
+        n->access.is_volatile || quoin_ir_is_const(offset) ||
+        1U << low_zeros <= n->access.alignment)
+        return;
+    quoin_proof_condition aligned = between(
+        c, quoin_address_of_buffer(c->an, (uint32_t)n->root->parameter), INT64_MIN, INT64_MAX);
+    aligned.low_zeros = (uint16_t)low_zeros;
+    if (claim(c, QUOIN_CLAIM_ARITHMETIC, aligned) && !(n->access.checks & QUOIN_IR_CHECK_ALIGNMENT))
+        n->access.alignment = (uint16_t)(1U << low_zeros);
+}
+
+static bool claim_natural_division(quoin_claims *c, const node *n, quoin_symbol *const *operands) {
+    bool is_wide = n->type == QUOIN_IR_I64;
+    if ((operands[0]->is_uniform && operands[1]->is_uniform) ||
+        (!is_wide &&
+         (quoin_ir_is_const(n->operands[1]) || !c->an->job->target_info->uses_never_wraps)))
+        return false;
+    quoin_term range = quoin_range_of(c->an, operands[1]);
+    if (is_wide || n->op == QUOIN_OP_SDIV || n->op == QUOIN_OP_SREM)
+        range = quoin_term_binary(&c->an->terms, QUOIN_STEP_UNION, range,
+                                  quoin_range_of(c->an, operands[0]));
+    return claim_range(c, range, 0, INT32_MAX);
 }
 
 void quoin_claims_visit(quoin_claims *c, node *n, quoin_symbol *const *operands) {
@@ -225,34 +257,47 @@ void quoin_claims_visit(quoin_claims *c, node *n, quoin_symbol *const *operands)
             claim_bounds(c, n, operands);
         if (n->access.checks & QUOIN_IR_CHECK_ALIGNMENT)
             claim_alignment(c, n, operands[0]);
+    }
+    if (quoin_ir_is_access(n)) {
+        if (c->an->job->target_info->uses_never_wraps)
+            claim_wider_alignment(c, n);
     } else if (n->op == QUOIN_OP_CONFINE) {
         int64_t limit = quoin_ir_signed(n->operands[1]);
         c->is_proved[n->id] = claim_range(c, quoin_range_of(c->an, operands[0]), -limit, limit - 1);
-    } else if (is_wide_division(n) && !(operands[0]->is_uniform && operands[1]->is_uniform)) {
-        quoin_term a = quoin_range_of(c->an, operands[0]), b = quoin_range_of(c->an, operands[1]);
+    } else if (n->op == QUOIN_OP_SELECT && c->is_divisor[n->id]) {
+        /* The guard of a signed division depends on the dividend, so the reciprocal would too. */
         c->is_proved[n->id] =
-            claim_range(c, quoin_term_binary(&c->an->terms, QUOIN_STEP_UNION, a, b), 0, INT32_MAX);
+            !operands[0]->is_uniform && claim_range(c, quoin_range_of(c->an, operands[0]), 0, 0);
+    } else if (quoin_ir_is(n, QUOIN_CLASS_DIVISION)) {
+        c->is_proved[n->id] = claim_natural_division(c, n, operands);
     } else if (is_arithmetic(n) && c->is_index[n->id]) {
         claim_no_wrap(c, n, operands);
     }
 }
 
-/* The result serves for either sign, since neither operand is negative. */
-static node *divide_narrowly(quoin_ir_builder *builder, const node *n) {
+static node *divide_naturally(const quoin_claims *c, quoin_ir_builder *builder, const node *n) {
     bool is_quotient = n->op == QUOIN_OP_SDIV || n->op == QUOIN_OP_UDIV;
+    node *divisor = n->operands[1];
+    if (divisor->op == QUOIN_OP_SELECT && c->is_proved[divisor->id])
+        divisor = divisor->operands[2];
     node *a = quoin_ir_recast(builder, n->operands[0], QUOIN_IR_I32);
-    node *b = quoin_ir_recast(builder, n->operands[1], QUOIN_IR_I32);
+    node *b = quoin_ir_recast(builder, divisor, QUOIN_IR_I32);
     /* A work-item that does not need the result may compute it all the same, and must not trap. */
-    b = quoin_ir_with_const(builder, QUOIN_OP_UMAX, b, 1);
+    b = quoin_ir_with_const(builder, QUOIN_OP_SMAX, b, 1);
+    if (!quoin_ir_is_const(b))
+        b->interval = (quoin_ir_interval){1, INT32_MAX, 0};
     node *result = quoin_ir_binary(builder, is_quotient ? QUOIN_OP_UDIV : QUOIN_OP_UREM, a, b);
-    return quoin_ir_recast(builder, result, QUOIN_IR_I64);
+    result = quoin_ir_recast(builder, result, n->type);
+    if (!quoin_ir_is_const(result))
+        result->interval = n->interval;
+    return result;
 }
 
 static node *use_proof(void *state, quoin_ir_builder *builder, node *n) {
     const quoin_claims *c = state;
-    if (!c->is_proved[n->id])
+    if (!c->is_proved[n->id] || n->op == QUOIN_OP_SELECT)
         return n;
-    return n->op == QUOIN_OP_CONFINE ? n->operands[0] : divide_narrowly(builder, n);
+    return n->op == QUOIN_OP_CONFINE ? n->operands[0] : divide_naturally(c, builder, n);
 }
 
 void quoin_claims_end(quoin_claims *c, quoin_term operations) {

@@ -4,6 +4,9 @@
  * and all counters of a loop share that n. A guard that compares counters with something fixed
  * bounds n, if the launch shows that they cannot wrap around before the guard ends the loop.
  *
+ * A variable drifts if the trips add different amounts from one interval, as when an inner loop
+ * counts it up. It is then first + interval * n.
+ *
  * For any other variable the launch checks a few guesses: an interval is right if it holds the
  * first value, and a trip that begins inside it also ends there.
  */
@@ -155,13 +158,42 @@ static symbol *trip_number(quoin_analysis *an, const quoin_trip *trip) {
     return number;
 }
 
-static symbol *count(quoin_analysis *an, const quoin_carried *v, symbol *number) {
+/* The first value, plus number * stride. */
+static symbol *advance(quoin_analysis *an, const quoin_carried *v, symbol *number,
+                       quoin_term stride) {
     quoin_ir_type type = v->before->type;
     quoin_form form = quoin_form_of(an, v->first, type), trips = quoin_form_of_atom(an, number);
     if (form.count == QUOIN_FORM_PARTS)
         form = quoin_form_of_atom(an, v->first);
-    quoin_form_add(an, &form, &trips, quoin_factor_of(an, v->step));
+    quoin_form_add(an, &form, &trips, quoin_factor_of(an, stride));
     return quoin_symbol_linear(an, type, &form);
+}
+
+/* What a trip adds to the variable, or 0 if that is not a sum. */
+static quoin_term drift_of(quoin_analysis *an, const quoin_carried *v) {
+    const quoin_form *form = v->after->form;
+    quoin_form own = quoin_form_of_atom(an, v->before);
+    if (!form || v->after->type != v->before->type || !quoin_form_find(form, own.parts))
+        return 0;
+    quoin_form rest = *form;
+    quoin_form_add(an, &rest, &own, (quoin_factor){.scale = -1});
+    return quoin_range_of(an, quoin_symbol_linear(an, v->before->type, &rest));
+}
+
+/* Gives NULL if the drift has no useful bound. */
+static symbol *accumulate(quoin_analysis *an, const quoin_carried *v, symbol *number) {
+    quoin_term drift = drift_of(an, v);
+    quoin_term total = drift ? step(an, QUOIN_STEP_PRODUCT, number->given, drift) : 0;
+    if (!total || !quoin_term_may_fit(&an->terms, total, quoin_ir_full_interval(QUOIN_IR_I32)))
+        return NULL;
+    /* As a product, the total narrows with the number, inside the loop's guard. But it is no
+     * multiple of the number, so that must not lend it any low zeros. */
+    symbol *natural = quoin_symbol_leaf(
+        an, QUOIN_IR_I64, quoin_term_interval(&an->terms, (quoin_ir_interval){0, INT64_MAX, 0}));
+    symbol *up_to = quoin_symbol_operation(an, QUOIN_OP_SMIN, QUOIN_IR_I64, number, natural, NULL);
+    symbol *mean = quoin_symbol_leaf(an, QUOIN_IR_I64, drift);
+    return advance(an, v, quoin_symbol_operation(an, QUOIN_OP_MUL, QUOIN_IR_I64, up_to, mean, NULL),
+                   constant(an, 1));
 }
 
 /* ---- Other variables ---- */
@@ -169,6 +201,12 @@ static symbol *count(quoin_analysis *an, const quoin_carried *v, symbol *number)
 static void give(quoin_analysis *an, symbol *leaf, quoin_term range) {
     leaf->given = range;
     quoin_new_context(an);
+}
+
+static void settle(quoin_analysis *an, quoin_carried *v, symbol *in_any_trip) {
+    v->in_any_trip = in_any_trip;
+    if (in_any_trip)
+        give(an, v->before, quoin_range_of(an, in_any_trip));
 }
 
 /* Where a trip takes the variable from this range. */
@@ -204,19 +242,24 @@ static quoin_term guess_range(quoin_analysis *an, const quoin_trip *trip, const 
     return range;
 }
 
-quoin_term quoin_solve_loop(quoin_analysis *an, const quoin_trip *trip) {
+quoin_term quoin_solve_counters(quoin_analysis *an, const quoin_trip *trip) {
     quoin_carried *variables = trip->variables, *end = variables + trip->variable_count;
     for (quoin_carried *v = variables; v < end; v++)
         v->step = step_of(v);
     symbol *number = trip_number(an, trip);
-    for (quoin_carried *v = variables; v < end; v++) {
-        if (!v->step)
-            continue;
-        v->in_any_trip = count(an, v, number);
-        give(an, v->before, quoin_range_of(an, v->in_any_trip));
-    }
-    for (quoin_carried *v = variables; v < end; v++) {
+    for (quoin_carried *v = variables; v < end; v++)
         if (v->step)
+            settle(an, v, advance(an, v, number, v->step));
+    for (quoin_carried *v = variables; v < end; v++)
+        if (!v->step)
+            settle(an, v, accumulate(an, v, number));
+    return number->given;
+}
+
+quoin_term quoin_solve_loop(quoin_analysis *an, const quoin_trip *trip) {
+    quoin_term trips = quoin_solve_counters(an, trip);
+    for (quoin_carried *v = trip->variables; v < trip->variables + trip->variable_count; v++) {
+        if (v->in_any_trip)
             continue;
         bool is_hopeless = v->after->is_wild || v->first->is_wild || an->work_left < 0;
         if (!is_hopeless && v->before->type != QUOIN_IR_BOOL)
@@ -224,5 +267,5 @@ quoin_term quoin_solve_loop(quoin_analysis *an, const quoin_trip *trip) {
         v->before->is_wild = is_hopeless;
         v->in_any_trip = v->before;
     }
-    return number->given;
+    return trips;
 }

@@ -2,8 +2,8 @@
  *
  * After an IF, a variable that a branch has set is a SELECT of the two. After a BLOCK or a LOOP, it
  * has the union of its ranges at the exits. A loop's body is walked twice: a survey finds what one
- * trip does to its variables, induction.c solves that, and then comes the real walk. A survey does
- * not enter inner loops, so no node is walked more than twice.
+ * trip does to its variables, induction.c solves that, and then comes the real walk. A survey
+ * enters an inner loop only to follow a variable that both carry.
  *
  * A GPU kernel that is told to stop may leave a loop between two trips, and go on after it. So the
  * start of a trip counts as an exit, and nothing after a loop relies on why it ended.
@@ -25,8 +25,9 @@ typedef struct arrival {
 /* A LOOP or a BLOCK. */
 typedef struct region {
     struct region *outer;
-    uint32_t start; /* in the order of the nodes */
-    bool has_loop;
+    const node *node;
+    uint32_t start;                     /* in the order of the nodes */
+    bool is_left_from_loop;             /* it has an exit in an inner loop */
     QUOIN_LIST(const node *) variables; /* that it sets, but does not declare */
     arrival *arrivals;                  /* NULL until the first */
     bool is_open, is_surveyed;
@@ -54,6 +55,7 @@ typedef struct walker {
     node_state *nodes; /* by id */
     assignments undo;  /* with the old values */
     uint32_t order, last_mark;
+    const region *surveyed; /* the innermost loop that is */
     /* In the innermost open loop, or outside all: the nodes so far, and what its inner loops run.
      */
     int64_t node_count;
@@ -62,6 +64,11 @@ typedef struct walker {
 
 static bool is_tracked(quoin_ir_type type) {
     return quoin_ir_is_integer(type) || type == QUOIN_IR_BOOL;
+}
+
+static void find_exit(const region *around, region *left) {
+    for (const region *r = around; r != left && !left->is_left_from_loop; r = r->outer)
+        left->is_left_from_loop = r->node->op == QUOIN_OP_LOOP;
 }
 
 static void find_regions(walker *w, const quoin_ir_block *block, region *around) {
@@ -76,10 +83,10 @@ static void find_regions(walker *w, const quoin_ir_block *block, region *around)
         }
         if (n->op == QUOIN_OP_LOOP || n->op == QUOIN_OP_BLOCK) {
             state->region = QUOIN_NEW(w->an.arena, region);
-            *state->region = (region){.outer = around, .start = w->order};
+            *state->region = (region){.outer = around, .node = n, .start = w->order};
         }
-        for (region *r = around; n->op == QUOIN_OP_LOOP && r && !r->has_loop; r = r->outer)
-            r->has_loop = true;
+        if (n->op == QUOIN_OP_EXIT)
+            find_exit(around, w->nodes[n->target->id].region);
         find_regions(w, &n->body, state->region ? state->region : around);
         find_regions(w, &n->otherwise, around);
     }
@@ -220,7 +227,7 @@ static void open_region(walker *w, region *r) {
 static void close_region(walker *w, region *r) {
     r->is_open = false;
     /* A survey has not seen the exits in inner loops. */
-    bool is_complete = r->arrivals && !(w->an.is_surveying && r->has_loop);
+    bool is_complete = r->arrivals && !(w->an.is_surveying && r->is_left_from_loop);
     for (size_t i = 0; i < r->variables.count; i++) {
         const node *variable = r->variables.items[i];
         arrival a = is_complete ? r->arrivals[i] : (arrival){0};
@@ -259,9 +266,12 @@ static quoin_trip survey(walker *w, const node *loop, const region *r) {
         assign(w, variable, v->before);
     }
     quoin_knowledge before = quoin_knowledge_now(an);
+    const region *outer = w->surveyed;
+    w->surveyed = r;
     an->is_surveying = true;
     walk_nodes(w, &loop->body);
-    an->is_surveying = false;
+    an->is_surveying = outer != NULL;
+    w->surveyed = outer;
 
     for (size_t i = 0; i < trip.variable_count; i++)
         trip.variables[i].after = w->nodes[r->variables.items[i]->id].symbol;
@@ -293,12 +303,41 @@ static void walk_and_count(walker *w, const quoin_ir_block *body, quoin_term tri
     w->node_count = outer_count;
 }
 
+static bool carries(const region *r, const node *variable) {
+    for (size_t i = 0; i < r->variables.count; i++)
+        if (r->variables.items[i] == variable)
+            return true;
+    return false;
+}
+
+/* In the survey of an outer loop. A counter that both carry gets its value after the inner one, if
+ * each exit leaves it as the trip found it. */
+static void pass_inner_loop(walker *w, const node *loop, region *r) {
+    quoin_analysis *an = &w->an;
+    bool shares = false;
+    for (size_t i = 0; i < r->variables.count && !shares && an->work_left > 0; i++) {
+        shares = carries(w->surveyed, r->variables.items[i]);
+        an->work_left -= (int64_t)w->surveyed->variables.count;
+    }
+    open_region(w, r);
+    if (shares && !r->is_left_from_loop) {
+        an->level++;
+        quoin_trip trip = survey(w, loop, r);
+        quoin_solve_counters(an, &trip);
+        an->level--;
+        for (size_t i = 0; r->arrivals && i < trip.variable_count; i++) {
+            const quoin_carried *v = &trip.variables[i];
+            r->arrivals[i].same = r->arrivals[i].same == v->before ? v->in_any_trip : NULL;
+        }
+    }
+    close_region(w, r);
+}
+
 static void walk_loop(walker *w, const node *loop) {
     quoin_analysis *an = &w->an;
     region *r = w->nodes[loop->id].region;
     if (an->is_surveying) {
-        r->arrivals = NULL;
-        close_region(w, r);
+        pass_inner_loop(w, loop, r);
         return;
     }
     an->level++;

@@ -356,6 +356,7 @@ static const quoin_gpu_dialect cuda = {
                  [QUOIN_IR_F32] = "__uint_as_float",
                  [QUOIN_IR_F64] = "__longlong_as_double"},
     .invariant_load = "__ldg",
+    .assume_aligned = "__builtin_assume_aligned",
     .has_unroll_pragma = true,
     .tracks_lanes = true,
     .qualifier = qualifier,

@@ -23,6 +23,7 @@ typedef struct quoin_gpu_dialect {
     const char *never_inline;                  /* an attribute */
     const char *bitcasts[QUOIN_IR_TYPE_COUNT]; /* the function that gives each type */
     const char *invariant_load;                /* optional: a function of a buffer's address */
+    const char *assume_aligned; /* optional: a function of an address and its alignment */
     /* With sums_offsets: a byte pointer to the memory of all local arguments. The entry point then
      * defines oN, each one's offset in that, in place of rN. */
     const char *local_arguments;

@@ -105,10 +105,14 @@ static bool is_volatile(const quoin_gpu_writer *writer, const quoin_ir_node *nod
 }
 
 static const char *piece_pointer(quoin_gpu_writer *writer, const quoin_ir_node *node, uint32_t at) {
+    const char *bytes = quoin_gpu_byte_pointer(writer, node, at);
+    if (writer->dialect->assume_aligned && !at && node->root->kind == QUOIN_ROOT_BUFFER &&
+        node->access.alignment > piece_at(node, 0))
+        bytes = QUOIN_GPU_FORMAT(writer, "%s(%s, %u)", writer->dialect->assume_aligned, bytes,
+                                 node->access.alignment);
     return QUOIN_GPU_FORMAT(writer, "(%s%s%s *)(%s)", is_volatile(writer, node) ? "volatile " : "",
                             writer->dialect->qualifier(node->root),
-                            piece_type(piece_at(node, at), node->access.element_size),
-                            quoin_gpu_byte_pointer(writer, node, at));
+                            piece_type(piece_at(node, at), node->access.element_size), bytes);
 }
 
 /* The element that lies this many bytes into a loaded piece. */

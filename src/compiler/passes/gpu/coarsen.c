@@ -28,12 +28,18 @@ static bool can_be_predicated(const quoin_ir_node *node) {
            quoin_ir_has(node, QUOIN_IR_PURE);
 }
 
+/* A load from a record brings in the rest of it. */
+static size_t fetched_bytes(const quoin_ir_node *load) {
+    return QUOIN_MAX((size_t)load->access.lanes * load->access.element_size,
+                     load->access.alignment);
+}
+
 static bool is_short(const quoin_ir_block *block, cost *total) {
     enum { NATIVE_NODES = 24 };
     QUOIN_IR_EACH (node, block) {
         total->nodes += node->op == QUOIN_OP_NATIVE ? NATIVE_NODES : 1;
         if (node->op == QUOIN_OP_LOAD && node->root->kind == QUOIN_ROOT_BUFFER)
-            total->loaded_bytes += (size_t)node->access.lanes * node->access.element_size;
+            total->loaded_bytes += fetched_bytes(node);
         if (total->nodes > MAX_NODES || total->loaded_bytes > MAX_LOADED_BYTES ||
             !can_be_predicated(node) || !is_short(&node->body, total) ||
             !is_short(&node->otherwise, total))
