@@ -125,7 +125,8 @@ typedef struct quoin_ir_access {
     uint8_t lanes;        /* 1 to 16 consecutive elements */
     uint16_t alignment;   /* of the first byte; under element_size in a packed struct */
     bool is_volatile;
-    bool is_cached; /* a LOAD that may use the cache for memory that does not change */
+    bool is_cached;    /* a LOAD that may use the cache for memory that does not change */
+    bool is_reduction; /* an ATOMIC whose result is not used */
     /* Set by the passes: the QUOIN_IR_CHECK_* that they could not prove needless. An access that
      * fails a check touches no memory, gives zeros, and records a fault if the node has a site. */
     uint8_t checks;

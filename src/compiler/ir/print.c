@@ -27,9 +27,10 @@ static void print_root(const quoin_ir_root *root, quoin_text *out) {
 }
 
 static void print_access(const quoin_ir_access *access, quoin_text *out) {
-    quoin_text_format(out, " [%u x %u, align %u%s%s%s%s]", access->lanes, access->element_size,
+    quoin_text_format(out, " [%u x %u, align %u%s%s%s%s%s]", access->lanes, access->element_size,
                       access->alignment, access->is_volatile ? ", volatile" : "",
                       access->is_cached ? ", cached" : "",
+                      access->is_reduction ? ", reduction" : "",
                       access->checks & QUOIN_IR_CHECK_BOUNDS ? ", check bounds" : "",
                       access->checks & QUOIN_IR_CHECK_ALIGNMENT ? ", check alignment" : "");
 }

@@ -38,7 +38,9 @@
     X(HOIST_DIVISIONS,  "hoist-divisions",  quoin_hoist_divisions,   SOURCE) \
     X(EXPAND_DIVISIONS, "expand-divisions", quoin_expand_divisions,  SOURCE) \
     X(FLATTEN_EXITS,    "flatten-exits",    quoin_flatten_exits,     FLATTENED) \
+    X(REUSE_LOADS,      "reuse-loads",      quoin_reuse_loads,       SOURCE) \
     X(CACHE_LOADS,      "cache-loads",      quoin_cache_loads,       SOURCE) \
+    X(MARK_REDUCTIONS,  "mark-reductions",  quoin_mark_reductions,   SOURCE) \
     X(STRAIGHTEN_DIVISIONS, "straighten-divisions", quoin_straighten_divisions, SOURCE) \
     X(COARSEN,          "coarsen",          quoin_coarsen,           SOURCE) \
     X(PACK_NARROW,      "pack-narrow",      quoin_pack_narrow,       SOURCE) \

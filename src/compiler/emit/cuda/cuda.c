@@ -74,6 +74,24 @@ static const char *atomic(quoin_gpu_writer *writer, const quoin_ir_node *node,
     return text.data;
 }
 
+static const char *reduction(quoin_gpu_writer *writer, const quoin_ir_node *node,
+                             const char *pointer) {
+    static const char *const names[] = {
+        [QUOIN_COMBINE_ADD] = "add.u",  [QUOIN_COMBINE_SMIN] = "min.s",
+        [QUOIN_COMBINE_SMAX] = "max.s", [QUOIN_COMBINE_UMIN] = "min.u",
+        [QUOIN_COMBINE_UMAX] = "max.u", [QUOIN_COMBINE_AND] = "and.b",
+        [QUOIN_COMBINE_OR] = "or.b",    [QUOIN_COMBINE_XOR] = "xor.b"};
+    static const char constraints[] = {
+        [QUOIN_IR_I32] = 'r', [QUOIN_IR_I64] = 'l', [QUOIN_IR_F32] = 'f', [QUOIN_IR_F64] = 'd'};
+    QUOIN_ASSERT(!quoin_ir_is_float(node->type) || node->immediate == QUOIN_COMBINE_ADD);
+    return QUOIN_GPU_FORMAT(writer,
+                            "asm volatile(\"red.global.%s%u [%%0], %%1;\" :: "
+                            "\"l\"(__cvta_generic_to_global(%s)), \"%c\"((%s)%s) : \"memory\")",
+                            quoin_ir_is_float(node->type) ? "add.f" : names[node->immediate],
+                            node->access.element_size * 8U, pointer, constraints[node->type],
+                            quoin_gpu_types[node->type], quoin_gpu_operand(writer, node, 1));
+}
+
 static const char *boolean(bool value) {
     return value ? "true" : "false";
 }
@@ -362,6 +380,7 @@ static const quoin_gpu_dialect cuda = {
     .qualifier = qualifier,
     .collective = collective,
     .atomic = atomic,
+    .reduction = reduction,
     .tile = tile,
     .entry = entry,
     .reaches_control = reaches_control,

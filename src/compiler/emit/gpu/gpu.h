@@ -42,6 +42,9 @@ typedef struct quoin_gpu_dialect {
     /* The expression for an ATOMIC, TILE_LOAD or TILE_STORE at a checked byte pointer. */
     const char *(*atomic)(quoin_gpu_writer *writer, const quoin_ir_node *node, const char *pointer);
     const char *(*tile)(quoin_gpu_writer *writer, const quoin_ir_node *node, const char *pointer);
+    /* The same, as a statement, for an ATOMIC that the target's passes mark as a reduction. */
+    const char *(*reduction)(quoin_gpu_writer *writer, const quoin_ir_node *node,
+                             const char *pointer);
     /* Optional: called after the survey, and before anything is written. */
     void (*plan)(quoin_gpu_writer *writer);
     /* Writes the entry point. Before quoin_gpu_body it defines q_arguments (a byte pointer),

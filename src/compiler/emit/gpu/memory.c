@@ -209,9 +209,10 @@ static void write_store(quoin_gpu_writer *writer, const quoin_ir_node *node, con
 static void write_special(quoin_gpu_writer *writer, const quoin_ir_node *node, const char *guard) {
     const quoin_gpu_dialect *dialect = writer->dialect;
     const char *pointer = quoin_gpu_byte_pointer(writer, node, 0);
-    const char *text = node->op == QUOIN_OP_ATOMIC ? dialect->atomic(writer, node, pointer)
-                                                   : dialect->tile(writer, node, pointer);
-    if (node->type == QUOIN_IR_VOID) {
+    const char *text = node->access.is_reduction     ? dialect->reduction(writer, node, pointer)
+                       : node->op == QUOIN_OP_ATOMIC ? dialect->atomic(writer, node, pointer)
+                                                     : dialect->tile(writer, node, pointer);
+    if (node->type == QUOIN_IR_VOID || node->access.is_reduction) {
         quoin_gpu_line(writer, "%s%s;", guard, text);
         return;
     }
