@@ -123,6 +123,29 @@ KERNEL(halving) {
     out[0] = sum;
 }
 
+/* Each element becomes the sum of itself and its neighbours. An end counts as its own neighbour. */
+kernel void halo(global int *out, global const int *a, int n) {
+    local int tile[32 + 2];
+    int i = get_global_id(0), l = get_local_id(0) + 1;
+    if (i < n) {
+        tile[l] = a[i];
+        if (l == 1)
+            tile[0] = i > 0 ? a[i - 1] : a[i];
+        if (l == 32 || i == n - 1)
+            tile[l + 1] = i < n - 1 ? a[i + 1] : a[i];
+    }
+    barrier(CLK_LOCAL_MEM_FENCE);
+    if (i < n)
+        out[i] = tile[l - 1] + tile[l] + tile[l + 1];
+}
+
+kernel void records(global int *out, global const int *a) {
+    size_t i = get_global_id(0);
+    int4 v = vload4(i, a);
+    out[2 * i] = v.x + v.w;
+    out[2 * i + 1] = v.y - v.z;
+}
+
 typedef struct {
     char pad;
     short length;

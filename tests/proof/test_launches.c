@@ -132,6 +132,41 @@ static void a_wide_gather_out_of_bounds_is_reported(void **state) {
     assert_contains(expect_failure(t, error, QUOIN_OUT_OF_BOUNDS), "a[400]");
 }
 
+static void a_tiles_border_is_copied(void **state) {
+    enum { N = ITEMS - 5 };
+    fixture *t = *state;
+    int32_t a[N], expected[N];
+    for (int i = 0; i < N; i++)
+        a[i] = i * i;
+    for (int i = 0; i < N; i++)
+        expected[i] = a[i - (i > 0)] + a[i] + a[i + (i < N - 1)];
+    quoin_kernel *kernel = given_idiom(t, "halo");
+    quoin_buffer *out = given_words(t, N);
+    expect_success(RUN(t, kernel, out, given_buffer(t, a, sizeof a), N));
+    expect_no_checks(kernel);
+    expect_array(t, out, expected);
+}
+
+/* CUDA moves a record's fields together, but only if the launch shows that they are aligned. */
+static void records_may_begin_at_any_element(void **state) {
+    fixture *t = *state;
+    int32_t a[4 * ITEMS + 4], expected[2 * ITEMS];
+    for (size_t i = 0; i < QUOIN_COUNT(a); i++)
+        a[i] = (int32_t)(i * i);
+    quoin_kernel *kernel = given_idiom(t, "records");
+    quoin_buffer *in = given_buffer(t, a, sizeof a);
+    for (size_t shift = 0; shift <= 4; shift++) {
+        for (size_t i = 0; i < ITEMS; i++) {
+            const int32_t *v = a + shift + 4 * i;
+            expected[2 * i] = v[0] + v[3];
+            expected[2 * i + 1] = v[1] - v[2];
+        }
+        quoin_buffer *out = given_words(t, QUOIN_COUNT(expected));
+        expect_success(RUN(t, kernel, out, quoin_range(in, shift * WORD, sizeof a - shift * WORD)));
+        expect_array(t, out, expected);
+    }
+}
+
 typedef struct racer {
     fixture own;
     quoin_kernel *kernel;
@@ -223,6 +258,8 @@ int main(int argc, char **argv) {
         device_test(a_tile_is_proved_to_its_last_row),
         device_test(a_comparison_of_longs_may_wrap),
         device_test(a_wide_gather_out_of_bounds_is_reported),
+        device_test(a_tiles_border_is_copied),
+        device_test(records_may_begin_at_any_element),
         device_test(threads_do_not_take_each_others_answers),
         device_test(a_gathered_division_is_correctly_rounded),
     };

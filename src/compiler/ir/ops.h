@@ -109,9 +109,9 @@ typedef enum quoin_ir_stage {
     X(EXIT,       "exit",       CONTROL, ITEM, EFFECT | ENDS,            _, _, VOID, _,    _, _) \
     /* The operands are the function's results. */ \
     X(RETURN,     "return",     CONTROL, ITEM, EFFECT | ENDS | VARIADIC, _, _, VOID, ANY,  _, _) \
-    /* The IF of a coarsened function, with one condition for each of its work-items. Both \
-     * blocks always run, and a node has an effect only if its work-item's condition selects \
-     * that block. */ \
+    /* An IF without a branch. It has a condition for each work-item that the function runs. \
+     * Both blocks always run, and a node has an effect only if its work-item's condition \
+     * selects that block. */ \
     X(PREDICATED, "predicated", CONTROL, ITEM, EFFECT | BODY | VARIADIC, _, _, VOID, BOOL, _, _) \
     \
     /* Has the type of callee's result if there is just one. Else it is VOID, and EXTRACTs read \

@@ -113,7 +113,7 @@ struct quoin_gpu_writer {
     const char *lanes; /* the variable that holds the lanes which reach this statement */
     /* A dialect sets items to have quoin_gpu_body write the program's coarsened function. */
     uint32_t items, item;
-    const char *predicate; /* there: the variable that says whether this work-item runs the node */
+    const char *predicate; /* optional: the variable that says whether the node runs */
 };
 
 void quoin_gpu_emit(quoin_context *context, const quoin_ir_program *program,
@@ -241,8 +241,10 @@ bool quoin_gpu_may_unroll_strip(const quoin_ir_node *loop);
 /* For a strip that is not measured: how many copies of the body come between two counts. */
 uint32_t quoin_gpu_trips_per_count(const quoin_gpu_writer *writer, const quoin_ir_node *loop);
 
-/* ---- coarsened.c ---- */
+/* ---- predicated.c ---- */
 
+/* In a function that is not coarsened. */
+void quoin_gpu_predicated(quoin_gpu_writer *writer, const quoin_ir_node *node);
 void quoin_gpu_coarsened_body(quoin_gpu_writer *writer);
 
 /* ---- checks.c ---- */

@@ -313,6 +313,7 @@ static void write_node(quoin_gpu_writer *writer, const quoin_ir_node *node, scop
     case QUOIN_OP_CONST:
     case QUOIN_OP_PARAM: return;
     case QUOIN_OP_IF: write_if(writer, node, where); return;
+    case QUOIN_OP_PREDICATED: quoin_gpu_predicated(writer, node); return;
     case QUOIN_OP_LOOP:
     case QUOIN_OP_BLOCK: write_loop(writer, node, where); return;
     case QUOIN_OP_EXIT:

@@ -9,6 +9,7 @@
  * writes both entries, and the back end picks one for each launch by the size of its grid.
  */
 #include "base/abi/cuda.h"
+#include "compiler/passes/gpu/predicate.h"
 #include "compiler/passes/passes.h"
 
 enum { ITEMS = QUOIN_ABI_CUDA_COARSENING };
@@ -17,16 +18,6 @@ enum { MAX_NODES = 128, MAX_LOADED_BYTES = 36, MIN_GROUP_WIDTH = 16 };
 typedef struct cost {
     size_t nodes, loaded_bytes;
 } cost;
-
-static bool can_be_predicated(const quoin_ir_node *node) {
-    if (node->op == QUOIN_OP_LOAD || node->op == QUOIN_OP_STORE)
-        return !node->access.is_volatile;
-    /* The branch around a division may be what keeps its divisor from being 0. */
-    if (quoin_ir_is(node, QUOIN_CLASS_DIVISION))
-        return quoin_ir_is_const(node->operands[1]) || node->operands[1]->interval.min > 0;
-    return node->op == QUOIN_OP_IF || quoin_ir_is(node, QUOIN_CLASS_VARIABLE) ||
-           quoin_ir_has(node, QUOIN_IR_PURE);
-}
 
 /* A load from a record brings in the rest of it. */
 static size_t fetched_bytes(const quoin_ir_node *load) {
@@ -41,7 +32,7 @@ static bool is_short(const quoin_ir_block *block, cost *total) {
         if (node->op == QUOIN_OP_LOAD && node->root->kind == QUOIN_ROOT_BUFFER)
             total->loaded_bytes += fetched_bytes(node);
         if (total->nodes > MAX_NODES || total->loaded_bytes > MAX_LOADED_BYTES ||
-            !can_be_predicated(node) || !is_short(&node->body, total) ||
+            !quoin_can_be_predicated(node) || !is_short(&node->body, total) ||
             !is_short(&node->otherwise, total))
             return false;
     }

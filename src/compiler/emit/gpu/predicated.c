@@ -1,4 +1,4 @@
-/* coarsened.c: writes the function that passes/gpu/coarsen.c made, as code without branches.
+/* predicated.c: writes a PREDICATED, or a whole coarsened function, as code without branches.
  *
  * Each block has one predicate for each work-item, which says whether that work-item runs it. Only
  * assignments and accesses test it: other nodes are pure, and run regardless.
@@ -37,6 +37,12 @@ static void write_block(quoin_gpu_writer *writer, const quoin_ir_block *block, c
         else
             quoin_gpu_statement(writer, node);
     }
+}
+
+void quoin_gpu_predicated(quoin_gpu_writer *writer, const quoin_ir_node *node) {
+    quoin_gpu_line(writer, "const bool reached%u_0 = true;", node->id);
+    write_predicated(writer, node, QUOIN_GPU_FORMAT(writer, "reached%u_", node->id));
+    writer->predicate = NULL;
 }
 
 void quoin_gpu_coarsened_body(quoin_gpu_writer *writer) {
