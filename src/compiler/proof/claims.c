@@ -19,6 +19,11 @@ static const quoin_ir_interval plausible = {-(1 << 30), 1 << 30, 0};
 
 enum { INDEX_DEPTH = 16, BRIEF_OPERATIONS = 1 << 14 };
 
+typedef struct narrowing {
+    const quoin_ir_block *block;
+    node *from[2], *to[2];
+} narrowing;
+
 struct quoin_claims {
     quoin_analysis *an;
     quoin_ir_function *entry;
@@ -30,6 +35,7 @@ struct quoin_claims {
     bool *is_proved;
     uint8_t *claims; /* by place; 0 until it has one */
     uint32_t place_count;
+    narrowing narrowed; /* the operands of the latest division */
 };
 
 /* ---- What is worth proving ---- */
@@ -275,17 +281,26 @@ void quoin_claims_visit(quoin_claims *c, node *n, quoin_symbol *const *operands)
     }
 }
 
-static node *divide_naturally(const quoin_claims *c, quoin_ir_builder *builder, const node *n) {
+/* A quotient and its remainder share these, so that a target can compute both at once. */
+static void narrow_operands(quoin_claims *c, quoin_ir_builder *builder, node *a, node *b) {
+    narrowing *last = &c->narrowed;
+    if (last->block == builder->block && last->from[0] == a && last->from[1] == b)
+        return;
+    *last = (narrowing){builder->block, {a, b}, {quoin_ir_recast(builder, a, QUOIN_IR_I32)}};
+    /* A work-item that does not need the result may compute it all the same, and must not trap. */
+    last->to[1] =
+        quoin_ir_with_const(builder, QUOIN_OP_SMAX, quoin_ir_recast(builder, b, QUOIN_IR_I32), 1);
+    if (!quoin_ir_is_const(last->to[1]))
+        last->to[1]->interval = (quoin_ir_interval){1, INT32_MAX, 0};
+}
+
+static node *divide_naturally(quoin_claims *c, quoin_ir_builder *builder, const node *n) {
     bool is_quotient = n->op == QUOIN_OP_SDIV || n->op == QUOIN_OP_UDIV;
     node *divisor = n->operands[1];
     if (divisor->op == QUOIN_OP_SELECT && c->is_proved[divisor->id])
         divisor = divisor->operands[2];
-    node *a = quoin_ir_recast(builder, n->operands[0], QUOIN_IR_I32);
-    node *b = quoin_ir_recast(builder, divisor, QUOIN_IR_I32);
-    /* A work-item that does not need the result may compute it all the same, and must not trap. */
-    b = quoin_ir_with_const(builder, QUOIN_OP_SMAX, b, 1);
-    if (!quoin_ir_is_const(b))
-        b->interval = (quoin_ir_interval){1, INT32_MAX, 0};
+    narrow_operands(c, builder, n->operands[0], divisor);
+    node *a = c->narrowed.to[0], *b = c->narrowed.to[1];
     node *result = quoin_ir_binary(builder, is_quotient ? QUOIN_OP_UDIV : QUOIN_OP_UREM, a, b);
     result = quoin_ir_recast(builder, result, n->type);
     if (!quoin_ir_is_const(result))
@@ -294,7 +309,7 @@ static node *divide_naturally(const quoin_claims *c, quoin_ir_builder *builder, 
 }
 
 static node *use_proof(void *state, quoin_ir_builder *builder, node *n) {
-    const quoin_claims *c = state;
+    quoin_claims *c = state;
     if (!c->is_proved[n->id] || n->op == QUOIN_OP_SELECT)
         return n;
     return n->op == QUOIN_OP_CONFINE ? n->operands[0] : divide_naturally(c, builder, n);

@@ -19,7 +19,7 @@
  * several if a kernel has more places than there are claims. */
 enum {
     QUOIN_CLAIM_CONSTANT,   /* has no conditions: it covers what holds in every launch */
-    QUOIN_CLAIM_ARITHMETIC, /* the arithmetic of indices does not overflow */
+    QUOIN_CLAIM_ARITHMETIC, /* indices do not overflow, and records are well aligned */
     /* A work-item runs few operations, as far as the launch can count. No variant depends on it. */
     QUOIN_CLAIM_BRIEF,
     QUOIN_CLAIM_FIRST_ACCESS,
