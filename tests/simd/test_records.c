@@ -5,7 +5,7 @@
 
 #include "conformance/fixture.h"
 
-enum { ITEMS = 171, GROUP = 64, MAX_STEPS = 80, BYTES = 64 * 200, SOURCE_BYTES = 1 << 15 };
+enum { ITEMS = 171, GROUP = 64, MAX_STEPS = 140, BYTES = 128 * 200, SOURCE_BYTES = 1 << 15 };
 
 typedef enum action { LOAD_INPUT, LOAD_OUTPUT, STORE } action;
 
@@ -76,7 +76,8 @@ static step random_step(const plan *p, uint64_t *seed, action wanted, uint32_t f
 }
 
 static void make_plan(plan *p, uint64_t number) {
-    static const uint32_t strides[] = {32, 3, 28, 4, 12, 2, 64, 8, 20, 16, 24, 36, 48, 60};
+    static const uint32_t strides[] = {32, 3,  28, 4,  12, 2,  64,  8,  20,
+                                       16, 24, 36, 48, 60, 96, 124, 128};
     uint64_t seed = number * 0x9e3779b97f4a7c15u + 1;
     p->stride = strides[number % (sizeof strides / sizeof *strides)];
     p->skips_items = below(&seed, 4) == 0;

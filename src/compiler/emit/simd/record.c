@@ -8,11 +8,13 @@
  * The accesses are in one stretch of straight code, in which nothing else may touch those bytes. If
  * the bundle's records do not all lie in the root, each access takes its own slow path instead.
  */
+#include <string.h>
+
 #include "compiler/emit/simd/access.h"
 
 enum {
-    MAX_WORDS = 16,
-    MAX_MEMBERS = 48,
+    MAX_WORDS = 32,
+    MAX_MEMBERS = 96,
     MAX_NODES_BETWEEN = 64,
     MAX_CONSTANT = 1 << 16,
     MAX_WORDS_PER_ELEMENT = 4 /* a sparser record is not worth transposing */
@@ -27,12 +29,12 @@ typedef struct linear {
 } linear;
 
 struct quoin_simd_record {
-    linear form;            /* of the first member */
-    int64_t start, end;     /* the least position of a member, and the end of the greatest */
-    int64_t least_addend;   /* among the members */
-    uint32_t stride, words; /* of a record: in bytes, and rounded up */
-    uint32_t element_count; /* that the members access */
-    uint64_t stored_bytes;  /* a bit for each */
+    linear form;                   /* of the first member */
+    int64_t start, end;            /* the least position of a member, and the end of the greatest */
+    int64_t least_addend;          /* among the members */
+    uint32_t stride, words;        /* of a record: in bytes, and rounded up */
+    uint32_t element_count;        /* that the members access */
+    bool is_stored[4 * MAX_WORDS]; /* each byte */
     bool has_load;
     const quoin_ir_node *last_store;
     uint32_t id; /* in the names of the output */
@@ -180,7 +182,7 @@ static record *find_record(quoin_simd *e, const access *a) {
         if (field % QUOIN_MIN(moved.element_size, 4))
             return NULL;
         if (members[i]->op == QUOIN_OP_STORE)
-            r.stored_bytes |= UINT64_MAX >> (64 - moved.element_size * moved.lanes) << field;
+            memset(r.is_stored + field, true, (size_t)moved.element_size * moved.lanes);
     }
     record *found = QUOIN_NEW(&e->context->arena, record);
     *found = r;
@@ -281,7 +283,7 @@ static void open_record(quoin_simd *e, const record *r, const access *a) {
 
 static void copy_stored_bytes(quoin_simd *e, const record *r, const char *place) {
     for (uint32_t from = 0, to; from < r->stride; from = to + 1) {
-        for (to = from; to < r->stride && r->stored_bytes >> to & 1;)
+        for (to = from; to < r->stride && r->is_stored[to];)
             to++;
         if (to > from)
             LINE("__builtin_memcpy(%s + l * %u + %u, staged%u + l * %u + %u, %u);", place,
@@ -293,16 +295,19 @@ static void copy_stored_bytes(quoin_simd *e, const record *r, const char *place)
 static uint32_t stored_lanes(const quoin_simd *e, const record *r, uint32_t i) {
     uint32_t lanes = 0;
     for (uint32_t l = 0; l < e->lanes; l++)
-        lanes |= (uint32_t)(r->stored_bytes >> (i * e->lanes + l) % r->words * 4 & 1) << l;
+        lanes |= (uint32_t)r->is_stored[(size_t)(i * e->lanes + l) % r->words * 4] << l;
     return lanes;
 }
 
 static void close_record(quoin_simd *e, const record *r, const access *a) {
     const char *lanes = quoin_simd_mask_bits(e, e->mask);
-    bool is_whole = r->stored_bytes == UINT64_MAX >> (64 - r->stride);
+    bool is_whole = true, splits_word = r->stride % 4;
+    for (uint32_t at = 0; at < r->stride; at++) {
+        is_whole &= r->is_stored[at];
+        splits_word |= r->is_stored[at] != r->is_stored[at - at % 4];
+    }
     /* Only AVX-512's masked stores are quick on all processors. */
-    bool is_masked = !is_whole && e->lanes == 16 && r->stride % 4 == 0 &&
-                     r->stored_bytes == (r->stored_bytes & UINT64_MAX / 15) * 15;
+    bool is_masked = !is_whole && !splits_word && e->lanes == 16;
     const char *is_direct =
         is_whole || is_masked ? TEXT("LIKELY(%s == 0x%xu)", lanes, quoin_simd_all_lanes(e)) : "0";
     OPEN("if (fits%u) {", r->id);
