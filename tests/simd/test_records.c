@@ -5,7 +5,7 @@
 
 #include "conformance/fixture.h"
 
-enum { ITEMS = 171, GROUP = 64, MAX_STEPS = 140, BYTES = 128 * 200, SOURCE_BYTES = 1 << 15 };
+enum { ITEMS = 171, GROUP = 64, MAX_STEPS = 144, BYTES = 128 * 200, SOURCE_BYTES = 1 << 15 };
 
 typedef enum action { LOAD_INPUT, LOAD_OUTPUT, STORE } action;
 
@@ -87,6 +87,10 @@ static void make_plan(plan *p, uint64_t number) {
            "if (i < %d%s) {\n",
            below(&seed, 3) ? "int" : "long", ITEMS, p->skips_items ? " && i % 7 != 3" : "");
     bool has_barrier = below(&seed, 4) == 0;
+    if (p->stride % 32 == 0) {
+        add_step(p, (step){LOAD_OUTPUT, 16, 8, 1});
+        add_step(p, (step){STORE, 8, 8, 1});
+    }
     for (uint32_t left = 2 + below(&seed, 9); left; left--) {
         uint32_t field = below(&seed, p->stride);
         if (below(&seed, 4))
