@@ -289,7 +289,7 @@ enum { ROW_ITEMS = 45 };
 EXAMPLE(written_rows, {
     int row = i * n, k = 0, along = 3 * i;
     for (; k < n; k++)
-        OUT(row + k) = IN(row + k) * 3 + IN(k) + (word)k;
+        OUT(row + k) = IN(row + k) * 3 + IN(k) / (word)(i + 1) + IN(k % (i + 2));
     RESULT(7000) = (word)k;
 
     word sum = 0;

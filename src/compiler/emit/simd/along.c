@@ -1,9 +1,9 @@
 /* along.c: inside a loop that runs one lane at a time, puts consecutive trips in a register's
  * lanes.
  *
- * That suits a work-item that maps a row of its own, as in `for (k...) y[i * n + k] = f(x[i * n +
- * k])`. This loop goes first, for as long as a whole register of trips is left. The scalar loop
- * does the rest.
+ * That suits a work-item that maps a row of its own, as y[i * n + k] = f(x[i * n + k]) does in a
+ * loop over k. This loop goes first, for as long as a whole register of trips is left. The scalar
+ * loop does the rest.
  *
  * The body must be straight, and no trip may depend on another. So its only assignments step its
  * counters, at its end, and each root that it writes is accessed at one offset, which moves on by

@@ -1,13 +1,13 @@
 /* gather.c: loads and stores whose lanes are not consecutive, in ways that beat a plain gather.
  *
  * A gather instruction takes over a cycle for each lane of each word. These take less:
- * - Quads: a load of 16 bytes or more, such as a float4, reads each lane's bytes whole, and
+ * - Quads: a load of 12 bytes or more, such as a float4, reads each lane's bytes whole, and
  *   transposes them.
  * - Windows: where each lane walks along a row of its own, one such load of 64 bytes serves the
- * next trips of the loop too. A window is a cache of a root that never changes, tagged by its
- * offsets.
+ *   next trips of the loop too. A window is a cache of a root that never changes, tagged by its
+ *   offsets.
  * - Bytes and shorts are cut from gathered words. Doubles and scattered words go lane by lane,
- * without branches.
+ *   without branches.
  * - Slopes: an index that is computed from the id, as with a stride that is an argument, often
  *   leaves the lanes within two registers of memory.
  * - Butterflies: indices like i ^ j, as in a sorting network, shuffle the lanes among one or two
