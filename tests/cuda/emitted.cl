@@ -86,3 +86,17 @@ kernel void step_down(global uint *y, global const uint *x, uint add) {
     size_t i = get_global_id(0);
     y[i] = x[(i + 300) % quoin_len(x)] * 5 - add;
 }
+
+/* Each loop's bound names a load that repeats an earlier one. */
+kernel void bounds_read_twice(global int *out, global const int *limits, global const int *steps,
+                              global const int *firsts) {
+    int i = get_global_id(0), hash = 0;
+    out[i] = limits[i] + steps[i] + firsts[i];
+    int limit = limits[i], step = steps[i], first = firsts[i];
+    for (int j = 0; j < limit; j += step)
+        hash = hash * 31 + j;
+    for (int j = 0; j < limit; j++)
+        for (int k = first; k < limit; k++)
+            hash = hash * 31 + k;
+    out[i] += hash;
+}

@@ -53,9 +53,19 @@ static void search(note *notes, const quoin_ir_block *block) {
     }
 }
 
+static void update(const note *notes, const node **part) {
+    if (*part && is_candidate(*part) && notes[(*part)->id].same)
+        *part = notes[(*part)->id].same;
+}
+
 static node *replace(void *state, quoin_ir_builder *builder, node *n) {
     (void)builder;
     const note *notes = state;
+    if (n->loop_bound) {
+        update(notes, &n->loop_bound->limit);
+        update(notes, &n->loop_bound->step);
+        update(notes, &n->loop_bound->fixed_first);
+    }
     return notes[n->id].same ? notes[n->id].same : n;
 }
 
