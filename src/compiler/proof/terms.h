@@ -21,7 +21,7 @@ typedef struct quoin_terms {
     QUOIN_LIST(quoin_proof_condition) conditions; /* with terms for slots */
 } quoin_terms;
 
-quoin_term quoin_term_interval(quoin_terms *terms, quoin_ir_interval interval);
+quoin_term quoin_term_interval(quoin_terms *terms, quoin_ir_interval value);
 quoin_term quoin_term_constant(quoin_terms *terms, int64_t value);
 quoin_term quoin_term_input(quoin_terms *terms, quoin_proof_input input,
                             quoin_ir_interval enclosure, const int64_t samples[QUOIN_SAMPLE_COUNT]);
