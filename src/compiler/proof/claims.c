@@ -239,7 +239,10 @@ static void claim_wider_alignment(quoin_claims *c, node *n) {
     quoin_proof_condition aligned = between(
         c, quoin_address_of_buffer(c->an, (uint32_t)n->root->parameter), INT64_MIN, INT64_MAX);
     aligned.low_zeros = (uint16_t)low_zeros;
-    if (claim(c, QUOIN_CLAIM_ARITHMETIC, aligned) && !(n->access.checks & QUOIN_IR_CHECK_ALIGNMENT))
+    /* A checked field stands behind its own guard, and so has no neighbour to move with. */
+    bool gains =
+        !n->access.checks || (n->access.checks == QUOIN_IR_CHECK_BOUNDS && n->access.lanes > 1);
+    if (claim(c, QUOIN_CLAIM_ARITHMETIC, aligned) && gains)
         n->access.alignment = (uint16_t)(1U << low_zeros);
 }
 
@@ -303,8 +306,10 @@ static node *divide_naturally(quoin_claims *c, quoin_ir_builder *builder, const 
     node *a = c->narrowed.to[0], *b = c->narrowed.to[1];
     node *result = quoin_ir_binary(builder, is_quotient ? QUOIN_OP_UDIV : QUOIN_OP_UREM, a, b);
     result = quoin_ir_recast(builder, result, n->type);
-    if (!quoin_ir_is_const(result))
+    if (!quoin_ir_is_const(result)) {
         result->interval = n->interval;
+        result->interval.min = QUOIN_MIN(n->interval.min, 0); /* where the proof does not reach */
+    }
     return result;
 }
 
