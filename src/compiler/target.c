@@ -44,8 +44,8 @@ static const quoin_target_info cuda = {
     .uses_never_wraps = true,
     .asks_if_brief = true,
     .hoists_checks = true,
-    .passes = {QUOIN_PASS_REUSE_LOADS, QUOIN_PASS_FLATTEN_EXITS, QUOIN_PASS_CACHE_LOADS,
-               QUOIN_PASS_MARK_REDUCTIONS, QUOIN_PASS_STRAIGHTEN_DIVISIONS,
+    .passes = {QUOIN_PASS_RESTRAIN_LOOPS, QUOIN_PASS_REUSE_LOADS, QUOIN_PASS_FLATTEN_EXITS,
+               QUOIN_PASS_CACHE_LOADS, QUOIN_PASS_MARK_REDUCTIONS, QUOIN_PASS_STRAIGHTEN_DIVISIONS,
                QUOIN_PASS_PREDICATE_HALOS, QUOIN_PASS_COARSEN},
     .emit = quoin_emit_cuda,
 };

@@ -100,3 +100,19 @@ kernel void bounds_read_twice(global int *out, global const int *limits, global 
             hash = hash * 31 + k;
     out[i] += hash;
 }
+
+/* In each loop, the distance from the counter to the limit may not fit in an int. */
+#define TRIP count = count * 3 + (count >> 5 ^ (uint)i)
+kernel void far_limits(global uint *out, int first, int limit) {
+    uint count = 1;
+    int i = first;
+    do
+        TRIP;
+    while ((i += 3) < limit);
+    out[0] = count;
+
+    count = 1;
+    for (i = limit; i < first; i += 1 << 24)
+        TRIP;
+    out[1] = count;
+}

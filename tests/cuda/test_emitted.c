@@ -32,6 +32,28 @@ static void no_index_wraps_back_inside(void **state) {
     quoin_error_release(quoin_stream_sync(t->stream));
 }
 
+static uint32_t after_trip(uint32_t count, int64_t i) {
+    return count * 3 + (count >> 5 ^ (uint32_t)i);
+}
+
+static void a_loop_far_from_its_limit_makes_the_right_trips(void **state) {
+    fixture *t = *state;
+    quoin_kernel *kernel = given_kernel(t, FILE_NAME, "far_limits");
+    const int32_t ends[][2] = {{65531, INT32_MIN}, {2000000000, -2000000000}, {0, 100}};
+    for (size_t c = 0; c < sizeof ends / sizeof *ends; c++) {
+        int32_t first = ends[c][0], limit = ends[c][1];
+        uint32_t expected[2] = {1, 1};
+        for (int64_t i = first; i == first || i < limit; i += 3)
+            expected[0] = after_trip(expected[0], i);
+        for (int64_t i = limit; i < first; i += 1 << 24)
+            expected[1] = after_trip(expected[1], i);
+        quoin_buffer *out = given_buffer(t, NULL, sizeof expected);
+        quoin_launch(t->stream, kernel,
+                     &(quoin_launch_desc){QUOIN_ITEMS(1), QUOIN_ARGS(out, first, limit)});
+        expect_array(t, out, expected);
+    }
+}
+
 static void vectors_move_at_every_alignment(void **state) {
     fixture *t = *state;
     quoin_kernel *kernel = given_kernel(t, FILE_NAME, "shifted_vectors");
@@ -230,6 +252,7 @@ static void local_memory_is_usable_to_the_devices_limit(void **state) {
 int main(int argc, char **argv) {
     const struct CMUnitTest tests[] = {
         device_test(no_index_wraps_back_inside),
+        device_test(a_loop_far_from_its_limit_makes_the_right_trips),
         device_test(vectors_move_at_every_alignment),
         device_test(sub_groups_follow_the_lanes_that_stay),
         device_test(tiles_transpose_at_any_stride),

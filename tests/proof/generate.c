@@ -309,6 +309,7 @@ static const char prologue[] =
     "constant char shifts[4] = {1, -2, 4, 3};\n"
     "constant struct __attribute__((packed)) { char pad; short step; } packed[2] = {{0, 7}, {0, "
     "-1}};\n"
+    "void leap(int *k, int n) { *k += 9; while (n--) if (n == 2) return; *k -= 9; }\n"
     "kernel void k(global uint *out, global const int *data, global const uint *a0,\n"
     "    global const uint *a1, global const uint *a2, global const uint *a3,\n"
     "    global uint *counts, local uint *near, int n, int m, uint u, long q) {\n"

@@ -142,7 +142,7 @@ static void an_index_that_only_seems_safe_keeps_its_check(void **state) {
         {"for (int i = 0; i < u; i++) h += a0[(long)(uint)(n + i) + m];", {-2, 2, 4}},
         {"for (int i = 0; i < u; i++) h += a0[q * i];", {0, 0, 5, INT64_C(1) << 62}},
         /* The least of a minimum. */
-        {"for (uint i = 0; i < 4; i++) h += a0[(int)min(i, u) - 1];", {0, 0, 9}},
+        {"for (uint i = 0; i < n; i++) h += a0[(int)min(i, u) - 1];", {4, 0, 9}},
         /* A choice of divisors that is not the guard against 0. */
         {"for (int i = 0; i < n; i++) h += a0[(i + 120) / (i ? 1 : 4)];", {2}},
         /* Counts that an inner loop carries on: down, and in its test. */
@@ -151,6 +151,8 @@ static void an_index_that_only_seems_safe_keeps_its_check(void **state) {
         {"for (int i = 0, k = u; i < n; i++) { h += a0[k]; for (int j = 0; k++, j < m; j++) h *= "
          "3; }",
          {3, 4, 54}},
+        /* A helper returns from inside a loop. */
+        {"for (int i = 0, k = 0; i < n; i++) { h += a0[k]; leap(&k, m); }", {9, 4}},
         /* No clamp keeps this gather in bounds. */
         {"for (int i = 0; i < u; i++) h += (a0 + n)[data[i & 7]];", {-1, 0, 2}},
         /* The sum of an even number of steps is odd. */

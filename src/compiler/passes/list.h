@@ -38,6 +38,7 @@
     X(HOIST_DIVISIONS,  "hoist-divisions",  quoin_hoist_divisions,   SOURCE) \
     X(EXPAND_DIVISIONS, "expand-divisions", quoin_expand_divisions,  SOURCE) \
     X(FLATTEN_EXITS,    "flatten-exits",    quoin_flatten_exits,     FLATTENED) \
+    X(RESTRAIN_LOOPS,   "restrain-loops",   quoin_restrain_loops,    SOURCE) \
     X(REUSE_LOADS,      "reuse-loads",      quoin_reuse_loads,       SOURCE) \
     X(CACHE_LOADS,      "cache-loads",      quoin_cache_loads,       SOURCE) \
     X(MARK_REDUCTIONS,  "mark-reductions",  quoin_mark_reductions,   SOURCE) \

@@ -171,7 +171,7 @@ static quoin_symbol *read_table(quoin_analysis *an, const quoin_ir_node *load,
         return NULL;
     uint32_t size = load->access.element_size;
     interval all = {0, 0, 0};
-    for (uint64_t at = 0; at + size <= table->size; at += QUOIN_MIN(size, load->access.alignment)) {
+    for (uint64_t at = 0; at + size <= table->size; at += size) {
         int64_t element = 0;
         memcpy(&element, table->bytes + at, size);
         element = size == sizeof(int32_t) ? (int32_t)element : element;
