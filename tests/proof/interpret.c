@@ -186,7 +186,7 @@ static bool wraps(const node *n, int64_t a, int64_t b) {
 
 static uint64_t compute(machine *m, const node *n) {
     const uint32_t *size = m->code->manifest.variant.group_size;
-    uint64_t axis = n->immediate, operands[3] = {0}, bits;
+    uint64_t axis = n->immediate, operands[3] = {0}, bits = 0;
     for (uint32_t i = 0; i < n->operand_count; i++)
         operands[i] = value_of(m, n->operands[i]);
     if (n->never_wraps && wraps(n, (int32_t)operands[0], (int32_t)operands[1]))
