@@ -39,7 +39,9 @@ class Selftest(Case):
         self, options: str, commands: str = "", status: int = 1, name: str = "", **environment: str
     ) -> str:
         """`name` is what the process believes its program to be called."""
-        script = self.write("cc", COMPILER.format(folder=self.folder, commands=commands, cc=CC))
+        # Under another name, clang would first be tried with gcc's flags.
+        text = COMPILER.format(folder=self.folder, commands=commands, cc=CC)
+        script = self.write(Path(CC).name, text)
         script.chmod(0o755)
         start = ("bash", "-c", 'exec -a "$0" "$@"', name or QUOIN, QUOIN)
         words = ("selftest", "--device", "cpu", "--long", "0.01", *options.split())
@@ -60,7 +62,9 @@ class Selftest(Case):
         self.assertEqual(verdicts(report), {LAUNCH: "ok", WAIT: "ok"})
         lengths = [float(seconds) for seconds in re.findall(r"ok: (\S+) s", report)]
         self.assertEqual([length >= 0.01 for length in lengths], [True, True])
-        self.assertEqual({p.name for p in self.folder.iterdir()}, {"cc", "given", "my", "tmp"})
+        self.assertEqual(
+            {p.name for p in self.folder.iterdir()}, {Path(CC).name, "given", "my", "tmp"}
+        )
         self.assertEqual(
             {path.read_text() for path in self.folder.glob("my/dump/*")},
             {path.read_text() for path in self.folder.glob("given/*")},

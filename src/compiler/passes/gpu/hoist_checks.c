@@ -429,8 +429,8 @@ static quoin_ir_block *write_repeatable(hoister *h, node *loop) {
     quoin_ir_builder *b = &h->builder;
     quoin_ir_block *around = b->block;
     node *const *ends = info_of(h, h->variable)->ends;
-    require(h, binary(h, QUOIN_OP_SLT, binary(h, QUOIN_OP_SUB, ends[1], ends[0]),
-                      word(h, MAX_UNCHECKED_SPAN)));
+    node *span = binary(h, QUOIN_OP_SUB, ends[1], ends[0]);
+    require(h, binary(h, QUOIN_OP_SLT, span, word(h, MAX_UNCHECKED_SPAN)));
     node **saved = QUOIN_NEW_ARRAY(h->job->arena, node *, h->carried.count);
     for (size_t i = 0; i < h->carried.count; i++)
         saved[i] = quoin_ir_get(b, h->carried.items[i]);
