@@ -9,8 +9,6 @@
 #include <sys/auxv.h>
 #endif
 
-#include "base/modes.h"
-
 #define NS_PER_SECOND UINT64_C(1000000000)
 
 static struct timespec timespec_from_ns(uint64_t ns) {
@@ -55,33 +53,6 @@ bool quoin_condition_wait(pthread_cond_t *condition, pthread_mutex_t *mutex, uin
     struct timespec deadline = timespec_from_ns(deadline_ns);
     return pthread_cond_timedwait(condition, mutex, &deadline) != ETIMEDOUT;
 #endif
-}
-
-quoin_error *quoin_thread_start(pthread_t *thread, size_t stack_bytes, void *(*run)(void *),
-                                void *argument) {
-    pthread_attr_t attributes;
-    pthread_attr_init(&attributes);
-    int status = stack_bytes ? pthread_attr_setstacksize(&attributes, stack_bytes) : 0;
-
-    /* Signals that a thread raises by its own faults stay open, for the application's handlers. */
-    sigset_t blocked, previous;
-    sigfillset(&blocked);
-    static const int faults[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL};
-    for (size_t i = 0; i < QUOIN_COUNT(faults); i++)
-        sigdelset(&blocked, faults[i]);
-    pthread_sigmask(SIG_SETMASK, &blocked, &previous);
-    quoin_modes modes = quoin_modes_reset();
-    if (!status)
-        status = pthread_create(thread, &attributes, run, argument);
-    quoin_modes_restore(&modes);
-    pthread_sigmask(SIG_SETMASK, &previous, NULL);
-    pthread_attr_destroy(&attributes);
-
-    if (!status)
-        return NULL;
-    return quoin_error_create(
-        QUOIN_RESOURCE_LIMIT, "cannot start a thread: %s%s", quoin_errno_text(status),
-        status == EAGAIN ? " (there are too many threads, or there is no memory for a stack)" : "");
 }
 
 static bool pipe_signal_is_pending(void) {

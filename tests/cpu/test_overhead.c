@@ -1,8 +1,5 @@
 /* What the CPU device takes of the host: its threads, and its scratch memory. */
-#include <stdio.h>
 #include <stdlib.h>
-#include <sys/resource.h>
-#include <unistd.h>
 
 #include "backend/cpu/scratch.h"
 #include "base/os.h"
@@ -17,6 +14,17 @@ static const uint64_t patiently_ns = 60000000000;
         assert_true(quoin_now_ns() < end_ns);                              \
         nanosleep(&(struct timespec){.tv_nsec = 1000000}, NULL);           \
     }
+
+static atomic_bool threads_are_refused;
+
+/* Stands in for base/thread.c. A limit on the address space would refuse other memory too. */
+quoin_error *quoin_thread_start(pthread_t *thread, size_t stack_bytes, void *(*run)(void *),
+                                void *argument) {
+    (void)stack_bytes;
+    if (threads_are_refused || pthread_create(thread, NULL, run, argument))
+        return quoin_error_create(QUOIN_RESOURCE_LIMIT, "cannot start a thread");
+    return NULL;
+}
 
 /* A kernel that runs on a stream of its own until it is let go. */
 typedef struct holder {
@@ -86,40 +94,26 @@ static void when_scratch_is_used(fixture *t) {
     expect_count(t, data, 1);
 }
 
-/* Lets the address space grow by less than a thread's stack. Returns the limit to restore. */
-static struct rlimit given_no_room_for_a_thread(void) {
-    FILE *sizes = fopen("/proc/self/statm", "r");
-    char line[128];
-    assert_true(sizes && fgets(line, sizeof line, sizes));
-    fclose(sizes);
-    rlim_t used = strtoull(line, NULL, 10) * (rlim_t)sysconf(_SC_PAGESIZE);
-    struct rlimit usual;
-    assert_int_equal(getrlimit(RLIMIT_AS, &usual), 0);
-    assert_int_equal(setrlimit(RLIMIT_AS, &(struct rlimit){used + 4 * MIB, usual.rlim_max}), 0);
-    return usual;
-}
-
-/* It must come first: the C library keeps the stacks of threads that have ended. */
 static void work_whose_thread_was_refused_gets_one_when_the_shortage_ends(void **state) {
-#if defined(SANITIZED) || !defined(__linux__)
-    skip();
-#endif
     fixture *t = *state;
     quoin_kernel *bump = given_kernel(t, "cpu/threads.cl", "bump");
-    holder *h = given_holder(t);
     quoin_buffer *count = given_buffer(t, NULL, sizeof(uint32_t));
-    when_bumped(h->stream, bump, h->count); /* compiles it */
+    holder *h = given_unstarted_holder(t);
+    expect_success(quoin_stream_sync(t->stream));
+    expect_eventually(cleanup_leaves_nothing(t));
 
-    struct rlimit usual = given_no_room_for_a_thread();
+    threads_are_refused = true;
+    when_held(t, h);
+    expect_eventually(h->started);
     when_bumped(t->stream, bump, count);
-    quoin_error *error = quoin_stream_sync_for(t->stream, 30000000);
-    setrlimit(RLIMIT_AS, &usual);
-    if (error) /* unless there was a thread to spare */
-        expect_failure(t, error, QUOIN_TIMED_OUT);
-
-    expect_success(quoin_stream_sync_for(t->stream, patiently_ns));
-    expect_count(t, count, 1);
+    quoin_error *during = quoin_stream_sync_for(t->stream, 30000000);
+    threads_are_refused = false;
+    quoin_error *after = quoin_stream_sync_for(t->stream, patiently_ns);
     let_go(h);
+
+    expect_failure(t, during, QUOIN_TIMED_OUT);
+    expect_success(after);
+    expect_count(t, count, 1);
 }
 
 static void streams_that_wait_for_another_hold_no_threads(void **state) {
