@@ -94,6 +94,11 @@ void quoin_simd_write_scattered(quoin_simd *e, const access *a);
 /* Writes the access with gather.c, if that suits it. */
 bool quoin_simd_take_shortcut(quoin_simd *e, const access *a);
 
+/* ---- prefetch.c ---- */
+
+/* For an access whose lanes are consecutive, from this address on. */
+void quoin_simd_prefetch_dense(quoin_simd *e, const access *a, const char *address);
+
 /* ---- record.c ---- */
 
 /* Writes the access if it is to a field of a record, and returns whether it did. */

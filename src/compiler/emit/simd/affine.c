@@ -238,30 +238,6 @@ static void write_reversed(quoin_simd *e, const access *a) {
     move_otherwise(e, a, lanes);
 }
 
-/* A loop that goes down columns touches another page in each trip, and the processor does not
- * prefetch across pages. So this extrapolates from the address of the trip before. A loop with one
- * such access is short enough for the processor to run ahead by itself. */
-static void prefetch_column(quoin_simd *e, const access *a, const char *address) {
-    enum { TRIPS_AHEAD = 4, LINE_BYTES = 64, FAR_STEP = 2048, MAX_BYTES = 128, MAX_ACCESSES = 8 };
-    enum { CACHED_BYTES = 1 << 20 };
-    const quoin_ir_node *loop = quoin_simd_innermost_loop(e);
-    int32_t step = quoin_simd_trip_step(e, a->node->operands[0]);
-    uint32_t bytes = a->bytes * e->bundle.width;
-    uint32_t accesses = loop ? e->nodes[loop->id].vector_accesses : 0;
-    if (a->is_store || a->is_predicted || a->node->root->kind != QUOIN_ROOT_BUFFER ||
-        (step != QUOIN_SIMD_NO_STEP && step < FAR_STEP) || bytes > MAX_BYTES || accesses < 2 ||
-        accesses > MAX_ACCESSES)
-        return;
-    uint32_t id = e->next_id++;
-    quoin_text_format(&e->head, "  u64 previous%u = 0;\n", id);
-    OPEN("if (%s > %u) {", a->size, CACHED_BYTES);
-    for (uint32_t at = 0; at < bytes; at += LINE_BYTES)
-        LINE("__builtin_prefetch((char *)((u64)%s + ((u64)%s - previous%u) * %u + %u));", address,
-             address, id, TRIPS_AHEAD, at);
-    LINE("previous%u = (u64)%s;", id, address);
-    CLOSE();
-}
-
 /* Local arrays are small, so the idle lanes of a load with a long stride often lie outside. A
  * masked gather does not mind that. */
 static bool is_often_past_the_end(const quoin_simd *e, const access *a) {
@@ -288,7 +264,7 @@ void quoin_simd_write_affine(quoin_simd *e, const access *a) {
     const char *address = quoin_simd_temporary(e, "char *", TEXT("%s + %s", a->root, first));
     const char *test = quoin_simd_bundle_fits(e, a, first, stride);
     if (is_dense)
-        prefetch_column(e, a, address);
+        quoin_simd_prefetch_dense(e, a, address);
     bool always_fits = !needs_bounds_test(e, a) && !a->is_predicted && cannot_wrap(a, stride);
     if (!always_fits)
         test = quoin_simd_temporary(e, "int", test);

@@ -104,7 +104,9 @@ static bool converts_from_signed(const quoin_ir_node *node) {
 /* ---- Scalars ---- */
 
 const char *quoin_simd_scalar_value(quoin_simd *e, const quoin_ir_node *node) {
-    const char *x[3] = {"", "", ""};
+    const char *x[3] = {"", "", ""}, *wide = quoin_simd_wide_value(e, node);
+    if (wide)
+        return wide;
     for (uint32_t i = 0; i < node->operand_count; i++)
         x[i] = quoin_simd_scalar(e, node->operands[i]);
     if (node->op == QUOIN_OP_NATIVE)

@@ -275,7 +275,7 @@ static void write_loop(quoin_simd *e, const quoin_ir_node *node) {
     uint32_t trips = live ? 0 : unrolled_trips(e, node);
     if (trips > 1)
         LINE("_Pragma(\"GCC unroll %u\")", trips);
-    OPEN("for (; 1;) {");
+    OPEN("%s {", quoin_simd_loop_head(e));
     write_sequence(e, node->body.first, NULL, TEXT("after%u", node->id));
     if (quoin_ir_block_ended(&node->body)) {
         LINE("break;");

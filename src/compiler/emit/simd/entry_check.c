@@ -6,8 +6,9 @@
  * when they all are. All are read as unsigned, so a negative one fails the test. If that greatest
  * offset is inside a root of under 2 GiB, no step on the way has wrapped.
  *
- * The test also bounds the trips, so that a loop which passes it need not poll. And the next
- * bundle's rows usually follow that greatest offset, so they are prefetched.
+ * The test also bounds the trips, so that a loop which passes it need not poll. And it shows
+ * that the counter is never negative, so a copy of it in 64 bits, `trip`, can index memory without
+ * being extended in each trip.
  */
 #include "compiler/emit/simd/simd.h"
 #include "compiler/ir/transform.h"
@@ -151,7 +152,8 @@ static void check_access(void *state, quoin_ir_node *node) {
     bounder *b = state;
     quoin_simd *e = b->e;
     uint32_t budget = MAX_OFFSET_NODES;
-    if (!quoin_ir_is_access(node) || !quoin_simd_is_small(e, node->root) || node->root->is_view ||
+    if (!quoin_ir_is_access(node) || node->access.checks != QUOIN_IR_CHECK_BOUNDS ||
+        !quoin_simd_is_small(e, node->root) || node->root->is_view ||
         quoin_simd_trip_step(e, node->operands[0]) <= 0 ||
         !can_bound(b, node->operands[0], 1, &budget))
         return;
@@ -159,10 +161,6 @@ static void check_access(void *state, quoin_ir_node *node) {
         b->last_counter =
             quoin_simd_temporary(e, "u64", TEXT("umax_u64(%s, 1) - 1", greatest(e, b->limit)));
     const char *bound = quoin_simd_temporary(e, "u64", bound_of(b, node->operands[0]));
-    if (node->root->kind == QUOIN_ROOT_BUFFER)
-        LINE("prefetch_after(root%u, %s);", node->root->index, bound);
-    if (node->access.checks != QUOIN_IR_CHECK_BOUNDS)
-        return;
     b->test = TEXT("%s && %s < LIMIT(size%u, %u)", b->test, bound, node->root->index,
                    node->access.element_size * node->access.lanes);
     e->nodes[node->id].is_checked_at_entry = true;
@@ -176,4 +174,33 @@ const char *quoin_simd_check_at_entry(quoin_simd *e, const quoin_ir_node *loop) 
     b.test = is_short(&b);
     quoin_ir_walk(&(quoin_ir_block){exit->next, loop->body.last}, check_access, &b);
     return quoin_simd_temporary(e, "int", b.test);
+}
+
+/* ---- The wide counter ---- */
+
+static const quoin_ir_node *wide_counter(const quoin_simd *e) {
+    return e->wide_exit->operands[0]->operands[1];
+}
+
+void quoin_simd_widen_counter(quoin_simd *e, const quoin_ir_node *loop) {
+    bounder b = {.e = e, .loop = loop};
+    const quoin_ir_node *exit = find_exit(&b);
+    QUOIN_ASSERT(exit);
+    e->wide_exit = b.counter->type == QUOIN_IR_I32 ? exit : NULL;
+}
+
+const char *quoin_simd_loop_head(quoin_simd *e) {
+    if (!e->wide_exit)
+        return "for (; 1;)";
+    return TEXT("for (u64 trip = x%u; 1; trip += %d)", wide_counter(e)->target->id,
+                quoin_simd_trip_step(e, wide_counter(e)));
+}
+
+const char *quoin_simd_wide_value(quoin_simd *e, const quoin_ir_node *node) {
+    if (!e->wide_exit)
+        return NULL;
+    if (node == e->wide_exit->operands[0])
+        return TEXT("%s <= trip", quoin_simd_scalar(e, node->operands[0]));
+    bool extends = node->op == QUOIN_OP_SEXT || node->op == QUOIN_OP_ZEXT;
+    return extends && node->operands[0] == wide_counter(e) ? "trip" : NULL;
 }

@@ -152,7 +152,8 @@ bool quoin_simd_suits_window(const quoin_simd *e, const quoin_ir_node *node) {
 
 static const quoin_ir_node *without_small_addend(const quoin_ir_node *node) {
     while (node->op == QUOIN_OP_ADD && quoin_ir_is_const(node->operands[1]) &&
-           node->operands[1]->immediate < MAX_WINDOW_STEP)
+           quoin_ir_signed(node->operands[1]) > -MAX_WINDOW_STEP &&
+           quoin_ir_signed(node->operands[1]) < MAX_WINDOW_STEP)
         node = node->operands[0];
     return node;
 }
@@ -172,14 +173,17 @@ static bool are_neighbours(const quoin_ir_node *a, const quoin_ir_node *b, uint3
     return true;
 }
 
+bool quoin_simd_are_neighbours(const quoin_ir_node *a, const quoin_ir_node *b) {
+    enum { DEPTH = 6 };
+    return a->root == b->root && are_neighbours(a->operands[0], b->operands[0], DEPTH);
+}
+
 /* Gives the number in the names of the load's window. */
 static uint32_t find_window(quoin_simd *e, const quoin_ir_node *load) {
-    enum { DEPTH = 6 };
     const quoin_ir_node *loop = quoin_simd_innermost_loop(e);
     for (size_t i = 0; i < QUOIN_COUNT(e->windows); i++) {
         const quoin_simd_window *known = &e->windows[i];
-        if (known->loop == loop && known->load->root == load->root &&
-            are_neighbours(known->load->operands[0], load->operands[0], DEPTH))
+        if (known->loop == loop && quoin_simd_are_neighbours(known->load, load))
             return known->id;
     }
     uint32_t id = e->next_id++, count = quoin_simd_piece_count(e, load->type);

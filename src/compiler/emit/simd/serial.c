@@ -147,6 +147,8 @@ typedef enum copy { COPY_ONLY, COPY_QUICK, COPY_CAREFUL } copy;
 
 static void write_one_lane(quoin_simd *e, const quoin_ir_node *loop, copy which) {
     quoin_simd_node *own = &e->nodes[loop->id], planned = *own;
+    if (which == COPY_QUICK)
+        quoin_simd_prefetch_rows(e, loop);
     bool is_short = which != COPY_CAREFUL && quoin_simd_write_along(e, loop);
     is_short |= which == COPY_QUICK;
     /* The poll before a loop in strips has been made for the whole bundle. */
@@ -157,6 +159,8 @@ static void write_one_lane(quoin_simd *e, const quoin_ir_node *loop, copy which)
     }
     quoin_simd_mask *outer = e->mask;
     quoin_simd_keep_store(e, loop);
+    if (which == COPY_QUICK)
+        quoin_simd_widen_counter(e, loop);
     e->is_serial = true;
     e->mask = quoin_simd_mask_from_bits(e, "1u << l");
     OPEN("{");
@@ -164,7 +168,7 @@ static void write_one_lane(quoin_simd *e, const quoin_ir_node *loop, copy which)
     CLOSE();
     e->mask = outer;
     e->is_serial = false;
-    e->kept_store = NULL;
+    e->kept_store = e->wide_exit = NULL;
     *own = planned;
 }
 

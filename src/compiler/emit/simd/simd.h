@@ -150,9 +150,12 @@ typedef struct quoin_simd {
     uint32_t depth, next_id;
     bool scatters;                   /* some store has lanes that are far apart */
     bool is_serial;                  /* only lane l is running: serial.c */
+    const quoin_ir_node *wide_exit;  /* of that lane's loop, or NULL: entry_check.c */
     const quoin_ir_node *kept_store; /* in that lane's loop, or NULL: uniform.c */
     quoin_simd_window windows[4];    /* the latest ones */
     uint32_t window_count;
+    const quoin_ir_node *streams[12]; /* the accesses that prefetch for later bundles */
+    uint32_t stream_count;
     quoin_simd_mask *mask;
     const quoin_simd_target *targets;
     const char *abandon; /* the statement that leaves it early */
@@ -287,6 +290,8 @@ void quoin_simd_load_quads(quoin_simd *e, const quoin_ir_node *load, const char 
 bool quoin_simd_suits_lanes(const quoin_ir_node *node);
 void quoin_simd_write_lanes(quoin_simd *e, const quoin_ir_node *node, const char *const *offsets,
                             quoin_simd_mask *mask);
+/* Whether the two accesses differ only in small constants of their offsets. */
+bool quoin_simd_are_neighbours(const quoin_ir_node *a, const quoin_ir_node *b);
 bool quoin_simd_suits_window(const quoin_simd *e, const quoin_ir_node *node);
 void quoin_simd_load_through_window(quoin_simd *e, const quoin_ir_node *load,
                                     const char *const *offsets, quoin_simd_mask *mask);
@@ -314,6 +319,13 @@ void quoin_simd_write_serially(quoin_simd *e, const quoin_ir_node *loop);
 /* For a ragged loop. Marks some accesses as is_checked_at_entry, and gives a C condition under
  * which they are in bounds and the loop is short. Gives NULL if the loop has no such condition. */
 const char *quoin_simd_check_at_entry(quoin_simd *e, const quoin_ir_node *loop);
+/* For a loop that has passed that check, in one lane. The first sets wide_exit. The second gives
+ * the loop's `for`, and the third a node's value in terms of the wide counter, or NULL. */
+void quoin_simd_widen_counter(quoin_simd *e, const quoin_ir_node *loop);
+const char *quoin_simd_loop_head(quoin_simd *e);
+const char *quoin_simd_wide_value(quoin_simd *e, const quoin_ir_node *node);
+/* prefetch.c: before a ragged loop, in each lane. */
+void quoin_simd_prefetch_rows(quoin_simd *e, const quoin_ir_node *loop);
 /* For a loop whose nodes and inputs have become uniform. Returns whether it suits, and
  * so whether at most a register of trips is left. */
 bool quoin_simd_write_along(quoin_simd *e, const quoin_ir_node *loop);
