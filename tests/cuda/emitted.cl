@@ -101,9 +101,10 @@ kernel void bounds_read_twice(global int *out, global const int *limits, global 
     out[i] += hash;
 }
 
-/* In each loop, the distance from the counter to the limit may not fit in an int. */
+/* In each loop, the distance to the limit, a few steps, or a step back may not fit in an int.
+ * `nine` is 9, so the tests of it are exits that the compiler can hoist. */
 #define TRIP count = count * 3 + (count >> 5 ^ (uint)i)
-kernel void far_limits(global uint *out, int first, int limit) {
+kernel void far_limits(global uint *out, int first, int limit, int nine, int top, int bottom) {
     uint count = 1;
     int i = first;
     do
@@ -112,7 +113,38 @@ kernel void far_limits(global uint *out, int first, int limit) {
     out[0] = count;
 
     count = 1;
-    for (i = limit; i < first; i += 1 << 24)
+    i = first;
+    do {
+        if (nine == 1)
+            break;
         TRIP;
+    } while ((i += 3) < limit);
     out[1] = count;
+
+    count = 1;
+    for (i = limit; i < first / 2; i += 1 << 24)
+        TRIP;
+    out[2] = count;
+
+    count = 1;
+    for (i = limit; i < first / 2 && nine != 1; i += 1 << 24)
+        TRIP;
+    out[3] = count;
+
+    count = 1;
+    if (nine == 9)
+        for (i = limit; i < first / 2; i += nine << 20)
+            TRIP;
+    out[4] = count;
+
+    count = 1;
+    for (i = first; i < limit && nine != 1; i += 1 << 30)
+        TRIP;
+    out[5] = count;
+
+    count = 1;
+    if (nine == 9)
+        for (i = top; TRIP, i > bottom; i -= (nine & 3) + 1) {
+        }
+    out[6] = count;
 }

@@ -32,24 +32,33 @@ static void no_index_wraps_back_inside(void **state) {
     quoin_error_release(quoin_stream_sync(t->stream));
 }
 
-static uint32_t after_trip(uint32_t count, int64_t i) {
-    return count * 3 + (count >> 5 ^ (uint32_t)i);
+static uint32_t after_trips(int64_t first, int64_t limit, int64_t step) {
+    uint32_t count = 1;
+    for (int64_t i = first; step > 0 ? i < limit : i > limit; i += step)
+        count = count * 3 + (count >> 5 ^ (uint32_t)i);
+    return count;
 }
 
 static void a_loop_far_from_its_limit_makes_the_right_trips(void **state) {
     fixture *t = *state;
     quoin_kernel *kernel = given_kernel(t, FILE_NAME, "far_limits");
-    const int32_t ends[][2] = {{65531, INT32_MIN}, {2000000000, -2000000000}, {0, 100}};
+    const int32_t ends[][2] = {
+        {2000000000, -2000000000}, {INT32_MAX - 5, INT32_MIN + 100}, {65531, INT32_MIN}, {0, 100}};
     for (size_t c = 0; c < sizeof ends / sizeof *ends; c++) {
         int32_t first = ends[c][0], limit = ends[c][1];
-        uint32_t expected[2] = {1, 1};
-        for (int64_t i = first; i == first || i < limit; i += 3)
-            expected[0] = after_trip(expected[0], i);
-        for (int64_t i = limit; i < first; i += 1 << 24)
-            expected[1] = after_trip(expected[1], i);
+        uint32_t at_least_once = after_trips(first, limit > first ? limit : first + 1, 3);
+        uint32_t from_limit = after_trips(limit, first / 2, 1 << 24);
+        uint32_t expected[] = {at_least_once,
+                               at_least_once,
+                               from_limit,
+                               from_limit,
+                               after_trips(limit, first / 2, 9 << 20),
+                               after_trips(first, limit, 1 << 30),
+                               after_trips(INT32_MAX, INT32_MAX - 7, -2)};
         quoin_buffer *out = given_buffer(t, NULL, sizeof expected);
         quoin_launch(t->stream, kernel,
-                     &(quoin_launch_desc){QUOIN_ITEMS(1), QUOIN_ARGS(out, first, limit)});
+                     &(quoin_launch_desc){QUOIN_ITEMS(1), QUOIN_ARGS(out, first, limit, 9,
+                                                                     INT32_MAX, INT32_MAX - 5)});
         expect_array(t, out, expected);
     }
 }

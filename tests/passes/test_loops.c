@@ -20,6 +20,7 @@ enum { N = 1 << 3, BIG = 1 << 4 }; /* by their places among the parameters */
 
 typedef struct findings {
     uint32_t flags, steering;
+    bool tests_step, tests_magnitudes; /* before the copy that may be unrolled */
 } findings;
 
 static findings findings_of(const char *statements, quoin_checks checks) {
@@ -35,7 +36,8 @@ static findings findings_of(const char *statements, quoin_checks checks) {
     quoin_variant variant = {{64, 1, 1}, 0, 0};
     assert_string_equal(
         quoin_error_message(quoin_unit_compile(unit, 0, &variant, &text, &manifest)), "");
-    findings found = {manifest.flags & (LONG | GUARD), 0};
+    findings found = {manifest.flags & (LONG | GUARD), 0, strstr(text.data, "q_step <= ") != NULL,
+                      strstr(text.data, " + 536870912u <= ") != NULL};
     for (uint32_t i = 0; i < manifest.parameter_count; i++)
         found.steering |= manifest.parameters[i].qualifiers & QUOIN_ABI_STEERS_LOOP ? 1U << i : 0;
     quoin_arena_release(&manifest.arena);
@@ -178,6 +180,28 @@ static void the_manifest_names_the_values_that_steer_a_loop(void **state) {
     }
 }
 
+/* tests/cuda/test_emitted.c runs such loops. */
+static void a_loop_that_ptxas_could_miscount_tests_its_values(void **state) {
+    (void)state;
+    static const struct {
+        const char *statements;
+        bool tests_step, tests_magnitudes;
+    } cases[] = {
+        {"for (i = g; i < n; i += 3) s = s * 3 + i;", false, false},
+        {"for (uint k = g; k < n; k += big) s = s * 3 + k;", false, false},
+        {"for (i = g; i < n; i += 1 << 24) s = s * 3 + i;", true, false},
+        {"for (i = g; i < n; i += (int)big) s = s * 3 + i;", true, false},
+        {"i = g; do s = s * 3 + i; while ((i += 3) < n);", false, true},
+        {"for (i = g; i < n && big; i += 1 << 30) s = s * 3 + i;", true, true},
+    };
+    for (size_t i = 0; i < QUOIN_COUNT(cases); i++) {
+        findings found = findings_of(cases[i].statements, QUOIN_CHECKS_REPORT);
+        if (found.tests_step != cases[i].tests_step ||
+            found.tests_magnitudes != cases[i].tests_magnitudes)
+            fail_msg("the wrong tests for: %s", cases[i].statements);
+    }
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(loops_with_small_bounds_need_nothing),
@@ -185,6 +209,7 @@ int main(void) {
         cmocka_unit_test(loops_that_data_can_prolong_need_a_guard),
         cmocka_unit_test(an_unchecked_kernel_needs_a_guard_if_it_reads_a_buffer),
         cmocka_unit_test(the_manifest_names_the_values_that_steer_a_loop),
+        cmocka_unit_test(a_loop_that_ptxas_could_miscount_tests_its_values),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -155,6 +155,11 @@ EXAMPLE(ragged, {
         most = (float)(IN(e) % 999) > most ? (float)(IN(e) % 999) + 1 : most;
     RESULT(5) = (word)most;
 
+    int third = (int)IN(i);
+    for (; third < (int)IN(i + 1); third += 3)
+        sum = sum * 5 + IN(third) + (word)third;
+    RESULT(6) = sum + (word)third;
+
     wide start = IN(i), length = (IN(i + 1) - IN(i)) % 100000, total = 0;
     for (wide k = 0; k < length; k++)
         total = (total << 7) + IN(start + k);
@@ -189,7 +194,8 @@ EXAMPLE(ragged, {
 
 static void ragged_loops_give_each_lane_its_own_trips(void **state) {
     fixture *t = *state;
-    expect_emitted(t, &ragged, "= 1u << l;", 9);
+    expect_emitted(t, &ragged, "= 1u << l;", 11);
+    expect_emitted(t, &ragged, "trip += 3", 1);
     quoin_kernel *checked = given_example(t, &ragged, QUOIN_BOUNDS_CONTAIN);
     given_rows();
     expect_agreement(t, given_example(t, &ragged, QUOIN_BOUNDS_OFF), &ragged, ITEMS, 5);

@@ -4,6 +4,10 @@
 
 #include "compiler/ir/ir.h"
 
+/* ptxas counts the trips of a signed loop rightly if its step, and its counter and limit, are no
+ * further from 0 than these. See gpu/restrain_loops.c. */
+enum { QUOIN_SAFE_STEP = 1 << 26, QUOIN_SAFE_MAGNITUDE = 1 << 29 };
+
 /* A variable that each trip sets exactly once. */
 typedef struct quoin_counter {
     const quoin_ir_node *set;

@@ -375,6 +375,7 @@ static const quoin_gpu_dialect cuda = {
                  [QUOIN_IR_F64] = "__longlong_as_double"},
     .invariant_load = "__ldg",
     .assume_aligned = "__builtin_assume_aligned",
+    .miscounts_far_loops = true,
     .has_unroll_pragma = true,
     .tracks_lanes = true,
     .qualifier = qualifier,

@@ -32,6 +32,7 @@ typedef struct quoin_gpu_dialect {
     bool assumes_loops_end;        /* its compiler does, of any loop without side effects */
     bool narrows_offsets;          /* 64-bit address arithmetic is slow */
     bool avoids_division;          /* integer / and % may be miscompiled */
+    bool miscounts_far_loops;      /* see passes/gpu/restrain_loops.c */
     bool has_unroll_pragma;
     bool tracks_lanes; /* sub-group operations must name the lanes that take part */
 

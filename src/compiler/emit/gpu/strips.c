@@ -11,6 +11,8 @@
 #include <inttypes.h>
 
 #include "compiler/emit/gpu/gpu.h"
+#include "compiler/passes/interval.h"
+#include "compiler/passes/trips.h"
 
 /* In a larger loop, counting is cheap, and a second copy is slow to compile. */
 enum { MOST_OPERATIONS = 128 };
@@ -125,7 +127,45 @@ static const char *and_cannot_wrap(quoin_gpu_writer *writer, const quoin_ir_boun
     return QUOIN_GPU_FORMAT(writer, "%s && %s%s <= %s%s", has_room, cast, low, cast, high);
 }
 
+/* The IF that leaves the loop by its bound, if that is the first thing that a trip does. */
+static const quoin_ir_node *leading_exit(const quoin_ir_node *loop) {
+    const quoin_ir_bound *bound = loop->loop_bound;
+    const quoin_ir_node *node = loop->body.first;
+    while (node->op == QUOIN_OP_GET || quoin_ir_has(node, QUOIN_IR_PURE) ||
+           feeds(node, bound->test, MOST_DEPTH))
+        node = node->next;
+    bool only_leaves = node->op == QUOIN_OP_IF && node->operands[0] == bound->test &&
+                       bound->leaves_if && !node->otherwise.first && node->body.first &&
+                       node->body.first->op == QUOIN_OP_EXIT && node->body.first->target == loop;
+    return only_leaves ? node : NULL;
+}
+
 /* ---- The test for the plain copy ---- */
+
+static const char *is_near_zero(quoin_gpu_writer *writer, const quoin_ir_node *value) {
+    return QUOIN_GPU_FORMAT(writer, "%s + %du <= %du", quoin_gpu_value(writer, value),
+                            QUOIN_SAFE_MAGNITUDE, 2 * QUOIN_SAFE_MAGNITUDE);
+}
+
+/* Like `is_done || is_brief`, but only for values with which ptxas counts rightly: see
+ * passes/gpu/restrain_loops.c. A step that is unknown here may be a constant by the time that ptxas
+ * sees it. A loop that begins with its test is not entered if it is done, so only its gap counts.
+ */
+static const char *ends_safely(quoin_gpu_writer *writer, const quoin_ir_node *loop, uint32_t trips,
+                               const char *is_done, const char *is_brief) {
+    enum { SAFE_GAP = 2 * QUOIN_SAFE_MAGNITUDE };
+    const quoin_ir_bound *bound = loop->loop_bound;
+    int64_t most = QUOIN_MIN(QUOIN_SAFE_STEP, SAFE_GAP / trips);
+    bool is_small = quoin_interval_within(bound->step->interval, -most, most);
+    const char *step =
+        is_small ? "" : QUOIN_GPU_FORMAT(writer, " && q_step <= %du", QUOIN_SAFE_STEP);
+    if (!leading_exit(loop))
+        return QUOIN_GPU_FORMAT(writer, "(%s || (%s)) && %s && %s%s", is_done, is_brief,
+                                is_near_zero(writer, bound->counter),
+                                is_near_zero(writer, bound->limit), step);
+    const char *gap = is_small ? "" : QUOIN_GPU_FORMAT(writer, " && q_gap < %du", SAFE_GAP);
+    return QUOIN_GPU_FORMAT(writer, "%s || (%s%s%s)", is_done, is_brief, gap, step);
+}
 
 /* `outer` is the loop that is about to begin: this one, or the one around it. */
 static void test_trips(quoin_gpu_writer *writer, const quoin_ir_node *outer,
@@ -143,9 +183,14 @@ static void test_trips(quoin_gpu_writer *writer, const quoin_ir_node *outer,
         writer->dialect->avoids_division
             ? quoin_gpu_quotient(writer, bound->counter->type, "q_gap", trips)
             : QUOIN_GPU_FORMAT(writer, "q_gap / %uu", trips);
-    quoin_gpu_line(writer, "q_ends%u = q_ends%u && (%s%s || (%s < q_step%s));", outer->id,
-                   outer->id, bound->leaves_if ? "" : "!", quoin_gpu_value(writer, bound->test),
-                   gap_per_trip, and_cannot_wrap(writer, bound));
+    const char *is_done = QUOIN_GPU_FORMAT(writer, "%s%s", bound->leaves_if ? "" : "!",
+                                           quoin_gpu_value(writer, bound->test));
+    const char *is_brief =
+        QUOIN_GPU_FORMAT(writer, "%s < q_step%s", gap_per_trip, and_cannot_wrap(writer, bound));
+    const char *ends = writer->dialect->miscounts_far_loops && is_signed(bound)
+                           ? ends_safely(writer, loop, trips, is_done, is_brief)
+                           : QUOIN_GPU_FORMAT(writer, "%s || (%s)", is_done, is_brief);
+    quoin_gpu_line(writer, "q_ends%u = q_ends%u && (%s);", outer->id, outer->id, ends);
     quoin_gpu_line(writer, "}");
 }
 
@@ -162,19 +207,6 @@ const char *quoin_gpu_ends_soon(quoin_gpu_writer *writer, const quoin_ir_node *l
 }
 
 /* ---- Measured strips ---- */
-
-/* The IF that leaves the loop by its bound, if that is the first thing that a trip does. */
-static const quoin_ir_node *leading_exit(const quoin_ir_node *loop) {
-    const quoin_ir_bound *bound = loop->loop_bound;
-    const quoin_ir_node *node = loop->body.first;
-    while (node->op == QUOIN_OP_GET || quoin_ir_has(node, QUOIN_IR_PURE) ||
-           feeds(node, bound->test, MOST_DEPTH))
-        node = node->next;
-    bool only_leaves = node->op == QUOIN_OP_IF && node->operands[0] == bound->test &&
-                       bound->leaves_if && !node->otherwise.first && node->body.first &&
-                       node->body.first->op == QUOIN_OP_EXIT && node->body.first->target == loop;
-    return only_leaves ? node : NULL;
-}
 
 const quoin_ir_node *quoin_gpu_measurable_exit(const quoin_ir_node *loop) {
     const quoin_ir_bound *bound = loop->loop_bound;

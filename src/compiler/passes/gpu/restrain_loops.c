@@ -1,9 +1,13 @@
 /* restrain_loops.c: forbids unrolling a loop whose trips ptxas could miscount.
  *
  * ptxas 13.0 unrolls a loop with a signed counter and a constant step by comparing limit - counter
- * with a few steps, and takes it that this difference fits. If it does not, a loop that should end
- * at once runs on, and one that should go on ends. That needs a test which does not lead the trip,
- * or a step so large that few trips cover half of the type.
+ * with a few steps. It takes it that both fit in the counter's type, and that the counter can go
+ * back one step. Otherwise a loop that should end runs on, and one that should go on ends. That
+ * needs a test which does not lead the trip, or a step so large that few trips cover half of the
+ * type.
+ *
+ * Any exit may be the one that ptxas counts by, since NVRTC hoists or drops others first. The bound
+ * of a long loop is exempt: emit/gpu/strips.c tests its values as the loop begins.
  */
 #include "compiler/ir/transform.h"
 #include "compiler/passes/interval.h"
@@ -12,30 +16,45 @@
 
 typedef quoin_ir_node node;
 
-enum { LARGE_STEP = 1 << 16, FAR = 1 << 30 };
+enum { SMALL_STEP = UINT16_MAX, MOST_DEPTH = 4 };
 
-/* The constant that a trip adds to the variable, or 0. */
-static int64_t step_of(const node *loop, const node *variable) {
+/* What a trip adds to the variable or takes from it, or NULL. In a long loop, only a constant. */
+static const node *step_of(const node *loop, const node *variable) {
     QUOIN_IR_EACH (n, &loop->body) {
-        const node *sum = n->op == QUOIN_OP_SET && n->target == variable ? n->operands[0] : NULL;
-        if (sum && sum->op == QUOIN_OP_ADD && quoin_ir_is_const(sum->operands[1]))
-            return quoin_ir_signed(sum->operands[1]);
+        const node *next = n->op == QUOIN_OP_SET && n->target == variable ? n->operands[0] : NULL;
+        if (!next || (next->op != QUOIN_OP_ADD && next->op != QUOIN_OP_SUB))
+            continue;
+        const node *step = next->operands[next->operands[1]->target != variable];
+        return quoin_ir_is_const(step) || loop->loop_flags & QUOIN_IR_LOOP_SHORT ? step : NULL;
     }
-    return 0;
+    return NULL;
 }
 
-static bool is_near_zero(const node *value) {
-    return quoin_interval_within(value->interval, -FAR, FAR - 1);
+static bool is_within(const node *value, int64_t magnitude) {
+    return quoin_interval_within(value->interval, -magnitude, magnitude);
 }
 
-static bool may_be_miscounted(const node *loop, const node *test, bool leads) {
-    if ((test->op != QUOIN_OP_SLT && test->op != QUOIN_OP_SLE) ||
-        (is_near_zero(test->operands[0]) && is_near_zero(test->operands[1])))
+static bool is_tested_at_entry(const node *loop, const node *test) {
+    return loop->loop_bound && loop->loop_bound->test == test &&
+           !(loop->loop_flags & (QUOIN_IR_LOOP_SHORT | QUOIN_IR_LOOP_CONVERGENT));
+}
+
+static bool may_be_miscounted(const node *loop, const node *test, bool leads, int depth) {
+    if (test->op == QUOIN_OP_NOT || test->op == QUOIN_OP_AND || test->op == QUOIN_OP_OR) {
+        for (uint32_t i = 0; depth && i < test->operand_count; i++)
+            if (may_be_miscounted(loop, test->operands[i], leads, depth - 1))
+                return true;
         return false;
+    }
+    if ((test->op != QUOIN_OP_SLT && test->op != QUOIN_OP_SLE) || is_tested_at_entry(loop, test))
+        return false;
+    bool is_near = is_within(test->operands[0], QUOIN_SAFE_MAGNITUDE) &&
+                   is_within(test->operands[1], QUOIN_SAFE_MAGNITUDE);
     for (uint32_t side = 0; side < 2; side++) {
         const node *get = quoin_tested_get(test->operands[side]);
-        int64_t step = get ? step_of(loop, get->target) : 0;
-        if (step && (!leads || step >= LARGE_STEP || step <= -LARGE_STEP))
+        const node *step = get ? step_of(loop, get->target) : NULL;
+        if (step && !(is_near && is_within(step, QUOIN_SAFE_STEP)) &&
+            !(leads && is_within(step, SMALL_STEP)))
             return true;
     }
     return false;
@@ -45,13 +64,12 @@ static void restrain(void *state, node *loop) {
     (void)state;
     bool leads = true;
     for (const node *n = loop->body.first; n && loop->op == QUOIN_OP_LOOP; n = n->next) {
-        if (n->op == QUOIN_OP_IF &&
-            (quoin_ir_block_ended(&n->body) || quoin_ir_block_ended(&n->otherwise))) {
-            if (may_be_miscounted(loop, n->operands[0], leads))
-                loop->immediate = QUOIN_IR_NEVER_UNROLL;
-            return;
-        }
-        leads &= !quoin_ir_has(n, QUOIN_IR_EFFECT) && n->op != QUOIN_OP_SET;
+        bool exits = n->op == QUOIN_OP_IF &&
+                     (quoin_ir_block_ended(&n->body) || quoin_ir_block_ended(&n->otherwise));
+        if (exits && may_be_miscounted(loop, n->operands[0], leads, MOST_DEPTH))
+            loop->immediate = QUOIN_IR_NEVER_UNROLL;
+        bool only_exits = exits && !(n->body.first && n->otherwise.first);
+        leads &= only_exits || !quoin_ir_has(n, QUOIN_IR_EFFECT);
     }
 }
 
