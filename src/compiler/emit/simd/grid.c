@@ -148,6 +148,11 @@ void quoin_simd_define_grid(const quoin_simd *e, quoin_text *out) {
                       e->program->manifest->site_count > 0);
 }
 
+bool quoin_simd_runs_along_rows(const quoin_simd *e) {
+    return e->function == e->program->entry &&
+           (group_size(e)[1] == 1 || (!e->bundle_count && !e->scatters));
+}
+
 static void write_bundle(quoin_simd *e) {
     quoin_simd_poll_if(e, e->polls_each_bundle);
     quoin_simd_write_nodes(e, e->program->entry->body.first, NULL);
@@ -161,8 +166,9 @@ static void write_rows(quoin_simd *e) {
     LINE("u64 run = umin_u64(end - first, (u64)(groups0 - group0));");
     const uint32_t *size = group_size(e);
     LINE("run = umin_u64(run, %u);",
-         e->scatters && size[1] > 1 ? divide_up(e->bundle.width, size[0])
-                                    : QUOIN_MAX(MAX_RUN_ITEMS / (size[0] * size[1] * size[2]), 1));
+         !quoin_simd_runs_along_rows(e)
+             ? divide_up(e->bundle.width, size[0])
+             : QUOIN_MAX(MAX_RUN_ITEMS / (size[0] * size[1] * size[2]), 1));
     LINE("const u64 length = umin_u64(run * %u, items0 - (u64)group0 * %u);", group_size(e)[0],
          group_size(e)[0]);
     LINE("for (u32 local2 = 0; local2 < %s; local2++)", extent(e, 2));

@@ -42,7 +42,7 @@ static bool add_stream(quoin_simd *e, const quoin_ir_node *node) {
 }
 
 static void prefetch_stream(quoin_simd *e, const access *a, const char *address) {
-    if (e->function != e->program->entry || e->mask->follows_data ||
+    if (!quoin_simd_runs_along_rows(e) || e->mask->follows_data ||
         bundle_bytes(e, a) > MAX_STREAM_LINES * LINE_BYTES || !add_stream(e, a->node))
         return;
     OPEN("if (%s > %u) {", a->size, CACHED_BYTES);

@@ -340,6 +340,8 @@ void quoin_simd_write_nodes(quoin_simd *e, const quoin_ir_node *first, const quo
 /* ---- grid.c: the loops over groups and bundles ---- */
 
 void quoin_simd_write_grid(quoin_simd *e);
+/* Whether the entry's bundles follow one another along x, and do not go tile by tile. */
+bool quoin_simd_runs_along_rows(const quoin_simd *e);
 /* Opens a loop, with the counter p, over the group's first count bundles. Sets the mask to each
  * one's work-items. */
 void quoin_simd_open_bundles(quoin_simd *e, uint32_t count);
