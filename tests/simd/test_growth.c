@@ -34,9 +34,16 @@ static quoin_text source_of(const shape *body, int count) {
     return text;
 }
 
-/* Indentation aside, since that grows with the depth up to a limit. */
+/* Indentation aside, since that grows with the depth up to a limit. The kernel begins with so much
+ * arithmetic that the CPU's bundles are one register wide at every count. */
 static size_t emitted_size(const shape *body, int count, quoin_output output) {
-    quoin_text source = source_of(body, count);
+    quoin_text start = {0};
+    add_copies(&start, "h = h * h + @;\n", output == QUOIN_OUTPUT_CPU ? 900 : 0);
+    quoin_text_add(&start, body->start);
+    shape weighted = *body;
+    weighted.start = start.data;
+    quoin_text source = source_of(&weighted, count);
+    quoin_text_release(&start);
     quoin_translation *translation;
     expect_success(quoin_translate(&(quoin_program_desc){.source = source.data},
                                    &(quoin_translation_desc){.output = output}, &translation));
