@@ -13,6 +13,7 @@ enum {
     STREAM_AHEAD_BYTES = 2048,
     MAX_STREAM_LINES = 8, /* for one access */
     COLUMN_AHEAD_TRIPS = 4,
+    COLUMN_ASIDE_BYTES = 256,
     MAX_COLUMN_LINES = 2,
     MAX_COLUMNS = 8,
     FAR_STEP = 2048,
@@ -50,8 +51,9 @@ static void prefetch_stream(quoin_simd *e, const access *a, const char *address)
     CLOSE();
 }
 
-/* Extrapolates from the address of the trip before. A loop with one such access is short enough for
- * the processor to run ahead by itself. */
+/* Extrapolates from the address of the trip before. For a loop of few trips, that is of little use,
+ * so it also asks for what a later bundle will load in this trip. A loop with one such access is
+ * short enough for the processor to run ahead by itself. */
 static void prefetch_column(quoin_simd *e, const access *a, const char *address,
                             const quoin_ir_node *loop) {
     int32_t step = quoin_simd_trip_step(e, a->node->operands[0]);
@@ -66,6 +68,7 @@ static void prefetch_column(quoin_simd *e, const access *a, const char *address,
     prefetch_bundle(
         e, a,
         TEXT("(u64)%s + ((u64)%s - previous%u) * %u", address, address, id, COLUMN_AHEAD_TRIPS));
+    prefetch_bundle(e, a, TEXT("(u64)%s + %u", address, COLUMN_ASIDE_BYTES));
     LINE("previous%u = (u64)%s;", id, address);
     CLOSE();
 }
