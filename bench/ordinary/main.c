@@ -10,7 +10,7 @@
 
 #include "ordinary.h"
 
-enum { MAX_INSTALLATIONS = 3, MAX_WORKERS = 1 + 3 * MAX_INSTALLATIONS, MAX_ROUNDS = 99 };
+enum { MAX_INSTALLATIONS = 3, MAX_WORKERS = 1 + 5 * MAX_INSTALLATIONS, MAX_ROUNDS = 99 };
 enum { FOLDER_BYTES = 4096, MAX_LAUNCHES = 200 };
 
 static const char usage[] =
@@ -30,11 +30,16 @@ static const double hopeless_ratio = 1.5;
 /* A NaN. Each worker adds its number, so that integers which nobody wrote differ too. */
 static const uint32_t poison = 0x7fdead00;
 
+/* On a processor with AVX-512, PoCL runs some kernels faster without it. */
 static const struct setting {
     const char *method;
-    bool pinned;
+    bool pinned, avoids_avx512;
     long least_version;
-} pocl_settings[] = {{"loopvec", false, 0}, {"loopvec", true, 0}, {"cbs", true, 4}};
+} pocl_settings[] = {{"loopvec", false, false, 0},
+                     {"loopvec", true, false, 0},
+                     {"cbs", true, false, 4},
+                     {"loopvec", true, true, 0},
+                     {"cbs", true, true, 4}};
 
 typedef struct options {
     scale scale;
@@ -76,13 +81,22 @@ static bool team_add(team *self, driver with, const char *caches) {
     return started;
 }
 
+static bool has_avx512(void) {
+#ifdef __x86_64__
+    return __builtin_cpu_supports("avx512f");
+#else
+    return false;
+#endif
+}
+
 static void team_add_pocl(team *self, const options *asked, const char *icd, const char *caches) {
     size_t count = asked->scale == SCALE_COLD ? 1 : sizeof pocl_settings / sizeof *pocl_settings;
     for (const struct setting *each = pocl_settings; each < pocl_settings + count; each++) {
-        if (self->workers[self->count - 1].major_version < each->least_version)
+        if (self->workers[self->count - 1].major_version < each->least_version ||
+            (each->avoids_avx512 && !has_avx512()))
             continue;
-        driver with = {DRIVER_POCL, .icd_file = icd, .method = each->method,
-                       .pinned = each->pinned};
+        driver with = {DRIVER_POCL, .icd_file = icd, .method = each->method, .pinned = each->pinned,
+                       .avoids_avx512 = each->avoids_avx512};
         if (!team_add(self, with, caches))
             die("no PoCL was found through %s", icd ? icd : "the system's OpenCL loader");
     }

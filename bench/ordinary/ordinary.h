@@ -69,7 +69,7 @@ typedef struct driver {
     bool on_gpu;
     const char *icd_file; /* NULL: the system's */
     const char *method;   /* PoCL's way to run a group; NULL: its default */
-    bool pinned;
+    bool pinned, avoids_avx512;
     const char *cache_folder;
 } driver;
 

@@ -65,6 +65,10 @@ static void configure(const driver *with) {
         setenv("POCL_WORK_GROUP_METHOD", with->method, 1);
         setenv("POCL_AFFINITY", with->pinned ? "1" : "0", 1);
     }
+    if (with->avoids_avx512) {
+        setenv("POCL_KERNELLIB_NAME", "avx2", 1);
+        setenv("POCL_LLVM_CPU_NAME", "haswell", 1);
+    }
     if (!with->on_gpu)
         setenv("QUOIN_DEVICE", "cpu", 1);
     setenv(with->vendor == DRIVER_QUOIN ? "QUOIN_CACHE_DIR" : "POCL_CACHE_DIR", with->cache_folder,
@@ -81,9 +85,9 @@ static void describe(worker *self, const driver *with, cl_platform_id platform,
     version = version ? version + strlen("PoCL") : "";
     self->major_version = strtol(version, NULL, 10);
     int length = *version ? 1 + (int)strspn(version + 1, "0123456789.") : 0;
-    snprintf(self->name, sizeof self->name, "%s%.*s%s%s%s", vendors[with->vendor].name, length,
+    snprintf(self->name, sizeof self->name, "%s%.*s%s%s%s%s", vendors[with->vendor].name, length,
              version, with->method ? ", " : "", with->method ? with->method : "",
-             with->pinned ? ", pinned" : "");
+             with->pinned ? ", pinned" : "", with->avoids_avx512 ? ", AVX2" : "");
 }
 
 static cl_device_id find_device(worker *self, const driver *with) {
