@@ -39,6 +39,8 @@ static const char *const common_flags[] = {
     "-fno-strict-aliasing",
     "-fwrapv",
     "-fno-stack-protector",
+    /* Nothing unwinds through a kernel, and gcc 12 can crash as it describes an aligned stack. */
+    "-fno-asynchronous-unwind-tables",
 #if defined(__APPLE__) && defined(__x86_64__)
     "-arch",
     "x86_64",
