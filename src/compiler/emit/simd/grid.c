@@ -149,8 +149,7 @@ void quoin_simd_define_grid(const quoin_simd *e, quoin_text *out) {
 }
 
 bool quoin_simd_runs_along_rows(const quoin_simd *e) {
-    return e->function == e->program->entry &&
-           (group_size(e)[1] == 1 || (!e->bundle_count && !e->scatters));
+    return group_size(e)[1] == 1 || (!e->bundle_count && !e->scatters);
 }
 
 static void write_bundle(quoin_simd *e) {

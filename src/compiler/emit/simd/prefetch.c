@@ -2,7 +2,8 @@
  * own prefetchers stop at the end of each page. A prefetch may have any address.
  *
  * - Streams: a dense access outside loops goes on where this bundle ends.
- * - Columns: a dense load in a loop touches another page in each trip.
+ * - Tiles: in a group of several rows, it goes on where the next group begins.
+ * - Columns: a dense access in a loop touches another page in each trip.
  * - Rows: the ragged rows of later work-items usually follow this one's.
  */
 #include "compiler/emit/simd/access.h"
@@ -12,6 +13,7 @@ enum {
     CACHED_BYTES = 1 << 20, /* a smaller buffer is probably in the core's own cache */
     STREAM_AHEAD_BYTES = 2048,
     MAX_STREAM_LINES = 8, /* for one access */
+    TILE_AHEAD_GROUPS = 2,
     COLUMN_AHEAD_TRIPS = 4,
     COLUMN_ASIDE_BYTES = 256,
     MAX_COLUMN_LINES = 2,
@@ -43,11 +45,22 @@ static bool add_stream(quoin_simd *e, const quoin_ir_node *node) {
 }
 
 static void prefetch_stream(quoin_simd *e, const access *a, const char *address) {
-    if (!quoin_simd_runs_along_rows(e) || e->mask->follows_data ||
-        bundle_bytes(e, a) > MAX_STREAM_LINES * LINE_BYTES || !add_stream(e, a->node))
-        return;
     OPEN("if (%s > %u) {", a->size, CACHED_BYTES);
     prefetch_bundle(e, a, TEXT("(u64)%s + %u", address, STREAM_AHEAD_BYTES));
+    CLOSE();
+}
+
+/* Extrapolates from how far the first bundle's address has moved since the group before. A row of a
+ * tile is short, so it matters that it may end in a further line. */
+static void prefetch_tile(quoin_simd *e, const access *a, const char *address) {
+    uint32_t id = e->next_id++;
+    quoin_text_format(&e->head, "  u64 previous%u = 0, moved%u = 0;\n", id, id);
+    OPEN("if (%s > %u) {", a->size, CACHED_BYTES);
+    LINE("if (!p) moved%u = (u64)%s - previous%u, previous%u = (u64)%s;", id, address, id, id,
+         address);
+    const char *later = TEXT("(u64)%s + moved%u * %u", address, id, TILE_AHEAD_GROUPS);
+    prefetch_bundle(e, a, later);
+    LINE("__builtin_prefetch((char *)(%s + %u));", later, bundle_bytes(e, a) - 1);
     CLOSE();
 }
 
@@ -58,7 +71,7 @@ static void prefetch_column(quoin_simd *e, const access *a, const char *address,
                             const quoin_ir_node *loop) {
     int32_t step = quoin_simd_trip_step(e, a->node->operands[0]);
     uint32_t accesses = e->nodes[loop->id].vector_accesses;
-    if (a->is_store || a->is_predicted || (step != QUOIN_SIMD_NO_STEP && step < FAR_STEP) ||
+    if (a->is_predicted || (step != QUOIN_SIMD_NO_STEP && step < FAR_STEP) ||
         bundle_bytes(e, a) > MAX_COLUMN_LINES * LINE_BYTES || accesses < 2 ||
         accesses > MAX_COLUMNS)
         return;
@@ -77,10 +90,17 @@ void quoin_simd_prefetch_dense(quoin_simd *e, const access *a, const char *addre
     const quoin_ir_node *loop = quoin_simd_innermost_loop(e);
     if (a->node->root->kind != QUOIN_ROOT_BUFFER)
         return;
-    if (loop)
+    if (loop) {
         prefetch_column(e, a, address, loop);
-    else
+        return;
+    }
+    if (e->function != e->program->entry || e->mask->follows_data ||
+        bundle_bytes(e, a) > MAX_STREAM_LINES * LINE_BYTES || !add_stream(e, a->node))
+        return;
+    if (quoin_simd_runs_along_rows(e))
         prefetch_stream(e, a, address);
+    else if (e->bundle_count)
+        prefetch_tile(e, a, address);
 }
 
 typedef struct rows {
