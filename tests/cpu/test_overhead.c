@@ -20,10 +20,13 @@ static atomic_bool threads_are_refused;
 /* Stands in for base/thread.c. A limit on the address space would refuse other memory too. */
 quoin_error *quoin_thread_start(pthread_t *thread, size_t stack_bytes, void *(*run)(void *),
                                 void *argument) {
-    (void)stack_bytes;
-    if (threads_are_refused || pthread_create(thread, NULL, run, argument))
-        return quoin_error_create(QUOIN_RESOURCE_LIMIT, "cannot start a thread");
-    return NULL;
+    pthread_attr_t attributes;
+    pthread_attr_init(&attributes);
+    if (stack_bytes)
+        pthread_attr_setstacksize(&attributes, stack_bytes);
+    bool failed = threads_are_refused || pthread_create(thread, &attributes, run, argument);
+    pthread_attr_destroy(&attributes);
+    return failed ? quoin_error_create(QUOIN_RESOURCE_LIMIT, "cannot start a thread") : NULL;
 }
 
 /* A kernel that runs on a stream of its own until it is let go. */

@@ -149,7 +149,8 @@ static const char *is_near_zero(quoin_gpu_writer *writer, const quoin_ir_node *v
 
 /* Like `is_done || is_brief`, but only for values with which ptxas counts rightly: see
  * passes/gpu/restrain_loops.c. A step that is unknown here may be a constant by the time that ptxas
- * sees it. A loop that begins with its test is not entered if it is done, so only its gap counts.
+ * sees it. If the test leads the trip, a finished loop is safe, and any other needs only a small
+ * gap and step.
  */
 static const char *ends_safely(quoin_gpu_writer *writer, const quoin_ir_node *loop, uint32_t trips,
                                const char *is_done, const char *is_brief) {

@@ -1,8 +1,8 @@
 /* prefetch.c: asks for memory that the processor would not fetch early enough by itself, since its
  * own prefetchers stop at the end of each page. A prefetch may have any address.
  *
- * - Streams: a dense access outside loops goes on where this bundle ends.
- * - Tiles: in a group of several rows, it goes on where the next group begins.
+ * - Streams: outside loops, the next bundle's dense access continues where this one ends.
+ * - Tiles: in a group of several rows, each group's accesses are a fixed distance from the last's.
  * - Columns: a dense access in a loop touches another page in each trip.
  * - Rows: the ragged rows of later work-items usually follow this one's.
  */
@@ -50,8 +50,8 @@ static void prefetch_stream(quoin_simd *e, const access *a, const char *address)
     CLOSE();
 }
 
-/* Extrapolates from how far the first bundle's address has moved since the group before. A row of a
- * tile is short, so it matters that it may end in a further line. */
+/* Extrapolates from how far the first bundle's address has moved since the group before. A tile's
+ * row is short and may cross a cache line, so its last byte is prefetched too. */
 static void prefetch_tile(quoin_simd *e, const access *a, const char *address) {
     uint32_t id = e->next_id++;
     quoin_text_format(&e->head, "  u64 previous%u = 0, moved%u = 0;\n", id, id);
@@ -150,7 +150,7 @@ static void prefetch_row(rows *r, const quoin_ir_node *node) {
          ROW_AHEAD_BYTES);
 }
 
-/* One line for each row. Many at once would take the buffers that the loop's gathers need. */
+/* One cache line for each row: more would occupy the fill buffers that the loop's loads need. */
 void quoin_simd_prefetch_rows(quoin_simd *e, const quoin_ir_node *loop) {
     rows found = {.e = e, .loop = loop};
     QUOIN_IR_EACH (node, &loop->body)

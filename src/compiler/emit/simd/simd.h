@@ -319,10 +319,11 @@ void quoin_simd_write_serially(quoin_simd *e, const quoin_ir_node *loop);
 /* For a ragged loop. Marks some accesses as is_checked_at_entry, and gives a C condition under
  * which they are in bounds and the loop is short. Gives NULL if the loop has no such condition. */
 const char *quoin_simd_check_at_entry(quoin_simd *e, const quoin_ir_node *loop);
-/* For a loop that has passed that check, in one lane. The first sets wide_exit. The second gives
- * the loop's `for`, and the third a node's value in terms of the wide counter, or NULL. */
+/* In one lane, before a loop that has passed that check. Sets wide_exit. */
 void quoin_simd_widen_counter(quoin_simd *e, const quoin_ir_node *loop);
+/* The `for` of any loop. It declares the wide counter, if there is one. */
 const char *quoin_simd_loop_head(quoin_simd *e);
+/* The node's value in terms of the wide counter, or NULL. */
 const char *quoin_simd_wide_value(quoin_simd *e, const quoin_ir_node *node);
 /* prefetch.c: before a ragged loop, in each lane. */
 void quoin_simd_prefetch_rows(quoin_simd *e, const quoin_ir_node *loop);

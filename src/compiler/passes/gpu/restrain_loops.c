@@ -1,10 +1,10 @@
 /* restrain_loops.c: forbids unrolling a loop whose trips ptxas could miscount.
  *
  * ptxas 13.0 unrolls a loop with a signed counter and a constant step by comparing limit - counter
- * with a few steps. It takes it that both fit in the counter's type, and that the counter can go
- * back one step. Otherwise a loop that should end runs on, and one that should go on ends. That
- * needs a test which does not lead the trip, or a step so large that few trips cover half of the
- * type.
+ * with a few steps. It assumes that the difference and those steps fit in the type, and that the
+ * counter can go back one step. Otherwise a loop that should end runs on, and one that should go on
+ * ends. That needs a test which does not lead the trip, or a step so large that few trips cover
+ * half of the type.
  *
  * Any exit may be the one that ptxas counts by, since NVRTC hoists or drops others first. The bound
  * of a long loop is exempt: emit/gpu/strips.c tests its values as the loop begins.
@@ -18,7 +18,8 @@ typedef quoin_ir_node node;
 
 enum { SMALL_STEP = UINT16_MAX, MOST_DEPTH = 4 };
 
-/* What a trip adds to the variable or takes from it, or NULL. In a long loop, only a constant. */
+/* What a trip adds to the variable or takes from it, or NULL. In a long loop only a constant
+ * counts: ptxas unrolls by no other, and such loops are too common to restrain on suspicion. */
 static const node *step_of(const node *loop, const node *variable) {
     QUOIN_IR_EACH (n, &loop->body) {
         const node *next = n->op == QUOIN_OP_SET && n->target == variable ? n->operands[0] : NULL;
@@ -34,6 +35,7 @@ static bool is_within(const node *value, int64_t magnitude) {
     return quoin_interval_within(value->interval, -magnitude, magnitude);
 }
 
+/* On CUDA, each such loop is written in strips. */
 static bool is_tested_at_entry(const node *loop, const node *test) {
     return loop->loop_bound && loop->loop_bound->test == test &&
            !(loop->loop_flags & (QUOIN_IR_LOOP_SHORT | QUOIN_IR_LOOP_CONVERGENT));
