@@ -27,8 +27,13 @@ enum {
     QUOIN_TARGET_ATOMIC64 = 1 << 1,
     QUOIN_TARGET_SUB_GROUPS = 1 << 2,
     QUOIN_TARGET_TILES = 1 << 3,
-    QUOIN_TARGET_FMA = 1 << 4,      /* a fused multiply-add is as fast as a multiply */
-    QUOIN_TARGET_DENORMALS = 1 << 5 /* float keeps its subnormal numbers */
+    QUOIN_TARGET_FMA = 1 << 4,       /* a fused multiply-add is as fast as a multiply */
+    QUOIN_TARGET_DENORMALS = 1 << 5, /* float keeps its subnormal numbers */
+    /* CUDA: Hopper's own instructions, with which four warps multiply together. */
+    QUOIN_TARGET_WARP_GROUPS = 1 << 6,
+    QUOIN_TARGET_TENSOR_MAPS = 1 << 7, /* CUDA: the back end can fill in a quoin_abi_map */
+    /* Metal: the lanes of a SIMD-group matrix were found to lie as builtins/shares.cl has them. */
+    QUOIN_TARGET_LANE_LAYOUT = 1 << 8
 };
 
 /* Has no padding, so that it can be hashed as bytes. */
@@ -48,7 +53,9 @@ enum {
     QUOIN_VARIANT_LARGE = 1 << 0,
     QUOIN_VARIANT_ORIGIN = 1 << 1,   /* global ids do not start at 0 */
     QUOIN_VARIANT_INDIRECT = 1 << 2, /* the device finds the group counts in memory */
-    QUOIN_VARIANT_ALIASED = 1 << 3   /* a written buffer overlaps another argument */
+    QUOIN_VARIANT_ALIASED = 1 << 3,  /* a written buffer overlaps another argument */
+    /* The target has tensor maps, but none can describe some tensor that a window reads. */
+    QUOIN_VARIANT_UNMAPPED = 1 << 4
 };
 
 typedef struct quoin_variant {
@@ -136,6 +143,17 @@ typedef struct quoin_abi_layout {
     uint64_t length, rank, shape[QUOIN_ABI_MAX_RANK], strides[QUOIN_ABI_MAX_RANK];
 } quoin_abi_layout;
 
+/* No extent of a tensor with windows is larger, and nor is its count of layers. */
+enum { QUOIN_ABI_MAX_EXTENT = 1 << 30 };
+
+/* A tensor as windows see it: a stack of matrices, its layers. The axes before the last two are
+ * merged into an outer and an inner one, so layer n is at (n / inner, n % inner). inner is never 0.
+ * Strides are in elements. */
+typedef struct quoin_abi_matrices {
+    uint64_t rows, columns, inner, outer;
+    uint64_t row_stride, column_stride, inner_stride, outer_stride;
+} quoin_abi_matrices;
+
 /* ---- Records that a command writes, in host-visible memory ---- */
 
 /* Sites that are no place in the source. */
@@ -205,17 +223,18 @@ enum {
 /* For a pointer, type, lanes, size and alignment describe what it points to. */
 typedef struct quoin_abi_parameter {
     const char *name;
-    const char *type_name;  /* as OpenCL reports it: "float4*" */
-    uint32_t kind;          /* quoin_abi_kind */
-    uint32_t type;          /* quoin_abi_type */
-    uint32_t lanes;         /* 1 for a scalar */
-    uint32_t size;          /* 1 for void */
-    uint32_t alignment;     /* the kernel relies on it: the runtime checks each buffer */
-    uint32_t qualifiers;    /* QUOIN_ABI_CONST, ... */
-    uint32_t role;          /* QUOIN_ABI_READ and QUOIN_ABI_WRITTEN; 0 if never accessed */
-    uint32_t offset;        /* in the argument block */
-    uint32_t layout_offset; /* of its quoin_abi_layout; 0 if the kernel asks for none */
-    uint32_t binding;       /* of a buffer with a role: how many such buffers precede it */
+    const char *type_name;    /* as OpenCL reports it: "float4*" */
+    uint32_t kind;            /* quoin_abi_kind */
+    uint32_t type;            /* quoin_abi_type */
+    uint32_t lanes;           /* 1 for a scalar */
+    uint32_t size;            /* 1 for void */
+    uint32_t alignment;       /* the kernel relies on it: the runtime checks each buffer */
+    uint32_t qualifiers;      /* QUOIN_ABI_CONST, ... */
+    uint32_t role;            /* QUOIN_ABI_READ and QUOIN_ABI_WRITTEN; 0 if never accessed */
+    uint32_t offset;          /* in the argument block */
+    uint32_t layout_offset;   /* of its quoin_abi_layout; 0 if the kernel asks for none */
+    uint32_t binding;         /* of a buffer with a role: how many such buffers precede it */
+    uint32_t matrices_offset; /* of its quoin_abi_matrices; 0 if it has no window */
 } quoin_abi_parameter;
 
 typedef enum quoin_abi_site_kind {
@@ -260,6 +279,11 @@ typedef struct quoin_abi_format {
     const char *text, *types;
 } quoin_abi_format;
 
+/* A tensor map that the CUDA back end puts into the argument block: see abi/cuda.h. */
+typedef struct quoin_abi_map {
+    uint32_t parameter, box_rows, offset;
+} quoin_abi_map;
+
 enum {
     QUOIN_MANIFEST_WHOLE_GROUPS = 1 << 0, /* has barriers or local memory */
     QUOIN_MANIFEST_SUB_GROUPS = 1 << 1,   /* has sub-group operations or tiles */
@@ -275,7 +299,9 @@ enum {
     /* It reaches its queue's quoin_abi_control. Only a GPU kernel does. */
     QUOIN_MANIFEST_USES_CONTROL = 1 << 8,
     /* Its loops, long or short, may take a work-item past QUOIN_ABI_LIGHT_OPERATIONS. */
-    QUOIN_MANIFEST_HEAVY = 1 << 9
+    QUOIN_MANIFEST_HEAVY = 1 << 9,
+    QUOIN_MANIFEST_PRODUCTS = 1 << 10 /* it has operations on a group's matrices */
+
 };
 
 enum { QUOIN_ABI_LIGHT_OPERATIONS = 1024 };
@@ -301,6 +327,8 @@ typedef struct quoin_manifest {
     size_t proof_size;
     /* The largest array of each kind, for the error when a kernel needs too much memory. */
     quoin_abi_variable largest_local, largest_private;
+    uint32_t map_count;
+    quoin_abi_map *maps;
 } quoin_manifest;
 
 #endif

@@ -29,9 +29,10 @@ typedef struct quoin_target_info {
     const quoin_native *natives; /* up to a NULL name */
     /* The size, in nodes, to which a loop that indexes private memory may be unrolled. */
     uint32_t private_unroll_nodes;
-    bool unrolls_sparingly; /* see passes/unroll.c */
-    bool uses_never_wraps;  /* its emitter does, so that is worth proving */
-    bool asks_if_brief;     /* its back end does: see QUOIN_CLAIM_BRIEF */
+    bool unrolls_sparingly;      /* see passes/unroll.c */
+    bool keeps_shares_in_memory; /* see passes/spread_shares.c */
+    bool uses_never_wraps;       /* its emitter does, so that is worth proving */
+    bool asks_if_brief;          /* its back end does: see QUOIN_CLAIM_BRIEF */
     /* A second copy of a loop costs it little. The CPU would often run both, under masks. */
     bool hoists_checks;
     /* How many nodes a procedure must save over inlining. */

@@ -22,6 +22,16 @@ enum { QUOIN_ABI_CUDA_DEPENDENT_LAUNCH = 90 };
  * row do nothing. */
 enum { QUOIN_ABI_CUDA_COARSENING = 4 };
 
+/* Each of the manifest's maps is a CUtensorMap in the argument block, which is then aligned as they
+ * are. It has four dimensions: the columns, rows, inner and outer of its parameter's
+ * quoin_abi_matrices. Its box is this many bytes by box_rows rows of one layer, with the swizzle
+ * of that width, and zeros beyond the tensor. */
+enum {
+    QUOIN_ABI_CUDA_MAP_BYTES = 128,
+    QUOIN_ABI_CUDA_MAP_ALIGNMENT = 64,
+    QUOIN_ABI_CUDA_BOX_BYTES = 128
+};
+
 /* In a kernel that is not coarsened, this macro follows the first argument of __launch_bounds__.
  * It is empty unless the back end defines it. */
 #define QUOIN_ABI_CUDA_MORE_BOUNDS "Q_MORE_BOUNDS"

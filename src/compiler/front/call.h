@@ -21,11 +21,12 @@ void quoin_expect_arguments(quoin_parser *p, const char *name, quoin_arguments a
 const quoin_value *quoin_call(quoin_parser *p, quoin_name *name, quoin_function *own,
                               quoin_arguments arguments);
 
-/* ---- intrinsic.c and primitive.c ---- */
+/* ---- intrinsic.c, matrix.c and primitive.c ---- */
 
 /* Called after a name that is not declared. If they do not know it either, they return NULL and
  * take no tokens. */
 const quoin_value *quoin_parse_intrinsic(quoin_parser *p, const quoin_name *name);
+const quoin_value *quoin_parse_matrix_call(quoin_parser *p, const quoin_name *name);
 const quoin_value *quoin_parse_primitive(quoin_parser *p, const quoin_name *name);
 
 /* ---- printf.c ---- */

@@ -104,7 +104,9 @@ static void declare_local(quoin_parser *p, const quoin_declaration *declaration)
     if (quoin_at(p, QUOIN_TOKEN_ASSIGN))
         QUOIN_RAISE(p, p->token->location, "a local variable cannot have an initializer");
     require_complete(p, declaration->name, type, declaration->location);
-    quoin_ir_root *root = add_static(p, declaration, QUOIN_ROOT_LOCAL)->root;
+    quoin_symbol *symbol = add_static(p, declaration, QUOIN_ROOT_LOCAL);
+    symbol->is_panel = declaration->is_panel;
+    quoin_ir_root *root = symbol->root;
     root->size = type->size;
     root->element_size = quoin_ctype_element_size(type);
 }
@@ -185,6 +187,10 @@ void quoin_parse_declaration(quoin_parser *p) {
         quoin_parse_declarator(p, &declaration);
         if (!declaration.name)
             quoin_expected(p, "a name");
+        if (declaration.is_panel && declaration.storage)
+            QUOIN_RAISE(p, declaration.location, "QUOIN_PANEL is only for a kernel's local arrays");
+        if (declaration.is_panel)
+            quoin_check_panels(p, &declaration.declared, declaration.location);
         if (declaration.storage == QUOIN_KEYWORD_TYPEDEF) {
             declare_typedef(p, &declaration);
         } else if (declaration.declared.type->kind != QUOIN_C_FUNCTION) {

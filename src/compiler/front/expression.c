@@ -24,6 +24,10 @@ static const quoin_value *use_symbol(quoin_parser *p, quoin_symbol *symbol) {
     quoin_location location = p->builder.location;
     if (symbol->kind == QUOIN_SYMBOL_TYPEDEF)
         QUOIN_RAISE(p, location, "expected a value, found the type '%s'", symbol->name->text);
+    if (symbol->is_panel)
+        QUOIN_RAISE(p, location,
+                    "the panel '%s' can only be an argument of quoin_fetch or quoin_multiply",
+                    symbol->name->text);
     if (symbol->kind == QUOIN_SYMBOL_STATIC) {
         if (!symbol->first_use.source)
             symbol->first_use = location;
@@ -56,6 +60,8 @@ static const quoin_value *parse_name(quoin_parser *p) {
     }
     if (!symbol && !value)
         value = quoin_parse_intrinsic(p, name);
+    if (!symbol && !value)
+        value = quoin_parse_matrix_call(p, name);
     if (value)
         return value;
 

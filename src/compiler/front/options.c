@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "compiler/ir/product.h"
+
 enum { MAX_OPTIONS_BYTES = 1 << 20 };
 
 /* Options that are accepted and ignored. Each permits an optimization that Quoin does not make, or
@@ -80,6 +82,19 @@ static uint32_t language_version(quoin_context *context, const char *option) {
     refuse(context, option, "is unsupported: the versions are CL1.0, CL1.1 and CL1.2");
 }
 
+static uint32_t product_path(quoin_context *context, const char *option) {
+    static const char *const names[] = {[QUOIN_PATH_BEST] = "best",
+                                        [QUOIN_PATH_NO_MAPS] = "no-maps",
+                                        [QUOIN_PATH_SUB_GROUP] = "sub-group",
+                                        [QUOIN_PATH_NO_LAYOUT] = "no-layout",
+                                        [QUOIN_PATH_FMA] = "fma"};
+    for (uint32_t i = 0; i < QUOIN_COUNT(names); i++)
+        if (strcmp(strchr(option, '=') + 1, names[i]) == 0)
+            return i;
+    refuse(context, option,
+           "is unknown: the paths are best, no-maps, sub-group, no-layout and fma");
+}
+
 static bool has_no_effect(const char *option) {
     for (size_t i = 0; i < QUOIN_COUNT(without_effect); i++)
         if (strcmp(option, without_effect[i]) == 0)
@@ -110,6 +125,10 @@ void quoin_options_parse(quoin_context *context, const char *text, quoin_options
             options->fast_math = true;
         else if (strcmp(option, "-cl-single-precision-constant") == 0)
             options->single_precision_constants = true;
+        else if (strcmp(option, "-quoin-tf32") == 0)
+            options->allows_tf32 = true;
+        else if (strncmp(option, "-quoin-products=", 16) == 0)
+            options->product_path = product_path(context, option);
         else if (!has_no_effect(option))
             refuse(context, option, "is unknown");
     }

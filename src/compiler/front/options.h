@@ -10,6 +10,8 @@ typedef struct quoin_options {
     uint32_t language_version;       /* -cl-std: 120 for OpenCL C 1.2 */
     bool fast_math;                  /* -cl-fast-relaxed-math */
     bool single_precision_constants; /* -cl-single-precision-constant */
+    bool allows_tf32;                /* -quoin-tf32 */
+    uint32_t product_path;           /* -quoin-products: a quoin_ir_product_path */
 } quoin_options;
 
 /* Fills zeroed options from text, which may be NULL, and sets the context's ignore_warnings and

@@ -108,6 +108,7 @@ typedef struct quoin_symbol {
     quoin_name *name;
     uint32_t scope; /* 0 is the file's */
     bool is_builtin;
+    bool is_panel;                 /* a STATIC that was declared with QUOIN_PANEL */
     struct quoin_symbol *hidden;   /* what the name meant before */
     struct quoin_symbol *previous; /* in order of declaration */
     quoin_qualified declared;

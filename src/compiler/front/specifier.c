@@ -1,4 +1,6 @@
 /* specifier.c: what precedes a declarator: base types, qualifiers, structs, unions and enums. */
+#include <string.h>
+
 #include "compiler/front/syntax.h"
 
 /* False if the token names no type. */
@@ -282,6 +284,13 @@ void quoin_check_supported(quoin_parser *p, const quoin_ctype *type, quoin_locat
                     QUOIN_SPELL(p, type));
 }
 
+/* It is no keyword, since a program may have a variable of that name. */
+static bool at_panel_mark(const quoin_parser *p) {
+    return quoin_at_identifier(p) && strcmp(p->token->name->text, "QUOIN_PANEL") == 0 &&
+           p->token[1].kind == QUOIN_TOKEN_NAME &&
+           quoin_keyword_of(p, p->token + 1) != QUOIN_KEYWORD_ATTRIBUTE;
+}
+
 /* Takes one specifier that is no type, if one stands here. */
 static bool parse_modifier(quoin_parser *p, quoin_keyword keyword, quoin_declaration *specifiers) {
     switch (keyword) {
@@ -298,7 +307,11 @@ static bool parse_modifier(quoin_parser *p, quoin_keyword keyword, quoin_declara
         break;
     case QUOIN_KEYWORD_KERNEL: specifiers->is_kernel = true; break;
     case QUOIN_KEYWORD_HINT: break;
-    default: return quoin_parse_qualifier(p, &specifiers->declared);
+    default:
+        if (!at_panel_mark(p))
+            return quoin_parse_qualifier(p, &specifiers->declared);
+        specifiers->is_panel = true;
+        break;
     }
     quoin_advance(p);
     return true;

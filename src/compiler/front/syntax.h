@@ -51,7 +51,7 @@ typedef struct quoin_declaration {
     quoin_qualified declared;
     quoin_attributes attributes;
     quoin_keyword storage; /* TYPEDEF, EXTERN, STATIC or NONE */
-    bool is_kernel;
+    bool is_kernel, is_panel;
 } quoin_declaration;
 
 bool quoin_starts_type(const quoin_parser *p, const quoin_token *token);
@@ -68,6 +68,11 @@ const quoin_ctype *quoin_checked_type(quoin_parser *p, const quoin_ctype *type,
                                       quoin_location location);
 const quoin_ctype *quoin_checked_array(quoin_parser *p, quoin_qualified element, uint64_t length,
                                        quoin_location location);
+
+/* ---- matrix.c ---- */
+
+/* Fails unless this can be declared with QUOIN_PANEL. */
+void quoin_check_panels(quoin_parser *p, const quoin_qualified *declared, quoin_location location);
 
 /* ---- initializer.c ---- */
 

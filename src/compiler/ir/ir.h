@@ -39,6 +39,9 @@ typedef enum quoin_ir_combine {
 
 enum { QUOIN_IR_FENCE_LOCAL = 1 << 0, QUOIN_IR_FENCE_GLOBAL = 1 << 1 };
 enum { QUOIN_IR_FAULT_LANE = 1 << 8 };
+enum { QUOIN_IR_LAYOUT_OF_MATRICES = 1 };
+/* The immediate of a LOAD or STORE that moves an element of a share to or from its product. */
+enum { QUOIN_IR_OF_SHARE = 1 };
 enum { QUOIN_IR_TILE_BFLOAT = 1 << 0 /* else half */, QUOIN_IR_TILE_TRANSPOSED = 1 << 1 };
 /* A LOOP's immediate is 0 by default, 1 to forbid unrolling, or the count of a pragma. */
 enum { QUOIN_IR_NEVER_UNROLL = 1 };
@@ -95,10 +98,11 @@ typedef struct quoin_ir_root {
     QUOIN_LIST(struct quoin_ir_root *) pointees;
 
     /* Set by the passes. */
-    uint32_t index;    /* in the program's roots */
-    int32_t parameter; /* in the manifest, or -1 */
-    uint32_t role;     /* QUOIN_ABI_READ, QUOIN_ABI_WRITTEN */
-    bool is_invariant; /* nothing changes it while the kernel runs */
+    uint32_t index;       /* in the program's roots */
+    int32_t parameter;    /* in the manifest, or -1 */
+    uint32_t role;        /* QUOIN_ABI_READ, QUOIN_ABI_WRITTEN */
+    bool is_invariant;    /* nothing changes it while the kernel runs */
+    uint32_t panel_count; /* of a local root that holds panels, and so has only references */
 
     /* A view is a procedure's name for whichever private root a call lends it. Its size is the
      * least of theirs, and a check must use the size that the call passes. */

@@ -28,7 +28,9 @@ enum {
     QUOIN_CLASS_QUERY = 1 << 13,      /* asks about the work-item or the launch */
     QUOIN_CLASS_COLLECTIVE = 1 << 14, /* exchanges scalars between work-items */
     QUOIN_CLASS_TILE = 1 << 15,
-    QUOIN_CLASS_REPORT = 1 << 16, /* tells the host something */
+    QUOIN_CLASS_REPORT = 1 << 16,    /* tells the host something */
+    QUOIN_CLASS_PRODUCT = 1 << 17,   /* works on a group's matrices: see product.h */
+    QUOIN_CLASS_REFERENCE = 1 << 18, /* stands for the memory that one of those accesses */
 
     /* Pure functions of one to three scalar operands, which use no other field of their node. */
     QUOIN_CLASSES_ALU = QUOIN_CLASS_ARITHMETIC | QUOIN_CLASS_DIVISION | QUOIN_CLASS_COMPARISON |
@@ -88,7 +90,7 @@ typedef enum quoin_ir_stage {
     X(CONST,   "const",   VALUE, ITEM, PURE,            _, _, ANY,        _,          _, _) \
     /* The function's parameter number immediate. */ \
     X(PARAM,   "param",   VALUE, ITEM, PURE,            _, _, ANY,        _,          _, _) \
-    /* Value number immediate of a LOAD of several lanes, or of a CALL with several results. */ \
+    /* Value number immediate of a LOAD of several lanes, or of a CALL or a product. */ \
     X(EXTRACT, "extract", VALUE, ITEM, PURE,            _, _, ANY,        ANY | VOID, _, _) \
     /* Stands for several values while a pass replaces the node that gave them. It is in no block, \
      * and an EXTRACT of it becomes one of its operands. */ \
@@ -240,7 +242,8 @@ typedef enum quoin_ir_stage {
     /* A sub-group is sub_group_size work-items with consecutive linear local ids. */ \
     X(LANE,          "lane",          QUERY, SUB_GROUP, PURE, _,        _, I32, _,   _,   _) \
     X(SUB_GROUP_ID,  "sub_group_id",  QUERY, SUB_GROUP, PURE, _,        _, I32, _,   _,   _) \
-    /* Word number b of the quoin_abi_layout of the parameter that a points into. */ \
+    /* Word number b of the quoin_abi_layout of the parameter that a points into. If immediate \
+     * is QUOIN_IR_LAYOUT_OF_MATRICES, of its quoin_abi_matrices. */ \
     X(LAYOUT,        "layout",        QUERY, ITEM,      PURE, RESOLVED, _, I64, PTR, I32, _) \
     \
     /* These involve the lanes that reach them. BALLOT has a bit for each lane in which a is \
@@ -266,11 +269,22 @@ typedef enum quoin_ir_stage {
     X(TILE_STORE, "tile_store", TILE, SUB_GROUP, CONVERGENT | WRITES, _, \
       _, VOID, ADDRESS, I32, TILE_C) \
     \
-    /* Checks the index a of a vector that has b lanes. immediate is the kind of the site. */ \
+    /* product.h has the operands of these four. */ \
+    X(MATMUL,   "matmul",   PRODUCT, GROUP, SYNCS | VARIADIC, _, _, VOID, NUMBER, _, _) \
+    X(MULTIPLY, "multiply", PRODUCT, GROUP, SYNCS | VARIADIC, _, _, VOID, NUMBER, _, _) \
+    X(FETCH,    "fetch",    PRODUCT, GROUP, SYNCS | VARIADIC, _, _, VOID, NUMBER, _, _) \
+    X(DEPOSIT,  "deposit",  PRODUCT, GROUP, SYNCS | VARIADIC, _, _, VOID, NUMBER, _, _) \
+    /* An operand of those, just before it: any of a's root may be read, or written. They need no \
+     * checks and no code, and their values mean nothing. */ \
+    X(MATRIX_IN,  "matrix_in",  REFERENCE, ITEM, READS,  _, _, I64, ADDRESS, _, _) \
+    X(MATRIX_OUT, "matrix_out", REFERENCE, ITEM, WRITES, _, _, I64, ADDRESS, _, _) \
+    \
+    /* Checks the index a of a vector that has b lanes, or of the b panels that text names. \
+     * immediate is the kind of the site. */ \
     X(CHECK_LANE, "check_lane", REPORT, ITEM, EFFECT, LOWERED, _, VOID, I64, I64, _) \
     /* Records a fault at site, with the offset a, and continues. For a failed assert, text is the \
      * expression. Otherwise immediate is the site's kind, plus QUOIN_IR_FAULT_LANE for each lane \
-     * if a vector's index is at fault, and not a pointer that leads nowhere. */ \
+     * if a CHECK_LANE failed, and not a pointer that leads nowhere. It keeps that one's text. */ \
     X(FAULT, "fault", REPORT, ITEM, EFFECT,            _,       _, VOID, I64,    _, _) \
     /* text is a format as in quoin_abi_format, and the operands are its values. */ \
     X(PRINT, "print", REPORT, ITEM, EFFECT | VARIADIC, LOWERED, _, VOID, NUMBER, _, _)

@@ -1,5 +1,7 @@
 #include "compiler/ir/verify.h"
 
+#include "compiler/ir/product.h"
+
 typedef quoin_ir_verifier verifier;
 
 static void require(const verifier *v, const quoin_ir_node *node, bool holds, const char *what) {
@@ -47,6 +49,10 @@ static bool operands_match(const quoin_ir_node *node, const quoin_ir_type *types
 static bool can_extract(const quoin_ir_node *from, uint64_t index, quoin_ir_type type) {
     if (from->op == QUOIN_OP_CALL)
         return index < from->callee->result_count && from->callee->result_types[index] == type;
+    if (quoin_ir_is(from, QUOIN_CLASS_PRODUCT)) {
+        quoin_ir_matrix to = quoin_ir_product_of(from).to;
+        return !to.reference && index < quoin_ir_matrix_value_count(&to) && type == QUOIN_IR_F32;
+    }
     return from->op == QUOIN_OP_LOAD && index < from->access.lanes && from->type == type;
 }
 

@@ -51,7 +51,7 @@ static void check_access(quoin_job *job, quoin_ranges *ranges, quoin_ir_node *no
 }
 
 static void check_node(void *state, quoin_ranges *ranges, quoin_ir_node *node) {
-    if (quoin_ir_is_access(node))
+    if (quoin_ir_is_access(node) && !quoin_ir_is(node, QUOIN_CLASS_REFERENCE))
         check_access(state, ranges, node);
 }
 

@@ -13,6 +13,7 @@
  * The same walk counts operations, multiplying by the trips of each loop, to find the short ones.
  * Every doubt is settled toward long, and toward depending on memory.
  */
+#include "compiler/ir/product.h"
 #include "compiler/ir/transform.h"
 #include "compiler/passes/passes.h"
 #include "compiler/passes/trips.h"
@@ -82,6 +83,8 @@ typedef struct classifier {
     vertex scratch; /* private and local memory, which depends on all that is stored there */
     uint32_t order;
     QUOIN_LIST(finding) loops, counted_exits;
+    QUOIN_LIST(const vertex *) depths; /* of MATMULs */
+    bool has_matmul;
 } classifier;
 
 static vertex *vertex_of(const classifier *c, const node *n) {
@@ -356,6 +359,17 @@ static uint64_t note_call(classifier *c, const node *call, const scope *here) {
     return callee->operations;
 }
 
+/* A matrix unit does the work of many operations at once. A MATMUL is a long loop of its own. */
+static summary note_product(classifier *c, const node *n) {
+    enum { MULTIPLY_OPERATIONS = 2 * QUOIN_ABI_LIGHT_OPERATIONS };
+    const node *depth = quoin_ir_product_of(n).depth;
+    if (depth && !quoin_ir_is_const(depth))
+        QUOIN_PUSH(c->arena, c->depths, vertex_of(c, depth));
+    c->has_matmul |= depth != NULL;
+    return (summary){depth ? TOO_MANY : MULTIPLY_OPERATIONS,
+                     QUOIN_IR_LOOP_CONVERGENT | QUOIN_IR_LOOP_BARRIER};
+}
+
 /* Returns what the node holds, without the node itself. */
 static summary walk_node(classifier *c, node *n, const scope *here) {
     vertex *v = vertex_of(c, n);
@@ -380,6 +394,8 @@ static summary walk_node(classifier *c, node *n, const scope *here) {
     case QUOIN_OP_EXIT: depend(c, vertex_of(c, n->target), here->control); break;
     case QUOIN_OP_CALL: return (summary){.operations = note_call(c, n, here)};
     case QUOIN_OP_LOOP: return walk_loop(c, n, here);
+    case QUOIN_OP_MATMUL:
+    case QUOIN_OP_MULTIPLY: return note_product(c, n);
     case QUOIN_OP_IF:
     case QUOIN_OP_BLOCK: {
         summary body = walk_block(c, &n->body, v, here->loop);
@@ -445,6 +461,8 @@ static void mark_sources_of_loops(classifier *c, quoin_manifest *manifest) {
     QUOIN_LIST(const vertex *) pending = {0};
     for (size_t i = 0; i < c->loops.count; i++)
         QUOIN_PUSH(c->arena, pending, c->loops.items[i].vertex);
+    for (size_t i = 0; i < c->depths.count; i++)
+        QUOIN_PUSH(c->arena, pending, c->depths.items[i]);
     while (pending.count) {
         const vertex *v = pending.items[--pending.count];
         if (v->argument_load)
@@ -460,7 +478,8 @@ static void mark_sources_of_loops(classifier *c, quoin_manifest *manifest) {
 enum { HAS_LOOP = 1 << 0, READS_BUFFER = 1 << 1 };
 
 static void find_loop_or_read(void *state, node *n) {
-    *(uint32_t *)state |= n->op == QUOIN_OP_LOOP ? HAS_LOOP : 0;
+    *(uint32_t *)state |=
+        n->op == QUOIN_OP_LOOP || quoin_ir_is(n, QUOIN_CLASS_PRODUCT) ? HAS_LOOP : 0;
     if (quoin_ir_has(n, QUOIN_IR_READS) && n->root->kind == QUOIN_ROOT_BUFFER)
         *(uint32_t *)state |= READS_BUFFER;
 }
@@ -507,6 +526,8 @@ void quoin_classify_loops(quoin_job *job, quoin_ir_function *entry) {
     mark_sources_of_loops(&c, job->manifest);
     if (c.functions[count].operations > QUOIN_ABI_LIGHT_OPERATIONS)
         job->manifest->flags |= QUOIN_MANIFEST_HEAVY;
+    if (c.has_matmul)
+        job->manifest->flags |= QUOIN_MANIFEST_LONG_LOOPS;
 
     for (size_t i = 0; i < c.loops.count; i++) {
         node *loop = c.loops.items[i].loop;

@@ -13,6 +13,7 @@
     X(ENTRY,            "entry",            quoin_build_entry,       SOURCE) \
     X(OUTLINE,          "outline",          quoin_outline,           SOURCE) \
     X(INLINE,           "inline",           quoin_inline,            INLINED) \
+    X(SPREAD_SHARES,    "spread-shares",    quoin_spread_shares,     SOURCE) \
     X(DEAD_CODE,        "dead-code",        quoin_remove_dead_code,  SOURCE) \
     X(SINK_VARIABLES,   "sink-variables",   quoin_sink_variables,    SOURCE) \
     X(PROMOTE,          "promote",          quoin_promote_roots,     SOURCE) \
@@ -26,6 +27,7 @@
     X(SIMPLIFY,         "simplify",         quoin_simplify_function, SOURCE) \
     X(PLACE_CHECKS,     "place-checks",     quoin_place_checks,      SOURCE) \
     X(TYPE_TILES,       "type-tiles",       quoin_type_tiles,        SOURCE) \
+    X(CHECK_PRODUCTS,   "check-products",   quoin_check_products,    SOURCE) \
     X(LINK_CALLS,       "link-calls",       quoin_link_calls,        SOURCE) \
     X(HOIST_LOADS,      "hoist-loads",      quoin_hoist_loads,       SOURCE) \
     X(PROVE,            "prove",            quoin_prove,             SOURCE) \

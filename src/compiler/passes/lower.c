@@ -149,8 +149,9 @@ static node *confine_large_term(quoin_ir_builder *b, node *value, node *limit, i
 
 static void lower_lane_check(quoin_ir_builder *b, const node *check) {
     begin_if(b, quoin_ir_binary(b, QUOIN_OP_ULE, check->operands[1], check->operands[0]));
-    quoin_ir_emit(b, QUOIN_OP_FAULT, QUOIN_IR_VOID, 1, check->operands)->immediate =
-        check->immediate + QUOIN_IR_FAULT_LANE * check->operands[1]->immediate;
+    node *fault = quoin_ir_emit(b, QUOIN_OP_FAULT, QUOIN_IR_VOID, 1, check->operands);
+    fault->immediate = check->immediate + QUOIN_IR_FAULT_LANE * check->operands[1]->immediate;
+    fault->text = check->text;
 }
 
 static node *lower_node(void *state, quoin_ir_builder *b, node *n) {

@@ -5,6 +5,8 @@
 
 static uint32_t flags_of(const quoin_ir_node *node) {
     quoin_ir_scope scope = quoin_ir_scope_of(node);
+    if (quoin_ir_is(node, QUOIN_CLASS_PRODUCT))
+        return QUOIN_MANIFEST_PRODUCTS | QUOIN_MANIFEST_WHOLE_GROUPS | QUOIN_MANIFEST_SEES_GROUPS;
     if ((scope == QUOIN_SCOPE_GROUP && quoin_ir_has(node, QUOIN_IR_CONVERGENT)) ||
         (node->root && node->root->space == QUOIN_SPACE_LOCAL))
         return QUOIN_MANIFEST_WHOLE_GROUPS | QUOIN_MANIFEST_SEES_GROUPS;

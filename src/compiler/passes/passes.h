@@ -91,6 +91,12 @@ quoin_ir_node *quoin_load_argument(quoin_job *job, quoin_ir_builder *builder, qu
 /* outline.c: the pure function to call in place of one of the module, or NULL. */
 quoin_ir_function *quoin_outlined(quoin_job *job, const quoin_ir_function *callee);
 
+/* spread_shares.c: whether this job's shares become variables. */
+bool quoin_spreads_shares(const quoin_job *job);
+
+/* agreement.c: for an entry that has products. */
+void quoin_make_group_agree(quoin_job *job, quoin_ir_function *entry);
+
 /* checks.c: whether only Quoin's own code indexes the root, so that it needs no checks. */
 bool quoin_root_is_trusted(const quoin_ir_root *root);
 

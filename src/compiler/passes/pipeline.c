@@ -30,6 +30,8 @@ static void find_loop(void *state, quoin_ir_node *node) {
 static void inline_and_unroll(quoin_job *job, quoin_ir_function *function) {
     function->stage = QUOIN_STAGE_SOURCE;
     rewrite(job, QUOIN_PASS_INLINE, function);
+    if (quoin_pass_run(job, QUOIN_PASS_SPREAD_SHARES, function))
+        rewrite(job, QUOIN_PASS_SIMPLIFY, function);
     quoin_pass unroll = QUOIN_PASS_UNROLL_INNER;
     for (int round = 0; round < MAX_ROUNDS; round++) {
         bool promoted = quoin_pass_run(job, QUOIN_PASS_PROMOTE, function);
@@ -111,6 +113,7 @@ void quoin_passes_run_common(quoin_job *job) {
     quoin_pass_run(job, QUOIN_PASS_ENTRY, entry);
     quoin_pass_run(job, QUOIN_PASS_OUTLINE, entry);
     compile(job, entry);
+    quoin_pass_run(job, QUOIN_PASS_CHECK_PRODUCTS, entry);
     bool has_procedures = quoin_compile_procedures(job, entry, compile);
     job->program.entry = entry;
     if (has_procedures)

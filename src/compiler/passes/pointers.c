@@ -148,11 +148,14 @@ static node *read_layout(resolver *r, quoin_ir_builder *b, const node *query) {
         if (!known)
             break;
         quoin_abi_parameter *parameter = &manifest->parameters[root->parameter];
-        if (!parameter->layout_offset) {
-            parameter->layout_offset = manifest->argument_bytes;
-            manifest->argument_bytes += sizeof(quoin_abi_layout);
+        bool of_matrices = query->immediate == QUOIN_IR_LAYOUT_OF_MATRICES;
+        uint32_t *start = of_matrices ? &parameter->matrices_offset : &parameter->layout_offset;
+        if (!*start) {
+            *start = manifest->argument_bytes;
+            manifest->argument_bytes +=
+                of_matrices ? sizeof(quoin_abi_matrices) : sizeof(quoin_abi_layout);
         }
-        node *at = quoin_ir_with_const(b, QUOIN_OP_ADD, offset, parameter->layout_offset);
+        node *at = quoin_ir_with_const(b, QUOIN_OP_ADD, offset, *start);
         node *value = quoin_load_argument(r->job, b, QUOIN_IR_I64, at);
         result = choose(b, is_in(b, p, root), value, result);
     }
@@ -297,6 +300,9 @@ static node *resolve_access(resolver *r, quoin_ir_builder *b, node *access) {
     } else {
         pointer p = unpack(r, b, access->operands[0]);
         quoin_ir_root *root = only_root(p.set);
+        if (!root && quoin_ir_is(access, QUOIN_CLASS_REFERENCE))
+            quoin_raise(b->context, access->location,
+                        "a window's tensor, and a share, cannot be chosen at run time");
         value = root && quoin_ir_root_allows(root, access) ? access_root(b, access, root, p.offset)
                                                            : dispatch(r, b, access, p);
     }

@@ -27,13 +27,14 @@ static void number_node(void *state, quoin_ir_node *node) {
     }
     if (node->op == QUOIN_OP_FAULT) {
         quoin_abi_site site = {.text = node->text,
-                               .kind = node->text ? QUOIN_ABI_SITE_ASSERT
-                                                  : node->immediate % QUOIN_IR_FAULT_LANE,
+                               .kind = node->text && node->immediate < QUOIN_IR_FAULT_LANE
+                                           ? QUOIN_ABI_SITE_ASSERT
+                                           : node->immediate % QUOIN_IR_FAULT_LANE,
                                .parameter = -1,
                                .access_size = 1,
                                .element_size = 1,
                                .root_size = node->immediate / QUOIN_IR_FAULT_LANE};
-        if (site.root_size)
+        if (site.root_size && !site.text)
             site.text = "vector";
         node->site = add_site(job, site, node->location);
     }

@@ -11,11 +11,14 @@
  */
 #include "compiler/passes/unroll.h"
 
+#include "compiler/ir/product.h"
 #include "compiler/ir/transform.h"
 
 /* The most nodes in an unrolled loop: by default, and with a pragma. A loop that indexes private
  * memory has the target's own limit, since constant indices let that memory live in registers. */
 enum { SMALL_NODES = 96, ASKED_NODES = 12000, MAX_TRIPS = 256 };
+/* A share must become variables, whatever its loops hold. */
+enum { SHARE_NODES = 60000 };
 /* On the CPU: the limit with a pragma. An access, with its check, takes the C compiler far longer
  * than any other node, so accesses have weights and a limit of their own. */
 enum { SPARING_ASKED_NODES = 2048, MAX_ACCESS_WEIGHT = 64 };
@@ -50,6 +53,8 @@ static void find_tile_access(void *state, quoin_ir_node *node) {
 quoin_unroll_policy quoin_unroll_policy_for(const quoin_job *job,
                                             const quoin_ir_function *function) {
     const quoin_target_info *target = job->target_info;
+    if (quoin_spreads_shares(job) && quoin_ir_has_products(&function->body))
+        return (quoin_unroll_policy){SHARE_NODES, false};
     bool is_sparing = target->unrolls_sparingly && !job->expands_all;
     /* An array of tiles must become variables, and any loop may be one that computes its index. */
     bool has_tile_array = false;
@@ -65,7 +70,7 @@ static size_t most_trips(const quoin_ir_node *loop, const loop_survey *survey,
     if (survey->indexes_private)
         budget = policy.private_nodes;
     if (loop->immediate && !policy.is_sparing)
-        budget = ASKED_NODES;
+        budget = QUOIN_MAX(budget, ASKED_NODES);
     else if (loop->immediate && survey->indexes_private)
         budget = SPARING_ASKED_NODES;
     size_t most = QUOIN_MIN(budget / survey->nodes, MAX_TRIPS);

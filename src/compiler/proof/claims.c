@@ -61,7 +61,7 @@ static void find_offsets(void *state, node *n) {
     quoin_claims *c = state;
     if (quoin_ir_is(n, QUOIN_CLASS_DIVISION) && !quoin_ir_is_const(n->operands[1]))
         c->is_divisor[n->operands[1]->id] = true;
-    if (!quoin_ir_is_access(n))
+    if (!quoin_ir_is_access(n) || quoin_ir_is(n, QUOIN_CLASS_REFERENCE))
         return;
     c->has_work |= n->access.checks != 0;
     if (n->root->parameter >= 0 && c->an->job->target_info->uses_never_wraps) {
@@ -268,7 +268,7 @@ void quoin_claims_visit(quoin_claims *c, node *n, quoin_symbol *const *operands)
             claim_alignment(c, n, operands[0]);
     }
     if (quoin_ir_is_access(n)) {
-        if (c->an->job->target_info->uses_never_wraps)
+        if (c->an->job->target_info->uses_never_wraps && !quoin_ir_is(n, QUOIN_CLASS_REFERENCE))
             claim_wider_alignment(c, n);
     } else if (n->op == QUOIN_OP_CONFINE) {
         int64_t limit = quoin_ir_signed(n->operands[1]);

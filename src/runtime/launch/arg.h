@@ -28,6 +28,15 @@ static inline size_t quoin_arg_size(const quoin_arg *arg) {
     return arg->kind == QUOIN_ARG_RANGE ? arg->size : arg->buffer->span;
 }
 
+/* Of the first byte of an argument that has some. Storage may move before the kernel runs, but
+ * keeps its alignment. Imported memory never moves. */
+static inline uint64_t quoin_arg_alignment(const quoin_arg *arg) {
+    const quoin_storage *storage = arg->buffer->storage;
+    uint64_t start = storage->end_import ? storage->page->address + storage->offset : 0;
+    uint64_t address = (start + quoin_arg_begin(arg)) | QUOIN_PAGE_ALIGNMENT;
+    return address & (0 - address);
+}
+
 /* Where its bytes are now. Without any, the region has no page. */
 QUOIN_LOCKED static inline quoin_region quoin_arg_region(const quoin_arg *arg) {
     if (!quoin_arg_is_buffer(arg) || !quoin_arg_size(arg))

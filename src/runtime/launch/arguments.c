@@ -5,6 +5,7 @@
 #include "runtime/core/reserved.h"
 #include "runtime/launch/overlaps.h"
 #include "runtime/launch/scalar.h"
+#include "runtime/launch/windows.h"
 #include "runtime/resource/buffer.h"
 
 #define INVALID(...) quoin_error_create(QUOIN_INVALID_ARGUMENT, __VA_ARGS__)
@@ -110,14 +111,17 @@ static quoin_error *plan_parameter(quoin_launch_plan *plan, size_t index) {
             memcpy(&plan->scalars[index], arg->data, arg->size);
         return NULL;
     }
-    if (!quoin_arg_is_buffer(arg))
-        return arg->kind == QUOIN_ARG_NULL ? NULL : mismatch(arg, "a buffer");
-    quoin_error *error = plan_buffer(plan, index, parameter->role);
-    const quoin_layout *layout = error ? NULL : quoin_arg_layout(arg);
-    if (layout && parameter->layout_offset && layout->element_size != parameter->size)
+    if (!quoin_arg_is_buffer(arg) && arg->kind != QUOIN_ARG_NULL)
+        return mismatch(arg, "a buffer");
+    quoin_error *error =
+        quoin_arg_is_buffer(arg) ? plan_buffer(plan, index, parameter->role) : NULL;
+    if (error || !(parameter->layout_offset | parameter->matrices_offset))
+        return error;
+    const quoin_layout *layout = quoin_arg_layout(arg);
+    if (layout && layout->element_size != parameter->size)
         return INVALID("its elements have %u bytes, but the tensor's have %zu", parameter->size,
                        layout->element_size);
-    return error;
+    return parameter->matrices_offset ? quoin_launch_plan_windows(plan, index) : NULL;
 }
 
 static quoin_error *plan_native(quoin_launch_plan *plan, size_t index) {

@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "runtime/launch/windows.h"
+
 _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "a scalar's low bytes come first");
 
 static uint64_t region_address(quoin_region region) {
@@ -59,6 +61,9 @@ QUOIN_LOCKED static void pack_parameters(const quoin_launch_plan *plan, char *bl
         if (parameter->layout_offset)
             quoin_launch_pack_layout((quoin_abi_layout *)(block + parameter->layout_offset),
                                      quoin_arg_layout(arg), span.size / parameter->size);
+        if (parameter->matrices_offset)
+            quoin_launch_pack_matrices((quoin_abi_matrices *)(block + parameter->matrices_offset),
+                                       arg);
     }
 }
 

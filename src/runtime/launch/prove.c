@@ -28,14 +28,6 @@ static inline int64_t read_bytes(const void *base, const quoin_proof_input *inpu
     return (uint8_t)*bytes;
 }
 
-/* Storage may move before the kernel runs, but keeps its alignment. Imported memory never moves. */
-static int64_t alignment_of(const quoin_arg *arg) {
-    const quoin_storage *storage = arg->buffer->storage;
-    uint64_t start = storage->end_import ? storage->page->address + storage->offset : 0;
-    uint64_t address = (start + quoin_arg_begin(arg)) | QUOIN_PAGE_ALIGNMENT;
-    return (int64_t)(address & (0 - address));
-}
-
 __attribute__((noinline)) static int64_t read_rare_input(const quoin_launch_plan *plan,
                                                          const quoin_proof_input *input) {
     const quoin_arg *arg = &plan->desc->args[input->parameter];
@@ -43,7 +35,7 @@ __attribute__((noinline)) static int64_t read_rare_input(const quoin_launch_plan
         return read_bytes(arg->data, input);
     uint64_t size = plan->scalars[input->parameter];
     if (input->kind == QUOIN_INPUT_ALIGNMENT)
-        return size ? alignment_of(arg) : 0;
+        return size ? (int64_t)quoin_arg_alignment(arg) : 0;
     quoin_abi_layout layout;
     quoin_launch_pack_layout(&layout, quoin_arg_layout(arg),
                              size / plan->kernel->manifest->parameters[input->parameter].size);

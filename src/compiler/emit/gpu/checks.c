@@ -295,7 +295,7 @@ static bool ends_at_fault(const quoin_gpu_writer *writer, const quoin_ir_node *n
            manifest->variant.proved && !manifest->format_count &&
            writer->function == writer->program->entry &&
            !quoin_gpu_variant_is(writer, QUOIN_VARIANT_INDIRECT) &&
-           !quoin_gpu_kernel_is(writer, QUOIN_MANIFEST_SUB_GROUPS);
+           !quoin_gpu_kernel_is(writer, QUOIN_MANIFEST_SUB_GROUPS | QUOIN_MANIFEST_PRODUCTS);
 }
 
 const char *quoin_gpu_write_checks(quoin_gpu_writer *writer, const quoin_ir_node *node) {

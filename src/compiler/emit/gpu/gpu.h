@@ -46,6 +46,9 @@ typedef struct quoin_gpu_dialect {
     /* The same, as a statement, for an ATOMIC that the target's passes mark as a reduction. */
     const char *(*reduction)(quoin_gpu_writer *writer, const quoin_ir_node *node,
                              const char *pointer);
+    /* Writes an operation of class PRODUCT. If that gives a share, it defines vN_I for each
+     * element. */
+    void (*product)(quoin_gpu_writer *writer, const quoin_ir_node *node);
     /* Optional: called after the survey, and before anything is written. */
     void (*plan)(quoin_gpu_writer *writer);
     /* Writes the entry point. Before quoin_gpu_body it defines q_arguments (a byte pointer),
@@ -276,6 +279,11 @@ static inline bool quoin_gpu_variant_is(const quoin_gpu_writer *writer, uint32_t
 
 static inline bool quoin_gpu_kernel_is(const quoin_gpu_writer *writer, uint32_t flags) {
     return (writer->program->manifest->flags & flags) != 0;
+}
+
+/* Whether the work-items of a group ever wait for each other. */
+static inline bool quoin_gpu_syncs(const quoin_gpu_writer *writer) {
+    return writer->uses[QUOIN_OP_BARRIER] || quoin_gpu_kernel_is(writer, QUOIN_MANIFEST_PRODUCTS);
 }
 
 static inline uint32_t quoin_gpu_group_items(const quoin_gpu_writer *writer) {

@@ -10,7 +10,8 @@
  * together. With sub-group operations the lanes vote. Otherwise the work-item ends alone, and later
  * barriers no longer wait for it. The others then read what it never wrote. That is harmless where
  * accesses are checked. An unchecked kernel looks for lost work-items wherever it would hear from
- * them, and follows them out.
+ * them, and follows them out. But a product waits for everyone, so in a kernel that has one, a
+ * work-item only leaves its loop: passes/agreement.c makes that safe.
  *
  * A fault normally stays in registers until its work-item ends. But that work-item may be waiting
  * for another, which spins because of the fault. So where a loop depends on memory, a work-item
@@ -113,6 +114,8 @@ static quoin_gpu_first_look latest_look(const quoin_gpu_writer *writer,
 }
 
 quoin_gpu_first_look quoin_gpu_look_early(quoin_gpu_writer *writer, const char *is_large_grid) {
+    if (!writer->stops.may_end_alone)
+        return QUOIN_GPU_LOOKS_LATE;
     quoin_gpu_first_look look = latest_look(writer, &writer->program->entry->body);
     if (look != QUOIN_GPU_LOOKS_LATE)
         writer->stops.is_large_grid = is_large_grid;
@@ -127,8 +130,9 @@ void quoin_gpu_plan_stops(quoin_gpu_writer *writer, unsigned traits) {
     writer->stops = (quoin_gpu_stops){
         .traits = traits,
         .is_unchecked = writer->program->is_unchecked,
-        .may_end_alone = !writer->uses[QUOIN_OP_BARRIER] ||
-                         writer->dialect->barrier_omits_ended(&writer->program->target)};
+        .may_end_alone = !quoin_gpu_syncs(writer) ||
+                         (!quoin_gpu_kernel_is(writer, QUOIN_MANIFEST_PRODUCTS) &&
+                          writer->dialect->barrier_omits_ended(&writer->program->target))};
 
     /* Wrong counts can keep an indirect launch running for ever, whatever its kernel. */
     bool wants_guard = quoin_gpu_kernel_is(writer, QUOIN_MANIFEST_NEEDS_GUARD) ||
@@ -246,7 +250,7 @@ static bool ends_despite_faults(const quoin_ir_node *loop) {
  * poll needs none, but takes no vote, and a work-item with a fault of its own only leaves the loop.
  * Both are harmless where accesses are checked. */
 static bool uses_ending_poll(const quoin_gpu_writer *writer, const quoin_ir_node *loop) {
-    if (!writer->dialect->ending_poll)
+    if (!writer->dialect->ending_poll || !writer->stops.may_end_alone)
         return false;
     if (syncs_in_strips(writer, loop))
         return !writer->stops.is_unchecked && ends_despite_faults(loop);

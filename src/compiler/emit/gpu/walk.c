@@ -158,7 +158,11 @@ static const char *expression(quoin_gpu_writer *writer, const quoin_ir_node *nod
 }
 
 void quoin_gpu_statement(quoin_gpu_writer *writer, const quoin_ir_node *node) {
-    if (quoin_ir_is_access(node))
+    if (quoin_ir_is(node, QUOIN_CLASS_REFERENCE))
+        return;
+    if (quoin_ir_is(node, QUOIN_CLASS_PRODUCT))
+        writer->dialect->product(writer, node);
+    else if (quoin_ir_is_access(node))
         quoin_gpu_access(writer, node);
     else if (node->type == QUOIN_IR_VOID)
         quoin_gpu_line(writer, "%s;", expression(writer, node));

@@ -116,7 +116,7 @@ static const char *place(quoin_gpu_writer *writer) {
 
 /* Whether the whole group may have to agree on stopping. */
 static bool group_votes(const quoin_gpu_writer *writer) {
-    return writer->uses[QUOIN_OP_BARRIER] && quoin_gpu_kernel_is(writer, QUOIN_MANIFEST_LONG_LOOPS);
+    return quoin_gpu_syncs(writer) && quoin_gpu_kernel_is(writer, QUOIN_MANIFEST_LONG_LOOPS);
 }
 
 static bool has_local_arguments(const quoin_manifest *manifest) {

@@ -51,9 +51,9 @@ static void *code_array(codec *c, void *items, uint32_t *count, size_t item_size
 }
 
 /* A new field changes one of these sizes. If a launch needs it, it must be added below. */
-_Static_assert(sizeof(quoin_abi_parameter) == 56 && sizeof(quoin_abi_site) == 56 &&
+_Static_assert(sizeof(quoin_abi_parameter) == 64 && sizeof(quoin_abi_site) == 56 &&
                    sizeof(quoin_abi_format) == 16 &&
-                   sizeof(quoin_manifest) == sizeof(quoin_arena) + 184,
+                   sizeof(quoin_manifest) == sizeof(quoin_arena) + 200,
                "the cache must keep the whole manifest");
 
 static void code_parameter(codec *c, quoin_abi_parameter *parameter) {
@@ -104,6 +104,14 @@ static void code_proof(codec *c, quoin_manifest *m) {
     }
 }
 
+static void code_products(codec *c, quoin_manifest *m) {
+    for (uint32_t i = 0; i < m->parameter_count; i++)
+        CODE(c, m->parameters[i].matrices_offset);
+    m->maps = code_array(c, m->maps, &m->map_count, sizeof *m->maps);
+    for (uint32_t i = 0; i < m->map_count; i++)
+        CODE(c, m->maps[i]);
+}
+
 static void code_manifest(codec *c, quoin_manifest *m) {
     code_string(c, &m->name);
     CODE(c, m->variant.group_size);
@@ -132,6 +140,8 @@ static void code_manifest(codec *c, quoin_manifest *m) {
     code_variable(c, &m->largest_local);
     code_variable(c, &m->largest_private);
     code_proof(c, m);
+    if (m->flags & QUOIN_MANIFEST_PRODUCTS)
+        code_products(c, m);
 }
 
 void quoin_cache_entry_encode(const quoin_cache_entry *entry, quoin_text *bytes) {

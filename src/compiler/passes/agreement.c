@@ -1,0 +1,325 @@
+/* agreement.c: sees to it that the whole group reaches each product, with the same arguments.
+ *
+ * A GPU hangs if only some work-items come to a product. So one walk builds a graph of what depends
+ * on what, and a search from each product finds all that *steers* it: whatever decides whether it
+ * runs, and with which windows and panels. If that includes a value that differs between
+ * work-items by nature, such as a local id, the kernel is refused.
+ *
+ * Two things could still divide the group at run time, and the pass removes both. Memory that the
+ * kernel can change may give work-items different values, so the first work-item passes its value
+ * on to the others. And work-items leave a long loop one by one when they are told to stop, so a
+ * loop that steers gets a barrier, at which they vote instead.
+ *
+ * A variable has a vertex for each assignment, and one for each construct that assigns it, which
+ * stands for all that it may hold in and after that construct.
+ */
+#include "compiler/ir/product.h"
+#include "compiler/ir/transform.h"
+#include "compiler/passes/passes.h"
+
+typedef quoin_ir_node node;
+
+typedef struct edge {
+    struct edge *next;
+    struct vertex *on;
+} edge;
+
+typedef struct vertex {
+    edge *sources;
+    const node *node; /* whose value it is, or the LOOP whose trips it decides; or NULL */
+    bool steers;
+} vertex;
+
+/* An IF, LOOP or BLOCK that is being walked. */
+typedef struct construct {
+    struct construct *outer;
+    const node *node;
+    vertex *escapes; /* decides whether an EXIT goes past its end; NULL if none does */
+} construct;
+
+/* What a construct does to one variable. */
+typedef struct merge {
+    struct merge *next, *outer; /* of the same construct; of the same variable */
+    const node *variable, *construct;
+    vertex *before, *all;
+} merge;
+
+typedef struct agreement {
+    quoin_job *job;
+    vertex *vertices;    /* by id */
+    vertex **values;     /* by a VAR's id: what it holds at this point of the walk */
+    merge **merges;      /* likewise: the innermost that is open */
+    vertex *stored;      /* by the index of a private root */
+    bool *is_written;    /* by root index */
+    quoin_ir_root *slot; /* through which a value is passed on */
+    QUOIN_LIST(const node *) products;
+} agreement;
+
+static vertex *vertex_create(agreement *a) {
+    return QUOIN_NEW(a->job->arena, vertex);
+}
+
+static void depend(agreement *a, vertex *dependent, vertex *on) {
+    edge *added = QUOIN_NEW(a->job->arena, edge);
+    *added = (edge){dependent->sources, on};
+    dependent->sources = added;
+}
+
+static void depend_on_values(agreement *a, vertex *dependent, node *const *values, uint32_t count) {
+    for (uint32_t i = 0; i < count; i++)
+        if (!quoin_ir_is_const(values[i]))
+            depend(a, dependent, &a->vertices[values[i]->id]);
+}
+
+/* ---- Variables ---- */
+
+static void assign(agreement *a, const node *variable, vertex *value) {
+    a->values[variable->id] = value;
+    if (a->merges[variable->id])
+        depend(a, a->merges[variable->id]->all, value);
+}
+
+typedef struct opening {
+    agreement *a;
+    const node *construct;
+    merge *merges;
+} opening;
+
+static void open_merge(void *state, node *set) {
+    opening *o = state;
+    agreement *a = o->a;
+    if (set->op != QUOIN_OP_SET || !a->values[set->target->id])
+        return;
+    merge **innermost = &a->merges[set->target->id];
+    if (*innermost && (*innermost)->construct == o->construct)
+        return;
+    merge *m = QUOIN_NEW(a->job->arena, merge);
+    *m = (merge){o->merges,       *innermost, set->target, o->construct, a->values[set->target->id],
+                 vertex_create(a)};
+    depend(a, m->all, m->before);
+    o->merges = *innermost = m;
+}
+
+/* ---- The walk ---- */
+
+static void walk_block(agreement *a, const quoin_ir_block *block, vertex *control,
+                       construct *around);
+
+/* Returns what decides whether the nodes after it run. */
+static vertex *walk_construct(agreement *a, const node *n, vertex *control, construct *around) {
+    construct own = {around, n, NULL};
+    vertex *inside = &a->vertices[n->id];
+    opening o = {a, n, NULL};
+    depend(a, inside, control);
+    quoin_ir_walk(&n->body, open_merge, &o);
+    quoin_ir_walk(&n->otherwise, open_merge, &o);
+    for (const merge *m = o.merges; m && n->op == QUOIN_OP_LOOP; m = m->next)
+        a->values[m->variable->id] = m->all;
+    walk_block(a, &n->body, inside, &own);
+    for (const merge *m = o.merges; m; m = m->next)
+        a->values[m->variable->id] = m->before;
+    walk_block(a, &n->otherwise, inside, &own);
+    for (const merge *m = o.merges; m; m = m->next) {
+        a->merges[m->variable->id] = m->outer;
+        assign(a, m->variable, m->all);
+    }
+    if (!own.escapes)
+        return control;
+    depend(a, own.escapes, control);
+    return own.escapes;
+}
+
+static void follow_exit(agreement *a, const node *exit, vertex *control, construct *around) {
+    for (;; around = around->outer) {
+        if (around->node->op == QUOIN_OP_LOOP)
+            depend(a, &a->vertices[around->node->id], control);
+        if (around->node == exit->target)
+            return;
+        if (!around->escapes)
+            around->escapes = vertex_create(a);
+        depend(a, around->escapes, control);
+    }
+}
+
+static void note_product(agreement *a, const node *n, vertex *control) {
+    /* Its own vertex is that of its results. */
+    vertex *call = vertex_create(a);
+    quoin_ir_product product = quoin_ir_product_of(n);
+    const quoin_ir_matrix *matrices[] = {&product.to, &product.a, &product.b};
+    for (size_t i = 0; i < QUOIN_COUNT(matrices); i++)
+        if (matrices[i]->kind != QUOIN_MATRIX_SHARE)
+            depend_on_values(a, call, matrices[i]->values,
+                             quoin_ir_matrix_value_count(matrices[i]));
+    depend_on_values(a, call, &product.depth, product.depth != NULL);
+    depend(a, &a->vertices[n->id], call);
+    depend(a, &a->vertices[n->id], control);
+    QUOIN_PUSH(a->job->arena, a->products, n);
+}
+
+static void note_access(agreement *a, const node *n, vertex *control) {
+    vertex *v = &a->vertices[n->id];
+    a->is_written[n->root->index] |= quoin_ir_has(n, QUOIN_IR_WRITES);
+    depend(a, v, control);
+    if (n->root->kind != QUOIN_ROOT_PRIVATE)
+        return;
+    if (n->op == QUOIN_OP_STORE)
+        depend(a, &a->stored[n->root->index], v);
+    else
+        depend(a, v, &a->stored[n->root->index]);
+}
+
+static void walk_block(agreement *a, const quoin_ir_block *block, vertex *control,
+                       construct *around) {
+    QUOIN_IR_EACH (n, block) {
+        vertex *v = &a->vertices[n->id];
+        v->node = n;
+        if (quoin_ir_is(n, QUOIN_CLASS_PRODUCT)) {
+            note_product(a, n, control);
+            continue;
+        }
+        depend_on_values(a, v, n->operands, n->operand_count);
+        if (quoin_ir_has(n, QUOIN_IR_BODY)) {
+            control = walk_construct(a, n, control, around);
+        } else if (n->op == QUOIN_OP_EXIT) {
+            follow_exit(a, n, control, around);
+        } else if (n->op == QUOIN_OP_VAR || n->op == QUOIN_OP_SET) {
+            depend(a, v, control);
+            assign(a, n->op == QUOIN_OP_VAR ? n : n->target, v);
+        } else if (n->op == QUOIN_OP_GET) {
+            depend(a, v, a->values[n->target->id]);
+        } else if (quoin_ir_is_access(n)) {
+            note_access(a, n, control);
+        }
+    }
+}
+
+/* ---- The search ---- */
+
+static void find_loop(void *state, node *n) {
+    *(bool *)state |= n->op == QUOIN_OP_LOOP;
+    if (n->op == QUOIN_OP_CALL)
+        quoin_ir_walk(&n->callee->body, find_loop, state);
+}
+
+/* Why the node's value may differ between work-items that give it the same operands, or NULL. */
+static const char *why_it_varies(const node *n) {
+    bool loops = false;
+    switch (n->op) {
+    case QUOIN_OP_GLOBAL_ID:
+    case QUOIN_OP_LOCAL_ID: return n->immediate ? NULL : "the work-item's id";
+    case QUOIN_OP_LANE:
+    case QUOIN_OP_SUB_GROUP_ID: return "the work-item's id";
+    case QUOIN_OP_ATOMIC: return "the result of an atomic function";
+    case QUOIN_OP_EXTRACT:
+        return quoin_ir_is(n->operands[0], QUOIN_CLASS_PRODUCT) ? "an element of a share" : NULL;
+    case QUOIN_OP_CALL:
+        if (n->callee->is_pure)
+            quoin_ir_walk(&n->callee->body, find_loop, &loops);
+        return loops || !n->callee->is_pure ? "a function that is not inlined" : NULL;
+    default:
+        return quoin_ir_is(n, QUOIN_CLASS_COLLECTIVE | QUOIN_CLASS_TILE) ? "a sub-group function"
+                                                                         : NULL;
+    }
+}
+
+static void search(agreement *a, const node *product, vertex *start, const char *what) {
+    QUOIN_LIST(vertex *) pending = {0};
+    QUOIN_PUSH(a->job->arena, pending, start);
+    while (pending.count) {
+        vertex *v = pending.items[--pending.count];
+        if (v->steers)
+            continue;
+        v->steers = true;
+        const char *reason = v->node ? why_it_varies(v->node) : NULL;
+        if (reason)
+            quoin_raise(a->job->context, product->location,
+                        "the whole group must call '%s' together, with the same arguments, but %s "
+                        "on %s, at line %u",
+                        quoin_ir_product_name(product), what, reason, v->node->location.line);
+        for (const edge *e = v->sources; e; e = e->next)
+            QUOIN_PUSH(a->job->arena, pending, e->on);
+    }
+}
+
+/* ---- Removing what could divide the group ---- */
+
+static void barrier(quoin_ir_builder *b) {
+    quoin_ir_emit(b, QUOIN_OP_BARRIER, QUOIN_IR_VOID, 0, NULL)->immediate = QUOIN_IR_FENCE_LOCAL;
+}
+
+static bool may_differ(const agreement *a, const node *load) {
+    const quoin_ir_root *root = load->root;
+    if (root->kind == QUOIN_ROOT_ARGUMENTS || root->kind == QUOIN_ROOT_TABLE)
+        return false;
+    return root->kind != QUOIN_ROOT_BUFFER || a->is_written[root->index] ||
+           load->access.is_volatile || a->job->procedures.count ||
+           a->job->manifest->variant.flags & QUOIN_VARIANT_ALIASED;
+}
+
+static node *pass_on(agreement *a, quoin_ir_builder *b, node *value) {
+    uint32_t size = quoin_ir_type_bits(value->type) / 8;
+    if (!a->slot) {
+        a->slot = quoin_ir_root_create(b->context, &a->job->own, QUOIN_ROOT_LOCAL, "agreement");
+        a->slot->size = a->slot->alignment = a->slot->element_size = sizeof(uint64_t);
+    }
+    node *start = quoin_ir_const(b, QUOIN_IR_I64, 0);
+    node *id = quoin_ir_emit(b, QUOIN_OP_LOCAL_ID, QUOIN_IR_I32, 0, NULL);
+    node *is_first = quoin_ir_with_const(b, QUOIN_OP_EQ, id, 0);
+    quoin_ir_block *outer = b->block;
+    b->block = &quoin_ir_emit(b, QUOIN_OP_IF, QUOIN_IR_VOID, 1, &is_first)->body;
+    quoin_ir_access_element(b, a->slot, start, size, value->type, value);
+    b->block = outer;
+    barrier(b);
+    node *agreed = quoin_ir_access_element(b, a->slot, start, size, value->type, NULL);
+    barrier(b);
+    return agreed;
+}
+
+static node *replace_load(void *state, quoin_ir_builder *b, node *n) {
+    agreement *a = state;
+    if (n->op != QUOIN_OP_LOAD || !a->vertices[n->id].steers || !may_differ(a, n))
+        return n;
+    node *load = quoin_ir_clone(b, n), *lanes[16];
+    for (uint32_t i = 0; i < n->access.lanes; i++)
+        lanes[i] = pass_on(a, b, quoin_ir_lane_of(b, load, i));
+    return quoin_ir_from_lanes(b, n->access.lanes, lanes);
+}
+
+/* The barrier follows the loop's first exit, so that its trips can still be counted ahead. */
+static void add_barrier(quoin_job *job, quoin_ir_function *function, node *loop) {
+    node *first_exit = NULL;
+    QUOIN_IR_EACH (n, &loop->body) {
+        if (quoin_ir_syncs_group(n))
+            return;
+        if (!first_exit && n->op == QUOIN_OP_IF && quoin_ir_block_ended(&n->body))
+            first_exit = n;
+    }
+    quoin_ir_block added = {0};
+    barrier(&(quoin_ir_builder){job->context, function, &added, loop->location});
+    node **link = first_exit ? &first_exit->next : &loop->body.first;
+    added.first->next = *link;
+    *link = added.first;
+    if (!added.first->next)
+        loop->body.last = added.first;
+}
+
+void quoin_make_group_agree(quoin_job *job, quoin_ir_function *entry) {
+    uint32_t count = entry->node_count;
+    agreement a = {job,
+                   QUOIN_NEW_ARRAY(job->arena, vertex, count),
+                   QUOIN_NEW_ARRAY(job->arena, vertex *, count),
+                   QUOIN_NEW_ARRAY(job->arena, merge *, count),
+                   QUOIN_NEW_ARRAY(job->arena, vertex, job->own.roots.count),
+                   .is_written = QUOIN_NEW_ARRAY(job->arena, bool, job->own.roots.count)};
+    walk_block(&a, &entry->body, vertex_create(&a), NULL);
+    for (size_t i = 0; i < a.products.count; i++) {
+        const node *product = a.products.items[i];
+        const edge *control = a.vertices[product->id].sources;
+        search(&a, product, control->on, "whether it runs depends");
+        search(&a, product, control->next->on, "they depend");
+    }
+    quoin_ir_transform(job->context, entry, replace_load, &a);
+    for (uint32_t id = 0; id < count; id++)
+        if (a.vertices[id].steers && a.vertices[id].node->op == QUOIN_OP_LOOP)
+            add_barrier(job, entry, (node *)a.vertices[id].node);
+}
