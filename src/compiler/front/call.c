@@ -1,7 +1,8 @@
 /* call.c: overload resolution, and passing arguments.
  *
  * The cost of an overload is the sum of the costs of converting each argument. The cheapest wins,
- * and among equals the earliest.
+ * and among equals the earliest. But a builtin marked __yields never beats a function of the
+ * program that can take the arguments.
  */
 #include "compiler/front/call.h"
 
@@ -113,6 +114,14 @@ static _Noreturn void refuse_arguments(quoin_parser *p, const quoin_name *name,
                 quoin_text_string(&types));
 }
 
+/* The rival is the best so far, or NULL. Only the count of its parameters is tested, since the
+ * program's one function of a name may take even a pointer of the wrong type, with a warning. */
+static bool yields_to(const quoin_function *function, const quoin_function *rival,
+                      quoin_arguments arguments) {
+    return function->instance && function->instance->definition->yields && rival &&
+           !rival->instance && rival->type->members.count == arguments.count;
+}
+
 static quoin_function *choose(quoin_parser *p, quoin_name *name, quoin_function *own,
                               quoin_arguments arguments) {
     /* A function of the program that is not overloaded hides the builtin of that name, if it can
@@ -127,7 +136,7 @@ static quoin_function *choose(quoin_parser *p, quoin_name *name, quoin_function 
     for (size_t i = 0; i < QUOIN_COUNT(lists); i++) {
         for (quoin_function *function = lists[i]; function; function = function->next_overload) {
             uint64_t cost = call_cost(function, arguments);
-            if (cost < least) {
+            if (cost < least && !yields_to(function, best, arguments)) {
                 best = function;
                 least = cost;
             }

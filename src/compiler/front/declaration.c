@@ -96,9 +96,9 @@ static quoin_symbol *add_static(quoin_parser *p, const quoin_declaration *declar
     return symbol;
 }
 
-static void declare_local(quoin_parser *p, const quoin_declaration *declaration) {
+quoin_symbol *quoin_declare_local(quoin_parser *p, const quoin_declaration *declaration) {
     const quoin_ctype *type = declaration->declared.type;
-    if (!p->function->is_kernel)
+    if (!p->in_library && !p->function->is_kernel)
         QUOIN_RAISE(p, declaration->location,
                     "only a kernel can declare a local variable; pass a pointer to it");
     if (quoin_at(p, QUOIN_TOKEN_ASSIGN))
@@ -106,9 +106,9 @@ static void declare_local(quoin_parser *p, const quoin_declaration *declaration)
     require_complete(p, declaration->name, type, declaration->location);
     quoin_symbol *symbol = add_static(p, declaration, QUOIN_ROOT_LOCAL);
     symbol->is_panel = declaration->is_panel;
-    quoin_ir_root *root = symbol->root;
-    root->size = type->size;
-    root->element_size = quoin_ctype_element_size(type);
+    symbol->root->size = type->size;
+    symbol->root->element_size = quoin_ctype_element_size(type);
+    return symbol;
 }
 
 /* The extern declaration that this one repeats or defines, or NULL. */
@@ -171,7 +171,7 @@ static void declare_variable(quoin_parser *p, quoin_declaration *declaration) {
     else if (declared->space == QUOIN_SPACE_GLOBAL)
         QUOIN_RAISE(p, declaration->location, "the variable '%s' cannot be in global memory", name);
     else if (declared->space == QUOIN_SPACE_LOCAL)
-        declare_local(p, declaration);
+        quoin_declare_local(p, declaration);
     else
         parse_private(p, declaration);
 }

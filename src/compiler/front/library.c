@@ -220,7 +220,8 @@ quoin_symbol *quoin_library_find_table(quoin_parser *p, quoin_name *name) {
         quoin_instance instance = {.definition = definition, .choice = choices.items[0]};
         quoin_declaration head = parse_head(p, &instance, true);
         quoin_scope_enter(p);
-        meaning->table = quoin_declare_static(p, &head);
+        meaning->table = head.declared.space == QUOIN_SPACE_LOCAL ? quoin_declare_local(p, &head)
+                                                                  : quoin_declare_static(p, &head);
         quoin_scope_leave(p);
         leave_library(p, mark);
     }

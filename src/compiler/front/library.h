@@ -21,6 +21,7 @@ typedef struct quoin_instance {
 
 /* The first overload, or NULL. */
 quoin_function *quoin_library_find_function(quoin_parser *p, quoin_name *name);
+/* A constant table or a local array, or NULL. */
 quoin_symbol *quoin_library_find_table(quoin_parser *p, quoin_name *name);
 /* Parses the body of each builtin that was called, and of those that they call in turn. */
 void quoin_library_define_called(quoin_parser *p);

@@ -105,6 +105,8 @@ void quoin_initialize_table(quoin_parser *p, quoin_ir_root *root,
 void quoin_parse_declaration(quoin_parser *p);
 /* A table of the builtin library, after its declarator. */
 quoin_symbol *quoin_declare_static(quoin_parser *p, const quoin_declaration *declaration);
+/* A local variable: a kernel's own, or one that the builtin library's functions share. */
+quoin_symbol *quoin_declare_local(quoin_parser *p, const quoin_declaration *declaration);
 /* Makes storage for a variable or a parameter, and puts it in scope. */
 quoin_symbol *quoin_declare_private(quoin_parser *p, quoin_name *name, quoin_qualified declared,
                                     quoin_location location);
