@@ -280,6 +280,12 @@ static inline bool quoin_ir_is_access(const quoin_ir_node *node) {
     return quoin_ir_has(node, QUOIN_IR_READS | QUOIN_IR_WRITES);
 }
 
+/* Whether an ATOMIC keeps the least or greatest float. No target has such an instruction. */
+static inline bool quoin_ir_keeps_extreme_float(const quoin_ir_node *atomic) {
+    return quoin_ir_is_float(atomic->type) &&
+           (atomic->immediate == QUOIN_COMBINE_SMIN || atomic->immediate == QUOIN_COMBINE_SMAX);
+}
+
 /* Such a call may write memory and fault, but changes none of its caller's variables. */
 static inline bool quoin_ir_calls_procedure(const quoin_ir_node *node) {
     return node->op == QUOIN_OP_CALL && !node->callee->is_pure;

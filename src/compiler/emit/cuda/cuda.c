@@ -63,6 +63,10 @@ static const char *atomic(quoin_gpu_writer *writer, const quoin_ir_node *node,
         [QUOIN_COMBINE_OR] = "Or",         [QUOIN_COMBINE_XOR] = "Xor",
         [QUOIN_COMBINE_EXCHANGE] = "Exch", [QUOIN_COMBINE_COMPARE_EXCHANGE] = "CAS",
     };
+    if (quoin_ir_keeps_extreme_float(node))
+        return QUOIN_GPU_FORMAT(writer, "q_atomic_extreme<%d>(%s, %s)",
+                                node->immediate == QUOIN_COMBINE_SMAX, pointer,
+                                quoin_gpu_operand(writer, node, 1));
     const char *type = quoin_gpu_combined_type(node);
     if (node->type == QUOIN_IR_I64)
         type = quoin_gpu_combines_signed(node) ? "long long" : "unsigned long long";

@@ -85,6 +85,11 @@ static const char *atomic(quoin_gpu_writer *writer, const quoin_ir_node *node,
     bool as_bits = is_float && !(is_sum && adds_floats_natively(writer, node->root));
     const char *type = as_bits ? "uint" : quoin_gpu_combined_type(node);
     const char *value = quoin_gpu_operand(writer, node, 1);
+    if (quoin_ir_keeps_extreme_float(node))
+        return QUOIN_GPU_FORMAT(
+            writer, "q_atomic_extreme<%s>((%satomic_uint *)(%s), (%satomic_int *)(%s), %s)",
+            node->immediate == QUOIN_COMBINE_SMAX ? "true" : "false", qualifier(node->root),
+            pointer, qualifier(node->root), pointer, value);
     pointer = QUOIN_GPU_FORMAT(writer, "(%satomic_%s *)(%s)", qualifier(node->root), type, pointer);
     if (node->immediate == QUOIN_COMBINE_COMPARE_EXCHANGE)
         return QUOIN_GPU_FORMAT(writer, "q_compare_exchange(%s, %s, %s)", pointer, value,

@@ -97,6 +97,9 @@ static const char *lane_offset(quoin_simd *e, const access *a) {
 static const char *combination(quoin_simd *e, const access *a, const char *old, const char *value,
                                const char *replacement) {
     const char *type = quoin_simd_scalar_type(a->type);
+    if (quoin_ir_keeps_extreme_float(a->node))
+        return TEXT("extreme_%s(%s, %s, %d)", type, old, value,
+                    a->node->immediate == QUOIN_COMBINE_SMAX);
     switch ((quoin_ir_combine)a->node->immediate) {
     case QUOIN_COMBINE_ADD: return TEXT("%s + %s", old, value);
     case QUOIN_COMBINE_SMIN: return TEXT("smin_%s(%s, %s)", type, old, value);

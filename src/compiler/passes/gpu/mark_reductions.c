@@ -8,10 +8,10 @@
 
 static void mark(void *state, quoin_ir_node *node) {
     (void)state;
-    node->access.is_reduction = node->op == QUOIN_OP_ATOMIC &&
-                                node->root->kind == QUOIN_ROOT_BUFFER &&
-                                node->immediate != QUOIN_COMBINE_EXCHANGE &&
-                                node->immediate != QUOIN_COMBINE_COMPARE_EXCHANGE;
+    node->access.is_reduction =
+        node->op == QUOIN_OP_ATOMIC && node->root->kind == QUOIN_ROOT_BUFFER &&
+        node->immediate != QUOIN_COMBINE_EXCHANGE &&
+        node->immediate != QUOIN_COMBINE_COMPARE_EXCHANGE && !quoin_ir_keeps_extreme_float(node);
     for (uint32_t i = 0; i < node->operand_count; i++)
         if (node->operands[i]->op == QUOIN_OP_ATOMIC)
             node->operands[i]->access.is_reduction = false;
