@@ -46,6 +46,10 @@ simulated_test(metal_values macos15 metal_values)
 simulated_test(metal_values_macos13 macos13 metal_values "tiles_*")
 simulated_test(metal_values_paravirtual paravirtual metal_values "a_loop_that_may_miss_*")
 
+# Only Metal has devices without sub-groups, and it has its own code for a float's minimum.
+simulated_test(metal_work_groups_paravirtual paravirtual builtins_work_groups)
+simulated_test(metal_float_atomics macos15 builtins_float_atomics "*floats_*")
+
 simulated_test(metal_calls macos15 conformance_calls "a_fault_names_*")
 foreach(profile macos15 paravirtual)
   simulated_test(metal_control_${profile} ${profile} gpu_control)

@@ -201,6 +201,7 @@ static const quoin_value *apply(quoin_parser *p, const primitive *call) {
     case QUOIN_OP_GROUP_COUNT:
     case QUOIN_OP_GROUP_SIZE:
         return emit(p, call, QUOIN_C_UINT, constant_argument(p, call, 0), 0, NULL);
+    case QUOIN_OP_ALTERNATE:
     case QUOIN_OP_DIMENSIONS:
     case QUOIN_OP_LANE:
     case QUOIN_OP_SUB_GROUP_ID: return emit(p, call, QUOIN_C_UINT, 0, 0, NULL);

@@ -220,14 +220,16 @@ typedef enum quoin_ir_stage {
     X(LOAD,   "load",   MEMORY, ITEM, READS,                     _, _,      STORED, ADDRESS, _, _) \
     X(STORE,  "store",  MEMORY, ITEM, WRITES | VARIADIC,         _, STORED, VOID,   ADDRESS, T, _) \
     /* Combines b into memory as immediate (a quoin_ir_combine) says, with relaxed order, and \
-     * gives the old value. COMPARE_EXCHANGE stores c if it finds b. Floats take ADD and EXCHANGE \
-     * only. */ \
+     * gives the old value. COMPARE_EXCHANGE stores c if it finds b. Floats take ADD, EXCHANGE, \
+     * SMIN and SMAX. Those two put -0 below +0, store no NaN, and replace a NaN by a number. */ \
     X(ATOMIC, "atomic", MEMORY, ITEM, READS | WRITES | VARIADIC, _, NUMBER, T,      ADDRESS, T, _) \
     \
     /* immediate has QUOIN_IR_FENCE_* flags. */ \
     X(BARRIER,     "barrier",     BARRIER, GROUP,     SYNCS,  _, _, VOID, _, _, _) \
     X(SUB_BARRIER, "sub_barrier", BARRIER, SUB_GROUP, SYNCS,  _, _, VOID, _, _, _) \
     X(FENCE,       "fence",       BARRIER, ITEM,      EFFECT, _, _, VOID, _, _, _) \
+    /* Gives 0 and 1 in turn, counting all of the ALTERNATEs that the work-item runs. */ \
+    X(ALTERNATE, "alternate", BARRIER, GROUP, EFFECT | CONVERGENT, LOWERED, _, I32, _, _, _) \
     \
     /* immediate is the axis. GLOBAL_ID is GROUP_ID * GROUP_SIZE + LOCAL_ID, without the origin. \
      * It is I64 in the front end's IR and in a large variant, and else I32. */ \

@@ -1,7 +1,8 @@
 /* lower.c: expands the operations that emitters should not have to know.
  *
- * It guards divisors, masks shift counts, decides each FMAD, splits misaligned accesses, and turns
- * PRINT into stores to the print record. The simplify pass then removes the needless guards.
+ * It guards divisors, masks shift counts, decides each FMAD, splits misaligned accesses, gives
+ * ALTERNATE its variable, and turns PRINT into stores to the print record. The simplify pass then
+ * removes the needless guards.
  *
  * It also settles the checks of indices, CONFINE and CHECK_LANE. Range analysis removes those that
  * cannot fail.
@@ -17,6 +18,7 @@ typedef struct lowerer {
     quoin_job *job;
     quoin_ir_root *print; /* all functions share one */
     bool *cannot_fail;    /* by the id of a CONFINE or CHECK_LANE; NULL if there is none */
+    node *turn;           /* the VAR of ALTERNATE, which is in no block until the end */
 } lowerer;
 
 static node *word(quoin_ir_builder *b, uint64_t value) {
@@ -154,6 +156,17 @@ static void lower_lane_check(quoin_ir_builder *b, const node *check) {
     fault->text = check->text;
 }
 
+/* Only the entry has convergent operations, so one variable of that function serves them all. */
+static node *lower_alternate(lowerer *l, quoin_ir_builder *b) {
+    if (!l->turn) {
+        node *zero = quoin_ir_const(b, QUOIN_IR_I32, 0);
+        l->turn = quoin_ir_make(b, QUOIN_OP_VAR, QUOIN_IR_I32, 1, &zero);
+    }
+    node *turn = quoin_ir_get(b, l->turn);
+    quoin_ir_set(b, l->turn, quoin_ir_with_const(b, QUOIN_OP_XOR, turn, 1));
+    return turn;
+}
+
 static node *lower_node(void *state, quoin_ir_builder *b, node *n) {
     enum { MAX_TERMS = 8 };
     lowerer *l = state;
@@ -187,6 +200,7 @@ static node *lower_node(void *state, quoin_ir_builder *b, node *n) {
     case QUOIN_OP_LOAD:
     case QUOIN_OP_STORE:
         return n->access.alignment < n->access.element_size ? split_access(b, n) : n;
+    case QUOIN_OP_ALTERNATE: return lower_alternate(l, b);
     case QUOIN_OP_PRINT: lower_print(l, b, n); return NULL;
     default: return n;
     }
@@ -201,4 +215,8 @@ void quoin_lower(quoin_job *job, quoin_ir_function *function) {
         quoin_ranges_walk(job, function, prove_index, &l);
     }
     quoin_ir_transform(job->context, function, lower_node, &l);
+    if (l.turn) {
+        l.turn->next = function->body.first;
+        function->body.first = l.turn;
+    }
 }
