@@ -37,7 +37,8 @@ static const quoin_target_info cuda = {
     .macro = "__QUOIN_CUDA__",
     .default_target = {.kind = QUOIN_TARGET_KIND_CUDA,
                        .version = 90,
-                       .features = BASIC_FEATURES | WIDE_FEATURES | QUOIN_TARGET_FMA,
+                       .features = BASIC_FEATURES | WIDE_FEATURES | QUOIN_TARGET_FMA |
+                                   QUOIN_TARGET_WARP_GROUPS | QUOIN_TARGET_TENSOR_MAPS,
                        .sub_group_size = 32},
     .natives = quoin_cuda_natives,
     .private_unroll_nodes = 8000,

@@ -35,6 +35,8 @@ static void structs_have_nvidias_layouts(void **state) {
     SAME_PLACE(cu_kernel_node, parameters, CUDA_KERNEL_NODE_PARAMS_v2, kernelParams);
     assert_int_equal(sizeof(cu_edge), sizeof(CUgraphEdgeData));
     SAME_PLACE(cu_edge, type, CUgraphEdgeData, type);
+    assert_int_equal(sizeof(cu_tensor_map), sizeof(CUtensorMap));
+    assert_int_equal(_Alignof(cu_tensor_map) % _Alignof(CUtensorMap), 0);
 }
 
 int main(void) {

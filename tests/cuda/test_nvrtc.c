@@ -51,7 +51,7 @@ static void inspect_file(const char *file, const char *options, uint32_t capabil
     quoin_nvrtc nvrtc;
     expect_no_error(quoin_nvrtc_find(ANY_DRIVER, capability, &nvrtc), file);
     quoin_unit_desc desc = {
-        .path = path, .options = options, .target = quoin_cuda_target(nvrtc.capability)};
+        .path = path, .options = options, .target = quoin_cuda_target(&nvrtc, true)};
     quoin_unit *unit;
     expect_no_error(quoin_unit_create(&desc, &unit), file);
     assert_true(quoin_unit_kernel_count(unit) > 0);

@@ -78,7 +78,7 @@ static quoin_error *describe(quoin_cuda_device *device) {
         return error;
     int version = QUOIN_MIN(device->cu->version, device->nvrtc.version);
     info->max_argument_bytes = version >= 12010 ? QUOIN_CUDA_MAX_ARGUMENT_BYTES : 4096;
-    info->target = quoin_cuda_target(device->nvrtc.capability);
+    info->target = quoin_cuda_target(&device->nvrtc, device->cu->cuTensorMapEncodeTiled != NULL);
     info->max_local_bytes = shared_bytes;
     info->has_watchdog = has_watchdog;
     device->shares_managed_memory = shares_managed;

@@ -222,6 +222,12 @@ quoin_error *quoin_cuda_check_native(void *device, const quoin_dispatch *dispatc
 
 QUOIN_MUST_USE quoin_error *quoin_cuda_encode(quoin_cuda_queue *queue, const quoin_batch *batch);
 
+/* ---- maps.c ---- */
+
+/* Fills in the manifest's maps, in an argument block that is otherwise complete. */
+QUOIN_MUST_USE quoin_error *quoin_cuda_encode_maps(const quoin_cuda_driver *cu,
+                                                   const quoin_manifest *manifest, void *block);
+
 /* ---- graph.c ---- */
 
 /* Puts the pending launches on the stream, in order, and leaves none pending. */

@@ -65,6 +65,14 @@ typedef struct cu_node cu_node;
     X(EVENT_TIMED,           0,     CU_EVENT_DEFAULT) \
     X(EVENT_UNTIMED,         2,     CU_EVENT_DISABLE_TIMING) \
     X(LAUNCH_PROGRAMMATIC,   6,     CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION) \
+    X(MAP_UINT8,             0,     CU_TENSOR_MAP_DATA_TYPE_UINT8) \
+    X(MAP_UINT16,            1,     CU_TENSOR_MAP_DATA_TYPE_UINT16) \
+    X(MAP_UINT32,            2,     CU_TENSOR_MAP_DATA_TYPE_UINT32) \
+    X(MAP_UINT64,            4,     CU_TENSOR_MAP_DATA_TYPE_UINT64) \
+    X(MAP_NO_INTERLEAVE,     0,     CU_TENSOR_MAP_INTERLEAVE_NONE) \
+    X(MAP_SWIZZLE_128,       3,     CU_TENSOR_MAP_SWIZZLE_128B) \
+    X(MAP_PROMOTE_128,       2,     CU_TENSOR_MAP_L2_PROMOTION_L2_128B) \
+    X(MAP_ZERO_FILL,         0,     CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE) \
     X(PORT_PROGRAMMATIC,     1,     CU_GRAPH_KERNEL_NODE_PORT_PROGRAMMATIC) \
     X(EDGE_PROGRAMMATIC,     1,     CU_GRAPH_DEPENDENCY_TYPE_PROGRAMMATIC)
 /* clang-format on */
@@ -97,6 +105,10 @@ typedef struct cu_kernel_node {
 typedef struct cu_edge {
     uint8_t from_port, to_port, type, reserved[5];
 } cu_edge;
+
+typedef struct cu_tensor_map {
+    _Alignas(128) uint64_t opaque[16];
+} cu_tensor_map;
 
 /* An OPTIONAL function is NULL under an older driver. */
 /* clang-format off */
@@ -135,6 +147,9 @@ typedef struct cu_edge {
     OPTIONAL(cuFuncGetParamInfo, "", (cu_function *, size_t, size_t *, size_t *)) \
     X(cuOccupancyMaxActiveBlocksPerMultiprocessor, "", (int *, cu_function *, int, size_t)) \
     X(cuLaunchKernelEx, "", (const cu_launch_config *, cu_function *, const void **, void **)) \
+    OPTIONAL(cuTensorMapEncodeTiled, "", \
+      (cu_tensor_map *, int, uint32_t, void *, const uint64_t *, const uint64_t *, \
+       const uint32_t *, const uint32_t *, int, int, int, int)) \
     X(cuStreamCreate, "", (cu_stream **, unsigned)) \
     X(cuStreamCreateWithPriority, "", (cu_stream **, unsigned, int)) \
     X(cuStreamDestroy, "_v2", (cu_stream *)) \

@@ -73,8 +73,8 @@ static bool gains_by_coarsening(const quoin_cuda_device *device, const quoin_dis
            items > (double)device->info.compute_units * MAX_RESIDENT_THREADS;
 }
 
-/* Gives a copy of the argument block, which lasts until the pending launches are flushed. `used`
- * counts the bytes of the scratch that those may need. */
+/* Gives a copy of the argument block, with its tensor maps, which lasts until the pending launches
+ * are flushed. `used` counts the bytes of the scratch that those may need. */
 static quoin_error *copy_arguments(quoin_cuda_queue *queue, const quoin_dispatch *dispatch,
                                    size_t *used, quoin_abi_header **copy) {
     QUOIN_ASSERT(dispatch->argument_bytes <= QUOIN_CUDA_MAX_ARGUMENT_BYTES);
@@ -86,7 +86,10 @@ static quoin_error *copy_arguments(quoin_cuda_queue *queue, const quoin_dispatch
     *copy =
         memcpy(queue->scratch->arguments + *used, dispatch->arguments, dispatch->argument_bytes);
     *used += dispatch->argument_bytes;
-    return error;
+    const quoin_manifest *manifest = dispatch->pipeline->manifest;
+    return error || !manifest->map_count
+               ? error
+               : quoin_cuda_encode_maps(queue->device->cu, manifest, *copy);
 }
 
 static quoin_error *add_dispatch(quoin_cuda_queue *queue, const quoin_dispatch *dispatch,
@@ -112,6 +115,13 @@ static quoin_error *add_coarsened(quoin_cuda_queue *queue, const quoin_dispatch 
     quoin_error *error = copy_arguments(queue, dispatch, used, &arguments);
     arguments->flags |= QUOIN_ABI_COARSEN;
     arguments->first_group[0] /= QUOIN_ABI_CUDA_COARSENING;
+    return error ? error : add_dispatch(queue, dispatch, arguments);
+}
+
+static quoin_error *add_with_maps(quoin_cuda_queue *queue, const quoin_dispatch *dispatch,
+                                  size_t *used) {
+    quoin_abi_header *arguments;
+    quoin_error *error = copy_arguments(queue, dispatch, used, &arguments);
     return error ? error : add_dispatch(queue, dispatch, arguments);
 }
 
@@ -200,8 +210,11 @@ static quoin_error *encode_dispatch(quoin_cuda_queue *queue, const quoin_dispatc
         return error;
     if (gains_by_coarsening(queue->device, dispatch))
         return add_coarsened(queue, dispatch, used);
-    return binds_its_counts(dispatch) ? add_with_copied_counts(queue, dispatch, used)
-                                      : add_dispatch(queue, dispatch, dispatch->arguments);
+    if (binds_its_counts(dispatch))
+        return add_with_copied_counts(queue, dispatch, used);
+    return dispatch->pipeline->manifest->map_count
+               ? add_with_maps(queue, dispatch, used)
+               : add_dispatch(queue, dispatch, dispatch->arguments);
 }
 
 static quoin_error *encode_command(quoin_cuda_queue *queue, const quoin_command *command,

@@ -24,13 +24,25 @@ static const char *const header_folders[] = {
     "../../cuda_nvcc/include",
 };
 
-quoin_target quoin_cuda_target(uint32_t capability) {
+/* Hopper's own instructions run on no later GPU, so they cannot go through PTX. */
+static bool is_for_hopper(const quoin_nvrtc *nvrtc) {
+    return nvrtc->capability == 90 && !nvrtc->makes_ptx;
+}
+
+static bool has_warp_groups(const quoin_nvrtc *nvrtc) {
+    enum { OLDEST_VERSION = 12030 };
+    return is_for_hopper(nvrtc) && nvrtc->version >= OLDEST_VERSION;
+}
+
+quoin_target quoin_cuda_target(const quoin_nvrtc *nvrtc, bool encodes_maps) {
+    uint32_t hopper = QUOIN_TARGET_WARP_GROUPS | (encodes_maps ? QUOIN_TARGET_TENSOR_MAPS : 0);
     return (quoin_target){
         .kind = QUOIN_TARGET_KIND_CUDA,
-        .version = capability,
+        .version = nvrtc->capability,
         .features = QUOIN_TARGET_DOUBLE | QUOIN_TARGET_ATOMIC64 | QUOIN_TARGET_SUB_GROUPS |
                     QUOIN_TARGET_FMA | QUOIN_TARGET_DENORMALS |
-                    (capability >= 80 ? QUOIN_TARGET_TILES : 0),
+                    (nvrtc->capability >= 80 ? QUOIN_TARGET_TILES : 0) |
+                    (has_warp_groups(nvrtc) ? hopper : 0),
         .sub_group_size = 32,
     };
 }
@@ -82,8 +94,9 @@ static int run_native(const quoin_nvrtc *nvrtc, nvrtc_program *program, const ch
 }
 
 static int run(const quoin_nvrtc *nvrtc, nvrtc_program *program, const quoin_manifest *manifest) {
-    /* Native source may use the instructions that only Hopper has. */
-    bool is_hopper = !manifest && nvrtc->capability == 90 && !nvrtc->makes_ptx;
+    /* Native source and products may use the instructions that only Hopper has. */
+    bool is_hopper = manifest ? manifest->flags & QUOIN_MANIFEST_PRODUCTS && has_warp_groups(nvrtc)
+                              : is_for_hopper(nvrtc);
     char architecture[48];
     snprintf(architecture, sizeof architecture, "--gpu-architecture=%s_%u%s",
              nvrtc->makes_ptx ? "compute" : "sm", nvrtc->capability, is_hopper ? "a" : "");
@@ -150,7 +163,8 @@ static quoin_error *save_registers(const quoin_nvrtc *nvrtc, const quoin_pipelin
 quoin_error *quoin_nvrtc_compile(const quoin_nvrtc *nvrtc, const quoin_pipeline_desc *desc,
                                  const char *source, quoin_text *binary) {
     quoin_error *error = compile(nvrtc, desc, source, binary);
-    if (error || !desc->manifest || desc->manifest->flags & QUOIN_MANIFEST_COARSENED)
+    if (error || !desc->manifest ||
+        desc->manifest->flags & (QUOIN_MANIFEST_COARSENED | QUOIN_MANIFEST_PRODUCTS))
         return error;
     return save_registers(nvrtc, desc, source, binary);
 }

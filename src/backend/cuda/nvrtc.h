@@ -59,7 +59,7 @@ QUOIN_MUST_USE quoin_error *quoin_nvrtc_compile(const quoin_nvrtc *nvrtc,
                                                 const quoin_pipeline_desc *desc, const char *source,
                                                 quoin_text *binary);
 
-/* The target for a compute capability: 9.0 is 90. */
-quoin_target quoin_cuda_target(uint32_t capability);
+/* What this NVRTC compiles for, with a driver that does or does not encode tensor maps. */
+quoin_target quoin_cuda_target(const quoin_nvrtc *nvrtc, bool encodes_maps);
 
 #endif

@@ -32,8 +32,8 @@ enum {
     QUOIN_ABI_CUDA_BOX_BYTES = 128
 };
 
-/* In a kernel that is not coarsened, this macro follows the first argument of __launch_bounds__.
- * It is empty unless the back end defines it. */
+/* This macro follows the first argument of __launch_bounds__. It is empty unless the back end
+ * defines it. A kernel that is coarsened or has products chooses its own bounds instead. */
 #define QUOIN_ABI_CUDA_MORE_BOUNDS "Q_MORE_BOUNDS"
 
 #endif
