@@ -122,6 +122,7 @@ static const struct {
     {QUOIN_TARGET_SUB_GROUPS, "cl_khr_subgroup_shuffle 1"},
     {QUOIN_TARGET_SUB_GROUPS, "cl_khr_subgroup_shuffle_relative 1"},
     {QUOIN_TARGET_TILES, "__QUOIN_TILES__ 1"},
+    {QUOIN_TARGET_WARP_GROUPS, "__QUOIN_WARP_GROUPS__ 1"},
 };
 
 /* For the builtin library alone, where T is float or double. */

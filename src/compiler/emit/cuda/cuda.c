@@ -2,6 +2,7 @@
 #include <inttypes.h>
 
 #include "base/abi/cuda.h"
+#include "compiler/emit/cuda/products.h"
 #include "compiler/emit/gpu/gpu.h"
 
 _Static_assert(offsetof(quoin_abi_control, looks) == 34 * sizeof(uint32_t) &&
@@ -131,19 +132,38 @@ static uint64_t shared_bytes(const quoin_ir_root *root) {
     return quoin_align_up(QUOIN_MAX(root->size, 1), SHARED_ALIGNMENT);
 }
 
-/* Local arrays that exceed CUDA's limit for static shared memory go in dynamic shared memory,
- * before the local arguments. */
+static bool is_local_array(const quoin_ir_root *root) {
+    return root->kind == QUOIN_ROOT_LOCAL && !root->panel_count;
+}
+
+static uint64_t local_array_bytes(const quoin_ir_program *program) {
+    uint64_t total = 0;
+    for (size_t i = 0; i < program->roots.count; i++)
+        if (is_local_array(program->roots.items[i]))
+            total += shared_bytes(program->roots.items[i]);
+    return total;
+}
+
+static void plan(quoin_gpu_writer *writer) {
+    if (!quoin_gpu_kernel_is(writer, QUOIN_MANIFEST_PRODUCTS))
+        return;
+    quoin_cuda_plan_products(writer, local_array_bytes(writer->program));
+    writer->settings =
+        QUOIN_GPU_FORMAT(writer, "#define Q_ITEMS %uu\n#define Q_ASYNC %d\n",
+                         quoin_gpu_group_items(writer), writer->products->copies_async);
+    quoin_cuda_define_instructions(writer);
+}
+
+/* Local arrays go in dynamic shared memory, before the local arguments, if they exceed CUDA's limit
+ * for static shared memory or the products need its start. */
 static void declare_local_memory(quoin_gpu_writer *writer) {
     const quoin_ir_program *program = writer->program;
-    uint64_t total = 0, offset = 0;
+    uint64_t offset = writer->products ? writer->products->bytes : 0;
+    uint64_t total = offset + local_array_bytes(program);
     bool has_arguments = false;
-    for (size_t i = 0; i < program->roots.count; i++) {
-        const quoin_ir_root *root = program->roots.items[i];
-        has_arguments |= root->kind == QUOIN_ROOT_LOCAL_ARGUMENT;
-        if (root->kind == QUOIN_ROOT_LOCAL)
-            total += shared_bytes(root);
-    }
-    bool is_dynamic = total > STATIC_SHARED_BYTES;
+    for (size_t i = 0; i < program->roots.count; i++)
+        has_arguments |= program->roots.items[i]->kind == QUOIN_ROOT_LOCAL_ARGUMENT;
+    bool is_dynamic = writer->products || total > STATIC_SHARED_BYTES;
     uint64_t scratch = is_dynamic ? quoin_align_up(total, QUOIN_ABI_LOCAL_ALIGNMENT) : 0;
     program->manifest->scratch_bytes = scratch;
     if (is_dynamic || has_arguments)
@@ -155,10 +175,10 @@ static void declare_local_memory(quoin_gpu_writer *writer) {
             quoin_gpu_line(writer, "uchar *r%zu = (uchar *)q_shared + %" PRIu64 " + %s;", i,
                            scratch,
                            quoin_gpu_argument(writer, "uint", quoin_gpu_span(writer, root)));
-        } else if (root->kind == QUOIN_ROOT_LOCAL && is_dynamic) {
+        } else if (is_local_array(root) && is_dynamic) {
             quoin_gpu_line(writer, "uchar *r%zu = (uchar *)q_shared + %" PRIu64 ";", i, offset);
             offset += shared_bytes(root);
-        } else if (root->kind == QUOIN_ROOT_LOCAL) {
+        } else if (is_local_array(root)) {
             quoin_gpu_array(writer, "__shared__ ", root);
         }
     }
@@ -205,9 +225,9 @@ static bool cooperates(const quoin_gpu_writer *writer) {
 }
 
 /* Warps can disagree. Barriers do not wait for one that has ended, so the group needs a vote only
- * if those that stay could then crash, or would go on to another group. */
+ * if those that stay could then crash, would wait in a product, or would go on to another group. */
 static void leave_if_stopped(quoin_gpu_writer *writer, const char *looks, const char *is_due) {
-    bool votes = cooperates(writer) && (writer->stops.is_unchecked ||
+    bool votes = cooperates(writer) && (writer->stops.is_unchecked || writer->products ||
                                         quoin_gpu_variant_is(writer, QUOIN_VARIANT_INDIRECT));
     if (votes)
         quoin_gpu_line(writer, "if (%s && q_any_item(%s && q_turns_back(q_self))) return;", looks,
@@ -251,6 +271,8 @@ static void run_indirect_groups(quoin_gpu_writer *writer) {
 static const char *launch_bounds(quoin_gpu_writer *writer) {
     enum { RESIDENT_THREADS = 1024, MOST_BLOCKS = 16 };
     uint32_t items = quoin_gpu_group_items(writer);
+    if (writer->products)
+        return QUOIN_GPU_FORMAT(writer, "%u, %u", items, writer->products->resident_groups);
     if (!writer->program->coarsened)
         return QUOIN_GPU_FORMAT(writer, "%u " QUOIN_ABI_CUDA_MORE_BOUNDS, items);
     return QUOIN_GPU_FORMAT(writer, "%u, %u", items,
@@ -323,10 +345,12 @@ static void run_direct_groups(quoin_gpu_writer *writer) {
 }
 
 static void entry(quoin_gpu_writer *writer) {
+    const quoin_manifest *manifest = writer->program->manifest;
     bool is_indirect = quoin_gpu_variant_is(writer, QUOIN_VARIANT_INDIRECT);
     bool tests_epoch = !is_indirect && quoin_gpu_kernel_is(writer, QUOIN_MANIFEST_LONG_LOOPS);
     quoin_gpu_line(writer, "struct __align__(%d) q_block { uchar bytes[%u]; };\n",
-                   QUOIN_ABI_BLOCK_ALIGNMENT, writer->program->manifest->argument_bytes);
+                   manifest->map_count ? QUOIN_ABI_CUDA_MAP_ALIGNMENT : QUOIN_ABI_BLOCK_ALIGNMENT,
+                   manifest->argument_bytes);
     quoin_gpu_line(writer, "extern \"C\" __global__ void __launch_bounds__(%s)",
                    launch_bounds(writer));
     quoin_gpu_line(writer, QUOIN_ABI_ENTRY "(const __grid_constant__ q_block q_parameter) {");
@@ -344,6 +368,8 @@ static void entry(quoin_gpu_writer *writer) {
     quoin_gpu_line(writer, "const uint3 q_local = threadIdx;");
     declare_buffers(writer);
     declare_local_memory(writer);
+    if (writer->products)
+        quoin_cuda_declare_products(writer);
     if (is_indirect)
         run_indirect_groups(writer);
     else
@@ -369,7 +395,7 @@ static const char *place(quoin_gpu_writer *writer) {
 }
 
 static const quoin_gpu_dialect cuda = {
-    .prelude = "cuda.prelude",
+    .preludes = {"cuda.prelude", "cuda_panels.prelude", "cuda_products.prelude"},
     .function_prefix = "static __device__ ",
     .never_inline = "__noinline__",
     .table_prefix = "static __device__ const ",
@@ -387,6 +413,8 @@ static const quoin_gpu_dialect cuda = {
     .atomic = atomic,
     .reduction = reduction,
     .tile = tile,
+    .product = quoin_cuda_product,
+    .plan = plan,
     .entry = entry,
     .reaches_control = reaches_control,
     .barrier_omits_ended = barrier_omits_ended,

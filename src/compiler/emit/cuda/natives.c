@@ -20,7 +20,7 @@ const quoin_native quoin_cuda_natives[] = {
     {"native_cos",    "float", "__cosf($0)"},
     {"native_tan",    "float", "__tanf($0)"},
     {"native_exp",    "float", "__expf($0)"},
-    {"native_exp2",   "float", "exp2f($0)"},
+    {"native_exp2",   "float", "q_rough_exp2($0)"},
     {"native_exp10",  "float", "__exp10f($0)"},
     {"native_log",    "float", "__logf($0)"},
     {"native_log2",   "float", "__log2f($0)"},

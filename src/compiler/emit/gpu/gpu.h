@@ -18,7 +18,7 @@
 typedef struct quoin_gpu_writer quoin_gpu_writer;
 
 typedef struct quoin_gpu_dialect {
-    const char *prelude; /* the file's name */
+    const char *preludes[3]; /* the files' names. All but the first are for products */
     const char *function_prefix, *table_prefix;
     const char *never_inline;                  /* an attribute */
     const char *bitcasts[QUOIN_IR_TYPE_COUNT]; /* the function that gives each type */
@@ -118,6 +118,8 @@ struct quoin_gpu_writer {
     /* A dialect sets items to have quoin_gpu_body write the program's coarsened function. */
     uint32_t items, item;
     const char *predicate; /* optional: the variable that says whether the node runs */
+    const char *settings;  /* optional: lines that go before the preludes */
+    struct quoin_gpu_products *products; /* the dialect's plan for them, if the kernel has any */
 };
 
 void quoin_gpu_emit(quoin_context *context, const quoin_ir_program *program,
@@ -156,8 +158,9 @@ const char *quoin_gpu_combined_type(const quoin_ir_node *node);
 /* A field of the argument block. */
 const char *quoin_gpu_argument(quoin_gpu_writer *writer, const char *type, size_t offset);
 
-/* Appends the parts of the prelude that the text needs. A line "//: NAME" begins a part. It is
- * needed if NAME occurs in the text, or in a later part that is needed. */
+/* Appends the parts of the preludes that the text needs. A line "//: NAME" begins a part. It is
+ * needed if NAME occurs in the text, or in a later part that is needed. Only the first prelude has
+ * code before its first part, which every kernel gets. */
 void quoin_gpu_prelude(quoin_gpu_writer *writer, quoin_text *out);
 
 /* ---- quotient.c ---- */
@@ -187,6 +190,10 @@ const char *quoin_gpu_return(quoin_gpu_writer *writer, const quoin_ir_node *node
 void quoin_gpu_call(quoin_gpu_writer *writer, const quoin_ir_node *node);
 
 /* ---- stop.c ---- */
+
+/* The least that any driver takes as a kernel's parameters, and that Metal copies inline. An
+ * emitter adds nothing to an argument block past this size. */
+enum { QUOIN_GPU_ROOMY_BLOCK_BYTES = 4096 };
 
 /* The traits that stop.c needs, of the node itself. `held` has those of its blocks. */
 unsigned quoin_gpu_stop_traits(const quoin_gpu_writer *writer, const quoin_ir_node *node,
@@ -221,6 +228,8 @@ const quoin_ir_node *quoin_gpu_omitted_exit(const quoin_gpu_writer *writer,
                                             const quoin_ir_node *loop);
 /* What follows a strip that has not ended its loop. */
 void quoin_gpu_poll(quoin_gpu_writer *writer, const quoin_ir_node *loop);
+/* For a place in the entry that the whole group reaches. If it must stop, it returns as one. */
+void quoin_gpu_poll_together(quoin_gpu_writer *writer);
 /* What begins the body of a function. */
 void quoin_gpu_begin_function(quoin_gpu_writer *writer);
 /* What begins each trip of a LOOP that has no strips. */

@@ -123,8 +123,6 @@ quoin_gpu_first_look quoin_gpu_look_early(quoin_gpu_writer *writer, const char *
 }
 
 void quoin_gpu_plan_stops(quoin_gpu_writer *writer, unsigned traits) {
-    /* The least that any driver takes as a kernel's parameters, and that Metal copies inline. */
-    enum { MOST_GUARDED_BYTES = 4096 };
     quoin_manifest *manifest = writer->program->manifest;
     writer->records_faults = traits & QUOIN_GPU_FAULTS;
     writer->stops = (quoin_gpu_stops){
@@ -143,7 +141,7 @@ void quoin_gpu_plan_stops(quoin_gpu_writer *writer, unsigned traits) {
         return;
     manifest->flags |= QUOIN_MANIFEST_USES_CONTROL;
     if (wants_guard &&
-        manifest->argument_bytes + sizeof(quoin_abi_command_set) <= MOST_GUARDED_BYTES) {
+        manifest->argument_bytes + sizeof(quoin_abi_command_set) <= QUOIN_GPU_ROOMY_BLOCK_BYTES) {
         manifest->flags |= QUOIN_MANIFEST_GUARDED;
         manifest->argument_bytes += sizeof(quoin_abi_command_set);
     }
@@ -203,6 +201,10 @@ static void write_poll(quoin_gpu_writer *writer, const char *test, const char *v
     quoin_gpu_line(writer, "if (q_stops) q_halt(q_self, Q_CANCELLED);");
     quoin_gpu_line(writer, "%s", leave);
     quoin_gpu_line(writer, "}");
+}
+
+void quoin_gpu_poll_together(quoin_gpu_writer *writer) {
+    write_poll(writer, writer->dialect->poll, writer->dialect->group_vote, "return;");
 }
 
 /* Where a work-item may not end alone, a checked one can still leave its loop and go on, unless
@@ -274,7 +276,7 @@ void quoin_gpu_poll(quoin_gpu_writer *writer, const quoin_ir_node *loop) {
         return;
     }
     if (syncs_in_strips(writer, loop)) {
-        write_poll(writer, writer->dialect->poll, writer->dialect->group_vote, "return;");
+        quoin_gpu_poll_together(writer);
         return;
     }
     const char *vote = has(writer, loop, QUOIN_GPU_SUB_GROUPS)
@@ -336,7 +338,7 @@ static void after_barrier(quoin_gpu_writer *writer) {
         return;
     quoin_gpu_line(writer, "if (--q_barriers == 0u) {");
     quoin_gpu_line(writer, "q_barriers = %du;", BARRIERS_PER_POLL);
-    write_poll(writer, writer->dialect->poll, writer->dialect->group_vote, "return;");
+    quoin_gpu_poll_together(writer);
     quoin_gpu_line(writer, "}");
 }
 

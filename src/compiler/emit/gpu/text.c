@@ -114,22 +114,33 @@ typedef struct prelude_part {
     bool is_needed;
 } prelude_part;
 
-void quoin_gpu_prelude(quoin_gpu_writer *writer, quoin_text *out) {
+typedef QUOIN_LIST(prelude_part) part_list;
+
+/* Gives the text before the file's first part. */
+static const char *split_prelude(quoin_arena *arena, const char *file_name, part_list *parts) {
     static const char marker[] = "\n//: ";
-    quoin_arena *arena = &writer->context->arena;
     const quoin_embedded_file *file = quoin_prelude_files;
-    while (strcmp(file->name, writer->dialect->prelude) != 0)
+    while (strcmp(file->name, file_name) != 0)
         file++;
 
     char *head = quoin_arena_copy(arena, file->text, file->size);
-    QUOIN_LIST(prelude_part) parts = {0};
     for (char *next = head; (next = strstr(next, marker));) {
         char *name = next + strlen(marker);
         *next = '\0';
         next = strchr(name, '\n');
         *next++ = '\0';
-        QUOIN_PUSH(arena, parts, (prelude_part){.name = name, .text = next});
+        QUOIN_PUSH(arena, *parts, (prelude_part){.name = name, .text = next});
     }
+    return head;
+}
+
+void quoin_gpu_prelude(quoin_gpu_writer *writer, quoin_text *out) {
+    const quoin_gpu_dialect *dialect = writer->dialect;
+    part_list parts = {0};
+    const char *head = split_prelude(&writer->context->arena, dialect->preludes[0], &parts);
+    for (size_t i = 1; i < QUOIN_COUNT(dialect->preludes) && writer->products; i++)
+        if (dialect->preludes[i])
+            split_prelude(&writer->context->arena, dialect->preludes[i], &parts);
     for (size_t i = parts.count; i-- > 0;) {
         prelude_part *part = &parts.items[i];
         part->is_needed = strstr(writer->text.data, part->name) != NULL;
@@ -137,6 +148,8 @@ void quoin_gpu_prelude(quoin_gpu_writer *writer, quoin_text *out) {
             part->is_needed = parts.items[j].is_needed && strstr(parts.items[j].text, part->name);
     }
 
+    if (writer->settings)
+        quoin_text_add(out, writer->settings);
     /* The file's opening comment is for its readers alone. */
     quoin_text_add(out, strstr(head, "\n\n") + 2);
     for (size_t i = 0; i < parts.count; i++)

@@ -5,6 +5,7 @@
 #include <inttypes.h>
 
 #include "compiler/emit/gpu/gpu.h"
+#include "compiler/ir/product.h"
 
 /* Integers are unsigned, so that they wrap. Each operation is a statement of its own. */
 static const char *const patterns[QUOIN_OP_COUNT] = {
@@ -196,9 +197,17 @@ static bool exit_is_voted(const quoin_gpu_writer *writer, const quoin_ir_node *n
     return where.target && has_trait(writer, node, QUOIN_GPU_ESCAPES);
 }
 
+/* The whole group takes the same way through an IF or a LOOP that holds a product. */
+static bool needs_own_mask(const quoin_gpu_writer *writer, const quoin_ir_node *node) {
+    if (!has_trait(writer, node, QUOIN_GPU_NAMES_LANES))
+        return false;
+    return !writer->products || node->op == QUOIN_OP_BLOCK ||
+           !(quoin_ir_has_products(&node->body) || quoin_ir_has_products(&node->otherwise));
+}
+
 static void write_if(quoin_gpu_writer *writer, const quoin_ir_node *node, scope where) {
     const char *condition = quoin_gpu_operand(writer, node, 0), *lanes = writer->lanes;
-    if (has_trait(writer, node, QUOIN_GPU_NAMES_LANES) || exit_is_voted(writer, node, where)) {
+    if (needs_own_mask(writer, node) || exit_is_voted(writer, node, where)) {
         quoin_gpu_line(writer, "uint m%u = q_agree(%s, %s);", node->id, lanes, condition);
         writer->lanes = QUOIN_GPU_FORMAT(writer, "m%u", node->id);
     }
@@ -289,7 +298,7 @@ static void write_in_strips(quoin_gpu_writer *writer, const quoin_ir_node *loop,
 static void write_loop(quoin_gpu_writer *writer, const quoin_ir_node *node, scope where) {
     const char *lanes = writer->lanes;
     scope inside = {.is_its_body = true};
-    if (has_trait(writer, node, QUOIN_GPU_NAMES_LANES)) {
+    if (needs_own_mask(writer, node)) {
         quoin_gpu_line(writer, "uint m%u = %s;", node->id, lanes);
         quoin_gpu_line(writer, "bool x%u = false;", node->id);
         writer->lanes = QUOIN_GPU_FORMAT(writer, "m%u", node->id);

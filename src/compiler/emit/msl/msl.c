@@ -258,7 +258,7 @@ static void entry(quoin_gpu_writer *writer) {
 }
 
 static const quoin_gpu_dialect msl = {
-    .prelude = "msl.prelude",
+    .preludes = {"msl.prelude"},
     .function_prefix = "static ",
     .never_inline = "__attribute__((noinline))",
     .table_prefix = "constant ",
