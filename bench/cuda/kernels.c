@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "../../kernels/quoin_kernels.h"
+#include "module.h"
 
 /* kernels.py mirrors this. The inputs end at the first NULL. */
 typedef struct job {
@@ -14,8 +15,19 @@ typedef struct job {
     double *round_ms;
 } job;
 
-static void call(const job *j, const quoin_kernels *k, quoin_stream *stream, quoin_buffer *y,
-                 quoin_buffer *const x[3]) {
+typedef struct loaded_job {
+    const job *job;
+    const quoin_kernels *kernels;
+    quoin_stream *stream;
+    quoin_buffer *y, *const *x;
+} loaded_job;
+
+static void call(const void *context) {
+    const loaded_job *loaded = context;
+    const job *j = loaded->job;
+    const quoin_kernels *k = loaded->kernels;
+    quoin_stream *stream = loaded->stream;
+    quoin_buffer *y = loaded->y, *const *x = loaded->x;
     size_t rows = j->rows, columns = j->columns;
     if (strcmp(j->name, "add") == 0)
         quoin_kernels_add(k, stream, y, x[0], x[1], rows * columns);
@@ -48,15 +60,9 @@ static quoin_error *measure(const job *j, quoin_device *device) {
     quoin_fill(stream, y, 0, j->output_bytes, &(float){NAN}, sizeof(float));
 
     quoin_error *error = NULL;
-    for (size_t round = 0; round < j->rounds && !error; round++) {
-        call(j, &kernels, stream, y, x);
-        quoin_profile *profile = quoin_profile_begin(stream);
-        for (size_t i = 0; i < j->calls; i++)
-            call(j, &kernels, stream, y, x);
-        quoin_timing timing;
-        error = quoin_profile_end(profile, &timing);
-        j->round_ms[round] = (double)timing.device_ns / 1e6;
-    }
+    loaded_job loaded = {j, &kernels, stream, y, x};
+    for (size_t round = 0; round < j->rounds && !error; round++)
+        error = bench_time(stream, call, &loaded, j->calls, &j->round_ms[round]);
     if (!error)
         error = quoin_read(stream, y, 0, j->output, j->output_bytes);
     QUOIN_RELEASE(x[0], x[1], x[2], y);
@@ -72,9 +78,6 @@ bool bench_run(const job *j) {
     quoin_error *error = quoin_device_open(&(quoin_device_desc){.name = "cuda:0"}, &device);
     if (!error)
         error = measure(j, device);
-    if (error)
-        fprintf(stderr, "%s\n", quoin_error_message(error));
-    bool succeeded = !error;
-    QUOIN_RELEASE(error, device);
-    return succeeded;
+    quoin_device_release(device);
+    return bench_succeeded(error);
 }

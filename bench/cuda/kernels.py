@@ -8,13 +8,14 @@ as a CUDA graph. Quoin's results are compared with PyTorch's in float64.
 """
 
 import ctypes
-import importlib
 import math
 import statistics
 import sys
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NamedTuple
+
+import pytorch
 
 ROUNDS = 15
 TOLERANCE = 2e-5  # of the error's norm over the result's
@@ -104,17 +105,8 @@ def least(*times: float) -> float:
 
 
 def time_rounds(torch: Any, run: Callable[[], None]) -> float:
-    """Microseconds for a run. An untimed one goes first, to keep the GPU busy at the start."""
-    rounds: list[float] = []
-    for _ in range(ROUNDS):
-        start, end = (torch.cuda.Event(enable_timing=True) for _ in range(2))
-        run()
-        start.record()
-        run()
-        end.record()
-        end.synchronize()
-        rounds.append(start.elapsed_time(end))
-    return 1e3 * statistics.median(rounds)
+    """Microseconds for a run."""
+    return 1e3 * statistics.median(pytorch.device_ms(torch, run) for _ in range(ROUNDS))
 
 
 def time_replays(torch: Any, run: Callable[[], None]) -> float:
@@ -181,19 +173,12 @@ def compare(torch: Any, quoin: Quoin, kernel: Kernel, rows: int, columns: int) -
 
 
 def main(arguments: list[str]) -> int:
-    try:
-        torch = importlib.import_module("torch")
-    except ImportError:
-        print("Quoin against PyTorch: skipped: PyTorch is not installed")
-        return 0
-    if not torch.cuda.is_available():
-        print("Quoin against PyTorch: skipped: PyTorch finds no NVIDIA GPU")
+    torch = pytorch.load("Quoin against PyTorch")
+    if not torch:
         return 0
     folder = Path(arguments[1]) if arguments[1:] else Path(__file__).parents[2] / "kernels"
     quoin = Quoin(ctypes.CDLL(arguments[0]), folder)
-    torch.backends.cuda.matmul.allow_tf32 = False
 
-    print(f"{torch.cuda.get_device_name()}, PyTorch {torch.__version__}")
     print(
         f"{'microseconds':13} {'rows':>8} {'columns':>9} {'Quoin':>9} {'eager':>9} "
         f"{'compiled':>9} {'speed':>7} {'error':>9}"
