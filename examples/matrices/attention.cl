@@ -18,16 +18,16 @@
 #define ROWS 32
 #define KEYS 32
 #define STAGES 1
-#elif HEAD > 64
-#define ITEMS 256
-#define ROWS 128
-#define KEYS 128
+#elif defined __QUOIN_WARP_GROUPS__
+#define ITEMS (HEAD > 64 ? 256 : 128)
+#define ROWS (ITEMS / 2)
+#define KEYS (256 / (uint)sizeof(T))
 #define STAGES 2
 #else
 #define ITEMS 128
 #define ROWS 64
-#define KEYS 128
-#define STAGES 2
+#define KEYS (128 / (uint)sizeof(T))
+#define STAGES (HEAD > 64 ? 1 : 2)
 #endif
 
 #define R (ROWS * 4 / ITEMS)
