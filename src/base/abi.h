@@ -29,6 +29,9 @@ enum {
     QUOIN_TARGET_TILES = 1 << 3,
     QUOIN_TARGET_FMA = 1 << 4,       /* a fused multiply-add is as fast as a multiply */
     QUOIN_TARGET_DENORMALS = 1 << 5, /* float keeps its subnormal numbers */
+    /* Those above are the public quoin_feature bits. The rest only choose among ways to compute the
+     * same thing, so neither an application nor the key of a stored tuning sees them. */
+    QUOIN_TARGET_PUBLIC_FEATURES = (1 << 6) - 1,
     /* CUDA: Hopper's own instructions, with which four warps multiply together. */
     QUOIN_TARGET_WARP_GROUPS = 1 << 6,
     QUOIN_TARGET_TENSOR_MAPS = 1 << 7, /* CUDA: the back end can fill in a quoin_abi_map */
@@ -44,6 +47,11 @@ typedef struct quoin_target {
     uint32_t features; /* QUOIN_TARGET_* */
     uint32_t sub_group_size;
 } quoin_target;
+
+static inline quoin_target quoin_target_public_part(quoin_target target) {
+    target.features &= QUOIN_TARGET_PUBLIC_FEATURES;
+    return target;
+}
 
 /* What a launch fixes at compile time. Has no padding. */
 enum {

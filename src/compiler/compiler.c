@@ -42,7 +42,8 @@ static void parse(quoin_context *context, void *argument) {
     const quoin_unit_desc *desc = ((parsing *)argument)->desc;
     const char *options = desc->options ? desc->options : "";
     unit->identity.arena = &context->arena;
-    quoin_text_append(&unit->identity, &desc->target, sizeof desc->target);
+    quoin_target target = quoin_target_public_part(desc->target);
+    quoin_text_append(&unit->identity, &target, sizeof target);
     quoin_text_format(&unit->identity, "%d %zu %s", (int)desc->checks, strlen(options), options);
 
     quoin_front_run(context, desc, &unit->module, &unit->identity);

@@ -36,9 +36,12 @@ void quoin_unit_destroy(quoin_unit *unit);
 
 /* The warnings, or "". */
 const char *quoin_unit_log(const quoin_unit *unit);
+/* Whether the options have -w. */
+bool quoin_unit_ignores_warnings(const quoin_unit *unit);
 
-/* All that the unit was made from: the target, the checks, the options, and the name and text of
- * every file read. Stored tunings are found by these bytes, so their form must not change. */
+/* All that the unit was made from: the target's public part, the checks, the options, and the name
+ * and text of every file read. Stored tunings are found by these bytes, so their form must not
+ * change. */
 const void *quoin_unit_identity(const quoin_unit *unit, size_t *size);
 
 size_t quoin_unit_kernel_count(const quoin_unit *unit);

@@ -25,6 +25,8 @@ _Static_assert(QUOIN_SAME(QUOIN_FEATURE_DOUBLE, QUOIN_TARGET_DOUBLE) &&
                    QUOIN_SAME(QUOIN_FEATURE_FMA, QUOIN_TARGET_FMA) &&
                    QUOIN_SAME(QUOIN_FEATURE_DENORMALS, QUOIN_TARGET_DENORMALS),
                "a target's features are the public ones");
+_Static_assert(!(QUOIN_TARGET_PUBLIC_FEATURES & (int)QUOIN_FEATURE_UNIFIED_MEMORY),
+               "no target has this one");
 
 #define SPELL(number) #number
 #define SPELL_VERSION(major, minor, patch) SPELL(major) "." SPELL(minor) "." SPELL(patch)
@@ -49,8 +51,8 @@ static void describe(quoin_device *device, size_t budget) {
         .description = limits->description,
         .vendor = limits->vendor,
         .toolchain = limits->toolchain,
-        .features =
-            limits->target.features | (limits->unified_memory ? QUOIN_FEATURE_UNIFIED_MEMORY : 0),
+        .features = (limits->target.features & QUOIN_TARGET_PUBLIC_FEATURES) |
+                    (limits->unified_memory ? QUOIN_FEATURE_UNIFIED_MEMORY : 0),
         .compute_units = limits->compute_units,
         .sub_group_size = limits->target.sub_group_size,
         .max_group_items = limits->max_group_items,

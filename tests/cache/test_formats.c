@@ -145,6 +145,7 @@ static quoin_error *open_sample_cpu(const quoin_backend_desc *desc, void **nativ
     snprintf(info->toolchain, sizeof info->toolchain, "a later toolchain");
     info->compute_units = 1;
     info->target.features = QUOIN_TARGET_DOUBLE | QUOIN_TARGET_SUB_GROUPS | QUOIN_TARGET_DENORMALS;
+    info->target.features |= QUOIN_TARGET_WARP_GROUPS; /* which release 0.1.0 did not look for */
     return error;
 }
 
