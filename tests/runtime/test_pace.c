@@ -235,6 +235,25 @@ static void a_number_that_steers_no_loop_makes_no_new_kind(void **state) {
     quoin_pace_close(&b.device);
 }
 
+static void the_shape_of_a_tensor_with_windows_makes_a_new_kind(void **state) {
+    (void)state;
+    struct {
+        quoin_abi_span span;
+        quoin_abi_matrices stack;
+    } block = {.span.size = 1 << 24, .stack = {.rows = 1 << 17, .columns = 64}};
+    bench b;
+    given_gpu(&b, true, LONG | QUOIN_MANIFEST_PRODUCTS);
+    b.manifest.parameter_count = 1;
+    b.parameters[0] = (quoin_abi_parameter){.matrices_offset = sizeof block.span};
+    b.launch.dispatch.arguments = &block;
+    when_sliced(&b, 5000, 0, 100, 1000);
+    block.stack.columns = 100;
+    assert_false(is_sliced(&b, 5000));
+    block.stack = (quoin_abi_matrices){.rows = 64, .columns = 1 << 17};
+    assert_true(is_sliced(&b, 5000));
+    quoin_pace_close(&b.device);
+}
+
 /* ---- Batches ---- */
 
 static void a_heavy_launch_fills_a_batch_until_it_is_measured(void **state) {
@@ -303,6 +322,7 @@ int main(void) {
         cmocka_unit_test(a_float_a_field_or_a_negative_number_may_give_the_trip_count),
         cmocka_unit_test(so_may_the_difference_of_two_numbers),
         cmocka_unit_test(a_number_that_steers_no_loop_makes_no_new_kind),
+        cmocka_unit_test(the_shape_of_a_tensor_with_windows_makes_a_new_kind),
         cmocka_unit_test(a_heavy_launch_fills_a_batch_until_it_is_measured),
         cmocka_unit_test(estimates_follow_a_kernel_that_gets_slower_or_faster),
         cmocka_unit_test(a_small_light_launch_is_short_whatever_held_up_its_batch),

@@ -65,6 +65,13 @@ static uint64_t mix_value(uint64_t hash, const quoin_abi_parameter *parameter, c
     return mix_signed(mix_signed(hash, value), difference);
 }
 
+/* A buffer's size does not tell the depth of a product from its count of rows or layers. */
+static uint64_t mix_matrices(uint64_t hash, const char *bytes) {
+    quoin_abi_matrices stack;
+    memcpy(&stack, bytes, sizeof stack);
+    return mix_magnitude(mix_magnitude(hash, stack.rows), stack.columns);
+}
+
 static uint64_t mix_arguments(uint64_t hash, const quoin_manifest *manifest, const char *block) {
     uint64_t last_integer = 0;
     for (size_t i = 0; i < manifest->parameter_count; i++) {
@@ -75,6 +82,8 @@ static uint64_t mix_arguments(uint64_t hash, const quoin_manifest *manifest, con
                 hash, read_bits(bytes + offsetof(quoin_abi_span, size), sizeof(uint64_t)));
         else if (parameter->qualifiers & QUOIN_ABI_STEERS_LOOP)
             hash = mix_value(hash, parameter, bytes, &last_integer);
+        if (parameter->matrices_offset)
+            hash = mix_matrices(hash, block + parameter->matrices_offset);
     }
     return hash;
 }

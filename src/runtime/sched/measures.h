@@ -1,8 +1,9 @@
 /* measures.h: remembers how long launches took. Private to the scheduler.
  *
  * Launches are of one kind if they have the same pipeline, and their grids are within a factor of
- * two. For a kernel that is not light, so must be the sizes of its buffers, and the numbers that
- * steer its loops. The table keeps the kinds that were used last.
+ * two. For a kernel that is not light, so must be the sizes of its buffers, the rows and columns of
+ * the tensors that have windows, and the numbers that steer its loops. The table keeps the kinds
+ * that were used last.
  *
  * Threading: callers hold the device lock.
  */
