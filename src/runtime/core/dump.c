@@ -23,10 +23,9 @@ static const struct {
     uint32_t flag;
     const char *word;
 } variant_words[] = {
-    {QUOIN_VARIANT_LARGE, "large"},
-    {QUOIN_VARIANT_ORIGIN, "origin"},
-    {QUOIN_VARIANT_INDIRECT, "indirect"},
-    {QUOIN_VARIANT_ALIASED, "aliased"},
+    {QUOIN_VARIANT_LARGE, "large"},       {QUOIN_VARIANT_ORIGIN, "origin"},
+    {QUOIN_VARIANT_INDIRECT, "indirect"}, {QUOIN_VARIANT_ALIASED, "aliased"},
+    {QUOIN_VARIANT_UNMAPPED, "unmapped"},
 };
 
 /* Consumes the error. */

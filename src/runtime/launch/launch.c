@@ -6,6 +6,7 @@
 #include "runtime/launch/outputs.h"
 #include "runtime/launch/pack.h"
 #include "runtime/launch/prove.h"
+#include "runtime/launch/windows.h"
 #include "runtime/resource/failed_bytes.h"
 #include "runtime/stream/stream.h"
 
@@ -47,6 +48,11 @@ static quoin_error *find_pipeline(quoin_launch_plan *plan, quoin_wanted_code wan
         error = quoin_launch_plan_pipeline(plan, wanted);
         if (error)
             return error;
+        if (manifest && plan->pipeline->manifest->map_count && !quoin_launch_suits_maps(plan)) {
+            QUOIN_ASSERT(!(plan->argument_flags & QUOIN_VARIANT_UNMAPPED));
+            plan->argument_flags |= QUOIN_VARIANT_UNMAPPED;
+            continue;
+        }
 
         uint64_t items = quoin_group_items(plan->variant.group_size);
         if (items <= plan->pipeline->max_group_items)

@@ -67,6 +67,22 @@ static bool can_be_mapped(const quoin_arg *arg, const quoin_abi_matrices *stack,
            suits_map(stack->outer, stack->outer_stride, size);
 }
 
+bool quoin_launch_suits_maps(const quoin_launch_plan *plan) {
+    const quoin_manifest *manifest = plan->pipeline->manifest;
+    for (uint32_t i = 0; i < manifest->map_count; i++) {
+        uint32_t index = manifest->maps[i].parameter;
+        const quoin_abi_parameter *described = &plan->kernel->manifest->parameters[index];
+        if (described->matrices_offset && described->role == QUOIN_ABI_READ)
+            continue;
+        const quoin_arg *arg = &plan->desc->args[index];
+        quoin_abi_matrices stack;
+        stack_matrices(quoin_arg_layout(arg), &stack);
+        if (!described->role || !can_be_mapped(arg, &stack, described->size))
+            return false;
+    }
+    return true;
+}
+
 quoin_error *quoin_launch_plan_windows(quoin_launch_plan *plan, size_t index) {
     const quoin_abi_parameter *parameter = &plan->kernel->manifest->parameters[index];
     const quoin_arg *arg = &plan->desc->args[index];

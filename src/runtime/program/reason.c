@@ -12,6 +12,8 @@ static const struct {
     {QUOIN_VARIANT_INDIRECT, "this launch is indirect", "this launch is not indirect"},
     {QUOIN_VARIANT_ALIASED, "a written buffer overlaps another argument",
      "no written buffer overlaps another argument"},
+    {QUOIN_VARIANT_UNMAPPED, "a tensor's address or strides do not suit a tensor map",
+     "every tensor suits a tensor map"},
 };
 
 static bool sizes_differ(const quoin_variant *a, const quoin_variant *b) {
