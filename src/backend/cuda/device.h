@@ -16,6 +16,7 @@
 #include "backend/contract.h"
 #include "backend/cuda/driver.h"
 #include "backend/cuda/nvrtc.h"
+#include "base/abi/cuda.h"
 #include "base/os.h"
 
 enum {
@@ -122,8 +123,9 @@ struct quoin_cuda_batch {
 /* What a queue needs only while it encodes a batch. It is large, so queues share it. */
 struct quoin_cuda_scratch {
     quoin_cuda_launch pending[QUOIN_CUDA_MAX_GRAPH_NODES];
-    /* Edited copies of argument blocks. */
-    _Alignas(QUOIN_ABI_BLOCK_ALIGNMENT) uint8_t arguments[QUOIN_CUDA_MAX_ARGUMENT_BYTES];
+    /* Edited copies of argument blocks. The driver rounds a block's size up to its alignment. */
+    _Alignas(QUOIN_ABI_BLOCK_ALIGNMENT)
+        uint8_t arguments[QUOIN_CUDA_MAX_ARGUMENT_BYTES + QUOIN_ABI_CUDA_MAP_ALIGNMENT];
 };
 
 struct quoin_cuda_queue {
