@@ -186,8 +186,11 @@ static int run(const call *c) {
     if (status)
         return status;
     j.stream = quoin_device_stream(j.device);
-    if (!(status = find_kernel(&j)) && !(status = prepare_arguments(&j)) &&
-        !(status = launch(&j, &device_ns))) {
+    status = find_kernel(&j);
+    size_t shown = strlen(quoin_program_log(j.program));
+    if (!status && !(status = prepare_arguments(&j)) && !(status = launch(&j, &device_ns))) {
+        /* The device's compiler may have added warnings. */
+        fputs(quoin_program_log(j.program) + shown, stderr);
         print_timing(&j, device_ns);
         status = report_outputs(&j);
     }

@@ -39,7 +39,8 @@ QUOIN_API void quoin_program_release(quoin_program *program);
 /* The failure that the program carries. */
 QUOIN_API QUOIN_MUST_USE quoin_error *quoin_program_check(quoin_program *program);
 
-/* The compiler's warnings and errors, or "". Valid while the program lives. */
+/* The compiler's warnings and errors, or "". Valid while the program lives. A kernel's first
+ * launches may add warnings from the device's compiler, which a later call includes. */
 QUOIN_API const char *quoin_program_log(quoin_program *program);
 
 /* The kernels, in source order; none for a program that failed or is native. A name is valid while

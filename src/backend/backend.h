@@ -106,6 +106,7 @@ typedef struct quoin_pipeline_desc {
     const char *entry;              /* QUOIN_ABI_ENTRY, or a native kernel's name */
     const quoin_manifest *manifest; /* NULL for native source; outlives the pipeline */
     quoin_source_hook on_source;    /* for compile, if it changes the source */
+    quoin_text *warning;            /* for compile, optional: gets what the manifest's will say */
     /* For load, if it loads files. Optional: a file that holds the binary. It may vanish at any
      * time, but its name is never used for other bytes. */
     const char *path;

@@ -309,7 +309,6 @@ enum {
     /* Its loops, long or short, may take a work-item past QUOIN_ABI_LIGHT_OPERATIONS. */
     QUOIN_MANIFEST_HEAVY = 1 << 9,
     QUOIN_MANIFEST_PRODUCTS = 1 << 10 /* it has operations on a group's matrices */
-
 };
 
 enum { QUOIN_ABI_LIGHT_OPERATIONS = 1024 };
@@ -337,6 +336,8 @@ typedef struct quoin_manifest {
     quoin_abi_variable largest_local, largest_private;
     uint32_t map_count;
     quoin_abi_map *maps;
+    /* With QUOIN_MANIFEST_PRODUCTS: why the vendor's compiler made slow code, or NULL. */
+    const char *warning;
 } quoin_manifest;
 
 #endif

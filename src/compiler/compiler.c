@@ -82,6 +82,10 @@ const char *quoin_unit_log(const quoin_unit *unit) {
     return quoin_text_string(&unit->context.log);
 }
 
+bool quoin_unit_ignores_warnings(const quoin_unit *unit) {
+    return unit->context.ignore_warnings;
+}
+
 const void *quoin_unit_identity(const quoin_unit *unit, size_t *size) {
     *size = unit->identity.size;
     return unit->identity.data;

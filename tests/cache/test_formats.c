@@ -137,6 +137,76 @@ static void an_entry_keeps_the_proof_and_its_claims(void **state) {
     quoin_text_release(&bytes);
 }
 
+typedef struct mapped_kernel {
+    quoin_manifest manifest;
+    quoin_abi_parameter parameters[2];
+    quoin_abi_map map;
+} mapped_kernel;
+
+static void given_mapped_kernel(mapped_kernel *k) {
+    *k = (mapped_kernel){.manifest = {.flags = QUOIN_MANIFEST_PRODUCTS,
+                                      .argument_bytes = 384,
+                                      .parameter_count = 2,
+                                      .parameters = k->parameters,
+                                      .map_count = 1,
+                                      .maps = &k->map},
+                         .parameters = {{.size = 2, .offset = 112, .matrices_offset = 144},
+                                        {.kind = QUOIN_ABI_VALUE, .size = 4, .offset = 128}},
+                         .map = {.box_rows = 64, .offset = 256}};
+}
+
+static void an_entry_keeps_the_maps_and_the_warning(void **state) {
+    (void)state;
+    for (int warns = 0; warns < 2; warns++) {
+        mapped_kernel k;
+        given_mapped_kernel(&k);
+        k.manifest.warning = warns ? "slow" : NULL;
+        quoin_manifest decoded = {0};
+        quoin_text bytes = {0};
+        quoin_cache_entry_encode(
+            &(quoin_cache_entry){.version = QUOIN_STORE_VERSION, .manifest = &k.manifest}, &bytes);
+        quoin_cache_entry entry = {.version = QUOIN_STORE_VERSION, .manifest = &decoded};
+        assert_true(quoin_cache_entry_decode(&entry, &bytes));
+        assert_true(quoin_cache_entry_fits(&decoded, &k.manifest, &k.manifest.variant));
+        assert_int_equal(decoded.parameters[0].matrices_offset, 144);
+        assert_int_equal(decoded.map_count, 1);
+        assert_memory_equal(decoded.maps, &k.map, sizeof k.map);
+        assert_string_equal(decoded.warning ? decoded.warning : "none", warns ? "slow" : "none");
+        quoin_arena_release(&decoded.arena);
+        quoin_text_release(&bytes);
+    }
+}
+
+static void an_entry_whose_matrices_or_maps_are_out_of_place_does_not_fit(void **state) {
+    (void)state;
+    mapped_kernel k;
+    const struct {
+        uint32_t *field, value;
+    } flaws[] = {
+        {&k.parameters[0].matrices_offset, 0},
+        {&k.parameters[0].matrices_offset, 8},
+        {&k.parameters[0].matrices_offset, 148},
+        {&k.parameters[0].matrices_offset, 328},
+        {&k.parameters[1].matrices_offset, 144},
+        {&k.parameters[0].size, 0},
+        {&k.map.parameter, 1},
+        {&k.map.parameter, 2},
+        {&k.map.box_rows, 0},
+        {&k.map.box_rows, 257},
+        {&k.map.offset, 64},
+        {&k.map.offset, 240},
+        {&k.map.offset, 320},
+        {&k.map.offset, UINT32_MAX - 63},
+        {&k.manifest.variant.flags, QUOIN_VARIANT_UNMAPPED},
+    };
+    for (size_t i = 0; i < QUOIN_COUNT(flaws); i++) {
+        given_mapped_kernel(&k);
+        *flaws[i].field = flaws[i].value;
+        if (quoin_cache_entry_fits(&k.manifest, &k.manifest, &k.manifest.variant))
+            fail_msg("flaw %zu went unnoticed", i);
+    }
+}
+
 /* The device that was tuned, whatever the host. Its toolchain has been replaced since. */
 static quoin_error *open_sample_cpu(const quoin_backend_desc *desc, void **native,
                                     quoin_backend_info *info) {
@@ -185,6 +255,8 @@ int main(int argc, char **argv) {
         sample_test(a_kernel_of_format_1_opens_whole),
         sample_test(a_kernel_and_a_manifest_of_format_2_open_whole),
         cmocka_unit_test(an_entry_keeps_the_proof_and_its_claims),
+        cmocka_unit_test(an_entry_keeps_the_maps_and_the_warning),
+        cmocka_unit_test(an_entry_whose_matrices_or_maps_are_out_of_place_does_not_fit),
         sample_test(a_tuning_is_found_and_its_winner_runs_without_trials),
     };
     setenv("QUOIN_DEVICE", "cpu", 1);

@@ -192,6 +192,44 @@ static void a_kernel_does_not_lose_a_resident_block_by_a_few_registers(void **st
     inspect_file("kernels/transpose", "-D WIDE", 90, 0, expect_no_block_within_reach);
 }
 
+/* The second instruction must wait if its sums were touched after the first. */
+static void the_assembler_is_heard_when_it_serializes_products(void **state) {
+    (void)state;
+    quoin_nvrtc nvrtc;
+    expect_no_error(quoin_nvrtc_find(ANY_DRIVER, 90, &nvrtc), "finding NVRTC");
+    if (!(quoin_cuda_target(&nvrtc, true).features & QUOIN_TARGET_WARP_GROUPS)) {
+        puts("skipped: this NVRTC is too old for Hopper's products");
+        skip();
+    }
+    for (int touches = 0; touches < 2; touches++) {
+        quoin_text source = {0}, binary = {0}, warning = {0};
+        quoin_text_format(
+            &source,
+            "#define STEP asm volatile(\"wgmma.mma_async.sync.aligned.m64n8k16.f32.f16.f16 \"\\\n"
+            "    \"{%%0, %%1, %%2, %%3}, %%4, %%4, 1, 1, 1, 0, 0;\"\\\n"
+            "    : \"+f\"(x.x), \"+f\"(x.y), \"+f\"(x.z), \"+f\"(x.w) : \"l\"(panel));\n"
+            "extern \"C\" __global__ void f(float4 *y, unsigned long long panel) {\n"
+            "    float4 x = *y;\n"
+            "    asm volatile(\"wgmma.fence.sync.aligned;\");\n"
+            "    STEP %s STEP\n"
+            "    asm volatile(\"wgmma.commit_group.sync.aligned;\");\n"
+            "    asm volatile(\"wgmma.wait_group.sync.aligned 0;\" ::: \"memory\");\n"
+            "    *y = x;\n"
+            "}",
+            touches ? "x.x *= 2;" : "");
+        quoin_manifest manifest = {.flags = QUOIN_MANIFEST_PRODUCTS};
+        quoin_pipeline_desc desc = {.manifest = &manifest, .warning = &warning};
+        expect_no_error(quoin_nvrtc_compile(&nvrtc, &desc, source.data, &binary), "compiling");
+        if (touches)
+            assert_contains(quoin_text_string(&warning), "are serialized due to");
+        else
+            assert_int_equal(warning.size, 0);
+        quoin_text_release(&source);
+        quoin_text_release(&binary);
+        quoin_text_release(&warning);
+    }
+}
+
 static void a_mistake_in_native_source_is_quoted(void **state) {
     (void)state;
     quoin_nvrtc nvrtc;
@@ -244,6 +282,7 @@ int main(void) {
         cmocka_unit_test(other_variants_compile_for_other_gpus),
         cmocka_unit_test(no_load_precedes_the_wait_for_the_previous_kernel),
         cmocka_unit_test(a_kernel_does_not_lose_a_resident_block_by_a_few_registers),
+        cmocka_unit_test(the_assembler_is_heard_when_it_serializes_products),
         cmocka_unit_test(a_mistake_in_native_source_is_quoted),
         cmocka_unit_test(native_source_can_include_libcudacxx),
     };

@@ -102,11 +102,27 @@ static int run(const quoin_nvrtc *nvrtc, nvrtc_program *program, const quoin_man
              nvrtc->makes_ptx ? "compute" : "sm", nvrtc->capability, is_hopper ? "a" : "");
     if (!manifest)
         return run_native(nvrtc, program, architecture);
-    const char *const precise[] = {architecture, "--disable-warnings", PRECISE_OPTIONS};
-    const char *const relaxed[] = {architecture, "--disable-warnings", RELAXED_OPTIONS};
-    return nvrtc->nvrtcCompileProgram(program, QUOIN_COUNT(precise),
-                                      manifest->flags & QUOIN_MANIFEST_FAST_MATH ? relaxed
-                                                                                 : precise);
+    static const char *const precise[] = {PRECISE_OPTIONS}, *const relaxed[] = {RELAXED_OPTIONS};
+    const char *options[QUOIN_COUNT(precise) + 3] = {architecture, "--disable-warnings"};
+    int count = 2;
+    for (size_t i = 0; i < QUOIN_COUNT(precise); i++)
+        options[count++] = manifest->flags & QUOIN_MANIFEST_FAST_MATH ? relaxed[i] : precise[i];
+    /* A hit in NVRTC's own cache skips the assembler, whose log Hopper's products need. */
+    if (is_hopper && nvrtc->version >= 13000)
+        options[count++] = "--no-cache";
+    return nvrtc->nvrtcCompileProgram(program, count, options);
+}
+
+/* Only the log tells of this, in a line that ends "... in the function 'NAME'". */
+static void explain_serial_products(const char *log, quoin_text *warning) {
+    const char *found = strstr(log, "wgmma.mma_async instructions are serialized");
+    if (!found)
+        return;
+    const char *end = found + strcspn(found, "\n"), *place = strstr(found, " in the function");
+    quoin_text_format(warning,
+                      "its matrix products will be slow, since NVIDIA's assembler makes each step "
+                      "wait for the last (\"%.*s\"); use smaller shares or fewer work-items",
+                      (int)((place && place < end ? place : end) - found), found);
 }
 
 static quoin_error *compile(const quoin_nvrtc *nvrtc, const quoin_pipeline_desc *desc,
@@ -116,20 +132,22 @@ static quoin_error *compile(const quoin_nvrtc *nvrtc, const quoin_pipeline_desc 
     if (result)
         return failure(nvrtc, result, "");
 
-    quoin_error *error;
     result = run(nvrtc, program, desc->manifest);
-    if (result) {
-        quoin_text log = {0};
+    bool warns = desc->warning && desc->manifest && desc->manifest->flags & QUOIN_MANIFEST_PRODUCTS;
+    quoin_text log = {0};
+    quoin_error *error = NULL;
+    if (result || warns)
         error =
             fetch(nvrtc, program, nvrtc->nvrtcGetProgramLogSize, nvrtc->nvrtcGetProgramLog, &log);
-        if (!error)
-            error = failure(nvrtc, result, quoin_text_string(&log));
-        quoin_text_release(&log);
-    } else if (nvrtc->makes_ptx) {
+    if (!error && result)
+        error = failure(nvrtc, result, quoin_text_string(&log));
+    if (!error && warns)
+        explain_serial_products(quoin_text_string(&log), desc->warning);
+    quoin_text_release(&log);
+    if (!error && nvrtc->makes_ptx)
         error = fetch(nvrtc, program, nvrtc->nvrtcGetPTXSize, nvrtc->nvrtcGetPTX, binary);
-    } else {
+    else if (!error)
         error = fetch(nvrtc, program, nvrtc->nvrtcGetCUBINSize, nvrtc->nvrtcGetCUBIN, binary);
-    }
     result = nvrtc->nvrtcDestroyProgram(&program);
     return error || !result ? error : failure(nvrtc, result, "");
 }

@@ -29,7 +29,8 @@ enum { QUOIN_ABI_CUDA_COARSENING = 4 };
 enum {
     QUOIN_ABI_CUDA_MAP_BYTES = 128,
     QUOIN_ABI_CUDA_MAP_ALIGNMENT = 64,
-    QUOIN_ABI_CUDA_BOX_BYTES = 128
+    QUOIN_ABI_CUDA_BOX_BYTES = 128,
+    QUOIN_ABI_CUDA_MAX_BOX_ROWS = 256
 };
 
 /* This macro follows the first argument of __launch_bounds__. It is empty unless the back end

@@ -152,11 +152,18 @@ static quoin_error *load_and_save(const quoin_kernel *kernel, quoin_build *build
     return error;
 }
 
+/* False if the host is out of memory. */
+static bool keep_warning(quoin_manifest *manifest, const quoin_text *warning) {
+    if (warning->size)
+        manifest->warning = quoin_arena_string(&manifest->arena, quoin_text_string(warning));
+    return !warning->failed && (!warning->size || manifest->warning);
+}
+
 static quoin_error *compile(const quoin_kernel *kernel, const quoin_variant *variant,
                             quoin_build *build) {
     quoin_device *device = kernel->device;
     const quoin_program *program = kernel->program;
-    quoin_text emitted = {0}, binary = {0};
+    quoin_text emitted = {0}, binary = {0}, warning = {0};
     quoin_error *error = NULL;
     if (program->unit) {
         quoin_manifest manifest;
@@ -174,14 +181,18 @@ static quoin_error *compile(const quoin_kernel *kernel, const quoin_variant *var
         quoin_dump_subject subject = {device, kernel->name, program->unit ? variant : NULL};
         quoin_dump_source(&subject, source);
         desc.on_source = quoin_dump_hook(&subject);
+        desc.warning = &warning;
         quoin_modes modes = quoin_modes_reset();
         error = device->ops->compile(device->native, &desc, source, &binary);
         quoin_modes_restore(&modes);
     }
     if (!error)
-        error = binary.failed ? quoin_error_no_memory() : load_and_save(kernel, build, &binary);
+        error = binary.failed || !keep_warning(&build->manifest, &warning)
+                    ? quoin_error_no_memory()
+                    : load_and_save(kernel, build, &binary);
     quoin_text_release(&emitted);
     quoin_text_release(&binary);
+    quoin_text_release(&warning);
     return error;
 }
 
@@ -351,6 +362,8 @@ __attribute__((noinline)) static quoin_error *add_variant(quoin_kernel *kernel,
         return error;
     }
     quoin_kernel_save_description(kernel);
+    if (!build->error && build->manifest.warning)
+        quoin_program_warn(kernel->program, kernel->name, build->manifest.warning);
     node->variant = *variant;
     node->next = kernel->variants;
     while (!atomic_compare_exchange_weak(&kernel->variants, &node->next, node)) {

@@ -10,6 +10,12 @@
 
 enum { MAX_LISTED_KERNELS = 16 };
 
+/* A log that a caller was given lasts as long as the program, so a warning makes a longer copy. */
+typedef struct quoin_log_edition {
+    quoin_text text;
+    struct quoin_log_edition *previous;
+} quoin_log_edition;
+
 _Static_assert(QUOIN_SAME(QUOIN_BOUNDS_REPORT, QUOIN_CHECKS_REPORT) &&
                    QUOIN_SAME(QUOIN_BOUNDS_CONTAIN, QUOIN_CHECKS_CONTAIN) &&
                    QUOIN_SAME(QUOIN_BOUNDS_OFF, QUOIN_CHECKS_OFF),
@@ -107,6 +113,11 @@ void quoin_program_release(quoin_program *program) {
     quoin_device *device = program->device;
     if (program->unit)
         quoin_unit_destroy(program->unit);
+    for (quoin_log_edition *edition = program->log, *previous; edition; edition = previous) {
+        previous = edition->previous;
+        quoin_text_release(&edition->text);
+        quoin_free(edition);
+    }
     quoin_text_release(&program->native_source);
     quoin_error_release(program->error);
     quoin_free(program);
@@ -119,10 +130,45 @@ quoin_error *quoin_program_check(quoin_program *program) {
     return program ? quoin_error_retain(program->error) : quoin_error_no_memory();
 }
 
+static const char *text_of(const quoin_program *program, const quoin_log_edition *edition) {
+    return edition ? quoin_text_string(&edition->text) : quoin_unit_log(program->unit);
+}
+
+/* False if the log has the line already, or the host is out of memory. */
+static bool add_to_log(quoin_program *program, const char *line) {
+    quoin_log_edition *edition = quoin_alloc_zeroed(1, sizeof *edition);
+    if (!edition)
+        return false;
+    edition->previous = program->log;
+    for (const char *old; !strstr(old = text_of(program, edition->previous), line);) {
+        quoin_text text = {0};
+        quoin_text_format(&text, "%s%s\n", old, line);
+        edition->text = text;
+        if (!text.failed &&
+            atomic_compare_exchange_strong(&program->log, &edition->previous, edition))
+            return true;
+        quoin_text_release(&edition->text);
+        if (text.failed)
+            break;
+    }
+    quoin_free(edition);
+    return false;
+}
+
+void quoin_program_warn(quoin_program *program, const char *kernel, const char *warning) {
+    if (!program->unit || quoin_unit_ignores_warnings(program->unit))
+        return;
+    quoin_text line = {0};
+    quoin_text_format(&line, "warning: kernel '%s': %s", kernel, warning);
+    if (!line.failed && add_to_log(program, line.data))
+        quoin_log(program->device, QUOIN_LOG_WARNING, "kernel '%s': %s", kernel, warning);
+    quoin_text_release(&line);
+}
+
 const char *quoin_program_log(quoin_program *program) {
     if (!program)
         return quoin_error_message(quoin_error_no_memory());
-    return program->unit ? quoin_unit_log(program->unit) : quoin_error_message(program->error);
+    return program->unit ? text_of(program, program->log) : quoin_error_message(program->error);
 }
 
 size_t quoin_program_kernel_count(quoin_program *program) {

@@ -1,6 +1,7 @@
 /* program.h: checked source, in the kernel language or a vendor's.
  *
- * Threading: a program is immutable, but for its count. Nothing here needs the device lock.
+ * Threading: a program is immutable, but for its count and its log. Nothing here needs the device
+ * lock.
  */
 #ifndef QUOIN_RUNTIME_PROGRAM_PROGRAM_H
 #define QUOIN_RUNTIME_PROGRAM_PROGRAM_H
@@ -14,11 +15,17 @@ struct quoin_program {
     quoin_error *error;
     struct quoin_unit *unit; /* NULL if it failed or is native */
     quoin_text native_source;
-    quoin_digest identity; /* of everything that it was made from */
+    quoin_digest identity;                   /* of everything that it was made from */
+    _Atomic(struct quoin_log_edition *) log; /* the latest; NULL while the unit's is all there is */
 };
 
 /* NULL if the descriptor can be used. */
 QUOIN_MUST_USE quoin_error *quoin_program_check_desc(const quoin_program_desc *desc);
+
+/* Adds a warning about a kernel to the program's log and the device's, unless the program has -w or
+ * its log has that already. If the host is out of memory, the warning is lost. */
+QUOIN_UNLOCKED void quoin_program_warn(quoin_program *program, const char *kernel,
+                                       const char *warning);
 
 /* The index of a kernel, or an error that lists the unit's kernels. */
 QUOIN_MUST_USE quoin_error *quoin_program_find_kernel(const struct quoin_unit *unit,

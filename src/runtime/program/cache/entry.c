@@ -3,6 +3,8 @@
 
 #include <string.h>
 
+#include "base/abi/cuda.h"
+
 typedef struct codec {
     quoin_text *output; /* NULL when decoding */
     const char *next, *end;
@@ -53,7 +55,7 @@ static void *code_array(codec *c, void *items, uint32_t *count, size_t item_size
 /* A new field changes one of these sizes. If a launch needs it, it must be added below. */
 _Static_assert(sizeof(quoin_abi_parameter) == 64 && sizeof(quoin_abi_site) == 56 &&
                    sizeof(quoin_abi_format) == 16 &&
-                   sizeof(quoin_manifest) == sizeof(quoin_arena) + 200,
+                   sizeof(quoin_manifest) == sizeof(quoin_arena) + 208,
                "the cache must keep the whole manifest");
 
 static void code_parameter(codec *c, quoin_abi_parameter *parameter) {
@@ -110,6 +112,9 @@ static void code_products(codec *c, quoin_manifest *m) {
     m->maps = code_array(c, m->maps, &m->map_count, sizeof *m->maps);
     for (uint32_t i = 0; i < m->map_count; i++)
         CODE(c, m->maps[i]);
+    code_string(c, &m->warning);
+    if (!c->output && m->warning && !*m->warning)
+        m->warning = NULL;
 }
 
 static void code_manifest(codec *c, quoin_manifest *m) {
@@ -169,6 +174,11 @@ static bool block_holds(const quoin_manifest *manifest, uint32_t offset, uint64_
     return offset >= sizeof(quoin_abi_header) && offset + size <= manifest->argument_bytes;
 }
 
+/* An offset of 0 says that there is none. */
+static bool metadata_fits(const quoin_manifest *manifest, uint32_t offset, uint64_t size) {
+    return !offset || (offset % sizeof(uint64_t) == 0 && block_holds(manifest, offset, size));
+}
+
 static bool parameters_fit(const quoin_manifest *manifest, const quoin_abi_parameter *described) {
     uint32_t bindings = 0;
     for (uint32_t i = 0; i < manifest->parameter_count; i++) {
@@ -177,9 +187,10 @@ static bool parameters_fit(const quoin_manifest *manifest, const quoin_abi_param
         if (p->kind != described[i].kind || p->size != described[i].size ||
             p->offset != described[i].offset || !block_holds(manifest, p->offset, size))
             return false;
-        if (p->layout_offset &&
-            (p->layout_offset % _Alignof(quoin_abi_layout) ||
-             !block_holds(manifest, p->layout_offset, sizeof(quoin_abi_layout))))
+        bool is_buffer = p->kind == QUOIN_ABI_GLOBAL || p->kind == QUOIN_ABI_CONSTANT;
+        if (!metadata_fits(manifest, p->layout_offset, sizeof(quoin_abi_layout)) ||
+            !metadata_fits(manifest, p->matrices_offset, sizeof(quoin_abi_matrices)) ||
+            (p->matrices_offset && !is_buffer))
             return false;
         if (p->role && p->kind != QUOIN_ABI_LOCAL && p->binding != bindings++)
             return false;
@@ -187,10 +198,24 @@ static bool parameters_fit(const quoin_manifest *manifest, const quoin_abi_param
     return bindings == manifest->binding_count;
 }
 
+static bool map_fits(const quoin_manifest *manifest, const quoin_abi_map *map) {
+    if (map->parameter >= manifest->parameter_count ||
+        manifest->variant.flags & QUOIN_VARIANT_UNMAPPED)
+        return false;
+    const quoin_abi_parameter *p = &manifest->parameters[map->parameter];
+    return p->matrices_offset && p->size && map->box_rows &&
+           map->box_rows <= QUOIN_ABI_CUDA_MAX_BOX_ROWS &&
+           map->offset % QUOIN_ABI_CUDA_MAP_ALIGNMENT == 0 &&
+           block_holds(manifest, map->offset, QUOIN_ABI_CUDA_MAP_BYTES);
+}
+
 bool quoin_cache_entry_fits(const quoin_manifest *manifest, const quoin_manifest *description,
                             const quoin_variant *variant) {
     for (uint32_t i = 0; i < manifest->site_count; i++)
         if (manifest->sites[i].parameter >= (int64_t)manifest->parameter_count)
+            return false;
+    for (uint32_t i = 0; i < manifest->map_count; i++)
+        if (!map_fits(manifest, &manifest->maps[i]))
             return false;
     return !memcmp(&manifest->variant, variant, sizeof *variant) &&
            manifest->argument_bytes >= sizeof(quoin_abi_header) &&
