@@ -106,6 +106,8 @@ static int attribute_of(int attribute, int device) {
     case QUOIN_CU_DEVICE_MAJOR: return settings->capabilities[device] / 10;
     case QUOIN_CU_DEVICE_MINOR: return settings->capabilities[device] % 10;
     case QUOIN_CU_DEVICE_WATCHDOG: return 0;
+    case QUOIN_CU_DEVICE_SHARED_BYTES:
+        return settings->shared_bytes ? settings->shared_bytes : 1024;
     default: return 1024;
     }
 }
@@ -234,10 +236,12 @@ static cu_function *function_named(const char *name) {
     return function;
 }
 
-static void launch(cu_stream *stream, const cu_function *function, const void *parameter) {
+static void launch(cu_stream *stream, const cu_function *function, stand_in_launch given) {
+    if (settings->on_launch && !function->unit_bytes)
+        settings->on_launch(&given);
     stream->is_held |= settings->is_slow;
     stand_in.early_launches += settings->is_busy && !stream->is_held;
-    const quoin_cuda_copy_fill *work = parameter;
+    const quoin_cuda_copy_fill *work = given.parameter;
     size_t size = function->unit_bytes;
     for (size_t i = 0; size && i < work->units; i++)
         memcpy(at(work->to) + i * size,
@@ -263,7 +267,7 @@ cu_result cuFuncGetAttribute(int *value, int attribute, cu_function *function) {
 }
 
 cu_result cuFuncSetAttribute(cu_function *function, int attribute, int value) {
-    CALL(SAFE, );
+    CALL(SAFE, stand_in.dynamic_bytes = value);
 }
 
 cu_result cuOccupancyMaxActiveBlocksPerMultiprocessor(int *groups, cu_function *function, int items,
@@ -273,7 +277,39 @@ cu_result cuOccupancyMaxActiveBlocksPerMultiprocessor(int *groups, cu_function *
 
 cu_result cuLaunchKernelEx(const cu_launch_config *config, cu_function *function,
                            const void **parameters, void **extra) {
-    CALL(SAFE, launch(config->stream, function, parameters[0]));
+    stand_in_launch given = {parameters[0], config->shared_bytes,
+                             .starts_early = config->attribute_count};
+    CALL(SAFE, launch(config->stream, function, given));
+}
+
+/* ---- Tensor maps ---- */
+
+/* The rules of the driver's manual, for the swizzle of 128 bytes. */
+static bool is_valid(const stand_in_map *map) {
+    bool valid = map->address && map->address % 16 == 0 &&
+                 map->box[0] * map->element_bytes <= 128 &&
+                 map->box[0] * map->element_bytes % 16 == 0;
+    for (size_t i = 0; i < QUOIN_COUNT(map->extents); i++)
+        valid &= map->extents[i] && map->extents[i] <= UINT64_C(1) << 32 && map->box[i] &&
+                 map->box[i] <= 256;
+    for (size_t i = 0; i < QUOIN_COUNT(map->stride_bytes); i++)
+        valid &= map->stride_bytes[i] % 16 == 0 && map->stride_bytes[i] < UINT64_C(1) << 40;
+    return valid;
+}
+
+cu_result cuTensorMapEncodeTiled(cu_tensor_map *encoded, int type, uint32_t rank, void *address,
+                                 const uint64_t *extents, const uint64_t *strides,
+                                 const uint32_t *box, const uint32_t *steps, int interleave,
+                                 int swizzle, int promotion, int fill) {
+    stand_in_map map = {(uintptr_t)address,
+                        .element_bytes = type == QUOIN_CU_MAP_UINT64 ? 8 : 1U << type};
+    if (rank != QUOIN_COUNT(map.extents))
+        return QUOIN_CU_INVALID_VALUE;
+    memcpy(map.extents, extents, sizeof map.extents);
+    memcpy(map.stride_bytes, strides, sizeof map.stride_bytes);
+    memcpy(map.box, box, sizeof map.box);
+    CALL(SAFE, result = is_valid(&map) ? 0 : QUOIN_CU_INVALID_VALUE,
+         *encoded = (cu_tensor_map){{0}}, memcpy(encoded, &map, sizeof map));
 }
 
 /* ---- Streams and events ---- */
@@ -340,35 +376,74 @@ cu_result cuEventElapsedTime(float *ms, cu_event *start, cu_event *end) {
     CALL(UNSAFE, *ms = 1);
 }
 
-/* ---- Graphs: there are none, so Quoin launches kernels one by one ---- */
+/* ---- Graphs: unless a test asks for them there are none, and Quoin launches one by one ---- */
+
+struct cu_node {
+    cu_function *function;
+    stand_in_launch given; /* owns its parameter */
+};
+
+/* It is also its own executable graph. */
+struct cu_graph {
+    size_t count;
+    cu_node nodes[QUOIN_CUDA_MAX_GRAPH_NODES];
+};
+
+static void set_node(cu_node *node, const cu_kernel_node *kernel) {
+    size_t size =
+        kernel->function->unit_bytes ? sizeof(quoin_cuda_copy_fill) : settings->parameter_bytes;
+    free((void *)node->given.parameter);
+    node->function = kernel->function;
+    node->given.parameter = memcpy(malloc(size), kernel->parameters[0], size);
+    node->given.shared_bytes = kernel->shared_bytes;
+    node->given.is_in_graph = true;
+}
+
+static void destroy_graph(cu_graph *graph) {
+    for (size_t i = 0; i < graph->count; i++)
+        free((void *)graph->nodes[i].given.parameter);
+    destroy(graph);
+}
+
+static void launch_graph(const cu_graph *graph, cu_stream *stream) {
+    for (size_t i = 0; i < graph->count; i++)
+        launch(stream, graph->nodes[i].function, graph->nodes[i].given);
+}
 
 cu_result cuGraphCreate(cu_graph **graph, unsigned flags) {
-    return QUOIN_CU_NOT_SUPPORTED;
+    if (!settings->parameter_bytes)
+        return QUOIN_CU_NOT_SUPPORTED;
+    CALL(SAFE, *graph = make(sizeof **graph));
 }
 
 cu_result cuGraphDestroy(cu_graph *graph) {
-    return QUOIN_CU_INVALID_VALUE;
+    CALL(FREES, destroy_graph(graph));
 }
 
 cu_result cuGraphAddKernelNode(cu_node **node, cu_graph *graph, cu_node *const *after, size_t count,
                                const cu_kernel_node *kernel) {
-    return QUOIN_CU_INVALID_VALUE;
+    CALL(SAFE, *node = &graph->nodes[graph->count++], set_node(*node, kernel));
+}
+
+cu_result cuGraphAddDependencies(cu_graph *graph, cu_node *const *from, cu_node *const *to,
+                                 const cu_edge *edges, size_t count) {
+    CALL(SAFE, (*to)->given.starts_early = edges->type == QUOIN_CU_EDGE_PROGRAMMATIC);
 }
 
 cu_result cuGraphInstantiateWithFlags(cu_graph_exec **exec, cu_graph *graph,
                                       unsigned long long flags) {
-    return QUOIN_CU_INVALID_VALUE;
+    CALL(SAFE, *exec = (cu_graph_exec *)graph);
 }
 
 cu_result cuGraphExecKernelNodeSetParams(cu_graph_exec *exec, cu_node *node,
                                          const cu_kernel_node *kernel) {
-    return QUOIN_CU_INVALID_VALUE;
+    CALL(SAFE, stand_in.updated_nodes++, set_node(node, kernel));
 }
 
 cu_result cuGraphExecDestroy(cu_graph_exec *exec) {
-    return QUOIN_CU_INVALID_VALUE;
+    return 0;
 }
 
 cu_result cuGraphLaunch(cu_graph_exec *exec, cu_stream *stream) {
-    return QUOIN_CU_INVALID_VALUE;
+    CALL(SAFE, launch_graph((cu_graph *)exec, stream));
 }

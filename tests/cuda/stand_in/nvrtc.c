@@ -1,5 +1,6 @@
 /* nvrtc.c: a stand-in for NVRTC. A copy of it at PATH reads its version, and the compute
- * capabilities that it knows, from PATH.txt. What it compiles to is the list of its options. */
+ * capabilities that it knows, from PATH.txt. What it compiles to is the list of its options.
+ * Its log is that list too, after the text of STAND_IN_LOG if that is set. */
 #include "backend/cuda/nvrtc.h"
 
 #include <dlfcn.h>
@@ -92,6 +93,11 @@ static int get(const nvrtc_program *program, const char *kind, char *text) {
         return get(program, kind, text);                             \
     }
 
-OUTPUT(ProgramLog, "log ")
+static const char *log_start(void) {
+    const char *log = getenv("STAND_IN_LOG");
+    return log ? log : "log ";
+}
+
+OUTPUT(ProgramLog, log_start())
 OUTPUT(CUBIN, "cubin ")
 OUTPUT(PTX, "ptx ")
