@@ -1,0 +1,68 @@
+/* A fault near a product is reported at its line, and leaves no work-item waiting for another. */
+#include "variants.h"
+
+typedef struct fault {
+    int64_t fetched, multiplied;
+    uint32_t in_local, in_global, late, trips;
+    const char *line, *array;
+} fault;
+
+typedef struct operands {
+    quoin_kernel *kernel;
+    tensor *a, *b;
+    quoin_buffer *bias;
+} operands;
+
+static tensor *when_run(fixture *t, const variant *v, const operands *in, fault f) {
+    tensor *c = given_output(t, FLOAT, ALIGNED, (extents){v->rows, v->columns, 3, 0});
+    quoin_launch(t->stream, in->kernel,
+                 &(quoin_launch_desc){QUOIN_GROUPS(c->layers),
+                                      QUOIN_ARGS(upload(t, c), upload(t, in->a), upload(t, in->b),
+                                                 in->bias, f.fetched, f.multiplied, f.in_local,
+                                                 f.in_global, f.late, f.trips)});
+    return c;
+}
+
+static void faults_name_their_lines(fixture *t, const variant *v) {
+    static const fault faults[] = {
+        {.fetched = 2, .trips = 3, .line = "faults.cl:14:", .array = "'panels'"},
+        {.fetched = INT64_C(1) << 32, .trips = 3, .line = "faults.cl:14:", .array = "'panels'"},
+        {.multiplied = -1, .trips = 3, .line = "faults.cl:17:", .array = "'panels'"},
+        {.in_local = 1000, .trips = 3, .line = "faults.cl:15:", .array = "'scales'"},
+        {.in_global = 1000, .trips = 3, .line = "faults.cl:16:", .array = "'bias'"},
+        {.late = 1, .trips = 3, .line = "faults.cl:20:", .array = "'bias'"},
+    };
+    const operands in = {given_variant(t, v, "faults.cl", "faulty"),
+                         given_input(t, v->type, ALIGNED, (extents){v->rows, .columns = 32}, 3),
+                         given_input(t, v->type, ALIGNED, (extents){32, .columns = v->columns}, 3),
+                         given_buffer(t, NULL, v->columns * sizeof(float))};
+    for (size_t i = 0; i < QUOIN_COUNT(faults); i++) {
+        tensor *c = when_run(t, v, &in, faults[i]);
+        quoin_error *error = quoin_buffer_wait(c->buffer);
+        const char *message = quoin_error_message(error);
+        if (quoin_error_code(error) != QUOIN_OUT_OF_BOUNDS || !strstr(message, faults[i].line) ||
+            !strstr(message, faults[i].array))
+            report_error(text_of(t, "fault %zu, in %s at %s", i, faults[i].array, faults[i].line),
+                         error);
+        else
+            quoin_error_release(error);
+    }
+
+    tensor *c = when_run(t, v, &in, (fault){.fetched = 1, .trips = 1});
+    matrix sum = model_zeros(t, v->rows, v->columns);
+    model_matmul(t, sum, (window){.of = in.a}, (window){.of = in.b}, 32);
+    for (size_t layer = 0; layer < c->layers; layer++)
+        model_store((window){c, .layer = (int64_t)layer}, sum);
+    check_tensor(t, c, "without a fault, after the others");
+}
+
+static void list(void) {
+    for (lowering path = BEST; path < LOWERINGS; path++)
+        add_variant((variant){VARIANT(faults_name_their_lines), HALF, 128, 64, 64, .path = path,
+                              .sample = path == BEST ? ON_ALL : 0});
+    add_variant((variant){VARIANT(faults_name_their_lines), BFLOAT, 256, 128, 64, .path = BEST});
+}
+
+int main(int argc, char **argv) {
+    return run_variants(argc, argv, list);
+}
