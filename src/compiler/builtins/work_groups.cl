@@ -106,7 +106,7 @@ T __combine_sub_groups_$F(T total) {
     if (__run_count() > 1 && __quoin_lane() == 0)
         slots[__run_id()] = total;
     __quoin_barrier(CLK_LOCAL_MEM_FENCE);
-    return __run_count() > 1 ? __combine_all_slots_$F(slots) : total;
+    return __quoin_uniform(__run_count() > 1 ? __combine_all_slots_$F(slots) : total);
 }
 
 __for(F: add min max, T: int uint long ulong float double) __yields

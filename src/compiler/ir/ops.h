@@ -230,6 +230,9 @@ typedef enum quoin_ir_stage {
     X(FENCE,       "fence",       BARRIER, ITEM,      EFFECT, _, _, VOID, _, _, _) \
     /* Gives 0 and 1 in turn, counting all of the ALTERNATEs that the work-item runs. */ \
     X(ALTERNATE, "alternate", BARRIER, GROUP, EFFECT | CONVERGENT, LOWERED, _, I32, _, _, _) \
+    /* Gives a, which is the same in the whole group, however it was computed. The check-products \
+     * pass removes it. */ \
+    X(UNIFORM, "uniform", BARRIER, GROUP, CONVERGENT, TARGET, NUMBER, T, T, _, _) \
     \
     /* immediate is the axis. GLOBAL_ID is GROUP_ID * GROUP_SIZE + LOCAL_ID, without the origin. \
      * It is I64 in the front end's IR and in a large variant, and else I32. */ \

@@ -177,6 +177,10 @@ static void walk_block(agreement *a, const quoin_ir_block *block, vertex *contro
             note_product(a, n, control);
             continue;
         }
+        if (n->op == QUOIN_OP_UNIFORM) {
+            depend(a, v, control);
+            continue;
+        }
         depend_on_values(a, v, n->operands, n->operand_count);
         if (quoin_ir_has(n, QUOIN_IR_BODY)) {
             control = walk_construct(a, n, control, around);
@@ -275,8 +279,11 @@ static node *pass_on(agreement *a, quoin_ir_builder *b, node *value) {
     return agreed;
 }
 
-static node *replace_load(void *state, quoin_ir_builder *b, node *n) {
+static node *replace_source(void *state, quoin_ir_builder *b, node *n) {
     agreement *a = state;
+    /* Its operand was not searched, and is uniform only if the whole group computed it. */
+    if (n->op == QUOIN_OP_UNIFORM && a->vertices[n->id].steers)
+        return pass_on(a, b, n->operands[0]);
     if (n->op != QUOIN_OP_LOAD || !a->vertices[n->id].steers || !may_differ(a, n))
         return n;
     node *load = quoin_ir_clone(b, n), *lanes[16];
@@ -318,7 +325,7 @@ void quoin_make_group_agree(quoin_job *job, quoin_ir_function *entry) {
         search(&a, product, control->on, "whether it runs depends");
         search(&a, product, control->next->on, "they depend");
     }
-    quoin_ir_transform(job->context, entry, replace_load, &a);
+    quoin_ir_transform(job->context, entry, replace_source, &a);
     for (uint32_t id = 0; id < count; id++)
         if (a.vertices[id].steers && a.vertices[id].node->op == QUOIN_OP_LOOP)
             add_barrier(job, entry, (node *)a.vertices[id].node);

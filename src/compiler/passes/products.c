@@ -99,9 +99,7 @@ static _Noreturn void refuse_share(const checker *c) {
                 root->name);
 }
 
-void quoin_check_products(quoin_job *job, quoin_ir_function *function) {
-    if (!quoin_ir_has_products(&function->body))
-        return;
+static void check_kernel(quoin_job *job, quoin_ir_function *function) {
     checker c = {job, .variable_indices =
                           QUOIN_NEW_ARRAY(job->arena, const node *, job->own.roots.count)};
     quoin_ir_walk(&function->body, check_node, &c);
@@ -110,4 +108,22 @@ void quoin_check_products(quoin_job *job, quoin_ir_function *function) {
     /* The CPU's variants take the first work-item's word, once the description has been checked. */
     if (quoin_spreads_shares(job))
         quoin_make_group_agree(job, function);
+}
+
+static void find_uniform(void *state, node *n) {
+    *(bool *)state |= n->op == QUOIN_OP_UNIFORM;
+}
+
+static node *remove_uniform(void *state, quoin_ir_builder *b, node *n) {
+    (void)state, (void)b;
+    return n->op == QUOIN_OP_UNIFORM ? n->operands[0] : n;
+}
+
+void quoin_check_products(quoin_job *job, quoin_ir_function *function) {
+    if (quoin_ir_has_products(&function->body))
+        check_kernel(job, function);
+    bool has_uniform = false;
+    quoin_ir_walk(&function->body, find_uniform, &has_uniform);
+    if (has_uniform)
+        quoin_ir_transform(job->context, function, remove_uniform, NULL);
 }
