@@ -10,6 +10,7 @@
  * If there is none, it is the access alone. An array is split only if the copies run much less
  * often than the accesses that they speed up. A GPU unrolls such loops, so this is for the CPU.
  */
+#include "compiler/ir/product.h"
 #include "compiler/ir/transform.h"
 #include "compiler/passes/passes.h"
 
@@ -193,6 +194,9 @@ static void add_copies(stager *s, quoin_ir_block *block) {
 
 void quoin_stage_arrays(quoin_job *job, quoin_ir_function *function) {
     if (!job->target_info->unrolls_sparingly)
+        return;
+    /* A twin would hide from check-products a share that no GPU can keep in registers. */
+    if (quoin_spreads_shares(job) && quoin_ir_has_products(&function->body))
         return;
     size_t count = job->own.roots.count;
     stager s = {.job = job,
