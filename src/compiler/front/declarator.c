@@ -43,6 +43,8 @@ static void parse_parameter(quoin_parser *p, quoin_ctype *function) {
                     QUOIN_MAX_PARAMETERS);
     quoin_declaration parameter = quoin_parse_specifiers(p);
     quoin_parse_declarator(p, &parameter);
+    if (parameter.is_panel)
+        QUOIN_RAISE(p, parameter.location, "QUOIN_PANEL is only for a kernel's local arrays");
     quoin_qualified declared = parameter.declared;
     if (declared.type->kind == QUOIN_C_ARRAY) {
         declared.alias = declared.type->target.alias;

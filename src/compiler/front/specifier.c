@@ -76,6 +76,8 @@ static void add_member(quoin_parser *p, quoin_ctype *record, member_requests *re
 static void parse_member_declaration(quoin_parser *p, quoin_ctype *record,
                                      member_requests *requests) {
     quoin_declaration specifiers = quoin_parse_specifiers(p);
+    if (specifiers.is_panel)
+        QUOIN_RAISE(p, specifiers.location, "QUOIN_PANEL is only for a kernel's local arrays");
     if (quoin_accept(p, QUOIN_TOKEN_SEMICOLON)) {
         const quoin_ctype *type = specifiers.declared.type;
         if (quoin_c_is_record(type) && type->is_anonymous && !specifiers.declared.alias)
