@@ -156,10 +156,11 @@ enum { QUOIN_ABI_MAX_EXTENT = 1 << 30 };
 
 /* A tensor as windows see it: a stack of matrices, its layers. The axes before the last two are
  * merged into an outer and an inner one, so layer n is at (n / inner, n % inner). inner is never 0.
- * Strides are in elements. */
+ * For n under 2^31, n / inner is n * multiplier >> shift. Strides are in elements. */
 typedef struct quoin_abi_matrices {
     uint64_t rows, columns, inner, outer;
     uint64_t row_stride, column_stride, inner_stride, outer_stride;
+    uint64_t multiplier, shift;
 } quoin_abi_matrices;
 
 /* ---- Records that a command writes, in host-visible memory ---- */

@@ -102,7 +102,9 @@ static node *scaled(quoin_ir_builder *b, node *index, node *stride) {
 static void find_layer(quoin_parser *p, argument *window, node *layer) {
     quoin_ir_builder *b = &p->builder;
     node **values = window->values, *inner_count = FIELD(inner, I32);
-    node *outer = quoin_ir_binary(b, QUOIN_OP_UDIV, layer, inner_count);
+    node *wide = scaled(b, layer, quoin_ir_recast(b, FIELD(multiplier, I32), QUOIN_IR_I64));
+    node *shift = quoin_ir_with_const(b, QUOIN_OP_AND, FIELD(shift, I64), 63);
+    node *outer = quoin_ir_recast(b, quoin_ir_binary(b, QUOIN_OP_LSHR, wide, shift), QUOIN_IR_I32);
     node *inner = quoin_ir_binary(b, QUOIN_OP_SUB, layer,
                                   quoin_ir_binary(b, QUOIN_OP_MUL, outer, inner_count));
     if (quoin_ir_is_const(layer) && !layer->immediate)

@@ -51,6 +51,11 @@ static outcome stack_matrices(const quoin_layout *layout, quoin_abi_matrices *st
 
 void quoin_launch_pack_matrices(quoin_abi_matrices *packed, const quoin_arg *arg) {
     stack_matrices(quoin_arg_layout(arg), packed);
+    uint64_t bits = 0;
+    while (UINT64_C(1) << bits < packed->inner)
+        bits++;
+    packed->shift = 31 + bits;
+    packed->multiplier = ((UINT64_C(1) << packed->shift) + packed->inner - 1) / packed->inner;
 }
 
 enum { MAP_ALIGNMENT = 16 };
