@@ -56,7 +56,7 @@ matmul(global T *c, const global T *a, const global T *b) {
 /* The form with tanh, as x / (1 + e^-2u). */
 float gelu(float x) {
     float power = x * (-2.3022082f - 0.10294324f * x * x);
-    return native_divide(x, 1 + native_exp2(power));
+    return x * native_recip(1 + native_exp2(power));
 }
 
 /* y = gelu(x w^T + bias) */

@@ -28,6 +28,7 @@ const quoin_native quoin_cuda_natives[] = {
     {"native_powr",   "float", "__powf($0, $1)"},
     {"native_rsqrt",  "float", "rsqrtf($0)"},
     {"native_sqrt",   "float", "q_rough_sqrt($0)"},
+    {"native_recip",  "float", "q_rough_recip($0)"},
     {"native_divide", "float", "__fdividef($0, $1)"},
     {"__from_half",   "uint",  "q_from_half($0)"},
     {"__to_half",     "float", "q_to_half($0)"},
