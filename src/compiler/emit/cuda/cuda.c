@@ -148,10 +148,7 @@ static void plan(quoin_gpu_writer *writer) {
     if (!quoin_gpu_kernel_is(writer, QUOIN_MANIFEST_PRODUCTS))
         return;
     quoin_cuda_plan_products(writer, local_array_bytes(writer->program));
-    writer->settings =
-        QUOIN_GPU_FORMAT(writer, "#define Q_ITEMS %uu\n#define Q_ASYNC %d\n",
-                         quoin_gpu_group_items(writer), writer->products->copies_async);
-    quoin_cuda_define_instructions(writer);
+    quoin_cuda_define_products(writer);
 }
 
 /* Local arrays go in dynamic shared memory, before the local arguments, if they exceed CUDA's limit
@@ -359,6 +356,8 @@ static void entry(quoin_gpu_writer *writer) {
     bool waits = writer->program->target.version >= QUOIN_ABI_CUDA_DEPENDENT_LAUNCH;
     if (waits)
         quoin_gpu_line(writer, "q_let_next_start();");
+    if (writer->products)
+        quoin_cuda_declare_products(writer);
     if (tests_epoch)
         await_and_test_epoch(writer, waits);
     else if (waits)
@@ -368,8 +367,6 @@ static void entry(quoin_gpu_writer *writer) {
     quoin_gpu_line(writer, "const uint3 q_local = threadIdx;");
     declare_buffers(writer);
     declare_local_memory(writer);
-    if (writer->products)
-        quoin_cuda_declare_products(writer);
     if (is_indirect)
         run_indirect_groups(writer);
     else

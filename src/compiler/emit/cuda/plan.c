@@ -15,12 +15,19 @@ static const quoin_target *target_of(const quoin_gpu_writer *writer) {
 
 /* ---- Units ---- */
 
-/* A wgmma cannot spill its sums, and needs some registers besides. */
+static bool is_deep(const quoin_ir_matrix *matrix, bool is_right) {
+    return matrix->is_transposed != is_right;
+}
+
+/* A wgmma cannot spill its sums, and needs some registers besides. Nor can it transpose floats. */
 static bool suits_warp_groups(const quoin_gpu_writer *writer, const quoin_ir_product *product) {
     enum { MOST_COLUMNS = 256, SPARE_REGISTERS = 32 };
     uint32_t items = quoin_gpu_group_items(writer);
     uint32_t packed = product->a.kind == QUOIN_MATRIX_SHARE ? product->a.columns / 2 : 0;
     uint32_t registers = product->to.rows * (product->to.columns + packed) + SPARE_REGISTERS;
+    if (product->b.type == QUOIN_ABI_FLOAT &&
+        (packed || is_deep(&product->a, false) || is_deep(&product->b, true)))
+        return false;
     return target_of(writer)->features & QUOIN_TARGET_WARP_GROUPS &&
            product->path < QUOIN_PATH_SUB_GROUP && items % WARP_GROUP == 0 &&
            quoin_ir_matrix_extents(&product->to, items).columns <= MOST_COLUMNS &&
@@ -30,24 +37,20 @@ static bool suits_warp_groups(const quoin_gpu_writer *writer, const quoin_ir_pro
 quoin_cuda_unit quoin_cuda_unit_of(const quoin_gpu_writer *writer,
                                    const quoin_ir_product *product) {
     bool has_unit = target_of(writer)->version >= AMPERE && product->path < QUOIN_PATH_FMA;
-    if (product->b.type != QUOIN_ABI_FLOAT)
-        return !has_unit                            ? QUOIN_CUDA_FMA
-               : suits_warp_groups(writer, product) ? QUOIN_CUDA_WARP_GROUPS
-                                                    : QUOIN_CUDA_WARPS;
-    if (has_unit && product->allows_tf32)
-        return QUOIN_CUDA_TF32;
+    bool is_float = product->b.type == QUOIN_ABI_FLOAT;
+    if (has_unit && (!is_float || product->allows_tf32)) {
+        if (suits_warp_groups(writer, product))
+            return QUOIN_CUDA_WARP_GROUPS;
+        return is_float ? QUOIN_CUDA_TF32 : QUOIN_CUDA_WARPS;
+    }
     bool suits_blocks = product->depth && product->to.rows == 2 && product->to.columns % 16 == 0;
-    return suits_blocks ? QUOIN_CUDA_BLOCKS : QUOIN_CUDA_FMA;
+    return is_float && suits_blocks ? QUOIN_CUDA_BLOCKS : QUOIN_CUDA_FMA;
 }
 
 /* ---- Panels ---- */
 
 static uint32_t slab_columns(const quoin_ir_matrix *matrix) {
     return SLAB_BYTES / quoin_ir_matrix_element_bytes(matrix);
-}
-
-static bool is_deep(const quoin_ir_matrix *matrix, bool is_right) {
-    return matrix->is_transposed != is_right;
 }
 
 quoin_cuda_panel quoin_cuda_own_panel(const quoin_ir_matrix *panel, bool is_right) {

@@ -29,7 +29,9 @@ static const char *placeholders(quoin_gpu_writer *writer, uint32_t first, uint32
 /* Its operands are the sums, a, b, whether it adds, and then whether each panel is deep. */
 static void define_form(quoin_gpu_writer *writer, const quoin_ir_product *product, bool of_share) {
     uint32_t columns = product->to.columns, sums = 2 * columns, b = sums + (of_share ? 4 : 1);
-    const char *type = product->b.type == QUOIN_ABI_HALF ? "f16" : "bf16";
+    bool is_float = product->b.type == QUOIN_ABI_FLOAT;
+    const char *type = is_float ? "tf32" : product->b.type == QUOIN_ABI_HALF ? "f16" : "bf16";
+    const char *deep = QUOIN_GPU_FORMAT(writer, ", %s", placeholders(writer, b + 2, 2 - of_share));
     quoin_text outputs = {.arena = &writer->context->arena};
     for (uint32_t i = 0; i < sums; i++)
         quoin_text_format(&outputs, "%s\"+f\"(%c[%u])", i ? ", " : "", "xy"[i / 2 % 2],
@@ -40,11 +42,10 @@ static void define_form(quoin_gpu_writer *writer, const quoin_ir_product *produc
     quoin_gpu_line(writer, "Q_INLINE void of(float *x, float *y, %sa, ulong b, int adds) {",
                    of_share ? "const uint *" : "ulong ");
     quoin_gpu_line(writer, "asm volatile(\"{ .reg .pred p; setp.ne.b32 p, %%%u, 0; \"", b + 1);
-    quoin_gpu_line(writer, "  \"wgmma.mma_async.sync.aligned.m64n%uk16.f32.%s.%s \"",
-                   columns * QUOIN_IR_ROW_ITEMS, type, type);
-    quoin_gpu_line(writer, "  \"{%s}, %s, %%%u, p, 1, 1, %s; }\"", placeholders(writer, 0, sums),
-                   of_share ? QUOIN_GPU_FORMAT(writer, "{%s}", a) : a, b,
-                   placeholders(writer, b + 2, of_share ? 1 : 2));
+    quoin_gpu_line(writer, "  \"wgmma.mma_async.sync.aligned.m64n%uk%d.f32.%s.%s \"",
+                   columns * QUOIN_IR_ROW_ITEMS, is_float ? 8 : 16, type, type);
+    quoin_gpu_line(writer, "  \"{%s}, %s, %%%u, p, 1, 1%s; }\"", placeholders(writer, 0, sums),
+                   of_share ? QUOIN_GPU_FORMAT(writer, "{%s}", a) : a, b, is_float ? "" : deep);
     quoin_gpu_line(writer, "  : %s", outputs.data);
     quoin_gpu_line(writer, "  : %s, \"l\"(b), \"r\"(adds), %s\"n\"(DeepB));",
                    of_share ? "\"r\"(a[0]), \"r\"(a[1]), \"r\"(a[2]), \"r\"(a[3])" : "\"l\"(a)",
@@ -52,30 +53,27 @@ static void define_form(quoin_gpu_writer *writer, const quoin_ir_product *produc
     quoin_gpu_line(writer, "}");
 }
 
-void quoin_cuda_define_instructions(quoin_gpu_writer *writer) {
+static void define_instructions(quoin_gpu_writer *writer) {
     const quoin_cuda_products *plan = writer->products;
-    bool is_defined[2][QUOIN_IR_MAX_SHARE_ELEMENTS] = {{false}};
+    bool is_defined[3][QUOIN_IR_MAX_SHARE_ELEMENTS] = {{false}};
     for (size_t i = 0; i < plan->nodes.count; i++) {
         quoin_ir_product product = quoin_ir_product_of(plan->nodes.items[i]);
         if (product.to.kind != QUOIN_MATRIX_SHARE ||
             quoin_cuda_unit_of(writer, &product) != QUOIN_CUDA_WARP_GROUPS)
             continue;
-        bool *defined = &is_defined[product.b.type == QUOIN_ABI_HALF][product.to.columns];
+        bool is_float = product.b.type == QUOIN_ABI_FLOAT;
+        bool *defined =
+            &is_defined[is_float ? 2 : product.b.type == QUOIN_ABI_HALF][product.to.columns];
         if (*defined)
             continue;
         *defined = true;
         quoin_gpu_line(writer, "template <> struct q_wgmma<%s, %uu> {", type_of(&product.b),
                        product.to.columns);
         define_form(writer, &product, false);
-        define_form(writer, &product, true);
+        if (!is_float)
+            define_form(writer, &product, true);
         quoin_gpu_line(writer, "};\n");
     }
-}
-
-void quoin_cuda_declare_products(quoin_gpu_writer *writer) {
-    const quoin_cuda_products *plan = writer->products;
-    quoin_gpu_line(writer, "q_panel_state q_state(%uu, %uu, %uu);", plan->flags_offset,
-                   plan->panel_count, plan->stage_count);
 }
 
 /* ---- Operands ---- */
@@ -188,19 +186,28 @@ static void write_multiply(quoin_gpu_writer *writer, const node *n,
     define_elements(writer, n, &product->to);
 }
 
-static const char *route_of(const quoin_ir_matrix *window, const quoin_abi_map *map) {
-    if (!map)
-        return window->reference->root->is_invariant ? "Q_COPIED" : "Q_COPIED_AT_ONCE";
-    const node *column = window->values[QUOIN_WINDOW_COLUMN];
-    uint32_t chunk_bits = window->type == QUOIN_ABI_FLOAT ? 2 : 3;
-    return column->interval.low_zeros >= chunk_bits ? "Q_MAPPED" : "Q_MAPPED_IF_ALIGNED";
+static const quoin_abi_map *map_of_fetch(const quoin_gpu_writer *writer,
+                                         const quoin_ir_product *fetch) {
+    return quoin_cuda_map_of(writer, &fetch->a, quoin_cuda_own_panel(&fetch->to, false));
+}
+
+/* The prelude's q_route. */
+typedef enum route { MAPPED, MAPPED_IF_ALIGNED, COPIED, COPIED_AT_ONCE } route;
+
+static route route_of(const quoin_gpu_writer *writer, const quoin_ir_product *fetch) {
+    if (!map_of_fetch(writer, fetch))
+        return fetch->a.reference->root->is_invariant ? COPIED : COPIED_AT_ONCE;
+    const node *column = fetch->a.values[QUOIN_WINDOW_COLUMN];
+    uint32_t chunk_bits = fetch->a.type == QUOIN_ABI_FLOAT ? 2 : 3;
+    return column->interval.low_zeros >= chunk_bits ? MAPPED : MAPPED_IF_ALIGNED;
 }
 
 static void write_fetch(quoin_gpu_writer *writer, const node *n, const quoin_ir_product *product) {
-    const quoin_abi_map *map =
-        quoin_cuda_map_of(writer, &product->a, quoin_cuda_own_panel(&product->to, false));
+    static const char *const routes[] = {"Q_MAPPED", "Q_MAPPED_IF_ALIGNED", "Q_COPIED",
+                                         "Q_COPIED_AT_ONCE"};
+    const quoin_abi_map *map = map_of_fetch(writer, product);
     declare_window(writer, n, 'a', &product->a, map);
-    quoin_gpu_line(writer, "q_fill<%s>(q_state, %s, %s, a%u);", route_of(&product->a, map),
+    quoin_gpu_line(writer, "q_fill<%s>(q_state, %s, %s, a%u);", routes[route_of(writer, product)],
                    own_panel(writer, &product->to, false, map), flag_of(writer, &product->to),
                    n->id);
 }
@@ -216,4 +223,29 @@ void quoin_cuda_product(quoin_gpu_writer *writer, const node *n) {
         declare_window(writer, n, 'a', &product.to, NULL);
         quoin_gpu_line(writer, "q_deposit(a%u, x%u);", n->id, n->id);
     }
+}
+
+/* ---- Once for a kernel ---- */
+
+static bool may_copy_panels(const quoin_gpu_writer *writer) {
+    const quoin_cuda_products *plan = writer->products;
+    for (size_t i = 0; i < plan->nodes.count; i++) {
+        quoin_ir_product product = quoin_ir_product_of(plan->nodes.items[i]);
+        if (plan->nodes.items[i]->op == QUOIN_OP_FETCH && route_of(writer, &product) != MAPPED)
+            return true;
+    }
+    return false;
+}
+
+void quoin_cuda_define_products(quoin_gpu_writer *writer) {
+    writer->settings = QUOIN_GPU_FORMAT(
+        writer, "#define Q_ITEMS %uu\n#define Q_ASYNC %d\n#define Q_COPIES %d\n",
+        quoin_gpu_group_items(writer), writer->products->copies_async, may_copy_panels(writer));
+    define_instructions(writer);
+}
+
+void quoin_cuda_declare_products(quoin_gpu_writer *writer) {
+    const quoin_cuda_products *plan = writer->products;
+    quoin_gpu_line(writer, "q_panel_state q_state(%uu, %uu, %uu);", plan->flags_offset,
+                   plan->panel_count, plan->stage_count);
 }

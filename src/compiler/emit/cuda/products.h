@@ -60,7 +60,7 @@ const quoin_abi_map *quoin_cuda_map_of(const quoin_gpu_writer *writer,
 /* ---- products.c ---- */
 
 /* Writes what the products need before the entry point, and once inside it. */
-void quoin_cuda_define_instructions(quoin_gpu_writer *writer);
+void quoin_cuda_define_products(quoin_gpu_writer *writer);
 void quoin_cuda_declare_products(quoin_gpu_writer *writer);
 
 void quoin_cuda_product(quoin_gpu_writer *writer, const quoin_ir_node *node);
