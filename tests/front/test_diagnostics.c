@@ -4,12 +4,33 @@
  *
  * is no part of it, and says what the compiler reports at that column of the line above.
  */
+#include <quoin/quoin.h>
+
 #include "compile.h"
 #include "testing.h"
 
+/* Appends what the compiler says of the source. */
+typedef void reporter(const char *source, const void *target, quoin_text *said);
+
+static void run_front_end(const char *source, const void *target, quoin_text *said) {
+    compilation result;
+    compile(&result, source, *(const quoin_target *)target);
+    quoin_text_add(said, result.message);
+    compilation_release(&result);
+}
+
+static void run_whole_compiler(const char *source, const void *output, quoin_text *said) {
+    quoin_translation *translation;
+    quoin_error *error = quoin_translate(
+        &(quoin_program_desc){.source = source, .path = "input.cl"},
+        &(quoin_translation_desc){.output = *(const quoin_output *)output}, &translation);
+    quoin_text_add(said, error ? quoin_error_message(error) : quoin_translation_log(translation));
+    QUOIN_RELEASE(error, translation);
+}
+
 /* Moves past the paragraph. Returns whether the compiler said just what it expects. */
-static bool check_paragraph(const char **cursor, quoin_target target) {
-    quoin_text source = {0}, expected = {0};
+static bool check_paragraph(const char **cursor, reporter *run, const void *target) {
+    quoin_text source = {0}, expected = {0}, said = {0};
     const char *text = *cursor, *above = text;
     for (unsigned line = 0; *text && *text != '\n';) {
         int length = (int)strcspn(text, "\n"), indent = (int)strspn(text, " ");
@@ -27,22 +48,22 @@ static bool check_paragraph(const char **cursor, quoin_target target) {
     }
     *cursor = text + (*text == '\n');
 
-    compilation result;
-    compile(&result, quoin_text_string(&source), target);
-    bool matches = strcmp(result.message, quoin_text_string(&expected)) == 0;
+    run(quoin_text_string(&source), target, &said);
+    bool matches = strcmp(quoin_text_string(&said), quoin_text_string(&expected)) == 0;
     if (!matches)
-        print_error("expected:\n%s\nfound:\n%s\n\n", quoin_text_string(&expected), result.message);
-    compilation_release(&result);
+        print_error("expected:\n%s\nfound:\n%s\n\n", quoin_text_string(&expected),
+                    quoin_text_string(&said));
+    quoin_text_release(&said);
     quoin_text_release(&source);
     quoin_text_release(&expected);
     return matches;
 }
 
-static void expect_diagnostics(const char *name, quoin_target target) {
+static void expect_diagnostics(const char *name, reporter *run, const void *target) {
     quoin_text file = read_input(name);
     size_t count = 0, wrong = 0;
     for (const char *text = file.data; *text; count++)
-        wrong += !check_paragraph(&text, target);
+        wrong += !check_paragraph(&text, run, target);
     quoin_text_release(&file);
     assert_true(count > 0);
     assert_int_equal(wrong, 0);
@@ -50,17 +71,31 @@ static void expect_diagnostics(const char *name, quoin_target target) {
 
 static void mistakes_are_named_where_they_are(void **state) {
     (void)state;
-    expect_diagnostics("mistakes.txt", full_target);
+    expect_diagnostics("mistakes.txt", run_front_end, &full_target);
 }
 
 static void what_is_unsupported_says_so(void **state) {
     (void)state;
-    expect_diagnostics("unsupported.txt", full_target);
+    expect_diagnostics("unsupported.txt", run_front_end, &full_target);
 }
 
 static void what_a_device_lacks_is_an_error(void **state) {
     (void)state;
-    expect_diagnostics("features.txt", bare_target);
+    expect_diagnostics("features.txt", run_front_end, &bare_target);
+}
+
+static void misused_matrix_builtins_are_named(void **state) {
+    (void)state;
+    expect_diagnostics("matrices.txt", run_front_end, &full_target);
+}
+
+/* The passes find these mistakes. The last programs only look like mistakes. */
+static void every_target_refuses_the_same_products(void **state) {
+    (void)state;
+    static const quoin_output outputs[] = {QUOIN_OUTPUT_NONE, QUOIN_OUTPUT_CPU, QUOIN_OUTPUT_CUDA,
+                                           QUOIN_OUTPUT_METAL};
+    for (size_t i = 0; i < QUOIN_COUNT(outputs); i++)
+        expect_diagnostics("products.txt", run_whole_compiler, &outputs[i]);
 }
 
 int main(void) {
@@ -68,6 +103,8 @@ int main(void) {
         cmocka_unit_test(mistakes_are_named_where_they_are),
         cmocka_unit_test(what_is_unsupported_says_so),
         cmocka_unit_test(what_a_device_lacks_is_an_error),
+        cmocka_unit_test(misused_matrix_builtins_are_named),
+        cmocka_unit_test(every_target_refuses_the_same_products),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
