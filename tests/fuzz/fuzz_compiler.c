@@ -24,8 +24,11 @@ static void compile_kernels(const quoin_unit *unit, uint32_t flags) {
     for (size_t i = 0; i < quoin_unit_kernel_count(unit) && i < MAX_KERNELS; i++) {
         quoin_text emitted = {0};
         quoin_manifest manifest;
-        quoin_error *error = quoin_unit_compile(unit, i, &(quoin_variant){{32, 2, 1}, flags, 0},
-                                                &emitted, &manifest);
+        quoin_variant variant = {{32, 2, 1}, flags, 0};
+        const uint32_t *required = quoin_unit_required_group_size(unit, i);
+        if (required[0] && required[0] <= 1024 && required[1] == 1 && required[2] == 1)
+            memcpy(variant.group_size, required, sizeof variant.group_size);
+        quoin_error *error = quoin_unit_compile(unit, i, &variant, &emitted, &manifest);
         if (!error)
             quoin_arena_release(&manifest.arena);
         accept_error(error);
