@@ -146,6 +146,13 @@ static void matmul(fixture *t, const variant *v) {
     check_extremes(t, &p);
 }
 
+/* So deep that a product pauses on the way, to look for a cancellation. */
+static void deep_matmul(fixture *t, const variant *v) {
+    product p = given_product(t, v, "matmul");
+    given_operands(t, &p, (problem){3, 5, (1 << 17) + 77, ALIGNED, ALIGNED, ALIGNED}, 1, 1);
+    check_matmul(t, &p, "exact sums");
+}
+
 static double gelu(double x) {
     return x / 2 * (1 + tanh(sqrt(2 / acos(-1)) * (x + 0.044715 * x * x * x)));
 }
@@ -189,6 +196,7 @@ static void model_attention(fixture *t, tensor *out, tensor *const inputs[3], in
 }
 
 static void attention(fixture *t, const variant *v) {
+    given_features(t, QUOIN_FEATURE_SUB_GROUPS, "sub-groups");
     quoin_kernel *kernel = given_variant(t, v, attentions, "attention");
     size_t rows = given_macro(t, v, attentions, "ROWS"),
            keys = given_macro(t, v, attentions, "KEYS");
@@ -235,13 +243,13 @@ static void list_products(void) {
     for (lowering path = BEST; path < LOWERINGS; path++) {
         for (element type = HALF; type < ELEMENTS; type++)
             for (unsigned flags = 0; flags <= (TRANSPOSE_A | TRANSPOSE_B); flags++) {
-                unsigned sample = type == FLOAT && flags == TRANSPOSE_A ? ON_ALL : 0;
+                unsigned sample = flags == (type + 2) % 3 ? ON_ALL : 0;
                 if (path == BEST || (flags + path) % ELEMENTS == type)
                     add_variant((variant){VARIANT(matmul), type, .flags = flags, .path = path,
                                           .sample = path == BEST ? sample : 0});
             }
         add_variant((variant){VARIANT(linear), (element)(path % ELEMENTS), .flags = TRANSPOSE_B,
-                              .path = path, .sample = path == BEST ? ON_CPU : 0});
+                              .path = path, .sample = path == BEST ? ON_ALL : 0});
     }
     add_variant((variant){VARIANT(linear), BFLOAT, .flags = TRANSPOSE_B});
     add_variant((variant){VARIANT(linear), FLOAT, .flags = TRANSPOSE_B});
@@ -251,17 +259,24 @@ static void list_products(void) {
     add_variant((variant){VARIANT(matmul), FLOAT, .path = SUB_GROUP, .allows_tf32 = true});
 }
 
+static void list_deep_products(void) {
+    add_variant((variant){VARIANT(deep_matmul), HALF, 32, 16, 16, .sample = ON_CPU});
+    add_variant((variant){VARIANT(deep_matmul), HALF, 128, 64, 64, .only = ON_CUDA});
+    add_variant((variant){VARIANT(deep_matmul), FLOAT, 32, 16, 64, .only = ON_CPU | ON_CUDA});
+}
+
 static void list_attention(void) {
     static const char *const heads[] = {"-DHEAD=64", "-DHEAD=128"};
     for (lowering path = BEST; path < LOWERINGS; path++)
         for (element type = HALF; type < ELEMENTS; type++)
             for (unsigned i = 0; i < QUOIN_COUNT(heads); i++)
                 if (path == BEST || type == (i + path) % 2)
-                    add_variant(
-                        (variant){VARIANT(attention), type, .options = heads[i], .path = path,
-                                  .sample = path == BEST && type == HALF && !i ? ON_ALL : 0});
+                    add_variant((variant){VARIANT(attention), type, .options = heads[i],
+                                          .path = path,
+                                          .sample = path == BEST && type == i ? ON_ALL : 0});
     add_variant((variant){VARIANT(attention), FLOAT, .options = heads[0], .allows_tf32 = true});
-    /* Small enough for any device's local memory. */
+    add_variant((variant){VARIANT(attention), HALF, .options = heads[1], .is_unchecked = true});
+    /* Sizes of our own, in place of those that the source chooses. */
     add_variant(
         (variant){VARIANT(attention), FLOAT, 32, 16, .options = "-DHEAD=128 -DKEYS=16 -DSTAGES=1"});
     add_variant(
@@ -270,6 +285,7 @@ static void list_attention(void) {
 
 static void list(void) {
     list_products();
+    list_deep_products();
     list_attention();
 }
 

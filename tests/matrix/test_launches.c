@@ -169,6 +169,36 @@ static void an_output_lies_between_the_rows_of_an_input(fixture *t, const varian
     check_tensor(t, both, "the input is layer 0, and the output layer 1");
 }
 
+/* Only the tensor's own elements are ever touched. */
+static void elements_lie_further_apart_than_32_bits_can_count(fixture *t, const variant *v) {
+    const size_t far = (size_t)1 << 32, size = element_bytes(v->type);
+    const size_t bytes = (far + far / 64) * size, packed = 2 * v->rows * SIDE * size;
+    if (bytes > quoin_device_describe(t->device)->max_buffer_bytes) {
+        print_message("skipped: the device has no buffers of %zu bytes\n", bytes);
+        skip();
+    }
+    quoin_buffer *memory =
+        keep_buffer(t, quoin_buffer_create(t->stream, &(quoin_buffer_desc){.size = bytes}));
+    const quoin_layout layouts[] = {
+        {size, 3, {2, v->rows, SIDE}, .strides = {far + 8, SIDE, 1}},
+        {size, 3, {2, v->rows, SIDE}, .strides = {SIDE, (far / (v->rows - 1) / 8 + 1) * 8, 1}}};
+    quoin_kernel *kernel = given_product(t, v);
+    for (size_t i = 0; i < QUOIN_COUNT(layouts); i++) {
+        quoin_buffer *spread = given_tensor(t, memory, layouts[i]);
+        tensor *a = given_stack(t, v, ALIGNED, 2), *c = given_stack(t, v, ALIGNED, 2);
+        tensor *b = given_shuffle(t, v, i);
+        quoin_copy(t->stream, spread, 0, upload(t, a), 0, packed);
+        launch(t, kernel, upload(t, c), spread, b->view);
+        model_product(t, c, a, b);
+        check_tensor(t, c, i ? "from distant rows" : "from distant layers");
+
+        launch(t, kernel, spread, c->view, b->view);
+        quoin_copy(t->stream, a->view, 0, spread, 0, packed);
+        model_product(t, a, c, b);
+        check_tensor(t, a, i ? "to distant rows" : "to distant layers");
+    }
+}
+
 static void an_empty_tensor_reads_as_zeros(fixture *t, const variant *v) {
     quoin_kernel *kernel = given_product(t, v);
     tensor *b = given_shuffle(t, v, 5);
@@ -244,6 +274,10 @@ static void cancelled_products_end(fixture *t, const variant *v) {
     size_t size = element_bytes(v->type);
     quoin_buffer *zeros = given_buffer(t, NULL, v->rows * 5 * SIDE * size);
     for (size_t i = 0; i < QUOIN_COUNT(cases); i++) {
+        /* Unchecked, a work-item may neither go on from a broken loop nor leave the others waiting.
+         */
+        if (v->is_unchecked && cases[i].trips[0])
+            continue;
         size_t depth = cases[i].depth, step = depth <= 5 * SIDE;
         quoin_buffer *a = given_tensor(
             t, zeros, (quoin_layout){size, 2, {v->rows, depth}, .strides = {5 * SIDE, step}});
@@ -276,6 +310,7 @@ static void list(void) {
         {VARIANT(an_indirect_launch_has_more_groups_than_run_at_once), .sample = ON_ALL},
         {VARIANT(a_launch_is_sliced), .sample = ON_ALL, .only = ON_GPUS},
         {VARIANT(an_output_lies_between_the_rows_of_an_input), .sample = ON_CPU},
+        {VARIANT(elements_lie_further_apart_than_32_bits_can_count), .sample = 0},
         {VARIANT(an_empty_tensor_reads_as_zeros), .sample = ON_ALL},
         {VARIANT(what_is_no_stack_of_matrices_is_refused), .sample = ON_ALL},
         {VARIANT(a_second_device_takes_the_kernel_from_disk), .sample = ON_ALL},
@@ -293,6 +328,7 @@ static void list(void) {
         v.sample = 0;
         for (v.path = NO_MAPS; v.path < LOWERINGS; v.path++)
             add_variant(v);
+        add_variant((variant){v.title, v.run, HALF, 128, SIDE, SIDE, .is_unchecked = true});
         add_variant((variant){v.title, v.run, BFLOAT, 256, 128, SIDE, .only = ON_CPU | ON_CUDA});
     }
 }

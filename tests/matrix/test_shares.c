@@ -5,6 +5,7 @@
 #include "variants.h"
 
 static void rows_and_columns_cover_the_matrix_once(fixture *t, const variant *v) {
+    given_features(t, QUOIN_FEATURE_SUB_GROUPS, "sub-groups");
     const extents size = {v->rows, .columns = v->columns};
     tensor *in = given_input(t, FLOAT, DENSE, size, 12);
     tensor *greatest = given_output(t, FLOAT, DENSE, size),
@@ -54,7 +55,7 @@ static void stores_round_to_the_nearest_even(fixture *t, const variant *v) {
         *element_at(in, 0, i, 1) = -sizes[QUOIN_COUNT(sizes) - 1 - i];
     }
     matrix values = model_fetch(t, (window){.of = in}, v->rows, v->columns);
-    quoin_kernel *kernel = given_variant(t, v, "shares.cl", "convert");
+    quoin_kernel *kernel = given_variant(t, v, "stores.cl", "convert");
     for (placement where = ALIGNED; where <= DENSE; where++) {
         tensor *outs[ELEMENTS];
         for (element type = HALF; type < ELEMENTS; type++)
@@ -82,7 +83,7 @@ static void list(void) {
                               s[2], .sample = i ? 0 : ON_ALL});
         if (i % 2 == 0 && s[1] * s[2] <= 64 * s[0])
             add_variant((variant){VARIANT(stores_round_to_the_nearest_even), FLOAT, s[0], s[1],
-                                  s[2], .sample = i ? 0 : ON_CPU});
+                                  s[2], .sample = i ? 0 : ON_ALL});
     }
 }
 

@@ -146,7 +146,7 @@ static void written_out(fixture *t, const variant *v) {
 static void list(void) {
     for (lowering path = BEST; path < LOWERINGS; path++) {
         add_variant((variant){VARIANT(from_a_table), HALF, 128, 64, 64, 16, .path = path,
-                              .sample = path == BEST ? ON_ALL : 0});
+                              .sample = ON_ALL});
         add_variant((variant){VARIANT(written_out), BFLOAT, 128, 64, 64, 16, .path = path});
     }
     add_variant(

@@ -67,6 +67,36 @@ static void looped(fixture *t, const variant *v) {
     check_tensor(t, in.c, "a layer for each group, and 64 columns for each trip");
 }
 
+static void alternating(fixture *t, const variant *v) {
+    operands in = given_operands(t, v, COLUMNS);
+    tensor *f = given_input(t, FLOAT, ALIGNED, (extents){v->rows, .columns = 40}, 5);
+    when_run(t, v, in, QUOIN_ARG(upload(t, f)));
+
+    matrix wide = model_zeros(t, v->rows, COLUMNS), narrow = model_zeros(t, v->rows, 16);
+    for (int64_t i = 0; i < 3; i++) {
+        model_matmul(t, narrow, (window){in.a, .column = 8 * i}, (window){in.b, .column = 16}, 150);
+        model_matmul(t, wide, (window){.of = in.a}, (window){in.b, .row = 8 * i}, 200);
+        model_matmul(t, wide, (window){.of = f}, (window){f, .row = i, .is_transposed = true}, 40);
+    }
+    for (size_t i = 0; i < v->rows; i++)
+        for (size_t j = 0; j < narrow.columns; j++)
+            AT(wide, i, j) += AT(narrow, i, j);
+    check_every_layer(t, in.c, wide);
+}
+
+static void most_panels(fixture *t, const variant *v) {
+    size_t count = given_macro(t, v, "uses.cl", "PANELS");
+    operands in = given_operands(t, v, COLUMNS);
+    when_run(t, v, in, quoin_null());
+
+    matrix sum = model_zeros(t, v->rows, COLUMNS);
+    for (size_t panel = 0; panel < count; panel++)
+        for (size_t i = 0; i < v->rows; i++)
+            for (size_t j = 0; j < COLUMNS; j++)
+                AT(sum, i, j) += *element_at(in.b, 0, 5 * (count + panel) + (i + panel) % 16, j);
+    check_every_layer(t, in.c, sum);
+}
+
 static void onto_itself(fixture *t, const variant *v) {
     operands in = given_operands(t, v, COLUMNS);
     when_run(t, v, in, quoin_null());
@@ -140,10 +170,10 @@ static void in_place(fixture *t, const variant *v) {
 /* Each use runs in a large group, and in a small one of another type or with another lowering. */
 static void list(void) {
     const variant uses[] = {
-        {VARIANT(mixed), .sample = ON_ALL},       {VARIANT(looped), .sample = ON_CPU},
-        {VARIANT(onto_itself), .sample = ON_ALL}, {VARIANT(steered), .sample = ON_CPU},
-        {VARIANT(reread), .sample = ON_CPU},      {VARIANT(reread), .options = "-DSAME=same"},
-        {VARIANT(in_place), .sample = 0},
+        {VARIANT(mixed), .sample = ON_ALL},       {VARIANT(looped), .sample = ON_ALL},
+        {VARIANT(onto_itself), .sample = ON_ALL}, {VARIANT(steered), .sample = ON_ALL},
+        {VARIANT(reread), .sample = ON_ALL},      {VARIANT(reread), .options = "-DSAME=same"},
+        {VARIANT(in_place), .sample = ON_CPU},    {VARIANT(alternating), .sample = ON_CPU},
     };
     for (size_t i = 0; i < QUOIN_COUNT(uses); i++) {
         variant v = uses[i];
@@ -164,6 +194,8 @@ static void list(void) {
         v.rows = 32;
         add_variant(v);
     }
+    add_variant((variant){VARIANT(most_panels), HALF, 128, 64, COLUMNS, .options = "-DPANELS=32",
+                          .only = ON_CPU | ON_CUDA});
 }
 
 int main(int argc, char **argv) {

@@ -197,8 +197,8 @@ enum { TA = TRANSPOSE_A, TB = TRANSPOSE_B, TC = TRANSPOSE_C };
 static const shape shapes[] = {
     {HALF, 128, 2, 64, 0, 0, {FLOAT, true}, 0},
     {BFLOAT, 128, 2, 80, 0, TA | TB, {HALF, true}, 0},
-    {FLOAT, 64, 2, 48, 0, TB | TC, {BFLOAT, true}, 0},
-    {HALF, 32, 2, 16, 0, TB, {FLOAT, false}, 0},
+    {FLOAT, 64, 2, 48, 0, TB | TC, {BFLOAT, true}, ON_CPU},
+    {HALF, 32, 2, 16, 0, TB, {FLOAT, false}, ON_ALL},
     {BFLOAT, 32, 8, 48, 0, TA, {FLOAT, false}, 0},
     {HALF, 32, 6, 32, 0, TA | TB, {HALF, false}, 0},
     {HALF, 64, 4, 80, 0, 0, {BFLOAT, false}, 0},
@@ -215,9 +215,12 @@ static const shape shapes[] = {
     {HALF, 256, 8, 16, 0, TA, {FLOAT, false}, 0},
     {FLOAT, 256, 2, 64, 0, TA | TB, {FLOAT, false}, 0},
     {HALF, 384, 2, 64, 0, TB, {FLOAT, false}, 0},
+    {BFLOAT, 1024, 2, 16, 0, 0, {FLOAT, false}, 0},
+    {HALF, 32, 2, 512, 0, 0, {HALF, false}, 0},
+    {HALF, 128, 4, 256, 0, TB, {FLOAT, false}, 0},
 
     {HALF, 128, 2, 64, 64, 0, {FLOAT, true}, 0},
-    {BFLOAT, 128, 2, 48, 64, TA | TB, {HALF, true}, ON_METAL},
+    {BFLOAT, 128, 2, 48, 64, TA | TB, {HALF, true}, ON_ALL},
     {FLOAT, 64, 2, 64, 64, 0, {FLOAT, true}, 0},
     {HALF, 32, 2, 16, 256, TB, {FLOAT, false}, 0},
     {BFLOAT, 32, 8, 64, 48, TA, {FLOAT, false}, 0},
@@ -230,7 +233,7 @@ static const shape shapes[] = {
     {BFLOAT, 256, 4, 64, 80, TA, {FLOAT, false}, 0},
     {FLOAT, 256, 2, 48, 128, TA | TB, {FLOAT, false}, 0},
 
-    {BFLOAT, 64, 4, 64, 48, LEFT_SHARE, {FLOAT, false}, ON_CPU},
+    {BFLOAT, 64, 4, 64, 48, LEFT_SHARE, {FLOAT, false}, ON_ALL},
     {HALF, 96, 2, 16, 128, LEFT_SHARE | TB, {FLOAT, false}, 0},
     {HALF, 128, 4, 128, 16, LEFT_SHARE, {FLOAT, false}, 0},
     {FLOAT, 128, 2, 64, 80, LEFT_SHARE, {FLOAT, false}, 0},

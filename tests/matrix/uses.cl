@@ -41,6 +41,33 @@ KERNEL looped(global float *c, const global T *a, const global T *b, uint trips)
     }
 }
 
+/* Products of other shapes and types take turns with whatever memory they share. */
+KERNEL alternating(global float *c, const global T *a, const global T *b, const global float *f) {
+    float wide[R][C] = {0}, narrow[R][4] = {0};
+#pragma nounroll
+    for (uint i = 0; i < 3; i++) {
+        quoin_matmul(narrow, quoin_window(a, 0, 8 * i), quoin_window(b, 0, 16), 150);
+        quoin_matmul(wide, quoin_window(a, 0, 0), quoin_window(b, 8 * i, 0), 200);
+        quoin_matmul(wide, quoin_window(f, 0, 0), quoin_transposed(quoin_window(f, i, 0)), 40);
+    }
+    EACH_OF(16) wide[r][j] += narrow[r][j];
+    quoin_store(OWN(c), wide);
+}
+
+#ifdef PANELS
+KERNEL most_panels(global float *c, const global T *a, const global T *b) {
+    local T QUOIN_PANEL panels[PANELS][16][COLUMNS];
+    float sum[R][C] = {0}, left[R][4];
+    for (uint i = 0; i < 2 * PANELS; i++)
+        quoin_fetch(panels[i % PANELS], quoin_window(b, 5 * i, 0));
+    for (uint i = PANELS; i-- > 0;) {
+        EACH_OF(16) left[r][j] = (quoin_row(r) + i) % 16 == quoin_column(j);
+        quoin_multiply_add(sum, left, panels[i]);
+    }
+    quoin_store(OWN(c), sum);
+}
+#endif
+
 KERNEL onto_itself(global float *c, const global T *a, const global T *b) {
     local T QUOIN_PANEL panel[COLUMNS][COLUMNS];
     quoin_fetch(panel, quoin_window(b, 0, 0));

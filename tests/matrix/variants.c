@@ -62,7 +62,10 @@ static const char *path_of(fixture *t, const char *file) {
 }
 
 quoin_kernel *given_variant(fixture *t, const variant *v, const char *file, const char *name) {
-    const quoin_program_desc desc = {.path = path_of(t, file), .options = options_of(t, v)};
+    const quoin_program_desc desc = {.path = path_of(t, file),
+                                     .options = options_of(t, v),
+                                     .bounds =
+                                         v->is_unchecked ? QUOIN_BOUNDS_OFF : QUOIN_BOUNDS_REPORT};
     quoin_kernel *kernel = given_kernel_from(t, &desc, name);
     size_t bytes = quoin_kernel_describe(kernel)->local_bytes;
     if (bytes > quoin_device_describe(t->device)->max_local_bytes) {
@@ -98,7 +101,7 @@ void add_variant(variant v) {
     assert_true(plan.count < MAX_CASES);
     listed_case *next = &plan.cases[plan.count];
     *next = (listed_case){.v = v};
-    append(next->name, "%s ", v.title);
+    append(next->name, "%s%s ", v.title, v.is_unchecked ? " unchecked" : "");
     append_options(next->name, &v);
     if (!plan.pattern || fnmatch(plan.pattern, next->name, 0) == 0)
         plan.count += plan.seen++ % plan.shards == plan.shard - 1;

@@ -50,6 +50,10 @@ simulated_test(metal_values_paravirtual paravirtual metal_values "a_loop_that_ma
 simulated_test(metal_work_groups_paravirtual paravirtual builtins_work_groups)
 simulated_test(metal_float_atomics macos15 builtins_float_atomics "*floats_*")
 
+foreach(name examples faults launches shares steps uses windows)
+  simulated_test(metal_matrix_${name} macos15 matrix_${name})
+endforeach()
+
 simulated_test(metal_calls macos15 conformance_calls "a_fault_names_*")
 foreach(profile macos15 paravirtual)
   simulated_test(metal_control_${profile} ${profile} gpu_control)
