@@ -1,7 +1,8 @@
 #include "common.cl"
 
 /* Counts who holds each element, and gives each its row's greatest element and sum. */
-KERNEL rows(global uint *holders, global float *greatest, global float *sums, const global float *in) {
+KERNEL rows(global uint *holders, global float *greatest, global float *sums,
+            const global float *in) {
     float x[R][C];
     EACH x[r][j] = in[quoin_row(r) * COLUMNS + quoin_column(j)];
     for (uint r = 0; r < R; r++) {
