@@ -7,7 +7,7 @@
 
 /* Each operand is K deep, and some of its layers hold no numbers from some depth on. */
 enum { K = 330, LAYERS = 4, ODD_LAYER = 1, ODD_END = 101, EVEN_LAYER = 2, EVEN_END = 80 };
-enum { SPARE = 11 }; /* rows and columns that the tensors have beyond a tile */
+enum { SPARE = 15 }; /* rows and columns that the tensors have beyond a tile */
 
 #define FAR (INT64_C(1) << 32)
 
@@ -38,8 +38,11 @@ static const entry entries[] = {
     {{0, 1, 0}, {0, 0, 0}, {0, 0, 2}, 16},
     {{0, 0, 0}, {0, 0, 1}, {0, 1, 0}, 16},
     {{0, 0, -70}, {0, 0, -64}, {0, 0, 1}, 90},
-    {{0, 0, K - 1}, {0, 0, 0}, {0, 13, 13}, 33},
+    {{0, 0, K - 1}, {0, 0, 0}, {0, 19, 19}, 33},
     {{0, 0, 0}, {0, 0, K - 10}, {0, -15, -15}, 33},
+    /* Aligned tiles that lack just their last row, or just their last column. */
+    {{0, SPARE + 1, 0}, {0, 0, 0}, {0, 0, SPARE + 1}, 16},
+    {{0, 0, 0}, {0, SPARE + 1, 0}, {0, SPARE + 1, 0}, 16},
     /* Positions that would come back inside, in 32 bits or with a tile added. */
     {{0, FAR, 0}, {0, 0, 0}, {0, 0, 0}, 16},
     {{0, 0, 0}, {0, 0, -FAR}, {0, 0, 0}, 16},
@@ -66,6 +69,8 @@ static const entry entries[] = {
     {{EVEN_LAYER, 0, 16}, {0, 0, 0}, {0, 0, 0}, EVEN_END - 16},
     {{0, 0, 0}, {0, 0, 0}, {0, 0, 0}, 63},
 };
+
+_Static_assert(QUOIN_COUNT(entries) % 2 == 0, "the result has two rows of layers");
 
 typedef struct layouts {
     placement a, b, c;
