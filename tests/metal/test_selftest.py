@@ -46,7 +46,11 @@ class Selftest(Case):
             self.assertNotIn("  probes ", report)
 
     def test_a_capable_virtual_gpu_shows_its_probes_and_its_matrix_layout(self) -> None:
-        report = self.selftest("--only matrices", QUOIN_METAL_SIM_PROFILE="paravirtual-simd")
+        report = self.selftest(
+            "--only matrices",
+            QUOIN_METAL_SIM_PROFILE="paravirtual-simd",
+            QUOIN_METAL_SIM_OTHER_LANES="1",
+        )
         self.assert_mentions(report, "sub_groups: passed; tiles: passed\n", "differs from MLX")
         places = re.findall(r"\d+", report.split("row + column:")[1])[:64]
         self.assertEqual([int(place) for place in places], list(range(64)))

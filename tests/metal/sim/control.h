@@ -39,6 +39,9 @@ void quoin_sim_revoke_after(unsigned failures);
 void quoin_sim_set_watchdog(unsigned milliseconds);
 /* As MTL_SHADER_VALIDATION=1 does. No device may be open. */
 void quoin_sim_validate_shaders(bool validate);
+/* Gives lane n of a SIMD-group matrix elements 2n and 2n + 1, row by row, in place of those that
+ * Apple's GPUs are reported to give it. No device may be open. */
+void quoin_sim_use_other_lanes(bool other);
 /* Caps the threads of pipelines made from now on, as a need for many registers does. */
 void quoin_sim_limit_threads(unsigned threads);
 /* Command buffers end as usual, but their handlers wait. */

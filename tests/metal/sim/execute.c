@@ -107,12 +107,26 @@ unsigned quoin_sim_lane(void) {
     return current->running->thread % SIM_WIDTH;
 }
 
+/* A matrix has 32 pairs, counted row by row. In the usual layout, bits 1, 2 and 4 of a lane give
+ * its row, and bits 0 and 3 its pair in that. */
+static unsigned pair_of_lane(unsigned lane) {
+    return sim.has_other_lanes ? lane : (lane & 17) | (lane & 6) << 1 | (lane & 8) >> 2;
+}
+
+static unsigned lane_of_pair(unsigned pair) {
+    return sim.has_other_lanes ? pair : (pair & 17) | (pair & 12) >> 1 | (pair & 2) << 2;
+}
+
+unsigned quoin_sim_place(void) {
+    return 2 * pair_of_lane(quoin_sim_lane());
+}
+
 void quoin_sim_multiply(const sim_exchange *exchange, float *sums) {
-    unsigned lane = quoin_sim_lane();
+    unsigned pair = pair_of_lane(quoin_sim_lane());
     for (unsigned k = 0; k < 8; k++) {
         float a[4], b[4];
-        memcpy(a, exchange->lanes[lane / 4 * 4 + k / 2], sizeof a);
-        memcpy(b, exchange->lanes[k * 4 + lane % 4], sizeof b);
+        memcpy(a, exchange->lanes[lane_of_pair(pair / 4 * 4 + k / 2)], sizeof a);
+        memcpy(b, exchange->lanes[lane_of_pair(k * 4 + pair % 4)], sizeof b);
         sums[0] += a[k % 2] * b[2];
         sums[1] += a[k % 2] * b[3];
     }

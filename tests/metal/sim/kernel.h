@@ -58,6 +58,8 @@ void quoin_sim_barrier(void);
 const sim_exchange *quoin_sim_exchange(const void *data, unsigned size, unsigned rule,
                                        unsigned long operand);
 unsigned quoin_sim_lane(void);
+/* Where the first of this lane's two elements lies in a SIMD-group matrix: 8 * row + column. */
+unsigned quoin_sim_place(void);
 /* Adds this lane's two elements of A times B to the sums. Each lane brought two of A, two of B. */
 void quoin_sim_multiply(const sim_exchange *exchange, float *sums);
 /* True now and then: a weak compare-and-exchange may fail for no reason. */

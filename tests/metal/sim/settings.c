@@ -46,6 +46,7 @@ __attribute__((constructor)) void quoin_sim_reset(void) {
     quoin_sim_use_devices(1, true);
     quoin_sim_set_watchdog(number_from("QUOIN_METAL_SIM_WATCHDOG_MS", 0));
     quoin_sim_validate_shaders(number_from("MTL_SHADER_VALIDATION", 0) != 0);
+    quoin_sim_use_other_lanes(number_from("QUOIN_METAL_SIM_OTHER_LANES", 0) != 0);
     quoin_sim_limit_threads(SIM_MAX_THREADS);
     quoin_sim_hold_handlers(false);
     sim.handler_delay_us = number_from("QUOIN_METAL_SIM_DELAY_US", 20);
@@ -119,6 +120,10 @@ void quoin_sim_set_watchdog(unsigned milliseconds) {
 
 void quoin_sim_validate_shaders(bool validate) {
     sim.validates_shaders = validate;
+}
+
+void quoin_sim_use_other_lanes(bool other) {
+    sim.has_other_lanes = other;
 }
 
 void quoin_sim_limit_threads(unsigned threads) {

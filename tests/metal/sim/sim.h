@@ -102,7 +102,7 @@ typedef struct sim_profile {
 typedef struct sim_settings {
     const sim_profile *_Atomic profile;
     _Atomic unsigned device_count, watchdog_ms, thread_limit, handler_delay_us;
-    _Atomic bool has_default, validates_shaders;
+    _Atomic bool has_default, validates_shaders, has_other_lanes;
     SEL _Atomic hidden, nil_selector;
     _Atomic long nil_countdown; /* fires on reaching 0 from 1 */
     long fault_countdown;
