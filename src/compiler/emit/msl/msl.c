@@ -137,6 +137,8 @@ static void declare_flag(quoin_gpu_writer *writer) {
     for (size_t i = 0; i < writer->program->roots.count && !memory; i++)
         if (writer->program->roots.items[i]->kind == QUOIN_ROOT_LOCAL)
             memory = QUOIN_GPU_FORMAT(writer, "r%zu", i);
+    if (!memory && writer->products && writer->products->stage_chunks)
+        memory = "q_product_stage";
     if (!memory)
         quoin_gpu_line(writer, "threadgroup uint q_spare[1];");
     quoin_gpu_line(writer, "threadgroup uchar *q_flag = (threadgroup uchar *)%s;",
@@ -227,7 +229,7 @@ static void declare_root(quoin_gpu_writer *writer, const quoin_ir_root *root) {
     const quoin_ir_root *owner = quoin_msl_pointer_owner(writer, root);
     if (owner != root)
         quoin_gpu_line(writer, "%suchar *r%u = r%u;", qualifier(root), root->index, owner->index);
-    else if (root->kind == QUOIN_ROOT_LOCAL)
+    else if (root->kind == QUOIN_ROOT_LOCAL && !root->panel_count)
         quoin_gpu_array(writer, "threadgroup ", root);
     else if (root->kind == QUOIN_ROOT_LOCAL_ARGUMENT)
         quoin_gpu_line(writer, "uint o%u = %s;", root->index,
@@ -248,6 +250,8 @@ static void entry(quoin_gpu_writer *writer) {
                        64 * ((quoin_gpu_group_items(writer) + 31) / 32));
     for (size_t i = 0; i < writer->program->roots.count; i++)
         declare_root(writer, writer->program->roots.items[i]);
+    if (writer->products)
+        quoin_msl_declare_products(writer);
     if (group_votes(writer))
         declare_flag(writer);
     declare_command(writer);
@@ -257,8 +261,14 @@ static void entry(quoin_gpu_writer *writer) {
     quoin_gpu_line(writer, "}");
 }
 
+static void plan(quoin_gpu_writer *writer) {
+    quoin_msl_choose_volatile(writer);
+    if (quoin_gpu_kernel_is(writer, QUOIN_MANIFEST_PRODUCTS))
+        quoin_msl_plan_products(writer);
+}
+
 static const quoin_gpu_dialect msl = {
-    .preludes = {"msl.prelude"},
+    .preludes = {"msl.prelude", "msl_products.prelude"},
     .function_prefix = "static ",
     .never_inline = "__attribute__((noinline))",
     .table_prefix = "constant ",
@@ -276,7 +286,8 @@ static const quoin_gpu_dialect msl = {
     .collective = collective,
     .atomic = atomic,
     .tile = quoin_msl_tile,
-    .plan = quoin_msl_choose_volatile,
+    .product = quoin_msl_product,
+    .plan = plan,
     .entry = entry,
     .reaches_control = reaches_control,
     .barrier_omits_ended = barrier_omits_ended,

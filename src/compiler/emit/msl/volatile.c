@@ -48,6 +48,8 @@ static void survey_node(void *state, quoin_ir_node *node) {
     s->elements[owner] |= node->access.element_size;
     if (node->op == QUOIN_OP_LOAD || node->op == QUOIN_OP_STORE)
         s->pieces[owner] |= quoin_gpu_scalar_pieces(node);
+    else if (quoin_ir_is(node, QUOIN_CLASS_REFERENCE))
+        s->pieces[owner] |= node->access.element_size;
 }
 
 static bool has_several(uint32_t sizes) {
