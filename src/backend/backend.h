@@ -240,6 +240,9 @@ typedef struct quoin_backend_ops {
      * were free. 0 if that is unknown. */
     uint64_t (*recommend)(void *device, uint64_t held_bytes);
 
+    /* Optional. Further QUOIN_TARGET_* for a program that has products, which are too slow to find
+     * out while the device opens. The answer never changes. */
+    uint32_t (*product_features)(void *device, quoin_source_hook on_source);
     /* Source to the bytes that the cache keeps: a shared object, a cubin, or the MSL itself. */
     quoin_error *(*compile)(void *device, const quoin_pipeline_desc *desc, const char *source,
                             quoin_text *binary);

@@ -7,6 +7,7 @@
 #include "base/alloc.h"
 #include "compiler/front/front.h"
 #include "compiler/ir/excerpt.h"
+#include "compiler/ir/product.h"
 #include "compiler/passes/passes.h"
 #include "compiler/proof/obstacle.h"
 
@@ -76,6 +77,20 @@ void quoin_unit_destroy(quoin_unit *unit) {
     if (unit)
         quoin_arena_release(&unit->context.arena);
     quoin_free(unit);
+}
+
+bool quoin_unit_has_products(const quoin_unit *unit) {
+    for (size_t i = 0; i < unit->module.functions.count; i++)
+        if (quoin_ir_has_products(&unit->module.functions.items[i]->body))
+            return true;
+    return false;
+}
+
+void quoin_unit_add_features(quoin_unit *unit, uint32_t features) {
+    QUOIN_ASSERT(!(features & ~(uint32_t)QUOIN_TARGET_LANE_LAYOUT));
+    QUOIN_ASSERT(!memcmp(unit->identity.data, &unit->target, sizeof unit->target));
+    unit->target.features |= features;
+    memcpy(unit->identity.data, &unit->target, sizeof unit->target);
 }
 
 const char *quoin_unit_log(const quoin_unit *unit) {

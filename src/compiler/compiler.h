@@ -34,6 +34,12 @@ typedef struct quoin_unit quoin_unit;
 QUOIN_MUST_USE quoin_error *quoin_unit_create(const quoin_unit_desc *desc, quoin_unit **unit);
 void quoin_unit_destroy(quoin_unit *unit);
 
+/* Whether any of its functions works on a group's matrices. */
+bool quoin_unit_has_products(const quoin_unit *unit);
+/* Gives the target features that only an emitter reads. Call it before any use of the identity or
+ * of a kernel. */
+void quoin_unit_add_features(quoin_unit *unit, uint32_t features);
+
 /* The warnings, or "". */
 const char *quoin_unit_log(const quoin_unit *unit);
 /* Whether the options have -w. */

@@ -12,7 +12,6 @@
 
 enum { PLACEHOLDER_BYTES = 4096 };
 #define PRIVATE_ADDRESSES (UINT64_C(1) << 48)
-#define PROBE_LIMIT_NS UINT64_C(5000000000)
 
 /* ---- Finding devices ---- */
 
@@ -99,7 +98,7 @@ static void describe(quoin_metal_device *device, quoin_backend_info *info) {
     *info = (quoin_backend_info){
         .target = {.kind = QUOIN_TARGET_KIND_METAL,
                    .version = device->language,
-                   .features = quoin_metal_features(device, PROBE_LIMIT_NS),
+                   .features = quoin_metal_features(device, QUOIN_METAL_PROBE_LIMIT_NS),
                    .sub_group_size = QUOIN_METAL_SIMD_WIDTH},
         .native_language = QUOIN_LANGUAGE_MSL,
         .unified_memory = device->has_unified_memory,
@@ -150,6 +149,7 @@ static void metal_close(void *opaque) {
     SEND(device->native, release);
     quoin_metal.pool_pop(pool);
     pthread_mutex_destroy(&device->lock);
+    pthread_mutex_destroy(&device->probe_lock);
     quoin_free(device);
 }
 
@@ -187,6 +187,7 @@ static quoin_error *metal_open(const quoin_backend_desc *desc, void **out,
     if (!device)
         return quoin_error_no_memory();
     pthread_mutex_init(&device->lock, NULL);
+    pthread_mutex_init(&device->probe_lock, NULL);
     device->validates_shaders = validates_shaders();
     device->on_source = desc->on_source;
 
@@ -300,6 +301,7 @@ const quoin_backend_ops quoin_metal_ops = {
     .page_alloc = metal_page_alloc,
     .page_import = metal_page_import,
     .page_free = metal_page_free,
+    .product_features = quoin_metal_product_features,
     .compile = quoin_metal_compile,
     .load = quoin_metal_pipeline_load,
     .unload = quoin_metal_pipeline_unload,

@@ -2,6 +2,8 @@
  *
  * A real GPU's family says so. A virtual machine's GPU passes its work to the host's, and reports
  * an older family than that one's, so it gets each feature whose probe kernel gives right results.
+ * No family says how the lanes of a SIMD-group matrix lie, so the first program that has products
+ * probes that.
  */
 #include <string.h>
 #include <time.h>
@@ -96,6 +98,36 @@ static bool tiles_are_right(const uint32_t *words) {
     return total == THREADS;
 }
 
+/* Computes c + a * b from the elements that builtins/shares.cl gives each thread. With n = 8 * row
+ * + column, a has n, b has n * n, and c has n + 64 in the second SIMD-group. */
+static const char lanes_source[] =
+    PROBE_HEAD "    uint row = (i >> 2 & 4u) | (i >> 1 & 3u);\n"
+               "    uint n = 8u * row + ((i >> 1 & 4u) | (i << 1 & 2u)), at = (i >> 5) * 64u + n;\n"
+               "    simdgroup_float8x8 a, b, c;\n"
+               "    a.thread_elements()[0] = (float)n;\n"
+               "    a.thread_elements()[1] = (float)(n + 1u);\n"
+               "    b.thread_elements()[0] = (float)(n * n);\n"
+               "    b.thread_elements()[1] = (float)((n + 1u) * (n + 1u));\n"
+               "    c.thread_elements()[0] = (float)at;\n"
+               "    c.thread_elements()[1] = (float)(at + 1u);\n"
+               "    simdgroup_multiply_accumulate(c, a, b, c);\n"
+               "    out[at] = (uint)c.thread_elements()[0];\n"
+               "    out[at + 1u] = (uint)c.thread_elements()[1];\n"
+               "}\n";
+
+static bool lanes_are_right(const uint32_t *words) {
+    for (uint32_t i = 0; i < 2 * MATRIX_ELEMENTS; i++) {
+        uint32_t row = i / MATRIX_SIDE % MATRIX_SIDE, column = i % MATRIX_SIDE, expected = i;
+        for (uint32_t k = 0; k < MATRIX_SIDE; k++) {
+            uint32_t in_b = k * MATRIX_SIDE + column;
+            expected += (row * MATRIX_SIDE + k) * in_b * in_b;
+        }
+        if (words[i] != expected)
+            return false;
+    }
+    return true;
+}
+
 typedef struct probe {
     const char *name, *source;
     bool (*is_right)(const uint32_t *words);
@@ -103,6 +135,7 @@ typedef struct probe {
 
 static const probe sub_groups = {"probe_sub_groups.metal", sub_groups_source, sub_groups_are_right};
 static const probe tiles = {"probe_tiles.metal", tiles_source, tiles_are_right};
+static const probe lanes = {"probe_lanes.metal", lanes_source, lanes_are_right};
 
 /* ---- Running one ---- */
 
@@ -131,10 +164,11 @@ static bool runs(const quoin_metal_device *device, id state, id results, uint64_
     return ran;
 }
 
-static bool passes(quoin_metal_device *device, const probe *p, uint64_t limit_ns) {
+static bool passes(quoin_metal_device *device, const probe *p, quoin_source_hook on_source,
+                   uint64_t limit_ns) {
     id library = NULL;
     quoin_metal_pipeline pipeline = {0};
-    quoin_source_hook_call(device->on_source, p->name, p->source);
+    quoin_source_hook_call(on_source, p->name, p->source);
     quoin_error *error = quoin_metal_build_library(device, p->source, &library);
     if (!error)
         error = quoin_metal_pipeline_init(&pipeline, device, library, "quoin_probe", NULL, false);
@@ -163,15 +197,31 @@ uint32_t quoin_metal_features(quoin_metal_device *device, uint64_t limit_ns) {
     if (is_in(device, MTLGPUFamilyApple7)) {
         has_sub_groups = has_tiles = true;
     } else if (strstr(quoin_metal_text(SEND(device->native, device_name)), "Paravirtual")) {
-        has_sub_groups = passes(device, &sub_groups, limit_ns);
+        has_sub_groups = passes(device, &sub_groups, device->on_source, limit_ns);
         /* The emitter takes tiles to mean Apple silicon, and an Intel Mac can host such a GPU too.
          * Every Apple GPU in a Mac is of the Apple7 family or a later one. */
-        has_tiles =
-            has_sub_groups && is_in(device, MTLGPUFamilyApple1) && passes(device, &tiles, limit_ns);
+        has_tiles = has_sub_groups && is_in(device, MTLGPUFamilyApple1) &&
+                    passes(device, &tiles, device->on_source, limit_ns);
     } else {
         has_sub_groups =
             is_in(device, MTLGPUFamilyMac2) && device->move.width == QUOIN_METAL_SIMD_WIDTH;
     }
+    device->may_probe_lanes = has_tiles;
     return QUOIN_TARGET_FMA | (has_sub_groups ? QUOIN_TARGET_SUB_GROUPS : 0) |
            (has_tiles ? QUOIN_TARGET_TILES : 0);
+}
+
+uint32_t quoin_metal_product_features(void *opaque_device, quoin_source_hook on_source) {
+    quoin_metal_device *device = opaque_device;
+    QUOIN_DEFER_CANCELLATION;
+    pthread_mutex_lock(&device->probe_lock);
+    if (device->may_probe_lanes) {
+        void *pool = quoin_metal.pool_push();
+        device->has_lane_layout = passes(device, &lanes, on_source, QUOIN_METAL_PROBE_LIMIT_NS);
+        quoin_metal.pool_pop(pool);
+        device->may_probe_lanes = false;
+    }
+    bool has_layout = device->has_lane_layout;
+    pthread_mutex_unlock(&device->probe_lock);
+    return has_layout ? QUOIN_TARGET_LANE_LAYOUT : 0;
 }

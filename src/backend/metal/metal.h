@@ -5,8 +5,9 @@
  * what they use, so Metal itself orders the commands of one queue. Each id in a struct is an owned
  * reference or nil.
  *
- * Threading: a device's lock guards its list of queues, their progress and private_bytes.
- * Everything else in a device or a pipeline is fixed once it has been made.
+ * Threading: a device's lock guards its list of queues, their progress and private_bytes, and its
+ * probe_lock what is known of the lanes. Everything else in a device or a pipeline is fixed once it
+ * has been made.
  */
 #ifndef QUOIN_BACKEND_METAL_METAL_H
 #define QUOIN_BACKEND_METAL_METAL_H
@@ -16,6 +17,7 @@
 #include "base/os.h"
 
 enum { QUOIN_METAL_SIMD_WIDTH = 32, QUOIN_METAL_MAX_GROUPS = 1 << 30 };
+#define QUOIN_METAL_PROBE_LIMIT_NS UINT64_C(5000000000)
 
 typedef struct quoin_metal_pipeline {
     id state, label;
@@ -40,6 +42,10 @@ typedef struct quoin_metal_device {
     pthread_mutex_t lock;
     struct quoin_metal_queue *queues;
     uint64_t private_bytes; /* of all the private pages ever made */
+
+    pthread_mutex_t probe_lock;
+    bool may_probe_lanes; /* it has SIMD-group matrices, and their probe has not run */
+    bool has_lane_layout;
 } quoin_metal_device;
 
 /* The functions below need an open autorelease pool, except those in quoin_metal_ops. */
@@ -52,6 +58,8 @@ uint32_t quoin_metal_core_count(id device);
 /* The QUOIN_TARGET_* that the GPU has. A virtual one is probed, and lacks a feature whose kernel
  * fails in any way, or has not ended within the limit. Needs the helpers. */
 uint32_t quoin_metal_features(quoin_metal_device *device, uint64_t limit_ns);
+/* QUOIN_TARGET_LANE_LAYOUT or 0. The first call probes, in the same way. */
+uint32_t quoin_metal_product_features(void *device, quoin_source_hook on_source);
 
 /* ---- pipeline.c ---- */
 

@@ -4,7 +4,9 @@
 
 #include "base/alloc.h"
 #include "base/file.h"
+#include "base/modes.h"
 #include "compiler/compiler.h"
+#include "runtime/core/dump.h"
 #include "runtime/core/reserved.h"
 #include "runtime/core/trace.h"
 
@@ -32,6 +34,16 @@ quoin_error *quoin_program_check_desc(const quoin_program_desc *desc) {
     return QUOIN_CHECK_RESERVED(desc, "quoin_program_desc");
 }
 
+static void add_product_features(quoin_device *device, quoin_unit *unit) {
+    if (!device->ops->product_features || !quoin_unit_has_products(unit))
+        return;
+    quoin_dump_subject own_kernels = {.device = device};
+    quoin_modes modes = quoin_modes_reset();
+    uint32_t found = device->ops->product_features(device->native, quoin_dump_hook(&own_kernels));
+    quoin_modes_restore(&modes);
+    quoin_unit_add_features(unit, found);
+}
+
 static quoin_error *read_opencl(quoin_program *program, const quoin_program_desc *desc) {
     quoin_unit_desc unit = {desc->source, desc->path, desc->options, (quoin_checks)desc->bounds,
                             program->device->limits.target};
@@ -41,6 +53,7 @@ static quoin_error *read_opencl(quoin_program *program, const quoin_program_desc
     quoin_trace_host(program->device, "parse", desc->path ? desc->path : "<source>", start_ns);
     if (error)
         return error;
+    add_product_features(program->device, made);
     program->unit = made;
     size_t size;
     const void *identity = quoin_unit_identity(made, &size);
