@@ -75,6 +75,9 @@ void selftest_matrices(selftest *t);
 void selftest_speed(selftest *t);
 void selftest_long(selftest *t);
 
+/* The part of selftest_matrices that selftest_products.c has. */
+void selftest_products(selftest *t);
+
 /* ---- Data for matrix products: selftest_matrices.c ---- */
 
 /* From -8 to 7, with no symmetry. Products of these sum exactly, in any order. */

@@ -107,7 +107,7 @@ static const char layout[] =
     "    out[2 * lane + 1] = matrix.thread_elements()[1];\n"
     "}\n";
 
-/* Apple does not promise this layout, but MLX relies on it. */
+/* Apple does not promise this layout, but MLX relies on it. Quoin's products probe for it. */
 static int usual_place(int lane) {
     int quad = lane / 4, row = (quad & 4) + lane / 2 % 4, column = (quad & 2) * 2 + lane % 2 * 2;
     return 8 * row + column;
@@ -147,6 +147,7 @@ void selftest_matrices(selftest *t) {
                    &(quoin_type){QUOIN_TYPE_HALF});
     selftest_check(t, "bfloat tiles, in each transposition", QUOIN_FEATURE_TILES, check_products,
                    &(quoin_type){QUOIN_TYPE_BFLOAT});
+    selftest_products(t);
     if (selftest_is_on_metal(t))
         selftest_note(t, "which lane holds which element of a simdgroup_matrix",
                       QUOIN_FEATURE_TILES, note_layout, NULL);

@@ -52,9 +52,15 @@ class Selftest(Case):
             QUOIN_METAL_SIM_OTHER_LANES="1",
         )
         self.assert_mentions(report, "sub_groups: passed; tiles: passed\n", "differs from MLX")
+        self.assertRegex(report, "products of half +ok: matrices, through memory\n")
         places = re.findall(r"\d+", report.split("row + column:")[1])[:64]
         self.assertEqual([int(place) for place in places], list(range(64)))
         self.assertEqual(list(self.folder.iterdir()), [])
+
+    def test_products_say_which_path_they_take(self) -> None:
+        for profile, path in (("macos15", "matrices, set by lanes"), ("paravirtual", "FMAs")):
+            report = self.selftest("--only matrices", QUOIN_METAL_SIM_PROFILE=profile)
+            self.assertEqual(re.findall(r"products of \w+ +ok: (.*)", report), [path] * 3)
 
     def test_a_probe_that_does_not_compile_gives_the_compilers_reason(self) -> None:
         report = self.selftest(SHORTEST, QUOIN_METAL_SIM_PROFILE="paravirtual")
