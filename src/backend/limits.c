@@ -33,13 +33,14 @@ quoin_error *quoin_limits_check_manifest(const quoin_manifest *manifest,
                                          const quoin_backend_info *limits) {
     quoin_error *error = quoin_limits_check_group(quoin_group_items(manifest->variant.group_size),
                                                   limits->max_group_items);
-    if (!error)
-        error = quoin_limits_check_local(manifest->local_bytes, limits->max_local_bytes, manifest);
-    if (!error && limits->target.kind == QUOIN_TARGET_KIND_CUDA &&
+    if (!error && limits->target.kind != QUOIN_TARGET_KIND_CPU &&
         manifest->flags & QUOIN_MANIFEST_PRODUCTS)
-        error = check(manifest->scratch_bytes, limits->max_local_bytes,
+        error = check(QUOIN_MAX(manifest->local_bytes, manifest->scratch_bytes),
+                      limits->max_local_bytes,
                       "bytes of local memory, counting what its matrix products use",
                       &manifest->largest_local);
+    if (!error)
+        error = quoin_limits_check_local(manifest->local_bytes, limits->max_local_bytes, manifest);
     if (!error)
         error = check(manifest->private_bytes, limits->max_private_bytes, "bytes of private memory",
                       &manifest->largest_private);

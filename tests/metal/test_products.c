@@ -78,8 +78,8 @@ static unsigned element(size_t row, size_t column) {
 }
 
 static quoin_buffer *given_operand(const char *options, size_t first_row, size_t rows) {
-    float wide[ROWS * SIDE];
-    uint16_t narrow[ROWS * SIDE];
+    float wide[(ROWS + SIDE) * SIDE];
+    uint16_t narrow[(ROWS + SIDE) * SIDE];
     const uint16_t bits[] = {0, strstr(options, "half") ? 0x3c00 : 0x3f80, 0x4000};
     for (size_t i = 0; i < rows * SIDE; i++) {
         wide[i] = (float)element(first_row + i / SIDE, i % SIDE);
@@ -100,6 +100,14 @@ static float expected_at(size_t row, size_t column) {
     return (float)sum;
 }
 
+static void expect_results(quoin_buffer *c, const char *options) {
+    float results[ROWS * SIDE];
+    expect_ok(quoin_read(gpu.stream, c, 0, results, sizeof results));
+    for (size_t i = 0; i < QUOIN_COUNT(results); i++)
+        if (results[i] != expected_at(i / SIDE, i % SIDE))
+            fail_msg("with %s, element %zu is %g", options, i, results[i]);
+}
+
 static void expect_right_products(const char *options, const char *path) {
     quoin_kernel *kernel = given_kernel("twice", options);
     quoin_buffer *a = given_operand(options, 0, ROWS), *b = given_operand(options, ROWS, SIDE);
@@ -108,11 +116,7 @@ static void expect_right_products(const char *options, const char *path) {
     quoin_launch(gpu.stream, kernel,
                  &(quoin_launch_desc){QUOIN_GROUPS(1), QUOIN_ARGS(c, a, b, (uint32_t)SIDE)});
 
-    float results[ROWS * SIDE];
-    expect_ok(quoin_read(gpu.stream, c, 0, results, sizeof results));
-    for (size_t i = 0; i < QUOIN_COUNT(results); i++)
-        if (results[i] != expected_at(i / SIDE, i % SIDE))
-            fail_msg("with %s, element %zu is %g", options, i, results[i]);
+    expect_results(c, options);
     const char *msl = quoin_text_string(&gpu.msl);
     assert_non_null(strstr(msl, path));
     assert_int_equal(strstr(msl, "thread_elements") != NULL, path == by_lanes);
@@ -142,6 +146,28 @@ static void each_gpu_takes_the_best_path_that_it_has(void **state) {
         expect_right_products(cases[i].options, cases[i].path);
         close_gpu();
     }
+}
+
+/* The result replaces the first rows of a, and b is its last. The origin makes the launch large. */
+static void windows_may_be_volatile_and_have_wide_offsets(void **state) {
+    (void)state;
+    const char *options = "-D T=float";
+    const size_t row_bytes = SIDE * sizeof(float);
+    given_gpu("macos15", false);
+    quoin_kernel *kernel = given_kernel("twice", options);
+    quoin_buffer *all = given_operand(options, 0, ROWS + SIDE);
+    quoin_buffer *rest = quoin_buffer_view(all, ROWS * row_bytes, SIDE * row_bytes);
+    quoin_buffer *b = quoin_buffer_tensor(
+        rest, &(quoin_layout){.element_size = sizeof(float), .rank = 2, .shape = {SIDE, SIDE}});
+
+    quoin_launch(gpu.stream, kernel,
+                 &(quoin_launch_desc){QUOIN_GROUPS(1), .origin = {(size_t)1 << 31},
+                                      QUOIN_ARGS(all, all, b, (uint32_t)SIDE)});
+
+    expect_results(all, options);
+    assert_non_null(strstr(quoin_text_string(&gpu.msl), "q_window_of<q_f32, ulong, true>"));
+    QUOIN_RELEASE(kernel, all, rest, b);
+    close_gpu();
 }
 
 /* ---- The probe ---- */
@@ -197,8 +223,8 @@ static void padding_and_the_stage_count_as_local_memory(void **state) {
         const char *kernel;
         size_t element_size;
         const char *words;
-    } cases[] = {{"padded", 2, "33792 bytes of local memory"},
-                 {"staged", 4, "42240 bytes of local memory"}};
+    } cases[] = {{"padded", 2, "33792 bytes of local memory, counting"},
+                 {"staged", 4, "42240 bytes of local memory, counting"}};
     given_gpu("macos15", false);
     for (size_t i = 0; i < QUOIN_COUNT(cases); i++) {
         quoin_kernel *kernel = given_kernel(cases[i].kernel, "-D T=half");
@@ -279,6 +305,7 @@ int main(void) {
     rig_select_simulator();
     const struct CMUnitTest tests[] = {
         rig_test(each_gpu_takes_the_best_path_that_it_has),
+        rig_test(windows_may_be_volatile_and_have_wide_offsets),
         rig_test(only_the_first_program_with_products_probes),
         rig_test(a_probe_that_faults_leaves_the_promised_path),
         rig_test(the_layout_is_part_of_a_kernels_identity),
