@@ -120,6 +120,8 @@ void quoin_simd_write_simple(quoin_simd *e, const quoin_ir_node *node) {
         (e->function->is_pure ? write_return : quoin_simd_write_results)(e, node);
         break;
     case QUOIN_OP_ALLOCATE: e->roots[node->root->index].declared_under = e->mask; break;
+    case QUOIN_OP_MATRIX_IN:
+    case QUOIN_OP_MATRIX_OUT:
     case QUOIN_OP_SUB_BARRIER: break;
     case QUOIN_OP_LOAD:
     case QUOIN_OP_STORE:

@@ -2,7 +2,7 @@
  *
  * One thread runs a whole group. The nodes between two barriers form a phase, which is written as a
  * loop over the group's bundles. An IF, LOOP or BLOCK that holds a barrier is written outside those
- * loops.
+ * loops. A product counts as a barrier, and its code stands between the two phases.
  *
  * A value that a later phase needs is computed again there, if that is cheap. Otherwise it is
  * saved: in a C variable if it is shared, which means the same for the whole group, and else in
@@ -86,6 +86,8 @@ static uint8_t recompute_cost(const quoin_simd *e, const quoin_ir_node *node) {
 }
 
 static void note_use(quoin_simd *e, const quoin_ir_node *value) {
+    if (quoin_ir_is(value, QUOIN_CLASS_REFERENCE))
+        value = value->operands[0];
     if (quoin_ir_is_const(value))
         return;
     quoin_simd_node *own = &e->nodes[value->id];
@@ -366,6 +368,15 @@ static void write_construct(quoin_simd *e, const quoin_ir_node *node) {
     e->targets = target.outer;
 }
 
+/* The first bundle that has an active lane does it for the whole group. */
+static void write_product(quoin_simd *e, const quoin_ir_node *node) {
+    open_active_bundles(e, e->bundle_count);
+    quoin_simd_write_product(e, node);
+    LINE("break;");
+    CLOSE();
+    quoin_simd_poll_if(e, e->nodes[node->id].polls_after);
+}
+
 static void write_block(quoin_simd *e, const quoin_ir_block *block) {
     for (const quoin_ir_node *node = block->first; node;) {
         const quoin_ir_node *first = node;
@@ -375,10 +386,12 @@ static void write_block(quoin_simd *e, const quoin_ir_block *block) {
             write_phase(e, first, node);
         if (!node)
             break;
-        /* A barrier needs no code: it is the gap between two phases. */
-        QUOIN_ASSERT(quoin_ir_is(node, QUOIN_CLASS_CONTROL | QUOIN_CLASS_BARRIER));
         if (quoin_ir_has(node, QUOIN_IR_BODY))
             write_construct(e, node);
+        else if (quoin_ir_is(node, QUOIN_CLASS_PRODUCT))
+            write_product(e, node);
+        else /* A barrier needs no code: it is the gap between two phases. */
+            QUOIN_ASSERT(quoin_ir_is(node, QUOIN_CLASS_BARRIER));
         node = node->next;
     }
 }

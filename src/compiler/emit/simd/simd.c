@@ -145,14 +145,14 @@ static void write_table(const quoin_ir_root *root, quoin_text *out) {
                       root->index, root->index, root->index, root->size);
 }
 
-/* For all the lanes of one bundle. */
-static uint64_t private_bytes(const quoin_simd *e, const quoin_ir_root *root) {
+uint64_t quoin_simd_private_bytes(const quoin_simd *e, const quoin_ir_root *root) {
     return (root->size + 7) / 8 * 8 * e->program->simd.bundle.width;
 }
 
 const char *quoin_simd_root_address(quoin_simd *e, const quoin_ir_root *root) {
     if (root->kind == QUOIN_ROOT_PRIVATE && e->has_phases)
-        return TEXT("(root%u + p * %" PRIu64 "ull)", root->index, private_bytes(e, root));
+        return TEXT("(root%u + p * %" PRIu64 "ull)", root->index,
+                    quoin_simd_private_bytes(e, root));
     return TEXT("root%u", root->index);
 }
 
@@ -160,7 +160,10 @@ static void place_root(quoin_simd *e, const quoin_ir_root *root) {
     const quoin_simd_layout *layout = &e->program->simd;
     uint64_t bytes = root->size;
     if (root->kind == QUOIN_ROOT_PRIVATE)
-        bytes = private_bytes(e, root) * (layout->has_barriers ? layout->bundles_per_group : 1);
+        bytes = quoin_simd_private_bytes(e, root) *
+                (layout->has_barriers ? layout->bundles_per_group : 1);
+    if (root->panel_count)
+        bytes = e->roots[root->index].panel_bytes * root->panel_count;
     if ((root->kind == QUOIN_ROOT_PRIVATE && !root->is_view) || root->kind == QUOIN_ROOT_LOCAL)
         e->roots[root->index].offset = quoin_simd_reserve(e, bytes, QUOIN_ABI_LOCAL_ALIGNMENT);
 }
@@ -259,6 +262,7 @@ void quoin_emit_simd(quoin_context *context, const quoin_ir_program *program, qu
 
     needs needed = {0};
     find_granules(&e);
+    quoin_simd_plan_products(&e);
     for (size_t i = 0; i < program->roots.count; i++)
         place_root(&e, program->roots.items[i]);
     quoin_simd_find_parameter_shapes(&e);
@@ -275,8 +279,16 @@ void quoin_emit_simd(quoin_context *context, const quoin_ir_program *program, qu
                       offsetof(quoin_abi_fault, item));
     quoin_simd_define_grid(&e, out);
     add_prelude("simd.prelude", out);
+    bool has_products = program->manifest->flags & QUOIN_MANIFEST_PRODUCTS;
+    if (needed.tiles || has_products)
+        add_prelude("simd_elements.prelude", out);
     if (needed.tiles)
         add_prelude("simd_tile.prelude", out);
+    if (has_products) {
+        quoin_simd_define_products(&e, out);
+        add_prelude("simd_matrices.prelude", out);
+        add_prelude("simd_products.prelude", out);
+    }
     quoin_text_add(out, quoin_text_string(&e.helpers));
     quoin_text_append(out, code.data, code.size);
 }

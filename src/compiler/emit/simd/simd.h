@@ -88,6 +88,10 @@ typedef struct quoin_simd_root {
      * element that its family accesses. */
     uint32_t granule;
     const quoin_simd_mask *declared_under; /* the mask at a private root's ALLOCATE */
+    /* Of a root of panels: a bit for each form in which a panel is kept, and the bytes of all those
+     * forms. See products.c. */
+    uint32_t panel_forms;
+    uint64_t panel_bytes;
 } quoin_simd_root;
 
 /* Of an outlined function. */
@@ -137,6 +141,7 @@ typedef struct quoin_simd {
     quoin_text helpers;        /* instances of the prelude's FETCH */
     uint32_t included_helpers; /* a bit for each quoin_simd_helper that is in helpers */
     uint32_t fetched_sizes[2]; /* their element sizes, or-ed, for 64-bit and for 32-bit indices */
+    uint64_t product_space;    /* the offset in scratch of what a product needs while it runs */
 
     /* The function being written. */
     const quoin_ir_function *function;
@@ -373,6 +378,15 @@ void quoin_simd_restore(quoin_simd *e, const quoin_ir_node *node);
 /* An EXIT whose target holds a barrier. */
 void quoin_simd_leave_phase(quoin_simd *e, const quoin_ir_node *exit);
 
+/* ---- products.c: the operations on a group's matrices ---- */
+
+/* After the granules are known, and before the roots are placed. */
+void quoin_simd_plan_products(quoin_simd *e);
+/* Writes the call that does the whole group's work, with the first active lane's values. */
+void quoin_simd_write_product(quoin_simd *e, const quoin_ir_node *node);
+/* The macros that the products' preludes need. */
+void quoin_simd_define_products(const quoin_simd *e, quoin_text *out);
+
 /* ---- procedure.c ---- */
 
 /* Sets e->parameters, before any function is written. */
@@ -389,6 +403,9 @@ void quoin_simd_plan_node(quoin_simd *e, const quoin_ir_node *node);
 
 /* The first byte of a root; of a private one, that of this bundle's copies. */
 const char *quoin_simd_root_address(quoin_simd *e, const quoin_ir_root *root);
+
+/* Of a private root, for all the lanes of one bundle. */
+uint64_t quoin_simd_private_bytes(const quoin_simd *e, const quoin_ir_root *root);
 
 /* Reserves space in scratch, and gives its offset. */
 uint64_t quoin_simd_reserve(quoin_simd *e, uint64_t bytes, uint64_t alignment);

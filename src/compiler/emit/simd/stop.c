@@ -3,6 +3,7 @@
  * A poll is a load and a branch, so it goes only where much work passes between two:
  * - at the end of each trip of a loop, unless the loop is short and all its trips cost little;
  * - before a costly call or short loop;
+ * - after a product, and between the blocks of a MATMUL's depth (simd_products.prelude);
  * - before each bundle, if the entry is costly;
  * - after each group, or run of groups (grid.c).
  *
@@ -154,6 +155,8 @@ static uint64_t plan_node(planner *p, const quoin_ir_node *node) {
     } else if (node->op == QUOIN_OP_CALL) {
         own->polls_before = cost >= COSTLY_NODE;
         own->polls_after = p->e->functions[node->callee->index].polls;
+    } else if (quoin_ir_is(node, QUOIN_CLASS_PRODUCT)) {
+        own->polls_after = true;
     }
     p->polls |= own->polls_before || own->polls_after || own->polls_each_trip;
     return cost;
