@@ -26,6 +26,19 @@ else()
 endif()
 add_dependencies(bench bench_cpu)
 
+if(OpenBLAS_FOUND)
+  add_executable(cpu_products_bench cpu_products.c)
+  target_link_libraries(cpu_products_bench PRIVATE quoin PkgConfig::OpenBLAS m)
+  target_compile_definitions(cpu_products_bench PRIVATE
+                             EXAMPLE_FOLDER="${PROJECT_SOURCE_DIR}/examples/matrices")
+  add_custom_target(bench_cpu_products USES_TERMINAL COMMAND cpu_products_bench)
+else()
+  add_custom_target(bench_cpu_products VERBATIM
+                    COMMAND "${CMAKE_COMMAND}" -E echo "CPU products benchmark skipped: it needs"
+                            "libopenblas-dev and pkg-config")
+endif()
+add_dependencies(bench bench_cpu_products)
+
 add_subdirectory(ordinary)
 add_dependencies(bench bench_ordinary)
 
