@@ -13,6 +13,11 @@
 #endif
 
 #if defined ITEMS
+#elif defined __QUOIN_CPU__
+#define ITEMS 256
+#define ROWS 128
+#define KEYS 128
+#define STAGES 1
 #elif defined __QUOIN_METAL__
 /* Local memory is scarce, so long heads and floats get fewer rows. */
 #define ROWS (HEAD * sizeof(T) > 128 ? 16 : 32)

@@ -8,6 +8,10 @@
 #endif
 
 #if defined ITEMS
+#elif defined __QUOIN_CPU__
+#define ITEMS 256
+#define ROWS 128
+#define COLUMNS 128
 #elif defined __QUOIN_METAL__
 #define ITEMS 128
 #define ROWS 64

@@ -15,10 +15,11 @@
 #include "compiler/ir/transform.h"
 
 /* The prelude explains these. */
-enum { BLOCK_DEPTH = 256, BAND_ROWS = 48, BAND_PITCH = BLOCK_DEPTH + 16, WIDEST_SLAB = 32 };
+enum { BLOCK_DEPTH = 128, BAND_ROWS = 48, WIDEST_SLAB = 32 };
+enum { BAND_PITCH = QUOIN_IR_MAX_PANEL_SIDE + 16 };
 enum { LONGEST_LINE = QUOIN_IR_MAX_SHARE_ELEMENTS / 2 * QUOIN_IR_ROW_ITEMS };
 enum { BAND_BYTES = BAND_ROWS * BAND_PITCH * sizeof(float), STACK_BYTES = 8 * 4 * LONGEST_LINE };
-_Static_assert((int)BLOCK_DEPTH >= QUOIN_IR_MAX_PANEL_SIDE, "a MULTIPLY is one block");
+_Static_assert((int)BLOCK_DEPTH <= BAND_PITCH, "a band's rows hold a block");
 
 /* Row by row, for a left operand; or packed for a right one, as it is or transposed. */
 typedef enum panel_form { PLAIN, PACKED, PACKED_TRANSPOSED, FORM_COUNT } panel_form;
