@@ -43,6 +43,13 @@ KERNEL(steered_by_memory) {
         at[7] = get_local_id(0);
 }
 
+KERNEL(chosen_in_a_loop) {
+    float x[R][C] = {0}, y[R][C] = {0};
+#pragma unroll
+    EACH(i, 2) quoin_matmul(*(i ? &x : &y), A, B, at[6]);
+    quoin_store(RESULT, x);
+}
+
 /* These have a depth of COLUMNS. */
 #if COLUMNS % 64 == 0 && COLUMNS <= 256
 /* The right panel is kept in two forms. The product with its transpose is taken away again. */

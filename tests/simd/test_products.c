@@ -186,6 +186,10 @@ static void a_group_that_might_diverge_multiplies_once(void **state) {
     expect_products(*state, (tile){"steered_by_memory", FLOAT, .items = 64, .r = 2, .columns = 32});
 }
 
+static void a_loop_that_chooses_a_share_is_unrolled_as_on_a_gpu(void **state) {
+    expect_products(*state, (tile){"chosen_in_a_loop", FLOAT, .items = 32, .r = 2, .columns = 32});
+}
+
 static void a_panel_is_kept_in_each_form_that_is_multiplied(void **state) {
     expect_products(*state, (tile){"panels", FLOAT, 64, 2, 64, .has_panels = true});
     expect_products(*state, (tile){"panels", HALF, 32, 2, 128, .has_panels = true});
@@ -225,6 +229,7 @@ int main(int argc, char **argv) {
         device_test(windows_of_any_layout_are_clipped_at_every_edge),
         device_test(a_share_may_lie_inside_wider_granules),
         device_test(a_group_that_might_diverge_multiplies_once),
+        device_test(a_loop_that_chooses_a_share_is_unrolled_as_on_a_gpu),
         device_test(a_panel_is_kept_in_each_form_that_is_multiplied),
         device_test(a_share_may_be_multiplied_in_place),
         device_test(a_store_rounds_as_a_cast_does),

@@ -27,6 +27,7 @@ enum { GLOBAL_WEIGHT = 4, GLOBAL_LANE_WEIGHT = 4, LOCAL_LANE_WEIGHT = 3 };
 typedef struct loop_survey {
     size_t nodes, access_weight;
     bool has_loop, has_barrier, indexes_private;
+    bool chooses_matrix; /* the root of a window or a share is not yet known */
 } loop_survey;
 
 static void survey_node(void *state, quoin_ir_node *node) {
@@ -35,6 +36,7 @@ static void survey_node(void *state, quoin_ir_node *node) {
     survey->has_loop |= node->op == QUOIN_OP_LOOP;
     survey->has_barrier |= quoin_ir_syncs_group(node);
     const quoin_ir_root *root = node->root;
+    survey->chooses_matrix |= quoin_ir_is(node, QUOIN_CLASS_REFERENCE) && !root;
     if (root && root->kind == QUOIN_ROOT_PRIVATE) {
         survey->indexes_private |= node->operand_count && !quoin_ir_is_const(node->operands[0]);
     } else if (quoin_ir_is_access(node) && node->access.space == QUOIN_SPACE_LOCAL) {
@@ -66,6 +68,9 @@ quoin_unroll_policy quoin_unroll_policy_for(const quoin_job *job,
 /* The most trips that are worth unrolling. */
 static size_t most_trips(const quoin_ir_node *loop, const loop_survey *survey,
                          quoin_unroll_policy policy) {
+    /* Only unrolling can settle that choice, so every target goes as far as a GPU. */
+    if (survey->chooses_matrix)
+        policy = (quoin_unroll_policy){SHARE_NODES, false};
     size_t budget = survey->has_loop || survey->has_barrier ? 0 : SMALL_NODES;
     if (survey->indexes_private)
         budget = policy.private_nodes;
