@@ -81,6 +81,14 @@ KERNEL(in_place) {
 }
 #endif
 
+/* Would take minutes. */
+kernel __attribute__((reqd_work_group_size(ITEMS, 1, 1))) void
+deepest(global T *c, const global T *a) {
+    float x[R][C] = {0};
+    quoin_matmul(x, quoin_window(a, 0, 0), quoin_transposed(quoin_window(a, 0, 0)), 1 << 30);
+    quoin_store(quoin_window(c, 0, 0), x);
+}
+
 /* Stores the floats by a product's conversion, and by the language's. */
 kernel __attribute__((reqd_work_group_size(32, 1, 1))) void
 narrow(global T *stored, global T *cast, const global float *floats) {

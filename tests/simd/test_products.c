@@ -199,6 +199,24 @@ static void a_share_may_be_multiplied_in_place(void **state) {
     expect_products(*state, (tile){"in_place", BFLOAT, 64, 2, 64, .has_panels = true});
 }
 
+static void a_cancellation_ends_a_long_product(void **state) {
+    enum { SIDE = 256 };
+    fixture *t = *state;
+    quoin_kernel *kernel = given_tile_kernel(t, &(tile){"deepest", FLOAT, 512, 2, .columns = SIDE});
+    quoin_layout square = {.element_size = 4, .rank = 2, .shape = {SIDE, SIDE}};
+    quoin_layout repeated = {
+        .element_size = 4, .rank = 2, .shape = {SIDE, 1 << 30}, .strides = {1}};
+    size_t bytes = sizeof(float) * SIDE * SIDE;
+    quoin_buffer *c = keep_buffer(t, quoin_buffer_tensor(given_buffer(t, NULL, bytes), &square));
+    quoin_buffer *a = keep_buffer(t, quoin_buffer_tensor(given_buffer(t, NULL, bytes), &repeated));
+    quoin_launch(t->stream, kernel, &(quoin_launch_desc){QUOIN_GROUPS(1), QUOIN_ARGS(c, a)});
+    expect_failure(t, quoin_buffer_wait_for(c, UINT64_C(200000000)), QUOIN_TIMED_OUT);
+
+    quoin_stream_cancel(t->stream);
+
+    expect_failure(t, quoin_stream_sync_for(t->stream, UINT64_C(30000000000)), QUOIN_CANCELLED);
+}
+
 /* Every pattern of a float's upper 19 bits, with lower bits on each side of a tie. */
 static void a_store_rounds_as_a_cast_does(void **state) {
     enum { COUNT = 1 << 21 };
@@ -232,6 +250,7 @@ int main(int argc, char **argv) {
         device_test(a_loop_that_chooses_a_share_is_unrolled_as_on_a_gpu),
         device_test(a_panel_is_kept_in_each_form_that_is_multiplied),
         device_test(a_share_may_be_multiplied_in_place),
+        device_test(a_cancellation_ends_a_long_product),
         device_test(a_store_rounds_as_a_cast_does),
     };
     setenv("QUOIN_DEVICE", "cpu", 1);
