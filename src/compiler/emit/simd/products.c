@@ -161,9 +161,13 @@ static const char *panel_of(quoin_simd *e, const quoin_ir_matrix *panel, panel_f
                 root_of(e, panel)->panel_bytes, form_offset(e, panel, form));
 }
 
-/* The kernel's description has shown that the share lies inside its root. */
+/* The kernel's description has shown that the share lies inside its root. But this variant may
+ * compute the offset at run time, where a limit costs less than relying on that. */
 static const char *share_offset(quoin_simd *e, const quoin_ir_matrix *share) {
-    return quoin_simd_first(e, share->reference->operands[0]);
+    uint64_t size = share->reference->root->size;
+    QUOIN_ASSERT(size >= share_bytes(share));
+    return TEXT("umin_u64(%s, %" PRIu64 "ull)", quoin_simd_first(e, share->reference->operands[0]),
+                size - share_bytes(share));
 }
 
 static void move_staged(quoin_simd *e, const quoin_ir_matrix *share, uint64_t staged, bool back) {
