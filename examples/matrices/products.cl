@@ -16,10 +16,14 @@
 #define ITEMS 128
 #define ROWS 64
 #define COLUMNS 64
-#else
+#elif defined __QUOIN_WARP_GROUPS__
 #define ITEMS 256
 #define ROWS 128
 #define COLUMNS 256
+#else
+#define ITEMS (64 * (uint)sizeof(T))
+#define ROWS 128
+#define COLUMNS 128
 #endif
 
 #define R (ROWS * 4 / ITEMS)

@@ -87,6 +87,13 @@ static void other_variants_compile_for_other_gpus(void **state) {
     expect_file_compiles("tests/conformance/bounds", NULL, FUTURE_CAPABILITY, 0);
 }
 
+static void products_compile_for_other_gpus(void **state) {
+    (void)state;
+    expect_file_compiles("examples/matrices/attention", "-D T=bfloat", 75, QUOIN_VARIANT_INDIRECT);
+    expect_file_compiles("examples/matrices/attention", "-D HEAD=128", 80, 0);
+    expect_file_compiles("examples/matrices/products", "-D T=float -quoin-tf32", 89, 0);
+}
+
 /* Runs NVIDIA's disassembler. Gives its output, for pclose. */
 static FILE *disassemble(const char *argument) {
     char command[256];
@@ -280,6 +287,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_conformance_kernels_compile),
         cmocka_unit_test(other_variants_compile_for_other_gpus),
+        cmocka_unit_test(products_compile_for_other_gpus),
         cmocka_unit_test(no_load_precedes_the_wait_for_the_previous_kernel),
         cmocka_unit_test(a_kernel_does_not_lose_a_resident_block_by_a_few_registers),
         cmocka_unit_test(the_assembler_is_heard_when_it_serializes_products),

@@ -3,6 +3,7 @@
  * Each entry is what would follow #define. Only its name is read until a program uses it.
  */
 #include "compiler/front/preprocess_state.h"
+#include "compiler/ir/product.h"
 #include "compiler/target.h"
 
 #define MATH(name, digits) name " " digits, name "_F " digits "f", name "_H ((half)" digits "f)"
@@ -122,7 +123,6 @@ static const struct {
     {QUOIN_TARGET_SUB_GROUPS, "cl_khr_subgroup_shuffle 1"},
     {QUOIN_TARGET_SUB_GROUPS, "cl_khr_subgroup_shuffle_relative 1"},
     {QUOIN_TARGET_TILES, "__QUOIN_TILES__ 1"},
-    {QUOIN_TARGET_WARP_GROUPS, "__QUOIN_WARP_GROUPS__ 1"},
 };
 
 /* For the builtin library alone, where T is float or double. */
@@ -168,6 +168,9 @@ void quoin_preprocess_predefine(quoin_preprocessor *pp, const quoin_target *targ
     add_number(pp, "__OPENCL_C_VERSION__", pp->options->language_version);
     if (target->features & QUOIN_TARGET_SUB_GROUPS)
         add_number(pp, "__QUOIN_SUB_GROUP_SIZE__", target->sub_group_size);
+    if (target->features & QUOIN_TARGET_WARP_GROUPS &&
+        pp->options->product_path < QUOIN_PATH_SUB_GROUP)
+        add_number(pp, "__QUOIN_WARP_GROUPS__", 1);
     if (pp->options->fast_math)
         add(pp, QUOIN_MACRO_OBJECT, "__FAST_RELAXED_MATH__ 1");
 
