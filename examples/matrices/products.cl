@@ -31,7 +31,7 @@
 
 /* The group's tile of c. Groups that run together take a band of tiles, and so share a cache. */
 uint2 find_tile(const global T *c) {
-    const uint band = 16;
+    const uint band = 12;
     uint down = (quoin_shape(c, 0) + ROWS - 1) / ROWS;
     uint across = (quoin_shape(c, 1) + COLUMNS - 1) / COLUMNS;
     uint group = get_group_id(0), first = group / (band * across) * band;
