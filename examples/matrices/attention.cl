@@ -22,7 +22,7 @@
 /* Local memory is scarce, so long heads and floats get fewer rows. */
 #define ROWS (HEAD * sizeof(T) > 128 ? 16 : 32)
 #define ITEMS (2 * ROWS)
-#define KEYS ROWS
+#define KEYS 16
 #define STAGES 1
 #elif defined __QUOIN_WARP_GROUPS__
 #define ITEMS (HEAD > 64 ? 256 : 128)
