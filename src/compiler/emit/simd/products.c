@@ -14,11 +14,15 @@
 #include "compiler/ir/product.h"
 #include "compiler/ir/transform.h"
 
-/* The prelude explains these. */
-enum { BLOCK_DEPTH = 128, BAND_ROWS = 48, WIDEST_SLAB = 32 };
+/* The prelude's opening comment explains blocks, bands and slabs. No instruction set has a wider
+ * slab. */
+enum { BLOCK_DEPTH = 256, BAND_ROWS = 48, WIDEST_SLAB = 32 };
+/* A cache line more than the deepest operand keeps a band's rows out of each other's sets. */
 enum { BAND_PITCH = QUOIN_IR_MAX_PANEL_SIDE + 16 };
+enum { BAND_BYTES = BAND_ROWS * BAND_PITCH * sizeof(float) };
 enum { LONGEST_LINE = QUOIN_IR_MAX_SHARE_ELEMENTS / 2 * QUOIN_IR_ROW_ITEMS };
-enum { BAND_BYTES = BAND_ROWS * BAND_PITCH * sizeof(float), STACK_BYTES = 8 * 4 * LONGEST_LINE };
+/* The prelude keeps four lines on the stack, and this leaves as much again for its frames. */
+enum { STACK_BYTES = 2 * sizeof(float[4][LONGEST_LINE]) };
 _Static_assert((int)BLOCK_DEPTH <= BAND_PITCH, "a band's rows hold a block");
 
 /* Row by row, for a left operand; or packed for a right one, as it is or transposed. */
@@ -161,8 +165,8 @@ static const char *panel_of(quoin_simd *e, const quoin_ir_matrix *panel, panel_f
                 root_of(e, panel)->panel_bytes, form_offset(e, panel, form));
 }
 
-/* The kernel's description has shown that the share lies inside its root. But this variant may
- * compute the offset at run time, where a limit costs less than relying on that. */
+/* The kernel's description has shown that the share lies inside its root. This variant may compute
+ * the offset at run time instead, so it is clamped as well. */
 static const char *share_offset(quoin_simd *e, const quoin_ir_matrix *share) {
     uint64_t size = share->reference->root->size;
     QUOIN_ASSERT(size >= share_bytes(share));
