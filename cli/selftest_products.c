@@ -101,7 +101,7 @@ static void check_with(selftest *t, const input *in, const char *option) {
     free(options);
 }
 
-/* A probe that fails only makes products slower, so nothing but the MSL shows its outcome. */
+/* A probe that fails only makes products slower, so the path is read from the MSL. */
 static void note_path(selftest *t) {
     static const char *const paths[][2] = {{"q_by_lanes", "matrices, set by lanes"},
                                            {"q_by_memory", "matrices, through memory"},

@@ -241,8 +241,10 @@ typedef struct quoin_backend_ops {
     uint64_t (*recommend)(void *device, uint64_t held_bytes);
 
     /* Optional. Further QUOIN_TARGET_* for a program that has products, which are too slow to find
-     * out while the device opens. The answer never changes. */
-    uint32_t (*product_features)(void *device, quoin_source_hook on_source);
+     * out while the device opens. Always sets *features. An error says why one is missing, and is
+     * only for the log. A later call may give more, but never fewer: each program keeps the answer
+     * that it got, as part of its identity. */
+    quoin_error *(*product_features)(void *device, quoin_source_hook on_source, uint32_t *features);
     /* Source to the bytes that the cache keeps: a shared object, a cubin, or the MSL itself. */
     quoin_error *(*compile)(void *device, const quoin_pipeline_desc *desc, const char *source,
                             quoin_text *binary);

@@ -9,11 +9,12 @@
 #include "base/alloc.h"
 #include "compiler/compiler.h"
 #include "metal/rig.h"
+#include "runtime/core/device.h"
 
 #define PRODUCTS QUOIN_SOURCE_DIR "/tests/metal/products.cl"
 #define EXAMPLES QUOIN_SOURCE_DIR "/examples/matrices/"
 
-enum { ROWS = 32, SIDE = 16, ERROR_PAGE_FAULT = 3 };
+enum { ROWS = 32, SIDE = 16, ERROR_PAGE_FAULT = 3, ERROR_OUT_OF_MEMORY = 8 };
 enum { TILES = QUOIN_TARGET_FMA | QUOIN_TARGET_SUB_GROUPS | QUOIN_TARGET_TILES };
 
 static const char by_lanes[] = "q_by_lanes q_unit", by_memory[] = "q_by_memory<",
@@ -25,8 +26,13 @@ static struct {
     quoin_device *device;
     quoin_stream *stream;
     quoin_metal_new_library_method new_library;
-    quoin_text msl;
+    quoin_text msl, log;
 } gpu;
+
+static void keep_message(void *user, quoin_log_level level, const char *message) {
+    (void)user, (void)level;
+    quoin_text_add(&gpu.log, message);
+}
 
 static id keep_source(id device, SEL selector, id source, id options, id *error) {
     quoin_text_release(&gpu.msl);
@@ -37,8 +43,9 @@ static id keep_source(id device, SEL selector, id source, id options, id *error)
 static void given_gpu(const char *profile, bool has_other_lanes) {
     quoin_sim_use_profile(profile);
     quoin_sim_use_other_lanes(has_other_lanes);
-    expect_ok(
-        quoin_device_open(&(quoin_device_desc){.name = "metal", .cache_dir = ""}, &gpu.device));
+    const quoin_device_desc desc = {
+        .name = "metal", .cache_dir = "", .log = keep_message, .log_level = QUOIN_LOG_WARNING};
+    expect_ok(quoin_device_open(&desc, &gpu.device));
     expect_ok(quoin_stream_create(gpu.device, NULL, &gpu.stream));
     gpu.new_library = QUOIN_METAL_METHOD(new_library);
     quoin_metal.calls[QUOIN_METAL_new_library].send = (void (*)(void))keep_source;
@@ -48,6 +55,7 @@ static void close_gpu(void) {
     QUOIN_RELEASE(gpu.stream, gpu.device);
     quoin_metal.calls[QUOIN_METAL_new_library].send = (void (*)(void))gpu.new_library;
     quoin_text_release(&gpu.msl);
+    quoin_text_release(&gpu.log);
 }
 
 static quoin_kernel *given_kernel(const char *name, const char *options) {
@@ -108,8 +116,8 @@ static void expect_results(quoin_buffer *c, const char *options) {
             fail_msg("with %s, element %zu is %g", options, i, results[i]);
 }
 
-static void expect_right_products(const char *options, const char *path) {
-    quoin_kernel *kernel = given_kernel("twice", options);
+/* Consumes the kernel. */
+static void expect_right_kernel(quoin_kernel *kernel, const char *options, const char *path) {
     quoin_buffer *a = given_operand(options, 0, ROWS), *b = given_operand(options, ROWS, SIDE);
     quoin_buffer *c = given_matrix(NULL, ROWS, sizeof(float));
 
@@ -122,6 +130,10 @@ static void expect_right_products(const char *options, const char *path) {
     assert_int_equal(strstr(msl, "thread_elements") != NULL, path == by_lanes);
     assert_int_equal(strstr(msl, "simdgroup_") != NULL, path != by_fma);
     QUOIN_RELEASE(kernel, a, b, c);
+}
+
+static void expect_right_products(const char *options, const char *path) {
+    expect_right_kernel(given_kernel("twice", options), options, path);
 }
 
 static void each_gpu_takes_the_best_path_that_it_has(void **state) {
@@ -184,11 +196,98 @@ static void only_the_first_program_with_products_probes(void **state) {
     close_gpu();
 }
 
-static void a_probe_that_faults_leaves_the_promised_path(void **state) {
+static quoin_metal_lanes *lanes(void) {
+    return &((quoin_metal_device *)gpu.device->native)->lanes;
+}
+
+static void when_the_pause_ends(void) {
+    lanes()->retry_ns = 0;
+}
+
+/* Makes a program, which must log these words from its probe. With NULL, it must not probe. */
+static void expect_probe(const char *words) {
+    uint64_t commits = quoin_sim_calls("commit");
+    quoin_text_release(&gpu.log);
+    quoin_kernel_release(given_kernel("twice", "-D T=half"));
+    const char *log = quoin_text_string(&gpu.log);
+    if (words ? !strstr(log, words) : *log)
+        fail_msg("the log has: %s", log);
+    if (!words)
+        assert_int_equal(quoin_sim_calls("commit"), commits);
+}
+
+static void another_layout_is_logged_and_remembered(void **state) {
     (void)state;
+    given_gpu("macos15", true);
+    expect_probe("other results");
+    when_the_pause_ends();
+    expect_probe(NULL);
+    close_gpu();
+}
+
+static void programs_on_either_side_of_a_late_answer_keep_their_paths(void **state) {
+    (void)state;
+    const char *options = "-D T=half";
     given_gpu("macos15", false);
     quoin_sim_inject_fault(ERROR_PAGE_FAULT, 0);
-    expect_right_products("-D T=half", by_memory);
+    quoin_kernel *early = given_kernel("twice", options);
+    assert_non_null(strstr(quoin_text_string(&gpu.log), "the GPU failed a command buffer"));
+
+    when_the_pause_ends();
+    quoin_kernel *late = given_kernel("twice", options);
+
+    expect_right_kernel(early, options, by_memory);
+    expect_right_kernel(late, options, by_lanes);
+    close_gpu();
+}
+
+static void a_lack_of_memory_is_never_the_answer(void **state) {
+    (void)state;
+    given_gpu("macos15", false);
+    quoin_sim_inject_nil("newBufferWithLength:options:", 0);
+    expect_probe("Metal gave no buffer");
+    for (int i = 0; i < 2; i++) {
+        when_the_pause_ends();
+        quoin_sim_inject_fault(ERROR_OUT_OF_MEMORY, 0);
+        expect_probe("ran out of memory");
+    }
+    when_the_pause_ends();
+    expect_right_products("-D T=half", by_lanes);
+    close_gpu();
+}
+
+static void a_probe_that_faults_twice_is_not_run_again(void **state) {
+    (void)state;
+    given_gpu("macos15", false);
+    for (int i = 0; i < 2; i++) {
+        quoin_sim_inject_fault(ERROR_PAGE_FAULT, 0);
+        expect_probe(i ? "on this device" : "in the next 1 s");
+        when_the_pause_ends();
+    }
+    expect_probe(NULL);
+    close_gpu();
+}
+
+static uint64_t never_ends(id commands, SEL selector) {
+    (void)commands, (void)selector;
+    return MTLCommandBufferStatusCompleted - 1;
+}
+
+static void a_probe_that_times_out_pauses_for_longer_each_time(void **state) {
+    (void)state;
+    given_gpu("macos15", false);
+    void (*status)(void) = quoin_metal.calls[QUOIN_METAL_commands_status].send;
+    quoin_metal.calls[QUOIN_METAL_commands_status].send = (void (*)(void))never_ends;
+    lanes()->limit_ns = 1000000;
+    for (int i = 0; i < 2; i++) {
+        expect_probe(i ? "in the next 120 s" : "did not finish a probe in 1 ms");
+        expect_probe(NULL);
+        when_the_pause_ends();
+    }
+    quoin_metal.calls[QUOIN_METAL_commands_status].send = status;
+    lanes()->limit_ns = QUOIN_METAL_PROBE_LIMIT_NS;
+    quoin_sim_wait_until_quiet();
+    expect_right_products("-D T=half", by_lanes);
     close_gpu();
 }
 
@@ -307,7 +406,11 @@ int main(void) {
         rig_test(each_gpu_takes_the_best_path_that_it_has),
         rig_test(windows_may_be_volatile_and_have_wide_offsets),
         rig_test(only_the_first_program_with_products_probes),
-        rig_test(a_probe_that_faults_leaves_the_promised_path),
+        rig_test(another_layout_is_logged_and_remembered),
+        rig_test(programs_on_either_side_of_a_late_answer_keep_their_paths),
+        rig_test(a_lack_of_memory_is_never_the_answer),
+        rig_test(a_probe_that_faults_twice_is_not_run_again),
+        rig_test(a_probe_that_times_out_pauses_for_longer_each_time),
         rig_test(the_layout_is_part_of_a_kernels_identity),
         rig_test(padding_and_the_stage_count_as_local_memory),
         rig_test(the_examples_fit_and_their_manifests_are_exact),

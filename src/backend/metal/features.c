@@ -3,8 +3,10 @@
  * A real GPU's family says so. A virtual machine's GPU passes its work to the host's, and reports
  * an older family than that one's, so it gets each feature whose probe kernel gives right results.
  * No family says how the lanes of a SIMD-group matrix lie, so the first program that has products
- * probes that.
+ * probes that. If the probe gives no answer, a later program tries again, after a pause that
+ * doubles each time.
  */
+#include <inttypes.h>
 #include <string.h>
 #include <time.h>
 
@@ -14,9 +16,13 @@ enum {
     THREADS = 2 * QUOIN_METAL_SIMD_WIDTH,
     RESULT_WORDS = 8 * THREADS,
     POLL_NS = 200000,
+    MAX_FAULTS = 2, /* after repeated faults, the system may ignore all of the process's work */
     MATRIX_SIDE = 8,
     MATRIX_ELEMENTS = MATRIX_SIDE * MATRIX_SIDE
 };
+
+#define FIRST_PAUSE_NS UINT64_C(1000000000)
+#define TIMEOUT_PAUSE_NS UINT64_C(60000000000)
 
 #define PROBE_HEAD                                                       \
     "#include <metal_stdlib>\n"                                          \
@@ -139,51 +145,89 @@ static const probe lanes = {"probe_lanes.metal", lanes_source, lanes_are_right};
 
 /* ---- Running one ---- */
 
-/* Polls, so that a command buffer that outlasts the limit can be left behind: it has no handler,
- * and keeps what it uses alive. */
-static bool completes(id commands, uint64_t limit_ns) {
-    uint64_t deadline_ns = quoin_now_ns() + limit_ns;
-    while (SEND(commands, commands_status) < MTLCommandBufferStatusCompleted &&
-           quoin_now_ns() < deadline_ns)
-        nanosleep(&(struct timespec){.tv_nsec = POLL_NS}, NULL);
-    return SEND(commands, commands_status) == MTLCommandBufferStatusCompleted;
+/* Only the first two say anything about the GPU's features. */
+typedef enum verdict { PRESENT, ABSENT, NOT_RUN, TIMED_OUT, FAULTED } verdict;
+
+typedef struct finding {
+    verdict verdict;
+    quoin_error *cause; /* owned; NULL only for PRESENT */
+} finding;
+
+static finding not_given(const char *object) {
+    return (finding){NOT_RUN, quoin_error_create(QUOIN_RESOURCE_LIMIT, "Metal gave no %s", object)};
 }
 
-static bool runs(const quoin_metal_device *device, id state, id results, uint64_t limit_ns) {
-    id queue = SEND_WITH(device->native, new_queue, 1);
+/* Polls, so that a command buffer that outlasts the limit can be left behind: it has no handler,
+ * and keeps what it uses alive. */
+static finding await_results(id commands, const probe *p, const uint32_t *words,
+                             uint64_t limit_ns) {
+    uint64_t deadline_ns = quoin_now_ns() + limit_ns, status;
+    while ((status = SEND(commands, commands_status)) < MTLCommandBufferStatusCompleted) {
+        if (quoin_now_ns() >= deadline_ns)
+            return (finding){TIMED_OUT,
+                             quoin_error_create(QUOIN_WATCHDOG,
+                                                "the GPU did not finish a probe in %" PRIu64 " ms",
+                                                limit_ns / 1000000)};
+        nanosleep(&(struct timespec){.tv_nsec = POLL_NS}, NULL);
+    }
+    if (status != MTLCommandBufferStatusCompleted) {
+        id reason = SEND(commands, commands_error);
+        bool lacked_memory = SEND(reason, error_code) == MTLCommandBufferErrorOutOfMemory;
+        return (finding){lacked_memory ? NOT_RUN : FAULTED,
+                         quoin_metal_execution_error(reason, false)};
+    }
+    if (!p->is_right(words))
+        return (finding){ABSENT, quoin_error_create(QUOIN_UNSUPPORTED,
+                                                    "a probe gave other results than expected")};
+    return (finding){PRESENT, NULL};
+}
+
+static finding run_pipeline(const quoin_metal_device *device, const probe *p,
+                            const quoin_metal_pipeline *pipeline, uint64_t limit_ns) {
+    if (pipeline->width != QUOIN_METAL_SIMD_WIDTH || pipeline->max_threads < THREADS)
+        return (finding){ABSENT, quoin_error_create(QUOIN_UNSUPPORTED,
+                                                    "the GPU cannot run a probe as two SIMD-groups "
+                                                    "of %d threads",
+                                                    QUOIN_METAL_SIMD_WIDTH)};
+    id results = SEND_WITH(device->native, new_buffer, RESULT_WORDS * sizeof(uint32_t),
+                           MTLResourceStorageModeShared);
+    const uint32_t *words = SEND(results, buffer_contents);
+    id queue = words ? SEND_WITH(device->native, new_queue, 1) : NULL;
     id commands = SEND(queue, queue_commands), encoder = SEND(commands, commands_compute);
     if (encoder) {
-        SEND_WITH(encoder, set_pipeline, state);
+        SEND_WITH(encoder, set_pipeline, pipeline->state);
         SEND_WITH(encoder, set_buffer, results, 0, 0);
         SEND_WITH(encoder, dispatch, (MTLSize){1, 1, 1}, (MTLSize){THREADS, 1, 1});
         SEND(encoder, encoder_end);
         SEND(commands, commands_commit);
     }
-    bool ran = encoder && completes(commands, limit_ns);
+    finding found = encoder ? await_results(commands, p, words, limit_ns)
+                            : not_given(words ? "command encoder" : "buffer");
     SEND(queue, release);
-    return ran;
+    SEND(results, release);
+    return found;
 }
 
-static bool passes(quoin_metal_device *device, const probe *p, quoin_source_hook on_source,
-                   uint64_t limit_ns) {
+/* A failed build is no answer, since Metal's compiler is a service that can fail on any source. */
+static finding run_probe(quoin_metal_device *device, const probe *p, quoin_source_hook on_source,
+                         uint64_t limit_ns) {
     id library = NULL;
     quoin_metal_pipeline pipeline = {0};
     quoin_source_hook_call(on_source, p->name, p->source);
     quoin_error *error = quoin_metal_build_library(device, p->source, &library);
     if (!error)
         error = quoin_metal_pipeline_init(&pipeline, device, library, "quoin_probe", NULL, false);
-    quoin_error_release(error);
-
-    id results = SEND_WITH(device->native, new_buffer, RESULT_WORDS * sizeof(uint32_t),
-                           MTLResourceStorageModeShared);
-    const uint32_t *words = SEND(results, buffer_contents);
-    bool passed = words && pipeline.width == QUOIN_METAL_SIMD_WIDTH &&
-                  pipeline.max_threads >= THREADS &&
-                  runs(device, pipeline.state, results, limit_ns) && p->is_right(words);
-    SEND(results, release);
+    finding found =
+        error ? (finding){NOT_RUN, error} : run_pipeline(device, p, &pipeline, limit_ns);
     quoin_metal_pipeline_release(&pipeline);
     SEND(library, release);
-    return passed;
+    return found;
+}
+
+static bool passes(quoin_metal_device *device, const probe *p, uint64_t limit_ns) {
+    finding found = run_probe(device, p, device->on_source, limit_ns);
+    quoin_error_release(found.cause);
+    return found.verdict == PRESENT;
 }
 
 /* ---- Choosing ---- */
@@ -197,31 +241,55 @@ uint32_t quoin_metal_features(quoin_metal_device *device, uint64_t limit_ns) {
     if (is_in(device, MTLGPUFamilyApple7)) {
         has_sub_groups = has_tiles = true;
     } else if (strstr(quoin_metal_text(SEND(device->native, device_name)), "Paravirtual")) {
-        has_sub_groups = passes(device, &sub_groups, device->on_source, limit_ns);
+        has_sub_groups = passes(device, &sub_groups, limit_ns);
         /* The emitter takes tiles to mean Apple silicon, and an Intel Mac can host such a GPU too.
          * Every Apple GPU in a Mac is of the Apple7 family or a later one. */
-        has_tiles = has_sub_groups && is_in(device, MTLGPUFamilyApple1) &&
-                    passes(device, &tiles, device->on_source, limit_ns);
+        has_tiles =
+            has_sub_groups && is_in(device, MTLGPUFamilyApple1) && passes(device, &tiles, limit_ns);
     } else {
         has_sub_groups =
             is_in(device, MTLGPUFamilyMac2) && device->move.width == QUOIN_METAL_SIMD_WIDTH;
     }
-    device->may_probe_lanes = has_tiles;
+    device->lanes = (quoin_metal_lanes){.may_probe = has_tiles, .limit_ns = limit_ns};
     return QUOIN_TARGET_FMA | (has_sub_groups ? QUOIN_TARGET_SUB_GROUPS : 0) |
            (has_tiles ? QUOIN_TARGET_TILES : 0);
 }
 
-uint32_t quoin_metal_product_features(void *opaque_device, quoin_source_hook on_source) {
+/* The caller holds probe_lock. */
+static quoin_error *probe_lanes(quoin_metal_device *device, quoin_source_hook on_source) {
+    quoin_metal_lanes *known = &device->lanes;
+    void *pool = quoin_metal.pool_push();
+    finding found = run_probe(device, &lanes, on_source, known->limit_ns);
+    quoin_metal.pool_pop(pool);
+
+    if (found.verdict == PRESENT) {
+        known->has_layout = true;
+        known->may_probe = false;
+        return NULL;
+    }
+    quoin_error *error = quoin_error_wrap(found.cause, "probing the lanes of SIMD-group matrices");
+    known->faults += found.verdict == FAULTED;
+    if (found.verdict == ABSENT || known->faults == MAX_FAULTS) {
+        known->may_probe = false;
+        return quoin_error_follow(error, "matrix products on this device do without their layout");
+    }
+    uint64_t least_ns = found.verdict == TIMED_OUT ? TIMEOUT_PAUSE_NS : FIRST_PAUSE_NS;
+    known->pause_ns = QUOIN_MAX(2 * known->pause_ns, least_ns);
+    known->retry_ns = quoin_now_ns() + known->pause_ns;
+    return quoin_error_follow(error,
+                              "matrix products do without their layout in this program, and in "
+                              "those made in the next %" PRIu64 " s",
+                              known->pause_ns / 1000000000);
+}
+
+quoin_error *quoin_metal_product_features(void *opaque_device, quoin_source_hook on_source,
+                                          uint32_t *features) {
     quoin_metal_device *device = opaque_device;
     QUOIN_DEFER_CANCELLATION;
     pthread_mutex_lock(&device->probe_lock);
-    if (device->may_probe_lanes) {
-        void *pool = quoin_metal.pool_push();
-        device->has_lane_layout = passes(device, &lanes, on_source, QUOIN_METAL_PROBE_LIMIT_NS);
-        quoin_metal.pool_pop(pool);
-        device->may_probe_lanes = false;
-    }
-    bool has_layout = device->has_lane_layout;
+    bool is_due = device->lanes.may_probe && quoin_now_ns() >= device->lanes.retry_ns;
+    quoin_error *error = is_due ? probe_lanes(device, on_source) : NULL;
+    *features = device->lanes.has_layout ? QUOIN_TARGET_LANE_LAYOUT : 0;
     pthread_mutex_unlock(&device->probe_lock);
-    return has_layout ? QUOIN_TARGET_LANE_LAYOUT : 0;
+    return error;
 }

@@ -30,6 +30,16 @@ typedef struct quoin_metal_pipeline {
     } slots[QUOIN_METAL_BUFFER_SLOTS];
 } quoin_metal_pipeline;
 
+/* What is known of how the lanes of a SIMD-group matrix lie. */
+typedef struct quoin_metal_lanes {
+    bool may_probe; /* the GPU has such matrices, and no probe has settled the question */
+    bool has_layout;
+    uint32_t faults;   /* of the probe's command buffers */
+    uint64_t limit_ns; /* how long to wait for one */
+    uint64_t pause_ns; /* after the last probe that gave no answer */
+    uint64_t retry_ns; /* when that pause ends, by quoin_now_ns */
+} quoin_metal_lanes;
+
 typedef struct quoin_metal_device {
     id native, options;
     id placeholder; /* bound for null and empty arguments, since every used slot needs a buffer */
@@ -44,8 +54,7 @@ typedef struct quoin_metal_device {
     uint64_t private_bytes; /* of all the private pages ever made */
 
     pthread_mutex_t probe_lock;
-    bool may_probe_lanes; /* it has SIMD-group matrices, and their probe has not run */
-    bool has_lane_layout;
+    quoin_metal_lanes lanes;
 } quoin_metal_device;
 
 /* The functions below need an open autorelease pool, except those in quoin_metal_ops. */
@@ -58,8 +67,10 @@ uint32_t quoin_metal_core_count(id device);
 /* The QUOIN_TARGET_* that the GPU has. A virtual one is probed, and lacks a feature whose kernel
  * fails in any way, or has not ended within the limit. Needs the helpers. */
 uint32_t quoin_metal_features(quoin_metal_device *device, uint64_t limit_ns);
-/* QUOIN_TARGET_LANE_LAYOUT or 0. The first call probes, in the same way. */
-uint32_t quoin_metal_product_features(void *device, quoin_source_hook on_source);
+/* Gives QUOIN_TARGET_LANE_LAYOUT or 0. Probes, within the same limit, if that is still unknown and
+ * no pause is under way. Returns an error only if this call probed, and found no layout. */
+quoin_error *quoin_metal_product_features(void *device, quoin_source_hook on_source,
+                                          uint32_t *features);
 
 /* ---- pipeline.c ---- */
 
@@ -111,6 +122,8 @@ quoin_error *quoin_metal_encode(const quoin_metal_device *device, quoin_metal_gr
 /* ---- queue.c ---- */
 
 quoin_error *quoin_metal_probe_queues(quoin_metal_device *device);
+/* The error for a failed command buffer's NSError, which may be nil. */
+quoin_error *quoin_metal_execution_error(id reason, bool is_revoked);
 
 quoin_error *quoin_metal_queue_create(void *device, const char *label, void **queue);
 quoin_error *quoin_metal_queue_reset(void *queue);

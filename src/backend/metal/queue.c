@@ -234,7 +234,7 @@ static bool is_access_revoked(quoin_metal_queue *queue, uint64_t serial, bool is
     return is_revoked;
 }
 
-static quoin_error *execution_error(id reason, bool is_revoked) {
+quoin_error *quoin_metal_execution_error(id reason, bool is_revoked) {
     int64_t code = SEND(reason, error_code);
     const char *text = quoin_metal_reason(reason);
     if (is_revoked)
@@ -273,7 +273,7 @@ quoin_outcome quoin_metal_collect(void *queue, quoin_batch *batch) {
     bool is_ignored = failed && SEND(reason, error_code) == MTLCommandBufferErrorAccessRevoked;
     bool is_revoked = is_access_revoked(queue, batch->serial, is_ignored);
     if (failed) {
-        outcome.error = execution_error(reason, is_revoked);
+        outcome.error = quoin_metal_execution_error(reason, is_revoked);
     } else if (batch->timed) {
         quoin_modes modes = quoin_modes_reset();
         double start = SEND(commands, commands_start_time) * 1e9;

@@ -39,8 +39,13 @@ static void add_product_features(quoin_device *device, quoin_unit *unit) {
         return;
     quoin_dump_subject own_kernels = {.device = device};
     quoin_modes modes = quoin_modes_reset();
-    uint32_t found = device->ops->product_features(device->native, quoin_dump_hook(&own_kernels));
+    uint32_t found = 0;
+    quoin_error *error =
+        device->ops->product_features(device->native, quoin_dump_hook(&own_kernels), &found);
     quoin_modes_restore(&modes);
+    if (error)
+        quoin_log(device, QUOIN_LOG_WARNING, "%s", quoin_error_message(error));
+    quoin_error_release(error);
     quoin_unit_add_features(unit, found);
 }
 
