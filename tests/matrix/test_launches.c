@@ -224,7 +224,7 @@ static void what_is_no_stack_of_matrices_is_refused(fixture *t, const variant *v
         quoin_code code;
         const char *words;
     } cases[] = {
-        {{size, 1, .shape = {64}}, QUOIN_INVALID_ARGUMENT, "two or more axes"},
+        {{size, 1, .shape = {64}}, QUOIN_INVALID_ARGUMENT, "the tensor has 1 axis"},
         {{size, 2, {(size_t)1 << 31, 8}, .strides = {0, 1}}, QUOIN_RESOURCE_LIMIT, "have a limit"},
         {{size, 4, {1 << 16, 1 << 16, 2, 8}, .strides = {0, 0, 8, 1}},
          QUOIN_RESOURCE_LIMIT,
@@ -240,6 +240,25 @@ static void what_is_no_stack_of_matrices_is_refused(fixture *t, const variant *v
         const char *message = expect_failure(t, quoin_buffer_wait(c->view), cases[i].code);
         assert_contains(message, cases[i].words);
         assert_contains(message, "'b'");
+    }
+}
+
+static void the_error_names_what_came_in_place_of_a_tensor(fixture *t, const variant *v) {
+    quoin_buffer *memory = given_buffer(t, NULL, 4096);
+    const struct {
+        quoin_arg arg;
+        const char *words;
+    } cases[] = {{quoin_null(), "was given a null pointer"},
+                 {quoin_arg_buffer(memory), "was given a plain buffer"},
+                 {quoin_range(memory, 0, 1024), "was given a range of a buffer"}};
+    quoin_kernel *kernel = given_product(t, v);
+    for (size_t i = 0; i < QUOIN_COUNT(cases); i++) {
+        quoin_buffer *a = upload(t, given_stack(t, v, ALIGNED, 1));
+        quoin_buffer *c = upload(t, given_stack(t, v, ALIGNED, 1));
+        quoin_launch(t->stream, kernel,
+                     &(quoin_launch_desc){QUOIN_GROUPS(1), QUOIN_ARGS(c, a, cases[i].arg, 0)});
+        assert_contains(expect_failure(t, quoin_buffer_wait(c), QUOIN_INVALID_ARGUMENT),
+                        cases[i].words);
     }
 }
 
@@ -317,6 +336,7 @@ static void list(void) {
         {VARIANT(elements_lie_further_apart_than_32_bits_can_count), .sample = 0},
         {VARIANT(an_empty_tensor_reads_as_zeros), .sample = ON_ALL},
         {VARIANT(what_is_no_stack_of_matrices_is_refused), .sample = ON_ALL},
+        {VARIANT(the_error_names_what_came_in_place_of_a_tensor), .sample = ON_ALL},
         {VARIANT(a_second_device_takes_the_kernel_from_disk), .sample = ON_ALL},
         {VARIANT(cancelled_products_end), .sample = ON_ALL},
     };

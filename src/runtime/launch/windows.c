@@ -88,15 +88,24 @@ bool quoin_launch_suits_maps(const quoin_launch_plan *plan) {
     return true;
 }
 
+static quoin_error *no_matrix(const quoin_arg *arg) {
+    static const char needs[] = "it has windows, so it takes a whole tensor of two or more axes";
+    const quoin_layout *layout = quoin_arg_layout(arg);
+    if (layout)
+        return quoin_error_create(QUOIN_INVALID_ARGUMENT, "%s, but the tensor has %zu %s", needs,
+                                  layout->rank, layout->rank == 1 ? "axis" : "axes");
+    const char *given = "a plain buffer; quoin_buffer_tensor gives one a shape";
+    if (arg->kind != QUOIN_ARG_BUFFER)
+        given = arg->kind == QUOIN_ARG_NULL ? "a null pointer" : "a range of a buffer";
+    return quoin_error_create(QUOIN_INVALID_ARGUMENT, "%s, but was given %s", needs, given);
+}
+
 quoin_error *quoin_launch_plan_windows(quoin_launch_plan *plan, size_t index) {
     const quoin_abi_parameter *parameter = &plan->kernel->manifest->parameters[index];
     const quoin_arg *arg = &plan->desc->args[index];
     quoin_abi_matrices stack;
     switch (stack_matrices(quoin_arg_layout(arg), &stack)) {
-    case NO_MATRIX:
-        return quoin_error_create(QUOIN_INVALID_ARGUMENT,
-                                  "it has windows, so it takes a whole tensor of two or more axes, "
-                                  "from quoin_buffer_tensor");
+    case NO_MATRIX: return no_matrix(arg);
     case TOO_LARGE:
         return quoin_error_create(QUOIN_RESOURCE_LIMIT,
                                   "it has windows, so its rows, columns and layers have a limit of "
