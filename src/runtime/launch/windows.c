@@ -24,6 +24,8 @@ static outcome merge_layers(const quoin_layout *layout, quoin_abi_matrices *stac
     return STACKED;
 }
 
+/* Always fills the stack. On failure it has no layers (`outer` is 0), as for an empty tensor, so a
+ * caller that reports no error can ignore the outcome. */
 static outcome stack_matrices(const quoin_layout *layout, quoin_abi_matrices *stack) {
     *stack = (quoin_abi_matrices){.inner = 1};
     if (!layout || layout->rank < 2)
@@ -50,6 +52,7 @@ static outcome stack_matrices(const quoin_layout *layout, quoin_abi_matrices *st
 }
 
 void quoin_launch_pack_matrices(quoin_abi_matrices *packed, const quoin_arg *arg) {
+    /* This fails only for windows that the kernel's description lacks, whose code never runs. */
     stack_matrices(quoin_arg_layout(arg), packed);
     uint64_t bits = 0;
     while (UINT64_C(1) << bits < packed->inner)
@@ -77,12 +80,16 @@ bool quoin_launch_suits_maps(const quoin_launch_plan *plan) {
     for (uint32_t i = 0; i < manifest->map_count; i++) {
         uint32_t index = manifest->maps[i].parameter;
         const quoin_abi_parameter *described = &plan->kernel->manifest->parameters[index];
+        /* Had this one been unsuitable, quoin_launch_plan_windows would have ruled out maps. */
         if (described->matrices_offset && described->role == QUOIN_ABI_READ)
             continue;
+        /* A map needs an address, and the launch holds no buffer for a parameter with no role. */
+        if (!described->role)
+            return false;
         const quoin_arg *arg = &plan->desc->args[index];
         quoin_abi_matrices stack;
-        stack_matrices(quoin_arg_layout(arg), &stack);
-        if (!described->role || !can_be_mapped(arg, &stack, described->size))
+        stack_matrices(quoin_arg_layout(arg), &stack); /* a failure leaves no layers to map */
+        if (!can_be_mapped(arg, &stack, described->size))
             return false;
     }
     return true;
