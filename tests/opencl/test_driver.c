@@ -299,6 +299,24 @@ static void a_binary_of_version_1_builds_and_comes_back_the_same(void **state) {
     assert_int_equal(status, CL_INVALID_BINARY);
 }
 
+static void a_kernel_with_windows_builds_but_does_not_launch(void **state) {
+    fixture *t = *state;
+    const char *text = "kernel __attribute__((reqd_work_group_size(32, 1, 1)))\n"
+                       "void clear(global float *x) {\n"
+                       "    float zeros[2][4] = {0};\n"
+                       "    quoin_store(quoin_window(x, 0, 0), zeros);\n"
+                       "}\n";
+    cl_program program = given_program(t, text, CL_SUCCESS);
+    cl_kernel clear = clCreateKernel(program, "clear", NULL);
+    const size_t items = 32;
+    expect_ok(clSetKernelArg(clear, 0, sizeof t->x, &t->x));
+    assert_int_equal(
+        clEnqueueNDRangeKernel(t->queue, clear, 1, NULL, &items, &items, 0, NULL, NULL),
+        CL_INVALID_VALUE);
+    assert_non_null(strstr(t->notification, "it has windows"));
+    clReleaseKernel(clear), clReleaseProgram(program);
+}
+
 static void a_failed_build_has_a_log(void **state) {
     fixture *t = *state;
     cl_program program =
@@ -450,6 +468,7 @@ int main(void) {
         driver_test(rectangles_move_just_their_rows),
         driver_test(a_map_reads_and_writes_back),
         driver_test(a_binary_of_version_1_builds_and_comes_back_the_same),
+        driver_test(a_kernel_with_windows_builds_but_does_not_launch),
         driver_test(a_failed_build_has_a_log),
         driver_test(a_deferred_launch_that_fails_is_reported),
         driver_test(a_skipped_launch_does_not_fail_the_next_command),
