@@ -92,6 +92,7 @@ static void products_compile_for_other_gpus(void **state) {
     expect_file_compiles("examples/matrices/attention", "-D T=bfloat", 75, QUOIN_VARIANT_INDIRECT);
     expect_file_compiles("examples/matrices/attention", "-D HEAD=128", 80, 0);
     expect_file_compiles("examples/matrices/products", "-D T=float -quoin-tf32", 89, 0);
+    expect_file_compiles("tests/cuda/unfetched", NULL, 90, 0);
 }
 
 /* Runs NVIDIA's disassembler. Gives its output, for pclose. */

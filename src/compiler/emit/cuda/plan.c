@@ -111,7 +111,7 @@ static uint32_t groups_by_registers(const quoin_gpu_writer *writer) {
 
 /* As many stages as fit, but one less than the most if a second group then does too. */
 static void plan_stages(quoin_gpu_writer *writer, uint64_t other_bytes) {
-    enum { DEALT_BYTES_PER_WARP = 16 * 72 * sizeof(float) }; /* see q_by_blocks */
+    enum { DEALT_BYTES_PER_WARP = sizeof(float[16][QUOIN_CUDA_DEALT_PITCH]) };
     quoin_cuda_products *plan = writer->products;
     uint32_t stage = 0, dealt = 0;
     for (size_t i = 0; i < plan->nodes.count; i++) {

@@ -55,22 +55,20 @@ static void define_form(quoin_gpu_writer *writer, const quoin_ir_product *produc
 
 static void define_instructions(quoin_gpu_writer *writer) {
     const quoin_cuda_products *plan = writer->products;
-    bool is_defined[3][QUOIN_IR_MAX_SHARE_ELEMENTS] = {{false}};
+    bool is_defined[QUOIN_ABI_FLOAT + 1][QUOIN_IR_MAX_SHARE_ELEMENTS] = {{false}};
     for (size_t i = 0; i < plan->nodes.count; i++) {
         quoin_ir_product product = quoin_ir_product_of(plan->nodes.items[i]);
         if (product.to.kind != QUOIN_MATRIX_SHARE ||
             quoin_cuda_unit_of(writer, &product) != QUOIN_CUDA_WARP_GROUPS)
             continue;
-        bool is_float = product.b.type == QUOIN_ABI_FLOAT;
-        bool *defined =
-            &is_defined[is_float ? 2 : product.b.type == QUOIN_ABI_HALF][product.to.columns];
+        bool *defined = &is_defined[product.b.type][product.to.columns];
         if (*defined)
             continue;
         *defined = true;
         quoin_gpu_line(writer, "template <> struct q_wgmma<%s, %uu> {", type_of(&product.b),
                        product.to.columns);
         define_form(writer, &product, false);
-        if (!is_float)
+        if (product.b.type != QUOIN_ABI_FLOAT)
             define_form(writer, &product, true);
         quoin_gpu_line(writer, "};\n");
     }
@@ -239,8 +237,10 @@ static bool may_copy_panels(const quoin_gpu_writer *writer) {
 
 void quoin_cuda_define_products(quoin_gpu_writer *writer) {
     writer->settings = QUOIN_GPU_FORMAT(
-        writer, "#define Q_ITEMS %uu\n#define Q_ASYNC %d\n#define Q_COPIES %d\n",
-        quoin_gpu_group_items(writer), writer->products->copies_async, may_copy_panels(writer));
+        writer,
+        "#define Q_ITEMS %uu\n#define Q_ASYNC %d\n#define Q_COPIES %d\n#define Q_DEALT_PITCH %d\n",
+        quoin_gpu_group_items(writer), writer->products->copies_async, may_copy_panels(writer),
+        QUOIN_CUDA_DEALT_PITCH);
     define_instructions(writer);
 }
 

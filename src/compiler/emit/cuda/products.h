@@ -18,6 +18,10 @@ typedef enum quoin_cuda_unit {
     QUOIN_CUDA_FMA
 } quoin_cuda_unit;
 
+/* In that layout, each warp deals its 16 rows through shared memory, 64 columns at a time. The rows
+ * are this many floats apart. */
+enum { QUOIN_CUDA_DEALT_PITCH = 72 };
+
 /* A panel as the prelude's q_panel has it. */
 typedef struct quoin_cuda_panel {
     uint32_t rows, slabs;
