@@ -6,9 +6,10 @@
  * work-items by nature, such as a local id, the kernel is refused.
  *
  * Two things could still divide the group at run time, and the pass removes both. Memory that the
- * kernel can change may give work-items different values, so the first work-item passes its value
- * on to the others. And work-items leave a long loop one by one when they are told to stop, so a
- * loop that steers gets a barrier, at which they vote instead.
+ * kernel can change may give work-items different values, and so may a pure function, which returns
+ * 0 if it is stopped. For those, the first work-item passes its value on to the others. And
+ * work-items leave a long loop one by one when they are told to stop, so a loop that steers gets a
+ * barrier, at which they vote instead.
  *
  * A variable has a vertex for each assignment, and one for each construct that assigns it, which
  * stands for all that it may hold in and after that construct.
@@ -44,6 +45,11 @@ typedef struct merge {
     vertex *before, *all;
 } merge;
 
+typedef struct product_call {
+    const node *node;
+    vertex *control, *arguments;
+} product_call;
+
 typedef struct agreement {
     quoin_job *job;
     vertex *vertices;    /* by id */
@@ -52,7 +58,7 @@ typedef struct agreement {
     vertex *stored;      /* by the index of a private root */
     bool *is_written;    /* by root index */
     quoin_ir_root *slot; /* through which a value is passed on */
-    QUOIN_LIST(const node *) products;
+    QUOIN_LIST(product_call) products;
 } agreement;
 
 static vertex *vertex_create(agreement *a) {
@@ -143,17 +149,17 @@ static void follow_exit(agreement *a, const node *exit, vertex *control, constru
 
 static void note_product(agreement *a, const node *n, vertex *control) {
     /* Its own vertex is that of its results. */
-    vertex *call = vertex_create(a);
+    vertex *arguments = vertex_create(a);
     quoin_ir_product product = quoin_ir_product_of(n);
     const quoin_ir_matrix *matrices[] = {&product.to, &product.a, &product.b};
     for (size_t i = 0; i < QUOIN_COUNT(matrices); i++)
         if (matrices[i]->kind != QUOIN_MATRIX_SHARE)
-            depend_on_values(a, call, matrices[i]->values,
+            depend_on_values(a, arguments, matrices[i]->values,
                              quoin_ir_matrix_value_count(matrices[i]));
-    depend_on_values(a, call, &product.depth, product.depth != NULL);
-    depend(a, &a->vertices[n->id], call);
+    depend_on_values(a, arguments, &product.depth, product.depth != NULL);
+    depend(a, &a->vertices[n->id], arguments);
     depend(a, &a->vertices[n->id], control);
-    QUOIN_PUSH(a->job->arena, a->products, n);
+    QUOIN_PUSH(a->job->arena, a->products, (product_call){n, control, arguments});
 }
 
 static void note_access(agreement *a, const node *n, vertex *control) {
@@ -193,21 +199,16 @@ static void walk_block(agreement *a, const quoin_ir_block *block, vertex *contro
             depend(a, v, a->values[n->target->id]);
         } else if (quoin_ir_is_access(n)) {
             note_access(a, n, control);
+        } else if (n->op == QUOIN_OP_CALL) {
+            depend(a, v, control);
         }
     }
 }
 
 /* ---- The search ---- */
 
-static void find_loop(void *state, node *n) {
-    *(bool *)state |= n->op == QUOIN_OP_LOOP;
-    if (n->op == QUOIN_OP_CALL)
-        quoin_ir_walk(&n->callee->body, find_loop, state);
-}
-
 /* Why the node's value may differ between work-items that give it the same operands, or NULL. */
 static const char *why_it_varies(const node *n) {
-    bool loops = false;
     switch (n->op) {
     case QUOIN_OP_GLOBAL_ID:
     case QUOIN_OP_LOCAL_ID: return n->immediate ? NULL : "the work-item's id";
@@ -216,10 +217,7 @@ static const char *why_it_varies(const node *n) {
     case QUOIN_OP_ATOMIC: return "the result of an atomic function";
     case QUOIN_OP_EXTRACT:
         return quoin_ir_is(n->operands[0], QUOIN_CLASS_PRODUCT) ? "an element of a share" : NULL;
-    case QUOIN_OP_CALL:
-        if (n->callee->is_pure)
-            quoin_ir_walk(&n->callee->body, find_loop, &loops);
-        return loops || !n->callee->is_pure ? "a function that is not inlined" : NULL;
+    case QUOIN_OP_CALL: return n->callee->is_pure ? NULL : "a function that is not inlined";
     default:
         return quoin_ir_is(n, QUOIN_CLASS_COLLECTIVE | QUOIN_CLASS_TILE) ? "a sub-group function"
                                                                          : NULL;
@@ -284,6 +282,8 @@ static node *replace_source(void *state, quoin_ir_builder *b, node *n) {
     /* Its operand was not searched, and is uniform only if the whole group computed it. */
     if (n->op == QUOIN_OP_UNIFORM && a->vertices[n->id].steers)
         return pass_on(a, b, n->operands[0]);
+    if (n->op == QUOIN_OP_CALL && a->vertices[n->id].steers)
+        return pass_on(a, b, quoin_ir_clone(b, n));
     if (n->op != QUOIN_OP_LOAD || !a->vertices[n->id].steers || !may_differ(a, n))
         return n;
     node *load = quoin_ir_clone(b, n), *lanes[16];
@@ -320,10 +320,9 @@ void quoin_make_group_agree(quoin_job *job, quoin_ir_function *entry) {
                    .is_written = QUOIN_NEW_ARRAY(job->arena, bool, job->own.roots.count)};
     walk_block(&a, &entry->body, vertex_create(&a), NULL);
     for (size_t i = 0; i < a.products.count; i++) {
-        const node *product = a.products.items[i];
-        const edge *control = a.vertices[product->id].sources;
-        search(&a, product, control->on, "whether it runs depends");
-        search(&a, product, control->next->on, "they depend");
+        product_call call = a.products.items[i];
+        search(&a, call.node, call.control, "whether it runs depends");
+        search(&a, call.node, call.arguments, "they depend");
     }
     quoin_ir_transform(job->context, entry, replace_source, &a);
     for (uint32_t id = 0; id < count; id++)
