@@ -20,3 +20,30 @@ KERNEL faulty(global float *c, const global T *a, const global T *b, const globa
     EACH sum[r][j] += bias[quoin_column(j) + (is_last ? late : 0)];
     quoin_store(quoin_window(c, get_group_id(0), 0, 0), sum);
 }
+
+/* One work-item goes wrong in a long loop, whose result decides how often the group meets. With
+ * OWN_TRIPS, or under HIDDEN, the compiler cannot prove that the group runs that loop alike. */
+KERNEL divided(global float *c, const global T *a, const global uint *zeros, uint wrong, uint n) {
+    local uint counts[ITEMS];
+    uint id = get_local_id(0), passes = 0, first = 0;
+    float sum[R][C] = {0};
+#ifdef OWN_TRIPS
+    first = id % 2;
+#endif
+#ifdef HIDDEN
+    if (!zeros[id])
+#endif
+    {
+        for (uint i = first; i < n; i++)
+            passes += zeros[id == 37 ? wrong : 0] + (i % 1024 == 1023);
+#ifdef IN_MEMORY
+        counts[id] = passes;
+        passes = counts[id];
+#endif
+        for (uint p = 0; p < passes; p++)
+            sum[0][0] += work_group_reduce_add(1.0f);
+    }
+    EACH sum[r][j] = sum[0][0];
+    quoin_matmul(sum, quoin_window(a, ROWS, 0), quoin_window(a, 0, 0), 32); /* adds zeros */
+    quoin_store(quoin_window(c, 0, 0), sum);
+}

@@ -56,7 +56,35 @@ static void faults_name_their_lines(fixture *t, const variant *v) {
     check_tensor(t, c, "without a fault, after the others");
 }
 
+static void a_loop_left_early_does_not_divide_the_group(fixture *t, const variant *v) {
+    enum { PASSES = 3 };
+    const extents size = {v->rows, .columns = v->columns};
+    quoin_kernel *kernel = given_variant(t, v, "faults.cl", "divided");
+    tensor *a = given_input(t, v->type, ALIGNED, size, 3);
+    quoin_buffer *zeros = given_buffer(t, NULL, v->items * sizeof(uint32_t));
+    for (uint32_t wrong = 0; wrong <= 1000; wrong += 1000) {
+        tensor *c = given_output(t, FLOAT, ALIGNED, size);
+        quoin_launch(
+            t->stream, kernel,
+            &(quoin_launch_desc){QUOIN_GROUPS(1), QUOIN_ARGS(upload(t, c), upload(t, a), zeros,
+                                                             wrong, (uint32_t)(PASSES * 1024))});
+        if (wrong) {
+            quoin_error *error = quoin_buffer_wait(c->buffer);
+            assert_int_equal(quoin_error_code(error), QUOIN_OUT_OF_BOUNDS);
+            quoin_error_release(error);
+            continue;
+        }
+        for (size_t i = 0; i < v->rows * v->columns; i++)
+            *element_at(c, 0, i / v->columns, i % v->columns) = (double)(PASSES * v->items);
+        check_tensor(t, c, "without a fault");
+    }
+}
+
 static void list(void) {
+    static const char *const loops[] = {NULL, "-D OWN_TRIPS -D IN_MEMORY", "-D HIDDEN"};
+    for (size_t i = 0; i < QUOIN_COUNT(loops); i++)
+        add_variant((variant){VARIANT(a_loop_left_early_does_not_divide_the_group), HALF, 128, 64,
+                              64, .options = loops[i], .sample = ON_GPUS});
     for (lowering path = BEST; path < LOWERINGS; path++)
         add_variant((variant){VARIANT(faults_name_their_lines), HALF, 128, 64, 64, .path = path,
                               .sample = path == BEST ? ON_ALL : 0});

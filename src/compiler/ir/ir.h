@@ -38,6 +38,8 @@ typedef enum quoin_ir_combine {
 } quoin_ir_combine;
 
 enum { QUOIN_IR_FENCE_LOCAL = 1 << 0, QUOIN_IR_FENCE_GLOBAL = 1 << 1 };
+/* Also in a BARRIER's immediate: the group returns there if a work-item has left a loop early. */
+enum { QUOIN_IR_BARRIER_VOTES = 1 << 2 };
 enum { QUOIN_IR_FAULT_LANE = 1 << 8 };
 enum { QUOIN_IR_LAYOUT_OF_MATRICES = 1 };
 /* The immediate of a LOAD or STORE that moves an element of a share to or from its product. */
@@ -188,6 +190,7 @@ struct quoin_ir_node {
     bool never_wraps;
     bool has_short_rows; /* a hint, of a division: its quotient often differs between lanes */
     bool is_spared;      /* a LOOP that only the CPU's sparing policy keeps from being unrolled */
+    bool runs_to_end;    /* a LOOP that no work-item may leave alone, even to stop */
     uint32_t site;       /* as in quoin_abi_fault; 0: record nothing */
     uint32_t item; /* in a coarsened function: which of the thread's work-items it belongs to */
     uint16_t loop_flags;      /* QUOIN_IR_LOOP_* */

@@ -85,6 +85,7 @@ typedef struct classifier {
     QUOIN_LIST(finding) loops, counted_exits;
     QUOIN_LIST(const vertex *) depths; /* of MATMULs */
     bool has_matmul;
+    bool runs_to_end; /* every loop of the current function does */
 } classifier;
 
 static vertex *vertex_of(const classifier *c, const node *n) {
@@ -301,6 +302,9 @@ static summary walk_loop(classifier *c, node *loop, const scope *around) {
     close_counters(c, loop);
     fix_inner_bounds(c, loop);
 
+    /* Emitters let nobody leave a loop alone if it has a barrier. */
+    if (loop->runs_to_end || c->runs_to_end)
+        body.flags |= QUOIN_IR_LOOP_CONVERGENT | QUOIN_IR_LOOP_BARRIER;
     loop->trip_operations = (uint32_t)body.operations;
     body.operations = QUOIN_MIN(trips * (body.operations + 1), TOO_MANY);
     loop->loop_flags = (uint16_t)body.flags;
@@ -499,8 +503,8 @@ static void find_long_functions(quoin_job *job) {
     for (size_t i = 0; i < job->program.functions.count; i++) {
         quoin_ir_function *function = job->program.functions.items[i];
         counts[i] = count_nodes(&function->body, counts);
-        function->is_long = counts[i] == TOO_MANY;
-        if (function->is_long)
+        function->is_long = counts[i] == TOO_MANY && !job->calls_run_to_end;
+        if (counts[i] == TOO_MANY)
             job->manifest->flags |= QUOIN_MANIFEST_LONG_LOOPS | QUOIN_MANIFEST_HEAVY;
     }
 }
@@ -520,8 +524,10 @@ void quoin_classify_loops(quoin_job *job, quoin_ir_function *entry) {
 
     classifier c = {.arena = job->arena,
                     .functions = QUOIN_NEW_ARRAY(job->arena, function_graph, count + 1)};
-    for (size_t i = 0; i <= count; i++)
+    for (size_t i = 0; i <= count; i++) {
+        c.runs_to_end = i < count && job->calls_run_to_end;
         walk_function(&c, i < count ? program->functions.items[i] : entry, i);
+    }
     mark_dependents_of_memory(&c);
     mark_sources_of_loops(&c, job->manifest);
     if (c.functions[count].operations > QUOIN_ABI_LIGHT_OPERATIONS)

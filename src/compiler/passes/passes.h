@@ -35,6 +35,7 @@ typedef struct quoin_job {
     bool expands_all; /* keep no procedure, and spare no loop */
     /* Set by the passes. If neither is, expands_all gives the same program. */
     bool has_tried_procedure, has_spared_loop;
+    bool calls_run_to_end; /* set by agreement.c: no function may return early to stop */
 
     quoin_ir_verifier verifier;
     quoin_pass_printer printer;

@@ -1,17 +1,23 @@
 /* stop.c: how a GPU kernel reports a fault, and how it leaves a loop that might never end.
  *
  * A long loop polls: every so often it asks whether its work-item has a fault, and whether the
- * command is cancelled or has faulted elsewhere. If so, it reports that and returns from the
- * kernel, so nothing runs on the loop's half-computed values. On CUDA most loops have a cheaper
- * way: see uses_ending_poll. strips.c keeps the cost of all this out of a loop's trips.
+ * command is cancelled or has faulted elsewhere. If so, it reports that and, where it can, returns
+ * from the kernel, so nothing runs on the loop's half-computed values. On CUDA most loops have a
+ * cheaper way: see uses_ending_poll. strips.c keeps the cost of all this out of a loop's trips.
  * Calls can multiply work as loops do, so a long function polls as it begins.
  *
  * Who returns depends on what the loop holds. At a barrier the whole group votes, and leaves
  * together. With sub-group operations the lanes vote. Otherwise the work-item ends alone, and later
  * barriers no longer wait for it. The others then read what it never wrote. That is harmless where
  * accesses are checked. An unchecked kernel looks for lost work-items wherever it would hear from
- * them, and follows them out. But a product waits for everyone, so in a kernel that has one, a
- * work-item only leaves its loop: passes/agreement.c makes that safe.
+ * them, and follows them out.
+ *
+ * A work-item cannot end alone in a kernel with a product, which waits for everyone, or on a GPU
+ * whose barriers wait for those that have ended. There a checked work-item only leaves its loop,
+ * and goes on with half-computed values. An unchecked one stays in the loop. In a kernel with
+ * products, passes/agreement.c keeps such values from deciding who reaches a product, a barrier or
+ * a tile operation. It gives the loop a barrier, or forbids leaving it, or adds a barrier after it
+ * at which the group returns if anyone has set q_left_early. Other kernels have no such protection.
  *
  * A fault normally stays in registers until its work-item ends. But that work-item may be waiting
  * for another, which spins because of the fault. So where a loop depends on memory, a work-item
@@ -177,7 +183,14 @@ void quoin_gpu_report(quoin_gpu_writer *writer) {
 
 /* ---- Leaving ---- */
 
+static bool marks_leavers(const quoin_gpu_writer *writer) {
+    return quoin_gpu_kernel_is(writer, QUOIN_MANIFEST_PRODUCTS) &&
+           writer->stops.traits & QUOIN_GPU_LOSES_ITEMS;
+}
+
 void quoin_gpu_declare_polls(quoin_gpu_writer *writer) {
+    if (marks_leavers(writer))
+        quoin_gpu_line(writer, "bool q_left_early = false;");
     if (writer->stops.traits & QUOIN_GPU_POLLS) {
         quoin_gpu_line(writer, "uint q_barriers = %du;", BARRIERS_PER_POLL);
         quoin_gpu_line(writer, "bool q_unwinds = false;");
@@ -267,6 +280,17 @@ static const char *end_item(quoin_gpu_writer *writer) {
     return QUOIN_GPU_FORMAT(writer, "q_unwinds = true; %s", quoin_gpu_return(writer, NULL));
 }
 
+/* What a stopped work-item does. `go_on` is the statement for one that must stay in the kernel. */
+static const char *end_or(quoin_gpu_writer *writer, const char *go_on) {
+    if (writer->stops.may_end_alone)
+        return end_item(writer);
+    if (!marks_leavers(writer))
+        return go_on;
+    return writer->function == writer->program->entry
+               ? QUOIN_GPU_FORMAT(writer, "q_left_early = true; %s", go_on)
+               : end_item(writer);
+}
+
 /* A pure function has no fault to report, and leaves halting to its caller. */
 void quoin_gpu_poll(quoin_gpu_writer *writer, const quoin_ir_node *loop) {
     if (uses_ending_poll(writer, loop)) {
@@ -285,8 +309,7 @@ void quoin_gpu_poll(quoin_gpu_writer *writer, const quoin_ir_node *loop) {
     if (writer->function->is_pure)
         quoin_gpu_line(writer, "if (%s) { %s }", writer->dialect->poll, end_item(writer));
     else
-        write_poll(writer, writer->dialect->poll, vote,
-                   writer->stops.may_end_alone ? end_item(writer) : "break;");
+        write_poll(writer, writer->dialect->poll, vote, end_or(writer, "break;"));
 }
 
 void quoin_gpu_begin_function(quoin_gpu_writer *writer) {
@@ -316,7 +339,7 @@ static void after_call(quoin_gpu_writer *writer, const quoin_ir_function *callee
     else
         quoin_gpu_line(writer, "if (q_unwinds) { %s%s }",
                        callee->is_pure ? "q_halt(q_self, Q_CANCELLED); " : "",
-                       writer->stops.may_end_alone ? end_item(writer) : "q_unwinds = false;");
+                       end_or(writer, "q_unwinds = false;"));
 }
 
 /* `lost` may also be true when nobody has stopped, since work-items can return early. */
@@ -326,8 +349,14 @@ static void follow_the_lost(quoin_gpu_writer *writer, const char *lost, const ch
     quoin_gpu_line(writer, "}");
 }
 
-static void after_barrier(quoin_gpu_writer *writer) {
+static void after_barrier(quoin_gpu_writer *writer, const quoin_ir_node *node) {
     quoin_gpu_stops *stops = &writer->stops;
+    if (node->op == QUOIN_OP_BARRIER && node->immediate & QUOIN_IR_BARRIER_VOTES &&
+        marks_leavers(writer) && stops->unheard & QUOIN_GPU_LOSES_ITEMS) {
+        quoin_gpu_line(writer, "{");
+        write_poll(writer, "q_left_early", writer->dialect->group_vote, "return;");
+        quoin_gpu_line(writer, "}");
+    }
     if (stops->unheard & QUOIN_GPU_LOSES_ITEMS && stops->is_unchecked && stops->may_end_alone) {
         follow_the_lost(
             writer, QUOIN_GPU_FORMAT(writer, "q_lacks_items(%uu)", quoin_gpu_group_items(writer)),
@@ -384,7 +413,7 @@ void quoin_gpu_after_node(quoin_gpu_writer *writer, const quoin_ir_node *node) {
     stops->polling_depth -= counts_barriers(writer, node);
     stops->unheard |= writer->traits[node->id];
     if (quoin_ir_syncs_group(node)) {
-        after_barrier(writer);
+        after_barrier(writer, node);
         stops->unheard &= ~(unsigned)QUOIN_GPU_LOSES_ITEMS;
     }
 }
