@@ -283,6 +283,11 @@ static inline bool quoin_ir_is_access(const quoin_ir_node *node) {
     return quoin_ir_has(node, QUOIN_IR_READS | QUOIN_IR_WRITES);
 }
 
+static inline bool quoin_ir_moves_share(const quoin_ir_node *node) {
+    return (node->op == QUOIN_OP_LOAD || node->op == QUOIN_OP_STORE) &&
+           node->immediate == QUOIN_IR_OF_SHARE;
+}
+
 /* Whether an ATOMIC keeps the least or greatest float. No target has such an instruction. */
 static inline bool quoin_ir_keeps_extreme_float(const quoin_ir_node *atomic) {
     return quoin_ir_is_float(atomic->type) &&

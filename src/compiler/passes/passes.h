@@ -94,6 +94,9 @@ quoin_ir_function *quoin_outlined(quoin_job *job, const quoin_ir_function *calle
 
 /* spread_shares.c: whether this job's shares become variables. */
 bool quoin_spreads_shares(const quoin_job *job);
+/* Whether the node moves an element of a share that is not aligned in its root. The CPU could not
+ * address that share, so it is kept from becoming variables, and check-products refuses it. */
+bool quoin_is_misaligned_share(const quoin_ir_node *node);
 
 /* agreement.c: for an entry that has products. */
 void quoin_make_group_agree(quoin_job *job, quoin_ir_function *entry);

@@ -71,8 +71,12 @@ static void count_panels(checker *c, const quoin_ir_matrix *panel) {
 
 static void check_node(void *state, node *n) {
     checker *c = state;
+    if (quoin_is_misaligned_share(n))
+        quoin_raise(c->job->context, n->location,
+                    "a share must start at a multiple of 4 bytes, but this one in '%s' does not",
+                    n->root->name);
     if (quoin_ir_is(n, QUOIN_CLASS_MEMORY) && n->access.space == QUOIN_SPACE_PRIVATE) {
-        if (n->immediate == QUOIN_IR_OF_SHARE && !c->share_access)
+        if (quoin_ir_moves_share(n) && !c->share_access)
             c->share_access = n;
         if (!quoin_ir_is_const(n->operands[0]) && !c->variable_indices[n->root->index])
             c->variable_indices[n->root->index] = n;

@@ -55,7 +55,7 @@ static void cut(void *state, quoin_ir_node *node) {
     uint64_t bytes = (uint64_t)node->access.element_size * node->access.lanes;
     root->refused = (node->op != QUOIN_OP_LOAD && node->op != QUOIN_OP_STORE) ||
                     !quoin_ir_is_const(node->operands[0]) || size > MAX_PROMOTED_BYTES ||
-                    offset > size || bytes > size - offset;
+                    offset > size || bytes > size - offset || quoin_is_misaligned_share(node);
     if (root->refused)
         return;
     if (!root->cells)

@@ -14,6 +14,11 @@ bool quoin_spreads_shares(const quoin_job *job) {
     return !job->target_info->keeps_shares_in_memory || !job->manifest->variant.group_size[0];
 }
 
+bool quoin_is_misaligned_share(const node *n) {
+    return quoin_ir_moves_share(n) && quoin_ir_is_const(n->operands[0]) &&
+           n->operands[0]->immediate % sizeof(float);
+}
+
 static bool is_unspread(const quoin_ir_matrix *matrix) {
     return matrix->kind == QUOIN_MATRIX_SHARE && matrix->reference;
 }
