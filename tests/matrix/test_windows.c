@@ -68,6 +68,9 @@ static const entry entries[] = {
     {{EVEN_LAYER, 0, 72}, {EVEN_LAYER, 0, 72}, {0, 0, 0}, EVEN_END - 72},
     {{EVEN_LAYER, 0, 16}, {0, 0, 0}, {0, 0, 0}, EVEN_END - 16},
     {{0, 0, 0}, {0, 0, 0}, {0, 0, 0}, 63},
+    /* Depths that would take minutes, if they did not end with the tensors. */
+    {{0, 0, K + 5}, {0, 0, FAR}, {0, 0, 0}, INT64_MAX},
+    {{0, 0, -20}, {3, 0, -9}, {0, 0, 0}, FAR},
 };
 
 _Static_assert(QUOIN_COUNT(entries) % 2 == 0, "the result has two rows of layers");
@@ -128,7 +131,8 @@ static window window_of(tensor *of, position p, bool is_transposed) {
 static matrix model_product(fixture *t, const variant *v, window a, window b, int64_t depth) {
     matrix sum = model_numbered(t, v->rows, v->columns);
     if (!v->depth) {
-        model_matmul(t, sum, a, b, depth < 0 ? 0 : (size_t)depth);
+        /* No entry has anything but zeros past 2 K. */
+        model_matmul(t, sum, a, b, depth < 0 ? 0 : (size_t)QUOIN_MIN(depth, INT64_C(2) * K));
         return sum;
     }
     matrix left = v->flags & LEFT_SHARE

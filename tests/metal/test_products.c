@@ -387,8 +387,10 @@ static void a_whole_group_leaves_a_cancelled_matmul(void **state) {
     given_gpu("macos15", false);
     quoin_kernel *kernel = given_kernel("twice", "-D T=half");
     quoin_buffer *a = given_matrix(NULL, ROWS, 2), *c = given_matrix(NULL, ROWS, sizeof(float));
+    quoin_buffer *deep = quoin_buffer_tensor(
+        a, &(quoin_layout){.element_size = 2, .rank = 2, .shape = {ROWS, 1 << 30}, .strides = {1}});
     quoin_launch(gpu.stream, kernel,
-                 &(quoin_launch_desc){QUOIN_GROUPS(1), QUOIN_ARGS(c, a, a, UINT32_C(1) << 30)});
+                 &(quoin_launch_desc){QUOIN_GROUPS(1), QUOIN_ARGS(c, deep, a, UINT32_C(1) << 30)});
     quoin_stream_flush(gpu.stream);
     nanosleep(&(struct timespec){.tv_nsec = 100000000}, NULL);
 
@@ -396,7 +398,7 @@ static void a_whole_group_leaves_a_cancelled_matmul(void **state) {
 
     expect_error(quoin_buffer_wait(c), QUOIN_CANCELLED, "cancel");
     quoin_sim_wait_until_quiet();
-    QUOIN_RELEASE(kernel, a, c);
+    QUOIN_RELEASE(kernel, deep, a, c);
     close_gpu();
 }
 

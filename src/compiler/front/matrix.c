@@ -157,6 +157,27 @@ static void parse_window(quoin_parser *p, argument *window, bool is_written) {
     find_layer(p, window, layer);
 }
 
+/* From the window's position to the end of its tensor. It is unsigned, and may reach 2^31. */
+static node *extent_left(quoin_ir_builder *b, const argument *window, bool along_columns) {
+    node *position = window->values[along_columns ? QUOIN_WINDOW_COLUMN : QUOIN_WINDOW_ROW];
+    node *extent = window->values[along_columns ? QUOIN_WINDOW_COLUMNS : QUOIN_WINDOW_ROWS];
+    return quoin_ir_binary(b, QUOIN_OP_SUB, quoin_ir_binary(b, QUOIN_OP_SMAX, extent, position),
+                           position);
+}
+
+/* Past the ends of both tensors, every term is 0 times 0. A modest constant costs little time, and
+ * is worth more to the emitters as a constant. */
+static node *clip_depth(quoin_ir_builder *b, node *depth, const argument *left,
+                        const argument *right) {
+    enum { MODEST_DEPTH = 4096 };
+    if (quoin_ir_is_const(depth) && depth->immediate <= MODEST_DEPTH)
+        return depth;
+    node *of_left = extent_left(b, left, !left->matrix.is_transposed);
+    node *of_right = extent_left(b, right, right->matrix.is_transposed);
+    return quoin_ir_binary(b, QUOIN_OP_UMIN, depth,
+                           quoin_ir_binary(b, QUOIN_OP_UMAX, of_left, of_right));
+}
+
 /* To store a transposed share is to store the share in a tensor whose axes are swapped. */
 static void swap_axes(argument *window) {
     static const int firsts[] = {QUOIN_WINDOW_ROW, QUOIN_WINDOW_ROWS, QUOIN_WINDOW_ROW_STRIDE};
@@ -349,6 +370,7 @@ static const quoin_value *parse_call(quoin_parser *p, const builtin *call) {
     if (call->op == QUOIN_OP_MATMUL) {
         expect_separator(p, call, QUOIN_TOKEN_COMMA);
         product.depth = saturate(p, integer(p, quoin_parse_assignment(p), "a product's depth"), 0);
+        product.depth = clip_depth(&p->builder, product.depth, &given[1], &given[2]);
     }
     expect_separator(p, call, QUOIN_TOKEN_RIGHT_PAREN);
     check_types(p, call, given);
