@@ -23,6 +23,78 @@ static bool is_unspread(const quoin_ir_matrix *matrix) {
     return matrix->kind == QUOIN_MATRIX_SHARE && matrix->reference;
 }
 
+/* ---- Shares that nothing has written ---- */
+
+typedef struct nest {
+    const struct nest *outer;
+    const node *construct;
+} nest;
+
+typedef struct write_survey {
+    quoin_job *job;
+    bool *is_written;          /* by root index: on some path to this point of the walk */
+    const nest **declarations; /* likewise: what is around its ALLOCATE */
+} write_survey;
+
+/* The root that the node may give a value of its own, or NULL. A product that adds gives none. A
+ * pointer may lead to any write. */
+static const quoin_ir_root *root_written_by(const node *n) {
+    if (!quoin_ir_is(n, QUOIN_CLASS_PRODUCT))
+        return n->op == QUOIN_OP_STORE || n->op == QUOIN_OP_TILE_STORE || n->op == QUOIN_OP_POINTER
+                   ? n->root
+                   : NULL;
+    quoin_ir_product product = quoin_ir_product_of(n);
+    return is_unspread(&product.to) && !product.adds ? product.to.reference->root : NULL;
+}
+
+static void note_write(void *state, node *n) {
+    write_survey *s = state;
+    const quoin_ir_root *root = root_written_by(n);
+    if (root)
+        s->is_written[root->index] = true;
+}
+
+/* A later write counts if it is in a loop whose first trip may skip the product. */
+static bool is_written_by_earlier_trip(const write_survey *s, const quoin_ir_root *root,
+                                       const nest *around) {
+    write_survey trips = {.is_written =
+                              QUOIN_NEW_ARRAY(s->job->arena, bool, s->job->own.roots.count)};
+    for (const nest *n = around; n && n != s->declarations[root->index]; n = n->outer)
+        if (n != around && n->construct->op == QUOIN_OP_LOOP)
+            quoin_ir_walk(&n->construct->body, note_write, &trips);
+    return trips.is_written[root->index];
+}
+
+static void check_read(const write_survey *s, const node *call, const quoin_ir_matrix *share,
+                       const nest *around) {
+    const quoin_ir_root *root = is_unspread(share) ? share->reference->root : NULL;
+    if (root && !s->is_written[root->index] && !is_written_by_earlier_trip(s, root, around))
+        quoin_raise(s->job->context, call->location,
+                    "'%s' reads the share '%s' before anything is written to it; start it at zero, "
+                    "with '= {0}'",
+                    quoin_ir_product_name(call), root->name);
+}
+
+/* A GPU's variables start at zero, but the CPU's memory keeps what the last group left there. */
+static void refuse_unwritten(write_survey *s, const quoin_ir_block *block, const nest *around) {
+    QUOIN_IR_EACH (n, block) {
+        if (n->op == QUOIN_OP_ALLOCATE)
+            s->declarations[n->root->index] = around;
+        if (quoin_ir_is(n, QUOIN_CLASS_PRODUCT)) {
+            quoin_ir_product product = quoin_ir_product_of(n);
+            check_read(s, n, &product.a, around);
+            if (product.adds)
+                check_read(s, n, &product.to, around);
+        }
+        note_write(s, n);
+        const nest inside = {around, n};
+        refuse_unwritten(s, &n->body, &inside);
+        refuse_unwritten(s, &n->otherwise, &inside);
+    }
+}
+
+/* ---- Spreading ---- */
+
 /* Loads the element if value is NULL, and else stores it. */
 static node *access_element(quoin_ir_builder *b, const node *reference, uint32_t index,
                             node *value) {
@@ -72,6 +144,11 @@ static node *replace(void *state, quoin_ir_builder *b, node *n) {
 }
 
 void quoin_spread_shares(quoin_job *job, quoin_ir_function *function) {
-    if (quoin_spreads_shares(job) && quoin_ir_has_products(&function->body))
-        quoin_ir_transform(job->context, function, replace, job);
+    if (!quoin_spreads_shares(job) || !quoin_ir_has_products(&function->body))
+        return;
+    size_t count = job->own.roots.count;
+    write_survey s = {job, QUOIN_NEW_ARRAY(job->arena, bool, count),
+                      QUOIN_NEW_ARRAY(job->arena, const nest *, count)};
+    refuse_unwritten(&s, &function->body, NULL);
+    quoin_ir_transform(job->context, function, replace, job);
 }
