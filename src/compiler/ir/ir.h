@@ -190,6 +190,7 @@ struct quoin_ir_node {
     bool never_wraps;
     bool has_short_rows; /* a hint, of a division: its quotient often differs between lanes */
     bool is_spared;      /* a LOOP that only the CPU's sparing policy keeps from being unrolled */
+    bool is_oversized;   /* a LOOP over a share that only its size keeps from being unrolled */
     bool runs_to_end;    /* a LOOP that no work-item may leave alone, even to stop */
     uint32_t site;       /* as in quoin_abi_fault; 0: record nothing */
     uint32_t item; /* in a coarsened function: which of the thread's work-items it belongs to */

@@ -94,9 +94,32 @@ static void check_node(void *state, node *n) {
     }
 }
 
-static _Noreturn void refuse_share(const checker *c) {
+/* Whether the block holds the node. Sets the innermost loop around it, and the outermost one that
+ * is too large to unroll. */
+static bool find_loops(const quoin_ir_block *block, const node *wanted, const node **innermost,
+                       const node **oversized) {
+    QUOIN_IR_EACH (n, block) {
+        if (n != wanted && !find_loops(&n->body, wanted, innermost, oversized) &&
+            !find_loops(&n->otherwise, wanted, innermost, oversized))
+            continue;
+        if (n->op == QUOIN_OP_LOOP && !*innermost)
+            *innermost = n;
+        if (n->is_oversized)
+            *oversized = n;
+        return true;
+    }
+    return false;
+}
+
+static _Noreturn void refuse_share(const checker *c, const quoin_ir_function *function) {
     const quoin_ir_root *root = c->share_access->root;
-    const node *indexed = c->variable_indices[root->index];
+    const node *indexed = c->variable_indices[root->index], *loop = NULL, *oversized = NULL;
+    find_loops(&function->body, indexed, &loop, &oversized);
+    if (oversized)
+        quoin_raise(c->job->context, oversized->location,
+                    "the share '%s' must live in registers, but this loop over it is too large to "
+                    "unroll; do less in each trip, or make the share smaller",
+                    root->name);
     quoin_raise(c->job->context, (indexed ? indexed : c->share_access)->location,
                 "the share '%s' must live in registers, so every index into it must be in range, "
                 "and constant once its loops are unrolled",
@@ -108,7 +131,7 @@ static void check_kernel(quoin_job *job, quoin_ir_function *function) {
                           QUOIN_NEW_ARRAY(job->arena, const node *, job->own.roots.count)};
     quoin_ir_walk(&function->body, check_node, &c);
     if (c.share_access)
-        refuse_share(&c);
+        refuse_share(&c, function);
     /* The CPU's variants take the first work-item's word, once the description has been checked. */
     if (quoin_spreads_shares(job))
         quoin_make_group_agree(job, function);

@@ -265,8 +265,19 @@ static void forget_if_assigned(void *state, node *source) {
 static uint32_t trips_to_unroll(rewriter *r, const node *loop, bool is_sparing) {
     if (r->mode != MODE_UNROLL_INNER && r->mode != MODE_UNROLL_OUTER)
         return 0;
-    quoin_unroll_policy policy = {r->unrolling.private_nodes, is_sparing};
+    quoin_unroll_policy policy = r->unrolling;
+    policy.is_sparing = is_sparing;
     return quoin_unroll_count(loop, r->mode == MODE_UNROLL_OUTER, policy, constant_now, r);
+}
+
+/* For a loop that stays: whether a share needs it unrolled, and only its size stands in the way. */
+static bool is_oversized(rewriter *r, const node *loop) {
+    quoin_unroll_policy policy = r->unrolling;
+    policy.has_no_limit = true;
+    if (!policy.roles || (r->mode != MODE_UNROLL_INNER && r->mode != MODE_UNROLL_OUTER))
+        return false;
+    return policy.roles[loop->id] == QUOIN_LOOP_INDEXES_SHARE &&
+           quoin_unroll_count(loop, r->mode == MODE_UNROLL_OUTER, policy, constant_now, r);
 }
 
 static void copy_loop(rewriter *r, const node *source) {
@@ -276,6 +287,7 @@ static void copy_loop(rewriter *r, const node *source) {
     r->job->has_spared_loop |= is_spared;
     if (r->source_nodes + r->steps > QUOIN_MAX_INLINED_NODES / 4)
         trips = 0;
+    bool is_too_large = source->is_oversized || (!trips && is_oversized(r, source));
     scope s = scope_open(r);
     node *peeled = trips ? block_create(r) : NULL;
     r->job->made_progress |= trips > 0;
@@ -290,6 +302,7 @@ static void copy_loop(rewriter *r, const node *source) {
         node *loop = quoin_ir_emit(builder(r), QUOIN_OP_LOOP, QUOIN_IR_VOID, 0, NULL);
         loop->immediate = trips ? QUOIN_IR_NEVER_UNROLL : source->immediate;
         loop->is_spared = is_spared;
+        loop->is_oversized = is_too_large;
         r->frame->copies[source->id] = loop;
         r->epoch++;
         copy_scoped(r, &source->body, &loop->body);

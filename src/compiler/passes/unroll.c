@@ -17,8 +17,9 @@
 /* The most nodes in an unrolled loop: by default, and with a pragma. A loop that indexes private
  * memory has the target's own limit, since constant indices let that memory live in registers. */
 enum { SMALL_NODES = 96, ASKED_NODES = 12000, MAX_TRIPS = 256 };
-/* A share must become variables, whatever its loops hold. */
-enum { SHARE_NODES = 60000 };
+/* A share must become variables, whatever its loops hold. Other private memory has one limit on all
+ * targets in such a kernel, so that they all accept the same shares. */
+enum { SHARE_NODES = 60000, BESIDE_SHARE_NODES = 8000 };
 /* On the CPU: the limit with a pragma. An access, with its check, takes the C compiler far longer
  * than any other node, so accesses have weights and a limit of their own. */
 enum { SPARING_ASKED_NODES = 2048, MAX_ACCESS_WEIGHT = 64 };
@@ -56,22 +57,31 @@ quoin_unroll_policy quoin_unroll_policy_for(const quoin_job *job,
                                             const quoin_ir_function *function) {
     const quoin_target_info *target = job->target_info;
     if (quoin_spreads_shares(job) && quoin_ir_has_products(&function->body))
-        return (quoin_unroll_policy){SHARE_NODES, false};
+        return (quoin_unroll_policy){.roles = quoin_find_loop_roles(job, function),
+                                     .private_nodes = BESIDE_SHARE_NODES};
     bool is_sparing = target->unrolls_sparingly && !job->expands_all;
     /* An array of tiles must become variables, and any loop may be one that computes its index. */
     bool has_tile_array = false;
     if (is_sparing)
         quoin_ir_walk(&function->body, find_tile_access, &has_tile_array);
-    return (quoin_unroll_policy){target->private_unroll_nodes, is_sparing && !has_tile_array};
+    return (quoin_unroll_policy){.private_nodes = target->private_unroll_nodes,
+                                 .is_sparing = is_sparing && !has_tile_array};
 }
 
 /* The most trips that are worth unrolling. */
 static size_t most_trips(const quoin_ir_node *loop, const loop_survey *survey,
                          quoin_unroll_policy policy) {
+    quoin_loop_role role = policy.roles ? policy.roles[loop->id] : QUOIN_LOOP_UNRELATED;
+    if (role == QUOIN_LOOP_INDEXES_SHARE)
+        return policy.has_no_limit
+                   ? MAX_TRIPS
+                   : QUOIN_MIN(QUOIN_MAX(SHARE_NODES / survey->nodes, 1), MAX_TRIPS);
     /* Only unrolling can settle that choice, so every target goes as far as a GPU. */
     if (survey->chooses_matrix)
-        policy = (quoin_unroll_policy){SHARE_NODES, false};
+        policy = (quoin_unroll_policy){.private_nodes = SHARE_NODES};
     size_t budget = survey->has_loop || survey->has_barrier ? 0 : SMALL_NODES;
+    if (role == QUOIN_LOOP_WAITS && !survey->chooses_matrix)
+        return QUOIN_MAX(budget / survey->nodes, 1);
     if (survey->indexes_private)
         budget = policy.private_nodes;
     if (loop->immediate && !policy.is_sparing)
