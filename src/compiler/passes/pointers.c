@@ -300,9 +300,9 @@ static node *resolve_access(resolver *r, quoin_ir_builder *b, node *access) {
     } else {
         pointer p = unpack(r, b, access->operands[0]);
         quoin_ir_root *root = only_root(p.set);
-        if (!root && quoin_ir_is(access, QUOIN_CLASS_REFERENCE))
+        if (!root && (quoin_ir_is(access, QUOIN_CLASS_REFERENCE) || quoin_ir_moves_share(access)))
             quoin_raise(b->context, access->location,
-                        "a window's tensor, and a share, cannot be chosen at run time");
+                        "a window's tensor, and a share, cannot be null or chosen at run time");
         value = root && quoin_ir_root_allows(root, access) ? access_root(b, access, root, p.offset)
                                                            : dispatch(r, b, access, p);
     }
