@@ -1,7 +1,7 @@
 /* matrix.c: the builtins for a group's matrices: quoin_matmul, and those that go with it.
  *
- * Windows and panels are no values, so these calls parse their own arguments. What needs the
- * group's size is checked later, in passes/products.c.
+ * A window or a panel has no C type, and cannot be an expression, so these calls parse their own
+ * arguments. What needs the group's size is checked later, in passes/products.c.
  */
 #include <stddef.h>
 #include <string.h>
@@ -256,6 +256,13 @@ static bool is_share(const quoin_value *value) {
            element_type(type->target.type->target.type) == QUOIN_ABI_FLOAT;
 }
 
+/* What C makes of a parameter that is declared like a share. */
+static bool points_to_row(const quoin_ctype *type) {
+    return type->kind == QUOIN_C_POINTER && type->target.space == QUOIN_SPACE_PRIVATE &&
+           type->target.type->kind == QUOIN_C_ARRAY &&
+           element_type(type->target.type->target.type) == QUOIN_ABI_FLOAT;
+}
+
 static void take_share(quoin_parser *p, argument *share, const quoin_value *value,
                        bool is_written) {
     enum { COLUMN_STEP = QUOIN_IR_PRODUCT_STEP / QUOIN_IR_ROW_ITEMS };
@@ -305,6 +312,12 @@ static void parse_matrix(quoin_parser *p, const builtin *call, size_t index, arg
         parse_panel(p, given, symbol);
     } else {
         const quoin_value *value = quoin_parse_assignment(p);
+        if (symbol && call->kinds[index] & SHARE && points_to_row(value->type))
+            QUOIN_RAISE(p, given->location,
+                        "'%s' points to a row, and is not a share; declare a parameter as "
+                        "'float (*%s)[R][%llu]', give it the share's address, and pass '*%s' here",
+                        symbol->name->text, symbol->name->text,
+                        (unsigned long long)value->type->target.type->length, symbol->name->text);
         if (!is_share(value))
             refuse_kind(p, call, index, given->location,
                         quoin_arena_format(p->arena, "'%s'", QUOIN_SPELL(p, value->type)));

@@ -49,7 +49,8 @@ static void check_window(const checker *c, const node *call, const quoin_ir_matr
     const node *offset = window->reference->operands[0];
     if (root->kind != QUOIN_ROOT_BUFFER || !quoin_ir_is_const(offset) || offset->immediate)
         quoin_raise(c->job->context, call->location,
-                    "a window needs a tensor parameter itself, with nothing added to it");
+                    "a window needs a tensor parameter itself, with nothing added to it; choose a "
+                    "matrix with the layer in quoin_window(tensor, layer, row, column)");
     const quoin_abi_parameter *parameter = &c->job->manifest->parameters[root->parameter];
     if (parameter->type != window->type || parameter->lanes != 1)
         quoin_raise(c->job->context, call->location,
@@ -120,10 +121,13 @@ static _Noreturn void refuse_share(const checker *c, const quoin_ir_function *fu
                     "the share '%s' must live in registers, but this loop over it is too large to "
                     "unroll; do less in each trip, or make the share smaller",
                     root->name);
-    quoin_raise(c->job->context, (indexed ? indexed : c->share_access)->location,
-                "the share '%s' must live in registers, so every index into it must be in range, "
-                "and constant once its loops are unrolled",
-                root->name);
+    quoin_raise(
+        c->job->context, (indexed ? indexed : c->share_access)->location,
+        "the share '%s' must live in registers, so every index into it must be in range, "
+        "and constant once its loops are unrolled%s",
+        root->name,
+        loop ? "; give each loop constant bounds, and make any other test with 'if' inside it"
+             : "");
 }
 
 static void check_kernel(quoin_job *job, quoin_ir_function *function) {
@@ -132,7 +136,8 @@ static void check_kernel(quoin_job *job, quoin_ir_function *function) {
     quoin_ir_walk(&function->body, check_node, &c);
     if (c.share_access)
         refuse_share(&c, function);
-    /* The CPU's variants take the first work-item's word, once the description has been checked. */
+    /* The CPU's variants need no agreement: they run each product once for the group, with the
+     * first work-item's arguments. The kernel's description has already been checked. */
     if (quoin_spreads_shares(job))
         quoin_make_group_agree(job, function);
 }
