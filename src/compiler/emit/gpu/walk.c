@@ -307,7 +307,7 @@ static void write_loop(quoin_gpu_writer *writer, const quoin_ir_node *node, scop
     uint32_t trips = where.is_plain ? 0 : quoin_gpu_strip_trips(writer, node);
     if (!trips) {
         /* restrain_loops.c leaves a long loop's bound to the test before its plain copy. */
-        QUOIN_ASSERT(!writer->dialect->miscounts_far_loops || where.is_plain ||
+        QUOIN_ASSERT(!writer->dialect->miscounts_far_loops || where.is_plain || writer->products ||
                      node->op != QUOIN_OP_LOOP ||
                      node->loop_flags & (QUOIN_IR_LOOP_SHORT | QUOIN_IR_LOOP_CONVERGENT));
         write_plainly(writer, node, inside);

@@ -7,7 +7,8 @@
  * half of the type.
  *
  * Any exit may be the one that ptxas counts by, since NVRTC hoists or drops others first. The bound
- * of a long loop is exempt: emit/gpu/strips.c tests its values as the loop begins.
+ * of a long loop is exempt: emit/gpu/strips.c tests its values as the loop begins. In a kernel with
+ * products a long loop may have no strips, so none is exempt.
  */
 #include "compiler/ir/transform.h"
 #include "compiler/passes/interval.h"
@@ -36,19 +37,22 @@ static bool is_within(const node *value, int64_t magnitude) {
 }
 
 /* On CUDA, each such loop is written in strips. */
-static bool is_tested_at_entry(const node *loop, const node *test) {
+static bool is_tested_at_entry(const quoin_job *job, const node *loop, const node *test) {
     return loop->loop_bound && loop->loop_bound->test == test &&
-           !(loop->loop_flags & (QUOIN_IR_LOOP_SHORT | QUOIN_IR_LOOP_CONVERGENT));
+           !(loop->loop_flags & (QUOIN_IR_LOOP_SHORT | QUOIN_IR_LOOP_CONVERGENT)) &&
+           !(job->manifest->flags & QUOIN_MANIFEST_PRODUCTS);
 }
 
-static bool may_be_miscounted(const node *loop, const node *test, bool leads, int depth) {
+static bool may_be_miscounted(const quoin_job *job, const node *loop, const node *test, bool leads,
+                              int depth) {
     if (test->op == QUOIN_OP_NOT || test->op == QUOIN_OP_AND || test->op == QUOIN_OP_OR) {
         for (uint32_t i = 0; depth && i < test->operand_count; i++)
-            if (may_be_miscounted(loop, test->operands[i], leads, depth - 1))
+            if (may_be_miscounted(job, loop, test->operands[i], leads, depth - 1))
                 return true;
         return false;
     }
-    if ((test->op != QUOIN_OP_SLT && test->op != QUOIN_OP_SLE) || is_tested_at_entry(loop, test))
+    if ((test->op != QUOIN_OP_SLT && test->op != QUOIN_OP_SLE) ||
+        is_tested_at_entry(job, loop, test))
         return false;
     bool is_near = is_within(test->operands[0], QUOIN_SAFE_MAGNITUDE) &&
                    is_within(test->operands[1], QUOIN_SAFE_MAGNITUDE);
@@ -63,12 +67,12 @@ static bool may_be_miscounted(const node *loop, const node *test, bool leads, in
 }
 
 static void restrain(void *state, node *loop) {
-    (void)state;
+    const quoin_job *job = state;
     bool leads = true;
     for (const node *n = loop->body.first; n && loop->op == QUOIN_OP_LOOP; n = n->next) {
         bool exits = n->op == QUOIN_OP_IF &&
                      (quoin_ir_block_ended(&n->body) || quoin_ir_block_ended(&n->otherwise));
-        if (exits && may_be_miscounted(loop, n->operands[0], leads, MOST_DEPTH))
+        if (exits && may_be_miscounted(job, loop, n->operands[0], leads, MOST_DEPTH))
             loop->immediate = QUOIN_IR_NEVER_UNROLL;
         bool only_exits = exits && !(n->body.first && n->otherwise.first);
         leads &= only_exits || !quoin_ir_has(n, QUOIN_IR_EFFECT);
@@ -76,7 +80,7 @@ static void restrain(void *state, node *loop) {
 }
 
 void quoin_restrain_loops(quoin_job *job, quoin_ir_function *entry) {
-    quoin_ir_walk(&entry->body, restrain, NULL);
+    quoin_ir_walk(&entry->body, restrain, job);
     for (size_t i = 0; i < job->program.functions.count; i++)
-        quoin_ir_walk(&job->program.functions.items[i]->body, restrain, NULL);
+        quoin_ir_walk(&job->program.functions.items[i]->body, restrain, job);
 }
