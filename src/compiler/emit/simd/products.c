@@ -16,7 +16,7 @@
 
 /* The prelude's opening comment explains blocks, bands and slabs. No instruction set has a wider
  * slab. */
-enum { BLOCK_DEPTH = 256, BAND_ROWS = 48, WIDEST_SLAB = 32 };
+enum { BLOCK_DEPTH = 128, BAND_ROWS = 48, WIDEST_SLAB = 32 };
 /* A cache line more than the deepest operand keeps a band's rows out of each other's sets. */
 enum { BAND_PITCH = QUOIN_IR_MAX_PANEL_SIDE + 16 };
 enum { BAND_BYTES = BAND_ROWS * BAND_PITCH * sizeof(float) };
