@@ -131,6 +131,14 @@ void given_features(fixture *t, uint32_t features, const char *description) {
     }
 }
 
+size_t usable_local_bytes(fixture *t) {
+    const quoin_device_info *info = quoin_device_describe(t->device);
+    const char *setting = getenv("MTL_SHADER_VALIDATION");
+    bool is_doubled =
+        strcmp(info->backend, "metal") == 0 && setting && strtol(setting, NULL, 10) != 0;
+    return info->max_local_bytes / (is_doubled ? 2 : 1);
+}
+
 quoin_kernel *given_kernel_from(fixture *t, const quoin_program_desc *desc, const char *name) {
     quoin_program *program = quoin_program_create(t->device, desc);
     quoin_kernel *kernel = new_object(t)->kernel = quoin_kernel_create(program, name);

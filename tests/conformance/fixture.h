@@ -40,6 +40,9 @@ void fixture_use_one_isa(void);
 /* Skips the test, with the reason, unless the device has all of these QUOIN_FEATURE_ flags. */
 void given_features(fixture *t, uint32_t features, const char *description);
 
+/* What a kernel may declare: the device's limit, or half of it under Metal's shader validation. */
+size_t usable_local_bytes(fixture *t);
+
 /* A kernel of a program that must compile. The file is relative to tests/. */
 quoin_kernel *given_kernel(fixture *t, const char *file, const char *name);
 quoin_kernel *given_unchecked_kernel(fixture *t, const char *file, const char *name);

@@ -1,6 +1,5 @@
 /* Edge cases of the GPU emitters and of CUDA's batches. Every device must give the same results. */
 #include <stdio.h>
-#include <stdlib.h>
 
 #include "conformance/fixture.h"
 
@@ -234,9 +233,7 @@ static void fills_are_exact_for_every_pattern_size(void **state) {
 
 static void local_memory_is_usable_to_the_devices_limit(void **state) {
     fixture *t = *state;
-    size_t bytes = quoin_device_describe(t->device)->max_local_bytes;
-    if (getenv("MTL_SHADER_VALIDATION")) /* Metal then doubles what a kernel declares */
-        bytes /= 2;
+    size_t bytes = usable_local_bytes(t);
     size_t words = (bytes < 200 << 10 ? bytes : 200 << 10) / 4 - 256;
     char options[32];
     snprintf(options, sizeof options, "-D WORDS=%zu", words);

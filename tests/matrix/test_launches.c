@@ -5,7 +5,7 @@
 enum { SIDE = 64, CHAIN = 12 /* launches, enough for a CUDA graph */ };
 
 static quoin_kernel *given_product(fixture *t, const variant *v) {
-    if (quoin_device_describe(t->device)->max_local_bytes < 24 << 10) {
+    if (usable_local_bytes(t) < 24 << 10) {
         print_message("skipped: with its stage, the kernel needs 24 KiB of local memory\n");
         skip();
     }

@@ -68,7 +68,7 @@ quoin_kernel *given_variant(fixture *t, const variant *v, const char *file, cons
                                          v->is_unchecked ? QUOIN_BOUNDS_OFF : QUOIN_BOUNDS_REPORT};
     quoin_kernel *kernel = given_kernel_from(t, &desc, name);
     size_t bytes = quoin_kernel_describe(kernel)->local_bytes;
-    if (bytes > quoin_device_describe(t->device)->max_local_bytes) {
+    if (bytes > usable_local_bytes(t)) {
         print_message("skipped: the device lacks %zu bytes of local memory\n", bytes);
         skip();
     }
