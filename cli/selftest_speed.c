@@ -5,10 +5,8 @@
  */
 #include <inttypes.h>
 #include <math.h>
-#include <quoin_kernels.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <unistd.h>
 
 #include "selftest.h"
 
@@ -16,11 +14,6 @@ enum { ROUNDS = 5, LAUNCHES = 200, MIN_BYTES = 1 << 18, MAX_BYTES = 1 << 28 };
 enum { MIN_SIDE = 128, MAX_SIDE = 4096 };
 
 static const double enough_seconds = 0.02;
-
-extern const struct quoin_embedded_file {
-    const char *name, *text;
-    size_t size;
-} shipped_kernels[];
 
 static const char source[] = "kernel void count(global uint *total) { *total += 1; }\n"
                              "kernel void invert(global uint4 *to, global const uint4 *from) {\n"
@@ -74,7 +67,7 @@ typedef struct operation {
     quoin_buffer *out, *a, *b;
     size_t size; /* bytes, or the side of a matrix */
     quoin_kernel *kernel;
-    const quoin_kernels *shipped;
+    quoin_ops *ops;
     quoin_type type;
 } operation;
 
@@ -145,32 +138,16 @@ static void time_bandwidth(selftest *t, const void *context) {
     quoin_kernel_release(op.kernel);
 }
 
-/* ---- Matrix products, by the shipped kernels ---- */
+/* ---- Matrix products, by quoin_ops_matmul ---- */
 
-static char *scratch_path(const selftest *t, const char *name) {
-    char *path = NULL;
-    append(&path, "%s/%s", t->scratch, name);
-    return path;
-}
-
-/* They include each other, so they are loaded from files. */
-static quoin_kernels load_shipped(selftest *t) {
-    for (const struct quoin_embedded_file *file = shipped_kernels; file->name; file++) {
-        char *path = scratch_path(t, file->name);
-        save_file(path, "", 0, file->text, file->size);
-        free(path);
-    }
-    quoin_kernels shipped = quoin_kernels_load(t->device, t->scratch);
-    for (const struct quoin_embedded_file *file = shipped_kernels; file->name; file++) {
-        char *path = scratch_path(t, file->name);
-        unlink(path);
-        free(path);
-    }
-    return shipped;
+/* With no data, it holds zeros. */
+static quoin_buffer *square(selftest *t, quoin_type type, size_t side, const void *data) {
+    quoin_tensor_desc desc = {type, QUOIN_SHAPE(side, side), .data = data, .zeroed = !data};
+    return quoin_tensor_create(t->stream, &desc);
 }
 
 static quoin_buffer *matrix(selftest *t, int which, quoin_type type, size_t side) {
-    size_t count = side * side, size = count * (type == QUOIN_TYPE_FLOAT ? 4 : 2);
+    size_t count = side * side, size = count * quoin_type_size(type);
     void *data = resize(NULL, size);
     for (size_t i = 0; i < count; i++) {
         int value = selftest_element(which, i / side, i % side);
@@ -179,14 +156,13 @@ static quoin_buffer *matrix(selftest *t, int which, quoin_type type, size_t side
         else
             ((uint16_t *)data)[i] = selftest_narrow(type, value);
     }
-    quoin_buffer *buffer = selftest_buffer(t, data, size);
+    quoin_buffer *buffer = square(t, type, side, data);
     free(data);
     return buffer;
 }
 
 static void enqueue_product(selftest *t, const operation *op) {
-    quoin_kernels_matmul(op->shipped, t->stream, op->type, op->out, op->a, op->b, op->size,
-                         op->size, op->size);
+    quoin_ops_matmul(op->ops, t->stream, op->out, op->a, op->b, NULL);
 }
 
 /* Compares c * v with a * (b * v), which covers every element in quadratic time. All the numbers
@@ -214,20 +190,15 @@ static void expect_product(selftest *t, const operation *op) {
 }
 
 static void time_product(selftest *t, const void *context) {
-    if (!t->scratch) {
-        selftest_problem(t, "the kernels need a temporary folder; set TMPDIR to one");
-        return;
-    }
-    quoin_kernels shipped = load_shipped(t);
     operation op = {.enqueue = enqueue_product,
                     .size = MIN_SIDE,
-                    .shipped = &shipped,
+                    .ops = quoin_ops_create(t->device),
                     .type = *(const quoin_type *)context};
     for (bool is_final = false; !is_final; op.size *= 2) {
         size_t bytes = op.size * op.size * sizeof(float);
         op.a = matrix(t, 0, op.type, op.size);
         op.b = matrix(t, 1, op.type, op.size);
-        op.out = selftest_buffer(t, NULL, bytes);
+        op.out = square(t, QUOIN_TYPE_FLOAT, op.size, NULL);
         bool is_largest = op.size == MAX_SIDE || is_too_large(t, 4 * bytes);
         double seconds = time_operation(t, &op, is_largest, &is_final);
         if (is_final && !t->problems) {
@@ -238,7 +209,7 @@ static void time_product(selftest *t, const void *context) {
         }
         QUOIN_RELEASE(op.a, op.b, op.out);
     }
-    quoin_kernels_release(&shipped);
+    quoin_ops_release(op.ops);
 }
 
 void selftest_speed(selftest *t) {

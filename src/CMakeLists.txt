@@ -1,9 +1,13 @@
-file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c ../ops/*.c)
+file(GLOB operations CONFIGURE_DEPENDS ../kernels/ops/*.cl)
+file(GLOB headers CONFIGURE_DEPENDS ../kernels/quoin/*.cl)
 file(GLOB builtins CONFIGURE_DEPENDS compiler/builtins/*.cl)
 file(GLOB_RECURSE preludes CONFIGURE_DEPENDS compiler/emit/*.prelude)
 
 add_library(quoin_generated OBJECT)
 quoin_embed(quoin_generated quoin_builtin_files ${builtins})
+quoin_embed(quoin_generated quoin_header_files ${headers})
+quoin_embed(quoin_generated quoin_operation_files ${operations})
 quoin_embed(quoin_generated quoin_prelude_files ${preludes})
 # The back ends count too: they choose the flags of the vendors' compilers.
 file(GLOB_RECURSE compiler_files CONFIGURE_DEPENDS compiler/* backend/* base/abi.h base/abi/*)

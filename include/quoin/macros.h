@@ -9,6 +9,7 @@
 #include <quoin/buffer.h>
 #include <quoin/device.h>
 #include <quoin/launch.h>
+#include <quoin/ops.h>
 #include <quoin/program.h>
 #include <quoin/stream.h>
 
@@ -37,6 +38,10 @@
     .dimensions = QUOIN_COUNT_(__VA_ARGS__), .groups = {QUOIN_EACH_(QUOIN_SIZE_, __VA_ARGS__)}
 #define QUOIN_ARGS(...) \
     .args = (const quoin_arg[]){QUOIN_ARG_LIST(__VA_ARGS__)}, .arg_count = QUOIN_COUNT_(__VA_ARGS__)
+
+/* The same for a quoin_tensor_desc or a quoin_layout. */
+#define QUOIN_SHAPE(...) \
+    .rank = QUOIN_COUNT_(__VA_ARGS__), .shape = {QUOIN_EACH_(QUOIN_SIZE_, __VA_ARGS__)}
 
 #endif
 
@@ -124,6 +129,9 @@ inline void quoin_release_(quoin_program *object) {
 inline void quoin_release_(quoin_kernel *object) {
     quoin_kernel_release(object);
 }
+inline void quoin_release_(quoin_ops *object) {
+    quoin_ops_release(object);
+}
 inline void quoin_release_(quoin_translation *object) {
     quoin_translation_release(object);
 }
@@ -160,6 +168,7 @@ inline void quoin_release_(quoin_translation *object) {
         quoin_buffer *: quoin_buffer_release, \
         quoin_program *: quoin_program_release, \
         quoin_kernel *: quoin_kernel_release, \
+        quoin_ops *: quoin_ops_release, \
         quoin_translation *: quoin_translation_release)(x)
 /* clang-format on */
 

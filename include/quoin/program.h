@@ -23,12 +23,20 @@ typedef enum quoin_language {
     QUOIN_LANGUAGE_CUDA = 2
 } quoin_language;
 
+/* A file in memory. `#include "NAME"` and `#include <NAME>` find it before any on disk. */
+typedef struct quoin_header {
+    const char *name, *source;
+    uint64_t reserved[2];
+} quoin_header;
+
 typedef struct quoin_program_desc {
     const char *source, *path; /* one of them; with both, path names the source in messages */
     const char *options;       /* OpenCL's build options: -D, -I, -cl-fast-relaxed-math, ... */
     quoin_bounds bounds;
     quoin_language language;
-    uint64_t reserved[6];
+    const quoin_header *headers; /* at most 1,024; not for native source */
+    size_t header_count;
+    uint64_t reserved[4];
 } quoin_program_desc;
 
 /* Reads and checks the source. Each kernel is compiled for the device at its first launch. */

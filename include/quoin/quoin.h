@@ -29,6 +29,7 @@
 #include <quoin/launch.h>
 #include <quoin/macros.h>
 #include <quoin/memory.h>
+#include <quoin/ops.h>
 #include <quoin/profile.h>
 #include <quoin/program.h>
 #include <quoin/stream.h>

@@ -43,6 +43,19 @@ QUOIN_API void quoin_stream_flush(quoin_stream *stream);
  * wait. docs/failures.md says what a GPU cannot stop, or cannot tell from finished work. */
 QUOIN_API void quoin_stream_cancel(quoin_stream *stream);
 
+typedef struct quoin_failure_desc {
+    quoin_code code;              /* not QUOIN_OK */
+    const char *message;          /* the cause; it is copied */
+    quoin_buffer *const *outputs; /* may hold NULLs */
+    size_t output_count;
+    uint64_t reserved[4];
+} quoin_failure_desc;
+
+/* For a library on Quoin that refuses a call. As with an invalid launch, the outputs fail, the
+ * stream's next sync and marker report it, and the code is returned. A tensor's gaps do not fail,
+ * and on a dry-run stream no output does. */
+QUOIN_API quoin_code quoin_stream_fail(quoin_stream *stream, const quoin_failure_desc *desc);
+
 /* Waits for the stream's work, and reports, once, the first failure among the work given to it
  * since the last sync. Syncs that overlap in time all report it. */
 QUOIN_API QUOIN_MUST_USE quoin_error *quoin_stream_sync(quoin_stream *stream);

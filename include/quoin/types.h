@@ -26,6 +26,7 @@ typedef struct quoin_buffer quoin_buffer;
 typedef struct quoin_program quoin_program;
 typedef struct quoin_kernel quoin_kernel;
 typedef struct quoin_profile quoin_profile;
+typedef struct quoin_ops quoin_ops;
 
 /* The kernel language's scalars. A long has 64 bits. */
 typedef enum quoin_type {
@@ -46,6 +47,9 @@ typedef enum quoin_type {
 
 /* The kernel language's spelling, such as "uint". Static; never NULL. */
 QUOIN_API const char *quoin_type_name(quoin_type type);
+
+/* In bytes. 0 for QUOIN_TYPE_OTHER, and for a value that is no type. */
+QUOIN_API size_t quoin_type_size(quoin_type type);
 
 /* What a kernel does with a buffer. IN and OUT are bits. */
 typedef enum quoin_role {

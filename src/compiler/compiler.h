@@ -19,12 +19,20 @@ typedef enum quoin_checks {
     QUOIN_CHECKS_OFF
 } quoin_checks;
 
+/* Laid out as the public quoin_header. */
+typedef struct quoin_unit_header {
+    const char *name, *source;
+    uint64_t reserved[2];
+} quoin_unit_header;
+
 typedef struct quoin_unit_desc {
     const char *source;  /* NULL: read the path */
     const char *path;    /* NULL: "<source>" in messages */
     const char *options; /* OpenCL's build options, or NULL */
     quoin_checks checks;
     quoin_target target;
+    const quoin_unit_header *headers;
+    size_t header_count;
 } quoin_unit_desc;
 
 typedef struct quoin_unit quoin_unit;

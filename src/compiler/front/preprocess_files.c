@@ -10,6 +10,9 @@
 
 enum { MAX_PATH_BYTES = 4096 };
 
+/* The files that any program can include as <quoin/NAME>. */
+extern const quoin_embedded_file quoin_header_files[];
+
 static void charge(quoin_preprocessor *pp, quoin_location place, const char *path, uint64_t size) {
     if (size > QUOIN_MAX_SOURCE_BYTES - pp->source_bytes)
         quoin_raise(pp->context, place, "with '%s', the source passes the limit of %d MiB", path,
@@ -66,17 +69,35 @@ static int read_bytes(const char *path, char *bytes, size_t *size) {
     return error;
 }
 
-static void push_file(quoin_preprocessor *pp, quoin_location place, const char *path,
-                      const struct stat *status) {
-    quoin_file_id id = {(uint64_t)status->st_dev, (uint64_t)status->st_ino};
+/* False for a file that has `#pragma once`, and has been included. */
+static bool may_push(quoin_preprocessor *pp, quoin_location place, quoin_file_id id) {
     for (size_t i = 0; i < pp->included_once.count; i++)
         if (memcmp(&pp->included_once.items[i], &id, sizeof id) == 0)
-            return;
-    if (!S_ISREG(status->st_mode))
-        fail_to_read(pp, place, path, "it is not a regular file");
+            return false;
     if (pp->file_count > QUOIN_MAX_INCLUDE_DEPTH)
         quoin_raise(pp->context, place, "includes pass the depth limit of %d",
                     QUOIN_MAX_INCLUDE_DEPTH);
+    return true;
+}
+
+/* A text in memory is identified by its address, on a device that no file has. */
+static void push_text(quoin_preprocessor *pp, quoin_location place, const char *path,
+                      const char *text) {
+    quoin_file_id id = {UINT64_MAX, (uintptr_t)text};
+    if (!may_push(pp, place, id))
+        return;
+    size_t size = strlen(text);
+    charge(pp, place, path, size);
+    push(pp, path, quoin_arena_copy(&pp->context->arena, text, size), size, id);
+}
+
+static void push_file(quoin_preprocessor *pp, quoin_location place, const char *path,
+                      const struct stat *status) {
+    quoin_file_id id = {(uint64_t)status->st_dev, (uint64_t)status->st_ino};
+    if (!may_push(pp, place, id))
+        return;
+    if (!S_ISREG(status->st_mode))
+        fail_to_read(pp, place, path, "it is not a regular file");
     charge(pp, place, path, (uint64_t)status->st_size);
     size_t size = (size_t)status->st_size;
     char *text = quoin_arena_alloc(&pp->context->arena, size + 1, 1);
@@ -92,10 +113,9 @@ void quoin_preprocess_open(quoin_preprocessor *pp, const quoin_unit_desc *desc) 
     quoin_arena *arena = &pp->context->arena;
     const char *path = quoin_arena_string(arena, desc->path ? desc->path : "<source>");
     quoin_location nowhere = {0};
+    pp->desc = desc;
     if (desc->source) {
-        size_t size = strlen(desc->source);
-        charge(pp, nowhere, path, size);
-        push(pp, path, quoin_arena_copy(arena, desc->source, size), size, (quoin_file_id){0});
+        push_text(pp, nowhere, path, desc->source);
         return;
     }
     struct stat status;
@@ -122,6 +142,22 @@ static bool include_from(quoin_preprocessor *pp, quoin_location place, const cha
     return true;
 }
 
+static const char *given_header(const quoin_unit_desc *desc, const char *name) {
+    for (size_t i = 0; i < desc->header_count; i++)
+        if (strcmp(desc->headers[i].name, name) == 0)
+            return desc->headers[i].source;
+    return NULL;
+}
+
+static const char *own_header(const char *name) {
+    static const char folder[] = "quoin/";
+    if (strncmp(name, folder, strlen(folder)) == 0)
+        for (const quoin_embedded_file *file = quoin_header_files; file->name; file++)
+            if (strcmp(file->name, name + strlen(folder)) == 0)
+                return file->text;
+    return NULL;
+}
+
 void quoin_preprocess_include(quoin_preprocessor *pp, const quoin_token *header) {
     quoin_location place = header->location;
     const char *name = quoin_arena_copy(&pp->context->arena, header->text + 1, header->length - 2);
@@ -130,8 +166,9 @@ void quoin_preprocess_include(quoin_preprocessor *pp, const quoin_token *header)
                     QUOIN_MAX_INCLUDES);
 
     const char *includer = pp->files[pp->file_count - 1].path, *slash = strrchr(includer, '/');
-    bool is_absolute = *name == '/', found = false;
-    if (is_absolute || *header->text == '"')
+    const char *text = given_header(pp->desc, name);
+    bool is_absolute = *name == '/', found = text;
+    if (!found && (is_absolute || *header->text == '"'))
         found = include_from(pp, place, includer,
                              slash && !is_absolute ? (size_t)(slash + 1 - includer) : 0, name);
     for (size_t i = 0; !found && !is_absolute && i < pp->options->include_paths.count; i++) {
@@ -139,5 +176,9 @@ void quoin_preprocess_include(quoin_preprocessor *pp, const quoin_token *header)
         found = include_from(pp, place, folder, strlen(folder), name);
     }
     if (!found)
+        text = own_header(name);
+    if (text)
+        push_text(pp, place, name, text);
+    else if (!found)
         quoin_raise(pp->context, place, "cannot find '%.200s' to include; -I adds a folder", name);
 }

@@ -72,6 +72,7 @@ typedef struct quoin_open_file {
 } quoin_open_file;
 
 struct quoin_preprocessor {
+    const quoin_unit_desc *desc;
     quoin_context *context;
     quoin_names *names;
     const quoin_options *options;

@@ -2,13 +2,6 @@
 
 #include "runtime/launch/scalar.h"
 
-const char *quoin_type_name(quoin_type type) {
-    static const char *const names[] = {"other",  "char",  "uchar", "short", "ushort",
-                                        "int",    "uint",  "long",  "ulong", "half",
-                                        "bfloat", "float", "double"};
-    return (size_t)type < QUOIN_COUNT(names) ? names[type] : "an unknown type";
-}
-
 #define SCALAR(name, c_type, tag, field, field_type)                                         \
     quoin_arg quoin_arg_##name(c_type value) {                                               \
         return (quoin_arg){                                                                  \
@@ -59,7 +52,7 @@ quoin_native_field quoin_arg_native_field(const quoin_arg *arg, uint32_t used, u
     bool value = arg->kind == QUOIN_ARG_SCALAR || arg->kind == QUOIN_ARG_BYTES;
     uint32_t size = !value                         ? sizeof(uint64_t)
                     : arg->kind == QUOIN_ARG_BYTES ? (uint32_t)arg->size
-                                                   : quoin_scalar_size(arg->type);
+                                                   : (uint32_t)quoin_type_size(arg->type);
     /* The type of bytes is unknown, so each value gets the strictest alignment that its size
      * allows. */
     uint32_t alignment = QUOIN_MIN(size & (0 - size), QUOIN_ABI_BLOCK_ALIGNMENT);

@@ -28,13 +28,9 @@ static inline size_t quoin_arg_size(const quoin_arg *arg) {
     return arg->kind == QUOIN_ARG_RANGE ? arg->size : arg->buffer->span;
 }
 
-/* Of the first byte of an argument that has some. Storage may move before the kernel runs, but
- * keeps its alignment. Imported memory never moves. */
+/* Of the first byte of an argument that has some. */
 static inline uint64_t quoin_arg_alignment(const quoin_arg *arg) {
-    const quoin_storage *storage = arg->buffer->storage;
-    uint64_t start = storage->end_import ? storage->page->address + storage->offset : 0;
-    uint64_t address = (start + quoin_arg_begin(arg)) | QUOIN_PAGE_ALIGNMENT;
-    return address & (0 - address);
+    return quoin_storage_alignment(arg->buffer->storage, quoin_arg_begin(arg));
 }
 
 /* Where its bytes are now. Without any, the region has no page. */

@@ -23,7 +23,7 @@ static quoin_error *check_form(const quoin_arg *arg) {
     if (arg->reserved[0])
         return QUOIN_CHECK_RESERVED(arg, "quoin_arg");
     if (arg->kind > QUOIN_ARG_LOCAL || arg->role > QUOIN_ROLE_INOUT ||
-        (arg->kind == QUOIN_ARG_SCALAR && !quoin_scalar_size(arg->type)))
+        (arg->kind == QUOIN_ARG_SCALAR && !quoin_type_size(arg->type)))
         return INVALID("its kind, type or role is unknown");
     if (arg->role && !quoin_arg_is_buffer(arg) && arg->kind != QUOIN_ARG_NULL)
         return INVALID("only a buffer or a range can have a role");
@@ -115,9 +115,14 @@ static quoin_error *plan_parameter(quoin_launch_plan *plan, size_t index) {
         return mismatch(arg, "a buffer");
     quoin_error *error =
         quoin_arg_is_buffer(arg) ? plan_buffer(plan, index, parameter->role) : NULL;
-    if (error || !(parameter->layout_offset | parameter->matrices_offset))
+    if (error)
         return error;
     const quoin_layout *layout = quoin_arg_layout(arg);
+    if (layout && layout->type && parameter->type && !QUOIN_SAME(layout->type, parameter->type))
+        return INVALID("parameter '%s' points to %s, but was given a tensor of %s", parameter->name,
+                       quoin_type_name((quoin_type)parameter->type), quoin_type_name(layout->type));
+    if (!(parameter->layout_offset | parameter->matrices_offset))
+        return NULL;
     if (layout && layout->element_size != parameter->size)
         return INVALID("its elements have %u bytes, but the tensor's have %zu", parameter->size,
                        layout->element_size);

@@ -7,22 +7,17 @@
 #include "base/base.h"
 
 static const struct {
-    uint8_t size;
     bool is_signed;
     uint8_t fraction_bits; /* 0 for an integer */
     uint16_t bias;         /* of the exponent */
 } types[] = {
-    [QUOIN_TYPE_CHAR] = {1, true, 0, 0},     [QUOIN_TYPE_UCHAR] = {1, false, 0, 0},
-    [QUOIN_TYPE_SHORT] = {2, true, 0, 0},    [QUOIN_TYPE_USHORT] = {2, false, 0, 0},
-    [QUOIN_TYPE_INT] = {4, true, 0, 0},      [QUOIN_TYPE_UINT] = {4, false, 0, 0},
-    [QUOIN_TYPE_LONG] = {8, true, 0, 0},     [QUOIN_TYPE_ULONG] = {8, false, 0, 0},
-    [QUOIN_TYPE_HALF] = {2, true, 10, 15},   [QUOIN_TYPE_BFLOAT] = {2, true, 7, 127},
-    [QUOIN_TYPE_FLOAT] = {4, true, 23, 127}, [QUOIN_TYPE_DOUBLE] = {8, true, 52, 1023},
+    [QUOIN_TYPE_CHAR] = {true, 0, 0},     [QUOIN_TYPE_UCHAR] = {false, 0, 0},
+    [QUOIN_TYPE_SHORT] = {true, 0, 0},    [QUOIN_TYPE_USHORT] = {false, 0, 0},
+    [QUOIN_TYPE_INT] = {true, 0, 0},      [QUOIN_TYPE_UINT] = {false, 0, 0},
+    [QUOIN_TYPE_LONG] = {true, 0, 0},     [QUOIN_TYPE_ULONG] = {false, 0, 0},
+    [QUOIN_TYPE_HALF] = {true, 10, 15},   [QUOIN_TYPE_BFLOAT] = {true, 7, 127},
+    [QUOIN_TYPE_FLOAT] = {true, 23, 127}, [QUOIN_TYPE_DOUBLE] = {true, 52, 1023},
 };
-
-uint32_t quoin_scalar_size(quoin_type type) {
-    return (size_t)type < QUOIN_COUNT(types) ? types[type].size : 0;
-}
 
 bool quoin_scalar_is_real(quoin_type type) {
     return types[type].fraction_bits != 0;
@@ -43,7 +38,7 @@ typedef struct number {
 static inline number decode(uint64_t bits, quoin_type type) {
     int fraction_bits = types[type].fraction_bits, bias = types[type].bias;
     int field = (int)(bits >> fraction_bits) & (2 * bias + 1);
-    bool negative = bits >> (8 * types[type].size - 1);
+    bool negative = bits >> (8 * (int)quoin_type_size(type) - 1);
     uint64_t one = UINT64_C(1) << fraction_bits, fraction = bits & (one - 1);
     if (field == 2 * bias + 1)
         return (number){negative, false, 0, fraction << (64 - fraction_bits)};
@@ -77,7 +72,7 @@ static inline bool encode(number value, quoin_type type, uint64_t *bits) {
         if (magnitude >= infinity)
             return false;
     }
-    *bits = magnitude | (uint64_t)value.negative << (8 * types[type].size - 1);
+    *bits = magnitude | (uint64_t)value.negative << (8 * (int)quoin_type_size(type) - 1);
     return true;
 }
 
@@ -87,7 +82,7 @@ static bool integer_to(bool negative, uint64_t magnitude, quoin_type type, uint6
         return !(odd_part >> (types[type].fraction_bits + 1)) &&
                encode((number){negative, true, 0, magnitude}, type, bits);
     }
-    uint64_t most = UINT64_MAX >> (64 - 8 * types[type].size + types[type].is_signed);
+    uint64_t most = UINT64_MAX >> (64 - 8 * (int)quoin_type_size(type) + types[type].is_signed);
     *bits = negative ? 0 - magnitude : magnitude;
     return negative ? types[type].is_signed && magnitude - 1 <= most : magnitude <= most;
 }

@@ -10,9 +10,6 @@ bool quoin_scalar_convert(const quoin_arg *arg, quoin_type type, uint64_t *bits)
 /* A cast, but one that keeps a subnormal number and raises nothing in any floating-point mode. */
 double quoin_scalar_widen(float value);
 
-/* 0 for a value that is no scalar type. */
-uint32_t quoin_scalar_size(quoin_type type);
-
 bool quoin_scalar_is_real(quoin_type type);
 bool quoin_scalar_is_negative(const quoin_arg *integer);
 

@@ -5,12 +5,11 @@
 #include "base/alloc.h"
 #include "base/file.h"
 #include "base/modes.h"
-#include "compiler/compiler.h"
 #include "runtime/core/dump.h"
 #include "runtime/core/reserved.h"
 #include "runtime/core/trace.h"
 
-enum { MAX_LISTED_KERNELS = 16 };
+enum { MAX_LISTED_KERNELS = 16, MAX_HEADERS = 1024 };
 
 /* A log that a caller was given lasts as long as the program, so a warning makes a longer copy. */
 typedef struct quoin_log_edition {
@@ -23,6 +22,37 @@ _Static_assert(QUOIN_SAME(QUOIN_BOUNDS_REPORT, QUOIN_CHECKS_REPORT) &&
                    QUOIN_SAME(QUOIN_BOUNDS_OFF, QUOIN_CHECKS_OFF),
                "the compiler's kinds of checks are the public ones");
 
+_Static_assert(sizeof(quoin_header) == sizeof(quoin_unit_header) &&
+                   offsetof(quoin_header, source) == offsetof(quoin_unit_header, source),
+               "the compiler's headers are the public ones");
+
+static quoin_error *check_headers(const quoin_program_desc *desc) {
+    if (desc->header_count > MAX_HEADERS)
+        return quoin_error_create(QUOIN_RESOURCE_LIMIT, "there are %zu headers; the limit is %d",
+                                  desc->header_count, MAX_HEADERS);
+    if (desc->header_count && desc->language != QUOIN_LANGUAGE_OPENCL_C)
+        return quoin_error_create(QUOIN_INVALID_ARGUMENT, "native source takes no headers");
+    for (size_t i = 0; i < desc->header_count; i++) {
+        if (!desc->headers || !desc->headers[i].name || !desc->headers[i].source)
+            return quoin_error_create(QUOIN_INVALID_ARGUMENT,
+                                      "header %zu needs a name and a source", i);
+        quoin_error *error = QUOIN_CHECK_RESERVED(&desc->headers[i], "quoin_header");
+        if (error)
+            return error;
+    }
+    return NULL;
+}
+
+quoin_unit_desc quoin_program_unit_desc(const quoin_program_desc *desc, quoin_target target) {
+    return (quoin_unit_desc){.source = desc->source,
+                             .path = desc->path,
+                             .options = desc->options,
+                             .checks = (quoin_checks)desc->bounds,
+                             .target = target,
+                             .headers = (const quoin_unit_header *)desc->headers,
+                             .header_count = desc->header_count};
+}
+
 quoin_error *quoin_program_check_desc(const quoin_program_desc *desc) {
     if (!desc || (!desc->source && !desc->path))
         return quoin_error_create(QUOIN_INVALID_ARGUMENT, "a program needs a source or a path");
@@ -31,7 +61,8 @@ quoin_error *quoin_program_check_desc(const quoin_program_desc *desc) {
     if ((unsigned)desc->language > QUOIN_LANGUAGE_CUDA)
         return quoin_error_create(QUOIN_INVALID_ARGUMENT, "%d is no quoin_language",
                                   desc->language);
-    return QUOIN_CHECK_RESERVED(desc, "quoin_program_desc");
+    quoin_error *error = check_headers(desc);
+    return error ? error : QUOIN_CHECK_RESERVED(desc, "quoin_program_desc");
 }
 
 static void add_product_features(quoin_device *device, quoin_unit *unit) {
@@ -50,8 +81,7 @@ static void add_product_features(quoin_device *device, quoin_unit *unit) {
 }
 
 static quoin_error *read_opencl(quoin_program *program, const quoin_program_desc *desc) {
-    quoin_unit_desc unit = {desc->source, desc->path, desc->options, (quoin_checks)desc->bounds,
-                            program->device->limits.target};
+    quoin_unit_desc unit = quoin_program_unit_desc(desc, program->device->limits.target);
     uint64_t start_ns = quoin_now_ns();
     quoin_unit *made = NULL;
     quoin_error *error = quoin_unit_create(&unit, &made);

@@ -7,6 +7,7 @@
 #define QUOIN_RUNTIME_PROGRAM_PROGRAM_H
 
 #include "base/sha256.h"
+#include "compiler/compiler.h"
 #include "runtime/core/device.h"
 
 struct quoin_program {
@@ -21,6 +22,9 @@ struct quoin_program {
 
 /* NULL if the descriptor can be used. */
 QUOIN_MUST_USE quoin_error *quoin_program_check_desc(const quoin_program_desc *desc);
+
+/* For a descriptor that has passed that check. */
+quoin_unit_desc quoin_program_unit_desc(const quoin_program_desc *desc, quoin_target target);
 
 /* Adds a warning about a kernel to the program's log and the device's, unless the program has -w or
  * its log has that already. If the host is out of memory, the warning is lost. */

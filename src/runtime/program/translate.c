@@ -83,10 +83,7 @@ static quoin_error *translate_kernel(const quoin_unit *unit, size_t kernel,
 
 static quoin_error *translate(const quoin_program_desc *program, const quoin_translation_desc *desc,
                               quoin_translation *result) {
-    quoin_unit_desc unit_desc = {.source = program->source,
-                                 .path = program->path,
-                                 .options = program->options,
-                                 .checks = (quoin_checks)program->bounds};
+    quoin_unit_desc unit_desc = quoin_program_unit_desc(program, (quoin_target){0});
     quoin_unit *unit = NULL;
     quoin_error *error = choose_target(target_kind_of(desc), &unit_desc.target);
     if (!error)

@@ -100,8 +100,15 @@ static bool measure(quoin_layout *layout, size_t *size, size_t *span) {
 
 static quoin_error *shape_tensor(quoin_buffer *tensor, const quoin_layout *given,
                                  size_t available) {
-    if (!given || !given->element_size)
-        return quoin_error_create(QUOIN_INVALID_ARGUMENT, "the layout has no element size");
+    if (!given || !(given->element_size || given->type))
+        return quoin_error_create(QUOIN_INVALID_ARGUMENT, "the layout has no element size or type");
+    size_t element_size = given->type ? quoin_type_size(given->type) : given->element_size;
+    if (!element_size)
+        return quoin_error_create(QUOIN_INVALID_ARGUMENT, "%d is no quoin_type", (int)given->type);
+    if (given->element_size && given->element_size != element_size)
+        return quoin_error_create(QUOIN_INVALID_ARGUMENT,
+                                  "the element size is %zu, but type %s has %zu bytes",
+                                  given->element_size, quoin_type_name(given->type), element_size);
     if (given->rank > QUOIN_MAX_RANK)
         return quoin_error_create(QUOIN_INVALID_ARGUMENT, "the rank is %zu; the limit is %d",
                                   given->rank, QUOIN_MAX_RANK);
@@ -111,6 +118,7 @@ static quoin_error *shape_tensor(quoin_buffer *tensor, const quoin_layout *given
     if (error)
         return error;
     quoin_layout *layout = memcpy(tensor + 1, given, sizeof *given);
+    layout->element_size = element_size;
     size_t size, span;
     if (!measure(layout, &size, &span))
         return quoin_error_create(QUOIN_INVALID_ARGUMENT, "the shape and strides overflow");
@@ -146,6 +154,20 @@ quoin_layout quoin_buffer_layout(quoin_buffer *buffer) {
         return *buffer->layout;
     return (quoin_layout){
         .element_size = 1, .rank = 1, .shape = {quoin_buffer_size(buffer)}, .strides = {1}};
+}
+
+size_t quoin_buffer_alignment(quoin_buffer *buffer) {
+    if (!buffer || buffer->error || !buffer->span)
+        return QUOIN_PAGE_ALIGNMENT;
+    return quoin_storage_alignment(buffer->storage, buffer->offset);
+}
+
+quoin_overlap quoin_buffer_overlap(quoin_buffer *a, quoin_buffer *b) {
+    if (!a || !b || a->storage != b->storage ||
+        QUOIN_MAX(a->offset, b->offset) >= QUOIN_MIN(a->offset + a->span, b->offset + b->span))
+        return QUOIN_OVERLAP_NONE;
+    return a->offset == b->offset && a->span == b->span ? QUOIN_OVERLAP_EXACT
+                                                        : QUOIN_OVERLAP_PARTIAL;
 }
 
 /* Elements are disjoint if each axis's stride is longer than the span of all finer axes. */

@@ -76,4 +76,12 @@ static inline quoin_access quoin_storage_access(quoin_storage *storage, size_t b
     return (quoin_access){&storage->tracker, begin, begin + size, mode, -1};
 }
 
+/* Of the address of a byte. Storage may move, but keeps its alignment. Imported memory never moves.
+ */
+static inline uint64_t quoin_storage_alignment(const quoin_storage *storage, size_t offset) {
+    uint64_t start = storage->end_import ? storage->page->address + storage->offset : 0;
+    uint64_t address = (start + offset) | QUOIN_PAGE_ALIGNMENT;
+    return address & (0 - address);
+}
+
 #endif

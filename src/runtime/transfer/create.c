@@ -1,4 +1,6 @@
-/* create.c: makes a buffer, and gives it its first contents. */
+/* create.c: makes a buffer or a tensor, and gives it its first contents. */
+#include <string.h>
+
 #include "runtime/core/reserved.h"
 #include "runtime/resource/allocate.h"
 #include "runtime/stream/stream.h"
@@ -44,4 +46,30 @@ quoin_buffer *quoin_buffer_create(quoin_stream *stream, const quoin_buffer_desc 
     else if (!error && desc->zeroed)
         quoin_fill(stream, buffer, 0, desc->size, "", 1);
     return buffer;
+}
+
+/* 0 for a layout that quoin_buffer_tensor will refuse for its rank or its size. */
+static size_t packed_size(const quoin_layout *layout) {
+    size_t size = quoin_type_size(layout->type);
+    for (size_t axis = 0; axis < layout->rank; axis++)
+        if (axis == QUOIN_MAX_RANK || __builtin_mul_overflow(size, layout->shape[axis], &size))
+            return 0;
+    return size;
+}
+
+quoin_buffer *quoin_tensor_create(quoin_stream *stream, const quoin_tensor_desc *desc) {
+    static const quoin_tensor_desc defaults;
+    desc = desc ? desc : &defaults;
+    quoin_layout layout = {.rank = desc->rank, .type = desc->type};
+    memcpy(layout.shape, desc->shape, sizeof layout.shape);
+    quoin_buffer_desc bytes_desc = {.size = packed_size(&layout),
+                                    .data = desc->data,
+                                    .zeroed = desc->zeroed,
+                                    .label = desc->label,
+                                    .allocation = desc->allocation};
+    memcpy(bytes_desc.reserved, desc->reserved, sizeof desc->reserved);
+    quoin_buffer *bytes = quoin_buffer_create(stream, &bytes_desc);
+    quoin_buffer *tensor = quoin_buffer_tensor(bytes, &layout);
+    quoin_buffer_release(bytes);
+    return tensor;
 }

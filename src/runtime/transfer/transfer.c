@@ -21,21 +21,26 @@ quoin_error *quoin_transfer_check(const quoin_stream *stream, const quoin_buffer
     return NULL;
 }
 
+void quoin_transfer_fail(quoin_buffer *buffer, size_t offset, size_t size, quoin_failure *failure) {
+    if (!buffer || buffer->error || offset >= buffer->size || !size)
+        return;
+    quoin_device *device = buffer->storage->tracker.device;
+    if (quoin_device_is_inherited(device))
+        return;
+    quoin_runs runs;
+    quoin_runs_init(&runs, buffer, offset, QUOIN_MIN(size, buffer->size - offset), NULL);
+    quoin_device_lock(device);
+    quoin_runs_fail(&runs, failure);
+    quoin_device_unlock(device);
+}
+
 quoin_code quoin_transfer_refuse(quoin_stream *stream, quoin_buffer *buffer, size_t offset,
                                  size_t size, quoin_error *error, const char *action) {
     quoin_code code = quoin_error_code(error);
     if (buffer)
         error = quoin_error_wrap(error, "%s " QUOIN_NAMED, action, QUOIN_NAME_OF(buffer->storage));
     quoin_failure *failure = quoin_stream_root_cause(stream, error);
-    if (buffer && !buffer->error && offset < buffer->size && size &&
-        !quoin_device_is_inherited(buffer->storage->tracker.device)) {
-        quoin_device *device = buffer->storage->tracker.device; /* may not be the stream's */
-        quoin_runs runs;
-        quoin_runs_init(&runs, buffer, offset, QUOIN_MIN(size, buffer->size - offset), NULL);
-        quoin_device_lock(device);
-        quoin_runs_fail(&runs, failure);
-        quoin_device_unlock(device);
-    }
+    quoin_transfer_fail(buffer, offset, size, failure);
     quoin_stream_report(stream, failure);
     return code;
 }

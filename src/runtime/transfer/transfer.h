@@ -28,4 +28,9 @@ QUOIN_LOCKED quoin_failure *quoin_transfer_root_cause(const quoin_storage *stora
 QUOIN_LOCKED quoin_code quoin_transfer_finish(quoin_stream *stream, const quoin_runs *destination,
                                               quoin_failure *failure);
 
+/* Fails the part of a range that lies in the buffer, which may be NULL or of any device. Borrows
+ * the failure. */
+QUOIN_UNLOCKED void quoin_transfer_fail(quoin_buffer *buffer, size_t offset, size_t size,
+                                        quoin_failure *failure);
+
 #endif
