@@ -1,6 +1,10 @@
 # `bench` runs every benchmark that can run here. Each has a target of its own, bench_NAME.
 add_custom_target(bench)
 
+find_program(QUOIN_PYTHON python3)
+set(bench_python "${CMAKE_COMMAND}" -E env
+    "PYTHONPATH=${CMAKE_CURRENT_SOURCE_DIR}:${PROJECT_SOURCE_DIR}/tests:$ENV{PYTHONPATH}"
+    "${QUOIN_PYTHON}" -B)
 find_package(OpenCL QUIET)
 find_package(PkgConfig QUIET)
 if(PkgConfig_FOUND)
@@ -72,7 +76,19 @@ add_dependencies(bench bench_cold_start)
 add_subdirectory(cuda)
 add_dependencies(bench bench_cuda)
 
-find_program(QUOIN_PYTHON python3)
+if(QUOIN_PYTHON AND TARGET gpt2_model)
+  add_library(gpt2_bench MODULE gpt2.c)
+  target_link_libraries(gpt2_bench PRIVATE gpt2_model)
+  add_custom_target(bench_gpt2 USES_TERMINAL
+                    COMMAND ${bench_python} "${CMAKE_CURRENT_SOURCE_DIR}/gpt2.py"
+                            $<TARGET_FILE:gpt2_bench> --pictures "${CMAKE_CURRENT_BINARY_DIR}")
+else()
+  add_custom_target(bench_gpt2 VERBATIM
+                    COMMAND "${CMAKE_COMMAND}" -E echo "GPT-2 benchmark skipped: it needs Python,"
+                            "and the example's libraries")
+endif()
+add_dependencies(bench bench_gpt2)
+
 if(QUOIN_PYTHON)
   add_custom_target(bench_scaling USES_TERMINAL
                     COMMAND "${QUOIN_PYTHON}" "${CMAKE_CURRENT_SOURCE_DIR}/scaling.py"

@@ -30,3 +30,14 @@ def device_ms(torch: Any, run: Callable[[], object], calls: int = 1) -> float:
     end.record()
     end.synchronize()
     return float(start.elapsed_time(end))
+
+
+def captured(torch: Any, run: Callable[[], object]) -> Callable[[], object]:
+    """The same work as a CUDA graph, which has none of Python's overhead."""
+    for _ in range(3):
+        run()
+    graph = torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph, capture_error_mode="thread_local"):
+        run()
+    replay: Callable[[], object] = graph.replay
+    return replay

@@ -15,7 +15,23 @@ quoin_test(example_galaxies examples galaxies --small)
 
 if(NOT CMAKE_CROSSCOMPILING)
   find_package(MPI QUIET COMPONENTS C)
+  find_package(PkgConfig QUIET)
 endif()
+
+if(PkgConfig_FOUND)
+  pkg_check_modules(Jansson QUIET IMPORTED_TARGET GLOBAL jansson>=2.14)
+  pkg_check_modules(PCRE2 QUIET IMPORTED_TARGET libpcre2-8)
+endif()
+if(Jansson_FOUND AND PCRE2_FOUND)
+  # The benchmark runs the model too.
+  add_library(gpt2_model STATIC gpt2/files.c gpt2/model.c)
+  quoin_embed(gpt2_model gpt2_files "${CMAKE_CURRENT_SOURCE_DIR}/gpt2/gpt2.cl")
+  set_target_properties(gpt2_model PROPERTIES POSITION_INDEPENDENT_CODE ON)
+  target_link_libraries(gpt2_model PUBLIC quoin::quoin PkgConfig::Jansson)
+  add_executable(gpt2 gpt2/main.c gpt2/tokenizer.c)
+  target_link_libraries(gpt2 PRIVATE gpt2_model PkgConfig::PCRE2 m)
+endif()
+
 if(MPI_C_FOUND AND MPIEXEC_EXECUTABLE)
   add_executable(mpi_stencil mpi_stencil.c)
   target_link_libraries(mpi_stencil PRIVATE quoin::quoin MPI::MPI_C m)

@@ -1,0 +1,85 @@
+/* gpt2.h: the parts of the example. On any error, each prints the cause and exits. */
+#ifndef GPT2_H
+#define GPT2_H
+
+#include <jansson.h>
+#include <quoin/quoin.h>
+
+/* ---- files.c ---- */
+
+__attribute__((format(printf, 1, 2))) _Noreturn void die(const char *format, ...);
+void check(quoin_error *error);
+void *allocate(size_t count, size_t size);
+
+typedef struct path {
+    char text[4352]; /* one that is cut short is too long to open */
+} path;
+
+path path_in(const char *folder, const char *name);
+const char *read_text(const char *name, size_t *size);
+json_t *read_json(const char *name);
+
+typedef struct safetensors {
+    path name;
+    json_t *header;
+    const char *bytes; /* mapped */
+    size_t size, data_offset;
+    quoin_buffer *imported; /* the same bytes, where memory is unified */
+} safetensors;
+
+safetensors safetensors_open(quoin_device *device, const char *folder);
+json_t *safetensors_find(const safetensors *file, const char *name);
+
+/* A tensor that must have the layout's shape, with the type that it has in the file. */
+quoin_buffer *safetensors_load(const safetensors *file, quoin_stream *stream, const char *name,
+                               quoin_layout layout);
+
+/* ---- tokenizer.c ---- */
+
+typedef struct tokenizer {
+    json_t *ids, *ranks; /* of each token, and of each pair that merges */
+    const char **spellings;
+} tokenizer;
+
+tokenizer tokenizer_load(const char *folder, size_t count);
+void tokenizer_release(tokenizer *t);
+
+/* Returns how many tokens the text has. There is at most one for each byte. */
+size_t tokenizer_encode(const tokenizer *t, const char *text, int32_t *tokens);
+void tokenizer_print(const tokenizer *t, int32_t token);
+
+/* ---- model.c ---- */
+
+typedef struct affine {
+    quoin_buffer *weight, *bias;
+} affine;
+
+typedef struct block {
+    affine norm1, qkv, mix, norm2, expand, contract;
+    quoin_buffer *cache; /* each position's query, key and value */
+} block;
+
+typedef struct model {
+    size_t vocabulary, context, width, heads, depth, inner;
+    int32_t last_token; /* that ends a text */
+    double epsilon;
+    quoin_stream *stream;
+    quoin_ops *ops;
+    quoin_kernel *embed, *add_noise, *norm_linear; /* the last is NULL if it does not suit */
+    quoin_buffer *words, *positions, *unembedding;
+    block *blocks;
+    affine norm;
+    quoin_buffer *tokens, *logits;
+    quoin_buffer *x, *spare, *hidden; /* with a row for each position */
+
+    float temperature; /* 0 always takes the likeliest token */
+    uint64_t seed;
+} model;
+
+model model_load(quoin_device *device, const char *folder);
+void model_release(model *m);
+
+/* Enqueues the model on `count` of its tokens, from `first` on. That sets the next token. */
+void model_step(const model *m, size_t first, size_t count);
+
+#endif
