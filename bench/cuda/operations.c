@@ -2,7 +2,7 @@
 #include "module.h"
 
 /* operations.py mirrors these two. */
-typedef enum operation { MATMUL, SOFTMAX, LAYER_NORM, REDUCE, SCAN, SELECT, SORT_PAIRS } operation;
+typedef enum operation { MATMUL, SOFTMAX, LAYER_NORM, REDUCE, SCAN, SELECT, SORT_PAIRS, ATTENTION } operation;
 
 typedef struct job {
     operation operation;
@@ -26,6 +26,10 @@ static void call(const void *context) {
     case SCAN: quoin_ops_scan(j->ops, j->stream, t[0], t[1], QUOIN_REDUCE_SUM, 0, false); break;
     case SELECT: quoin_ops_select(j->ops, j->stream, t[0], t[1], t[2], t[3]); break;
     case SORT_PAIRS: quoin_ops_sort_pairs(j->ops, j->stream, t[0], t[1], t[2], t[3], NULL); break;
+    case ATTENTION:
+        quoin_ops_attention(j->ops, j->stream, t[0], t[1], t[2], t[3],
+                            &(quoin_attention_desc){.causal = true});
+        break;
     }
 }
 

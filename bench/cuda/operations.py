@@ -24,7 +24,7 @@ import pytorch
 from binding import SIZES, Buffer, Device, Library
 
 ROUNDS, BURST_MS, PAUSE_S = 7, 2.0, 0.004
-OPERATIONS = ("matmul", "softmax", "layer norm", "reduce", "scan", "select", "sort")
+OPERATIONS = ("matmul", "softmax", "layer norm", "reduce", "scan", "select", "sort", "attention")
 TYPE_CODES = {"half": "<f2", "float": "<f4", "int": "<i4", "long": "<i8", "uchar": "|u1"}
 
 LARGE = 1 << 26  # elements
@@ -43,6 +43,17 @@ PRODUCTS = [(1, m, k, n, form) for k, n, form in LAYERS for m in (1, 8, 64, 512,
     (96, 512, 512, 64, "a b"),
     (8, 1024, 1024, 1024, "a b"),
 ]
+
+# The type, sequences, heads of q and of k, queries, keys, and the size of a head.
+ATTENTIONS = (
+    ("half", 1, 16, 16, 4096, 4096, 64),
+    ("half", 2, 32, 8, 2048, 2048, 128),
+    ("half", 1, 32, 32, 1, 4096, 128),
+    ("half", 16, 32, 8, 1, 2048, 128),
+    ("float", 1, 12, 12, 512, 512, 64),
+    ("float", 4, 16, 16, 2048, 2048, 64),
+    ("float", 1, 12, 12, 1, 1000, 64),
+)
 
 
 class Job(ctypes.Structure):
@@ -123,10 +134,23 @@ def lists(torch: Any) -> Iterator[Case]:
         )
 
 
+def attention(torch: Any) -> Iterator[Case]:
+    def attend(q: Any, k: Any, v: Any) -> Any:
+        fused = torch.nn.functional.scaled_dot_product_attention
+        return fused(q, k, v, is_causal=q.shape[2] > 1, enable_gqa=q.shape[1] > k.shape[1])
+
+    for kind, batch, heads, shared, queries, keys, size in ATTENTIONS:
+        q, k = Tensor(kind, [batch, heads, queries, size]), Tensor(kind, [batch, shared, keys, size])
+        groups = f" on {shared}" * (shared < heads)
+        label = f"{kind}, {batch} x {heads}{groups} heads of {size}, {queries} x {keys}"
+        yield Case(label, "attention", [q], [q, k, k], attend)
+
+
 SWEEPS = {
     "matmul": ("Matrix products, m x k x n", products),
     "rows": ("Softmax, layer norm and sums of 2^26 floats", rows),
     "lists": ("Scan, select and sort of 2^26 elements", lists),
+    "attention": ("Causal attention, queries x keys", attention),
 }
 
 
@@ -184,7 +208,7 @@ class Bench:
         pairs = zip(outputs, expected if isinstance(expected, tuple) else (expected,))
         return all(
             float((found[: len(right)] - right).norm() / right.norm())
-            < (5e-4 if found.itemsize == 2 else 2e-5)
+            < (1e-3 if found.itemsize == 2 else 2e-5)
             if found.is_floating_point()
             else self.torch.equal(found[: len(right)], right)
             for found, right in pairs

@@ -128,11 +128,39 @@ static node *simplify_division(quoin_numbering *v, quoin_ir_op op, node *a, node
     return fits_narrow(a, 0) && fits_narrow(b, 0) ? in_32_bits(v, op, a, b) : NULL;
 }
 
+/* The load, if n is a word of the argument block, extended with zeros. */
+static const node *argument_word(const node *n) {
+    const node *load = n->op == QUOIN_OP_ZEXT ? n->operands[0] : n;
+    bool is_word = load != n && load->op == QUOIN_OP_LOAD && load->root &&
+                   load->root->kind == QUOIN_ROOT_ARGUMENTS && load->access.element_size == 4 &&
+                   load->access.lanes == 1 && quoin_ir_is_const(load->operands[0]);
+    return is_word ? load : NULL;
+}
+
+/* A struct is unpacked from the argument block in words, so a 64-bit member arrives as
+ * low | high << 32. As one load, a proof can use it like any scalar argument. */
+static node *join_argument_words(quoin_numbering *v, const node *a, const node *b) {
+    if (!with_const(b, QUOIN_OP_SHL) || b->operands[1]->immediate != 32)
+        return NULL;
+    const node *low = argument_word(a), *high = argument_word(b->operands[0]);
+    if (!low || !high || low->operands[0]->immediate % 8 ||
+        high->operands[0]->immediate != low->operands[0]->immediate + 4)
+        return NULL;
+    node model = {.op = QUOIN_OP_LOAD,
+                  .type = QUOIN_IR_I64,
+                  .operand_count = 1,
+                  .operands = low->operands,
+                  .root = low->root,
+                  .access = {low->access.space, .element_size = 8, .lanes = 1, .alignment = 8},
+                  .interval = quoin_ir_full_interval(QUOIN_IR_I64)};
+    return quoin_numbering_intern(v, &model, 0);
+}
+
 static node *simplify_bitwise(quoin_numbering *v, quoin_ir_op op, node *a, node *b) {
     if (a == b)
         return op == QUOIN_OP_XOR ? constant(v, a, 0) : a;
     if (!quoin_ir_is_const(b))
-        return NULL;
+        return op == QUOIN_OP_OR ? join_argument_words(v, a, b) : NULL;
     if (is(b, 0))
         return op == QUOIN_OP_AND ? b : a;
     if (is(b, UINT64_MAX) && op != QUOIN_OP_XOR)
