@@ -51,10 +51,13 @@ static bool choose_tiling(const quoin_op *op, const attention *a, tiling *t) {
         t->rows = 32, t->keys = 16;
         room /= 2; /* for Metal's validation */
     } else if (size == 2) {
-        t->rows = t->value_size > PANEL_STEP ? 128 : 64, t->stages = 2;
+        bool is_long = t->value_size > PANEL_STEP && a->q.shape[POSITION] > 64;
+        t->rows = is_long ? 128 : 64, t->stages = 2;
         t->keys = t->value_size > 2 * (size_t)PANEL_STEP ? 64 : 128;
     } else {
-        t->rows = 32, t->keys = 64, t->stages = 2;
+        size_t queries = quoin_operand_count(&a->q) / a->q.shape[SIZE];
+        t->rows = quoin_power_within(queries / 4 / op->device->compute_units, 16, 64);
+        t->keys = 64, t->stages = 2;
     }
     while ((t->rows * t->key_size + t->stages * t->keys * (t->key_size + t->value_size)) * size >
            room - room / 16) {
@@ -99,9 +102,7 @@ static void attend_singly(quoin_op *op, const attention *a) {
            packs = quoin_greatest(a->q.shape[SIZE], value_size) / width;
     quoin_team team = {.size =
                            quoin_power_within(op->on_cpu ? SIZE_MAX : packs, 1, QUOIN_SUB_GROUP),
-                       .items = op->on_cpu    ? QUOIN_SUB_GROUP
-                                : op->on_cuda ? 512
-                                              : 256,
+                       .items = op->on_cpu ? QUOIN_SUB_GROUP : 256,
                        .width = width};
     team.turns = quoin_cover(packs, team.size);
     size_t keys = op->on_cpu ? 1 : quoin_greatest(4 / team.turns, 1);
@@ -109,14 +110,14 @@ static void attend_singly(quoin_op *op, const attention *a) {
     extents all = extents_of(a);
     size_t rows = quoin_operand_count(&a->y) / value_size, trip = team.items / team.size * keys;
     size_t trips = quoin_greatest(quoin_cover(all.keys, trip), 1), parts = 1;
-    if (trips > (op->on_cpu ? 1024 : 3))
+    if (trips > (op->on_cpu ? 1024 : 4))
         parts =
-            quoin_least(quoin_cover(2 * (size_t)op->device->compute_units, rows), QUOIN_SUB_GROUP);
+            quoin_least(quoin_cover(4 * (size_t)op->device->compute_units, rows), QUOIN_SUB_GROUP);
     size_t span = quoin_cover(trips, parts) * trip;
     parts = quoin_greatest(quoin_cover(all.keys, span), 1);
 
     quoin_op_kernel kernel = kernel_for(a, "attention_single.cl", "attend_singly");
-    quoin_team_define(&team, &kernel);
+    quoin_team_define(&team, a->q.type, &kernel);
     quoin_op_define(&kernel, "KEYS", keys);
     quoin_op_define(&kernel, "IN_PARTS", parts > 1);
     size_t sum_size = quoin_type_size(quoin_type_for_sums(a->q.type));
@@ -166,14 +167,33 @@ static quoin_operand with_four_axes(quoin_operand x) {
     return x;
 }
 
+/* One query in each of a group of heads sees the same keys. As the queries of one head, they read
+ * those only once. That needs enough groups to fill the device. */
+static void group_heads(const quoin_op *op, attention *a) {
+    size_t shared = a->k.shape[HEAD], sharing = a->q.shape[HEAD] / shared;
+    if (a->q.shape[POSITION] > 1 || sharing < FEW_QUERIES || a->query_lengths.buffer ||
+        2 * shared * a->q.shape[SEQUENCE] < op->device->compute_units)
+        return;
+    quoin_operand *by_query[] = {&a->q, &a->y};
+    for (size_t i = 0; i < 2; i++) {
+        quoin_operand *x = by_query[i];
+        x->shape[POSITION] = sharing;
+        x->strides[POSITION] = x->strides[HEAD];
+        x->shape[HEAD] = shared;
+        x->strides[HEAD] *= sharing;
+    }
+    a->causal = false;
+}
+
 static void attend(quoin_op *op, attention a) {
     a.y = with_four_axes(quoin_op_target(op, a.y, suits(&a.y), NULL));
     a.q = with_four_axes(quoin_op_source(op, a.q, suits(&a.q)));
     a.k = with_four_axes(quoin_op_source(op, a.k, suits(&a.k)));
     a.v = with_four_axes(quoin_op_source(op, a.v, suits(&a.v)));
+    group_heads(op, &a);
     tiling t;
-    if (a.q.shape[POSITION] > FEW_QUERIES && a.k.shape[POSITION] && a.q.type != QUOIN_TYPE_DOUBLE &&
-        choose_tiling(op, &a, &t))
+    if (a.q.shape[POSITION] >= FEW_QUERIES && a.k.shape[POSITION] &&
+        a.q.type != QUOIN_TYPE_DOUBLE && choose_tiling(op, &a, &t))
         attend_in_tiles(op, &a, &t);
     else
         attend_singly(op, &a);

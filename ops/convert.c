@@ -16,7 +16,7 @@ static quoin_op_kernel kernel_for(const char *name, const quoin_operand *y, cons
                         axes->at[0].strides[Y] == width);
     quoin_op_define(&kernel, "ITEMS", ITEMS);
     quoin_op_define(&kernel, "TURNS", TURNS);
-    quoin_op_define(&kernel, "WIDTH", width);
+    quoin_op_define_pack(&kernel, x->type, width);
     quoin_op_define(&kernel, "RANK", axes->rank);
     quoin_op_define_index(&kernel, longest);
     return kernel;

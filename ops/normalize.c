@@ -25,7 +25,7 @@ static quoin_op_kernel kernel_for(const rows *r, const char *name, const quoin_t
                                           : r->x.type);
     quoin_op_define(&kernel, "HAS_WEIGHT", r->weight.buffer != NULL);
     quoin_op_define(&kernel, "HAS_BIAS", r->bias.buffer != NULL);
-    quoin_team_define(team, &kernel);
+    quoin_team_define(team, r->x.type, &kernel);
     quoin_op_define(&kernel, "RANK", others->rank);
     quoin_op_define_index(&kernel, r->x.shape[r->x.rank - 1]);
     return kernel;

@@ -117,10 +117,16 @@ typedef struct quoin_op_kernel {
     char options[448];
 } quoin_op_kernel;
 
+/* Adds `OPTION=VALUE`. */
+void quoin_op_set_option(quoin_op_kernel *kernel, const char *option, size_t value);
+
 /* Adds `-D NAME=VALUE`. These are much quicker than snprintf, which a short launch would notice. */
 void quoin_op_define(quoin_op_kernel *kernel, const char *name, size_t value);
 void quoin_op_define_text(quoin_op_kernel *kernel, const char *name, const char *value);
 void quoin_op_define_type(quoin_op_kernel *kernel, const char *name, quoin_type type);
+
+/* Defines WIDTH, for packs of an input of this type, and WORDS if those need it. */
+void quoin_op_define_pack(quoin_op_kernel *kernel, quoin_type input, size_t width);
 
 /* Of an integer that can count well past n. */
 static inline size_t quoin_op_index_size(size_t n) {

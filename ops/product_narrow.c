@@ -93,7 +93,7 @@ void quoin_multiply_narrow(quoin_op *op, quoin_product p) {
                              by_columns ? "multiply_columns" : "multiply_rows", &batch, by.items);
     quoin_op_define(&kernel, "ROWS", by.rows);
     quoin_op_define(&kernel, "COLUMNS", by.columns);
-    quoin_op_define(&kernel, "WIDTH", by.width);
+    quoin_op_define_pack(&kernel, p.b.type, by.width);
     quoin_op_define(&kernel, "TURNS", by.turns);
     quoin_op_define(&kernel, by_columns ? "TEAM" : "ACROSS", by_columns ? by.team : by.across);
     quoin_product_launch(op, &first, &kernel, &batch, &sizes, groups_for(&p, &by), parts);

@@ -4,14 +4,14 @@
 enum { STEP = 64, ROW_BYTES = 16, BEST_ROW_BYTES = 128, MIN_REUSE = 96 };
 
 typedef struct plan {
-    size_t rows, columns, items, parts;
+    size_t rows, columns, items, stages, parts;
 } plan;
 
 static plan choose_plan(const quoin_op *op, const quoin_product *p) {
     (void)p;
     if (op->on_cpu)
-        return (plan){128, 128, 256, 1};
-    return (plan){64, 64, 128, 1};
+        return (plan){128, 128, 256, 4, 1};
+    return (plan){64, 64, 128, 4, 1};
 }
 
 /* Whether x is stored transposed. */
@@ -76,6 +76,7 @@ void quoin_multiply_in_tiles(quoin_op *op, quoin_product p) {
 
     quoin_op_kernel kernel =
         quoin_product_kernel(&first, "product_tiles.cl", "multiply_tiles", &batch, by.items);
+    quoin_op_set_option(&kernel, "-quoin-stages", by.stages);
     quoin_op_define(&kernel, "ROWS", by.rows);
     quoin_op_define(&kernel, "COLUMNS", by.columns);
     if (parts > 1) {

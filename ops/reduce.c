@@ -40,8 +40,11 @@ static size_t pack_width(const quoin_op *op, const pass *p, size_t axis, size_t 
  * of them, and the launch has `items` work-items for each span. */
 static size_t choose_span(const quoin_op *op, size_t n, size_t piece, size_t items, size_t trips) {
     size_t pieces = quoin_cover(n, piece);
-    /* A further launch costs more than a few trips do. */
-    size_t spans = pieces > 8 ? quoin_op_busy_items(op) * 2 / items : 1;
+    /* A further launch costs more than a few trips do. Groups finish evenly if they all run at
+     * once, or if they come in many waves. */
+    size_t busy = quoin_op_busy_items(op), spans = 1;
+    if (pieces > 8)
+        spans = items <= busy / 8 ? busy / 2 / items : quoin_cover(6 * busy, items);
     spans = quoin_greatest(quoin_least(spans, pieces / 2), quoin_cover(pieces, trips));
     return quoin_greatest(quoin_cover(pieces, quoin_least(quoin_greatest(spans, 1), MAX_SPANS)),
                           1) *
@@ -55,7 +58,7 @@ static quoin_op_kernel kernel_for(const pass *p, const char *name, const quoin_a
     combiner.input = p->x.type;
     combiner.output = to_partials ? combiner.accumulator : combiner.output;
     quoin_combiner_define(&combiner, &kernel);
-    quoin_team_define(&p->team, &kernel);
+    quoin_team_define(&p->team, p->x.type, &kernel);
     if (quoin_reduction_finds(combiner.reduction)) {
         quoin_op_define(&kernel, "FINDS", 1);
         quoin_op_define(&kernel, "FROM_PARTIALS", p->from_partials);

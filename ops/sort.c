@@ -42,9 +42,7 @@ static list make_temporary(quoin_op *op, list l) {
 static void sort(quoin_op *op, list to, list from, bool descending) {
     quoin_type type = from.keys.type;
     size_t n = from.keys.shape[0], passes = quoin_type_size(type);
-    size_t turns = choose_turns(op, &from), tiles = quoin_cover(n, ITEMS * turns);
-    size_t most_groups = op->device->compute_units * (size_t)(op->on_cpu ? 4 : 24);
-    size_t span = quoin_cover(tiles, most_groups) * ITEMS * turns, groups = quoin_cover(n, span);
+    size_t items = ITEMS, turns = choose_turns(op, &from), groups = quoin_cover(n, items * turns);
     from = as_bits(op, from);
     to = as_bits(op, to);
 
@@ -56,7 +54,7 @@ static void sort(quoin_op *op, list to, list from, bool descending) {
                     type == QUOIN_TYPE_CHAR || type == QUOIN_TYPE_SHORT || type == QUOIN_TYPE_INT ||
                         type == QUOIN_TYPE_LONG);
     quoin_op_define(&kernel, "INFINITE", bits_of_infinity(type));
-    quoin_op_define(&kernel, "ITEMS", ITEMS);
+    quoin_op_define(&kernel, "ITEMS", items);
     quoin_op_define(&kernel, "TURNS", turns);
 
     quoin_buffer *starts = quoin_op_scratch(op, DIGITS * groups, sizeof(uint32_t));
@@ -67,9 +65,9 @@ static void sort(quoin_op *op, list to, list from, bool descending) {
         kernel.name = "count_digits";
         quoin_op_launch(
             op, &kernel,
-            &(quoin_launch_desc){QUOIN_GROUPS(groups),
-                                 QUOIN_ARGS(quoin_out(starts), quoin_in(from.keys.buffer), n, span,
-                                            8 * pass, flip)});
+            &(quoin_launch_desc){
+                QUOIN_GROUPS(groups),
+                QUOIN_ARGS(quoin_out(starts), quoin_in(from.keys.buffer), n, 8 * pass, flip)});
         quoin_op_scan_counts(op, starts, DIGITS * groups);
         kernel.name = "move_keys";
         quoin_arg values = next.values.buffer ? quoin_out(next.values.buffer) : quoin_null();
@@ -78,7 +76,7 @@ static void sort(quoin_op *op, list to, list from, bool descending) {
             &(quoin_launch_desc){QUOIN_GROUPS(groups),
                                  QUOIN_ARGS(quoin_out(next.keys.buffer), values,
                                             quoin_in(from.keys.buffer), quoin_op_read(&from.values),
-                                            quoin_in(starts), n, span, 8 * pass, flip)});
+                                            quoin_in(starts), n, 8 * pass, flip)});
         from = next;
     }
 }

@@ -6,7 +6,10 @@ quoin_team quoin_team_for(const quoin_op *op, size_t packs, size_t width, size_t
     if (op->on_cpu)
         return (quoin_team){QUOIN_SUB_GROUP, QUOIN_SUB_GROUP,
                             packs <= QUOIN_SUB_GROUP ? 1 : CPU_TURNS, width};
-    size_t turns = quoin_greatest(ELEMENTS / width, 2);
+    /* Work-items with less to do each finish more evenly, while their teams are small. */
+    size_t turns = width > 1 && packs <= 2 * quoin_least(largest, GROUP_ITEMS)
+                       ? 2
+                       : quoin_greatest(ELEMENTS / width, 2);
     /* Neighbours in a team use up each sector that they load. */
     size_t least = quoin_power_within(packs, 1, width > 1 ? MIN_SIZE : 2 * MIN_SIZE);
     size_t size = quoin_power_within(quoin_cover(packs, turns), least, largest);
@@ -14,9 +17,9 @@ quoin_team quoin_team_for(const quoin_op *op, size_t packs, size_t width, size_t
     return (quoin_team){size, size > QUOIN_SUB_GROUP ? size : GROUP_ITEMS, turns, width};
 }
 
-void quoin_team_define(const quoin_team *team, quoin_op_kernel *kernel) {
+void quoin_team_define(const quoin_team *team, quoin_type input, quoin_op_kernel *kernel) {
     quoin_op_define(kernel, "TEAM", team->size);
     quoin_op_define(kernel, "ITEMS", team->items);
     quoin_op_define(kernel, "TURNS", team->turns);
-    quoin_op_define(kernel, "WIDTH", team->width);
+    quoin_op_define_pack(kernel, input, team->width);
 }

@@ -26,7 +26,7 @@ static inline size_t quoin_team_groups(const quoin_team *team, size_t rows) {
     return quoin_cover(rows, team->items / team->size);
 }
 
-/* Defines TEAM, ITEMS, TURNS and WIDTH. */
-void quoin_team_define(const quoin_team *team, quoin_op_kernel *kernel);
+/* Defines TEAM, ITEMS, TURNS and the packs of an input. */
+void quoin_team_define(const quoin_team *team, quoin_type input, quoin_op_kernel *kernel);
 
 #endif

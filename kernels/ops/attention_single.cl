@@ -17,12 +17,12 @@ size_t row_at(strides s, uint sequence, uint head, uint position) {
     return sequence * s.sequence + head * s.head + position * s.position;
 }
 
-void load_row(PACK(T) to[TURNS], const global T *row, uint packs, bool exists) {
+void load_row(HELD(T) to[TURNS], const global T *row, uint packs, bool exists) {
     EACH(t, TURNS) {
         uint pack = t * TEAM + (uint)get_local_id(0) % TEAM;
-        to[t] = (PACK(T))0;
+        to[t] = (HELD(T))0;
         if (exists && pack < packs)
-            to[t] = LOAD(T, row, pack);
+            to[t] = FETCH(T, row, pack);
     }
 }
 
@@ -36,12 +36,12 @@ OP_KERNEL void attend_singly(global T *y, global ACC *parts, const global T *q, 
     uint head = row / all.queries % all.heads, sequence = row / all.queries / all.heads;
     uint seen = keys_seen(extents_of(all, query_lengths, key_lengths, sequence), query);
     uint begin = get_group_id(1) * span, end = min(min(begin + span, seen), all.keys);
-    PACK(T) asked[TURNS];
+    HELD(T) asked[TURNS];
     load_row(asked, q + row_at(qs, sequence, head, query), key_size / WIDTH, true);
 
     ACC sums[TURNS][WIDTH] = {}, most = LOWEST, total = 0;
     for (uint first = begin; first < end; first += TEAMS * KEYS) {
-        PACK(T) keys[KEYS][TURNS], values[KEYS][TURNS];
+        HELD(T) keys[KEYS][TURNS], values[KEYS][TURNS];
         EACH(j, KEYS) {
             uint at = first + j * TEAMS + item / TEAM, shared = head / all.sharing;
             load_row(keys[j], k + row_at(ks, sequence, shared, at), key_size / WIDTH, at < end);
@@ -50,7 +50,7 @@ OP_KERNEL void attend_singly(global T *y, global ACC *parts, const global T *q, 
         ACC scores[KEYS] = {}, high = most;
         EACH(j, KEYS) {
             EACH(t, TURNS) EACH(w, WIDTH)
-                scores[j] += (ACC)ELEMENT(asked[t], w) * (ACC)ELEMENT(keys[j][t], w);
+                scores[j] += (ACC)UNPACKED(T, asked[t], w) * (ACC)UNPACKED(T, keys[j][t], w);
             COMBINE_LANES(scores[j], ADD, sub_group_shuffle_xor, 1, TEAM);
             scores[j] = first + j * TEAMS + item / TEAM < end ? scores[j] * scale : -INFINITY;
             high = fmax(high, scores[j]);
@@ -62,7 +62,7 @@ OP_KERNEL void attend_singly(global T *y, global ACC *parts, const global T *q, 
         EACH(j, KEYS) {
             ACC weight = exp2(scores[j] - high);
             total += weight;
-            EACH(t, TURNS) EACH(w, WIDTH) sums[t][w] += weight * (ACC)ELEMENT(values[j][t], w);
+            EACH(t, TURNS) EACH(w, WIDTH) sums[t][w] += weight * (ACC)UNPACKED(T, values[j][t], w);
         }
     }
 

@@ -28,6 +28,17 @@
 #define LOAD(type, p, i) ((const global PACK(type) *)(p))[i]
 #define STORE(type, p, i) ((global PACK(type) *)(p))[i]
 
+/* A pack of small elements is taken apart where it is loaded. Under a condition, that would make
+ * each load wait for the one before. So a kernel holds an input's packs as WORDS until it uses them. */
+#ifdef WORDS
+#define HELD(type) WORDS
+#define UNPACKED(type, held, i) JOIN(as_, PACK(type))(held)[i]
+#else
+#define HELD(type) PACK(type)
+#define UNPACKED(type, held, i) ELEMENT(held, i)
+#endif
+#define FETCH(type, p, i) ((const global HELD(type) *)(p))[i]
+
 #ifdef RANK
 /* Axes that several tensors share, with each one's stride. The fastest comes first. */
 typedef struct {

@@ -34,17 +34,17 @@ void transpose_square(global OUT *y, const global T *x, size_t y_step, size_t x_
     INDEX top = square % squares_down * SIDE, left = square / squares_down * SIDE;
     uint item = get_local_id(0), i = item / ACROSS, j = item % ACROSS;
 
-    PACK(T) loaded[SIDE / STEP] = {};
+    HELD(T) loaded[SIDE / STEP] = {};
     EACH(t, SIDE / STEP) {
         INDEX row = top + i + t * STEP, pack = left / WIDTH + j;
         if (row < rows && pack < columns / WIDTH)
-            loaded[t] = LOAD(T, x + row * x_step, pack);
+            loaded[t] = FETCH(T, x + row * x_step, pack);
     }
     EACH(band, SIDE / BAND) {
         if (band > 0)
             barrier(CLK_LOCAL_MEM_FENCE);
         EACH(t, BAND / STEP) EACH(w, WIDTH)
-            staged[i + t * STEP][j * WIDTH + w] = converted(ELEMENT(loaded[band * (BAND / STEP) + t], w));
+            staged[i + t * STEP][j * WIDTH + w] = converted(UNPACKED(T, loaded[band * (BAND / STEP) + t], w));
         barrier(CLK_LOCAL_MEM_FENCE);
 
         uint down = item % (BAND / WIDTH);
@@ -76,12 +76,12 @@ OP_KERNEL void convert_packs(global OUT *y, const global T *x, axes all, ulong n
     if (DENSE)
         all.at[0].strides[Y] = all.at[0].strides[X] = WIDTH;
     size_t first = get_group_id(0) * (ITEMS * TURNS) + get_local_id(0);
-    PACK(T) loaded[TURNS] = {};
+    HELD(T) loaded[TURNS] = {};
     EACH(t, TURNS) if (first + t * ITEMS < n)
-        loaded[t] = LOAD(T, x + locate(all, first + t * ITEMS, X), 0);
+        loaded[t] = FETCH(T, x + locate(all, first + t * ITEMS, X), 0);
     EACH(t, TURNS) if (first + t * ITEMS < n) {
         PACK(OUT) pack;
-        EACH(w, WIDTH) ELEMENT(pack, w) = converted(ELEMENT(loaded[t], w));
+        EACH(w, WIDTH) ELEMENT(pack, w) = converted(UNPACKED(T, loaded[t], w));
         STORE(OUT, y + locate(all, first + t * ITEMS, Y), 0) = pack;
     }
 }

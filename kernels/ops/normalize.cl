@@ -97,13 +97,13 @@ ACC scale_of(row r, summary s) {
 #endif
 
 void load_piece(ACC v[TURNS][WIDTH], row r, INDEX first) {
-    PACK(T) loaded[TURNS];
+    HELD(T) loaded[TURNS];
     EACH(t, TURNS) {
-        loaded[t] = (PACK(T))(T)FILLER;
+        loaded[t] = JOIN(as_, HELD(T))((PACK(T))(T)FILLER);
         if (pack_of(first, t) < r.n)
-            loaded[t] = LOAD(T, r.x, pack_of(first, t));
+            loaded[t] = FETCH(T, r.x, pack_of(first, t));
     }
-    EACH(t, TURNS) EACH(w, WIDTH) v[t][w] = ELEMENT(loaded[t], w);
+    EACH(t, TURNS) EACH(w, WIDTH) v[t][w] = UNPACKED(T, loaded[t], w);
 }
 
 void centre_piece(ACC v[TURNS][WIDTH], ACC centre) {

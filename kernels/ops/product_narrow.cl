@@ -9,10 +9,10 @@
 typedef struct __attribute__((packed)) {
     T value;
 } weight;
-#define LOAD_WEIGHTS(p, i) (p)[i].value
+#define FETCH_WEIGHTS(p, i) (p)[i].value
 #else
 typedef T weight;
-#define LOAD_WEIGHTS(p, i) LOAD(T, p, i)
+#define FETCH_WEIGHTS(p, i) FETCH(T, p, i)
 #endif
 
 /* A group's results are ROWS by SPREAD, and each has LAYERS sums. */
@@ -77,16 +77,17 @@ OP_KERNEL void multiply_rows(global OUT *c, const global T *a, const global weig
     INDEX packs = p.n / WIDTH, pack = own.left / WIDTH + across;
     INDEX begin = get_group_id(1) * p.span, end = min(begin + (INDEX)p.span, (INDEX)p.k);
     for (INDEX first = begin + down; first < end; first += DOWN * TURNS) {
-        PACK(T) weights[TURNS][COLUMNS] = {};
+        HELD(T) weights[TURNS][COLUMNS] = {};
         T factors[TURNS][ROWS] = {};
-        EACH(t, TURNS) {
-            INDEX at = first + t * DOWN;
-            EACH(j, COLUMNS) if (at < end && pack + j * ACROSS < packs)
-                weights[t][j] = LOAD_WEIGHTS(b + at * p.b_depth, pack + j * ACROSS);
-            EACH(r, ROWS) if (at < end) factors[t][r] = a[min((ulong)r, p.m - 1) * p.a_row + at * p.a_depth];
+        const global weight *row = b + first * p.b_depth;
+        const global T *column = a + first * p.a_depth;
+        EACH(t, TURNS) if (first + t * DOWN < end) {
+            EACH(j, COLUMNS) weights[t][j] =
+                FETCH_WEIGHTS(row + t * DOWN * p.b_depth, min(pack + j * ACROSS, packs - 1));
+            EACH(r, ROWS) factors[t][r] = column[min((ulong)r, p.m - 1) * p.a_row + t * DOWN * p.a_depth];
         }
         EACH(t, TURNS) EACH(r, ROWS) EACH(j, COLUMNS) EACH(w, WIDTH)
-            sums[r][j][w] += (ACC)factors[t][r] * (ACC)ELEMENT(weights[t][j], w);
+            sums[r][j][w] += (ACC)factors[t][r] * (ACC)UNPACKED(T, weights[t][j], w);
     }
     EACH(r, ROWS) EACH(j, COLUMNS) EACH(w, WIDTH) {
         COMBINE_LANES(sums[r][j][w], ADD, sub_group_shuffle_xor, ACROSS, LANES);
@@ -110,15 +111,15 @@ OP_KERNEL void multiply_columns(global OUT *c, const global T *a, const global w
     uint member = get_local_id(0) % TEAM, across = get_local_id(0) / TEAM * COLUMNS;
     INDEX begin = get_group_id(1) * p.span, end = min(begin + (INDEX)p.span, (INDEX)p.k);
     for (INDEX first = begin + member; first < end; first += TEAM * TURNS) {
-        PACK(T) weights[TURNS][COLUMNS] = {}, factors[TURNS][ROWS] = {};
+        HELD(T) weights[TURNS][COLUMNS] = {}, factors[TURNS][ROWS] = {};
         EACH(t, TURNS) if (first + t * TEAM < end) {
-            EACH(j, COLUMNS) weights[t][j] = LOAD_WEIGHTS(
+            EACH(j, COLUMNS) weights[t][j] = FETCH_WEIGHTS(
                 b + min((ulong)(own.left + across + j), p.n - 1) * p.b_column, first + t * TEAM);
             EACH(r, ROWS)
-                factors[t][r] = LOAD(T, a + min((ulong)r, p.m - 1) * p.a_row, first + t * TEAM);
+                factors[t][r] = FETCH(T, a + min((ulong)r, p.m - 1) * p.a_row, first + t * TEAM);
         }
         EACH(t, TURNS) EACH(w, WIDTH) EACH(r, ROWS) EACH(j, COLUMNS)
-            sums[r][j] += (ACC)ELEMENT(factors[t][r], w) * (ACC)ELEMENT(weights[t][j], w);
+            sums[r][j] += (ACC)UNPACKED(T, factors[t][r], w) * (ACC)UNPACKED(T, weights[t][j], w);
     }
     EACH(r, ROWS) EACH(j, COLUMNS) {
         COMBINE_LANES(sums[r][j], ADD, sub_group_shuffle_xor, 1, TEAM);

@@ -67,13 +67,13 @@ partial reduce_span(const global INPUT *row, INDEX begin, INDEX end, INDEX step,
                     local partial *parts) {
     partial total = NOTHING;
     for (INDEX first = begin + get_local_id(0) % TEAM; first < end; first += step) {
-        PACK(INPUT) loaded[TURNS] = {};
-        EACH(t, TURNS) if (first + t * TEAM < end) loaded[t] = LOAD(INPUT, row, first + t * TEAM);
+        HELD(INPUT) loaded[TURNS] = {};
+        EACH(t, TURNS) if (first + t * TEAM < end) loaded[t] = FETCH(INPUT, row, first + t * TEAM);
         partial piece = NOTHING;
         EACH(t, TURNS) {
             INDEX at = first + t * TEAM;
-            partial pack = TAKE(ELEMENT(loaded[t], 0), at * WIDTH);
-            EACH(w, WIDTH - 1) pack = merge(pack, TAKE(ELEMENT(loaded[t], w + 1), at * WIDTH + w + 1));
+            partial pack = TAKE(UNPACKED(INPUT, loaded[t], 0), at * WIDTH);
+            EACH(w, WIDTH - 1) pack = merge(pack, TAKE(UNPACKED(INPUT, loaded[t], w + 1), at * WIDTH + w + 1));
             if (at < end)
                 piece = merge(piece, pack);
         }
@@ -115,13 +115,13 @@ OP_KERNEL void reduce_columns(global OUTPUT *y, const global INPUT *x, axes kept
     EACH(w, WIDTH) totals[w] = NOTHING;
     if (own < packs)
         for (INDEX first = begin + down; first < end; first += DOWN * TURNS) {
-            PACK(INPUT) loaded[TURNS] = {};
+            HELD(INPUT) loaded[TURNS] = {};
             EACH(t, TURNS) if (first + t * DOWN < end)
-                loaded[t] = LOAD(INPUT, x + (first + t * DOWN) * x_step, own);
+                loaded[t] = FETCH(INPUT, x + (first + t * DOWN) * x_step, own);
             EACH(w, WIDTH) {
                 partial piece = NOTHING;
                 EACH(t, TURNS) if (first + t * DOWN < end)
-                    piece = merge(piece, TAKE(ELEMENT(loaded[t], w), first + t * DOWN));
+                    piece = merge(piece, TAKE(UNPACKED(INPUT, loaded[t], w), first + t * DOWN));
                 totals[w] = merge(totals[w], piece);
             }
         }

@@ -18,10 +18,10 @@ INDEX pack_of(INDEX piece, uint turn) {
 }
 
 void load_piece(ACC v[TURNS][WIDTH], const global T *x, INDEX piece, INDEX n) {
-    PACK(T) loaded[TURNS] = {};
-    EACH(t, TURNS) if (pack_of(piece, t) < n) loaded[t] = LOAD(T, x, pack_of(piece, t));
+    HELD(T) loaded[TURNS] = {};
+    EACH(t, TURNS) if (pack_of(piece, t) < n) loaded[t] = FETCH(T, x, pack_of(piece, t));
     EACH(t, TURNS) EACH(w, WIDTH)
-        v[t][w] = pack_of(piece, t) < n ? (ACC)ELEMENT(loaded[t], w) : IDENTITY;
+        v[t][w] = pack_of(piece, t) < n ? (ACC)UNPACKED(T, loaded[t], w) : IDENTITY;
 }
 
 void store_piece(global OUT *y, INDEX piece, INDEX n, ACC before, ACC v[TURNS][WIDTH]) {
@@ -56,19 +56,23 @@ ACC scan_stretch(ACC v[TURNS][WIDTH]) {
     return total;
 }
 
-void store_total(global ACC *totals, ACC v[TURNS][WIDTH], local ACC *parts) {
-    ACC total = IDENTITY;
+/* This work-item's part of a piece's total. */
+ACC reduce_piece(const global T *x, INDEX piece, INDEX n) {
+    ACC v[TURNS][WIDTH], total = IDENTITY;
+    load_piece(v, x, piece, n);
     EACH(t, TURNS) EACH(w, WIDTH) total = combine(total, v[t][w]);
-    total = team_combine(total, parts);
+    return total;
+}
+
+void store_total(global ACC *totals, ACC own, local ACC *parts) {
+    ACC total = team_combine(own, parts);
     if (get_local_id(0) == 0)
         totals[1 + get_group_id(0)] = total;
 }
 
 /* Prepares the totals of the first wave. */
 void begin_waves(global ACC *totals, const global T *x, INDEX n, local ACC *parts) {
-    ACC v[TURNS][WIDTH];
-    load_piece(v, x, get_group_id(0), n);
-    store_total(totals, v, parts);
+    store_total(totals, reduce_piece(x, get_group_id(0), n), parts);
     if (get_global_id(0) == 0)
         totals[0] = IDENTITY;
 }
@@ -76,11 +80,9 @@ void begin_waves(global ACC *totals, const global T *x, INDEX n, local ACC *part
 void scan_wave(global OUT *y, global ACC *next_totals, const global T *x, const global ACC *totals,
                INDEX n, INDEX first_piece, local ACC parts[3][ITEMS / LANES]) {
     uint group = get_group_id(0), groups = get_num_groups(0), item = get_local_id(0);
-    ACC v[TURNS][WIDTH], next[TURNS][WIDTH];
+    ACC v[TURNS][WIDTH], before = IDENTITY;
     load_piece(v, x, first_piece + group, n);
-    load_piece(next, x, first_piece + group + groups, n);
-
-    ACC before = IDENTITY;
+    ACC next = reduce_piece(x, first_piece + group + groups, n);
     for (uint i = item; i <= group; i += ITEMS)
         before = combine(before, totals[i]);
     ACC stretch = scan_stretch(v);

@@ -109,7 +109,7 @@ class Attention(Case):
     def check(self, kind: str, queries: int, keys: int, size: int, **given: Any) -> None:
         batch = given.get("batch", self.shape(self.pick(0, 1, 1, 2), 2))
         shared, value_size = self.pick(1, 2), self.pick(size, size, 24)
-        heads = shared * self.pick(1, 3)
+        heads = shared * given.get("sharing", self.pick(1, 3))
         q = self.numbers(kind, (*batch, heads, queries, size))
         k = self.numbers(kind, (*batch, shared, keys, size))
         v = self.numbers(kind, (*batch, shared, keys, value_size))
@@ -147,6 +147,10 @@ class Attention(Case):
     def test_a_long_cache_is_cut_into_parts(self) -> None:
         for is_ragged in self.cases([False, True], 3):
             self.check("float", 1, 3000, 16, batch=(), is_ragged=is_ragged)
+
+    def test_heads_that_share_a_cache_go_together(self) -> None:
+        for kind in self.cases(["half"], 4):
+            self.check(kind, 1, 150, 64, batch=(70,), sharing=4, is_ragged=False)
 
     def test_empty_and_single_sequences(self) -> None:
         for queries, keys in self.cases([(0, 3), (9, 0), (1, 1)]):

@@ -375,7 +375,8 @@ static const quoin_value *parse_call(quoin_parser *p, const builtin *call) {
     argument *given = QUOIN_NEW_ARRAY(p->arena, argument, 3);
     quoin_ir_product product = {.adds = call->adds,
                                 .allows_tf32 = p->options.allows_tf32,
-                                .path = (quoin_ir_product_path)p->options.product_path};
+                                .path = (quoin_ir_product_path)p->options.product_path,
+                                .stages = p->options.stages};
     for (size_t i = 0; i < 3 && call->kinds[i]; i++) {
         expect_separator(p, call, i ? QUOIN_TOKEN_COMMA : QUOIN_TOKEN_LEFT_PAREN);
         parse_matrix(p, call, i, &given[i]);

@@ -95,6 +95,17 @@ static uint32_t product_path(quoin_context *context, const char *option) {
            "is unknown: the paths are best, no-maps, sub-group, no-layout and fma");
 }
 
+static uint32_t stage_count(quoin_context *context, const char *option) {
+    enum { MOST = 16 };
+    const char *digit = strchr(option, '=') + 1;
+    uint32_t count = 0;
+    for (; *digit >= '0' && *digit <= '9' && count <= MOST; digit++)
+        count = count * 10 + (uint32_t)(*digit - '0');
+    if (*digit || count < 1 || count > MOST)
+        refuse(context, option, "needs a number from 1 to 16");
+    return count;
+}
+
 static bool has_no_effect(const char *option) {
     for (size_t i = 0; i < QUOIN_COUNT(without_effect); i++)
         if (strcmp(option, without_effect[i]) == 0)
@@ -129,6 +140,8 @@ void quoin_options_parse(quoin_context *context, const char *text, quoin_options
             options->allows_tf32 = true;
         else if (strncmp(option, "-quoin-products=", 16) == 0)
             options->product_path = product_path(context, option);
+        else if (strncmp(option, "-quoin-stages=", 14) == 0)
+            options->stages = stage_count(context, option);
         else if (!has_no_effect(option))
             refuse(context, option, "is unknown");
     }

@@ -12,6 +12,7 @@ typedef struct quoin_options {
     bool single_precision_constants; /* -cl-single-precision-constant */
     bool allows_tf32;                /* -quoin-tf32 */
     uint32_t product_path;           /* -quoin-products: a quoin_ir_product_path */
+    uint32_t stages;                 /* -quoin-stages, or 0 */
 } quoin_options;
 
 /* Fills zeroed options from text, which may be NULL, and sets the context's ignore_warnings and

@@ -2,7 +2,7 @@
 
 /* The bits of the constant that describes a matrix, and of the node's immediate. */
 enum { TYPE_SHIFT = 4, ROWS_SHIFT = 16, COLUMNS_SHIFT = 32, TRANSPOSED = 1 << 8, SPREAD = 1 << 9 };
-enum { ADDS = 1 << 0, ALLOWS_TF32 = 1 << 1, PATH_SHIFT = 2 };
+enum { ADDS = 1 << 0, ALLOWS_TF32 = 1 << 1, PATH_SHIFT = 2, PATH_MASK = 7, STAGES_SHIFT = 5 };
 
 static bool has_b(quoin_ir_op op) {
     return op == QUOIN_OP_MATMUL || op == QUOIN_OP_MULTIPLY;
@@ -33,9 +33,11 @@ static quoin_ir_matrix take_matrix(quoin_ir_node *const **next) {
 quoin_ir_product quoin_ir_product_of(const quoin_ir_node *node) {
     QUOIN_ASSERT(quoin_ir_is(node, QUOIN_CLASS_PRODUCT));
     quoin_ir_node *const *next = node->operands;
-    quoin_ir_product product = {.adds = (node->immediate & ADDS) != 0,
-                                .allows_tf32 = (node->immediate & ALLOWS_TF32) != 0,
-                                .path = (quoin_ir_product_path)(node->immediate >> PATH_SHIFT)};
+    quoin_ir_product product = {
+        .adds = (node->immediate & ADDS) != 0,
+        .allows_tf32 = (node->immediate & ALLOWS_TF32) != 0,
+        .path = (quoin_ir_product_path)(node->immediate >> PATH_SHIFT & PATH_MASK),
+        .stages = (uint32_t)(node->immediate >> STAGES_SHIFT)};
     product.to = take_matrix(&next);
     product.a = take_matrix(&next);
     if (has_b(node->op))
@@ -72,7 +74,7 @@ quoin_ir_node *quoin_ir_emit_product(quoin_ir_builder *builder, quoin_ir_op op,
         QUOIN_PUSH(&builder->context->arena, operands, product->depth);
     quoin_ir_node *node = quoin_ir_emit(builder, op, QUOIN_IR_VOID, operands.count, operands.items);
     node->immediate = (product->adds ? ADDS : 0) | (product->allows_tf32 ? ALLOWS_TF32 : 0) |
-                      product->path << PATH_SHIFT;
+                      product->path << PATH_SHIFT | product->stages << STAGES_SHIFT;
     return node;
 }
 

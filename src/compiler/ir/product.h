@@ -89,6 +89,7 @@ typedef struct quoin_ir_product {
     bool adds;            /* true for MATMUL */
     bool allows_tf32;     /* float inputs may be rounded to 10 bits of fraction */
     quoin_ir_product_path path;
+    uint32_t stages; /* the most that a MATMUL keeps in local memory; 0: the target's choice */
 } quoin_ir_product;
 
 quoin_ir_product quoin_ir_product_of(const quoin_ir_node *node);

@@ -6,7 +6,7 @@
 typedef quoin_ir_node node;
 
 enum { KIB = 1024, WARP = 32, WARP_GROUP = 4 * WARP, SLAB_BYTES = QUOIN_ABI_CUDA_BOX_BYTES };
-enum { REGISTERS = 64 * KIB, MOST_OWN_REGISTERS = 255, FLAG_BYTES = 16, MOST_STAGES = 4 };
+enum { REGISTERS = 64 * KIB, MOST_OWN_REGISTERS = 255, FLAG_BYTES = 16, USUAL_STAGES = 4 };
 enum { AMPERE = 80 };
 
 static const quoin_target *target_of(const quoin_gpu_writer *writer) {
@@ -109,7 +109,17 @@ static uint32_t groups_by_registers(const quoin_gpu_writer *writer) {
     return (uint32_t)(REGISTERS / (registers * quoin_gpu_group_items(writer)));
 }
 
-/* As many stages as fit, but one less than the most if a second group then does too. */
+/* All of a program's products have the same build options. */
+static quoin_ir_product any_product(const quoin_cuda_products *plan) {
+    return quoin_ir_product_of(plan->nodes.items[0]);
+}
+
+static uint32_t most_stages(const quoin_cuda_products *plan) {
+    return any_product(plan).stages ? any_product(plan).stages : USUAL_STAGES;
+}
+
+/* As many stages as fit. Unless the program chose, one less than the most if a second group then
+ * fits too. */
 static void plan_stages(quoin_gpu_writer *writer, uint64_t other_bytes) {
     enum { DEALT_BYTES_PER_WARP = sizeof(float[16][QUOIN_CUDA_DEALT_PITCH]) };
     quoin_cuda_products *plan = writer->products;
@@ -124,10 +134,10 @@ static void plan_stages(quoin_gpu_writer *writer, uint64_t other_bytes) {
     }
     if (!stage)
         return;
-    uint64_t count = plan->copies_async ? MOST_STAGES : 1;
+    uint64_t count = plan->copies_async ? most_stages(plan) : 1;
     while (count > 1 && !groups_that_fit(writer, count * stage + other_bytes))
         count--;
-    if (count == MOST_STAGES && groups_by_registers(writer) > 1 &&
+    if (count == USUAL_STAGES && !any_product(plan).stages && groups_by_registers(writer) > 1 &&
         groups_that_fit(writer, count * stage + other_bytes) == 1 &&
         groups_that_fit(writer, (count - 1) * stage + other_bytes) > 1)
         count--;
@@ -149,7 +159,7 @@ static void lay_out_memory(quoin_gpu_writer *writer, uint64_t array_bytes) {
         plan->panel_count += root->panel_count;
         panel_bytes += root->panel_count ? (uint32_t)root->size : 0;
     }
-    uint32_t flag_bytes = (plan->panel_count + MOST_STAGES) * FLAG_BYTES;
+    uint32_t flag_bytes = (plan->panel_count + most_stages(plan)) * FLAG_BYTES;
     plan_stages(writer, panel_bytes + flag_bytes + array_bytes + argument_bytes);
     plan->flags_offset = plan->stage_bytes + panel_bytes;
     plan->bytes = plan->flags_offset + flag_bytes;
@@ -231,8 +241,7 @@ void quoin_cuda_plan_products(quoin_gpu_writer *writer, uint64_t array_bytes) {
     quoin_ir_walk(&writer->program->entry->body, collect, writer);
     QUOIN_ASSERT(plan->nodes.count);
 
-    /* All of a program's products have the same build options. */
-    quoin_ir_product_path path = quoin_ir_product_of(plan->nodes.items[0]).path;
+    quoin_ir_product_path path = any_product(plan).path;
     plan->copies_async = target_of(writer)->version >= AMPERE && path < QUOIN_PATH_FMA;
     lay_out_memory(writer, array_bytes);
     if (target_of(writer)->features & QUOIN_TARGET_TENSOR_MAPS && path == QUOIN_PATH_BEST &&

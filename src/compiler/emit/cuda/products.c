@@ -248,4 +248,7 @@ void quoin_cuda_declare_products(quoin_gpu_writer *writer) {
     const quoin_cuda_products *plan = writer->products;
     quoin_gpu_line(writer, "q_panel_state q_state(%uu, %uu, %uu);", plan->flags_offset,
                    plan->panel_count, plan->stage_count);
+    const quoin_manifest *manifest = writer->program->manifest;
+    for (uint32_t i = 0; i < manifest->map_count; i++)
+        quoin_gpu_line(writer, "q_prefetch_map(q_arguments + %u);", manifest->maps[i].offset);
 }
