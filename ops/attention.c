@@ -25,11 +25,11 @@ static extents extents_of(const attention *a) {
 
 static quoin_op_kernel kernel_for(const attention *a, const char *file, const char *name) {
     quoin_op_kernel kernel = {.file = file, .name = name};
-    quoin_op_define_type(&kernel, "T", a->q.type);
-    quoin_op_define_type(&kernel, "ACC", quoin_type_for_sums(a->q.type));
-    quoin_op_define(&kernel, "CAUSAL", a->causal);
-    quoin_op_define(&kernel, "HAS_QUERY_LENGTHS", a->query_lengths.buffer != NULL);
-    quoin_op_define(&kernel, "HAS_KEY_LENGTHS", a->key_lengths.buffer != NULL);
+    QUOIN_DEFINE_TYPE(&kernel, T, a->q.type);
+    QUOIN_DEFINE_TYPE(&kernel, ACC, quoin_type_for_sums(a->q.type));
+    QUOIN_DEFINE(&kernel, CAUSAL, a->causal);
+    QUOIN_DEFINE(&kernel, HAS_QUERY_LENGTHS, a->query_lengths.buffer != NULL);
+    QUOIN_DEFINE(&kernel, HAS_KEY_LENGTHS, a->key_lengths.buffer != NULL);
     return kernel;
 }
 
@@ -70,12 +70,12 @@ static bool choose_tiling(const quoin_op *op, const attention *a, tiling *t) {
 
 static void attend_in_tiles(quoin_op *op, const attention *a, const tiling *t) {
     quoin_op_kernel kernel = kernel_for(a, "attention_tiles.cl", "attend_in_tiles");
-    quoin_op_define(&kernel, "ITEMS", 2 * t->rows);
-    quoin_op_define(&kernel, "ROWS", t->rows);
-    quoin_op_define(&kernel, "KEYS", t->keys);
-    quoin_op_define(&kernel, "STAGES", t->stages);
-    quoin_op_define(&kernel, "KEY_SIZE", t->key_size);
-    quoin_op_define(&kernel, "VALUE_SIZE", t->value_size);
+    QUOIN_DEFINE(&kernel, ITEMS, 2 * t->rows);
+    QUOIN_DEFINE(&kernel, ROWS, t->rows);
+    QUOIN_DEFINE(&kernel, KEYS, t->keys);
+    QUOIN_DEFINE(&kernel, STAGES, t->stages);
+    QUOIN_DEFINE(&kernel, KEY_SIZE, t->key_size);
+    QUOIN_DEFINE(&kernel, VALUE_SIZE, t->value_size);
     extents all = extents_of(a);
     size_t layers = a->q.shape[SEQUENCE] * a->q.shape[HEAD];
     quoin_op_launch(
@@ -118,8 +118,8 @@ static void attend_singly(quoin_op *op, const attention *a) {
 
     quoin_op_kernel kernel = kernel_for(a, "attention_single.cl", "attend_singly");
     quoin_team_define(&team, a->q.type, &kernel);
-    quoin_op_define(&kernel, "KEYS", keys);
-    quoin_op_define(&kernel, "IN_PARTS", parts > 1);
+    QUOIN_DEFINE(&kernel, KEYS, keys);
+    QUOIN_DEFINE(&kernel, IN_PARTS, parts > 1);
     size_t sum_size = quoin_type_size(quoin_type_for_sums(a->q.type));
     quoin_buffer *sums =
         parts > 1 ? quoin_op_scratch(op, rows * parts * (value_size + 2), sum_size) : NULL;
@@ -152,18 +152,20 @@ static size_t batch_rank(const quoin_operand *x) {
 
 /* Whether x's sequences are one axis, and its heads run along memory. */
 static bool suits(const quoin_operand *x) {
-    return QUOIN_AXES(batch_rank(x), QUOIN_ORDER_ROW_MAJOR, x).rank == 1 &&
+    return (x->rank <= RANK || QUOIN_AXES(batch_rank(x), QUOIN_ORDER_ROW_MAJOR, x).rank == 1) &&
            quoin_operand_runs_along(x, x->rank - 1);
 }
 
 static quoin_operand with_four_axes(quoin_operand x) {
-    quoin_axis sequences = QUOIN_AXES(batch_rank(&x), QUOIN_ORDER_ROW_MAJOR, &x).at[0];
-    while (x.rank > 3)
-        x = quoin_operand_without(x, 0);
+    if (x.rank > RANK) {
+        quoin_axis sequences = QUOIN_AXES(batch_rank(&x), QUOIN_ORDER_ROW_MAJOR, &x).at[0];
+        while (x.rank > RANK)
+            x = quoin_operand_without(x, 0);
+        x.shape[SEQUENCE] = sequences.extent;
+        x.strides[SEQUENCE] = sequences.strides[0];
+    }
     while (x.rank < RANK)
         x = quoin_operand_with(x, 0);
-    x.shape[SEQUENCE] = sequences.extent;
-    x.strides[SEQUENCE] = sequences.strides[0];
     return x;
 }
 

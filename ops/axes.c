@@ -19,7 +19,9 @@ static void insert(quoin_axes *axes, quoin_axis axis, quoin_axis_order order) {
 
 quoin_axes quoin_axes_merge(const quoin_operand *const *operands, size_t rank,
                             quoin_axis_order order) {
-    quoin_axes axes = {.at = {{.extent = 1}}};
+    quoin_axes axes; /* too large to clear for every launch */
+    axes.rank = 0;
+    axes.at[0] = (quoin_axis){.extent = 1};
     while (rank--) {
         quoin_axis axis = {.extent = operands[0]->shape[rank]};
         for (size_t i = 0; operands[i]; i++)

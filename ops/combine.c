@@ -44,9 +44,9 @@ void quoin_combiner_define(const quoin_combiner *combiner, quoin_op_kernel *kern
     case QUOIN_REDUCE_MAX:
     case QUOIN_REDUCE_ARGMAX: how = "MAX", identity = types[combiner->input].least; break;
     }
-    quoin_op_define_type(kernel, "T", combiner->input);
-    quoin_op_define_type(kernel, "OUT", combiner->output);
-    quoin_op_define_type(kernel, "ACC", combiner->accumulator);
-    quoin_op_define_text(kernel, "HOW", how);
-    quoin_op_define_text(kernel, "IDENTITY", identity);
+    QUOIN_DEFINE_TYPE(kernel, T, combiner->input);
+    QUOIN_DEFINE_TYPE(kernel, OUT, combiner->output);
+    QUOIN_DEFINE_TYPE(kernel, ACC, combiner->accumulator);
+    QUOIN_DEFINE_TEXT(kernel, HOW, how);
+    QUOIN_DEFINE_TEXT(kernel, IDENTITY, identity);
 }

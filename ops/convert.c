@@ -2,22 +2,20 @@
 #include "op.h"
 
 enum { Y, X };
-enum { ITEMS = 256, TURNS = 4, SIDE = 64, MIN_SIDE = 8 };
+enum { ITEMS = 256, SIDE = 64, MIN_SIDE = 8 };
 
 static quoin_op_kernel kernel_for(const char *name, const quoin_operand *y, const quoin_operand *x,
                                   const quoin_axes *axes, size_t width, size_t longest) {
     quoin_op_kernel kernel = {.file = "convert.cl", .name = name};
-    quoin_op_define_type(&kernel, "T", x->type);
-    quoin_op_define_type(&kernel, "OUT", y->type);
-    quoin_op_define(&kernel, "SATURATES",
-                    quoin_type_is_real(x->type) && !quoin_type_is_real(y->type));
-    quoin_op_define(&kernel, "DENSE",
-                    axes->at[0].strides[Y] == axes->at[0].strides[X] &&
-                        axes->at[0].strides[Y] == width);
-    quoin_op_define(&kernel, "ITEMS", ITEMS);
-    quoin_op_define(&kernel, "TURNS", TURNS);
+    QUOIN_DEFINE_TYPE(&kernel, T, x->type);
+    QUOIN_DEFINE_TYPE(&kernel, OUT, y->type);
+    QUOIN_DEFINE(&kernel, SATURATES, quoin_type_is_real(x->type) && !quoin_type_is_real(y->type));
+    QUOIN_DEFINE(&kernel, DENSE,
+                 axes->at[0].strides[Y] == axes->at[0].strides[X] &&
+                     axes->at[0].strides[Y] == width);
+    QUOIN_DEFINE(&kernel, ITEMS, ITEMS);
     quoin_op_define_pack(&kernel, x->type, width);
-    quoin_op_define(&kernel, "RANK", axes->rank);
+    QUOIN_DEFINE(&kernel, RANK, axes->rank);
     quoin_op_define_index(&kernel, longest);
     return kernel;
 }
@@ -47,8 +45,11 @@ static void copy(quoin_op *op, const quoin_operand *y, const quoin_operand *x, q
     axes.at[0].strides[X] *= width;
     size_t packs = quoin_axes_count(&axes);
     quoin_op_kernel kernel = kernel_for("convert_packs", y, x, &axes, width, 0);
+    size_t turns =
+        op->on_cpu ? 4 : quoin_power_within(32 / width / quoin_type_size(x->type), 2, 16);
+    QUOIN_DEFINE(&kernel, TURNS, turns);
     quoin_op_launch(op, &kernel,
-                    &(quoin_launch_desc){QUOIN_GROUPS(quoin_cover(packs, ITEMS * TURNS)),
+                    &(quoin_launch_desc){QUOIN_GROUPS(quoin_cover(packs, ITEMS * turns)),
                                          QUOIN_ARGS(quoin_out(y->buffer), quoin_in(x->buffer),
                                                     quoin_axes_arg(&axes), packs)});
 }

@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { BUCKETS = 256, MAX_FILES = 32, PARTS = 4 };
+enum { BUCKETS = 256, MAX_FILES = 32, OPTIONS_BYTES = 1024 };
 
 extern const struct quoin_embedded_file {
     const char *name, *text;
@@ -14,7 +14,8 @@ extern const struct quoin_embedded_file {
 typedef struct entry {
     struct entry *next;
     quoin_kernel *kernel;
-    char key[]; /* the parts of its name, each with its NUL */
+    quoin_op_kernel variant;
+    char epilogue[];
 } entry;
 
 struct quoin_ops {
@@ -55,68 +56,68 @@ quoin_device *quoin_ops_device(const quoin_ops *ops) {
     return ops->device;
 }
 
-static quoin_kernel *build(quoin_device *device, const quoin_variant_name *name) {
+static quoin_kernel *build(quoin_device *device, const quoin_op_kernel *variant) {
+    char options[OPTIONS_BYTES];
+    quoin_op_kernel_options(variant, options, sizeof options);
     quoin_header headers[MAX_FILES + 1];
-    quoin_program_desc desc = {.path = name->file, .options = name->options, .headers = headers};
+    quoin_program_desc desc = {.path = variant->file, .options = options, .headers = headers};
     for (const struct quoin_embedded_file *file = quoin_operation_files;
          file->name && desc.header_count < MAX_FILES; file++) {
         headers[desc.header_count++] = (quoin_header){.name = file->name, .source = file->text};
-        if (strcmp(file->name, name->file) == 0)
+        if (strcmp(file->name, variant->file) == 0)
             desc.source = file->text;
     }
-    if (name->epilogue)
-        headers[desc.header_count++] = (quoin_header){.name = "epilogue", .source = name->epilogue};
+    if (variant->epilogue)
+        headers[desc.header_count++] =
+            (quoin_header){.name = "epilogue", .source = variant->epilogue};
     quoin_program *program = quoin_program_create(device, &desc);
-    quoin_kernel *kernel = quoin_kernel_create(program, name->kernel);
+    quoin_kernel *kernel = quoin_kernel_create(program, variant->name);
     quoin_program_release(program);
     return kernel;
 }
 
-static size_t bucket_of(const char *const *parts) {
-    size_t hash = 0;
-    for (size_t i = 0; i < PARTS; i++)
-        for (const char *letter = parts[i]; *letter; letter++)
-            hash = hash * 33 + (unsigned char)*letter;
-    return (hash ^ hash >> 16) % BUCKETS;
+static size_t bucket_of(const quoin_op_kernel *variant) {
+    uint64_t hash = (uintptr_t)variant->name;
+    for (const quoin_op_setting *s = variant->settings; s < variant->settings + variant->count; s++)
+        hash = hash * 33 + (uintptr_t)s->text + s->number;
+    for (const char *letter = variant->epilogue; letter && *letter; letter++)
+        hash = hash * 33 + (unsigned char)*letter;
+    return hash * UINT64_C(0x9e3779b97f4a7c15) >> 32 & (BUCKETS - 1);
 }
 
-static bool matches(const char *key, const char *const *parts) {
-    for (size_t i = 0; i < PARTS; key += strlen(key) + 1, i++)
-        if (strcmp(key, parts[i]) != 0)
-            return false;
-    return true;
+static bool matches(const entry *known, const quoin_op_kernel *variant) {
+    const quoin_op_kernel *own = &known->variant;
+    return own->name == variant->name && own->file == variant->file &&
+           own->count == variant->count &&
+           !memcmp(own->settings, variant->settings, own->count * sizeof *own->settings) &&
+           (!variant->epilogue || !strcmp(known->epilogue, variant->epilogue));
 }
 
 /* Threads that race may each add the same kernel, which does no harm. */
-static void remember(_Atomic(entry *) *bucket, const char *const *parts, quoin_kernel *kernel) {
-    size_t size = sizeof(entry);
-    for (size_t i = 0; i < PARTS; i++)
-        size += strlen(parts[i]) + 1;
-    entry *added = malloc(size);
+static void remember(_Atomic(entry *) *bucket, const quoin_op_kernel *variant,
+                     quoin_kernel *kernel) {
+    const char *epilogue = variant->epilogue ? variant->epilogue : "";
+    size_t size = strlen(epilogue) + 1;
+    entry *added = malloc(sizeof *added + size);
     if (!added)
         return;
-    char *key = added->key;
-    for (size_t i = 0; i < PARTS; i++)
-        key = stpcpy(key, parts[i]) + 1;
-    added->kernel = quoin_kernel_retain(kernel);
-    added->next = *bucket;
+    *added = (entry){*bucket, quoin_kernel_retain(kernel), *variant};
+    added->variant.epilogue = memcpy(added->epilogue, epilogue, size);
     while (!atomic_compare_exchange_weak(bucket, &added->next, added))
         continue;
 }
 
-quoin_code quoin_ops_launch(quoin_ops *ops, quoin_stream *stream, const quoin_variant_name *name,
+quoin_code quoin_ops_launch(quoin_ops *ops, quoin_stream *stream, const quoin_op_kernel *variant,
                             const quoin_launch_desc *desc) {
-    const char *const parts[PARTS] = {name->options, name->kernel, name->file,
-                                      name->epilogue ? name->epilogue : ""};
-    _Atomic(entry *) *bucket = &ops->buckets[bucket_of(parts)];
+    _Atomic(entry *) *bucket = &ops->buckets[bucket_of(variant)];
     for (const entry *known = *bucket; known; known = known->next)
-        if (matches(known->key, parts))
+        if (matches(known, variant))
             return quoin_launch(stream, known->kernel, desc);
 
-    quoin_kernel *kernel = build(ops->device, name);
+    quoin_kernel *kernel = build(ops->device, variant);
     /* A failed kernel is not kept, since a shortage may pass. */
     if (quoin_kernel_describe(kernel))
-        remember(bucket, parts, kernel);
+        remember(bucket, variant, kernel);
     quoin_code code = quoin_launch(stream, kernel, desc);
     quoin_kernel_release(kernel);
     return code;

@@ -5,18 +5,12 @@
 #ifndef QUOIN_OPS_LIBRARY_H
 #define QUOIN_OPS_LIBRARY_H
 
-#include <quoin/quoin.h>
-
-/* A kernel of kernels/ops, and how to build it. */
-typedef struct quoin_variant_name {
-    const char *file, *kernel, *options;
-    const char *epilogue; /* what the file includes as "epilogue", or NULL */
-} quoin_variant_name;
+#include "variant.h"
 
 quoin_device *quoin_ops_device(const quoin_ops *ops);
 
 /* Launches the variant, building it first if this is its first use. */
-quoin_code quoin_ops_launch(quoin_ops *ops, quoin_stream *stream, const quoin_variant_name *name,
+quoin_code quoin_ops_launch(quoin_ops *ops, quoin_stream *stream, const quoin_op_kernel *variant,
                             const quoin_launch_desc *desc);
 
 #endif

@@ -119,17 +119,20 @@ static quoin_operand with_batch(quoin_operand x, const quoin_axes *batch, const 
 /* Packed operands have a batch of one axis, so packing is the answer to more than two. */
 static quoin_product reduce_batch(quoin_op *op, quoin_product p) {
     quoin_axis rows;
-    bool suits = find_batch(&p, &rows).rank <= 2;
-    quoin_operand c = quoin_op_target(op, p.c, suits, NULL);
-    if (c.buffer != p.c.buffer && p.accumulates)
-        quoin_op_convert(op, c, p.c);
-    p.c = c;
-    if (find_batch(&p, &rows).rank > 2) {
+    quoin_axes batch = find_batch(&p, &rows);
+    quoin_operand c = quoin_op_target(op, p.c, batch.rank <= 2, NULL);
+    if (c.buffer != p.c.buffer) {
+        if (p.accumulates)
+            quoin_op_convert(op, c, p.c);
+        p.c = c;
+        batch = find_batch(&p, &rows);
+    }
+    if (batch.rank > 2) {
         p.a = quoin_op_source(op, quoin_op_aligned(op, p.a), false);
         p.b = quoin_op_source(op, quoin_op_aligned(op, p.b), false);
         p.bias = quoin_op_source(op, p.bias, !p.bias.buffer);
+        batch = find_batch(&p, &rows);
     }
-    quoin_axes batch = find_batch(&p, &rows);
     p.c = with_batch(p.c, &batch, &rows, QUOIN_OF_C);
     p.a = with_batch(p.a, &batch, &rows, QUOIN_OF_A);
     p.b = with_batch(p.b, &batch, &rows, QUOIN_OF_B);
@@ -138,13 +141,12 @@ static quoin_product reduce_batch(quoin_op *op, quoin_product p) {
 }
 
 static void multiply(quoin_op *op, quoin_product p) {
-    size_t m = p.c.shape[QUOIN_ROWS], n = p.c.shape[QUOIN_COLUMNS];
-    /* A GPU's matrix unit is so quick on 16-bit types that it wins from a few rows on. */
-    size_t narrow = op->on_cuda && quoin_type_size(p.a.type) == 2 ? 2 : QUOIN_NARROW_ROWS;
+    bool is_tall = p.c.shape[QUOIN_ROWS] > p.c.shape[QUOIN_COLUMNS];
+    quoin_product wide = is_tall ? quoin_product_transposed(p) : p;
     if (!p.b.shape[QUOIN_ROWS])
         quoin_product_add_parts(op, &p, quoin_op_scratch(op, 0, 0), 0);
-    else if (quoin_least(m, n) <= narrow && op->device->features & QUOIN_FEATURE_SUB_GROUPS)
-        quoin_multiply_narrow(op, m <= n ? p : quoin_product_transposed(p));
+    else if (quoin_product_is_narrow(op, &wide))
+        quoin_multiply_narrow(op, wide);
     else if (p.a.type == QUOIN_TYPE_DOUBLE)
         quoin_multiply_in_blocks(op, p);
     else

@@ -16,17 +16,17 @@ typedef struct rows {
 static quoin_op_kernel kernel_for(const rows *r, const char *name, const quoin_team *team,
                                   const quoin_axes *others) {
     quoin_op_kernel kernel = {.file = "normalize.cl", .name = name};
-    quoin_op_define(&kernel, "LAYER_NORM", r->is_layer_norm);
-    quoin_op_define_type(&kernel, "T", r->x.type);
-    quoin_op_define_type(&kernel, "ACC", quoin_type_for_sums(r->x.type));
-    quoin_op_define_type(&kernel, "PARAMETER",
-                         r->weight.buffer ? r->weight.type
-                         : r->bias.buffer ? r->bias.type
-                                          : r->x.type);
-    quoin_op_define(&kernel, "HAS_WEIGHT", r->weight.buffer != NULL);
-    quoin_op_define(&kernel, "HAS_BIAS", r->bias.buffer != NULL);
+    QUOIN_DEFINE(&kernel, LAYER_NORM, r->is_layer_norm);
+    QUOIN_DEFINE_TYPE(&kernel, T, r->x.type);
+    QUOIN_DEFINE_TYPE(&kernel, ACC, quoin_type_for_sums(r->x.type));
+    QUOIN_DEFINE_TYPE(&kernel, PARAMETER,
+                      r->weight.buffer ? r->weight.type
+                      : r->bias.buffer ? r->bias.type
+                                       : r->x.type);
+    QUOIN_DEFINE(&kernel, HAS_WEIGHT, r->weight.buffer != NULL);
+    QUOIN_DEFINE(&kernel, HAS_BIAS, r->bias.buffer != NULL);
     quoin_team_define(team, r->x.type, &kernel);
-    quoin_op_define(&kernel, "RANK", others->rank);
+    QUOIN_DEFINE(&kernel, RANK, others->rank);
     quoin_op_define_index(&kernel, r->x.shape[r->x.rank - 1]);
     return kernel;
 }

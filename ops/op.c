@@ -267,57 +267,7 @@ quoin_operand quoin_op_target(quoin_op *op, quoin_operand y, bool suits,
 
 /* ---- Launching ---- */
 
-/* An option that does not fit is left out, and the kernel then fails to compile. */
-static void add_option(quoin_op_kernel *kernel, const char *prefix, const char *name,
-                       const char *value) {
-    size_t used = strlen(kernel->options);
-    if (used + strlen(prefix) + strlen(name) + strlen(value) + sizeof "=" <= sizeof kernel->options)
-        stpcpy(stpcpy(stpcpy(stpcpy(kernel->options + used, prefix), name), "="), value);
-}
-
-static void add_number(quoin_op_kernel *kernel, const char *prefix, const char *name,
-                       size_t value) {
-    char digits[24] = "", *first = &digits[sizeof digits - 1];
-    do
-        *--first = (char)('0' + value % 10);
-    while (value /= 10);
-    add_option(kernel, prefix, name, first);
-}
-
-void quoin_op_set_option(quoin_op_kernel *kernel, const char *option, size_t value) {
-    add_number(kernel, " ", option, value);
-}
-
-void quoin_op_define(quoin_op_kernel *kernel, const char *name, size_t value) {
-    add_number(kernel, " -D", name, value);
-}
-
-void quoin_op_define_text(quoin_op_kernel *kernel, const char *name, const char *value) {
-    add_option(kernel, " -D", name, value);
-}
-
-void quoin_op_define_type(quoin_op_kernel *kernel, const char *name, quoin_type type) {
-    quoin_op_define_text(kernel, name, quoin_type_name(type));
-}
-
-void quoin_op_define_pack(quoin_op_kernel *kernel, quoin_type input, size_t width) {
-    size_t size = quoin_type_size(input), bytes = size * width;
-    quoin_op_define(kernel, "WIDTH", width);
-    if (size < sizeof(uint32_t) && width > 1)
-        quoin_op_define_text(kernel, "WORDS",
-                             bytes == 2   ? "ushort"
-                             : bytes == 4 ? "uint"
-                             : bytes == 8 ? "uint2"
-                                          : "uint4");
-}
-
-void quoin_op_define_index(quoin_op_kernel *kernel, size_t n) {
-    quoin_op_define_text(kernel, "INDEX",
-                         quoin_op_index_size(n) == sizeof(uint32_t) ? "uint" : "ulong");
-}
-
 void quoin_op_launch(quoin_op *op, const quoin_op_kernel *kernel, const quoin_launch_desc *desc) {
-    quoin_variant_name name = {kernel->file, kernel->name, kernel->options, kernel->epilogue};
     if (!op->is_refused)
-        note(op, quoin_ops_launch(op->ops, op->stream, &name, desc));
+        note(op, quoin_ops_launch(op->ops, op->stream, kernel, desc));
 }

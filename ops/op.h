@@ -9,6 +9,7 @@
 #define QUOIN_OPS_OP_H
 
 #include "axes.h"
+#include "variant.h"
 
 #define QUOIN_OP_PRINTF(at) __attribute__((format(printf, at, at + 1)))
 
@@ -111,30 +112,6 @@ quoin_operand quoin_op_target(quoin_op *op, quoin_operand y, bool suits,
                               const quoin_operand *in_place);
 
 /* ---- Launching ---- */
-
-typedef struct quoin_op_kernel {
-    const char *file, *name, *epilogue;
-    char options[448];
-} quoin_op_kernel;
-
-/* Adds `OPTION=VALUE`. */
-void quoin_op_set_option(quoin_op_kernel *kernel, const char *option, size_t value);
-
-/* Adds `-D NAME=VALUE`. These are much quicker than snprintf, which a short launch would notice. */
-void quoin_op_define(quoin_op_kernel *kernel, const char *name, size_t value);
-void quoin_op_define_text(quoin_op_kernel *kernel, const char *name, const char *value);
-void quoin_op_define_type(quoin_op_kernel *kernel, const char *name, quoin_type type);
-
-/* Defines WIDTH, for packs of an input of this type, and WORDS if those need it. */
-void quoin_op_define_pack(quoin_op_kernel *kernel, quoin_type input, size_t width);
-
-/* Of an integer that can count well past n. */
-static inline size_t quoin_op_index_size(size_t n) {
-    return n <= 1 << 30 ? sizeof(uint32_t) : sizeof(uint64_t);
-}
-
-/* Defines INDEX as such an integer. */
-void quoin_op_define_index(quoin_op_kernel *kernel, size_t n);
 
 void quoin_op_launch(quoin_op *op, const quoin_op_kernel *kernel, const quoin_launch_desc *desc);
 

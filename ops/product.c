@@ -33,21 +33,21 @@ quoin_product_sizes quoin_product_sizes_of(const quoin_product *p, size_t span) 
 
 quoin_op_kernel quoin_product_kernel(const quoin_product *p, const char *file, const char *name,
                                      const quoin_axes *batch, size_t items) {
-    quoin_op_kernel kernel = {file, name, p->epilogue ? p->epilogue : "x", ""};
+    quoin_op_kernel kernel = {file, name, .epilogue = p->epilogue ? p->epilogue : "x"};
     quoin_type sums = quoin_type_for_sums(p->a.type);
     /* Otherwise a literal such as 0.5 would make a float epilogue compute in double. */
     if (sums == QUOIN_TYPE_FLOAT)
-        kernel = (quoin_op_kernel){file, name, kernel.epilogue, "-cl-single-precision-constant"};
-    quoin_op_define_type(&kernel, "T", p->a.type);
-    quoin_op_define_type(&kernel, "OUT", p->c.type);
-    quoin_op_define_type(&kernel, "BIAS", p->bias.buffer ? p->bias.type : sums);
-    quoin_op_define_type(&kernel, "ACC", sums);
-    quoin_op_define(&kernel, "HAS_BIAS", p->bias.buffer != NULL);
-    quoin_op_define(&kernel, "BIAS_ROWS", p->bias.strides[QUOIN_ROWS] != 0);
-    quoin_op_define(&kernel, "BIAS_COLUMNS", p->bias.strides[QUOIN_COLUMNS] != 0);
-    quoin_op_define(&kernel, "ACCUMULATES", p->accumulates);
-    quoin_op_define(&kernel, "RANK", batch->rank);
-    quoin_op_define(&kernel, "ITEMS", items);
+        quoin_op_set(&kernel, "-cl-single-precision-constant", "", 0);
+    QUOIN_DEFINE_TYPE(&kernel, T, p->a.type);
+    QUOIN_DEFINE_TYPE(&kernel, OUT, p->c.type);
+    QUOIN_DEFINE_TYPE(&kernel, BIAS, p->bias.buffer ? p->bias.type : sums);
+    QUOIN_DEFINE_TYPE(&kernel, ACC, sums);
+    QUOIN_DEFINE(&kernel, HAS_BIAS, p->bias.buffer != NULL);
+    QUOIN_DEFINE(&kernel, BIAS_ROWS, p->bias.strides[QUOIN_ROWS] != 0);
+    QUOIN_DEFINE(&kernel, BIAS_COLUMNS, p->bias.strides[QUOIN_COLUMNS] != 0);
+    QUOIN_DEFINE(&kernel, ACCUMULATES, p->accumulates);
+    QUOIN_DEFINE(&kernel, RANK, batch->rank);
+    QUOIN_DEFINE(&kernel, ITEMS, items);
     quoin_op_define_index(&kernel, quoin_operand_count(&p->c));
     return kernel;
 }

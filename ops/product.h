@@ -54,9 +54,10 @@ void quoin_product_add_parts(quoin_op *op, const quoin_product *p, quoin_buffer 
 
 /* ---- The ways, each in its own file. The depth is not 0. ---- */
 
-enum { QUOIN_NARROW_ROWS = 8 };
+/* Whether it has few enough rows for quoin_multiply_narrow to be the fastest way. */
+bool quoin_product_is_narrow(const quoin_op *op, const quoin_product *p);
 
-void quoin_multiply_narrow(quoin_op *op, quoin_product p);   /* of at most that many rows */
+void quoin_multiply_narrow(quoin_op *op, quoin_product p);
 void quoin_multiply_in_tiles(quoin_op *op, quoin_product p); /* of any type but double */
 void quoin_multiply_in_blocks(quoin_op *op, quoin_product p);
 

@@ -16,10 +16,9 @@ void quoin_multiply_in_blocks(quoin_op *op, quoin_product p) {
     quoin_axes batch = quoin_product_batch(&plain);
     quoin_product_sizes sizes = quoin_product_sizes_of(&plain, 0);
     size_t squares = quoin_cover(sizes.m, SIDE) * quoin_cover(sizes.n, SIDE);
-    quoin_op_kernel kernel = {.file = "product_blocks.cl",
-                              .name = "multiply_blocks",
-                              .options = "-DREAL=double -DREAL4=double4 -DIN_QUARTERS"};
-    quoin_op_define(&kernel, "RANK", batch.rank);
+    quoin_op_kernel kernel = {.file = "product_blocks.cl", .name = "multiply_blocks"};
+    quoin_op_set(&kernel, "-DREAL=double -DREAL4=double4 -DIN_QUARTERS", "", 0);
+    QUOIN_DEFINE(&kernel, RANK, batch.rank);
     quoin_op_launch(op, &kernel,
                     &(quoin_launch_desc){QUOIN_GROUPS(squares * quoin_product_matrices(&p)),
                                          QUOIN_ARGS(quoin_out(plain.c.buffer), quoin_in(p.a.buffer),

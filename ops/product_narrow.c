@@ -1,7 +1,7 @@
 /* product_narrow.c: products of a few rows, which read b once. */
 #include "product.h"
 
-enum { MAX_PARTS = 4096 };
+enum { MAX_ROWS = 8, MAX_PARTS = 4096, SMALL_MATRIX = 4 << 20 };
 
 typedef struct plan {
     size_t rows, columns, width, turns, items;
@@ -20,8 +20,8 @@ static size_t groups_for(const quoin_product *p, const plan *by) {
 /* Cuts the depth, in whole trips, only if that saves more than the further launch costs. */
 static size_t choose_span(const quoin_op *op, size_t groups, size_t depth, size_t trip) {
     size_t trips = quoin_cover(depth, trip), units = op->device->compute_units;
-    size_t parts = trips > 8 && groups < units ? quoin_least(4 * units / groups, trips / 2) : 1;
-    return quoin_cover(trips, parts) * trip;
+    bool cuts = trips > 2 && 3 * groups < 2 * units;
+    return quoin_cover(trips, cuts ? quoin_least(2 * units / groups, trips) : 1) * trip;
 }
 
 /* For a b whose columns run along memory. */
@@ -33,12 +33,14 @@ static plan plan_columns(const quoin_op *op, const quoin_product *p, size_t rows
         by.width = quoin_operand_pack_width(&p->a, QUOIN_COLUMNS, 8);
         by.width = quoin_operand_pack_width(&p->b, QUOIN_ROWS, by.width);
         depth /= by.width;
-        by.columns = rows == 1 ? 1 : rows == 2 || !op->on_cuda ? 2 : 4;
-        by.turns = rows == 1 ? 4 : rows <= 4 ? 2 : 1;
-        size_t teams =
-            quoin_cover(p->c.shape[QUOIN_COLUMNS], by.columns) * quoin_product_matrices(p);
-        size_t largest = quoin_power_within(quoin_op_busy_items(op) / teams, QUOIN_SUB_GROUP, 256);
-        by.team = quoin_power_within(quoin_cover(depth, by.turns), 4, largest);
+        size_t columns = p->c.shape[QUOIN_COLUMNS] * quoin_product_matrices(p);
+        size_t busy = quoin_op_busy_items(op) / (rows == 1 ? 2 : 5);
+        /* Each of a team's columns uses the same loads of a. */
+        by.columns = rows > 2 && op->on_cuda && columns * 128 > busy * 2 ? 4 : 2;
+        by.turns = rows * by.columns > 16 ? 1 : 2;
+        size_t largest = quoin_power_within(busy * by.columns / columns, QUOIN_SUB_GROUP, 256);
+        by.team = quoin_power_within(quoin_cover(depth, 2 * by.turns) + 1, 4, largest);
+        by.turns *= rows == 1 && depth > by.team * by.turns ? 2 : 1;
         by.items = quoin_greatest(by.team, 128);
     }
     by.span = choose_span(op, groups_for(p, &by), depth, by.team * by.turns);
@@ -58,22 +60,34 @@ static plan plan_rows(const quoin_op *op, const quoin_product *p, size_t rows) {
                       .across = QUOIN_SUB_GROUP,
                       .span = quoin_greatest(32 * rows, quoin_cover(depth, MAX_PARTS))};
     }
-    plan by = {.rows = rows, .columns = 1, .turns = rows > 2 ? 4 : 8};
+    plan by = {.rows = rows, .columns = 1, .turns = rows > 1 ? 4 : 8};
     by.width = quoin_operand_pack_width(&p->b, QUOIN_COLUMNS, rows > 2 ? 4 : 8);
-    size_t packs = n / by.width, down = quoin_power_within(depth / by.turns, 1, 256);
-    by.across = quoin_power_within(packs, 1, 32 / by.width);
-    /* Narrower bands, down to a sector, make more groups. */
-    for (; by.across * by.width > 8; by.across /= 2)
-        if (groups_for(p, &by) * 3 >= op->device->compute_units * (size_t)2)
-            break;
-    by.items = quoin_power_within(by.across * down, QUOIN_SUB_GROUP, 256);
+    size_t most = op->on_cuda ? 512 : 256, down = quoin_power_within(depth / by.turns, 1, most);
+    size_t band =
+        quoin_greatest(rows == 1 && by.width > 2 ? 4 : 32 / by.width, QUOIN_SUB_GROUP / down);
+    by.across = quoin_power_within(n / by.width, 1, band);
+    by.items = quoin_power_within(by.across * down, QUOIN_SUB_GROUP, most);
     by.span = choose_span(op, groups_for(p, &by), depth, by.items / by.across * by.turns);
     return by;
 }
 
+static bool runs_along_rows(const quoin_operand *b) {
+    return b->strides[QUOIN_COLUMNS] == 1 && b->shape[QUOIN_COLUMNS] > 1;
+}
+
+/* On CUDA, tiles take over sooner for 16-bit types, and for a large b that runs along its rows. */
+bool quoin_product_is_narrow(const quoin_op *op, const quoin_product *p) {
+    size_t most = MAX_ROWS, size = quoin_type_size(p->b.type);
+    if (op->on_cuda && size < sizeof(double)) {
+        bool is_slower = runs_along_rows(&p->b) && quoin_operand_count(&p->b) > SMALL_MATRIX;
+        most = size == sizeof(float) ? (is_slower ? 4 : 8) : (is_slower ? 1 : 4);
+    }
+    return p->c.shape[QUOIN_ROWS] <= most && op->device->features & QUOIN_FEATURE_SUB_GROUPS;
+}
+
 void quoin_multiply_narrow(quoin_op *op, quoin_product p) {
-    size_t rows = quoin_power_within(p.c.shape[QUOIN_ROWS], 1, QUOIN_NARROW_ROWS);
-    bool by_rows = p.b.strides[QUOIN_COLUMNS] == 1 && p.b.shape[QUOIN_COLUMNS] > 1;
+    size_t rows = quoin_power_within(p.c.shape[QUOIN_ROWS], 1, MAX_ROWS);
+    bool by_rows = runs_along_rows(&p.b);
     bool by_columns = !by_rows && quoin_operand_runs_along(&p.b, QUOIN_ROWS);
     p.a = quoin_op_aligned(op, p.a);
     if (!op->on_cpu || !(by_rows || by_columns))
@@ -91,11 +105,14 @@ void quoin_multiply_narrow(quoin_op *op, quoin_product p) {
     quoin_op_kernel kernel =
         quoin_product_kernel(&first, "product_narrow.cl",
                              by_columns ? "multiply_columns" : "multiply_rows", &batch, by.items);
-    quoin_op_define(&kernel, "ROWS", by.rows);
-    quoin_op_define(&kernel, "COLUMNS", by.columns);
+    QUOIN_DEFINE(&kernel, ROWS, by.rows);
+    QUOIN_DEFINE(&kernel, COLUMNS, by.columns);
     quoin_op_define_pack(&kernel, p.b.type, by.width);
-    quoin_op_define(&kernel, "TURNS", by.turns);
-    quoin_op_define(&kernel, by_columns ? "TEAM" : "ACROSS", by_columns ? by.team : by.across);
+    QUOIN_DEFINE(&kernel, TURNS, by.turns);
+    if (by_columns)
+        QUOIN_DEFINE(&kernel, TEAM, by.team);
+    else
+        QUOIN_DEFINE(&kernel, ACROSS, by.across);
     quoin_product_launch(op, &first, &kernel, &batch, &sizes, groups_for(&p, &by), parts);
     if (parts > 1)
         quoin_product_add_parts(op, &p, first.c.buffer, parts);

@@ -44,13 +44,12 @@ static quoin_operand prepare(quoin_op *op, quoin_operand x, size_t reuse) {
     return turned_if(copy, turns);
 }
 
-/* Makes x's buffer the tensor that its windows are on. */
-static void make_windowed(quoin_op *op, quoin_op_kernel *kernel, const char *flag,
-                          quoin_operand *x) {
+/* Makes x's buffer the tensor that its windows are on. Returns whether that is its transpose. */
+static bool make_windowed(quoin_op *op, quoin_operand *x) {
     bool turns = is_turned(x);
     quoin_operand stored = turned_if(*x, turns);
-    quoin_op_define(kernel, flag, turns);
     x->buffer = quoin_op_tensor(op, &stored);
+    return turns;
 }
 
 static void count_layers(quoin_operand *x) {
@@ -64,7 +63,10 @@ void quoin_multiply_in_tiles(quoin_op *op, quoin_product p) {
     plan by = choose_plan(op, &p);
     p.a = prepare(op, p.a, p.c.shape[QUOIN_COLUMNS]);
     p.b = prepare(op, p.b, p.c.shape[QUOIN_ROWS]);
-    size_t depth = p.b.shape[QUOIN_ROWS], span = quoin_cover(depth, by.parts * STEP) * STEP;
+    size_t depth = p.b.shape[QUOIN_ROWS], step = STEP * (by.stages >= 12  ? 4
+                                                         : by.stages >= 6 ? 2
+                                                                          : 1);
+    size_t span = quoin_cover(depth, by.parts * step) * step;
     size_t parts = quoin_cover(depth, span), matrices = quoin_product_matrices(&p);
     quoin_product first = parts > 1 ? quoin_product_in_parts(op, &p, parts) : p, layered = first;
     quoin_buffer *sums = first.c.buffer;
@@ -76,16 +78,16 @@ void quoin_multiply_in_tiles(quoin_op *op, quoin_product p) {
 
     quoin_op_kernel kernel =
         quoin_product_kernel(&first, "product_tiles.cl", "multiply_tiles", &batch, by.items);
-    quoin_op_set_option(&kernel, "-quoin-stages", by.stages);
-    quoin_op_define(&kernel, "ROWS", by.rows);
-    quoin_op_define(&kernel, "COLUMNS", by.columns);
+    quoin_op_set(&kernel, "-quoin-stages=", NULL, by.stages);
+    QUOIN_DEFINE(&kernel, ROWS, by.rows);
+    QUOIN_DEFINE(&kernel, COLUMNS, by.columns);
     if (parts > 1) {
         first.c.shape[QUOIN_OUTER] *= parts;
         quoin_operand_pack(&first.c, 1);
     }
-    make_windowed(op, &kernel, "TURN_C", &first.c);
-    make_windowed(op, &kernel, "TURN_A", &first.a);
-    make_windowed(op, &kernel, "TURN_B", &first.b);
+    QUOIN_DEFINE(&kernel, TURN_C, make_windowed(op, &first.c));
+    QUOIN_DEFINE(&kernel, TURN_A, make_windowed(op, &first.a));
+    QUOIN_DEFINE(&kernel, TURN_B, make_windowed(op, &first.b));
     size_t tiles = quoin_cover(sizes.m, by.rows) * quoin_cover(sizes.n, by.columns);
     quoin_product_launch(op, &first, &kernel, &batch, &sizes, tiles * matrices, parts);
     if (parts > 1)

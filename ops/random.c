@@ -20,11 +20,11 @@ static void fill(quoin_op *op, quoin_operand y, const quoin_random_desc *desc) {
     size_t n = quoin_operand_count(&y);
     size_t drawn = COUNTER_BYTES / quoin_type_size(is_real ? quoin_type_for_sums(y.type) : y.type);
     quoin_op_kernel kernel = {.file = "random.cl", .name = "fill_randomly"};
-    quoin_op_define_type(&kernel, "T", y.type);
-    quoin_op_define(&kernel, "DISTRIBUTION", desc->distribution);
-    quoin_op_define(&kernel, "DIGITS", significant_bits(y.type));
-    quoin_op_define(&kernel, "DRAWN", drawn);
-    quoin_op_define(&kernel, "ITEMS", ITEMS);
+    QUOIN_DEFINE_TYPE(&kernel, T, y.type);
+    QUOIN_DEFINE(&kernel, DISTRIBUTION, desc->distribution);
+    QUOIN_DEFINE(&kernel, DIGITS, significant_bits(y.type));
+    QUOIN_DEFINE(&kernel, DRAWN, drawn);
+    QUOIN_DEFINE(&kernel, ITEMS, ITEMS);
     quoin_op_launch(
         op, &kernel,
         &(quoin_launch_desc){QUOIN_GROUPS(quoin_cover(n, ITEMS * drawn)),

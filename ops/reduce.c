@@ -60,12 +60,12 @@ static quoin_op_kernel kernel_for(const pass *p, const char *name, const quoin_a
     quoin_combiner_define(&combiner, &kernel);
     quoin_team_define(&p->team, p->x.type, &kernel);
     if (quoin_reduction_finds(combiner.reduction)) {
-        quoin_op_define(&kernel, "FINDS", 1);
-        quoin_op_define(&kernel, "FROM_PARTIALS", p->from_partials);
-        quoin_op_define(&kernel, "TO_PARTIALS", to_partials);
+        QUOIN_DEFINE(&kernel, FINDS, 1);
+        QUOIN_DEFINE(&kernel, FROM_PARTIALS, p->from_partials);
+        QUOIN_DEFINE(&kernel, TO_PARTIALS, to_partials);
     }
-    quoin_op_define(&kernel, "ACROSS", p->across ? p->across : 1);
-    quoin_op_define(&kernel, "RANK", kept->rank);
+    QUOIN_DEFINE(&kernel, ACROSS, p->across ? p->across : 1);
+    QUOIN_DEFINE(&kernel, RANK, kept->rank);
     quoin_op_define_index(&kernel, p->length);
     return kernel;
 }

@@ -15,8 +15,8 @@ static quoin_op_kernel kernel_for(const scan *s, const char *name, const quoin_t
     quoin_op_kernel kernel = {.file = "scan.cl", .name = name};
     quoin_combiner_define(&s->combiner, &kernel);
     quoin_team_define(team, s->x.type, &kernel);
-    quoin_op_define(&kernel, "EXCLUSIVE", s->exclusive);
-    quoin_op_define(&kernel, "RANK", s->others.rank);
+    QUOIN_DEFINE(&kernel, EXCLUSIVE, s->exclusive);
+    QUOIN_DEFINE(&kernel, RANK, s->others.rank);
     quoin_op_define_index(&kernel, s->x.shape[s->x.rank - 1]);
     return kernel;
 }

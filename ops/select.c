@@ -15,11 +15,11 @@ static void select_flagged(quoin_op *op, quoin_operand y, quoin_operand count, q
     quoin_buffer *starts = quoin_op_scratch(op, stretches, sizeof(uint32_t));
 
     quoin_op_kernel kernel = {.file = "select.cl", .name = "count_flags"};
-    quoin_op_define_type(&kernel, "T", x.type);
-    quoin_op_define_type(&kernel, "FLAG", flags.type);
-    quoin_op_define_type(&kernel, "COUNT", count.type);
-    quoin_op_define(&kernel, "ITEMS", ITEMS);
-    quoin_op_define(&kernel, "TURNS", turns);
+    QUOIN_DEFINE_TYPE(&kernel, T, x.type);
+    QUOIN_DEFINE_TYPE(&kernel, FLAG, flags.type);
+    QUOIN_DEFINE_TYPE(&kernel, COUNT, count.type);
+    QUOIN_DEFINE(&kernel, ITEMS, ITEMS);
+    QUOIN_DEFINE(&kernel, TURNS, turns);
     quoin_op_launch(op, &kernel,
                     &(quoin_launch_desc){QUOIN_GROUPS(groups),
                                          QUOIN_ARGS(quoin_out(starts), quoin_in(flags.buffer), n)});

@@ -1,7 +1,7 @@
 /* sort.c: a radix sort, with one pass for each byte of the keys, from the lowest. */
 #include "op.h"
 
-enum { ITEMS = 256, DIGITS = 256, MAX_TURNS = 16, CPU_TURNS = 8, COUNTER_BYTES = 6 << 10 };
+enum { DIGITS = 256, CUDA_ITEMS = 512, MAX_TURNS = 12, CPU_TURNS = 8 };
 
 typedef struct list {
     quoin_operand keys, values; /* the values are optional */
@@ -17,12 +17,12 @@ static uint64_t bits_of_infinity(quoin_type type) {
     }
 }
 
-/* A tile leaves room in local memory for a few groups, or for Metal's validation. */
-static size_t choose_turns(const quoin_op *op, const list *from) {
+/* A tile leaves room in local memory for a second group, or for Metal's validation. */
+static size_t choose_turns(const quoin_op *op, const list *from, size_t items) {
     size_t pair = quoin_type_size(from->keys.type) + quoin_type_size(from->values.type);
-    size_t room = op->device->max_local_bytes / (op->on_cuda ? 4 : 2) - COUNTER_BYTES;
-    size_t turns = op->on_cpu ? CPU_TURNS : quoin_least(room / (ITEMS * pair), MAX_TURNS);
-    return quoin_greatest(turns, 1);
+    size_t counters = (items / QUOIN_SUB_GROUP * sizeof(uint16_t) + 2 * sizeof(uint32_t)) * DIGITS;
+    size_t turns = (op->device->max_local_bytes / 2 - counters) / (items * pair);
+    return op->on_cpu ? CPU_TURNS : quoin_greatest(quoin_least(turns, MAX_TURNS), 1);
 }
 
 static list as_bits(quoin_op *op, list l) {
@@ -42,20 +42,21 @@ static list make_temporary(quoin_op *op, list l) {
 static void sort(quoin_op *op, list to, list from, bool descending) {
     quoin_type type = from.keys.type;
     size_t n = from.keys.shape[0], passes = quoin_type_size(type);
-    size_t items = ITEMS, turns = choose_turns(op, &from), groups = quoin_cover(n, items * turns);
+    size_t items = op->on_cuda ? CUDA_ITEMS : DIGITS, turns = choose_turns(op, &from, items),
+           groups = quoin_cover(n, items * turns);
     from = as_bits(op, from);
     to = as_bits(op, to);
 
     quoin_op_kernel kernel = {.file = "sort.cl"};
-    quoin_op_define_type(&kernel, "KEY", from.keys.type);
-    quoin_op_define_type(&kernel, "VALUE", from.values.buffer ? from.values.type : from.keys.type);
-    quoin_op_define(&kernel, "HAS_VALUES", from.values.buffer != NULL);
-    quoin_op_define(&kernel, "SIGNED",
-                    type == QUOIN_TYPE_CHAR || type == QUOIN_TYPE_SHORT || type == QUOIN_TYPE_INT ||
-                        type == QUOIN_TYPE_LONG);
-    quoin_op_define(&kernel, "INFINITE", bits_of_infinity(type));
-    quoin_op_define(&kernel, "ITEMS", items);
-    quoin_op_define(&kernel, "TURNS", turns);
+    QUOIN_DEFINE_TYPE(&kernel, KEY, from.keys.type);
+    QUOIN_DEFINE_TYPE(&kernel, VALUE, from.values.buffer ? from.values.type : from.keys.type);
+    QUOIN_DEFINE(&kernel, HAS_VALUES, from.values.buffer != NULL);
+    QUOIN_DEFINE(&kernel, SIGNED,
+                 type == QUOIN_TYPE_CHAR || type == QUOIN_TYPE_SHORT || type == QUOIN_TYPE_INT ||
+                     type == QUOIN_TYPE_LONG);
+    QUOIN_DEFINE(&kernel, INFINITE, bits_of_infinity(type));
+    QUOIN_DEFINE(&kernel, ITEMS, items);
+    QUOIN_DEFINE(&kernel, TURNS, turns);
 
     quoin_buffer *starts = quoin_op_scratch(op, DIGITS * groups, sizeof(uint32_t));
     list spare = passes > 1 ? make_temporary(op, to) : to;

@@ -18,8 +18,8 @@ quoin_team quoin_team_for(const quoin_op *op, size_t packs, size_t width, size_t
 }
 
 void quoin_team_define(const quoin_team *team, quoin_type input, quoin_op_kernel *kernel) {
-    quoin_op_define(kernel, "TEAM", team->size);
-    quoin_op_define(kernel, "ITEMS", team->items);
-    quoin_op_define(kernel, "TURNS", team->turns);
+    QUOIN_DEFINE(kernel, TEAM, team->size);
+    QUOIN_DEFINE(kernel, ITEMS, team->items);
+    QUOIN_DEFINE(kernel, TURNS, team->turns);
     quoin_op_define_pack(kernel, input, team->width);
 }

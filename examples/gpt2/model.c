@@ -229,5 +229,6 @@ void model_step(const model *m, size_t first, size_t count) {
                      &(quoin_launch_desc){QUOIN_ITEMS(m->vocabulary),
                                           QUOIN_ARGS(m->logits, m->temperature, m->seed, end)});
     quoin_ops_reduce(m->ops, m->stream, next, m->logits, QUOIN_REDUCE_ARGMAX, 0);
+    quoin_stream_flush(m->stream); /* so each step is a batch, and a GPU can reuse its graph */
     QUOIN_RELEASE(x, spare, attended, hidden, last, next);
 }

@@ -71,6 +71,7 @@ OP_KERNEL void convert_squares(global OUT *y, const global T *x, axes others, ul
                      rows, columns, group % squares, staged);
 }
 
+#ifdef TURNS
 /* There are n packs, and the fastest axis counts packs. */
 OP_KERNEL void convert_packs(global OUT *y, const global T *x, axes all, ulong n) {
     if (DENSE)
@@ -85,4 +86,5 @@ OP_KERNEL void convert_packs(global OUT *y, const global T *x, axes all, ulong n
         STORE(OUT, y + locate(all, first + t * ITEMS, Y), 0) = pack;
     }
 }
+#endif
 #endif

@@ -58,14 +58,30 @@ quoin_cuda_panel quoin_cuda_own_panel(const quoin_ir_matrix *panel, bool is_righ
                               is_deep(panel, is_right)};
 }
 
-/* A stage is as deep as a slab is wide. */
+/* All of a program's products have the same build options. */
+static quoin_ir_product any_product(const quoin_cuda_products *plan) {
+    return quoin_ir_product_of(plan->nodes.items[0]);
+}
+
+/* A trip of the loop takes about 500 cycles however little wgmma has to do. So many stages are
+ * joined into at least three deeper ones. */
+static uint32_t slabs_in_stage(const quoin_gpu_writer *writer, const quoin_ir_product *matmul) {
+    enum { LEAST_STAGES = 3 };
+    bool is_quick = matmul->b.type != QUOIN_ABI_FLOAT &&
+                    quoin_cuda_unit_of(writer, matmul) == QUOIN_CUDA_WARP_GROUPS;
+    uint32_t most = is_quick ? matmul->stages / LEAST_STAGES : 1;
+    return most >= 4 ? 4 : most >= 2 ? 2 : 1;
+}
+
+/* A stage is as deep as its slabs are wide. */
 quoin_cuda_panel quoin_cuda_stage_panel(const quoin_gpu_writer *writer,
                                         const quoin_ir_product *matmul, bool is_right) {
     quoin_ir_extents sums = quoin_ir_matrix_extents(&matmul->to, quoin_gpu_group_items(writer));
-    uint32_t outer = is_right ? sums.columns : sums.rows, depth = slab_columns(&matmul->b);
+    uint32_t outer = is_right ? sums.columns : sums.rows, width = slab_columns(&matmul->b);
+    uint32_t slabs = slabs_in_stage(writer, matmul);
     if (is_deep(is_right ? &matmul->b : &matmul->a, is_right))
-        return (quoin_cuda_panel){depth, (outer + depth - 1) / depth, true};
-    return (quoin_cuda_panel){outer, 1, false};
+        return (quoin_cuda_panel){slabs * width, (outer + width - 1) / width, true};
+    return (quoin_cuda_panel){outer, slabs, false};
 }
 
 static uint32_t bytes_of_stage(const quoin_gpu_writer *writer, const quoin_ir_product *matmul) {
@@ -109,11 +125,6 @@ static uint32_t groups_by_registers(const quoin_gpu_writer *writer) {
     return (uint32_t)(REGISTERS / (registers * quoin_gpu_group_items(writer)));
 }
 
-/* All of a program's products have the same build options. */
-static quoin_ir_product any_product(const quoin_cuda_products *plan) {
-    return quoin_ir_product_of(plan->nodes.items[0]);
-}
-
 static uint32_t most_stages(const quoin_cuda_products *plan) {
     return any_product(plan).stages ? any_product(plan).stages : USUAL_STAGES;
 }
@@ -123,18 +134,19 @@ static uint32_t most_stages(const quoin_cuda_products *plan) {
 static void plan_stages(quoin_gpu_writer *writer, uint64_t other_bytes) {
     enum { DEALT_BYTES_PER_WARP = sizeof(float[16][QUOIN_CUDA_DEALT_PITCH]) };
     quoin_cuda_products *plan = writer->products;
-    uint32_t stage = 0, dealt = 0;
+    uint32_t stage = 0, dealt = 0, slabs = 1;
     for (size_t i = 0; i < plan->nodes.count; i++) {
         quoin_ir_product product = quoin_ir_product_of(plan->nodes.items[i]);
         if (!product.depth)
             continue;
         stage = QUOIN_MAX(stage, bytes_of_stage(writer, &product));
+        slabs = QUOIN_MAX(slabs, slabs_in_stage(writer, &product));
         if (quoin_cuda_unit_of(writer, &product) == QUOIN_CUDA_BLOCKS)
             dealt = quoin_gpu_group_items(writer) / WARP * DEALT_BYTES_PER_WARP;
     }
     if (!stage)
         return;
-    uint64_t count = plan->copies_async ? most_stages(plan) : 1;
+    uint64_t count = plan->copies_async ? most_stages(plan) / slabs : 1;
     while (count > 1 && !groups_that_fit(writer, count * stage + other_bytes))
         count--;
     if (count == USUAL_STAGES && !any_product(plan).stages && groups_by_registers(writer) > 1 &&
