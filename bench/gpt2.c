@@ -31,18 +31,17 @@ void bench_run(const model *m, int32_t *tokens, size_t count, size_t steps, doub
                float *logits) {
     quoin_write(m->stream, m->tokens, 0, tokens, count * sizeof *tokens);
     double start = time_when_idle(m);
-    model_step(m, 0, count);
+    quoin_marker *done = model_step(m, 0, count, &tokens[count]);
     double prompted = time_when_idle(m);
     /* As in the example, the host reads each token while the next is being computed. */
     for (size_t at = count; at < count + steps; at++) {
-        quoin_marker *read = quoin_read_async(m->stream, m->tokens, at * sizeof *tokens, &tokens[at],
-                                              sizeof *tokens, NULL);
-        model_step(m, at, 1);
-        check(quoin_marker_wait(read));
-        quoin_marker_release(read);
+        quoin_marker *next = model_step(m, at, 1, &tokens[at + 1]);
+        check(quoin_marker_wait(done));
+        quoin_marker_release(done);
+        done = next;
     }
+    quoin_marker_release(done);
     seconds[0] = prompted - start;
     seconds[1] = time_when_idle(m) - prompted;
-    check(quoin_read(m->stream, m->tokens, 0, tokens, (count + steps + 1) * sizeof *tokens));
     check(quoin_read(m->stream, m->logits, 0, logits, m->vocabulary * sizeof *logits));
 }

@@ -10,9 +10,6 @@ static quoin_op_kernel kernel_for(const char *name, const quoin_operand *y, cons
     QUOIN_DEFINE_TYPE(&kernel, T, x->type);
     QUOIN_DEFINE_TYPE(&kernel, OUT, y->type);
     QUOIN_DEFINE(&kernel, SATURATES, quoin_type_is_real(x->type) && !quoin_type_is_real(y->type));
-    QUOIN_DEFINE(&kernel, DENSE,
-                 axes->at[0].strides[Y] == axes->at[0].strides[X] &&
-                     axes->at[0].strides[Y] == width);
     QUOIN_DEFINE(&kernel, ITEMS, ITEMS);
     quoin_op_define_pack(&kernel, x->type, width);
     QUOIN_DEFINE(&kernel, RANK, axes->rank);
@@ -40,18 +37,21 @@ static void transpose(quoin_op *op, const quoin_operand *y, const quoin_operand 
 static void copy(quoin_op *op, const quoin_operand *y, const quoin_operand *x, quoin_axes axes) {
     size_t width = quoin_operand_pack_width(y, y->rank - 1, op->on_cpu ? 1 : 16);
     width = quoin_operand_pack_width(x, x->rank - 1, width);
-    axes.at[0].extent /= width;
-    axes.at[0].strides[Y] *= width;
-    axes.at[0].strides[X] *= width;
-    size_t packs = quoin_axes_count(&axes);
-    quoin_op_kernel kernel = kernel_for("convert_packs", y, x, &axes, width, 0);
-    size_t turns =
-        op->on_cpu ? 4 : quoin_power_within(32 / width / quoin_type_size(x->type), 2, 16);
+    quoin_axis row = quoin_axes_take(&axes, 0);
+    size_t n = row.extent / width, rows = quoin_axes_count(&axes);
+    size_t turns = op->on_cpu ? 4 : quoin_power_within(32 / width / quoin_type_size(x->type), 2, 8);
+    size_t team = quoin_power_within(op->on_cpu ? n : n / turns, 1, op->on_cpu ? ITEMS : 64);
+    turns = quoin_power_within(quoin_cover(n, team), 1, turns);
+    quoin_op_kernel kernel = kernel_for("convert_rows", y, x, &axes, width, n);
+    QUOIN_DEFINE(&kernel, DENSE, row.strides[Y] == 1 && row.strides[X] == 1);
+    QUOIN_DEFINE(&kernel, TEAM, team);
     QUOIN_DEFINE(&kernel, TURNS, turns);
+    size_t groups = quoin_cover(rows * quoin_cover(n, team * turns), ITEMS / team);
     quoin_op_launch(op, &kernel,
-                    &(quoin_launch_desc){QUOIN_GROUPS(quoin_cover(packs, ITEMS * turns)),
+                    &(quoin_launch_desc){QUOIN_GROUPS(groups),
                                          QUOIN_ARGS(quoin_out(y->buffer), quoin_in(x->buffer),
-                                                    quoin_axes_arg(&axes), packs)});
+                                                    quoin_axes_arg(&axes), rows, n, row.strides[Y],
+                                                    row.strides[X])});
 }
 
 void quoin_op_convert(quoin_op *op, quoin_operand y, quoin_operand x) {

@@ -180,11 +180,19 @@ static quoin_buffer *own(quoin_op *op, quoin_buffer *buffer) {
     return NULL;
 }
 
-quoin_buffer *quoin_op_scratch(quoin_op *op, size_t count, size_t element_size) {
-    quoin_buffer_desc desc = {.label = "an operation's temporary"};
+static quoin_buffer *make(quoin_op *op, size_t count, size_t element_size, bool zeroed) {
+    quoin_buffer_desc desc = {.zeroed = zeroed, .label = "an operation's temporary"};
     if (__builtin_mul_overflow(count, element_size, &desc.size))
         desc.size = SIZE_MAX;
     return op->is_refused ? NULL : own(op, quoin_buffer_create(op->stream, &desc));
+}
+
+quoin_buffer *quoin_op_scratch(quoin_op *op, size_t count, size_t element_size) {
+    return make(op, count, element_size, false);
+}
+
+quoin_buffer *quoin_op_zeros(quoin_op *op, size_t count, size_t element_size) {
+    return make(op, count, element_size, true);
 }
 
 /* The elements from x's first to its last, gaps included. */

@@ -90,6 +90,7 @@ size_t quoin_op_axis(quoin_op *op, const quoin_operand *x, int32_t axis);
 /* ---- Temporaries, which last until the operation ends ---- */
 
 quoin_buffer *quoin_op_scratch(quoin_op *op, size_t count, size_t element_size);
+quoin_buffer *quoin_op_zeros(quoin_op *op, size_t count, size_t element_size);
 
 /* With x's type and shape, and the strides of quoin_operand_pack. */
 quoin_operand quoin_op_temporary(quoin_op *op, quoin_operand x, size_t row_multiple);

@@ -37,9 +37,11 @@ static plan plan_columns(const quoin_op *op, const quoin_product *p, size_t rows
         size_t busy = quoin_op_busy_items(op) / (rows == 1 ? 2 : 5);
         /* Each of a team's columns uses the same loads of a. */
         by.columns = rows > 2 && op->on_cuda && columns * 128 > busy * 2 ? 4 : 2;
+        by.columns -= rows == 1 && columns <= 1024 && depth >= 512;
         by.turns = rows * by.columns > 16 ? 1 : 2;
         size_t largest = quoin_power_within(busy * by.columns / columns, QUOIN_SUB_GROUP, 256);
-        by.team = quoin_power_within(quoin_cover(depth, 2 * by.turns) + 1, 4, largest);
+        by.team = quoin_power_within(rows == 1 ? depth / 4 + 1 : quoin_cover(depth, by.turns), 4,
+                                     largest);
         by.turns *= rows == 1 && depth > by.team * by.turns ? 2 : 1;
         by.items = quoin_greatest(by.team, 128);
     }
@@ -60,8 +62,14 @@ static plan plan_rows(const quoin_op *op, const quoin_product *p, size_t rows) {
                       .across = QUOIN_SUB_GROUP,
                       .span = quoin_greatest(32 * rows, quoin_cover(depth, MAX_PARTS))};
     }
-    plan by = {.rows = rows, .columns = 1, .turns = rows > 1 ? 4 : 8};
-    by.width = quoin_operand_pack_width(&p->b, QUOIN_COLUMNS, rows > 2 ? 4 : 8);
+    plan by = {.rows = rows == 2 ? 4 : rows, .columns = 1, .turns = rows > 1 ? 4 : 8};
+    by.width = quoin_operand_pack_width(&p->b, QUOIN_COLUMNS, rows > 1 ? 4 : 8);
+    /* Without wide packs, several columns share each load of a, if that leaves enough groups. */
+    if (by.width == 1 && op->on_cuda && n >= 128 * (size_t)op->device->compute_units) {
+        by.columns = 4, by.across = QUOIN_SUB_GROUP, by.items = rows > 4 ? 128 : 256;
+        by.span = depth;
+        return by;
+    }
     size_t most = op->on_cuda ? 512 : 256, down = quoin_power_within(depth / by.turns, 1, most);
     size_t band =
         quoin_greatest(rows == 1 && by.width > 2 ? 4 : 32 / by.width, QUOIN_SUB_GROUP / down);
@@ -75,11 +83,12 @@ static bool runs_along_rows(const quoin_operand *b) {
     return b->strides[QUOIN_COLUMNS] == 1 && b->shape[QUOIN_COLUMNS] > 1;
 }
 
-/* On CUDA, tiles take over sooner for 16-bit types, and for a large b that runs along its rows. */
+/* On CUDA, tiles take over sooner for 16-bit types, and for a large b with aligned rows. */
 bool quoin_product_is_narrow(const quoin_op *op, const quoin_product *p) {
     size_t most = MAX_ROWS, size = quoin_type_size(p->b.type);
     if (op->on_cuda && size < sizeof(double)) {
-        bool is_slower = runs_along_rows(&p->b) && quoin_operand_count(&p->b) > SMALL_MATRIX;
+        bool is_slower = runs_along_rows(&p->b) && quoin_operand_count(&p->b) > SMALL_MATRIX &&
+                         p->b.strides[QUOIN_ROWS] * size % 16 == 0;
         most = size == sizeof(float) ? (is_slower ? 4 : 8) : (is_slower ? 1 : 4);
     }
     return p->c.shape[QUOIN_ROWS] <= most && op->device->features & QUOIN_FEATURE_SUB_GROUPS;

@@ -1,18 +1,8 @@
 /* product_tiles.c: products on the device's matrix unit. */
 #include "product.h"
+#include "tile_plan.h"
 
-enum { STEP = 64, ROW_BYTES = 16, BEST_ROW_BYTES = 128, MIN_REUSE = 96 };
-
-typedef struct plan {
-    size_t rows, columns, items, stages, parts;
-} plan;
-
-static plan choose_plan(const quoin_op *op, const quoin_product *p) {
-    (void)p;
-    if (op->on_cpu)
-        return (plan){128, 128, 256, 4, 1};
-    return (plan){64, 64, 128, 4, 1};
-}
+enum { ROW_BYTES = 16, BEST_ROW_BYTES = 128, MIN_REUSE = 96 };
 
 /* Whether x is stored transposed. */
 static bool is_turned(const quoin_operand *x) {
@@ -57,27 +47,37 @@ static void count_layers(quoin_operand *x) {
     x->strides[QUOIN_INNER] = x->shape[QUOIN_INNER] > 1;
 }
 
-void quoin_multiply_in_tiles(quoin_op *op, quoin_product p) {
+static quoin_tile_job job_of(const quoin_product *p) {
+    return (quoin_tile_job){p->c.shape[QUOIN_ROWS],     p->c.shape[QUOIN_COLUMNS],
+                            p->b.shape[QUOIN_ROWS],     quoin_product_matrices(p),
+                            quoin_type_size(p->a.type), is_turned(&p->b)};
+}
+
+/* So that c is stored along its rows, unless the tiles prefer otherwise. */
+static quoin_product oriented(const quoin_op *op, quoin_product p) {
     if (is_turned(&p.c))
         p = quoin_product_transposed(p);
-    plan by = choose_plan(op, &p);
+    quoin_tile_job job = job_of(&p);
+    return quoin_tiles_prefer_transpose(op, &job) ? quoin_product_transposed(p) : p;
+}
+
+void quoin_multiply_in_tiles(quoin_op *op, quoin_product p) {
+    p = oriented(op, p);
     p.a = prepare(op, p.a, p.c.shape[QUOIN_COLUMNS]);
     p.b = prepare(op, p.b, p.c.shape[QUOIN_ROWS]);
-    size_t depth = p.b.shape[QUOIN_ROWS], step = STEP * (by.stages >= 12  ? 4
-                                                         : by.stages >= 6 ? 2
-                                                                          : 1);
-    size_t span = quoin_cover(depth, by.parts * step) * step;
-    size_t parts = quoin_cover(depth, span), matrices = quoin_product_matrices(&p);
+    quoin_tile_job job = job_of(&p);
+    quoin_tile_plan by = quoin_tiles_plan(op, &job);
+    size_t parts = quoin_cover(job.k, by.span), matrices = job.matrices;
     quoin_product first = parts > 1 ? quoin_product_in_parts(op, &p, parts) : p, layered = first;
     quoin_buffer *sums = first.c.buffer;
     count_layers(&layered.a);
     count_layers(&layered.b);
     quoin_axes batch = quoin_product_batch(&layered);
-    quoin_product_sizes sizes = quoin_product_sizes_of(&first, span);
+    quoin_product_sizes sizes = quoin_product_sizes_of(&first, by.span);
     sizes.c_part = matrices;
 
     quoin_op_kernel kernel =
-        quoin_product_kernel(&first, "product_tiles.cl", "multiply_tiles", &batch, by.items);
+        quoin_product_kernel(&first, "product_tiles.cl", "multiply_tiles", &batch, 2 * by.rows);
     quoin_op_set(&kernel, "-quoin-stages=", NULL, by.stages);
     QUOIN_DEFINE(&kernel, ROWS, by.rows);
     QUOIN_DEFINE(&kernel, COLUMNS, by.columns);

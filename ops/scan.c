@@ -33,6 +33,20 @@ static void scan_columns(quoin_op *op, const scan *s) {
                                         s->y.strides[last], s->x.strides[last])});
 }
 
+static void scan_in_one_launch(quoin_op *op, const scan *s, size_t n, size_t width) {
+    quoin_team team = {GROUP_ITEMS, GROUP_ITEMS, quoin_least(32 / width, 16), width};
+    size_t rows = quoin_axes_count(&s->others), pieces = quoin_cover(n, quoin_team_piece(&team));
+    size_t waves = pieces / (team.items - 1) + 1;
+    quoin_buffer *slots = quoin_op_zeros(op, 1 + rows * waves * team.items, sizeof(uint64_t));
+    quoin_op_kernel kernel = kernel_for(s, "scan_in_one_launch", &team);
+    QUOIN_DEFINE(&kernel, IN_ONE_LAUNCH, 1);
+    quoin_op_launch(op, &kernel,
+                    &(quoin_launch_desc){QUOIN_GROUPS(rows * pieces),
+                                         QUOIN_ARGS(quoin_out(s->y.buffer), quoin_inout(slots),
+                                                    quoin_in(s->x.buffer),
+                                                    quoin_axes_arg(&s->others), n, pieces)});
+}
+
 /* A wave is about as many groups as the device runs at once. */
 static void scan_in_waves(quoin_op *op, const scan *s, size_t n, size_t width) {
     size_t rows = quoin_axes_count(&s->others), size = quoin_type_size(s->combiner.accumulator);
@@ -40,7 +54,7 @@ static void scan_in_waves(quoin_op *op, const scan *s, size_t n, size_t width) {
     if (op->on_cpu)
         team.turns = 8;
     size_t pieces = quoin_cover(n, quoin_team_piece(&team));
-    size_t at_once = op->device->compute_units * (size_t)(op->on_cpu ? 32 : 5);
+    size_t at_once = op->device->compute_units * (size_t)(op->on_cpu ? 32 : 4);
     size_t wave = quoin_least(quoin_greatest(at_once / rows, 1), pieces);
     quoin_buffer *totals[] = {quoin_op_scratch(op, rows * (1 + wave), size),
                               quoin_op_scratch(op, rows * (1 + wave), size)};
@@ -69,7 +83,8 @@ static void scan_rows(quoin_op *op, const scan *s) {
     size_t n = s->x.shape[last] / width;
     quoin_team team = quoin_team_for(op, n, width, QUOIN_SUB_GROUP);
     if (n > MAX_TRIPS * quoin_team_piece(&team) && rows * team.size < quoin_op_busy_items(op) / 4) {
-        scan_in_waves(op, s, n, width);
+        bool fits_a_word = quoin_type_size(s->combiner.accumulator) == sizeof(uint32_t);
+        (op->on_cuda && fits_a_word ? scan_in_one_launch : scan_in_waves)(op, s, n, width);
         return;
     }
     quoin_op_kernel kernel = kernel_for(s, "scan_rows", &team);

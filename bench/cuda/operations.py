@@ -219,7 +219,7 @@ class Bench:
         job, _kept, views = self.prepare(case)
         outputs, inputs = views[: len(case.outputs)], views[len(case.outputs) :]
         self.quoin_ms(job, 1)
-        calls = max(1, min(200, round(BURST_MS / (self.quoin_ms(job, 3) / 3))))
+        calls = max(1, min(500, round(BURST_MS / (self.quoin_ms(job, 3) / 3))))
         if not self.is_right(case, outputs, inputs):
             raise RuntimeError(f"{case.label}: Quoin's result is wrong")
         functions = [case.peer]

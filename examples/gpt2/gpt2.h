@@ -79,7 +79,8 @@ typedef struct model {
 model model_load(quoin_device *device, const char *folder);
 void model_release(model *m);
 
-/* Enqueues the model on `count` of its tokens, from `first` on. That sets the next token. */
-void model_step(const model *m, size_t first, size_t count);
+/* Enqueues the model on `count` of its tokens, from `first` on. That sets the next one, which
+ * is also in *token once the marker is reached. */
+quoin_marker *model_step(const model *m, size_t first, size_t count, int32_t *token);
 
 #endif

@@ -33,24 +33,24 @@ static void check_logits(const model *m, FILE *copy) {
     free(logits);
 }
 
-/* Each step is enqueued before the token of the one before is read, so the device never waits. */
+/* Each step is enqueued before the token of the one before arrives, so the device never waits. */
 static void generate(const model *m, const tokenizer *t, size_t begin, size_t end, FILE *logits) {
-    model_step(m, 0, begin);
+    int32_t tokens[2];
+    quoin_marker *done = model_step(m, 0, begin, &tokens[begin % 2]);
     for (size_t at = begin; at < end; at++) {
-        int32_t token;
-        quoin_marker *read =
-            quoin_read_async(m->stream, m->tokens, at * sizeof token, &token, sizeof token, NULL);
         if (logits || at == begin)
             check_logits(m, logits);
-        if (at + 1 < end)
-            model_step(m, at, 1);
-        check(quoin_marker_wait(read));
-        quoin_marker_release(read);
-        if (token == m->last_token)
+        quoin_marker *next = at + 1 < end ? model_step(m, at, 1, &tokens[(at + 1) % 2]) : NULL;
+        check(quoin_marker_wait(done));
+        quoin_marker_release(done);
+        done = next;
+        if (tokens[at % 2] == m->last_token)
             break;
-        tokenizer_print(t, token);
+        tokenizer_print(t, tokens[at % 2]);
         fflush(stdout);
     }
+    check(quoin_stream_sync(m->stream));
+    quoin_marker_release(done);
     check_logits(m, NULL);
 }
 

@@ -196,7 +196,7 @@ static quoin_layout in_heads(const model *m, size_t rows, size_t row_stride) {
                           .type = QUOIN_TYPE_FLOAT};
 }
 
-void model_step(const model *m, size_t first, size_t count) {
+quoin_marker *model_step(const model *m, size_t first, size_t count, int32_t *token) {
     size_t width = m->width, row = 3 * width, end = first + count;
     quoin_buffer *x = slice(m->x, 0, FLOATS(count, width));
     quoin_buffer *spare = slice(m->spare, 0, FLOATS(count, width));
@@ -229,6 +229,8 @@ void model_step(const model *m, size_t first, size_t count) {
                      &(quoin_launch_desc){QUOIN_ITEMS(m->vocabulary),
                                           QUOIN_ARGS(m->logits, m->temperature, m->seed, end)});
     quoin_ops_reduce(m->ops, m->stream, next, m->logits, QUOIN_REDUCE_ARGMAX, 0);
-    quoin_stream_flush(m->stream); /* so each step is a batch, and a GPU can reuse its graph */
+    quoin_marker *done = quoin_read_async(m->stream, next, 0, token, sizeof *token, NULL);
+    quoin_stream_flush(m->stream); /* so each step is one batch, and a GPU can reuse its graph */
     QUOIN_RELEASE(x, spare, attended, hidden, last, next);
+    return done;
 }

@@ -1,7 +1,7 @@
 /* convert.cl: copies elements of type T to type OUT, between any strides.
  *
  *   SATURATES  1 from a real type to an integer type
- *   DENSE      1 if the fastest axis runs along memory in both tensors */
+ *   DENSE      1 if the rows of both tensors run along memory */
 #include "base.cl"
 
 OUT converted(T x) {
@@ -71,19 +71,24 @@ OP_KERNEL void convert_squares(global OUT *y, const global T *x, axes others, ul
                      rows, columns, group % squares, staged);
 }
 
-#ifdef TURNS
-/* There are n packs, and the fastest axis counts packs. */
-OP_KERNEL void convert_packs(global OUT *y, const global T *x, axes all, ulong n) {
-    if (DENSE)
-        all.at[0].strides[Y] = all.at[0].strides[X] = WIDTH;
-    size_t first = get_group_id(0) * (ITEMS * TURNS) + get_local_id(0);
+#ifdef TEAM
+/* A team takes one piece of a row of n packs. The steps lead from one pack to the next. */
+OP_KERNEL void convert_rows(global OUT *y, const global T *x, axes others, ulong rows, INDEX n,
+                            ulong y_step, ulong x_step) {
+    size_t own = get_global_id(0) / TEAM, pieces = (n + TEAM * TURNS - 1) / (TEAM * TURNS);
+    size_t row = own / pieces;
+    INDEX first = own % pieces * (TEAM * TURNS) + get_local_id(0) % TEAM;
+    if (row >= rows)
+        return;
+    x += locate(others, row, X);
+    y += locate(others, row, Y);
     HELD(T) loaded[TURNS] = {};
-    EACH(t, TURNS) if (first + t * ITEMS < n)
-        loaded[t] = FETCH(T, x + locate(all, first + t * ITEMS, X), 0);
-    EACH(t, TURNS) if (first + t * ITEMS < n) {
+    EACH(t, TURNS) if (first + t * TEAM < n)
+        loaded[t] = FETCH(T, x + (first + t * TEAM) * (DENSE ? WIDTH : x_step), 0);
+    EACH(t, TURNS) if (first + t * TEAM < n) {
         PACK(OUT) pack;
         EACH(w, WIDTH) ELEMENT(pack, w) = converted(UNPACKED(T, loaded[t], w));
-        STORE(OUT, y + locate(all, first + t * ITEMS, Y), 0) = pack;
+        STORE(OUT, y + (first + t * TEAM) * (DENSE ? WIDTH : y_step), 0) = pack;
     }
 }
 #endif

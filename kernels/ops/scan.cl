@@ -56,45 +56,50 @@ ACC scan_stretch(ACC v[TURNS][WIDTH]) {
     return total;
 }
 
-/* This work-item's part of a piece's total. */
-ACC reduce_piece(const global T *x, INDEX piece, INDEX n) {
-    ACC v[TURNS][WIDTH], total = IDENTITY;
-    load_piece(v, x, piece, n);
+void store_total(global ACC *totals, ACC v[TURNS][WIDTH], local ACC *parts) {
+    ACC total = IDENTITY;
     EACH(t, TURNS) EACH(w, WIDTH) total = combine(total, v[t][w]);
-    return total;
-}
-
-void store_total(global ACC *totals, ACC own, local ACC *parts) {
-    ACC total = team_combine(own, parts);
+    total = team_combine(total, parts);
     if (get_local_id(0) == 0)
         totals[1 + get_group_id(0)] = total;
 }
 
 /* Prepares the totals of the first wave. */
 void begin_waves(global ACC *totals, const global T *x, INDEX n, local ACC *parts) {
-    store_total(totals, reduce_piece(x, get_group_id(0), n), parts);
+    ACC v[TURNS][WIDTH];
+    load_piece(v, x, get_group_id(0), n);
+    store_total(totals, v, parts);
     if (get_global_id(0) == 0)
         totals[0] = IDENTITY;
+}
+
+/* Given each work-item's part of what precedes the piece, returns all that precedes its sub-group's
+ * stretch. `earlier` gets what precedes the piece. */
+ACC find_start(ACC *earlier, local ACC parts[2][ITEMS / LANES]) {
+    ACC within = IDENTITY;
+    *earlier = team_combine(*earlier, parts[1]); /* its barrier also publishes the stretches */
+    EACH(i, ITEMS / LANES - 1) if (i < get_local_id(0) / LANES) within = combine(within, parts[0][i]);
+    return combine(*earlier, within);
+}
+
+void scan_stretches(ACC v[TURNS][WIDTH], local ACC *stretches) {
+    ACC total = scan_stretch(v);
+    if (get_local_id(0) % LANES == 0)
+        stretches[get_local_id(0) / LANES] = total;
 }
 
 void scan_wave(global OUT *y, global ACC *next_totals, const global T *x, const global ACC *totals,
                INDEX n, INDEX first_piece, local ACC parts[3][ITEMS / LANES]) {
     uint group = get_group_id(0), groups = get_num_groups(0), item = get_local_id(0);
-    ACC v[TURNS][WIDTH], before = IDENTITY;
+    ACC v[TURNS][WIDTH], next[TURNS][WIDTH], earlier = IDENTITY;
     load_piece(v, x, first_piece + group, n);
-    ACC next = reduce_piece(x, first_piece + group + groups, n);
+    load_piece(next, x, first_piece + group + groups, n);
     for (uint i = item; i <= group; i += ITEMS)
-        before = combine(before, totals[i]);
-    ACC stretch = scan_stretch(v);
-    if (item % LANES == 0)
-        parts[0][item / LANES] = stretch;
-    before = team_combine(before, parts[1]); /* its barrier also publishes the stretches */
+        earlier = combine(earlier, totals[i]);
+    scan_stretches(v, parts[0]);
+    store_piece(y, first_piece + group, n, find_start(&earlier, parts), v);
     if (group == groups - 1 && item == 0)
-        next_totals[0] = combine(before, totals[groups]);
-
-    ACC within = IDENTITY;
-    EACH(i, ITEMS / LANES - 1) within = i < item / LANES ? combine(within, parts[0][i]) : within;
-    store_piece(y, first_piece + group, n, combine(before, within), v);
+        next_totals[0] = combine(earlier, totals[groups]);
     store_total(next_totals, next, parts[2]);
 }
 
@@ -115,6 +120,48 @@ OP_KERNEL void scan_in_waves(global OUT *y, global ACC *next_totals, const globa
     scan_wave(y + locate(others, row, Y), next_totals + own, x + locate(others, row, X),
               totals + own, n, first_piece, parts);
 }
+
+#ifdef IN_ONE_LAUNCH
+/* CUDA promises that a group which has started goes on running. So there a group may wait for those
+ * that took their pieces before it, and all the waves run in one launch. A wave has ITEMS totals. Each
+ * starts as zeros, and is published as one word: its 32 bits, under a bit that says it is there. */
+void publish(volatile global ulong *slot, ACC total) {
+    *slot = upsample(1u, as_uint(total));
+}
+
+ACC await(volatile global ulong *slot) {
+    ulong word;
+    do
+        word = *slot;
+    while (!word);
+    return JOIN(as_, ACC)((uint)word);
+}
+
+OP_KERNEL void scan_in_one_launch(global OUT *y, global ulong *slots, const global T *x, axes others,
+                                  INDEX n, uint pieces) {
+    local ACC parts[2][ITEMS / LANES];
+    uint item = get_local_id(0), ticket = item == 0 ? atomic_inc((global uint *)slots) : 0;
+    ticket = min(work_group_broadcast(ticket, 0), (uint)get_num_groups(0) - 1);
+    uint row = ticket / pieces, piece = ticket % pieces, member = piece % (ITEMS - 1);
+    uint waves = pieces / (ITEMS - 1) + 1;
+    global ulong *totals = slots + 1 + ((size_t)row * waves + piece / (ITEMS - 1)) * ITEMS;
+
+    ACC v[TURNS][WIDTH], own = IDENTITY, earlier = IDENTITY;
+    load_piece(v, x + locate(others, row, X), piece, n);
+    scan_stretches(v, parts[0]);
+    barrier(CLK_LOCAL_MEM_FENCE);
+    if (item == ITEMS - 1) {
+        EACH(i, ITEMS / LANES) own = combine(own, parts[0][i]);
+        publish(&totals[1 + member], own);
+    }
+    if (item <= member && (item > 0 || piece > member))
+        earlier = await(&totals[item]);
+    ACC start = find_start(&earlier, parts);
+    if (member == ITEMS - 2 && item == ITEMS - 1)
+        publish(&totals[ITEMS], combine(earlier, own));
+    store_piece(y + locate(others, row, Y), piece, n, start, v);
+}
+#endif
 
 /* For rows that are many or short. A team of at most one sub-group goes along each. */
 OP_KERNEL void scan_rows(global OUT *y, const global T *x, axes others, ulong rows, INDEX n) {

@@ -124,7 +124,7 @@ class Scan(Combining):
             self.check(kind, how, shape, self.pick(*range(-len(shape), len(shape))))
 
     def test_long_rows_carry_across_waves(self) -> None:
-        cases: list[Any] = [("int", (400_001,)), ("float", (1, 200_000))]
+        cases: list[Any] = [("int", (400_001,)), ("float", (2, 200_000))]
         if THOROUGH:
             cases += [("int", (9_000_000,)), ("ulong", (3, 3_000_001)), ("uchar", (700, 20_000))]
         for kind, shape in self.cases(cases, 2):
