@@ -43,7 +43,7 @@ endfunction()
 
 # quoin_python_test(<name> <area> <script>) adds a test that is written on tests/harness.py.
 function(quoin_python_test name area script)
-  quoin_test(${name} ${area} "${QUOIN_PYTHON}" -B "${script}")
+  quoin_test(${name} ${area} "${QUOIN_PYTHON}" -B "${script}" ${ARGN})
   set_property(TEST ${name} APPEND PROPERTY ENVIRONMENT "PYTHONPATH=${quoin_tests_folder}"
                "TEST_BUILD=${PROJECT_BINARY_DIR}" "TEST_CC=${CMAKE_C_COMPILER}")
 endfunction()

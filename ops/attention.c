@@ -105,7 +105,7 @@ static void attend_singly(quoin_op *op, const attention *a) {
                        .items = op->on_cpu ? QUOIN_SUB_GROUP : 256,
                        .width = width};
     team.turns = quoin_cover(packs, team.size);
-    size_t keys = op->on_cpu ? 1 : quoin_greatest(4 / team.turns, 1);
+    size_t keys = quoin_greatest(4 / team.turns, 1);
 
     extents all = extents_of(a);
     size_t rows = quoin_operand_count(&a->y) / value_size, trip = team.items / team.size * keys;

@@ -1,7 +1,7 @@
 /* product_narrow.c: products of a few rows, which read b once. */
 #include "product.h"
 
-enum { MAX_ROWS = 8, MAX_PARTS = 4096, SMALL_MATRIX = 4 << 20 };
+enum { MAX_ROWS = 8, MAX_PARTS = 4096, CPU_SUMS = 16384, SMALL_MATRIX = 4 << 20 };
 
 typedef struct plan {
     size_t rows, columns, width, turns, items;
@@ -26,7 +26,8 @@ static size_t choose_span(const quoin_op *op, size_t groups, size_t depth, size_
 
 /* For a b whose columns run along memory. */
 static plan plan_columns(const quoin_op *op, const quoin_product *p, size_t rows) {
-    plan by = {.rows = rows, .columns = 4, .width = 1, .turns = 1, .team = QUOIN_SUB_GROUP};
+    plan by = {
+        .rows = rows, .columns = rows > 2 ? 2 : 1, .width = 1, .turns = 1, .team = QUOIN_SUB_GROUP};
     size_t depth = p->b.shape[QUOIN_ROWS];
     by.items = by.team;
     if (!op->on_cpu) {
@@ -49,19 +50,22 @@ static plan plan_columns(const quoin_op *op, const quoin_product *p, size_t rows
     return by;
 }
 
-/* For a b whose rows run along memory. */
+/* For a b whose rows run along memory, on the CPU. A part's sums of at most 256 terms round little.
+ */
+static plan plan_sweeps(const quoin_op *op, const quoin_product *p, size_t rows) {
+    plan by = {rows,       CPU_SUMS / rows / QUOIN_SUB_GROUP, .width = 1,
+               .turns = 1, .items = QUOIN_SUB_GROUP,          .across = QUOIN_SUB_GROUP};
+    size_t depth = p->b.shape[QUOIN_ROWS], groups = groups_for(p, &by);
+    size_t parts =
+        quoin_least(quoin_cover(4 * (size_t)op->device->compute_units, groups), depth / 16);
+    parts = quoin_least(quoin_greatest(parts, quoin_cover(depth, 256)), MAX_PARTS);
+    by.span = quoin_cover(depth, parts * by.turns) * by.turns;
+    return by;
+}
+
+/* The same on a GPU. */
 static plan plan_rows(const quoin_op *op, const quoin_product *p, size_t rows) {
     size_t depth = p->b.shape[QUOIN_ROWS], n = p->c.shape[QUOIN_COLUMNS];
-    if (op->on_cpu) {
-        /* Successive groups go along the same few rows, which the processor prefetches. */
-        return (plan){.rows = rows,
-                      .columns = quoin_power_within(n / QUOIN_SUB_GROUP, 1, rows > 2 ? 1 : 4),
-                      .width = 1,
-                      .turns = 1,
-                      .items = QUOIN_SUB_GROUP,
-                      .across = QUOIN_SUB_GROUP,
-                      .span = quoin_greatest(32 * rows, quoin_cover(depth, MAX_PARTS))};
-    }
     plan by = {.rows = rows == 2 ? 4 : rows, .columns = 1, .turns = rows > 1 ? 4 : 8};
     by.width = quoin_operand_pack_width(&p->b, QUOIN_COLUMNS, rows > 1 ? 4 : 8);
     /* Without wide packs, several columns share each load of a, if that leaves enough groups. */
@@ -103,7 +107,9 @@ void quoin_multiply_narrow(quoin_op *op, quoin_product p) {
         p.b = quoin_op_source(op, quoin_op_aligned(op, p.b), by_rows || by_columns);
     if (by_columns)
         p.a = quoin_op_source(op, p.a, quoin_operand_runs_along(&p.a, QUOIN_COLUMNS));
-    plan by = by_columns ? plan_columns(op, &p, rows) : plan_rows(op, &p, rows);
+    plan by = by_columns   ? plan_columns(op, &p, rows)
+              : op->on_cpu ? plan_sweeps(op, &p, rows)
+                           : plan_rows(op, &p, rows);
 
     size_t depth = p.b.shape[QUOIN_ROWS] / (by_columns ? by.width : 1);
     size_t parts = quoin_cover(depth, by.span);

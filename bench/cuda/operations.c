@@ -2,7 +2,16 @@
 #include "module.h"
 
 /* operations.py mirrors these two. */
-typedef enum operation { MATMUL, SOFTMAX, LAYER_NORM, REDUCE, SCAN, SELECT, SORT_PAIRS, ATTENTION } operation;
+typedef enum operation {
+    MATMUL,
+    SOFTMAX,
+    LAYER_NORM,
+    REDUCE,
+    SCAN,
+    SELECT,
+    SORT_PAIRS,
+    ATTENTION
+} operation;
 
 typedef struct job {
     operation operation;

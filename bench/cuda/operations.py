@@ -140,7 +140,10 @@ def attention(torch: Any) -> Iterator[Case]:
         return fused(q, k, v, is_causal=q.shape[2] > 1, enable_gqa=q.shape[1] > k.shape[1])
 
     for kind, batch, heads, shared, queries, keys, size in ATTENTIONS:
-        q, k = Tensor(kind, [batch, heads, queries, size]), Tensor(kind, [batch, shared, keys, size])
+        q, k = (
+            Tensor(kind, [batch, heads, queries, size]),
+            Tensor(kind, [batch, shared, keys, size]),
+        )
         groups = f" on {shared}" * (shared < heads)
         label = f"{kind}, {batch} x {heads}{groups} heads of {size}, {queries} x {keys}"
         yield Case(label, "attention", [q], [q, k, k], attend)

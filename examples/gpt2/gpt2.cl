@@ -20,7 +20,7 @@ kernel void add_noise(global float *logits, float temperature, ulong seed, ulong
     logits[get_global_id(0)] -= temperature * log(-log(fmax(uniform, FLT_MIN)));
 }
 
-#if defined cl_khr_subgroups && WIDTH % 128 == 0
+#if defined __QUOIN_CUDA__ && WIDTH % 128 == 0
 #define FOURS (WIDTH / 128) /* of a row, in each of 32 lanes */
 #define EACH(i, n) _Pragma("unroll") for (uint i = 0; i < (n); i++)
 

@@ -69,14 +69,17 @@ static model read_config(const char *folder) {
     return m;
 }
 
+static bool runs_on(const model *m, const char *backend) {
+    return strcmp(quoin_device_describe(quoin_stream_device(m->stream))->backend, backend) == 0;
+}
+
 /* A weight stays where it was loaded if that serves. Only the CPU can read a matrix that is not
  * aligned. One that is turned gets a copy whose columns run along memory. */
 static quoin_buffer *load(const model *m, const safetensors *file, const char *name,
                           quoin_layout layout, bool turns) {
     quoin_buffer *stored = safetensors_load(file, m->stream, name, layout);
-    const char *backend = quoin_device_describe(quoin_stream_device(m->stream))->backend;
     if (quoin_buffer_layout(stored).type == QUOIN_TYPE_FLOAT && !turns &&
-        (quoin_buffer_alignment(stored) >= 4 || (layout.rank == 2 && !strcmp(backend, "cpu"))))
+        (quoin_buffer_alignment(stored) >= 4 || (layout.rank == 2 && runs_on(m, "cpu"))))
         return stored;
     if (turns)
         layout.strides[0] = 1, layout.strides[1] = layout.shape[0];
@@ -141,7 +144,7 @@ model model_load(quoin_device *device, const char *folder) {
         device, &(quoin_program_desc){gpt2_files[0].text, gpt2_files[0].name, .options = options});
     m.embed = quoin_kernel_create(program, "embed");
     m.add_noise = quoin_kernel_create(program, "add_noise");
-    if (!file.imported && m.width % 128 == 0 && m.inner % 8 == 0)
+    if (runs_on(&m, "cuda") && !file.imported && m.width % 128 == 0 && m.inner % 8 == 0)
         m.norm_linear = quoin_kernel_create(program, "norm_linear");
     QUOIN_RELEASE(program, head, file.imported);
     json_decref(file.header);

@@ -61,7 +61,46 @@ void finish(global OUT *c, product p, INDEX left, ACC addends[RESULTS],
     })
 }
 
-#ifdef ACROSS
+#if defined ACROSS && defined __QUOIN_CPU__
+/* b's rows run along memory. A processor prefetches only a few long runs, so the lanes sweep along
+ * TURNS rows at a time, and keep their sums in the cache. */
+OP_KERNEL void multiply_rows(global OUT *c, const global T *a, const global weight *b,
+                             const global BIAS *bias, axes batch, product p) {
+    local ACC sums[ROWS][SPREAD];
+    place own = place_of_group(p);
+    c += locate(batch, own.matrix, C) + get_group_id(1) * p.c_part;
+    a += locate(batch, own.matrix, A);
+    b += locate(batch, own.matrix, B) + own.left;
+    bias += locate(batch, own.matrix, OFFSETS);
+    uint lane = get_local_id(0), wide = min(p.n - own.left, (ulong)SPREAD);
+    for (uint i = 0; i < wide; i += ITEMS)
+        EACH(r, ROWS) sums[r][i + lane] = 0;
+
+    INDEX begin = get_group_id(1) * p.span, end = min(begin + (INDEX)p.span, (INDEX)p.k);
+    for (INDEX first = begin; first < end; first += TURNS) {
+        ACC factors[TURNS][ROWS] = {};
+        EACH(t, TURNS) EACH(r, ROWS) if (first + t < end)
+            factors[t][r] = a[min((ulong)r, p.m - 1) * p.a_row + (first + t) * p.a_depth];
+        for (uint i = 0; i < wide; i += ITEMS) {
+            ACC weights[TURNS] = {};
+            EACH(t, TURNS) if (first + t < end && i + lane < wide)
+                weights[t] = FETCH_WEIGHTS(b + (first + t) * p.b_depth, i + lane);
+            EACH(r, ROWS) {
+                ACC sum = sums[r][i + lane];
+                EACH(t, TURNS) sum += factors[t][r] * weights[t];
+                sums[r][i + lane] = sum;
+            }
+        }
+    }
+    for (uint row = 0; row < min(p.m, (ulong)ROWS); row++)
+        for (uint i = 0; i < wide; i += ITEMS)
+            if (i + lane < wide) {
+                INDEX column = own.left + i + lane;
+                c[row * p.c_row + column * p.c_column] =
+                    (OUT)epilogue(sums[row][i + lane] + addend(c, bias, p, row, column));
+            }
+}
+#elif defined ACROSS
 /* b's rows run along memory. ACROSS work-items lie side by side, each with COLUMNS packs. */
 OP_KERNEL void multiply_rows(global OUT *c, const global T *a, const global weight *b,
                              const global BIAS *bias, axes batch, product p) {

@@ -32,7 +32,7 @@ def bodies(keyword: str) -> list[tuple[str, str]]:
 def fields(body: str) -> Iterator[tuple[str, str]]:
     """Each name with its type: `char *a, b[2];` gives (a, char *) and (b, char[2])."""
     for base, rest in re.findall(r"((?:const )?\w+) ([^;]+);", body):
-        for stars, name, extent in re.findall(r"(\**)(\w+)(\[\w+\])?", rest):
+        for stars, name, extent in re.findall(r"((?:\*(?:const )?)*)(\w+)(\[\w+\])?", rest):
             yield name, f"{base} {stars}".strip() + extent
 
 

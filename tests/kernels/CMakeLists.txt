@@ -1,10 +1,7 @@
 quoin_add_tests(kernels)
 
-# The kernels take minutes to compile, so only `ctest -C long` runs them on each instruction set.
-if(CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64" AND NOT APPLE)
-  foreach(isa avx2 portable)
-    quoin_test(long_kernels_${isa} kernels kernels_kernels CONFIGURATIONS long)
-    set_property(TEST long_kernels_${isa} APPEND PROPERTY ENVIRONMENT QUOIN_DEVICE=cpu
-                 QUOIN_CPU_ISA=${isa})
-  endforeach()
+# Programs that were built with a release's quoin_kernels.h launch today's kernel files.
+if(NOT QUOIN_SANITIZE)
+  quoin_python_test(long_kernels_released kernels "${CMAKE_CURRENT_SOURCE_DIR}/released.py"
+                    CONFIGURATIONS long)
 endif()

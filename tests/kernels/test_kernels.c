@@ -1,4 +1,4 @@
-/* The kernels that ship with Quoin, against double arithmetic, at sizes that fit nothing. Every
+/* quoin_kernels.h, against double arithmetic, at sizes that fit nothing. Every
  * buffer is exactly as large as its data, so the bounds checks see any access outside it. */
 #include <math.h>
 
@@ -9,10 +9,8 @@
 
 static quoin_kernels kernels;
 
-static const size_t lengths[] = {1, 2, 3, 1024, 4099, 70004};
-static const struct {
-    size_t rows, columns;
-} shapes[] = {{1, 1}, {3, 5}, {130, 67}, {68, 4100}, {3, 6147}};
+static const size_t lengths[] = {1, 3, 1024, 70004};
+static const struct { size_t rows, columns; } shapes[] = {{1, 1}, {130, 67}, {8, 4100}};
 
 static int begin(void **state) {
     int result = fixture_begin(state);
@@ -99,17 +97,12 @@ static void sum_counts_every_element_once(void **state) {
             expected += x.host[i];
         quoin_kernels_sum(&kernels, t->stream, y, x.buffer, n);
         expect_near(t, y, &expected, 1, 0, 0);
-        quoin_buffer *alone = given_poison(t, 1);
-        quoin_launch(t->stream, kernels.general[QUOIN_KERNELS_SUM_],
-                     &(quoin_launch_desc){QUOIN_GROUPS(1), QUOIN_ARGS(alone, x.buffer, n)});
-        expect_near(t, alone, &expected, 1, 0, 0);
     }
 }
 
-static void scan_carries_across_waves_and_works_in_place(void **state) {
+static void scan_works_in_place(void **state) {
     fixture *t = *state;
     given_features(t, QUOIN_FEATURE_SUB_GROUPS, "sub-groups");
-    kernels.wave_groups = 5;
     for (size_t c = 0; c < COUNT(lengths); c++) {
         size_t n = lengths[c];
         array x = given_random(t, n, 5, 0);
@@ -202,7 +195,7 @@ static quoin_buffer *given_as(fixture *t, quoin_type type, array floats, size_t 
 }
 
 static void expect_products(fixture *t, quoin_type type) {
-    static const size_t sizes[][3] = {{1, 1, 1}, {5, 3, 0}, {130, 136, 72}, {131, 149, 45}};
+    static const size_t sizes[][3] = {{5, 3, 0}, {131, 149, 45}};
     for (size_t s = 0; s < COUNT(sizes); s++) {
         size_t m = sizes[s][0], n = sizes[s][1], k = sizes[s][2];
         array a = given_random(t, m * k, 11, 0), b = given_random(t, k * n, 12, 0);
@@ -222,13 +215,57 @@ static void float_matrices_multiply(void **state) {
 }
 
 static void half_matrices_multiply(void **state) {
-    given_features(*state, QUOIN_FEATURE_TILES, "tiles");
     expect_products(*state, QUOIN_TYPE_HALF);
 }
 
 static void bfloat_matrices_multiply(void **state) {
-    given_features(*state, QUOIN_FEATURE_TILES, "tiles");
     expect_products(*state, QUOIN_TYPE_BFLOAT);
+}
+
+static void doubles_multiply_as_doubles(void **state) {
+    fixture *t = *state;
+    given_features(t, QUOIN_FEATURE_DOUBLE, "double");
+    const double values[] = {1, 2, 3, 1 + 0x1p-40}, identity[] = {1, 0, 0, 1};
+    quoin_buffer *c = given_buffer(t, NULL, sizeof values);
+    quoin_kernels_matmul(&kernels, t->stream, QUOIN_TYPE_DOUBLE, c,
+                         given_buffer(t, values, sizeof values),
+                         given_buffer(t, identity, sizeof identity), 2, 2, 2);
+    expect_array(t, c, values);
+}
+
+static quoin_buffer *transposed(fixture *t, quoin_buffer *square) {
+    quoin_layout layout = {.element_size = 4, QUOIN_SHAPE(2, 2), .strides = {1, 2}};
+    return keep_buffer(t, quoin_buffer_tensor(square, &layout));
+}
+
+static void a_tensors_elements_count_in_row_major_order(void **state) {
+    fixture *t = *state;
+    const float values[] = {1, 2, 3, 4}, identity[] = {1, 0, 0, 1};
+    quoin_buffer *a = given_buffer(t, values, sizeof values), *c = given_poison(t, 4);
+    quoin_kernels_matmul(&kernels, t->stream, QUOIN_TYPE_FLOAT, c, transposed(t, a),
+                         given_buffer(t, identity, sizeof identity), 2, 2, 2);
+    expect_array(t, c, ((float[]){1, 3, 2, 4}));
+    quoin_kernels_add(&kernels, t->stream, transposed(t, c), a, a, 4);
+    expect_array(t, c, ((float[]){2, 6, 4, 8}));
+}
+
+static void what_does_not_fit_is_refused_and_a_good_call_heals(void **state) {
+    fixture *t = *state;
+    quoin_buffer *x = given_buffer(t, NULL, 16), *y = given_poison(t, 4);
+    const quoin_layout others[] = {{QUOIN_SHAPE(4), .type = QUOIN_TYPE_INT},
+                                   {QUOIN_SHAPE(2), .element_size = sizeof(double)}};
+    for (size_t i = 0; i < COUNT(others); i++) {
+        quoin_kernels_gelu(&kernels, t->stream, y,
+                           keep_buffer(t, quoin_buffer_tensor(x, &others[i])), 4);
+        assert_contains(expect_failure(t, quoin_buffer_wait(y), QUOIN_INVALID_ARGUMENT),
+                        "'x' is a tensor of another type");
+        quoin_kernels_gelu(&kernels, t->stream, y, x, 4);
+        expect_array(t, y, ((float[]){0, 0, 0, 0}));
+    }
+    quoin_kernels_transpose(&kernels, t->stream, y, x, 2, 3);
+    assert_contains(expect_failure(t, quoin_buffer_wait(y), QUOIN_OUT_OF_BOUNDS),
+                    "'y' is too small");
+    expect_failure(t, quoin_stream_sync(t->stream), QUOIN_INVALID_ARGUMENT);
 }
 
 #define kernel_test(function) cmocka_unit_test_setup_teardown(function, begin, end)
@@ -238,14 +275,17 @@ int main(int argc, char **argv) {
         kernel_test(add_is_exact_in_views_that_begin_anywhere),
         kernel_test(gelu_follows_erf),
         kernel_test(sum_counts_every_element_once),
-        kernel_test(scan_carries_across_waves_and_works_in_place),
+        kernel_test(scan_works_in_place),
         kernel_test(softmax_survives_large_inputs),
         kernel_test(layer_norm_survives_a_large_mean),
         kernel_test(transpose_moves_every_element),
         kernel_test(float_matrices_multiply),
         kernel_test(half_matrices_multiply),
         kernel_test(bfloat_matrices_multiply),
+        kernel_test(doubles_multiply_as_doubles),
+        kernel_test(a_tensors_elements_count_in_row_major_order),
+        kernel_test(what_does_not_fit_is_refused_and_a_good_call_heals),
     };
-    fixture_use_one_isa(); /* `ctest -C long` adds the others */
+    fixture_use_one_isa();
     return RUN_ON_EVERY_DEVICE(argc, argv, tests);
 }

@@ -223,6 +223,8 @@ static void every_shipped_kernel_fits_a_validated_group_and_a_threads_registers(
         size_t b = i % QUOIN_COUNT(builds);
         quoin_unit_desc desc = {.path = files.gl_pathv[i / QUOIN_COUNT(builds)],
                                 .options = builds[b].options};
+        if (strstr(desc.path, "gpt2.cl"))
+            desc.options = "-D WIDTH=768 -D GELU=x";
         usage most = measure(desc, builds[b].language);
         print_message("%-15s %-24s %5u bytes, %3u words of floats, %3u in all\n",
                       strrchr(desc.path, '/') + 1, desc.options, most.local_bytes, most.float_words,

@@ -277,6 +277,13 @@ static void list(void) {
             if (v.path == BEST || (i + v.path) % 3 == 0)
                 add_variant(v);
         }
+        /* Hopper joins many stages into fewer and deeper ones. */
+        v = variant_of(&shapes[i]);
+        v.options = i % 2 ? "-quoin-stages=12" : "-quoin-stages=6";
+        v.only = ON_CUDA;
+        v.sample = shapes[i].sample ? ON_CUDA : 0;
+        if (!v.depth)
+            add_variant(v);
         /* A share on the left has more bits than TF32. */
         v = variant_of(&shapes[i]);
         v.allows_tf32 = true;

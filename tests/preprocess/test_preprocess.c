@@ -220,6 +220,8 @@ static void options_define_macros_and_govern_warnings(void **state) {
 
     expect(of("", "-fplugin=x"), QUOIN_INVALID_ARGUMENT, "'-fplugin=x' is unknown", NULL);
     expect(of("", "-cl-std=CL2.0"), QUOIN_INVALID_ARGUMENT, "is unsupported", NULL);
+    expect(of("", "-quoin-stages=17"), QUOIN_INVALID_ARGUMENT, "from 1 to 16", NULL);
+    expect(of("", "-quoin-stages=2x"), QUOIN_INVALID_ARGUMENT, "from 1 to 16", NULL);
     expect(of("", "-I"), QUOIN_INVALID_ARGUMENT, "needs a value", NULL);
     expect(of("", "-D1=2"), QUOIN_INVALID_ARGUMENT, "a macro's name", NULL);
     expect(of("", "-DA=\"b"), QUOIN_INVALID_ARGUMENT, "no closing quote", NULL);

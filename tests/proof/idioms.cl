@@ -156,6 +156,14 @@ kernel void by_struct(global const int *a, global int *out, where p, uchar step,
     out[0] = a[p.at.y + p.length * step + more.y];
 }
 
+typedef struct {
+    ulong rows, stride;
+} pitch;
+
+kernel void by_wide_struct(global const int *a, global int *out, pitch p) {
+    out[0] = a[(p.rows - 1) * p.stride];
+}
+
 kernel void by_layout(global const int *a, global int *out, int beyond) {
     out[0] = a[(quoin_shape(a, 0) - 1) * quoin_stride(a, 0) + quoin_shape(a, 1) - 1 + beyond];
 }

@@ -72,6 +72,19 @@ static void a_proof_reads_structs_vectors_and_narrow_scalars(void **state) {
 #undef WITH_LENGTH
 }
 
+static void a_proof_reads_a_structs_wide_members(void **state) {
+    fixture *t = *state;
+    quoin_kernel *kernel = given_idiom(t, "by_wide_struct");
+    uint64_t pitch[] = {4, 10};
+#define WITH_PITCH() \
+    RUN(t, kernel, given_words(t, 31), given_words(t, 1), quoin_bytes(pitch, sizeof pitch))
+    expect_success(WITH_PITCH());
+    expect_no_checks(kernel);
+    pitch[1] += UINT64_C(1) << 32;
+    expect_failure(t, WITH_PITCH(), QUOIN_OUT_OF_BOUNDS);
+#undef WITH_PITCH
+}
+
 static void a_proof_reads_a_tensors_layout(void **state) {
     fixture *t = *state;
     quoin_kernel *kernel = given_idiom(t, "by_layout");
@@ -252,6 +265,7 @@ int main(int argc, char **argv) {
     const struct CMUnitTest tests[] = {
         device_test(common_idioms_are_proved_for_a_buffer_that_just_fits),
         device_test(a_proof_reads_structs_vectors_and_narrow_scalars),
+        device_test(a_proof_reads_a_structs_wide_members),
         device_test(a_proof_reads_a_tensors_layout),
         device_test(an_access_that_no_work_item_reaches_needs_no_buffer),
         device_test(a_misaligned_range_keeps_its_check),

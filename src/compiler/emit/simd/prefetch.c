@@ -2,6 +2,7 @@
  * own prefetchers stop at the end of each page. A prefetch may have any address.
  *
  * - Streams: outside loops, the next bundle's dense access continues where this one ends.
+ * - Sweeps: in a loop, the next trip's does.
  * - Tiles: in a group of several rows, each group's accesses are a fixed distance from the last's.
  * - Columns: a dense access in a loop touches another page in each trip.
  * - Rows: the ragged rows of later work-items usually follow this one's.
@@ -91,7 +92,11 @@ void quoin_simd_prefetch_dense(quoin_simd *e, const access *a, const char *addre
     if (a->node->root->kind != QUOIN_ROOT_BUFFER)
         return;
     if (loop) {
-        prefetch_column(e, a, address, loop);
+        int64_t step = quoin_simd_trip_step(e, a->node->operands[0]);
+        if (step >= bundle_bytes(e, a) && step <= MAX_STREAM_LINES * LINE_BYTES)
+            prefetch_stream(e, a, address);
+        else
+            prefetch_column(e, a, address, loop);
         return;
     }
     if (e->function != e->program->entry || e->mask->follows_data ||
