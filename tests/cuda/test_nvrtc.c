@@ -91,7 +91,8 @@ static void products_compile_for_other_gpus(void **state) {
     (void)state;
     expect_file_compiles("examples/matrices/attention", "-D T=bfloat", 75, QUOIN_VARIANT_INDIRECT);
     expect_file_compiles("examples/matrices/attention", "-D HEAD=128", 80, 0);
-    expect_file_compiles("examples/matrices/products", "-D T=float -quoin-tf32 -quoin-stages=2", 89, 0);
+    expect_file_compiles("examples/matrices/products", "-D T=float -quoin-tf32 -quoin-stages=2", 89,
+                         0);
     expect_file_compiles("tests/cuda/unfetched", NULL, 90, 0);
 }
 

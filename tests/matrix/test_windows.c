@@ -279,7 +279,7 @@ static void list(void) {
         }
         /* Hopper joins many stages into fewer and deeper ones. */
         v = variant_of(&shapes[i]);
-        v.options = i % 2 ? "-quoin-stages=12" : "-quoin-stages=6";
+        v.stages = i % 2 ? 12 : 6;
         v.only = ON_CUDA;
         v.sample = shapes[i].sample ? ON_CUDA : 0;
         if (!v.depth)

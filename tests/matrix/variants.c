@@ -48,6 +48,8 @@ static void append_options(char *text, const variant *v) {
             append(text, " -D%s", flags[i]);
     if (v->options)
         append(text, " %s", v->options);
+    if (v->stages)
+        append(text, " -quoin-stages=%u", v->stages);
     append(text, "%s -quoin-products=%s", v->allows_tf32 ? " -quoin-tf32" : "", paths[v->path]);
 }
 

@@ -28,6 +28,7 @@ typedef struct variant {
     unsigned flags;
     const char *options; /* any others */
     lowering path;
+    unsigned stages; /* -quoin-stages, unless 0 */
     bool allows_tf32, is_unchecked;
     unsigned sample; /* the back ends on which it runs by default; CUDA runs all of the others' */
     unsigned only;   /* the back ends that it suits; 0 for all */

@@ -27,7 +27,7 @@ static int end(void **state) {
 #define VIEW(buffer, ...) keep_buffer(t, quoin_buffer_tensor(buffer, &(quoin_layout){__VA_ARGS__}))
 
 /* The call returns the code, and its first output and its stream both carry the reason. */
-#define EXPECT_REFUSAL_OF(code, reason, operation, output, ...)                               \
+#define EXPECT_REFUSAL_OF(code, reason, operation, output, ...)                            \
     do {                                                                                   \
         quoin_buffer *first = output;                                                      \
         assert_int_equal(quoin_ops_##operation(ops, t->stream, first, __VA_ARGS__), code); \

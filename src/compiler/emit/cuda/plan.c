@@ -64,12 +64,15 @@ static quoin_ir_product any_product(const quoin_cuda_products *plan) {
 }
 
 /* A trip of the loop takes about 500 cycles however little wgmma has to do. So many stages are
- * joined into at least three deeper ones. */
+ * joined into at least three deeper ones, if those fit. */
 static uint32_t slabs_in_stage(const quoin_gpu_writer *writer, const quoin_ir_product *matmul) {
-    enum { LEAST_STAGES = 3 };
+    enum { LEAST_STAGES = 3, ROOM_BYTES = 192 * KIB, DEEP_ROUNDING = 64 };
     bool is_quick = matmul->b.type != QUOIN_ABI_FLOAT &&
                     quoin_cuda_unit_of(writer, matmul) == QUOIN_CUDA_WARP_GROUPS;
-    uint32_t most = is_quick ? matmul->stages / LEAST_STAGES : 1;
+    quoin_ir_extents sums = quoin_ir_matrix_extents(&matmul->to, quoin_gpu_group_items(writer));
+    uint32_t bytes =
+        (sums.rows + (uint32_t)quoin_align_up(sums.columns, DEEP_ROUNDING)) * SLAB_BYTES;
+    uint32_t most = is_quick ? QUOIN_MIN(matmul->stages, ROOM_BYTES / bytes) / LEAST_STAGES : 1;
     return most >= 4 ? 4 : most >= 2 ? 2 : 1;
 }
 
