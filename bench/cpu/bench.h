@@ -52,7 +52,7 @@ typedef struct library {
 } library;
 
 extern const library quoin_library, pocl_library;
-/* Runs kernels/matmul.cl on the buffers, whatever source it is given. */
+/* Runs quoin_kernels_matmul on the buffers, whatever source it is given. */
 extern const library quoin_matmul_library;
 
 /* Seconds that Quoin takes to turn the source into C. */

@@ -10,7 +10,8 @@ from pathlib import Path
 
 from harness import CC, QUOIN, SOURCE, Case, main
 
-PAGES = [SOURCE / folder / "README.md" for folder in (".", "kernels", "tests/metal")]
+FOLDERS = (".", "kernels", "examples/gpt2", "tests/metal")
+PAGES = [SOURCE / folder / "README.md" for folder in FOLDERS]
 PAGES += sorted(SOURCE.glob("docs/*.md"))
 FLAGS = ["-fsyntax-only", "-Wall", "-Werror", "-Wno-unused", "-Werror=unused-result"]
 FLAGS += ["-I", str(SOURCE / "include")]
