@@ -30,7 +30,8 @@ def draw(path: Path, title: str, speeds: Sequence[tuple[str, float]]) -> None:
         y, width = TOP + ROW * i, min(speed, LONGEST) * UNIT
         style = f' fill="{WORST}" font-weight="bold"' if speed == least else ""
         parts.append(
-            f'<g{style}><text x="{LABELS - 8}" y="{y + 11}" text-anchor="end">{escape(label)}</text>'
+            f"<g{style}>"
+            f'<text x="{LABELS - 8}" y="{y + 11}" text-anchor="end">{escape(label)}</text>'
             f'<rect x="{LABELS}" y="{y}" width="{width:.0f}" height="{ROW - 4}" '
             f'fill="{WORST if style else BAR}"/>'
             f'<text x="{LABELS + max(width, UNIT) + 6:.0f}" y="{y + 11}">{speed:.2f}x</text></g>'

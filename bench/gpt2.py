@@ -85,11 +85,21 @@ class PyTorch:
             x = x + linear(functional.gelu(h, approximate="tanh"), f"h.{i}.mlp.c_proj")
         return functional.linear(norm(x[-1:], "ln_f"), w["wte.weight"]).argmax(-1)
 
+    def caches(self, length: int) -> list[Any]:
+        shape = (2, self.heads, length, self.weights["wte.weight"].shape[1] // self.heads)
+        return [self.torch.randn(shape, device="cuda") for _ in range(self.depth)]
+
+    def check(self, prompt: Any, expected: int) -> None:
+        tokens, caches = self.torch.from_numpy(prompt).cuda(), self.caches(len(prompt))
+        positions = self.torch.arange(len(prompt), device="cuda")
+        whole = self.forward(tokens, positions, caches, True)
+        last = self.forward(tokens[-1:], positions[-1:], caches, False)
+        if not int(whole) == int(last) == expected:
+            raise RuntimeError("PyTorch's token differs from Quoin's")
+
     def side(self, count: int, steps: int, compiles: bool) -> Side:
         """The cache is no longer than the run needs."""
-        torch, size = self.torch, self.weights["wte.weight"].shape[1] // self.heads
-        shape = (2, self.heads, count + steps, size)
-        caches = [torch.randn(shape, device="cuda") for _ in range(self.depth)]
+        torch, caches = self.torch, self.caches(count + steps)
         start = torch.tensor([count] if steps else range(count), device="cuda")
         tokens, positions = start * 47, start.clone()
 
@@ -139,6 +149,8 @@ def compare(label: str, sides: list[Side], steps: int, pause: float) -> tuple[st
 def on_gpu(torch: Any, options: argparse.Namespace, config: dict[str, Any], weights: Any) -> None:
     quoin, peer = Quoin(options.module, "cuda", config, weights), PyTorch(torch, config, weights)
     quoin.check(PROMPT, 2)
+    quoin.check(PROMPT, 0)
+    peer.check(quoin.tokens[:PROMPT], int(quoin.logits.argmax()))
     print(f"{'microseconds':42}{'Quoin':>10}{'eager':>10}{'compiled':>10}{'speed':>8}")
     runs = [(f"decoding tokens {count} to {count + STEPS}", count, STEPS) for count in CACHED]
     speeds = []

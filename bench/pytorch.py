@@ -39,5 +39,9 @@ def captured(torch: Any, run: Callable[[], object]) -> Callable[[], object]:
     graph = torch.cuda.CUDAGraph()
     with torch.cuda.graph(graph, capture_error_mode="thread_local"):
         run()
-    replay: Callable[[], object] = graph.replay
+
+    def replay(_owner: object = run) -> None:
+        """A graph has only the addresses of the tensors that `run` keeps alive."""
+        graph.replay()
+
     return replay

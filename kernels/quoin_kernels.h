@@ -8,7 +8,8 @@
  * All but add and gelu call <quoin/ops.h>, which new code should use directly.
  *
  * Data is float and row-major, from the start of each buffer. A tensor's elements count in
- * row-major order, whatever its strides, and a tensor of another type is refused. As with
+ * row-major order, whatever its strides; sizes that take more than its elements count its gaps too.
+ * A tensor of another type is refused. As with
  * quoin_launch, the output carries any failure, so the returned code may be ignored. A call heals
  * what it overwrites. The output may be one of the inputs.
  *
@@ -24,10 +25,20 @@
 typedef enum quoin_kernels_id_ {
     QUOIN_KERNELS_ADD_,
     QUOIN_KERNELS_GELU_,
+    QUOIN_KERNELS_SUM_,
+    QUOIN_KERNELS_SCAN_BEGIN_,
+    QUOIN_KERNELS_SCAN_,
+    QUOIN_KERNELS_SOFTMAX_,
+    QUOIN_KERNELS_LAYER_NORM_,
+    QUOIN_KERNELS_TRANSPOSE_,
+    QUOIN_KERNELS_MATMUL_,
+    QUOIN_KERNELS_HALF_MATMUL_,
+    QUOIN_KERNELS_BFLOAT_MATMUL_,
     QUOIN_KERNELS_COUNT_
 } quoin_kernels_id_;
 
 typedef struct quoin_kernels {
+    /* The folder's kernels, without and with -D WIDE. A program may launch them by itself. */
     quoin_kernel *general[QUOIN_KERNELS_COUNT_], *wide[QUOIN_KERNELS_COUNT_];
     size_t wave_groups; /* about as many as the device runs at once, for launches of scan.cl */
     quoin_ops *ops;
@@ -36,18 +47,36 @@ typedef struct quoin_kernels {
 /* The folder is PREFIX/share/quoin/kernels. A kernel that is not there, or that the device cannot
  * run, fails only the outputs of its own launches. */
 static inline quoin_kernels quoin_kernels_load(quoin_device *device, const char *folder) {
-    static const char *const names[QUOIN_KERNELS_COUNT_] = {"add", "gelu"};
+    static const struct {
+        const char *file, *name, *options;
+    } sources[QUOIN_KERNELS_COUNT_] = {
+        {"add", "add", ""},
+        {"gelu", "gelu", ""},
+        {"sum", "sum", ""},
+        {"scan", "scan_begin", ""},
+        {"scan", "scan", ""},
+        {"softmax", "softmax", ""},
+        {"layer_norm", "layer_norm", ""},
+        {"transpose", "transpose", ""},
+        {"matmul", "matmul", ""},
+        {"tile_matmul", "tile_matmul", "-D INPUT=half"},
+        {"tile_matmul", "tile_matmul", "-D INPUT=bfloat"},
+    };
     const quoin_device_info *info = quoin_device_describe(device);
+    bool is_roomy = info && info->max_local_bytes >= 74 << 10;
     quoin_kernels kernels = {.wave_groups = info ? 5 * (size_t)info->compute_units : 0,
                              .ops = quoin_ops_create(device)};
     kernels.wave_groups += kernels.wave_groups == 0;
     for (int i = 0; i < 2 * QUOIN_KERNELS_COUNT_; i++) {
         int id = i / 2;
-        char path[4352]; /* a path that is cut short is too long to open */
-        snprintf(path, sizeof path, "%s/%s.cl", folder, names[id]);
-        quoin_program *program = quoin_program_create(
-            device, &(quoin_program_desc){.path = path, .options = i % 2 ? "-D WIDE" : ""});
-        (i % 2 ? kernels.wide : kernels.general)[id] = quoin_kernel_create(program, names[id]);
+        char path[4352], options[64]; /* a path that is cut short is too long to open */
+        snprintf(path, sizeof path, "%s/%s.cl", folder, sources[id].file);
+        snprintf(options, sizeof options, "%s%s%s", sources[id].options, i % 2 ? " -D WIDE" : "",
+                 is_roomy ? " -D ROOMY" : "");
+        quoin_program *program =
+            quoin_program_create(device, &(quoin_program_desc){.path = path, .options = options});
+        (i % 2 ? kernels.wide : kernels.general)[id] =
+            quoin_kernel_create(program, sources[id].name);
         quoin_program_release(program);
     }
     return kernels;
@@ -97,12 +126,11 @@ static inline bool quoin_kernels_is_packed_(const quoin_layout *layout) {
     return packed || !stride;
 }
 
-/* An untyped tensor may hold bytes or vectors, but not what has the size of another real type. */
-static inline bool quoin_kernels_may_hold_(const quoin_layout *layout, quoin_type type) {
-    size_t size = layout->element_size;
-    if (layout->type || size == quoin_type_size(type))
-        return !layout->type || layout->type == type;
-    return size != 2 && size != 4 && size != 8 && quoin_kernels_is_packed_(layout);
+static inline size_t quoin_kernels_span_bytes_(const quoin_layout *layout) {
+    size_t span = 1;
+    for (size_t axis = 0; axis < layout->rank; axis++)
+        span += (layout->shape[axis] - 1) * layout->strides[axis];
+    return span * layout->element_size;
 }
 
 /* The buffer's first elements as a packed tensor. A strided one gets a stand-in. */
@@ -110,17 +138,15 @@ static inline quoin_buffer *quoin_kernels_take_(quoin_kernels_call_ *call, quoin
                                                 const char *name, quoin_role role,
                                                 quoin_layout wanted) {
     quoin_layout given = quoin_buffer_layout(buffer);
-    size_t room = quoin_buffer_size(buffer) / quoin_type_size(wanted.type);
+    size_t size = quoin_type_size(wanted.type), room = quoin_buffer_size(buffer) / size;
     size_t rows = wanted.rank == 2 ? wanted.shape[0] : 1, columns = wanted.shape[wanted.rank - 1];
-    bool is_packed = quoin_kernels_is_packed_(&given);
-    if (!quoin_kernels_may_hold_(&given, wanted.type))
+    bool takes_more = quoin_buffer_size(buffer) && columns && rows > room / columns;
+    bool follows_strides = !takes_more && !quoin_kernels_is_packed_(&given);
+    if (given.type ? given.type != wanted.type : follows_strides && given.element_size != size)
         quoin_kernels_refuse_(call, QUOIN_INVALID_ARGUMENT, name, "is a tensor of another type");
-    else if (quoin_buffer_size(buffer) && columns && rows > room / columns)
+    else if (takes_more && rows > quoin_kernels_span_bytes_(&given) / size / columns)
         quoin_kernels_refuse_(call, QUOIN_OUT_OF_BOUNDS, name, "is too small for these sizes");
-    else if (!is_packed && role == QUOIN_ROLE_OUT && rows * columns != room)
-        quoin_kernels_refuse_(call, QUOIN_INVALID_ARGUMENT, name,
-                              "is strided, so the result must fill it");
-    if (!is_packed && !call->refusal) {
+    if (follows_strides && !call->refusal) {
         quoin_tensor_desc desc = {.type = given.type = wanted.type, .rank = given.rank};
         for (size_t axis = 0; axis < given.rank; axis++)
             desc.shape[axis] = given.shape[axis];
@@ -128,7 +154,7 @@ static inline quoin_buffer *quoin_kernels_take_(quoin_kernels_call_ *call, quoin
         buffer = quoin_kernels_keep_(call, quoin_tensor_create(call->stream, &desc));
         if (role == QUOIN_ROLE_OUT)
             call->scattered = typed, call->packed = buffer;
-        else
+        if (role != QUOIN_ROLE_OUT || rows * columns < room)
             quoin_ops_convert(call->ops, call->stream, buffer, typed);
     }
     return quoin_kernels_keep_(call, quoin_buffer_tensor(buffer, &wanted));

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import ctypes
 import math
 from collections.abc import Iterator, Sequence
@@ -102,12 +103,15 @@ class Buffer:
         self.library.check("read", self.device.stream, self, c_size_t(0), data, c_size_t(size))
         return data.raw
 
-    def address(self) -> int:
-        """Of its first byte on the device. It stays there only while nothing is allocated."""
+    @contextlib.contextmanager
+    def pinned(self) -> Iterator[int]:
+        """The address of its first byte on the device."""
         native = Native()
         self.library.check("buffer_pin", self, byref(native))
-        self.library.call("buffer_unpin", self)
-        return int(native.address)
+        try:
+            yield int(native.address)
+        finally:
+            self.library.call("buffer_unpin", self)
 
 
 class Device:

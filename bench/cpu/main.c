@@ -232,7 +232,7 @@ static void report_matmul(size_t w, double textbook_seconds) {
     printf("\n%-14s %10s %10s %7s\n", "matmul, us", "Quoin", "OpenBLAS", "ratio");
     printf("%-14s %10.0f %10.0f %7.2f\n", "sgemm", 1e6 * textbook_seconds, 1e6 * seconds,
            seconds / textbook_seconds);
-    printf("%-14s %10.0f %10.0f %7.2f\n", "matmul", 1e6 * installed_seconds, 1e6 * seconds,
+    printf("%-14s %10.0f %10.0f %7.2f\n", "shipped", 1e6 * installed_seconds, 1e6 * seconds,
            seconds / installed_seconds);
     free(product);
 }

@@ -1,13 +1,15 @@
 """Times the operations of <quoin/ops.h> against PyTorch, on one GPU in one process.
 
 Both sides read the same random tensors. They take turns, in bursts of back-to-back calls, and each
-has its median device time. The peer is the faster of eager PyTorch and torch.compile, replayed as a
-CUDA graph where that is possible. Quoin's results are compared with PyTorch's in float64.
+has its median device time. The peer is the faster of eager PyTorch and torch.compile in its default
+mode, replayed as a CUDA graph where that is possible.
+Quoin's results are compared with PyTorch's in float64.
 """
 
 from __future__ import annotations
 
 import argparse
+import contextlib
 import ctypes
 import functools
 import math
@@ -123,7 +125,7 @@ def lists(torch: Any) -> Iterator[Case]:
             "select",
             [x, Tensor("int", [1])],
             [x, flags],
-            lambda x, flags: x[flags.view(torch.bool)],
+            lambda x, flags: x[flags],
         )
         yield Case(
             f"sort pairs, {kind} and long",
@@ -161,6 +163,7 @@ class Bench:
     def __init__(self, torch: Any, module: Path, compiles: bool) -> None:
         self.torch, self.compiles = torch, compiles
         self.device = Device(Library(module), "cuda:0")
+        self.pins = contextlib.ExitStack()  # of the case that is running
 
     def share(self, tensors: list[Tensor]) -> tuple[list[Buffer], list[Any]]:
         """Each side's view of the same new memory."""
@@ -170,8 +173,9 @@ class Bench:
             shape = tuple(tensor.shape)
             stored = (*shape[:-2], shape[-1], shape[-2]) if tensor.is_turned else shape
             interface = {"shape": stored, "typestr": TYPE_CODES[tensor.kind], "version": 2}
-            interface["data"] = (buffer.address(), False)
+            interface["data"] = (self.pins.enter_context(buffer.pinned()), False)
             view = self.torch.as_tensor(SimpleNamespace(__cuda_array_interface__=interface))
+            view = view.view(self.torch.bool) if tensor.kind == "uchar" else view
             theirs.append(view.mT if tensor.is_turned else view)
             ours.append(buffer.tensor(tensor.kind, shape, theirs[-1].stride()))
         return ours, theirs
@@ -218,6 +222,10 @@ class Bench:
         )
 
     def compare(self, case: Case) -> float:
+        with self.pins:
+            return self.race(case)
+
+    def race(self, case: Case) -> float:
         """Prints a row, and gives Quoin's speed."""
         job, _kept, views = self.prepare(case)
         outputs, inputs = views[: len(case.outputs)], views[len(case.outputs) :]

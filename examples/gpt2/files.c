@@ -144,3 +144,30 @@ quoin_buffer *safetensors_load(const safetensors *file, quoin_stream *stream, co
     quoin_buffer_release(bytes);
     return tensor;
 }
+
+static int by_offsets(const void *a, const void *b) {
+    const json_int_t *x = a, *y = b;
+    size_t i = x[0] == y[0];
+    return (x[i] > y[i]) - (x[i] < y[i]);
+}
+
+void safetensors_close(safetensors *file) {
+    json_object_del(file->header, "__metadata__");
+    size_t count = 0;
+    json_int_t(*ranges)[2] = allocate(json_object_size(file->header), sizeof *ranges), end = 0;
+    const char *name;
+    json_t *entry;
+    json_object_foreach(file->header, name, entry) {
+        json_int_t *range = ranges[count++];
+        if (json_unpack(entry, "{s:[II!]}", "data_offsets", &range[0], &range[1]) != 0)
+            die("%s: the header's entry for '%.60s' is damaged", file->name.text, name);
+    }
+    qsort(ranges, count, sizeof *ranges, by_offsets);
+    for (size_t i = 0; i < count && end >= 0; i++)
+        end = ranges[i][0] == end ? ranges[i][1] : -1;
+    if (end != (json_int_t)(file->size - file->data_offset))
+        die("%s is damaged: its tensors do not cover its data exactly", file->name.text);
+    free(ranges);
+    json_decref(file->header);
+    quoin_buffer_release(file->imported);
+}

@@ -34,6 +34,10 @@ json_t *safetensors_find(const safetensors *file, const char *name);
 quoin_buffer *safetensors_load(const safetensors *file, quoin_stream *stream, const char *name,
                                quoin_layout layout);
 
+/* Checks that the tensors cover the data, with no gap or overlap. Those that were loaded live on.
+ */
+void safetensors_close(safetensors *file);
+
 /* ---- tokenizer.c ---- */
 
 typedef struct tokenizer {
@@ -62,6 +66,7 @@ typedef struct block {
 typedef struct model {
     size_t vocabulary, context, width, heads, depth, inner;
     int32_t last_token; /* that ends a text */
+    bool has_own_head;  /* and does not unembed with its words */
     double epsilon;
     quoin_stream *stream;
     quoin_ops *ops;

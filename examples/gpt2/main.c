@@ -20,13 +20,17 @@ static double number(const char *option, const char *text, bool is_whole) {
     return value;
 }
 
-/* Reads the logits, which must be finite: the greatest of NaNs would be some token all the same. */
+/* Damaged weights give logits that are not finite, or all equal. Their greatest is token 0. */
 static void check_logits(const model *m, FILE *copy) {
     float *logits = allocate(m->vocabulary, sizeof *logits);
     check(quoin_read(m->stream, m->logits, 0, logits, m->vocabulary * sizeof *logits));
-    for (size_t i = 0; i < m->vocabulary; i++)
-        if (!isfinite(logits[i]))
-            die("the logits are not finite, so the weights are damaged");
+    size_t finite = 0, equal = 0;
+    for (size_t i = 0; i < m->vocabulary; i++) {
+        finite += isfinite(logits[i]) != 0;
+        equal += logits[i] == logits[0];
+    }
+    if (finite < m->vocabulary || equal == m->vocabulary)
+        die("the logits are not finite, or all equal, so the weights are damaged");
     if (copy &&
         (fwrite(logits, sizeof *logits, m->vocabulary, copy) < m->vocabulary || fflush(copy)))
         die("cannot write the logits");
@@ -46,6 +50,8 @@ static void generate(const model *m, const tokenizer *t, size_t begin, size_t en
         done = next;
         if (tokens[at % 2] == m->last_token)
             break;
+        if (tokens[at % 2] == 0)
+            check_logits(m, NULL);
         tokenizer_print(t, tokens[at % 2]);
         fflush(stdout);
     }
@@ -93,7 +99,8 @@ int main(int argc, char **argv) {
 
     fputs(prompt, stdout);
     generate(&m, &t, count, end <= m.context ? end : m.context + 1, logits);
-    putchar('\n');
+    if (putchar('\n') == EOF || fflush(stdout) || ferror(stdout))
+        die("cannot write the text");
     if (end > m.context + 1)
         fprintf(stderr, "gpt2: the model has no room past %zu tokens\n", m.context);
     free(tokens);

@@ -59,6 +59,7 @@ static model read_config(const char *folder) {
                .depth = size_in(config, "n_layer")};
     m.inner = json_is_integer(json_object_get(config, "n_inner")) ? size_in(config, "n_inner")
                                                                   : 4 * m.width;
+    m.has_own_head = json_is_false(json_object_get(config, "tie_word_embeddings"));
     json_t *last = json_object_get(config, "eos_token_id");
     m.last_token = json_is_integer(last) ? (int32_t)json_integer_value(last) : -1;
     json_t *epsilon = json_object_get(config, "layer_norm_epsilon");
@@ -125,7 +126,7 @@ model model_load(quoin_device *device, const char *folder) {
     if (safetensors_find(&file, name))
         die("%s has more layers than config.json gives it", file.name.text);
     quoin_buffer *head =
-        safetensors_find(&file, "lm_head.weight")
+        m.has_own_head || safetensors_find(&file, "lm_head.weight")
             ? load(&m, &file, "lm_head.weight", FLOATS(m.vocabulary, m.width), false)
             : quoin_buffer_retain(m.words);
     m.unembedding = slice(head, 0,
@@ -146,8 +147,8 @@ model model_load(quoin_device *device, const char *folder) {
     m.add_noise = quoin_kernel_create(program, "add_noise");
     if (runs_on(&m, "cuda") && !file.imported && m.width % 128 == 0 && m.inner % 8 == 0)
         m.norm_linear = quoin_kernel_create(program, "norm_linear");
-    QUOIN_RELEASE(program, head, file.imported);
-    json_decref(file.header);
+    QUOIN_RELEASE(program, head);
+    safetensors_close(&file);
     return m;
 }
 

@@ -11,6 +11,9 @@
 
 #include "gpt2.h"
 
+enum { MAX_PAIR_BYTES = 1024 };
+
+static const char end_of_text[] = "<|endoftext|>";
 static const char word_pattern[] =
     "'(?:[stmd]|re|ve|ll)| ?\\p{L}+| ?\\p{N}+| ?[^\\s\\p{L}\\p{N}]+|\\s+(?!\\S)|\\s+";
 
@@ -26,7 +29,8 @@ static size_t spell(unsigned byte, char *to) {
 
 static void add_merge(tokenizer *t, const char *pair, size_t size) {
     json_t *rank = json_integer((json_int_t)json_object_size(t->ranks));
-    if (!pair || !memchr(pair, ' ', size) || json_object_setn_new(t->ranks, pair, size, rank) != 0)
+    if (!pair || !memchr(pair, ' ', size) || memchr(pair, 0, size) ||
+        json_object_setn_new(t->ranks, pair, size, rank) != 0)
         die("merge %zu of the tokenizer is not two tokens", json_object_size(t->ranks) + 1);
 }
 
@@ -57,6 +61,29 @@ static void read_two_files(tokenizer *t, const char *folder) {
     }
 }
 
+/* The files must agree: each merge makes a token, and each token is a byte, the result of a merge,
+ * or special, as in <|endoftext|>. */
+static void check_merges(const tokenizer *t, size_t count) {
+    bool *is_made = allocate(count, sizeof *is_made);
+    char joined[MAX_PAIR_BYTES];
+    const char *pair;
+    json_t *rank, *id;
+    json_object_foreach(t->ranks, pair, rank) {
+        size_t left = strcspn(pair, " ");
+        snprintf(joined, sizeof joined, "%.*s%s", (int)left, pair, pair + left + 1);
+        if (!(id = json_object_get(t->ids, joined)))
+            die("the tokenizer is damaged: the merge '%.60s' makes no token", pair);
+        is_made[json_integer_value(id)] = true;
+    }
+    for (unsigned byte = 0; byte < 256; byte++)
+        if ((id = json_object_getn(t->ids, joined, spell(byte, joined))))
+            is_made[json_integer_value(id)] = true;
+    for (size_t i = 0; i < count; i++)
+        if (t->spellings[i] && !is_made[i] && !strchr("<[", *t->spellings[i]))
+            die("the tokenizer is damaged: no merge makes the token '%.60s'", t->spellings[i]);
+    free(is_made);
+}
+
 tokenizer tokenizer_load(const char *folder, size_t count) {
     tokenizer t = {.ranks = json_object(), .spellings = allocate(count, sizeof *t.spellings)};
     if (access(path_in(folder, "tokenizer.json").text, F_OK) == 0)
@@ -68,8 +95,11 @@ tokenizer tokenizer_load(const char *folder, size_t count) {
     json_object_foreach(t.ids, spelling, id) {
         if (!json_is_integer(id) || (size_t)json_integer_value(id) >= count)
             die("the token '%.40s' has no id below the model's %zu", spelling, count);
+        if (t.spellings[json_integer_value(id)])
+            die("the tokenizer is damaged: '%.40s' has another token's id", spelling);
         t.spellings[json_integer_value(id)] = spelling;
     }
+    check_merges(&t, count);
     return t;
 }
 
@@ -86,7 +116,7 @@ typedef struct piece {
 } piece;
 
 static void rank_pair(const tokenizer *t, piece *p, const piece *end) {
-    char pair[1024];
+    char pair[MAX_PAIR_BYTES];
     p->rank = LLONG_MAX;
     if (p + 1 == end)
         return;
@@ -128,16 +158,24 @@ static size_t encode_word(const tokenizer *t, const char *word, size_t count, in
 
 size_t tokenizer_encode(const tokenizer *t, const char *text, int32_t *tokens) {
     int error;
-    size_t count = 0, size = strlen(text), at;
+    size_t count = 0, at;
     pcre2_code *words = pcre2_compile((PCRE2_SPTR)word_pattern, PCRE2_ZERO_TERMINATED,
                                       PCRE2_UTF | PCRE2_UCP, &error, &at, NULL);
     pcre2_match_data *match = pcre2_match_data_create(1, NULL);
-    for (at = 0; at < size; at = pcre2_get_ovector_pointer(match)[1]) {
-        if (pcre2_match(words, (PCRE2_SPTR)text, size, at, at ? PCRE2_NO_UTF_CHECK : 0, match,
-                        NULL) < 0)
-            die("the prompt is not UTF-8");
-        count +=
-            encode_word(t, text + at, pcre2_get_ovector_pointer(match)[1] - at, tokens + count);
+    json_t *special = json_object_get(t->ids, end_of_text);
+    while (*text) {
+        const char *found = special ? strstr(text, end_of_text) : NULL;
+        const char *end = found ? found : strchr(text, 0);
+        for (at = 0; text + at < end; at = pcre2_get_ovector_pointer(match)[1]) {
+            if (pcre2_match(words, (PCRE2_SPTR)text, (size_t)(end - text), at,
+                            at ? PCRE2_NO_UTF_CHECK : 0, match, NULL) < 0)
+                die("the prompt is not UTF-8");
+            count +=
+                encode_word(t, text + at, pcre2_get_ovector_pointer(match)[1] - at, tokens + count);
+        }
+        if (found)
+            tokens[count++] = (int32_t)json_integer_value(special);
+        text = found ? found + strlen(end_of_text) : end;
     }
     pcre2_match_data_free(match);
     pcre2_code_free(words);
@@ -145,7 +183,9 @@ size_t tokenizer_encode(const tokenizer *t, const char *text, int32_t *tokens) {
 }
 
 void tokenizer_print(const tokenizer *t, int32_t token) {
-    for (const char *rest = t->spellings[token]; rest && *rest;) {
+    if (!t->spellings[token])
+        die("the model chose token %d, which the vocabulary lacks", (int)token);
+    for (const char *rest = t->spellings[token]; *rest;) {
         char spelled[2];
         unsigned byte = 0;
         while (byte < 256 && strncmp(rest, spelled, spell(byte, spelled)) != 0)

@@ -20,7 +20,7 @@ PIECES = ["the", "Ġthe", "me", "'s", "Ġ", "Ġ", "Ã©", "Ġ", "1", "2", "Ċ"]
 PRINTABLE = [*range(33, 127), *range(161, 173), *range(174, 256)]
 OTHERS = [byte for byte in range(256) if byte not in PRINTABLE]
 BYTES = {chr(b): b for b in PRINTABLE} | {chr(256 + i): b for i, b in enumerate(OTHERS)}
-SPELLINGS = [*BYTES, *("".join(pair) for pair in MERGES)]
+SPELLINGS = [*BYTES, *("".join(pair) for pair in MERGES), "<|endoftext|>"]
 VOCABULARY = {spelling: i for i, spelling in enumerate(SPELLINGS)}
 
 
@@ -35,8 +35,8 @@ class Example(Case):
         self.write("vocab.json", json.dumps(VOCABULARY))
         self.write("merges.txt", "#version: 0.2\n" + "".join(f"{a} {b}\n" for a, b in MERGES))
 
-    def generate(self, *options: str) -> bytes:
-        command = [str(GPT2), "--logits", "logits", *options, ".", PROMPT]
+    def generate(self, *options: str, prompt: str = PROMPT) -> bytes:
+        command = [str(GPT2), "--logits", "logits", *options, ".", prompt]
         done = subprocess.run(command, cwd=self.folder, capture_output=True, check=False)
         self.assertEqual(done.returncode, 0, done.stderr)
         return done.stdout
@@ -90,6 +90,8 @@ class Example(Case):
 
     def test_a_damaged_or_foreign_file_is_named(self) -> None:
         good = (self.folder / "model.safetensors").read_bytes()
+        header = json.loads(good[8 : 8 + int.from_bytes(good[:8], "little")])
+        offsets = {name: str(entry["data_offsets"]).encode() for name, entry in header.items()}
         files = {
             b"": "is empty",
             b"PK\x03\x04" + good[4:8] + b"archive": "is not a safetensors file",
@@ -104,6 +106,9 @@ class Example(Case):
             ): "offsets of 'wte.weight'",
             good.replace(b"wpe.weight", b"pos.weight"): "no tensor 'wpe.weight'",
             good[:-4] + b"\xff" * 4: "not finite",
+            good + bytes(4): "do not cover its data",
+            good.replace(offsets["ln_f.bias"], offsets["ln_f.weight"]): "do not cover its data",
+            good[: len(good) // 2].ljust(len(good), b"\0"): "all equal",
         }
         for content, message in files.items():
             self.write("model.safetensors", content)
@@ -116,6 +121,7 @@ class Example(Case):
             ({"n_head": 3}, "n_head must divide"),
             ({"n_embd": -1}, "needs 'n_embd'"),
             ({"n_embd": 64}, "'wte.weight' does not have the shape"),
+            ({"tie_word_embeddings": False}, "no tensor 'lm_head.weight'"),
             ({"n_layer": 1}, "more layers"),
             ({"n_layer": 3}, "no tensor 'h.2."),
         ]
@@ -123,16 +129,44 @@ class Example(Case):
             self.write("config.json", json.dumps({**self.config, **change}))
             self.expect_error(message)
 
-    def test_bad_arguments_and_vocabularies_are_named(self) -> None:
+    def test_bad_arguments_are_named(self) -> None:
         self.expect_error("cannot open nowhere/config.json", "nowhere", PROMPT)
         self.expect_error("the prompt has 17 tokens, but the model takes 16", ".", "x" * 17)
         self.expect_error("the prompt must have", ".", "")
         self.expect_error("not UTF-8", ".", "\udcff")
         self.expect_error("--tokens takes", "--tokens", "many", ".", PROMPT)
-        self.write("vocab.json", json.dumps({"t": 9999}))
-        self.expect_error("no id below")
-        self.write("vocab.json", "{}")
-        self.expect_error("lacks 'the'")
+
+    def test_a_damaged_tokenizer_is_named(self) -> None:
+        def without(token: str) -> dict[str, int]:
+            return {spelling: i for spelling, i in VOCABULARY.items() if spelling != token}
+
+        vocabularies = [
+            ({"t": 9999}, "no id below"),
+            ({**VOCABULARY, "x": 0}, "another token's id"),
+            (without("the"), "the merge 'th e' makes no token"),
+            (without("1"), "lacks '1'"),
+        ]
+        for vocabulary, message in vocabularies:
+            self.write("vocab.json", json.dumps(vocabulary))
+            self.expect_error(message)
+        self.write("vocab.json", json.dumps(VOCABULARY))
+        merges = {"t h\n": "no merge makes the token 'the'", "Not Found": "makes no token"}
+        for text, message in merges.items():
+            self.write("merges.txt", text)
+            self.expect_error(message)
+
+    def test_a_prompt_may_hold_the_end_of_a_text(self) -> None:
+        self.generate("--tokens", "1", prompt="the.<|endoftext|>me")
+        tokens = [VOCABULARY[piece] for piece in ("the", ".", "<|endoftext|>", "me")]
+        expected = gpt2_model.logits(self.config, self.weights, tokens)[-1]
+        np.testing.assert_allclose(np.fromfile(self.folder / "logits", "f4"), expected, atol=2e-5)
+
+    def test_nothing_is_printed_from_logits_that_are_not_finite(self) -> None:
+        self.weights["wpe.weight"][len(PIECES)] = np.nan
+        gpt2_model.save(self.folder, self.config, self.weights)
+        done = subprocess.run([GPT2, self.folder, PROMPT], capture_output=True, check=False)
+        self.assertIn(b"not finite", done.stderr)
+        self.assertNotIn(b"!", done.stdout)
 
 
 if __name__ == "__main__":

@@ -13,22 +13,10 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 from harness import BUILD, CC, SOURCE, Case, main
+from history import RELEASES, missing_history
 
 HERE = Path(__file__).resolve().parent
-LINES = (HERE / "releases.txt").read_text().splitlines()
-RELEASES = dict(line.split() for line in LINES if not line.startswith("#"))
 MACOS = sys.platform == "darwin"
-
-
-def missing_history() -> str | None:
-    if not shutil.which("git"):
-        return "git is not installed"
-    for version, commit in RELEASES.items():
-        command = ["git", "-C", str(SOURCE), "cat-file", "-t", commit]
-        done = subprocess.run(command, capture_output=True, text=True, check=False)
-        if done.returncode:
-            return f"needs a git clone with the history of {version}: {done.stderr.strip()}"
-    return None
 
 
 class Releases(Case):

@@ -249,11 +249,28 @@ static void a_tensors_elements_count_in_row_major_order(void **state) {
     expect_array(t, c, ((float[]){2, 6, 4, 8}));
 }
 
+static void vectors_padded_rows_and_part_of_a_tensor_will_do(void **state) {
+    fixture *t = *state;
+    quoin_buffer *x = given_buffer(t, (float[]){1, 2, 3, 4}, 16), *y = given_poison(t, 4);
+    quoin_buffer *pairs =
+        keep_buffer(t, quoin_buffer_tensor(x, &(quoin_layout){8, QUOIN_SHAPE(2)}));
+    quoin_kernels_add(&kernels, t->stream, y, pairs, pairs, 4);
+    expect_array(t, y, ((float[]){2, 4, 6, 8}));
+
+    quoin_layout ends = {4, QUOIN_SHAPE(2, 1), .strides = {3, 1}};
+    quoin_buffer *padded = keep_buffer(t, quoin_buffer_tensor(y, &ends));
+    quoin_kernels_add(&kernels, t->stream, padded, padded, x, 4);
+    expect_array(t, y, ((float[]){3, 6, 9, 12}));
+
+    quoin_kernels_add(&kernels, t->stream, transposed(t, y), x, x, 2);
+    expect_array(t, y, ((float[]){2, 6, 4, 12}));
+}
+
 static void what_does_not_fit_is_refused_and_a_good_call_heals(void **state) {
     fixture *t = *state;
     quoin_buffer *x = given_buffer(t, NULL, 16), *y = given_poison(t, 4);
     const quoin_layout others[] = {{QUOIN_SHAPE(4), .type = QUOIN_TYPE_INT},
-                                   {QUOIN_SHAPE(2), .element_size = sizeof(double)}};
+                                   {QUOIN_SHAPE(2), .type = QUOIN_TYPE_DOUBLE}};
     for (size_t i = 0; i < COUNT(others); i++) {
         quoin_kernels_gelu(&kernels, t->stream, y,
                            keep_buffer(t, quoin_buffer_tensor(x, &others[i])), 4);
@@ -284,6 +301,7 @@ int main(int argc, char **argv) {
         kernel_test(bfloat_matrices_multiply),
         kernel_test(doubles_multiply_as_doubles),
         kernel_test(a_tensors_elements_count_in_row_major_order),
+        kernel_test(vectors_padded_rows_and_part_of_a_tensor_will_do),
         kernel_test(what_does_not_fit_is_refused_and_a_good_call_heals),
     };
     fixture_use_one_isa();
