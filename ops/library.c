@@ -56,7 +56,18 @@ quoin_device *quoin_ops_device(const quoin_ops *ops) {
     return ops->device;
 }
 
-static quoin_kernel *build(quoin_device *device, const quoin_op_kernel *variant) {
+static quoin_program *build_epilogue(quoin_device *device, const quoin_op_kernel *variant) {
+#define ALONE(real) #real " alone(" #real " x) { return (\n#include \"epilogue\"\n); }"
+    quoin_header header = {.name = "epilogue", .source = variant->epilogue};
+    return quoin_program_create(
+        device, &(quoin_program_desc){
+                    .source = variant->is_double ? ALONE(double) : ALONE(float),
+                    .options = variant->is_double ? "-w" : "-w -cl-single-precision-constant",
+                    .headers = &header,
+                    .header_count = 1});
+}
+
+static quoin_program *build_file(quoin_device *device, const quoin_op_kernel *variant) {
     char options[OPTIONS_BYTES];
     quoin_op_kernel_options(variant, options, sizeof options);
     quoin_header headers[MAX_FILES + 1];
@@ -70,7 +81,19 @@ static quoin_kernel *build(quoin_device *device, const quoin_op_kernel *variant)
     if (variant->epilogue)
         headers[desc.header_count++] =
             (quoin_header){.name = "epilogue", .source = variant->epilogue};
-    quoin_program *program = quoin_program_create(device, &desc);
+    return quoin_program_create(device, &desc);
+}
+
+/* Within its kernel, an epilogue would also see names such as B or ROWS. So it must first compile
+ * by itself, or the kernel carries that failure. */
+static quoin_kernel *build_kernel(quoin_device *device, const quoin_op_kernel *variant) {
+    quoin_program *program = variant->epilogue ? build_epilogue(device, variant) : NULL;
+    quoin_error *error = variant->epilogue ? quoin_program_check(program) : NULL;
+    if (!error) {
+        quoin_program_release(program);
+        program = build_file(device, variant);
+    }
+    quoin_error_release(error);
     quoin_kernel *kernel = quoin_kernel_create(program, variant->name);
     quoin_program_release(program);
     return kernel;
@@ -114,7 +137,7 @@ quoin_code quoin_ops_launch(quoin_ops *ops, quoin_stream *stream, const quoin_op
         if (matches(known, variant))
             return quoin_launch(stream, known->kernel, desc);
 
-    quoin_kernel *kernel = build(ops->device, variant);
+    quoin_kernel *kernel = build_kernel(ops->device, variant);
     /* A failed kernel is not kept, since a shortage may pass. */
     if (quoin_kernel_describe(kernel))
         remember(bucket, variant, kernel);

@@ -121,7 +121,8 @@ quoin_code quoin_ops_layer_norm(quoin_ops *ops, quoin_stream *stream, quoin_buff
     quoin_op op;
     quoin_op_begin(&op, ops, stream, "layer_norm", QUOIN_FEATURE_SUB_GROUPS, y, NULL);
     QUOIN_OP_CHECK_RESERVED(&op, desc);
-    QUOIN_OP_REQUIRE(&op, desc->epsilon >= 0, "epsilon is negative or NaN");
+    QUOIN_OP_REQUIRE(&op, desc->epsilon >= 0 && desc->epsilon <= 1e30,
+                     "epsilon must lie between 0 and 1e30");
     rows r = take_rows(&op, y, x);
     r.is_layer_norm = true;
     r.epsilon = desc->epsilon > 0 ? desc->epsilon : 1e-5;

@@ -82,7 +82,7 @@ bool quoin_operand_broadcast(quoin_operand *x, size_t rank, const size_t *shape)
 }
 
 size_t quoin_operand_pack_width(const quoin_operand *x, size_t axis, size_t most) {
-    if (!x->buffer)
+    if (!x->type)
         return most;
     if (x->strides[axis] != 1)
         return 1;

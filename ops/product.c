@@ -35,8 +35,9 @@ quoin_op_kernel quoin_product_kernel(const quoin_product *p, const char *file, c
                                      const quoin_axes *batch, size_t items) {
     quoin_op_kernel kernel = {file, name, .epilogue = p->epilogue ? p->epilogue : "x"};
     quoin_type sums = quoin_type_for_sums(p->a.type);
+    kernel.is_double = sums == QUOIN_TYPE_DOUBLE;
     /* Otherwise a literal such as 0.5 would make a float epilogue compute in double. */
-    if (sums == QUOIN_TYPE_FLOAT)
+    if (!kernel.is_double)
         quoin_op_set(&kernel, "-cl-single-precision-constant", "", 0);
     QUOIN_DEFINE_TYPE(&kernel, T, p->a.type);
     QUOIN_DEFINE_TYPE(&kernel, OUT, p->c.type);

@@ -11,7 +11,7 @@ enum { QUOIN_OUTER, QUOIN_INNER, QUOIN_ROWS, QUOIN_COLUMNS, QUOIN_PRODUCT_RANK }
 enum { QUOIN_OF_C, QUOIN_OF_A, QUOIN_OF_B };
 
 /* c is not empty, and overlaps no input. a and b have an extent of 1, and a stride of 0, along a
- * batch axis that they repeat. b may be misaligned. The bias is optional, and has c's shape. */
+ * batch axis that they repeat. Both may be misaligned. The bias is optional, and has c's shape. */
 typedef struct quoin_product {
     quoin_operand c, a, b, bias;
     bool accumulates;

@@ -50,8 +50,7 @@ static plan plan_columns(const quoin_op *op, const quoin_product *p, size_t rows
     return by;
 }
 
-/* For a b whose rows run along memory, on the CPU. A part's sums of at most 256 terms round little.
- */
+/* For a b whose rows run along memory, on the CPU. Short parts also round less. */
 static plan plan_sweeps(const quoin_op *op, const quoin_product *p, size_t rows) {
     plan by = {rows,       CPU_SUMS / rows / QUOIN_SUB_GROUP, .width = 1,
                .turns = 1, .items = QUOIN_SUB_GROUP,          .across = QUOIN_SUB_GROUP};
@@ -59,7 +58,7 @@ static plan plan_sweeps(const quoin_op *op, const quoin_product *p, size_t rows)
     size_t parts =
         quoin_least(quoin_cover(4 * (size_t)op->device->compute_units, groups), depth / 16);
     parts = quoin_least(quoin_greatest(parts, quoin_cover(depth, 256)), MAX_PARTS);
-    by.span = quoin_cover(depth, parts * by.turns) * by.turns;
+    by.span = quoin_cover(depth, parts);
     return by;
 }
 

@@ -17,7 +17,7 @@ enum {
 
 typedef struct pass {
     quoin_combiner combiner;
-    size_t length;      /* of the original axis, which bounds the indices */
+    size_t length;      /* bounds the indices along and across the original axis */
     quoin_operand x, y; /* x's last axis is reduced, and y has the others */
     bool from_partials;
     quoin_team team;

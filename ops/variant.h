@@ -19,6 +19,7 @@ typedef struct quoin_op_setting {
 typedef struct quoin_op_kernel {
     const char *file, *name;
     const char *epilogue; /* what the file includes as "epilogue", or NULL */
+    bool is_double;       /* of the epilogue's x */
     size_t count;
     quoin_op_setting settings[QUOIN_OP_SETTINGS];
 } quoin_op_kernel;

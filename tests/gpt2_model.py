@@ -77,4 +77,5 @@ def logits(config: dict[str, Any], weights: Weights, tokens: list[int]) -> Any:
         h = linear(norm(x, f"{layer}.ln_2"), f"{layer}.mlp.c_fc")
         h = h / 2 * (1 + np.tanh(np.sqrt(2 / np.pi) * (h + 0.044715 * h**3)))
         x = x + linear(h, f"{layer}.mlp.c_proj")
-    return norm(x, "ln_f") @ weights.get("lm_head.weight", weights["wte.weight"]).T
+    head = "lm_head.weight" if "lm_head.weight" in weights else "wte.weight"
+    return norm(x, "ln_f") @ weights[head].T

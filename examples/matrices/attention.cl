@@ -2,7 +2,7 @@
  *
  * The tensors are [heads][n][HEAD], or have several axes of heads. Along y, launch one group for
  * each ROWS of n. Spread the heads over x and z: up to 16 along x then share a cache. scale is
- * log2(e) / sqrt(HEAD).
+ * log2(e) / sqrt(HEAD), and scaled scores must stay below 2^24.
  *
  * -D T=half, bfloat or float chooses the type, and -D HEAD=64 or 128 the size of a head. */
 #ifndef T

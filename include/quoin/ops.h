@@ -8,7 +8,7 @@
  * - Each operation enqueues, as quoin_launch does. Its outputs come first, and carry any failure,
  *   so the returned code may be ignored. A call that succeeds heals the outputs that it overwrites.
  * - Shapes, strides and types come from the tensors. Any strides will do, and an output may overlap
- *   an input: the result is as if all inputs had been read first.
+ *   an input: the result is as if all inputs had been read first. Two outputs must lie apart.
  * - A negative axis counts from the end. A NULL descriptor means all defaults.
  * - An optional tensor that is NULL is left out, even if it is NULL because the host ran out of
  *   memory while making it.
@@ -58,12 +58,13 @@ typedef struct quoin_attention_desc {
 
 /* y = softmax(scale q k^T) v. Each tensor is [..., heads, length, head size]. k and v may have
  * fewer heads than q, each for a group of its consecutive heads. A query that sees no key gives 0.
- */
+ * A value that is not finite may give NaN to queries from which causality hides it. */
 QUOIN_API quoin_code quoin_ops_attention(quoin_ops *ops, quoin_stream *stream, quoin_buffer *y,
                                          quoin_buffer *q, quoin_buffer *k, quoin_buffer *v,
                                          const quoin_attention_desc *desc);
 
-/* As in NumPy, a NaN is both the least and the greatest, and of equal elements the first wins. */
+/* As in NumPy, a NaN is both the least and the greatest, and argmin and argmax give the first of
+ * equal elements. */
 typedef enum quoin_reduction {
     QUOIN_REDUCE_SUM = 0,
     QUOIN_REDUCE_PRODUCT = 1,

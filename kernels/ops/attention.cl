@@ -5,7 +5,7 @@
  *   HAS_QUERY_LENGTHS, HAS_KEY_LENGTHS
  *
  * Both keep a running softmax: the greatest score so far, and the total of the weights relative to
- * it. When the greatest rises, what has been summed shrinks. Scores are powers of two. */
+ * it. When the greatest rises, what has been summed shrinks. Scaled scores are exponents of two. */
 #pragma once
 #include "base.cl"
 

@@ -2,7 +2,7 @@
  * matrix unit. KEY_SIZE and VALUE_SIZE are the heads' sizes, rounded up to a multiple of 64.
  *
  * The steps are aligned to the last key that the group sees, so the first may begin before key 0.
- * Nothing past a sequence's length is ever read, and it may hold anything. */
+ * No key or value past a sequence's length is read, and queries past it are discarded. */
 #include "attention.cl"
 
 #define SHARE_ROWS (ROWS * 4 / ITEMS)
@@ -44,9 +44,10 @@ OP_KERNEL void attend_in_tiles(global T *y, const global T *q, const global T *k
         EACH(r, SHARE_ROWS) {
             float high = x[r][0], weights = 0;
             EACH(j, KEYS / 4) high = fmax(high, x[r][j]);
-            high = fmax(most[r], quoin_row_max(high) * scale);
-            float shrink = native_exp2(most[r] - high);
-            EACH(j, KEYS / 4) weights += x[r][j] = native_exp2(x[r][j] * scale - high);
+            high = fmax(most[r], quoin_row_max(high));
+            /* Scaling last keeps the greatest weight at exactly 1, however large the scores are. */
+            float shrink = native_exp2((most[r] - high) * scale);
+            EACH(j, KEYS / 4) weights += x[r][j] = native_exp2((x[r][j] - high) * scale);
             EACH(j, VALUE_SIZE / 4) sum[r][j] *= shrink;
             total[r] = total[r] * shrink + weights;
             most[r] = high;

@@ -23,17 +23,18 @@ void multiply_square(global element *c, const global element *a, const global el
                      uint n, uint k, uint group, local slices *staged) {
     uint squares_across = (n - 1) / SIDE + 1, item = get_local_id(0);
     index top = group / squares_across * SIDE, column = group % squares_across * SIDE + (index)item;
+    int pairs = (min((uint)(m - top), (uint)SIDE) + ROWS - 1) / ROWS;
 
     REAL sums[SIDE], b_slice[DEPTH];
     for (int r = 0; r < SIDE; r++)
         sums[r] = 0;
     for (index at = 0; at < k; at += DEPTH) {
-        for (int r = 0; r < SIDE; r++)
+        for (int r = 0; r < pairs * ROWS; r++)
             staged->a[r][item] = top + r < m && at + item < k ? a[(top + r) * k + at + item] : 0;
         barrier(CLK_LOCAL_MEM_FENCE);
         for (int d = 0; d < DEPTH; d++)
             b_slice[d] = at + d < k && column < n ? b[(at + d) * n + column] : 0;
-        for (int r = 0; r < SIDE / ROWS; r++) {
+        for (int r = 0; r < pairs; r++) {
             REAL some[ROWS];
             for (int i = 0; i < ROWS; i++)
                 some[i] = sums[r * ROWS + i];

@@ -63,7 +63,7 @@ void finish(global OUT *c, product p, INDEX left, ACC addends[RESULTS],
 
 #if defined ACROSS && defined __QUOIN_CPU__
 /* b's rows run along memory. A processor prefetches only a few long runs, so the lanes sweep along
- * TURNS rows at a time, and keep their sums in the cache. */
+ * one row at a time, and keep their sums in the cache. */
 OP_KERNEL void multiply_rows(global OUT *c, const global T *a, const global weight *b,
                              const global BIAS *bias, axes batch, product p) {
     local ACC sums[ROWS][SPREAD];
@@ -77,19 +77,14 @@ OP_KERNEL void multiply_rows(global OUT *c, const global T *a, const global weig
         EACH(r, ROWS) sums[r][i + lane] = 0;
 
     INDEX begin = get_group_id(1) * p.span, end = min(begin + (INDEX)p.span, (INDEX)p.k);
-    for (INDEX first = begin; first < end; first += TURNS) {
-        ACC factors[TURNS][ROWS] = {};
-        EACH(t, TURNS) EACH(r, ROWS) if (first + t < end)
-            factors[t][r] = a[min((ulong)r, p.m - 1) * p.a_row + (first + t) * p.a_depth];
+    for (INDEX at = begin; at < end; at++) {
+        ACC factors[ROWS];
+        EACH(r, ROWS) factors[r] = a[min((ulong)r, p.m - 1) * p.a_row + at * p.a_depth];
         for (uint i = 0; i < wide; i += ITEMS) {
-            ACC weights[TURNS] = {};
-            EACH(t, TURNS) if (first + t < end && i + lane < wide)
-                weights[t] = FETCH_WEIGHTS(b + (first + t) * p.b_depth, i + lane);
-            EACH(r, ROWS) {
-                ACC sum = sums[r][i + lane];
-                EACH(t, TURNS) sum += factors[t][r] * weights[t];
-                sums[r][i + lane] = sum;
-            }
+            ACC loaded = 0;
+            if (i + lane < wide)
+                loaded = FETCH_WEIGHTS(b + at * p.b_depth, i + lane);
+            EACH(r, ROWS) sums[r][i + lane] += factors[r] * loaded;
         }
     }
     for (uint row = 0; row < min(p.m, (ulong)ROWS); row++)

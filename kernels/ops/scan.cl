@@ -2,9 +2,9 @@
  *
  * A long row is cut into pieces, one for a group. A launch scans one *wave* of pieces, and reduces
  * each piece of the next wave. That leaves the next wave in the cache, so x comes from memory once.
- * No group waits for another, and results repeat exactly. For each row, totals[0] combines all
+ * So no group waits for another. Results repeat exactly. For each row, totals[0] combines all
  * earlier waves, and totals[1 + g] is this wave's piece g. On CUDA, scan_in_one_launch runs all the
- * waves at once instead. */
+ * waves at once instead, and there groups do wait. */
 #include "combine.cl"
 
 #define RUN (TEAM < LANES ? TEAM : LANES) /* work-items that scan together, with no barrier */

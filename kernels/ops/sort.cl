@@ -1,9 +1,9 @@
 /* sort.cl: one pass of a stable radix sort, by the byte of the keys at `shift`.
  *
  * Each group has a tile of the keys. One launch counts each tile's digits, and a scan of the counts,
- * digit by digit, says where each tile's keys of each digit begin. A last launch moves them, so no
- * group waits for another. It first sorts the tile in local memory, so that it writes runs. Groups
- * that run together write neighbouring runs, which the cache joins.
+ * digit by digit, says where each tile's keys of each digit begin. A last launch moves them. It first
+ * sorts the tile in local memory, so that it writes runs. Groups that run together write
+ * neighbouring runs, which the cache joins.
  *
  *   KEY, VALUE  unsigned integers of their sizes; HAS_VALUES says whether there are values
  *   SIGNED      1 for keys that are signed integers

@@ -6,8 +6,6 @@ releases.
 
 from __future__ import annotations
 
-import shutil
-import subprocess
 import sys
 from pathlib import Path
 from xml.etree import ElementTree

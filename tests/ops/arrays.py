@@ -125,7 +125,7 @@ class Case(unittest.TestCase):
         if kind not in REALS:
             limits = np.iinfo(STORED[kind])
             values = self.random.integers(limits.min, limits.max, shape, STORED[kind], True)
-            odd = [limits.min, limits.max, 0]
+            odd: list[float] = [limits.min, limits.max, 0]
         else:
             values = np.asarray(self.random.standard_normal(shape))
             odd = [np.nan, -np.nan, np.inf, -np.inf, 0.0, -0.0]

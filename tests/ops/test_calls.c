@@ -3,6 +3,7 @@
 #include <math.h>
 #include <pthread.h>
 
+#include "../../ops/operand.h"
 #include "conformance/fixture.h"
 
 static quoin_ops *ops;
@@ -95,6 +96,8 @@ static void an_epilogue_is_one_expression(void **state) {
     EXPECT_INVALID("but has '#'", WITH("x\n#define ROWS 0"));
     EXPECT_INVALID("parentheses do not match", WITH("x) + (x"));
     EXPECT_REFUSAL(QUOIN_COMPILE_FAILED, "epilogue:1:5: error", WITH("x + y"));
+    EXPECT_REFUSAL(QUOIN_COMPILE_FAILED, "'B'", WITH("x * B"));
+    EXPECT_REFUSAL(QUOIN_COMPILE_FAILED, "'ITEMS'", WITH("x + ITEMS"));
     char *endless = memset(given_memory(t, 5001), 'x', 5000);
     EXPECT_REFUSAL(QUOIN_RESOURCE_LIMIT, "limit of 4096 bytes", WITH(endless));
     expect_success(quoin_buffer_check(a));
@@ -117,6 +120,8 @@ static void the_other_operations_name_what_is_wrong(void **state) {
                    &(quoin_layer_norm_desc){.weight = list});
     EXPECT_INVALID("epsilon", layer_norm, FLOATS(2, 3), x,
                    &(quoin_layer_norm_desc){.epsilon = NAN});
+    EXPECT_INVALID("epsilon", layer_norm, FLOATS(2, 3), x,
+                   &(quoin_layer_norm_desc){.epsilon = 1e300});
     EXPECT_INVALID("'keys' has the shape [2, 3], but must have 1 axis", sort, FLOATS(2, 3), x,
                    NULL);
     EXPECT_INVALID("'values' has the shape [5]", sort_pairs, FLOATS(6), FLOATS(6), list, FLOATS(5),
@@ -207,6 +212,13 @@ static uint64_t kernels_loaded(fixture *t) {
     return stats.compilations + stats.cache_hits;
 }
 
+/* A plan goes on after a refusal, and divides by the number of packs in a row. */
+static void a_temporary_that_the_host_could_not_make_has_packs(void **state) {
+    (void)state;
+    quoin_operand missing = {NULL, "x", QUOIN_TYPE_FLOAT, 1, {5}, {1}};
+    assert_int_equal(quoin_operand_pack_width(&missing, 0, 16), 1);
+}
+
 static void a_kernel_is_loaded_at_its_first_use_or_by_a_dry_run(void **state) {
     fixture *t = *state;
     needs_sub_groups(t);
@@ -277,6 +289,7 @@ int main(int argc, char **argv) {
         ops_test(what_only_the_device_can_see_fails_the_outputs),
         ops_test(a_failure_follows_the_data_and_a_good_call_heals),
         ops_test(a_temporary_without_memory_fails_the_output),
+        ops_test(a_temporary_that_the_host_could_not_make_has_packs),
         ops_test(a_kernel_is_loaded_at_its_first_use_or_by_a_dry_run),
         ops_test(threads_share_the_operations_and_get_the_same_bits),
     };

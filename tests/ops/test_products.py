@@ -79,7 +79,8 @@ class Matmul(Case):
         for m in self.cases([3, 40]):
             a, b = self.numbers("float", (m, 50)), self.numbers("float", (50, 30))
             a[1, 49], b[0, 29], b[7, 3] = np.nan, np.nan, np.inf
-            self.check(*(self.array("float", x, "packed") for x in (a, b)), True, "packed")
+            left, right = (self.array("float", x, "packed") for x in (a, b))
+            self.check(left, right, True, "packed")
 
     def test_factors_may_repeat_or_begin_at_any_byte(self) -> None:
         for m, strides in self.cases([(1, (40, 1)), (1, (1, 50)), (20, (40, 1)), (20, (0, 1))]):
@@ -98,7 +99,7 @@ def attend(q: Any, k: Any, v: Any, causal: bool, scale: float) -> Any:
     """For one sequence, without its padding."""
     queries, keys = q.shape[-2], k.shape[-2]
     k, v = (np.repeat(x, len(q) // len(x), 0) for x in (k, v))
-    seen = np.tri(queries, keys, keys - queries if causal else keys, bool)
+    seen: Any = np.tri(queries, keys, keys - queries if causal else keys, bool)
     scores = np.where(seen, q @ k.swapaxes(-1, -2) * scale, -np.inf)
     weights = np.exp(scores - scores.max(-1, keepdims=True, initial=-np.inf))
     y = weights / weights.sum(-1, keepdims=True) @ v
@@ -129,8 +130,8 @@ class Attention(Case):
 
         expected = np.zeros(y.shape)
         for i in np.ndindex(*batch):
-            own = (x.values[i][:, : lengths[j > 0][i]] for j, x in enumerate(inputs))
-            expected[i][:, : lengths[0][i]] = attend(*own, desc.causal, desc.scale or size**-0.5)
+            q, k, v = (x.values[i][:, : lengths[j > 0][i]] for j, x in enumerate(inputs))
+            expected[i][:, : lengths[0][i]] = attend(q, k, v, desc.causal, desc.scale or size**-0.5)
         self.expect(y, expected, 2 * EPSILON[kind] + 200 * rounding(kind))
 
     def test_every_type_with_many_queries(self) -> None:
@@ -155,6 +156,14 @@ class Attention(Case):
     def test_empty_and_single_sequences(self) -> None:
         for queries, keys in self.cases([(0, 3), (9, 0), (1, 1)]):
             self.check("float", queries, keys, 16, is_ragged=False)
+
+    def test_huge_scores_choose_one_key(self) -> None:
+        for kind, queries in self.cases([("float", 2), ("float", 40), ("half", 40)]):
+            shapes = [(1, queries, 16), (1, 40, 16), (1, 40, 16)]
+            q, k, v = (self.array(kind, self.numbers(kind, shape), "packed") for shape in shapes)
+            y = self.output(kind, q.shape, "packed")
+            self.run_operation("attention", y, q, k, v, AttentionDesc(scale=1e12))
+            self.expect(y, v.values[:, (q.values[0] @ k.values[0].T).argmax(-1)])
 
     def test_a_nan_reaches_the_queries_that_see_it(self) -> None:
         for queries in self.cases([2, 40]):
