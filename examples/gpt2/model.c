@@ -34,7 +34,7 @@ static quoin_buffer *slice(quoin_buffer *buffer, size_t first, quoin_layout layo
 static size_t size_in(const json_t *config, const char *key) {
     json_int_t size = json_integer_value(json_object_get(config, key));
     if (size < 1 || size > 1 << 20)
-        die("config.json needs '%s', from 1 to %d", key, 1 << 20);
+        die("config.json needs '%s', an integer from 1 to %d", key, 1 << 20);
     return (size_t)size;
 }
 

@@ -56,8 +56,11 @@ static void read_two_files(tokenizer *t, const char *folder) {
     for (size_t begin = 0, end = 0; begin < size; begin = ++end) {
         while (end < size && text[end] != '\n' && text[end] != '\r')
             end++;
-        if (end > begin && (begin > 0 || end < 8 || memcmp(text, "#version", 8) != 0))
-            add_merge(t, text + begin, end - begin);
+        size_t last = end;
+        while (last > begin && (text[last - 1] == ' ' || text[last - 1] == '\t'))
+            last--;
+        if (last > begin && (begin > 0 || last < 8 || memcmp(text, "#version", 8) != 0))
+            add_merge(t, text + begin, last - begin);
     }
 }
 

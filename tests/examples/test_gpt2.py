@@ -74,7 +74,7 @@ class Example(Case):
     def test_text_files_may_come_from_windows(self) -> None:
         for name in ("config.json", "vocab.json", "merges.txt"):
             text = (self.folder / name).read_bytes()
-            self.write(name, b"\xef\xbb\xbf" + text.replace(b"\n", b"\r\n"))
+            self.write(name, b"\xef\xbb\xbf" + text.replace(b"\n", b" \r\n"))
         self.expect_numpys_result()
 
     def test_it_stops_at_the_end_of_a_text(self) -> None:
