@@ -99,6 +99,9 @@ bool quoin_simd_take_shortcut(quoin_simd *e, const access *a);
 /* For an access whose lanes are consecutive, from this address on. */
 void quoin_simd_prefetch_dense(quoin_simd *e, const access *a, const char *address);
 
+/* The same, but only if each trip of a loop continues where the last ended. Returns whether so. */
+bool quoin_simd_prefetch_sweep(quoin_simd *e, const access *a, const char *address);
+
 /* ---- record.c ---- */
 
 /* Writes the access if it is to a field of a record, and returns whether it did. */

@@ -87,15 +87,21 @@ static void prefetch_column(quoin_simd *e, const access *a, const char *address,
     CLOSE();
 }
 
+bool quoin_simd_prefetch_sweep(quoin_simd *e, const access *a, const char *address) {
+    int64_t step = quoin_simd_trip_step(e, a->node->operands[0]);
+    if (a->node->root->kind != QUOIN_ROOT_BUFFER || !quoin_simd_innermost_loop(e) ||
+        step < bundle_bytes(e, a) || step > (int64_t)MAX_STREAM_LINES * LINE_BYTES)
+        return false;
+    prefetch_stream(e, a, address);
+    return true;
+}
+
 void quoin_simd_prefetch_dense(quoin_simd *e, const access *a, const char *address) {
     const quoin_ir_node *loop = quoin_simd_innermost_loop(e);
     if (a->node->root->kind != QUOIN_ROOT_BUFFER)
         return;
     if (loop) {
-        int64_t step = quoin_simd_trip_step(e, a->node->operands[0]);
-        if (step >= bundle_bytes(e, a) && step <= MAX_STREAM_LINES * LINE_BYTES)
-            prefetch_stream(e, a, address);
-        else
+        if (!quoin_simd_prefetch_sweep(e, a, address))
             prefetch_column(e, a, address, loop);
         return;
     }

@@ -269,6 +269,11 @@ static void open_record(quoin_simd *e, const record *r, const access *a) {
     e->stack_bytes += 2 * (uint64_t)r->words * 4 * e->bundle.width;
     const char *address = quoin_simd_temporary(
         e, "char *", TEXT("fits%u ? %s + start%u : staged%u", r->id, a->root, r->id, r->id));
+    if (r->has_load && r->words == 1) { /* such as a float in a packed struct */
+        access whole = *a;
+        whole.bytes = r->stride;
+        quoin_simd_prefetch_sweep(e, &whole, address);
+    }
     for (uint32_t k = 0; k < quoin_simd_piece_count(e, QUOIN_IR_I32); k++) {
         const char *registers[MAX_WORDS];
         for (uint32_t i = 0; r->has_load && i < r->words; i++)
