@@ -34,7 +34,7 @@ static void scan_columns(quoin_op *op, const scan *s) {
 }
 
 static void scan_in_one_launch(quoin_op *op, const scan *s, size_t n, size_t width) {
-    quoin_team team = {GROUP_ITEMS, GROUP_ITEMS, quoin_least(32 / width, 16), width};
+    quoin_team team = {GROUP_ITEMS, GROUP_ITEMS, quoin_least(48 / width, 16), width};
     size_t rows = quoin_axes_count(&s->others), pieces = quoin_cover(n, quoin_team_piece(&team));
     size_t waves = pieces / (team.items - 1) + 1;
     quoin_buffer *slots = quoin_op_zeros(op, 1 + rows * waves * team.items, sizeof(uint64_t));

@@ -9,7 +9,7 @@
 
 #include <string.h>
 
-enum { STEP = 64, FEW_COLUMNS = 32, MEMOS = 16, CACHED_BYTES = 40 << 20 };
+enum { STEP = 64, FEW_COLUMNS = 32, MEMOS = 16, CACHED_BYTES = 24 << 20 };
 
 typedef struct tile {
     uint16_t rows, columns, stages;
