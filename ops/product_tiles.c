@@ -1,8 +1,10 @@
 /* product_tiles.c: products on the device's matrix unit. */
+#include <string.h>
+
 #include "product.h"
 #include "tile_plan.h"
 
-enum { ROW_BYTES = 16, BEST_ROW_BYTES = 128, MIN_REUSE = 96 };
+enum { ROW_BYTES = 16, BEST_ROW_BYTES = 128, MIN_REUSE = 96, MIN_PADDED = 1 << 19 };
 
 /* Whether x is stored transposed. */
 static bool is_turned(const quoin_operand *x) {
@@ -14,6 +16,13 @@ static quoin_operand turned_if(quoin_operand x, bool turns) {
     return turns ? quoin_operand_moved(x, QUOIN_ROWS, QUOIN_COLUMNS) : x;
 }
 
+static bool has_aligned_rows(const quoin_operand *x) {
+    size_t size = quoin_type_size(x->type), offsets = quoin_buffer_alignment(x->buffer);
+    for (size_t axis = 0; axis < QUOIN_COLUMNS; axis++)
+        offsets |= x->shape[axis] > 1 ? x->strides[axis] * size : 0;
+    return offsets % ROW_BYTES == 0;
+}
+
 /* A factor that its windows can copy quickly. On CUDA, rows that do not begin on 16 bytes are
  * several times as slow. So they are copied to padded ones first, if each element is used often
  * enough. */
@@ -21,17 +30,32 @@ static quoin_operand prepare(quoin_op *op, quoin_operand x, size_t reuse) {
     x = quoin_op_aligned(op, x);
     bool turns = is_turned(&x);
     quoin_operand stored = turned_if(x, turns);
-    size_t size = quoin_type_size(x.type), offsets = quoin_buffer_alignment(x.buffer);
-    for (size_t axis = 0; axis < QUOIN_COLUMNS; axis++)
-        offsets |= stored.shape[axis] > 1 ? stored.strides[axis] * size : 0;
+    size_t size = quoin_type_size(x.type);
     if (quoin_operand_runs_along(&stored, QUOIN_COLUMNS) &&
-        (!op->on_cuda || offsets % ROW_BYTES == 0 || reuse < MIN_REUSE))
+        (!op->on_cuda || has_aligned_rows(&stored) || reuse < MIN_REUSE))
         return x;
     bool is_long = stored.shape[QUOIN_COLUMNS] * size > 4 * (size_t)BEST_ROW_BYTES;
     quoin_operand copy =
         quoin_op_temporary(op, stored, (is_long ? BEST_ROW_BYTES : ROW_BYTES) / size);
     quoin_op_convert(op, copy, stored);
     return turned_if(copy, turns);
+}
+
+/* On CUDA, a tile stores 16-bit elements one by one unless its rows are whole, aligned runs of 16
+ * bytes. For a large result, it is faster to store to such rows and then copy them. */
+static bool needs_padding(const quoin_op *op, const quoin_product *p) {
+    quoin_operand stored = turned_if(p->c, is_turned(&p->c));
+    return op->on_cuda && quoin_type_size(stored.type) == 2 && !p->accumulates &&
+           quoin_operand_count(&stored) >= MIN_PADDED && !has_aligned_rows(&stored);
+}
+
+/* A temporary like c, with more columns. */
+static quoin_operand padded(quoin_op *op, quoin_operand c) {
+    bool turns = is_turned(&c);
+    size_t run = ROW_BYTES / quoin_type_size(c.type);
+    c = turned_if(c, turns);
+    c.shape[QUOIN_COLUMNS] = quoin_cover(c.shape[QUOIN_COLUMNS], run) * run;
+    return turned_if(quoin_op_temporary(op, c, BEST_ROW_BYTES / quoin_type_size(c.type)), turns);
 }
 
 /* Makes x's buffer the tensor that its windows are on. Returns whether that is its transpose. */
@@ -85,6 +109,9 @@ void quoin_multiply_in_tiles(quoin_op *op, quoin_product p) {
         first.c.shape[QUOIN_OUTER] *= parts;
         quoin_operand_pack(&first.c, 1);
     }
+    bool pads = parts == 1 && needs_padding(op, &p);
+    if (pads)
+        first.c = padded(op, first.c);
     QUOIN_DEFINE(&kernel, TURN_C, make_windowed(op, &first.c));
     QUOIN_DEFINE(&kernel, TURN_A, make_windowed(op, &first.a));
     QUOIN_DEFINE(&kernel, TURN_B, make_windowed(op, &first.b));
@@ -92,4 +119,8 @@ void quoin_multiply_in_tiles(quoin_op *op, quoin_product p) {
     quoin_product_launch(op, &first, &kernel, &batch, &sizes, tiles * matrices, parts);
     if (parts > 1)
         quoin_product_add_parts(op, &p, sums, parts);
+    if (pads) {
+        memcpy(first.c.shape, p.c.shape, sizeof p.c.shape);
+        quoin_op_convert(op, p.c, first.c);
+    }
 }

@@ -236,7 +236,8 @@ quoin_marker *model_step(const model *m, size_t first, size_t count, int32_t *to
                                           QUOIN_ARGS(m->logits, m->temperature, m->seed, end)});
     quoin_ops_reduce(m->ops, m->stream, next, m->logits, QUOIN_REDUCE_ARGMAX, 0);
     quoin_marker *done = quoin_read_async(m->stream, next, 0, token, sizeof *token, NULL);
-    quoin_stream_flush(m->stream); /* so decoding a token is one batch, and a GPU can reuse its graph */
+    quoin_stream_flush(
+        m->stream); /* so decoding a token is one batch, and a GPU can reuse its graph */
     QUOIN_RELEASE(x, spare, attended, hidden, last, next);
     return done;
 }

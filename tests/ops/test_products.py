@@ -61,6 +61,15 @@ class Matmul(Case):
         for kind, m, n in self.cases(cases, 3):
             self.product(kind, (2, m, 9000), (2, 9000, n), layout=self.pick("packed", "turned"))
 
+    def test_a_large_result_with_odd_rows(self) -> None:
+        for layout, batch, n in self.cases([("packed", 1, 771), ("turned", 2, 9)], 4):
+            shapes = ((batch, 600_001 // n | 1, 17), (17, n))
+            a, b = (self.array("half", self.numbers("half", shape), layout) for shape in shapes)
+            bias = self.array("half", self.numbers("half", (n,)))
+            c = self.output("half", (batch, a.shape[1], n), layout)
+            self.run_operation("matmul", c, a, b, MatmulDesc(bias.handle))
+            self.expect(c, a.values @ b.values + bias.values, 1e-4)
+
     def test_the_shapes_of_real_layers(self) -> None:
         if not THOROUGH:
             self.skipTest("only with QUOIN_TEST_THOROUGH=1")
