@@ -248,5 +248,6 @@ int main(int argc, char **argv) {
         device_test(a_fault_in_a_later_row_names_its_element),
         device_test(an_array_that_is_declared_in_a_row_keeps_its_values),
     };
+    fixture_use_one_isa();
     return RUN_ON_EVERY_DEVICE(argc, argv, tests);
 }

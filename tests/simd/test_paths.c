@@ -234,5 +234,6 @@ int main(int argc, char **argv) {
         device_test(pointers_that_walk_together_reach_the_right_words),
         device_test(idle_lanes_keep_wide_elements_and_may_point_past_a_local_array),
     };
+    fixture_use_one_isa();
     return RUN_ON_EVERY_DEVICE(argc, argv, tests);
 }

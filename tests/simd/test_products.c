@@ -254,5 +254,6 @@ int main(int argc, char **argv) {
         device_test(a_store_rounds_as_a_cast_does),
     };
     setenv("QUOIN_DEVICE", "cpu", 1);
+    fixture_use_one_isa();
     return RUN_ON_EVERY_DEVICE(argc, argv, tests);
 }
