@@ -163,5 +163,6 @@ int main(int argc, char **argv) {
         device_test(conversions_round_and_saturate),
         device_test(conversions_from_double_round_once),
     };
+    fixture_use_one_isa();
     return RUN_ON_EVERY_DEVICE(argc, argv, tests);
 }

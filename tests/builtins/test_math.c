@@ -300,5 +300,7 @@ int main(int argc, char **argv) {
         device_test(bfloat_functions_keep_their_limits),
         device_test(relaxed_functions_stay_close),
     };
+    if (!getenv("QUOIN_TEST_THOROUGH"))
+        fixture_use_one_isa();
     return RUN_ON_EVERY_DEVICE(argc, argv, tests);
 }

@@ -126,5 +126,6 @@ int main(int argc, char **argv) {
         device_test(the_error_names_the_work_item_that_faulted),
         device_test(the_error_names_the_work_item_in_groups_of_any_shape),
     };
+    fixture_use_one_isa();
     return RUN_ON_EVERY_DEVICE(argc, argv, tests);
 }

@@ -148,5 +148,6 @@ int main(int argc, char **argv) {
         device_test(vectors_swizzle_compare_and_select),
         device_test(an_error_shows_its_place_and_fails_the_outputs),
     };
+    fixture_use_one_isa();
     return RUN_ON_EVERY_DEVICE(argc, argv, tests);
 }

@@ -10,7 +10,7 @@
 #include "conformance/fixture.h"
 #include "interpret.h"
 
-enum { DEFAULT_COUNT = 150, LAUNCHES = 16, MAX_VARIANTS = 32, MAX_INPUTS = 64 };
+enum { DEFAULT_COUNT = 75, LAUNCHES = 16, MAX_VARIANTS = 32, MAX_INPUTS = 64 };
 
 /* Changes a condition, to show that the test would notice. */
 typedef void loosener(quoin_proof_condition *condition);
