@@ -2,6 +2,9 @@
  *
  * A launch takes QUOIN_TEST_MILLISECONDS of the simulator's time, and a wait twice that. The work
  * is sized on a device of its own, so the device under test has measured nothing.
+ *
+ * The host's speed varies, so a size is only an estimate. Work that ends within the watchdog's time
+ * proves nothing: it is doubled, and tried again on a new device.
  */
 #include <quoin/quoin.h>
 #include <stdio.h>
@@ -116,24 +119,36 @@ static void size_job(job *j, uint32_t *amount, double ms) {
     setup_close(&s);
 }
 
-/* Or else the test would prove nothing. */
-static void expect_longer_than_the_watchdog(double start_ms) {
+static bool outlasted_the_watchdog(double start_ms) {
     double took_ms = processor_ms() - start_ms;
     print_message("it took %.0f ms\n", took_ms);
-    assert_true(took_ms > WATCHDOG_MS);
+    return took_ms > WATCHDOG_MS;
+}
+
+static void double_amount(uint32_t *amount) {
+    assert_in_range(*amount, 1, UINT32_MAX / 2);
+    *amount *= 2;
 }
 
 /* ---- Long launches ---- */
 
-static void expect_long_launch(job j, uint32_t times) {
-    setup s = given_job(&j);
-    for (uint32_t done = 1; done <= times; done++) {
+/* Expects the right results, and says whether every launch was long. */
+static bool try_launches(const job *j, uint32_t times) {
+    setup s = given_job(j);
+    bool are_long = true;
+    for (uint32_t done = 1; done <= times && are_long; done++) {
         double start_ms = processor_ms();
-        when_launched(&s, s.stream, &j);
-        expect_result(s.stream, s.out, &j, done);
-        expect_longer_than_the_watchdog(start_ms);
+        when_launched(&s, s.stream, j);
+        expect_result(s.stream, s.out, j, done);
+        are_long = outlasted_the_watchdog(start_ms);
     }
     setup_close(&s);
+    return are_long;
+}
+
+static void expect_long_launch(job j, uint32_t times) {
+    while (!try_launches(&j, times))
+        double_amount(&j.steps);
 }
 
 static job counted_job(uint32_t idle_before, uint32_t busy, uint32_t idle_after, double ms) {
@@ -162,10 +177,11 @@ static void so_does_one_whose_last_groups_are_idle(void **state) {
 
 /* A stall of the host shrinks the slices, and may split the work well enough for it to live. So
  * this tries again, on a device that has measured nothing. */
-static setup given_stopped_launch(const job *j) {
+static setup given_stopped_launch(job *j) {
     enum { MAX_TRIES = 12 };
     for (int tries = 1;; tries++) {
         setup s = given_job(j);
+        double start_ms = processor_ms();
         when_launched(&s, s.stream, j);
         quoin_error *error = quoin_stream_sync(s.stream);
         if (error || tries == MAX_TRIES) {
@@ -173,8 +189,11 @@ static setup given_stopped_launch(const job *j) {
             quoin_error_release(error);
             return s;
         }
+        bool was_long = outlasted_the_watchdog(start_ms);
         expect_result(s.stream, s.out, j, 1);
         setup_close(&s);
+        if (!was_long)
+            double_amount(&j->steps);
     }
 }
 
@@ -197,30 +216,39 @@ static void a_long_launch_without_long_loops_lives(void **state) {
                   {"light", .groups = 8192, .steps = 1}};
     for (size_t i = 0; i < QUOIN_COUNT(jobs); i++) {
         size_job(&jobs[i], &jobs[i].groups, launch_ms);
-        expect_long_launch(jobs[i], 1);
+        while (!try_launches(&jobs[i], 1))
+            double_amount(&jobs[i].groups);
     }
 }
 
 /* ---- Long waits ---- */
 
+/* Expects the right results, and says whether both waits were long. The first chain is enqueued
+ * before anything is measured, and the second after. */
+static bool try_waits(const job *link, const uint32_t chains[2]) {
+    setup s = given_job(link);
+    quoin_buffer *copy = zeros(s.other, 1);
+    bool are_long = true;
+    for (uint32_t chain = 0, links = 0; chain < 2 && are_long; chain++) {
+        double start_ms = processor_ms();
+        for (uint32_t i = 0; i < chains[chain]; i++, links++)
+            when_launched(&s, s.stream, link);
+        quoin_copy(s.other, copy, 0, s.out, 0, sizeof(uint32_t));
+        expect_result(s.other, copy, link, links);
+        are_long = outlasted_the_watchdog(start_ms);
+    }
+    quoin_buffer_release(copy);
+    setup_close(&s);
+    return are_long;
+}
+
 /* Each link of the chain is one group, which no slices can shorten. */
 static void expect_long_wait(bool is_native, double ms) {
     job link = {"counted", .is_native = is_native, .groups = 1, .steps = 1 << 23};
     size_job(&link, &link.steps, LINK_MS);
-    setup s = given_job(&link);
-    quoin_buffer *copy = zeros(s.other, 1);
-    /* The first chain is enqueued before anything is measured, and the second after. */
     const uint32_t chains[] = {(uint32_t)(ms / LINK_MS), 2 * WATCHDOG_MS / LINK_MS};
-    for (uint32_t chain = 0, links = 0; chain < QUOIN_COUNT(chains); chain++) {
-        double start_ms = processor_ms();
-        for (uint32_t i = 0; i < chains[chain]; i++, links++)
-            when_launched(&s, s.stream, &link);
-        quoin_copy(s.other, copy, 0, s.out, 0, sizeof(uint32_t));
-        expect_result(s.other, copy, &link, links);
-        expect_longer_than_the_watchdog(start_ms);
-    }
-    quoin_buffer_release(copy);
-    setup_close(&s);
+    while (!try_waits(&link, chains))
+        double_amount(&link.steps);
 }
 
 static void a_stream_waits_long_for_another_and_lives(void **state) {
@@ -233,11 +261,12 @@ static void so_it_does_for_native_kernels(void **state) {
     expect_long_wait(true, 2 * WATCHDOG_MS);
 }
 
-/* No launch here is too long for the watchdog, but a wait for two of them is. */
+/* The calls show where the wait was, so the watchdog can give a slow host all the time it needs. */
 static void a_wait_that_is_far_off_stays_on_the_host(void **state) {
     (void)state;
     job slow = counted_job(0, 1, 0, WATCHDOG_MS * 0.6);
     setup s = given_job(&slow);
+    quoin_sim_set_watchdog(100 * WATCHDOG_MS);
     quoin_buffer *copy = zeros(s.other, 1);
     for (uint32_t round = 1; round <= 2; round++) {
         when_launched(&s, s.stream, &slow);
