@@ -108,17 +108,13 @@ static quoin_operand take(quoin_op *op, quoin_buffer *tensor, const char *name, 
     return x;
 }
 
-static bool is_aligned(const quoin_operand *x) {
-    return quoin_buffer_alignment(x->buffer) >= quoin_type_size(x->type);
-}
-
 quoin_operand quoin_op_output(quoin_op *op, quoin_buffer *tensor, const char *name,
                               uint32_t types) {
     quoin_operand y = take(op, tensor, name, types);
     QUOIN_OP_REQUIRE(op, !quoin_operand_may_overlap(&y),
                      "the strides of the output '%s' may make its elements overlap", name);
-    QUOIN_OP_REQUIRE(op, is_aligned(&y), "the output '%s' must be aligned to %zu bytes", name,
-                     quoin_type_size(y.type));
+    QUOIN_OP_REQUIRE(op, quoin_operand_is_aligned(&y),
+                     "the output '%s' must be aligned to %zu bytes", name, quoin_type_size(y.type));
     return y;
 }
 
@@ -236,7 +232,7 @@ quoin_operand quoin_op_bits(quoin_op *op, quoin_operand x) {
 }
 
 quoin_operand quoin_op_aligned(quoin_op *op, quoin_operand x) {
-    if (op->is_refused || is_aligned(&x))
+    if (op->is_refused || quoin_operand_is_aligned(&x))
         return x;
     size_t size = span_of(&x) * quoin_type_size(x.type);
     quoin_buffer *bytes = own(op, quoin_buffer_view(x.buffer, 0, size));

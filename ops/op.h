@@ -101,7 +101,7 @@ quoin_buffer *quoin_op_tensor(quoin_op *op, const quoin_operand *x);
 /* The same elements as unsigned integers, so that one kernel serves all the types of a size. */
 quoin_operand quoin_op_bits(quoin_op *op, quoin_operand x);
 
-/* x, or a copy of it if it does not begin on a multiple of its element's size. */
+/* x, or a copy of it if it is not aligned. */
 quoin_operand quoin_op_aligned(quoin_op *op, quoin_operand x);
 
 /* x if it suits the kernel, and otherwise a packed copy. */

@@ -81,6 +81,10 @@ bool quoin_operand_broadcast(quoin_operand *x, size_t rank, const size_t *shape)
     return true;
 }
 
+bool quoin_operand_is_aligned(const quoin_operand *x) {
+    return quoin_buffer_alignment(x->buffer) >= quoin_type_size(x->type);
+}
+
 size_t quoin_operand_pack_width(const quoin_operand *x, size_t axis, size_t most) {
     if (!x->type)
         return most;

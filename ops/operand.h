@@ -58,6 +58,9 @@ quoin_operand quoin_operand_with(quoin_operand x, size_t axis);
 /* Repeats x to this shape by NumPy's rules, with strides of 0. False if it cannot. */
 bool quoin_operand_broadcast(quoin_operand *x, size_t rank, const size_t *shape);
 
+/* Whether it begins on a multiple of its element's size. */
+bool quoin_operand_is_aligned(const quoin_operand *x);
+
 /* The most elements along the axis, up to `most` and to 16 bytes, that a kernel can move as one
  * aligned vector: a *pack*. `most` is a power of two, which an absent operand returns. */
 size_t quoin_operand_pack_width(const quoin_operand *x, size_t axis, size_t most);

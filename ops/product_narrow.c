@@ -1,7 +1,7 @@
 /* product_narrow.c: products of a few rows, which read b once. */
 #include "product.h"
 
-enum { MAX_ROWS = 8, MAX_PARTS = 4096, CPU_SUMS = 16384, SMALL_MATRIX = 4 << 20 };
+enum { MAX_ROWS = 8, MAX_PARTS = 4096, CPU_SUMS = 16384, LONG_ROW = 2048, SMALL_MATRIX = 4 << 20 };
 
 typedef struct plan {
     size_t rows, columns, width, turns, items;
@@ -50,10 +50,13 @@ static plan plan_columns(const quoin_op *op, const quoin_product *p, size_t rows
     return by;
 }
 
-/* For a b whose rows run along memory, on the CPU. Short parts also round less. */
+/* For a b whose rows run along memory, on the CPU. Sweeping several at once saves loads and
+ * stores of the sums, which pays if those are many. Short parts also round less. */
 static plan plan_sweeps(const quoin_op *op, const quoin_product *p, size_t rows) {
     plan by = {rows,       CPU_SUMS / rows / QUOIN_SUB_GROUP, .width = 1,
                .turns = 1, .items = QUOIN_SUB_GROUP,          .across = QUOIN_SUB_GROUP};
+    if (rows > 1 || p->c.shape[QUOIN_COLUMNS] >= LONG_ROW)
+        by.turns = 4;
     size_t depth = p->b.shape[QUOIN_ROWS], groups = groups_for(p, &by);
     size_t parts =
         quoin_least(quoin_cover(4 * (size_t)op->device->compute_units, groups), depth / 16);
@@ -102,7 +105,8 @@ void quoin_multiply_narrow(quoin_op *op, quoin_product p) {
     bool by_rows = runs_along_rows(&p.b);
     bool by_columns = !by_rows && quoin_operand_runs_along(&p.b, QUOIN_ROWS);
     p.a = quoin_op_aligned(op, p.a);
-    if (!op->on_cpu || !(by_rows || by_columns))
+    /* Where memory is unified, b may be a mapped file, and is read where it lies. */
+    if (op->on_cuda || !(by_rows || by_columns))
         p.b = quoin_op_source(op, quoin_op_aligned(op, p.b), by_rows || by_columns);
     if (by_columns)
         p.a = quoin_op_source(op, p.a, quoin_operand_runs_along(&p.a, QUOIN_COLUMNS));
@@ -123,6 +127,8 @@ void quoin_multiply_narrow(quoin_op *op, quoin_product p) {
     QUOIN_DEFINE(&kernel, COLUMNS, by.columns);
     quoin_op_define_pack(&kernel, p.b.type, by.width);
     QUOIN_DEFINE(&kernel, TURNS, by.turns);
+    if (!quoin_operand_is_aligned(&p.b))
+        QUOIN_DEFINE(&kernel, MISALIGNED, 1);
     if (by_columns)
         QUOIN_DEFINE(&kernel, TEAM, by.team);
     else

@@ -74,13 +74,13 @@ static bool runs_on(const model *m, const char *backend) {
     return strcmp(quoin_device_describe(quoin_stream_device(m->stream))->backend, backend) == 0;
 }
 
-/* A weight stays where it was loaded if that serves. Only the CPU can read a matrix that is not
- * aligned. One that is turned gets a copy whose columns run along memory. */
+/* A weight stays where it was loaded if that serves. A matrix need not be aligned, except on
+ * CUDA. One that is turned gets a copy whose columns run along memory. */
 static quoin_buffer *load(const model *m, const safetensors *file, const char *name,
                           quoin_layout layout, bool turns) {
     quoin_buffer *stored = safetensors_load(file, m->stream, name, layout);
     if (quoin_buffer_layout(stored).type == QUOIN_TYPE_FLOAT && !turns &&
-        (quoin_buffer_alignment(stored) >= 4 || (layout.rank == 2 && runs_on(m, "cpu"))))
+        (quoin_buffer_alignment(stored) >= 4 || (layout.rank == 2 && !runs_on(m, "cuda"))))
         return stored;
     if (turns)
         layout.strides[0] = 1, layout.strides[1] = layout.shape[0];

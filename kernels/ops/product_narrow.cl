@@ -4,8 +4,8 @@
  * addend before the loop, so that a short kernel waits for memory only once. */
 #include "product.cl"
 
-/* On the CPU, b may begin at any byte, as in a mapped file. */
-#ifdef __QUOIN_CPU__
+/* b may begin at any byte, as in a mapped file. Its packs then have one element. */
+#ifdef MISALIGNED
 typedef struct __attribute__((packed)) {
     T value;
 } weight;
@@ -63,7 +63,7 @@ void finish(global OUT *c, product p, INDEX left, ACC addends[RESULTS],
 
 #if defined ACROSS && defined __QUOIN_CPU__
 /* b's rows run along memory. A processor prefetches only a few long runs, so the lanes sweep along
- * one row at a time, and keep their sums in the cache. */
+ * one row of each of TURNS stretches of the depth, and keep their sums in the cache. */
 OP_KERNEL void multiply_rows(global OUT *c, const global T *a, const global weight *b,
                              const global BIAS *bias, axes batch, product p) {
     local ACC sums[ROWS][SPREAD];
@@ -77,14 +77,20 @@ OP_KERNEL void multiply_rows(global OUT *c, const global T *a, const global weig
         EACH(r, ROWS) sums[r][i + lane] = 0;
 
     INDEX begin = get_group_id(1) * p.span, end = min(begin + (INDEX)p.span, (INDEX)p.k);
-    for (INDEX at = begin; at < end; at++) {
-        ACC factors[ROWS];
-        EACH(r, ROWS) factors[r] = a[min((ulong)r, p.m - 1) * p.a_row + at * p.a_depth];
+    INDEX stretch = (end - begin + TURNS - 1) / TURNS;
+    for (INDEX first = begin; first < begin + stretch; first++) {
+        ACC factors[TURNS][ROWS] = {};
+        EACH(t, TURNS) if (first + t * stretch < end) EACH(r, ROWS)
+            factors[t][r] = a[min((ulong)r, p.m - 1) * p.a_row + (first + t * stretch) * p.a_depth];
         for (uint i = 0; i < wide; i += ITEMS) {
-            ACC loaded = 0;
-            if (i + lane < wide)
-                loaded = FETCH_WEIGHTS(b + at * p.b_depth, i + lane);
-            EACH(r, ROWS) sums[r][i + lane] += factors[r] * loaded;
+            ACC loaded[TURNS] = {};
+            EACH(t, TURNS) if (first + t * stretch < end && i + lane < wide)
+                loaded[t] = FETCH_WEIGHTS(b + (first + t * stretch) * p.b_depth, i + lane);
+            EACH(r, ROWS) {
+                ACC sum = sums[r][i + lane];
+                EACH(t, TURNS) sum += factors[t][r] * loaded[t];
+                sums[r][i + lane] = sum;
+            }
         }
     }
     for (uint row = 0; row < min(p.m, (ulong)ROWS); row++)

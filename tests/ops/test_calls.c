@@ -207,6 +207,34 @@ static void a_temporary_without_memory_fails_the_output(void **state) {
     expect_failure(t, quoin_stream_sync(t->stream), QUOIN_OUT_OF_MEMORY);
 }
 
+/* The weights are few but far apart, and a copy would take all that lies between them. */
+static void a_few_rows_read_misaligned_weights_where_they_lie(void **state) {
+    enum { FAR = 8 << 20, BYTES = (FAR + 2) * sizeof(float) };
+    fixture *t = *state;
+    needs_sub_groups(t);
+    if (strcmp(quoin_device_describe(t->device)->backend, "cuda") == 0) {
+        print_message("skipped, as CUDA takes a copy\n");
+        skip();
+    }
+    quoin_buffer *file = keep_buffer(t, quoin_buffer_view(ZEROS(UCHAR, 3 + BYTES), 3, BYTES));
+    quoin_write(t->stream, file, 0, (float[]){1, 2}, 2 * sizeof(float));
+    quoin_write(t->stream, file, FAR * sizeof(float), (float[]){3, 4}, 2 * sizeof(float));
+    quoin_buffer *x = FLOATS(2), *y = FLOATS(2);
+    quoin_write(t->stream, x, 0, (float[]){1, 10}, 2 * sizeof(float));
+    size_t before = quoin_memory_report(t->device).peak_reserved_bytes;
+
+    quoin_ops_matmul(ops, t->stream, y, x,
+                     VIEW(file, QUOIN_SHAPE(2, 2), .strides = {FAR, 1}, .type = QUOIN_TYPE_FLOAT),
+                     NULL);
+    expect_array(t, y, ((float[]){31, 42}));
+    quoin_ops_matmul(ops, t->stream, y, x,
+                     VIEW(file, QUOIN_SHAPE(2, 2), .strides = {1, FAR}, .type = QUOIN_TYPE_FLOAT),
+                     NULL);
+    expect_array(t, y, ((float[]){21, 43}));
+
+    assert_true(quoin_memory_report(t->device).peak_reserved_bytes - before < BYTES);
+}
+
 static uint64_t kernels_loaded(fixture *t) {
     quoin_stats stats = quoin_device_stats(t->device);
     return stats.compilations + stats.cache_hits;
@@ -289,6 +317,7 @@ int main(int argc, char **argv) {
         ops_test(what_only_the_device_can_see_fails_the_outputs),
         ops_test(a_failure_follows_the_data_and_a_good_call_heals),
         ops_test(a_temporary_without_memory_fails_the_output),
+        ops_test(a_few_rows_read_misaligned_weights_where_they_lie),
         ops_test(a_temporary_that_the_host_could_not_make_has_packs),
         ops_test(a_kernel_is_loaded_at_its_first_use_or_by_a_dry_run),
         ops_test(threads_share_the_operations_and_get_the_same_bits),

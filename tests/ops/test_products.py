@@ -97,6 +97,13 @@ class Matmul(Case):
             b = Array(self.device, "float", (50, 40), strides, 3, self.numbers("float", (50, 40)))
             self.check(a, b, True, "packed")
 
+    def test_few_rows_by_weights_of_every_type_at_any_byte(self) -> None:
+        for kind in self.cases(REALS if THOROUGH else ("float", "half"), 8):
+            m, n, k = self.pick(1, 3, 8), self.pick(40, 2051), self.pick(1, 6, 67, 900)
+            a = self.array(kind, self.numbers(kind, (m, k)))
+            strides = self.pick((n, 1), (1, k))
+            self.check(a, Array(self.device, kind, (k, n), strides, 3, self.numbers(kind, (k, n))))
+
     def test_the_result_may_be_a_factor(self) -> None:
         for _ in self.cases():
             a = self.array("float", self.random.integers(-9, 9, (200, 200)), "packed")
