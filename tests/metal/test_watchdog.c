@@ -189,7 +189,8 @@ static setup given_stopped_launch(job *j) {
             quoin_error_release(error);
             return s;
         }
-        bool was_long = outlasted_the_watchdog(start_ms);
+        /* The watchdog times each slice by itself, and the work may fall in two. */
+        bool was_long = processor_ms() - start_ms > 2 * WATCHDOG_MS;
         expect_result(s.stream, s.out, j, 1);
         setup_close(&s);
         if (!was_long)
@@ -197,7 +198,7 @@ static setup given_stopped_launch(job *j) {
     }
 }
 
-/* All its work is in what the first try takes for one slice. */
+/* All its work is in as few groups as the first try takes for one slice. */
 static void one_that_is_stopped_all_the_same_lives_the_next_time(void **state) {
     (void)state;
     job j = counted_job(4096 - 16, 16, 0, 3 * WATCHDOG_MS);
@@ -264,7 +265,7 @@ static void so_it_does_for_native_kernels(void **state) {
 /* The calls show where the wait was, so the watchdog can give a slow host all the time it needs. */
 static void a_wait_that_is_far_off_stays_on_the_host(void **state) {
     (void)state;
-    job slow = counted_job(0, 1, 0, WATCHDOG_MS * 0.6);
+    job slow = counted_job(0, 1, 0, WATCHDOG_MS);
     setup s = given_job(&slow);
     quoin_sim_set_watchdog(100 * WATCHDOG_MS);
     quoin_buffer *copy = zeros(s.other, 1);
