@@ -105,7 +105,7 @@ void quoin_multiply_narrow(quoin_op *op, quoin_product p) {
     bool by_rows = runs_along_rows(&p.b);
     bool by_columns = !by_rows && quoin_operand_runs_along(&p.b, QUOIN_ROWS);
     p.a = quoin_op_aligned(op, p.a);
-    /* Where memory is unified, b may be a mapped file, and is read where it lies. */
+    /* Except on CUDA, a misaligned b is read in place: it may be part of a mapped file. */
     if (op->on_cuda || !(by_rows || by_columns))
         p.b = quoin_op_source(op, quoin_op_aligned(op, p.b), by_rows || by_columns);
     if (by_columns)

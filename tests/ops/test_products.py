@@ -98,11 +98,12 @@ class Matmul(Case):
             self.check(a, b, True, "packed")
 
     def test_few_rows_by_weights_of_every_type_at_any_byte(self) -> None:
-        for kind in self.cases(REALS if THOROUGH else ("float", "half"), 8):
-            m, n, k = self.pick(1, 3, 8), self.pick(40, 2051), self.pick(1, 6, 67, 900)
-            a = self.array(kind, self.numbers(kind, (m, k)))
-            strides = self.pick((n, 1), (1, k))
-            self.check(a, Array(self.device, kind, (k, n), strides, 3, self.numbers(kind, (k, n))))
+        cases = [(1, 2051, 6, True), (3, 40, 1, True), (8, 40, 901, True), (1, 40, 67, False)]
+        for m, n, k, by_rows in self.cases(cases, 12):
+            kind = self.pick(*self.device.types(REALS))
+            strides, offset = (n, 1) if by_rows else (1, k), self.pick(1, 2, 3)
+            b = Array(self.device, kind, (k, n), strides, offset, self.numbers(kind, (k, n)))
+            self.check(self.array(kind, self.numbers(kind, (m, k))), b)
 
     def test_the_result_may_be_a_factor(self) -> None:
         for _ in self.cases():
