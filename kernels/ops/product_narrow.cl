@@ -101,20 +101,16 @@ OP_KERNEL void multiply_rows(global OUT *c, const global T *a, const global weig
                     (OUT)epilogue(sums[row][i + lane] + addend(c, bias, p, row, column));
             }
 }
-#elif defined ACROSS
-/* b's rows run along memory. ACROSS work-items lie side by side, each with COLUMNS packs. */
-OP_KERNEL void multiply_rows(global OUT *c, const global T *a, const global weight *b,
-                             const global BIAS *bias, axes batch, product p) {
-    local ACC layers[LAYERS][ROWS][SPREAD];
-    place own = place_of_group(p);
-    c += locate(batch, own.matrix, C) + get_group_id(1) * p.c_part;
-    a += locate(batch, own.matrix, A);
-    b += locate(batch, own.matrix, B);
-    ACC addends[RESULTS] = {}, sums[ROWS][COLUMNS][WIDTH] = {};
-    load_addends(addends, c, bias + locate(batch, own.matrix, OFFSETS), p, own.left);
+#else
+#ifdef ACROSS
+#define MULTIPLY multiply_rows
 
+/* b's rows run along memory. ACROSS work-items lie side by side, each with COLUMNS packs. */
+void sum_layers(local ACC layers[LAYERS][ROWS][SPREAD], const global T *a, const global weight *b,
+                product p, INDEX left) {
+    ACC sums[ROWS][COLUMNS][WIDTH] = {};
     uint across = get_local_id(0) % ACROSS, down = get_local_id(0) / ACROSS;
-    INDEX packs = p.n / WIDTH, pack = own.left / WIDTH + across;
+    INDEX packs = p.n / WIDTH, pack = left / WIDTH + across;
     INDEX begin = get_group_id(1) * p.span, end = min(begin + (INDEX)p.span, (INDEX)p.k);
     for (INDEX first = begin + down; first < end; first += DOWN * TURNS) {
         HELD(T) weights[TURNS][COLUMNS] = {};
@@ -134,27 +130,21 @@ OP_KERNEL void multiply_rows(global OUT *c, const global T *a, const global weig
         if (down % (DOWN / LAYERS) == 0)
             layers[down / (DOWN / LAYERS)][r][(j * ACROSS + across) * WIDTH + w] = sums[r][j][w];
     }
-    finish(c, p, own.left, addends, layers);
 }
 #else
-/* b's columns run along memory, as a's rows do. A team takes COLUMNS of them. The depth counts packs. */
-OP_KERNEL void multiply_columns(global OUT *c, const global T *a, const global weight *b,
-                                const global BIAS *bias, axes batch, product p) {
-    local ACC layers[LAYERS][ROWS][SPREAD];
-    place own = place_of_group(p);
-    c += locate(batch, own.matrix, C) + get_group_id(1) * p.c_part;
-    a += locate(batch, own.matrix, A);
-    b += locate(batch, own.matrix, B);
-    ACC addends[RESULTS] = {}, sums[ROWS][COLUMNS] = {};
-    load_addends(addends, c, bias + locate(batch, own.matrix, OFFSETS), p, own.left);
+#define MULTIPLY multiply_columns
 
+/* b's columns run along memory, as a's rows do. A team takes COLUMNS of them. The depth counts packs. */
+void sum_layers(local ACC layers[LAYERS][ROWS][SPREAD], const global T *a, const global weight *b,
+                product p, INDEX left) {
+    ACC sums[ROWS][COLUMNS] = {};
     uint member = get_local_id(0) % TEAM, across = get_local_id(0) / TEAM * COLUMNS;
     INDEX begin = get_group_id(1) * p.span, end = min(begin + (INDEX)p.span, (INDEX)p.k);
     for (INDEX first = begin + member; first < end; first += TEAM * TURNS) {
         HELD(T) weights[TURNS][COLUMNS] = {}, factors[TURNS][ROWS] = {};
         EACH(t, TURNS) if (first + t * TEAM < end) {
             EACH(j, COLUMNS) weights[t][j] = FETCH_WEIGHTS(
-                b + min((ulong)(own.left + across + j), p.n - 1) * p.b_column, first + t * TEAM);
+                b + min((ulong)(left + across + j), p.n - 1) * p.b_column, first + t * TEAM);
             EACH(r, ROWS)
                 factors[t][r] = FETCH(T, a + min((ulong)r, p.m - 1) * p.a_row, first + t * TEAM);
         }
@@ -166,6 +156,19 @@ OP_KERNEL void multiply_columns(global OUT *c, const global T *a, const global w
         if (member % LANES == 0)
             layers[member / LANES][r][across + j] = sums[r][j];
     }
+}
+#endif
+
+OP_KERNEL void MULTIPLY(global OUT *c, const global T *a, const global weight *b,
+                        const global BIAS *bias, axes batch, product p) {
+    local ACC layers[LAYERS][ROWS][SPREAD];
+    place own = place_of_group(p);
+    c += locate(batch, own.matrix, C) + get_group_id(1) * p.c_part;
+    a += locate(batch, own.matrix, A);
+    b += locate(batch, own.matrix, B);
+    ACC addends[RESULTS] = {};
+    load_addends(addends, c, bias + locate(batch, own.matrix, OFFSETS), p, own.left);
+    sum_layers(layers, a, b, p, own.left);
     finish(c, p, own.left, addends, layers);
 }
 #endif
