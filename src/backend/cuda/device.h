@@ -101,6 +101,7 @@ typedef struct quoin_cuda_graph_cache {
     quoin_cuda_graph slots[QUOIN_CUDA_CACHED_GRAPHS];
     uint64_t missed[2 * QUOIN_CUDA_CACHED_GRAPHS]; /* the latest hashes that missed */
     uint64_t clock, miss_count;
+    size_t last_length, length_repeats; /* of the pending lists that were long enough for a graph */
     uint32_t direct_runs; /* runs that were long enough for a graph, and launched without one */
 } quoin_cuda_graph_cache;
 

@@ -2,18 +2,18 @@
  *
  * The driver updates a graph's node several times faster than it launches a kernel, and fastest
  * when only the arguments change. Instantiating a graph is slow, though. So the pending launches
- * are cut into runs whose lengths are powers of two, and each run is looked up by a hash of its
- * kernels and grids. A hit updates that graph. A miss rewrites another graph of the same length,
- * and builds a new one only if there is none, or if all of them have recurred and a slot is free.
- * Eviction takes graphs that never recurred first, and then the least recently used. An update does
- * not disturb the graph's launches in flight.
+ * are cut into runs whose lengths are powers of two, unless their number keeps recurring. Each run
+ * is looked up by a hash of its kernels and grids. A hit updates that graph. A miss rewrites
+ * another graph of the same length, and builds a new one only if there is none, or if all of them
+ * have recurred and a slot is free. Eviction takes graphs that never recurred first, and then the
+ * least recently used. An update does not disturb the graph's launches in flight.
  */
 #include <string.h>
 
 #include "backend/cuda/device.h"
 #include "base/alloc.h"
 
-enum { MIN_GRAPH_NODES = 8, RUNS_BEFORE_GRAPHS = 2 };
+enum { MIN_GRAPH_NODES = 8, RUNS_BEFORE_GRAPHS = 2, REPEATS_BEFORE_OWN_LENGTH = 8 };
 
 static cu_kernel_node node_of(quoin_cuda_launch *launch) {
     cu_kernel_node node = {
@@ -172,19 +172,39 @@ static cu_result launch_directly(quoin_cuda_queue *queue, quoin_cuda_launch *lau
     return result;
 }
 
-/* Graphs come in only a few lengths, so that a new run is likely to find one to rewrite. */
+/* Whether so many pending launches should be one graph. That saves the GPU some microseconds for
+ * each cut, but building it pays only if the length comes again and again. */
+static bool is_usual_length(quoin_cuda_graph_cache *cache, size_t length) {
+    if (length < MIN_GRAPH_NODES)
+        return false;
+    cache->length_repeats = length == cache->last_length ? cache->length_repeats + 1 : 0;
+    cache->last_length = length;
+    for (size_t i = 0; i < QUOIN_CUDA_CACHED_GRAPHS; i++)
+        if (cache->slots[i].length == length)
+            return true;
+    return cache->length_repeats >= REPEATS_BEFORE_OWN_LENGTH;
+}
+
+static cu_result launch_run(quoin_cuda_queue *queue, quoin_cuda_launch *launches, size_t length) {
+    quoin_cuda_graph *graph = prepare_graph(queue, launches, length);
+    return graph ? queue->device->cu->cuGraphLaunch(graph->exec, queue->stream)
+                 : launch_directly(queue, launches, length);
+}
+
 cu_result quoin_cuda_launch_pending(quoin_cuda_queue *queue) {
     quoin_cuda_launch *next = queue->scratch->pending;
     size_t left = queue->pending_count;
     queue->pending_count = 0;
+    if (is_usual_length(&queue->graphs, left))
+        return launch_run(queue, next, left);
+    /* Other graphs come in only a few lengths, so that a new run is likely to find one to rewrite.
+     */
     cu_result result = 0;
     for (size_t length = QUOIN_CUDA_MAX_GRAPH_NODES; length >= MIN_GRAPH_NODES && !result;
          length /= 2) {
         if (left < length)
             continue;
-        quoin_cuda_graph *graph = prepare_graph(queue, next, length);
-        result = graph ? queue->device->cu->cuGraphLaunch(graph->exec, queue->stream)
-                       : launch_directly(queue, next, length);
+        result = launch_run(queue, next, length);
         next += length;
         left -= length;
     }

@@ -318,6 +318,31 @@ static void each_launch_of_a_graph_has_its_own_maps(void **state) {
         quoin_buffer_release(tensors[i]);
 }
 
+static size_t launches_in_graphs(quoin_buffer *tensor, size_t launches) {
+    seen_count = 0;
+    for (size_t i = 0; i < launches; i++)
+        expect_success(when_launched(QUOIN_ARG(tensor), one_group));
+    expect_success(quoin_stream_sync(scene.stream));
+    assert_int_equal(seen_count, launches);
+    size_t count = 0;
+    for (size_t i = 0; i < launches; i++)
+        count += seen[i].launch.is_in_graph;
+    return count;
+}
+
+static void only_a_length_that_keeps_recurring_is_one_graph(void **state) {
+    (void)state;
+    enum { ROUNDS = 12, POWER = 16 };
+    quoin_buffer *tensor = given_tensor(square, 0, 'a');
+    for (size_t round = 0; round < 2 * (size_t)ROUNDS; round++)
+        assert_true(launches_in_graphs(tensor, POWER + 1 + round % 7) <= POWER);
+    for (size_t round = 0; round < ROUNDS; round++)
+        launches_in_graphs(tensor, POWER + 5);
+    assert_int_equal(launches_in_graphs(tensor, POWER + 3), POWER);
+    assert_int_equal(launches_in_graphs(tensor, POWER + 5), POWER + 5);
+    quoin_buffer_release(tensor);
+}
+
 static void a_map_follows_a_tensor_that_moves(void **state) {
     (void)state;
     enum { TENSORS = 64, KEPT_EVERY = 8 };
@@ -451,6 +476,7 @@ int main(void) {
         product_test(an_older_gpu_has_one_variant_for_all_strides),
         product_test(hoppers_instructions_are_no_public_feature),
         product_test(each_launch_of_a_graph_has_its_own_maps),
+        product_test(only_a_length_that_keeps_recurring_is_one_graph),
         product_test(a_map_follows_a_tensor_that_moves),
         product_test(every_slice_has_the_maps),
         product_test(an_indirect_launch_has_the_maps),
