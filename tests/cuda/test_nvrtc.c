@@ -83,6 +83,7 @@ static void other_variants_compile_for_other_gpus(void **state) {
     expect_file_compiles("tests/cuda/emitted", "-cl-fast-relaxed-math", 80,
                          QUOIN_VARIANT_ORIGIN | QUOIN_VARIANT_ALIASED);
     expect_file_compiles("tests/gpu/control", NULL, 80, 0);
+    expect_file_compiles("tests/builtins/prefetch", NULL, 80, 0);
     expect_file_compiles("kernels/tile_matmul", "-D WIDE -D INPUT=bfloat", 89, 0);
     expect_file_compiles("tests/conformance/bounds", NULL, FUTURE_CAPABILITY, 0);
 }
@@ -118,12 +119,13 @@ typedef struct listing {
     int looks;        /* long loops let each of two paths read a word of the control block first */
     char access[256]; /* the first of any other memory */
     int labels[1024]; /* by number: 1 once a branch names it, and 2 once it is passed */
-    int open_branches;
+    int open_branches, prefetches;
 } listing;
 
 static void read_instruction(listing *seen, const char *line) {
     static const char *const accesses[] = {" LDG",  " LD.", " ST.", " STG",
                                            " ATOM", " RED", " CALL"};
+    seen->prefetches += strstr(line, " UBLKPF") != NULL;
     const char *label = strstr(line, ".L_x_");
     size_t number = label ? strtoul(label + strlen(".L_x_"), NULL, 10) : SIZE_MAX;
     if (number < QUOIN_COUNT(seen->labels) && label == line) {
@@ -142,8 +144,8 @@ static void read_instruction(listing *seen, const char *line) {
             snprintf(seen->access, sizeof seen->access, "%s", line);
 }
 
-/* The wait is the last ACQBULK. No branch may lead around it. */
-static void expect_wait_before_loads(const quoin_manifest *manifest, const quoin_text *binary) {
+/* The wait is the last ACQBULK. */
+static listing list_up_to_wait(const quoin_manifest *manifest, const quoin_text *binary) {
     char path[] = "/tmp/quoin-cubin-XXXXXX";
     int file = mkstemp(path);
     assert_int_equal(write(file, binary->data, binary->size), binary->size);
@@ -160,9 +162,20 @@ static void expect_wait_before_loads(const quoin_manifest *manifest, const quoin
     int status = pclose(output);
     unlink(path);
     assert_int_equal(status, 0);
+    return at_wait;
+}
+
+/* No branch may lead around the wait. */
+static void expect_wait_before_loads(const quoin_manifest *manifest, const quoin_text *binary) {
+    listing at_wait = list_up_to_wait(manifest, binary);
     if (*at_wait.access || at_wait.open_branches)
         fail_msg("'%s' does not wait before %s", manifest->name,
                  *at_wait.access ? at_wait.access : "a branch");
+}
+
+static void expect_prefetch_before_wait(const quoin_manifest *manifest, const quoin_text *binary) {
+    assert_true(list_up_to_wait(manifest, binary).prefetches > 0);
+    expect_wait_before_loads(manifest, binary);
 }
 
 static void no_load_precedes_the_wait_for_the_previous_kernel(void **state) {
@@ -175,6 +188,7 @@ static void no_load_precedes_the_wait_for_the_previous_kernel(void **state) {
     inspect_file("kernels/add", NULL, 90, QUOIN_VARIANT_INDIRECT, expect_wait_before_loads);
     inspect_file("kernels/add", "-D WIDE", 90, 0, expect_wait_before_loads);
     inspect_file("kernels/softmax", "-D WIDE", 90, 0, expect_wait_before_loads);
+    inspect_file("tests/builtins/prefetch", NULL, 90, 0, expect_prefetch_before_wait);
 }
 
 static void expect_no_block_within_reach(const quoin_manifest *manifest, const quoin_text *binary) {

@@ -211,8 +211,10 @@ static void the_columns_of_each_operation_agree(void **state) {
             uses_t |= op->operands[i] == QUOIN_IR_SET_T;
         if (!op->result || uses_t != (op->t != 0))
             fail_msg("%s has an incomplete signature", op->name);
-        if (accesses != (op->operands[0] == QUOIN_IR_SET_ADDRESS))
-            fail_msg("%s must read or write exactly if it takes an address", op->name);
+        bool is_hint = op->op_class == QUOIN_CLASS_HINT;
+        if (accesses != (op->operands[0] == QUOIN_IR_SET_ADDRESS && !is_hint))
+            fail_msg("%s must read or write exactly if it takes an address and is no hint",
+                     op->name);
         if (is_pure && (accesses || has(op, QUOIN_IR_EFFECT | QUOIN_IR_CONVERGENT)))
             fail_msg("%s cannot be pure", op->name);
         if (has(op, QUOIN_IR_CONVERGENT) && op->scope == QUOIN_SCOPE_ITEM)

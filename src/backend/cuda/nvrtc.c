@@ -181,8 +181,7 @@ static quoin_error *save_registers(const quoin_nvrtc *nvrtc, const quoin_pipelin
 quoin_error *quoin_nvrtc_compile(const quoin_nvrtc *nvrtc, const quoin_pipeline_desc *desc,
                                  const char *source, quoin_text *binary) {
     quoin_error *error = compile(nvrtc, desc, source, binary);
-    if (error || !desc->manifest ||
-        desc->manifest->flags & (QUOIN_MANIFEST_COARSENED | QUOIN_MANIFEST_PRODUCTS))
+    if (error || !desc->manifest || !strstr(source, QUOIN_ABI_CUDA_MORE_BOUNDS ")"))
         return error;
     return save_registers(nvrtc, desc, source, binary);
 }

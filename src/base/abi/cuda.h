@@ -34,7 +34,7 @@ enum {
 };
 
 /* This macro follows the first argument of __launch_bounds__. It is empty unless the back end
- * defines it. A kernel that is coarsened or has products chooses its own bounds instead. */
+ * defines it. A kernel that is coarsened, or has products or prefetches, chooses its own bounds. */
 #define QUOIN_ABI_CUDA_MORE_BOUNDS "Q_MORE_BOUNDS"
 
 #endif

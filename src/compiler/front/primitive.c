@@ -212,6 +212,10 @@ static const quoin_value *apply(quoin_parser *p, const primitive *call) {
     case QUOIN_OP_BALLOT:
         operands[0] = scalar_argument(p, call, 0, QUOIN_C_BOOL);
         return emit(p, call, QUOIN_C_ULONG, 0, 1, operands);
+    case QUOIN_OP_PREFETCH:
+        operands[0] = quoin_dereference(p, argument(p, call, 0))->address;
+        operands[1] = scalar_argument(p, call, 1, QUOIN_C_ULONG);
+        return emit(p, call, QUOIN_C_VOID, 0, 2, operands);
     case QUOIN_OP_UNIFORM:
         return emit(p, call, argument(p, call, 0)->type->kind, 0, 1, argument(p, call, 0)->lanes);
     case QUOIN_OP_SHUFFLE:

@@ -31,6 +31,7 @@ enum {
     QUOIN_CLASS_REPORT = 1 << 16,    /* tells the host something */
     QUOIN_CLASS_PRODUCT = 1 << 17,   /* works on a group's matrices: see product.h */
     QUOIN_CLASS_REFERENCE = 1 << 18, /* stands for the memory that one of those accesses */
+    QUOIN_CLASS_HINT = 1 << 19,      /* changes only the speed */
 
     /* Pure functions of one to three scalar operands, which use no other field of their node. */
     QUOIN_CLASSES_ALU = QUOIN_CLASS_ARITHMETIC | QUOIN_CLASS_DIVISION | QUOIN_CLASS_COMPARISON |
@@ -223,6 +224,10 @@ typedef enum quoin_ir_stage {
      * gives the old value. COMPARE_EXCHANGE stores c if it finds b. Floats take ADD, EXCHANGE, \
      * SMIN and SMAX. Those two put -0 below +0, store no NaN, and replace a NaN by a number. */ \
     X(ATOMIC, "atomic", MEMORY, ITEM, READS | WRITES | VARIADIC, _, NUMBER, T,      ADDRESS, T, _) \
+    \
+    /* A hint to bring the b bytes at a into the cache. It is no access: they need not exist. After \
+     * the lift-prefetches pass it occurs only in a program's prologue. */ \
+    X(PREFETCH, "prefetch", HINT, ITEM, EFFECT, _, _, VOID, ADDRESS, I64, _) \
     \
     /* immediate has QUOIN_IR_FENCE_* flags. */ \
     X(BARRIER,     "barrier",     BARRIER, GROUP,     SYNCS,  _, _, VOID, _, _, _) \

@@ -172,6 +172,10 @@ void quoin_ir_print_program(const quoin_ir_program *program, quoin_text *out) {
         declare_root(program->roots.items[i], out);
     for (size_t i = 0; i < program->functions.count; i++)
         print_function(program->functions.items[i], out);
+    if (program->prologue) {
+        quoin_text_add(out, "prologue ");
+        print_function(program->prologue, out);
+    }
     print_function(program->entry, out);
     if (program->coarsened) {
         quoin_text_add(out, "coarsened ");

@@ -54,6 +54,9 @@ typedef struct quoin_ir_program {
     quoin_manifest *manifest;
     bool is_unchecked; /* built without checks, so that bad data could take it out of bounds */
     quoin_ir_function *entry;
+    /* Optional. Prefetches of buffers, for a work-item to make before it waits for earlier kernels.
+     * It has no blocks, and reads only the argument block. */
+    quoin_ir_function *prologue;
     QUOIN_LIST(quoin_ir_function *) functions; /* without the entry; callees before callers */
     QUOIN_LIST(quoin_ir_root *) roots;         /* those that are accessed */
 

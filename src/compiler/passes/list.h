@@ -29,6 +29,7 @@
     X(TYPE_TILES,       "type-tiles",       quoin_type_tiles,        SOURCE) \
     X(CHECK_PRODUCTS,   "check-products",   quoin_check_products,    SOURCE) \
     X(LINK_CALLS,       "link-calls",       quoin_link_calls,        SOURCE) \
+    X(LIFT_PREFETCHES,  "lift-prefetches",  quoin_lift_prefetches,   SOURCE) \
     X(HOIST_LOADS,      "hoist-loads",      quoin_hoist_loads,       SOURCE) \
     X(PROVE,            "prove",            quoin_prove,             SOURCE) \
     X(HOIST_CHECKS,     "hoist-checks",     quoin_hoist_checks,      SOURCE) \

@@ -48,6 +48,15 @@ static void survey_node(void *state, quoin_ir_node *node) {
         node->root->is_invariant = false;
 }
 
+/* A prefetch gives its buffer no role. The launch need not bind a buffer that has none, so the
+ * hint is then dropped. Nor do the prologue's ids show in any result. */
+static quoin_ir_node *survey_prologue(void *state, quoin_ir_builder *builder, quoin_ir_node *node) {
+    (void)builder;
+    if (node->op == QUOIN_OP_LOAD)
+        add_role(state, node->root, QUOIN_ABI_READ);
+    return node->op == QUOIN_OP_PREFETCH && !node->root->role ? NULL : node;
+}
+
 static void account_root(quoin_job *job, quoin_ir_root *root) {
     quoin_manifest *manifest = job->manifest;
     bool aliased = manifest->variant.flags & QUOIN_VARIANT_ALIASED;
@@ -84,6 +93,8 @@ void quoin_fill_manifest(quoin_job *job, quoin_ir_function *function) {
     quoin_ir_walk(&function->body, survey_node, job);
     for (size_t i = 0; i < program->functions.count; i++)
         quoin_ir_walk(&program->functions.items[i]->body, survey_node, job);
+    if (program->prologue)
+        quoin_ir_transform(job->context, program->prologue, survey_prologue, job);
 
     job->arguments->size = manifest->argument_bytes;
     for (size_t i = 0; i < program->roots.count; i++) {

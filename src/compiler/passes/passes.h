@@ -30,7 +30,7 @@ typedef struct quoin_job {
     const quoin_ir_kernel *kernel;
     const quoin_target_info *target_info;
     quoin_checks checks;
-    quoin_ir_program program; /* has no entry until link-calls or hoist-loads */
+    quoin_ir_program program; /* has no entry until link-calls or lift-prefetches */
     quoin_manifest *manifest;
     bool expands_all; /* keep no procedure, and spare no loop */
     /* Set by the passes. If neither is, expands_all gives the same program. */

@@ -118,6 +118,8 @@ void quoin_passes_run_common(quoin_job *job) {
     job->program.entry = entry;
     if (has_procedures)
         quoin_pass_run(job, QUOIN_PASS_LINK_CALLS, entry);
+    if (quoin_pass_run(job, QUOIN_PASS_LIFT_PREFETCHES, entry))
+        quoin_pass_run(job, QUOIN_PASS_DEAD_CODE, entry);
     quoin_pass_run(job, QUOIN_PASS_HOIST_LOADS, entry);
     quoin_pass_run(job, QUOIN_PASS_PROVE, entry);
     quoin_pass_run(job, QUOIN_PASS_HOIST_CHECKS, entry);

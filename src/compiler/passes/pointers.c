@@ -312,6 +312,14 @@ static node *resolve_access(resolver *r, quoin_ir_builder *b, node *access) {
                      : pack(r, b, access, tag_of(b, NULL), value);
 }
 
+/* Drops the hint unless it can only be about one buffer. */
+static node *resolve_prefetch(resolver *r, quoin_ir_builder *b, const node *prefetch) {
+    pointer p = unpack(r, b, prefetch->operands[0]);
+    quoin_ir_root *root = only_root(p.set);
+    return root && root->kind == QUOIN_ROOT_BUFFER ? access_root(b, prefetch, root, p.offset)
+                                                   : NULL;
+}
+
 /* ---- Calls ---- */
 
 typedef struct call_cases {
@@ -460,6 +468,7 @@ static node *resolve(void *state, quoin_ir_builder *b, node *n) {
     }
     case QUOIN_OP_CALL: return n->callee->is_pure ? n : resolve_call(r, b, n);
     case QUOIN_OP_LAYOUT: return read_layout(r, b, n);
+    case QUOIN_OP_PREFETCH: return resolve_prefetch(r, b, n);
     default: return n;
     }
 }

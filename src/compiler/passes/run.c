@@ -25,6 +25,8 @@ void quoin_passes_verify(quoin_job *job) {
     for (size_t i = 0; i < program->functions.count; i++)
         quoin_ir_verify(&job->verifier, program->functions.items[i]);
     quoin_ir_verify(&job->verifier, program->entry);
+    if (program->prologue)
+        quoin_ir_verify(&job->verifier, program->prologue);
     if (program->coarsened)
         quoin_ir_verify(&job->verifier, program->coarsened);
 }

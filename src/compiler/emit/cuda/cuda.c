@@ -263,13 +263,25 @@ static void run_indirect_groups(quoin_gpu_writer *writer) {
     quoin_gpu_line(writer, "}");
 }
 
+static bool starts_early(const quoin_gpu_writer *writer) {
+    return writer->program->target.version >= QUOIN_ABI_CUDA_DEPENDENT_LAUNCH;
+}
+
+static bool has_prologue(const quoin_gpu_writer *writer) {
+    return writer->program->prologue && starts_early(writer) &&
+           !quoin_gpu_variant_is(writer, QUOIN_VARIANT_INDIRECT);
+}
+
 /* By default, ptxas saves registers by delaying the loads of a coarsened kernel. Asking for fewer
- * resident threads than the maximum tells it that it has registers to spare. */
+ * resident threads than the maximum tells it that it has registers to spare. So has a kernel
+ * that prefetches: it is brief, and needs all its loads under way at once. */
 static const char *launch_bounds(quoin_gpu_writer *writer) {
     enum { RESIDENT_THREADS = 1024, MOST_BLOCKS = 16 };
     uint32_t items = quoin_gpu_group_items(writer);
     if (writer->products)
         return QUOIN_GPU_FORMAT(writer, "%u, %u", items, writer->products->resident_groups);
+    if (!writer->program->coarsened && has_prologue(writer))
+        return QUOIN_GPU_FORMAT(writer, "%u, 1", items);
     if (!writer->program->coarsened)
         return QUOIN_GPU_FORMAT(writer, "%u " QUOIN_ABI_CUDA_MORE_BOUNDS, items);
     return QUOIN_GPU_FORMAT(writer, "%u, %u", items,
@@ -326,9 +338,32 @@ static void await_and_test_epoch(quoin_gpu_writer *writer, bool waits) {
                      "q_was_due != 0u");
 }
 
-static void run_direct_groups(quoin_gpu_writer *writer) {
+static void declare_direct_group(quoin_gpu_writer *writer) {
     quoin_gpu_line(writer, "const uint3 q_group = q_plus(blockIdx, q_self->first_group);");
     quoin_gpu_line(writer, "const uint3 q_groups = q_self->groups;");
+}
+
+/* The L2 cache is coherent, so filling it need not wait for the previous kernel. The blocks of a
+ * coarsened launch are too many to start early. */
+static void write_prologue(quoin_gpu_writer *writer) {
+    quoin_gpu_line(writer, "if (q_is_early() && !%s) {", has_flag(writer, QUOIN_ABI_COARSEN));
+    quoin_gpu_line(writer, "const uint3 q_local = threadIdx;");
+    declare_direct_group(writer);
+    QUOIN_IR_EACH (node, &writer->program->prologue->body) {
+        if (node->op != QUOIN_OP_PREFETCH) {
+            quoin_gpu_statement(writer, node);
+            continue;
+        }
+        size_t span = quoin_gpu_span(writer, node->root);
+        quoin_gpu_line(writer, "q_prefetch(%s, %s, %s);", quoin_gpu_argument(writer, "ulong", span),
+                       quoin_gpu_argument(writer, "ulong", span + offsetof(quoin_abi_span, size)),
+                       quoin_gpu_expand(writer, node, "$0, $1"));
+    }
+    quoin_gpu_line(writer, "}");
+}
+
+static void run_direct_groups(quoin_gpu_writer *writer) {
+    declare_direct_group(writer);
     if (!writer->program->coarsened) {
         run_work_item(writer);
         return;
@@ -353,9 +388,11 @@ static void entry(quoin_gpu_writer *writer) {
     quoin_gpu_line(writer, QUOIN_ABI_ENTRY "(const __grid_constant__ q_block q_parameter) {");
     quoin_gpu_line(writer, "const uchar *q_arguments = q_parameter.bytes;");
     quoin_gpu_line(writer, "const q_command q_self = (q_command)q_arguments;");
-    bool waits = writer->program->target.version >= QUOIN_ABI_CUDA_DEPENDENT_LAUNCH;
+    bool waits = starts_early(writer);
     if (waits)
         quoin_gpu_line(writer, "q_let_next_start();");
+    if (has_prologue(writer))
+        write_prologue(writer);
     if (writer->products)
         quoin_cuda_declare_products(writer);
     if (tests_epoch)
