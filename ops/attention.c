@@ -90,6 +90,11 @@ static void attend_in_tiles(quoin_op *op, const attention *a, const tiling *t) {
 
 /* ---- Singly ---- */
 
+enum {
+    MERGED = 4,                     /* elements that a sub-group of merge_parts finishes */
+    MAX_PREFETCHED_BYTES = 16 << 20 /* more could be evicted before their use */
+};
+
 static quoin_arg strides_of(const quoin_operand *x) {
     _Static_assert(sizeof(size_t) == sizeof(uint64_t), "kernels take strides as ulong");
     return quoin_bytes(x->strides, SIZE * sizeof *x->strides);
@@ -120,6 +125,12 @@ static void attend_singly(quoin_op *op, const attention *a) {
     quoin_team_define(&team, a->q.type, &kernel);
     QUOIN_DEFINE(&kernel, KEYS, keys);
     QUOIN_DEFINE(&kernel, IN_PARTS, parts > 1);
+    quoin_op_define_index(
+        &kernel, all.keys * quoin_greatest(a->k.strides[POSITION], a->v.strides[POSITION]));
+    QUOIN_DEFINE(&kernel, MERGED, MERGED);
+    size_t cached = quoin_operand_count(&a->k) + quoin_operand_count(&a->v);
+    QUOIN_DEFINE(&kernel, PREFETCHES,
+                 op->on_cuda && cached <= MAX_PREFETCHED_BYTES / quoin_type_size(a->k.type));
     size_t sum_size = quoin_type_size(quoin_type_for_sums(a->q.type));
     quoin_buffer *sums =
         parts > 1 ? quoin_op_scratch(op, rows * parts * (value_size + 2), sum_size) : NULL;
@@ -139,9 +150,10 @@ static void attend_singly(quoin_op *op, const attention *a) {
     kernel.name = "merge_parts";
     quoin_op_launch(
         op, &kernel,
-        &(quoin_launch_desc){QUOIN_GROUPS(rows), QUOIN_ARGS(quoin_out(a->y.buffer), quoin_in(sums),
-                                                            quoin_bytes(&all, sizeof all),
-                                                            strides_of(&a->y), value_size, parts)});
+        &(quoin_launch_desc){
+            QUOIN_GROUPS(rows, quoin_cover(value_size, team.items / QUOIN_SUB_GROUP * MERGED)),
+            QUOIN_ARGS(quoin_out(a->y.buffer), quoin_in(sums), quoin_bytes(&all, sizeof all),
+                       strides_of(&a->y), value_size, parts)});
 }
 
 /* ---- The call ---- */

@@ -45,7 +45,8 @@ static size_t choose_span(const quoin_op *op, size_t n, size_t piece, size_t ite
     size_t busy = quoin_op_busy_items(op), spans = 1;
     if (pieces > 8)
         spans = items <= busy / 8 ? busy / 2 / items : quoin_cover(6 * busy, items);
-    spans = quoin_greatest(quoin_least(spans, pieces / 2), quoin_cover(pieces, trips));
+    size_t most = pieces * items <= busy / 8 ? pieces : pieces / 2;
+    spans = quoin_greatest(quoin_least(spans, most), quoin_cover(pieces, trips));
     return quoin_greatest(quoin_cover(pieces, quoin_least(quoin_greatest(spans, 1), MAX_SPANS)),
                           1) *
            piece;

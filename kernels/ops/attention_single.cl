@@ -1,8 +1,9 @@
 /* attention_single.cl: a group takes one query, as in decoding against a cache. Each team takes KEYS
  * keys at a time, and has a running softmax of its own. They are merged at the end.
  *
- * With -D IN_PARTS=1, the keys are cut into parts along the grid's y. Each leaves its sums, its total
- * and its greatest score in `parts`, and merge_parts finishes them. */
+ * With -D IN_PARTS=1, the keys are cut into parts along the grid's y. Each leaves its total, its
+ * greatest score and its sums in `parts`, as [query][2 + value size][part], and merge_parts finishes
+ * them. With -D PREFETCHES=1, a group asks for its keys and values before it waits for its query. */
 #include "attention.cl"
 
 #define TEAMS (ITEMS / TEAM)
@@ -36,6 +37,13 @@ OP_KERNEL void attend_singly(global T *y, global ACC *parts, const global T *q, 
     uint head = row / all.queries % all.heads, sequence = row / all.queries / all.heads;
     uint seen = keys_seen(extents_of(all, query_lengths, key_lengths, sequence), query);
     uint begin = get_group_id(1) * span, end = min(min(begin + span, seen), all.keys);
+    k += row_at(ks, sequence, head / all.sharing, 0);
+    v += row_at(vs, sequence, head / all.sharing, 0);
+    if (PREFETCHES) {
+        uint rows = min(span, all.keys - begin);
+        quoin_prefetch(k + begin * ks.position, key_size * sizeof(T), rows, ks.position * sizeof(T));
+        quoin_prefetch(v + begin * vs.position, value_size * sizeof(T), rows, vs.position * sizeof(T));
+    }
     HELD(T) asked[TURNS];
     load_row(asked, q + row_at(qs, sequence, head, query), key_size / WIDTH, true);
 
@@ -43,9 +51,9 @@ OP_KERNEL void attend_singly(global T *y, global ACC *parts, const global T *q, 
     for (uint first = begin; first < end; first += TEAMS * KEYS) {
         HELD(T) keys[KEYS][TURNS], values[KEYS][TURNS];
         EACH(j, KEYS) {
-            uint at = first + j * TEAMS + item / TEAM, shared = head / all.sharing;
-            load_row(keys[j], k + row_at(ks, sequence, shared, at), key_size / WIDTH, at < end);
-            load_row(values[j], v + row_at(vs, sequence, shared, at), value_size / WIDTH, at < end);
+            uint at = first + j * TEAMS + item / TEAM;
+            load_row(keys[j], k + at * (INDEX)ks.position, key_size / WIDTH, at < end);
+            load_row(values[j], v + at * (INDEX)vs.position, value_size / WIDTH, at < end);
         }
         ACC scores[KEYS] = {}, high = most;
         EACH(j, KEYS) {
@@ -79,7 +87,8 @@ OP_KERNEL void attend_singly(global T *y, global ACC *parts, const global T *q, 
     }
     barrier(CLK_LOCAL_MEM_FENCE);
 
-    parts += ((size_t)row * get_num_groups(1) + get_group_id(1)) * (value_size + 2);
+    uint count = get_num_groups(1);
+    parts += (size_t)row * count * (value_size + 2) + get_group_id(1);
     for (uint i = item; i < min(value_size, (uint)SIZE); i += ITEMS) {
         ACC sum = 0;
         total = 0;
@@ -88,30 +97,33 @@ OP_KERNEL void attend_singly(global T *y, global ACC *parts, const global T *q, 
             y[row_at(ys, sequence, head, query) + i] = (T)(seen ? sum / total : 0);
             continue;
         }
-        parts[i] = sum;
+        parts[(i + 2) * count] = sum;
         if (i == 0)
-            parts[value_size] = total, parts[value_size + 1] = seen ? high : INFINITY;
+            parts[0] = total, parts[count] = seen ? high : INFINITY;
     }
 }
 
-/* A group takes one query, of at most LANES parts. An infinite score marks one that sees no key. */
+/* A sub-group finishes MERGED elements of one query's result, with a lane for each part. An
+ * infinite score and no total mark a query that sees no key. */
 OP_KERNEL void merge_parts(global T *y, const global ACC *parts, extents all, strides ys,
                            uint value_size, uint count) {
-    uint row = get_group_id(0), lane = get_local_id(0) % LANES, query = row % all.queries;
-    y += row_at(ys, row / all.queries / all.heads, row / all.queries % all.heads, query);
-    parts += (size_t)row * count * (value_size + 2);
-    const global ACC *own = parts + min(lane, count - 1) * (value_size + 2) + value_size;
-    ACC high = sub_group_reduce_max(own[1]), shrink = lane < count ? exp2(own[1] - high) : 0;
-    ACC total = sub_group_reduce_add(own[0] * shrink);
-    bool is_blind = high == INFINITY && own[0] == 0;
-    is_blind = sub_group_all(is_blind);
-    for (uint first = 0; first < value_size; first += ITEMS) {
-        uint i = first + get_local_id(0);
-        ACC sum = 0, loaded[LANES] = {};
-        EACH(part, LANES) if (part < count && i < value_size)
-            loaded[part] = parts[part * (value_size + 2) + i];
-        EACH(part, LANES) sum += loaded[part] * sub_group_broadcast(shrink, part);
-        if (i < value_size)
-            y[i] = (T)(is_blind ? 0 : sum / total);
+    uint row = get_group_id(0), lane = get_local_id(0) % LANES;
+    uint first = (get_group_id(1) * ITEMS + get_local_id(0)) / LANES * MERGED;
+    parts += (size_t)row * count * (value_size + 2) + min(lane, count - 1);
+    ACC total = parts[0], own = parts[count], high = own, sums[MERGED], result = 0;
+    EACH(i, MERGED) sums[i] = parts[(min(first + i, value_size - 1) + 2) * count];
+    bool is_blind = own == INFINITY && total == 0;
+
+    COMBINE_LANES(high, fmax, sub_group_shuffle_xor, 1, LANES);
+    ACC shrink = exp2(own - high);
+    total = lane < count ? total * shrink : 0;
+    COMBINE_LANES(total, ADD, sub_group_shuffle_xor, 1, LANES);
+    EACH(i, MERGED) {
+        ACC sum = lane < count ? sums[i] * shrink : 0;
+        COMBINE_LANES(sum, ADD, sub_group_shuffle_xor, 1, LANES);
+        result = lane == i ? sum : result;
     }
+    y += row_at(ys, row / all.queries / all.heads, row / all.queries % all.heads, row % all.queries);
+    if (lane < MERGED && first + lane < value_size)
+        y[first + lane] = (T)(is_blind ? 0 : result / total);
 }

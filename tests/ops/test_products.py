@@ -165,6 +165,10 @@ class Attention(Case):
     def test_a_long_cache_is_cut_into_parts(self) -> None:
         for is_ragged in self.cases([False, True], 3):
             self.check("float", 1, 3000, 16, batch=(), is_ragged=is_ragged)
+        for queries, size, has_nans in self.cases(
+            [(1, 70, False), (3, 1, False), (2, 16, True)], 2
+        ):
+            self.check("float", queries, 9000, size, batch=(), is_ragged=False, has_nans=has_nans)
 
     def test_heads_that_share_a_cache_go_together(self) -> None:
         for kind in self.cases(["half"], 4):
