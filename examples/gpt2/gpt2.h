@@ -70,7 +70,8 @@ typedef struct model {
     double epsilon;
     quoin_stream *stream;
     quoin_ops *ops;
-    quoin_kernel *embed, *add_noise, *norm_linear; /* the last is NULL if it does not suit */
+    quoin_kernel *embed, *add_noise;
+    quoin_kernel *norm_linear, *mix_heads, *contract; /* NULL if they do not suit */
     quoin_buffer *words, *positions, *unembedding;
     block *blocks;
     affine norm;

@@ -139,14 +139,20 @@ model model_load(quoin_device *device, const char *folder) {
     m.spare = NEW_FLOATS(&m, m.context, m.width);
     m.hidden = NEW_FLOATS(&m, m.context, m.inner);
 
-    char options[128];
-    snprintf(options, sizeof options, "-D WIDTH=%zu -D GELU=" GELU, m.width);
+    bool fused = runs_on(&m, "cuda") && !file.imported && m.width % 128 == 0 && m.width <= 2048 &&
+                 m.inner % 8 == 0 && m.inner <= 8192;
+    char options[160];
+    snprintf(options, sizeof options, "-D WIDTH=%zu -D INNER=%zu -D FUSED=%d -D GELU=" GELU,
+             m.width, m.inner, fused);
     quoin_program *program = quoin_program_create(
         device, &(quoin_program_desc){gpt2_files[0].text, gpt2_files[0].name, .options = options});
     m.embed = quoin_kernel_create(program, "embed");
     m.add_noise = quoin_kernel_create(program, "add_noise");
-    if (runs_on(&m, "cuda") && !file.imported && m.width % 128 == 0 && m.inner % 8 == 0)
+    if (fused) {
         m.norm_linear = quoin_kernel_create(program, "norm_linear");
+        m.mix_heads = quoin_kernel_create(program, "mix_heads");
+        m.contract = quoin_kernel_create(program, "contract");
+    }
     QUOIN_RELEASE(program, head);
     safetensors_close(&file);
     return m;
@@ -157,9 +163,9 @@ void model_release(model *m) {
         QUOIN_RELEASE(b->norm1.weight, b->norm1.bias, b->qkv.weight, b->qkv.bias, b->mix.weight,
                       b->mix.bias, b->norm2.weight, b->norm2.bias, b->expand.weight, b->expand.bias,
                       b->contract.weight, b->contract.bias, b->cache);
-    QUOIN_RELEASE(m->ops, m->embed, m->add_noise, m->norm_linear, m->words, m->positions,
-                  m->unembedding, m->norm.weight, m->norm.bias, m->tokens, m->logits, m->x,
-                  m->spare, m->hidden);
+    QUOIN_RELEASE(m->ops, m->embed, m->add_noise, m->norm_linear, m->mix_heads, m->contract,
+                  m->words, m->positions, m->unembedding, m->norm.weight, m->norm.bias, m->tokens,
+                  m->logits, m->x, m->spare, m->hidden);
     free(m->blocks);
 }
 
@@ -170,14 +176,18 @@ static void normalize(const model *m, quoin_buffer *y, quoin_buffer *x, affine n
                          &(quoin_layer_norm_desc){norm.weight, norm.bias, .epsilon = m->epsilon});
 }
 
+static bool is_one_row(const model *m, quoin_buffer *x) {
+    return quoin_buffer_size(x) == m->width * sizeof(float);
+}
+
 /* y = layer_norm(x) w + bias, and its GELU if asked. `spare` has x's shape. */
 static void norm_linear(const model *m, quoin_buffer *y, quoin_buffer *x, quoin_buffer *spare,
                         affine norm, affine linear, bool activates) {
-    if (m->norm_linear && quoin_buffer_size(x) == m->width * sizeof(float)) {
+    if (m->norm_linear && is_one_row(m, x)) {
         size_t columns = quoin_buffer_size(y) / sizeof(float);
         quoin_launch(
             m->stream, m->norm_linear,
-            &(quoin_launch_desc){QUOIN_ITEMS(columns * 16),
+            &(quoin_launch_desc){QUOIN_GROUPS(columns / 8),
                                  QUOIN_ARGS(quoin_out(y), x, norm.weight, norm.bias, linear.weight,
                                             linear.bias, m->epsilon, activates)});
         return;
@@ -187,8 +197,15 @@ static void norm_linear(const model *m, quoin_buffer *y, quoin_buffer *x, quoin_
                      &(quoin_matmul_desc){linear.bias, .epilogue = activates ? GELU : NULL});
 }
 
-/* x += input w + bias */
-static void add_linear(const model *m, quoin_buffer *x, quoin_buffer *input, affine linear) {
+/* x += input w + bias. The kernel, if there is one, does that for a single row. */
+static void add_linear(const model *m, quoin_buffer *x, quoin_buffer *input, affine linear,
+                       quoin_kernel *kernel) {
+    if (kernel && is_one_row(m, x)) {
+        quoin_launch(m->stream, kernel,
+                     &(quoin_launch_desc){QUOIN_GROUPS(128),
+                                          QUOIN_ARGS(x, input, linear.weight, linear.bias)});
+        return;
+    }
     quoin_ops_matmul(m->ops, m->stream, x, input, linear.weight,
                      &(quoin_matmul_desc){linear.bias, .accumulate = true});
 }
@@ -218,9 +235,9 @@ quoin_marker *model_step(const model *m, size_t first, size_t count, int32_t *to
         norm_linear(m, qkv, x, spare, b->norm1, b->qkv, false);
         quoin_ops_attention(m->ops, m->stream, attended, q, k, v,
                             &(quoin_attention_desc){.causal = true});
-        add_linear(m, x, spare, b->mix);
+        add_linear(m, x, spare, b->mix, m->mix_heads);
         norm_linear(m, hidden, x, spare, b->norm2, b->expand, true);
-        add_linear(m, x, hidden, b->contract);
+        add_linear(m, x, hidden, b->contract, m->contract);
         QUOIN_RELEASE(qkv, q, k, v);
         if (count > 1) /* a prompt's layers are long, so the device starts on each at once */
             quoin_stream_flush(m->stream);
