@@ -1,4 +1,4 @@
-/* gpt2.cl: the example's own kernels. The host defines the model's WIDTH and INNER, and GELU in x. */
+/* gpt2.cl: the example's own kernels. The host defines WIDTH, INNER, and GELU in terms of x. */
 #include <quoin/random.cl>
 
 /* A float at any address, as in a mapped file. */

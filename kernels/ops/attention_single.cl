@@ -1,9 +1,10 @@
-/* attention_single.cl: a group takes one query, as in decoding against a cache. Each team takes KEYS
- * keys at a time, and has a running softmax of its own. They are merged at the end.
+/* attention_single.cl: a group takes one query, as in decoding against a cache. Each team takes
+ * KEYS keys at a time, and has a running softmax of its own. They are merged at the end.
  *
  * With -D IN_PARTS=1, the keys are cut into parts along the grid's y. Each leaves its total, its
- * greatest score and its sums in `parts`, as [query][2 + value size][part], and merge_parts finishes
- * them. With -D PREFETCHES=1, a group asks for its keys and values before it waits for its query. */
+ * greatest score and its sums in `parts`, as [query][2 + value size][part], and merge_parts
+ * finishes them. With -D PREFETCHES=1, a group asks for its keys and values before it waits for its
+ * query. */
 #include "attention.cl"
 
 #define TEAMS (ITEMS / TEAM)
@@ -41,8 +42,10 @@ OP_KERNEL void attend_singly(global T *y, global ACC *parts, const global T *q, 
     v += row_at(vs, sequence, head / all.sharing, 0);
     if (PREFETCHES) {
         uint rows = min(span, all.keys - begin);
-        quoin_prefetch(k + begin * ks.position, key_size * sizeof(T), rows, ks.position * sizeof(T));
-        quoin_prefetch(v + begin * vs.position, value_size * sizeof(T), rows, vs.position * sizeof(T));
+        quoin_prefetch(k + begin * ks.position, key_size * sizeof(T), rows,
+                       ks.position * sizeof(T));
+        quoin_prefetch(v + begin * vs.position, value_size * sizeof(T), rows,
+                       vs.position * sizeof(T));
     }
     HELD(T) asked[TURNS];
     load_row(asked, q + row_at(qs, sequence, head, query), key_size / WIDTH, true);
@@ -123,7 +126,8 @@ OP_KERNEL void merge_parts(global T *y, const global ACC *parts, extents all, st
         COMBINE_LANES(sum, ADD, sub_group_shuffle_xor, 1, LANES);
         result = lane == i ? sum : result;
     }
-    y += row_at(ys, row / all.queries / all.heads, row / all.queries % all.heads, row % all.queries);
+    y += row_at(ys, row / all.queries / all.heads, row / all.queries % all.heads,
+                row % all.queries);
     if (lane < MERGED && first + lane < value_size)
         y[first + lane] = (T)(is_blind ? 0 : result / total);
 }

@@ -103,7 +103,8 @@ enum {
     QUOIN_ABI_COARSEN = 1 << 2,    /* see abi/cuda.h */
     /* Only with QUOIN_ABI_TEST_EPOCH. The GPU cannot hold the grid at once, so even groups that are
      * brief add up, and must look. */
-    QUOIN_ABI_MANY_GROUPS = 1 << 3
+    QUOIN_ABI_MANY_GROUPS = 1 << 3,
+    QUOIN_ABI_NO_PREFETCH = 1 << 4 /* the kernel names a buffer that may be freed before it runs */
 };
 
 /* ---- How a GPU kernel learns that it must stop ---- */

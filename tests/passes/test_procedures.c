@@ -231,6 +231,28 @@ static void a_tree_of_calls_that_do_nothing_is_accepted(void **state) {
     assert_int_equal(count_of(*state, "store"), 1);
 }
 
+static void a_helper_that_prefetches_may_stay_a_call(void **state) {
+    static const char source[] =
+        "void ask(global uint *o, uint *p) { quoin_prefetch(o, 64); LARGE; *p += *o; }\n"
+        "kernel void k(global uint *o) { uint x = 1; OFTEN(ask(o, &x)); ask(o, &x); *o = x; }\n"
+        "kernel void once(global uint *o) { uint x = 1; ask(o, &x); *o = x; }\n";
+    for (size_t k = 0; k < QUOIN_COUNT(kinds); k++) {
+        when_compiled(*state, kinds[k], NULL, source, "k");
+        expect_versions(*state, "ask", 1);
+        assert_int_equal(count_of(*state, "prefetch"), 0);
+        when_compiled(*state, kinds[k], NULL, source, "once");
+        assert_int_equal(count_of(*state, "prefetch @"), 1);
+    }
+}
+
+static void a_prefetch_of_an_unused_buffer_leaves_no_prologue(void **state) {
+    when_compiled(*state, QUOIN_TARGET_KIND_CUDA, NULL,
+                  "kernel void k(global uint *o, global uint *unused, uint n) {\n"
+                  "    quoin_prefetch(unused, n); *o = 1; }\n",
+                  "k");
+    assert_int_equal(count_of(*state, "prologue"), 0);
+}
+
 int main(int argc, char **argv) {
     static compiled c;
 #define TEST(function) cmocka_unit_test_prestate_setup_teardown(function, NULL, end, &c)
@@ -245,6 +267,8 @@ int main(int argc, char **argv) {
         TEST(a_tree_of_calls_grows_with_its_depth),
         TEST(a_tree_of_branches_spends_little_on_each_level),
         TEST(a_tree_of_calls_that_do_nothing_is_accepted),
+        TEST(a_helper_that_prefetches_may_stay_a_call),
+        TEST(a_prefetch_of_an_unused_buffer_leaves_no_prologue),
     };
     if (argc > 1)
         cmocka_set_test_filter(argv[1]);

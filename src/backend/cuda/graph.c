@@ -197,8 +197,7 @@ cu_result quoin_cuda_launch_pending(quoin_cuda_queue *queue) {
     queue->pending_count = 0;
     if (is_usual_length(&queue->graphs, left))
         return launch_run(queue, next, left);
-    /* Other graphs come in only a few lengths, so that a new run is likely to find one to rewrite.
-     */
+    /* Other graphs have only a few lengths, so a new run is likely to find one to rewrite. */
     cu_result result = 0;
     for (size_t length = QUOIN_CUDA_MAX_GRAPH_NODES; length >= MIN_GRAPH_NODES && !result;
          length /= 2) {

@@ -225,8 +225,8 @@ typedef enum quoin_ir_stage {
      * SMIN and SMAX. Those two put -0 below +0, store no NaN, and replace a NaN by a number. */ \
     X(ATOMIC, "atomic", MEMORY, ITEM, READS | WRITES | VARIADIC, _, NUMBER, T,      ADDRESS, T, _) \
     \
-    /* A hint to bring the b bytes at a into the cache. It is no access: they need not exist. After \
-     * the lift-prefetches pass it occurs only in a program's prologue. */ \
+    /* A hint to bring the b bytes at a into the cache. It is no access: they need not exist. \
+     * After the lift-prefetches pass it occurs only in a program's prologue. */ \
     X(PREFETCH, "prefetch", HINT, ITEM, EFFECT, _, _, VOID, ADDRESS, I64, _) \
     \
     /* immediate has QUOIN_IR_FENCE_* flags. */ \

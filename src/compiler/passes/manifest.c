@@ -48,13 +48,23 @@ static void survey_node(void *state, quoin_ir_node *node) {
         node->root->is_invariant = false;
 }
 
+static quoin_ir_node *drop_unbound(void *state, quoin_ir_builder *builder, quoin_ir_node *node) {
+    (void)state, (void)builder;
+    return node->op == QUOIN_OP_PREFETCH && !node->root->role ? NULL : node;
+}
+
 /* A prefetch gives its buffer no role. The launch need not bind a buffer that has none, so the
  * hint is then dropped. Nor do the prologue's ids show in any result. */
-static quoin_ir_node *survey_prologue(void *state, quoin_ir_builder *builder, quoin_ir_node *node) {
-    (void)builder;
-    if (node->op == QUOIN_OP_LOAD)
-        add_role(state, node->root, QUOIN_ABI_READ);
-    return node->op == QUOIN_OP_PREFETCH && !node->root->role ? NULL : node;
+static void survey_prologue(quoin_job *job, quoin_ir_function *prologue) {
+    quoin_ir_transform(job->context, prologue, drop_unbound, NULL);
+    quoin_remove_dead_code(job, prologue);
+    job->program.prologue = NULL;
+    QUOIN_IR_EACH (node, &prologue->body) {
+        if (node->op == QUOIN_OP_LOAD)
+            add_role(job, node->root, QUOIN_ABI_READ);
+        if (node->op == QUOIN_OP_PREFETCH)
+            job->program.prologue = prologue;
+    }
 }
 
 static void account_root(quoin_job *job, quoin_ir_root *root) {
@@ -94,7 +104,7 @@ void quoin_fill_manifest(quoin_job *job, quoin_ir_function *function) {
     for (size_t i = 0; i < program->functions.count; i++)
         quoin_ir_walk(&program->functions.items[i]->body, survey_node, job);
     if (program->prologue)
-        quoin_ir_transform(job->context, program->prologue, survey_prologue, job);
+        survey_prologue(job, program->prologue);
 
     job->arguments->size = manifest->argument_bytes;
     for (size_t i = 0; i < program->roots.count; i++) {

@@ -48,11 +48,10 @@ static uint64_t capped_sum(uint64_t a, uint64_t b) {
     return QUOIN_MIN(a + b, UINT32_MAX);
 }
 
-/* Only the entry may involve other work-items, add to the argument block, or prefetch. */
+/* Only the entry may involve other work-items, or add to the argument block. */
 static unsigned traits_of(const quoin_ir_node *node) {
     if (quoin_ir_has(node, QUOIN_IR_CONVERGENT) || quoin_ir_is_tile(node->type) ||
-        quoin_ir_scope_of(node) == QUOIN_SCOPE_SUB_GROUP || node->op == QUOIN_OP_LAYOUT ||
-        node->op == QUOIN_OP_PREFETCH)
+        quoin_ir_scope_of(node) == QUOIN_SCOPE_SUB_GROUP || node->op == QUOIN_OP_LAYOUT)
         return NEEDS_ENTRY;
     return node->op == QUOIN_OP_LOOP ? HAS_LOOP : 0;
 }

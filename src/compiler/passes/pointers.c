@@ -312,12 +312,14 @@ static node *resolve_access(resolver *r, quoin_ir_builder *b, node *access) {
                      : pack(r, b, access, tag_of(b, NULL), value);
 }
 
-/* Drops the hint unless it can only be about one buffer. */
+/* Drops the hint unless it is the entry's, and can only be about one buffer. */
 static node *resolve_prefetch(resolver *r, quoin_ir_builder *b, const node *prefetch) {
     pointer p = unpack(r, b, prefetch->operands[0]);
     quoin_ir_root *root = only_root(p.set);
-    return root && root->kind == QUOIN_ROOT_BUFFER ? access_root(b, prefetch, root, p.offset)
-                                                   : NULL;
+    bool is_entry = b->function == r->job->own.functions.items[0];
+    return is_entry && root && root->kind == QUOIN_ROOT_BUFFER
+               ? access_root(b, prefetch, root, p.offset)
+               : NULL;
 }
 
 /* ---- Calls ---- */

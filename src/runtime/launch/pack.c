@@ -53,9 +53,11 @@ QUOIN_LOCKED static void pack_parameters(const quoin_launch_plan *plan, char *bl
             span = (quoin_abi_span){region_address(region), region.size};
             /* The launch holds only the buffers that the kernel's description uses. A variant may
              * still name another, in code that never runs. */
+            bool is_held = plan->kernel->manifest->parameters[i].role;
             if (parameter->role)
-                bindings[parameter->binding] =
-                    plan->kernel->manifest->parameters[i].role ? region : (quoin_region){0};
+                bindings[parameter->binding] = is_held ? region : (quoin_region){0};
+            if (parameter->role && !is_held)
+                ((quoin_abi_header *)block)->flags |= QUOIN_ABI_NO_PREFETCH;
         }
         memcpy(block + parameter->offset, &span, sizeof span);
         if (parameter->layout_offset)

@@ -18,3 +18,17 @@ kernel GROUP void may_write(global half *c, global half *a, const global half *b
     if (get_global_offset(0))
         a[0] = 0;
 }
+
+/* Only the description unrolls the outer loop, and so sees that a is never read. A variant knows
+ * the group's size, and spends its allowance on the inner one. */
+kernel void may_read(global half *c, const global half *a, const global half *b) {
+    quoin_prefetch(a, 64);
+#pragma unroll
+    for (int k = 0; k < 64; k++) {
+        if (k * k == 2)
+            c[1] = a[0];
+#pragma unroll
+        for (int i = 0; i < get_local_size(0); i++)
+            c[i] = c[i] * b[k] + b[i];
+    }
+}

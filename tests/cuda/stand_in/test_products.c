@@ -278,6 +278,16 @@ static void a_tensor_that_only_dead_code_writes_is_not_mapped_blindly(void **sta
     assert_int_equal(when_run_on(by_columns, 0)->map.address, 0);
 }
 
+static void a_buffer_that_the_launch_does_not_hold_is_not_prefetched(void **state) {
+    (void)state;
+    assert_false(when_run_on(square, 0)->header.flags & QUOIN_ABI_NO_PREFETCH);
+    given_scene("may_read", NULL, NULL);
+    quoin_launch_desc desc = {QUOIN_GROUPS(1), .group_size = {64}};
+    const sighting *s = when_run(scene.b, desc);
+    assert_int_equal(loaded->parameters[A].role, QUOIN_ABI_READ);
+    assert_true(s->header.flags & QUOIN_ABI_NO_PREFETCH);
+}
+
 static void an_older_gpu_has_one_variant_for_all_strides(void **state) {
     (void)state;
     close_scene();
@@ -473,6 +483,7 @@ int main(void) {
         product_test(a_tensor_that_no_map_describes_gets_the_unmapped_variant),
         product_test(a_tensor_that_is_only_written_needs_no_map),
         product_test(a_tensor_that_only_dead_code_writes_is_not_mapped_blindly),
+        product_test(a_buffer_that_the_launch_does_not_hold_is_not_prefetched),
         product_test(an_older_gpu_has_one_variant_for_all_strides),
         product_test(hoppers_instructions_are_no_public_feature),
         product_test(each_launch_of_a_graph_has_its_own_maps),

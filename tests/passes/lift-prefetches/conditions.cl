@@ -1,4 +1,4 @@
-// The first prefetch takes no bytes unless `wanted` is set. The second needs a load, and is dropped.
+// The first prefetch takes no bytes unless `wanted` is set. The second needs a load, so it goes.
 // target: cuda
 kernel void k(global float *y, global const float *x, global const int *index, int wanted) {
     if (wanted)

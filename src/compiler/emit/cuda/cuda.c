@@ -273,8 +273,8 @@ static bool has_prologue(const quoin_gpu_writer *writer) {
 }
 
 /* By default, ptxas saves registers by delaying the loads of a coarsened kernel. Asking for fewer
- * resident threads than the maximum tells it that it has registers to spare. So has a kernel
- * that prefetches: it is brief, and needs all its loads under way at once. */
+ * resident threads than the maximum tells it that it has registers to spare. A kernel that
+ * prefetches asks for the fewest, since it is brief and needs all its loads under way at once. */
 static const char *launch_bounds(quoin_gpu_writer *writer) {
     enum { RESIDENT_THREADS = 1024, MOST_BLOCKS = 16 };
     uint32_t items = quoin_gpu_group_items(writer);
@@ -346,7 +346,8 @@ static void declare_direct_group(quoin_gpu_writer *writer) {
 /* The L2 cache is coherent, so filling it need not wait for the previous kernel. The blocks of a
  * coarsened launch are too many to start early. */
 static void write_prologue(quoin_gpu_writer *writer) {
-    quoin_gpu_line(writer, "if (q_is_early() && !%s) {", has_flag(writer, QUOIN_ABI_COARSEN));
+    quoin_gpu_line(writer, "if (q_is_early() && !%s) {",
+                   has_flag(writer, QUOIN_ABI_COARSEN | QUOIN_ABI_NO_PREFETCH));
     quoin_gpu_line(writer, "const uint3 q_local = threadIdx;");
     declare_direct_group(writer);
     QUOIN_IR_EACH (node, &writer->program->prologue->body) {
