@@ -4,6 +4,7 @@
  *
  * A multiprocessor runs its groups in waves. Each step of 64 along the depth costs a wave some
  * latency, and each group some work. The figures are a least-squares fit to 70 shapes on an H200.
+ * Those of the narrowest tile for 16 bits are estimates, checked on 121 shapes on an H100.
  */
 #include "tile_plan.h"
 
@@ -26,6 +27,7 @@ static const tile for_few_columns[] = {
 };
 
 static const tile for_16_bits[] = {
+    {64, 32, 16, 1, 80, 1400, {150, 58}},
     {64, 64, 12, 1, 57, 1253, {143, 143}},
     {64, 64, 6, 2, 156, 529, {98, 98}},
     {64, 128, 8, 1, 103, 1797, {138, 138}},
@@ -77,6 +79,9 @@ static quoin_tile_plan search(const quoin_tile_job *job, size_t units) {
     const tile *t = job->element_size > 2   ? for_floats
                     : job->n <= FEW_COLUMNS ? for_few_columns
                                             : for_16_bits;
+    /* The narrowest tile reads a most often, and is slowest to fill rows that a lacks. */
+    if (t == for_16_bits && (job->m > job->n || job->m % t->rows))
+        t++;
     quoin_tile_plan best = {0};
     for (double least = 0; t->rows; t++)
         for (size_t i = 0; i < sizeof counts / sizeof *counts; i++) {

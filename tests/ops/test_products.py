@@ -70,6 +70,12 @@ class Matmul(Case):
             self.run_operation("matmul", c, a, b, MatmulDesc(bias.handle))
             self.expect(c, a.values @ b.values + bias.values, 1e-4)
 
+    def test_whole_tiles_of_rows_by_weights_as_pytorch_stores_them(self) -> None:
+        for kind, m, n in self.cases([("half", 64, 777), ("bfloat", 128, 264)], 4):
+            a = self.array(kind, self.numbers(kind, (m, 1024)), "packed")
+            b = self.array(kind, self.numbers(kind, (1024, n)), "turned")
+            self.check(a, b, layout="packed")
+
     def test_the_shapes_of_real_layers(self) -> None:
         if not THOROUGH:
             self.skipTest("only with QUOIN_TEST_THOROUGH=1")
