@@ -58,10 +58,15 @@ quoin_operand quoin_operand_with(quoin_operand x, size_t axis) {
 }
 
 quoin_operand quoin_operand_moved(quoin_operand x, size_t from, size_t to) {
-    quoin_operand moved = quoin_operand_with(quoin_operand_without(x, from), to);
-    moved.shape[to] = x.shape[from];
-    moved.strides[to] = x.strides[from];
-    return moved;
+    size_t extent = x.shape[from], stride = x.strides[from];
+    for (size_t axis = from, next; axis != to; axis = next) {
+        next = axis < to ? axis + 1 : axis - 1;
+        x.shape[axis] = x.shape[next];
+        x.strides[axis] = x.strides[next];
+    }
+    x.shape[to] = extent;
+    x.strides[to] = stride;
+    return x;
 }
 
 bool quoin_operand_broadcast(quoin_operand *x, size_t rank, const size_t *shape) {

@@ -23,7 +23,8 @@ enum {
     QUOIN_CUDA_MAX_ARGUMENT_BYTES = 32752, /* 4096 before CUDA 12.1 */
     QUOIN_CUDA_MAX_NATIVE_PARAMETERS = 256,
     QUOIN_CUDA_MAX_GRAPH_NODES = 256,
-    QUOIN_CUDA_CACHED_GRAPHS = 32, /* for each queue */
+    QUOIN_CUDA_COPIED_BYTES = 128 << 10, /* of argument blocks: as many as a usual batch holds */
+    QUOIN_CUDA_CACHED_GRAPHS = 32,       /* for each queue */
     QUOIN_CUDA_BATCHES = QUOIN_MAX_UNCOLLECTED_BATCHES,
     QUOIN_CUDA_COPY_WIDTHS = 3
 };
@@ -101,7 +102,7 @@ typedef struct quoin_cuda_graph_cache {
     quoin_cuda_graph slots[QUOIN_CUDA_CACHED_GRAPHS];
     uint64_t missed[2 * QUOIN_CUDA_CACHED_GRAPHS]; /* the latest hashes that missed */
     uint64_t clock, miss_count;
-    size_t last_length, length_repeats; /* of the pending lists that were long enough for a graph */
+    size_t leading_length, lead; /* in the vote on which length gets a graph of its own */
     uint32_t direct_runs; /* runs that were long enough for a graph, and launched without one */
 } quoin_cuda_graph_cache;
 
@@ -126,7 +127,7 @@ struct quoin_cuda_scratch {
     quoin_cuda_launch pending[QUOIN_CUDA_MAX_GRAPH_NODES];
     /* Edited copies of argument blocks. The driver rounds a block's size up to its alignment. */
     _Alignas(QUOIN_ABI_BLOCK_ALIGNMENT)
-        uint8_t arguments[QUOIN_CUDA_MAX_ARGUMENT_BYTES + QUOIN_ABI_CUDA_MAP_ALIGNMENT];
+        uint8_t arguments[QUOIN_CUDA_COPIED_BYTES + QUOIN_ABI_CUDA_MAP_ALIGNMENT];
 };
 
 struct quoin_cuda_queue {

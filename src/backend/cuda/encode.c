@@ -79,7 +79,7 @@ static quoin_error *copy_arguments(quoin_cuda_queue *queue, const quoin_dispatch
                                    size_t *used, quoin_abi_header **copy) {
     QUOIN_ASSERT(dispatch->argument_bytes <= QUOIN_CUDA_MAX_ARGUMENT_BYTES);
     quoin_error *error = NULL;
-    if (*used + dispatch->argument_bytes > QUOIN_CUDA_MAX_ARGUMENT_BYTES) {
+    if (*used + dispatch->argument_bytes > QUOIN_CUDA_COPIED_BYTES) {
         error = flush(queue);
         *used = 0;
     }

@@ -13,7 +13,7 @@
 #include "backend/cuda/device.h"
 #include "base/alloc.h"
 
-enum { MIN_GRAPH_NODES = 8, RUNS_BEFORE_GRAPHS = 2, REPEATS_BEFORE_OWN_LENGTH = 8 };
+enum { MIN_GRAPH_NODES = 8, RUNS_BEFORE_GRAPHS = 2, LEAD_BEFORE_OWN_LENGTH = 8 };
 
 static cu_kernel_node node_of(quoin_cuda_launch *launch) {
     cu_kernel_node node = {
@@ -173,16 +173,21 @@ static cu_result launch_directly(quoin_cuda_queue *queue, quoin_cuda_launch *lau
 }
 
 /* Whether so many pending launches should be one graph. That saves the GPU some microseconds for
- * each cut, but building it pays only if the length comes again and again. */
+ * each cut, but building it pays only if the length comes again and again. A majority vote among
+ * the lengths that have no graph finds such a one, even between others. */
 static bool is_usual_length(quoin_cuda_graph_cache *cache, size_t length) {
     if (length < MIN_GRAPH_NODES)
         return false;
-    cache->length_repeats = length == cache->last_length ? cache->length_repeats + 1 : 0;
-    cache->last_length = length;
     for (size_t i = 0; i < QUOIN_CUDA_CACHED_GRAPHS; i++)
         if (cache->slots[i].length == length)
             return true;
-    return cache->length_repeats >= REPEATS_BEFORE_OWN_LENGTH;
+    if (!cache->lead)
+        cache->leading_length = length;
+    cache->lead = length == cache->leading_length ? cache->lead + 1 : cache->lead - 1;
+    if (cache->lead < LEAD_BEFORE_OWN_LENGTH)
+        return false;
+    cache->lead = 0;
+    return true;
 }
 
 static cu_result launch_run(quoin_cuda_queue *queue, quoin_cuda_launch *launches, size_t length) {

@@ -58,6 +58,22 @@ static quoin_error *note_load(void *device, const quoin_pipeline_desc *desc, con
     return quoin_cuda_ops.load(device, desc, binary, size, pipeline);
 }
 
+/* If `copies` is set, a lone command stands for so many. The runtime could not promise one batch of
+ * them, since it submits an open batch after a while. */
+static _Atomic size_t copies;
+
+static void submit_copies(void *queue, quoin_batch *batch) {
+    static quoin_command commands[MAX_LAUNCHES];
+    quoin_batch longer = *batch;
+    if (copies && batch->command_count == 1) {
+        longer.commands = commands;
+        for (longer.command_count = 0; longer.command_count < copies; longer.command_count++)
+            commands[longer.command_count] = batch->commands[0];
+    }
+    quoin_cuda_ops.submit(queue, &longer);
+    batch->native = longer.native;
+}
+
 static void note_message(void *user, quoin_log_level level, const char *message) {
     (void)user, (void)level;
     pthread_mutex_lock(&gpu->lock);
@@ -102,6 +118,7 @@ static void given_scene(const char *kernel, const char *options, const char *cac
     close_scene();
     ops = quoin_cuda_ops;
     ops.load = note_load;
+    ops.submit = submit_copies;
     seen_count = 0;
     quoin_device_desc desc = {.cache_dir = cache ? given_folder(cache) : "",
                               .memory_budget = (size_t)64 * MIB,
@@ -330,9 +347,10 @@ static void each_launch_of_a_graph_has_its_own_maps(void **state) {
 
 static size_t launches_in_graphs(quoin_buffer *tensor, size_t launches) {
     seen_count = 0;
-    for (size_t i = 0; i < launches; i++)
-        expect_success(when_launched(QUOIN_ARG(tensor), one_group));
     expect_success(quoin_stream_sync(scene.stream));
+    copies = launches;
+    when_run(tensor, one_group);
+    copies = 0;
     assert_int_equal(seen_count, launches);
     size_t count = 0;
     for (size_t i = 0; i < launches; i++)
@@ -342,15 +360,22 @@ static size_t launches_in_graphs(quoin_buffer *tensor, size_t launches) {
 
 static void only_a_length_that_keeps_recurring_is_one_graph(void **state) {
     (void)state;
-    enum { ROUNDS = 12, POWER = 16 };
+    enum { ROUNDS = 12, POWER = 64 };
     quoin_buffer *tensor = given_tensor(square, 0, 'a');
     for (size_t round = 0; round < 2 * (size_t)ROUNDS; round++)
         assert_true(launches_in_graphs(tensor, POWER + 1 + round % 7) <= POWER);
-    for (size_t round = 0; round < ROUNDS; round++)
-        launches_in_graphs(tensor, POWER + 5);
+    for (size_t round = 0; round < 2 * (size_t)ROUNDS; round++)
+        launches_in_graphs(tensor, round % 4 ? POWER + 5 : POWER + 1);
     assert_int_equal(launches_in_graphs(tensor, POWER + 3), POWER);
     assert_int_equal(launches_in_graphs(tensor, POWER + 5), POWER + 5);
     quoin_buffer_release(tensor);
+}
+
+static void more_argument_blocks_than_a_usual_batch_holds_keep_their_maps(void **state) {
+    (void)state;
+    launches_in_graphs(scene.b, MAX_LAUNCHES);
+    for (size_t i = 0; i < MAX_LAUNCHES; i++)
+        assert_int_equal(seen[i].first_byte, 'b');
 }
 
 static void a_map_follows_a_tensor_that_moves(void **state) {
@@ -488,6 +513,7 @@ int main(void) {
         product_test(hoppers_instructions_are_no_public_feature),
         product_test(each_launch_of_a_graph_has_its_own_maps),
         product_test(only_a_length_that_keeps_recurring_is_one_graph),
+        product_test(more_argument_blocks_than_a_usual_batch_holds_keep_their_maps),
         product_test(a_map_follows_a_tensor_that_moves),
         product_test(every_slice_has_the_maps),
         product_test(an_indirect_launch_has_the_maps),
