@@ -27,11 +27,16 @@ static const tile for_few_columns[] = {
 };
 
 static const tile for_16_bits[] = {
-    {64, 32, 16, 1, 80, 1400, {150, 58}},    {64, 64, 12, 1, 57, 1253, {143, 143}},
-    {64, 64, 6, 2, 156, 529, {98, 98}},      {64, 128, 8, 1, 103, 1797, {138, 138}},
-    {64, 128, 4, 2, 257, 1000, {107, 107}},  {128, 128, 6, 1, 226, 2514, {198, 198}},
-    {128, 128, 3, 2, 339, 1496, {209, 209}}, {128, 192, 4, 1, 336, 2476, {225, 225}},
-    {128, 256, 4, 1, 403, 3778, {303, 303}}, {0},
+    {64, 32, 16, 1, 80, 1400, {150, 58}}, /* see search */
+    {64, 64, 12, 1, 57, 1253, {143, 143}},
+    {64, 64, 6, 2, 156, 529, {98, 98}},
+    {64, 128, 8, 1, 103, 1797, {138, 138}},
+    {64, 128, 4, 2, 257, 1000, {107, 107}},
+    {128, 128, 6, 1, 226, 2514, {198, 198}},
+    {128, 128, 3, 2, 339, 1496, {209, 209}},
+    {128, 192, 4, 1, 336, 2476, {225, 225}},
+    {128, 256, 4, 1, 403, 3778, {303, 303}},
+    {0},
 };
 
 static const tile for_floats[] = {
@@ -74,7 +79,7 @@ static quoin_tile_plan search(const quoin_tile_job *job, size_t units) {
     const tile *t = job->element_size > 2   ? for_floats
                     : job->n <= FEW_COLUMNS ? for_few_columns
                                             : for_16_bits;
-    /* The narrowest tile reads a most often, and is slowest to fill rows that a lacks. */
+    /* The narrowest tile rereads the left factor most, and is slowest to fill missing rows. */
     if (t == for_16_bits && (job->m > job->n || job->m % t->rows))
         t++;
     quoin_tile_plan best = {0};

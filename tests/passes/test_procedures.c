@@ -245,6 +245,15 @@ static void a_helper_that_prefetches_may_stay_a_call(void **state) {
     }
 }
 
+static void a_kernel_keeps_at_most_32_prefetches(void **state) {
+    when_compiled(*state, QUOIN_TARGET_KIND_CUDA, NULL,
+                  "kernel void k(global uint *o) {\n#pragma unroll\n"
+                  "    for (int i = 0; i < 40; i++) quoin_prefetch(o + 64 * i, 256);\n"
+                  "    *o = 1; }\n",
+                  "k");
+    assert_int_equal(count_of(*state, "prefetch @"), 32);
+}
+
 static void a_prefetch_of_an_unused_buffer_leaves_no_prologue(void **state) {
     when_compiled(*state, QUOIN_TARGET_KIND_CUDA, NULL,
                   "kernel void k(global uint *o, global uint *unused, uint n) {\n"
@@ -268,6 +277,7 @@ int main(int argc, char **argv) {
         TEST(a_tree_of_branches_spends_little_on_each_level),
         TEST(a_tree_of_calls_that_do_nothing_is_accepted),
         TEST(a_helper_that_prefetches_may_stay_a_call),
+        TEST(a_kernel_keeps_at_most_32_prefetches),
         TEST(a_prefetch_of_an_unused_buffer_leaves_no_prologue),
     };
     if (argc > 1)

@@ -23,7 +23,7 @@ enum {
     QUOIN_CUDA_MAX_ARGUMENT_BYTES = 32752, /* 4096 before CUDA 12.1 */
     QUOIN_CUDA_MAX_NATIVE_PARAMETERS = 256,
     QUOIN_CUDA_MAX_GRAPH_NODES = 256,
-    QUOIN_CUDA_COPIED_BYTES = 128 << 10, /* of argument blocks: as many as a usual batch holds */
+    QUOIN_CUDA_COPIED_BYTES = 128 << 10, /* of argument blocks; more cut a batch's graph */
     QUOIN_CUDA_CACHED_GRAPHS = 32,       /* for each queue */
     QUOIN_CUDA_BATCHES = QUOIN_MAX_UNCOLLECTED_BATCHES,
     QUOIN_CUDA_COPY_WIDTHS = 3

@@ -4,17 +4,19 @@
  * So the prologue reads no memory but the arguments. It is straight code: a copy of each prefetch,
  * and of all that its operands come from. Under an IF, the copy takes no bytes unless the condition
  * holds. A prefetch that depends on anything else, or is in a loop, is dropped. One that follows an
- * exit is made anyway. Neither changes a result, and the entry is left as if it never had any.
+ * exit is made anyway. Neither changes a result. The entry keeps none.
  */
 #include "compiler/ir/transform.h"
 #include "compiler/passes/passes.h"
 
 typedef quoin_ir_node node;
 
+enum { MAX_PREFETCHES = 32 };
+
 typedef struct lifter {
     quoin_ir_builder builder; /* of the prologue */
     node **copies;            /* by id; NULL if the value is not known at the start */
-    bool has_lifted;
+    uint32_t lifted;
 } lifter;
 
 static node *copy_of(lifter *l, const node *n) {
@@ -28,7 +30,7 @@ static bool can_copy(lifter *l, const node *n) {
             return false;
     if (n->op == QUOIN_OP_LOAD)
         return n->root->kind == QUOIN_ROOT_ARGUMENTS && !n->access.checks;
-    return n->op == QUOIN_OP_PREFETCH || quoin_ir_has(n, QUOIN_IR_PURE);
+    return n->op == QUOIN_OP_PREFETCH ? l->lifted < MAX_PREFETCHES : quoin_ir_has(n, QUOIN_IR_PURE);
 }
 
 /* Copies all that can be copied. The dead-code pass then keeps what the prefetches need. */
@@ -51,7 +53,7 @@ static void copy_block(lifter *l, const quoin_ir_block *block, node *is_reached)
             node *copy = l->copies[n->id] = quoin_ir_clone(b, n);
             for (uint32_t i = 0; i < n->operand_count; i++)
                 copy->operands[i] = bytes && i == 1 ? bytes : copy_of(l, n->operands[i]);
-            l->has_lifted |= bytes != NULL;
+            l->lifted += bytes != NULL;
         }
     }
 }
@@ -75,6 +77,6 @@ void quoin_lift_prefetches(quoin_job *job, quoin_ir_function *entry) {
                 .copies = QUOIN_NEW_ARRAY(job->arena, node *, entry->node_count)};
     copy_block(&l, &entry->body, quoin_ir_const(&l.builder, QUOIN_IR_BOOL, true));
     quoin_remove_dead_code(job, prologue);
-    job->program.prologue = l.has_lifted ? prologue : NULL;
+    job->program.prologue = l.lifted ? prologue : NULL;
     quoin_ir_transform(job->context, entry, drop_prefetch, NULL);
 }

@@ -58,17 +58,24 @@ static quoin_error *note_load(void *device, const quoin_pipeline_desc *desc, con
     return quoin_cuda_ops.load(device, desc, binary, size, pipeline);
 }
 
-/* If `copies` is set, a lone command stands for so many. The runtime could not promise one batch of
- * them, since it submits an open batch after a while. */
+/* If `copies` is set, a lone launch stands for so many, numbered by their first group. The runtime
+ * could not promise one batch of them, since it submits an open batch after a while. */
 static _Atomic size_t copies;
 
 static void submit_copies(void *queue, quoin_batch *batch) {
     static quoin_command commands[MAX_LAUNCHES];
+    static _Alignas(QUOIN_ABI_BLOCK_ALIGNMENT) char blocks[MAX_LAUNCHES][2048];
     quoin_batch longer = *batch;
     if (copies && batch->command_count == 1) {
         longer.commands = commands;
-        for (longer.command_count = 0; longer.command_count < copies; longer.command_count++)
-            commands[longer.command_count] = batch->commands[0];
+        longer.command_count = copies;
+        for (uint32_t i = 0; i < longer.command_count; i++) {
+            commands[i] = batch->commands[0];
+            quoin_dispatch *dispatch = &commands[i].dispatch;
+            QUOIN_ASSERT(dispatch->argument_bytes <= sizeof blocks[i]);
+            dispatch->arguments = memcpy(blocks[i], dispatch->arguments, dispatch->argument_bytes);
+            ((quoin_abi_header *)blocks[i])->first_group[0] = i;
+        }
     }
     quoin_cuda_ops.submit(queue, &longer);
     batch->native = longer.native;
@@ -371,11 +378,13 @@ static void only_a_length_that_keeps_recurring_is_one_graph(void **state) {
     quoin_buffer_release(tensor);
 }
 
-static void more_argument_blocks_than_a_usual_batch_holds_keep_their_maps(void **state) {
+static void a_batch_may_have_more_arguments_than_the_scratch_holds(void **state) {
     (void)state;
     launches_in_graphs(scene.b, MAX_LAUNCHES);
-    for (size_t i = 0; i < MAX_LAUNCHES; i++)
+    for (size_t i = 0; i < MAX_LAUNCHES; i++) {
+        assert_int_equal(seen[i].header.first_group[0], i);
         assert_int_equal(seen[i].first_byte, 'b');
+    }
 }
 
 static void a_map_follows_a_tensor_that_moves(void **state) {
@@ -513,7 +522,7 @@ int main(void) {
         product_test(hoppers_instructions_are_no_public_feature),
         product_test(each_launch_of_a_graph_has_its_own_maps),
         product_test(only_a_length_that_keeps_recurring_is_one_graph),
-        product_test(more_argument_blocks_than_a_usual_batch_holds_keep_their_maps),
+        product_test(a_batch_may_have_more_arguments_than_the_scratch_holds),
         product_test(a_map_follows_a_tensor_that_moves),
         product_test(every_slice_has_the_maps),
         product_test(an_indirect_launch_has_the_maps),
