@@ -189,7 +189,9 @@ static void translate(quoin_context *context, void *argument) {
     quoin_job *job = &t->job;
     job->context = context;
     job->arena = t->text.arena = &context->arena;
-    job->verifier = (quoin_ir_verifier){.context = context, .after = "the passes"};
+    job->verifier = (quoin_ir_verifier){.context = context,
+                                        .after = "the passes",
+                                        .loads_misaligned = job->target_info->loads_misaligned};
     job->manifest->arena.escape = context->arena.escape;
     job->module = quoin_ir_excerpt(context, &t->unit->module, t->kernel, NULL);
     job->kernel = job->module->kernels.items;

@@ -25,6 +25,7 @@ static const quoin_target_info cpu = {
     .procedure_saving_nodes = 3000,
     .unrolls_sparingly = true,
     .keeps_shares_in_memory = true,
+    .loads_misaligned = true,
     .passes = {QUOIN_PASS_PACK_NARROW, QUOIN_PASS_ADAPT_LOOPS, QUOIN_PASS_CHOOSE_BUNDLE,
                QUOIN_PASS_SPLIT_ROWS, QUOIN_PASS_SPLIT_WALKS, QUOIN_PASS_SPLIT_TAILS,
                QUOIN_PASS_HOIST_EXTRACTS},

@@ -32,6 +32,7 @@ typedef struct quoin_target_info {
     bool unrolls_sparingly;      /* see passes/unroll.c */
     bool keeps_shares_in_memory; /* see passes/spread_shares.c */
     bool uses_never_wraps;       /* its emitter does, so that is worth proving */
+    bool loads_misaligned;       /* one element of a buffer, from any address */
     bool asks_if_brief;          /* its back end does: see QUOIN_CLAIM_BRIEF */
     /* A second copy of a loop costs it little. The CPU would often run both, under masks. */
     bool hoists_checks;

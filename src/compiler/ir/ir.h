@@ -284,6 +284,11 @@ static inline bool quoin_ir_is_access(const quoin_ir_node *node) {
     return quoin_ir_has(node, QUOIN_IR_READS | QUOIN_IR_WRITES);
 }
 
+/* For a LOAD or a STORE. */
+static inline bool quoin_ir_is_misaligned(const quoin_ir_node *access) {
+    return access->access.alignment < access->access.element_size;
+}
+
 static inline bool quoin_ir_moves_share(const quoin_ir_node *node) {
     return (node->op == QUOIN_OP_LOAD || node->op == QUOIN_OP_STORE) &&
            node->immediate == QUOIN_IR_OF_SHARE;

@@ -89,7 +89,8 @@ static void verify_access_stage(const verifier *v, const quoin_ir_node *node) {
     if (node->op != QUOIN_OP_LOAD && node->op != QUOIN_OP_STORE)
         return;
     require(v, node,
-            stage < QUOIN_STAGE_LOWERED || node->access.alignment >= node->access.element_size,
+            stage < QUOIN_STAGE_LOWERED || !quoin_ir_is_misaligned(node) ||
+                (node->op == QUOIN_OP_LOAD && v->loads_misaligned),
             "misaligned elements");
     const quoin_ir_node *moved = node->op == QUOIN_OP_STORE ? node->operands[1] : node;
     require(v, node, stage < QUOIN_STAGE_TARGET || !quoin_ir_is_tile(moved->type),

@@ -9,10 +9,11 @@
 
 #include "compiler/ir/ir.h"
 
-/* The caller sets context and after, and zeroes the rest. It can verify any number of functions. */
+/* The caller sets the first three fields, and zeroes the rest. It can verify many functions. */
 typedef struct quoin_ir_verifier {
     quoin_context *context;
-    const char *after; /* for messages: the pass that made the IR */
+    const char *after;     /* for messages: the pass that made the IR */
+    bool loads_misaligned; /* as the target does */
 
     const quoin_ir_function *function;
     const quoin_ir_node **visible; /* by id: the node, while it is in scope */

@@ -40,6 +40,13 @@ static node *safe_divisor(quoin_ir_builder *b, const node *division) {
                             divisor);
 }
 
+static bool must_split(const lowerer *l, const node *access) {
+    bool is_plain_load = access->op == QUOIN_OP_LOAD && access->root->kind == QUOIN_ROOT_BUFFER &&
+                         access->access.lanes == 1 && !access->access.is_volatile;
+    return quoin_ir_is_misaligned(access) &&
+           !(is_plain_load && l->job->target_info->loads_misaligned);
+}
+
 /* Accesses a member of a packed struct in pieces that are as large as its alignment. */
 static node *split_access(quoin_ir_builder *b, const node *access) {
     uint32_t size = access->access.element_size, step = QUOIN_MAX(access->access.alignment, 1);
@@ -198,8 +205,7 @@ static node *lower_node(void *state, quoin_ir_builder *b, node *n) {
                                quoin_ir_binary(b, QUOIN_OP_FMUL, n->operands[0], n->operands[1]),
                                n->operands[2]);
     case QUOIN_OP_LOAD:
-    case QUOIN_OP_STORE:
-        return n->access.alignment < n->access.element_size ? split_access(b, n) : n;
+    case QUOIN_OP_STORE: return must_split(l, n) ? split_access(b, n) : n;
     case QUOIN_OP_ALTERNATE: return lower_alternate(l, b);
     case QUOIN_OP_PRINT: lower_print(l, b, n); return NULL;
     default: return n;

@@ -79,7 +79,8 @@ bool quoin_simd_is_small(const quoin_simd *e, const quoin_ir_root *root) {
 }
 
 bool quoin_simd_is_small_butterfly(const quoin_simd *e, const quoin_ir_node *node) {
-    return quoin_simd_is_small(e, node->root) && quoin_simd_is_butterfly(e, node);
+    return quoin_simd_is_small(e, node->root) && !quoin_ir_is_misaligned(node) &&
+           quoin_simd_is_butterfly(e, node);
 }
 
 void quoin_simd_plan_access(quoin_simd *e, const quoin_ir_node *node) {
@@ -134,6 +135,12 @@ const char *quoin_simd_element_address(quoin_simd *e, const access *a, const cha
 }
 
 const char *quoin_simd_element_type(const access *a) {
+    static const char *const loose[QUOIN_IR_TYPE_COUNT] = {[QUOIN_IR_I32] = "loose_u32",
+                                                           [QUOIN_IR_I64] = "loose_u64",
+                                                           [QUOIN_IR_F32] = "loose_f32",
+                                                           [QUOIN_IR_F64] = "loose_f64"};
+    if (a->node->op == QUOIN_OP_LOAD && quoin_ir_is_misaligned(a->node))
+        return a->element == 2 ? "loose_u16" : loose[a->type];
     return a->element == 1 ? "u8" : a->element == 2 ? "u16" : quoin_simd_scalar_type(a->type);
 }
 

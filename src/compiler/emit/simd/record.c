@@ -108,7 +108,8 @@ static bool can_be_member(const quoin_simd *e, const quoin_ir_node *node) {
     return (node->op == QUOIN_OP_LOAD || node->op == QUOIN_OP_STORE) &&
            (node->access.element_size <= 4 || node->access.lanes == 1) &&
            !node->access.is_volatile && !(node->access.checks & QUOIN_IR_CHECK_ALIGNMENT) &&
-           !e->nodes[node->id].record && !quoin_ir_is_const(node->operands[0]) &&
+           !quoin_ir_is_misaligned(node) && !e->nodes[node->id].record &&
+           !quoin_ir_is_const(node->operands[0]) &&
            quoin_simd_is_predicted_offset(e, node->operands[0]);
 }
 

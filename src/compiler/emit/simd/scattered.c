@@ -209,7 +209,7 @@ typedef void shortcut(quoin_simd *e, const quoin_ir_node *node, const char *cons
 /* The function of gather.c that suits the access, or NULL. */
 static shortcut *find_shortcut(const quoin_simd *e, const access *a) {
     int64_t stride = byte_stride(a);
-    if (!a->is_small)
+    if (!a->is_small || quoin_ir_is_misaligned(a->node))
         return NULL;
     if (quoin_simd_is_small_butterfly(e, a->node))
         return quoin_simd_write_butterfly;
