@@ -109,10 +109,26 @@ static void an_element_may_end_with_its_buffer_but_not_beyond(void **state) {
     }
 }
 
+/* A GPU reads the member byte by byte, and so names the element after the last. */
+static void a_load_that_straddles_the_end_says_so(void **state) {
+    fixture *t = *state;
+    static const char straddling[] =
+        "typedef struct __attribute__((packed)) { int value; } bare;\n"
+        "kernel void k(global int *out, const global int *in) {\n"
+        "    *out = ((const global bare *)((const global char *)in + 5))->value; }\n";
+    quoin_launch(t->stream, given_kernel_from(t, &(quoin_program_desc){.source = straddling}, "k"),
+                 &(quoin_launch_desc){QUOIN_ITEMS(1), QUOIN_ARGS(given_buffer(t, NULL, 4),
+                                                                 given_buffer(t, NULL, 8))});
+    const char *message = expect_failure(t, quoin_stream_sync(t->stream), QUOIN_OUT_OF_BOUNDS);
+    assert_true(strstr(message, "has 2 elements, and the access spans 4 bytes from byte 5") ||
+                strstr(message, "read in[2], out of bounds"));
+}
+
 int main(int argc, char **argv) {
     const struct CMUnitTest tests[] = {
         device_test(every_shape_of_index_reads_the_right_bytes),
         device_test(an_element_may_end_with_its_buffer_but_not_beyond),
+        device_test(a_load_that_straddles_the_end_says_so),
     };
     return RUN_ON_EVERY_DEVICE(argc, argv, tests);
 }

@@ -64,6 +64,9 @@ static void describe_bad_access(quoin_text *text, const quoin_dispatch *dispatch
         quoin_text_format(text, " has %llu element%s", length, length == 1 ? "" : "s");
         if (site->access_size > element)
             quoin_text_format(text, ", and the access spans %u bytes", site->access_size);
+        else if (offset >= 0 && (unsigned long long)index < length)
+            quoin_text_format(text, ", and the access spans %u bytes from byte %lld",
+                              site->access_size, (long long)offset);
     }
 }
 
