@@ -1,5 +1,5 @@
 /* context.c: contexts, and how Quoin's errors reach the application. */
-#include "driver.h"
+#include "device.h"
 
 bool context_find_device(cl_context context, cl_device_id device, cl_uint *index) {
     for (*index = 0; *index < context->device_count; ++*index)

@@ -1,7 +1,7 @@
 /* device.c: what a device says of itself. */
 #include <stdio.h>
 
-#include "driver.h"
+#include "device.h"
 
 cl_device_type device_type(cl_device_id device) {
     return strcmp(device->info->backend, "cpu") ? CL_DEVICE_TYPE_GPU : CL_DEVICE_TYPE_CPU;

@@ -68,16 +68,6 @@ typedef struct object {
     cl_context context;          /* retained, where there is one */
 } object;
 
-struct _cl_platform_id {
-    object base;
-};
-
-struct _cl_device_id {
-    object base;
-    quoin_device *device; /* open for the life of the process; see device_make_usable */
-    const quoin_device_info *info;
-};
-
 typedef void CL_CALLBACK context_notify(const char *, const void *, size_t, void *);
 
 /* In a context's objects, each array of MAX_DEVICES entries is indexed as devices is. */
@@ -134,40 +124,6 @@ struct _cl_mem {
     pthread_mutex_t migration_lock;
     quoin_buffer *buffer;
     cl_uint device;
-};
-
-typedef struct program_build {
-    quoin_program *program;
-    cl_build_status status;
-    char *options;
-    quoin_bounds bounds;
-} program_build;
-
-struct _cl_program {
-    object base;
-    char *source;
-    char *binary_options; /* NULL unless the program came from a binary */
-    program_build builds[MAX_DEVICES];
-    atomic_bool building;
-    atomic_uint kernel_count;
-};
-
-typedef struct kernel_argument {
-    bool set;
-    cl_mem memory; /* not retained, as the specification has it */
-    size_t size;   /* of local memory */
-    size_t offset; /* of a value, in the kernel's values */
-} kernel_argument;
-
-struct _cl_kernel {
-    object base;
-    cl_program program;
-    quoin_kernel *kernels[MAX_DEVICES]; /* NULL where the program is not built */
-    quoin_kernel *any;
-    cl_uint argument_count;
-    kernel_argument *arguments;
-    char *values;
-    size_t value_bytes;
 };
 
 typedef struct event_callback {
@@ -237,12 +193,6 @@ cl_int put_text(info_out to, const char *text);
 
 /* platform.c */
 extern unsigned fork_depth; /* how many forks lie between this process and the driver's loading */
-cl_platform_id the_platform(void);
-/* Opens the device again if it was inherited across a fork. False if it does not open here. */
-bool device_make_usable(cl_device_id device);
-
-/* device.c */
-cl_device_type device_type(cl_device_id device);
 
 /* context.c */
 bool context_find_device(cl_context context, cl_device_id device, cl_uint *index);
@@ -284,12 +234,6 @@ cl_int memory_check(cl_command_queue queue, cl_mem memory, size_t offset, size_t
  * neither the old bytes nor their failures. */
 cl_int memory_acquire(cl_command_queue queue, cl_mem memory, bool overwrites,
                       quoin_buffer **buffer);
-
-/* program.c: the program as built for any one device, or NULL. */
-quoin_program *program_executable(cl_program self);
-
-/* kernel.c */
-cl_ulong kernel_local_bytes(cl_kernel self, cl_uint device);
 
 /* transfer.c */
 void mapping_destroy(mapping *self);

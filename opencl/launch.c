@@ -1,5 +1,6 @@
 /* launch.c: enqueuing kernels. */
-#include "driver.h"
+#include "device.h"
+#include "kernel.h"
 
 enum { USUAL_GROUP_ITEMS = 256 };
 

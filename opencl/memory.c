@@ -1,5 +1,5 @@
 /* memory.c: buffers and sub-buffers. A sub-buffer is a range of its parent's Quoin buffer. */
-#include "driver.h"
+#include "device.h"
 
 #define DEVICE_ACCESS (CL_MEM_READ_WRITE | CL_MEM_WRITE_ONLY | CL_MEM_READ_ONLY)
 #define HOST_ACCESS (CL_MEM_HOST_WRITE_ONLY | CL_MEM_HOST_READ_ONLY | CL_MEM_HOST_NO_ACCESS)

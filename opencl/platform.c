@@ -1,7 +1,7 @@
 /* platform.c: the one platform, and finding its devices. */
 #include <stdio.h>
 
-#include "driver.h"
+#include "device.h"
 
 static struct _cl_platform_id platform = {{.dispatch = &dispatch_table, .kind = KIND_PLATFORM}};
 static struct _cl_device_id devices[MAX_DEVICES];

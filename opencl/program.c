@@ -5,7 +5,8 @@
  */
 #include <stdio.h>
 
-#include "driver.h"
+#include "device.h"
+#include "program.h"
 
 static const char binary_magic[] = "QUOIN-CL 1\n";
 enum { MAGIC_BYTES = sizeof binary_magic - 1 };

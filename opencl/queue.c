@@ -7,7 +7,7 @@
  * Invariant: a queue is in its context's deferred_queues exactly while it has deferred commands.
  * Each of those has an event, which keeps the queue alive.
  */
-#include "driver.h"
+#include "device.h"
 
 static void queue_destroy(void *handle) {
     quoin_stream_release(((cl_command_queue)handle)->stream);
