@@ -14,7 +14,8 @@ typedef enum quoin_arg_kind {
     QUOIN_ARG_RANGE = 2,  /* buffer, offset, size, role */
     QUOIN_ARG_SCALAR = 3, /* type, and integer or real */
     QUOIN_ARG_BYTES = 4,  /* data, size */
-    QUOIN_ARG_LOCAL = 5   /* size */
+    QUOIN_ARG_LOCAL = 5,  /* size */
+    QUOIN_ARG_SAMPLER = 6 /* integer */
 } quoin_arg_kind;
 
 /* One argument. It owns nothing. Make it with QUOIN_ARG or with the functions below. */

@@ -82,7 +82,9 @@ typedef enum quoin_parameter_kind {
     QUOIN_PARAMETER_GLOBAL = 0,
     QUOIN_PARAMETER_CONSTANT = 1,
     QUOIN_PARAMETER_LOCAL = 2,
-    QUOIN_PARAMETER_VALUE = 3
+    QUOIN_PARAMETER_VALUE = 3,
+    QUOIN_PARAMETER_IMAGE = 4, /* type_name has its kind: "image2d_t" */
+    QUOIN_PARAMETER_SAMPLER = 5
 } quoin_parameter_kind;
 
 typedef enum quoin_qualifier {
@@ -92,7 +94,8 @@ typedef enum quoin_qualifier {
 } quoin_qualifier;
 
 typedef enum quoin_parameter_flag {
-    QUOIN_PARAMETER_SEES_STRIDES = 1 /* the code uses its quoin_stride, or has windows on it */
+    QUOIN_PARAMETER_SEES_STRIDES = 1, /* the code uses its quoin_stride, or has windows on it */
+    QUOIN_PARAMETER_WRITE_ONLY = 2    /* an image that is write_only; the others are read_only */
 } quoin_parameter_flag;
 
 /* For a pointer, type, lanes, size and alignment describe what it points to. */

@@ -25,6 +25,7 @@
 #include <quoin/cache.h>
 #include <quoin/device.h>
 #include <quoin/error.h>
+#include <quoin/image.h>
 #include <quoin/interop.h>
 #include <quoin/launch.h>
 #include <quoin/macros.h>
