@@ -3,12 +3,20 @@ if(NOT TARGET quoin_opencl)
   return()
 endif()
 
+# Each test_NAME.c is the test opencl_NAME. The other C files are shared by all of them.
+file(GLOB tests CONFIGURE_DEPENDS test_*.c)
+file(GLOB support CONFIGURE_DEPENDS *.c)
+list(REMOVE_ITEM support ${tests})
+
 # Linked directly, as on macOS. The way through the ICD loader is outside.py's to test.
-foreach(name IN ITEMS driver wait_limit)
-  add_executable(opencl_${name} test_${name}.c)
-  target_include_directories(opencl_${name} SYSTEM PRIVATE ${OPENCL_ICD_INCLUDE_DIR})
-  target_link_libraries(opencl_${name} PRIVATE quoin_opencl quoin_cmocka)
-  quoin_test(opencl_${name} opencl opencl_${name})
+add_library(opencl_support STATIC ${support})
+target_include_directories(opencl_support SYSTEM PUBLIC ${OPENCL_ICD_INCLUDE_DIR})
+target_link_libraries(opencl_support PUBLIC quoin_opencl quoin_cmocka Threads::Threads m)
+foreach(source IN LISTS tests)
+  string(REGEX REPLACE ".*/test_(.*)\\.c$" "opencl_\\1" name "${source}")
+  add_executable(${name} ${source})
+  target_link_libraries(${name} PRIVATE opencl_support)
+  quoin_test(${name} opencl ${name})
 endforeach()
 
 if(TARGET quoin_metal_sim)

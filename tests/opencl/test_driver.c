@@ -1,6 +1,3 @@
-#define CL_TARGET_OPENCL_VERSION 120
-#include <CL/cl.h>
-
 #include <sched.h>
 #include <stdatomic.h>
 #include <stdio.h>
@@ -8,9 +5,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "testing.h"
-
-#define expect_ok(call) assert_int_equal(call, CL_SUCCESS)
+#include "helpers.h"
 
 enum { N = 256, BYTES = N * sizeof(int) };
 
@@ -85,13 +80,6 @@ static int element(fixture *t, size_t index) {
     expect_ok(clEnqueueReadBuffer(t->queue, t->x, CL_TRUE, index * sizeof value, sizeof value,
                                   &value, 0, NULL, NULL));
     return value;
-}
-
-static cl_int status_of(cl_event event) {
-    cl_int status;
-    expect_ok(
-        clGetEventInfo(event, CL_EVENT_COMMAND_EXECUTION_STATUS, sizeof status, &status, NULL));
-    return status;
 }
 
 static void a_user_event_defers_its_command_and_all_later_ones(void **state) {

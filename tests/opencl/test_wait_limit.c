@@ -1,13 +1,8 @@
 /* The devices read QUOIN_WAIT_LIMIT when the platform starts, so this is a program of its own. */
-#define CL_TARGET_OPENCL_VERSION 120
-#include <CL/cl.h>
-
 #include <stdbool.h>
 #include <stdlib.h>
 
-#include "testing.h"
-
-#define expect_ok(call) assert_int_equal(call, CL_SUCCESS)
+#include "helpers.h"
 
 static const char *source = "kernel void grind(global uint *x, uint turns) {\n"
                             "    uint noise = turns;\n"
@@ -16,13 +11,6 @@ static const char *source = "kernel void grind(global uint *x, uint turns) {\n"
                             "    x[0] = turns;\n"
                             "    x[1] = noise;\n"
                             "}\n";
-
-static cl_int status_of(cl_event event) {
-    cl_int status;
-    expect_ok(
-        clGetEventInfo(event, CL_EVENT_COMMAND_EXECUTION_STATUS, sizeof status, &status, NULL));
-    return status;
-}
 
 /* Whether the kernel outlasted every wait. If it did not, their results say nothing. */
 static bool waits_time_out(cl_command_queue queue, cl_command_queue other, cl_mem x, cl_event done,
