@@ -16,6 +16,7 @@ static const struct {
     {QUOIN_FEATURE_FMA, "fma"},
     {QUOIN_FEATURE_DENORMALS, "denormals"},
     {QUOIN_FEATURE_UNIFIED_MEMORY, "unified_memory"},
+    {QUOIN_FEATURE_ECC, "ecc"},
 };
 
 void print_device(const quoin_device_info *info) {
@@ -78,6 +79,9 @@ static void print_json_device(const quoin_device_info *info) {
     NUMBER(memory_bytes);
     NUMBER(memory_budget);
     NUMBER(max_buffer_bytes);
+    NUMBER(cache_bytes);
+    NUMBER(cache_line_bytes);
+    NUMBER(clock_mhz);
 }
 
 /* A device that is listed but does not open counts as absent. */

@@ -41,7 +41,8 @@ static cl_int take_properties(cl_context self, const cl_context_properties *prop
     size_t count = 0;
     for (; properties[count]; count += 2) {
         cl_context_properties name = properties[count], value = properties[count + 1];
-        bool known = name == CL_CONTEXT_PLATFORM || name == CL_CONTEXT_INTEROP_USER_SYNC;
+        bool known = name == CL_CONTEXT_PLATFORM || (name == CL_CONTEXT_INTEROP_USER_SYNC &&
+                                                     (value == CL_TRUE || value == CL_FALSE));
         if (!known || count > 2 || (count && name == properties[0]))
             return CL_INVALID_PROPERTY;
         if (name == CL_CONTEXT_PLATFORM && value != (cl_context_properties)the_platform())
@@ -52,36 +53,66 @@ static cl_int take_properties(cl_context self, const cl_context_properties *prop
     return CL_SUCCESS;
 }
 
-cl_context clCreateContext(const cl_context_properties *properties, cl_uint device_count,
-                           const cl_device_id *devices, context_notify *notify, void *user,
-                           cl_int *result) {
-    if (!devices || !device_count || (user && !notify))
-        return created(NULL, CL_INVALID_VALUE, result);
-    cl_context self = object_create(sizeof *self, KIND_CONTEXT, NULL, context_destroy);
+/* Makes a context that has no devices yet. The caller releases it, even after a failure. */
+static cl_int context_create(const cl_context_properties *properties, context_notify *notify,
+                             void *user, cl_context *out) {
+    cl_context self = *out = object_create(sizeof *self, KIND_CONTEXT, NULL, context_destroy);
     if (!self)
-        return created(NULL, CL_OUT_OF_HOST_MEMORY, result);
+        return CL_OUT_OF_HOST_MEMORY;
     pthread_mutex_init(&self->lock, NULL);
     pthread_cond_init(&self->changed, NULL);
     self->notify = notify;
     self->user = user;
-    for (cl_uint i = 0, index; i < device_count; i++) {
-        if (!object_is(devices[i], KIND_DEVICE))
-            return created(self, CL_INVALID_DEVICE, result);
-        if (!device_make_usable(devices[i]))
-            return created(self, CL_DEVICE_NOT_AVAILABLE, result);
-        if (!context_find_device(self, devices[i], &index))
-            self->devices[self->device_count++] = devices[i];
-    }
-    return created(self, take_properties(self, properties), result);
+    return user && !notify ? CL_INVALID_VALUE : take_properties(self, properties);
 }
 
+/* If the device does not open, the context's callback is told why. */
+static cl_int add_device(cl_context self, cl_device_id device) {
+    cl_uint index;
+    if (context_find_device(self, device, &index))
+        return CL_SUCCESS;
+    quoin_error *error = device_open(device);
+    quoin_code code = quoin_error_code(error);
+    context_report(self, error);
+    switch (code) {
+    case QUOIN_OK: self->devices[self->device_count++] = device; return CL_SUCCESS;
+    case QUOIN_OUT_OF_MEMORY: return CL_OUT_OF_HOST_MEMORY;
+    case QUOIN_RESOURCE_LIMIT:
+    case QUOIN_IO_FAILED: return CL_OUT_OF_RESOURCES;
+    default: return CL_DEVICE_NOT_AVAILABLE;
+    }
+}
+
+cl_context clCreateContext(const cl_context_properties *properties, cl_uint device_count,
+                           const cl_device_id *devices, context_notify *notify, void *user,
+                           cl_int *result) {
+    if (!devices || !device_count)
+        return created(NULL, CL_INVALID_VALUE, result);
+    cl_context self;
+    cl_int status = context_create(properties, notify, user, &self);
+    for (cl_uint i = 0; i < device_count && !status; i++)
+        status = object_is(devices[i], KIND_DEVICE) ? CL_SUCCESS : CL_INVALID_DEVICE;
+    for (cl_uint i = 0; i < device_count && !status; i++)
+        status = add_device(self, devices[i]);
+    return created(self, status, result);
+}
+
+/* Takes the devices of the type that open. The default is the first device that does. */
 cl_context clCreateContextFromType(const cl_context_properties *properties, cl_device_type type,
                                    context_notify *notify, void *user, cl_int *result) {
+    cl_context self;
     cl_device_id devices[MAX_DEVICES];
-    cl_uint count;
-    cl_int status = clGetDeviceIDs(NULL, type, MAX_DEVICES, devices, &count);
-    return status ? created(NULL, status, result)
-                  : clCreateContext(properties, count, devices, notify, user, result);
+    cl_uint count = 0;
+    bool wants_one = type == CL_DEVICE_TYPE_DEFAULT;
+    cl_int status = context_create(properties, notify, user, &self);
+    if (!status)
+        status = clGetDeviceIDs(NULL, wants_one ? CL_DEVICE_TYPE_ALL : type, MAX_DEVICES, devices,
+                                &count);
+    if (status)
+        return created(self, status, result);
+    for (cl_uint i = 0; i < count && !(wants_one && self->device_count); i++)
+        status = add_device(self, devices[i]);
+    return created(self, self->device_count ? CL_SUCCESS : status, result);
 }
 
 cl_int clGetContextInfo(cl_context self, cl_context_info name, size_t capacity, void *value,

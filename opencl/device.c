@@ -3,6 +3,44 @@
 
 #include "device.h"
 
+/* The least that OpenCL's full profile allows. */
+enum { READ_IMAGES = 128, WRITE_IMAGES = 8, SAMPLERS = 16, PARAMETER_BYTES = 1024 };
+
+enum {
+    IMAGE_ARGUMENT_BYTES = 128, /* an image takes no more of a launch's arguments */
+    LARGEST_PIXEL_BYTES = 16,
+    CONSTANT_BYTES = 16 << 20, /* the limit of a program's own constants; a buffer has none */
+    /* For a device that does not tell. Programs rank devices by clock rate, and divide by it. */
+    NOMINAL_CLOCK_MHZ = 1000
+};
+
+static uint64_t lesser(uint64_t a, uint64_t b) {
+    return a < b ? a : b;
+}
+
+/* One buffer may take half of the memory, so that the largest fits beside others. OpenCL requires
+ * that it may take a quarter, so no more is offered than four of the device's largest. */
+quoin_error *device_describe(cl_device_id self, const char *name) {
+    quoin_device_info *info = &self->listed;
+    quoin_error *error = quoin_device_query(name, info, self->text, sizeof self->text);
+    info->max_buffer_bytes = lesser(info->max_buffer_bytes, info->memory_budget / 2);
+    info->max_buffer_bytes -= info->max_buffer_bytes % BASE_ALIGNMENT;
+    info->memory_budget = lesser(info->memory_budget, 4 * info->max_buffer_bytes);
+    self->info = info;
+    return error;
+}
+
+size_t device_max_buffer_image_width(cl_device_id device) {
+    return lesser(QUOIN_MAX_IMAGE_EXTENT, device->info->max_buffer_bytes / LARGEST_PIXEL_BYTES);
+}
+
+/* Every image is bound as a buffer. A kernel can have this many beside those that it writes. */
+static cl_uint max_read_images(const quoin_device_info *info) {
+    uint64_t images =
+        lesser(info->max_buffer_arguments, info->max_argument_bytes / IMAGE_ARGUMENT_BYTES);
+    return (cl_uint)lesser(READ_IMAGES, images - WRITE_IMAGES);
+}
+
 cl_device_type device_type(cl_device_id device) {
     return strcmp(device->info->backend, "cpu") ? CL_DEVICE_TYPE_GPU : CL_DEVICE_TYPE_CPU;
 }
@@ -12,7 +50,7 @@ static cl_int put_extensions(info_out to, uint32_t features) {
     snprintf(text, sizeof text, "%s%s%s",
              "cl_khr_icd cl_khr_byte_addressable_store cl_khr_global_int32_base_atomics "
              "cl_khr_global_int32_extended_atomics cl_khr_local_int32_base_atomics "
-             "cl_khr_local_int32_extended_atomics cl_khr_fp16",
+             "cl_khr_local_int32_extended_atomics cl_khr_3d_image_writes cl_khr_fp16",
              features & QUOIN_FEATURE_DOUBLE ? " cl_khr_fp64" : "",
              features & QUOIN_FEATURE_ATOMIC64
                  ? " cl_khr_int64_base_atomics cl_khr_int64_extended_atomics"
@@ -20,13 +58,19 @@ static cl_int put_extensions(info_out to, uint32_t features) {
     return put_text(to, text);
 }
 
-static cl_uint vendor_id(const quoin_device_info *info) {
-    if (!strcmp(info->backend, "cuda"))
-        return 0x10de;
-    return strcmp(info->backend, "metal") ? 0 : 0x106b;
+/* The vendor's number on the PCI bus, or 0. */
+static cl_uint vendor_id(cl_device_id device) {
+    const char *vendor = device->info->vendor;
+    if (!strcmp(vendor, "AMD"))
+        return device_type(device) == CL_DEVICE_TYPE_CPU ? 0x1022 : 0x1002;
+    return !strcmp(vendor, "Apple")    ? 0x106b
+           : !strcmp(vendor, "Intel")  ? 0x8086
+           : !strcmp(vendor, "NVIDIA") ? 0x10de
+                                       : 0;
 }
 
-static cl_int put_limit(info_out to, const quoin_device_info *info, cl_device_info name) {
+static cl_int put_limit(info_out to, cl_device_id self, cl_device_info name) {
+    const quoin_device_info *info = self->info;
     switch (name) {
     case CL_DEVICE_MAX_COMPUTE_UNITS: return PUT_INFO(to, cl_uint, info->compute_units);
     case CL_DEVICE_MAX_WORK_ITEM_DIMENSIONS: return PUT_INFO(to, cl_uint, 3);
@@ -38,30 +82,36 @@ static cl_int put_limit(info_out to, const quoin_device_info *info, cl_device_in
     }
     case CL_DEVICE_ADDRESS_BITS: return PUT_INFO(to, cl_uint, 64);
     case CL_DEVICE_GLOBAL_MEM_SIZE: return PUT_INFO(to, cl_ulong, info->memory_budget);
-    case CL_DEVICE_MAX_MEM_ALLOC_SIZE:
-    case CL_DEVICE_MAX_CONSTANT_BUFFER_SIZE: return PUT_INFO(to, cl_ulong, info->max_buffer_bytes);
+    case CL_DEVICE_MAX_MEM_ALLOC_SIZE: return PUT_INFO(to, cl_ulong, info->max_buffer_bytes);
+    case CL_DEVICE_MAX_CONSTANT_BUFFER_SIZE:
+        return PUT_INFO(to, cl_ulong, lesser(CONSTANT_BYTES, info->max_buffer_bytes));
     case CL_DEVICE_LOCAL_MEM_SIZE: return PUT_INFO(to, cl_ulong, info->max_local_bytes);
-    case CL_DEVICE_MAX_CONSTANT_ARGS: return PUT_INFO(to, cl_uint, info->max_buffer_arguments);
+    case CL_DEVICE_MAX_CONSTANT_ARGS: /* beside one buffer for the results */
+        return PUT_INFO(
+            to, cl_uint,
+            (cl_uint)lesser(info->max_buffer_arguments, PARAMETER_BYTES / sizeof(cl_mem)) - 1);
     /* A pointer counts 8 bytes here, and takes 16 in Quoin. */
-    case CL_DEVICE_MAX_PARAMETER_SIZE: return PUT_INFO(to, size_t, 1024);
+    case CL_DEVICE_MAX_PARAMETER_SIZE: return PUT_INFO(to, size_t, PARAMETER_BYTES);
     case CL_DEVICE_MEM_BASE_ADDR_ALIGN: return PUT_INFO(to, cl_uint, 8 * BASE_ALIGNMENT);
     case CL_DEVICE_MIN_DATA_TYPE_ALIGN_SIZE: return PUT_INFO(to, cl_uint, BASE_ALIGNMENT);
     case CL_DEVICE_PRINTF_BUFFER_SIZE: return PUT_INFO(to, size_t, info->max_print_bytes);
     case CL_DEVICE_PROFILING_TIMER_RESOLUTION: return PUT_INFO(to, size_t, 1000);
-    case CL_DEVICE_GLOBAL_MEM_CACHE_SIZE: return PUT_INFO(to, cl_ulong, 0);
-    case CL_DEVICE_GLOBAL_MEM_CACHELINE_SIZE: return PUT_INFO(to, cl_uint, 64);
+    case CL_DEVICE_GLOBAL_MEM_CACHE_SIZE: return PUT_INFO(to, cl_ulong, info->cache_bytes);
+    case CL_DEVICE_GLOBAL_MEM_CACHELINE_SIZE: return PUT_INFO(to, cl_uint, info->cache_line_bytes);
     case CL_DEVICE_MAX_CLOCK_FREQUENCY:
-    case CL_DEVICE_MAX_READ_IMAGE_ARGS:
-    case CL_DEVICE_MAX_WRITE_IMAGE_ARGS:
-    case CL_DEVICE_MAX_SAMPLERS:
+        return PUT_INFO(to, cl_uint, info->clock_mhz ? info->clock_mhz : NOMINAL_CLOCK_MHZ);
     case CL_DEVICE_PARTITION_MAX_SUB_DEVICES: return PUT_INFO(to, cl_uint, 0);
+    case CL_DEVICE_MAX_READ_IMAGE_ARGS: return PUT_INFO(to, cl_uint, max_read_images(info));
+    case CL_DEVICE_MAX_WRITE_IMAGE_ARGS: return PUT_INFO(to, cl_uint, WRITE_IMAGES);
+    case CL_DEVICE_MAX_SAMPLERS: return PUT_INFO(to, cl_uint, SAMPLERS);
     case CL_DEVICE_IMAGE2D_MAX_WIDTH:
-    case CL_DEVICE_IMAGE2D_MAX_HEIGHT:
+    case CL_DEVICE_IMAGE2D_MAX_HEIGHT: return PUT_INFO(to, size_t, MAX_IMAGE_2D_EXTENT);
     case CL_DEVICE_IMAGE3D_MAX_WIDTH:
     case CL_DEVICE_IMAGE3D_MAX_HEIGHT:
-    case CL_DEVICE_IMAGE3D_MAX_DEPTH:
+    case CL_DEVICE_IMAGE3D_MAX_DEPTH: return PUT_INFO(to, size_t, MAX_IMAGE_3D_EXTENT);
     case CL_DEVICE_IMAGE_MAX_BUFFER_SIZE:
-    case CL_DEVICE_IMAGE_MAX_ARRAY_SIZE: return PUT_INFO(to, size_t, 0);
+        return PUT_INFO(to, size_t, device_max_buffer_image_width(self));
+    case CL_DEVICE_IMAGE_MAX_ARRAY_SIZE: return PUT_INFO(to, size_t, MAX_IMAGE_LAYERS);
     /* Work-items fill the vector lanes, so no type gains by being wide. */
     case CL_DEVICE_PREFERRED_VECTOR_WIDTH_CHAR:
     case CL_DEVICE_PREFERRED_VECTOR_WIDTH_SHORT:
@@ -97,7 +147,7 @@ cl_int clGetDeviceInfo(cl_device_id self, cl_device_info name, size_t capacity, 
     case CL_DEVICE_PLATFORM: return PUT_INFO(to, cl_platform_id, the_platform());
     case CL_DEVICE_NAME: return put_text(to, info->description);
     case CL_DEVICE_VENDOR: return put_text(to, info->vendor);
-    case CL_DEVICE_VENDOR_ID: return PUT_INFO(to, cl_uint, vendor_id(info));
+    case CL_DEVICE_VENDOR_ID: return PUT_INFO(to, cl_uint, vendor_id(self));
     case CL_DRIVER_VERSION: return put_text(to, quoin_version());
     case CL_DEVICE_PROFILE: return put_text(to, "FULL_PROFILE");
     case CL_DEVICE_VERSION: return put_text(to, "OpenCL 1.2 Quoin");
@@ -111,27 +161,31 @@ cl_int clGetDeviceInfo(cl_device_id self, cl_device_info name, size_t capacity, 
                             (info->features & QUOIN_FEATURE_DENORMALS ? CL_FP_DENORM : 0));
     case CL_DEVICE_DOUBLE_FP_CONFIG:
         return PUT_INFO(to, cl_device_fp_config, info->features & QUOIN_FEATURE_DOUBLE ? full : 0);
-    case CL_DEVICE_GLOBAL_MEM_CACHE_TYPE: return PUT_INFO(to, cl_uint, CL_READ_WRITE_CACHE);
+    case CL_DEVICE_GLOBAL_MEM_CACHE_TYPE:
+        return PUT_INFO(to, cl_uint, info->cache_bytes ? CL_READ_WRITE_CACHE : CL_NONE);
     case CL_DEVICE_LOCAL_MEM_TYPE:
         return PUT_INFO(to, cl_uint,
                         device_type(self) == CL_DEVICE_TYPE_CPU ? CL_GLOBAL : CL_LOCAL);
     case CL_DEVICE_HOST_UNIFIED_MEMORY:
         return PUT_INFO(to, cl_bool, (info->features & QUOIN_FEATURE_UNIFIED_MEMORY) != 0);
+    case CL_DEVICE_ERROR_CORRECTION_SUPPORT:
+        return PUT_INFO(to, cl_bool, (info->features & QUOIN_FEATURE_ECC) != 0);
+    case CL_DEVICE_AVAILABLE: return PUT_INFO(to, cl_bool, device_is_available(self));
     case CL_DEVICE_ENDIAN_LITTLE:
-    case CL_DEVICE_AVAILABLE:
     case CL_DEVICE_COMPILER_AVAILABLE:
-    case CL_DEVICE_PREFERRED_INTEROP_USER_SYNC: return PUT_INFO(to, cl_bool, CL_TRUE);
-    case CL_DEVICE_IMAGE_SUPPORT:
     case CL_DEVICE_LINKER_AVAILABLE:
-    case CL_DEVICE_ERROR_CORRECTION_SUPPORT: return PUT_INFO(to, cl_bool, CL_FALSE);
+    case CL_DEVICE_IMAGE_SUPPORT:
+    case CL_DEVICE_PREFERRED_INTEROP_USER_SYNC: return PUT_INFO(to, cl_bool, CL_TRUE);
     case CL_DEVICE_EXECUTION_CAPABILITIES: return PUT_INFO(to, cl_bitfield, CL_EXEC_KERNEL);
-    case CL_DEVICE_QUEUE_PROPERTIES: return PUT_INFO(to, cl_bitfield, CL_QUEUE_PROFILING_ENABLE);
+    case CL_DEVICE_QUEUE_PROPERTIES:
+        return PUT_INFO(to, cl_bitfield,
+                        CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE | CL_QUEUE_PROFILING_ENABLE);
     case CL_DEVICE_PARENT_DEVICE: return PUT_INFO(to, cl_device_id, NULL);
     case CL_DEVICE_PARTITION_PROPERTIES:
     case CL_DEVICE_PARTITION_TYPE: return PUT_INFO(to, cl_device_partition_property, 0);
     case CL_DEVICE_PARTITION_AFFINITY_DOMAIN: return PUT_INFO(to, cl_bitfield, 0);
     case CL_DEVICE_REFERENCE_COUNT: return PUT_INFO(to, cl_uint, 1);
-    default: return put_limit(to, info, name);
+    default: return put_limit(to, self, name);
     }
 }
 

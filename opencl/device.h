@@ -10,16 +10,29 @@ struct _cl_platform_id {
 
 struct _cl_device_id {
     object base;
-    quoin_device *device; /* open for the life of the process; see device_make_usable */
+    quoin_device *device; /* opened by its first context, for the life of the process */
+    /* Points to `listed`. It never changes, so it has only what is known without opening the
+     * device. Its max_buffer_bytes is CL_DEVICE_MAX_MEM_ALLOC_SIZE. */
     const quoin_device_info *info;
+    quoin_device_info listed;
+    char text[512];
 };
+
+/* Of every device: in pixels, and the last in layers. */
+enum { MAX_IMAGE_2D_EXTENT = 1 << 15, MAX_IMAGE_3D_EXTENT = 1 << 14, MAX_IMAGE_LAYERS = 1 << 11 };
 
 /* platform.c */
 cl_platform_id the_platform(void);
-/* Opens the device again if it was inherited across a fork. False if it does not open here. */
-bool device_make_usable(cl_device_id device);
+/* Opens the device, unless this process has done so already. */
+QUOIN_MUST_USE quoin_error *device_open(cl_device_id device);
+/* False for a GPU in a child of the process that listed it. */
+bool device_is_available(cl_device_id device);
 
 /* device.c */
+/* Fills in a device that is not yet listed, without opening it. */
+QUOIN_MUST_USE quoin_error *device_describe(cl_device_id device, const char *name);
 cl_device_type device_type(cl_device_id device);
+/* CL_DEVICE_IMAGE_MAX_BUFFER_SIZE, in pixels. */
+size_t device_max_buffer_image_width(cl_device_id device);
 
 #endif

@@ -85,9 +85,10 @@ typedef enum quoin_feature {
     QUOIN_FEATURE_ATOMIC64 = 2,
     QUOIN_FEATURE_SUB_GROUPS = 4,
     QUOIN_FEATURE_TILES = 8,
-    QUOIN_FEATURE_FMA = 16,           /* a fused multiply-add is as fast as a multiply */
-    QUOIN_FEATURE_DENORMALS = 32,     /* float keeps its subnormal numbers */
-    QUOIN_FEATURE_UNIFIED_MEMORY = 64 /* the host reaches buffers in place */
+    QUOIN_FEATURE_FMA = 16,            /* a fused multiply-add is as fast as a multiply */
+    QUOIN_FEATURE_DENORMALS = 32,      /* float keeps its subnormal numbers */
+    QUOIN_FEATURE_UNIFIED_MEMORY = 64, /* the host reaches buffers in place */
+    QUOIN_FEATURE_ECC = 128            /* the memory is known to correct errors */
 } quoin_feature;
 
 typedef struct quoin_device_info {
@@ -105,11 +106,22 @@ typedef struct quoin_device_info {
     uint64_t max_local_bytes, max_private_bytes;
     /* The last is within the budget. Both are as at opening: CUDA's default budget can rise. */
     uint64_t memory_bytes, memory_budget, max_buffer_bytes;
-    uint64_t reserved[8];
+    /* The largest cache of global memory, and the highest clock rate. Each is 0 if it is unknown.
+     */
+    uint64_t cache_bytes;
+    uint32_t cache_line_bytes, clock_mhz;
+    uint64_t reserved[6];
 } quoin_device_info;
 
 /* Constant, and valid while the device lives. NULL for NULL. */
 QUOIN_API const quoin_device_info *quoin_device_describe(quoin_device *device);
+
+/* Describes the named device without opening it, or says why it is absent. The info's strings are
+ * stored in `text`, for which 512 bytes are enough. What only an open device can tell is left out:
+ * the budget is that of a device which no other program uses, the toolchain may be empty, and a
+ * Metal device may turn out to have more features. */
+QUOIN_API QUOIN_MUST_USE quoin_error *quoin_device_query(const char *name, quoin_device_info *info,
+                                                         char *text, size_t capacity);
 
 /* Counts since the device was opened. */
 typedef struct quoin_stats {

@@ -49,6 +49,9 @@ typedef struct quoin_backend_info {
     bool watches_records;
     bool has_watchdog;    /* the system ends a batch that runs for long */
     bool native_indirect; /* a native kernel can take its group counts from device memory */
+    bool has_ecc;
+    uint64_t cache_bytes; /* these three are only reported, and are 0 if unknown */
+    uint32_t cache_line_bytes, clock_mhz;
     uint32_t compute_units;
     bool guesses_units; /* compute_units is an estimate, and may be too high */
     uint32_t max_group_items, max_group_size[3], max_groups[3];
@@ -224,6 +227,8 @@ typedef struct quoin_backend_ops {
     quoin_error *(*count)(uint32_t *count);
     /* Optional. Why a counted device cannot work, as far as is known without opening it. */
     quoin_error *(*check)(uint32_t index);
+    /* What open would say, as far as is known with no context, queue, thread or compilation. */
+    quoin_error *(*query)(uint32_t index, quoin_backend_info *info);
     quoin_error *(*open)(const quoin_backend_desc *desc, void **device, quoin_backend_info *info);
     void (*close)(void *device);
     /* Both optional, but not one without the other. The first is quick. The second gives back the

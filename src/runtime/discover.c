@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/modes.h"
 #include "base/os.h"
 #include "runtime/core/reserved.h"
 #include "runtime/open.h"
@@ -66,23 +67,74 @@ static const quoin_backend_ops *parse_name(const char *name, uint32_t *index) {
     return NULL;
 }
 
-static quoin_error *open_named(const char *name, const quoin_device_desc *desc,
-                               quoin_device **device) {
-    uint32_t index, count = 0;
-    const quoin_backend_ops *ops = parse_name(name, &index);
-    if (!ops)
+/* `doing` begins the error for a device that is absent. */
+static quoin_error *find_named(const char *name, const char *doing, const quoin_backend_ops **ops,
+                               uint32_t *index) {
+    uint32_t count = 0;
+    *ops = parse_name(name, index);
+    if (!*ops)
         return quoin_error_create(QUOIN_NO_DEVICE,
                                   "no device is named '%s': a name is metal, cuda or cpu, with an "
                                   "optional index, as in cuda:1",
                                   name);
-    quoin_error *error = ops->count(&count);
-    if (!error && index >= count)
-        error =
-            quoin_error_create(QUOIN_NO_DEVICE, "there %s only %u %s device%s",
-                               count == 1 ? "is" : "are", count, ops->name, count == 1 ? "" : "s");
+    quoin_error *error = (*ops)->count(&count);
+    if (!error && *index >= count)
+        error = quoin_error_create(QUOIN_NO_DEVICE, "there %s only %u %s device%s",
+                                   count == 1 ? "is" : "are", count, (*ops)->name,
+                                   count == 1 ? "" : "s");
+    return error ? quoin_error_wrap(error, "%s device '%s'", doing, name) : NULL;
+}
+
+static quoin_error *open_named(const char *name, const quoin_device_desc *desc,
+                               quoin_device **device) {
+    const quoin_backend_ops *ops;
+    uint32_t index;
+    quoin_error *error = find_named(name, "opening", &ops, &index);
+    return error ? error : quoin_device_open_backend(ops, index, desc, device);
+}
+
+/* Moves the info's strings to the caller's text. The back end's name is static. */
+static quoin_error *store_strings(quoin_device_info *info, char *text, size_t capacity) {
+    const char **strings[] = {&info->name, &info->description, &info->vendor, &info->toolchain};
+    size_t used = 0;
+    for (size_t i = 0; i < QUOIN_COUNT(strings); i++) {
+        size_t size = strlen(*strings[i]) + 1;
+        if (used + size <= capacity)
+            *strings[i] = memcpy(text + used, *strings[i], size);
+        used += size;
+    }
+    if (used <= capacity)
+        return NULL;
+    *info = (quoin_device_info){0};
+    return quoin_error_create(QUOIN_INVALID_ARGUMENT,
+                              "the device's strings take %zu bytes, and there is room for %zu",
+                              used, capacity);
+}
+
+quoin_error *quoin_device_query(const char *name, quoin_device_info *info, char *text,
+                                size_t capacity) {
+    QUOIN_DEFER_CANCELLATION;
+    if (!name || !info || !text)
+        return quoin_error_create(QUOIN_INVALID_ARGUMENT, "querying a device: the %s is NULL",
+                                  !name   ? "name"
+                                  : !info ? "info"
+                                          : "text");
+    *info = (quoin_device_info){0};
+    const quoin_backend_ops *ops;
+    uint32_t index;
+    quoin_error *error = find_named(name, "querying", &ops, &index);
     if (error)
-        return quoin_error_wrap(error, "opening device '%s'", name);
-    return quoin_device_open_backend(ops, index, desc, device);
+        return error;
+    quoin_backend_info limits;
+    quoin_modes modes = quoin_modes_reset();
+    error = ops->query(index, &limits);
+    quoin_modes_restore(&modes);
+    if (error)
+        return quoin_error_wrap(error, "querying device '%s'", name);
+    char full_name[32];
+    snprintf(full_name, sizeof full_name, "%s:%u", ops->name, index);
+    *info = quoin_device_info_of(ops, full_name, &limits, 0);
+    return store_strings(info, text, capacity);
 }
 
 /* Why each better device was not opened. Only the device that opens has a log. */

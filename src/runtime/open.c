@@ -25,8 +25,9 @@ _Static_assert(QUOIN_SAME(QUOIN_FEATURE_DOUBLE, QUOIN_TARGET_DOUBLE) &&
                    QUOIN_SAME(QUOIN_FEATURE_FMA, QUOIN_TARGET_FMA) &&
                    QUOIN_SAME(QUOIN_FEATURE_DENORMALS, QUOIN_TARGET_DENORMALS),
                "a target's features are the public ones");
-_Static_assert(!(QUOIN_TARGET_PUBLIC_FEATURES & (int)QUOIN_FEATURE_UNIFIED_MEMORY),
-               "no target has this one");
+_Static_assert(!(QUOIN_TARGET_PUBLIC_FEATURES &
+                 (int)(QUOIN_FEATURE_UNIFIED_MEMORY | QUOIN_FEATURE_ECC)),
+               "no target has these");
 
 #define SPELL(number) #number
 #define SPELL_VERSION(major, minor, patch) SPELL(major) "." SPELL(minor) "." SPELL(patch)
@@ -43,16 +44,17 @@ static void print_to_stdout(void *user, const char *text, size_t size) {
     quoin_pipe_guard_end(&guard);
 }
 
-static void describe(quoin_device *device, size_t budget) {
-    const quoin_backend_info *limits = &device->limits;
-    device->info = (quoin_device_info){
-        .name = device->name,
-        .backend = device->ops->name,
+quoin_device_info quoin_device_info_of(const quoin_backend_ops *ops, const char *name,
+                                       const quoin_backend_info *limits, size_t budget) {
+    quoin_device_info info = {
+        .name = name,
+        .backend = ops->name,
         .description = limits->description,
         .vendor = limits->vendor,
         .toolchain = limits->toolchain,
         .features = (limits->target.features & QUOIN_TARGET_PUBLIC_FEATURES) |
-                    (limits->unified_memory ? QUOIN_FEATURE_UNIFIED_MEMORY : 0),
+                    (limits->unified_memory ? QUOIN_FEATURE_UNIFIED_MEMORY : 0) |
+                    (limits->has_ecc ? QUOIN_FEATURE_ECC : 0),
         .compute_units = limits->compute_units,
         .sub_group_size = limits->target.sub_group_size,
         .max_group_items = limits->max_group_items,
@@ -64,10 +66,14 @@ static void describe(quoin_device *device, size_t budget) {
         .max_private_bytes = limits->max_private_bytes,
         .memory_bytes = limits->memory_bytes,
         .memory_budget = budget ? budget : limits->recommended_bytes,
+        .cache_bytes = limits->cache_bytes,
+        .cache_line_bytes = limits->cache_line_bytes,
+        .clock_mhz = limits->clock_mhz,
     };
-    device->info.max_buffer_bytes = QUOIN_MIN(limits->max_page_bytes, device->info.memory_budget);
-    memcpy(device->info.max_group_size, limits->max_group_size, sizeof limits->max_group_size);
-    memcpy(device->info.max_groups, limits->max_groups, sizeof limits->max_groups);
+    info.max_buffer_bytes = QUOIN_MIN(limits->max_page_bytes, info.memory_budget);
+    memcpy(info.max_group_size, limits->max_group_size, sizeof limits->max_group_size);
+    memcpy(info.max_groups, limits->max_groups, sizeof limits->max_groups);
+    return info;
 }
 
 /* Accepts a device that is half open. */
@@ -108,7 +114,8 @@ static quoin_error *start(quoin_device *device, uint32_t index, const quoin_devi
     if (error)
         return error;
     device->native = native;
-    describe(device, desc->memory_budget);
+    device->info =
+        quoin_device_info_of(device->ops, device->name, &device->limits, desc->memory_budget);
     error =
         quoin_trace_open(device, desc->trace_path ? desc->trace_path : quoin_getenv("QUOIN_TRACE"));
     if (!error)

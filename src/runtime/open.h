@@ -9,4 +9,8 @@ QUOIN_MUST_USE quoin_error *quoin_device_open_backend(const quoin_backend_ops *o
                                                       const quoin_device_desc *desc,
                                                       quoin_device **device);
 
+/* The public description. Its strings point into the arguments. A budget of 0 is the default. */
+quoin_device_info quoin_device_info_of(const quoin_backend_ops *ops, const char *name,
+                                       const quoin_backend_info *limits, size_t budget);
+
 #endif

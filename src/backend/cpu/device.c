@@ -25,6 +25,11 @@ static quoin_error *cpu_count(uint32_t *count) {
     return NULL;
 }
 
+static quoin_error *cpu_query(uint32_t index, quoin_backend_info *info) {
+    (void)index;
+    return quoin_cpu_describe(info);
+}
+
 static void cpu_close(void *native) {
     quoin_cpu_device *device = native;
     quoin_cpu_executor_destroy(device->executor);
@@ -139,6 +144,7 @@ static void cpu_page_free(void *native, quoin_page *page) {
 const quoin_backend_ops quoin_cpu_ops = {
     .name = "cpu",
     .count = cpu_count,
+    .query = cpu_query,
     .open = cpu_open,
     .close = cpu_close,
     .overhead = cpu_overhead,

@@ -1,7 +1,9 @@
 /* host.c: what this machine offers: processors, vector instructions and memory. */
+#include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #ifdef __APPLE__
 #include <sys/sysctl.h>
@@ -11,6 +13,7 @@
 #endif
 
 #include "backend/cpu/cpu.h"
+#include "base/file.h"
 #include "base/machine.h"
 
 enum { MAX_THREADS = 1024 };
@@ -65,6 +68,51 @@ static void name_processor(quoin_backend_info *info) {
     if (!sysctlbyname("machdep.cpu.brand_string", info->description, &size, NULL, 0))
         snprintf(info->vendor, sizeof info->vendor, "Apple");
 #endif
+}
+#endif
+
+#ifdef __APPLE__
+/* 0 if the system has no such value. One of 32 bits fills the low half. */
+static uint64_t system_number(const char *name) {
+    uint64_t value = 0;
+    size_t size = sizeof value;
+    return sysctlbyname(name, &value, &size, NULL, 0) ? 0 : value;
+}
+
+static void measure_processor(quoin_backend_info *info) {
+    uint64_t second = system_number("hw.l2cachesize"), third = system_number("hw.l3cachesize");
+    info->cache_bytes = QUOIN_MAX(second, third);
+    info->cache_line_bytes = (uint32_t)system_number("hw.cachelinesize");
+    info->clock_mhz = (uint32_t)(system_number("hw.cpufrequency_max") / 1000000);
+}
+#else
+#define FIRST_PROCESSOR "/sys/devices/system/cpu/cpu0/"
+
+/* The first number after the label, near the start of a file. 0 if there is none. */
+static uint64_t system_number(const char *path, const char *label) {
+    char text[512] = "";
+    int file = quoin_file_open(path, O_RDONLY, 0);
+    if (file < 0)
+        return 0;
+    const char *found = read(file, text, sizeof text - 1) > 0 ? strstr(text, label) : NULL;
+    close(file);
+    return found ? strtoull(found + strcspn(found, "0123456789"), NULL, 10) : 0;
+}
+
+static void measure_processor(quoin_backend_info *info) {
+    for (int index = 0;; index++) {
+        char path[80];
+        snprintf(path, sizeof path, FIRST_PROCESSOR "cache/index%d/size", index);
+        uint64_t bytes = system_number(path, "") << 10;
+        if (!bytes)
+            break;
+        info->cache_bytes = QUOIN_MAX(info->cache_bytes, bytes);
+    }
+    info->cache_line_bytes =
+        (uint32_t)system_number(FIRST_PROCESSOR "cache/index0/coherency_line_size", "");
+    /* A virtual machine has no frequency scaling, and tells only its present rate. */
+    uint64_t khz = system_number(FIRST_PROCESSOR "cpufreq/cpuinfo_max_freq", "");
+    info->clock_mhz = (uint32_t)(khz ? khz / 1000 : system_number("/proc/cpuinfo", "cpu MHz"));
 }
 #endif
 
@@ -132,6 +180,7 @@ quoin_error *quoin_cpu_describe(quoin_backend_info *info) {
         .in_flight_commands = 2048,
     };
     name_processor(info);
+    measure_processor(info);
     quoin_error *error = choose_isa(&info->target.isa);
 #ifdef __aarch64__
     info->target.features |= QUOIN_TARGET_FMA;

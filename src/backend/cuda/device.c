@@ -29,6 +29,11 @@ static quoin_error *cuda_count(uint32_t *count) {
     return NULL;
 }
 
+/* The driver needs some memory of its own, for kernels and their private memory. */
+static uint64_t budget_for(uint64_t available_bytes) {
+    return available_bytes - available_bytes / 32;
+}
+
 static quoin_error *describe(quoin_cuda_device *device) {
     quoin_backend_info *info = &device->info;
     *info = (quoin_backend_info){
@@ -36,6 +41,7 @@ static quoin_error *describe(quoin_cuda_device *device) {
         .native_language = QUOIN_LANGUAGE_CUDA,
         .page_free_waits = true,
         .load_waits = true,
+        .cache_line_bytes = 128,
         .preferred_group_items = 256,
         .max_groups = {INT32_MAX, INT32_MAX, INT32_MAX},
         .max_bindings = QUOIN_CUDA_MAX_NATIVE_PARAMETERS,
@@ -45,6 +51,7 @@ static quoin_error *describe(quoin_cuda_device *device) {
         .in_flight_commands = 736,         /* the driver blocks a stream that holds about 1,000 */
     };
     uint32_t major = 0, minor = 0, shared_bytes = 0, has_watchdog = 0, shares_managed = 0;
+    uint32_t clock_khz = 0, cache_bytes = 0, has_ecc = 0;
     const struct {
         int attribute;
         uint32_t *value;
@@ -54,6 +61,9 @@ static quoin_error *describe(quoin_cuda_device *device) {
         {QUOIN_CU_DEVICE_SHARED_BYTES, &shared_bytes},
         {QUOIN_CU_DEVICE_WATCHDOG, &has_watchdog},
         {QUOIN_CU_DEVICE_CONCURRENT_MANAGED, &shares_managed},
+        {QUOIN_CU_DEVICE_CLOCK_KHZ, &clock_khz},
+        {QUOIN_CU_DEVICE_L2_BYTES, &cache_bytes},
+        {QUOIN_CU_DEVICE_ECC, &has_ecc},
         {QUOIN_CU_DEVICE_PROCESSORS, &info->compute_units},
         {QUOIN_CU_DEVICE_GROUP_ITEMS, &info->max_group_items},
         {QUOIN_CU_DEVICE_GROUP_SIZE_X, &info->max_group_size[0]},
@@ -68,6 +78,9 @@ static quoin_error *describe(quoin_cuda_device *device) {
     for (size_t i = 0; i < QUOIN_COUNT(attributes) && !result; i++)
         result = device->cu->cuDeviceGetAttribute((int *)attributes[i].value,
                                                   attributes[i].attribute, device->handle);
+    size_t total_bytes = 0;
+    if (!result)
+        result = device->cu->cuDeviceTotalMem(&total_bytes, device->handle);
     if (result)
         return quoin_cuda_check(result, "asking for the GPU's limits");
     if (major * 10 + minor < OLDEST_CAPABILITY)
@@ -82,6 +95,12 @@ static quoin_error *describe(quoin_cuda_device *device) {
     info->target = quoin_cuda_target(&device->nvrtc, device->cu->cuTensorMapEncodeTiled != NULL);
     info->max_local_bytes = shared_bytes;
     info->has_watchdog = has_watchdog;
+    info->has_ecc = has_ecc;
+    info->cache_bytes = cache_bytes;
+    info->clock_mhz = clock_khz / 1000;
+    info->memory_bytes = total_bytes;
+    info->recommended_bytes = budget_for(total_bytes); /* until a context says what is free */
+    info->max_page_bytes = total_bytes - total_bytes % QUOIN_PAGE_ALIGNMENT;
     device->shares_managed_memory = shares_managed;
     snprintf(info->toolchain, sizeof info->toolchain, "%s", device->nvrtc.toolchain);
     device->has_dependent_launch = info->target.version >= QUOIN_ABI_CUDA_DEPENDENT_LAUNCH;
@@ -107,9 +126,11 @@ static quoin_error *cuda_check(uint32_t index) {
     return identify(&(quoin_cuda_device){0}, index);
 }
 
-/* The driver needs some memory of its own, for kernels and their private memory. */
-static uint64_t budget_for(uint64_t available_bytes) {
-    return available_bytes - available_bytes / 32;
+static quoin_error *cuda_query(uint32_t index, quoin_backend_info *info) {
+    quoin_cuda_device device = {0};
+    quoin_error *error = identify(&device, index);
+    *info = device.info;
+    return error;
 }
 
 static uint64_t cuda_recommend(void *native, uint64_t held_bytes) {
@@ -168,9 +189,7 @@ static quoin_error *start(quoin_cuda_device *device, quoin_source_hook on_source
         error = quoin_cuda_check(device->cu->cuMemGetInfo(&free_bytes, &total_bytes),
                                  "asking for the GPU's memory");
     quoin_cuda_leave(&visit);
-    device->info.memory_bytes = total_bytes;
     device->info.recommended_bytes = budget_for(free_bytes);
-    device->info.max_page_bytes = total_bytes - total_bytes % QUOIN_PAGE_ALIGNMENT;
     return error;
 }
 
@@ -449,6 +468,7 @@ const quoin_backend_ops quoin_cuda_ops = {
     .name = "cuda",
     .count = cuda_count,
     .check = cuda_check,
+    .query = cuda_query,
     .open = cuda_open,
     .close = cuda_close,
     .page_alloc = cuda_page_alloc,

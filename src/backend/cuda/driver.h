@@ -46,8 +46,11 @@ typedef struct cu_node cu_node;
     X(DEVICE_GROUPS_X,       5,     CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_X) \
     X(DEVICE_GROUPS_Y,       6,     CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_Y) \
     X(DEVICE_GROUPS_Z,       7,     CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_Z) \
+    X(DEVICE_CLOCK_KHZ,      13,    CU_DEVICE_ATTRIBUTE_CLOCK_RATE) \
     X(DEVICE_PROCESSORS,     16,    CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT) \
     X(DEVICE_WATCHDOG,       17,    CU_DEVICE_ATTRIBUTE_KERNEL_EXEC_TIMEOUT) \
+    X(DEVICE_ECC,            32,    CU_DEVICE_ATTRIBUTE_ECC_ENABLED) \
+    X(DEVICE_L2_BYTES,       38,    CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE) \
     X(DEVICE_MAJOR,          75,    CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR) \
     X(DEVICE_MINOR,          76,    CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR) \
     X(DEVICE_CONCURRENT_MANAGED, 89, CU_DEVICE_ATTRIBUTE_CONCURRENT_MANAGED_ACCESS) \
@@ -129,6 +132,7 @@ typedef struct cu_tensor_map {
     X(cuDeviceGet, "", (int *, int)) \
     X(cuDeviceGetName, "", (char *, int, int)) \
     X(cuDeviceGetAttribute, "", (int *, int, int)) \
+    X(cuDeviceTotalMem, "_v2", (size_t *, int)) \
     X(cuDevicePrimaryCtxRetain, "", (cu_context **, int)) \
     X(cuDevicePrimaryCtxRelease, "_v2", (int)) \
     X(cuCtxPushCurrent, "_v2", (cu_context *)) \

@@ -88,7 +88,8 @@ static chip_tier tier_of(id device) {
     return tiers[0];
 }
 
-static void describe(quoin_metal_device *device, quoin_backend_info *info) {
+/* All that the MTLDevice tells. */
+static void describe(const quoin_metal_device *device, quoin_backend_info *info) {
     MTLSize threads = SEND(device->native, device_max_threads);
     uint64_t working_set = SEND(device->native, device_working_set);
     if (working_set == 0)
@@ -97,8 +98,7 @@ static void describe(quoin_metal_device *device, quoin_backend_info *info) {
     uint32_t cores = quoin_metal_core_count(device->native);
     *info = (quoin_backend_info){
         .target = {.kind = QUOIN_TARGET_KIND_METAL,
-                   .version = device->language,
-                   .features = quoin_metal_features(device, QUOIN_METAL_PROBE_LIMIT_NS),
+                   .features = quoin_metal_family_features(device),
                    .sub_group_size = QUOIN_METAL_SIMD_WIDTH},
         .native_language = QUOIN_LANGUAGE_MSL,
         .unified_memory = device->has_unified_memory,
@@ -131,8 +131,42 @@ static void describe(quoin_metal_device *device, quoin_backend_info *info) {
         name = "Unknown Metal device";
     snprintf(info->description, sizeof info->description, "%s", name);
     snprintf(info->vendor, sizeof info->vendor, "%.*s", (int)strcspn(name, " ("), name);
+}
+
+/* What it takes the compiler, and perhaps a probe, to tell. */
+static void describe_language(quoin_metal_device *device, quoin_backend_info *info) {
+    info->target.version = device->language;
+    info->target.features = quoin_metal_features(device, QUOIN_METAL_PROBE_LIMIT_NS);
     snprintf(info->toolchain, sizeof info->toolchain, "MSL %u.%u, safe math",
              device->language / 100, device->language / 10 % 10);
+}
+
+/* Finds the MTLDevice, which the caller releases even after a failure, and describes it. */
+static quoin_error *identify(quoin_metal_device *device, uint32_t index, quoin_backend_info *info) {
+    uint32_t count;
+    quoin_error *error = acquire_device(index, &count, &device->native);
+    if (!error)
+        error = quoin_metal_probe(device->native, "MTLDevice");
+    if (error)
+        return error;
+    device->has_unified_memory = SEND(device->native, device_is_unified);
+    device->max_local_bytes = SEND(device->native, device_max_local);
+    device->max_buffer_bytes = SEND(device->native, device_max_buffer);
+    describe(device, info);
+    return NULL;
+}
+
+static quoin_error *metal_query(uint32_t index, quoin_backend_info *info) {
+    quoin_error *error = quoin_metal_load();
+    if (error)
+        return error;
+    QUOIN_DEFER_CANCELLATION;
+    void *pool = quoin_metal.pool_push();
+    quoin_metal_device device = {0};
+    error = identify(&device, index, info);
+    SEND(device.native, release);
+    quoin_metal.pool_pop(pool);
+    return error;
 }
 
 /* ---- Opening and closing ---- */
@@ -160,19 +194,10 @@ static bool validates_shaders(void) {
 }
 
 /* Makes an object of every kind that the back end uses, and probes it before its first use. */
-static quoin_error *prepare(quoin_metal_device *device, uint32_t index) {
-    uint32_t count;
-    quoin_error *error = acquire_device(index, &count, &device->native);
-    if (!error)
-        error = quoin_metal_probe(device->native, "MTLDevice");
-    if (error)
-        return error;
-    device->has_unified_memory = SEND(device->native, device_is_unified);
-    device->max_local_bytes = SEND(device->native, device_max_local);
-    device->max_buffer_bytes = SEND(device->native, device_max_buffer);
+static quoin_error *prepare(quoin_metal_device *device) {
     device->placeholder =
         SEND_WITH(device->native, new_buffer, PLACEHOLDER_BYTES, MTLResourceStorageModeShared);
-    error = quoin_metal_probe(device->placeholder, "MTLBuffer");
+    quoin_error *error = quoin_metal_probe(device->placeholder, "MTLBuffer");
     if (!error)
         error = quoin_metal_probe_queues(device);
     return error ? error : quoin_metal_helpers_init(device);
@@ -193,9 +218,11 @@ static quoin_error *metal_open(const quoin_backend_desc *desc, void **out,
 
     QUOIN_DEFER_CANCELLATION;
     void *pool = quoin_metal.pool_push();
-    error = prepare(device, desc->index);
+    error = identify(device, desc->index, info);
     if (!error)
-        describe(device, info);
+        error = prepare(device);
+    if (!error)
+        describe_language(device, info);
     quoin_metal.pool_pop(pool);
     if (error)
         metal_close(device);
@@ -338,6 +365,7 @@ static void metal_page_free(void *device, quoin_page *page) {
 const quoin_backend_ops quoin_metal_ops = {
     .name = "metal",
     .count = metal_count,
+    .query = metal_query,
     .open = metal_open,
     .close = metal_close,
     .page_alloc = metal_page_alloc,

@@ -236,9 +236,15 @@ static bool is_in(const quoin_metal_device *device, int64_t family) {
     return SEND_WITH(device->native, device_supports, family);
 }
 
+uint32_t quoin_metal_family_features(const quoin_metal_device *device) {
+    return QUOIN_TARGET_FMA |
+           (is_in(device, MTLGPUFamilyApple7) ? QUOIN_TARGET_SUB_GROUPS | QUOIN_TARGET_TILES : 0);
+}
+
 uint32_t quoin_metal_features(quoin_metal_device *device, uint64_t limit_ns) {
+    uint32_t promised = quoin_metal_family_features(device);
     bool has_sub_groups, has_tiles = false;
-    if (is_in(device, MTLGPUFamilyApple7)) {
+    if (promised & QUOIN_TARGET_TILES) {
         has_sub_groups = has_tiles = true;
     } else if (strstr(quoin_metal_text(SEND(device->native, device_name)), "Paravirtual")) {
         has_sub_groups = passes(device, &sub_groups, limit_ns);
@@ -251,7 +257,7 @@ uint32_t quoin_metal_features(quoin_metal_device *device, uint64_t limit_ns) {
             is_in(device, MTLGPUFamilyMac2) && device->move.width == QUOIN_METAL_SIMD_WIDTH;
     }
     device->lanes = (quoin_metal_lanes){.may_probe = has_tiles, .limit_ns = limit_ns};
-    return QUOIN_TARGET_FMA | (has_sub_groups ? QUOIN_TARGET_SUB_GROUPS : 0) |
+    return promised | (has_sub_groups ? QUOIN_TARGET_SUB_GROUPS : 0) |
            (has_tiles ? QUOIN_TARGET_TILES : 0);
 }
 

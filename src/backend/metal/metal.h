@@ -64,6 +64,9 @@ typedef struct quoin_metal_device {
 /* 0 if the system does not say. */
 uint32_t quoin_metal_core_count(id device);
 
+/* The QUOIN_TARGET_* that the GPU's family promises. Needs only the native device. */
+uint32_t quoin_metal_family_features(const quoin_metal_device *device);
+
 /* The QUOIN_TARGET_* that the GPU has. A virtual one is probed, and lacks a feature whose kernel
  * fails in any way, or has not ended within the limit. Needs the helpers. */
 uint32_t quoin_metal_features(quoin_metal_device *device, uint64_t limit_ns);

@@ -9,8 +9,8 @@
 
 #include "runtime/core/device.h"
 
-/* A print record, its header included. */
-enum { QUOIN_PRINT_BYTES = 1 << 20 };
+/* A print record: its header, and the 1 MiB that OpenCL requires. */
+enum { QUOIN_PRINT_BYTES = sizeof(quoin_abi_print) + (1 << 20) };
 
 void quoin_print_record_start(quoin_region record);
 

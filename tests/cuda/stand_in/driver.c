@@ -106,6 +106,8 @@ static int attribute_of(int attribute, int device) {
     case QUOIN_CU_DEVICE_MAJOR: return settings->capabilities[device] / 10;
     case QUOIN_CU_DEVICE_MINOR: return settings->capabilities[device] % 10;
     case QUOIN_CU_DEVICE_WATCHDOG: return 0;
+    case QUOIN_CU_DEVICE_CLOCK_KHZ: return 1755000;
+    case QUOIN_CU_DEVICE_L2_BYTES: return 50 << 20;
     case QUOIN_CU_DEVICE_SHARED_BYTES:
         return settings->shared_bytes ? settings->shared_bytes : 1024;
     default: return 1024;
@@ -114,6 +116,10 @@ static int attribute_of(int attribute, int device) {
 
 cu_result cuDeviceGetAttribute(int *value, int attribute, int device) {
     CALL(SAFE, *value = attribute_of(attribute, device));
+}
+
+cu_result cuDeviceTotalMem(size_t *bytes, int device) {
+    CALL(SAFE, *bytes = settings->total_bytes);
 }
 
 cu_result cuDevicePrimaryCtxRetain(cu_context **context, int device) {
