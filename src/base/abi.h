@@ -66,12 +66,17 @@ enum {
     QUOIN_VARIANT_UNMAPPED = 1 << 4
 };
 
+enum { QUOIN_ABI_MAX_FORMATS = 160 };
+
 typedef struct quoin_variant {
     uint32_t group_size[3];
     uint32_t flags; /* QUOIN_VARIANT_* */
     /* The claims of the manifest's proof that hold for the launch, one in each bit. The code leaves
      * out the checks that they cover. 0 is the fully checked code. */
     uint32_t proved;
+    /* A byte for each image and sampler parameter, in order, and then zeros: see abi/image.h. With
+     * zeros alone, the code is only good for describing the kernel. */
+    uint8_t formats[QUOIN_ABI_MAX_FORMATS];
 } quoin_variant;
 
 #define QUOIN_ALL_CLAIMS UINT32_MAX
@@ -226,8 +231,10 @@ enum {
     QUOIN_ABI_CONST = 1 << 0,
     QUOIN_ABI_RESTRICT = 1 << 1,
     QUOIN_ABI_VOLATILE = 1 << 2,
+    QUOIN_ABI_C_QUALIFIERS = QUOIN_ABI_CONST | QUOIN_ABI_RESTRICT | QUOIN_ABI_VOLATILE,
+    QUOIN_ABI_SAMPLER = 1 << 5,
+    QUOIN_ABI_WRITE_ONLY = 1 << 6, /* of an image */
     /* The source declares those above. The compiler infers the rest. */
-    QUOIN_ABI_DECLARED = QUOIN_ABI_CONST | QUOIN_ABI_RESTRICT | QUOIN_ABI_VOLATILE,
     /* A value that can change whether a loop runs, or how often. */
     QUOIN_ABI_STEERS_LOOP = 1 << 3,
     /* A buffer whose strides the kernel reads, with quoin_stride or for a window. */
@@ -249,6 +256,7 @@ typedef struct quoin_abi_parameter {
     uint32_t layout_offset;   /* of its quoin_abi_layout; 0 if the kernel asks for none */
     uint32_t binding;         /* of a buffer with a role: how many such buffers precede it */
     uint32_t matrices_offset; /* of its quoin_abi_matrices; 0 if it has no window */
+    uint32_t image;           /* quoin_abi_image_kind */
 } quoin_abi_parameter;
 
 typedef enum quoin_abi_site_kind {
@@ -314,7 +322,8 @@ enum {
     QUOIN_MANIFEST_USES_CONTROL = 1 << 8,
     /* Its loops, long or short, may take a work-item past QUOIN_ABI_LIGHT_OPERATIONS. */
     QUOIN_MANIFEST_HEAVY = 1 << 9,
-    QUOIN_MANIFEST_PRODUCTS = 1 << 10 /* it has operations on a group's matrices */
+    QUOIN_MANIFEST_PRODUCTS = 1 << 10, /* it has operations on a group's matrices */
+    QUOIN_MANIFEST_FORMATS = 1 << 11   /* it takes images or samplers */
 };
 
 enum { QUOIN_ABI_LIGHT_OPERATIONS = 1024 };

@@ -1,6 +1,7 @@
 /* inputs.c: the symbols and terms for what a launch knows: its grid, scalars and buffers. */
 #include <string.h>
 
+#include "base/abi/image.h"
 #include "compiler/ir/transform.h"
 #include "compiler/passes/interval.h"
 #include "compiler/proof/analysis.h"
@@ -134,6 +135,12 @@ static quoin_symbol *read_parameter(quoin_analysis *an, quoin_ir_type type, uint
         return lies_in(offset, size, p->offset, p->size)
                    ? quoin_symbol_uniform(an, type, number(an, what))
                    : NULL;
+    uint64_t image = p->offset + sizeof(quoin_abi_span);
+    if (p->image && lies_in(offset, size, image, sizeof(quoin_abi_image))) {
+        what.kind = QUOIN_INPUT_IMAGE;
+        what.offset = (uint32_t)(offset - image);
+        return quoin_symbol_uniform(an, type, number(an, what));
+    }
     if (p->layout_offset && lies_in(offset, size, p->layout_offset, sizeof(quoin_abi_layout))) {
         what.kind = QUOIN_INPUT_LAYOUT;
         what.offset = (uint32_t)(offset - p->layout_offset);

@@ -27,12 +27,13 @@ enum {
 };
 
 typedef enum quoin_proof_input_kind {
-    QUOIN_INPUT_HEADER,   /* bytes of the quoin_abi_header, before `fault` */
-    QUOIN_INPUT_SCALAR,   /* bytes of a value parameter that has at most 8 */
-    QUOIN_INPUT_SIZE,     /* the bytes in a buffer or in a local argument */
-    QUOIN_INPUT_RECORD,   /* bytes of a larger value parameter */
-    QUOIN_INPUT_LAYOUT,   /* bytes of a buffer's quoin_abi_layout */
-    QUOIN_INPUT_ALIGNMENT /* a power of two that divides a buffer's address; 0 if that is 0 */
+    QUOIN_INPUT_HEADER,    /* bytes of the quoin_abi_header, before `fault` */
+    QUOIN_INPUT_SCALAR,    /* bytes of a value parameter that has at most 8 */
+    QUOIN_INPUT_SIZE,      /* the bytes in a buffer or in a local argument */
+    QUOIN_INPUT_RECORD,    /* bytes of a larger value parameter */
+    QUOIN_INPUT_LAYOUT,    /* bytes of a buffer's quoin_abi_layout */
+    QUOIN_INPUT_ALIGNMENT, /* a power of two that divides a buffer's address; 0 if that is 0 */
+    QUOIN_INPUT_IMAGE      /* bytes of an image's quoin_abi_image */
 } quoin_proof_input_kind;
 
 /* Four or eight bytes are read as signed, and fewer as unsigned. */

@@ -1,4 +1,5 @@
 /* validate.c: checks a proof that may have come from the disk, before a launch indexes by it. */
+#include "base/abi/image.h"
 #include "compiler/proof/proof.h"
 
 size_t quoin_proof_size(const quoin_proof *proof) {
@@ -26,6 +27,7 @@ static bool input_exists(const quoin_manifest *manifest, const quoin_proof_input
     case QUOIN_INPUT_LAYOUT: return is_buffer && parameter->size && end <= sizeof(quoin_abi_layout);
     case QUOIN_INPUT_SIZE: return parameter->kind != QUOIN_ABI_VALUE && end == sizeof(int64_t);
     case QUOIN_INPUT_ALIGNMENT: return is_buffer;
+    case QUOIN_INPUT_IMAGE: return parameter->image && end <= sizeof(quoin_abi_image);
     default: return false;
     }
 }

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "runtime/core/reserved.h"
+#include "runtime/launch/images.h"
 #include "runtime/launch/overlaps.h"
 #include "runtime/launch/scalar.h"
 #include "runtime/launch/windows.h"
@@ -12,7 +13,8 @@
 
 static quoin_error *mismatch(const quoin_arg *arg, const char *wanted) {
     static const char *const kinds[] = {"a null pointer", "a buffer", "a range of a buffer",
-                                        "a scalar",       "bytes",    "local memory"};
+                                        "a scalar",       "bytes",    "local memory",
+                                        "a sampler"};
     if (arg->kind == QUOIN_ARG_SCALAR)
         return INVALID("it takes %s, but was given a scalar of type %s", wanted,
                        quoin_type_name(arg->type));
@@ -22,7 +24,7 @@ static quoin_error *mismatch(const quoin_arg *arg, const char *wanted) {
 static quoin_error *check_form(const quoin_arg *arg) {
     if (arg->reserved[0])
         return QUOIN_CHECK_RESERVED(arg, "quoin_arg");
-    if (arg->kind > QUOIN_ARG_LOCAL || arg->role > QUOIN_ROLE_INOUT ||
+    if (arg->kind > QUOIN_ARG_SAMPLER || arg->role > QUOIN_ROLE_INOUT ||
         (arg->kind == QUOIN_ARG_SCALAR && !quoin_type_size(arg->type)))
         return INVALID("its kind, type or role is unknown");
     if (arg->role && !quoin_arg_is_buffer(arg) && arg->kind != QUOIN_ARG_NULL)
@@ -99,6 +101,9 @@ static quoin_error *plan_parameter(quoin_launch_plan *plan, size_t index) {
     if (parameter->kind == QUOIN_ABI_LOCAL)
         return arg->kind == QUOIN_ARG_LOCAL ? plan_local(plan, arg->size)
                                             : mismatch(arg, "local memory, from quoin_local");
+    if (parameter->qualifiers & QUOIN_ABI_SAMPLER)
+        return arg->kind == QUOIN_ARG_SAMPLER ? quoin_launch_plan_sampler(plan, index)
+                                              : mismatch(arg, "a sampler, from quoin_sampler");
     if (parameter->kind == QUOIN_ABI_VALUE) {
         bool scalar = parameter->lanes == 1 && parameter->type != QUOIN_ABI_OTHER;
         if (arg->kind == QUOIN_ARG_SCALAR && scalar)
@@ -111,12 +116,16 @@ static quoin_error *plan_parameter(quoin_launch_plan *plan, size_t index) {
             memcpy(&plan->scalars[index], arg->data, arg->size);
         return NULL;
     }
+    if (parameter->image && arg->kind != QUOIN_ARG_BUFFER)
+        return mismatch(arg, "an image");
     if (!quoin_arg_is_buffer(arg) && arg->kind != QUOIN_ARG_NULL)
         return mismatch(arg, "a buffer");
     quoin_error *error =
         quoin_arg_is_buffer(arg) ? plan_buffer(plan, index, parameter->role) : NULL;
     if (error)
         return error;
+    if (parameter->image)
+        return quoin_launch_plan_image(plan, index);
     const quoin_layout *layout = quoin_arg_layout(arg);
     if (layout && layout->type && parameter->type && !QUOIN_SAME(layout->type, parameter->type))
         return INVALID("parameter '%s' points to %s, but was given a tensor of %s", parameter->name,
@@ -134,6 +143,8 @@ static quoin_error *plan_native(quoin_launch_plan *plan, size_t index) {
     const quoin_backend_info *limits = &plan->device->limits;
     if (arg->kind == QUOIN_ARG_LOCAL)
         return plan_local(plan, arg->size);
+    if (arg->kind == QUOIN_ARG_SAMPLER)
+        return INVALID("a native kernel cannot take a sampler");
     quoin_native_field field =
         quoin_arg_native_field(arg, plan->native_bytes, plan->native_bindings);
     plan->native_bytes = field.offset + field.size;
@@ -194,6 +205,8 @@ quoin_error *quoin_launch_plan_arguments(quoin_launch_plan *plan) {
     plan->access_count = plan->local_bytes = 0;
     plan->native_bytes = plan->native_bindings = plan->native_fields = plan->argument_flags = 0;
     plan->heals_tensor = false;
+    plan->format_count = 0;
+    memset(plan->variant.formats, 0, sizeof plan->variant.formats);
     quoin_error *error = check_count(plan);
     if (error)
         return error;

@@ -175,7 +175,10 @@ static bool plan_row(quoin_launch_plan *plan, uint32_t max_items) {
     header->groups[0] = (uint32_t)groups;
     header->items[1] = header->items[2] = header->groups[1] = header->groups[2] = 1;
     header->origin[0] = header->origin[1] = header->origin[2] = 0;
-    plan->variant = (quoin_variant){{(uint32_t)size, 1, 1}, plan->argument_flags, 0};
+    plan->variant.group_size[0] = (uint32_t)size;
+    plan->variant.group_size[1] = plan->variant.group_size[2] = 1;
+    plan->variant.flags = plan->argument_flags;
+    plan->variant.proved = 0;
     plan->group_size_chosen = !desc->group_size[0];
     plan->empty = false;
     return true;

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "runtime/launch/windows.h"
+#include "runtime/resource/image.h"
 
 _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "a scalar's low bytes come first");
 
@@ -60,6 +61,9 @@ QUOIN_LOCKED static void pack_parameters(const quoin_launch_plan *plan, char *bl
                 ((quoin_abi_header *)block)->flags |= QUOIN_ABI_NO_PREFETCH;
         }
         memcpy(block + parameter->offset, &span, sizeof span);
+        if (parameter->image)
+            memcpy(block + parameter->offset + sizeof span, &arg->buffer->image->packed,
+                   sizeof(quoin_abi_image));
         if (parameter->layout_offset)
             quoin_launch_pack_layout((quoin_abi_layout *)(block + parameter->layout_offset),
                                      quoin_arg_layout(arg), span.size / parameter->size);

@@ -11,6 +11,7 @@
 #include "runtime/launch/pack.h"
 #include "runtime/program/pipeline.h"
 #include "runtime/program/prover.h"
+#include "runtime/resource/image.h"
 
 /* ---- Inputs ---- */
 
@@ -33,6 +34,8 @@ __attribute__((noinline)) static int64_t read_rare_input(const quoin_launch_plan
     const quoin_arg *arg = &plan->desc->args[input->parameter];
     if (input->kind == QUOIN_INPUT_RECORD)
         return read_bytes(arg->data, input);
+    if (input->kind == QUOIN_INPUT_IMAGE)
+        return read_bytes(&arg->buffer->image->packed, input);
     uint64_t size = plan->scalars[input->parameter];
     if (input->kind == QUOIN_INPUT_ALIGNMENT)
         return size ? (int64_t)quoin_arg_alignment(arg) : 0;

@@ -27,6 +27,25 @@ _Static_assert(SAME_TYPE(OTHER) && SAME_TYPE(CHAR) && SAME_TYPE(UCHAR) && SAME_T
                    SAME_TYPE(DOUBLE),
                "a manifest's types are the public ones");
 
+static quoin_parameter_info describe_parameter(const quoin_abi_parameter *parameter) {
+    uint32_t qualifiers = parameter->qualifiers;
+    return (quoin_parameter_info){
+        .name = parameter->name,
+        .type_name = parameter->type_name,
+        .kind = parameter->image                 ? QUOIN_PARAMETER_IMAGE
+                : qualifiers & QUOIN_ABI_SAMPLER ? QUOIN_PARAMETER_SAMPLER
+                                                 : (quoin_parameter_kind)parameter->kind,
+        .type = (quoin_type)parameter->type,
+        .lanes = parameter->lanes,
+        .size = parameter->size,
+        .alignment = parameter->alignment,
+        .qualifiers = qualifiers & QUOIN_ABI_C_QUALIFIERS,
+        .role = (quoin_role)parameter->role,
+        .flags = (qualifiers & QUOIN_ABI_SEES_STRIDES ? QUOIN_PARAMETER_SEES_STRIDES : 0) |
+                 (qualifiers & QUOIN_ABI_WRITE_ONLY ? QUOIN_PARAMETER_WRITE_ONLY : 0),
+    };
+}
+
 static quoin_error *describe_opencl(quoin_kernel *kernel) {
     const quoin_unit *unit = kernel->program->unit;
     quoin_error *error = quoin_program_find_kernel(unit, kernel->name, &kernel->index);
@@ -42,22 +61,8 @@ static quoin_error *describe_opencl(quoin_kernel *kernel) {
         return quoin_error_no_memory();
     kernel->manifest = &kernel->description;
 
-    for (uint32_t i = 0; i < made.parameter_count; i++) {
-        const quoin_abi_parameter *parameter = &made.parameters[i];
-        kernel->parameters[i] = (quoin_parameter_info){
-            .name = parameter->name,
-            .type_name = parameter->type_name,
-            .kind = (quoin_parameter_kind)parameter->kind,
-            .type = (quoin_type)parameter->type,
-            .lanes = parameter->lanes,
-            .size = parameter->size,
-            .alignment = parameter->alignment,
-            .qualifiers = parameter->qualifiers & QUOIN_ABI_DECLARED,
-            .role = (quoin_role)parameter->role,
-            .flags =
-                parameter->qualifiers & QUOIN_ABI_SEES_STRIDES ? QUOIN_PARAMETER_SEES_STRIDES : 0,
-        };
-    }
+    for (uint32_t i = 0; i < made.parameter_count; i++)
+        kernel->parameters[i] = describe_parameter(&made.parameters[i]);
     kernel->info = (quoin_kernel_info){
         .name = kernel->name,
         .parameter_count = made.parameter_count,

@@ -7,6 +7,8 @@
 #ifndef QUOIN_RUNTIME_PROGRAM_PROVER_H
 #define QUOIN_RUNTIME_PROGRAM_PROVER_H
 
+#include <string.h>
+
 #include "compiler/proof/proof.h"
 #include "runtime/program/kernel.h"
 
@@ -47,7 +49,9 @@ static inline quoin_prover *quoin_kernel_find_prover(quoin_kernel *kernel,
     while (prover && !(prover->variant.group_size[0] == variant->group_size[0] &&
                        prover->variant.group_size[1] == variant->group_size[1] &&
                        prover->variant.group_size[2] == variant->group_size[2] &&
-                       prover->variant.flags == variant->flags))
+                       prover->variant.flags == variant->flags &&
+                       (!variant->formats[0] || !memcmp(prover->variant.formats, variant->formats,
+                                                        sizeof variant->formats))))
         prover = prover->next;
     return prover;
 }

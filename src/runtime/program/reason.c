@@ -20,6 +20,10 @@ static bool sizes_differ(const quoin_variant *a, const quoin_variant *b) {
     return memcmp(a->group_size, b->group_size, sizeof a->group_size) != 0;
 }
 
+static bool formats_differ(const quoin_variant *a, const quoin_variant *b) {
+    return memcmp(a->formats, b->formats, sizeof a->formats) != 0;
+}
+
 /* The bits that `flags` lacks say, on Metal, which arguments overlap. */
 static bool overlaps_differ(const quoin_variant *a, const quoin_variant *b) {
     uint32_t others = a->flags ^ b->flags;
@@ -29,7 +33,7 @@ static bool overlaps_differ(const quoin_variant *a, const quoin_variant *b) {
 }
 
 uint32_t quoin_variant_distance(const quoin_variant *a, const quoin_variant *b) {
-    uint32_t distance = sizes_differ(a, b) + overlaps_differ(a, b);
+    uint32_t distance = sizes_differ(a, b) + overlaps_differ(a, b) + formats_differ(a, b);
     for (size_t i = 0; i < QUOIN_COUNT(flags); i++)
         distance += (a->flags ^ b->flags) & flags[i].flag ? 1 : 0;
     return distance;
@@ -65,13 +69,15 @@ void quoin_variant_explain(const quoin_variant *wanted, const quoin_variant *nea
         add_size(text, nearest);
         separator = "; ";
     }
-    const char *clauses[QUOIN_COUNT(flags) + 2];
+    const char *clauses[QUOIN_COUNT(flags) + 3];
     size_t count = 0;
     for (size_t i = 0; i < QUOIN_COUNT(flags); i++)
         if ((wanted->flags ^ nearest->flags) & flags[i].flag)
             clauses[count++] = wanted->flags & flags[i].flag ? flags[i].if_set : flags[i].if_clear;
     if (overlaps_differ(wanted, nearest))
         clauses[count++] = "its arguments overlap in another way";
+    if (formats_differ(wanted, nearest))
+        clauses[count++] = "it has other image formats or samplers";
     /* Claims are numbered for one group size and one set of flags, and compare only within those.
      */
     if (!count && !*separator)

@@ -44,8 +44,7 @@ void quoin_buffer_release(quoin_buffer *buffer) {
 
 /* ---- Views ---- */
 
-/* An empty view at the parent's start, with the parent's error, and with extra bytes after it. */
-static quoin_buffer *view_create(quoin_buffer *parent, size_t extra_bytes) {
+quoin_buffer *quoin_view_create(quoin_buffer *parent, size_t extra_bytes) {
     quoin_buffer *view = parent ? quoin_alloc(sizeof *view + extra_bytes) : NULL;
     if (!view)
         return NULL;
@@ -57,8 +56,16 @@ static quoin_buffer *view_create(quoin_buffer *parent, size_t extra_bytes) {
     return view;
 }
 
+void quoin_view_fail(quoin_buffer *view, const char *what, quoin_error *error) {
+    if (error && !view->error)
+        view->error = quoin_error_wrap(error, "making %s of " QUOIN_NAMED, what,
+                                       QUOIN_NAME_OF(view->storage));
+    else
+        quoin_error_release(error);
+}
+
 quoin_buffer *quoin_buffer_view(quoin_buffer *buffer, size_t offset, size_t size) {
-    quoin_buffer *view = view_create(buffer, 0);
+    quoin_buffer *view = quoin_view_create(buffer, 0);
     if (!view)
         return NULL;
     if (offset <= buffer->span && size <= buffer->span - offset) {
@@ -98,8 +105,7 @@ static bool measure(quoin_layout *layout, size_t *size, size_t *span) {
                       __builtin_mul_overflow(reach, layout->element_size, span));
 }
 
-static quoin_error *shape_tensor(quoin_buffer *tensor, const quoin_layout *given,
-                                 size_t available) {
+quoin_error *quoin_view_shape(quoin_buffer *tensor, const quoin_layout *given, size_t available) {
     if (!given || !(given->element_size || given->type))
         return quoin_error_create(QUOIN_INVALID_ARGUMENT, "the layout has no element size or type");
     size_t element_size = given->type ? quoin_type_size(given->type) : given->element_size;
@@ -133,15 +139,9 @@ static quoin_error *shape_tensor(quoin_buffer *tensor, const quoin_layout *given
 }
 
 quoin_buffer *quoin_buffer_tensor(quoin_buffer *buffer, const quoin_layout *layout) {
-    quoin_buffer *tensor = view_create(buffer, sizeof *layout);
-    if (!tensor)
-        return NULL;
-    quoin_error *error = shape_tensor(tensor, layout, buffer->span);
-    if (error && !tensor->error)
-        tensor->error = quoin_error_wrap(error, "making a tensor of " QUOIN_NAMED,
-                                         QUOIN_NAME_OF(buffer->storage));
-    else
-        quoin_error_release(error);
+    quoin_buffer *tensor = quoin_view_create(buffer, sizeof *layout);
+    if (tensor)
+        quoin_view_fail(tensor, "a tensor", quoin_view_shape(tensor, layout, buffer->span));
     return tensor;
 }
 

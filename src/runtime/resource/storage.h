@@ -17,12 +17,13 @@ typedef struct quoin_storage quoin_storage;
 
 struct quoin_buffer {
     atomic_size_t refs;
-    quoin_storage *storage;      /* a view retains storage->whole */
-    size_t offset, span;         /* the bytes of the storage that it can reach */
-    size_t size;                 /* its elements' bytes, packed; the span, but for a tensor */
-    const quoin_layout *layout;  /* NULL but for a tensor; the strides are filled in */
-    quoin_error *error;          /* permanent: it got no memory, or is a bad view */
-    uint32_t pins QUOIN_GUARDED; /* each is also a pin of the storage, and a reference */
+    quoin_storage *storage;          /* a view retains storage->whole */
+    size_t offset, span;             /* the bytes of the storage that it can reach */
+    size_t size;                     /* its elements' bytes, packed; the span, but for a tensor */
+    const quoin_layout *layout;      /* NULL but for a tensor; the strides are filled in */
+    const struct quoin_image *image; /* NULL but for an image, which is a tensor too */
+    quoin_error *error;              /* permanent: it got no memory, or is a bad view */
+    uint32_t pins QUOIN_GUARDED;     /* each is also a pin of the storage, and a reference */
 };
 
 struct quoin_storage {

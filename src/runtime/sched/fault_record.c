@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "base/abi/image.h"
+
 /* The label of the buffer that was passed for a parameter, or "". */
 static const char *label_of(const quoin_entry *entry, int32_t parameter) {
     for (size_t i = 0; parameter >= 0 && i < entry->access_count; i++)
@@ -70,6 +72,36 @@ static void describe_bad_access(quoin_text *text, const quoin_dispatch *dispatch
     }
 }
 
+static quoin_code describe_bad_pixel(quoin_text *text, const quoin_dispatch *dispatch,
+                                     const quoin_entry *entry, const quoin_abi_site *site,
+                                     int64_t offset) {
+    const quoin_abi_parameter *parameter =
+        &dispatch->pipeline->manifest->parameters[site->parameter];
+    bool writes = site->kind == QUOIN_ABI_SITE_WRITE;
+    const char *label = label_of(entry, site->parameter);
+    quoin_text_format(text, "%s image '%s'", writes ? "wrote" : "read", parameter->name);
+    if (*label)
+        quoin_text_format(text, " (buffer '%s')", label);
+    quoin_abi_image image;
+    memcpy(&image, (const char *)dispatch->arguments + parameter->offset + sizeof(quoin_abi_span),
+           sizeof image);
+    int64_t axis = offset & 3;
+    if (axis == QUOIN_ABI_WRONG_CHANNEL_TYPE) {
+        quoin_text_add(text, ", but integer and floating-point pixels do not mix: ");
+        quoin_text_format(text, "%s_imagef is only for float, half and normalized channels",
+                          writes ? "write" : "read");
+        return QUOIN_INVALID_ARGUMENT;
+    }
+    static const char *const axes[] = {"column", "row", "slice"};
+    bool is_layer = (parameter->image == QUOIN_ABI_IMAGE_1D_ARRAY && axis == 1) ||
+                    (parameter->image == QUOIN_ABI_IMAGE_2D_ARRAY && axis == 2);
+    const char *name = is_layer ? "layer" : axes[axis];
+    quoin_text_format(text, " at %s %lld, out of bounds: it has %u %s%s", name,
+                      (long long)((offset - axis) / 4), image.extents[axis], name,
+                      image.extents[axis] == 1 ? "" : "s");
+    return QUOIN_OUT_OF_BOUNDS;
+}
+
 /* Finds the site that a fault's number stands for, unless it is none of the manifest's. */
 static bool find_site(const quoin_manifest *manifest, uint32_t number, quoin_abi_site *site) {
     uint32_t count = manifest->site_count;
@@ -96,11 +128,14 @@ static quoin_error *describe_site(const quoin_dispatch *dispatch, const quoin_en
     quoin_text_format(&text, "%s:%u:%u: ", site->file, site->line, site->column);
     describe_item(&text, dispatch, fault->item);
     quoin_text_format(&text, " of kernel '%s' ", entry->name);
+    quoin_code code = is_assertion ? QUOIN_ASSERTION_FAILED : QUOIN_OUT_OF_BOUNDS;
     if (is_assertion)
         quoin_text_format(&text, "failed the assertion '%s'", site->text);
+    else if (site->parameter >= 0 &&
+             dispatch->pipeline->manifest->parameters[site->parameter].image)
+        code = describe_bad_pixel(&text, dispatch, entry, site, fault->offset);
     else
         describe_bad_access(&text, dispatch, entry, site, fault->offset);
-    quoin_code code = is_assertion ? QUOIN_ASSERTION_FAILED : QUOIN_OUT_OF_BOUNDS;
     quoin_error *error =
         text.failed ? quoin_error_no_memory() : quoin_error_create(code, "%s", text.data);
     quoin_text_release(&text);

@@ -1,8 +1,9 @@
-/* create.c: makes a buffer or a tensor, and gives it its first contents. */
+/* create.c: makes a buffer, a tensor or an image, and gives it its first contents. */
 #include <string.h>
 
 #include "runtime/core/reserved.h"
 #include "runtime/resource/allocate.h"
+#include "runtime/resource/image.h"
 #include "runtime/stream/stream.h"
 
 static quoin_error *check_desc(const quoin_buffer_desc *desc) {
@@ -72,4 +73,19 @@ quoin_buffer *quoin_tensor_create(quoin_stream *stream, const quoin_tensor_desc 
     quoin_buffer *tensor = quoin_buffer_tensor(bytes, &layout);
     quoin_buffer_release(bytes);
     return tensor;
+}
+
+quoin_buffer *quoin_image_create(quoin_stream *stream, const quoin_image_desc *desc) {
+    static const quoin_image_desc defaults;
+    desc = desc ? desc : &defaults;
+    quoin_buffer_desc bytes_desc = {.size = quoin_image_span(&desc->layout),
+                                    .data = desc->data,
+                                    .zeroed = desc->zeroed,
+                                    .label = desc->label,
+                                    .allocation = desc->allocation};
+    memcpy(bytes_desc.reserved, desc->reserved, sizeof desc->reserved);
+    quoin_buffer *bytes = quoin_buffer_create(stream, &bytes_desc);
+    quoin_buffer *image = quoin_buffer_image(bytes, &desc->layout);
+    quoin_buffer_release(bytes);
+    return image;
 }

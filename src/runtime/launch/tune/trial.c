@@ -2,6 +2,7 @@
 
 #include "base/alloc.h"
 #include "runtime/launch/arg.h"
+#include "runtime/resource/image.h"
 #include "runtime/stream/stream.h"
 
 /* Rounds interleave the candidates, so that a change of clock speed affects them all. */
@@ -111,7 +112,10 @@ static quoin_arg redirect_to_scratch(const bench *b, const quoin_candidate *cand
         quoin_copy(b->stream, s->copy, begin - s->begin, &s->storage->whole, begin, size);
     quoin_buffer *view = quoin_buffer_view(s->copy, begin - s->begin, size);
     const quoin_layout *layout = quoin_arg_layout(&arg);
-    arg.buffer = layout ? quoin_buffer_tensor(view, layout) : quoin_buffer_retain(view);
+    if (layout && buffer->image)
+        arg.buffer = quoin_buffer_image(view, &buffer->image->layout);
+    else
+        arg.buffer = layout ? quoin_buffer_tensor(view, layout) : quoin_buffer_retain(view);
     arg.offset = 0;
     quoin_buffer_release(view);
     return arg;

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/abi/cuda.h"
+#include "base/abi/image.h"
 
 typedef struct codec {
     quoin_text *output; /* NULL when decoding */
@@ -55,7 +56,7 @@ static void *code_array(codec *c, void *items, uint32_t *count, size_t item_size
 /* A new field changes one of these sizes. If a launch needs it, it must be added below. */
 _Static_assert(sizeof(quoin_abi_parameter) == 64 && sizeof(quoin_abi_site) == 56 &&
                    sizeof(quoin_abi_format) == 16 &&
-                   sizeof(quoin_manifest) == sizeof(quoin_arena) + 208,
+                   sizeof(quoin_manifest) == sizeof(quoin_arena) + 208 + QUOIN_ABI_MAX_FORMATS,
                "the cache must keep the whole manifest");
 
 static void code_parameter(codec *c, quoin_abi_parameter *parameter) {
@@ -117,6 +118,12 @@ static void code_products(codec *c, quoin_manifest *m) {
         m->warning = NULL;
 }
 
+static void code_images(codec *c, quoin_manifest *m) {
+    CODE(c, m->variant.formats);
+    for (uint32_t i = 0; i < m->parameter_count; i++)
+        CODE(c, m->parameters[i].image);
+}
+
 static void code_manifest(codec *c, quoin_manifest *m) {
     code_string(c, &m->name);
     CODE(c, m->variant.group_size);
@@ -147,6 +154,8 @@ static void code_manifest(codec *c, quoin_manifest *m) {
     code_proof(c, m);
     if (m->flags & QUOIN_MANIFEST_PRODUCTS)
         code_products(c, m);
+    if (m->flags & QUOIN_MANIFEST_FORMATS)
+        code_images(c, m);
 }
 
 void quoin_cache_entry_encode(const quoin_cache_entry *entry, quoin_text *bytes) {
@@ -183,9 +192,10 @@ static bool parameters_fit(const quoin_manifest *manifest, const quoin_abi_param
     uint32_t bindings = 0;
     for (uint32_t i = 0; i < manifest->parameter_count; i++) {
         const quoin_abi_parameter *p = &manifest->parameters[i];
-        uint64_t size = p->kind == QUOIN_ABI_VALUE ? p->size : sizeof(quoin_abi_span);
+        uint64_t size = quoin_abi_parameter_bytes(p);
         if (p->kind != described[i].kind || p->size != described[i].size ||
-            p->offset != described[i].offset || !block_holds(manifest, p->offset, size))
+            p->image != described[i].image || p->offset != described[i].offset ||
+            !block_holds(manifest, p->offset, size))
             return false;
         bool is_buffer = p->kind == QUOIN_ABI_GLOBAL || p->kind == QUOIN_ABI_CONSTANT;
         if (!metadata_fits(manifest, p->layout_offset, sizeof(quoin_abi_layout)) ||
