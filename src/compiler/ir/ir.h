@@ -134,7 +134,8 @@ typedef struct quoin_ir_access {
     bool is_cached;    /* a LOAD that may use the cache for memory that does not change */
     bool is_reduction; /* an ATOMIC whose result is not used */
     /* Set by the passes: the QUOIN_IR_CHECK_* that they could not prove needless. An access that
-     * fails a check touches no memory, gives zeros, and records a fault if the node has a site. */
+     * fails a check touches no memory, gives zeros, and records a fault if the node has a site.
+     * But see quoin_ir_tolerates_misalignment. */
     uint8_t checks;
 } quoin_ir_access;
 
@@ -287,6 +288,12 @@ static inline bool quoin_ir_is_access(const quoin_ir_node *node) {
 /* For a LOAD or a STORE. */
 static inline bool quoin_ir_is_misaligned(const quoin_ir_node *access) {
     return access->access.alignment < access->access.element_size;
+}
+
+/* Once sites are numbered: whether the access moves its bytes even if it fails its alignment check.
+ */
+static inline bool quoin_ir_tolerates_misalignment(const quoin_ir_node *access) {
+    return access->access.checks & QUOIN_IR_CHECK_ALIGNMENT && !access->site;
 }
 
 static inline bool quoin_ir_moves_share(const quoin_ir_node *node) {

@@ -53,6 +53,7 @@ typedef struct quoin_ir_program {
     quoin_target target;
     quoin_manifest *manifest;
     bool is_unchecked; /* built without checks, so that bad data could take it out of bounds */
+    bool is_contained; /* an access that has a site faults only if it is misaligned */
     quoin_ir_function *entry;
     /* Optional. Prefetches of buffers, for a work-item to make before it waits for earlier kernels.
      * It has no blocks, and reads only the argument block. */
