@@ -72,6 +72,8 @@ static const char *read_marks(quoin_definition *definition, const char *text) {
             definition->is_lanewise = true;
         } else if (quoin_word_is(mark, "__relation")) {
             definition->is_relation = true;
+        } else if (quoin_word_is(mark, "__inlined")) {
+            definition->is_inlined = true;
         } else if (quoin_word_is(mark, "__yields")) {
             definition->yields = true;
         } else if (quoin_word_is(mark, "__for")) {

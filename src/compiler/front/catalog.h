@@ -24,7 +24,7 @@ typedef struct quoin_definition {
     quoin_word needs;   /* empty without the mark */
     const char *header; /* the text after "__for(", until it is parsed into variables */
     QUOIN_LIST(quoin_word_list) variables;
-    bool is_function, is_lanewise, is_relation, yields;
+    bool is_function, is_lanewise, is_relation, is_inlined, yields;
     quoin_tokens tokens; /* filled by library.c */
 } quoin_definition;
 

@@ -249,6 +249,8 @@ const quoin_value *quoin_cast(quoin_parser *p, const quoin_value *value, const q
         return quoin_value_void(p);
     value = quoin_value_load(p, value);
     const quoin_ctype *from = value->type;
+    if (from->kind == QUOIN_C_IMAGE && p->in_library)
+        return retype(p, value, to, value->lanes[0]);
     bool from_integer = quoin_c_is_integer(from) && from->lanes == 1;
     if (to->kind == QUOIN_C_POINTER && !quoin_value_is_null(value)) {
         if (from->kind == QUOIN_C_POINTER)

@@ -1,4 +1,5 @@
 /* declaration.c: typedefs and variables. */
+#include "compiler/front/image.h"
 #include "compiler/front/syntax.h"
 
 static void declare_typedef(quoin_parser *p, const quoin_declaration *declaration) {
@@ -155,6 +156,7 @@ static void declare_variable(quoin_parser *p, quoin_declaration *declaration) {
     const char *name = declaration->name->text;
     if (declaration->is_kernel)
         QUOIN_RAISE(p, declaration->location, "'%s' is no function, and cannot be a kernel", name);
+    quoin_refuse_image(p, declared->type, "a variable", declaration->location);
     if (declaration->attributes.alignment > quoin_qualified_alignment(*declared))
         declared->alignment = declaration->attributes.alignment;
 

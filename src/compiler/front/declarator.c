@@ -1,5 +1,6 @@
 /* declarator.c: pointers, arrays and parameter lists around a name. */
 #include "compiler/front/hint.h"
+#include "compiler/front/image.h"
 #include "compiler/front/syntax.h"
 
 const quoin_ctype *quoin_checked_type(quoin_parser *p, const quoin_ctype *type,
@@ -15,6 +16,7 @@ const quoin_ctype *quoin_checked_type(quoin_parser *p, const quoin_ctype *type,
 
 const quoin_ctype *quoin_checked_array(quoin_parser *p, quoin_qualified element, uint64_t length,
                                        quoin_location location) {
+    quoin_refuse_image(p, element.type, "in an array", location);
     if (!element.type->alignment)
         QUOIN_RAISE(p, location, "an array cannot have elements of type '%s'",
                     QUOIN_SPELL(p, element.type));
@@ -27,6 +29,7 @@ const quoin_ctype *quoin_checked_array(quoin_parser *p, quoin_qualified element,
 /* The result has no qualifiers yet. */
 static quoin_qualified pointer_to(quoin_parser *p, quoin_qualified target,
                                   quoin_location location) {
+    quoin_refuse_image(p, target.type, "pointed to", location);
     if (target.type->kind == QUOIN_C_FUNCTION)
         QUOIN_RAISE(p, location, "function pointers are unsupported");
     if (target.type->has_tile && target.space != QUOIN_SPACE_PRIVATE)
@@ -60,6 +63,9 @@ static void parse_parameter(quoin_parser *p, quoin_ctype *function) {
             QUOIN_RAISE(p, parameter.location, "a parameter cannot be void");
         return;
     }
+    /* Programs write "global image2d_t", which says where its pixels are. */
+    if (declared.type->kind == QUOIN_C_IMAGE && declared.space == QUOIN_SPACE_GLOBAL)
+        declared.space = QUOIN_SPACE_PRIVATE;
     if (declared.space != QUOIN_SPACE_PRIVATE)
         QUOIN_RAISE(p, parameter.location, "a parameter cannot be in %s memory; pass a pointer",
                     quoin_space_name(declared.space));
@@ -113,6 +119,7 @@ static void parse_suffixes(quoin_parser *p, quoin_qualified *declared) {
         if (declared->type->kind == QUOIN_C_ARRAY || declared->type->kind == QUOIN_C_FUNCTION)
             QUOIN_RAISE(p, location, "a function cannot return '%s'",
                         QUOIN_SPELL(p, declared->type));
+        quoin_refuse_image(p, declared->type, "returned", location);
         function->target.type = declared->type;
         *declared = (quoin_qualified){.type = quoin_checked_type(p, function, location)};
     }

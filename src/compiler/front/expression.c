@@ -70,9 +70,6 @@ static const quoin_value *parse_name(quoin_parser *p) {
     bool is_function = symbol || (is_visible && quoin_library_find_function(p, name));
     if (!is_function && name->meaning && name->meaning->predefined)
         QUOIN_RAISE(p, p->builder.location, "expected a value, found the type '%s'", name->text);
-    if (!is_function && is_call && strstr(name->text, "_image"))
-        QUOIN_RAISE(p, p->builder.location, "'%s' is not declared; images are unsupported",
-                    name->text);
     if (!is_function || (!is_call && !symbol))
         QUOIN_RAISE(p, p->builder.location, "'%s' is not declared%s", name->text,
                     quoin_hint_for_name(p, name));

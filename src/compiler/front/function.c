@@ -5,6 +5,7 @@
  */
 #include <string.h>
 
+#include "compiler/front/image.h"
 #include "compiler/front/syntax.h"
 
 static quoin_function *find_declared(quoin_parser *p, const quoin_declaration *declaration) {
@@ -109,6 +110,8 @@ static quoin_abi_parameter describe_parameter(quoin_parser *p, const quoin_membe
         parameter.qualifiers = (described.qualifiers & ~QUOIN_ABI_RESTRICT) |
                                (member->declared.qualifiers & QUOIN_ABI_RESTRICT) |
                                (described.space == QUOIN_SPACE_CONSTANT ? QUOIN_ABI_CONST : 0);
+    else
+        quoin_describe_image_parameter(type, &parameter);
     return parameter;
 }
 
@@ -180,6 +183,9 @@ static void bind_parameters(quoin_parser *p, const quoin_ctype *type) {
                         QUOIN_SPELL(p, declared.type));
         if (!member->name) {
             next += QUOIN_MAX(declared.type->lanes, 1);
+        } else if (declared.type->kind == QUOIN_C_IMAGE) {
+            quoin_symbol_add(p, QUOIN_SYMBOL_VALUE, member->name, member->location)->value =
+                quoin_value_of(p, declared.type, quoin_parameter_node(p, next++));
         } else if (quoin_c_is_record(declared.type)) {
             declared.alignment = 0;
             quoin_symbol_add(p, QUOIN_SYMBOL_VALUE, member->name, member->location)->value =

@@ -264,6 +264,7 @@ static void define(quoin_parser *p, quoin_function *function) {
         define_native(p, function, native);
         return;
     }
+    function->ir->is_inlined = function->instance->definition->is_inlined;
     bookmark mark = enter_library(p);
     parse_head(p, function->instance, true);
     quoin_parse_function_body(p, function, function->type);

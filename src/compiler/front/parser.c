@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "compiler/front/hint.h"
+#include "compiler/front/image.h"
 
 /* clang-format off */
 static const struct {
@@ -24,13 +25,9 @@ static const struct {
     K("__attribute__", ATTRIBUTE), K("__attribute", ATTRIBUTE),
     K("__typeof__", TYPEOF), K("__typeof", TYPEOF),
     K("__signed", SIGNED_OF), K("__unsigned", UNSIGNED_OF), K("__wider", WIDER),
-    K("image1d_t", UNSUPPORTED_TYPE), K("image1d_array_t", UNSUPPORTED_TYPE),
-    K("image1d_buffer_t", UNSUPPORTED_TYPE), K("image2d_t", UNSUPPORTED_TYPE),
-    K("image2d_array_t", UNSUPPORTED_TYPE), K("image3d_t", UNSUPPORTED_TYPE),
-    K("sampler_t", UNSUPPORTED_TYPE), K("read_only", UNSUPPORTED_TYPE),
-    K("__read_only", UNSUPPORTED_TYPE), K("write_only", UNSUPPORTED_TYPE),
-    K("__write_only", UNSUPPORTED_TYPE), K("read_write", UNSUPPORTED_TYPE),
-    K("__read_write", UNSUPPORTED_TYPE),
+    K("read_only", READ_ONLY), K("__read_only", READ_ONLY),
+    K("write_only", WRITE_ONLY), K("__write_only", WRITE_ONLY),
+    K("read_write", READ_WRITE), K("__read_write", READ_WRITE),
     K("if", IF), K("else", ELSE), K("for", FOR), K("while", WHILE), K("do", DO),
     K("switch", SWITCH), K("case", CASE), K("default", DEFAULT), K("break", BREAK),
     K("continue", CONTINUE), K("return", RETURN), K("goto", GOTO),
@@ -59,13 +56,14 @@ static void add_keywords(quoin_parser *p) {
         quoin_meaning_of(p, quoin_intern(p, keywords[i].text))->keyword = keywords[i].keyword;
     for (size_t i = 0; i < QUOIN_COUNT(aliases); i++)
         predefine(p, aliases[i].text, quoin_scalar_type(p, aliases[i].kind));
-    for (quoin_ckind kind = QUOIN_C_CHAR; kind < QUOIN_C_POINTER; kind++) {
+    for (quoin_ckind kind = QUOIN_C_CHAR; kind < QUOIN_C_IMAGE; kind++) {
         size_t count = kind <= QUOIN_C_DOUBLE ? QUOIN_COUNT(widths) : 1;
         for (size_t i = 0; i < count; i++) {
             const quoin_ctype *type = quoin_ctype_basic(&p->types, kind, widths[i]);
             predefine(p, type->name, type);
         }
     }
+    quoin_predefine_images(p);
 }
 
 quoin_parser *quoin_parser_create(quoin_context *context, const quoin_unit_desc *desc,

@@ -24,7 +24,7 @@ enum {
 
 typedef enum quoin_keyword {
     QUOIN_KEYWORD_NONE,
-    /* The keywords from here to UNSUPPORTED_TYPE begin a declaration. */
+    /* The keywords from here to READ_WRITE begin a declaration. */
     QUOIN_KEYWORD_VOID,
     QUOIN_KEYWORD_BOOL,
     QUOIN_KEYWORD_CHAR,
@@ -55,7 +55,9 @@ typedef enum quoin_keyword {
     QUOIN_KEYWORD_SIGNED_OF, /* these three in the builtin library alone */
     QUOIN_KEYWORD_UNSIGNED_OF,
     QUOIN_KEYWORD_WIDER,
-    QUOIN_KEYWORD_UNSUPPORTED_TYPE,
+    QUOIN_KEYWORD_READ_ONLY,
+    QUOIN_KEYWORD_WRITE_ONLY,
+    QUOIN_KEYWORD_READ_WRITE,
     QUOIN_KEYWORD_IF,
     QUOIN_KEYWORD_ELSE,
     QUOIN_KEYWORD_FOR,

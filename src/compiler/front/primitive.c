@@ -2,6 +2,7 @@
  * on the target. builtins/README.md lists them. */
 #include <string.h>
 
+#include "base/abi/image.h"
 #include "compiler/front/call.h"
 #include "compiler/front/syntax.h"
 #include "compiler/target.h"
@@ -36,6 +37,11 @@ static const quoin_value *target_constant(quoin_parser *p, const char *text) {
         {"has_tiles", !!(target->features & QUOIN_TARGET_TILES)},
         {"has_fma", !!(target->features & QUOIN_TARGET_FMA)},
         {"has_denormals", !!(target->features & QUOIN_TARGET_DENORMALS)},
+        {"image_pitch", QUOIN_IR_IMAGE_PITCH},
+        {"image_format", QUOIN_IR_IMAGE_FORMAT},
+        {"image_fixed_format", QUOIN_IR_IMAGE_FIXED_FORMAT},
+        {"image_is_large", QUOIN_IR_IMAGE_IS_LARGE},
+        {"wrong_channel_type", QUOIN_ABI_WRONG_CHANNEL_TYPE},
     };
     for (size_t i = 0; i < QUOIN_COUNT(constants); i++)
         if (is(text, constants[i].name))
@@ -215,6 +221,13 @@ static const quoin_value *apply(quoin_parser *p, const primitive *call) {
     case QUOIN_OP_PREFETCH:
         operands[0] = quoin_dereference(p, argument(p, call, 0))->address;
         operands[1] = scalar_argument(p, call, 1, QUOIN_C_ULONG);
+        return emit(p, call, QUOIN_C_VOID, 0, 2, operands);
+    case QUOIN_OP_IMAGE:
+        return emit(p, call, QUOIN_C_INT, constant_argument(p, call, 1), 1,
+                    argument(p, call, 0)->lanes);
+    case QUOIN_OP_IMAGE_FAULT:
+        operands[0] = argument(p, call, 0)->lanes[0];
+        operands[1] = scalar_argument(p, call, 1, QUOIN_C_LONG);
         return emit(p, call, QUOIN_C_VOID, 0, 2, operands);
     case QUOIN_OP_UNIFORM:
         return emit(p, call, argument(p, call, 0)->type->kind, 0, 1, argument(p, call, 0)->lanes);

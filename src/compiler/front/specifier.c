@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "compiler/front/hint.h"
+#include "compiler/front/image.h"
 #include "compiler/front/syntax.h"
 
 /* False if the token names no type. */
@@ -18,7 +19,7 @@ static bool find_type_name(const quoin_parser *p, const quoin_token *token,
 bool quoin_starts_type(const quoin_parser *p, const quoin_token *token) {
     quoin_keyword keyword = quoin_keyword_of(p, token);
     quoin_qualified found;
-    return keyword ? keyword <= QUOIN_KEYWORD_UNSUPPORTED_TYPE : find_type_name(p, token, &found);
+    return keyword ? keyword <= QUOIN_KEYWORD_READ_WRITE : find_type_name(p, token, &found);
 }
 
 static void set_space(quoin_parser *p, quoin_qualified *qualified, quoin_ir_space space,
@@ -58,6 +59,7 @@ typedef QUOIN_LIST(member_request) member_requests;
 static void add_member(quoin_parser *p, quoin_ctype *record, member_requests *requests,
                        const quoin_declaration *declaration) {
     const quoin_ctype *type = declaration->declared.type;
+    quoin_refuse_image(p, type, "a member", declaration->location);
     bool is_flexible = type->kind == QUOIN_C_ARRAY && !type->length;
     if (is_flexible)
         QUOIN_RAISE(p, declaration->location, "flexible array members are unsupported");
@@ -300,9 +302,6 @@ static bool at_panel_mark(const quoin_parser *p) {
 /* Takes one specifier that is no type, if one stands here. */
 static bool parse_modifier(quoin_parser *p, quoin_keyword keyword, quoin_declaration *specifiers) {
     switch (keyword) {
-    case QUOIN_KEYWORD_UNSUPPORTED_TYPE:
-        QUOIN_RAISE(p, p->token->location, "'%s' is for images, which are unsupported",
-                    p->token->name->text);
     case QUOIN_KEYWORD_ATTRIBUTE: quoin_parse_attributes(p, &specifiers->attributes); return true;
     case QUOIN_KEYWORD_TYPEDEF:
     case QUOIN_KEYWORD_EXTERN:
@@ -329,6 +328,7 @@ quoin_declaration quoin_parse_specifiers(quoin_parser *p) {
     quoin_declaration specifiers = {.location = p->token->location};
     quoin_location location = specifiers.location;
     quoin_qualified named = {0};
+    const quoin_token *access = NULL;
     uint32_t words = 0;
     for (;;) {
         const quoin_token *token = p->token;
@@ -340,6 +340,10 @@ quoin_declaration quoin_parse_specifiers(quoin_parser *p) {
         if (is_word) {
             words |= 1u << keyword;
             location = quoin_advance(p)->location;
+        } else if (keyword >= QUOIN_KEYWORD_READ_ONLY && keyword <= QUOIN_KEYWORD_READ_WRITE) {
+            if (access && quoin_keyword_of(p, access) != keyword)
+                QUOIN_RAISE(p, token->location, "an image is either read_only or write_only");
+            access = quoin_advance(p);
         } else if (!words && !named.type && parse_named_type(p, keyword, &named)) {
             location = token->location;
         } else if (!parse_modifier(p, keyword, &specifiers)) {
@@ -354,6 +358,8 @@ quoin_declaration quoin_parse_specifiers(quoin_parser *p) {
     if (words)
         named.type = type_of_words(p, words, location);
     quoin_check_supported(p, named.type, location);
+    if (access)
+        named.type = quoin_image_with_access(p, named.type, access);
 
     named.qualifiers |= specifiers.declared.qualifiers;
     if (specifiers.declared.has_space)

@@ -22,6 +22,7 @@ static const struct {
     [QUOIN_C_TILE_A] = {"quoin_tile_a", 8, QUOIN_IR_TILE_A},
     [QUOIN_C_TILE_B] = {"quoin_tile_b", 8, QUOIN_IR_TILE_B},
     [QUOIN_C_TILE_C] = {"quoin_tile_c", 8, QUOIN_IR_TILE_C},
+    [QUOIN_C_IMAGE] = {"image", 8, QUOIN_IR_PTR},
     [QUOIN_C_POINTER] = {NULL, 8, QUOIN_IR_PTR},
 };
 

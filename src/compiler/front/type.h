@@ -31,6 +31,7 @@ typedef enum quoin_ckind {
     QUOIN_C_TILE_A,
     QUOIN_C_TILE_B,
     QUOIN_C_TILE_C,
+    QUOIN_C_IMAGE,   /* see image.h */
     QUOIN_C_POINTER, /* the first derived kind */
     QUOIN_C_ARRAY,
     QUOIN_C_STRUCT,
@@ -67,7 +68,11 @@ struct quoin_ctype {
     uint64_t leaves; /* how many accesses it takes to copy one */
     bool has_union, has_tile;
     bool is_anonymous, is_defined; /* of a struct or union: it has no tag; its body has begun */
-    quoin_qualified target;        /* what is pointed to, the element, or the result */
+    uint8_t image;                 /* quoin_abi_image_kind */
+    bool is_write_only, is_sampler;
+    /* What is pointed to, the element, or the result. For an image, its type with the other access.
+     */
+    quoin_qualified target;
     QUOIN_LIST(quoin_member) members;
     struct quoin_member_slot *slots; /* of a struct or union: its names, by hash */
     size_t slot_count;

@@ -165,6 +165,7 @@ static quoin_ir_function *take_function(copier *e, const quoin_ir_function *sour
         quoin_ir_function_create(e->context, e->module, take_string(e, source->name));
     copy->location = take_location(e, source->location);
     TAKE(stage);
+    TAKE(is_inlined);
     TAKE(parameter_count);
     TAKE(result_count);
     copy->parameter_types = source->parameter_types;
@@ -233,6 +234,7 @@ static void take_parameter(copier *e, const quoin_abi_parameter *source,
     TAKE(size);
     TAKE(alignment);
     TAKE(qualifiers);
+    TAKE(image);
 }
 
 static void take_kernel(copier *e, const quoin_ir_kernel *source, quoin_ir_kernel *copy) {

@@ -41,6 +41,14 @@ enum { QUOIN_IR_FENCE_LOCAL = 1 << 0, QUOIN_IR_FENCE_GLOBAL = 1 << 1 };
 /* Also in a BARRIER's immediate: the group returns there if a work-item has left a loop early. */
 enum { QUOIN_IR_BARRIER_VOTES = 1 << 2 };
 enum { QUOIN_IR_FAULT_LANE = 1 << 8 };
+#define QUOIN_IR_FAULT_IMAGE (UINT64_C(1) << 48)
+/* An IMAGE's immediate. 0 to 2 are the extents, and then come the halves of the two pitches. */
+enum {
+    QUOIN_IR_IMAGE_PITCH = 3,
+    QUOIN_IR_IMAGE_FORMAT = QUOIN_IR_IMAGE_PITCH + 4,
+    QUOIN_IR_IMAGE_FIXED_FORMAT, /* a constant: the same, or 0 if the variant has none */
+    QUOIN_IR_IMAGE_IS_LARGE      /* a constant: whether an index may need more than 31 bits */
+};
 enum { QUOIN_IR_LAYOUT_OF_MATRICES = 1, QUOIN_IR_LAYOUT_OF_STRIDES };
 /* The immediate of a LOAD or STORE that moves an element of a share to or from its product. */
 enum { QUOIN_IR_OF_SHARE = 1 };
@@ -103,6 +111,7 @@ typedef struct quoin_ir_root {
     uint32_t index;       /* in the program's roots */
     int32_t parameter;    /* in the manifest, or -1 */
     uint32_t role;        /* QUOIN_ABI_READ, QUOIN_ABI_WRITTEN */
+    bool is_image;        /* a buffer that only the builtin library reaches: see abi/image.h */
     bool is_invariant;    /* nothing changes it while the kernel runs */
     uint32_t panel_count; /* of a local root that holds panels, and so has only references */
 
@@ -214,6 +223,7 @@ struct quoin_ir_function {
     uint32_t parameter_count, result_count;
     quoin_ir_type *parameter_types, *result_types;
     quoin_ir_block body;
+    bool is_inlined; /* always, since most of it folds away once its arguments are known */
 
     /* Set by the passes. A callee that is not pure is a procedure: see program.h. */
     bool is_pure;

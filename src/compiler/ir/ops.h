@@ -256,6 +256,8 @@ typedef enum quoin_ir_stage {
      * is QUOIN_IR_LAYOUT_OF_MATRICES, of its quoin_abi_matrices. QUOIN_IR_LAYOUT_OF_STRIDES says \
      * that the word is one of the layout's strides. */ \
     X(LAYOUT,        "layout",        QUERY, ITEM,      PURE, RESOLVED, _, I64, PTR, I32, _) \
+    /* A fact about the image whose first pixel is at a. immediate is a QUOIN_IR_IMAGE_*. */ \
+    X(IMAGE,         "image",         QUERY, ITEM,      PURE, INLINED,  _, I32, PTR, _,   _) \
     \
     /* These involve the lanes that reach them. BALLOT has a bit for each lane in which a is \
      * true. */ \
@@ -293,6 +295,9 @@ typedef enum quoin_ir_stage {
     /* Checks the index a of a vector that has b lanes, or of the b panels that text names. \
      * immediate is the kind of the site. */ \
     X(CHECK_LANE, "check_lane", REPORT, ITEM, EFFECT, LOWERED, _, VOID, I64, I64, _) \
+    /* Reports a misuse of the image at a, with the offset b that abi/image.h describes. It becomes \
+     * a FAULT whose immediate has QUOIN_IR_FAULT_IMAGE times 1 + the image's parameter. */ \
+    X(IMAGE_FAULT, "image_fault", REPORT, ITEM, EFFECT, INLINED, _, VOID, PTR, I64, _) \
     /* Records a fault at site, with the offset a, and continues. For a failed assert, text is the \
      * expression. Otherwise immediate is the site's kind, plus QUOIN_IR_FAULT_LANE for each lane \
      * if a CHECK_LANE failed, and not a pointer that leads nowhere. It keeps that one's text. */ \

@@ -10,11 +10,11 @@
 /* No target needs more for a load or a store. */
 enum { MAX_NEEDED_ALIGNMENT = 16 };
 
-/* The builtin library's tables, the argument block and the print record. */
+/* The builtin library's tables and images, the argument block and the print record. */
 bool quoin_root_is_trusted(const quoin_ir_root *root) {
     if (root->kind == QUOIN_ROOT_TABLE)
         return root->location.source && root->location.source->is_builtin;
-    return root->kind == QUOIN_ROOT_ARGUMENTS || root->kind == QUOIN_ROOT_PRINT;
+    return root->is_image || root->kind == QUOIN_ROOT_ARGUMENTS || root->kind == QUOIN_ROOT_PRINT;
 }
 
 static bool stays_inside(quoin_ranges *ranges, const quoin_ir_node *node,

@@ -3,7 +3,9 @@
  * The entry has no parameters. It loads each value from the block, makes a root for each pointer,
  * and calls the kernel.
  */
+#include "base/abi/image.h"
 #include "compiler/ir/transform.h"
+#include "compiler/passes/images.h"
 #include "compiler/passes/passes.h"
 
 typedef quoin_ir_node node;
@@ -42,6 +44,7 @@ static void unpack_span(unpacker *u, const quoin_abi_parameter *parameter, uint3
     root->alignment = local ? QUOIN_ABI_LOCAL_ALIGNMENT : parameter->alignment;
     root->element_size = parameter->size;
     root->parameter = (int32_t)index;
+    root->is_image = parameter->image;
     pass_pointer(u, root);
 }
 
@@ -75,13 +78,23 @@ static void unpack_lanes(unpacker *u, const quoin_abi_parameter *parameter) {
     }
 }
 
+/* While a kernel is described, its samplers are unknown. */
+static void unpack_sampler(unpacker *u, const quoin_abi_parameter *parameter, uint32_t index) {
+    uint32_t format = quoin_parameter_format(u->job, index);
+    if (format)
+        QUOIN_PUSH(u->job->arena, u->arguments,
+                   quoin_ir_const(&u->builder, QUOIN_IR_I32, format - QUOIN_ABI_SAMPLER_FORMAT));
+    else
+        unpack_lanes(u, parameter);
+}
+
 static void lay_out(quoin_job *job) {
     enum { MAX_ARGUMENT_BYTES = 64 << 10 };
     quoin_manifest *manifest = job->manifest;
     manifest->parameter_count = job->kernel->parameter_count;
     manifest->parameters =
         QUOIN_NEW_ARRAY(&manifest->arena, quoin_abi_parameter, manifest->parameter_count);
-    uint64_t end = sizeof(quoin_abi_header);
+    uint64_t end = sizeof(quoin_abi_header), formats = 0;
     for (uint32_t i = 0; i < manifest->parameter_count; i++) {
         quoin_abi_parameter *parameter = &manifest->parameters[i];
         *parameter = job->kernel->parameters[i];
@@ -91,12 +104,18 @@ static void lay_out(quoin_job *job) {
         uint32_t alignment = by_value ? parameter->alignment : _Alignof(quoin_abi_span);
         end = quoin_align_up(end, QUOIN_MIN(alignment, QUOIN_ABI_BLOCK_ALIGNMENT));
         parameter->offset = (uint32_t)end;
-        end += by_value ? parameter->size : sizeof(quoin_abi_span);
+        end += quoin_abi_parameter_bytes(parameter);
+        formats += quoin_abi_has_format(parameter);
         if (end > MAX_ARGUMENT_BYTES)
             quoin_raise(job->context, job->kernel->function->location,
                         "the arguments of kernel '%s' pass the limit of %d bytes", manifest->name,
                         MAX_ARGUMENT_BYTES);
     }
+    if (formats > QUOIN_ABI_MAX_FORMATS)
+        quoin_raise(job->context, job->kernel->function->location,
+                    "kernel '%s' takes more images and samplers than the limit of %d",
+                    manifest->name, QUOIN_ABI_MAX_FORMATS);
+    manifest->flags |= formats ? QUOIN_MANIFEST_FORMATS : 0;
     manifest->argument_bytes = (uint32_t)quoin_align_up(end, QUOIN_ABI_BLOCK_ALIGNMENT);
 }
 
@@ -112,6 +131,8 @@ void quoin_build_entry(quoin_job *job, quoin_ir_function *entry) {
         const quoin_abi_parameter *parameter = &job->manifest->parameters[i];
         if (parameter->kind != QUOIN_ABI_VALUE)
             unpack_span(&u, parameter, i);
+        else if (parameter->qualifiers & QUOIN_ABI_SAMPLER)
+            unpack_sampler(&u, parameter, i);
         else if (parameter->type == QUOIN_ABI_OTHER)
             unpack_record(&u, parameter);
         else

@@ -48,10 +48,12 @@ static uint64_t capped_sum(uint64_t a, uint64_t b) {
     return QUOIN_MIN(a + b, UINT32_MAX);
 }
 
-/* Only the entry may involve other work-items, or add to the argument block. */
+/* Only the entry may involve other work-items, add to the argument block, or know an image's
+ * format. */
 static unsigned traits_of(const quoin_ir_node *node) {
     if (quoin_ir_has(node, QUOIN_IR_CONVERGENT) || quoin_ir_is_tile(node->type) ||
-        quoin_ir_scope_of(node) == QUOIN_SCOPE_SUB_GROUP || node->op == QUOIN_OP_LAYOUT)
+        quoin_ir_scope_of(node) == QUOIN_SCOPE_SUB_GROUP || node->op == QUOIN_OP_LAYOUT ||
+        node->op == QUOIN_OP_IMAGE)
         return NEEDS_ENTRY;
     return node->op == QUOIN_OP_LOOP ? HAS_LOOP : 0;
 }
@@ -127,8 +129,9 @@ static bool is_worth_outlining(const quoin_ir_function *function, const call_sum
     for (uint32_t i = 0; i < function->parameter_count; i++)
         if (!is_number(function->parameter_types[i]))
             return false;
-    return function->result_count == 1 && is_number(function->result_types[0]) &&
-           summary->nodes >= MIN_OUTLINED_NODES && summary->calls >= MIN_OUTLINED_CALLS &&
+    return !function->is_inlined && function->result_count == 1 &&
+           is_number(function->result_types[0]) && summary->nodes >= MIN_OUTLINED_NODES &&
+           summary->calls >= MIN_OUTLINED_CALLS &&
            summary->nodes * (summary->calls - 1) >= MIN_SAVED_NODES;
 }
 

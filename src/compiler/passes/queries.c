@@ -13,9 +13,8 @@ static quoin_ir_node *widen(quoin_numbering *numbering, quoin_ir_node *value, qu
                                : quoin_simplify(numbering, QUOIN_OP_ZEXT, type, value, NULL, NULL);
 }
 
-/* Targets are little-endian, so a narrow read of a wide field gives its low half. */
-static quoin_ir_node *header_field(quoin_job *job, quoin_numbering *numbering, quoin_ir_type type,
-                                   size_t offset, bool any_value) {
+quoin_ir_node *quoin_argument_field(quoin_job *job, quoin_numbering *numbering, quoin_ir_type type,
+                                    size_t offset, int64_t min, int64_t max) {
     uint8_t size = (uint8_t)(quoin_ir_type_bits(type) / 8);
     quoin_ir_node *address = quoin_numbering_const(numbering, QUOIN_IR_I64, offset);
     quoin_ir_node model = {
@@ -25,10 +24,15 @@ static quoin_ir_node *header_field(quoin_job *job, quoin_numbering *numbering, q
         .operands = &address,
         .root = job->arguments,
         .access = {QUOIN_SPACE_CONSTANT, .element_size = size, .lanes = 1, .alignment = size},
-        .interval = quoin_ir_full_interval(type)};
-    if (!any_value)
-        model.interval.min = 0;
+        .interval = {min, max, 0}};
     return quoin_numbering_intern(numbering, &model, 0);
+}
+
+/* Targets are little-endian, so a narrow read of a wide field gives its low half. */
+static quoin_ir_node *header_field(quoin_job *job, quoin_numbering *numbering, quoin_ir_type type,
+                                   size_t offset, bool any_value) {
+    quoin_ir_interval full = quoin_ir_full_interval(type);
+    return quoin_argument_field(job, numbering, type, offset, any_value ? full.min : 0, full.max);
 }
 
 quoin_ir_node *quoin_query_value(quoin_job *job, quoin_numbering *numbering,

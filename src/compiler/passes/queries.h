@@ -10,4 +10,8 @@
 quoin_ir_node *quoin_query_value(quoin_job *job, quoin_numbering *numbering,
                                  const quoin_ir_node *query);
 
+/* A load from the argument block, of a value that is known to lie from min to max. */
+quoin_ir_node *quoin_argument_field(quoin_job *job, quoin_numbering *numbering, quoin_ir_type type,
+                                    size_t offset, int64_t min, int64_t max);
+
 #endif

@@ -12,6 +12,7 @@
  * - A new LOOP or BLOCK has a lower id than the nodes inside it. unroll.c relies on that.
  */
 #include "compiler/ir/transform.h"
+#include "compiler/passes/images.h"
 #include "compiler/passes/procedures.h"
 #include "compiler/passes/queries.h"
 #include "compiler/passes/unroll.h"
@@ -433,6 +434,8 @@ __attribute__((noinline)) static node *copy_operation(rewriter *r, const node *s
     node model = translate(r, source);
     if (quoin_ir_is_access(source))
         return copy_access(r, &model);
+    if (source->op == QUOIN_OP_IMAGE || source->op == QUOIN_OP_IMAGE_FAULT)
+        return quoin_resolve_image(r->job, &r->numbering, &model);
     if (source->op == QUOIN_OP_SHUFFLE)
         recognize_butterfly(&model);
     if (source->op == QUOIN_OP_EXTRACT) {

@@ -25,7 +25,11 @@ static void number_node(void *state, quoin_ir_node *node) {
                                .root_size = root->size};
         node->site = add_site(job, site, node->location);
     }
-    if (node->op == QUOIN_OP_FAULT) {
+    if (node->op == QUOIN_OP_FAULT && node->immediate >= QUOIN_IR_FAULT_IMAGE) {
+        quoin_abi_site site = {.kind = node->immediate % QUOIN_IR_FAULT_LANE,
+                               .parameter = (int32_t)(node->immediate / QUOIN_IR_FAULT_IMAGE) - 1};
+        node->site = add_site(job, site, node->location);
+    } else if (node->op == QUOIN_OP_FAULT) {
         quoin_abi_site site = {.text = node->text,
                                .kind = node->text && node->immediate < QUOIN_IR_FAULT_LANE
                                            ? QUOIN_ABI_SITE_ASSERT

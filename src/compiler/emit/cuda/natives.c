@@ -32,6 +32,7 @@ const quoin_native quoin_cuda_natives[] = {
     {"native_divide", "float", "__fdividef($0, $1)"},
     {"__from_half",   "uint",  "q_from_half($0)"},
     {"__to_half",     "float", "q_to_half($0)"},
+    {"__floor_to_int", "float", "__float2int_rd($0)"},
     {0},
 };
 /* clang-format on */
