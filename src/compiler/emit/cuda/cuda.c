@@ -37,7 +37,9 @@ static const char *combination(quoin_gpu_writer *writer, const quoin_ir_node *no
 static const char *collective(quoin_gpu_writer *writer, const quoin_ir_node *node) {
     switch (node->op) {
     case QUOIN_OP_BARRIER: return "__syncthreads()";
-    case QUOIN_OP_FENCE: return "__threadfence()";
+    case QUOIN_OP_FENCE:
+        return node->immediate & QUOIN_IR_FENCE_GLOBAL ? "__threadfence()"
+                                                       : "__threadfence_block()";
     case QUOIN_OP_LANE: return QUOIN_GPU_FORMAT(writer, "%s & 31u", linear_id(writer));
     case QUOIN_OP_SUB_GROUP_ID: return QUOIN_GPU_FORMAT(writer, "%s >> 5", linear_id(writer));
     case QUOIN_OP_SUB_BARRIER: return QUOIN_GPU_FORMAT(writer, "__syncwarp(%s)", writer->lanes);
