@@ -21,7 +21,7 @@ static void expect_kernel_compiles(const quoin_unit *unit, size_t kernel, const 
                                    uint32_t flags, inspector *inspect) {
     const char *name = quoin_unit_kernel_name(unit, kernel);
     /* The variants with flags are the fully checked ones. */
-    quoin_variant variant = {{48, 2, 1}, flags, flags ? 0 : QUOIN_ALL_CLAIMS};
+    quoin_variant variant = {{48, 2, 1}, flags, .proved = flags ? 0 : QUOIN_ALL_CLAIMS};
     quoin_manifest manifest;
     expect_no_error(quoin_unit_describe(unit, kernel, &manifest), name);
     if (manifest.required_group_size[0])
@@ -44,20 +44,25 @@ static void expect_kernel_compiles(const quoin_unit *unit, size_t kernel, const 
     quoin_arena_release(&manifest.arena);
 }
 
-static void inspect_file(const char *file, const char *options, uint32_t capability, uint32_t flags,
-                         inspector *inspect) {
+static void inspect_unit(const char *file, quoin_unit_desc desc, uint32_t capability,
+                         uint32_t flags, inspector *inspect) {
     char path[4096];
     snprintf(path, sizeof path, "%s/%s.cl", QUOIN_SOURCE_DIR, file);
     quoin_nvrtc nvrtc;
     expect_no_error(quoin_nvrtc_find(ANY_DRIVER, capability, &nvrtc), file);
-    quoin_unit_desc desc = {
-        .path = path, .options = options, .target = quoin_cuda_target(&nvrtc, true)};
+    desc.path = path;
+    desc.target = quoin_cuda_target(&nvrtc, true);
     quoin_unit *unit;
     expect_no_error(quoin_unit_create(&desc, &unit), file);
     assert_true(quoin_unit_kernel_count(unit) > 0);
     for (size_t kernel = 0; kernel < quoin_unit_kernel_count(unit); kernel++)
         expect_kernel_compiles(unit, kernel, &nvrtc, flags, inspect);
     quoin_unit_destroy(unit);
+}
+
+static void inspect_file(const char *file, const char *options, uint32_t capability, uint32_t flags,
+                         inspector *inspect) {
+    inspect_unit(file, (quoin_unit_desc){.options = options}, capability, flags, inspect);
 }
 
 static void expect_file_compiles(const char *file, const char *options, uint32_t capability,
@@ -74,6 +79,8 @@ static void the_conformance_kernels_compile(void **state) {
     expect_file_compiles("tests/conformance/groups", NULL, 90, 0);
     expect_file_compiles("tests/conformance/bounds", NULL, 90, 0);
     expect_file_compiles("tests/conformance/calls", "-D TREE=tree16", 90, 0);
+    inspect_unit("tests/conformance/misaligned", (quoin_unit_desc){.checks = QUOIN_CHECKS_CONTAIN},
+                 90, 0, NULL);
 }
 
 static void other_variants_compile_for_other_gpus(void **state) {

@@ -54,6 +54,7 @@ foreach(name examples faults launches shares steps uses windows)
   simulated_test(metal_matrix_${name} macos15 matrix_${name})
 endforeach()
 
+simulated_test(metal_misaligned macos15 conformance_misaligned)
 simulated_test(metal_calls macos15 conformance_calls "a_fault_names_*")
 foreach(profile macos15 paravirtual)
   simulated_test(metal_control_${profile} ${profile} gpu_control)

@@ -31,9 +31,13 @@ SPECIALISED uint64_t index_in(const quoin_abi_cpu_access *a, const void *indices
     return a->extend ? ((const uint32_t *)indices)[lane] : ((const uint64_t *)indices)[lane];
 }
 
+SPECIALISED bool is_aligned(const quoin_abi_cpu_access *a, const char *root, uint64_t offset) {
+    return !(((uintptr_t)root + offset) & a->misaligned);
+}
+
 SPECIALISED bool passes(const quoin_abi_cpu_access *a, const char *root, uint64_t limit,
                         uint64_t offset) {
-    return offset < limit && !(((uintptr_t)root + offset) & a->misaligned);
+    return offset < limit && is_aligned(a, root, offset);
 }
 
 /* Returns the lanes that fail. A constant size makes each copy one instruction. */
@@ -84,11 +88,34 @@ KERNEL_CODE uint32_t check_lanes(const quoin_abi_cpu_access *a, const quoin_abi_
         uint32_t l = (uint32_t)__builtin_ctz(left);
         uint64_t offset = offset_of(a, base, index_in(a, indices, l));
         if (!passes(a, root, limit_of(size, a->bytes), offset)) {
-            fault(place, position + l, a->site, offset);
+            if (!a->is_contained || !is_aligned(a, root, offset))
+                fault(place, position + l, a->site, offset);
             lanes &= ~(1u << l);
         }
     }
     return lanes;
 }
 
-const quoin_abi_cpu_slow_paths quoin_cpu_slow_paths = {move_lanes, check_lanes};
+KERNEL_CODE void move_private(const quoin_abi_cpu_access *a, char *bounce, char *root,
+                              uint64_t size, uint64_t base, uint64_t index, const void *indices,
+                              uint32_t lanes, uint32_t element, uint32_t granule, uint32_t width) {
+    size_t slot_bytes = element < sizeof(uint32_t) ? sizeof(uint32_t) : element;
+    if (!a->is_store)
+        memset(bounce, 0, a->bytes / element * slot_bytes * width);
+    for (; lanes; lanes &= lanes - 1) {
+        uint32_t l = (uint32_t)__builtin_ctz(lanes);
+        uint64_t offset = offset_of(a, base, indices ? index_in(a, indices, l) : index);
+        if (offset >= limit_of(size, a->bytes))
+            continue;
+        for (size_t i = 0; i < a->bytes; i++, offset++) {
+            char *kept = root + (offset / granule * width + l) * granule + offset % granule;
+            char *moved = bounce + (i / element * width + l) * slot_bytes + i % element;
+            if (a->is_store)
+                *kept = *moved;
+            else
+                *moved = *kept;
+        }
+    }
+}
+
+const quoin_abi_cpu_slow_paths quoin_cpu_slow_paths = {move_lanes, check_lanes, move_private};

@@ -38,6 +38,7 @@ typedef struct quoin_abi_cpu_access {
     uint16_t misaligned; /* the address's bits that must be 0 */
     uint8_t extend;      /* QUOIN_ABI_CPU_WIDE for indices of 64 bits; else how those of 32 widen */
     uint8_t is_store;
+    uint8_t is_contained; /* only a lane that is misaligned records a fault */
 } quoin_abi_cpu_access;
 
 /* `lanes` has a bit for each active lane, and `position` is that of lane 0. The lowest lane that
@@ -52,6 +53,13 @@ typedef struct quoin_abi_cpu_slow_paths {
     uint32_t (*check_lanes)(const quoin_abi_cpu_access *, const quoin_abi_cpu_place *,
                             uint32_t position, char *bounce, uint32_t bounce_bytes, char *root,
                             uint64_t size, uint64_t base, const void *indices, uint32_t lanes);
+    /* Moves elements of this size, at any offsets, between a private array and the bounce buffer.
+     * The array has a granule of each of `width` lanes in turn. The bounce buffer has element i of
+     * lane l in slot i * width + l, of at least 4 bytes. A lane that is out of bounds reads zeros.
+     * If there is no array of indices, all lanes have the same index. */
+    void (*move_private)(const quoin_abi_cpu_access *, char *bounce, char *root, uint64_t size,
+                         uint64_t base, uint64_t index, const void *indices, uint32_t lanes,
+                         uint32_t element, uint32_t granule, uint32_t width);
 } quoin_abi_cpu_slow_paths;
 
 /* The name of a pointer to those, beside the entry point. Whoever loads the kernel sets it. */

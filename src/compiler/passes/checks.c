@@ -33,6 +33,14 @@ static bool stays_inside(quoin_ranges *ranges, const quoin_ir_node *node,
     return node->root->parameter < 0 && quoin_interval_within(offset, 0, last);
 }
 
+/* Whether nothing is gained or reported by knowing more than that its elements are aligned. */
+static bool needs_only_aligned_elements(const quoin_job *job, const quoin_ir_node *node) {
+    return job->checks == QUOIN_CHECKS_CONTAIN &&
+           (node->op == QUOIN_OP_LOAD || node->op == QUOIN_OP_STORE) &&
+           (node->root->kind == QUOIN_ROOT_PRIVATE ||
+            (job->target_info->loads_misaligned && node->access.element_size >= sizeof(uint32_t)));
+}
+
 static void check_access(quoin_job *job, quoin_ranges *ranges, quoin_ir_node *node) {
     quoin_ir_root *root = node->root;
     quoin_ir_access *access = &node->access;
@@ -45,8 +53,10 @@ static void check_access(quoin_job *job, quoin_ranges *ranges, quoin_ir_node *no
     quoin_ir_interval offset = quoin_range_here(ranges, node->operands[0]);
     if (!stays_inside(ranges, node, offset))
         access->checks |= QUOIN_IR_CHECK_BOUNDS;
-    if (root->alignment < access->alignment ||
-        (1U << QUOIN_MIN(offset.low_zeros, 16)) < access->alignment)
+    uint32_t known = QUOIN_MIN(root->alignment, 1U << QUOIN_MIN(offset.low_zeros, 16));
+    if (known < access->alignment && needs_only_aligned_elements(job, node))
+        access->alignment = QUOIN_MIN(access->alignment, access->element_size);
+    if (known < access->alignment)
         access->checks |= QUOIN_IR_CHECK_ALIGNMENT;
 }
 

@@ -11,9 +11,17 @@ static uint32_t add_site(quoin_job *job, quoin_abi_site site, quoin_location loc
     return (uint32_t)job->sites.count;
 }
 
+/* Under containment, a load or a store moves misaligned bytes. Nothing else can, so that faults. */
+static bool reports(const quoin_job *job, const quoin_ir_node *access) {
+    if (job->checks == QUOIN_CHECKS_REPORT)
+        return access->access.checks;
+    return access->access.checks & QUOIN_IR_CHECK_ALIGNMENT && access->op != QUOIN_OP_LOAD &&
+           access->op != QUOIN_OP_STORE;
+}
+
 static void number_node(void *state, quoin_ir_node *node) {
     quoin_job *job = state;
-    if (quoin_ir_is_access(node) && node->access.checks && job->checks == QUOIN_CHECKS_REPORT) {
+    if (quoin_ir_is_access(node) && reports(job, node)) {
         const quoin_ir_root *root = node->root;
         quoin_abi_site site = {.text = root->name,
                                .kind = quoin_ir_has(node, QUOIN_IR_WRITES) ? QUOIN_ABI_SITE_WRITE
@@ -78,6 +86,7 @@ static void name_lent_roots(quoin_job *job) {
 }
 
 void quoin_number_sites(quoin_job *job, quoin_ir_function *entry) {
+    job->program.is_contained = job->checks == QUOIN_CHECKS_CONTAIN;
     quoin_ir_walk(&entry->body, number_node, job);
     for (size_t i = 0; i < job->program.functions.count; i++)
         quoin_ir_walk(&job->program.functions.items[i]->body, number_node, job);

@@ -164,8 +164,12 @@ static const char *offset_of(quoin_gpu_writer *writer, const quoin_ir_node *node
                             (uint64_t)wide.steps << wide.shift);
 }
 
-const char *quoin_gpu_byte_pointer(quoin_gpu_writer *writer, const quoin_ir_node *node,
-                                   uint32_t at) {
+typedef struct byte_address {
+    const char *base, *offset;
+    bool is_sum; /* the offset is, and must be computed before it is added */
+} byte_address;
+
+static byte_address address_of(quoin_gpu_writer *writer, const quoin_ir_node *node, uint32_t at) {
     const quoin_ir_root *root = node->root;
     const char *base = root->kind == QUOIN_ROOT_ARGUMENTS
                            ? "q_arguments"
@@ -177,10 +181,22 @@ const char *quoin_gpu_byte_pointer(quoin_gpu_writer *writer, const quoin_ir_node
         QUOIN_GPU_FORMAT(writer, "%s%s%s", is_narrowed(writer, root) ? "(uint)" : "",
                          offset_of(writer, node), at ? QUOIN_GPU_FORMAT(writer, " + %u", at) : "");
     if (writer->dialect->sums_offsets && root->kind == QUOIN_ROOT_LOCAL_ARGUMENT)
-        return QUOIN_GPU_FORMAT(writer, "%s + (o%u + %s)", writer->dialect->local_arguments,
-                                root->index, offset);
-    return QUOIN_GPU_FORMAT(writer, writer->dialect->sums_offsets && at ? "%s + (%s)" : "%s + %s",
-                            base, offset);
+        return (byte_address){writer->dialect->local_arguments,
+                              QUOIN_GPU_FORMAT(writer, "o%u + %s", root->index, offset), true};
+    return (byte_address){base, offset, writer->dialect->sums_offsets && at};
+}
+
+const char *quoin_gpu_byte_pointer(quoin_gpu_writer *writer, const quoin_ir_node *node,
+                                   uint32_t at) {
+    byte_address address = address_of(writer, node, at);
+    return QUOIN_GPU_FORMAT(writer, address.is_sum ? "%s + (%s)" : "%s + %s", address.base,
+                            address.offset);
+}
+
+const char *quoin_gpu_base_and_offset(quoin_gpu_writer *writer, const quoin_ir_node *node,
+                                      uint32_t at) {
+    byte_address address = address_of(writer, node, at);
+    return QUOIN_GPU_FORMAT(writer, "%s, %s", address.base, address.offset);
 }
 
 /* ---- Checks ---- */
@@ -298,33 +314,54 @@ static bool ends_at_fault(const quoin_gpu_writer *writer, const quoin_ir_node *n
            !quoin_gpu_kernel_is(writer, QUOIN_MANIFEST_SUB_GROUPS | QUOIN_MANIFEST_PRODUCTS);
 }
 
-const char *quoin_gpu_write_checks(quoin_gpu_writer *writer, const quoin_ir_node *node) {
+/* For an access that tolerates misalignment. */
+static quoin_gpu_guards write_tolerant_checks(quoin_gpu_writer *writer, const quoin_ir_node *node,
+                                              const char *active) {
+    uint32_t id = node->id;
+    if (node->access.checks & QUOIN_IR_CHECK_BOUNDS) {
+        quoin_gpu_line(writer, "bool inside%u = %s;", id,
+                       bounds_check(writer, node, as_narrow(writer, node)));
+        active = QUOIN_GPU_FORMAT(writer, "%sinside%u && ", active, id);
+    }
+    quoin_gpu_line(writer, "bool k%u = %s;", id, alignment_check(writer, node));
+    return (quoin_gpu_guards){QUOIN_GPU_FORMAT(writer, "if (%sk%u) ", active, id),
+                              QUOIN_GPU_FORMAT(writer, "if (%s!k%u) ", active, id)};
+}
+
+quoin_gpu_guards quoin_gpu_write_checks(quoin_gpu_writer *writer, const quoin_ir_node *node) {
     const quoin_variant *variant = &writer->program->manifest->variant;
     bool bounds = node->access.checks & QUOIN_IR_CHECK_BOUNDS;
     bool alignment = node->access.checks & QUOIN_IR_CHECK_ALIGNMENT;
     if (!bounds && !alignment) {
         bool is_harmless =
             node->root->kind == QUOIN_ROOT_ARGUMENTS && quoin_ir_is_const(node->operands[0]);
-        return writer->predicate && !is_harmless
-                   ? QUOIN_GPU_FORMAT(writer, "if (%s) ", writer->predicate)
-                   : "";
+        return (quoin_gpu_guards){.passed =
+                                      writer->predicate && !is_harmless
+                                          ? QUOIN_GPU_FORMAT(writer, "if (%s) ", writer->predicate)
+                                          : ""};
     }
     uint32_t id = node->id;
     const char *active =
         writer->predicate ? QUOIN_GPU_FORMAT(writer, "%s && ", writer->predicate) : "";
+    if (quoin_ir_tolerates_misalignment(node))
+        return write_tolerant_checks(writer, node, active);
     narrow_offset narrow = as_narrow(writer, node);
     quoin_gpu_line(
         writer, "bool k%u = %s%s%s;", id, bounds ? bounds_check(writer, node, narrow) : "",
         bounds && alignment ? " && " : "", alignment ? alignment_check(writer, node) : "");
-    if (node->site && ends_at_fault(writer, node)) {
+    if (node->site && writer->program->is_contained) {
+        write_note(writer, node,
+                   QUOIN_GPU_FORMAT(writer, "%s!(%s)", active, alignment_check(writer, node)),
+                   narrow);
+    } else if (node->site && ends_at_fault(writer, node)) {
         quoin_gpu_line(writer, "if (!k%u) {", id);
         write_note(writer, node, "true", narrow);
         quoin_gpu_line(writer, "%s(q_self, q_fault, %uu, %uu, %uu);", writer->dialect->fail,
                        variant->group_size[0], variant->group_size[1], variant->group_size[2]);
         quoin_gpu_line(writer, "}");
-        return "";
-    }
-    if (node->site)
+        return (quoin_gpu_guards){.passed = ""};
+    } else if (node->site) {
         write_note(writer, node, QUOIN_GPU_FORMAT(writer, "%s!k%u", active, id), narrow);
-    return QUOIN_GPU_FORMAT(writer, "if (%sk%u) ", active, id);
+    }
+    return (quoin_gpu_guards){.passed = QUOIN_GPU_FORMAT(writer, "if (%sk%u) ", active, id)};
 }

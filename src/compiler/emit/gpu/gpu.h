@@ -264,11 +264,19 @@ void quoin_gpu_coarsened_body(quoin_gpu_writer *writer);
 
 /* Defines nN for each parameter that is checked. */
 void quoin_gpu_root_sizes(quoin_gpu_writer *writer);
-/* Gives the "if (...) " for each statement that touches the access's memory, or "". */
-const char *quoin_gpu_write_checks(quoin_gpu_writer *writer, const quoin_ir_node *node);
+/* The "if (...) " for each statement that touches an access's memory. */
+typedef struct quoin_gpu_guards {
+    const char *passed;     /* "" if there is no need for one */
+    const char *misaligned; /* but in bounds; NULL unless the access tolerates that */
+} quoin_gpu_guards;
+
+quoin_gpu_guards quoin_gpu_write_checks(quoin_gpu_writer *writer, const quoin_ir_node *node);
 /* To the byte that lies this far into an access that has passed its checks. */
 const char *quoin_gpu_byte_pointer(quoin_gpu_writer *writer, const quoin_ir_node *node,
                                    uint32_t at);
+/* The same as two arguments: a byte pointer, and an offset from that. */
+const char *quoin_gpu_base_and_offset(quoin_gpu_writer *writer, const quoin_ir_node *node,
+                                      uint32_t at);
 
 /* ---- memory.c ---- */
 

@@ -1,12 +1,14 @@
 /* memory.c: roots, and the accesses to them.
  *
- * Each access is split into pieces of up to 16 bytes, which move as unsigned integers.
+ * Each access is split into pieces of up to 16 bytes, which move as unsigned integers. One that
+ * tolerates misalignment has a second form, which moves words or bytes, for when it fails that
+ * check.
  */
 #include <inttypes.h>
 
 #include "compiler/emit/gpu/gpu.h"
 
-enum { WIDEST_PIECE = 16 };
+enum { WORD = 4, WIDEST_PIECE = 16 };
 
 uint32_t quoin_gpu_span(const quoin_gpu_writer *writer, const quoin_ir_root *root) {
     return writer->program->manifest->parameters[root->parameter].offset;
@@ -98,7 +100,7 @@ void quoin_gpu_table(quoin_gpu_writer *writer, const quoin_ir_root *root) {
     quoin_text_add(&writer->text, "\n};\n\n");
 }
 
-/* ---- Loads and stores ---- */
+/* ---- Pointers ---- */
 
 static bool is_volatile(const quoin_gpu_writer *writer, const quoin_ir_node *node) {
     return node->access.is_volatile || writer->roots[node->root->index].is_volatile;
@@ -115,6 +117,53 @@ static const char *piece_pointer(quoin_gpu_writer *writer, const quoin_ir_node *
                             piece_type(piece_at(node, at), node->access.element_size), bytes);
 }
 
+/* ---- Misaligned accesses ---- */
+
+/* Whether only the vector can be misaligned, and not its words. */
+static bool has_aligned_words(const quoin_ir_node *node) {
+    return node->access.element_size == WORD && node->root->alignment >= WORD &&
+           node->operands[0]->interval.low_zeros >= 2;
+}
+
+static const char *word_pointer(quoin_gpu_writer *writer, const quoin_ir_node *node, uint32_t at) {
+    return QUOIN_GPU_FORMAT(
+        writer, "(%s%suint *)(%s)", is_volatile(writer, node) ? "volatile " : "",
+        writer->dialect->qualifier(node->root), quoin_gpu_byte_pointer(writer, node, at));
+}
+
+/* The first arguments of q_read_bytes and q_write_bytes. */
+static const char *loose_bytes(quoin_gpu_writer *writer, const quoin_ir_node *node, uint32_t at) {
+    const char *place = quoin_gpu_base_and_offset(writer, node, at);
+    return is_volatile(writer, node)
+               ? QUOIN_GPU_FORMAT(writer, "(volatile %suchar *)%s",
+                                  writer->dialect->qualifier(node->root), place)
+               : place;
+}
+
+/* Up to a word, as a uint. */
+static const char *read_loosely(quoin_gpu_writer *writer, const quoin_ir_node *node, uint32_t at,
+                                uint32_t size) {
+    return has_aligned_words(node) ? QUOIN_GPU_FORMAT(writer, "*%s", word_pointer(writer, node, at))
+                                   : QUOIN_GPU_FORMAT(writer, "q_read_bytes<%u>(%s)", size,
+                                                      loose_bytes(writer, node, at));
+}
+
+static const char *misaligned_piece(quoin_gpu_writer *writer, const quoin_ir_node *node,
+                                    uint32_t at, uint32_t piece) {
+    const char *first = read_loosely(writer, node, at, QUOIN_MIN(piece, WORD));
+    if (piece <= WORD)
+        return first;
+    if (!is_vector(piece, node->access.element_size))
+        return QUOIN_GPU_FORMAT(writer, "(ulong)%s << 32 | %s",
+                                read_loosely(writer, node, at + WORD, WORD), first);
+    for (uint32_t word = WORD; word < piece; word += WORD)
+        first =
+            QUOIN_GPU_FORMAT(writer, "%s, %s", first, read_loosely(writer, node, at + word, WORD));
+    return QUOIN_GPU_FORMAT(writer, "q_make%u(%s)", piece / WORD, first);
+}
+
+/* ---- Loads ---- */
+
 /* The element that lies this many bytes into a loaded piece. */
 static const char *unpack(quoin_gpu_writer *writer, const char *name, uint32_t piece,
                           uint32_t element_size, uint32_t at) {
@@ -129,7 +178,8 @@ static const char *unpack(quoin_gpu_writer *writer, const char *name, uint32_t p
                             element_size == 1 ? "0xffu" : "0xffffu");
 }
 
-static void write_load(quoin_gpu_writer *writer, const quoin_ir_node *node, const char *guard) {
+static void write_load(quoin_gpu_writer *writer, const quoin_ir_node *node,
+                       quoin_gpu_guards guards) {
     const quoin_gpu_dialect *dialect = writer->dialect;
     uint32_t element = node->access.element_size, lanes = node->access.lanes;
     bool is_cached = node->access.is_cached && !is_volatile(writer, node);
@@ -139,15 +189,18 @@ static void write_load(quoin_gpu_writer *writer, const quoin_ir_node *node, cons
         const char *name = QUOIN_GPU_FORMAT(writer, "t%u_%u", node->id, at);
         const char *load =
             QUOIN_GPU_FORMAT(writer, "%s(%s)", is_cached ? dialect->invariant_load : "*", pointer);
-        if (*guard) {
+        if (*guards.passed) {
             quoin_gpu_line(writer, "%s %s = %s;", type, name,
                            !is_vector(piece, element) ? "0"
                            : piece == 8               ? "q_make2(0u, 0u)"
                                                       : "q_make4(0u, 0u, 0u, 0u)");
-            quoin_gpu_line(writer, "%s%s = %s;", guard, name, load);
+            quoin_gpu_line(writer, "%s%s = %s;", guards.passed, name, load);
         } else {
             quoin_gpu_line(writer, "%s %s = %s;", type, name, load);
         }
+        if (guards.misaligned)
+            quoin_gpu_line(writer, "%s%s = %s;", guards.misaligned, name,
+                           misaligned_piece(writer, node, at, piece));
         for (uint32_t within = 0; within < piece; within += element) {
             const char *bits = unpack(writer, name, piece, element, within);
             if (quoin_ir_is_float(node->type))
@@ -159,6 +212,8 @@ static void write_load(quoin_gpu_writer *writer, const quoin_ir_node *node, cons
         }
     }
 }
+
+/* ---- Stores ---- */
 
 static const char *stored_bits(quoin_gpu_writer *writer, const quoin_ir_node *node, uint32_t at) {
     const quoin_ir_node *value = node->operands[1 + at / node->access.element_size];
@@ -205,6 +260,24 @@ static void write_store(quoin_gpu_writer *writer, const quoin_ir_node *node, con
     }
 }
 
+static void write_misaligned_store(quoin_gpu_writer *writer, const quoin_ir_node *node,
+                                   const char *guard) {
+    uint32_t bytes = (uint32_t)node->access.lanes * node->access.element_size;
+    quoin_gpu_line(writer, "%s{", guard);
+    for (uint32_t at = 0; at < bytes; at += WORD) {
+        uint32_t size = QUOIN_MIN(bytes - at, WORD);
+        const char *value = pack(writer, node, at, size);
+        if (has_aligned_words(node))
+            quoin_gpu_line(writer, "  *%s = %s;", word_pointer(writer, node, at), value);
+        else
+            quoin_gpu_line(writer, "  q_write_bytes<%u>(%s, %s);", size,
+                           loose_bytes(writer, node, at), value);
+    }
+    quoin_gpu_line(writer, "}");
+}
+
+/* ---- Any access ---- */
+
 /* An atomic or a tile: the dialect's expression, under the guard. */
 static void write_special(quoin_gpu_writer *writer, const quoin_ir_node *node, const char *guard) {
     const quoin_gpu_dialect *dialect = writer->dialect;
@@ -223,11 +296,15 @@ static void write_special(quoin_gpu_writer *writer, const quoin_ir_node *node, c
 }
 
 void quoin_gpu_access(quoin_gpu_writer *writer, const quoin_ir_node *node) {
-    const char *guard = quoin_gpu_write_checks(writer, node);
-    if (node->op == QUOIN_OP_LOAD)
-        write_load(writer, node, guard);
-    else if (node->op == QUOIN_OP_STORE)
-        write_store(writer, node, guard);
-    else
-        write_special(writer, node, guard);
+    quoin_gpu_guards guards = quoin_gpu_write_checks(writer, node);
+    if (node->op == QUOIN_OP_LOAD) {
+        write_load(writer, node, guards);
+    } else if (node->op == QUOIN_OP_STORE) {
+        write_store(writer, node, guards.passed);
+        if (guards.misaligned)
+            write_misaligned_store(writer, node, guards.misaligned);
+    } else {
+        QUOIN_ASSERT(!guards.misaligned);
+        write_special(writer, node, guards.passed);
+    }
 }

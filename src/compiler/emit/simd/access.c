@@ -5,6 +5,9 @@
  * A bundle that fails such a quick check takes an exact slow path in the library, which moves the
  * elements through the bounce buffer. So a quick check may be too strict, but never too lenient.
  *
+ * An access that tolerates misalignment needs no such check, since every way of moving elements
+ * works at any address. Private memory is the exception: see straddle.c.
+ *
  * Root number n is the C pointer root<n>, of size<n> bytes.
  */
 #include "compiler/emit/simd/access.h"
@@ -98,6 +101,10 @@ void quoin_simd_plan_access(quoin_simd *e, const quoin_ir_node *node) {
 access quoin_simd_describe_access(quoin_simd *e, const quoin_ir_node *node) {
     QUOIN_ASSERT(node->access.lanes <= MAX_LANES);
     const quoin_ir_root *root = node->root;
+    bool tolerates = quoin_ir_tolerates_misalignment(node);
+    uint32_t checks = node->access.checks;
+    if (tolerates && root->kind != QUOIN_ROOT_PRIVATE)
+        checks &= ~(uint32_t)QUOIN_IR_CHECK_ALIGNMENT;
     access a = {
         .node = node,
         .root = quoin_simd_root_address(e, root),
@@ -106,12 +113,13 @@ access quoin_simd_describe_access(quoin_simd *e, const quoin_ir_node *node) {
         .lanes = node->access.lanes,
         .bytes = (uint32_t)node->access.element_size * node->access.lanes,
         .type = node->op == QUOIN_OP_STORE ? node->operands[1]->type : node->type,
-        .is_checked = node->access.checks && !e->nodes[node->id].is_checked_at_entry,
+        .is_checked = checks && !e->nodes[node->id].is_checked_at_entry,
         .is_store = node->op == QUOIN_OP_STORE,
+        .is_loose = checks != node->access.checks || quoin_ir_is_misaligned(node),
         .is_small = quoin_simd_is_small(e, root),
     };
-    if (node->access.checks & QUOIN_IR_CHECK_ALIGNMENT)
-        a.misaligned = node->access.alignment - 1u;
+    if (checks & QUOIN_IR_CHECK_ALIGNMENT)
+        a.misaligned = (tolerates ? a.element : node->access.alignment) - 1u;
     split_offset(e, &a);
     return a;
 }
@@ -139,7 +147,7 @@ const char *quoin_simd_element_type(const access *a) {
                                                            [QUOIN_IR_I64] = "loose_u64",
                                                            [QUOIN_IR_F32] = "loose_f32",
                                                            [QUOIN_IR_F64] = "loose_f64"};
-    if (a->node->op == QUOIN_OP_LOAD && quoin_ir_is_misaligned(a->node))
+    if (a->is_loose && a->element > 1)
         return a->element == 2 ? "loose_u16" : loose[a->type];
     return a->element == 1 ? "u8" : a->element == 2 ? "u16" : quoin_simd_scalar_type(a->type);
 }
@@ -163,12 +171,20 @@ const char *quoin_simd_site_of(quoin_simd *e, const access *a) {
                                              : TEXT("%u", node->site);
 }
 
+const char *quoin_simd_site_at(quoin_simd *e, const access *a, const char *offset) {
+    const char *site = quoin_simd_site_of(e, a);
+    return a->node->site && e->program->is_contained
+               ? TEXT("((u64)%s + %s) & %u ? %s : 0", a->root, offset, a->misaligned, site)
+               : site;
+}
+
 const char *quoin_simd_slow_description(quoin_simd *e, const access *a) {
     const char *name = TEXT("t%u", e->next_id++);
-    LINE("%sconst ACCESS %s = {0x%" PRIx64 "ull, 0x%" PRIx64 "ull, %s, %u, %u, %d, %d};",
+    LINE("%sconst ACCESS %s = {0x%" PRIx64 "ull, 0x%" PRIx64 "ull, %s, %u, %u, %d, %d%s};",
          a->node->root->is_view ? "" : "static ", name, a->scale, (uint64_t)a->step,
          quoin_simd_site_of(e, a), a->bytes, a->misaligned,
-         has_narrow_index(a) ? 2 - a->is_signed : 0, a->is_store);
+         has_narrow_index(a) ? 2 - a->is_signed : 0, a->is_store,
+         a->node->site && e->program->is_contained ? ", 1" : "");
     return name;
 }
 
@@ -186,4 +202,6 @@ void quoin_simd_write_access(quoin_simd *e, const quoin_ir_node *node) {
         quoin_simd_write_affine(e, &a);
     else
         quoin_simd_write_scattered(e, &a);
+    if (a.misaligned && quoin_ir_tolerates_misalignment(node))
+        quoin_simd_repeat_if_misaligned(e, &a);
 }

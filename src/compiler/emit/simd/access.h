@@ -20,6 +20,7 @@ typedef struct access {
     uint32_t misaligned; /* the address's bits that must be checked */
     quoin_ir_type type;  /* of one element */
     bool is_checked, is_store;
+    bool is_loose; /* its elements may be at any address */
     bool is_small; /* every offset inside the root is under 2^31 */
 } access;
 
@@ -63,6 +64,8 @@ const char *quoin_simd_first_offset(quoin_simd *e, const access *a);
 /* Whether the bytes from offset lie in the root, and their address is aligned. */
 const char *quoin_simd_fits(quoin_simd *e, const access *a, const char *offset, uint64_t bytes);
 const char *quoin_simd_site_of(quoin_simd *e, const access *a);
+/* The site to record if the access fails a check at this offset. */
+const char *quoin_simd_site_at(quoin_simd *e, const access *a, const char *offset);
 /* Declares the ACCESS that the slow paths take. */
 const char *quoin_simd_slow_description(quoin_simd *e, const access *a);
 
@@ -90,9 +93,16 @@ void quoin_simd_write_affine(quoin_simd *e, const access *a);
 
 /* ---- scattered.c ---- */
 
+/* A mask of piece k's lanes, active or not, that fail the alignment check. */
+const char *quoin_simd_misaligned_lanes(quoin_simd *e, const access *a, uint32_t k);
 void quoin_simd_write_scattered(quoin_simd *e, const access *a);
 /* Writes the access with gather.c, if that suits it. */
 bool quoin_simd_take_shortcut(quoin_simd *e, const access *a);
+
+/* ---- straddle.c ---- */
+
+/* Follows the code for a private access that tolerates misalignment. */
+void quoin_simd_repeat_if_misaligned(quoin_simd *e, const access *a);
 
 /* ---- prefetch.c ---- */
 

@@ -125,9 +125,10 @@ static void write_tile_access(quoin_simd *e, const quoin_ir_node *node) {
     if (!is_store)
         declare_tile(e, node);
     if (node->access.checks)
-        OPEN("if (tile_fits(%s, %u, (u64)root%u, size%u, %s, %s, %u, %u)) {",
+        OPEN("if (tile_fits(%s, %u, (u64)root%u, size%u, %s, %s, %u, %u, %d)) {",
              quoin_simd_first_place(e, node), node->site, root, root, offset, stride, element,
-             node->access.checks & QUOIN_IR_CHECK_ALIGNMENT ? node->access.alignment - 1u : 0);
+             node->access.checks & QUOIN_IR_CHECK_ALIGNMENT ? node->access.alignment - 1u : 0,
+             e->program->is_contained);
     else
         OPEN("{");
     if (is_store) {

@@ -97,6 +97,10 @@ void quoin_simd_write_lanes(quoin_simd *e, const quoin_ir_node *node, const char
         if (node->op == QUOIN_OP_STORE)
             LINE("scatter(root%u, %s, (VI)%s, %s);", root, offsets[k],
                  quoin_simd_piece(e, node->operands[1], k), active);
+        else if (bytes == 2 && quoin_ir_tolerates_misalignment(node))
+            quoin_simd_define_loaded(
+                e, node, 0, k,
+                TEXT("gather_loose_shorts(root%u, %s, %s)", root, offsets[k], active));
         else if (bytes < 4)
             quoin_simd_define_loaded(
                 e, node, 0, k,

@@ -12,6 +12,11 @@ static const char *narrow_offsets(quoin_simd *e, const access *a, uint32_t k) {
     return TEXT("(%s * 0x%xu + (u32)%s)", index, (uint32_t)a->scale, a->base);
 }
 
+const char *quoin_simd_misaligned_lanes(quoin_simd *e, const access *a, uint32_t k) {
+    return TEXT("IS_VI((%s + (u32)(u64)%s) & %uu, NE, (VI){0})", narrow_offsets(e, a, k), a->root,
+                a->misaligned);
+}
+
 /* A mask of piece k's lanes that may be outside the root. */
 static const char *suspect_lanes(quoin_simd *e, const access *a, uint32_t k, const char *bound,
                                  uint32_t skipped) {
@@ -25,8 +30,7 @@ static const char *suspect_lanes(quoin_simd *e, const access *a, uint32_t k, con
                         low, bound, quoin_simd_piece(e, a->index, 2 * k + 1));
     }
     if (a->misaligned)
-        suspects = TEXT("(%s | IS_VI((%s + (u32)(u64)%s) & %uu, NE, (VI){0}))", suspects,
-                        narrow_offsets(e, a, k), a->root, a->misaligned);
+        suspects = TEXT("(%s | %s)", suspects, quoin_simd_misaligned_lanes(e, a, k));
     return TEXT("(%s & %s)", suspects, quoin_simd_mask_piece(e, e->mask, k));
 }
 

@@ -11,7 +11,7 @@ const char *quoin_simd_checked_address(quoin_simd *e, const access *a, uint32_t 
     const char *name = quoin_simd_temporary(e, "char *", "0");
     LINE("if (LIKELY(%s)) %s = %s;", quoin_simd_fits(e, a, offset, a->bytes), name, address);
     OPEN("else {");
-    LINE("fault(%s, %s, %s);", quoin_simd_first_place(e, a->node), quoin_simd_site_of(e, a),
+    LINE("fault(%s, %s, %s);", quoin_simd_first_place(e, a->node), quoin_simd_site_at(e, a, offset),
          offset);
     LINE("%s = %s;", name, otherwise);
     CLOSE();
