@@ -24,7 +24,7 @@ static void compile_kernels(const quoin_unit *unit, uint32_t flags) {
     for (size_t i = 0; i < quoin_unit_kernel_count(unit) && i < MAX_KERNELS; i++) {
         quoin_text emitted = {0};
         quoin_manifest manifest;
-        quoin_variant variant = {{32, 2, 1}, flags, 0};
+        quoin_variant variant = {{32, 2, 1}, .flags = flags};
         const uint32_t *required = quoin_unit_required_group_size(unit, i);
         if (required[0] && required[0] <= 1024 && required[1] == 1 && required[2] == 1)
             memcpy(variant.group_size, required, sizeof variant.group_size);

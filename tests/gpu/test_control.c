@@ -5,7 +5,8 @@
 
 enum { GROUP = 64, INDIRECT = QUOIN_VARIANT_INDIRECT };
 
-static const quoin_variant plain = {{GROUP, 1, 1}, 0, 0}, indirect = {{GROUP, 1, 1}, INDIRECT, 0};
+static const quoin_variant plain = {{GROUP, 1, 1}, .flags = 0},
+                           indirect = {{GROUP, 1, 1}, .flags = INDIRECT};
 
 #define GROUPS(x) ((const uint32_t[]){x, 1, 1})
 
@@ -44,7 +45,7 @@ static void slices_give_the_ids_and_counts_of_the_whole_launch(void **state) {
                            {{0, 0, 1}, {5, 4, 1}}, {{0, 0, 2}, {5, 3, 1}}, {{0, 3, 2}, {5, 1, 1}}};
     const uint32_t flags[] = {0, QUOIN_VARIANT_ORIGIN, INDIRECT | QUOIN_VARIANT_ORIGIN};
     for (size_t i = 0; i < QUOIN_COUNT(flags); i++) {
-        given_kernel(t, "ids", (quoin_variant){{4, 2, 1}, flags[i], 0}, QUOIN_CHECKS_REPORT);
+        given_kernel(t, "ids", (quoin_variant){{4, 2, 1}, .flags = flags[i]}, QUOIN_CHECKS_REPORT);
         given_launch(t, (const uint32_t[]){5, 4, 3}, ITEMS, 0);
         uint64_t *origin = t->header.origin;
         for (size_t axis = 0; i && axis < 3; axis++)
@@ -100,7 +101,8 @@ static void indirect_counts_may_be_tall_or_empty_or_too_large(void **state) {
                  {{3, 5, 0}, QUOIN_ABI_SITE_EMPTY},
                  {{1, 1U << 31, 1}, QUOIN_ABI_SITE_GRID},
                  {{1 << 22, 1 << 21, 1 << 20}, QUOIN_ABI_SITE_GRID}};
-    given_kernel(t, "count_groups", (quoin_variant){{1, 1, 1}, INDIRECT, 0}, QUOIN_CHECKS_REPORT);
+    given_kernel(t, "count_groups", (quoin_variant){{1, 1, 1}, .flags = INDIRECT},
+                 QUOIN_CHECKS_REPORT);
     for (size_t i = 0; i < QUOIN_COUNT(cases); i++) {
         const uint32_t *counts = cases[i].counts;
         given_launch(t, GROUPS(1), 1, 0);
@@ -120,7 +122,7 @@ static void indirect_counts_may_be_tall_or_empty_or_too_large(void **state) {
 
 static void a_fault_names_its_work_item_and_its_command(void **state) {
     rig *t = *state;
-    given_kernel(t, "light", (quoin_variant){{GROUP, 1, 1}, QUOIN_VARIANT_ORIGIN, 0},
+    given_kernel(t, "light", (quoin_variant){{GROUP, 1, 1}, .flags = QUOIN_VARIANT_ORIGIN},
                  QUOIN_CHECKS_REPORT);
     const uint16_t numbers[] = {0, 37, QUOIN_ABI_COMMAND_NUMBERS - 1};
     for (size_t i = 0; i < QUOIN_COUNT(numbers); i++) {

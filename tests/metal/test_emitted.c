@@ -34,7 +34,7 @@ static const char *emit(const char *name, request r) {
     size_t kernel = 0;
     while (strcmp(quoin_unit_kernel_name(unit, kernel), name) != 0)
         assert_true(++kernel < quoin_unit_kernel_count(unit));
-    quoin_variant variant = {{r.items ? r.items : 32, 1, 1}, r.flags, 0};
+    quoin_variant variant = {{r.items ? r.items : 32, 1, 1}, .flags = r.flags};
     quoin_manifest manifest;
     quoin_text_release(&text);
     assert_null(quoin_unit_compile(unit, kernel, &variant, &text, &manifest));

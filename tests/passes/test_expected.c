@@ -48,7 +48,8 @@ static quoin_target target_of(const char *source) {
 
 static quoin_text ir_after_every_pass(const char *source) {
     char *rest;
-    quoin_variant variant = {{0, 0, 1}, 0, strstr(source, "// proved") ? QUOIN_ALL_CLAIMS : 0};
+    quoin_variant variant = {{0, 0, 1},
+                             .proved = strstr(source, "// proved") ? QUOIN_ALL_CLAIMS : 0};
     variant.group_size[0] = (uint32_t)strtoul(setting(source, "// group: ", "64 1"), &rest, 10);
     variant.group_size[1] = (uint32_t)strtoul(rest, NULL, 10);
 

@@ -33,7 +33,7 @@ static findings findings_of(const char *statements, quoin_checks checks) {
     quoin_unit *unit;
     quoin_manifest manifest = {0};
     assert_string_equal(quoin_error_message(quoin_unit_create(&desc, &unit)), "");
-    quoin_variant variant = {{64, 1, 1}, 0, 0};
+    quoin_variant variant = {.group_size = {64, 1, 1}};
     assert_string_equal(
         quoin_error_message(quoin_unit_compile(unit, 0, &variant, &text, &manifest)), "");
     findings found = {manifest.flags & (LONG | GUARD), 0, strstr(text.data, "q_step <= ") != NULL,

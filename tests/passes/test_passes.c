@@ -28,7 +28,7 @@ static int end(void **state) {
 
 static void *compile(void *state) {
     compiled *c = state;
-    quoin_variant variant = {{64, 1, 1}, 0, 0};
+    quoin_variant variant = {.group_size = {64, 1, 1}};
     quoin_unit_desc desc = {.source = c->source.data,
                             .target = {QUOIN_TARGET_KIND_CUDA, 90, 0, QUOIN_TARGET_FMA, 32}};
     quoin_unit *unit;

@@ -33,7 +33,7 @@ compiled *compile_kernel(const random_kernel *kernel, quoin_target_kind target, 
     flags |= kernel->has_origin ? QUOIN_VARIANT_ORIGIN : 0;
     code->kernel = kernel;
     code->manifest.variant =
-        (quoin_variant){{kernel->group_size[0], kernel->group_size[1], 1}, flags, proved};
+        (quoin_variant){{kernel->group_size[0], kernel->group_size[1], 1}, flags, .proved = proved};
     code->job =
         (quoin_job){.context = &code->context,
                     .arena = &code->context.arena,
