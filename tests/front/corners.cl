@@ -1,6 +1,5 @@
-/* The corners of lowering, computed from a 1 that the compiler cannot see. Each work-item reports
- * the line of its first false claim, or else the negated number of claims that it checked. */
-#define CLAIM(claim) (*report = *report > 0 ? *report : (claim) ? *report - 1 : __LINE__)
+/* The corners of lowering, computed from a 1 that the compiler cannot see. */
+#include "claims.cl"
 
 void swizzles(int *report, int one, global int *memory) {
     global int4 *stored = (global int4 *)memory;

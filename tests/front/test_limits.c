@@ -97,6 +97,8 @@ static void nesting_is_limited(void **state) {
         {{KERNEL, "if (p[#])", "*p = x;", "", "}"}, 250},
         {{KERNEL, "while (p[#])", "*p = x;", "", "}"}, 250},
         {{KERNEL, "switch (p[#]) case 1:", "*p = x;", "", "}"}, 250},
+        {{KERNEL "*p = ", "({", "x", ";})", ";}"}, 120},
+        {{KERNEL "if (x) goto in;", "while (p[#])", "in: *p = x;", "", "}"}, 250},
         {{"", "struct {", "int a;", "} a;", ""}, 0},
     };
     for (size_t i = 0; i < QUOIN_COUNT(cases); i++) {
@@ -139,12 +141,26 @@ static void length_costs_no_depth(void **state) {
            NULL);
 }
 
+static void gotos_cost_little_depth(void **state) {
+    (void)state;
+    expect((shape){KERNEL, "if (p[#]) goto L@; L#: p[#] = 1;", "L500:;", "", "}"}, 500, NULL);
+    expect((shape){KERNEL "L0:", "L@: if (p[#]--) goto L#;", "", "", "}"}, 500, NULL);
+    expect((shape){KERNEL "switch (x) while (*p) {", "case #: p[#]--;", "}", "", "}"}, 500, NULL);
+    shape deep = {KERNEL, "while (*p) { A#: B#: if (p[1]) goto A#; if (p[2]) { goto B#;", "", "}}",
+                  "}"};
+    expect(deep, 60, NULL);
+    deep.open = "while (*p) { A#: B#: C#: D#: E#: if (p[1]) goto A#; if (p[2]) { if (p[3]) goto B#;"
+                "if (p[4]) goto C#; if (p[5]) goto D#; if (p[6]) goto E#;";
+    expect(deep, 60, "the limit of 600");
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(nesting_is_limited),
         cmocka_unit_test(types_are_limited),
         cmocka_unit_test(the_size_of_a_program_is_limited),
         cmocka_unit_test(length_costs_no_depth),
+        cmocka_unit_test(gotos_cost_little_depth),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -5,7 +5,7 @@
 #include "compiler/front/call.h"
 #include "compiler/front/hint.h"
 #include "compiler/front/library.h"
-#include "compiler/front/syntax.h"
+#include "compiler/front/statement.h"
 
 static const quoin_value *parse_unary(quoin_parser *p);
 
@@ -80,7 +80,8 @@ static const quoin_value *parse_name(quoin_parser *p) {
     return quoin_call(p, name, symbol ? name->meaning->functions : NULL, quoin_parse_arguments(p));
 }
 
-/* primary: number | character | string | 'true' | 'false' | name | '(' expression ')' */
+/* primary: number | character | string | 'true' | 'false' | name | '(' expression ')'
+ *        | '(' block ')' */
 static const quoin_value *parse_primary(quoin_parser *p) {
     p->builder.location = p->token->location;
     if (quoin_at(p, QUOIN_TOKEN_NUMBER))
@@ -97,9 +98,9 @@ static const quoin_value *parse_primary(quoin_parser *p) {
         return quoin_value_integer(p, QUOIN_C_BOOL, 0);
     if (!quoin_accept(p, QUOIN_TOKEN_LEFT_PAREN))
         quoin_expected(p, "an expression");
-    if (quoin_at(p, QUOIN_TOKEN_LEFT_BRACE))
-        QUOIN_RAISE(p, p->token->location, "statements inside expressions are unsupported");
-    const quoin_value *value = quoin_parse_expression(p);
+    const quoin_value *value = quoin_at(p, QUOIN_TOKEN_LEFT_BRACE)
+                                   ? quoin_parse_statement_expression(p)
+                                   : quoin_parse_expression(p);
     quoin_expect(p, QUOIN_TOKEN_RIGHT_PAREN);
     return value;
 }
@@ -290,7 +291,7 @@ static const quoin_value *parse_cast_operand(quoin_parser *p, quoin_qualified de
     if (quoin_at(p, QUOIN_TOKEN_LEFT_BRACE))
         return parse_postfix(p, parse_compound_literal(p, declared));
     if (declared.type->lanes > 1 && quoin_at(p, QUOIN_TOKEN_LEFT_PAREN) &&
-        !at_type_in_parentheses(p))
+        !at_type_in_parentheses(p) && p->token[1].kind != QUOIN_TOKEN_LEFT_BRACE)
         return parse_vector_literal(p, declared.type);
     const quoin_value *operand = parse_unary(p);
     p->builder.location = location;

@@ -126,6 +126,7 @@ typedef struct quoin_meaning {
     const quoin_ctype *predefined;        /* the built-in type of this name: uint, float4 */
     quoin_function *functions, *builtins; /* the program's overloads, and the library's */
     quoin_symbol *table;                  /* the library's table of this name */
+    struct quoin_label *label;
     bool knows_builtins;
     bool was_declared; /* by the program, in any scope so far */
     /* For survey_names: the last function body in which the name may have its address taken, and
@@ -159,6 +160,7 @@ typedef struct quoin_parser {
     const quoin_token *body;   /* the function's opening brace */
     quoin_ir_node *result;     /* where the function returns a struct */
     struct quoin_jumps *jumps; /* the innermost loop or switch */
+    struct quoin_flow *flow;   /* the function's labels and gotos */
 
     QUOIN_LIST(quoin_function *) functions; /* those that have IR */
     uint64_t operation_count;               /* of the finished functions */

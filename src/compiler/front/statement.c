@@ -1,33 +1,11 @@
 /* statement.c: statements, as structured control flow. */
-#include <stdlib.h>
+#include "compiler/front/statement.h"
 
 #include "compiler/front/hint.h"
-#include "compiler/front/syntax.h"
 
 /* In a longer chain of "else if", the IFs follow one another instead of nesting, so that its length
  * does not count against the limit on depth. */
 enum { MAX_NESTED_ELSES = 8 };
-
-typedef struct case_label {
-    uint64_t bits;
-    size_t section;
-    quoin_location location;
-} case_label;
-
-/* A loop or a switch. */
-typedef struct quoin_jumps {
-    struct quoin_jumps *outer;
-    quoin_ir_node *on_break, *on_continue; /* the second is NULL in a switch */
-    bool continues;
-
-    /* A switch has a section of code after each run of labels. Section 0 precedes them all. */
-    const quoin_ctype *type;
-    QUOIN_LIST(quoin_ir_block *) sections;
-    QUOIN_LIST(case_label) labels;
-    size_t default_section;
-} quoin_jumps;
-
-static void parse_statement(quoin_parser *p);
 
 static quoin_ir_node *make(quoin_parser *p, quoin_ir_op op) {
     return quoin_ir_make(&p->builder, op, QUOIN_IR_VOID, 0, NULL);
@@ -39,14 +17,14 @@ static quoin_ir_node *emit_if(quoin_parser *p, quoin_ir_node *test) {
 
 static void parse_into(quoin_parser *p, quoin_ir_block *block, quoin_ir_node *then_exit) {
     quoin_position outer = quoin_block_enter(p, block);
-    parse_statement(p);
+    quoin_parse_statement(p);
     if (then_exit)
         quoin_ir_exit(&p->builder, then_exit);
     quoin_block_leave(p, outer);
 }
 
 /* '(' expression ')' */
-static const quoin_value *parse_parenthesized(quoin_parser *p) {
+const quoin_value *quoin_parse_parenthesized(quoin_parser *p) {
     quoin_expect(p, QUOIN_TOKEN_LEFT_PAREN);
     const quoin_value *value = quoin_parse_expression(p);
     quoin_expect(p, QUOIN_TOKEN_RIGHT_PAREN);
@@ -80,9 +58,9 @@ static void skip_statement(quoin_parser *p) {
 }
 
 static void parse_decided_if(quoin_parser *p, bool is_true) {
-    (is_true ? parse_statement : skip_statement)(p);
+    (is_true ? quoin_parse_statement : skip_statement)(p);
     if (quoin_accept_keyword(p, QUOIN_KEYWORD_ELSE))
-        (is_true ? skip_statement : parse_statement)(p);
+        (is_true ? skip_statement : quoin_parse_statement)(p);
 }
 
 /* 'if' '(' expression ')' statement [ 'else' statement ] */
@@ -90,7 +68,7 @@ static void parse_if(quoin_parser *p) {
     quoin_position outer = {p->builder.block, p->storage, p->function};
     quoin_ir_node *chain = NULL;
     for (size_t count = 1;; count++) {
-        quoin_ir_node *test = quoin_condition(p, parse_parenthesized(p));
+        quoin_ir_node *test = quoin_condition(p, quoin_parse_parenthesized(p));
         if (p->in_library && quoin_ir_is_const(test)) {
             parse_decided_if(p, test->immediate);
             break;
@@ -102,7 +80,7 @@ static void parse_if(quoin_parser *p) {
         if (!chain)
             quoin_block_enter(p, &node->otherwise);
         if (!quoin_accept_keyword(p, QUOIN_KEYWORD_IF)) {
-            parse_statement(p);
+            quoin_parse_statement(p);
             break;
         }
         if (count == MAX_NESTED_ELSES) {
@@ -161,6 +139,8 @@ static void parse_loop(quoin_parser *p, quoin_keyword keyword, uint32_t unroll) 
     quoin_ir_append(p->builder.block, loop);
     quoin_position outer = quoin_block_enter(p, &loop->body);
     quoin_ir_block step = {0};
+    quoin_jumps head = {.outer = p->jumps};
+    p->jumps = &head;
     if (keyword == QUOIN_KEYWORD_FOR) {
         const quoin_value *condition = parse_optional(p, QUOIN_TOKEN_SEMICOLON);
         if (condition)
@@ -169,118 +149,20 @@ static void parse_loop(quoin_parser *p, quoin_keyword keyword, uint32_t unroll) 
         parse_optional(p, QUOIN_TOKEN_RIGHT_PAREN);
         quoin_block_leave(p, body);
     } else if (keyword == QUOIN_KEYWORD_WHILE) {
-        exit_unless(p, parse_parenthesized(p), loop);
+        exit_unless(p, quoin_parse_parenthesized(p), loop);
     }
     parse_loop_body(p, loop);
     quoin_block_splice(p, &step);
     if (keyword == QUOIN_KEYWORD_DO) {
+        quoin_keep_unreachable(p);
         if (!quoin_accept_keyword(p, QUOIN_KEYWORD_WHILE))
             quoin_expected(p, "'while'");
-        exit_unless(p, parse_parenthesized(p), loop);
+        exit_unless(p, quoin_parse_parenthesized(p), loop);
         quoin_expect(p, QUOIN_TOKEN_SEMICOLON);
     }
+    p->jumps = head.outer;
     quoin_block_leave(p, outer);
     quoin_scope_leave(p);
-}
-
-/* ---- switch ---- */
-
-static void begin_section(quoin_parser *p, quoin_jumps *jumps) {
-    p->builder.block = QUOIN_NEW(p->arena, quoin_ir_block);
-    QUOIN_PUSH(p->arena, jumps->sections, p->builder.block);
-}
-
-/* ( 'case' constant | 'default' ) ':' */
-static void parse_label(quoin_parser *p, quoin_keyword keyword) {
-    const quoin_token *token = quoin_advance(p);
-    quoin_jumps *jumps = p->jumps;
-    while (jumps && jumps->on_continue)
-        jumps = jumps->outer;
-    if (!jumps)
-        QUOIN_RAISE(p, token->location, "'%s' is outside any switch", token->name->text);
-    if (p->builder.block != jumps->sections.items[jumps->sections.count - 1])
-        QUOIN_RAISE(p, token->location,
-                    "a label inside a loop or an if of its switch is unsupported");
-    if (jumps->sections.count == 1 || p->builder.block->first)
-        begin_section(p, jumps);
-
-    size_t section = jumps->sections.count - 1;
-    if (keyword == QUOIN_KEYWORD_CASE) {
-        const quoin_value *value = quoin_convert(p, quoin_parse_constant(p, "a case"), jumps->type);
-        QUOIN_PUSH(p->arena, jumps->labels,
-                   (case_label){value->lanes[0]->immediate, section, token->location});
-    } else if (jumps->default_section) {
-        QUOIN_RAISE(p, token->location, "this switch already has a default");
-    } else {
-        jumps->default_section = section;
-    }
-    quoin_expect(p, QUOIN_TOKEN_COLON);
-}
-
-static int compare_labels(const void *left, const void *right) {
-    const case_label *a = left, *b = right;
-    if (a->bits != b->bits)
-        return a->bits < b->bits ? -1 : 1;
-    return (a->location.offset > b->location.offset) - (a->location.offset < b->location.offset);
-}
-
-static quoin_ir_node *either(quoin_parser *p, quoin_ir_node *a, quoin_ir_node *b) {
-    return a && b ? quoin_ir_binary(&p->builder, QUOIN_OP_OR, a, b) : a ? a : b;
-}
-
-/* For each section, a BOOL that says whether the switch jumps to it. */
-static quoin_ir_node **match_labels(quoin_parser *p, quoin_jumps *jumps, quoin_ir_node *value) {
-    quoin_ir_builder *b = &p->builder;
-    quoin_ir_node **matches = QUOIN_NEW_ARRAY(p->arena, quoin_ir_node *, jumps->sections.count);
-    case_label *labels = jumps->labels.items;
-    if (jumps->labels.count)
-        qsort(labels, jumps->labels.count, sizeof *labels, compare_labels);
-    for (size_t i = 0; i < jumps->labels.count; i++) {
-        if (i > 0 && labels[i].bits == labels[i - 1].bits)
-            QUOIN_RAISE(p, labels[i].location, "this switch already has a case with that value");
-        quoin_ir_node *label = quoin_ir_const(b, value->type, labels[i].bits);
-        quoin_ir_node **match = &matches[labels[i].section];
-        *match = either(p, *match, quoin_ir_binary(b, QUOIN_OP_EQ, value, label));
-    }
-    if (jumps->default_section) {
-        quoin_ir_node *others = NULL;
-        for (size_t i = 1; i < jumps->sections.count; i++)
-            if (i != jumps->default_section)
-                others = either(p, others, matches[i]);
-        matches[jumps->default_section] =
-            others ? quoin_ir_unary(b, QUOIN_OP_NOT, others) : quoin_ir_const(b, QUOIN_IR_BOOL, 1);
-    }
-    return matches;
-}
-
-/* 'switch' '(' expression ')' statement
- *
- * Becomes a BLOCK with one IF for each section. Its variables are declared before the BLOCK, since
- * later sections can see them. */
-static void parse_switch(quoin_parser *p) {
-    const quoin_value *value = quoin_value_promote(p, parse_parenthesized(p));
-    if (!quoin_c_is_integer(value->type) || value->type->lanes > 1)
-        QUOIN_RAISE(p, value->location, "a switch needs an integer, not '%s'",
-                    QUOIN_SPELL(p, value->type));
-    quoin_ir_block *around = p->builder.block;
-    quoin_jumps *jumps = QUOIN_NEW(p->arena, quoin_jumps);
-    *jumps =
-        (quoin_jumps){.outer = p->jumps, .on_break = make(p, QUOIN_OP_BLOCK), .type = value->type};
-    p->jumps = jumps;
-    begin_section(p, jumps);
-    parse_statement(p);
-    p->jumps = jumps->outer;
-
-    p->builder.block = &jumps->on_break->body;
-    p->builder.location = value->location;
-    quoin_ir_node **matches = match_labels(p, jumps, value->lanes[0]), *falls_in = NULL;
-    for (size_t i = 1; i < jumps->sections.count; i++) {
-        quoin_ir_node *runs = either(p, falls_in, matches[i]);
-        emit_if(p, runs)->body = *jumps->sections.items[i];
-        falls_in = quoin_ir_block_ended(jumps->sections.items[i]) ? NULL : runs;
-    }
-    p->builder.block = around;
-    quoin_ir_append(around, jumps->on_break);
 }
 
 /* ---- Jumps ---- */
@@ -288,8 +170,11 @@ static void parse_switch(quoin_parser *p) {
 /* ( 'break' | 'continue' ) ';' */
 static void parse_jump(quoin_parser *p, bool is_break) {
     quoin_jumps *jumps = p->jumps;
-    while (jumps && !is_break && !jumps->on_continue)
+    while (jumps && !is_break && jumps->cases)
         jumps = jumps->outer;
+    if (jumps && !jumps->on_break)
+        QUOIN_RAISE(p, p->builder.location, "'%s' in a loop's condition or step is unsupported",
+                    is_break ? "break" : "continue");
     if (!jumps)
         QUOIN_RAISE(p, p->builder.location, "%s",
                     is_break ? "'break' is outside any loop or switch"
@@ -325,9 +210,9 @@ static uint32_t parse_prefixes(quoin_parser *p) {
         const quoin_token *token = p->token;
         quoin_keyword keyword = quoin_keyword_of(p, token);
         if (keyword == QUOIN_KEYWORD_CASE || keyword == QUOIN_KEYWORD_DEFAULT) {
-            parse_label(p, keyword);
+            quoin_parse_case(p);
         } else if (quoin_at_identifier(p) && token[1].kind == QUOIN_TOKEN_COLON) {
-            p->token += 2;
+            quoin_parse_label(p);
         } else if (quoin_accept(p, QUOIN_TOKEN_PRAGMA_UNROLL)) {
             attributes.unroll = quoin_parse_unroll_pragma(p);
         } else if (keyword == QUOIN_KEYWORD_ATTRIBUTE) {
@@ -351,23 +236,28 @@ static void parse_keyword_statement(quoin_parser *p, quoin_keyword keyword, uint
     case QUOIN_KEYWORD_FOR:
     case QUOIN_KEYWORD_WHILE:
     case QUOIN_KEYWORD_DO: parse_loop(p, keyword, unroll); break;
-    case QUOIN_KEYWORD_SWITCH: parse_switch(p); break;
+    case QUOIN_KEYWORD_SWITCH: quoin_parse_switch(p); break;
     case QUOIN_KEYWORD_BREAK:
     case QUOIN_KEYWORD_CONTINUE: parse_jump(p, keyword == QUOIN_KEYWORD_BREAK); break;
     case QUOIN_KEYWORD_RETURN: parse_return(p); break;
+    case QUOIN_KEYWORD_GOTO: quoin_parse_goto(p); break;
     default: QUOIN_RAISE(p, token->location, "'%s' is unsupported", token->name->text);
     }
 }
 
-/* Parses a statement, or in a block, a declaration. */
-static void parse_item(quoin_parser *p, bool is_in_block) {
+static const quoin_value *parse_block(quoin_parser *p, bool wants_value);
+
+/* Parses a statement, or in a block, a declaration. Gives an expression's value, or else NULL. */
+static const quoin_value *parse_item(quoin_parser *p, bool is_in_block) {
+    const quoin_value *value = NULL;
     quoin_nest(p);
     uint32_t unroll = parse_prefixes(p);
+    quoin_keep_unreachable(p);
     quoin_keyword keyword = quoin_keyword_of(p, p->token);
     p->builder.location = p->token->location;
     if (quoin_at(p, QUOIN_TOKEN_LEFT_BRACE)) {
         quoin_scope_enter(p);
-        quoin_parse_block(p);
+        parse_block(p, false);
         quoin_scope_leave(p);
     } else if (keyword >= QUOIN_KEYWORD_IF && keyword <= QUOIN_KEYWORD_ASM) {
         parse_keyword_statement(p, keyword, unroll);
@@ -380,26 +270,71 @@ static void parse_item(quoin_parser *p, bool is_in_block) {
         QUOIN_RAISE(p, p->token->location, "'%s' is not a type%s", p->token->name->text,
                     quoin_hint_for_name(p, p->token->name));
     } else if (!is_in_block || !quoin_at(p, QUOIN_TOKEN_RIGHT_BRACE)) {
-        parse_optional(p, QUOIN_TOKEN_SEMICOLON);
+        value = parse_optional(p, QUOIN_TOKEN_SEMICOLON);
     }
     quoin_unnest(p);
+    return value;
 }
 
-static void parse_statement(quoin_parser *p) {
+void quoin_parse_statement(quoin_parser *p) {
     parse_item(p, false);
 }
 
-/* block: '{' { declaration | statement } '}' */
-void quoin_parse_block(quoin_parser *p) {
+/* block: '{' { '__label__' names ';' } { declaration | statement } '}'
+ *
+ * The value is that of the last statement but for empty ones, loaded, or NULL if it has none. */
+static const quoin_value *parse_block(quoin_parser *p, bool wants_value) {
     const quoin_token *brace = quoin_expect(p, QUOIN_TOKEN_LEFT_BRACE);
+    const quoin_value *value = NULL;
     bool contracts = p->contracts;
+    struct quoin_label *local_labels = quoin_parse_local_labels(p);
     while (!quoin_accept(p, QUOIN_TOKEN_RIGHT_BRACE)) {
         if (quoin_at(p, QUOIN_TOKEN_END))
             QUOIN_RAISE(p, brace->location, "this brace is never closed");
         if (p->in_library && !p->jumps && quoin_ir_block_ended(p->builder.block))
             skip_statement(p);
-        else
-            parse_item(p, true);
+        else if (!quoin_accept(p, QUOIN_TOKEN_SEMICOLON))
+            value = parse_item(p, true);
     }
+    quoin_forget_labels(local_labels);
     p->contracts = contracts;
+    return value && wants_value ? quoin_value_load(p, value) : NULL;
+}
+
+const quoin_value *quoin_parse_statement_expression(quoin_parser *p) {
+    quoin_location location = p->builder.location;
+    if (!p->body || !p->flow)
+        QUOIN_RAISE(p, location, "statements cannot be part of a constant's initializer");
+    quoin_flow *flow = p->flow;
+    quoin_function *function = p->function;
+    /* Where nothing is evaluated, a copy of the function takes the calls. */
+    if (!function) {
+        p->function = QUOIN_NEW(p->arena, quoin_function);
+        p->function->name = flow->function->name;
+        p->function->type = flow->function->type;
+        p->function->is_kernel = flow->function->is_kernel;
+    }
+    quoin_enclosure *enclosure = QUOIN_NEW(p->arena, quoin_enclosure), *outer = flow->enclosure;
+    enclosure->first = p->token;
+    flow->enclosure = enclosure;
+    quoin_scope_enter(p);
+    const quoin_value *last = parse_block(p, true);
+    quoin_scope_leave(p);
+    enclosure->end = p->token;
+    flow->enclosure = outer;
+    p->function = function;
+    quoin_keep_unreachable(p);
+
+    p->builder.location = location;
+    quoin_value *value = last ? quoin_value_clone(p, last) : quoin_value_void(p);
+    value->is_product = false;
+    return value;
+}
+
+void quoin_parse_block(quoin_parser *p) {
+    quoin_flow flow, *outer = p->flow;
+    quoin_flow_begin(p, &flow);
+    parse_block(p, false);
+    quoin_flow_end(p);
+    p->flow = outer;
 }

@@ -1,0 +1,501 @@
+/* goto.c: turns gotos into LOOPs, BLOCKs and EXITs. No code is copied or reordered.
+ *
+ * Each goto belongs to the innermost block that holds both it and its label. There it leads from
+ * one node, its source, to another, its destination. Those may be the goto and the label
+ * themselves, or constructs around them. Three steps follow.
+ *
+ * 1. A backward goto continues a new LOOP, which reaches from its destination to its source. Where
+ *    two such loops overlap, the first grows to hold the second. If the label is not where the loop
+ *    begins, the goto notes it in the variable `resume`, and a forward goto at the loop's start
+ * goes on from there.
+ * 2. A forward goto leaves a new BLOCK, which ends just before its destination. Where two such
+ *    blocks overlap, the second grows to hold the first. If the label lies inside the destination,
+ *    the goto notes it in the variable `pending`. That steers each construct on the way in, and the
+ *    label clears it.
+ * 3. A value that the new constructs hide from its user goes through a variable.
+ *
+ * So the usual gotos need neither variable, and cost what break and continue do. Work-items that
+ * part at a forward goto meet again at its label.
+ *
+ * Many overlapping gotos would nest without bound. Past a limit, step 1 adds to the innermost loop
+ * instead of making another, and step 2 cuts the block into a row of IFs that test `pending`.
+ *
+ * Nodes are numbered in walking order. The variables hold a label's number, or 0, so one comparison
+ * tells whether a label lies before some point.
+ */
+#include "compiler/ir/goto.h"
+
+#include "compiler/ir/transform.h"
+
+typedef quoin_ir_node node;
+
+/* docs/language.md states the first and the last. */
+enum { MAX_NESTED_LOOPS = 8, MAX_NESTED_BLOCKS = 16, MAX_DEPTH = 600 };
+enum { IS_LABEL = 1 }; /* a BLOCK's immediate */
+
+/* A LOOP that step 1 makes. */
+typedef struct cycle {
+    node *loop, *trip; /* to leave the BLOCK trip is to continue the loop */
+    node *head;        /* the destination with which it begins */
+    uint32_t end;      /* the number of the last source that it must hold */
+} cycle;
+
+typedef struct node_info {
+    node *parent;
+    quoin_ir_block *home;
+    uint32_t depth;
+    uint32_t first, otherwise, last; /* its own number, its second block's first, and its last */
+
+    uint32_t last_source;  /* of the backward gotos that have this destination; 0: none */
+    uint32_t first_source; /* of the forward ones */
+    cycle *cycle;          /* that those backward gotos continue */
+    const cycle *resumed;  /* of a label: the latest whose start leads to it */
+    bool is_entered;       /* a goto from outside its block leads to it, or into it */
+    bool is_awaited;       /* a label that `pending` may name */
+    node *skip;            /* the BLOCK that ends just before it */
+    node *segment;         /* in a row of IFs: the BLOCK around it */
+
+    bool is_visible;
+    node *spill;
+} node_info;
+
+typedef struct jump {
+    node *exit, *label, *source, *destination;
+} jump;
+
+typedef struct structurer {
+    quoin_ir_builder builder;
+    quoin_arena *arena;
+    node_info *infos; /* by id, for the nodes that the latest survey saw */
+    uint32_t count;
+    QUOIN_LIST(quoin_ir_block *) blocks;
+    QUOIN_LIST(jump) jumps;
+    quoin_ir_block variables; /* that will begin the function */
+    node *resume, *pending;
+} structurer;
+
+static node *make(quoin_ir_builder *b, quoin_ir_op op) {
+    return quoin_ir_make(b, op, QUOIN_IR_VOID, 0, NULL);
+}
+
+static node *emit_if(quoin_ir_builder *b, node *test) {
+    return quoin_ir_emit(b, QUOIN_OP_IF, QUOIN_IR_VOID, 1, &test);
+}
+
+static void prepend(quoin_ir_block *block, quoin_ir_block start) {
+    if (!start.first)
+        return;
+    start.last->next = block->first;
+    *block = (quoin_ir_block){start.first, block->last ? block->last : start.last};
+}
+
+/* Turns an EXIT or a RETURN into an empty BLOCK, and points the builder into that. */
+static void hollow(quoin_ir_builder *b, node *end) {
+    end->op = QUOIN_OP_BLOCK;
+    end->operand_count = 0;
+    end->target = NULL;
+    b->block = &end->body;
+    b->location = end->location;
+}
+
+node *quoin_ir_label(quoin_ir_builder *builder) {
+    node *label = make(builder, QUOIN_OP_BLOCK);
+    label->immediate = IS_LABEL;
+    return label;
+}
+
+void quoin_ir_reopen(quoin_ir_builder *builder) {
+    if (!quoin_ir_block_ended(builder->block))
+        return;
+    quoin_ir_builder inner = *builder;
+    const node end = *builder->block->last;
+    hollow(&inner, builder->block->last);
+    quoin_ir_clone(&inner, &end);
+}
+
+static bool is_label(const node *n) {
+    return n->op == QUOIN_OP_BLOCK && n->immediate == IS_LABEL;
+}
+
+static node_info *info(const structurer *s, const node *n) {
+    return &s->infos[n->id];
+}
+
+static node *new_variable(structurer *s, quoin_ir_type type) {
+    quoin_ir_builder b = s->builder;
+    b.block = &s->variables;
+    return quoin_ir_var(&b, quoin_ir_const(&b, type, 0));
+}
+
+static void set_number(structurer *s, node *variable, uint32_t number) {
+    quoin_ir_set(&s->builder, variable, quoin_ir_const(&s->builder, QUOIN_IR_I32, number));
+}
+
+static node *compare(structurer *s, node *variable, quoin_ir_op op, uint32_t number) {
+    return quoin_ir_with_const(&s->builder, op, quoin_ir_get(&s->builder, variable), number);
+}
+
+/* ---- The survey ---- */
+
+static void number_block(structurer *s, quoin_ir_block *block, node *parent, uint32_t depth) {
+    if (!block->first)
+        return;
+    if (depth > MAX_DEPTH)
+        quoin_raise(s->builder.context, block->first->location,
+                    "with its gotos turned into loops and blocks, '%s' nests deeper than the limit "
+                    "of %d",
+                    s->builder.function->name, MAX_DEPTH);
+    QUOIN_PUSH(s->arena, s->blocks, block);
+    QUOIN_IR_EACH (n, block) {
+        node_info *own = info(s, n);
+        own->parent = parent;
+        own->home = block;
+        own->depth = depth;
+        own->first = ++s->count;
+        if (n->op == QUOIN_OP_EXIT && is_label(n->target))
+            QUOIN_PUSH(s->arena, s->jumps, (jump){n, n->target, n, n->target});
+        number_block(s, &n->body, n, depth + 1);
+        own->otherwise = s->count + 1;
+        number_block(s, &n->otherwise, n, depth + 1);
+        own->last = s->count;
+    }
+}
+
+/* Numbers the nodes, and lists the blocks and the gotos. */
+static void survey(structurer *s) {
+    quoin_ir_function *function = s->builder.function;
+    s->infos = QUOIN_NEW_ARRAY(s->arena, node_info, function->node_count);
+    s->count = 0;
+    s->blocks.count = s->jumps.count = 0;
+    number_block(s, &function->body, NULL, 0);
+    for (size_t i = 0; i < s->jumps.count; i++) {
+        jump *j = &s->jumps.items[i];
+        QUOIN_ASSERT(info(s, j->label)->home);
+        while (info(s, j->source)->home != info(s, j->destination)->home) {
+            bool is_deeper = info(s, j->source)->depth > info(s, j->destination)->depth;
+            node **end = is_deeper ? &j->source : &j->destination;
+            *end = info(s, *end)->parent;
+        }
+    }
+}
+
+/* Empties the block, and gives its nodes as a list. The declarations stay in the block, since their
+ * lifetimes must not end with a new construct. Each variable still gets its value where it did. */
+static node *take_statements(structurer *s, quoin_ir_block *block) {
+    quoin_ir_block statements = {0};
+    quoin_ir_builder builder = s->builder, *b = &builder;
+    b->block = &statements;
+    node *next = block->first;
+    *block = (quoin_ir_block){0};
+    while (next) {
+        node *n = next;
+        next = n->next;
+        bool declares = n->op == QUOIN_OP_VAR || n->op == QUOIN_OP_ALLOCATE;
+        quoin_ir_append(declares ? block : &statements, n);
+        if (n->op != QUOIN_OP_VAR)
+            continue;
+        b->location = n->location;
+        quoin_ir_set(b, n, n->operands[0]);
+        n->operands[0] = quoin_ir_const(b, n->type, 0);
+        /* Swap the ids, so that the SET has the declaration's place in the survey. */
+        uint32_t id = statements.last->id;
+        statements.last->id = n->id;
+        n->id = id;
+    }
+    return statements.first;
+}
+
+/* ---- Backward gotos ---- */
+
+static bool leads_back(const structurer *s, const jump *j) {
+    return info(s, j->destination)->first <= info(s, j->source)->first;
+}
+
+static void make_loops(structurer *s, quoin_ir_block *block) {
+    quoin_ir_builder *b = &s->builder;
+    cycle *open[MAX_NESTED_LOOPS];
+    size_t count = 0;
+    for (node *n = take_statements(s, block), *next; n; n = next) {
+        next = n->next;
+        node_info *own = info(s, n);
+        b->location = n->location;
+        if (own->last_source && count < MAX_NESTED_LOOPS) {
+            cycle *c = QUOIN_NEW(s->arena, cycle);
+            c->loop = make(b, QUOIN_OP_LOOP);
+            c->trip = make(b, QUOIN_OP_BLOCK);
+            c->head = n;
+            quoin_ir_append(count ? &open[count - 1]->trip->body : block, c->loop);
+            quoin_ir_append(&c->loop->body, c->trip);
+            open[count++] = c;
+        }
+        if (own->last_source) {
+            own->cycle = open[count - 1];
+            own->cycle->end = QUOIN_MAX(own->cycle->end, own->last_source);
+        }
+        quoin_ir_append(count ? &open[count - 1]->trip->body : block, n);
+        for (; count && open[count - 1]->end <= own->first; count--) {
+            b->block = &open[count - 1]->trip->body;
+            quoin_ir_exit(b, open[count - 1]->loop);
+        }
+    }
+    QUOIN_ASSERT(!count);
+}
+
+static void continue_loop(structurer *s, const jump *j) {
+    quoin_ir_builder *b = &s->builder;
+    const cycle *c = info(s, j->destination)->cycle;
+    node_info *label = info(s, j->label);
+    if (c->head == j->label) {
+        j->exit->target = c->trip;
+        return;
+    }
+    hollow(b, j->exit);
+    set_number(s, s->resume, label->first);
+    quoin_ir_exit(b, c->trip);
+    if (label->resumed == c)
+        return;
+    label->resumed = c;
+    quoin_ir_block *start = b->block = QUOIN_NEW(s->arena, quoin_ir_block);
+    b->block = &emit_if(b, compare(s, s->resume, QUOIN_OP_EQ, label->first))->body;
+    set_number(s, s->resume, 0);
+    quoin_ir_exit(b, j->label);
+    prepend(&c->trip->body, *start);
+}
+
+static void remove_backward_gotos(structurer *s) {
+    survey(s);
+    for (size_t i = 0; i < s->jumps.count; i++) {
+        const jump *j = &s->jumps.items[i];
+        if (leads_back(s, j))
+            info(s, j->destination)->last_source = info(s, j->source)->first;
+    }
+    for (size_t i = 0; i < s->blocks.count; i++) {
+        bool has_loop = false;
+        QUOIN_IR_EACH (n, s->blocks.items[i])
+            has_loop |= info(s, n)->last_source != 0;
+        if (has_loop)
+            make_loops(s, s->blocks.items[i]);
+    }
+    for (size_t i = 0; i < s->jumps.count; i++)
+        if (leads_back(s, &s->jumps.items[i]))
+            continue_loop(s, &s->jumps.items[i]);
+}
+
+/* ---- Forward gotos ---- */
+
+static bool is_sought(const node_info *own) {
+    return own->first_source || own->is_entered;
+}
+
+/* The least number that the BLOCK before a node must hold. */
+static uint32_t skip_start(const node_info *own) {
+    return own->is_entered ? 0 : own->first_source;
+}
+
+/* Appends a node of the old block. An IF that a goto enters takes the branch with the label. */
+static void append_steered(structurer *s, node *n) {
+    quoin_ir_builder *b = &s->builder;
+    if (n->op == QUOIN_OP_IF && is_sought(info(s, n))) {
+        node *is_idle = compare(s, s->pending, QUOIN_OP_EQ, 0);
+        node *is_in_body = compare(s, s->pending, QUOIN_OP_ULT, info(s, n)->otherwise);
+        n->operands[0] = quoin_ir_ternary(b, QUOIN_OP_SELECT, is_idle, n->operands[0], is_in_body);
+    }
+    quoin_ir_append(b->block, n);
+}
+
+/* Consecutive nodes at the top of a block that is being built. */
+typedef struct stretch {
+    quoin_ir_block nodes;
+    uint32_t last, height; /* the last old node's number, and how deeply the new BLOCKs nest */
+} stretch;
+
+/* Takes the stretches that reach `start` off the stack, and gives them as one. */
+static stretch pop_from(const stretch *stack, size_t *count, uint32_t start) {
+    stretch joined = {.last = stack[*count - 1].last};
+    for (; *count && stack[*count - 1].last >= start; --*count) {
+        prepend(&joined.nodes, stack[*count - 1].nodes);
+        joined.height = QUOIN_MAX(joined.height, stack[*count - 1].height);
+    }
+    return joined;
+}
+
+static bool nests_too_deeply(const structurer *s, const node *first, stretch *stack) {
+    size_t count = 0;
+    stack[count++] = (stretch){0};
+    for (const node *n = first; n; n = n->next) {
+        const node_info *own = info(s, n);
+        if (is_sought(own)) {
+            stretch skipped = pop_from(stack, &count, skip_start(own));
+            if (++skipped.height > MAX_NESTED_BLOCKS)
+                return true;
+            stack[count++] = skipped;
+        }
+        stack[count++] = (stretch){.last = own->first};
+    }
+    return false;
+}
+
+/* Makes each BLOCK, and the code that sends a goto from outside on to the right one's end. */
+static void make_entrance(structurer *s, const node *first, quoin_ir_block *entrance) {
+    quoin_ir_builder *b = &s->builder;
+    const node_info *previous = NULL;
+    b->block = entrance;
+    for (const node *n = first; n; n = n->next) {
+        node_info *own = info(s, n);
+        b->location = n->location;
+        own->skip = is_sought(own) ? make(b, QUOIN_OP_BLOCK) : NULL;
+        if (!own->is_entered)
+            continue;
+        if (previous) {
+            quoin_ir_builder leaving = *b;
+            leaving.block = &emit_if(b, compare(s, s->pending, QUOIN_OP_ULT, own->first))->body;
+            quoin_ir_exit(&leaving, previous->skip);
+        } else {
+            b->block = &emit_if(b, compare(s, s->pending, QUOIN_OP_NE, 0))->body;
+        }
+        previous = own;
+    }
+    if (previous)
+        quoin_ir_exit(b, previous->skip);
+}
+
+static void make_nest(structurer *s, node *first, stretch *stack, quoin_ir_block *nest) {
+    size_t count = 0;
+    stack[count] = (stretch){0};
+    make_entrance(s, first, &stack[count++].nodes);
+    for (node *n = first, *next; n; n = next) {
+        next = n->next;
+        const node_info *own = info(s, n);
+        if (own->skip) {
+            stretch skipped = pop_from(stack, &count, skip_start(own));
+            own->skip->body = skipped.nodes;
+            stack[count++] = (stretch){.nodes = {own->skip, own->skip}, .last = skipped.last};
+        }
+        stack[count] = (stretch){.last = own->first};
+        s->builder.block = &stack[count++].nodes;
+        s->builder.location = n->location;
+        append_steered(s, n);
+    }
+    *nest = pop_from(stack, &count, 0).nodes;
+}
+
+/* Begins a segment at each node that a goto seeks. It runs unless `pending` names a later label. */
+static void make_row(structurer *s, node *first, quoin_ir_block *row) {
+    quoin_ir_builder *b = &s->builder;
+    while (first) {
+        node *end = first->next;
+        uint32_t last = info(s, first)->last;
+        for (; end && !is_sought(info(s, end)); end = end->next)
+            last = info(s, end)->last;
+        b->block = row;
+        b->location = first->location;
+        node *segment = make(b, QUOIN_OP_BLOCK);
+        quoin_ir_append(&emit_if(b, compare(s, s->pending, QUOIN_OP_ULE, last))->body, segment);
+        b->block = &segment->body;
+        for (node *next; first != end; first = next) {
+            next = first->next;
+            info(s, first)->segment = segment;
+            append_steered(s, first);
+        }
+    }
+}
+
+static void make_blocks(structurer *s, quoin_ir_block *block, stretch *stack) {
+    node *first = take_statements(s, block);
+    quoin_ir_block declarations = *block;
+    if (nests_too_deeply(s, first, stack)) {
+        make_row(s, first, block);
+    } else {
+        make_nest(s, first, stack, block);
+        prepend(block, declarations);
+    }
+}
+
+static void leave_block(structurer *s, const jump *j) {
+    node *skip = info(s, j->destination)->skip;
+    if (skip && j->destination == j->label) {
+        j->exit->target = skip;
+        return;
+    }
+    node_info *label = info(s, j->label);
+    hollow(&s->builder, j->exit);
+    set_number(s, s->pending, label->first);
+    quoin_ir_exit(&s->builder, skip ? skip : info(s, j->source)->segment);
+    s->builder.block = &j->label->body;
+    if (!label->is_awaited)
+        set_number(s, s->pending, 0);
+    label->is_awaited = true;
+}
+
+static void remove_forward_gotos(structurer *s) {
+    survey(s);
+    for (size_t i = s->jumps.count; i--;) {
+        const jump *j = &s->jumps.items[i];
+        QUOIN_ASSERT(!leads_back(s, j));
+        info(s, j->destination)->first_source = info(s, j->source)->first;
+        for (const node *n = j->label; n != j->destination; n = info(s, n)->parent)
+            info(s, n)->is_entered = true;
+    }
+    stretch *stack = QUOIN_NEW_ARRAY(s->arena, stretch, 2 * (size_t)s->count + 1);
+    for (size_t i = 0; i < s->blocks.count; i++) {
+        bool is_changed = false;
+        QUOIN_IR_EACH (n, s->blocks.items[i])
+            is_changed |= is_sought(info(s, n));
+        if (is_changed)
+            make_blocks(s, s->blocks.items[i], stack);
+    }
+    for (size_t i = 0; i < s->jumps.count; i++)
+        leave_block(s, &s->jumps.items[i]);
+}
+
+/* ---- Hidden values ---- */
+
+/* The variable that holds a value of a block that has ended. */
+static node *spill(structurer *s, node *value) {
+    node_info *own = info(s, value);
+    if (own->spill)
+        return own->spill;
+    own->spill = new_variable(s, value->type);
+    node *set = quoin_ir_make(&s->builder, QUOIN_OP_SET, QUOIN_IR_VOID, 1, &value);
+    set->target = own->spill;
+    set->next = value->next;
+    value->next = set;
+    if (own->home->last == value)
+        own->home->last = set;
+    return own->spill;
+}
+
+static void reveal_values(structurer *s, quoin_ir_block *block, uint32_t surveyed) {
+    node *next = block->first;
+    *block = (quoin_ir_block){0};
+    while (next) {
+        node *n = next;
+        next = n->next;
+        s->builder.block = block;
+        s->builder.location = n->location;
+        for (uint32_t i = 0; i < n->operand_count; i++)
+            if (!quoin_ir_is_const(n->operands[i]) && !info(s, n->operands[i])->is_visible)
+                n->operands[i] = quoin_ir_get(&s->builder, spill(s, n->operands[i]));
+        if (is_label(n))
+            n->immediate = 0;
+        quoin_ir_append(block, n);
+        info(s, n)->is_visible = true;
+        reveal_values(s, &n->body, surveyed);
+        reveal_values(s, &n->otherwise, surveyed);
+    }
+    QUOIN_IR_EACH (n, block)
+        if (n->id < surveyed)
+            info(s, n)->is_visible = false;
+}
+
+void quoin_ir_remove_gotos(quoin_context *context, quoin_ir_function *function) {
+    structurer s = {.builder = {context, function, NULL, function->location},
+                    .arena = &context->arena};
+    s.resume = new_variable(&s, QUOIN_IR_I32);
+    s.pending = new_variable(&s, QUOIN_IR_I32);
+    remove_backward_gotos(&s);
+    remove_forward_gotos(&s);
+    survey(&s);
+    reveal_values(&s, &function->body, function->node_count);
+    prepend(&function->body, s.variables);
+}
