@@ -1,6 +1,6 @@
 #include "generate.h"
 
-enum { KINDS = 8, INT = 4, UINT = 5, MAX_VARIABLES = 64 };
+enum { KINDS = 8, INT = 4, UINT = 5, MAX_VARIABLES = 64, MAX_LOOPS = 3, MAX_LABELS = 64 };
 
 /* Each unsigned kind follows its signed one. */
 static const char *const kinds[KINDS] = {"char", "uchar", "short", "ushort",
@@ -15,6 +15,21 @@ typedef struct variable {
     bool is_counter; /* of a loop, and never assigned */
 } variable;
 
+/* A variable has no value after a jump into its scope. So a label assigns all but the first `kept`
+ * of those that it sees. Until it is placed, that is the fewest in scope since its first goto. */
+typedef struct label {
+    enum { WANTED, PLACED, CLOSED } state; /* the last takes no more gotos */
+    int kept;
+    bool is_uniform; /* as are its gotos */
+} label;
+
+/* The innermost switch: its next value for a case at any depth, or 0, and the variables that it
+ * sees. */
+typedef struct cases {
+    int next, kept;
+    bool lacks_default;
+} cases;
+
 typedef struct generator {
     uint64_t state;
     quoin_text *out;
@@ -23,6 +38,14 @@ typedef struct generator {
     int helper_count; /* that may be called */
     int statements_left, loops;
     bool in_kernel, has_barriers, is_uniform, can_break, can_continue;
+
+    /* With gotos, the first variables are the loops' counters, so that a jump can enter a loop. */
+    bool has_gotos;
+    int counter, label; /* for %v and %l */
+    int function_variable_count;
+    cases cases;
+    label labels[MAX_LABELS];
+    int label_count;
 } generator;
 
 static uint64_t next(generator *g) {
@@ -214,6 +237,16 @@ static void emit_declaration(generator *g) {
     add_variable(g, t, false);
 }
 
+static void leave_scope(generator *g, int variable_count) {
+    g->variable_count = variable_count;
+    for (label *l = g->labels; l < g->labels + g->label_count; l++) {
+        if (l->state == WANTED)
+            l->kept = QUOIN_MIN(l->kept, variable_count);
+        else if (l->kept > variable_count)
+            l->state = CLOSED;
+    }
+}
+
 static void emit_block(generator *g, int depth) {
     int outer_count = g->variable_count;
     quoin_text_add(g->out, "{\n");
@@ -222,7 +255,7 @@ static void emit_block(generator *g, int depth) {
     for (int count = 1 + below(g, 3); count > 0; count--)
         emit_statement(g, depth);
     quoin_text_add(g->out, "}\n");
-    g->variable_count = outer_count;
+    leave_scope(g, outer_count);
 }
 
 /* In the forms, %v is the counter. The first two run equally often in every work-item. */
@@ -238,24 +271,31 @@ static void emit_loop(generator *g, int depth) {
     int form = below(g, (int)QUOIN_COUNT(forms));
     type t = any_scalar(g);
     t.kind = QUOIN_MAX(t.kind, 1);
-    generator outer = *g;
-    add_variable(g, t, true);
+    const generator outer = *g;
     g->is_uniform &= form < 2 && below(g, 3);
     g->can_break = g->can_continue = !g->is_uniform;
+    g->counter = g->has_gotos ? 2 * g->loops + g->is_uniform : add_variable(g, t, true);
     g->loops++;
-    emit(g, "{\n%T %v = 0;\n", t, depth);
+    emit(g, g->has_gotos ? "{\n%v = 0;\n" : "{\n%T %v = 0;\n", t, depth);
     emit(g, forms[form], t, depth);
     quoin_text_add(g->out, "}\n");
-    outer.state = g->state;
-    outer.statements_left = g->statements_left;
-    *g = outer;
+    leave_scope(g, outer.variable_count);
+    g->loops--;
+    g->is_uniform = outer.is_uniform;
+    g->can_break = outer.can_break;
+    g->can_continue = outer.can_continue;
 }
 
 static void emit_switch(generator *g, int depth) {
     bool could_break = g->can_break;
     int count = 2 + below(g, 3), default_at = below(g, count + 1), first = below(g, 4);
     g->can_break = true;
-    emit(g, "switch (%a & 7) {\n", (type){0}, 2);
+    cases outer = g->cases;
+    g->cases = (cases){8, g->variable_count, default_at == count};
+    emit(g, g->has_gotos ? "switch ((%a + 0UL + id) % 12) {\n" : "switch (%a & 7) {\n", (type){0},
+         2);
+    if (g->has_gotos && below(g, 3) == 0)
+        emit_statement(g, depth - 1);
     for (int i = 0; i < count; i++) {
         if (i == default_at)
             quoin_text_add(g->out, "default:\n");
@@ -265,6 +305,7 @@ static void emit_switch(generator *g, int depth) {
     }
     quoin_text_add(g->out, "}\n");
     g->can_break = could_break;
+    g->cases = outer;
 }
 
 static void emit_branch(generator *g, int depth) {
@@ -322,12 +363,130 @@ static void emit_effect(generator *g) {
     }
 }
 
+/* ---- Gotos. With barriers, work-items that part meet again before the next uniform statement.
+ * ---- */
+
+/* A label that the present statement can use, or -1. */
+static int find_label(generator *g, bool is_placed) {
+    int start = g->label_count ? below(g, g->label_count) : 0;
+    for (int i = 0; i < g->label_count; i++) {
+        const label *l = &g->labels[(start + i) % g->label_count];
+        if (l->state == (is_placed ? PLACED : WANTED) && l->is_uniform == g->is_uniform)
+            return (int)(l - g->labels);
+    }
+    return -1;
+}
+
+static int new_label(generator *g) {
+    if (g->label_count == MAX_LABELS)
+        return -1;
+    g->labels[g->label_count] = (label){WANTED, g->variable_count, g->is_uniform};
+    return g->label_count++;
+}
+
+static void assign_from(generator *g, int first) {
+    int count = g->variable_count;
+    for (g->variable_count = first; g->variable_count < count; g->variable_count++) {
+        quoin_text_format(g->out, "v%d = ", g->variable_count);
+        emit(g, "%e; ", g->variables[g->variable_count].type, 1);
+    }
+    quoin_text_add(g->out, ";\n");
+}
+
+static void place_label(generator *g, int index) {
+    if (index < 0)
+        return;
+    label *l = &g->labels[index];
+    l->state = PLACED;
+    if (below(g, 2))
+        l->kept = g->function_variable_count;
+    quoin_text_format(g->out, "L%d: ", index);
+    assign_from(g, l->kept);
+}
+
+/* Places the labels that are still wanted, and closes all of that kind. */
+static void close_labels(generator *g, bool are_uniform) {
+    for (int i = 0; i < g->label_count; i++) {
+        if (g->labels[i].is_uniform != are_uniform)
+            continue;
+        if (g->labels[i].state == WANTED)
+            place_label(g, i);
+        g->labels[i].state = CLOSED;
+    }
+}
+
+/* Backward gotos count themselves, so that the function ends. */
+static void emit_goto(generator *g, int index) {
+    static const char *const forward[] = {
+        "if (%c) goto %l;\n",
+        "if (%c) goto %l;\n",
+        "if (id % 5 == %n) goto %l;\n",
+        "if (%c) { own[4] ^= %a; goto %l; }\n",
+        "if (%c) own[4]++; else goto %l;\n",
+        "own[4] += in[id] + ({ uint w = %i; if (%c) goto %l; w; });\n",
+        "switch (id % 8) case %n: goto %l;\n",
+        "goto %l;\n"};
+    if (index < 0)
+        return;
+    const char *form = g->is_uniform ? "if (u >> %n & 1) goto %l;\n" : ONE_OF(g, forward);
+    if (g->labels[index].state == PLACED)
+        form = g->is_uniform ? "if (group_jumps++ < %n / 2) goto %l;\n"
+               : below(g, 2) ? "if (%c && jumps++ < 6) goto %l;\n"
+                             : "if ((id + jumps) % 3 && jumps++ < %n) goto %l;\n";
+    g->label = index;
+    emit(g, form, (type){0}, 1);
+}
+
+/* Enough overlapping gotos in one block to pass the compiler's limits on nesting. */
+static void emit_tangle(generator *g) {
+    int first = g->label_count, count = 10 + below(g, 10);
+    for (int i = 0; i < count; i++)
+        quoin_text_format(g->out, "if (id %% 32 == %d) goto L%d;\n", i, new_label(g));
+    for (int i = 0; i < count; i++) {
+        place_label(g, first + i);
+        quoin_text_format(g->out, "own[4] = own[4] * 3 + %d;\n", i);
+    }
+    for (int i = 0; i < count; i++)
+        quoin_text_format(g->out, "if (own[4] %% 23 == %d && jumps++ < 6) goto L%d;\n", i,
+                          first + i * 7 % count);
+}
+
+static void emit_nested_case(generator *g) {
+    if (g->cases.lacks_default && below(g, 3) == 0) {
+        quoin_text_add(g->out, "default: ");
+        g->cases.lacks_default = false;
+    } else {
+        quoin_text_format(g->out, "case %d: ", g->cases.next++);
+    }
+    assign_from(g, g->cases.kept);
+}
+
+static void emit_goto_or_label(generator *g) {
+    int form = below(g, 8), wanted = find_label(g, false);
+    if (g->cases.next && below(g, 3) == 0)
+        emit_nested_case(g);
+    else if (!g->is_uniform && g->label_count < 8 && below(g, 100) == 0)
+        emit_tangle(g);
+    else if (form < 3)
+        emit_goto(g, form == 0 && wanted >= 0 ? wanted : new_label(g));
+    else if (form < 6)
+        place_label(g, form < 5 && wanted >= 0 ? wanted : new_label(g));
+    else
+        emit_goto(g, find_label(g, true));
+}
+
+/* ---- Any statement ---- */
+
 static void emit_statement(generator *g, int depth) {
+    while (g->has_gotos && below(g, 5) < 2)
+        emit_goto_or_label(g);
     int form = g->statements_left-- > 0 && depth > 0 ? below(g, 10) : 4 + below(g, 6);
     if (form < 2)
         emit_branch(g, depth);
-    else if (form < 4 && g->loops < 3)
+    else if (form < 4 && g->loops < MAX_LOOPS)
         emit_loop(g, depth);
+    else if (form < 6 && g->is_uniform && g->has_gotos)
+        emit(g, "{ uint x = EXCHANGE(%i % get_local_size(0)); %p ^= x; }\n", (type){0}, 2);
     else if (form < 6 && g->is_uniform && g->has_barriers)
         emit(g,
              "shared[get_local_id(0)] = %a;\nbarrier(CLK_LOCAL_MEM_FENCE);\n"
@@ -337,14 +496,16 @@ static void emit_statement(generator *g, int depth) {
         emit_jump(g);
     else
         emit_effect(g);
+    if (g->is_uniform)
+        close_labels(g, false);
 }
 
 /* Copies the form, and replaces
  *   %T  the type       %U  an unsigned type in which it can overflow     %n  a small number
  *   %e  an expression of the type, %a of any scalar, %i of uint, %w of the type's width
- *   %c  a condition    %p  a place    %b  a block    %v  the newest variable */
+ *   %c  a condition    %p  a place    %b  a block    %v  the loop's counter    %l  the label */
 static void emit(generator *g, const char *form, type t, int depth) {
-    int newest = g->variable_count - 1;
+    int counter = g->counter;
     int inner = QUOIN_MIN(depth, 3) - 1;
     for (; *form; form++) {
         if (*form != '%' || form[1] == ' ') {
@@ -364,7 +525,8 @@ static void emit(generator *g, const char *form, type t, int depth) {
         case 'c': emit_condition(g, inner); break;
         case 'p': emit_place(g, inner); break;
         case 'b': emit_block(g, depth - 1); break;
-        default: quoin_text_format(g->out, "v%d", newest); break;
+        case 'l': quoin_text_format(g->out, "L%d", g->label); break;
+        default: quoin_text_format(g->out, "v%d", counter); break;
         }
     }
 }
@@ -386,17 +548,35 @@ static const char prelude[] =
     "           29UL * s->u.whole;\n"
     "}\n";
 
+/* PoCL 3.1 crashes on barriers in a function whose gotos enter a loop. So with gotos, work-items
+ * exchange values that the reference can compute without a barrier. */
+static const char exchange[] =
+    "uint turn = 0;\n"
+    "#define OFFER(item) in[get_group_id(0) * 50 + (item) + turn % 99]\n"
+    "#ifdef REFERENCE\n"
+    "#define EXCHANGE(item) (turn++, OFFER(item))\n"
+    "#else\n"
+    "#define EXCHANGE(item) ({ turn++; shared[get_local_id(0)] = OFFER(get_local_id(0)); \\\n"
+    "    barrier(CLK_LOCAL_MEM_FENCE); uint got = shared[item]; \\\n"
+    "    barrier(CLK_LOCAL_MEM_FENCE); got; })\n"
+    "#endif\n";
+
 /* Leaves a digest of every variable in h. */
 static void emit_body(generator *g, int statements) {
-    g->variable_count = 0;
+    g->variable_count = g->label_count = 0;
     g->statements_left = statements;
     quoin_text_add(g->out, "uint row[4] = {in[id], u, id};\n"
                            "S s = {1, {2, in[id + 1]}, .inner.d = u, {id}}, t = s;\n");
     quoin_text_add(g->out, g->in_kernel ? "S *q = &t;\nuint *p = row;\n" : "");
+    quoin_text_add(g->out, g->has_gotos ? "int jumps = 0, group_jumps = 0;\n" : "");
+    while (g->has_gotos && g->variable_count < 2 * MAX_LOOPS)
+        quoin_text_format(g->out, "int v%d = 0;\n", add_variable(g, (type){INT, 1}, true));
     for (int count = 2 + below(g, 4); count > 0; count--)
         emit_declaration(g);
+    g->function_variable_count = g->variable_count;
     while (g->statements_left > 0)
         emit_statement(g, 4);
+    close_labels(g, g->is_uniform);
     quoin_text_add(g->out, "ulong h = digest(&s) * 3 + digest(&t) + *p;\n"
                            "for (int i = 0; i < 4; i++) h = h * 33 + row[i];\n");
     for (int i = 0; i < g->variable_count; i++) {
@@ -409,7 +589,9 @@ static void emit_body(generator *g, int statements) {
 
 void generate_case(uint64_t seed, random_case *out) {
     *out = (random_case){0};
-    generator g = {.state = seed * 0x2545f4914f6cdd1d, .out = &out->source};
+    generator g = {.state = seed * 0x2545f4914f6cdd1d,
+                   .out = &out->source,
+                   .has_gotos = seed >= RANDOM_FIRST_WITH_GOTOS};
     for (size_t i = 0; i < RANDOM_INPUTS; i++)
         out->inputs[i] = (uint32_t)any_bits(&g);
     out->scalar = (uint32_t)next(&g);
@@ -435,6 +617,8 @@ void generate_case(uint64_t seed, random_case *out) {
     if (g.has_barriers)
         quoin_text_format(g.out, "local long shared[%d];\nshared[get_local_id(0)] = 0;\n",
                           RANDOM_GROUP);
+    if (g.has_barriers && g.has_gotos)
+        quoin_text_add(g.out, exchange);
     emit_body(&g, 6 + below(&g, 16));
     quoin_text_add(g.out, "own[4] += h;\n}\n");
 }

@@ -13,7 +13,8 @@ enum {
     RANDOM_ITEMS = 2 * RANDOM_GROUP,
     RANDOM_INPUTS = 256,
     RANDOM_OUTPUTS_EACH = 5,
-    RANDOM_OUTPUTS = RANDOM_ITEMS * RANDOM_OUTPUTS_EACH + 1 /* the last is for atomics */
+    RANDOM_OUTPUTS = RANDOM_ITEMS * RANDOM_OUTPUTS_EACH + 1 /* the last is for atomics */,
+    RANDOM_FIRST_WITH_GOTOS = 1000000 /* seeds from here on have gotos, and cases at any depth */
 };
 
 typedef struct random_case {

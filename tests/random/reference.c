@@ -41,8 +41,8 @@ bool reference_run(const random_case *input, uint64_t outputs[RANDOM_OUTPUTS]) {
     cl_program program = clCreateProgramWithSource(context, 1, &source, NULL, NULL);
     /* Optimized, PoCL 3.1 contradicts its own unoptimized results for a few kernels with barriers.
      */
-    if (clBuildProgram(program, 1, &device, "-w -cl-std=CL1.2 -cl-opt-disable", NULL, NULL) !=
-        CL_SUCCESS) {
+    if (clBuildProgram(program, 1, &device, "-w -cl-std=CL1.2 -cl-opt-disable -DREFERENCE", NULL,
+                       NULL) != CL_SUCCESS) {
         static char log[1 << 16];
         clGetProgramBuildInfo(program, device, CL_PROGRAM_BUILD_LOG, sizeof log, log, NULL);
         fail_msg("PoCL refuses the kernel: %s", log);

@@ -1,6 +1,6 @@
 /* Random kernels give the same bytes on every device as on PoCL.
  *
- *   QUOIN_RANDOM_FIRST, QUOIN_RANDOM_COUNT   the seeds
+ *   QUOIN_RANDOM_FIRST, QUOIN_RANDOM_COUNT   the seeds; those from 1000000 on have gotos
  *   QUOIN_RANDOM_ANSWERS                     a folder that keeps PoCL's answers, for later runs and
  *                                            for machines without PoCL
  *
@@ -78,15 +78,14 @@ static bool agrees(fixture *t, unsigned long seed, const random_case *input,
     return false;
 }
 
-static void random_kernels_agree_with_pocl(void **state) {
-    unsigned long first = number_from_environment("QUOIN_RANDOM_FIRST", 1), differing = 0;
-    unsigned long count = number_from_environment("QUOIN_RANDOM_COUNT", DEFAULT_COUNT);
+static void expect_agreement(fixture *t, unsigned long first, unsigned long count) {
+    unsigned long differing = 0;
     for (unsigned long seed = first; seed < first + count; seed++) {
         random_case input;
         uint64_t answer[RANDOM_OUTPUTS];
         generate_case(seed, &input);
         bool has_answer = find_answer(&input, answer);
-        differing += has_answer && !agrees(*state, seed, &input, answer);
+        differing += has_answer && !agrees(t, seed, &input, answer);
         quoin_text_release(&input.source);
         if (!has_answer && !differing) {
             print_message("skipped: seed %lu needs PoCL, which this build cannot use\n", seed);
@@ -94,6 +93,13 @@ static void random_kernels_agree_with_pocl(void **state) {
         }
     }
     assert_int_equal(differing, 0);
+}
+
+static void random_kernels_agree_with_pocl(void **state) {
+    expect_agreement(*state, number_from_environment("QUOIN_RANDOM_FIRST", 1),
+                     number_from_environment("QUOIN_RANDOM_COUNT", DEFAULT_COUNT));
+    if (!getenv("QUOIN_RANDOM_FIRST"))
+        expect_agreement(*state, RANDOM_FIRST_WITH_GOTOS, 1);
 }
 
 int main(int argc, char **argv) {
