@@ -2,14 +2,14 @@
 #include <stdio.h>
 
 #include "device.h"
+#include "image_limits.h"
 
 /* The least that OpenCL's full profile allows. */
 enum { READ_IMAGES = 128, WRITE_IMAGES = 8, SAMPLERS = 16, PARAMETER_BYTES = 1024 };
 
 enum {
     IMAGE_ARGUMENT_BYTES = 128, /* an image takes no more of a launch's arguments */
-    LARGEST_PIXEL_BYTES = 16,
-    CONSTANT_BYTES = 16 << 20, /* the limit of a program's own constants; a buffer has none */
+    CONSTANT_BYTES = 16 << 20,  /* the limit of a program's own constants; a buffer has none */
     /* For a device that does not tell. Programs rank devices by clock rate, and divide by it. */
     NOMINAL_CLOCK_MHZ = 1000
 };
@@ -28,10 +28,6 @@ quoin_error *device_describe(cl_device_id self, const char *name) {
     info->memory_budget = lesser(info->memory_budget, 4 * info->max_buffer_bytes);
     self->info = info;
     return error;
-}
-
-size_t device_max_buffer_image_width(cl_device_id device) {
-    return lesser(QUOIN_MAX_IMAGE_EXTENT, device->info->max_buffer_bytes / LARGEST_PIXEL_BYTES);
 }
 
 /* Every image is bound as a buffer. A kernel can have this many beside those that it writes. */
@@ -109,8 +105,7 @@ static cl_int put_limit(info_out to, cl_device_id self, cl_device_info name) {
     case CL_DEVICE_IMAGE3D_MAX_WIDTH:
     case CL_DEVICE_IMAGE3D_MAX_HEIGHT:
     case CL_DEVICE_IMAGE3D_MAX_DEPTH: return PUT_INFO(to, size_t, MAX_IMAGE_3D_EXTENT);
-    case CL_DEVICE_IMAGE_MAX_BUFFER_SIZE:
-        return PUT_INFO(to, size_t, device_max_buffer_image_width(self));
+    case CL_DEVICE_IMAGE_MAX_BUFFER_SIZE: return PUT_INFO(to, size_t, MAX_IMAGE_BUFFER_PIXELS);
     case CL_DEVICE_IMAGE_MAX_ARRAY_SIZE: return PUT_INFO(to, size_t, MAX_IMAGE_LAYERS);
     /* Work-items fill the vector lanes, so no type gains by being wide. */
     case CL_DEVICE_PREFERRED_VECTOR_WIDTH_CHAR:

@@ -18,9 +18,6 @@ struct _cl_device_id {
     char text[512];
 };
 
-/* Of every device: in pixels, and the last in layers. */
-enum { MAX_IMAGE_2D_EXTENT = 1 << 15, MAX_IMAGE_3D_EXTENT = 1 << 14, MAX_IMAGE_LAYERS = 1 << 11 };
-
 /* platform.c */
 cl_platform_id the_platform(void);
 /* Opens the device, unless this process has done so already. */
@@ -32,7 +29,5 @@ bool device_is_available(cl_device_id device);
 /* Fills in a device that is not yet listed, without opening it. */
 QUOIN_MUST_USE quoin_error *device_describe(cl_device_id device, const char *name);
 cl_device_type device_type(cl_device_id device);
-/* CL_DEVICE_IMAGE_MAX_BUFFER_SIZE, in pixels. */
-size_t device_max_buffer_image_width(cl_device_id device);
 
 #endif

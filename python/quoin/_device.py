@@ -17,7 +17,16 @@ if TYPE_CHECKING:
     from collections.abc import Callable, MutableMapping
     from typing import Any
 
-FEATURES = ("double", "atomic64", "sub_groups", "tiles", "fma", "denormals", "unified_memory")
+FEATURES = (
+    "double",
+    "atomic64",
+    "sub_groups",
+    "tiles",
+    "fma",
+    "denormals",
+    "unified_memory",
+    "ecc",
+)
 LOG_LEVELS = ("error", "warning", "info", "debug")
 NO_LIMIT_NS = 2**64 - 1
 

@@ -16,8 +16,8 @@ class DeviceEntry(SimpleNamespace):
 class DeviceInfo(SimpleNamespace):
     """A device's description and limits.
 
-    `features` holds some of "double", "atomic64", "sub_groups", "tiles", "fma", "denormals" and
-    "unified_memory".
+    `features` holds some of "double", "atomic64", "sub_groups", "tiles", "fma", "denormals",
+    "unified_memory" and "ecc".
     """
 
     name: str

@@ -42,6 +42,19 @@ static uint32_t probe_with(rig *t, quoin_metal_selector selector, void (*method)
     return features;
 }
 
+static void a_query_compiles_and_runs_nothing(void **state) {
+    (void)state;
+    quoin_sim_use_profile("paravirtual-simd");
+    quoin_backend_info info;
+    assert_null(quoin_metal_ops.query(0, &info));
+    assert_contains(info.description, "Paravirtual");
+    assert_int_equal(info.target.features, NEITHER);
+    assert_int_equal(quoin_sim_calls("newCommandQueueWithMaxCommandBufferCount:"), 0);
+    assert_int_equal(quoin_sim_calls("newLibraryWithSource:options:error:"), 0);
+    assert_int_equal(quoin_sim_calls("newBufferWithLength:options:"), 0);
+    assert_int_equal(quoin_sim_owned_objects(), 0);
+}
+
 static void only_a_virtual_gpu_is_probed_and_it_gets_what_works(void **state) {
     rig *t = given_device(state);
     assert_int_equal(quoin_sim_calls("commit"), 0);
@@ -231,6 +244,7 @@ static void a_discrete_gpu_keeps_buffers_in_its_own_memory(void **state) {
 int main(void) {
     rig_select_simulator();
     const struct CMUnitTest tests[] = {
+        rig_test(a_query_compiles_and_runs_nothing),
         rig_test(only_a_virtual_gpu_is_probed_and_it_gets_what_works),
         rig_test(a_probe_that_faults_loses_its_feature_and_the_device_works),
         rig_test(no_nil_gives_a_feature_that_was_not_run),

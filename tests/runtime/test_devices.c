@@ -34,6 +34,47 @@ static void every_listed_device_opens_and_every_absent_one_says_why(void **state
     }
 }
 
+static void expect_query_fails(const char *name, size_t capacity, quoin_code code,
+                               const char *part) {
+    quoin_device_info info;
+    char text[512];
+    quoin_error *error = quoin_device_query(name, &info, text, capacity);
+    assert_int_equal(quoin_error_code(error), code);
+    assert_contains(quoin_error_message(error), part);
+    quoin_error_release(error);
+}
+
+static void a_query_says_what_the_open_device_does(void **state) {
+    (void)state;
+    quoin_device_entry entries[32];
+    for (size_t i = 0, count = quoin_device_list(entries, 32); i < count; i++) {
+        quoin_device_info info;
+        char text[512];
+        if (!entries[i].present) {
+            expect_query_fails(entries[i].name, sizeof text, QUOIN_NO_DEVICE, entries[i].reason);
+            continue;
+        }
+        quoin_device *device;
+        expect_success(quoin_device_query(entries[i].name, &info, text, sizeof text));
+        expect_success(quoin_device_open(&(quoin_device_desc){.name = info.name}, &device));
+        const quoin_device_info *opened = quoin_device_describe(device);
+        assert_string_equal(info.name, entries[i].name);
+        assert_string_equal(info.backend, opened->backend);
+        assert_string_equal(info.description, opened->description);
+        assert_string_equal(info.vendor, opened->vendor);
+        assert_int_equal(info.features & ~opened->features, 0);
+        assert_memory_equal(&info.compute_units, &opened->compute_units,
+                            offsetof(quoin_device_info, memory_budget) -
+                                offsetof(quoin_device_info, compute_units));
+        assert_in_range(info.memory_budget, opened->memory_budget, opened->memory_bytes);
+        assert_int_equal(info.cache_bytes, opened->cache_bytes);
+        quoin_device_release(device);
+    }
+    expect_query_fails("cpu:1", 512, QUOIN_NO_DEVICE, "only 1 cpu device");
+    expect_query_fails("cpu", 8, QUOIN_INVALID_ARGUMENT, "room for 8");
+    expect_query_fails(NULL, 512, QUOIN_INVALID_ARGUMENT, "name is NULL");
+}
+
 static void a_bad_descriptor_is_an_error_that_says_why(void **state) {
     (void)state;
     const char *names[] = {"gpu", "cpu:", "cpu:x", "cpu:-1", "cpu:4294967296", "cpus"};
@@ -153,6 +194,7 @@ static int without_device(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(every_listed_device_opens_and_every_absent_one_says_why),
+        cmocka_unit_test(a_query_says_what_the_open_device_does),
         cmocka_unit_test(a_bad_descriptor_is_an_error_that_says_why),
         cmocka_unit_test(a_descriptors_field_wins_over_the_environment),
         cmocka_unit_test(a_retained_thread_stream_keeps_its_device_open),

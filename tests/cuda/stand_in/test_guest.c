@@ -99,6 +99,21 @@ static void a_gpu_that_cannot_work_is_listed_as_absent(void **state) {
     expect_default_is("cuda:1");
 }
 
+static void a_query_needs_no_context(void **state) {
+    (void)state;
+    SET(context_results[1], QUOIN_CU_DEVICE_UNAVAILABLE);
+    quoin_device_info info;
+    char text[512];
+    expect_success(quoin_device_query("cuda:1", &info, text, sizeof text));
+    assert_int_equal(gpu->objects, 0);
+    assert_string_equal(info.description, "Stand-in 1");
+    assert_int_equal(info.memory_bytes, 64 * MIB);
+    assert_int_equal(info.memory_budget, 62 * MIB);
+    assert_int_equal(info.clock_mhz, 1755);
+    assert_int_equal(info.cache_bytes, 50 * MIB);
+    assert_true(info.features & QUOIN_FEATURE_ECC);
+}
+
 static void a_gpu_newer_than_nvrtc_opens_with_ptx(void **state) {
     (void)state;
 #ifdef SANITIZED
@@ -411,6 +426,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         guest_test(the_default_is_the_first_device_that_opens_and_the_log_says_why),
         guest_test(a_gpu_that_cannot_work_is_listed_as_absent),
+        guest_test(a_query_needs_no_context),
         guest_test(a_gpu_newer_than_nvrtc_opens_with_ptx),
         guest_test(a_forked_child_is_told_that_the_driver_does_not_work_there),
         guest_test(only_the_default_budget_takes_in_what_others_have_freed),
