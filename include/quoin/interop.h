@@ -25,6 +25,11 @@ typedef struct quoin_native_buffer {
 QUOIN_API QUOIN_MUST_USE quoin_error *quoin_buffer_pin(quoin_buffer *buffer,
                                                        quoin_native_buffer *native);
 
+/* Pins without waiting for the buffer's work, and whether or not its bytes have failed. Before the
+ * host touches the memory, wait for that work and check the buffer. */
+QUOIN_API QUOIN_MUST_USE quoin_error *quoin_buffer_pin_async(quoin_buffer *buffer,
+                                                             quoin_native_buffer *native);
+
 /* Does nothing for NULL, or for a buffer that is not itself pinned, even if a view of it is. */
 QUOIN_API void quoin_buffer_unpin(quoin_buffer *buffer);
 

@@ -89,15 +89,17 @@ QUOIN_API QUOIN_MUST_USE quoin_error *quoin_marker_wait(quoin_marker *marker);
 QUOIN_API QUOIN_MUST_USE quoin_error *quoin_marker_wait_for(quoin_marker *marker,
                                                             uint64_t limit_ns);
 
-/* On one clock for the whole device, with an arbitrary zero. */
+/* On the host's clock: CLOCK_MONOTONIC, or CLOCK_UPTIME_RAW on macOS. Where the device has a clock
+ * of its own, lengths are exact, but positions are estimates. */
 typedef struct quoin_interval {
     uint64_t start_ns, end_ns;
-    uint64_t reserved[2];
+    uint64_t reached_ns; /* when the host found the marker reached */
+    uint64_t reserved[1];
 } quoin_interval;
 
-/* When the device ran the work since the stream's previous marker. Both are 0 before the marker
- * is reached, on a stream that is not timed, for a read's marker, and where the device gives no
- * times. */
+/* When the device ran the work since the stream's previous marker. All is 0 before the marker is
+ * reached, on a stream that is not timed, and for a read's marker. The start and the end are also 0
+ * if there was no work, or the device gives no times. */
 QUOIN_API quoin_interval quoin_marker_time(quoin_marker *marker);
 
 #ifdef __cplusplus

@@ -59,14 +59,9 @@ void quoin_batch_trace(const quoin_queue *queue, const quoin_sched_batch *batch,
     quoin_device *device = queue->device;
     if (!quoin_trace_lock(device))
         return;
-    quoin_clock_offset *offset = &device->scheduler->clock_offset;
     uint64_t at_ns = batch->submitted_ns, duration_ns = 0;
     if (end_ns && end_ns >= start_ns) {
-        /* No batch starts before its submission, which gives a lower bound on the offset. */
-        int64_t least_ns = (int64_t)(batch->submitted_ns - start_ns);
-        if (!offset->known || least_ns > offset->ns)
-            *offset = (quoin_clock_offset){least_ns, true};
-        at_ns = start_ns + (uint64_t)offset->ns;
+        at_ns = start_ns + (uint64_t)device->scheduler->clock_offset.ns;
         duration_ns = end_ns - start_ns;
     }
 

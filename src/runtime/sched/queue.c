@@ -125,7 +125,7 @@ void quoin_queue_submit(quoin_queue *queue) {
         return;
     QUOIN_ASSERT(batch->serial == queue->batches.submitted + 1);
     batch->timed = queue->windows.timers || device->times_each_kernel;
-    if (device->trace)
+    if (batch->timed || device->trace)
         batch->submitted_ns = quoin_now_ns();
 
     *(queue->batches.newest ? &queue->batches.newest->next : &queue->batches.oldest) = batch;

@@ -22,6 +22,22 @@ static uint64_t count_launches(const quoin_sched_batch *batch) {
     return launches;
 }
 
+/* A batch starts after its submission and ends before it retires, which bounds the offset from the
+ * device's clock to the host's. It stays 0 for a device that has the host's clock. Any other starts
+ * from the lower bound, which is the closer one, since a batch may retire late. */
+QUOIN_LOCKED static void align_clocks(quoin_device *device, const quoin_sched_batch *batch,
+                                      quoin_outcome outcome) {
+    quoin_clock_offset *offset = &device->scheduler->clock_offset;
+    if (!outcome.end_ns || outcome.end_ns < outcome.start_ns)
+        return;
+    int64_t least_ns = (int64_t)(batch->submitted_ns - outcome.start_ns);
+    int64_t most_ns = (int64_t)(quoin_now_ns() - outcome.end_ns);
+    if (offset->ns > most_ns)
+        offset->ns = offset->known ? most_ns : least_ns;
+    offset->ns = QUOIN_MAX(offset->ns, least_ns);
+    offset->known = true;
+}
+
 QUOIN_LOCKED static void report_time(quoin_queue *queue, const quoin_sched_batch *batch,
                                      quoin_outcome outcome) {
     quoin_windows_time(queue, batch->entries[0].sequence, count_launches(batch), outcome.start_ns,
@@ -89,6 +105,8 @@ QUOIN_WAITS static void retire_oldest_wait(quoin_queue *queue) {
         quoin_error_release(outcome.error);
     else if (batch->issued_ns && !batch->has_failures)
         quoin_pace_measure_batch(device, batch, quoin_outcome_ns(&outcome, batch->issued_ns));
+    if (batch->timed || device->trace)
+        align_clocks(device, batch, outcome);
     if (batch->timed && batch->count)
         report_time(queue, batch, outcome);
     if (device->totals && batch->count)

@@ -81,7 +81,7 @@ struct quoin_sched_batch {
     uint64_t bytes;              /* toward the device's batch_bytes */
     uint64_t cost_ns;            /* pace.c's estimate of its time on the device */
     uint64_t issued_ns;          /* only if pace.c wants its time; otherwise 0 */
-    uint64_t submitted_ns;       /* only in a trace */
+    uint64_t submitted_ns;       /* only if it is timed or traced */
     uint32_t first_number;       /* its first command's, for quoin_abi_header */
     bool timed;                  /* for the application */
     bool wants_time;             /* this, and the next, as in the quoin_pace of some command */

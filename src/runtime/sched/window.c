@@ -49,8 +49,8 @@ quoin_error *quoin_window_error(const quoin_queue *queue, const quoin_window *wi
                            : quoin_error_retain(queue->device->lost);
 }
 
-static void add_time(quoin_window *window, uint64_t sequence, uint64_t launches, uint64_t start_ns,
-                     uint64_t end_ns) {
+QUOIN_LOCKED static void add_time(const quoin_queue *queue, quoin_window *window, uint64_t sequence,
+                                  uint64_t launches, uint64_t start_ns, uint64_t end_ns) {
     if (!holds(window, sequence))
         return;
     window->launches += launches;
@@ -58,16 +58,17 @@ static void add_time(quoin_window *window, uint64_t sequence, uint64_t launches,
         return;
     window->start_ns = window->end_ns ? QUOIN_MIN(window->start_ns, start_ns) : start_ns;
     window->end_ns = QUOIN_MAX(window->end_ns, end_ns);
+    window->clock_offset_ns = queue->device->scheduler->clock_offset.ns;
 }
 
 void quoin_windows_time(quoin_queue *queue, uint64_t sequence, uint64_t launches, uint64_t start_ns,
                         uint64_t end_ns) {
-    add_time(&queue->windows.since_marker, sequence, launches, start_ns, end_ns);
+    add_time(queue, &queue->windows.since_marker, sequence, launches, start_ns, end_ns);
     for (quoin_window *window = queue->windows.open; window; window = window->next)
-        add_time(window, sequence, launches, start_ns, end_ns);
+        add_time(queue, window, sequence, launches, start_ns, end_ns);
     for (quoin_fence *fence = queue->fences.first; fence && fence->window.after < sequence;
          fence = fence->next)
-        add_time(&fence->window, sequence, launches, start_ns, end_ns);
+        add_time(queue, &fence->window, sequence, launches, start_ns, end_ns);
 }
 
 /* ---- A queue's own windows ---- */

@@ -16,6 +16,7 @@ typedef struct quoin_window {
     /* The results. The window's owner releases the failure. */
     quoin_failure *failure;
     uint64_t start_ns, end_ns, launches;
+    int64_t clock_offset_ns; /* takes those times from the device's clock to the host's */
 
     /* The scheduler's. */
     uint64_t after, until; /* it holds the sequence numbers in (after, until] */

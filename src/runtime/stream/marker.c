@@ -79,6 +79,8 @@ void quoin_marker_reach(quoin_marker *marker) {
         marker->fence.window.failure =
             quoin_failure_create(quoin_error_retain(marker->device->lost));
     marker->reached = true;
+    if (marker->timed)
+        marker->reached_ns = quoin_now_ns();
     if (marker->callback)
         quoin_task_post(marker->device, &marker->call_back);
     else
@@ -164,6 +166,9 @@ quoin_interval quoin_marker_time(quoin_marker *marker) {
     if (!marker || !marker->timed || !quoin_marker_poll(marker) ||
         quoin_device_is_inherited(marker->device))
         return (quoin_interval){0};
-    return (quoin_interval){.start_ns = marker->fence.window.start_ns,
-                            .end_ns = marker->fence.window.end_ns};
+    const quoin_window *window = &marker->fence.window;
+    uint64_t offset_ns = (uint64_t)window->clock_offset_ns;
+    return (quoin_interval){.start_ns = window->start_ns + offset_ns,
+                            .end_ns = window->end_ns + offset_ns,
+                            .reached_ns = marker->reached_ns};
 }

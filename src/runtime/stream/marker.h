@@ -21,6 +21,7 @@ struct quoin_marker {
     quoin_fence fence; /* its window holds the marker's failure and times */
     bool timed;
     bool reached QUOIN_GUARDED;
+    uint64_t reached_ns; /* if it is timed */
 
     /* Of an asynchronous read. */
     void *read;

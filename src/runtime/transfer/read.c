@@ -83,8 +83,8 @@ QUOIN_WAITS static quoin_failure *download_wait(quoin_queue *queue, const quoin_
 
 /* During a wait for room, other threads' work could get ahead of the copies. */
 QUOIN_LOCKED static bool has_room(const quoin_queue *queue, const quoin_runs *runs) {
-    size_t commands = quoin_readback_prefers_span(runs) ? 1 : quoin_runs_count(runs);
-    return quoin_pending_has_room(queue, commands);
+    bool is_one = quoin_readback_is_contiguous(runs) || quoin_readback_prefers_span(runs);
+    return quoin_pending_has_room(queue, is_one ? 1 : quoin_runs_count(runs));
 }
 
 /* The queue whose latest batch writes the storage, if it has room; or NULL. */

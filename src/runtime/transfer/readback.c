@@ -18,10 +18,18 @@ enum {
     BLOCK_BYTES = QUOIN_STAGING_BLOCK_BYTES
 };
 
+bool quoin_readback_is_contiguous(const quoin_runs *runs) {
+    size_t stride = runs->row_bytes;
+    for (size_t axis = 0; axis < runs->rank; stride *= runs->shape[axis++])
+        if (runs->strides[axis] != stride)
+            return false;
+    return true;
+}
+
 bool quoin_readback_prefers_span(const quoin_runs *runs) {
     size_t count = quoin_runs_count(runs), span = runs->end - runs->begin;
-    return count > FEW_RUNS && span / count < COMMAND_BYTES &&
-           (span <= SMALL_SPAN_BYTES || span / 4 <= runs->size);
+    return count > FEW_RUNS && !quoin_readback_is_contiguous(runs) &&
+           span / count < COMMAND_BYTES && (span <= SMALL_SPAN_BYTES || span / 4 <= runs->size);
 }
 
 /* At most `size` bytes at a position in the staging memory, up to the end of a block. */
@@ -92,6 +100,9 @@ QUOIN_WAITS static quoin_error *enqueue_range_wait(quoin_readback *readback, siz
 QUOIN_WAITS static quoin_error *enqueue_runs_wait(quoin_readback *readback) {
     QUOIN_ASSERT(readback->kind != QUOIN_READBACK_PATCH);
     quoin_runs rest = readback->runs;
+    if (quoin_readback_is_contiguous(&rest))
+        return enqueue_range_wait(readback, 0, rest.row_offset + rest.column, rest.size,
+                                  QUOIN_ACCESS_READ);
     quoin_error *error = NULL;
     quoin_run run;
     for (size_t at = 0; !error && !readback->failure && quoin_runs_next(&rest, SIZE_MAX, &run);

@@ -1,7 +1,8 @@
 /* readback.h: a buffer's bytes on their way to the host, through staging memory.
  *
- * Usually each run is copied by a command of its own, and the staging memory holds the packed
- * bytes. When the runs are many and close together, it holds their whole span instead.
+ * Usually each run is copied by a command of its own, or all by one if they are contiguous, and the
+ * staging memory holds the packed bytes. When the runs are many and close together, it holds their
+ * whole span instead.
  *
  * Invariant: a readback fails only for the bytes that it delivers, and never for a gap.
  *
@@ -30,6 +31,9 @@ typedef struct quoin_readback {
     quoin_point done;       /* covers its last copy */
     quoin_failure *failure; /* final once `done` has retired */
 } quoin_readback;
+
+/* Whether each run starts where the one before it ends, so that only the host's side has gaps. */
+bool quoin_readback_is_contiguous(const quoin_runs *runs);
 
 /* Whether one copy of the span, gaps and all, costs less than a copy for each run. */
 bool quoin_readback_prefers_span(const quoin_runs *runs);

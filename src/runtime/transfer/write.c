@@ -65,6 +65,8 @@ QUOIN_WAITS static quoin_error *upload_part_wait(const upload *job, const quoin_
     quoin_device_lock(storage->tracker.device);
 
     rest = *part;
+    if (part->rank && quoin_readback_is_contiguous(part))
+        quoin_runs_init(&rest, &storage->whole, part->row_offset + part->column, part->size, NULL);
     for (size_t at = 0; !error && quoin_runs_next(&rest, SIZE_MAX, &run); at += run.size)
         error = enqueue_wait(
             job, quoin_storage_access(storage, run.offset, run.size, QUOIN_ACCESS_OVERWRITE),
