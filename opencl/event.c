@@ -1,17 +1,54 @@
-/* event.c: events. A submitted event wraps a Quoin marker, which is polled only when needed. */
+/* event.c: events. A submitted event wraps a Quoin marker, which is polled only when needed.
+ *
+ * Invariant: a queue's events end in the order of their submission, whichever is asked about first.
+ * So each one's profiling times can be put after those of the one before.
+ */
+#include <assert.h>
 #include <time.h>
 
-#include "driver.h"
+#include "queue.h"
 
 cl_ulong now_ns(void) {
     struct timespec now;
+#ifdef __APPLE__
+    clock_gettime(CLOCK_UPTIME_RAW, &now);
+#else
     clock_gettime(CLOCK_MONOTONIC, &now);
+#endif
     return (cl_ulong)now.tv_sec * 1000000000 + (cl_ulong)now.tv_nsec;
+}
+
+bool marker_await(cl_context context, quoin_marker *marker) {
+    quoin_error *error = quoin_marker_wait(marker);
+    /* The work itself may have failed with that code. */
+    bool reached = quoin_error_code(error) != QUOIN_TIMED_OUT || quoin_marker_poll(marker);
+    if (reached || !context)
+        quoin_error_release(error);
+    else
+        context_report(context, error);
+    return reached;
+}
+
+/* Under the lock. */
+static void stop_running(cl_event self) {
+    cl_command_queue queue = self->queue;
+    *(self->previous ? &self->previous->next : &queue->first_running) = self->next;
+    *(self->next ? &self->next->previous : &queue->last_running) = self->previous;
+    if (queue->unflushed == self)
+        queue->unflushed = NULL;
 }
 
 static void event_destroy(void *handle) {
     cl_event self = handle;
+    if (self->marker) {
+        pthread_mutex_lock(&self->base.context->lock);
+        if (self->status > CL_COMPLETE)
+            stop_running(self);
+        pthread_mutex_unlock(&self->base.context->lock);
+    }
+    quoin_error_release(self->unreported);
     quoin_marker_release(self->marker);
+    quoin_marker_release(self->clock);
     release(self->queue);
 }
 
@@ -21,24 +58,68 @@ cl_event event_create(cl_context context, cl_command_queue queue, cl_command_typ
         self->queue = retain(queue);
         self->type = type;
         self->status = queue ? CL_QUEUED : CL_SUBMITTED;
-        self->queued_ns = now_ns();
+        self->queued_ns = queue && queue_is_profiled(queue) ? now_ns() : 0;
     }
     return self;
 }
 
-/* Under the lock. Converts the device's times to the host's clock. The offset between the clocks is
- * unknown, but work cannot start before it was submitted, which gives a lower bound; the queue
- * keeps the greatest so far. Work that the host did keeps the host's times. */
-static void take_device_times(cl_event self, quoin_interval time) {
+void event_submit(cl_event self, quoin_marker *marker, cl_int status) {
     cl_command_queue queue = self->queue;
-    if (!time.end_ns)
-        return;
-    int64_t offset_ns = (int64_t)(self->submit_ns - time.start_ns);
-    if (!queue->has_clock_offset || offset_ns > queue->clock_offset_ns)
-        queue->clock_offset_ns = offset_ns;
-    queue->has_clock_offset = true;
-    self->start_ns = time.start_ns + (cl_ulong)queue->clock_offset_ns;
-    self->end_ns = time.end_ns + (cl_ulong)queue->clock_offset_ns;
+    assert(!self->submitted && (marker || !queue || status < CL_COMPLETE));
+    self->submitted = true;
+    self->marker = marker;
+    self->status = marker ? CL_SUBMITTED : status;
+    if (marker) {
+        self->number = ++queue->submitted_events;
+        self->previous = queue->last_running;
+        *(self->previous ? &self->previous->next : &queue->first_running) = self;
+        queue->last_running = queue->unflushed = self;
+    }
+    commands_unblock(self->dependents);
+    self->dependents = NULL;
+    callbacks_schedule(self);
+    pthread_cond_broadcast(&self->base.context->changed);
+}
+
+static cl_ulong later(cl_ulong a, cl_ulong b) {
+    return a > b ? a : b;
+}
+
+/* Under the lock. A command starts after its submission and after the one before it, even if the
+ * device overlaps the two. Where the device gives no times, that is when it is taken to start, and
+ * it ends when the host finds so. */
+static void take_times(cl_event self) {
+    quoin_interval time = quoin_marker_time(self->clock);
+    cl_ulong end_ns = time.end_ns ? time.end_ns : time.reached_ns;
+    if (self->timing != TIMED_BY_HOST)
+        self->start_ns = self->timing == TIMED_BY_DEVICE ? time.start_ns : end_ns;
+    self->start_ns = later(self->start_ns, later(self->submit_ns, self->queue->last_end_ns));
+    self->queue->last_end_ns = self->end_ns = later(later(self->end_ns, end_ns), self->start_ns);
+}
+
+/* The markers have been reached, so the calls on them do not wait. */
+void events_end(cl_command_queue queue, uint64_t number) {
+    pthread_mutex_lock(&queue->base.context->lock);
+    for (cl_event event; (event = queue->first_running) && event->number <= number;) {
+        stop_running(event);
+        event->unreported = quoin_marker_wait(event->marker);
+        event->status = status_of(quoin_error_code(event->unreported));
+        if (queue_is_profiled(queue))
+            take_times(event);
+        callbacks_schedule(event);
+    }
+    pthread_mutex_unlock(&queue->base.context->lock);
+}
+
+/* The first look at an event that has failed tells the context why. */
+static cl_int look_at(cl_event self) {
+    pthread_mutex_lock(&self->base.context->lock);
+    cl_int status = self->status;
+    quoin_error *error = self->unreported;
+    self->unreported = NULL;
+    pthread_mutex_unlock(&self->base.context->lock);
+    context_report(self->base.context, error);
+    return status;
 }
 
 cl_int event_wait(cl_event self) {
@@ -48,106 +129,19 @@ cl_int event_wait(cl_event self) {
         DEFER_CANCELLATION;
         pthread_cond_wait(&context->changed, &context->lock);
     }
-    cl_int status = self->status;
+    bool running = self->status > CL_COMPLETE;
     pthread_mutex_unlock(&context->lock);
-    if (status <= CL_COMPLETE)
+    if (running && marker_await(context, self->marker))
+        events_end(self->queue, self->number);
+    return look_at(self);
+}
+
+cl_int event_poll(cl_event self) {
+    cl_int status = look_at(self);
+    if (status != CL_SUBMITTED || !self->queue || !quoin_marker_poll(self->marker))
         return status;
-
-    quoin_error *error = quoin_marker_wait(self->marker);
-    if (quoin_error_code(error) == QUOIN_TIMED_OUT) {
-        if (!quoin_marker_poll(self->marker)) {
-            context_report(context, error);
-            return status;
-        }
-        /* Either the work itself timed out, or it has just ended. */
-        quoin_error_release(error);
-        error = quoin_marker_wait(self->marker);
-    }
-    quoin_interval time = quoin_marker_time(self->marker);
-    status = status_of(quoin_error_code(error));
-    pthread_mutex_lock(&context->lock);
-    bool first = self->status > CL_COMPLETE;
-    if (first) {
-        self->status = status;
-        take_device_times(self, time);
-    }
-    pthread_mutex_unlock(&context->lock);
-    if (first)
-        context_report(context, quoin_error_retain(error));
-    quoin_error_release(error);
-    return status;
-}
-
-static cl_int event_poll(cl_event self) {
-    pthread_mutex_lock(&self->base.context->lock);
-    cl_int status = self->status;
-    quoin_marker *marker = self->marker;
-    pthread_mutex_unlock(&self->base.context->lock);
-    return status > CL_COMPLETE && marker && quoin_marker_poll(marker) ? event_wait(self) : status;
-}
-
-static void callback_run(void *user, const quoin_error *unused) {
-    DEFER_CANCELLATION;
-    (void)unused;
-    event_callback *self = user;
-    cl_int status =
-        self->status == CL_SUBMITTED ? event_poll(self->event) : event_wait(self->event);
-    if (self->status != CL_SUBMITTED && status > CL_COMPLETE)
-        status = CL_OUT_OF_RESOURCES;
-    self->function(self->event, status < 0 ? status : self->status, self->user);
-    release(self->event);
-    free(self);
-}
-
-/* For a submitted event. If it is still running, a new marker on its stream runs the callback. */
-static void callback_start(event_callback *self) {
-    quoin_marker *later = NULL;
-    if (self->status != CL_SUBMITTED && event_poll(self->event) > CL_COMPLETE)
-        later = quoin_marker_create(self->event->queue->stream,
-                                    &(quoin_marker_desc){.callback = callback_run, .user = self});
-    if (!later)
-        callback_run(self, NULL);
-    quoin_marker_release(later);
-}
-
-void event_submit(cl_event self, quoin_marker *marker, cl_int status) {
-    cl_context context = self->base.context;
-    pthread_mutex_lock(&context->lock);
-    self->submitted = true;
-    self->marker = marker;
-    self->status = marker ? CL_SUBMITTED : status;
-    self->start_ns = self->submit_ns;
-    self->end_ns = now_ns();
-    event_callback *callbacks = self->callbacks;
-    self->callbacks = NULL;
-    pthread_cond_broadcast(&context->changed);
-    pthread_mutex_unlock(&context->lock);
-    while (callbacks) {
-        event_callback *next = callbacks->next;
-        callback_start(callbacks);
-        callbacks = next;
-    }
-}
-
-cl_int clSetEventCallback(cl_event self, cl_int status,
-                          void(CL_CALLBACK *function)(cl_event, cl_int, void *), void *user) {
-    if (!object_is(self, KIND_EVENT))
-        return CL_INVALID_EVENT;
-    if (!function || status < CL_COMPLETE || status > CL_SUBMITTED)
-        return CL_INVALID_VALUE;
-    event_callback *callback = malloc(sizeof *callback);
-    if (!callback)
-        return CL_OUT_OF_HOST_MEMORY;
-
-    pthread_mutex_lock(&self->base.context->lock);
-    *callback = (event_callback){self->callbacks, retain(self), status, function, user};
-    bool waits = !self->submitted && self->status > status;
-    if (waits)
-        self->callbacks = callback;
-    pthread_mutex_unlock(&self->base.context->lock);
-    if (!waits)
-        callback_start(callback);
-    return CL_SUCCESS;
+    events_end(self->queue, self->number);
+    return look_at(self);
 }
 
 cl_event clCreateUserEvent(cl_context context, cl_int *result) {
@@ -162,19 +156,17 @@ cl_int clSetUserEventStatus(cl_event self, cl_int status) {
         return CL_INVALID_EVENT;
     if (status > CL_COMPLETE)
         return CL_INVALID_VALUE;
+    event_callback *callbacks = NULL;
     pthread_mutex_lock(&self->base.context->lock);
-    bool set_before = self->status <= CL_COMPLETE;
-    if (!set_before)
-        self->status = status;
+    bool set_before = self->submitted;
+    if (!set_before) {
+        callbacks = self->callbacks;
+        self->callbacks = NULL;
+        event_submit(self, NULL, status);
+    }
     pthread_mutex_unlock(&self->base.context->lock);
-    if (set_before)
-        return CL_INVALID_OPERATION;
-
-    retain(self);
-    event_submit(self, NULL, status);
-    queues_advance(self->base.context);
-    release(self);
-    return CL_SUCCESS;
+    callbacks_run(callbacks);
+    return set_before ? CL_INVALID_OPERATION : CL_SUCCESS;
 }
 
 cl_int clWaitForEvents(cl_uint count, const cl_event *events) {
@@ -216,7 +208,7 @@ cl_int clGetEventProfilingInfo(cl_event self, cl_profiling_info name, size_t cap
     info_out to = {capacity, value, size};
     if (!object_is(self, KIND_EVENT))
         return CL_INVALID_EVENT;
-    if (!self->queue || !self->queue->properties || event_poll(self) != CL_COMPLETE)
+    if (!self->queue || !queue_is_profiled(self->queue) || event_poll(self) != CL_COMPLETE)
         return CL_PROFILING_INFO_NOT_AVAILABLE;
     switch (name) {
     case CL_PROFILING_COMMAND_QUEUED: return PUT_INFO(to, cl_ulong, self->queued_ns);

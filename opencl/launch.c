@@ -1,5 +1,6 @@
 /* launch.c: enqueuing kernels. */
 #include "device.h"
+#include "image.h"
 #include "kernel.h"
 
 enum { USUAL_GROUP_ITEMS = 256 };
@@ -10,31 +11,30 @@ typedef struct launch {
     cl_kernel kernel;
     quoin_launch_desc desc;
     quoin_arg *args;
-    cl_mem *memories;
 } launch;
 
+/* Only images' views are the launch's own. */
 static cl_int launch_run(cl_command_queue queue, command *base) {
     launch *self = (launch *)base;
-    cl_int status = CL_SUCCESS;
-    for (size_t i = 0; !status && i < self->desc.arg_count; i++)
-        if (self->memories[i])
-            status = memory_acquire(queue, self->memories[i], false, &self->args[i].buffer);
-    if (status)
-        return status;
+    for (size_t i = 0; i < base->memory_count; i++) {
+        cl_mem memory = base->memories[i];
+        if (memory && memory->type == CL_MEM_OBJECT_BUFFER)
+            self->args[i].buffer = memory->root->buffer;
+        else if (memory)
+            self->args[i] = quoin_arg_buffer(image_view(memory));
+    }
     quoin_error *error = NULL;
     self->desc.error = &error;
     self->desc.flags = base->deferred ? 0 : QUOIN_LAUNCH_REFUSE;
     quoin_launch(queue->stream, self->kernel->kernels[queue->device], &self->desc);
+    for (size_t i = 0; i < base->memory_count; i++)
+        if (self->args[i].kind == QUOIN_ARG_BUFFER)
+            quoin_buffer_release(self->args[i].buffer);
     return context_report(queue->base.context, error);
 }
 
 static void launch_dispose(command *base) {
-    launch *self = (launch *)base;
-    for (size_t i = 0; i < self->desc.arg_count; i++) {
-        quoin_buffer_release(self->args[i].buffer);
-        release(self->memories[i]);
-    }
-    release(self->kernel);
+    release(((launch *)base)->kernel);
 }
 
 static command *launch_create(cl_kernel kernel, cl_uint device, const quoin_launch_desc *grid) {
@@ -43,24 +43,28 @@ static command *launch_create(cl_kernel kernel, cl_uint device, const quoin_laun
                                  kernel->value_bytes);
     if (!self)
         return NULL;
-    self->base = (command){.run = launch_run, .dispose = launch_dispose};
+    self->base.run = launch_run;
+    self->base.dispose = launch_dispose;
     self->kernel = retain(kernel);
     self->args = (quoin_arg *)(self + 1);
-    self->memories = (cl_mem *)(self->args + count);
+    self->base.memories = (cl_mem *)(self->args + count);
+    self->base.memory_count = count;
     self->desc = *grid;
     self->desc.args = self->args;
     self->desc.arg_count = count;
-    char *values = memcpy(self->memories + count, kernel->values, kernel->value_bytes);
+    char *values = memcpy(self->base.memories + count, kernel->values, kernel->value_bytes);
     bool exact = kernel->program->builds[device].bounds == QUOIN_BOUNDS_REPORT;
 
     for (size_t i = 0; i < count; i++) {
         const quoin_parameter_info *parameter = quoin_kernel_parameter(kernel->any, i);
         const kernel_argument *argument = &kernel->arguments[i];
-        cl_mem memory = self->memories[i] = retain(argument->memory);
+        cl_mem memory = self->base.memories[i] = retain(argument->memory);
         if (parameter->kind == QUOIN_PARAMETER_VALUE)
             self->args[i] = quoin_bytes(values + argument->offset, parameter->size);
         else if (parameter->kind == QUOIN_PARAMETER_LOCAL)
             self->args[i] = quoin_local(argument->size);
+        else if (parameter->kind == QUOIN_PARAMETER_SAMPLER)
+            self->args[i] = quoin_sampler((uint8_t)values[argument->offset]);
         else if (memory)
             self->args[i] = quoin_range(NULL, memory->origin,
                                         exact ? memory->size : memory_padded_size(memory));

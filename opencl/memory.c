@@ -1,33 +1,44 @@
-/* memory.c: buffers and sub-buffers. A sub-buffer is a range of its parent's Quoin buffer. */
-#include "device.h"
+/* memory.c: what all memory objects share, and buffers and sub-buffers. */
+#include "memory.h"
 
 #define DEVICE_ACCESS (CL_MEM_READ_WRITE | CL_MEM_WRITE_ONLY | CL_MEM_READ_ONLY)
 #define HOST_ACCESS (CL_MEM_HOST_WRITE_ONLY | CL_MEM_HOST_READ_ONLY | CL_MEM_HOST_NO_ACCESS)
 #define HOST_POINTER (CL_MEM_USE_HOST_PTR | CL_MEM_ALLOC_HOST_PTR | CL_MEM_COPY_HOST_PTR)
 
+struct memory_callback {
+    memory_callback *next;
+    void(CL_CALLBACK *function)(cl_mem, void *);
+    void *user;
+};
+
+/* The application may free its memory after the last release, or in a callback. So the device must
+ * be done with it first, and if the wait for that times out, no callback says otherwise. */
 static void memory_destroy(void *handle) {
     cl_mem self = handle;
+    bool unused = !self->imported || !memory_await_uses(self);
     for (memory_callback *next; self->callbacks; self->callbacks = next) {
         DEFER_CANCELLATION;
         next = self->callbacks->next;
-        self->callbacks->function(self, self->callbacks->user);
+        if (unused)
+            self->callbacks->function(self, self->callbacks->user);
         free(self->callbacks);
     }
-    for (mapping *next; self->mappings; self->mappings = next) {
-        next = self->mappings->next;
-        mapping_destroy(self->mappings);
-    }
+    mappings_destroy(self);
     quoin_buffer_release(self->buffer);
-    pthread_mutex_destroy(&self->migration_lock);
     release(self->parent);
 }
 
-static cl_mem memory_create(cl_context context, cl_mem_flags flags, size_t size) {
+cl_mem memory_create(cl_context context, cl_mem_object_type type, cl_mem_flags flags, size_t size,
+                     cl_mem parent) {
     cl_mem self = object_create(sizeof *self, KIND_MEMORY, context, memory_destroy);
     if (self) {
-        pthread_mutex_init(&self->migration_lock, NULL);
-        self->flags = flags;
+        self->type = type;
+        self->flags = flags ? flags : CL_MEM_READ_WRITE;
         self->size = size;
+        self->parent = retain(parent);
+        self->root = parent ? parent->root : self;
+        self->origin = parent ? parent->origin : 0;
+        self->host = parent ? parent->host : NULL;
     }
     return self;
 }
@@ -36,55 +47,35 @@ static bool has_several(cl_mem_flags flags) {
     return (flags & (flags - 1)) != 0;
 }
 
-static bool flags_are_valid(cl_mem_flags flags) {
+bool memory_flags_are_valid(cl_mem_flags flags) {
     return !(flags & ~(cl_mem_flags)(DEVICE_ACCESS | HOST_ACCESS | HOST_POINTER)) &&
            !has_several(flags & DEVICE_ACCESS) && !has_several(flags & HOST_ACCESS) &&
            !((flags & CL_MEM_USE_HOST_PTR) && has_several(flags & HOST_POINTER));
-}
-
-cl_int memory_clear_padding(quoin_stream *stream, cl_mem root, quoin_buffer *buffer) {
-    static const char zeros[BASE_ALIGNMENT];
-    return status_of(
-        quoin_write(stream, buffer, root->size, zeros, memory_padded_size(root) - root->size));
-}
-
-static cl_int allocate(cl_mem self, cl_uint device, const void *data, quoin_buffer **buffer) {
-    cl_context context = self->base.context;
-    quoin_stream *stream = quoin_device_stream(context->devices[device]->device);
-    *buffer = quoin_buffer_create(stream, &(quoin_buffer_desc){.size = memory_padded_size(self)});
-    quoin_write(stream, *buffer, 0, data, data ? self->size : 0);
-    memory_clear_padding(stream, self, *buffer);
-    return context_report(context, quoin_buffer_check(*buffer));
 }
 
 cl_mem clCreateBuffer(cl_context context, cl_mem_flags flags, size_t size, void *host,
                       cl_int *result) {
     if (!object_is(context, KIND_CONTEXT))
         return created(NULL, CL_INVALID_CONTEXT, result);
-    if (!flags_are_valid(flags))
+    if (!memory_flags_are_valid(flags))
         return created(NULL, CL_INVALID_VALUE, result);
-    cl_uint device = 0;
-    while (device < context->device_count &&
-           size > context->devices[device]->info->max_buffer_bytes)
-        device++;
-    if (!size || device == context->device_count)
+    if (!size || !memory_fits(context, size))
         return created(NULL, CL_INVALID_BUFFER_SIZE, result);
     if (!host != !(flags & (CL_MEM_USE_HOST_PTR | CL_MEM_COPY_HOST_PTR)))
         return created(NULL, CL_INVALID_HOST_PTR, result);
 
-    cl_mem self = memory_create(context, flags ? flags : CL_MEM_READ_WRITE, size);
+    cl_mem self = memory_create(context, CL_MEM_OBJECT_BUFFER, flags, size, NULL);
     if (!self)
         return created(NULL, CL_OUT_OF_HOST_MEMORY, result);
     self->host = flags & CL_MEM_USE_HOST_PTR ? host : NULL;
-    self->device = device;
-    return created(self, allocate(self, device, host, &self->buffer), result);
+    rect whole = rect_of_range(0, size);
+    return created(self, memory_allocate(self, host, &whole), result);
 }
 
-/* Within each group of flags, a sub-buffer may repeat its parent or ask for less. */
-static bool inherit_flags(cl_mem_flags parent, cl_mem_flags *flags) {
+bool memory_inherit_flags(cl_mem_flags parent, cl_mem_flags *flags) {
     cl_mem_flags device = *flags & DEVICE_ACCESS, host = *flags & HOST_ACCESS;
     bool parent_limits_device = parent & (CL_MEM_WRITE_ONLY | CL_MEM_READ_ONLY);
-    if (!flags_are_valid(*flags) || (*flags & HOST_POINTER) ||
+    if (!memory_flags_are_valid(*flags) || (*flags & HOST_POINTER) ||
         (device && parent_limits_device && !(parent & device)) ||
         (host && host != CL_MEM_HOST_NO_ACCESS && (parent & HOST_ACCESS & ~host)))
         return false;
@@ -95,78 +86,42 @@ static bool inherit_flags(cl_mem_flags parent, cl_mem_flags *flags) {
 cl_mem clCreateSubBuffer(cl_mem parent, cl_mem_flags flags, cl_buffer_create_type type,
                          const void *info, cl_int *result) {
     const cl_buffer_region *region = info;
-    if (!object_is(parent, KIND_MEMORY) || parent->parent)
+    if (!is_buffer(parent) || parent->parent)
         return created(NULL, CL_INVALID_MEM_OBJECT, result);
-    if (!inherit_flags(parent->flags, &flags) || type != CL_BUFFER_CREATE_TYPE_REGION || !region ||
-        region->origin > parent->size || region->size > parent->size - region->origin)
+    if (!memory_inherit_flags(parent->flags, &flags) || type != CL_BUFFER_CREATE_TYPE_REGION ||
+        !region || region->origin > parent->size || region->size > parent->size - region->origin)
         return created(NULL, CL_INVALID_VALUE, result);
     if (!region->size)
         return created(NULL, CL_INVALID_BUFFER_SIZE, result);
     if (region->origin % BASE_ALIGNMENT)
         return created(NULL, CL_MISALIGNED_SUB_BUFFER_OFFSET, result);
 
-    cl_mem self = memory_create(parent->base.context, flags, region->size);
+    cl_mem self =
+        memory_create(parent->base.context, CL_MEM_OBJECT_BUFFER, flags, region->size, parent);
     if (!self)
         return created(NULL, CL_OUT_OF_HOST_MEMORY, result);
-    self->parent = retain(parent);
     self->origin = region->origin;
     self->host = parent->host ? parent->host + region->origin : NULL;
     return created(self, CL_SUCCESS, result);
 }
 
-cl_int memory_check(cl_command_queue queue, cl_mem memory, size_t offset, size_t size) {
+cl_int memory_check(const enqueue_call *call, cl_mem memory) {
+    cl_int status = enqueue_check(call);
+    if (status)
+        return status;
     if (!object_is(memory, KIND_MEMORY))
         return CL_INVALID_MEM_OBJECT;
-    if (memory->base.context != queue->base.context)
-        return CL_INVALID_CONTEXT;
-    return size && offset <= memory->size && size <= memory->size - offset ? CL_SUCCESS
-                                                                           : CL_INVALID_VALUE;
+    return memory->base.context == call->queue->base.context ? CL_SUCCESS : CL_INVALID_CONTEXT;
 }
 
-/* Devices share no memory, so the bytes go through the host. */
-static cl_int migrate(cl_mem self, cl_uint device, bool without_bytes) {
-    cl_context context = self->base.context;
-    size_t size = without_bytes ? 0 : self->size;
-    void *bytes = size ? malloc(size) : NULL;
-    if (size && !bytes)
-        return CL_OUT_OF_HOST_MEMORY;
-    quoin_stream *from = quoin_device_stream(context->devices[self->device]->device);
-    quoin_buffer *moved = NULL;
-    cl_int status = context_report(context, quoin_read(from, self->buffer, 0, bytes, size));
-    if (!status)
-        status = allocate(self, device, bytes, &moved);
-    free(bytes);
-    quoin_buffer_release(status ? moved : self->buffer);
-    if (!status) {
-        self->buffer = moved;
-        self->device = device;
-    }
-    return status;
-}
-
-cl_int memory_acquire(cl_command_queue queue, cl_mem memory, bool overwrites,
-                      quoin_buffer **buffer) {
-    cl_mem root = memory_root(memory);
-    pthread_mutex_lock(&root->migration_lock);
-    cl_int status =
-        root->device == queue->device ? CL_SUCCESS : migrate(root, queue->device, overwrites);
-    *buffer = status ? NULL : quoin_buffer_retain(root->buffer);
-    pthread_mutex_unlock(&root->migration_lock);
-    return status;
-}
-
-/* Buffers migrate when a command uses them, so this only enqueues a marker. */
-cl_int clEnqueueMigrateMemObjects(cl_command_queue queue, cl_uint count, const cl_mem *memories,
-                                  cl_mem_migration_flags flags, cl_uint wait_count,
-                                  const cl_event *waits, cl_event *event) {
-    const cl_bitfield known = CL_MIGRATE_MEM_OBJECT_HOST | CL_MIGRATE_MEM_OBJECT_CONTENT_UNDEFINED;
-    enqueue_call call = {queue, CL_COMMAND_MIGRATE_MEM_OBJECTS, wait_count, waits, event, false};
-    cl_int status = enqueue_check(&call);
-    if (!status && (!count || !memories || (flags & ~known)))
-        status = CL_INVALID_VALUE;
-    for (cl_uint i = 0; !status && i < count; i++)
-        status = memory_check(queue, memories[i], 0, 1);
-    return status ? status : enqueue(&call, calloc(1, sizeof(command)));
+cl_int buffer_locate(const enqueue_call *call, cl_mem buffer, rect *area) {
+    cl_int status = memory_check(call, buffer);
+    if (status || !is_buffer(buffer))
+        return status ? status : CL_INVALID_MEM_OBJECT;
+    if (!area->span || area->offset > buffer->size || area->span > buffer->size - area->offset)
+        return CL_INVALID_VALUE;
+    area->offset += buffer->origin;
+    return CL_SUCCESS;
 }
 
 cl_int clSetMemObjectDestructorCallback(cl_mem self, void(CL_CALLBACK *function)(cl_mem, void *),
@@ -185,30 +140,21 @@ cl_int clSetMemObjectDestructorCallback(cl_mem self, void(CL_CALLBACK *function)
     return CL_SUCCESS;
 }
 
-static cl_uint count_mappings(cl_mem self) {
-    cl_uint count = 0;
-    pthread_mutex_lock(&self->base.context->lock);
-    for (const mapping *m = self->mappings; m; m = m->next)
-        count++;
-    pthread_mutex_unlock(&self->base.context->lock);
-    return count;
-}
-
 cl_int clGetMemObjectInfo(cl_mem self, cl_mem_info name, size_t capacity, void *value,
                           size_t *size) {
     info_out to = {capacity, value, size};
     if (!object_is(self, KIND_MEMORY))
         return CL_INVALID_MEM_OBJECT;
     switch (name) {
-    case CL_MEM_TYPE: return PUT_INFO(to, cl_mem_object_type, CL_MEM_OBJECT_BUFFER);
+    case CL_MEM_TYPE: return PUT_INFO(to, cl_mem_object_type, self->type);
     case CL_MEM_FLAGS: return PUT_INFO(to, cl_mem_flags, self->flags);
     case CL_MEM_SIZE: return PUT_INFO(to, size_t, self->size);
     case CL_MEM_HOST_PTR: return PUT_INFO(to, void *, self->host);
-    case CL_MEM_MAP_COUNT: return PUT_INFO(to, cl_uint, count_mappings(self));
+    case CL_MEM_MAP_COUNT: return PUT_INFO(to, cl_uint, mappings_count(self));
     case CL_MEM_REFERENCE_COUNT: return PUT_INFO(to, cl_uint, self->base.refs);
     case CL_MEM_CONTEXT: return PUT_INFO(to, cl_context, self->base.context);
     case CL_MEM_ASSOCIATED_MEMOBJECT: return PUT_INFO(to, cl_mem, self->parent);
-    case CL_MEM_OFFSET: return PUT_INFO(to, size_t, self->origin);
+    case CL_MEM_OFFSET: return PUT_INFO(to, size_t, is_buffer(self) ? self->origin : 0);
     default: return CL_INVALID_VALUE;
     }
 }

@@ -1,6 +1,6 @@
-/* unsupported.c: images, samplers, sub-devices, separate linking, sharing with OpenGL, and the
- * calls of later versions. The loader does not check the table for NULL, so each needs a function
- * that returns an error. */
+/* unsupported.c: sub-devices, native and built-in kernels, sharing with OpenGL, and the calls of
+ * later versions. The loader does not check the table for NULL, so each needs a function that
+ * returns an error. */
 #include "driver.h"
 
 #pragma GCC diagnostic ignored "-Wunused-parameter"
@@ -14,47 +14,12 @@
         return created(NULL, code, result);     \
     }
 
-cl_int clGetSupportedImageFormats(cl_context context, cl_mem_flags flags, cl_mem_object_type type,
-                                  cl_uint capacity, cl_image_format *formats, cl_uint *count) {
-    if (count)
-        *count = 0;
-    return object_is(context, KIND_CONTEXT) ? CL_SUCCESS : CL_INVALID_CONTEXT;
-}
-
 void *clSVMAlloc(cl_context context, cl_svm_mem_flags flags, size_t size, cl_uint alignment) {
     return NULL;
 }
 
 void clSVMFree(cl_context context, void *pointer) {}
 
-REFUSE_TO_CREATE(cl_mem, clCreateImage2D, CL_INVALID_OPERATION, cl_context a, cl_mem_flags b,
-                 const cl_image_format *c, size_t d, size_t e, size_t f, void *g)
-REFUSE_TO_CREATE(cl_mem, clCreateImage3D, CL_INVALID_OPERATION, cl_context a, cl_mem_flags b,
-                 const cl_image_format *c, size_t d, size_t e, size_t f, size_t g, size_t h,
-                 void *i)
-REFUSE(clGetImageInfo, CL_INVALID_MEM_OBJECT, cl_mem a, cl_image_info b, size_t c, void *d,
-       size_t *e)
-REFUSE_TO_CREATE(cl_sampler, clCreateSampler, CL_INVALID_OPERATION, cl_context a, cl_bool b,
-                 cl_addressing_mode c, cl_filter_mode d)
-REFUSE(clRetainSampler, CL_INVALID_SAMPLER, cl_sampler a)
-REFUSE(clReleaseSampler, CL_INVALID_SAMPLER, cl_sampler a)
-REFUSE(clGetSamplerInfo, CL_INVALID_SAMPLER, cl_sampler a, cl_sampler_info b, size_t c, void *d,
-       size_t *e)
-REFUSE(clEnqueueReadImage, CL_INVALID_OPERATION, cl_command_queue a, cl_mem b, cl_bool c,
-       const size_t *d, const size_t *e, size_t f, size_t g, void *h, cl_uint i, const cl_event *j,
-       cl_event *k)
-REFUSE(clEnqueueWriteImage, CL_INVALID_OPERATION, cl_command_queue a, cl_mem b, cl_bool c,
-       const size_t *d, const size_t *e, size_t f, size_t g, const void *h, cl_uint i,
-       const cl_event *j, cl_event *k)
-REFUSE(clEnqueueCopyImage, CL_INVALID_OPERATION, cl_command_queue a, cl_mem b, cl_mem c,
-       const size_t *d, const size_t *e, const size_t *f, cl_uint g, const cl_event *h, cl_event *i)
-REFUSE(clEnqueueCopyImageToBuffer, CL_INVALID_OPERATION, cl_command_queue a, cl_mem b, cl_mem c,
-       const size_t *d, const size_t *e, size_t f, cl_uint g, const cl_event *h, cl_event *i)
-REFUSE(clEnqueueCopyBufferToImage, CL_INVALID_OPERATION, cl_command_queue a, cl_mem b, cl_mem c,
-       size_t d, const size_t *e, const size_t *f, cl_uint g, const cl_event *h, cl_event *i)
-REFUSE_TO_CREATE(void *, clEnqueueMapImage, CL_INVALID_OPERATION, cl_command_queue a, cl_mem b,
-                 cl_bool c, cl_map_flags d, const size_t *e, const size_t *f, size_t *g, size_t *h,
-                 cl_uint i, const cl_event *j, cl_event *k)
 REFUSE(clEnqueueNativeKernel, CL_INVALID_OPERATION, cl_command_queue a, void (*b)(void *), void *c,
        size_t d, cl_uint e, const cl_mem *f, const void **g, cl_uint h, const cl_event *i,
        cl_event *j)
@@ -79,8 +44,6 @@ REFUSE_TO_CREATE(cl_event, clCreateEventFromGLsyncKHR, CL_INVALID_OPERATION, cl_
                  cl_GLsync b)
 REFUSE(clCreateSubDevices, CL_INVALID_VALUE, cl_device_id a, const cl_device_partition_property *b,
        cl_uint c, cl_device_id *d, cl_uint *e)
-REFUSE_TO_CREATE(cl_mem, clCreateImage, CL_INVALID_OPERATION, cl_context a, cl_mem_flags b,
-                 const cl_image_format *c, const cl_image_desc *d, void *e)
 REFUSE_TO_CREATE(cl_program, clCreateProgramWithBuiltInKernels, CL_INVALID_VALUE, cl_context a,
                  cl_uint b, const cl_device_id *c, const char *d)
 REFUSE(clCompileProgram, CL_INVALID_OPERATION, cl_program a, cl_uint b, const cl_device_id *c,
@@ -89,8 +52,6 @@ REFUSE(clCompileProgram, CL_INVALID_OPERATION, cl_program a, cl_uint b, const cl
 REFUSE_TO_CREATE(cl_program, clLinkProgram, CL_LINKER_NOT_AVAILABLE, cl_context a, cl_uint b,
                  const cl_device_id *c, const char *d, cl_uint e, const cl_program *f,
                  void (*g)(cl_program, void *), void *h)
-REFUSE(clEnqueueFillImage, CL_INVALID_OPERATION, cl_command_queue a, cl_mem b, const void *c,
-       const size_t *d, const size_t *e, cl_uint f, const cl_event *g, cl_event *h)
 REFUSE_TO_CREATE(cl_mem, clCreateFromGLTexture, CL_INVALID_OPERATION, cl_context a, cl_mem_flags b,
                  cl_GLenum c, cl_GLint d, cl_GLuint e)
 REFUSE_TO_CREATE(cl_mem, clCreatePipe, CL_INVALID_OPERATION, cl_context a, cl_mem_flags b,

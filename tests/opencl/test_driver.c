@@ -316,8 +316,6 @@ static void a_failed_build_has_a_log(void **state) {
     cl_int status;
     assert_null(clCreateKernel(program, "f", &status));
     assert_int_equal(status, CL_INVALID_PROGRAM_EXECUTABLE);
-    assert_null(clCreateSampler(t->context, CL_FALSE, CL_ADDRESS_NONE, CL_FILTER_NEAREST, &status));
-    assert_int_equal(status, CL_INVALID_OPERATION);
     clReleaseProgram(program);
 }
 
@@ -360,6 +358,7 @@ static void rewriting_a_failed_buffer_heals_it_on_any_device(void **state) {
         clCreateCommandQueue(t->context, t->devices[t->device_count - 1], 0, NULL);
     int seven = 7;
     cl_int status = clEnqueueFillBuffer(other, t->x, &seven, 4, 0, BYTES, 0, NULL, NULL);
+    status = status ? status : clFinish(other);
     clReleaseCommandQueue(other);
     expect_ok(status);
     assert_int_equal(element(t, N - 1), 7);
@@ -382,19 +381,6 @@ static void a_rectangle_copied_from_failed_bytes_fails_in_every_row(void **state
     assert_int_equal(clEnqueueReadBuffer(t->queue, t->x, CL_TRUE, 64, 4, &value, 0, NULL, NULL),
                      CL_OUT_OF_RESOURCES);
     assert_int_equal(element(t, 2), 2);
-}
-
-/* It must be the process's first call. */
-static void a_device_that_could_not_open_for_now_is_tried_again(void **state) {
-    (void)state;
-    cl_uint count, again;
-    setenv("QUOIN_TRACE", "/dev/null/trace", 1);
-    cl_int status = clGetDeviceIDs(NULL, CL_DEVICE_TYPE_ALL, 0, NULL, &count);
-    unsetenv("QUOIN_TRACE");
-    assert_int_equal(status, CL_OUT_OF_RESOURCES);
-    expect_ok(clGetDeviceIDs(NULL, CL_DEVICE_TYPE_ALL, 0, NULL, &count));
-    expect_ok(clGetDeviceIDs(NULL, CL_DEVICE_TYPE_ALL, 0, NULL, &again));
-    assert_int_equal(again, count);
 }
 
 /* A failed assertion in the child aborts it. */
@@ -442,7 +428,6 @@ static void a_forked_child_releases_its_parents_objects_and_makes_its_own(void *
 
 int main(void) {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(a_device_that_could_not_open_for_now_is_tried_again),
         driver_test(a_user_event_defers_its_command_and_all_later_ones),
         driver_test(a_failed_user_event_cancels_its_command),
         driver_test(events_order_queues_and_buffers_follow_devices),

@@ -19,7 +19,8 @@ static bool waits_time_out(cl_command_queue queue, cl_command_queue other, cl_me
     results[0] = clWaitForEvents(1, &done);
     results[1] = clFinish(queue);
     results[2] = clEnqueueReadBuffer(queue, x, CL_TRUE, 0, sizeof *value, value, 0, NULL, NULL);
-    results[3] = clEnqueueBarrierWithWaitList(other, 1, &done, NULL);
+    expect_ok(clEnqueueBarrierWithWaitList(other, 1, &done, NULL));
+    results[3] = clFinish(other);
     if (status_of(done) == CL_COMPLETE)
         return false;
     for (size_t i = 0; i < 4; i++)
