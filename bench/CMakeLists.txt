@@ -46,6 +46,9 @@ add_dependencies(bench bench_cpu_products)
 add_subdirectory(ordinary)
 add_dependencies(bench bench_ordinary)
 
+add_subdirectory(images)
+add_dependencies(bench bench_images)
+
 add_executable(allocation_bench allocation.c)
 target_link_libraries(allocation_bench PRIVATE quoin)
 add_custom_target(bench_allocation USES_TERMINAL COMMAND allocation_bench)

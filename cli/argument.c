@@ -202,6 +202,10 @@ int argument_prepare(argument *a, quoin_stream *stream) {
     switch (a->parameter->kind) {
     case QUOIN_PARAMETER_VALUE: return prepare_value(a);
     case QUOIN_PARAMETER_LOCAL: return prepare_local(a);
+    case QUOIN_PARAMETER_IMAGE:
+    case QUOIN_PARAMETER_SAMPLER:
+        return wrong_call("parameter '%s' is %s, and the command line has no images or samplers",
+                          a->parameter->name, a->parameter->type_name);
     default: return prepare_buffer(a, stream);
     }
 }

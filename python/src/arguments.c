@@ -223,6 +223,9 @@ static bool convert_value(qpy_arguments *self, size_t index) {
         arg->kind = QUOIN_ARG_LOCAL;
         return parse_size(PyTuple_GetItem(value, 0), "quoin.local", &arg->size);
     }
+    if (parameter && parameter->kind > QUOIN_PARAMETER_VALUE)
+        return qpy_refuse("parameter '%s' is %s, and the Python package has no images or samplers",
+                          parameter->name, parameter->type_name);
     if (parameter && parameter->kind == QUOIN_PARAMETER_LOCAL)
         return qpy_refuse("parameter '%s' takes quoin.local(bytes), but was given %R",
                           parameter->name, Py_TYPE(value));

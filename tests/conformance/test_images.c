@@ -1,4 +1,4 @@
-/* Images in Quoin's own API: views, variants and failures. tests/opencl/images compares every
+/* Images in Quoin's own API: views, variants and failures. tests/images compares every
  * format and sampler with another driver. */
 #include <limits.h>
 #include <math.h>
@@ -6,7 +6,6 @@
 #include "fixture.h"
 
 #define SOURCE "conformance/images.cl"
-#define expect_mention(message, words) assert_non_null(strstr(message, words))
 
 static quoin_buffer *given_image(fixture *t, quoin_image_layout layout, const void *data) {
     return keep_buffer(t, quoin_image_create(t->stream, &(quoin_image_desc){.layout = layout,
@@ -53,14 +52,14 @@ static void a_bad_layout_gives_a_failed_image(void **state) {
     quoin_buffer *buffer = given_buffer(t, NULL, 64);
     for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
         quoin_buffer *image = keep_buffer(t, quoin_buffer_image(buffer, &cases[i].layout));
-        expect_mention(expect_failure(t, quoin_buffer_check(image), QUOIN_INVALID_ARGUMENT),
-                       cases[i].words);
+        assert_contains(expect_failure(t, quoin_buffer_check(image), QUOIN_INVALID_ARGUMENT),
+                        cases[i].words);
     }
     quoin_buffer *shifted = keep_buffer(t, quoin_buffer_view(buffer, 8, 32));
     quoin_buffer *image =
         keep_buffer(t, quoin_buffer_image(shifted, &(quoin_image_layout){.width = 1, .height = 1}));
-    expect_mention(expect_failure(t, quoin_buffer_check(image), QUOIN_INVALID_ARGUMENT),
-                   "multiple of the pixel's 16 bytes");
+    assert_contains(expect_failure(t, quoin_buffer_check(image), QUOIN_INVALID_ARGUMENT),
+                    "multiple of the pixel's 16 bytes");
     expect_failure(t, quoin_buffer_check(given_image(t, cases[0].layout, NULL)),
                    QUOIN_INVALID_ARGUMENT);
 }
@@ -153,8 +152,8 @@ static void a_pixel_outside_an_image_is_reported_by_its_axis(void **state) {
     for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
         quoin_buffer *to =
             when_copied(t, kernel, QUOIN_CHANNEL_UINT32, cases[i].there, cases[i].here);
-        expect_mention(expect_failure(t, quoin_buffer_wait(to), QUOIN_OUT_OF_BOUNDS),
-                       cases[i].words);
+        assert_contains(expect_failure(t, quoin_buffer_wait(to), QUOIN_OUT_OF_BOUNDS),
+                        cases[i].words);
     }
 }
 
@@ -168,8 +167,8 @@ static void images_keep_their_bounds_and_types_without_checks(void **state) {
     expect_array(t, when_copied(t, kernel, QUOIN_CHANNEL_UINT32, inside, outside),
                  ((uint8_t[]){0, 2}));
     quoin_buffer *to = when_copied(t, kernel, QUOIN_CHANNEL_FLOAT, inside, inside);
-    expect_mention(expect_failure(t, quoin_buffer_wait(to), QUOIN_INVALID_ARGUMENT),
-                   "read image 'from' (buffer 'picture'), but integer and floating-point");
+    assert_contains(expect_failure(t, quoin_buffer_wait(to), QUOIN_INVALID_ARGUMENT),
+                    "read image 'from' (buffer 'picture'), but integer and floating-point");
 }
 
 static void a_kernel_may_branch_on_a_format(void **state) {
@@ -234,7 +233,7 @@ static void a_wrong_argument_is_refused_by_its_parameter(void **state) {
                      &(quoin_launch_desc){QUOIN_ITEMS(1),
                                           QUOIN_ARGS(buffer, cases[i].image, cases[i].sampler),
                                           .flags = QUOIN_LAUNCH_REFUSE, .error = &error});
-        expect_mention(expect_failure(t, error, QUOIN_INVALID_ARGUMENT), cases[i].words);
+        assert_contains(expect_failure(t, error, QUOIN_INVALID_ARGUMENT), cases[i].words);
     }
 }
 
