@@ -94,6 +94,11 @@ static void misused_matrix_builtins_are_named(void **state) {
     expect_diagnostics("matrices.txt", run_front_end, &full_target);
 }
 
+static void misused_images_are_named(void **state) {
+    (void)state;
+    expect_diagnostics("images.txt", run_whole_compiler, &(quoin_output){QUOIN_OUTPUT_CUDA});
+}
+
 /* The passes find these mistakes. The last programs only look like mistakes. */
 static void every_target_refuses_the_same_products(void **state) {
     (void)state;
@@ -110,6 +115,7 @@ int main(void) {
         cmocka_unit_test(words_of_other_languages_get_hints),
         cmocka_unit_test(what_a_device_lacks_is_an_error),
         cmocka_unit_test(misused_matrix_builtins_are_named),
+        cmocka_unit_test(misused_images_are_named),
         cmocka_unit_test(every_target_refuses_the_same_products),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
