@@ -26,21 +26,38 @@ typedef enum quoin_language {
 /* A file in memory. `#include "NAME"` and `#include <NAME>` find it before any on disk. */
 typedef struct quoin_header {
     const char *name, *source;
-    uint64_t reserved[2];
+    /* If not 0, the header instead stands for the file on disk whose path is its name. Those with
+     * the same number are one file to `#pragma once`. */
+    uint64_t file;
+    uint64_t reserved[1];
 } quoin_header;
+
+typedef enum quoin_program_flag {
+    /* Checks the source as one part of a program, which may use what other parts define. The result
+     * has no kernels. Not for quoin_program_link with several units. */
+    QUOIN_PROGRAM_PART = 1,
+    QUOIN_PROGRAM_SEALED = 2 /* nothing is included from the disk */
+} quoin_program_flag;
 
 typedef struct quoin_program_desc {
     const char *source, *path; /* one of them; with both, path names the source in messages */
     const char *options;       /* OpenCL's build options: -D, -I, -cl-fast-relaxed-math, ... */
     quoin_bounds bounds;
     quoin_language language;
-    const quoin_header *headers; /* at most 1,024; not for native source */
+    const quoin_header *headers; /* at most 1,024, and 10,000 files; not for native source */
     size_t header_count;
-    uint64_t reserved[4];
+    uint64_t flags; /* quoin_program_flag bits; not for native source */
+    uint64_t reserved[3];
 } quoin_program_desc;
 
 /* Reads and checks the source. Each kernel is compiled for the device at its first launch. */
 QUOIN_API quoin_program *quoin_program_create(quoin_device *device, const quoin_program_desc *desc);
+
+/* Makes one program of 1 to 4,096 translation units of OpenCL C, which have the same bounds. Each
+ * has its own options, macros, types and static names. Their other functions and constants are
+ * shared: each has one definition, unless it is inline or weak. */
+QUOIN_API quoin_program *quoin_program_link(quoin_device *device, const quoin_program_desc *units,
+                                            size_t count);
 QUOIN_API quoin_program *quoin_program_retain(quoin_program *program);
 QUOIN_API void quoin_program_release(quoin_program *program);
 
@@ -50,6 +67,11 @@ QUOIN_API QUOIN_MUST_USE quoin_error *quoin_program_check(quoin_program *program
 /* The compiler's warnings and errors, or "". Valid while the program lives. A kernel's first
  * launches may add warnings from the device's compiler, which a later call includes. */
 QUOIN_API const char *quoin_program_log(quoin_program *program);
+
+/* The headers and the files that a program of one unit included. With these as its headers and
+ * QUOIN_PROGRAM_SEALED, the same source makes the same program, whatever becomes of the disk. Each
+ * is valid while the program lives, and NULL past the last. */
+QUOIN_API const quoin_header *quoin_program_header(quoin_program *program, size_t index);
 
 /* The kernels, in source order; none for a program that failed or is native. A name is valid while
  * the program lives, and NULL past the last. */
@@ -75,7 +97,9 @@ typedef struct quoin_kernel_info {
     bool sees_groups;                /* its results can depend on the group size */
     uint64_t local_bytes;            /* local arrays, without local arguments */
     uint64_t private_bytes;          /* private arrays, per work-item */
-    uint64_t reserved[6];
+    /* reqd_work_group_size, work_group_size_hint and vec_type_hint, with spaces between; or "" */
+    const char *attributes;
+    uint64_t reserved[5];
 } quoin_kernel_info;
 
 typedef enum quoin_parameter_kind {

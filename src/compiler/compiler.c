@@ -25,13 +25,15 @@ struct quoin_unit {
     named_kernel *names;      /* sorted */
     _Atomic(extent) *extents; /* by kernel; threads that race store the same */
     quoin_text identity;
+    quoin_unit_headers headers;
     quoin_target target;
     quoin_checks checks;
 };
 
 typedef struct parsing {
     quoin_unit *unit;
-    const quoin_unit_desc *desc;
+    const quoin_unit_desc *descs;
+    size_t count;
 } parsing;
 
 static int by_name(const void *left, const void *right) {
@@ -39,15 +41,21 @@ static int by_name(const void *left, const void *right) {
 }
 
 static void parse(quoin_context *context, void *argument) {
-    quoin_unit *unit = ((parsing *)argument)->unit;
-    const quoin_unit_desc *desc = ((parsing *)argument)->desc;
-    const char *options = desc->options ? desc->options : "";
+    const parsing *job = argument;
+    quoin_unit *unit = job->unit;
     unit->identity.arena = &context->arena;
-    quoin_target target = quoin_target_public_part(desc->target);
+    quoin_target target = quoin_target_public_part(unit->target);
     quoin_text_append(&unit->identity, &target, sizeof target);
-    quoin_text_format(&unit->identity, "%d %zu %s", (int)desc->checks, strlen(options), options);
+    if (job->count > 1)
+        quoin_text_format(&unit->identity, "linked %zu ", job->count);
+    for (size_t i = 0; i < job->count; i++) {
+        const char *options = job->descs[i].options ? job->descs[i].options : "";
+        quoin_text_format(&unit->identity, "%d %zu %s", (int)unit->checks, strlen(options),
+                          options);
+    }
 
-    quoin_front_run(context, desc, &unit->module, &unit->identity);
+    unit->headers =
+        quoin_front_link(context, job->descs, job->count, &unit->module, &unit->identity);
     quoin_ir_verify_module(context, &unit->module);
 
     size_t count = quoin_unit_kernel_count(unit);
@@ -59,13 +67,18 @@ static void parse(quoin_context *context, void *argument) {
 }
 
 quoin_error *quoin_unit_create(const quoin_unit_desc *desc, quoin_unit **result) {
+    return quoin_unit_link(desc, 1, result);
+}
+
+quoin_error *quoin_unit_link(const quoin_unit_desc *descs, size_t count, quoin_unit **result) {
+    QUOIN_ASSERT(count > 0);
     *result = NULL;
     quoin_unit *unit = quoin_alloc_zeroed(1, sizeof *unit);
     if (!unit)
         return quoin_error_no_memory();
-    unit->target = desc->target;
-    unit->checks = desc->checks;
-    quoin_error *error = quoin_context_run(&unit->context, parse, &(parsing){unit, desc});
+    unit->target = descs->target;
+    unit->checks = descs->checks;
+    quoin_error *error = quoin_context_run(&unit->context, parse, &(parsing){unit, descs, count});
     if (error)
         quoin_unit_destroy(unit);
     else
@@ -106,12 +119,20 @@ const void *quoin_unit_identity(const quoin_unit *unit, size_t *size) {
     return unit->identity.data;
 }
 
+const quoin_unit_header *quoin_unit_header_at(const quoin_unit *unit, size_t index) {
+    return index < unit->headers.count ? &unit->headers.items[index] : NULL;
+}
+
 size_t quoin_unit_kernel_count(const quoin_unit *unit) {
     return unit->module.kernels.count;
 }
 
 const char *quoin_unit_kernel_name(const quoin_unit *unit, size_t kernel) {
     return unit->module.kernels.items[kernel].function->name;
+}
+
+const char *quoin_unit_kernel_attributes(const quoin_unit *unit, size_t kernel) {
+    return unit->module.kernels.items[kernel].attributes;
 }
 
 bool quoin_unit_find_kernel(const quoin_unit *unit, const char *name, size_t *kernel) {

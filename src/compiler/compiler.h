@@ -22,8 +22,11 @@ typedef enum quoin_checks {
 /* Laid out as the public quoin_header. */
 typedef struct quoin_unit_header {
     const char *name, *source;
-    uint64_t reserved[2];
+    uint64_t file;
+    uint64_t reserved[1];
 } quoin_unit_header;
+
+typedef QUOIN_LIST(quoin_unit_header) quoin_unit_headers;
 
 typedef struct quoin_unit_desc {
     const char *source;  /* NULL: read the path */
@@ -33,6 +36,8 @@ typedef struct quoin_unit_desc {
     quoin_target target;
     const quoin_unit_header *headers;
     size_t header_count;
+    bool is_sealed; /* nothing is included from the disk */
+    bool is_part;   /* it may use what another translation unit would define, and has no kernels */
 } quoin_unit_desc;
 
 typedef struct quoin_unit quoin_unit;
@@ -40,6 +45,9 @@ typedef struct quoin_unit quoin_unit;
 /* Fails with QUOIN_COMPILE_FAILED for the source, QUOIN_INVALID_ARGUMENT for the options, or
  * QUOIN_IO_FAILED for the path. */
 QUOIN_MUST_USE quoin_error *quoin_unit_create(const quoin_unit_desc *desc, quoin_unit **unit);
+/* The same for one or more translation units, which have the same target and checks. */
+QUOIN_MUST_USE quoin_error *quoin_unit_link(const quoin_unit_desc *descs, size_t count,
+                                            quoin_unit **unit);
 void quoin_unit_destroy(quoin_unit *unit);
 
 /* Whether any of its functions works on a group's matrices. */
@@ -58,8 +66,12 @@ bool quoin_unit_ignores_warnings(const quoin_unit *unit);
  * change. */
 const void *quoin_unit_identity(const quoin_unit *unit, size_t *size);
 
+/* As quoin_program_header. */
+const quoin_unit_header *quoin_unit_header_at(const quoin_unit *unit, size_t index);
+
 size_t quoin_unit_kernel_count(const quoin_unit *unit);
 const char *quoin_unit_kernel_name(const quoin_unit *unit, size_t kernel);
+const char *quoin_unit_kernel_attributes(const quoin_unit *unit, size_t kernel);
 
 /* False if there is no such kernel. */
 bool quoin_unit_find_kernel(const quoin_unit *unit, const char *name, size_t *kernel);

@@ -227,6 +227,58 @@ static void options_define_macros_and_govern_warnings(void **state) {
     expect(of("", "-DA=\"b"), QUOIN_INVALID_ARGUMENT, "no closing quote", NULL);
 }
 
+static void options_of_other_compilers_are_taken(void **state) {
+    (void)state;
+    expect(of("A B __QUOIN__", "-DA -UA -U B -DB=2 -U__QUOIN__"), QUOIN_OK, "A 2 __QUOIN__", NULL);
+    expect(of("A", "-cl-uniform-work-group-size -cl-nv-verbose -cl-nv-maxrregcount=64 -g3 -O0 "
+                   "-cl-nv-maxrregcount 64 -DA -cl-no-signed-zeroes -Wno-unused -cl-std=cl1.2"),
+           QUOIN_OK, "1", NULL);
+    expect(of("", "-UA=1"), QUOIN_INVALID_ARGUMENT, "a macro's name", NULL);
+    expect(of("", "-g3x"), QUOIN_INVALID_ARGUMENT, "is unknown", NULL);
+}
+
+static void a_program_can_ask_what_the_compiler_has(void **state) {
+    (void)state;
+    gives("__has_builtin(__builtin_expect) __has_builtin(__builtin_of_a_vendor)", "1 0");
+    gives("#define packed 1\n__has_attribute(packed) __has_attribute(__aligned__) "
+          "__has_attribute(mode) __has_attribute(pack)",
+          "1 1 0 0");
+    gives("__has_extension(c_static_assert) __has_feature(cxx_lambdas)", "1 0");
+    gives("#if defined(__has_include) && !__has_include(<absent.h>)\nyes\n#endif", "yes");
+    job j = of("#define H <a/b.h>\n__has_include(\"a/b.h\") __has_include(H)", NULL);
+    j.desc.headers = &(quoin_unit_header){.name = "a/b.h", .source = "unread"};
+    j.desc.header_count = 1;
+    expect(j, QUOIN_OK, "1 1", NULL);
+    gives("#define __has_builtin(x) 7\n__has_builtin(a)", "7");
+    fails("__has_builtin(1)", "takes one name");
+    fails("__has_include()", "expected \"file\" or <file>");
+    fails("#if __has_feature\n#endif", "expected '(' after '__has_feature'");
+}
+
+static void directives_of_clang_are_obeyed(void **state) {
+    (void)state;
+    gives("#define A 1\n#pragma push_macro(\"A\")\n#undef A\nA\n#pragma push_macro(\"A\")\n"
+          "#define A 2\nA\n#pragma pop_macro(\"A\")\nA\n#pragma pop_macro(\"A\")\nA\n"
+          "#pragma pop_macro(\"A\")\nA",
+          "A 2 A 1 1");
+    gives("#if 0b10 != 2\n#elifdef A\n#elifndef A\nyes\n#endif\n#ident \"x\"", "yes");
+}
+
+static void a_file_in_utf16_is_read(void **state) {
+    (void)state;
+    static const char texts[][13] = {"\xff\xfe\"\0\xe9\0\x3d\xd8\x00\xde\"",
+                                     "\xfe\xff\0\"\0\xe9\xd8\x3d\xde\x00\0\""};
+    for (size_t i = 0; i < QUOIN_COUNT(texts); i++) {
+        char path[] = "wide-XXXXXX";
+        int file = mkstemp(path);
+        assert_int_equal(write(file, texts[i], 12), 12);
+        close(file);
+        expect((job){.desc.path = path}, QUOIN_OK, "\"\xc3\xa9\xf0\x9f\x98\x80\"", NULL);
+        assert_int_equal(unlink(path), 0);
+    }
+    fails(texts[0], "is in UTF-16");
+}
+
 static void predefined_macros_follow_the_target(void **state) {
     (void)state;
     job j = of("cl_khr_fp64 cl_khr_subgroups __QUOIN_METAL__ __QUOIN_CPU__", NULL);
@@ -326,6 +378,10 @@ int main(void) {
         cmocka_unit_test(line_directives_rename_places),
         cmocka_unit_test(mistakes_are_named_at_their_place),
         cmocka_unit_test(options_define_macros_and_govern_warnings),
+        cmocka_unit_test(options_of_other_compilers_are_taken),
+        cmocka_unit_test(a_program_can_ask_what_the_compiler_has),
+        cmocka_unit_test(directives_of_clang_are_obeyed),
+        cmocka_unit_test(a_file_in_utf16_is_read),
         cmocka_unit_test(predefined_macros_follow_the_target),
         cmocka_unit_test(the_library_and_the_program_keep_their_macros_apart),
         cmocka_unit_test(includes_are_found_beside_their_file_and_then_on_the_path),

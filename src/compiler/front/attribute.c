@@ -34,15 +34,54 @@ static uint32_t parse_argument(quoin_parser *p, const char *what, uint32_t limit
     return value;
 }
 
+static void require_alignment(quoin_parser *p, quoin_attributes *attributes, uint32_t bytes,
+                              quoin_location location) {
+    if (bytes & (bytes - 1))
+        QUOIN_RAISE(p, location, "an alignment must be a power of two, not %u", bytes);
+    attributes->alignment = QUOIN_MAX(attributes->alignment, bytes);
+}
+
+/* '_Alignas' '(' ( type-name | constant ) ')' */
+void quoin_parse_alignas(quoin_parser *p, quoin_attributes *attributes) {
+    quoin_location location = quoin_advance(p)->location;
+    quoin_expect(p, QUOIN_TOKEN_LEFT_PAREN);
+    int64_t bytes = quoin_starts_type(p, p->token)
+                        ? quoin_qualified_alignment(quoin_parse_type_name(p))
+                        : quoin_parse_integer(p, "an alignment");
+    if (bytes < 0 || bytes > QUOIN_MAX_ALIGNMENT)
+        QUOIN_RAISE(p, location, "an alignment must be from 0 to %d, not %lld", QUOIN_MAX_ALIGNMENT,
+                    (long long)bytes);
+    require_alignment(p, attributes, (uint32_t)bytes, location);
+    quoin_expect(p, QUOIN_TOKEN_RIGHT_PAREN);
+}
+
+/* Skips a hint's arguments, and gives its text. Only a space between two words is kept. */
+static const char *parse_hint(quoin_parser *p, const char *name) {
+    const quoin_token *first = p->token;
+    if (quoin_at(p, QUOIN_TOKEN_LEFT_PAREN))
+        quoin_skip_brackets(p);
+    quoin_text text = {.arena = p->arena};
+    quoin_text_add(&text, name);
+    for (const quoin_token *token = first; token < p->token; token++) {
+        quoin_text_add(&text, token->name && token[-1].name ? " " : "");
+        quoin_text_append(&text, token->text, token->length);
+    }
+    return text.data;
+}
+
 /* attribute: name [ '(' ... ')' ] */
 static void parse_attribute(quoin_parser *p, quoin_attributes *attributes) {
     const quoin_token *token = quoin_expect(p, QUOIN_TOKEN_NAME);
     const quoin_name *name = token->name;
     if (is_named(name, "aligned")) {
         uint32_t bytes = parse_argument(p, "an alignment", QUOIN_MAX_ALIGNMENT, LARGEST_ALIGNMENT);
-        if (bytes & (bytes - 1))
-            QUOIN_RAISE(p, token->location, "an alignment must be a power of two, not %u", bytes);
-        attributes->alignment = QUOIN_MAX(attributes->alignment, bytes);
+        require_alignment(p, attributes, bytes, token->location);
+    } else if (is_named(name, "vec_type_hint")) {
+        attributes->type_hint = parse_hint(p, "vec_type_hint");
+    } else if (is_named(name, "work_group_size_hint")) {
+        attributes->size_hint = parse_hint(p, "work_group_size_hint");
+    } else if (is_named(name, "vector_size")) {
+        attributes->vector_bytes = parse_argument(p, "a vector's size", LARGEST_ALIGNMENT, 1);
     } else if (is_named(name, "reqd_work_group_size")) {
         for (int axis = 0; axis < 3; axis++) {
             quoin_expect(p, axis ? QUOIN_TOKEN_COMMA : QUOIN_TOKEN_LEFT_PAREN);
@@ -56,12 +95,12 @@ static void parse_attribute(quoin_parser *p, quoin_attributes *attributes) {
         attributes->vector_lanes = lanes;
     } else if (is_named(name, "opencl_unroll_hint")) {
         attributes->unroll = parse_argument(p, "an unroll count", INT32_MAX, FULL_UNROLL);
-    } else if (is_named(name, "vector_size") || is_named(name, "mode") ||
-               is_named(name, "address_space")) {
+    } else if (is_named(name, "mode") || is_named(name, "address_space")) {
         /* To ignore these would change a type silently. */
         QUOIN_RAISE(p, token->location, "the attribute '%s' is unsupported", name->text);
     } else {
         attributes->is_packed |= is_named(name, "packed");
+        attributes->is_weak |= is_named(name, "weak");
         attributes->is_overloadable |= is_named(name, "overloadable");
         if (quoin_at(p, QUOIN_TOKEN_LEFT_PAREN))
             quoin_skip_brackets(p);

@@ -1,5 +1,6 @@
 /* declaration.c: typedefs and variables. */
 #include "compiler/front/image.h"
+#include "compiler/front/link.h"
 #include "compiler/front/syntax.h"
 
 static void declare_typedef(quoin_parser *p, const quoin_declaration *declaration) {
@@ -91,9 +92,16 @@ static quoin_symbol *add_static(quoin_parser *p, const quoin_declaration *declar
     quoin_symbol *symbol =
         quoin_symbol_add(p, QUOIN_SYMBOL_STATIC, declaration->name, declaration->location);
     symbol->declared = declaration->declared;
-    symbol->root = quoin_ir_root_create(p->context, p->module, kind, declaration->name->text);
-    symbol->root->location = declaration->location;
-    symbol->root->alignment = QUOIN_MAX(quoin_qualified_alignment(symbol->declared), 1);
+    symbol->is_external =
+        kind == QUOIN_ROOT_TABLE && !p->in_library &&
+        (declaration->storage == QUOIN_KEYWORD_EXTERN || (!declaration->storage && !p->scope));
+    symbol->root = symbol->is_external
+                       ? quoin_link_declare_variable(p->linker, symbol, declaration->location)
+                       : quoin_ir_root_create(p->context, p->module, kind, declaration->name->text);
+    if (!symbol->root->bytes)
+        symbol->root->location = declaration->location;
+    symbol->root->alignment =
+        QUOIN_MAX(symbol->root->alignment, quoin_qualified_alignment(symbol->declared));
     return symbol;
 }
 
@@ -117,7 +125,7 @@ static quoin_symbol *find_earlier(quoin_parser *p, const quoin_declaration *decl
     quoin_symbol *earlier = quoin_symbol_find(p, declaration->name);
     if (!earlier || earlier->kind != QUOIN_SYMBOL_STATIC || earlier->scope > 0 ||
         (p->scope > 0 && declaration->storage != QUOIN_KEYWORD_EXTERN) ||
-        (earlier->root->bytes && quoin_at(p, QUOIN_TOKEN_ASSIGN)))
+        (earlier->is_initialized && quoin_at(p, QUOIN_TOKEN_ASSIGN)))
         return NULL;
     if (!quoin_ctype_same(earlier->declared.type, declaration->declared.type))
         QUOIN_RAISE(p, declaration->location, "'%s' was declared with the type '%s'",
@@ -127,9 +135,6 @@ static quoin_symbol *find_earlier(quoin_parser *p, const quoin_declaration *decl
 
 quoin_symbol *quoin_declare_static(quoin_parser *p, const quoin_declaration *declaration) {
     quoin_symbol *symbol = find_earlier(p, declaration);
-    if (!symbol && p->scope > 0 && declaration->storage == QUOIN_KEYWORD_EXTERN)
-        QUOIN_RAISE(p, declaration->location, "'%s' must first be declared at file scope",
-                    declaration->name->text);
     if (!symbol)
         symbol = add_static(p, declaration, QUOIN_ROOT_TABLE);
     if (!quoin_accept(p, QUOIN_TOKEN_ASSIGN)) {
@@ -138,6 +143,9 @@ quoin_symbol *quoin_declare_static(quoin_parser *p, const quoin_declaration *dec
                         declaration->name->text);
         return symbol;
     }
+    symbol->is_initialized = true;
+    if (symbol->is_external)
+        quoin_link_define_variable(p->linker, symbol, declaration->location);
     const quoin_token *body = p->body;
     p->body = NULL;
     quoin_position outer = quoin_block_discard(p);
@@ -178,9 +186,33 @@ static void declare_variable(quoin_parser *p, quoin_declaration *declaration) {
         parse_private(p, declaration);
 }
 
+/* '_Static_assert' '(' constant [ ',' string ] ')' ';' */
+bool quoin_parse_static_assert(quoin_parser *p) {
+    quoin_location location = p->token->location;
+    if (!quoin_accept_keyword(p, QUOIN_KEYWORD_STATIC_ASSERT))
+        return false;
+    quoin_expect(p, QUOIN_TOKEN_LEFT_PAREN);
+    bool holds = quoin_parse_integer(p, "a static assertion") != 0;
+    quoin_text message = {0};
+    if (quoin_accept(p, QUOIN_TOKEN_COMMA)) {
+        if (!quoin_at(p, QUOIN_TOKEN_STRING))
+            quoin_expected(p, "a string");
+        message = quoin_parse_string_bytes(p);
+    }
+    quoin_expect(p, QUOIN_TOKEN_RIGHT_PAREN);
+    quoin_expect(p, QUOIN_TOKEN_SEMICOLON);
+    if (!holds)
+        QUOIN_RAISE(p, location, "the static assertion fails%s%.1000s", message.size ? ": " : "",
+                    quoin_text_string(&message));
+    return true;
+}
+
 /* declaration: specifiers [ declarator [ '=' initializer ] { ',' ... } ] ';'
- *            | specifiers declarator block */
+ *            | specifiers declarator block
+ *            | static-assertion */
 void quoin_parse_declaration(quoin_parser *p) {
+    if (quoin_parse_static_assert(p))
+        return;
     quoin_declaration specifiers = quoin_parse_specifiers(p);
     if (quoin_accept(p, QUOIN_TOKEN_SEMICOLON))
         return;

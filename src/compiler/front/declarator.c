@@ -88,8 +88,9 @@ static quoin_ctype *parse_parameters(quoin_parser *p) {
     return function;
 }
 
-/* '[' { qualifier | 'static' } [ constant ] ']'. Gives 0 for no length. */
-static uint64_t parse_length(quoin_parser *p) {
+/* '[' { qualifier | 'static' } [ constant ] ']'. Gives 0 for no length, which a member
+ * may also write as 0. */
+static uint64_t parse_length(quoin_parser *p, bool is_member) {
     quoin_advance(p);
     quoin_qualified ignored = {0};
     while (quoin_parse_qualifier(p, &ignored) || quoin_accept_keyword(p, QUOIN_KEYWORD_STATIC))
@@ -99,23 +100,23 @@ static uint64_t parse_length(quoin_parser *p) {
     quoin_location location = p->token->location;
     int64_t length =
         quoin_parse_integer(p, "variable-length arrays are unsupported: an array's length");
-    if (length <= 0)
+    if (length < !is_member)
         QUOIN_RAISE(p, location, "an array's length must be positive, not %lld", (long long)length);
     quoin_expect(p, QUOIN_TOKEN_RIGHT_BRACKET);
     return (uint64_t)length;
 }
 
 /* suffixes: { length | parameters } */
-static void parse_suffixes(quoin_parser *p, quoin_qualified *declared) {
+static void parse_suffixes(quoin_parser *p, quoin_qualified *declared, bool is_member) {
     quoin_location location = p->token->location;
     quoin_nest(p);
     if (quoin_at(p, QUOIN_TOKEN_LEFT_BRACKET)) {
-        uint64_t length = parse_length(p);
-        parse_suffixes(p, declared);
+        uint64_t length = parse_length(p, is_member);
+        parse_suffixes(p, declared, false);
         declared->type = quoin_checked_array(p, *declared, length, location);
     } else if (quoin_at(p, QUOIN_TOKEN_LEFT_PAREN)) {
         quoin_ctype *function = parse_parameters(p);
-        parse_suffixes(p, declared);
+        parse_suffixes(p, declared, false);
         if (declared->type->kind == QUOIN_C_ARRAY || declared->type->kind == QUOIN_C_FUNCTION)
             QUOIN_RAISE(p, location, "a function cannot return '%s'",
                         QUOIN_SPELL(p, declared->type));
@@ -130,6 +131,23 @@ static void parse_suffixes(quoin_parser *p, quoin_qualified *declared) {
 static bool at_group(const quoin_parser *p) {
     return quoin_at(p, QUOIN_TOKEN_LEFT_PAREN) && p->token[1].kind != QUOIN_TOKEN_RIGHT_PAREN &&
            !quoin_starts_type(p, p->token + 1);
+}
+
+/* GNU's vector_size makes a vector of a scalar, wherever that is declared. */
+static void apply_vector_size(quoin_parser *p, quoin_declaration *declaration) {
+    const quoin_ctype *lane = declaration->declared.type;
+    uint32_t bytes = declaration->attributes.vector_bytes;
+    if (!bytes)
+        return;
+    bool is_scalar = quoin_c_is_number(lane) && lane->kind != QUOIN_C_BOOL && lane->lanes == 1;
+    if (!is_scalar || bytes & (bytes - 1) || bytes < 2 * lane->size ||
+        bytes > QUOIN_C_MAX_LANES * lane->size)
+        QUOIN_RAISE(p, declaration->location, "there is no vector of '%s' that has %u bytes",
+                    QUOIN_SPELL(p, lane), bytes);
+    declaration->declared.type =
+        quoin_ctype_basic(&p->types, lane->kind, bytes / (uint32_t)lane->size);
+    declaration->declared.alias = NULL;
+    declaration->attributes.vector_bytes = 0;
 }
 
 /* declarator: { '*' { qualifier } } [ name | '(' declarator ')' ] suffixes attributes */
@@ -148,7 +166,7 @@ void quoin_parse_declarator(quoin_parser *p, quoin_declaration *declaration) {
          * go back for the inner declarator. */
         const quoin_token *group = p->token;
         quoin_skip_brackets(p);
-        parse_suffixes(p, declared);
+        parse_suffixes(p, declared, false);
         const quoin_token *end = p->token;
         p->token = group + 1;
         quoin_parse_declarator(p, declaration);
@@ -160,9 +178,10 @@ void quoin_parse_declarator(quoin_parser *p, quoin_declaration *declaration) {
             declaration->name = p->token->name;
             declaration->location = quoin_advance(p)->location;
         }
-        parse_suffixes(p, declared);
+        parse_suffixes(p, declared, declaration->is_member);
     }
     quoin_parse_attributes(p, &declaration->attributes);
+    apply_vector_size(p, declaration);
     quoin_unnest(p);
 }
 

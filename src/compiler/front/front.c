@@ -1,7 +1,11 @@
 #include "compiler/front/front.h"
 
 #include "compiler/front/library.h"
+#include "compiler/front/link.h"
 #include "compiler/front/syntax.h"
+
+/* Of all the units together. docs/builtins.md states it. */
+enum { MAX_LINKED_TOKENS = 16000000 };
 
 /* program: { declaration | pragma | ';' } */
 static void parse_program(quoin_parser *p) {
@@ -13,18 +17,37 @@ static void parse_program(quoin_parser *p) {
     }
 }
 
-static void check_externs(quoin_parser *p) {
-    for (const quoin_symbol *symbol = p->symbols; symbol; symbol = symbol->previous)
-        if (symbol->kind == QUOIN_SYMBOL_STATIC && symbol->first_use.source && !symbol->root->bytes)
-            QUOIN_RAISE(p, symbol->first_use, "'%s' is declared, but never defined",
-                        symbol->name->text);
-}
-
-void quoin_front_run(quoin_context *context, const quoin_unit_desc *desc, quoin_ir_module *module,
-                     quoin_text *inputs) {
-    quoin_parser *p = quoin_parser_create(context, desc, module, inputs);
-    parse_program(p);
-    check_externs(p);
-    quoin_library_define_called(p);
-    quoin_check_calls(p);
+quoin_unit_headers quoin_front_link(quoin_context *context, const quoin_unit_desc *descs,
+                                    size_t count, quoin_ir_module *module, quoin_text *inputs) {
+    quoin_linker *linker = quoin_linker_create(context, module);
+    quoin_parser *p = NULL;
+    size_t token_count = 0;
+    bool ignores_warnings = true;
+    module->fast_math = true;
+    for (size_t i = 0; i < count; i++) {
+        const quoin_parser *before = p;
+        context->ignore_warnings = context->fail_on_warnings = false;
+        p = quoin_parser_create(context, &descs[i], module, inputs);
+        p->linker = linker;
+        if (before) {
+            p->operation_count = before->operation_count;
+            p->constant_bytes = before->constant_bytes;
+        }
+        parse_program(p);
+        token_count += (size_t)(p->token - p->first_token);
+        if (token_count > MAX_LINKED_TOKENS)
+            QUOIN_RAISE(p, p->token->location, "the units together pass the limit of %d tokens",
+                        MAX_LINKED_TOKENS);
+        quoin_library_define_called(p);
+        quoin_link_end_unit(linker, p);
+        module->fast_math &= p->options.fast_math;
+        ignores_warnings &= context->ignore_warnings;
+    }
+    context->ignore_warnings = ignores_warnings;
+    quoin_link(linker);
+    if (descs->is_part)
+        module->kernels.count = 0;
+    else
+        quoin_link_check_defined(linker);
+    return count == 1 ? quoin_preprocess_headers(p->preprocessor) : (quoin_unit_headers){0};
 }

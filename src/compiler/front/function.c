@@ -1,4 +1,4 @@
-/* function.c: functions, kernels and their call graph.
+/* function.c: functions and kernels.
  *
  * In the IR, a function takes one scalar for each lane of a parameter, or a PTR to the caller's
  * copy of a struct. If it returns a struct, its first parameter is a PTR to the space for that.
@@ -48,6 +48,13 @@ quoin_function *quoin_declare_function(quoin_parser *p, const quoin_declaration 
     function->is_overloadable |= attributes->is_overloadable;
     if (function->is_kernel && (function->is_overloadable || meaning->functions->next_overload))
         QUOIN_RAISE(p, declaration->location, "a kernel cannot be overloaded");
+    function->is_static |= declaration->storage == QUOIN_KEYWORD_STATIC;
+    function->is_inline |= declaration->is_inline;
+    function->is_weak |= attributes->is_weak;
+    if (attributes->type_hint)
+        function->type_hint = attributes->type_hint;
+    if (attributes->size_hint)
+        function->size_hint = attributes->size_hint;
     if (attributes->required_group_size[0])
         memcpy(function->required_group_size, attributes->required_group_size,
                sizeof function->required_group_size);
@@ -115,11 +122,24 @@ static quoin_abi_parameter describe_parameter(quoin_parser *p, const quoin_membe
     return parameter;
 }
 
+static const char *spell_attributes(quoin_parser *p, const quoin_function *function) {
+    const uint32_t *size = function->required_group_size;
+    quoin_text text = {.arena = p->arena};
+    if (size[0])
+        quoin_text_format(&text, " reqd_work_group_size(%u,%u,%u)", size[0], size[1], size[2]);
+    if (function->size_hint)
+        quoin_text_format(&text, " %s", function->size_hint);
+    if (function->type_hint)
+        quoin_text_format(&text, " %s", function->type_hint);
+    return text.size ? text.data + 1 : "";
+}
+
 static void add_kernel(quoin_parser *p, const quoin_function *function, const quoin_ctype *type) {
     if (type->target.type->kind != QUOIN_C_VOID)
         QUOIN_RAISE(p, function->location, "a kernel must return void");
     quoin_ir_kernel kernel = {
         .function = function->ir,
+        .attributes = spell_attributes(p, function),
         .parameter_count = (uint32_t)type->members.count,
         .parameters = QUOIN_NEW_ARRAY(p->arena, quoin_abi_parameter, type->members.count)};
     for (size_t i = 0; i < type->members.count; i++)
@@ -208,6 +228,7 @@ void quoin_parse_function_body(quoin_parser *p, quoin_function *function, const 
     if (!result->alignment && result->kind != QUOIN_C_VOID)
         QUOIN_RAISE(p, p->token->location, "the result has the incomplete type '%s'", result->name);
     function->is_defined = true;
+    function->body = p->token->location;
     quoin_ir_function *outside = p->builder.function, *ir = quoin_function_ir(p, function);
     if (function->is_kernel)
         add_kernel(p, function, type);
@@ -228,39 +249,4 @@ void quoin_parse_function_body(quoin_parser *p, quoin_function *function, const 
     p->operation_count += ir->node_count;
     p->builder.function = outside;
     quoin_block_leave(p, outer);
-}
-
-/* ---- The graph of calls ---- */
-
-typedef struct visit {
-    quoin_function *function;
-    size_t next_call;
-} visit;
-
-void quoin_check_calls(quoin_parser *p) {
-    enum { UNSEEN, OPEN, DONE };
-    uint8_t *states = QUOIN_NEW_ARRAY(p->arena, uint8_t, p->module->functions.count);
-    QUOIN_LIST(visit) path = {0};
-    for (size_t i = 0; i < p->functions.count; i++) {
-        if (states[i] == UNSEEN)
-            QUOIN_PUSH(p->arena, path, (visit){p->functions.items[i], 0});
-        while (path.count) {
-            visit *top = &path.items[path.count - 1];
-            bool is_done = top->next_call == top->function->calls.count;
-            states[top->function->ir->index] = is_done ? DONE : OPEN;
-            if (is_done) {
-                path.count--;
-                continue;
-            }
-            quoin_call_site call = top->function->calls.items[top->next_call++];
-            const char *name = call.callee->name->text;
-            if (!call.callee->is_defined)
-                QUOIN_RAISE(p, call.location, "'%s' is declared, but never defined", name);
-            if (states[call.callee->ir->index] == OPEN)
-                QUOIN_RAISE(p, call.location, "recursion is unsupported: this call reenters '%s'",
-                            name);
-            if (states[call.callee->ir->index] == UNSEEN)
-                QUOIN_PUSH(p->arena, path, (visit){call.callee, 0});
-        }
-    }
 }

@@ -1,24 +1,49 @@
 #include "compiler/front/options.h"
 
 #include <string.h>
+#include <strings.h>
 
 #include "compiler/ir/product.h"
 
 enum { MAX_OPTIONS_BYTES = 1 << 20 };
 
 /* Options that are accepted and ignored. Each permits an optimization that Quoin does not make, or
- * asks for what it always does. */
+ * asks for what it always does, or is for another vendor's compiler. A '*' stands for any ending.
+ */
 static const char *const without_effect[] = {
     "-cl-denorms-are-zero",
     "-cl-finite-math-only",
     "-cl-fp32-correctly-rounded-divide-sqrt",
     "-cl-kernel-arg-info",
     "-cl-mad-enable",
+    "-cl-no-signed-zeroes",
     "-cl-no-signed-zeros",
+    "-cl-no-subgroup-ifp",
+    "-cl-nv-*",
     "-cl-opt-disable",
     "-cl-strict-aliasing",
+    "-cl-uniform-work-group-size",
     "-cl-unsafe-math-optimizations",
+    "-fbin-*",
+    "-fno-bin-*",
     "-g",
+    "-g0",
+    "-g1",
+    "-g2",
+    "-g3",
+    "-gline-tables-only",
+    "-O",
+    "-O0",
+    "-O1",
+    "-O2",
+    "-O3",
+    "-O4",
+    "-O5",
+    "-Os",
+    "-Oz",
+    "-Wall",
+    "-Wextra",
+    "-Wno-*",
 };
 
 static _Noreturn void refuse(quoin_context *context, const char *option, const char *reason) {
@@ -57,27 +82,32 @@ static const char *next_word(quoin_context *context, const char **text) {
     return quoin_text_string(&word);
 }
 
-/* The value of -D or -I, in the same word or the next. */
-static const char *value_of(quoin_context *context, const char *option, const char **text) {
-    const char *value = option[2] ? option + 2 : next_word(context, text);
+/* An option's value: the rest of its word, or else the next word. */
+static const char *value_of(quoin_context *context, const char *option, const char *rest,
+                            const char **text) {
+    const char *value = *rest ? rest : next_word(context, text);
     if (!value || !*value)
         refuse(context, option, "needs a value");
     return value;
 }
 
-static void add_definition(quoin_context *context, quoin_options *options, const char *text) {
+/* For -D or -U. */
+static void add_definition(quoin_context *context, quoin_options *options, char letter,
+                           const char *text) {
     size_t length =
         strspn(text, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ_$0123456789");
-    if (length == 0 || (*text >= '0' && *text <= '9') || !strchr("=(", text[length]))
-        refuse(context, quoin_arena_format(&context->arena, "-D%s", text),
+    if (length == 0 || (*text >= '0' && *text <= '9') ||
+        !strchr(letter == 'D' ? "=(" : "", text[length]))
+        refuse(context, quoin_arena_format(&context->arena, "-%c%s", letter, text),
                "does not start with a macro's name");
-    QUOIN_PUSH(&context->arena, options->definitions, text);
+    QUOIN_PUSH(&context->arena, options->definitions,
+               letter == 'D' ? text : quoin_arena_format(&context->arena, "-%s", text));
 }
 
 static uint32_t language_version(quoin_context *context, const char *option) {
     static const char *const known[] = {"-cl-std=CL1.0", "-cl-std=CL1.1", "-cl-std=CL1.2"};
     for (uint32_t i = 0; i < QUOIN_COUNT(known); i++)
-        if (strcmp(option, known[i]) == 0)
+        if (strcasecmp(option, known[i]) == 0)
             return 100 + 10 * i;
     refuse(context, option, "is unsupported: the versions are CL1.0, CL1.1 and CL1.2");
 }
@@ -107,10 +137,18 @@ static uint32_t stage_count(quoin_context *context, const char *option) {
 }
 
 static bool has_no_effect(const char *option) {
-    for (size_t i = 0; i < QUOIN_COUNT(without_effect); i++)
-        if (strcmp(option, without_effect[i]) == 0)
+    for (size_t i = 0; i < QUOIN_COUNT(without_effect); i++) {
+        size_t length = strcspn(without_effect[i], "*");
+        if (strncmp(option, without_effect[i], length + !without_effect[i][length]) == 0)
             return true;
+    }
     return false;
+}
+
+/* NVIDIA's options whose value may be the next word. */
+static bool takes_ignored_value(const char *option) {
+    return !strcmp(option, "-cl-nv-maxrregcount") || !strcmp(option, "-cl-nv-opt-level") ||
+           !strcmp(option, "-cl-nv-arch");
 }
 
 void quoin_options_parse(quoin_context *context, const char *text, quoin_options *options) {
@@ -122,10 +160,12 @@ void quoin_options_parse(quoin_context *context, const char *text, quoin_options
                                                       "the build options pass the limit of %d MiB",
                                                       MAX_OPTIONS_BYTES >> 20));
     for (const char *option; (option = next_word(context, &text));) {
-        if (strncmp(option, "-D", 2) == 0)
-            add_definition(context, options, value_of(context, option, &text));
+        if (strncmp(option, "-D", 2) == 0 || strncmp(option, "-U", 2) == 0)
+            add_definition(context, options, option[1],
+                           value_of(context, option, option + 2, &text));
         else if (strncmp(option, "-I", 2) == 0)
-            QUOIN_PUSH(&context->arena, options->include_paths, value_of(context, option, &text));
+            QUOIN_PUSH(&context->arena, options->include_paths,
+                       value_of(context, option, option + 2, &text));
         else if (strncmp(option, "-cl-std=", 8) == 0)
             options->language_version = language_version(context, option);
         else if (strcmp(option, "-w") == 0)
@@ -142,6 +182,8 @@ void quoin_options_parse(quoin_context *context, const char *text, quoin_options
             options->product_path = product_path(context, option);
         else if (strncmp(option, "-quoin-stages=", 14) == 0)
             options->stages = stage_count(context, option);
+        else if (takes_ignored_value(option))
+            value_of(context, option, "", &text);
         else if (!has_no_effect(option))
             refuse(context, option, "is unknown");
     }

@@ -5,7 +5,8 @@
 #include "compiler/context.h"
 
 typedef struct quoin_options {
-    QUOIN_LIST(const char *) definitions; /* -D: "NAME" or "NAME=body" */
+    /* In order. -D gives "NAME" or "NAME=body", and -U gives "-NAME". */
+    QUOIN_LIST(const char *) definitions;
     QUOIN_LIST(const char *) include_paths;
     uint32_t language_version;       /* -cl-std: 120 for OpenCL C 1.2 */
     bool fast_math;                  /* -cl-fast-relaxed-math */

@@ -20,7 +20,8 @@ static const struct {
     K("private", PRIVATE), K("__private", PRIVATE), K("global", GLOBAL), K("__global", GLOBAL),
     K("constant", CONSTANT), K("__constant", CONSTANT), K("local", LOCAL), K("__local", LOCAL),
     K("typedef", TYPEDEF), K("extern", EXTERN), K("static", STATIC),
-    K("inline", HINT), K("__inline", HINT), K("__inline__", HINT), K("register", HINT),
+    K("inline", INLINE), K("__inline", INLINE), K("__inline__", INLINE), K("register", HINT),
+    K("_Noreturn", HINT), K("_Alignas", ALIGNAS), K("_Static_assert", STATIC_ASSERT),
     K("auto", HINT), K("kernel", KERNEL), K("__kernel", KERNEL),
     K("__attribute__", ATTRIBUTE), K("__attribute", ATTRIBUTE),
     K("__typeof__", TYPEOF), K("__typeof", TYPEOF),
@@ -80,7 +81,6 @@ quoin_parser *quoin_parser_create(quoin_context *context, const quoin_unit_desc 
     quoin_block_enter(p, &p->builder.function->body);
 
     quoin_options_parse(context, desc->options, &p->options);
-    module->fast_math = p->options.fast_math;
     p->preprocessor = quoin_preprocessor_create(context, &p->names, &p->options, &p->target);
     p->first_token = p->token = quoin_preprocess(p->preprocessor, desc, inputs).items;
     add_keywords(p);

@@ -48,9 +48,12 @@ typedef enum quoin_keyword {
     QUOIN_KEYWORD_TYPEDEF,
     QUOIN_KEYWORD_EXTERN,
     QUOIN_KEYWORD_STATIC,
-    QUOIN_KEYWORD_HINT, /* changes nothing: inline, register */
+    QUOIN_KEYWORD_INLINE,
+    QUOIN_KEYWORD_HINT, /* changes nothing: register, auto */
     QUOIN_KEYWORD_KERNEL,
     QUOIN_KEYWORD_ATTRIBUTE,
+    QUOIN_KEYWORD_ALIGNAS,
+    QUOIN_KEYWORD_STATIC_ASSERT,
     QUOIN_KEYWORD_TYPEOF,
     QUOIN_KEYWORD_SIGNED_OF, /* these three in the builtin library alone */
     QUOIN_KEYWORD_UNSIGNED_OF,
@@ -94,7 +97,10 @@ struct quoin_function {
     struct quoin_instance *instance; /* of a function of the builtin library */
     QUOIN_LIST(quoin_call_site) calls;
     uint32_t required_group_size[3];
+    const char *type_hint, *size_hint; /* as in quoin_attributes */
+    quoin_location body;               /* of its definition */
     bool is_kernel, is_overloadable, is_defined;
+    bool is_static, is_inline, is_weak; /* in any of its declarations */
 };
 
 typedef enum quoin_symbol_kind {
@@ -110,9 +116,10 @@ typedef struct quoin_symbol {
     quoin_name *name;
     uint32_t scope; /* 0 is the file's */
     bool is_builtin;
-    bool is_panel;                 /* a STATIC that was declared with QUOIN_PANEL */
-    struct quoin_symbol *hidden;   /* what the name meant before */
-    struct quoin_symbol *previous; /* in order of declaration */
+    bool is_external, is_initialized; /* of a STATIC: other units see it; this one defines it */
+    bool is_panel;                    /* a STATIC that was declared with QUOIN_PANEL */
+    struct quoin_symbol *hidden;      /* what the name meant before */
+    struct quoin_symbol *previous;    /* in order of declaration */
     quoin_qualified declared;
     const struct quoin_value *value;
     quoin_ir_root *root;      /* of a STATIC: a local or constant variable */
@@ -144,6 +151,7 @@ typedef struct quoin_parser {
     quoin_ctypes types;
     quoin_preprocessor *preprocessor;
     struct quoin_catalog *catalog;
+    struct quoin_linker *linker;
 
     const quoin_token *first_token; /* of the program */
     const quoin_token *token;

@@ -37,8 +37,8 @@ static const char *spell_line(quoin_preprocessor *pp, const quoin_tokens *line) 
 /* ---- Conditionals ---- */
 
 static bool holds(quoin_preprocessor *pp, const quoin_token *directive, quoin_tokens *line) {
-    bool wants_defined = quoin_token_spells(directive, "ifdef");
-    if (wants_defined || quoin_token_spells(directive, "ifndef")) {
+    if (strstr(directive->name->text, "def")) {
+        bool wants_defined = !strstr(directive->name->text, "ndef");
         if (!line->items->name)
             quoin_raise(pp->context, line->items->location, "expected a macro's name");
         return (quoin_macro_find(pp, line->items) != NULL) == wants_defined;
@@ -58,7 +58,9 @@ static bool handle_conditional(quoin_preprocessor *pp, const quoin_token *direct
         quoin_token_spells(directive, "ifndef")) {
         quoin_conditional opened = {.location = directive->location, .is_settled = is_skipping(pp)};
         QUOIN_PUSH(&pp->context->arena, pp->conditionals, opened);
-    } else if (!is_else && !is_end && !quoin_token_spells(directive, "elif")) {
+    } else if (!is_else && !is_end && !quoin_token_spells(directive, "elif") &&
+               !quoin_token_spells(directive, "elifdef") &&
+               !quoin_token_spells(directive, "elifndef")) {
         return false;
     }
     if (pp->conditionals.count == top_file(pp)->outer_conditionals)
@@ -157,6 +159,8 @@ static void handle_pragma(quoin_preprocessor *pp, quoin_tokens *line) {
         line->items->kind = QUOIN_TOKEN_OTHER;
         expand_line(pp, line);
         handle_pack_pragma(pp, line->items + 1);
+    } else if (quoin_token_spells(words, "push_macro") || quoin_token_spells(words, "pop_macro")) {
+        quoin_macro_save_or_restore(pp, words);
     } else if (quoin_token_spells(words, "once") && pp->included_once.count <= pp->include_count) {
         QUOIN_PUSH(&pp->context->arena, pp->included_once, top_file(pp)->id);
     }
@@ -260,7 +264,7 @@ static void handle_directive(quoin_preprocessor *pp) {
     else if (quoin_token_spells(&directive, "warning"))
         quoin_warn(pp->context, directive.location, "#warning %.*s", MAX_MESSAGE_BYTES,
                    spell_line(pp, &line));
-    else
+    else if (!quoin_token_spells(&directive, "ident"))
         quoin_raise(pp->context, directive.location, "unknown directive '#%.*s'",
                     (int)QUOIN_MIN(directive.length, MAX_MESSAGE_BYTES), directive.text);
     quoin_preprocess_give_list(pp, line);
@@ -311,6 +315,12 @@ static quoin_tokens read_all(quoin_preprocessor *pp) {
 }
 
 static void define_option(quoin_preprocessor *pp, const char *definition) {
+    if (*definition == '-') {
+        quoin_name *name =
+            quoin_name_intern(pp->context, pp->names, definition + 1, strlen(definition + 1));
+        quoin_macro_undefine(pp, &(quoin_token){.name = name});
+        return;
+    }
     const char *equals = strchr(definition, '=');
     int length = (int)(equals ? (size_t)(equals - definition) : strlen(definition));
     char *text = quoin_arena_format(&pp->context->arena, "%.*s %s", length, definition,

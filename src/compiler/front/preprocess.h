@@ -18,6 +18,9 @@ quoin_preprocessor *quoin_preprocessor_create(quoin_context *context, quoin_name
 quoin_tokens quoin_preprocess(quoin_preprocessor *preprocessor, const quoin_unit_desc *desc,
                               quoin_text *inputs);
 
+/* The headers and files that the program has included or asked about. */
+quoin_unit_headers quoin_preprocess_headers(const quoin_preprocessor *preprocessor);
+
 /* One definition of the builtin library: the bytes from start up to the offset end, and an END
  * token. It sees the predefined macros, whatever the program has defined or undefined, and no
  * others. Called any number of times, after quoin_preprocess. */

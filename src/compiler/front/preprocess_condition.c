@@ -42,7 +42,8 @@ static number read_integer(reader *r, const quoin_token *token) {
     const char *text = quoin_arena_copy(&r->context->arena, token->text, token->length);
     char *suffix;
     errno = 0;
-    uint64_t bits = strtoull(text, &suffix, 0);
+    bool is_binary = text[0] == '0' && (text[1] | ' ') == 'b' && (text[2] | 1) == '1';
+    uint64_t bits = is_binary ? strtoull(text + 2, &suffix, 2) : strtoull(text, &suffix, 0);
     bool is_unsigned = strpbrk(suffix, "uU") != NULL;
     size_t longs = strspn(suffix + (*suffix == 'u' || *suffix == 'U'), "lL");
     if (errno || longs > 2 || strlen(suffix) != longs + is_unsigned)

@@ -126,6 +126,7 @@ static quoin_macro *replace(quoin_preprocessor *pp, const quoin_token *name) {
         quoin_raise(pp->context, name->location, "'defined' cannot be a macro's name");
     quoin_macro *macro = QUOIN_NEW(&pp->context->arena, quoin_macro);
     macro->predefined = name->name->macro ? name->name->macro->predefined : NULL;
+    macro->saved = name->name->macro ? name->name->macro->saved : NULL;
     name->name->macro = macro;
     return macro;
 }
@@ -133,7 +134,7 @@ static quoin_macro *replace(quoin_preprocessor *pp, const quoin_token *name) {
 void quoin_macro_define(quoin_preprocessor *pp, const quoin_token *tokens, size_t count) {
     quoin_macro *old = quoin_macro_find(pp, tokens), *macro = replace(pp, tokens);
     read_definition(pp, macro, tokens, count);
-    if (!old)
+    if (!old || old->yields)
         return;
     quoin_macro_read(pp, old);
     if (!are_alike(old, macro))
@@ -142,4 +143,21 @@ void quoin_macro_define(quoin_preprocessor *pp, const quoin_token *tokens, size_
 
 void quoin_macro_undefine(quoin_preprocessor *pp, const quoin_token *tokens) {
     replace(pp, tokens);
+}
+
+/* ( 'push_macro' | 'pop_macro' ) '(' string ')' */
+void quoin_macro_save_or_restore(quoin_preprocessor *pp, const quoin_token *words) {
+    if (words[1].kind != QUOIN_TOKEN_LEFT_PAREN || words[2].kind != QUOIN_TOKEN_STRING ||
+        words[3].kind != QUOIN_TOKEN_RIGHT_PAREN)
+        quoin_raise(pp->context, words->location, "expected a macro's name, as in %s(\"NAME\")",
+                    words->name->text);
+    quoin_token name = words[2];
+    name.name = quoin_name_intern(pp->context, pp->names, name.text + 1, name.length - 2);
+    quoin_macro *macro = name.name->macro ? name.name->macro : replace(pp, &name);
+    if (quoin_token_spells(words, "push_macro")) {
+        macro->saved = quoin_arena_copy(&pp->context->arena, macro, sizeof *macro);
+        macro->saved->is_expanding = false;
+    } else if (macro->saved) {
+        name.name->macro = macro->saved;
+    }
 }

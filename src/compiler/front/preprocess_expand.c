@@ -292,6 +292,28 @@ static void read_defined(quoin_preprocessor *pp, quoin_token *token) {
     make_number(pp, token, quoin_macro_find(pp, &name) != NULL);
 }
 
+/* query: name '(' tokens ')'. Only a header's name may come from a macro. */
+static void read_query(quoin_preprocessor *pp, quoin_token *token) {
+    quoin_macro form = {.parameter_count = 1, .is_variadic = true};
+    call use = {.macro = &form, .name = *token, .first_argument = pp->arguments.count};
+    quoin_token opening;
+    next_unexpanded(pp, &opening);
+    if (opening.kind != QUOIN_TOKEN_LEFT_PAREN)
+        quoin_raise(pp->context, token->location, "expected '(' after '%s'", token->name->text);
+    use.written = quoin_preprocess_take_list(pp);
+    use.expanded = quoin_preprocess_take_list(pp);
+    read_arguments(pp, &use);
+    pp->arguments.count = use.first_argument;
+    bool expands =
+        quoin_token_spells(token, "__has_include") && use.written.count && use.written.items->name;
+    if (expands)
+        quoin_preprocess_expand(pp, use.written.items, use.written.count, &use.expanded);
+    make_number(pp, token,
+                quoin_preprocess_query(pp, token, expands ? &use.expanded : &use.written));
+    quoin_preprocess_give_list(pp, use.expanded);
+    quoin_preprocess_give_list(pp, use.written);
+}
+
 void quoin_preprocess_next(quoin_preprocessor *pp, quoin_token *token) {
     for (;;) {
         next_unexpanded(pp, token);
@@ -305,6 +327,7 @@ void quoin_preprocess_next(quoin_preprocessor *pp, quoin_token *token) {
         case QUOIN_MACRO_FILE: make_file_name(pp, token); return;
         case QUOIN_MACRO_LINE: make_number(pp, token, token->location.line); return;
         case QUOIN_MACRO_COUNTER: make_number(pp, token, pp->counter++); return;
+        case QUOIN_MACRO_QUERY: read_query(pp, token); return;
         default:
             if (!invoke(pp, macro, token))
                 return;

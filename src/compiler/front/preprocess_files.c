@@ -1,4 +1,9 @@
-/* preprocess_files.c: finding and reading the program's files. */
+/* preprocess_files.c: finding and reading the program's files.
+ *
+ * Each path is read from the disk once, and then kept in a table. The descriptor may put files into
+ * that table beforehand. So with the files that one run has used, another makes the same searches
+ * with the same results, and needs no disk.
+ */
 #include <errno.h>
 #include <fcntl.h>
 #include <sys/stat.h>
@@ -14,11 +19,26 @@ enum { MAX_PATH_BYTES = 4096 };
 /* The files that any program can include as <quoin/NAME>. */
 extern const quoin_embedded_file quoin_header_files[];
 
-static void charge(quoin_preprocessor *pp, quoin_location place, const char *path, uint64_t size) {
-    if (size > QUOIN_MAX_SOURCE_BYTES - pp->source_bytes)
+/* A header, or the file at one path. */
+typedef struct known_file {
+    const char *name, *text;
+    size_t size;
+    quoin_file_id id;
+    uint64_t number;    /* as a quoin_unit_header's `file` */
+    bool is_borrowed;   /* the text is the caller's */
+    bool needs_listing; /* it belongs among the used headers, and is not there yet */
+} known_file;
+
+/* No file is on these devices. A text in memory is identified by its address. */
+#define MEMORY_DEVICE UINT64_MAX
+#define NUMBERED_DEVICE (UINT64_MAX - 1)
+
+static void charge(quoin_preprocessor *pp, size_t *total, quoin_location place, const char *path,
+                   uint64_t size) {
+    if (size > QUOIN_MAX_SOURCE_BYTES - *total)
         quoin_raise(pp->context, place, "with '%s', the source passes the limit of %d MiB", path,
                     QUOIN_MAX_SOURCE_BYTES >> 20);
-    pp->source_bytes += size;
+    *total += size;
 }
 
 /* A place with no source means that the file is the program itself, and not an #include. */
@@ -81,33 +101,101 @@ static bool may_push(quoin_preprocessor *pp, quoin_location place, quoin_file_id
     return true;
 }
 
-/* A text in memory is identified by its address, on a device that no file has. */
-static void push_text(quoin_preprocessor *pp, quoin_location place, const char *path,
-                      const char *text) {
-    quoin_file_id id = {UINT64_MAX, (uintptr_t)text};
-    if (!may_push(pp, place, id))
-        return;
-    size_t size = strlen(text);
-    charge(pp, place, path, size);
-    push(pp, path, quoin_arena_copy(&pp->context->arena, text, size), size, id);
+static known_file *in_memory(quoin_preprocessor *pp, const char *name, const char *text) {
+    known_file *file = QUOIN_NEW(&pp->context->arena, known_file);
+    *file = (known_file){name, text, .id = {MEMORY_DEVICE, (uintptr_t)text}, .is_borrowed = true};
+    return file;
 }
 
-static void push_file(quoin_preprocessor *pp, quoin_location place, const char *path,
-                      const struct stat *status) {
-    quoin_file_id id = {(uint64_t)status->st_dev, (uint64_t)status->st_ino};
-    if (!may_push(pp, place, id))
+/* Converts a file that starts with a byte order mark of UTF-16. An unpaired surrogate stays as it
+ * is, for the lexer to refuse if it is outside a comment. */
+static void convert_utf16(quoin_preprocessor *pp, known_file *file) {
+    const uint8_t *bytes = (const uint8_t *)file->text;
+    if (file->size < 2 || bytes[0] < 0xfe || (bytes[0] ^ bytes[1]) != 1)
         return;
+    size_t high = bytes[0] == 0xff;
+    quoin_text text = {.arena = &pp->context->arena};
+    for (size_t i = 2; i + 1 < file->size; i += 2) {
+        uint32_t code = (uint32_t)bytes[i + high] << 8 | bytes[i + !high];
+        if (code >> 10 == 0x36 && i + 3 < file->size && bytes[i + 2 + high] >> 2 == 0x37) {
+            i += 2;
+            code =
+                0x10000 + ((code & 0x3ff) << 10 | (bytes[i + high] & 3u) << 8 | bytes[i + !high]);
+        }
+        quoin_append_utf8(&text, code);
+    }
+    file->text = quoin_text_string(&text);
+    file->size = text.size;
+}
+
+static known_file *read_file(quoin_preprocessor *pp, quoin_location place, const char *path,
+                             const struct stat *status) {
+    quoin_arena *arena = &pp->context->arena;
     if (!S_ISREG(status->st_mode))
         fail_to_read(pp, place, path, "it is not a regular file");
-    charge(pp, place, path, (uint64_t)status->st_size);
+    charge(pp, &pp->read_bytes, place, path, (uint64_t)status->st_size);
     size_t size = (size_t)status->st_size;
-    char *text = quoin_arena_alloc(&pp->context->arena, size + 1, 1);
+    char *text = quoin_arena_alloc(arena, size + 1, 1);
     int error = read_bytes(path, text, &size);
     if (quoin_errno_is_shortage(error)) /* no fault of the source */
         quoin_raise_error(pp->context, quoin_file_error("read", path, error));
     if (error)
         fail_to_read(pp, place, path, quoin_errno_text(error));
-    push(pp, path, text, size, id);
+    known_file *file = QUOIN_NEW(arena, known_file);
+    *file =
+        (known_file){path, text, size, .id = {(uint64_t)status->st_dev, (uint64_t)status->st_ino}};
+    convert_utf16(pp, file);
+    return file;
+}
+
+/* A listed file is a string. Where a NUL is allowed, in comments and quotes, \000 means the same.
+ */
+static const char *as_string(quoin_preprocessor *pp, const known_file *file) {
+    if (strlen(file->text) == file->size)
+        return file->text;
+    quoin_text text = {.arena = &pp->context->arena};
+    for (const char *at = file->text; at < file->text + file->size; at++)
+        quoin_text_append(&text, *at ? at : "\\000", *at ? 1 : 4);
+    return text.data;
+}
+
+static void use(quoin_preprocessor *pp, quoin_location place, known_file *file) {
+    if (file->is_borrowed) {
+        file->size = strlen(file->text);
+        charge(pp, &pp->read_bytes, place, file->name, file->size);
+        file->text = quoin_arena_copy(&pp->context->arena, file->text, file->size);
+    }
+    if (file->needs_listing)
+        QUOIN_PUSH(&pp->context->arena, pp->used,
+                   (quoin_unit_header){file->name, as_string(pp, file), .file = file->number});
+    file->is_borrowed = file->needs_listing = false;
+}
+
+static void open_file(quoin_preprocessor *pp, quoin_location place, known_file *file) {
+    bool is_wanted = may_push(pp, place, file->id);
+    if (is_wanted || file->needs_listing)
+        use(pp, place, file);
+    if (!is_wanted)
+        return;
+    charge(pp, &pp->source_bytes, place, file->name, file->size);
+    push(pp, file->name, file->text, file->size, file->id);
+    const char *text = file->text;
+    if (file->size >= 2 && (!memcmp(text, "\xff\xfe", 2) || !memcmp(text, "\xfe\xff", 2)))
+        quoin_raise(pp->context, (quoin_location){0}, "'%s' is in UTF-16; give it as UTF-8",
+                    file->name);
+}
+
+/* Of several with one name, the first counts. */
+static void add_given(quoin_preprocessor *pp, const quoin_unit_header *header) {
+    quoin_name *name = quoin_name_intern(pp->context, header->file ? &pp->paths : &pp->headers,
+                                         header->name, strlen(header->name));
+    if (name->entry)
+        return;
+    known_file *file = name->entry = in_memory(pp, name->text, header->source);
+    file->needs_listing = true;
+    file->number = header->file;
+    if (header->file)
+        file->id = (quoin_file_id){NUMBERED_DEVICE, header->file};
 }
 
 void quoin_preprocess_open(quoin_preprocessor *pp, const quoin_unit_desc *desc) {
@@ -115,72 +203,112 @@ void quoin_preprocess_open(quoin_preprocessor *pp, const quoin_unit_desc *desc) 
     const char *path = quoin_arena_string(arena, desc->path ? desc->path : "<source>");
     quoin_location nowhere = {0};
     pp->desc = desc;
-    if (desc->source) {
-        push_text(pp, nowhere, path, desc->source);
-        return;
-    }
+    for (size_t i = 0; i < desc->header_count; i++)
+        add_given(pp, &desc->headers[i]);
     struct stat status;
-    if (stat(path, &status) != 0)
+    if (!desc->source && stat(path, &status) != 0)
         fail_to_read(pp, nowhere, path, quoin_errno_text(errno));
-    push_file(pp, nowhere, path, &status);
+    open_file(pp, nowhere,
+              desc->source ? in_memory(pp, path, desc->source)
+                           : read_file(pp, nowhere, path, &status));
 }
 
-/* Looks for the file in a folder, whose path has length bytes. Length 0 means the working
- * folder. */
-static bool include_from(quoin_preprocessor *pp, quoin_location place, const char *folder,
-                         size_t length, const char *name) {
-    char path[MAX_PATH_BYTES];
-    if (length + 1 + strlen(name) >= sizeof path)
+/* ---- Searching ---- */
+
+static known_file *find_in(const quoin_names *table, const char *name) {
+    const quoin_name *found = quoin_name_find(table, name, strlen(name));
+    return found ? found->entry : NULL;
+}
+
+/* From 1, and the same for all the paths of one file. */
+static uint64_t number_of(quoin_preprocessor *pp, quoin_file_id id) {
+    for (size_t i = 0; i < pp->disk_files.count; i++)
+        if (memcmp(&pp->disk_files.items[i], &id, sizeof id) == 0)
+            return i + 1;
+    QUOIN_PUSH(&pp->context->arena, pp->disk_files, id);
+    return pp->disk_files.count;
+}
+
+static known_file *find_file(quoin_preprocessor *pp, quoin_location place, const char *path) {
+    known_file *file = find_in(&pp->paths, path);
+    struct stat status;
+    if (file || pp->desc->is_sealed || stat(path, &status) != 0 || S_ISDIR(status.st_mode))
+        return file;
+    quoin_name *name = quoin_name_intern(pp->context, &pp->paths, path, strlen(path));
+    file = name->entry = read_file(pp, place, name->text, &status);
+    file->number = number_of(pp, file->id);
+    file->needs_listing = true;
+    return file;
+}
+
+/* The folder's path has length bytes, and 0 means the working folder. False if it is too long. */
+static bool join(char path[MAX_PATH_BYTES], const char *folder, size_t length, const char *name) {
+    if (length + 1 + strlen(name) >= MAX_PATH_BYTES)
         return false;
     memcpy(path, folder, length);
     if (length > 0 && path[length - 1] != '/')
         path[length++] = '/';
     memcpy(path + length, name, strlen(name) + 1);
-    struct stat status;
-    if (stat(path, &status) != 0 || S_ISDIR(status.st_mode))
-        return false;
-    push_file(pp, place, quoin_arena_string(&pp->context->arena, path), &status);
     return true;
 }
 
-static const char *given_header(const quoin_unit_desc *desc, const char *name) {
-    for (size_t i = 0; i < desc->header_count; i++)
-        if (strcmp(desc->headers[i].name, name) == 0)
-            return desc->headers[i].source;
-    return NULL;
-}
-
-static const char *own_header(const char *name) {
+static known_file *find_own_header(quoin_preprocessor *pp, const char *name) {
     static const char folder[] = "quoin/";
     if (strncmp(name, folder, strlen(folder)) == 0)
         for (const quoin_embedded_file *file = quoin_header_files; file->name; file++)
             if (strcmp(file->name, name + strlen(folder)) == 0)
-                return file->text;
+                return in_memory(pp, name, file->text);
     return NULL;
 }
 
-void quoin_preprocess_include(quoin_preprocessor *pp, const quoin_token *header) {
+static const char *name_of(quoin_preprocessor *pp, const quoin_token *header) {
+    return quoin_arena_copy(&pp->context->arena, header->text + 1, header->length - 2);
+}
+
+/* Looks among the given headers, beside the including file, on the -I paths, and last among
+ * Quoin's own. */
+static known_file *find_header(quoin_preprocessor *pp, const quoin_token *header) {
     quoin_location place = header->location;
-    const char *name = quoin_arena_copy(&pp->context->arena, header->text + 1, header->length - 2);
     if (++pp->include_count > QUOIN_MAX_INCLUDES)
         quoin_raise(pp->context, place, "the program passes the limit of %d includes",
                     QUOIN_MAX_INCLUDES);
-
+    const char *name = name_of(pp, header);
     const char *includer = pp->files[pp->file_count - 1].path, *slash = strrchr(includer, '/');
-    const char *text = given_header(pp->desc, name);
-    bool is_absolute = *name == '/', found = text;
-    if (!found && (is_absolute || *header->text == '"'))
-        found = include_from(pp, place, includer,
-                             slash && !is_absolute ? (size_t)(slash + 1 - includer) : 0, name);
-    for (size_t i = 0; !found && !is_absolute && i < pp->options->include_paths.count; i++) {
-        const char *folder = pp->options->include_paths.items[i];
-        found = include_from(pp, place, folder, strlen(folder), name);
+    bool is_absolute = *name == '/';
+    char path[MAX_PATH_BYTES];
+    known_file *file = find_in(&pp->headers, name);
+    if (!file && (is_absolute || *header->text == '"') &&
+        join(path, includer, slash && !is_absolute ? (size_t)(slash + 1 - includer) : 0, name)) {
+        file = find_in(&pp->headers, path);
+        file = file ? file : find_file(pp, place, path);
     }
-    if (!found)
-        text = own_header(name);
-    if (text)
-        push_text(pp, place, name, text);
-    else if (!found)
-        quoin_raise(pp->context, place, "cannot find '%.200s' to include%s", name,
+    for (size_t i = 0; !file && !is_absolute && i < pp->options->include_paths.count; i++) {
+        const char *folder = pp->options->include_paths.items[i];
+        if (join(path, folder, strlen(folder), name))
+            file = find_file(pp, place, path);
+    }
+    return file ? file : find_own_header(pp, name);
+}
+
+void quoin_preprocess_include(quoin_preprocessor *pp, const quoin_token *header) {
+    known_file *file = find_header(pp, header);
+    if (!file) {
+        const char *name = name_of(pp, header);
+        quoin_raise(pp->context, header->location, "cannot find '%.200s' to include%s", name,
                     quoin_hint_for_header(&pp->context->arena, name));
+    }
+    open_file(pp, header->location, file);
+}
+
+bool quoin_preprocess_has_include(quoin_preprocessor *pp, const quoin_token *header) {
+    known_file *file = find_header(pp, header);
+    if (file) {
+        use(pp, header->location, file);
+        record(pp->inputs, file->name, strlen(file->name));
+    }
+    return file;
+}
+
+quoin_unit_headers quoin_preprocess_headers(const quoin_preprocessor *preprocessor) {
+    return preprocessor->used;
 }

@@ -18,6 +18,8 @@ static const char *const always[] = {
     "CL_VERSION_1_0 100",
     "CL_VERSION_1_1 110",
     "CL_VERSION_1_2 120",
+    "CL_VERSION_2_0 200",
+    "CL_VERSION_3_0 300",
     "__ENDIAN_LITTLE__ 1",
     "__QUOIN__ 1",
     "NULL 0",
@@ -136,6 +138,39 @@ static const char *const always[] = {
     MATH("M_SQRT1_2", "0.707106781186547524401"),
 };
 
+#define INTEGER(bits, type, most, unsigned_most)                        \
+    "__INT" #bits "_TYPE__ signed " type, "__INT" #bits "_MAX__ " most, \
+        "__UINT" #bits "_TYPE__ unsigned " type, "__UINT" #bits "_MAX__ " unsigned_most
+
+/* Clang's, for what describes the language. None names a compiler, a processor or a system. */
+/* clang-format off */
+static const char *const from_clang[] = {
+    "__extension__ ", "_Nonnull ", "_Nullable ",
+    "__TIMESTAMP__ \"Thu Jan  1 00:00:00 1970\"",
+    "__ORDER_LITTLE_ENDIAN__ 1234", "__ORDER_BIG_ENDIAN__ 4321", "__ORDER_PDP_ENDIAN__ 3412",
+    "__BYTE_ORDER__ __ORDER_LITTLE_ENDIAN__", "__LITTLE_ENDIAN__ 1", "__LP64__ 1", "_LP64 1",
+    "__opencl_c_int64 1", "__CHAR_BIT__ 8", "__POINTER_WIDTH__ 64",
+    "__SIZEOF_SHORT__ 2", "__SIZEOF_INT__ 4", "__SIZEOF_LONG__ 8", "__SIZEOF_FLOAT__ 4",
+    "__SIZEOF_DOUBLE__ 8", "__SIZEOF_POINTER__ 8", "__SIZEOF_SIZE_T__ 8", "__SIZEOF_PTRDIFF_T__ 8",
+    "__SCHAR_MAX__ 127", "__SHRT_MAX__ 32767", "__INT_MAX__ 2147483647",
+    "__LONG_MAX__ 9223372036854775807L",
+    "__SIZE_TYPE__ unsigned long", "__SIZE_MAX__ 18446744073709551615UL",
+    "__PTRDIFF_TYPE__ long", "__PTRDIFF_MAX__ 9223372036854775807L",
+    INTEGER(8, "char", "127", "255"),
+    INTEGER(16, "short", "32767", "65535"),
+    INTEGER(32, "int", "2147483647", "4294967295U"),
+    INTEGER(64, "long", "9223372036854775807L", "18446744073709551615UL"),
+    INTEGER(PTR, "long", "9223372036854775807L", "18446744073709551615UL"),
+    "__FLT_EVAL_METHOD__ 0", "__FLT_RADIX__ 2", "__FLT_DIG__ 6", "__FLT_MANT_DIG__ 24",
+    "__FLT_MAX_EXP__ 128", "__FLT_MIN_EXP__ (-125)", "__FLT_MAX__ 0x1.fffffep127f",
+    "__FLT_MIN__ 0x1p-126f", "__FLT_EPSILON__ 0x1p-23f", "__FLT_DENORM_MIN__ 0x1p-149f",
+};
+
+static const char *const queries[] = {
+    "__has_attribute", "__has_builtin", "__has_extension", "__has_feature", "__has_include",
+};
+/* clang-format on */
+
 static const struct {
     uint32_t features;
     const char *definition;
@@ -151,6 +186,14 @@ static const struct {
     {QUOIN_TARGET_DOUBLE, "DBL_MAX 0x1.fffffffffffffp1023"},
     {QUOIN_TARGET_DOUBLE, "DBL_MIN 0x1p-1022"},
     {QUOIN_TARGET_DOUBLE, "DBL_EPSILON 0x1p-52"},
+    {QUOIN_TARGET_DOUBLE, "__DBL_DIG__ 15"},
+    {QUOIN_TARGET_DOUBLE, "__DBL_MANT_DIG__ 53"},
+    {QUOIN_TARGET_DOUBLE, "__DBL_MAX_EXP__ 1024"},
+    {QUOIN_TARGET_DOUBLE, "__DBL_MIN_EXP__ (-1021)"},
+    {QUOIN_TARGET_DOUBLE, "__DBL_MAX__ 0x1.fffffffffffffp1023"},
+    {QUOIN_TARGET_DOUBLE, "__DBL_MIN__ 0x1p-1022"},
+    {QUOIN_TARGET_DOUBLE, "__DBL_EPSILON__ 0x1p-52"},
+    {QUOIN_TARGET_DOUBLE, "__DBL_DENORM_MIN__ 0x1p-1074"},
     {QUOIN_TARGET_DOUBLE, "HUGE_VAL __builtin_inf()"},
     {QUOIN_TARGET_DOUBLE | QUOIN_TARGET_FMA, "FP_FAST_FMA 1"},
     {QUOIN_TARGET_FMA, "FP_FAST_FMAF 1"},
@@ -202,6 +245,10 @@ void quoin_preprocess_predefine(quoin_preprocessor *pp, const quoin_target *targ
     add(pp, QUOIN_MACRO_COUNTER, "__COUNTER__");
     for (size_t i = 0; i < QUOIN_COUNT(always); i++)
         add(pp, QUOIN_MACRO_OBJECT, always[i]);
+    for (size_t i = 0; i < QUOIN_COUNT(from_clang); i++)
+        add(pp, QUOIN_MACRO_OBJECT, from_clang[i])->macro->yields = true;
+    for (size_t i = 0; i < QUOIN_COUNT(queries); i++)
+        add(pp, QUOIN_MACRO_QUERY, queries[i])->macro->yields = true;
     for (size_t i = 0; i < QUOIN_COUNT(with_features); i++)
         if ((target->features & with_features[i].features) == with_features[i].features)
             add(pp, QUOIN_MACRO_OBJECT, with_features[i].definition);

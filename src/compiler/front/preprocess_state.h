@@ -28,14 +28,17 @@ typedef enum quoin_macro_kind {
     QUOIN_MACRO_FUNCTION,
     QUOIN_MACRO_FILE,
     QUOIN_MACRO_LINE,
-    QUOIN_MACRO_COUNTER
+    QUOIN_MACRO_COUNTER,
+    QUOIN_MACRO_QUERY /* __has_include and its like */
 } quoin_macro_kind;
 
 typedef struct quoin_macro {
     quoin_macro_kind kind;
     bool is_variadic, is_expanding;
-    const char *unread;             /* a predefined one's definition, until its first use */
+    bool yields;        /* predefined, but a program may define it again without a warning */
+    const char *unread; /* a predefined one's definition, until its first use */
     struct quoin_macro *predefined; /* what its name meant before the program began, if anything */
+    struct quoin_macro *saved;      /* what "#pragma pop_macro" would give its name */
     size_t parameter_count, body_count;
     quoin_token *body;
     int16_t *parameters; /* for each token of the body: the parameter that it names, or -1 */
@@ -80,9 +83,12 @@ struct quoin_preprocessor {
     bool in_condition;
 
     quoin_open_file files[QUOIN_MAX_INCLUDE_DEPTH + 1];
-    size_t file_count, include_count, source_bytes;
+    size_t file_count, include_count;
+    size_t source_bytes, read_bytes; /* of each inclusion, and of each path or name */
     quoin_text *inputs;
-    QUOIN_LIST(quoin_file_id) included_once;
+    quoin_names headers, paths; /* their entries are preprocess_files.c's */
+    QUOIN_LIST(quoin_file_id) included_once, disk_files;
+    quoin_unit_headers used;
     QUOIN_LIST(quoin_conditional) conditionals;
 
     QUOIN_LIST(quoin_macro_frame) frames;
@@ -106,6 +112,13 @@ bool quoin_preprocess_read(quoin_preprocessor *pp, quoin_token *token);
 void quoin_preprocess_open(quoin_preprocessor *pp, const quoin_unit_desc *desc);
 /* The header's name has its quotes or angle brackets. */
 void quoin_preprocess_include(quoin_preprocessor *pp, const quoin_token *header);
+bool quoin_preprocess_has_include(quoin_preprocessor *pp, const quoin_token *header);
+
+/* ---- preprocess_query.c ---- */
+
+/* The value of a QUERY macro. */
+bool quoin_preprocess_query(quoin_preprocessor *pp, const quoin_token *query,
+                            const quoin_tokens *argument);
 
 /* ---- preprocess_define.c ---- */
 
@@ -114,6 +127,8 @@ quoin_macro *quoin_macro_find(const quoin_preprocessor *pp, const quoin_token *t
 /* Each takes the tokens after the directive's name, with an END after them. */
 void quoin_macro_define(quoin_preprocessor *pp, const quoin_token *tokens, size_t count);
 void quoin_macro_undefine(quoin_preprocessor *pp, const quoin_token *tokens);
+/* Takes the words of "#pragma push_macro" or "#pragma pop_macro". */
+void quoin_macro_save_or_restore(quoin_preprocessor *pp, const quoin_token *words);
 /* Gives a predefined macro its body. */
 void quoin_macro_read(quoin_preprocessor *pp, quoin_macro *macro);
 /* The lexer's remaining tokens. An END follows them, which is not counted. The caller returns the

@@ -61,9 +61,7 @@ static void add_member(quoin_parser *p, quoin_ctype *record, member_requests *re
     const quoin_ctype *type = declaration->declared.type;
     quoin_refuse_image(p, type, "a member", declaration->location);
     bool is_flexible = type->kind == QUOIN_C_ARRAY && !type->length;
-    if (is_flexible)
-        QUOIN_RAISE(p, declaration->location, "flexible array members are unsupported");
-    if (!type->alignment || type->has_tile)
+    if ((!type->alignment && !is_flexible) || type->has_tile)
         QUOIN_RAISE(p, declaration->location, "a member cannot have the %stype '%s'",
                     type->alignment ? "" : "incomplete ", QUOIN_SPELL(p, type));
     if (declaration->declared.space != QUOIN_SPACE_PRIVATE || declaration->storage)
@@ -79,6 +77,7 @@ static void add_member(quoin_parser *p, quoin_ctype *record, member_requests *re
 static void parse_member_declaration(quoin_parser *p, quoin_ctype *record,
                                      member_requests *requests) {
     quoin_declaration specifiers = quoin_parse_specifiers(p);
+    specifiers.is_member = true;
     if (specifiers.is_panel)
         QUOIN_RAISE(p, specifiers.location, "QUOIN_PANEL is only for a kernel's local arrays");
     if (quoin_accept(p, QUOIN_TOKEN_SEMICOLON)) {
@@ -96,7 +95,10 @@ static void parse_member_declaration(quoin_parser *p, quoin_ctype *record,
             quoin_expected(p, "a member's name");
         add_member(p, record, requests, &declaration);
     } while (quoin_accept(p, QUOIN_TOKEN_COMMA));
-    quoin_expect(p, QUOIN_TOKEN_SEMICOLON);
+    if (quoin_at(p, QUOIN_TOKEN_RIGHT_BRACE))
+        quoin_warn(p->context, p->token->location, "a ';' is missing after the last member");
+    else
+        quoin_expect(p, QUOIN_TOKEN_SEMICOLON);
 }
 
 /* '{' { member-declaration } '}' attributes */
@@ -108,16 +110,16 @@ static void parse_members(quoin_parser *p, quoin_ctype *record, quoin_attributes
     record->is_defined = true;
     member_requests requests = {0};
     while (!quoin_accept(p, QUOIN_TOKEN_RIGHT_BRACE))
-        if (!quoin_accept(p, QUOIN_TOKEN_SEMICOLON))
+        if (!quoin_accept(p, QUOIN_TOKEN_SEMICOLON) && !quoin_parse_static_assert(p))
             parse_member_declaration(p, record, &requests);
     quoin_parse_attributes(p, attributes);
-    if (!requests.count)
-        QUOIN_RAISE(p, location, "'%s' has no members", record->name);
 
     for (size_t i = 0; i < requests.count; i++) {
         quoin_qualified *declared = &record->members.items[i].declared;
         bool is_packed = attributes->is_packed || requests.items[i].is_packed;
         uint32_t natural = is_packed ? 1 : quoin_qualified_alignment(*declared);
+        if (!natural) /* a flexible array */
+            natural = declared->type->target.type->alignment;
         declared->alignment = QUOIN_MAX(natural, requests.items[i].alignment);
         if (packing)
             declared->alignment = QUOIN_MIN(declared->alignment, packing);
@@ -139,13 +141,14 @@ static quoin_symbol *find_tag(quoin_parser *p, const quoin_token *tag, quoin_cki
     return symbol;
 }
 
-static const quoin_token *parse_tag(quoin_parser *p, quoin_attributes *attributes) {
+static const quoin_token *parse_tag(quoin_parser *p, quoin_attributes *attributes, bool is_enum) {
     quoin_parse_attributes(p, attributes);
     if (quoin_at_identifier(p) && p->token[1].kind == QUOIN_TOKEN_LEFT_PAREN &&
         p->token[2].kind == QUOIN_TOKEN_NUMBER) /* as in struct __align__(16) */
         quoin_refuse_foreign_qualifier(p);
     const quoin_token *tag = quoin_at_identifier(p) ? quoin_advance(p) : NULL;
-    if (!tag && !quoin_at(p, QUOIN_TOKEN_LEFT_BRACE))
+    if (!tag && !quoin_at(p, QUOIN_TOKEN_LEFT_BRACE) &&
+        !(is_enum && quoin_at(p, QUOIN_TOKEN_COLON)))
         quoin_expected(p, "a tag or '{'");
     return tag;
 }
@@ -154,7 +157,7 @@ static const quoin_token *parse_tag(quoin_parser *p, quoin_attributes *attribute
 static const quoin_ctype *parse_record(quoin_parser *p, quoin_ckind kind) {
     const char *word = quoin_advance(p)->name->text;
     quoin_attributes attributes = {0};
-    const quoin_token *tag = parse_tag(p, &attributes);
+    const quoin_token *tag = parse_tag(p, &attributes, false);
     const quoin_symbol *symbol = find_tag(p, tag, kind);
     quoin_ctype *record = symbol ? symbol->record : QUOIN_NEW(p->arena, quoin_ctype);
     if (!symbol) {
@@ -171,50 +174,106 @@ static const quoin_ctype *parse_record(quoin_parser *p, quoin_ckind kind) {
 
 /* ---- Enums ---- */
 
-static quoin_ckind kind_for_range(int64_t least, int64_t most, bool is_packed) {
-    for (uint32_t size = is_packed ? 1 : 4; size < 8; size *= 2) {
-        int64_t half = INT64_C(1) << (8 * size - 1);
-        if (least >= 0 ? most < 2 * half : least >= -half && most < half)
-            return quoin_ckind_integer(size, least < 0);
-    }
-    return QUOIN_C_LONG;
+/* The lowest and the highest of some integers, and of 0. */
+typedef struct range {
+    int64_t least;
+    uint64_t most;
+} range;
+
+static bool holds(quoin_ckind kind, range values) {
+    uint64_t half = UINT64_C(1) << (8 * quoin_ckind_size(kind) - 1);
+    if (!quoin_ckind_is_signed(kind))
+        return !values.least && values.most / 2 < half;
+    return values.most < half && values.least >= -(int64_t)(half - 1) - 1;
 }
 
-/* '{' name [ '=' constant ] { ',' name [ '=' constant ] } [ ',' ] '}' attributes */
-static const quoin_ctype *parse_enumerators(quoin_parser *p, quoin_attributes *attributes) {
-    int64_t value = -1, least = 0, most = 0;
+static quoin_ckind kind_for_range(range values, bool is_packed) {
+    uint32_t size = is_packed ? 1 : 4;
+    while (size < 8 && !holds(quoin_ckind_integer(size, values.least < 0), values))
+        size *= 2;
+    return quoin_ckind_integer(size, values.least < 0);
+}
+
+/* [ '=' constant ]. Gives the range of that one value. `before` is NULL for the first. */
+static range parse_enumerator_value(quoin_parser *p, const quoin_token *name, const range *before) {
+    if (quoin_accept(p, QUOIN_TOKEN_ASSIGN)) {
+        const quoin_value *value = quoin_parse_constant(p, "an enumerator");
+        int64_t number = quoin_ir_signed(value->lanes[0]);
+        return quoin_ckind_is_signed(value->type->kind) && number < 0
+                   ? (range){number, 0}
+                   : (range){0, value->lanes[0]->immediate};
+    }
+    if (!before)
+        return (range){0};
+    if (before->most == UINT64_MAX)
+        QUOIN_RAISE(p, name->location, "the value of '%s' is too large", name->name->text);
+    return before->least ? (range){before->least + 1, 0} : (range){0, before->most + 1};
+}
+
+/* '{' name [ '=' constant ] { ',' name [ '=' constant ] } [ ',' ] '}' attributes
+ *
+ * Without a fixed type, an enumerator is an int if it fits, and otherwise has the enum's type. */
+static const quoin_ctype *parse_enumerators(quoin_parser *p, quoin_attributes *attributes,
+                                            const quoin_ctype *fixed) {
+    QUOIN_LIST(quoin_symbol *) wide = {0};
+    range all = {0}, own = {0};
+    const range *before = NULL;
     quoin_advance(p);
     do {
         const quoin_token *token = quoin_expect_identifier(p);
         quoin_parse_attributes(p, &(quoin_attributes){0});
-        value = quoin_accept(p, QUOIN_TOKEN_ASSIGN) ? quoin_parse_integer(p, "an enumerator")
-                                                    : value + 1;
-        if (value == INT64_MAX)
-            QUOIN_RAISE(p, token->location, "the value of '%s' is too large", token->name->text);
-        least = QUOIN_MIN(least, value);
-        most = QUOIN_MAX(most, value);
-        bool is_int = value >= INT32_MIN && value <= INT32_MAX;
-        quoin_symbol_add(p, QUOIN_SYMBOL_VALUE, token->name, token->location)->value =
-            quoin_value_integer(p, is_int ? QUOIN_C_INT : kind_for_range(value, value, false),
-                                (uint64_t)value);
+        own = parse_enumerator_value(p, token, before);
+        before = &own;
+        all = (range){QUOIN_MIN(all.least, own.least), QUOIN_MAX(all.most, own.most)};
+        if (!holds(fixed ? fixed->kind : kind_for_range(all, false), all))
+            QUOIN_RAISE(p, token->location, "the value of '%s' does not fit the enum's type",
+                        token->name->text);
+        quoin_ckind kind = fixed                     ? fixed->kind
+                           : holds(QUOIN_C_INT, own) ? QUOIN_C_INT
+                                                     : kind_for_range(own, false);
+        quoin_symbol *symbol =
+            quoin_symbol_add(p, QUOIN_SYMBOL_VALUE, token->name, token->location);
+        symbol->value = quoin_value_integer(p, kind, own.least ? (uint64_t)own.least : own.most);
+        if (!fixed && kind != QUOIN_C_INT)
+            QUOIN_PUSH(p->arena, wide, symbol);
     } while (quoin_accept(p, QUOIN_TOKEN_COMMA) && !quoin_at(p, QUOIN_TOKEN_RIGHT_BRACE));
     quoin_expect(p, QUOIN_TOKEN_RIGHT_BRACE);
     quoin_parse_attributes(p, attributes);
-    return quoin_scalar_type(p, kind_for_range(least, most, attributes->is_packed));
+    quoin_ckind kind = fixed ? fixed->kind : kind_for_range(all, attributes->is_packed);
+    for (size_t i = 0; i < wide.count; i++)
+        wide.items[i]->value =
+            quoin_value_integer(p, kind, wide.items[i]->value->lanes[0]->immediate);
+    return quoin_scalar_type(p, kind);
 }
 
-/* 'enum' attributes [ name ] [ enumerators ] */
+/* [ ':' specifiers ]. NULL without. */
+static const quoin_ctype *parse_fixed_type(quoin_parser *p) {
+    if (!quoin_at(p, QUOIN_TOKEN_COLON) || !quoin_starts_type(p, p->token + 1))
+        return NULL;
+    quoin_advance(p);
+    quoin_declaration specifiers = quoin_parse_specifiers(p);
+    const quoin_ctype *type = specifiers.declared.type;
+    if (!quoin_c_is_integer(type) || type->kind == QUOIN_C_BOOL || type->lanes > 1)
+        QUOIN_RAISE(p, specifiers.location, "an enum cannot have the type '%s'",
+                    QUOIN_SPELL(p, type));
+    return type;
+}
+
+/* 'enum' attributes [ name ] [ [ fixed-type ] enumerators ] */
 static const quoin_ctype *parse_enum(quoin_parser *p) {
     quoin_advance(p);
     quoin_attributes attributes = {0};
-    const quoin_token *tag = parse_tag(p, &attributes);
+    const quoin_token *tag = parse_tag(p, &attributes, true);
+    const quoin_ctype *fixed = parse_fixed_type(p);
     const quoin_symbol *symbol = find_tag(p, tag, QUOIN_C_INT);
     if (!quoin_at(p, QUOIN_TOKEN_LEFT_BRACE)) {
+        if (fixed || !tag)
+            quoin_expected(p, "'{'");
         if (!symbol)
             QUOIN_RAISE(p, tag->location, "'enum %s' is not defined", tag->name->text);
         return symbol->declared.type;
     }
-    const quoin_ctype *type = parse_enumerators(p, &attributes);
+    const quoin_ctype *type = parse_enumerators(p, &attributes, fixed);
     if (tag)
         quoin_symbol_add(p, QUOIN_SYMBOL_TAG, tag->name, tag->location)->declared.type = type;
     return type;
@@ -303,6 +362,8 @@ static bool at_panel_mark(const quoin_parser *p) {
 static bool parse_modifier(quoin_parser *p, quoin_keyword keyword, quoin_declaration *specifiers) {
     switch (keyword) {
     case QUOIN_KEYWORD_ATTRIBUTE: quoin_parse_attributes(p, &specifiers->attributes); return true;
+    case QUOIN_KEYWORD_ALIGNAS: quoin_parse_alignas(p, &specifiers->attributes); return true;
+    case QUOIN_KEYWORD_INLINE: specifiers->is_inline = true; break;
     case QUOIN_KEYWORD_TYPEDEF:
     case QUOIN_KEYWORD_EXTERN:
     case QUOIN_KEYWORD_STATIC:

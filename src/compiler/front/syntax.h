@@ -33,11 +33,14 @@ quoin_qualified quoin_parse_type_operand(quoin_parser *p);
 typedef struct quoin_attributes {
     uint32_t alignment, vector_lanes, required_group_size[3];
     uint32_t unroll; /* as a LOOP's immediate */
-    bool is_packed, is_overloadable;
+    uint32_t vector_bytes;
+    bool is_packed, is_overloadable, is_weak;
+    const char *type_hint, *size_hint; /* vec_type_hint and work_group_size_hint, as written */
 } quoin_attributes;
 
 /* Adds those that stand here, if any. */
 void quoin_parse_attributes(quoin_parser *p, quoin_attributes *attributes);
+void quoin_parse_alignas(quoin_parser *p, quoin_attributes *attributes);
 /* What follows a PRAGMA_UNROLL, as a LOOP's immediate. */
 uint32_t quoin_parse_unroll_pragma(quoin_parser *p);
 /* Obeys an FP_CONTRACT pragma, if one stands here. */
@@ -51,7 +54,7 @@ typedef struct quoin_declaration {
     quoin_qualified declared;
     quoin_attributes attributes;
     quoin_keyword storage; /* TYPEDEF, EXTERN, STATIC or NONE */
-    bool is_kernel, is_panel;
+    bool is_kernel, is_panel, is_inline, is_member;
 } quoin_declaration;
 
 bool quoin_starts_type(const quoin_parser *p, const quoin_token *token);
@@ -103,6 +106,8 @@ void quoin_initialize_table(quoin_parser *p, quoin_ir_root *root,
 
 /* At file scope or in a block; also a function's definition. */
 void quoin_parse_declaration(quoin_parser *p);
+/* Checks a _Static_assert, if one stands here. */
+bool quoin_parse_static_assert(quoin_parser *p);
 /* A table of the builtin library, after its declarator. */
 quoin_symbol *quoin_declare_static(quoin_parser *p, const quoin_declaration *declaration);
 /* A local variable: a kernel's own, or one that the builtin library's functions share. */
@@ -116,8 +121,6 @@ quoin_function *quoin_declare_function(quoin_parser *p, const quoin_declaration 
 void quoin_parse_function_body(quoin_parser *p, quoin_function *function, const quoin_ctype *type);
 quoin_ir_function *quoin_function_ir(quoin_parser *p, quoin_function *function);
 quoin_ir_node *quoin_parameter_node(quoin_parser *p, uint32_t index);
-/* Refuses recursion, and calls to functions without a body. */
-void quoin_check_calls(quoin_parser *p);
 
 /* A compound statement, in the scope that is open. */
 void quoin_parse_block(quoin_parser *p);

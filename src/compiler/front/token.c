@@ -18,19 +18,36 @@ static void grow(quoin_context *context, quoin_names *names) {
     names->bucket_count = count;
 }
 
+static uint32_t hash_of(const char *text, size_t length) {
+    uint32_t hash = 2166136261U; /* FNV-1a */
+    for (size_t i = 0; i < length; i++)
+        hash = (hash ^ (unsigned char)text[i]) * 16777619U;
+    return hash ^ hash >> 16;
+}
+
+static quoin_name *find_in(quoin_name *name, uint32_t hash, const char *text, size_t length) {
+    for (; name; name = name->next)
+        if (name->hash == hash && name->length == length && memcmp(name->text, text, length) == 0)
+            return name;
+    return NULL;
+}
+
+quoin_name *quoin_name_find(const quoin_names *names, const char *text, size_t length) {
+    uint32_t hash = hash_of(text, length);
+    return names->count
+               ? find_in(names->buckets[hash & (names->bucket_count - 1)], hash, text, length)
+               : NULL;
+}
+
 quoin_name *quoin_name_intern(quoin_context *context, quoin_names *names, const char *text,
                               size_t length) {
     if (names->count == names->bucket_count)
         grow(context, names);
-    uint32_t hash = 2166136261U; /* FNV-1a */
-    for (size_t i = 0; i < length; i++)
-        hash = (hash ^ (unsigned char)text[i]) * 16777619U;
-    hash ^= hash >> 16;
-
+    uint32_t hash = hash_of(text, length);
     quoin_name **bucket = &names->buckets[hash & (names->bucket_count - 1)];
-    for (quoin_name *name = *bucket; name; name = name->next)
-        if (name->hash == hash && name->length == length && memcmp(name->text, text, length) == 0)
-            return name;
+    quoin_name *known = find_in(*bucket, hash, text, length);
+    if (known)
+        return known;
 
     quoin_name *name = QUOIN_NEW(&context->arena, quoin_name);
     name->text = quoin_arena_copy(&context->arena, text, length);
@@ -62,7 +79,7 @@ static void append_byte(quoin_text *bytes, uint32_t value) {
     quoin_text_append(bytes, &(unsigned char){(unsigned char)value}, 1);
 }
 
-static void append_utf8(quoin_text *bytes, uint32_t code) {
+void quoin_append_utf8(quoin_text *bytes, uint32_t code) {
     static const uint8_t leads[] = {0, 0xc0, 0xe0, 0xf0};
     int more = (code >= 0x80) + (code >= 0x800) + (code >= 0x10000);
     append_byte(bytes, leads[more] | code >> 6 * more);
@@ -90,7 +107,7 @@ void quoin_token_unescape(quoin_context *context, const quoin_token *token, quoi
             if (read_digits(&at, end, 16, count, &value) != count || value > 0x10ffff ||
                 (value >= 0xd800 && value < 0xe000))
                 quoin_raise(context, token->location, "invalid universal character name");
-            append_utf8(bytes, value);
+            quoin_append_utf8(bytes, value);
         } else {
             at += c == 'x';
             if (!read_digits(&at, end, c == 'x' ? 16 : 8, c == 'x' ? SIZE_MAX : 3, &value))

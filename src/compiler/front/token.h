@@ -11,6 +11,7 @@ typedef struct quoin_name {
     struct quoin_name *next;       /* in its hash bucket */
     struct quoin_macro *macro;     /* the preprocessor's */
     struct quoin_meaning *meaning; /* the parser's */
+    void *entry;                   /* in a table of other things than identifiers */
 } quoin_name;
 
 /* A zeroed table is empty. */
@@ -21,6 +22,8 @@ typedef struct quoin_names {
 
 quoin_name *quoin_name_intern(quoin_context *context, quoin_names *names, const char *text,
                               size_t length);
+/* NULL if it was never interned. */
+quoin_name *quoin_name_find(const quoin_names *names, const char *text, size_t length);
 
 /* clang-format off */
 #define QUOIN_PUNCTUATORS(X) \
@@ -71,6 +74,7 @@ typedef struct quoin_token {
 
 typedef QUOIN_LIST(quoin_token) quoin_tokens;
 
+void quoin_append_utf8(quoin_text *bytes, uint32_t code);
 /* Appends the bytes that a CHARACTER or STRING stands for, or ends the run at a bad escape. */
 void quoin_token_unescape(quoin_context *context, const quoin_token *token, quoin_text *bytes);
 

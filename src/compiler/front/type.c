@@ -1,5 +1,7 @@
 #include "compiler/front/type.h"
 
+#include <string.h>
+
 static const struct {
     const char *name;
     uint32_t size;
@@ -87,6 +89,31 @@ const quoin_ctype *quoin_ctype_array(quoin_ctypes *types, quoin_qualified elemen
     return type;
 }
 
+/* ---- Hashing ---- */
+
+static uint64_t mix(uint64_t hash, uint64_t number) {
+    hash = (hash ^ number) * UINT64_C(0x9e3779b97f4a7c15);
+    return hash ^ hash >> 32;
+}
+
+static uint64_t mix_text(uint64_t hash, const char *text) {
+    while (*text)
+        hash = mix(hash, (unsigned char)*text++);
+    return hash;
+}
+
+uint64_t quoin_ctype_hash(const quoin_ctype *type) {
+    if (type->name)
+        return mix_text(type->layout, type->name);
+    const quoin_ctype *target = type->target.type;
+    uint64_t hash = mix(mix(mix(0, type->kind), type->length), type->target.space);
+    for (size_t i = 0; i < type->members.count; i++)
+        hash = mix(hash, quoin_ctype_hash(type->members.items[i].declared.type));
+    if (type->kind == QUOIN_C_POINTER && quoin_c_is_record(target) && !target->is_anonymous)
+        return mix_text(hash, target->name);
+    return mix(hash, quoin_ctype_hash(target));
+}
+
 /* ---- Structs and unions ---- */
 
 static size_t count_names(const quoin_ctype *type) {
@@ -151,11 +178,14 @@ const quoin_member *quoin_ctype_lay_out(quoin_ctypes *types, quoin_ctype *type,
         type->leaves += inner->leaves;
         type->has_union |= inner->has_union;
         type->has_tile |= inner->has_tile;
+        type->layout = mix(mix(type->layout, member->offset), quoin_ctype_hash(inner));
+        type->layout = mix(type->layout, member->name ? member->name->hash : 0);
         const quoin_member *taken = index_member(type, member, member);
         if (taken)
             return taken;
     }
     type->size = quoin_align_up(type->size, type->alignment);
+    type->layout = mix(type->layout, type->size);
     if (type->kind == QUOIN_C_UNION)
         type->leaves = type->size / QUOIN_MIN(type->alignment, 4);
     type->leaves = QUOIN_MAX(type->leaves, 1);
@@ -164,16 +194,30 @@ const quoin_member *quoin_ctype_lay_out(quoin_ctypes *types, quoin_ctype *type,
 
 /* ---- Comparing and naming ---- */
 
-bool quoin_ctype_same(const quoin_ctype *a, const quoin_ctype *b) {
+static bool match(const quoin_ctype *a, const quoin_ctype *b, bool across_units) {
     if (a == b)
         return true;
-    if (a->kind != b->kind || a->name || a->target.space != b->target.space ||
-        a->members.count != b->members.count || (a->length && b->length && a->length != b->length))
+    if (a->kind != b->kind)
+        return false;
+    if (a->name)
+        return across_units && !strcmp(a->name, b->name) &&
+               (!a->alignment || !b->alignment || a->layout == b->layout);
+    if (a->target.space != b->target.space || a->members.count != b->members.count ||
+        (a->length && b->length && a->length != b->length))
         return false;
     for (size_t i = 0; i < a->members.count; i++)
-        if (!quoin_ctype_same(a->members.items[i].declared.type, b->members.items[i].declared.type))
+        if (!match(a->members.items[i].declared.type, b->members.items[i].declared.type,
+                   across_units))
             return false;
-    return quoin_ctype_same(a->target.type, b->target.type);
+    return match(a->target.type, b->target.type, across_units);
+}
+
+bool quoin_ctype_same(const quoin_ctype *a, const quoin_ctype *b) {
+    return match(a, b, false);
+}
+
+bool quoin_ctype_compatible(const quoin_ctype *a, const quoin_ctype *b) {
+    return match(a, b, true);
 }
 
 const char *quoin_space_name(quoin_ir_space space) {

@@ -66,6 +66,7 @@ struct quoin_ctype {
     uint64_t size;
     uint64_t length; /* of an array */
     uint64_t leaves; /* how many accesses it takes to copy one */
+    uint64_t layout; /* of a struct or union: a hash of its members' names, places and types */
     bool has_union, has_tile;
     bool is_anonymous, is_defined; /* of a struct or union: it has no tag; its body has begun */
     uint8_t image;                 /* quoin_abi_image_kind */
@@ -98,6 +99,12 @@ const quoin_member *quoin_ctype_member(const quoin_ctype *type, const quoin_name
 
 /* Ignores const, volatile and restrict. */
 bool quoin_ctype_same(const quoin_ctype *a, const quoin_ctype *b);
+/* The same for types of two translation units, whose structs and unions match if their tags and
+ * their members do. */
+bool quoin_ctype_compatible(const quoin_ctype *a, const quoin_ctype *b);
+/* Equal in any two units that declare the type alike, whether or not they complete the structs that
+ * it points to. */
+uint64_t quoin_ctype_hash(const quoin_ctype *type);
 const char *quoin_ctype_spell(quoin_ctypes *types, const quoin_ctype *type);
 const char *quoin_space_name(quoin_ir_space space);
 

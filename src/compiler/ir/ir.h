@@ -240,6 +240,7 @@ typedef struct quoin_ir_kernel {
     uint32_t parameter_count;
     quoin_abi_parameter *parameters; /* filled in up to qualifiers */
     uint32_t required_group_size[3];
+    const char *attributes; /* as in quoin_kernel_info; not in an excerpt */
 } quoin_ir_kernel;
 
 typedef struct quoin_ir_module {

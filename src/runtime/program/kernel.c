@@ -65,6 +65,7 @@ static quoin_error *describe_opencl(quoin_kernel *kernel) {
         kernel->parameters[i] = describe_parameter(&made.parameters[i]);
     kernel->info = (quoin_kernel_info){
         .name = kernel->name,
+        .attributes = quoin_unit_kernel_attributes(unit, kernel->index),
         .parameter_count = made.parameter_count,
         .max_group_items = kernel->device->limits.max_group_items,
         .whole_groups = made.flags & QUOIN_MANIFEST_WHOLE_GROUPS,
@@ -84,6 +85,7 @@ static quoin_error *describe_native(quoin_kernel *kernel) {
     quoin_error *error = quoin_kernel_pipeline(kernel, NULL, 0, &pipeline);
     if (!error)
         kernel->info = (quoin_kernel_info){.name = kernel->name,
+                                           .attributes = "",
                                            .max_group_items = pipeline->max_group_items,
                                            .whole_groups = true,
                                            .sees_groups = true,

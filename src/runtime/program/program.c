@@ -9,7 +9,7 @@
 #include "runtime/core/reserved.h"
 #include "runtime/core/trace.h"
 
-enum { MAX_LISTED_KERNELS = 16, MAX_HEADERS = 1024 };
+enum { MAX_LISTED_KERNELS = 16, MAX_HEADERS = 1024, MAX_FILES = 10000, MAX_UNITS = 4096 };
 
 /* A log that a caller was given lasts as long as the program, so a warning makes a longer copy. */
 typedef struct quoin_log_edition {
@@ -23,13 +23,23 @@ _Static_assert(QUOIN_SAME(QUOIN_BOUNDS_REPORT, QUOIN_CHECKS_REPORT) &&
                "the compiler's kinds of checks are the public ones");
 
 _Static_assert(sizeof(quoin_header) == sizeof(quoin_unit_header) &&
-                   offsetof(quoin_header, source) == offsetof(quoin_unit_header, source),
+                   offsetof(quoin_header, source) == offsetof(quoin_unit_header, source) &&
+                   offsetof(quoin_header, file) == offsetof(quoin_unit_header, file),
                "the compiler's headers are the public ones");
 
+static quoin_error *check_header_count(const quoin_program_desc *desc) {
+    size_t count = desc->header_count, file_count = 0;
+    if (desc->headers && count <= MAX_HEADERS + MAX_FILES)
+        for (size_t i = 0; i < count; i++)
+            file_count += desc->headers[i].file != 0;
+    if (count - file_count <= MAX_HEADERS && file_count <= MAX_FILES)
+        return NULL;
+    return quoin_error_create(QUOIN_RESOURCE_LIMIT,
+                              "there are %zu headers; the limit is %d, and %d that stand for files",
+                              count, MAX_HEADERS, MAX_FILES);
+}
+
 static quoin_error *check_headers(const quoin_program_desc *desc) {
-    if (desc->header_count > MAX_HEADERS)
-        return quoin_error_create(QUOIN_RESOURCE_LIMIT, "there are %zu headers; the limit is %d",
-                                  desc->header_count, MAX_HEADERS);
     if (desc->header_count && desc->language != QUOIN_LANGUAGE_OPENCL_C)
         return quoin_error_create(QUOIN_INVALID_ARGUMENT, "native source takes no headers");
     for (size_t i = 0; i < desc->header_count; i++) {
@@ -50,7 +60,9 @@ quoin_unit_desc quoin_program_unit_desc(const quoin_program_desc *desc, quoin_ta
                              .checks = (quoin_checks)desc->bounds,
                              .target = target,
                              .headers = (const quoin_unit_header *)desc->headers,
-                             .header_count = desc->header_count};
+                             .header_count = desc->header_count,
+                             .is_sealed = desc->flags & QUOIN_PROGRAM_SEALED,
+                             .is_part = desc->flags & QUOIN_PROGRAM_PART};
 }
 
 quoin_error *quoin_program_check_desc(const quoin_program_desc *desc) {
@@ -61,8 +73,34 @@ quoin_error *quoin_program_check_desc(const quoin_program_desc *desc) {
     if ((unsigned)desc->language > QUOIN_LANGUAGE_CUDA)
         return quoin_error_create(QUOIN_INVALID_ARGUMENT, "%d is no quoin_language",
                                   desc->language);
-    quoin_error *error = check_headers(desc);
+    if (desc->flags & ~(uint64_t)(QUOIN_PROGRAM_PART | QUOIN_PROGRAM_SEALED))
+        return quoin_error_create(QUOIN_INVALID_ARGUMENT, "the flags %#llx are unknown",
+                                  (unsigned long long)desc->flags);
+    if (desc->flags && desc->language != QUOIN_LANGUAGE_OPENCL_C)
+        return quoin_error_create(QUOIN_INVALID_ARGUMENT, "native source takes no flags");
+    quoin_error *error = check_header_count(desc);
+    if (!error)
+        error = check_headers(desc);
     return error ? error : QUOIN_CHECK_RESERVED(desc, "quoin_program_desc");
+}
+
+static quoin_error *check_units(const quoin_program_desc *units, size_t count) {
+    if (count > MAX_UNITS)
+        return quoin_error_create(QUOIN_RESOURCE_LIMIT, "there are %zu units; the limit is %d",
+                                  count, MAX_UNITS);
+    if (count < 2 || !units)
+        return quoin_program_check_desc(count ? units : NULL);
+    for (size_t i = 0; i < count; i++) {
+        quoin_error *error = quoin_program_check_desc(&units[i]);
+        if (!error && (units[i].language != QUOIN_LANGUAGE_OPENCL_C ||
+                       units[i].bounds != units->bounds || units[i].flags & QUOIN_PROGRAM_PART))
+            error = quoin_error_create(
+                QUOIN_INVALID_ARGUMENT,
+                "units are OpenCL C, with the same bounds and without QUOIN_PROGRAM_PART");
+        if (error)
+            return quoin_error_wrap(error, "linking unit %zu", i + 1);
+    }
+    return NULL;
 }
 
 static void add_product_features(quoin_device *device, quoin_unit *unit) {
@@ -80,12 +118,18 @@ static void add_product_features(quoin_device *device, quoin_unit *unit) {
     quoin_unit_add_features(unit, found);
 }
 
-static quoin_error *read_opencl(quoin_program *program, const quoin_program_desc *desc) {
-    quoin_unit_desc unit = quoin_program_unit_desc(desc, program->device->limits.target);
+static quoin_error *read_opencl(quoin_program *program, const quoin_program_desc *descs,
+                                size_t count) {
+    quoin_unit_desc *units = quoin_alloc_zeroed(count, sizeof *units);
+    if (!units)
+        return quoin_error_no_memory();
+    for (size_t i = 0; i < count; i++)
+        units[i] = quoin_program_unit_desc(&descs[i], program->device->limits.target);
     uint64_t start_ns = quoin_now_ns();
     quoin_unit *made = NULL;
-    quoin_error *error = quoin_unit_create(&unit, &made);
-    quoin_trace_host(program->device, "parse", desc->path ? desc->path : "<source>", start_ns);
+    quoin_error *error = quoin_unit_link(units, count, &made);
+    quoin_free(units);
+    quoin_trace_host(program->device, "parse", descs->path ? descs->path : "<source>", start_ns);
     if (error)
         return error;
     add_product_features(program->device, made);
@@ -128,6 +172,11 @@ static quoin_error *read_native(quoin_program *program, const quoin_program_desc
 }
 
 quoin_program *quoin_program_create(quoin_device *device, const quoin_program_desc *desc) {
+    return quoin_program_link(device, desc, 1);
+}
+
+quoin_program *quoin_program_link(quoin_device *device, const quoin_program_desc *units,
+                                  size_t count) {
     QUOIN_DEFER_CANCELLATION;
     quoin_program *program = quoin_alloc_zeroed(1, sizeof *program);
     if (!program)
@@ -138,11 +187,12 @@ quoin_program *quoin_program_create(quoin_device *device, const quoin_program_de
         program->error = quoin_inherited_error(device);
         return program;
     }
-    program->error = device ? quoin_program_check_desc(desc)
+    program->error = device ? check_units(units, count)
                             : quoin_error_create(QUOIN_INVALID_ARGUMENT, "the device is NULL");
     if (!program->error)
-        program->error = desc->language == QUOIN_LANGUAGE_OPENCL_C ? read_opencl(program, desc)
-                                                                   : read_native(program, desc);
+        program->error = units->language == QUOIN_LANGUAGE_OPENCL_C
+                             ? read_opencl(program, units, count)
+                             : read_native(program, units);
     if (device && *quoin_program_log(program))
         quoin_log(device, program->error ? QUOIN_LOG_ERROR : QUOIN_LOG_WARNING, "%s",
                   quoin_program_log(program));
@@ -217,6 +267,12 @@ const char *quoin_program_log(quoin_program *program) {
     if (!program)
         return quoin_error_message(quoin_error_no_memory());
     return program->unit ? text_of(program, program->log) : quoin_error_message(program->error);
+}
+
+const quoin_header *quoin_program_header(quoin_program *program, size_t index) {
+    return program && program->unit
+               ? (const quoin_header *)quoin_unit_header_at(program->unit, index)
+               : NULL;
 }
 
 size_t quoin_program_kernel_count(quoin_program *program) {

@@ -1,0 +1,93 @@
+/* Declarations, within one translation unit and across several. */
+#include <quoin/quoin.h>
+
+#include "compile.h"
+#include "testing.h"
+
+static void clangs_declarations_compile_for_every_target(void **state) {
+    (void)state;
+    quoin_program_desc desc = {.path = QUOIN_SOURCE_DIR "/tests/front/declarations.cl",
+                               .options = "-Werror"};
+    for (quoin_output output = QUOIN_OUTPUT_METAL; output <= QUOIN_OUTPUT_CPU; output++) {
+        quoin_translation *translation;
+        quoin_error *error =
+            quoin_translate(&desc, &(quoin_translation_desc){.output = output}, &translation);
+        if (error)
+            fail_msg("%s", quoin_error_message(error));
+        quoin_translation_release(translation);
+    }
+}
+
+/* Each case has a first unit, a second one or NULL, and part of the error or NULL. */
+static void expect_links(const char *const (*cases)[3], size_t count) {
+    for (size_t i = 0; i < count; i++) {
+        quoin_unit_desc descs[] = {{.source = cases[i][0], .target = full_target},
+                                   {.source = cases[i][1], .target = full_target}};
+        quoin_unit *unit;
+        quoin_error *error = quoin_unit_link(descs, cases[i][1] ? 2 : 1, &unit);
+        if (!error != !cases[i][2])
+            fail_msg("case %zu: %s", i, error ? quoin_error_message(error) : "no error");
+        if (error)
+            assert_contains(quoin_error_message(error), cases[i][2]);
+        quoin_error_release(error);
+        quoin_unit_destroy(unit);
+    }
+}
+
+static void bad_declarations_are_named(void **state) {
+    (void)state;
+    static const char *const cases[][3] = {
+        {"_Static_assert(sizeof(int) == 2, \"wi\" \"de\");", NULL, "assertion fails: wide"},
+        {"enum { A = ULONG_MAX, B };", NULL, "the value of 'B' is too large"},
+        {"enum { A = ULONG_MAX, B = -1 };", NULL, "'B' does not fit"},
+        {"enum e : char { A = 127, B };", NULL, "'B' does not fit"},
+        {"enum e : float { A };", NULL, "an enum cannot have the type 'float'"},
+        {"_Alignas(3) constant int a = 0;", NULL, "a power of two, not 3"},
+        {"typedef int v __attribute__((vector_size(12)));", NULL, "no vector of 'int'"},
+    };
+    expect_links(cases, QUOIN_COUNT(cases));
+}
+
+#define USE(value) " kernel void k(global int *o) { *o = " #value "; }"
+#define OVERLOADABLE "__attribute__((overloadable)) "
+
+static void units_share_only_their_external_names(void **state) {
+    (void)state;
+    static const char *const cases[][3] = {
+        {"typedef int t; struct s { t a; }; enum { E }; static int f(void) { return 1; }",
+         "typedef float t; struct s { t b; }; enum { E }; int f(void) { return 2; }", NULL},
+        {"inline int f(void) { return 1; }", "inline int f(void) { return 1; }" USE(f()), NULL},
+        {"struct s; int f(struct s *);" USE(f(0)),
+         "struct s { struct s *next; }; int f(struct s *p) { return !p; }", NULL},
+        {OVERLOADABLE "int f(int); " OVERLOADABLE "int f(float x) { return 1; }" USE(f(1)),
+         OVERLOADABLE "int f(int x) { return 2; }", NULL},
+        {"extern constant int a[];" USE(a[1]), "constant int a[2] = {1, 2};", NULL},
+        {"int f(void);" USE(f()), "static int f(void) { return 1; }",
+         "1:50: error: 'f' is declared, but never defined"},
+        {"extern constant int a;" USE(a), "static constant int a = 1;", "'a' is declared, but"},
+        {"extern constant int a; constant int *constant p = &a;", "", "'a' is declared, but"},
+        {"\nint f(void) { return 1; }", "int f(void) { return 1; }",
+         "1:13: error: 'f' in unit 2 repeats its definition in unit 1, at <source>:2:13"},
+        {"constant int a = 1;", "constant int a = 1;", "'a' in unit 2 repeats"},
+        {"constant int a = 1;", "void a(void) {}", "'a' in unit 2 repeats"},
+        {"inline" USE(1), "inline" USE(1), "'k' in unit 2 repeats"},
+        {"int f(int);" USE(f(1)), "int f(float x) { return 1; }",
+         "'f' in unit 1 does not have the type of its definition in unit 2"},
+        {"struct s { int a; }; int f(struct s *);" USE(f(0)),
+         "struct s { float a; }; int f(struct s *p) { return 1; }", "does not have the type"},
+        {"extern constant int a[3];", "constant int a[] = {1, 2};", "does not have the type"},
+        {"int a(void);" USE(a()), "constant int a = 1;", "does not have the type"},
+        {"void g(void); void f(void) { g(); }", "void f(void); void g(void) { f(); }",
+         "recursion is unsupported"},
+    };
+    expect_links(cases, QUOIN_COUNT(cases));
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(clangs_declarations_compile_for_every_target),
+        cmocka_unit_test(bad_declarations_are_named),
+        cmocka_unit_test(units_share_only_their_external_names),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
