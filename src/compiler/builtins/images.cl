@@ -153,6 +153,10 @@ uint4 __pack_channels(uint4 stored, int type) {
         return stored;
     if (__channel_bytes(type) == 2)
         return (uint4)((stored.xz & 0xffff) | stored.yw << 16, 0, 0);
+    if (__is_cuda) {
+        uint2 pairs = __permute_bytes(stored.xz, stored.yw, 0x40);
+        return (uint4)(__permute_bytes(pairs.x, pairs.y, 0x5410), 0, 0, 0);
+    }
     uint2 halves = (stored.xz & 0xff) | (stored.yw & 0xff) << 8;
     return (uint4)(halves.x | halves.y << 16, 0, 0, 0);
 }
@@ -165,6 +169,26 @@ float __decode_channel(uint stored, int type) {
         return __from_half(stored);
     float scaled = (float)(int)stored * (1.0f / (float)__channel_max(type));
     return __holds_signs(type) ? fmax(scaled, -1.0f) : scaled;
+}
+
+/* Four of the eight bytes of high:low, which the selector's digits name. */
+__lanewise __inlined
+uint __permute_bytes(uint low, uint high, uint selector) {
+    uint4 places = (uint4)selector >> (uint4)(0, 4, 8, 12) & 7;
+    return as_uint(convert_uchar4((ulong4)upsample(high, low) >> convert_ulong4(8 * places)));
+}
+
+/* CUDA converts integers slowly. But one instruction puts a channel into the low bits of 2^23, and
+ * one more then gives the same result as __decode_channel. */
+float4 __decode_pixel(uint4 words, int type) {
+    if (__is_cuda && (type == CLK_UNORM_INT8 || type == CLK_UNORM_INT16)) {
+        uint4 bits = type == CLK_UNORM_INT8
+                         ? __permute_bytes(words.xxxx, as_uint(0x1p23f), (uint4)(0, 1, 2, 3) + 0x7440)
+                         : __permute_bytes(words.xxyy, as_uint(0x1p23f), (uint4)(0, 0x22, 0, 0x22) + 0x7410);
+        float unit = 1.0f / (float)__channel_max(type);
+        return fma(as_float4(bits), unit, -0x1p23f * unit);
+    }
+    return __decode_channel(__unpack_channels(words, type), type);
 }
 
 /* The last sum leaves the nearest integer in the float's low bits. */
@@ -221,7 +245,7 @@ int __address(int i, int extent, uint sampler) {
         return i;
     if (__addressing(sampler) == CLK_ADDRESS_REPEAT)
         i = i < 0 ? i + extent : i >= extent ? i - extent : i;
-    return clamp(i, 0, extent - 1);
+    return max(min(i, extent - 1), 0); /* in this order, it is one instruction on Hopper */
 }
 
 /* The first `rank` axes from one set of coordinates, and the others from another. */
@@ -236,14 +260,14 @@ int3 __nearest_layer(global uchar *image, float3 at) {
 
 /* ---- Sampling ---- */
 
-/* The stored channels at coordinates that the sampler has addressed. */
+/* The words of the pixel at coordinates that the sampler has addressed. */
 uint4 __fetch_pixel(global uchar *image, int type, uint sampler, int3 at) {
     uint4 words = 0;
     if (!__has_border(sampler) || __is_inside(image, at))
         words = __load_pixel(image, type, at);
     else if (__addressing(sampler) == CLK_ADDRESS_NONE)
         __report_outside(image, at);
-    return __unpack_channels(words, type);
+    return words;
 }
 
 int3 __nearest_pixel(global uchar *image, uint sampler, float3 at, int rank, int axes) {
@@ -265,8 +289,8 @@ float4 __blend(float4 low, float4 high, float weight) {
 }
 
 float4 __filter_row(global uchar *image, int type, uint sampler, int3 low, int high, float weight) {
-    return __blend(__decode_channel(__fetch_pixel(image, type, sampler, low), type),
-                   __decode_channel(__fetch_pixel(image, type, sampler, (int3)(high, low.yz)), type),
+    return __blend(__decode_pixel(__fetch_pixel(image, type, sampler, low), type),
+                   __decode_pixel(__fetch_pixel(image, type, sampler, (int3)(high, low.yz)), type),
                    weight);
 }
 
@@ -312,7 +336,7 @@ float4 __read_floats(global uchar *image, uint sampler, int3 at) {
     int type = __channel_type(image, CLK_FLOAT);
     if (!__suits(image, type, false))
         return 0.0f;
-    return __to_rgba(__decode_channel(__fetch_pixel(image, type, sampler, at), type),
+    return __to_rgba(__decode_pixel(__fetch_pixel(image, type, sampler, at), type),
                      __channel_order(image));
 }
 
@@ -320,7 +344,8 @@ uint4 __read_integers(global uchar *image, uint sampler, int3 at) {
     int type = __channel_type(image, CLK_UNSIGNED_INT32);
     if (!__suits(image, type, true))
         return 0;
-    return __to_rgba(__fetch_pixel(image, type, sampler, at), __channel_order(image));
+    return __to_rgba(__unpack_channels(__fetch_pixel(image, type, sampler, at), type),
+                     __channel_order(image));
 }
 
 float4 __read_filtered(global uchar *image, uint sampler, float3 at, int rank, int axes) {

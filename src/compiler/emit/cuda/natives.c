@@ -33,6 +33,7 @@ const quoin_native quoin_cuda_natives[] = {
     {"__from_half",   "uint",  "q_from_half($0)"},
     {"__to_half",     "float", "q_to_half($0)"},
     {"__floor_to_int", "float", "__float2int_rd($0)"},
+    {"__permute_bytes", "uint", "__byte_perm($0, $1, $2)"},
     {0},
 };
 /* clang-format on */

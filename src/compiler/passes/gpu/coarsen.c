@@ -25,10 +25,15 @@ static size_t fetched_bytes(const quoin_ir_node *load) {
                      load->access.alignment);
 }
 
+static bool is_math_function(const quoin_ir_node *node) {
+    return node->op == QUOIN_OP_NATIVE &&
+           (quoin_ir_is_float(node->type) || quoin_ir_is_float(node->operands[0]->type));
+}
+
 static bool is_short(const quoin_ir_block *block, cost *total) {
-    enum { NATIVE_NODES = 24 };
+    enum { MATH_FUNCTION_NODES = 24 };
     QUOIN_IR_EACH (node, block) {
-        total->nodes += node->op == QUOIN_OP_NATIVE ? NATIVE_NODES : 1;
+        total->nodes += is_math_function(node) ? MATH_FUNCTION_NODES : 1;
         if (node->op == QUOIN_OP_LOAD && node->root->kind == QUOIN_ROOT_BUFFER)
             total->loaded_bytes += fetched_bytes(node);
         if (total->nodes > MAX_NODES || total->loaded_bytes > MAX_LOADED_BYTES ||
