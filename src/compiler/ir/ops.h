@@ -302,8 +302,11 @@ typedef enum quoin_ir_stage {
      * expression. Otherwise immediate is the site's kind, plus QUOIN_IR_FAULT_LANE for each lane \
      * if a CHECK_LANE failed, and not a pointer that leads nowhere. It keeps that one's text. */ \
     X(FAULT, "fault", REPORT, ITEM, EFFECT,            _,       _, VOID, I64,    _, _) \
-    /* text is a format as in quoin_abi_format, and the operands are its values. */ \
-    X(PRINT, "print", REPORT, ITEM, EFFECT | VARIADIC, LOWERED, _, VOID, NUMBER, _, _)
+    /* text is a format as in quoin_abi_format, and the operands are its values. A PRINT that has \
+     * a result takes one more: how many words to reserve after those. It gives their position. */ \
+    X(PRINT, "print", REPORT, ITEM, EFFECT | VARIADIC, LOWERED, _, VOID | I64, NUMBER, _, _) \
+    /* Sets the reserved word at position a to b. */ \
+    X(PRINT_WORD, "print_word", REPORT, ITEM, EFFECT, LOWERED, _, VOID, I64, I64, _)
 /* clang-format on */
 
 typedef enum quoin_ir_op {
