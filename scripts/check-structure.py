@@ -67,6 +67,14 @@ class File:
         }
 
 
+def includes_of(text: str) -> list[str]:
+    return [
+        name
+        for quote, name in re.findall(r'^#\s*include (["<])(.*?)[">]', text, re.M)
+        if quote == '"' or name.split("/")[0] in MODULES
+    ]
+
+
 def read(root: Path, path: Path) -> File:
     text = path.read_text()
     code = NOISE.sub(" ", text)
@@ -77,11 +85,7 @@ def read(root: Path, path: Path) -> File:
     ]
     return File(
         PurePosixPath(path.relative_to(root).as_posix()),
-        [
-            name
-            for quote, name in re.findall(r'^#\s*include (["<])(.*?)[">]', text, re.M)
-            if quote == '"' or name.split("/")[0] in MODULES
-        ],
+        includes_of(text),
         functions,
         set(re.findall(r"\w+", code)),
     )
@@ -96,17 +100,23 @@ def layer_of(path: PurePosixPath) -> int:
     return LAYERS.index(path.parts[2]) if path.parts[2] in LAYERS else len(LAYERS)
 
 
+def all_includes(root: Path, folder: str) -> Iterator[tuple[Path, str]]:
+    """Each with the file that has it."""
+    for path in sorted((root / folder).rglob("*.[ch]")):
+        for include in includes_of(path.read_text()):
+            yield path, include
+
+
 def check_modules(root: Path) -> Iterator[str]:
     for module, allowed in MODULES.items():
-        for file in read_all(root, f"src/{module}"):
-            for include in file.includes:
-                if include.split("/")[0] not in allowed | {module}:
-                    yield f"{file.path}: {module} may not include {include}"
+        for path, include in all_includes(root, f"src/{module}"):
+            if include.split("/")[0] not in allowed | {module}:
+                yield f"{path.relative_to(root)}: {module} may not include {include}"
     for client in CLIENTS:
-        for file in read_all(root, client):
-            for include in file.includes:
-                if MODULES.keys() & PurePosixPath(include).parts[:-1]:
-                    yield f"{file.path}: a client of the public API may not include {include}"
+        for path, include in all_includes(root, client):
+            if MODULES.keys() & include.split("/")[:-1]:
+                where = path.relative_to(root)
+                yield f"{where}: a client of the public API may not include {include}"
 
 
 def private_headers(runtime: list[File]) -> set[PurePosixPath]:
