@@ -4,6 +4,13 @@ get_filename_component(quoin_tests_folder "${CMAKE_CURRENT_LIST_DIR}/../tests" A
 set(quoin_runner_script "${quoin_tests_folder}/runner/runner.py")
 set(quoin_skip_records "${PROJECT_BINARY_DIR}/Testing/skips")
 
+# Code that only the tests run takes longer to optimise further than that would save.
+set(QUOIN_TEST_OPTIMIZATION $<$<CONFIG:Release>:-O1>)
+# A variable for tests that compile thousands of times. glibc would hand each compilation's memory
+# back to the system, and fault it in again.
+set(QUOIN_KEEP_FREED_MEMORY
+    GLIBC_TUNABLES=glibc.malloc.trim_threshold=268435456:glibc.malloc.mmap_threshold=16777216)
+
 if(QUOIN_BUILD_TESTS)
   enable_testing()
   # scripts/get-test-tools makes build/venv if the system's Python lacks NumPy or pip.
@@ -26,7 +33,7 @@ function(quoin_test name area program)
   if(TARGET "${program}")
     set(program $<TARGET_FILE:${program}>)
   endif()
-  set(runner "${QUOIN_PYTHON}" "${quoin_runner_script}")
+  set(runner "${QUOIN_PYTHON}" -S "${quoin_runner_script}")
   add_test(NAME ${name}
            COMMAND ${runner} run "${quoin_skip_records}" ${area} ${name} "${program}" ${ARGN})
   set_tests_properties(${name} PROPERTIES LABELS ${area} TIMEOUT 600 SKIP_RETURN_CODE 77

@@ -6,6 +6,8 @@ target_include_directories(quoin_cmocka INTERFACE .)
 target_compile_definitions(quoin_cmocka INTERFACE QUOIN_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 target_link_libraries(quoin_cmocka INTERFACE ${CMOCKA_LIBRARY})
 
+add_compile_options(${QUOIN_TEST_OPTIMIZATION})
+
 # quoin_add_tests(<area>): each test_NAME.c and test_NAME.py of the folder becomes the test
 # <area>_NAME. The folder's other C files form the library <area>_support, which they all link,
 # with the fixture of conformance/fixture.h.
@@ -48,3 +50,6 @@ foreach(area IN LISTS areas)
     quoin_add_tests(${area})
   endif()
 endforeach()
+
+set_property(TEST runtime_sweeps APPEND PROPERTY ENVIRONMENT ${QUOIN_KEEP_FREED_MEMORY}
+             "QUOIN_CC=${CMAKE_CURRENT_SOURCE_DIR}/runtime/caching-cc")

@@ -192,12 +192,18 @@ static void admit_a_sum_past_int_max(quoin_proof_condition *condition) {
 static void a_looser_condition_is_noticed(void **state) {
     (void)state;
     enum { MOST_KERNELS = 3000 };
-    static loosener *const looseners[] = {admit_a_byte_more, admit_an_element_before,
-                                          admit_half_the_alignment, admit_a_sum_past_int_max};
+    /* Few kernels show the last, so its search begins at one that does. */
+    static const struct {
+        loosener *loosen;
+        uint64_t first_seed;
+    } looseners[] = {{admit_a_byte_more, 1},
+                     {admit_an_element_before, 1},
+                     {admit_half_the_alignment, 1},
+                     {admit_a_sum_past_int_max, 490}};
     for (size_t i = 0; i < QUOIN_COUNT(looseners); i++) {
         tally counts = {.is_quiet = true};
-        for (uint64_t seed = 1; seed < MOST_KERNELS && !counts.wrong; seed++)
-            try_kernel(seed, looseners[i], &counts);
+        for (uint64_t seed = looseners[i].first_seed; seed < MOST_KERNELS && !counts.wrong; seed++)
+            try_kernel(seed, looseners[i].loosen, &counts);
         assert_int_not_equal(counts.wrong, 0);
     }
 }

@@ -8,6 +8,8 @@ the output too, and keeps a record of each test's skips in the folder RECORDS.
   runner.py list RECORDS                       prints every skip, with its reason
 
 If QUOIN_TEST_MAY_SKIP is set, a skipped test fails unless its name matches that pattern.
+
+It starts once for each test, so it does without dataclasses and pathlib, which are slow to import.
 """
 
 from __future__ import annotations
@@ -20,20 +22,16 @@ import resource
 import signal
 import subprocess
 import sys
-from dataclasses import asdict, dataclass, field
-from pathlib import Path
 
 SKIPPED = 77
 
 
-@dataclass
 class Record:
-    name: str
-    area: str
-    passed: int = 0
-    failed: int = 0
-    skips: list[list[str]] = field(default_factory=list)  # each [case, device, reason]
-    absent: list[str] = field(default_factory=list)  # each "device: reason"
+    def __init__(self, name: str = "", area: str = "") -> None:
+        self.name, self.area = name, area
+        self.passed = self.failed = 0
+        self.skips: list[list[str]] = []  # each [case, device, reason]
+        self.absent: list[str] = []  # each "device: reason"
 
 
 def reason_in(text: str) -> str:
@@ -97,7 +95,7 @@ def die_of(number: int) -> None:
     os.kill(os.getpid(), number)
 
 
-def run(records: Path, area: str, name: str, *command: str) -> int:
+def run(records: str, area: str, name: str, *command: str) -> int:
     status, output = execute(list(command))
     if status < 0:
         die_of(-status)
@@ -115,13 +113,20 @@ def run(records: Path, area: str, name: str, *command: str) -> int:
     if is_skipped and not re.fullmatch(os.environ.get("QUOIN_TEST_MAY_SKIP", ".*"), name):
         print(f"{name} was skipped, and QUOIN_TEST_MAY_SKIP does not allow that")
         return 1
-    records.mkdir(parents=True, exist_ok=True)
-    (records / f"{area}.{name}").write_text(json.dumps(asdict(record)))
+    os.makedirs(records, exist_ok=True)
+    with open(f"{records}/{area}.{name}", "w") as file:
+        json.dump(vars(record), file)
     return SKIPPED if is_skipped else 0
 
 
-def load(records: Path, pattern: str) -> list[Record]:
-    return [Record(**json.loads(path.read_text())) for path in sorted(records.glob(pattern))]
+def load(records: str, prefix: str) -> list[Record]:
+    found = []
+    for name in sorted(os.listdir(records)) if os.path.isdir(records) else []:
+        if name.startswith(prefix):
+            found.append(Record())
+            with open(f"{records}/{name}") as file:
+                vars(found[-1]).update(json.load(file))
+    return found
 
 
 def describe(record: Record) -> None:
@@ -135,15 +140,15 @@ def describe(record: Record) -> None:
         print(f"    {case}{where}: {reason}")
 
 
-def check_area(records: Path, area: str) -> int:
-    partial = [record for record in load(records, f"{area}.*") if record.skips and record.passed]
+def check_area(records: str, area: str) -> int:
+    partial = [record for record in load(records, f"{area}.") if record.skips and record.passed]
     for record in partial:
         describe(record)
     return SKIPPED if partial else 0
 
 
-def list_skips(records: Path) -> int:
-    found = load(records, "*")
+def list_skips(records: str) -> int:
+    found = load(records, "")
     if skipping := [record for record in found if record.skips]:
         print("\nSkipped cases:")
         for record in skipping:
@@ -155,8 +160,8 @@ def list_skips(records: Path) -> int:
 
 def main(action: str, records: str, *words: str) -> int:
     if action == "run":
-        return run(Path(records), *words)
-    return check_area(Path(records), *words) if action == "area" else list_skips(Path(records))
+        return run(records, *words)
+    return check_area(records, *words) if action == "area" else list_skips(records)
 
 
 if __name__ == "__main__":
