@@ -1,4 +1,5 @@
 quoin_add_tests(cuda)
+quoin_test(long_cuda_nvrtc cuda $<TARGET_FILE:cuda_nvrtc> other-gpus CONFIGURATIONS long)
 
 find_path(QUOIN_CUDA_INCLUDE_DIR cuda.h HINTS ENV CUDA_HOME ENV CUDA_PATH
           PATHS /usr/local/cuda /opt/cuda PATH_SUFFIXES include)

@@ -298,7 +298,7 @@ static void native_source_can_include_libcudacxx(void **state) {
                     "including it");
 }
 
-int main(void) {
+int main(int argc, char **argv) {
     quoin_nvrtc nvrtc;
     quoin_error *absence = quoin_nvrtc_find(ANY_DRIVER, 90, &nvrtc);
     if (absence) {
@@ -309,13 +309,17 @@ int main(void) {
     puts(nvrtc.toolchain);
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_conformance_kernels_compile),
-        cmocka_unit_test(other_variants_compile_for_other_gpus),
-        cmocka_unit_test(products_compile_for_other_gpus),
         cmocka_unit_test(no_load_precedes_the_wait_for_the_previous_kernel),
         cmocka_unit_test(a_kernel_does_not_lose_a_resident_block_by_a_few_registers),
         cmocka_unit_test(the_assembler_is_heard_when_it_serializes_products),
         cmocka_unit_test(a_mistake_in_native_source_is_quoted),
         cmocka_unit_test(native_source_can_include_libcudacxx),
     };
+    const struct CMUnitTest long_tests[] = {
+        cmocka_unit_test(other_variants_compile_for_other_gpus),
+        cmocka_unit_test(products_compile_for_other_gpus),
+    };
+    if (argc > 1 && !strcmp(argv[1], "other-gpus"))
+        return cmocka_run_group_tests(long_tests, NULL, NULL);
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -1,6 +1,7 @@
 add_subdirectory(sim)
 
-quoin_python_test(metal_table metal "${CMAKE_CURRENT_SOURCE_DIR}/test_table.py")
+quoin_python_test(long_metal_table metal "${CMAKE_CURRENT_SOURCE_DIR}/test_table.py"
+                  CONFIGURATIONS long)
 
 add_executable(metal_emitted test_emitted.c)
 target_link_libraries(metal_emitted PRIVATE quoin_internal quoin_cmocka)
@@ -23,7 +24,8 @@ target_compile_definitions(metal_mistakes PRIVATE BUILD_FOLDER="${PROJECT_BINARY
 
 add_executable(metal_watchdog test_watchdog.c)
 target_link_libraries(metal_watchdog PRIVATE metal_rig)
-quoin_test(metal_watchdog metal metal_watchdog)
+# The long test has every case, and so do the sanitizers.
+quoin_test(metal_watchdog metal metal_watchdog $<IF:$<BOOL:${QUOIN_SANITIZE}>,*,a_*>)
 quoin_test(long_metal_watchdog metal metal_watchdog CONFIGURATIONS long)
 set_property(TEST long_metal_watchdog APPEND PROPERTY ENVIRONMENT QUOIN_TEST_MILLISECONDS=5600)
 
@@ -56,15 +58,19 @@ endforeach()
 
 simulated_test(metal_misaligned macos15 conformance_misaligned)
 simulated_test(metal_calls macos15 conformance_calls "a_fault_names_*")
+simulated_test(metal_control_macos15 macos15 gpu_control)
+simulated_test(long_metal_control_paravirtual paravirtual gpu_control CONFIGURATIONS long)
 foreach(profile macos15 paravirtual)
-  simulated_test(metal_control_${profile} ${profile} gpu_control)
   simulated_test(long_metal_calls_${profile} ${profile} conformance_calls CONFIGURATIONS long)
 endforeach()
 
 if(TARGET quoin_cli)
-  foreach(profile macos13 macos14 macos15 paravirtual paravirtual-simd)
-    simulated_test(metal_selftest_${profile} ${profile} quoin_cli selftest
-                   --only runtime,builtins,matrices,long --long 0.01)
+  set(brief quoin_cli selftest --only runtime,builtins,matrices,long --long 0.01)
+  foreach(profile macos15 paravirtual)
+    simulated_test(metal_selftest_${profile} ${profile} ${brief})
+  endforeach()
+  foreach(profile macos13 macos14 paravirtual-simd)
+    simulated_test(long_metal_selftest_brief_${profile} ${profile} ${brief} CONFIGURATIONS long)
   endforeach()
   # The other sections compile some forty kernels, or take seconds, so they are long tests.
   foreach(profile macos13 macos15)

@@ -318,7 +318,7 @@ static void a_flush_does_not_wait_for_another_shared_stream(void **state) {
     setup_close(&s);
 }
 
-int main(void) {
+int main(int argc, char **argv) {
     rig_select_simulator();
     const char *setting = getenv("QUOIN_TEST_MILLISECONDS");
     if (setting)
@@ -335,5 +335,7 @@ int main(void) {
         rig_test(a_wait_that_is_near_is_left_to_the_gpu),
         rig_test(a_flush_does_not_wait_for_another_shared_stream),
     };
+    if (argc > 1)
+        cmocka_set_test_filter(argv[1]);
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
