@@ -11,7 +11,7 @@
 
 /* ---- Formats ---- */
 
-/* A kernel is described before its formats are known. `usual` then stands in, with every channel. */
+/* A kernel is described before its formats are known. `usual` and RGBA then stand in. */
 int __channel_type(global uchar *image, int usual) {
     int format = __quoin_image(image, __image_fixed_format);
     return format ? CLK_SNORM_INT8 + format % 16 : usual;
@@ -182,11 +182,10 @@ uint __permute_bytes(uint low, uint high, uint selector) {
  * one more then gives the same result as __decode_channel. */
 float4 __decode_pixel(uint4 words, int type) {
     if (__is_cuda && (type == CLK_UNORM_INT8 || type == CLK_UNORM_INT16)) {
-        uint4 bits = type == CLK_UNORM_INT8
-                         ? __permute_bytes(words.xxxx, as_uint(0x1p23f), (uint4)(0, 1, 2, 3) + 0x7440)
-                         : __permute_bytes(words.xxyy, as_uint(0x1p23f), (uint4)(0, 0x22, 0, 0x22) + 0x7410);
+        uint4 bytes = __permute_bytes(words.xxxx, as_uint(0x1p23f), (uint4)(0, 1, 2, 3) + 0x7440);
+        uint4 shorts = __permute_bytes(words.xxyy, as_uint(0x1p23f), (uint2)(0x7410, 0x7432).xyxy);
         float unit = 1.0f / (float)__channel_max(type);
-        return fma(as_float4(bits), unit, -0x1p23f * unit);
+        return fma(as_float4(type == CLK_UNORM_INT8 ? bytes : shorts), unit, -0x1p23f * unit);
     }
     return __decode_channel(__unpack_channels(words, type), type);
 }
