@@ -255,6 +255,18 @@ static void tuning_runs_its_trials_on_a_copy_of_an_image(void **state) {
     expect_array(t, to, ((float[]){1, -1, 0, 0, -1, 0}));
 }
 
+/* The general code of one read is thousands of operations. */
+static void a_kernel_may_hold_many_reads(void **state) {
+    quoin_program_desc desc = {
+        .source = "#define FOUR(x) x x x x\n"
+                  "kernel void k(global float4 *o, image2d_t image, sampler_t sampler) {\n"
+                  "    FOUR(FOUR(FOUR(*o += read_imagef(image, sampler, (*o).xy) *\n"
+                  "                         read_imagef(image, sampler, (*o).zw);)))\n"
+                  "}"};
+    assert_int_equal(quoin_kernel_parameter(given_kernel_from(*state, &desc, "k"), 1)->role,
+                     QUOIN_ROLE_IN);
+}
+
 int main(int argc, char **argv) {
     const struct CMUnitTest tests[] = {
         device_test(an_image_is_a_tensor_of_its_buffers_bytes),
@@ -266,6 +278,7 @@ int main(int argc, char **argv) {
         device_test(a_kernel_may_branch_on_a_format),
         device_test(a_proof_follows_an_images_size),
         device_test(a_wrong_argument_is_refused_by_its_parameter),
+        device_test(a_kernel_may_hold_many_reads),
         device_test(tuning_runs_its_trials_on_a_copy_of_an_image),
     };
     fixture_use_one_isa();

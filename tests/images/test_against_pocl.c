@@ -2,7 +2,8 @@
  * with each other in every bit.
  *
  * By default it tries a few formats. QUOIN_TEST_IMAGES=all tries every format in 2D, and every type
- * of channel in each other kind of image. QUOIN_TEST_SEED changes the inputs, and the choices.
+ * of channel in each other kind of image. Its value may also be one kind, such as image3d_t.
+ * QUOIN_TEST_SEED changes the inputs, and the choices.
  */
 #include <math.h>
 #include <stdio.h>
@@ -31,6 +32,27 @@ static const uint8_t *sources_of(cl_channel_order order) {
     return sources[order - CL_R];
 }
 
+/* OpenCL rounds a layer's coordinate to even, and never normalizes it; PoCL does otherwise. So it
+ * is shown each layer in turn as the first. */
+static void ask_pocl_by_layers(const trial *input, outcome *expected) {
+    static trial first;
+    static outcome answer;
+    int axis = input->kind->rank, layers = axis < 3 ? input->kind->extents[axis] : 1;
+    size_t bytes = pixel_count(input->kind) / (size_t)layers * 4 *
+                   channel_bytes(input->format.image_channel_data_type);
+    for (int layer = 0; layers > 1 && layer < layers; layer++) {
+        first = *input;
+        memcpy(first.pixels, input->pixels + (size_t)layer * bytes, bytes);
+        for (size_t i = 0; i < (size_t)ITEMS * SETS; i++)
+            first.points[i / SETS][i % SETS][axis] = 0;
+        runner_run(&pocl, &first, &answer);
+        for (size_t i = 0; i < ITEMS; i++)
+            if ((int)fminf(fmaxf(rintf(input->points[i][0][axis]), 0), (float)layers - 1) == layer)
+                memcpy(expected->read[i][FIRST_FLOAT_WAY], answer.read[i][FIRST_FLOAT_WAY],
+                       (WAYS - FIRST_FLOAT_WAY) * sizeof *answer.read[i]);
+    }
+}
+
 /* PoCL lacks most orders. So it is given the stored channels as an RGBA image. */
 static void ask_pocl(const trial *input, outcome *expected) {
     static trial wide;
@@ -47,6 +69,7 @@ static void ask_pocl(const trial *input, outcome *expected) {
     }
 
     runner_run(&pocl, &wide, expected);
+    ask_pocl_by_layers(&wide, expected);
 
     for (size_t i = 0; i < ITEMS; i++) {
         memmove(expected->written + count * i * size, expected->written + 4 * i * size,
@@ -155,11 +178,13 @@ static void images_are_read_and_written_as_by_pocl(void **state) {
     (void)state;
     open_drivers();
     const char *amount = getenv("QUOIN_TEST_IMAGES");
-    bool wants_all = amount && !strcmp(amount, "all");
+    bool wants_all = amount != NULL;
     seed = number_from_environment("QUOIN_TEST_SEED", 1);
     size_t tried = 0, failed = 0;
     for (const image_kind *kind = image_kinds; kind < image_kinds + (wants_all ? KINDS : 1);
          kind++) {
+        if (wants_all && strcmp(amount, "all") != 0 && strcmp(amount, kind->name) != 0)
+            continue;
         cl_image_format formats[MAX_FORMATS];
         cl_uint count = runner_formats(&devices[0], kind, formats, MAX_FORMATS);
         uint32_t types_seen = 0;

@@ -77,7 +77,7 @@ static void make_coordinates(trial *self, uint64_t *seed) {
                               fminf(fmaxf(anywhere, 0.5f), size - 0.5f)};
             for (int set = 0; set < SETS; set++)
                 self->points[i][set][axis] =
-                    set < 3 || axis >= self->kind->rank ? points[set % 3] : points[set % 3] / size;
+                    axis >= self->kind->rank ? anywhere : points[set % 3] / (set < 3 ? 1 : size);
             self->places[i][0][axis] = rest % extent;
             self->places[i][1][axis] = (int32_t)floorf(anywhere);
             rest /= extent;

@@ -7,7 +7,9 @@
 
 #include "icd.h"
 
-enum { ITEMS = 512, WAYS = 20, FIRST_FILTERED_WAY = 12, SETS = 6, KINDS = 6, CLASSES = 3 };
+enum { ITEMS = 512, SETS = 6, KINDS = 6, CLASSES = 3 };
+/* The reads of a work-item: with integer coordinates, then with floats, and last with filters. */
+enum { FIRST_FLOAT_WAY = 4, FIRST_FILTERED_WAY = 12, WAYS = 20 };
 
 typedef struct image_kind {
     const char *name, *swizzle;

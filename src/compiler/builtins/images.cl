@@ -397,6 +397,7 @@ __color_$F __to_color_$F($T4 color) {
 }
 
 __for(F: f h i ui, I: image1d_t image1d_array_t image2d_t image2d_array_t image3d_t, T: int float)
+__specialized(2)
 __color_$F read_image$F(I image, sampler_t sampler, __$T_in_$I coordinates) {
     global uchar *pixels = (global uchar *)image;
     int axes = vec_step(coordinates) == 4 ? 3 : vec_step(coordinates);
@@ -412,6 +413,7 @@ __color_$F read_image$F(I image, sampler_t sampler, __$T_in_$I coordinates) {
 
 __for(F: f h i ui,
       I: image1d_t image1d_buffer_t image1d_array_t image2d_t image2d_array_t image3d_t)
+__specialized(1)
 __color_$F read_image$F(I image, __int_in_$I at) {
     if (F < 2)
         return __to_color_$F(__read_floats((global uchar *)image, CLK_ADDRESS_NONE, __axes(at)));
@@ -420,6 +422,7 @@ __color_$F read_image$F(I image, __int_in_$I at) {
 
 __for(F: f h i ui,
       I: image1d_t image1d_buffer_t image1d_array_t image2d_t image2d_array_t image3d_t)
+__specialized(1)
 void write_image$F(write_only I image, __int_in_$I at, __color_$F color) {
     if (F < 2)
         __write_floats((global uchar *)image, __axes(at), convert_float4(color));

@@ -79,6 +79,9 @@ static const char *read_marks(quoin_definition *definition, const char *text) {
         } else if (quoin_word_is(mark, "__for")) {
             definition->header = text + 1;
             text = past(text, ')');
+        } else if (quoin_word_is(mark, "__specialized")) {
+            definition->specialized_parameters = (uint32_t)(text[1] - '0');
+            text = past(text, ')');
         } else if (quoin_word_is(mark, "__needs")) {
             text++;
             definition->needs = take_word(&text);

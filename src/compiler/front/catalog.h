@@ -25,6 +25,7 @@ typedef struct quoin_definition {
     const char *header; /* the text after "__for(", until it is parsed into variables */
     QUOIN_LIST(quoin_word_list) variables;
     bool is_function, is_lanewise, is_relation, is_inlined, yields;
+    uint32_t specialized_parameters;
     quoin_tokens tokens; /* filled by library.c */
 } quoin_definition;
 

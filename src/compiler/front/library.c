@@ -265,6 +265,7 @@ static void define(quoin_parser *p, quoin_function *function) {
         return;
     }
     function->ir->is_inlined = function->instance->definition->is_inlined;
+    function->ir->specialized_parameters = function->instance->definition->specialized_parameters;
     bookmark mark = enter_library(p);
     parse_head(p, function->instance, true);
     quoin_parse_function_body(p, function, function->type);

@@ -166,6 +166,7 @@ static quoin_ir_function *take_function(copier *e, const quoin_ir_function *sour
     copy->location = take_location(e, source->location);
     TAKE(stage);
     TAKE(is_inlined);
+    TAKE(specialized_parameters);
     TAKE(parameter_count);
     TAKE(result_count);
     copy->parameter_types = source->parameter_types;

@@ -224,6 +224,7 @@ struct quoin_ir_function {
     quoin_ir_type *parameter_types, *result_types;
     quoin_ir_block body;
     bool is_inlined; /* always, since most of it folds away once its arguments are known */
+    uint32_t specialized_parameters; /* the first so many: see passes/specialize.h */
 
     /* Set by the passes. A callee that is not pure is a procedure: see program.h. */
     bool is_pure;

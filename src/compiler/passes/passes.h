@@ -45,6 +45,7 @@ typedef struct quoin_job {
     quoin_ir_root *arguments;
     struct quoin_call_summary *calls;                /* by the module's function index */
     QUOIN_LIST(struct quoin_procedure *) procedures; /* callers before callees */
+    QUOIN_LIST(struct quoin_specialization *) specializations;
     QUOIN_LIST(quoin_abi_site) sites;
     QUOIN_LIST(quoin_abi_format) formats;
     struct quoin_obstacles *obstacles; /* to proofs; NULL if there was nothing to prove */

@@ -15,6 +15,7 @@
 #include "compiler/passes/images.h"
 #include "compiler/passes/procedures.h"
 #include "compiler/passes/queries.h"
+#include "compiler/passes/specialize.h"
 #include "compiler/passes/unroll.h"
 
 typedef quoin_ir_node node;
@@ -470,7 +471,10 @@ static node *copy_call(rewriter *r, const node *source) {
     node **arguments = QUOIN_NEW_ARRAY(r->job->arena, node *, source->operand_count);
     for (uint32_t i = 0; i < source->operand_count; i++)
         arguments[i] = copy_of(r, source->operands[i]);
-    return inline_call(r, source->callee, arguments);
+    const quoin_ir_function *callee = source->callee;
+    if (callee->specialized_parameters && source->immediate != QUOIN_CALL_INLINED)
+        callee = quoin_specialize(r->job, callee, arguments, &r->steps);
+    return inline_call(r, callee, arguments);
 }
 
 static node *copy_node(rewriter *r, const node *source) {
