@@ -248,10 +248,11 @@ static void copy_branch(rewriter *r, const node *source) {
 
 /* ---- Loops ---- */
 
+/* A variable that sink-variables moved into the loop looks older than it, but has no copy yet. */
 static node *constant_now(void *state, const node *source) {
     rewriter *r = state;
     node *value = copy_of(r, source);
-    if (source->op == QUOIN_OP_VAR)
+    if (value && source->op == QUOIN_OP_VAR)
         value = state_of(r, value)->known;
     return value && quoin_ir_is_const(value) ? value : NULL;
 }
