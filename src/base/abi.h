@@ -192,7 +192,8 @@ typedef struct quoin_abi_fault {
 } quoin_abi_fault;
 
 /* Followed by capacity 64-bit words, zero at submission. A call to printf adds its word count to
- * used, and if the words fit, writes 1 + its format's index and then a word for each value. */
+ * used, and if the words fit, writes 1 + its format's index then a word for each value, and
+ * then the bytes of each string, from a new word. */
 typedef struct quoin_abi_print {
     uint32_t used, capacity;
 } quoin_abi_print;
@@ -295,11 +296,14 @@ typedef struct quoin_abi_variable {
     uint32_t place; /* as in a site; 0 if there is no such variable */
 } quoin_abi_variable;
 
-/* A C format whose conversions each take one value and have no '*', and no length but h or hh.
+/* A C format with no length but h or hh. Each conversion takes one value, after one for each '*'.
+ * That of %s is the string's length.
  * types has a letter per value: i for 32 bits, l for 64, f for a float's bits, d for a double's. */
 typedef struct quoin_abi_format {
     const char *text, *types;
 } quoin_abi_format;
+
+enum { QUOIN_ABI_MAX_FIELD_BYTES = 4096 }; /* the greatest width or precision of a conversion */
 
 /* A tensor map that the CUDA back end puts into the argument block: see abi/cuda.h. */
 typedef struct quoin_abi_map {

@@ -76,11 +76,15 @@ static node *split_access(quoin_ir_builder *b, const node *access) {
     return loads ? quoin_ir_from_lanes(b, access->access.lanes, lanes) : NULL;
 }
 
+static uint32_t printed_count(const node *print) {
+    return print->operand_count - (print->type != QUOIN_IR_VOID);
+}
+
 static uint64_t add_format(quoin_job *job, const node *print) {
     static const char letters[QUOIN_IR_TYPE_COUNT] = {
         [QUOIN_IR_I32] = 'i', [QUOIN_IR_I64] = 'l', [QUOIN_IR_F32] = 'f', [QUOIN_IR_F64] = 'd'};
     char *types = QUOIN_NEW_ARRAY(&job->manifest->arena, char, print->operand_count + 1);
-    for (uint32_t i = 0; i < print->operand_count; i++)
+    for (uint32_t i = 0; i < printed_count(print); i++)
         types[i] = letters[print->operands[i]->type];
     QUOIN_PUSH(&job->manifest->arena, job->formats,
                (quoin_abi_format){quoin_arena_string(&job->manifest->arena, print->text), types});
@@ -91,7 +95,7 @@ static void begin_if(quoin_ir_builder *b, node *condition) {
     b->block = &quoin_ir_emit(b, QUOIN_OP_IF, QUOIN_IR_VOID, 1, &condition)->body;
 }
 
-static void lower_print(lowerer *l, quoin_ir_builder *b, const node *print) {
+static node *print_capacity(lowerer *l, quoin_ir_builder *b) {
     for (size_t i = 0; !l->print && i < l->job->own.roots.count; i++)
         if (l->job->own.roots.items[i]->kind == QUOIN_ROOT_PRINT)
             l->print = l->job->own.roots.items[i];
@@ -99,15 +103,25 @@ static void lower_print(lowerer *l, quoin_ir_builder *b, const node *print) {
         l->print = quoin_ir_root_create(l->job->context, &l->job->own, QUOIN_ROOT_PRINT, "printf");
         l->print->alignment = 8;
     }
+    return quoin_ir_access_element(b, l->print, word(b, offsetof(quoin_abi_print, capacity)), 4,
+                                   QUOIN_IR_I32, NULL);
+}
+
+/* If the record is full, the position of the reserved words is past any capacity. */
+static node *lower_print(lowerer *l, quoin_ir_builder *b, const node *print) {
+    quoin_ir_block *outer = b->block;
+    uint32_t values = printed_count(print);
+    node *position = values < print->operand_count ? quoin_ir_var(b, word(b, UINT32_MAX)) : NULL;
     node *used_at = word(b, offsetof(quoin_abi_print, used));
-    node *capacity = quoin_ir_access_element(
-        b, l->print, word(b, offsetof(quoin_abi_print, capacity)), 4, QUOIN_IR_I32, NULL);
+    node *capacity = print_capacity(l, b);
     node *used = quoin_ir_access_element(b, l->print, used_at, 4, QUOIN_IR_I32, NULL);
     used->access.is_volatile = true;
     /* Stop adding to the count once the record is full, so that it cannot wrap. */
     begin_if(b, quoin_ir_binary(b, QUOIN_OP_ULE, used, capacity));
 
-    node *count = quoin_ir_const(b, QUOIN_IR_I32, 1 + print->operand_count);
+    node *count = quoin_ir_const(b, QUOIN_IR_I32, 1 + values);
+    if (position)
+        count = quoin_ir_binary(b, QUOIN_OP_ADD, count, print->operands[values]);
     node *first = quoin_ir_emit(b, QUOIN_OP_ATOMIC, QUOIN_IR_I32, 2, (node *[]){used_at, count});
     first->immediate = QUOIN_COMBINE_ADD;
     first->root = l->print;
@@ -116,12 +130,28 @@ static void lower_print(lowerer *l, quoin_ir_builder *b, const node *print) {
                                 capacity));
 
     node *base = quoin_ir_with_const(b, QUOIN_OP_MUL, quoin_ir_recast(b, first, QUOIN_IR_I64), 8);
-    for (uint32_t i = 0; i <= print->operand_count; i++) {
+    for (uint32_t i = 0; i <= values; i++) {
         node *value = i ? quoin_ir_recast(b, print->operands[i - 1], QUOIN_IR_I64)
                         : word(b, add_format(l->job, print));
         node *offset = quoin_ir_with_const(b, QUOIN_OP_ADD, base, sizeof(quoin_abi_print) + 8 * i);
         quoin_ir_access_element(b, l->print, offset, 8, QUOIN_IR_I64, value);
     }
+    if (!position)
+        return NULL;
+    quoin_ir_set(
+        b, position,
+        quoin_ir_with_const(b, QUOIN_OP_ADD, quoin_ir_recast(b, first, QUOIN_IR_I64), 1 + values));
+    b->block = outer;
+    return quoin_ir_get(b, position);
+}
+
+static void lower_print_word(lowerer *l, quoin_ir_builder *b, const node *n) {
+    node *capacity = quoin_ir_recast(b, print_capacity(l, b), QUOIN_IR_I64);
+    begin_if(b, quoin_ir_binary(b, QUOIN_OP_ULT, n->operands[0], capacity));
+    node *offset = quoin_ir_with_const(b, QUOIN_OP_ADD,
+                                       quoin_ir_with_const(b, QUOIN_OP_MUL, n->operands[0], 8),
+                                       sizeof(quoin_abi_print));
+    quoin_ir_access_element(b, l->print, offset, 8, QUOIN_IR_I64, n->operands[1]);
 }
 
 static bool checks_index(const node *n) {
@@ -207,7 +237,8 @@ static node *lower_node(void *state, quoin_ir_builder *b, node *n) {
     case QUOIN_OP_LOAD:
     case QUOIN_OP_STORE: return must_split(l, n) ? split_access(b, n) : n;
     case QUOIN_OP_ALTERNATE: return lower_alternate(l, b);
-    case QUOIN_OP_PRINT: lower_print(l, b, n); return NULL;
+    case QUOIN_OP_PRINT: return lower_print(l, b, n);
+    case QUOIN_OP_PRINT_WORD: lower_print_word(l, b, n); return NULL;
     default: return n;
     }
 }
