@@ -1,30 +1,33 @@
-/* goto.c: turns gotos into LOOPs, BLOCKs and EXITs. No code is copied or reordered.
+/* goto.c: turns gotos into LOOPs, BLOCKs and EXITs. No code is copied.
  *
  * Each goto belongs to the innermost block that holds both it and its label. There it leads from
  * one node, its source, to another, its destination. Those may be the goto and the label
- * themselves, or constructs around them. Three steps follow.
+ * themselves, or constructs around them. Four steps follow.
  *
- * 1. A backward goto continues a new LOOP, which reaches from its destination to its source. Where
+ * 1. A block with a backward goto is cut into pieces, which are put in a weak topological order. So
+ *    code that only stands out of line makes no loop, and a loop begins where it is entered.
+ * 2. A backward goto continues a new LOOP, which reaches from its destination to its source. Where
  *    two such loops overlap, the first grows to hold the second. If the label is not where the loop
  *    begins, the goto notes it in the variable `resume`, and a forward goto at the loop's start
  * goes on from there.
- * 2. A forward goto leaves a new BLOCK, which ends just before its destination. Where two such
+ * 3. A forward goto leaves a new BLOCK, which ends just before its destination. Where two such
  *    blocks overlap, the second grows to hold the first. If the label lies inside the destination,
  *    the goto notes it in the variable `pending`. That steers each construct on the way in, and the
  *    label clears it.
- * 3. A value that the new constructs hide from its user goes through a variable.
+ * 4. A value that the new constructs hide from its user goes through a variable.
  *
  * So the usual gotos need neither variable, and cost what break and continue do. Work-items that
  * part at a forward goto meet again at its label.
  *
- * Many overlapping gotos would nest without bound. Past a limit, step 1 adds to the innermost loop
- * instead of making another, and step 2 cuts the block into a row of IFs that test `pending`.
+ * Many overlapping gotos would nest without bound. Past a limit, step 2 adds to the innermost loop
+ * instead of making another, and step 3 cuts the block into a row of IFs that test `pending`.
  *
  * Nodes are numbered in walking order. The variables hold a label's number, or 0, so one comparison
  * tells whether a label lies before some point.
  */
 #include "compiler/ir/goto.h"
 
+#include "compiler/ir/order.h"
 #include "compiler/ir/transform.h"
 
 typedef quoin_ir_node node;
@@ -33,7 +36,7 @@ typedef quoin_ir_node node;
 enum { MAX_NESTED_LOOPS = 8, MAX_NESTED_BLOCKS = 16, MAX_DEPTH = 600 };
 enum { IS_LABEL = 1 }; /* a BLOCK's immediate */
 
-/* A LOOP that step 1 makes. */
+/* A LOOP that step 2 makes. */
 typedef struct cycle {
     node *loop, *trip; /* to leave the BLOCK trip is to continue the loop */
     node *head;        /* the destination with which it begins */
@@ -45,6 +48,11 @@ typedef struct node_info {
     quoin_ir_block *home;
     uint32_t depth;
     uint32_t first, otherwise, last; /* its own number, its second block's first, and its last */
+    bool is_left, ends; /* an EXIT leaves it; control never reaches the node after it */
+
+    bool is_source, is_destination;
+    struct pieces *pieces; /* of its block, if that is cut */
+    uint32_t piece;
 
     uint32_t last_source;  /* of the backward gotos that have this destination; 0: none */
     uint32_t first_source; /* of the forward ones */
@@ -70,6 +78,7 @@ typedef struct structurer {
     uint32_t count;
     QUOIN_LIST(quoin_ir_block *) blocks;
     QUOIN_LIST(jump) jumps;
+    QUOIN_LIST(node *) spilled;
     quoin_ir_block variables; /* that will begin the function */
     node *resume, *pending;
 } structurer;
@@ -137,6 +146,19 @@ static node *compare(structurer *s, node *variable, quoin_ir_op op, uint32_t num
 
 /* ---- The survey ---- */
 
+static bool block_ends(const structurer *s, const quoin_ir_block *block) {
+    return block->last && info(s, block->last)->ends;
+}
+
+static bool never_passes(const structurer *s, const node *n) {
+    switch (n->op) {
+    case QUOIN_OP_IF: return block_ends(s, &n->body) && block_ends(s, &n->otherwise);
+    case QUOIN_OP_BLOCK: return !info(s, n)->is_left && block_ends(s, &n->body);
+    case QUOIN_OP_LOOP: return !info(s, n)->is_left;
+    default: return quoin_ir_has(n, QUOIN_IR_ENDS);
+    }
+}
+
 static void number_block(structurer *s, quoin_ir_block *block, node *parent, uint32_t depth) {
     if (!block->first)
         return;
@@ -158,6 +180,9 @@ static void number_block(structurer *s, quoin_ir_block *block, node *parent, uin
         own->otherwise = s->count + 1;
         number_block(s, &n->otherwise, n, depth + 1);
         own->last = s->count;
+        if (n->op == QUOIN_OP_EXIT)
+            info(s, n->target)->is_left = true;
+        own->ends = never_passes(s, n);
     }
 }
 
@@ -205,11 +230,101 @@ static node *take_statements(structurer *s, quoin_ir_block *block) {
     return statements.first;
 }
 
-/* ---- Backward gotos ---- */
-
 static bool leads_back(const structurer *s, const jump *j) {
     return info(s, j->destination)->first <= info(s, j->source)->first;
 }
+
+/* ---- The order of a block's pieces ---- */
+
+/* The first piece and the last are empty, and stand for the block's start and its end. */
+typedef struct pieces {
+    quoin_ir_block *block;
+    QUOIN_LIST(quoin_ir_block) code;
+    quoin_ir_edges *edges;
+} pieces;
+
+static bool piece_ends(const structurer *s, const pieces *all, uint32_t index) {
+    return index + 1 == all->code.count || block_ends(s, &all->code.items[index]);
+}
+
+static pieces *cut_block(structurer *s, quoin_ir_block *block) {
+    pieces *all = QUOIN_NEW(s->arena, pieces);
+    all->block = block;
+    QUOIN_PUSH(s->arena, all->code, (quoin_ir_block){0});
+    bool begins = true;
+    for (node *n = take_statements(s, block), *next; n; n = next) {
+        next = n->next;
+        node_info *own = info(s, n);
+        if (begins || own->is_destination)
+            QUOIN_PUSH(s->arena, all->code, (quoin_ir_block){0});
+        own->pieces = all;
+        own->piece = (uint32_t)all->code.count - 1;
+        quoin_ir_append(&all->code.items[own->piece], n);
+        begins = own->is_source || own->ends;
+    }
+    QUOIN_PUSH(s->arena, all->code, (quoin_ir_block){0});
+    all->edges = QUOIN_NEW_ARRAY(s->arena, quoin_ir_edges, all->code.count);
+    for (uint32_t i = 0; i < all->code.count; i++)
+        if (!piece_ends(s, all, i))
+            QUOIN_PUSH(s->arena, all->edges[i], i + 1);
+    return all;
+}
+
+/* Where a piece no longer precedes the one that it falls into, it gets a goto. */
+static void join_pieces(structurer *s, pieces *all) {
+    quoin_ir_builder *b = &s->builder;
+    quoin_ir_block *code = all->code.items;
+    uint32_t count = (uint32_t)all->code.count;
+    const uint32_t *order = quoin_ir_weak_order(s->arena, all->edges, count, MAX_NESTED_LOOPS);
+    node **sought = QUOIN_NEW_ARRAY(s->arena, node *, count); /* by the piece that falls */
+    for (uint32_t i = 0; i + 1 < count; i++) {
+        uint32_t at = order[i];
+        if (order[i + 1] != at + 1 && !piece_ends(s, all, at))
+            sought[at] = code[at + 1].first && is_label(code[at + 1].first) ? code[at + 1].first
+                                                                            : quoin_ir_label(b);
+    }
+    b->block = all->block;
+    for (uint32_t i = 0; i < count; i++) {
+        uint32_t at = order[i];
+        node *label = at ? sought[at - 1] : NULL;
+        if (label || code[at].first)
+            quoin_ir_reopen(b);
+        if (label && label != code[at].first)
+            quoin_ir_append(b->block, label);
+        for (node *n = code[at].first, *next; n; n = next) {
+            next = n->next;
+            quoin_ir_append(b->block, n);
+        }
+        if (sought[at])
+            quoin_ir_exit(b, sought[at]);
+    }
+}
+
+static void order_blocks(structurer *s) {
+    survey(s);
+    for (size_t i = 0; i < s->jumps.count; i++) {
+        info(s, s->jumps.items[i].source)->is_source = true;
+        info(s, s->jumps.items[i].destination)->is_destination = true;
+    }
+    QUOIN_LIST(pieces *) cut = {0};
+    for (size_t i = 0; i < s->jumps.count; i++) {
+        const node_info *source = info(s, s->jumps.items[i].source);
+        if (leads_back(s, &s->jumps.items[i]) && !source->pieces) {
+            pieces *all = cut_block(s, source->home);
+            QUOIN_PUSH(s->arena, cut, all);
+        }
+    }
+    for (size_t i = 0; i < s->jumps.count; i++) {
+        const node_info *source = info(s, s->jumps.items[i].source);
+        if (source->pieces)
+            QUOIN_PUSH(s->arena, source->pieces->edges[source->piece],
+                       info(s, s->jumps.items[i].destination)->piece);
+    }
+    for (size_t i = 0; i < cut.count; i++)
+        join_pieces(s, cut.items[i]);
+}
+
+/* ---- Backward gotos ---- */
 
 static void make_loops(structurer *s, quoin_ir_block *block) {
     quoin_ir_builder *b = &s->builder;
@@ -450,19 +565,25 @@ static void remove_forward_gotos(structurer *s) {
 
 /* ---- Hidden values ---- */
 
-/* The variable that holds a value of a block that has ended. */
+/* The variable that holds a value where the value itself is not visible. */
 static node *spill(structurer *s, node *value) {
     node_info *own = info(s, value);
-    if (own->spill)
-        return own->spill;
-    own->spill = new_variable(s, value->type);
+    if (!own->spill) {
+        own->spill = new_variable(s, value->type);
+        QUOIN_PUSH(s->arena, s->spilled, value);
+    }
+    return own->spill;
+}
+
+static void fill_spill(structurer *s, node *value) {
+    const node_info *own = info(s, value);
+    s->builder.location = value->location;
     node *set = quoin_ir_make(&s->builder, QUOIN_OP_SET, QUOIN_IR_VOID, 1, &value);
     set->target = own->spill;
     set->next = value->next;
     value->next = set;
     if (own->home->last == value)
         own->home->last = set;
-    return own->spill;
 }
 
 static void reveal_values(structurer *s, quoin_ir_block *block, uint32_t surveyed) {
@@ -493,9 +614,12 @@ void quoin_ir_remove_gotos(quoin_context *context, quoin_ir_function *function) 
                     .arena = &context->arena};
     s.resume = new_variable(&s, QUOIN_IR_I32);
     s.pending = new_variable(&s, QUOIN_IR_I32);
+    order_blocks(&s);
     remove_backward_gotos(&s);
     remove_forward_gotos(&s);
     survey(&s);
     reveal_values(&s, &function->body, function->node_count);
+    for (size_t i = 0; i < s.spilled.count; i++)
+        fill_spill(&s, s.spilled.items[i]);
     prepend(&function->body, s.variables);
 }
