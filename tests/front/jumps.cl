@@ -167,6 +167,50 @@ done:
     return value;
 }
 
+/* Code that stands out of line runs before the barrier that it leads back to. */
+int out_of_line(local int *shared, int one) {
+    int id = get_local_id(0), value = id + 1, round = 0;
+    goto start;
+early:
+    value *= 10;
+    goto offer;
+start:
+    if (id == 0)
+        goto early;
+    if (id == one) {
+        goto late;
+    fixed:
+        value++;
+    }
+offer:
+    barrier(CLK_LOCAL_MEM_FENCE);
+    shared[id] = value;
+    barrier(CLK_LOCAL_MEM_FENCE);
+    value = shared[(id + 1) % 3];
+    if (round++ < one)
+        goto start;
+    return value;
+late:
+    value += 100;
+    goto fixed;
+}
+
+/* The variable that ends this loop is declared before it, but lives only inside. */
+int until_flag(global int *p) {
+    int done;
+    for (;;) {
+        done = 0;
+        if (++p[0] > 2) {
+            p[1] = p[0];
+            done = 1;
+        }
+        if (done)
+            goto out;
+    }
+out:
+    return p[1];
+}
+
 #define BY_ITEM(a, b, c) (n == 0 ? a : n == 1 ? b : c)
 
 kernel void jumps(global int *reports, global int *scratch, int one) {
@@ -179,6 +223,7 @@ kernel void jumps(global int *reports, global int *scratch, int one) {
     CLAIM(past_declarations(n) == BY_ITEM(1, 22, 44));
     CLAIM(into_a_switch(n) == BY_ITEM(111, 1111, 110));
     CLAIM(cases_in_a_loop(n) == BY_ITEM(32, 22, 22));
+    CLAIM(until_flag(scratch + 8 * n) == 3);
     coroutine c = {0};
     int yielded = 0;
     for (int i = 0; i < 3 * one; i++)
@@ -187,5 +232,7 @@ kernel void jumps(global int *reports, global int *scratch, int one) {
     CLAIM(out_of_expressions(n) == BY_ITEM(4, -1, 8));
     int exchanged = around_barriers(shared, one);
     CLAIM(exchanged == BY_ITEM(14, 12, 1));
+    exchanged = out_of_line(shared, one);
+    CLAIM(exchanged == BY_ITEM(104, 10, 1030));
     reports[n] = *report;
 }

@@ -84,6 +84,40 @@ static void words_of_other_languages_get_hints(void **state) {
     expect_diagnostics("hints.txt", run_front_end, &full_target);
 }
 
+static void a_builtin_that_changes_its_argument_warns(void **state) {
+    (void)state;
+    expect_diagnostics("conversions.txt", run_front_end, &full_target);
+}
+
+static void such_a_warning_is_an_error_under_werror(void **state) {
+    (void)state;
+    quoin_translation *translation;
+    quoin_error *error = quoin_translate(
+        &(quoin_program_desc){.source = "kernel void k(global float *x) { x[0] = abs(x[1]); }",
+                              .options = "-Werror"},
+        &(quoin_translation_desc){0}, &translation);
+    assert_non_null(error);
+    assert_contains(quoin_error_message(error), "error: 'abs' takes this 'float' as 'int'");
+    quoin_error_release(error);
+}
+
+/* front_dialect runs these on the devices that are present. */
+static void gotos_and_extensions_compile_for_gpus(void **state) {
+    (void)state;
+    static const char *const paths[] = {QUOIN_SOURCE_DIR "/tests/front/jumps.cl",
+                                        QUOIN_SOURCE_DIR "/tests/front/extensions.cl"};
+    for (size_t i = 0; i < 2 * QUOIN_COUNT(paths); i++) {
+        quoin_translation *translation;
+        quoin_error *error = quoin_translate(
+            &(quoin_program_desc){.path = paths[i / 2]},
+            &(quoin_translation_desc){.output = i % 2 ? QUOIN_OUTPUT_CUDA : QUOIN_OUTPUT_METAL},
+            &translation);
+        if (error)
+            fail_msg("%s", quoin_error_message(error));
+        quoin_translation_release(translation);
+    }
+}
+
 static void what_a_device_lacks_is_an_error(void **state) {
     (void)state;
     expect_diagnostics("features.txt", run_front_end, &bare_target);
@@ -113,6 +147,9 @@ int main(void) {
         cmocka_unit_test(mistakes_are_named_where_they_are),
         cmocka_unit_test(what_is_unsupported_says_so),
         cmocka_unit_test(words_of_other_languages_get_hints),
+        cmocka_unit_test(a_builtin_that_changes_its_argument_warns),
+        cmocka_unit_test(such_a_warning_is_an_error_under_werror),
+        cmocka_unit_test(gotos_and_extensions_compile_for_gpus),
         cmocka_unit_test(what_a_device_lacks_is_an_error),
         cmocka_unit_test(misused_matrix_builtins_are_named),
         cmocka_unit_test(misused_images_are_named),

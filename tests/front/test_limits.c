@@ -38,8 +38,8 @@ static quoin_error *compile_for(const char *source, quoin_target target) {
     for (size_t i = 0; i < quoin_unit_kernel_count(unit) && !error; i++) {
         quoin_text emitted = {0};
         quoin_manifest manifest;
-        error =
-            quoin_unit_compile(unit, i, &(quoin_variant){{32, 1, 1}, 0, 0}, &emitted, &manifest);
+        error = quoin_unit_compile(unit, i, &(quoin_variant){.group_size = {32, 1, 1}}, &emitted,
+                                   &manifest);
         if (!error)
             quoin_arena_release(&manifest.arena);
         quoin_text_release(&emitted);

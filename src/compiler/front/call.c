@@ -6,6 +6,8 @@
  */
 #include "compiler/front/call.h"
 
+#include <string.h>
+
 #include "compiler/front/library.h"
 #include "compiler/front/syntax.h"
 
@@ -105,12 +107,12 @@ static uint64_t call_cost(const quoin_function *function, quoin_arguments argume
     return cost;
 }
 
-static _Noreturn void refuse_arguments(quoin_parser *p, const quoin_name *name,
+static _Noreturn void refuse_arguments(quoin_parser *p, const char *name,
                                        quoin_arguments arguments) {
     quoin_text types = {.arena = p->arena};
     for (size_t i = 0; i < arguments.count; i++)
         quoin_text_format(&types, "%s%s", i ? ", " : "", QUOIN_SPELL(p, arguments.items[i]->type));
-    QUOIN_RAISE(p, p->builder.location, "no form of '%s' takes (%s)", name->text,
+    QUOIN_RAISE(p, p->builder.location, "no form of '%s' takes (%s)", name,
                 quoin_text_string(&types));
 }
 
@@ -142,9 +144,63 @@ static quoin_function *choose(quoin_parser *p, quoin_name *name, quoin_function 
             }
         }
     }
-    if (!best)
-        refuse_arguments(p, name, arguments);
     return best;
+}
+
+/* ---- Arguments that a builtin would change ---- */
+
+void quoin_warn_of_conversion(quoin_parser *p, const char *name, const quoin_value *argument,
+                              const quoin_ctype *to) {
+    quoin_warn(p->context, argument->location,
+               "'%s' takes this '%s' as '%s', which may change its value; %s", name,
+               QUOIN_SPELL(p, argument->type), QUOIN_SPELL(p, to),
+               !strcmp(name, "abs") ? "use 'fabs', or a cast"
+               : !strcmp(name, "fabs") || !strcmp(name, "fmin") || !strcmp(name, "fmax")
+                   ? quoin_arena_format(p->arena, "use '%s', or a cast", name + 1)
+                   : "use a cast if that is meant");
+}
+
+/* Whether a scalar is a constant that keeps its value as the other kind. */
+static bool converts_exactly(quoin_parser *p, const quoin_value *value, quoin_ckind to) {
+    if (!quoin_value_is_constant(value))
+        return false;
+    quoin_ckind from = value->type->kind;
+    quoin_position outer = quoin_block_discard(p);
+    const quoin_ir_node *back =
+        quoin_lane_convert(p, quoin_lane_convert(p, value->lanes[0], from, to), to, from);
+    quoin_block_leave(p, outer);
+    return quoin_ir_is_const(back) && back->immediate == value->lanes[0]->immediate;
+}
+
+/* A float that becomes an integer is always suspect. An integer that becomes a float or a narrower
+ * integer is so only where no other argument asks for that type: x does in pow(x, n), and n does in
+ * mul24(n, get_local_id(0)). OpenCL has no such call, since it would be ambiguous. */
+static void check_conversions(quoin_parser *p, const char *name, const quoin_function *function,
+                              quoin_arguments arguments) {
+    bool has_only_integers = true, has_exact = false;
+    for (size_t i = 0; i < arguments.count; i++) {
+        const quoin_ctype *from = arguments.items[i]->type;
+        has_only_integers &= quoin_c_is_integer(from);
+        has_exact |= from->kind == parameter_type(function, i)->kind;
+    }
+    bool is_overloaded = function->name->meaning->builtins->next_overload != NULL;
+    for (size_t i = 0; i < arguments.count; i++) {
+        const quoin_value *argument = arguments.items[i];
+        const quoin_ctype *from = argument->type, *to = parameter_type(function, i);
+        if (!quoin_c_is_number(from) || !quoin_c_is_number(to) || from->lanes > 1)
+            continue;
+        bool is_suspect =
+            quoin_c_is_float(from) ? !quoin_c_is_float(to) && to->kind != QUOIN_C_BOOL
+            : quoin_c_is_float(to)
+                ? has_only_integers && from->size >= quoin_ckind_size(to->kind)
+                : is_overloaded && !has_exact && from->size > quoin_ckind_size(to->kind);
+        /* Even if its value stays, abs(-3.0f) gives an integer. */
+        bool changes_result = quoin_c_is_float(from) && arguments.count == 1;
+        if (is_suspect && (changes_result || !converts_exactly(p, argument, to->kind))) {
+            quoin_warn_of_conversion(p, name, argument, quoin_scalar_type(p, to->kind));
+            return;
+        }
+    }
 }
 
 /* ---- Calling ---- */
@@ -209,14 +265,17 @@ static const quoin_value *call_by_lanes(quoin_parser *p, quoin_function *functio
     return type->lanes ? result : quoin_value_void(p);
 }
 
-const quoin_value *quoin_call(quoin_parser *p, quoin_name *name, quoin_function *own,
-                              quoin_arguments arguments) {
-    quoin_function *function = choose(p, name, own, arguments);
+static const quoin_value *call_chosen(quoin_parser *p, const char *name, quoin_function *function,
+                                      quoin_arguments arguments) {
+    if (!function)
+        refuse_arguments(p, name, arguments);
     const quoin_instance *instance = function->instance;
-    quoin_expect_arguments(p, name->text, arguments, function->type->members.count);
+    quoin_expect_arguments(p, name, arguments, function->type->members.count);
     if (instance && instance->missing)
-        QUOIN_RAISE(p, p->builder.location, "this '%s' is unsupported: this device has no %s",
-                    name->text, instance->missing);
+        QUOIN_RAISE(p, p->builder.location, "this '%s' is unsupported: this device has no %s", name,
+                    instance->missing);
+    if (instance && !p->in_library)
+        check_conversions(p, name, function, arguments);
     uint32_t lanes = lanes_of_call(function, arguments);
     const quoin_value *result = lanes > 1 ? call_by_lanes(p, function, arguments, lanes)
                                           : call_function(p, function, arguments.items);
@@ -224,4 +283,14 @@ const quoin_value *quoin_call(quoin_parser *p, quoin_name *name, quoin_function 
         return result;
     quoin_ckind tested = parameter_type(function, 0)->kind;
     return quoin_value_from_tests(p, quoin_ctype_basic(&p->types, tested, lanes), result->lanes);
+}
+
+const quoin_value *quoin_call(quoin_parser *p, quoin_name *name, quoin_function *own,
+                              quoin_arguments arguments) {
+    return call_chosen(p, name->text, choose(p, name, own, arguments), arguments);
+}
+
+const quoin_value *quoin_call_as(quoin_parser *p, const char *shown, quoin_name *name,
+                                 quoin_arguments arguments) {
+    return call_chosen(p, shown, choose(p, name, NULL, arguments), arguments);
 }

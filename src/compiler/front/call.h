@@ -20,6 +20,12 @@ void quoin_expect_arguments(quoin_parser *p, const char *name, quoin_arguments a
 /* Calls the best of the program's overloads, if any, and the library's. */
 const quoin_value *quoin_call(quoin_parser *p, quoin_name *name, quoin_function *own,
                               quoin_arguments arguments);
+/* Calls the library's function, and shows another name in messages. */
+const quoin_value *quoin_call_as(quoin_parser *p, const char *shown, quoin_name *name,
+                                 quoin_arguments arguments);
+/* Says that a builtin takes the argument as a type that may not hold its value. */
+void quoin_warn_of_conversion(quoin_parser *p, const char *name, const quoin_value *argument,
+                              const quoin_ctype *to);
 
 /* ---- intrinsic.c, matrix.c and primitive.c ---- */
 
@@ -28,6 +34,11 @@ const quoin_value *quoin_call(quoin_parser *p, quoin_name *name, quoin_function 
 const quoin_value *quoin_parse_intrinsic(quoin_parser *p, const quoin_name *name);
 const quoin_value *quoin_parse_matrix_call(quoin_parser *p, const quoin_name *name);
 const quoin_value *quoin_parse_primitive(quoin_parser *p, const quoin_name *name);
+
+/* ---- expression.c ---- */
+
+/* The part of the object that a member's name, and the postfix operators after it, lead to. */
+const quoin_value *quoin_parse_members(quoin_parser *p, const quoin_value *object);
 
 /* ---- printf.c ---- */
 

@@ -227,8 +227,15 @@ const quoin_value *quoin_convert(quoin_parser *p, const quoin_value *value, cons
         return convert_pointer(p, value, to, false);
     if (to->kind == QUOIN_C_BOOL && is_scalar(from))
         return retype(p, value, to, quoin_condition(p, value));
+    if (is_scalar(from) && is_scalar(to) &&
+        (from->kind == QUOIN_C_POINTER ? quoin_c_is_integer(to)
+                                       : to->kind == QUOIN_C_POINTER && quoin_c_is_integer(from))) {
+        quoin_warn(p->context, value->location, "'%s' is used as '%s' without a cast",
+                   QUOIN_SPELL(p, from), QUOIN_SPELL(p, to));
+        return quoin_cast(p, value, to);
+    }
     if (!quoin_c_is_number(from) || !quoin_c_is_number(to))
-        refuse(p, value, to, is_scalar(from) && is_scalar(to) ? " without a cast" : "");
+        refuse(p, value, to, "");
     if (from->lanes > 1)
         refuse(p, value, to,
                from->lanes == to->lanes ? quoin_arena_format(p->arena, "; use convert_%s", to->name)

@@ -3,6 +3,8 @@
 #include <string.h>
 
 #include "compiler/front/call.h"
+#include "compiler/front/clang.h"
+#include "compiler/front/generic.h"
 #include "compiler/front/hint.h"
 #include "compiler/front/library.h"
 #include "compiler/front/statement.h"
@@ -39,9 +41,37 @@ static const quoin_value *use_symbol(quoin_parser *p, quoin_symbol *symbol) {
     return value;
 }
 
-/* name | name '(' arguments ')' */
-static const quoin_value *parse_name(quoin_parser *p) {
-    quoin_name *name = take(p)->name;
+static bool names_own_function(const quoin_name *name) {
+    return !strcmp(name->text, "__func__") || !strcmp(name->text, "__FUNCTION__") ||
+           !strcmp(name->text, "__PRETTY_FUNCTION__");
+}
+
+static const quoin_value *parse_name(quoin_parser *p, const quoin_token *token);
+
+/* Parses the operand that a construct chose, and returns to the construct's end. A lone name is
+ * parsed as if it stood there, so that it may be a function that the next tokens call. */
+static const quoin_value *parse_chosen(quoin_parser *p, const quoin_token *chosen) {
+    const quoin_token *end = p->token;
+    p->token = chosen;
+    if (quoin_at_identifier(p) &&
+        (chosen[1].kind == QUOIN_TOKEN_COMMA || chosen[1].kind == QUOIN_TOKEN_RIGHT_PAREN)) {
+        p->token = end;
+        quoin_nest(p);
+        const quoin_value *value = parse_name(p, chosen);
+        quoin_unnest(p);
+        return value;
+    }
+    const quoin_value *value = quoin_parse_assignment(p);
+    if (!quoin_at(p, QUOIN_TOKEN_COMMA))
+        quoin_expect(p, QUOIN_TOKEN_RIGHT_PAREN);
+    p->token = end;
+    return value;
+}
+
+/* What follows a name: [ '(' arguments ')' ] */
+static const quoin_value *parse_name(quoin_parser *p, const quoin_token *token) {
+    quoin_name *name = token->name;
+    p->builder.location = token->location;
     quoin_symbol *symbol = quoin_symbol_find(p, name);
     bool is_call = quoin_at(p, QUOIN_TOKEN_LEFT_PAREN);
     /* Allow a call to a builtin, such as min, even where a variable has the same name. */
@@ -50,8 +80,12 @@ static const quoin_value *parse_name(quoin_parser *p) {
         return use_symbol(p, symbol);
 
     const char *function = p->builder.function->name;
-    if (function && !strcmp(name->text, "__func__"))
+    if (function && names_own_function(name))
         return quoin_string_value(p, function, strlen(function), p->builder.location);
+    if (!symbol && !strcmp(name->text, "_Generic"))
+        return parse_chosen(p, quoin_choose_generic(p));
+    if (!symbol && !strcmp(name->text, "__builtin_choose_expr"))
+        return parse_chosen(p, quoin_choose_by_constant(p));
     const quoin_value *value = NULL;
     if (!symbol && p->in_library) {
         value = quoin_parse_primitive(p, name);
@@ -61,6 +95,8 @@ static const quoin_value *parse_name(quoin_parser *p) {
     }
     if (!symbol && !value)
         value = quoin_parse_intrinsic(p, name);
+    if (!symbol && !value)
+        value = quoin_parse_clang_builtin(p, name);
     if (!symbol && !value)
         value = quoin_parse_matrix_call(p, name);
     if (value)
@@ -91,13 +127,17 @@ static const quoin_value *parse_primary(quoin_parser *p) {
     if (quoin_at(p, QUOIN_TOKEN_STRING))
         return quoin_parse_string(p);
     if (quoin_at_identifier(p))
-        return parse_name(p);
+        return parse_name(p, quoin_advance(p));
     if (quoin_accept_keyword(p, QUOIN_KEYWORD_TRUE))
         return quoin_value_integer(p, QUOIN_C_BOOL, 1);
     if (quoin_accept_keyword(p, QUOIN_KEYWORD_FALSE))
         return quoin_value_integer(p, QUOIN_C_BOOL, 0);
     if (!quoin_accept(p, QUOIN_TOKEN_LEFT_PAREN))
         quoin_expected(p, "an expression");
+    if (quoin_at_identifier(p) && p->token[1].kind == QUOIN_TOKEN_RIGHT_PAREN) {
+        p->token += 2; /* (min)(a, b) calls the function, and not a macro of its name */
+        return parse_name(p, p->token - 2);
+    }
     const quoin_value *value = quoin_at(p, QUOIN_TOKEN_LEFT_BRACE)
                                    ? quoin_parse_statement_expression(p)
                                    : quoin_parse_expression(p);
@@ -225,6 +265,10 @@ static const quoin_value *parse_postfix(quoin_parser *p, const quoin_value *valu
         default: return value;
         }
     }
+}
+
+const quoin_value *quoin_parse_members(quoin_parser *p, const quoin_value *object) {
+    return parse_postfix(p, member(p, object, quoin_expect_identifier(p)));
 }
 
 /* ---- Casts, and the literals that look like them ---- */
@@ -422,7 +466,7 @@ static const quoin_value *parse_binary(quoin_parser *p, int floor) {
     return left;
 }
 
-/* conditional: binary [ '?' expression ':' conditional ] */
+/* conditional: binary [ '?' [ expression ] ':' conditional ] */
 static const quoin_value *parse_conditional(quoin_parser *p) {
     const quoin_value *condition = parse_binary(p, 0);
     if (!quoin_at(p, QUOIN_TOKEN_QUESTION))
@@ -433,7 +477,8 @@ static const quoin_value *parse_conditional(quoin_parser *p) {
     quoin_ir_block *outer = p->builder.block;
     quoin_nest(p);
     p->builder.block = &branches[0].code;
-    branches[0].value = quoin_value_load(p, quoin_parse_expression(p));
+    branches[0].value =
+        quoin_at(p, QUOIN_TOKEN_COLON) ? condition : quoin_value_load(p, quoin_parse_expression(p));
     quoin_expect(p, QUOIN_TOKEN_COLON);
     p->builder.block = &branches[1].code;
     branches[1].value = quoin_value_load(p, parse_conditional(p));

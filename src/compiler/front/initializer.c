@@ -6,7 +6,7 @@
  */
 #include <string.h>
 
-#include "compiler/front/syntax.h"
+#include "compiler/front/generic.h"
 
 typedef struct reader {
     quoin_parser *p;
@@ -21,6 +21,12 @@ typedef struct object {
     const quoin_ctype *type;
     uint64_t offset;
 } object;
+
+/* A designator [first ... last], and those before it. Its value is read for the last element. */
+typedef struct range {
+    const struct range *outer;
+    uint64_t copies, stride; /* how many elements precede the last, and their size */
+} range;
 
 static uint64_t read_value(reader *r, object whole);
 
@@ -60,21 +66,32 @@ static void read_rest(reader *r, object whole, uint64_t index) {
     }
 }
 
-/* designator: '[' constant ']' | '.' name
+static uint64_t read_index(quoin_parser *p, const quoin_ctype *type, quoin_location location) {
+    int64_t index = quoin_parse_integer(p, "a designator's index");
+    if (type->kind != QUOIN_C_ARRAY || index < 0 || index >= QUOIN_MAX_OBJECT_BYTES ||
+        (uint64_t)index >= child_count(type))
+        QUOIN_RAISE(p, location, "'%s' has no element %lld", QUOIN_SPELL(p, type),
+                    (long long)index);
+    return (uint64_t)index;
+}
+
+/* designator: '[' constant [ '...' constant ] ']' | '.' name
  *
  * If the name is inside an unnamed member, gives that member's index and leaves the designator
  * unread.
  */
-static uint64_t read_designator(quoin_parser *p, const quoin_ctype *type) {
+static uint64_t read_designator(quoin_parser *p, const quoin_ctype *type, range *span) {
     const quoin_token *token = quoin_advance(p);
     if (token->kind == QUOIN_TOKEN_LEFT_BRACKET) {
-        int64_t index = quoin_parse_integer(p, "a designator's index");
+        uint64_t first = read_index(p, type, token->location);
+        uint64_t last =
+            quoin_accept(p, QUOIN_TOKEN_ELLIPSIS) ? read_index(p, type, token->location) : first;
         quoin_expect(p, QUOIN_TOKEN_RIGHT_BRACKET);
-        if (type->kind != QUOIN_C_ARRAY || index < 0 || index >= QUOIN_MAX_OBJECT_BYTES ||
-            (uint64_t)index >= child_count(type))
-            QUOIN_RAISE(p, token->location, "'%s' has no element %lld", QUOIN_SPELL(p, type),
-                        (long long)index);
-        return (uint64_t)index;
+        if (last < first)
+            QUOIN_RAISE(p, token->location, "this range of elements is empty");
+        span->copies = last - first;
+        span->stride = type->target.type->size;
+        return last;
     }
     const quoin_token *name = quoin_expect_identifier(p);
     const quoin_member *member =
@@ -87,19 +104,38 @@ static uint64_t read_designator(quoin_parser *p, const quoin_ctype *type) {
     return (uint64_t)(member - type->members.items);
 }
 
+/* Gives the parts from `first` on to each range's other elements. Their code runs only once. */
+static void repeat_parts(reader *r, size_t first, const range *span) {
+    for (; span; span = span->outer) {
+        size_t end = r->out->parts.count;
+        r->p->operation_count += span->copies * (end - first);
+        quoin_check_size(r->p);
+        for (uint64_t copy = 1; copy <= span->copies && first < end; copy++) {
+            for (size_t i = first; i < end; i++) {
+                quoin_initial part = r->out->parts.items[i];
+                add_part(r, (object){part.type, part.offset - copy * span->stride}, part.value);
+            }
+        }
+    }
+}
+
 /* designator { designator } '=' value. Returns the index of the first. */
-static uint64_t read_designated(reader *r, object whole) {
-    uint64_t index = read_designator(r->p, whole.type);
+static uint64_t read_designated(reader *r, object whole, const range *outer) {
+    range span = {.outer = outer};
+    uint64_t index = read_designator(r->p, whole.type, &span);
+    const range *ranges = span.copies ? &span : outer;
     object inner = child(whole, index);
     r->out->has_designators = true;
     if (is_designator(r->p->token)) {
-        read_rest(r, inner, read_designated(r, inner) + 1);
+        read_rest(r, inner, read_designated(r, inner, ranges) + 1);
     } else {
+        size_t first = r->out->parts.count;
         quoin_expect(r->p, QUOIN_TOKEN_ASSIGN);
         if (quoin_c_is_aggregate(inner.type) && quoin_at(r->p, QUOIN_TOKEN_LEFT_BRACE) &&
-            inner.offset < r->out->end)
+            (inner.offset < r->out->end || (ranges && r->out->end)))
             add_part(r, inner, NULL);
         read_value(r, inner);
+        repeat_parts(r, first, ranges);
     }
     return index;
 }
@@ -110,8 +146,17 @@ static bool list_continues(quoin_parser *p) {
     return !quoin_accept(p, QUOIN_TOKEN_RIGHT_BRACE);
 }
 
-static _Noreturn void refuse_excess(quoin_parser *p, const quoin_ctype *type) {
-    QUOIN_RAISE(p, p->token->location, "too many values for '%s'", QUOIN_SPELL(p, type));
+/* Skips a value that has no place. Only the first in a list gets the warning. */
+static void skip_excess(quoin_parser *p, const quoin_ctype *type, bool is_first) {
+    if (is_first)
+        quoin_warn(p->context, p->token->location, "too many values for '%s'; these are ignored",
+                   QUOIN_SPELL(p, type));
+    quoin_skip_operand(p);
+}
+
+static void skip_rest(quoin_parser *p, const quoin_ctype *type) {
+    for (bool is_first = true; list_continues(p); is_first = false)
+        skip_excess(p, type, is_first);
 }
 
 static bool is_text(const quoin_ctype *type) {
@@ -125,9 +170,9 @@ static uint64_t read_text(reader *r, object whole) {
     p->builder.location = p->token->location;
     quoin_text text = quoin_parse_string_bytes(p);
     if (text.size > child_count(whole.type))
-        QUOIN_RAISE(p, p->builder.location, "a string of %zu characters does not fit in '%s'",
-                    text.size, QUOIN_SPELL(p, whole.type));
-    for (size_t i = 0; i < text.size; i++) {
+        quoin_warn(p->context, p->builder.location, "a string of %zu characters is cut to fit '%s'",
+                   text.size, QUOIN_SPELL(p, whole.type));
+    for (size_t i = 0; i < text.size && i < child_count(whole.type); i++) {
         const quoin_value *byte = quoin_value_integer(p, QUOIN_C_UCHAR, (uint8_t)text.data[i]);
         add_part(r, child(whole, i), quoin_convert(p, byte, whole.type->target.type));
         quoin_check_size(p);
@@ -143,17 +188,16 @@ static uint64_t read_list(reader *r, object whole) {
         return 0;
     if (is_text(whole.type) && quoin_at(p, QUOIN_TOKEN_STRING)) {
         reached = read_text(r, whole);
-        if (list_continues(p))
-            refuse_excess(p, whole.type);
+        skip_rest(p, whole.type);
         return reached;
     }
     do {
         if (is_designator(p->token))
-            index = read_designated(r, whole);
+            index = read_designated(r, whole, NULL);
         else if (index < child_count(whole.type))
             read_value(r, child(whole, index));
         else
-            refuse_excess(p, whole.type);
+            skip_excess(p, whole.type, index == child_count(whole.type));
         index++;
         reached = QUOIN_MAX(reached, index);
     } while (list_continues(p));
@@ -166,6 +210,20 @@ static const quoin_value *take_expression(reader *r) {
     return quoin_value_load(r->p, value);
 }
 
+static const quoin_value *read_lanes(reader *r, const quoin_ctype *type);
+
+/* One value in the braces of a scalar or a vector. It may have braces of its own. */
+static const quoin_value *read_lane(reader *r, const quoin_ctype *type) {
+    quoin_parser *p = r->p;
+    if (!quoin_accept(p, QUOIN_TOKEN_LEFT_BRACE))
+        return take_expression(r);
+    quoin_nest(p);
+    const quoin_value *value =
+        read_lanes(r, type->lanes > 1 ? quoin_scalar_type(p, type->kind) : type);
+    quoin_unnest(p);
+    return value;
+}
+
 /* What follows the '{' of a scalar or a vector. Lanes that it leaves out are zero. */
 static const quoin_value *read_lanes(reader *r, const quoin_ctype *type) {
     quoin_parser *p = r->p;
@@ -174,9 +232,7 @@ static const quoin_value *read_lanes(reader *r, const quoin_ctype *type) {
         return result;
     uint32_t count = 0;
     do {
-        if (count == type->lanes)
-            refuse_excess(p, type);
-        const quoin_value *part = take_expression(r);
+        const quoin_value *part = read_lane(r, type);
         uint32_t lanes = QUOIN_MAX(part->type->lanes, 1);
         if (count + lanes > type->lanes)
             QUOIN_RAISE(p, part->location, "too many values for '%s'", QUOIN_SPELL(p, type));
@@ -185,7 +241,9 @@ static const quoin_value *read_lanes(reader *r, const quoin_ctype *type) {
         memcpy(result->lanes + count, part->lanes, lanes * sizeof *part->lanes);
         result->location = part->location;
         count += lanes;
-    } while (list_continues(p));
+    } while (type->lanes > 1 && list_continues(p));
+    if (type->lanes == 1)
+        skip_rest(p, type);
     return result;
 }
 

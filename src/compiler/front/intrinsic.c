@@ -1,5 +1,4 @@
 /* intrinsic.c: the builtins that cannot be written in the kernel language, such as printf. */
-#include <math.h>
 #include <string.h>
 
 #include "compiler/front/call.h"
@@ -68,12 +67,6 @@ static const quoin_value *tensor_field(quoin_parser *p, const char *name, quoin_
                                            quoin_ir_const(b, QUOIN_IR_I64, beyond)));
 }
 
-static const quoin_value *real(quoin_parser *p, quoin_ckind kind, double value) {
-    const quoin_ctype *type = quoin_scalar_type(p, kind);
-    quoin_check_supported(p, type, p->builder.location);
-    return quoin_value_of(p, type, quoin_ir_real(&p->builder, quoin_ctype_ir(type), value));
-}
-
 /* The T of as_T, or NULL. */
 static const quoin_ctype *reinterpreted_type(quoin_parser *p, const quoin_name *name) {
     if (strncmp(name->text, "as_", 3) != 0)
@@ -84,17 +77,13 @@ static const quoin_ctype *reinterpreted_type(quoin_parser *p, const quoin_name *
 }
 
 /*    id        name                 arguments, or -1 */
-#define INTRINSICS(X)                 \
-    X(PRINTF, "printf", -1)           \
-    X(ASSERT, "assert", 1)            \
-    X(LENGTH, "quoin_len", 1)         \
-    X(RANK, "quoin_rank", 1)          \
-    X(SHAPE, "quoin_shape", 2)        \
-    X(STRIDE, "quoin_stride", 2)      \
-    X(EXPECT, "__builtin_expect", 2)  \
-    X(FLOAT_INF, "__builtin_inff", 0) \
-    X(DOUBLE_INF, "__builtin_inf", 0) \
-    X(FLOAT_NAN, "__builtin_nanf", 1)
+#define INTRINSICS(X)          \
+    X(PRINTF, "printf", -1)    \
+    X(ASSERT, "assert", 1)     \
+    X(LENGTH, "quoin_len", 1)  \
+    X(RANK, "quoin_rank", 1)   \
+    X(SHAPE, "quoin_shape", 2) \
+    X(STRIDE, "quoin_stride", 2)
 
 enum {
 #define X(id, name, count) INTRINSIC_##id,
@@ -141,10 +130,6 @@ const quoin_value *quoin_parse_intrinsic(quoin_parser *p, const quoin_name *name
         return tensor_field(p, text, arguments, offsetof(quoin_abi_layout, shape), 1);
     case INTRINSIC_STRIDE:
         return tensor_field(p, text, arguments, offsetof(quoin_abi_layout, strides), 0);
-    case INTRINSIC_EXPECT: return arguments.items[0];
-    case INTRINSIC_FLOAT_INF: return real(p, QUOIN_C_FLOAT, INFINITY);
-    case INTRINSIC_DOUBLE_INF: return real(p, QUOIN_C_DOUBLE, INFINITY);
-    case INTRINSIC_FLOAT_NAN: return real(p, QUOIN_C_FLOAT, NAN);
     default:
         quoin_check_supported(p, as, p->builder.location);
         return quoin_reinterpret(p, arguments.items[0], as);

@@ -188,9 +188,9 @@ static const quoin_value *pointer_binary(quoin_parser *p, quoin_token_kind op, c
         return offset_pointer(p, a, b, op == QUOIN_TOKEN_MINUS);
 
     bool compares = operations[op].compares;
-    if (compares && quoin_value_is_null(b) && a->type->kind == QUOIN_C_POINTER)
+    if (compares && (b_is_index || quoin_value_is_null(b)) && a->type->kind == QUOIN_C_POINTER)
         b = quoin_convert(p, b, a->type);
-    else if (compares && quoin_value_is_null(a) && b->type->kind == QUOIN_C_POINTER)
+    else if (compares && (a_is_index || quoin_value_is_null(a)) && b->type->kind == QUOIN_C_POINTER)
         a = quoin_convert(p, a, b->type);
     if (a->type->kind != b->type->kind || a->type->target.space != b->type->target.space ||
         !(compares || (op == QUOIN_TOKEN_MINUS && quoin_ctype_same(a->type, b->type))))

@@ -1,5 +1,6 @@
 /* preprocess_query.c: Clang's __has_include, __has_builtin, __has_attribute, __has_feature and
  * __has_extension. Each answers for Quoin, so a program takes its fallback for what Quoin lacks. */
+#include "compiler/front/clang.h"
 #include "compiler/front/preprocess_state.h"
 
 /* Those that attribute.c obeys, and hints that mean the same when they are ignored. */
@@ -25,10 +26,6 @@ static bool is_listed(const char *list, const quoin_name *name) {
     return false;
 }
 
-static bool has_builtin(const quoin_name *name) {
-    return is_listed("__builtin_expect __builtin_inf __builtin_inff __builtin_nanf ", name);
-}
-
 static bool has_include(quoin_preprocessor *pp, quoin_location location,
                         const quoin_tokens *argument) {
     quoin_text text = {.arena = &pp->context->arena};
@@ -51,7 +48,7 @@ bool quoin_preprocess_query(quoin_preprocessor *pp, const quoin_token *query,
         quoin_raise(pp->context, query->location, "'%s' takes one name", query->name->text);
     const quoin_name *name = argument->items->name;
     if (quoin_token_spells(query, "__has_builtin"))
-        return has_builtin(name);
+        return quoin_is_clang_builtin(name->text);
     if (quoin_token_spells(query, "__has_attribute"))
         return is_listed(attributes, name);
     return is_listed(features, name) ||

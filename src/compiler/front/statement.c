@@ -1,6 +1,8 @@
 /* statement.c: statements, as structured control flow. */
 #include "compiler/front/statement.h"
 
+#include <string.h>
+
 #include "compiler/front/hint.h"
 
 /* In a longer chain of "else if", the IFs follow one another instead of nesting, so that its length
@@ -201,6 +203,29 @@ static void parse_return(quoin_parser *p) {
     quoin_ir_emit(&p->builder, QUOIN_OP_RETURN, QUOIN_IR_VOID, type->lanes, value->lanes);
 }
 
+/* '__asm__' [ 'volatile' ] '(' string { ':' [ operand { ',' operand } ] } ')' ';'
+ *
+ * Only without instructions or results, as programs use it to restrain an optimizer. The clobber
+ * "memory" becomes a fence. */
+static void parse_empty_assembly(quoin_parser *p, const quoin_token *keyword) {
+    quoin_accept_keyword(p, QUOIN_KEYWORD_VOLATILE);
+    quoin_expect(p, QUOIN_TOKEN_LEFT_PAREN);
+    bool is_empty = quoin_at(p, QUOIN_TOKEN_STRING) && !quoin_parse_string_bytes(p).size;
+    while (is_empty && (quoin_accept(p, QUOIN_TOKEN_COLON) || quoin_accept(p, QUOIN_TOKEN_COMMA))) {
+        quoin_text constraint = quoin_parse_string_bytes(p);
+        is_empty = quoin_text_string(&constraint)[0] != '=';
+        if (quoin_at(p, QUOIN_TOKEN_LEFT_PAREN))
+            quoin_parse_parenthesized(p);
+        else if (!strcmp(quoin_text_string(&constraint), "memory"))
+            quoin_ir_emit(&p->builder, QUOIN_OP_FENCE, QUOIN_IR_VOID, 0, NULL)->immediate =
+                QUOIN_IR_FENCE_LOCAL | QUOIN_IR_FENCE_GLOBAL;
+    }
+    if (!is_empty)
+        QUOIN_RAISE(p, keyword->location, "inline assembly is unsupported");
+    quoin_expect(p, QUOIN_TOKEN_RIGHT_PAREN);
+    quoin_expect(p, QUOIN_TOKEN_SEMICOLON);
+}
+
 /* ---- Any statement ---- */
 
 /* Labels, and hints that may belong to a loop. Returns the LOOP's immediate. */
@@ -241,7 +266,7 @@ static void parse_keyword_statement(quoin_parser *p, quoin_keyword keyword, uint
     case QUOIN_KEYWORD_CONTINUE: parse_jump(p, keyword == QUOIN_KEYWORD_BREAK); break;
     case QUOIN_KEYWORD_RETURN: parse_return(p); break;
     case QUOIN_KEYWORD_GOTO: quoin_parse_goto(p); break;
-    default: QUOIN_RAISE(p, token->location, "'%s' is unsupported", token->name->text);
+    default: parse_empty_assembly(p, token); break;
     }
 }
 
