@@ -3,6 +3,7 @@
 #include "testing.h"
 
 #include "compiler/front/library.h"
+#include "compiler/front/link.h"
 #include "compiler/front/syntax.h"
 #include "compiler/ir/verify.h"
 
@@ -53,7 +54,9 @@ static void lower_definition(quoin_context *context, void *argument) {
     quoin_definition_read_variables(p->arena, definition);
     use_names(p, work, definition, 0, "");
     quoin_library_define_called(p);
-    quoin_check_calls(p);
+    quoin_linker *linker = quoin_linker_create(context, &module);
+    quoin_link_end_unit(linker, p);
+    quoin_link(linker);
     quoin_ir_verify_module(context, &module);
 }
 
