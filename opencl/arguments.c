@@ -114,6 +114,8 @@ cl_int clGetKernelArgInfo(cl_kernel self, cl_uint index, cl_kernel_arg_info name
         return CL_INVALID_KERNEL;
     if (index >= self->argument_count)
         return CL_INVALID_ARG_INDEX;
+    if (!self->has_argument_info)
+        return CL_KERNEL_ARG_INFO_NOT_AVAILABLE;
     const quoin_parameter_info *parameter = quoin_kernel_parameter(self->any, index);
     switch (name) {
     case CL_KERNEL_ARG_ADDRESS_QUALIFIER: return PUT_INFO(to, cl_uint, spaces[parameter->kind]);

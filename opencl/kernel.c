@@ -1,8 +1,21 @@
 /* kernel.c: kernels. */
-#include <stdio.h>
-
-#include "device.h"
 #include "kernel.h"
+#include "device.h"
+
+/* Keeps the program from being built again, until let_go. NULL if it has no executable. */
+static quoin_program *hold(cl_program program) {
+    pthread_mutex_lock(&program->base.context->lock);
+    quoin_program *built = program->building ? NULL : program_executable(program);
+    program->kernel_count += built != NULL;
+    pthread_mutex_unlock(&program->base.context->lock);
+    return built;
+}
+
+static void let_go(cl_program program) {
+    pthread_mutex_lock(&program->base.context->lock);
+    program->kernel_count--;
+    pthread_mutex_unlock(&program->base.context->lock);
+}
 
 static void kernel_destroy(void *handle) {
     cl_kernel self = handle;
@@ -10,7 +23,7 @@ static void kernel_destroy(void *handle) {
         quoin_kernel_release(self->kernels[i]);
     free(self->arguments);
     free(self->values);
-    self->program->kernel_count--;
+    let_go(self->program);
     release(self->program);
 }
 
@@ -28,17 +41,21 @@ static bool same_parameters(quoin_kernel *a, quoin_kernel *b) {
 static cl_int find_kernels(cl_kernel self, const char *name) {
     for (cl_uint i = 0; i < MAX_DEVICES; i++) {
         const program_build *build = &self->program->builds[i];
-        if (build->status != CL_BUILD_SUCCESS)
+        if (build->status != CL_BUILD_SUCCESS || !build->kernels)
             continue;
-        self->kernels[i] = quoin_kernel_create(build->program, name);
-        cl_int status = context_report(self->base.context, quoin_kernel_check(self->kernels[i]));
+        /* For a name that is missing, Quoin's error lists those that the program has. */
+        quoin_kernel *found = build_find_kernel(build, name);
+        self->kernels[i] =
+            found ? quoin_kernel_retain(found) : quoin_kernel_create(build->program, name);
+        cl_int status = context_report(self->base.context, quoin_kernel_prepare(self->kernels[i]));
         if (status)
             return status == CL_INVALID_VALUE ? CL_INVALID_KERNEL_NAME : status;
         if (self->any && !same_parameters(self->any, self->kernels[i]))
             return CL_INVALID_KERNEL_DEFINITION;
         self->any = self->kernels[i];
+        self->has_argument_info |= build->has_argument_info;
     }
-    return self->any ? CL_SUCCESS : CL_INVALID_PROGRAM_EXECUTABLE;
+    return CL_SUCCESS;
 }
 
 cl_kernel clCreateKernel(cl_program program, const char *name, cl_int *result) {
@@ -46,23 +63,21 @@ cl_kernel clCreateKernel(cl_program program, const char *name, cl_int *result) {
         return created(NULL, CL_INVALID_PROGRAM, result);
     if (!name)
         return created(NULL, CL_INVALID_VALUE, result);
+    if (!hold(program))
+        return created(NULL, CL_INVALID_PROGRAM_EXECUTABLE, result);
     cl_kernel self =
         object_create(sizeof *self, KIND_KERNEL, program->base.context, kernel_destroy);
-    if (!self)
+    if (!self) {
+        let_go(program);
         return created(NULL, CL_OUT_OF_HOST_MEMORY, result);
+    }
     self->program = retain(program);
-    program->kernel_count++;
     cl_int status = find_kernels(self, name);
     return created(self, status ? status : arguments_allocate(self), result);
 }
 
-cl_int clCreateKernelsInProgram(cl_program program, cl_uint capacity, cl_kernel *kernels,
-                                cl_uint *count) {
-    if (!object_is(program, KIND_PROGRAM))
-        return CL_INVALID_PROGRAM;
-    quoin_program *built = program_executable(program);
-    if (!built)
-        return CL_INVALID_PROGRAM_EXECUTABLE;
+static cl_int create_all(cl_program program, quoin_program *built, cl_uint capacity,
+                         cl_kernel *kernels, cl_uint *count) {
     cl_uint total = (cl_uint)quoin_program_kernel_count(built);
     if (kernels && capacity < total)
         return CL_INVALID_VALUE;
@@ -80,25 +95,31 @@ cl_int clCreateKernelsInProgram(cl_program program, cl_uint capacity, cl_kernel 
     return CL_SUCCESS;
 }
 
+cl_int clCreateKernelsInProgram(cl_program program, cl_uint capacity, cl_kernel *kernels,
+                                cl_uint *count) {
+    if (!object_is(program, KIND_PROGRAM))
+        return CL_INVALID_PROGRAM;
+    quoin_program *built = hold(program);
+    if (!built)
+        return CL_INVALID_PROGRAM_EXECUTABLE;
+    cl_int status = create_all(program, built, capacity, kernels, count);
+    let_go(program);
+    return status;
+}
+
 cl_int clGetKernelInfo(cl_kernel self, cl_kernel_info name, size_t capacity, void *value,
                        size_t *size) {
     info_out to = {capacity, value, size};
     if (!object_is(self, KIND_KERNEL))
         return CL_INVALID_KERNEL;
     const quoin_kernel_info *info = quoin_kernel_describe(self->any);
-    const uint32_t *required = info->required_group_size;
-    char attributes[64] = "";
     switch (name) {
     case CL_KERNEL_FUNCTION_NAME: return put_text(to, info->name);
     case CL_KERNEL_NUM_ARGS: return PUT_INFO(to, cl_uint, self->argument_count);
     case CL_KERNEL_REFERENCE_COUNT: return PUT_INFO(to, cl_uint, self->base.refs);
     case CL_KERNEL_CONTEXT: return PUT_INFO(to, cl_context, self->base.context);
     case CL_KERNEL_PROGRAM: return PUT_INFO(to, cl_program, self->program);
-    case CL_KERNEL_ATTRIBUTES:
-        if (required[0])
-            snprintf(attributes, sizeof attributes, "reqd_work_group_size(%u,%u,%u)", required[0],
-                     required[1], required[2]);
-        return put_text(to, attributes);
+    case CL_KERNEL_ATTRIBUTES: return put_text(to, info->attributes);
     default: return CL_INVALID_VALUE;
     }
 }
@@ -110,8 +131,8 @@ cl_int clGetKernelWorkGroupInfo(cl_kernel self, cl_device_id device, cl_kernel_w
         return CL_INVALID_KERNEL;
     cl_context context = self->base.context;
     cl_uint index;
-    if (!device && context->device_count == 1)
-        device = context->devices[0];
+    if (!device && self->program->device_count == 1)
+        device = context->devices[self->program->devices[0]];
     if (!context_find_device(context, device, &index) || !self->kernels[index])
         return CL_INVALID_DEVICE;
 
@@ -119,7 +140,10 @@ cl_int clGetKernelWorkGroupInfo(cl_kernel self, cl_device_id device, cl_kernel_w
     size_t required[] = {info->required_group_size[0], info->required_group_size[1],
                          info->required_group_size[2]};
     switch (name) {
-    case CL_KERNEL_WORK_GROUP_SIZE: return PUT_INFO(to, size_t, info->max_group_items);
+    case CL_KERNEL_WORK_GROUP_SIZE:
+        return PUT_INFO(to, size_t,
+                        required[0] ? required[0] * required[1] * required[2]
+                                    : info->max_group_items);
     case CL_KERNEL_COMPILE_WORK_GROUP_SIZE: return put_info(to, required, sizeof required);
     case CL_KERNEL_LOCAL_MEM_SIZE: return PUT_INFO(to, cl_ulong, kernel_local_bytes(self, index));
     case CL_KERNEL_PRIVATE_MEM_SIZE: return PUT_INFO(to, cl_ulong, info->private_bytes);

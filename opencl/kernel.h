@@ -16,6 +16,7 @@ struct _cl_kernel {
     cl_program program;
     quoin_kernel *kernels[MAX_DEVICES]; /* NULL where the program is not built */
     quoin_kernel *any;
+    bool has_argument_info;
     cl_uint argument_count;
     kernel_argument *arguments;
     char *values;

@@ -46,12 +46,6 @@ REFUSE(clCreateSubDevices, CL_INVALID_VALUE, cl_device_id a, const cl_device_par
        cl_uint c, cl_device_id *d, cl_uint *e)
 REFUSE_TO_CREATE(cl_program, clCreateProgramWithBuiltInKernels, CL_INVALID_VALUE, cl_context a,
                  cl_uint b, const cl_device_id *c, const char *d)
-REFUSE(clCompileProgram, CL_INVALID_OPERATION, cl_program a, cl_uint b, const cl_device_id *c,
-       const char *d, cl_uint e, const cl_program *f, const char **g, void (*h)(cl_program, void *),
-       void *i)
-REFUSE_TO_CREATE(cl_program, clLinkProgram, CL_LINKER_NOT_AVAILABLE, cl_context a, cl_uint b,
-                 const cl_device_id *c, const char *d, cl_uint e, const cl_program *f,
-                 void (*g)(cl_program, void *), void *h)
 REFUSE_TO_CREATE(cl_mem, clCreateFromGLTexture, CL_INVALID_OPERATION, cl_context a, cl_mem_flags b,
                  cl_GLenum c, cl_GLint d, cl_GLuint e)
 REFUSE_TO_CREATE(cl_mem, clCreatePipe, CL_INVALID_OPERATION, cl_context a, cl_mem_flags b,

@@ -8,7 +8,9 @@
 extern "C" {
 #endif
 
-/* What an out-of-bounds or misaligned access does. */
+/* What an out-of-bounds access does. A misaligned one does the same, except under
+ * QUOIN_BOUNDS_CONTAIN: there a load or a store moves its bytes, and an atomic or a tile fails the
+ * outputs. */
 typedef enum quoin_bounds {
     QUOIN_BOUNDS_REPORT = 0,  /* a read gives 0, a write is dropped, and the outputs fail */
     QUOIN_BOUNDS_CONTAIN = 1, /* the same, but nothing fails */
@@ -33,8 +35,8 @@ typedef struct quoin_header {
 } quoin_header;
 
 typedef enum quoin_program_flag {
-    /* Checks the source as one part of a program, which may use what other parts define. The result
-     * has no kernels. Not for quoin_program_link with several units. */
+    /* Checks the source as part of a program, which may use what other parts define. The result has
+     * no kernels. Of units that are linked, all have it or none. */
     QUOIN_PROGRAM_PART = 1,
     QUOIN_PROGRAM_SEALED = 2 /* nothing is included from the disk */
 } quoin_program_flag;
@@ -87,6 +89,18 @@ QUOIN_API void quoin_kernel_release(quoin_kernel *kernel);
 /* The failure that the kernel carries. Errors that only the device's compiler finds appear at the
  * first launch. A dry-run stream finds them without running the kernel. */
 QUOIN_API QUOIN_MUST_USE quoin_error *quoin_kernel_check(quoin_kernel *kernel);
+
+/* Fails if the kernel carries a failure, or passes a limit of its device whatever its arguments. If
+ * it has reqd_work_group_size, and no image or sampler parameter, this also compiles it for a usual
+ * launch: one that is proved in bounds, with no origin and no overlapping arguments. */
+QUOIN_API QUOIN_MUST_USE quoin_error *quoin_kernel_prepare(quoin_kernel *kernel);
+
+/* Makes and prepares all the program's kernels, on several threads, but compiles none if more than
+ * four have a required size. Also fails if the device has no compiler, unless the cache knows one
+ * of the kernels. The array has room for quoin_program_kernel_count. It gets the kernels in source
+ * order, for the caller to release; or on a failure, NULLs. */
+QUOIN_API QUOIN_MUST_USE quoin_error *quoin_program_prepare(quoin_program *program,
+                                                            quoin_kernel **kernels);
 
 typedef struct quoin_kernel_info {
     const char *name;

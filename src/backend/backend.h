@@ -257,6 +257,8 @@ typedef struct quoin_backend_ops {
      * only for the log. A later call may give more, but never fewer: each program keeps the answer
      * that it got, as part of its identity. */
     quoin_error *(*product_features)(void *device, quoin_source_hook on_source, uint32_t *features);
+    /* Optional. QUOIN_NO_DEVICE if compile would find no compiler now. Runs nothing. */
+    quoin_error *(*check_compiler)(void *device);
     /* Source to the bytes that the cache keeps: a shared object, a cubin, or the MSL itself. */
     quoin_error *(*compile)(void *device, const quoin_pipeline_desc *desc, const char *source,
                             quoin_text *binary);

@@ -141,6 +141,15 @@ static void cpu_page_free(void *native, quoin_page *page) {
         munmap(page->host, page->size);
 }
 
+static quoin_error *check_compiler(void *native) {
+    const quoin_cpu_device *device = native;
+    quoin_text compiler = {0}, path_variable = {0};
+    quoin_error *error = quoin_cpu_toolchain_find(device->toolchain, &compiler, &path_variable);
+    quoin_text_release(&compiler);
+    quoin_text_release(&path_variable);
+    return error;
+}
+
 const quoin_backend_ops quoin_cpu_ops = {
     .name = "cpu",
     .count = cpu_count,
@@ -152,6 +161,7 @@ const quoin_backend_ops quoin_cpu_ops = {
     .page_alloc = cpu_page_alloc,
     .page_import = cpu_page_import,
     .page_free = cpu_page_free,
+    .check_compiler = check_compiler,
     .compile = quoin_cpu_compile,
     .load = quoin_cpu_load,
     .unload = quoin_cpu_unload,

@@ -7,10 +7,8 @@
 
 #include "base/alloc.h"
 #include "runtime/core/reserved.h"
+#include "runtime/launch/threads.h"
 #include "runtime/stream/stream.h"
-
-/* As much as a main thread usually has, since the vendors' compilers run here too. */
-enum { STACK_BYTES = 8 << 20 };
 
 typedef struct task {
     const quoin_kernel_launch *launch;
@@ -22,7 +20,6 @@ typedef struct task_list {
     quoin_stream *stream;
     task *tasks;
     size_t count;
-    atomic_size_t next;
 } task_list;
 
 static int by_position(const task *a, const task *b) {
@@ -48,37 +45,15 @@ static void sort_into_rounds(task *tasks, size_t count) {
     qsort(tasks, count, sizeof *tasks, by_round);
 }
 
-static void *run_tasks(void *argument) {
-    task_list *list = argument;
-    for (size_t i; (i = list->next++) < list->count;) {
-        task *next = &list->tasks[i];
-        if (next->error)
-            continue;
-        quoin_launch_desc desc = *next->launch->launch;
-        desc.flags = QUOIN_LAUNCH_REFUSE;
-        desc.error = &next->error;
-        quoin_launch(list->stream, next->launch->kernel, &desc);
-    }
-    return NULL;
-}
-
-/* A thread that cannot be had only leaves more for the others. */
-static void run_on_threads(task_list *list, size_t thread_count) {
-    pthread_t *threads = quoin_alloc_zeroed(thread_count, sizeof *threads);
-    size_t started = 0;
-    list->next = 0;
-    quoin_error *shortage = NULL;
-    while (threads && started + 1 < thread_count &&
-           !(shortage = quoin_thread_start(&threads[started], STACK_BYTES, run_tasks, list)))
-        started++;
-    if (shortage)
-        quoin_log(list->stream->device, QUOIN_LOG_WARNING, "compiling on fewer threads: %s",
-                  quoin_error_message(shortage));
-    quoin_error_release(shortage);
-    run_tasks(list);
-    for (size_t i = 0; i < started; i++)
-        pthread_join(threads[i], NULL);
-    quoin_free((void *)threads);
+static void run_task(void *context, size_t index) {
+    const task_list *list = context;
+    task *next = &list->tasks[index];
+    if (next->error)
+        return;
+    quoin_launch_desc desc = *next->launch->launch;
+    desc.flags = QUOIN_LAUNCH_REFUSE;
+    desc.error = &next->error;
+    quoin_launch(list->stream, next->launch->kernel, &desc);
 }
 
 /* Consumes the tasks' errors. */
@@ -125,13 +100,13 @@ quoin_error *quoin_precompile(quoin_device *device, const quoin_precompile_desc 
         for (size_t i = 0; i < list.count; i++)
             list.tasks[i].launch = &desc->launches[i];
         sort_into_rounds(list.tasks, list.count);
-        size_t threads = QUOIN_MIN(list.count, desc->threads ? desc->threads : device->processors);
+        size_t threads = desc->threads ? desc->threads : device->processors;
         /* Each launch gets its own code first, or it might make do with the fully checked code. */
         list.stream->any_arguments = false;
-        run_on_threads(&list, threads);
+        quoin_run_on_threads(device, threads, list.count, run_task, &list);
         list.stream->any_arguments = desc->any_arguments;
         if (desc->any_arguments)
-            run_on_threads(&list, threads);
+            quoin_run_on_threads(device, threads, list.count, run_task, &list);
     }
     error = list.tasks ? first_error(&list, desc->launches) : quoin_error_no_memory();
     quoin_free(list.tasks);

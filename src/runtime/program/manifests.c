@@ -82,6 +82,19 @@ quoin_error *quoin_kernel_find_description(quoin_kernel *kernel) {
     return NULL;
 }
 
+bool quoin_description_is_stored(const quoin_program *program, size_t index) {
+    quoin_kernel kernel = {.device = program->device,
+                           .name = quoin_unit_kernel_name(program->unit, index)};
+    quoin_error *error =
+        quoin_unit_identify_kernel(program->unit, index, &kernel.identity, &kernel.places);
+    quoin_digest key = key_of(&kernel, NULL);
+    bool is_stored =
+        !error && quoin_store_has(&kernel.device->cache->store, QUOIN_STORE_MANIFEST, &key);
+    quoin_error_release(error);
+    quoin_free(kernel.places.locations);
+    return is_stored;
+}
+
 void quoin_kernel_save_description(quoin_kernel *kernel) {
     if (atomic_exchange(&kernel->description_is_unsaved, false))
         save(kernel, NULL, &kernel->description);

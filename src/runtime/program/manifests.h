@@ -11,6 +11,9 @@
 /* Sets a new kernel's description. One that was quick to make may not be saved yet. */
 QUOIN_UNLOCKED QUOIN_MUST_USE quoin_error *quoin_kernel_find_description(quoin_kernel *kernel);
 
+/* Whether the disk has the description of one of the program's kernels. Runs no pass. */
+QUOIN_UNLOCKED bool quoin_description_is_stored(const quoin_program *program, size_t index);
+
 /* Saves it if that was put off. For a kernel that has turned out to be used. */
 QUOIN_UNLOCKED void quoin_kernel_save_description(quoin_kernel *kernel);
 

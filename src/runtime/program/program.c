@@ -92,11 +92,12 @@ static quoin_error *check_units(const quoin_program_desc *units, size_t count) {
         return quoin_program_check_desc(count ? units : NULL);
     for (size_t i = 0; i < count; i++) {
         quoin_error *error = quoin_program_check_desc(&units[i]);
-        if (!error && (units[i].language != QUOIN_LANGUAGE_OPENCL_C ||
-                       units[i].bounds != units->bounds || units[i].flags & QUOIN_PROGRAM_PART))
+        if (!error &&
+            (units[i].language != QUOIN_LANGUAGE_OPENCL_C || units[i].bounds != units->bounds ||
+             (units[i].flags ^ units->flags) & QUOIN_PROGRAM_PART))
             error = quoin_error_create(
                 QUOIN_INVALID_ARGUMENT,
-                "units are OpenCL C, with the same bounds and without QUOIN_PROGRAM_PART");
+                "units are OpenCL C, and agree on their bounds and on QUOIN_PROGRAM_PART");
         if (error)
             return quoin_error_wrap(error, "linking unit %zu", i + 1);
     }
