@@ -313,6 +313,32 @@ static void a_misaligned_atomic_fails_and_one_out_of_bounds_does_not(void **stat
     quoin_error_release(quoin_stream_sync(t->stream));
 }
 
+static void so_it_is_with_a_tile(void **state) {
+    fixture *t = *state;
+    given_features(t, QUOIN_FEATURE_TILES, "tiles");
+    quoin_kernel *kernel = given_kernel_from(
+        t,
+        &(quoin_program_desc){
+            .source =
+                "kernel void k(global uchar *bytes, global const int *s) {\n"
+                "    quoin_tile_store((global float *)(bytes + *s), 16, quoin_tile_fill(7));\n"
+                "}\n",
+            .bounds = QUOIN_BOUNDS_CONTAIN},
+        "k");
+    for (int32_t s = 2; s < 5000; s += 4094) {
+        quoin_buffer *bytes = given_buffer(t, NULL, 2048);
+        quoin_launch(t->stream, kernel,
+                     &(quoin_launch_desc){QUOIN_ITEMS(32), .group_size = {32},
+                                          QUOIN_ARGS(bytes, given_buffer(t, &s, sizeof s))});
+        quoin_error *error = quoin_buffer_wait(bytes);
+        if (s == 2)
+            assert_contains(expect_failure(t, error, QUOIN_OUT_OF_BOUNDS), "misaligned");
+        else
+            expect_success(error);
+    }
+    quoin_error_release(quoin_stream_sync(t->stream));
+}
+
 int main(int argc, char **argv) {
     const struct CMUnitTest tests[] = {
         device_test(every_space_and_shape_of_index_moves_the_right_bytes),
@@ -320,6 +346,7 @@ int main(int argc, char **argv) {
         device_test(loops_along_rows_move_the_right_bytes),
         device_test(a_function_that_stays_a_call_moves_the_right_bytes),
         device_test(a_misaligned_atomic_fails_and_one_out_of_bounds_does_not),
+        device_test(so_it_is_with_a_tile),
     };
     if (!is_thorough())
         fixture_use_one_isa();
