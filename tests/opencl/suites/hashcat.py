@@ -1,0 +1,36 @@
+"""hashcat: each mode passes its self-test, and then finds the password of its example hash."""
+
+import json
+import tempfile
+from functools import partial
+from pathlib import Path
+
+from .running import Case, Outcome, execute
+
+PACKAGES = ("hashcat",)
+MODES = (0, 1400, 1730, 3200, 17200)
+
+# Any type of device, but no CUDA of hashcat's own. Fixed sizes spare it the search for the best.
+OPTIONS = ("--force", "--opencl-device-types=1,2", "--backend-ignore-cuda", "--backend-ignore-hip")
+OPTIONS_FOR_ONE_RUN = ("--potfile-disable", "--restore-disable", "--logfile-disable")
+
+
+def run(mode: int) -> list[Outcome]:
+    name = f"mode {mode}"
+    described = execute(["hashcat", "-m", mode, "--hash-info", "--machine-readable", "--quiet"])
+    if described.status:
+        return [described.outcome(name)]
+    example = json.loads(described.output)[str(mode)]
+    with tempfile.TemporaryDirectory() as folder:
+        words = Path(folder, "words")
+        words.write_text(f"wrong\n{example['example_pass']}\nalso wrong\n")
+        done = execute(
+            ["hashcat", "-m", mode, *OPTIONS, *OPTIONS_FOR_ONE_RUN, example["example_hash"], words]
+        )
+    # A device that fails the self-test only draws a warning.
+    is_right = f":{example['example_pass']}\n" in done.output and "self-test" not in done.output
+    return [done.outcome(name, is_right)]
+
+
+def cases(sample: bool) -> list[Case]:
+    return [Case(f"mode {mode}", partial(run, mode)) for mode in MODES]
