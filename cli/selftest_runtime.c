@@ -24,6 +24,11 @@ static const char source[] =
     "    to[i] = value.words[i] + quoin_len(to) + quoin_rank(to) + quoin_shape(to, 1) +\n"
     "            quoin_stride(to, 0);\n"
     "}\n"
+    "kernel void resample(write_only image1d_t to, image2d_t from, sampler_t sampler) {\n"
+    "    int i = get_global_id(0);\n"
+    "    float4 color = read_imagef(from, sampler, (float2)(i + 1, 1));\n"
+    "    write_imagei(to, i, convert_int4_rte(color * 65535));\n"
+    "}\n"
     "kernel void speak(int n) {\n"
     "    printf(\"%d %.2f %s\\n\", n, n / 4.0f, \"words\");\n"
     "    assert(n > 0);\n"
@@ -184,6 +189,25 @@ static void compaction(selftest *t, quoin_kernel *kernel) {
     quoin_buffer_release(refused);
 }
 
+/* Each result is the mean of four pixels. */
+static void images(selftest *t, quoin_kernel *kernel) {
+    uint16_t pixels[2][N + 1];
+    for (int i = 0; i <= N; i++) {
+        pixels[0][i] = (uint16_t)(2 * i);
+        pixels[1][i] = (uint16_t)(2 * i + 12);
+    }
+    quoin_image_layout rows = {QUOIN_IMAGE_2D, QUOIN_ORDER_R, QUOIN_CHANNEL_UNORM16, .width = N + 1,
+                               .height = 2};
+    quoin_image_layout line = {QUOIN_IMAGE_1D, QUOIN_ORDER_R, QUOIN_CHANNEL_INT32, .width = N};
+    quoin_buffer *from = quoin_image_create(t->stream, &(quoin_image_desc){rows, .data = pixels});
+    quoin_buffer *to = quoin_image_create(t->stream, &(quoin_image_desc){line, .zeroed = true});
+    quoin_arg sampler = quoin_sampler(QUOIN_SAMPLER_LINEAR | QUOIN_SAMPLER_CLAMP_TO_EDGE);
+    quoin_launch(t->stream, kernel,
+                 &(quoin_launch_desc){QUOIN_ITEMS(N), QUOIN_ARGS(to, from, sampler)});
+    expect_ramp(t, to, 7, 2, N);
+    QUOIN_RELEASE(from, to);
+}
+
 typedef struct mechanism {
     const char *name;
     void (*check)(selftest *, quoin_kernel *);
@@ -198,6 +222,7 @@ static const mechanism mechanisms[] = {
     {"local memory and barriers", local_memory, "reverse"},
     {"tensor layouts, and arguments beyond 4 KiB", large_arguments, "unpack"},
     {"an out-of-bounds access fails its outputs; a copy heals", failures, "add"},
+    {"images, and a linear filter", images, "resample"},
     {"printf and assert", printing, "speak"},
     {"compaction, and the memory budget", compaction, NULL},
 };

@@ -178,6 +178,11 @@ class Run(Case):
                 text = self.run_kernel(*SAXPY, f"x={name}", status=1).stderr
                 self.assert_mentions(text, f"'{name}'", "'x'", part)
 
+    def test_an_image_is_refused_by_name(self) -> None:
+        self.write("k.cl", "kernel void k(image2d_t picture) {}")
+        text = self.run_kernel("k", "--items", "1", "picture=zeros:4", status=2).stderr
+        self.assert_mentions(text, "'picture' is image2d_t")
+
     def test_a_failed_launch_saves_nothing(self) -> None:
         earlier = self.write("y.npy", "earlier")
         text = self.run_kernel(*SAXPY, "x=zeros:5", "--save", "y=y.npy", status=1).stderr

@@ -177,6 +177,11 @@ class Arguments(PackageCase):
             with self.subTest(part), self.refusing(part):
                 self.k.values(*arguments, groups=1, group_size=1)
 
+    def test_an_image_is_refused_by_name(self) -> None:
+        kernel = quoin.Program("kernel void k(image2d_t picture) {}").k
+        with self.refusing("'picture' is image2d_t"):
+            kernel(floats(4), items=1)
+
     def test_every_kind_of_grid(self) -> None:
         counts = quoin.array([2, 2, 1], "u4")
         grids: list[dict[str, Any]] = [{"items": [6, 2]}, {"groups": (2, 2)}, {"groups": counts}]
