@@ -20,6 +20,7 @@ typedef struct reader {
 typedef struct object {
     const quoin_ctype *type;
     uint64_t offset;
+    bool is_member;
 } object;
 
 /* A designator [first ... last], and those before it. Its value is read for the last element. */
@@ -39,19 +40,26 @@ static void add_part(reader *r, object where, const quoin_value *value) {
 static uint64_t child_count(const quoin_ctype *type) {
     if (type->kind == QUOIN_C_ARRAY)
         return type->length ? type->length : UINT64_MAX;
-    return type->kind == QUOIN_C_UNION ? 1 : type->members.count;
+    return type->kind == QUOIN_C_UNION ? QUOIN_MIN(type->members.count, 1) : type->members.count;
 }
 
 static object child(object whole, uint64_t index) {
     const quoin_ctype *type = whole.type;
     if (type->kind == QUOIN_C_ARRAY)
-        return (object){type->target.type, whole.offset + index * type->target.type->size};
+        return (object){type->target.type, whole.offset + index * type->target.type->size, false};
     const quoin_member *member = &type->members.items[index];
-    return (object){member->declared.type, whole.offset + member->offset};
+    return (object){member->declared.type, whole.offset + member->offset, true};
 }
 
 static bool is_designator(const quoin_token *token) {
     return token->kind == QUOIN_TOKEN_DOT || token->kind == QUOIN_TOKEN_LEFT_BRACKET;
+}
+
+/* Only the whole object can take its length from the values. */
+static void refuse_flexible(const reader *r, object where) {
+    if (where.is_member && where.type->kind == QUOIN_C_ARRAY && !where.type->length)
+        QUOIN_RAISE(r->p, r->p->token->location,
+                    "values for a flexible array member are unsupported");
 }
 
 /* Reads values for the children from index on, up to a designator or a closing brace. The comma
@@ -113,7 +121,8 @@ static void repeat_parts(reader *r, size_t first, const range *span) {
         for (uint64_t copy = 1; copy <= span->copies && first < end; copy++) {
             for (size_t i = first; i < end; i++) {
                 quoin_initial part = r->out->parts.items[i];
-                add_part(r, (object){part.type, part.offset - copy * span->stride}, part.value);
+                add_part(r, (object){part.type, part.offset - copy * span->stride, false},
+                         part.value);
             }
         }
     }
@@ -122,6 +131,7 @@ static void repeat_parts(reader *r, size_t first, const range *span) {
 /* designator { designator } '=' value. Returns the index of the first. */
 static uint64_t read_designated(reader *r, object whole, const range *outer) {
     range span = {.outer = outer};
+    refuse_flexible(r, whole);
     uint64_t index = read_designator(r->p, whole.type, &span);
     const range *ranges = span.copies ? &span : outer;
     object inner = child(whole, index);
@@ -255,6 +265,8 @@ static uint64_t read_value(reader *r, object whole) {
     bool has_brace = !r->pending && quoin_accept(p, QUOIN_TOKEN_LEFT_BRACE);
     uint64_t length = 0;
     quoin_nest(p);
+    if (!has_brace || !quoin_at(p, QUOIN_TOKEN_RIGHT_BRACE))
+        refuse_flexible(r, whole);
     if (type->lanes) {
         add_part(r, whole,
                  has_brace ? read_lanes(r, type) : quoin_convert(p, take_expression(r), type));
@@ -267,6 +279,9 @@ static uint64_t read_value(reader *r, object whole) {
             r->pending = take_expression(r);
         if (r->pending && r->pending->type == type) {
             add_part(r, whole, take_expression(r));
+        } else if (!child_count(type)) {
+            QUOIN_RAISE(p, r->pending ? r->pending->location : p->token->location,
+                        "'%s' is empty, and takes only '{}'", QUOIN_SPELL(p, type));
         } else {
             read_value(r, child(whole, 0));
             read_rest(r, whole, 1);
@@ -286,10 +301,10 @@ static void read_whole(reader *r, const quoin_ctype *type) {
         !(is_text(type) && quoin_at(p, QUOIN_TOKEN_STRING))) {
         if (type->kind == QUOIN_C_ARRAY)
             quoin_expected(p, "an array's values in braces");
-        add_part(r, (object){type, 0}, quoin_convert(p, take_expression(r), type));
+        add_part(r, (object){.type = type}, quoin_convert(p, take_expression(r), type));
         return;
     }
-    uint64_t length = read_value(r, (object){type, 0});
+    uint64_t length = read_value(r, (object){.type = type});
     if (!type->alignment) {
         if (!length)
             QUOIN_RAISE(p, location, "an array needs at least one element");
