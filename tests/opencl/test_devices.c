@@ -212,6 +212,71 @@ static void the_largest_buffer_fits_beside_another(void **state) {
     clReleaseCommandQueue(queue), clReleaseContext(context);
 }
 
+/* Writes a kernel that reads each of its images, through each sampler in turn, and stores the sum
+ * in every other image. */
+static char *summing_source(cl_uint reads, cl_uint writes, cl_uint samplers) {
+    char *text;
+    size_t size;
+    FILE *out = open_memstream(&text, &size);
+    fputs("kernel void sum(", out);
+    for (cl_uint i = 0; i < reads + writes; i++)
+        fprintf(out, "%s_only image1d_t i%u, ", i < reads ? "read" : "write", i);
+    for (cl_uint i = 0; i < samplers; i++)
+        fprintf(out, "sampler_t s%u, ", i);
+    fputs("int x) {\n    int4 total = 0;\n", out);
+    for (cl_uint i = 0; i < reads; i++)
+        fprintf(out, "    total += read_imagei(i%u, s%u, x);\n", i, i % samplers);
+    for (cl_uint i = reads; i < reads + writes; i++)
+        fprintf(out, "    write_imagei(i%u, 0, total);\n", i);
+    fputs("}\n", out);
+    fclose(out);
+    return text;
+}
+
+static void expect_most_images_work(cl_device_id device) {
+    cl_uint reads = (cl_uint)number(device, CL_DEVICE_MAX_READ_IMAGE_ARGS);
+    cl_uint count = reads + (cl_uint)number(device, CL_DEVICE_MAX_WRITE_IMAGE_ARGS);
+    cl_uint samplers = (cl_uint)number(device, CL_DEVICE_MAX_SAMPLERS);
+    cl_context context = clCreateContext(NULL, 1, &device, NULL, NULL, NULL);
+    cl_command_queue queue = clCreateCommandQueue(context, device, 0, NULL);
+    char *source = summing_source(reads, count - reads, samplers);
+    cl_program program = clCreateProgramWithSource(context, 1, (const char **)&source, NULL, NULL);
+    free(source);
+    expect_ok(clBuildProgram(program, 0, NULL, NULL, NULL, NULL));
+    cl_kernel kernel = clCreateKernel(program, "sum", NULL);
+
+    cl_mem images[256];
+    const cl_image_desc desc = {.image_type = CL_MEM_OBJECT_IMAGE1D, .image_width = 1};
+    assert_in_range(count, 9, 256);
+    for (cl_uint i = 0; i < count; i++) {
+        images[i] = clCreateImage(context, CL_MEM_COPY_HOST_PTR,
+                                  &(cl_image_format){CL_R, CL_SIGNED_INT32}, &desc, &i, NULL);
+        expect_ok(clSetKernelArg(kernel, i, sizeof(cl_mem), &images[i]));
+    }
+    cl_sampler sampler =
+        clCreateSampler(context, CL_FALSE, CL_ADDRESS_CLAMP_TO_EDGE, CL_FILTER_NEAREST, NULL);
+    for (cl_uint i = 0; i < samplers; i++)
+        expect_ok(clSetKernelArg(kernel, count + i, sizeof(cl_sampler), &sampler));
+    expect_ok(clSetKernelArg(kernel, count + samplers, sizeof(int), &(int){5}));
+    expect_ok(clEnqueueTask(queue, kernel, 0, NULL, NULL));
+
+    for (cl_uint i = 0, value; i < count; i++) {
+        expect_ok(clEnqueueReadImage(queue, images[i], CL_TRUE, (size_t[]){0, 0, 0},
+                                     (size_t[]){1, 1, 1}, 0, 0, &value, 0, NULL, NULL));
+        assert_int_equal(value, i < reads ? i : reads * (reads - 1) / 2);
+    }
+    for (cl_uint i = 0; i < count; i++)
+        clReleaseMemObject(images[i]);
+    clReleaseSampler(sampler), clReleaseKernel(kernel), clReleaseProgram(program);
+    clReleaseCommandQueue(queue), clReleaseContext(context);
+}
+
+static void a_kernel_takes_as_many_images_and_samplers_as_the_device_says(void **state) {
+    (void)state;
+    for (cl_uint i = 0; i < device_count; i++)
+        expect_most_images_work(devices[i]);
+}
+
 /* ---- Contexts ---- */
 
 static void expect_refused(const cl_context_properties *properties, void *user, cl_int expected) {
@@ -262,6 +327,7 @@ int main(void) {
         cmocka_unit_test(every_limit_is_at_least_the_full_profiles),
         cmocka_unit_test(the_cpus_cache_line_is_the_c_librarys),
         cmocka_unit_test(the_largest_buffer_fits_beside_another),
+        cmocka_unit_test(a_kernel_takes_as_many_images_and_samplers_as_the_device_says),
         cmocka_unit_test(both_ways_to_a_context_check_their_arguments_alike),
         cmocka_unit_test(a_context_has_each_of_its_devices_once),
     };
