@@ -10,7 +10,7 @@ from .running import Case, Outcome, execute
 PACKAGES = ("hashcat",)
 MODES = (0, 1400, 1730, 3200, 17200)
 
-# Any type of device, but no CUDA of hashcat's own. Fixed sizes spare it the search for the best.
+# Any type of device, but no CUDA of hashcat's own.
 OPTIONS = ("--force", "--opencl-device-types=1,2", "--backend-ignore-cuda", "--backend-ignore-hip")
 OPTIONS_FOR_ONE_RUN = ("--potfile-disable", "--restore-disable", "--logfile-disable")
 
@@ -28,8 +28,8 @@ def run(mode: int) -> list[Outcome]:
             ["hashcat", "-m", mode, *OPTIONS, *OPTIONS_FOR_ONE_RUN, example["example_hash"], words]
         )
     # A device that fails the self-test only draws a warning.
-    is_right = f":{example['example_pass']}\n" in done.output and "self-test" not in done.output
-    return [done.outcome(name, is_right)]
+    is_tested = "Finished self-test" in done.output and "self-test failed" not in done.output
+    return [done.outcome(name, is_tested and f":{example['example_pass']}\n" in done.output)]
 
 
 def cases(sample: bool) -> list[Case]:

@@ -1,4 +1,4 @@
-"""PyOpenCL's own test suite. A test may fail only if it fails on PoCL too."""
+"""PyOpenCL's own test suite. A test may fail only if it fails in the same way on PoCL."""
 
 import re
 import shutil
@@ -20,6 +20,10 @@ PYTHON = FOLDER / "venv/bin/python"
 TESTS = FOLDER / f"pyopencl-{VERSION}/test"
 FILES = ("wrapper", "enqueue_copy", "arrays_in_structs", "clmath", "clrandom", "array", "algorithm")
 TIME_LIMIT_S = 7200
+
+# The tests leave some checks out for PoCL, which they know by its vendor. Hiding that makes both
+# drivers run the same lines.
+PYTEST = "import pyopencl, pytest; pyopencl.Platform.vendor = ''; exit(pytest.main())"
 
 installing = threading.Lock()
 
@@ -59,7 +63,7 @@ def outcome_of(file: str, test: ElementTree.Element) -> Outcome:
 def attempt(file: str, targets: Sequence[str], driver: Driver) -> list[Outcome]:
     with tempfile.TemporaryDirectory() as folder:
         report = Path(folder, "report.xml")
-        pytest = [PYTHON, "-m", "pytest", "-v", "-p", "no:cacheprovider", f"--junitxml={report}"]
+        pytest = [PYTHON, "-c", PYTEST, "-v", "-p", "no:cacheprovider", f"--junitxml={report}"]
         paths = (TESTS / target for target in targets)
         done = execute([*pytest, *paths], {**driver, "PYOPENCL_TEST": "0:0"}, TIME_LIMIT_S)
         if done.status not in (0, 1) or not report.exists():
@@ -76,8 +80,8 @@ def run(file: str) -> list[Outcome]:
     if not failed:
         return ours
     theirs = attempt(file, sorted({name.partition("[")[0] for name in failed}), pocl())
-    shared = failed & {it.name for it in theirs if it.result is Result.FAILED}
-    return [replace(it, result=Result.SHARED) if it.name in shared else it for it in ours]
+    shared = [it for it in theirs if it.result is Result.FAILED]
+    return [replace(it, result=Result.SHARED) if it in shared else it for it in ours]
 
 
 def cases(sample: bool) -> list[Case]:
