@@ -48,7 +48,8 @@ static void event_destroy(void *handle) {
     }
     quoin_error_release(self->unreported);
     quoin_marker_release(self->marker);
-    quoin_marker_release(self->clock);
+    quoin_marker_release(self->before_work);
+    quoin_marker_release(self->after_work);
     release(self->queue);
 }
 
@@ -86,13 +87,16 @@ static cl_ulong later(cl_ulong a, cl_ulong b) {
 }
 
 /* Under the lock. A command starts after its submission and after the one before it, even if the
- * device overlaps the two. Where the device gives no times, that is when it is taken to start, and
- * it ends when the host finds so. */
+ * device overlaps the two. Where the device gives no times, a command lasts from when the host
+ * found the work before it done, to when it found this done. */
 static void take_times(cl_event self) {
-    quoin_interval time = quoin_marker_time(self->clock);
+    quoin_interval time = quoin_marker_time(self->after_work);
     cl_ulong end_ns = time.end_ns ? time.end_ns : time.reached_ns;
-    if (self->timing != TIMED_BY_HOST)
-        self->start_ns = self->timing == TIMED_BY_DEVICE ? time.start_ns : end_ns;
+    if (self->timing == TIMED_AS_POINT)
+        self->start_ns = end_ns;
+    else if (self->timing == TIMED_BY_DEVICE)
+        self->start_ns =
+            time.end_ns ? time.start_ns : quoin_marker_time(self->before_work).reached_ns;
     self->start_ns = later(self->start_ns, later(self->submit_ns, self->queue->last_end_ns));
     self->queue->last_end_ns = self->end_ns = later(later(self->end_ns, end_ns), self->start_ns);
 }

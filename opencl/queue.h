@@ -91,7 +91,7 @@ struct _cl_event {
     cl_event previous, next;
 
     event_timing timing;
-    quoin_marker *clock; /* has the device's times */
+    quoin_marker *before_work, *after_work; /* the second has the device's times */
     cl_ulong queued_ns, submit_ns, start_ns, end_ns;
 };
 

@@ -169,6 +169,8 @@ static cl_int run(cl_command_queue queue, command *work) {
         return status;
     if (timed && work->on_host)
         work->event->start_ns = now_ns();
+    else if (timed)
+        work->event->before_work = quoin_marker_retain(queue->given.after_work);
     status = memories_acquire(queue, work);
     if (!status) {
         status = work->run(queue, work);
@@ -201,7 +203,7 @@ submission submit(cl_command_queue queue, command *work) {
         work->event->timing = !work->run      ? TIMED_AS_POINT
                               : work->on_host ? TIMED_BY_HOST
                                               : TIMED_BY_DEVICE;
-        work->event->clock = quoin_marker_retain(queue->given.after_work);
+        work->event->after_work = quoin_marker_retain(queue->given.after_work);
     }
     return (submission){CL_SUCCESS, false, marker};
 }

@@ -38,6 +38,7 @@ static struct {
     rig_schedule schedule;
     rig_counts counts;
     uint64_t resumptions, calls, failing_call;
+    _Atomic int64_t clock_shift_ns;
     bool fails_later_calls, fails_queues, slices, hides_control;
     char *control; /* the address of the one control page, if that is hidden */
 } rig;
@@ -239,6 +240,10 @@ static bool rig_wait(void *native, uint64_t serial, uint64_t deadline_ns, bool u
 static quoin_outcome rig_collect(void *native, quoin_batch *outer) {
     rig_batch *batch = outer->native;
     quoin_outcome outcome = real->collect(((rig_queue *)native)->inner, &batch->inner);
+    if (outcome.end_ns) {
+        outcome.start_ns += (uint64_t)rig.clock_shift_ns;
+        outcome.end_ns += (uint64_t)rig.clock_shift_ns;
+    }
     if (batch->fault) {
         quoin_error_release(outcome.error);
         outcome.error = quoin_error_create(batch->fault, "an injected fault");
@@ -293,6 +298,10 @@ void rig_set_schedule(rig_schedule schedule) {
     pthread_mutex_lock(&lock);
     rig.schedule = schedule;
     carry_on();
+}
+
+void rig_shift_clock(int64_t shift_ns) {
+    rig.clock_shift_ns = shift_ns;
 }
 
 void when_issued(quoin_stream *stream) {

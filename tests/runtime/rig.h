@@ -50,6 +50,9 @@ typedef enum rig_schedule {
 
 void rig_set_schedule(rig_schedule schedule);
 
+/* Adds this to the times that the device gives from now on. */
+void rig_shift_clock(int64_t shift_ns);
+
 /* Returns once the rig has been given all the stream's work, some of which the runtime may hold. */
 void when_issued(quoin_stream *stream);
 

@@ -1,3 +1,4 @@
+#include "base/os.h"
 #include "words.h"
 
 static quoin_timing end_of(quoin_profile *profile) {
@@ -108,6 +109,26 @@ static void markers_of_a_timed_stream_have_device_times(void **state) {
     QUOIN_RELEASE(first, second, untimed);
 }
 
+static void device_times_are_put_on_the_hosts_clock(void **state) {
+    fixture *t = *state;
+    given_device_times(t);
+    kernels k = given_kernels(t);
+    quoin_stream *timed = given_stream(t, &(quoin_stream_desc){.timed = true});
+    quoin_buffer *x = given_many_words(t);
+    static const int64_t shifts_s[] = {1000, 1000, 2000, 0};
+    for (size_t i = 0; i < sizeof shifts_s / sizeof *shifts_s; i++) {
+        rig_shift_clock(shifts_s[i] * 1000000000);
+        uint64_t before_ns = quoin_now_ns();
+        when_bumped(timed, k, x, 1);
+        quoin_marker *marker = quoin_marker_create(timed, NULL);
+        expect_success(quoin_marker_wait(marker));
+        quoin_interval ran = quoin_marker_time(marker);
+        assert_true(before_ns <= ran.start_ns && ran.start_ns < ran.end_ns);
+        assert_true(ran.end_ns <= ran.reached_ns && ran.reached_ns <= quoin_now_ns());
+        quoin_marker_release(marker);
+    }
+}
+
 int main(int argc, char **argv) {
     const struct CMUnitTest tests[] = {
         rig_test(an_empty_window_is_zero),
@@ -115,6 +136,7 @@ int main(int argc, char **argv) {
         rig_test(a_window_keeps_the_batches_that_another_stream_submitted),
         rig_test(a_failure_or_a_skip_fails_the_open_windows_of_its_own_stream),
         rig_test(markers_of_a_timed_stream_have_device_times),
+        rig_test(device_times_are_put_on_the_hosts_clock),
     };
     return RUN_ON_EVERY_RIG(argc, argv, tests);
 }

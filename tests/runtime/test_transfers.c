@@ -399,6 +399,42 @@ static void interleaved_tensors_copy_heal_and_fail_apart(void **state) {
     expect_bytes(t, even, data, PAIRS);
 }
 
+/* A command for each row would fill the stalled stream, and a read of the span would wait for it.
+ */
+static void rows_with_gaps_only_on_the_host_take_one_command(void **state) {
+    fixture *t = *state;
+    enum { ROWS = 100000, WIDTH = 3, PITCH = 5 };
+    const size_t strides[] = {PITCH, 1}, size = (size_t)ROWS * PITCH;
+    uint8_t *data = given_noise(t, size, 1), *got = memcpy(given_memory(t, size), data, size);
+    quoin_buffer *rows =
+        given_tensor(t, given_buffer(t, NULL, (size_t)ROWS * WIDTH),
+                     (quoin_layout){.element_size = 1, .rank = 2, .shape = {ROWS, WIDTH}});
+    rig_stall(t->stream);
+    quoin_fill(t->stream, rows, 0, 1, "", 1);
+    assert_int_equal(quoin_write_strided(t->stream, rows, data, strides), QUOIN_OK);
+    rig_resume(t->stream);
+    for (size_t row = 0; row < ROWS; row++)
+        memset(got + row * PITCH, 0, WIDTH);
+    expect_success(quoin_read_strided(t->stream, rows, got, strides));
+    assert_memory_equal(got, data, size);
+}
+
+static void an_asynchronous_pin_waits_for_no_work_and_minds_no_failure(void **state) {
+    fixture *t = *state;
+    quoin_buffer *x = given_words(t, "x", 1);
+    quoin_native_buffer early, late;
+    quoin_write(t->stream, x, 0, NULL, BYTES);
+    rig_stall(t->stream);
+    quoin_fill(t->stream, x, 0, 4, "a", 1);
+    expect_success(quoin_buffer_pin_async(x, &early));
+    rig_resume(t->stream);
+    quoin_fill(t->stream, x, 0, BYTES, "b", 1);
+    expect_success(quoin_buffer_pin(x, &late));
+    assert_true(early.address == late.address && early.host == late.host && early.size == BYTES);
+    quoin_buffer_unpin(x);
+    quoin_buffer_unpin(x);
+}
+
 int main(int argc, char **argv) {
     const struct CMUnitTest tests[] = {
         rig_test(transfers_on_random_tensors_agree_with_plain_loops),
@@ -417,6 +453,8 @@ int main(int argc, char **argv) {
         rig_test(a_broadcast_tensor_can_be_read_but_not_written),
         rig_test(a_bad_transfer_fails_the_bytes_that_it_was_to_write),
         rig_test(interleaved_tensors_copy_heal_and_fail_apart),
+        rig_test(rows_with_gaps_only_on_the_host_take_one_command),
+        rig_test(an_asynchronous_pin_waits_for_no_work_and_minds_no_failure),
     };
     return RUN_ON_EVERY_RIG(argc, argv, tests);
 }
