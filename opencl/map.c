@@ -68,6 +68,17 @@ static void mapping_release(mapping *self) {
     free(self);
 }
 
+static bool is_written(const mapping *map) {
+    return map->flags != CL_MAP_READ;
+}
+
+/* While the host writes a sub-buffer, another device may use the next one, and so copy the root. */
+static bool can_lie_in_place(const mapping *self, cl_command_queue queue, cl_mem memory) {
+    cl_context context = queue->base.context;
+    return context->devices[queue->device]->info->features & QUOIN_FEATURE_UNIFIED_MEMORY &&
+           (context->device_count == 1 || !memory->parent || !is_written(self));
+}
+
 static cl_int mapping_place(mapping *self, cl_command_queue queue, cl_mem memory) {
     cl_context context = queue->base.context;
     cl_mem root = memory->root;
@@ -78,8 +89,8 @@ static cl_int mapping_place(mapping *self, cl_command_queue queue, cl_mem memory
     }
     self->at_host = self->area;
     self->at_host.offset = 0;
-    bool unified = context->devices[queue->device]->info->features & QUOIN_FEATURE_UNIFIED_MEMORY;
-    quoin_buffer *buffer = unified ? memory_buffer_on(queue, root) : NULL;
+    quoin_buffer *buffer =
+        can_lie_in_place(self, queue, memory) ? memory_buffer_on(queue, root) : NULL;
     if (!buffer) {
         char *shadow = shadow_acquire(root);
         self->in_shadow = shadow != NULL;
@@ -135,10 +146,6 @@ static mapping *take_mapping(cl_mem memory, const void *pointer) {
 }
 
 /* ---- Commands ---- */
-
-static bool is_written(const mapping *map) {
-    return map->flags != CL_MAP_READ;
-}
 
 static cl_int map_run(cl_command_queue queue, command *base) {
     const mapping *map = ((map_command *)base)->map;

@@ -108,10 +108,10 @@ static void a_mapping_survives_its_buffers_migration(void **state) {
     expect_ok(clEnqueueMigrateMemObjects(here, 1, &t->whole, 0, 0, NULL, NULL));
     expect_ok(clFinish(here));
     cl_uint *word =
-        clEnqueueMapBuffer(here, t->parts[0], CL_TRUE, CL_MAP_WRITE, 20, 4, 0, NULL, NULL, NULL);
-    expect_ok(clEnqueueWriteBuffer(there, t->parts[1], CL_TRUE, 20, 4, &nine, 0, NULL, NULL));
+        clEnqueueMapBuffer(here, t->whole, CL_TRUE, CL_MAP_WRITE, 20, 4, 0, NULL, NULL, NULL);
+    expect_ok(clEnqueueWriteBuffer(there, t->whole, CL_TRUE, 128 + 20, 4, &nine, 0, NULL, NULL));
     *word = 8;
-    expect_ok(clEnqueueUnmapMemObject(here, t->parts[0], word, 0, NULL, NULL));
+    expect_ok(clEnqueueUnmapMemObject(here, t->whole, word, 0, NULL, NULL));
     expect_ok(clFinish(here));
     assert_int_equal(word_at(there, t->parts[0], 5), 8);
     assert_int_equal(word_at(there, t->parts[1], 5), 9);
