@@ -35,3 +35,15 @@ kernel void flatten(global float *out, image2d_t image) {
     if (x < get_image_width(image) && y < get_image_height(image))
         out[y * get_image_width(image) + x] = read_imagef(image, (int2)(x, y)).x;
 }
+
+kernel void tile(global int4 *out, image1d_t line, int first) {
+    const sampler_t repeat = CLK_ADDRESS_REPEAT, mirror = CLK_ADDRESS_MIRRORED_REPEAT;
+    int i = get_global_id(0);
+    out[i] = (int4)(read_imagei(line, repeat, (float)(i - 50)).x, read_imagei(line, repeat, first + i).x,
+                    read_imagei(line, mirror, (float)(i - 50)).x, read_imagei(line, mirror, first + i).x);
+}
+
+kernel void test_border(global int *out, image1d_t line) {
+    if (read_imagei(line, CLK_ADDRESS_CLAMP, -1).w)
+        *out = 1;
+}

@@ -119,6 +119,27 @@ static void a_sampler_argument_takes_any_coordinate(void **state) {
                            0);
 }
 
+static void pixel_coordinates_repeat_exactly(void **state) {
+    fixture *t = *state;
+    enum { WIDTH = 41, N = 200, FAR = INT_MAX - N };
+    int32_t pixels[WIDTH], expected[N][4];
+    for (int i = 0; i < WIDTH; i++)
+        pixels[i] = i;
+    for (int i = 0; i < 2 * N; i++) {
+        int place = (i % 2 ? FAR + i / 2 : i / 2 - 50 + 2 * WIDTH) % (2 * WIDTH);
+        expected[i / 2][i % 2] = place % WIDTH;
+        expected[i / 2][2 + i % 2] = place < WIDTH ? place : 2 * WIDTH - 1 - place;
+    }
+    quoin_image_layout line = {QUOIN_IMAGE_1D, QUOIN_ORDER_R, QUOIN_CHANNEL_INT32, .width = WIDTH};
+    quoin_buffer *out = given_buffer(t, NULL, sizeof expected);
+
+    quoin_launch(t->stream, given_kernel(t, SOURCE, "tile"),
+                 &(quoin_launch_desc){QUOIN_ITEMS(N),
+                                      QUOIN_ARGS(out, given_image(t, line, pixels), (int)FAR)});
+
+    expect_array(t, out, expected);
+}
+
 static quoin_buffer *when_copied(fixture *t, quoin_kernel *kernel, quoin_channel_type type,
                                  const int32_t there[4], const int32_t here[4]) {
     quoin_buffer *from =
@@ -191,6 +212,8 @@ static void a_kernel_may_branch_on_a_format(void **state) {
     const quoin_parameter_info *last = quoin_kernel_parameter(kernel, 3);
     assert_true(last->kind == QUOIN_PARAMETER_IMAGE && last->flags == QUOIN_PARAMETER_WRITE_ONLY);
     assert_string_equal(last->type_name, "image3d_t");
+    assert_int_equal(quoin_kernel_parameter(given_kernel(t, SOURCE, "test_border"), 0)->role,
+                     QUOIN_ROLE_OUT);
 }
 
 static void a_proof_follows_an_images_size(void **state) {
@@ -242,6 +265,14 @@ static void tuning_runs_its_trials_on_a_copy_of_an_image(void **state) {
     quoin_image_layout layout = {.order = QUOIN_ORDER_R, .width = 3, .height = 2};
     quoin_buffer *from = given_image(t, layout, (float[]){0, 1, 0, 1, 1, 0});
     quoin_buffer *to = given_image(t, layout, NULL);
+    if (!strcmp(quoin_device_describe(t->device)->backend, "cpu")) {
+        /* The copy must be as aligned as the image, and not as the import. */
+        static float memory[8];
+        quoin_import_desc odd = {.memory = (char *)memory + 1, .size = 27};
+        quoin_buffer *import = keep_buffer(t, quoin_buffer_import(t->device, &odd));
+        to = keep_buffer(
+            t, quoin_buffer_image(keep_buffer(t, quoin_buffer_view(import, 3, 24)), &layout));
+    }
     quoin_launch_desc launch = {QUOIN_ITEMS(3, 2), QUOIN_ARGS(from, to)};
     quoin_kernel *kernel = given_kernel(t, SOURCE, "gradient");
     const quoin_candidate candidates[] = {{.kernel = kernel, .launch = &launch},
@@ -273,6 +304,7 @@ int main(int argc, char **argv) {
         device_test(a_bad_layout_gives_a_failed_image),
         device_test(one_kernel_serves_each_format_in_turn),
         device_test(a_sampler_argument_takes_any_coordinate),
+        device_test(pixel_coordinates_repeat_exactly),
         device_test(a_pixel_outside_an_image_is_reported_by_its_axis),
         device_test(images_keep_their_bounds_and_types_without_checks),
         device_test(a_kernel_may_branch_on_a_format),

@@ -45,8 +45,12 @@ __inlined
 int __channel_max(int type) { return (1 << (8 * __channel_bytes(type) - __holds_signs(type))) - 1; }
 
 __for(T: float uint)
-$T4 __to_rgba($T4 stored, int order) {
+$T4 __to_rgba(global uchar *image, $T4 stored) {
+    int order = __channel_order(image);
     T x = stored.x, y = stored.y, none = 0, one = 1;
+    /* The description must not take the border's alpha for known. */
+    if (!__quoin_image(image, __image_fixed_format))
+        stored.w = __quoin_image(image, __image_format) < 32 ? one : stored.w;
     if (order == CLK_RGBA)
         return stored;
     if (order == CLK_BGRA)
@@ -215,23 +219,20 @@ uint __saturate_channel(uint x, int type) {
 
 /* ---- Addressing ---- */
 
-bool __repeats(uint sampler) { return __addressing(sampler) >= CLK_ADDRESS_REPEAT; }
-
-bool __has_border(uint sampler) {
+bool __has_border(sampler_t sampler) {
     return __addressing(sampler) == CLK_ADDRESS_NONE || __addressing(sampler) == CLK_ADDRESS_CLAMP;
 }
 
-/* A coordinate in pixels. A mode that repeats brings it into the image. */
+/* A coordinate in pixels. A mode that repeats brings a normalized one into the image. */
 __lanewise __inlined
-float __position(float s, int extent, uint sampler) {
-    bool is_normalized = sampler & CLK_NORMALIZED_COORDS_TRUE;
-    if (!__repeats(sampler))
-        return is_normalized ? s * (float)extent : s;
-    if (!is_normalized)
-        s /= (float)extent;
+float __position(float s, int extent, sampler_t sampler) {
+    if (!(sampler & CLK_NORMALIZED_COORDS_TRUE))
+        return s;
     if (__addressing(sampler) == CLK_ADDRESS_REPEAT)
-        return (s - floor(s)) * (float)extent;
-    return fabs(s - 2.0f * rint(0.5f * s)) * (float)extent;
+        s -= floor(s);
+    else if (__addressing(sampler) == CLK_ADDRESS_MIRRORED_REPEAT)
+        s = fabs(s - 2.0f * rint(0.5f * s));
+    return s * (float)extent;
 }
 
 __lanewise
@@ -239,11 +240,18 @@ int __floor_to_int(float x) { return convert_int_sat_rtn(x); }
 
 /* The result is inside the image, unless the sampler has a border. */
 __lanewise __inlined
-int __address(int i, int extent, uint sampler) {
+int __address(int i, int extent, sampler_t sampler) {
     if (__has_border(sampler))
         return i;
-    if (__addressing(sampler) == CLK_ADDRESS_REPEAT)
+    bool mirrors = __addressing(sampler) == CLK_ADDRESS_MIRRORED_REPEAT;
+    if (__addressing(sampler) >= CLK_ADDRESS_REPEAT && !(sampler & CLK_NORMALIZED_COORDS_TRUE)) {
+        int period = mirrors ? 2 * extent : extent;
+        i %= period;
+        i += i < 0 ? period : 0;
+        i = i < extent ? i : period - 1 - i;
+    } else if (__addressing(sampler) == CLK_ADDRESS_REPEAT) {
         i = i < 0 ? i + extent : i >= extent ? i - extent : i;
+    }
     return max(min(i, extent - 1), 0); /* in this order, it is one instruction on Hopper */
 }
 
@@ -260,7 +268,7 @@ int3 __nearest_layer(global uchar *image, float3 at) {
 /* ---- Sampling ---- */
 
 /* The words of the pixel at coordinates that the sampler has addressed. */
-uint4 __fetch_pixel(global uchar *image, int type, uint sampler, int3 at) {
+uint4 __fetch_pixel(global uchar *image, int type, sampler_t sampler, int3 at) {
     uint4 words = 0;
     if (!__has_border(sampler) || __is_inside(image, at))
         words = __load_pixel(image, type, at);
@@ -269,17 +277,15 @@ uint4 __fetch_pixel(global uchar *image, int type, uint sampler, int3 at) {
     return words;
 }
 
-int3 __nearest_pixel(global uchar *image, uint sampler, float3 at, int rank, int axes) {
+int3 __nearest_pixel(global uchar *image, sampler_t sampler, float3 at, int rank, int axes) {
     int3 extents = __image_extents(image);
     int3 nearest = __address(__floor_to_int(__position(at, extents, sampler)), extents, sampler);
     return __merge_axes(nearest, __merge_axes(__nearest_layer(image, at), 0, axes), rank);
 }
 
 /* Integer coordinates are never normalized or filtered. */
-int3 __nearest_pixel(global uchar *image, uint sampler, int3 at, int rank, int axes) {
-    int3 extents = __image_extents(image), nearest = __address(at, extents, sampler);
-    if (__repeats(sampler))
-        nearest = __nearest_pixel(image, __addressing(sampler), convert_float3(at) + 0.5f, 3, 3);
+int3 __nearest_pixel(global uchar *image, sampler_t sampler, int3 at, int rank, int axes) {
+    int3 extents = __image_extents(image), nearest = __address(at, extents, __addressing(sampler));
     return __merge_axes(nearest, __merge_axes(clamp(at, 0, extents - 1), 0, axes), rank);
 }
 
@@ -287,13 +293,14 @@ float4 __blend(float4 low, float4 high, float weight) {
     return fma(high, weight, low * (1.0f - weight));
 }
 
-float4 __filter_row(global uchar *image, int type, uint sampler, int3 low, int high, float weight) {
+float4 __filter_row(global uchar *image, int type, sampler_t sampler, int3 low, int high,
+                    float weight) {
     return __blend(__decode_pixel(__fetch_pixel(image, type, sampler, low), type),
                    __decode_pixel(__fetch_pixel(image, type, sampler, (int3)(high, low.yz)), type),
                    weight);
 }
 
-float4 __filter_slice(global uchar *image, int type, uint sampler, int3 low, int2 high,
+float4 __filter_slice(global uchar *image, int type, sampler_t sampler, int3 low, int2 high,
                       float2 weights, int rank) {
     float4 near = __filter_row(image, type, sampler, low, high.x, weights.x);
     if (rank == 1)
@@ -303,11 +310,11 @@ float4 __filter_slice(global uchar *image, int type, uint sampler, int3 low, int
 }
 
 /* Without an addressing mode, the coordinates may reach to the image's very edge. */
-float4 __filter(global uchar *image, int type, uint sampler, float3 at, int rank, int axes) {
+float4 __filter(global uchar *image, int type, sampler_t sampler, float3 at, int rank, int axes) {
     int3 extents = __image_extents(image);
     float3 position = __position(at, extents, sampler);
     if (__addressing(sampler) == CLK_ADDRESS_NONE) {
-        int3 pixel = __floor_to_int(position) + (position == convert_float3(extents));
+        int3 pixel = position == convert_float3(extents) ? extents - 1 : __floor_to_int(position);
         pixel = __merge_axes(pixel, 0, rank);
         if (!__is_inside(image, pixel)) {
             __report_outside(image, pixel);
@@ -331,27 +338,25 @@ float4 __filter(global uchar *image, int type, uint sampler, float3 at, int rank
 
 /* ---- Whole reads and writes ---- */
 
-float4 __read_floats(global uchar *image, uint sampler, int3 at) {
+float4 __read_floats(global uchar *image, sampler_t sampler, int3 at) {
     int type = __channel_type(image, CLK_FLOAT);
     if (!__suits(image, type, false))
         return 0.0f;
-    return __to_rgba(__decode_pixel(__fetch_pixel(image, type, sampler, at), type),
-                     __channel_order(image));
+    return __to_rgba(image, __decode_pixel(__fetch_pixel(image, type, sampler, at), type));
 }
 
-uint4 __read_integers(global uchar *image, uint sampler, int3 at) {
+uint4 __read_integers(global uchar *image, sampler_t sampler, int3 at) {
     int type = __channel_type(image, CLK_UNSIGNED_INT32);
     if (!__suits(image, type, true))
         return 0;
-    return __to_rgba(__unpack_channels(__fetch_pixel(image, type, sampler, at), type),
-                     __channel_order(image));
+    return __to_rgba(image, __unpack_channels(__fetch_pixel(image, type, sampler, at), type));
 }
 
-float4 __read_filtered(global uchar *image, uint sampler, float3 at, int rank, int axes) {
+float4 __read_filtered(global uchar *image, sampler_t sampler, float3 at, int rank, int axes) {
     int type = __channel_type(image, CLK_FLOAT);
     if (!__suits(image, type, false))
         return 0.0f;
-    return __to_rgba(__filter(image, type, sampler, at, rank, axes), __channel_order(image));
+    return __to_rgba(image, __filter(image, type, sampler, at, rank, axes));
 }
 
 void __write_channels(global uchar *image, int type, int3 at, uint4 color) {

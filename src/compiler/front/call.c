@@ -8,6 +8,7 @@
 
 #include <string.h>
 
+#include "compiler/front/image.h"
 #include "compiler/front/library.h"
 #include "compiler/front/syntax.h"
 
@@ -65,6 +66,8 @@ static uint64_t scalar_cost(quoin_ckind from, quoin_ckind to) {
 /* lanes is the width at which a lanewise function is tried, or 1. */
 static uint64_t conversion_cost(const quoin_value *value, const quoin_ctype *to, uint32_t lanes) {
     const quoin_ctype *from = value->type;
+    if (quoin_misuses_sampler(from, to))
+        return COST_IMPOSSIBLE;
     if (quoin_c_is_number(from) && quoin_c_is_number(to)) {
         if (from->lanes > 1)
             return from->kind == to->kind && from->lanes == to->lanes * lanes ? 0 : COST_IMPOSSIBLE;

@@ -20,6 +20,12 @@ const quoin_ctype *quoin_image_with_access(quoin_parser *p, const quoin_ctype *t
 void quoin_refuse_image(quoin_parser *p, const quoin_ctype *type, const char *what,
                         quoin_location location);
 
+/* For a call's argument: only an integer may stand for a sampler, and a sampler for nothing else.
+ */
+static inline bool quoin_misuses_sampler(const quoin_ctype *from, const quoin_ctype *to) {
+    return to->is_sampler ? !quoin_c_is_integer(from) : from->is_sampler;
+}
+
 /* Completes the description of a kernel's parameter, if it is an image or a sampler. */
 void quoin_describe_image_parameter(const quoin_ctype *type, quoin_abi_parameter *parameter);
 

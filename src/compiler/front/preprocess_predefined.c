@@ -54,6 +54,8 @@ static const char *const always[] = {
     "CLK_Rx 0x10BA",
     "CLK_RGx 0x10BB",
     "CLK_RGBx 0x10BC",
+    "CLK_DEPTH 0x10BD",
+    "CLK_DEPTH_STENCIL 0x10BE",
     "CLK_SNORM_INT8 0x10D0",
     "CLK_SNORM_INT16 0x10D1",
     "CLK_UNORM_INT8 0x10D2",
@@ -69,6 +71,7 @@ static const char *const always[] = {
     "CLK_UNSIGNED_INT32 0x10DC",
     "CLK_HALF_FLOAT 0x10DD",
     "CLK_FLOAT 0x10DE",
+    "CLK_UNORM_INT24 0x10DF",
 
     "cl_khr_3d_image_writes 1",
     "cl_khr_byte_addressable_store 1",

@@ -89,11 +89,16 @@ static inline quoin_access quoin_storage_access(quoin_storage *storage, size_t b
     return (quoin_access){&storage->tracker, begin, begin + size, mode, -1};
 }
 
-/* Of the address of a byte. Storage may move, but keeps its alignment. Imported memory never moves.
- */
+/* The first byte's address, modulo QUOIN_PAGE_ALIGNMENT. Storage may move, but keeps this. Imported
+ * memory never moves. */
+static inline size_t quoin_storage_misalignment(const quoin_storage *storage) {
+    return storage->end_import ? (storage->page->address + storage->offset) % QUOIN_PAGE_ALIGNMENT
+                               : 0;
+}
+
+/* Of the address of a byte. */
 static inline uint64_t quoin_storage_alignment(const quoin_storage *storage, size_t offset) {
-    uint64_t start = storage->end_import ? storage->page->address + storage->offset : 0;
-    uint64_t address = (start + offset) | QUOIN_PAGE_ALIGNMENT;
+    uint64_t address = (quoin_storage_misalignment(storage) + offset) | QUOIN_PAGE_ALIGNMENT;
     return address & (0 - address);
 }
 

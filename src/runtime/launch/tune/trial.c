@@ -10,7 +10,7 @@ enum { MIN_ROUNDS = 3, MAX_ROUNDS = 10, ROUNDS_BUDGET_NS = 100000000 };
 
 typedef struct scratch {
     quoin_storage *storage;
-    size_t begin, end; /* of the storage */
+    size_t begin, end; /* from the last aligned address at or before the storage */
     quoin_buffer *copy;
 } scratch;
 
@@ -57,7 +57,7 @@ static void plan_scratch(bench *b, const quoin_candidate *candidate, bool first_
         if (first_pass && !found && role_of(candidate, i) & QUOIN_ROLE_OUT) {
             b->scratches[b->scratch_count++] = (scratch){buffer->storage, SIZE_MAX, 0, NULL};
         } else if (!first_pass && found) {
-            size_t begin = quoin_arg_begin(arg);
+            size_t begin = quoin_storage_misalignment(buffer->storage) + quoin_arg_begin(arg);
             found->begin = QUOIN_MIN(found->begin, begin - begin % QUOIN_PAGE_ALIGNMENT);
             found->end = QUOIN_MAX(found->end, begin + quoin_arg_size(arg));
         }
@@ -108,9 +108,10 @@ static quoin_arg redirect_to_scratch(const bench *b, const quoin_candidate *cand
         return arg;
     }
     size_t begin = quoin_arg_begin(&arg), size = quoin_arg_size(&arg);
+    size_t in_copy = quoin_storage_misalignment(s->storage) + begin - s->begin;
     if (role_of(candidate, index) & QUOIN_ROLE_IN)
-        quoin_copy(b->stream, s->copy, begin - s->begin, &s->storage->whole, begin, size);
-    quoin_buffer *view = quoin_buffer_view(s->copy, begin - s->begin, size);
+        quoin_copy(b->stream, s->copy, in_copy, &s->storage->whole, begin, size);
+    quoin_buffer *view = quoin_buffer_view(s->copy, in_copy, size);
     const quoin_layout *layout = quoin_arg_layout(&arg);
     if (layout && buffer->image)
         arg.buffer = quoin_buffer_image(view, &buffer->image->layout);
