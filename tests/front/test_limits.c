@@ -143,9 +143,9 @@ static void length_costs_no_depth(void **state) {
 
 static void gotos_cost_little_depth(void **state) {
     (void)state;
-    expect((shape){KERNEL, "if (p[#]) goto L@; L#: p[#] = 1;", "L500:;", "", "}"}, 500, NULL);
-    expect((shape){KERNEL "L0:", "L@: if (p[#]--) goto L#;", "", "", "}"}, 500, NULL);
-    expect((shape){KERNEL "switch (x) while (*p) {", "case #: p[#]--;", "}", "", "}"}, 500, NULL);
+    expect((shape){KERNEL, "if (p[#]) goto L@; L#: p[#] = 1;", "L650:;", "", "}"}, 650, NULL);
+    expect((shape){KERNEL "L0:", "L@: if (p[#]--) goto L#;", "", "", "}"}, 650, NULL);
+    expect((shape){KERNEL "switch (x) while (*p) {", "case #: p[#]--;", "}", "", "}"}, 650, NULL);
     shape deep = {KERNEL, "while (*p) { A#: B#: if (p[1]) goto A#; if (p[2]) { goto B#;", "", "}}",
                   "}"};
     expect(deep, 60, NULL);

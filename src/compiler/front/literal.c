@@ -82,8 +82,13 @@ static const quoin_value *real(quoin_parser *p, const char *text, bool is_hex) {
     quoin_text plain = {.arena = p->arena};
     const char *suffix = remove_point(p, text, is_hex, &plain);
     int letter = *suffix ? *suffix | 0x20 : 0;
-    if (letter && (suffix[1] || !strchr("fh", letter)))
-        refuse(p, text, letter == 'l' ? "is a long double, which is unsupported" : "is malformed");
+    if (letter && (suffix[1] || !strchr("fhl", letter)))
+        refuse(p, text, "is malformed");
+    if (letter == 'l') {
+        quoin_warn(p->context, p->builder.location,
+                   "'%.40s' is read without its suffix, since 'long double' is unsupported", text);
+        letter = 0;
+    }
 
     bool has_double = (p->target.features & QUOIN_TARGET_DOUBLE) &&
                       (p->in_library || !p->options.single_precision_constants);
