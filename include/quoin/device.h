@@ -102,7 +102,9 @@ typedef struct quoin_device_info {
     uint32_t max_group_items, max_group_size[3], max_groups[3];
     uint32_t max_buffer_arguments, max_argument_bytes;
     uint32_t buffer_alignment; /* bytes; of every buffer that Quoin allocates */
-    uint32_t max_print_bytes;  /* per launch, at eight for each call to printf and each value */
+    /* Per launch: eight for each call to printf and each value, and a string's length where the
+     * compiler does not know the string. */
+    uint32_t max_print_bytes;
     uint64_t max_local_bytes, max_private_bytes;
     /* The last is within the budget. Both are as at opening: CUDA's default budget can rise. */
     uint64_t memory_bytes, memory_budget, max_buffer_bytes;
