@@ -143,9 +143,10 @@ static void length_costs_no_depth(void **state) {
 
 static void gotos_cost_little_depth(void **state) {
     (void)state;
-    expect((shape){KERNEL, "if (p[#]) goto L@; L#: p[#] = 1;", "L650:;", "", "}"}, 650, NULL);
-    expect((shape){KERNEL "L0:", "L@: if (p[#]--) goto L#;", "", "", "}"}, 650, NULL);
-    expect((shape){KERNEL "switch (x) while (*p) {", "case #: p[#]--;", "}", "", "}"}, 650, NULL);
+    expect((shape){KERNEL, "if (x & 1) goto L@; L#: x += #;", "L650: *p = x;", "", "}"}, 650, NULL);
+    expect((shape){KERNEL "L0:", "L@: if (x-- & 1) goto L#;", "*p = x;", "", "}"}, 650, NULL);
+    expect((shape){KERNEL "switch (x) while (*p) {", "case #: x ^= x >> 3;", "*p = x; }", "", "}"},
+           650, NULL);
     shape deep = {KERNEL, "while (*p) { A#: B#: if (p[1]) goto A#; if (p[2]) { goto B#;", "", "}}",
                   "}"};
     expect(deep, 60, NULL);
