@@ -29,7 +29,7 @@ void build_release(program_build *build) {
     quoin_program_release(build->program);
     binary_release(build->binary);
     free(build->options);
-    free(build->failure);
+    free(build->log);
 }
 
 static int compare_name(const void *name, const void *kernel) {
@@ -56,13 +56,13 @@ static bool bounds_from_environment(quoin_bounds *bounds) {
     return *bounds == QUOIN_BOUNDS_OFF || !strcmp(name, "report");
 }
 
-/* The log gets the message after the warnings. */
-static cl_int fail(program_build *build, const char *message, cl_int status) {
+/* Sets the log to the warnings and the message, and returns the status. */
+static cl_int end_log(program_build *build, const char *message, cl_int status) {
     const char *warnings = build->program ? quoin_program_log(build->program) : "";
     size_t size = strlen(warnings) + strlen(message) + 1;
-    if (!(build->failure = malloc(size)))
+    if (!(build->log = malloc(size)))
         return CL_OUT_OF_HOST_MEMORY;
-    snprintf(build->failure, size, "%s%s", warnings, message);
+    snprintf(build->log, size, "%s%s", warnings, message);
     return status;
 }
 
@@ -94,9 +94,9 @@ static cl_int make_kernels(program_build *build, const request *wanted) {
     quoin_error *error = quoin_program_prepare(build->program, build->kernels);
     cl_int status = CL_SUCCESS;
     if (error)
-        status = fail(build, quoin_error_message(error),
-                      quoin_error_code(error) == QUOIN_OUT_OF_MEMORY ? CL_OUT_OF_HOST_MEMORY
-                                                                     : wanted->failure);
+        status = end_log(build, quoin_error_message(error),
+                         quoin_error_code(error) == QUOIN_OUT_OF_MEMORY ? CL_OUT_OF_HOST_MEMORY
+                                                                        : wanted->failure);
     else
         qsort((void *)build->kernels, count, sizeof(quoin_kernel *), compare_kernels);
     quoin_error_release(error);
@@ -120,7 +120,7 @@ static cl_int make_binary(program_build *build, const request *wanted) {
                                  wanted->unit_count, &build->binary);
     free(headers);
     return status == CL_INVALID_BINARY
-               ? fail(build, "the program's binary passes the limit of 1 GiB", wanted->failure)
+               ? end_log(build, "the program's binary passes the limit of 1 GiB", wanted->failure)
                : status;
 }
 
@@ -133,14 +133,22 @@ static cl_int make(program_build *build, cl_context context, cl_uint device,
     if (!bounds_from_environment(&build->bounds)) {
         if (context->notify)
             context->notify(bad_bounds, NULL, 0, context->user);
-        return fail(build, bad_bounds, wanted->bad_options);
+        return end_log(build, bad_bounds, wanted->bad_options);
     }
     build->has_argument_info = !wanted->options || strstr(wanted->options, "-cl-kernel-arg-info");
     cl_int status = make_program(build, context->devices[device], wanted);
     if (!status && wanted->type == CL_PROGRAM_BINARY_TYPE_EXECUTABLE)
         status = make_kernels(build, wanted);
     bool has_binary = wanted->loaded && wanted->loaded->type == wanted->type;
-    return status || has_binary ? status : make_binary(build, wanted);
+    if (!status && !has_binary)
+        status = make_binary(build, wanted);
+    if (!status && wanted->type != CL_PROGRAM_BINARY_TYPE_EXECUTABLE) {
+        /* An object or a library needs only its binary, which is far smaller. */
+        status = end_log(build, "", CL_SUCCESS);
+        quoin_program_release(build->program);
+        build->program = NULL;
+    }
+    return status;
 }
 
 /* Replaces the device's build. The request has no units if the host was out of memory. */

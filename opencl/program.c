@@ -175,7 +175,7 @@ static cl_int put_build_info(const program_build *build, cl_uint name, info_out 
     case CL_PROGRAM_BUILD_STATUS: return PUT_INFO(to, cl_build_status, build->status);
     case CL_PROGRAM_BUILD_OPTIONS: return put_text(to, build->options ? build->options : "");
     case CL_PROGRAM_BUILD_LOG:
-        return put_text(to, build->failure   ? build->failure
+        return put_text(to, build->log       ? build->log
                             : build->program ? quoin_program_log(build->program)
                                              : "");
     case CL_PROGRAM_BINARY_TYPE:

@@ -11,7 +11,7 @@
 typedef struct program_build {
     cl_build_status status;
     char *options;
-    char *failure;          /* the log, if the fault is not in the program's own */
+    char *log;              /* optional: replaces the program's */
     program_binary *binary; /* optional */
     quoin_program *program; /* optional */
     quoin_kernel **kernels; /* sorted by name; NULL unless an executable was built */

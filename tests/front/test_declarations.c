@@ -62,6 +62,13 @@ static void units_share_only_their_external_names(void **state) {
         {OVERLOADABLE "int f(int); " OVERLOADABLE "int f(float x) { return 1; }" USE(f(1)),
          OVERLOADABLE "int f(int x) { return 2; }", NULL},
         {"extern constant int a[];" USE(a[1]), "constant int a[2] = {1, 2};", NULL},
+        {"const sampler_t s = 0; int f(read_only image2d_t i) { return get_image_width(i); }",
+         "const sampler_t s = 0; int f(read_only image2d_t);"
+         "kernel void k(global int *o, read_only image2d_t i) { *o = f(i); }",
+         NULL},
+        {"int f(write_only image2d_t i) { return 1; }",
+         "int f(read_only image2d_t); kernel void k(read_only image2d_t i) { f(i); }",
+         "does not have the type"},
         {"int f(void);" USE(f()), "static int f(void) { return 1; }",
          "1:50: error: 'f' is declared, but never defined"},
         {"extern constant int a;" USE(a), "static constant int a = 1;", "'a' is declared, but"},

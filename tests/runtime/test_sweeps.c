@@ -225,6 +225,19 @@ static void describe_twice(quoin_device *device, tally *counts) {
     quoin_kernel_release(kernel);
 }
 
+static void link_and_prepare(quoin_device *device, tally *counts) {
+    const quoin_program_desc units[] = {
+        {.source = "#include <f.h>\nkernel void k(global int *out) { *out = f(); }",
+         .headers = &(quoin_header){.name = "f.h", .source = "int f(void);"},
+         .header_count = 1},
+        {.source = "int f(void) { return 1; }"}};
+    quoin_program *program = quoin_program_link(device, units, QUOIN_COUNT(units));
+    quoin_kernel *kernel = NULL;
+    bool is_ready = succeeded(counts, quoin_program_prepare(program, &kernel));
+    assert_int_equal(kernel != NULL, is_ready);
+    QUOIN_RELEASE(program, kernel);
+}
+
 /* ---- Sweeps ---- */
 
 static void discard_print(void *user, const char *text, size_t size) {
@@ -241,6 +254,7 @@ static const struct scenario {
     {launch_indirectly_and_print, {.print = discard_print, .trace_path = "/dev/null"}},
     {compile, {.cache_dir = ""}},
     {describe_twice, {.cache_dir = ""}},
+    {link_and_prepare, {.cache_dir = ""}},
     {ask, {0}},
 };
 

@@ -87,14 +87,19 @@ static void parse_private(quoin_parser *p, const quoin_declaration *declaration)
 
 /* ---- Local and constant variables ---- */
 
+/* Headers define samplers without `static`, which Clang allows in any number of units. */
+static bool is_external(const quoin_parser *p, const quoin_declaration *declaration) {
+    if (declaration->storage)
+        return declaration->storage == QUOIN_KEYWORD_EXTERN;
+    return !p->scope && !p->in_library && !declaration->declared.type->is_sampler;
+}
+
 static quoin_symbol *add_static(quoin_parser *p, const quoin_declaration *declaration,
                                 quoin_ir_root_kind kind) {
     quoin_symbol *symbol =
         quoin_symbol_add(p, QUOIN_SYMBOL_STATIC, declaration->name, declaration->location);
     symbol->declared = declaration->declared;
-    symbol->is_external =
-        kind == QUOIN_ROOT_TABLE && !p->in_library &&
-        (declaration->storage == QUOIN_KEYWORD_EXTERN || (!declaration->storage && !p->scope));
+    symbol->is_external = kind == QUOIN_ROOT_TABLE && is_external(p, declaration);
     symbol->root = symbol->is_external
                        ? quoin_link_declare_variable(p->linker, symbol, declaration->location)
                        : quoin_ir_root_create(p->context, p->module, kind, declaration->name->text);
