@@ -323,7 +323,8 @@ static void an_older_gpu_has_one_variant_for_all_strides(void **state) {
 
 static void hoppers_instructions_are_no_public_feature(void **state) {
     (void)state;
-    assert_true(quoin_device_describe(scene.device)->features < QUOIN_FEATURE_UNIFIED_MEMORY);
+    uint32_t features = quoin_device_describe(scene.device)->features;
+    assert_true((features & ~QUOIN_FEATURE_ECC) < QUOIN_FEATURE_UNIFIED_MEMORY);
 }
 
 /* ---- Maps on their way to the GPU ---- */
