@@ -1,6 +1,7 @@
 /* Listing devices, what they say of themselves, and making contexts. The first cases need a process
  * in which no device has opened yet. */
 #include <dirent.h>
+#include <dlfcn.h>
 #include <stdatomic.h>
 #include <stdbool.h>
 #include <stdio.h>
@@ -65,22 +66,48 @@ static void a_device_opens_with_a_context_and_is_tried_again_after_a_failure(voi
     expect_ok(clReleaseContext(clCreateContext(NULL, 1, devices, NULL, NULL, NULL)));
 }
 
-static void listing_and_querying_start_no_thread(void **state) {
-    (void)state;
-    ask_everything();
+/* 0 without /proc. */
+static int thread_count(void) {
     DIR *threads = opendir("/proc/self/task");
-    if (!threads || number(devices[0], CL_DEVICE_VENDOR_ID) == 0x10de) {
-        print_message("skipped: %s\n", threads ? "NVIDIA's driver starts a thread" : "no /proc");
-        if (threads)
-            closedir(threads);
-        skip();
-        return;
-    }
+    if (!threads)
+        return 0;
     int count = 0;
     for (const struct dirent *entry; (entry = readdir(threads));)
         count += entry->d_name[0] != '.';
     closedir(threads);
-    assert_int_equal(count, 1);
+    return count;
+}
+
+static int threads_before_listing;
+
+/* `cuda` is NVIDIA's driver, in which a device is its index. */
+static void expect_no_cuda_context(void *cuda) {
+    int (*get_count)(int *), (*get_state)(int, unsigned *, int *);
+    *(void **)&get_count = dlsym(cuda, "cuDeviceGetCount");
+    *(void **)&get_state = dlsym(cuda, "cuDevicePrimaryCtxGetState");
+    int count = 0;
+    get_count(&count);
+    for (int i = 0; i < count; i++) {
+        unsigned flags;
+        int is_active = 1;
+        assert_int_equal(get_state(i, &flags, &is_active), 0);
+        assert_false(is_active);
+    }
+}
+
+/* NVIDIA's driver starts a thread of its own before it can count the GPUs. */
+static void listing_and_querying_start_no_thread_and_no_cuda_context(void **state) {
+    (void)state;
+    if (!threads_before_listing) {
+        print_message("skipped: the system does not list threads in /proc\n");
+        skip();
+    }
+    ask_everything();
+    void *cuda = dlopen("libcuda.so.1", RTLD_LAZY | RTLD_NOLOAD);
+    if (cuda)
+        expect_no_cuda_context(cuda);
+    else
+        assert_int_equal(thread_count(), threads_before_listing);
 }
 
 static void CL_CALLBACK set_flag(cl_event event, cl_int status, void *flag) {
@@ -321,7 +348,7 @@ static void a_context_has_each_of_its_devices_once(void **state) {
 
 int main(void) {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(listing_and_querying_start_no_thread),
+        cmocka_unit_test(listing_and_querying_start_no_thread_and_no_cuda_context),
         cmocka_unit_test(a_child_uses_the_cpu_that_its_parent_listed),
         cmocka_unit_test(a_device_opens_with_a_context_and_is_tried_again_after_a_failure),
         cmocka_unit_test(every_limit_is_at_least_the_full_profiles),
@@ -331,5 +358,6 @@ int main(void) {
         cmocka_unit_test(both_ways_to_a_context_check_their_arguments_alike),
         cmocka_unit_test(a_context_has_each_of_its_devices_once),
     };
+    threads_before_listing = thread_count();
     return cmocka_run_group_tests(tests, list_devices, NULL);
 }
