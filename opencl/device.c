@@ -152,7 +152,7 @@ cl_int clGetDeviceInfo(cl_device_id self, cl_device_info name, size_t capacity, 
     case CL_DEVICE_HALF_FP_CONFIG: return PUT_INFO(to, cl_device_fp_config, basic | CL_FP_DENORM);
     case CL_DEVICE_SINGLE_FP_CONFIG:
         return PUT_INFO(to, cl_device_fp_config,
-                        basic | CL_FP_FMA |
+                        basic | CL_FP_FMA | CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT |
                             (info->features & QUOIN_FEATURE_DENORMALS ? CL_FP_DENORM : 0));
     case CL_DEVICE_DOUBLE_FP_CONFIG:
         return PUT_INFO(to, cl_device_fp_config, info->features & QUOIN_FEATURE_DOUBLE ? full : 0);
