@@ -2,7 +2,8 @@
  *
  * Those of a queue's events run on a thread that the queue keeps for them. It waits for the queue's
  * events in the order in which they end, as far as the last that has a callback. Those of a user
- * event, and one that is due when it is set, run on the calling thread.
+ * event run on the calling thread. So does one that is due when it is set, unless another callback
+ * sets it: a chain of those would overflow the stack.
  */
 #include "queue.h"
 
@@ -14,8 +15,11 @@ struct event_callback {
     void *user;
 };
 
+static _Thread_local unsigned callback_depth;
+
 void callbacks_run(event_callback *list) {
     DEFER_CANCELLATION;
+    callback_depth++;
     for (event_callback *next; list; list = next) {
         next = list->next;
         cl_int status = event_poll(list->event);
@@ -23,6 +27,7 @@ void callbacks_run(event_callback *list) {
         release(list->event);
         free(list);
     }
+    callback_depth--;
 }
 
 void callbacks_schedule(cl_event event) {
@@ -88,9 +93,10 @@ cl_int clSetEventCallback(cl_event self, cl_int status,
 
     event_poll(self);
     pthread_mutex_lock(&self->base.context->lock);
-    bool is_due = self->status <= status, added = !is_due && add_callback(self, callback);
+    bool runs_here = self->status <= status && !(callback_depth && self->queue);
+    bool added = !runs_here && add_callback(self, callback);
     pthread_mutex_unlock(&self->base.context->lock);
-    if (is_due) {
+    if (runs_here) {
         callbacks_run(callback);
     } else if (!added) {
         release(self);

@@ -137,12 +137,18 @@ static void await_room(cl_command_queue queue) {
 static submission command_submit(cl_command_queue queue, command *self) {
     submission result = submit(queue, self);
     cl_event event = self->event;
-    bool deferred = self->deferred;
+    bool deferred = self->deferred, observed = self->observed;
     command_dispose(self);
 
     pthread_mutex_lock(&queue->base.context->lock);
     if (deferred && result.failed_itself && !queue->unreported)
         queue->unreported = result.status;
+    if (deferred && result.failed_itself && !observed && !queue->unclaimed)
+        queue->unclaimed = result.status;
+    if (observed && result.marker) {
+        event->inherited = queue->unclaimed;
+        queue->unclaimed = CL_SUCCESS;
+    }
     if (event)
         event_submit(event, result.marker, result.status);
     vacate(queue);
@@ -186,13 +192,14 @@ cl_int enqueue_check(const enqueue_call *call) {
 static bool command_prepare(command *self, const enqueue_call *call) {
     bool is_point = call->type == CL_COMMAND_MARKER || call->type == CL_COMMAND_BARRIER;
     self->blocking = call->blocking;
+    self->observed = call->blocking || call->event;
     self->follows_all = !(call->queue->properties & CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE) ||
                         (is_point && !call->wait_count);
     if (call->wait_count && !(self->waits = calloc(call->wait_count, sizeof(cl_event))))
         return false;
     for (; self->wait_count < call->wait_count; self->wait_count++)
         self->waits[self->wait_count] = retain(call->waits[self->wait_count]);
-    if (!call->event && !call->blocking)
+    if (!self->observed)
         return true;
     self->event = event_create(call->queue->base.context, call->queue, call->type);
     return self->event != NULL;

@@ -107,7 +107,8 @@ void events_end(cl_command_queue queue, uint64_t number) {
     for (cl_event event; (event = queue->first_running) && event->number <= number;) {
         stop_running(event);
         event->unreported = quoin_marker_wait(event->marker);
-        event->status = status_of(quoin_error_code(event->unreported));
+        event->status =
+            event->unreported ? status_of(quoin_error_code(event->unreported)) : event->inherited;
         if (queue_is_profiled(queue))
             take_times(event);
         callbacks_schedule(event);

@@ -33,6 +33,17 @@ static cl_int launch_run(cl_command_queue queue, command *base) {
     return context_report(queue->base.context, error);
 }
 
+static void launch_fail_outputs(command *base) {
+    for (size_t i = 0; i < base->memory_count; i++) {
+        cl_mem memory = base->memories[i];
+        quoin_role role = quoin_kernel_parameter(((launch *)base)->kernel->any, i)->role;
+        if (memory && (role & QUOIN_ROLE_OUT)) {
+            rect whole = rect_of_range(memory->origin, memory->size);
+            memory_fail(memory->root, &whole);
+        }
+    }
+}
+
 static void launch_dispose(command *base) {
     release(((launch *)base)->kernel);
 }
@@ -44,6 +55,7 @@ static command *launch_create(cl_kernel kernel, cl_uint device, const quoin_laun
     if (!self)
         return NULL;
     self->base.run = launch_run;
+    self->base.fail_outputs = launch_fail_outputs;
     self->base.dispose = launch_dispose;
     self->kernel = retain(kernel);
     self->args = (quoin_arg *)(self + 1);
@@ -127,6 +139,8 @@ static cl_int enqueue_kernel(enqueue_call call, cl_kernel kernel, cl_uint dimens
         return status;
     if (dimensions < 1 || dimensions > 3)
         return CL_INVALID_WORK_DIMENSION;
+    cl_uint index = call.queue->device;
+    const quoin_kernel_info *info = quoin_kernel_describe(kernel->kernels[index]);
     quoin_launch_desc grid = {.dimensions = dimensions};
     for (cl_uint axis = 0; axis < dimensions; axis++) {
         if (!items || !items[axis])
@@ -135,11 +149,9 @@ static cl_int enqueue_kernel(enqueue_call call, cl_kernel kernel, cl_uint dimens
             return CL_INVALID_GLOBAL_OFFSET;
         grid.items[axis] = items[axis];
         grid.origin[axis] = origin ? origin[axis] : 0;
-        grid.group_size[axis] = group_size ? group_size[axis] : 0;
+        grid.group_size[axis] = group_size ? group_size[axis] : info->required_group_size[axis];
     }
 
-    cl_uint index = call.queue->device;
-    const quoin_kernel_info *info = quoin_kernel_describe(kernel->kernels[index]);
     const quoin_device_info *device = call.queue->base.context->devices[index]->info;
     if (group_size || info->required_group_size[0])
         status = check_group(&grid, info, device);

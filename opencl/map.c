@@ -179,6 +179,11 @@ static cl_int unmap_run(cl_command_queue queue, command *base) {
     return transfer_finish_write(queue, map->root, &map->area, code);
 }
 
+static void unmap_fail_outputs(command *base) {
+    const mapping *map = ((map_command *)base)->map;
+    memory_fail(map->root, &map->area);
+}
+
 static void map_dispose(command *base) {
     mapping_release(((map_command *)base)->map);
 }
@@ -243,6 +248,7 @@ cl_int clEnqueueUnmapMemObject(cl_command_queue queue, cl_mem memory, void *poin
     map_command *self = map_command_create(memory, map);
     if (self && is_written(map)) {
         self->base.run = unmap_run;
+        self->base.fail_outputs = unmap_fail_outputs;
         self->base.synchronous = !map->pinned && !rect_is_flat(&map->area);
         self->base.copied_bytes = map->pinned ? 0 : rect_bytes(&map->area);
         if (rect_bytes(&map->area) == map->root->size)

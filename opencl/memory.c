@@ -11,11 +11,12 @@ struct memory_callback {
     void *user;
 };
 
-/* The application may free its memory after the last release, or in a callback. So the device must
- * be done with it first, and if the wait for that times out, no callback says otherwise. */
+/* The application may free imported memory after the last release, and in a callback whatever the
+ * object's commands used. So those must end first, and if the wait for that times out, no callback
+ * says otherwise. */
 static void memory_destroy(void *handle) {
     cl_mem self = handle;
-    bool unused = !self->imported || !memory_await_uses(self);
+    bool unused = (!self->imported && !self->callbacks) || !memory_await_uses(self->root);
     for (memory_callback *next; self->callbacks; self->callbacks = next) {
         DEFER_CANCELLATION;
         next = self->callbacks->next;

@@ -86,6 +86,8 @@ cl_int memory_allocate(cl_mem root, const void *data, const rect *at_host);
 cl_int memory_clear_padding(quoin_stream *stream, cl_mem root, quoin_buffer *buffer);
 /* Waits for all the work that reads or writes the root. Fails only at the wait limit. */
 cl_int memory_await_uses(cl_mem root);
+/* Fails an area that a command did not get to write, so that its old bytes cannot be read. */
+void memory_fail(cl_mem root, const rect *area);
 /* The root's buffer if it is on the queue's device now, or NULL. The caller releases it. */
 quoin_buffer *memory_buffer_on(cl_command_queue queue, cl_mem memory);
 /* Makes the command a user of its memory objects, and moves them to the queue's device. They must

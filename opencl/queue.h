@@ -46,6 +46,7 @@ struct _cl_command_queue {
     size_t deferred_count;
     worker *submitter;
     cl_int unreported; /* a deferred command's first failure since the last clFinish */
+    cl_int unclaimed;  /* that of one that is not observed, until an observed one takes it */
 
     /* event.c. These do not retain their events, which leave when they are destroyed. */
     cl_event first_running, last_running; /* submitted, and not yet seen to end */
@@ -81,6 +82,7 @@ struct _cl_event {
     cl_command_queue queue; /* NULL for a user event */
     cl_command_type type;
     cl_int status;
+    cl_int inherited;        /* an earlier command's failure, with which it will end */
     quoin_error *unreported; /* the cause of its failure, until the context has been told */
     event_callback *callbacks;
     dependency *dependents;
@@ -99,6 +101,8 @@ struct _cl_event {
 struct command {
     /* Submits the work to Quoin, with its memory objects on the queue's device. NULL: no work. */
     cl_int (*run)(cl_command_queue queue, command *self);
+    /* Optional. Takes the place of run if a deferred command fails before it. */
+    void (*fail_outputs)(command *self);
     void (*dispose)(command *self);
     cl_mem *memories; /* retained; may hold NULLs */
     size_t memory_count;
@@ -108,11 +112,13 @@ struct command {
     bool on_host;        /* it is the host's work, and not the device's */
     bool synchronous;    /* it may wait for the work before it */
     size_t copied_bytes; /* by the host */
+    size_t runs;         /* pieces between gaps, each of which may be a command of Quoin's */
     host_range host;     /* the application's memory that it uses */
 
     /* command.c */
     cl_event event; /* NULL if nothing can ask about it */
     bool blocking;
+    bool observed;    /* its call blocks, or gives the application an event */
     bool deferred;    /* its enqueue call does not submit it, and so cannot refuse it */
     bool follows_all; /* it waits for all the queue's earlier commands */
     cl_uint wait_count;

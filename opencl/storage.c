@@ -69,11 +69,38 @@ cl_int memory_allocate(cl_mem root, const void *data, const rect *at_host) {
  */
 cl_int memory_await_uses(cl_mem root) {
     quoin_native_buffer unused;
+    pthread_mutex_lock(&root->base.context->lock);
     quoin_buffer *empty = quoin_buffer_view(root->buffer, 0, 0);
+    pthread_mutex_unlock(&root->base.context->lock);
     quoin_error *error = quoin_buffer_pin(empty, &unused);
     quoin_buffer_unpin(empty);
     quoin_buffer_release(empty);
     return context_report(root->base.context, error);
+}
+
+/* As a user of the root, on whichever device that is. */
+void memory_fail(cl_mem root, const rect *area) {
+    cl_context context = root->base.context;
+    pthread_mutex_lock(&context->lock);
+    while (root->mover) {
+        DEFER_CANCELLATION;
+        pthread_cond_wait(&context->changed, &context->lock);
+    }
+    root->users++;
+    pthread_mutex_unlock(&context->lock);
+
+    quoin_buffer *tensor = rect_tensor(area, root->buffer);
+    quoin_stream_fail(quoin_device_stream(context->devices[root->device]->device),
+                      &(quoin_failure_desc){.code = QUOIN_CANCELLED,
+                                            .message = "a command that writes it could not run",
+                                            .outputs = &tensor,
+                                            .output_count = 1});
+    quoin_buffer_release(tensor);
+
+    pthread_mutex_lock(&context->lock);
+    root->users--;
+    pthread_cond_broadcast(&context->changed);
+    pthread_mutex_unlock(&context->lock);
 }
 
 /* ---- Migration ---- */

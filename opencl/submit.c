@@ -8,6 +8,9 @@
 
 enum {
     QUICK_COPY_BYTES = 8 << 20,
+    QUICK_RUNS = 4096,
+    /* More could fill the stream, and so wait for the work before them. */
+    FEW_RUNS = 64,
     /* Quoin makes a caller wait once its stream has about four times this in staging memory. */
     STAGING_BYTES = 8 << 20,
     /* A copy this small is taken to find room. Programs often reuse its source at once. */
@@ -93,6 +96,10 @@ static bool is_ordered_by_stream(cl_command_queue queue, cl_event wait) {
     return wait->queue == queue && wait->marker;
 }
 
+static bool may_wait(const command *work) {
+    return work->synchronous || work->runs > FEW_RUNS;
+}
+
 static bool is_timed(cl_command_queue queue, const command *work) {
     return queue_is_profiled(queue) && work->event;
 }
@@ -119,10 +126,10 @@ bool submit_is_quick(cl_command_queue queue, const command *work) {
         if (!is_ordered_by_stream(queue, work->waits[i]) &&
             event_poll(work->waits[i]) > CL_COMPLETE)
             return false;
-    if (work->copied_bytes > QUICK_COPY_BYTES ||
+    if (work->copied_bytes > QUICK_COPY_BYTES || work->runs > QUICK_RUNS ||
         (work->on_host && meets_pending_read(&queue->given, work->host)))
         return false;
-    bool waits = work->synchronous || (work->on_host && is_timed(queue, work));
+    bool waits = may_wait(work) || (work->on_host && is_timed(queue, work));
     bool has_room = waits ? stream_is_idle(queue)
                           : work->copied_bytes <= SMALL_COPY_BYTES ||
                                 staging_has_room(queue, work->copied_bytes);
@@ -131,12 +138,15 @@ bool submit_is_quick(cl_command_queue queue, const command *work) {
 
 /* ---- Submitting ---- */
 
-/* CL_OUT_OF_RESOURCES if a wait times out. */
+/* Only a blocking call asks whether an event of its own queue is known to have failed. Any other
+ * command runs, and fails with the bytes that it reads. CL_OUT_OF_RESOURCES if a wait times out. */
 static cl_int await_events(cl_command_queue queue, const command *work) {
     cl_int status = CL_SUCCESS;
     for (cl_uint i = 0; i < work->wait_count; i++) {
         cl_event wait = work->waits[i];
-        cl_int outcome = is_ordered_by_stream(queue, wait) ? CL_COMPLETE : event_wait(wait);
+        if (is_ordered_by_stream(queue, wait) && !(work->blocking && event_poll(wait) < 0))
+            continue;
+        cl_int outcome = event_wait(wait);
         if (outcome > CL_COMPLETE)
             return CL_OUT_OF_RESOURCES;
         if (outcome != CL_COMPLETE)
@@ -150,7 +160,7 @@ static cl_int await_events(cl_command_queue queue, const command *work) {
  * queue's thread: there it would hold up the application's calls on the same buffer. */
 static cl_int await_stream(cl_command_queue queue, const command *work) {
     quoin_marker *marker = NULL;
-    if (is_timed(queue, work) || (work->synchronous && work->deferred)) {
+    if (is_timed(queue, work) || (may_wait(work) && work->deferred)) {
         if (!mark_earlier_work(queue))
             return CL_OUT_OF_HOST_MEMORY;
         marker = queue->given.after_work;
@@ -160,19 +170,28 @@ static cl_int await_stream(cl_command_queue queue, const command *work) {
     return !marker || marker_await(queue->base.context, marker) ? CL_SUCCESS : CL_OUT_OF_RESOURCES;
 }
 
+/* For a command that fails before it runs. An enqueue call that is still in progress refuses it. */
+static cl_int abandon(command *work, cl_int status) {
+    if (work->deferred && !work->blocking && work->fail_outputs)
+        work->fail_outputs(work);
+    return status;
+}
+
 static cl_int run(cl_command_queue queue, command *work) {
     bool timed = is_timed(queue, work);
     cl_int status = work->on_host ? await_stream(queue, work) : CL_SUCCESS;
     if (!status && timed && !mark_earlier_work(queue))
         status = CL_OUT_OF_HOST_MEMORY;
     if (status)
-        return status;
+        return abandon(work, status);
     if (timed && work->on_host)
         work->event->start_ns = now_ns();
     else if (timed)
         work->event->before_work = quoin_marker_retain(queue->given.after_work);
     status = memories_acquire(queue, work);
-    if (!status) {
+    if (status) {
+        abandon(work, status);
+    } else {
         status = work->run(queue, work);
         queue->given.has_unmarked_work = true;
         queue->given.staged_bytes += work->copied_bytes;
@@ -188,8 +207,10 @@ static cl_int run(cl_command_queue queue, command *work) {
 
 submission submit(cl_command_queue queue, command *work) {
     cl_int status = await_events(queue, work);
+    if (status == CL_OUT_OF_RESOURCES)
+        return (submission){abandon(work, status), true, NULL};
     if (status)
-        return (submission){status, status == CL_OUT_OF_RESOURCES, NULL};
+        return (submission){status, false, NULL};
     if (is_timed(queue, work))
         work->event->submit_ns = now_ns();
     status = work->run ? run(queue, work) : CL_SUCCESS;

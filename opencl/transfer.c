@@ -1,11 +1,7 @@
 #include "transfer.h"
 
-enum {
-    /* More are copied once the work before them has ended, in place where that can be. */
-    MAX_STAGED_BYTES = 8 << 20,
-    /* On the device, each row that follows a gap is a command. More could fill the stream. */
-    FEW_ROWS = 64
-};
+/* More are copied once the work before them has ended, in place where that can be. */
+enum { MAX_STAGED_BYTES = 8 << 20 };
 
 typedef struct transfer {
     command base;
@@ -71,8 +67,9 @@ static cl_int transfer_run(cl_command_queue queue, command *base) {
     return transfer_finish_write(queue, root, &self->area, code);
 }
 
-static bool has_many_rows(const rect *area) {
-    return !rect_is_flat(area) && rect_rows(area) > FEW_ROWS;
+static void transfer_fail_outputs(command *base) {
+    const transfer *self = (transfer *)base;
+    memory_fail(self->memories[0]->root, &self->area);
 }
 
 /* NULL if the host is out of memory. */
@@ -86,7 +83,8 @@ static transfer *transfer_create(transfer_kind kind, cl_mem memory, const rect *
     self->base.run = transfer_run;
     self->base.memories = self->memories;
     self->base.memory_count = 2;
-    self->base.synchronous = has_many_rows(area);
+    self->base.fail_outputs = kind == READ ? NULL : transfer_fail_outputs;
+    self->base.runs = rect_is_flat(area) ? 1 : rect_rows(area);
     if (kind != READ && rect_bytes(area) == memory->root->size)
         self->base.overwritten = memory->root;
     return self;
@@ -123,7 +121,8 @@ cl_int enqueue_copy(const enqueue_call *call, cl_mem from, rect from_area, cl_me
         return CL_OUT_OF_HOST_MEMORY;
     self->memories[1] = retain(from);
     self->other = from_area;
-    self->base.synchronous |= has_many_rows(&from_area);
+    if (!rect_is_flat(&from_area))
+        self->base.runs = rect_rows(&from_area);
     return enqueue(call, &self->base);
 }
 

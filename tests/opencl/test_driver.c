@@ -305,6 +305,26 @@ static void a_kernel_with_windows_builds_but_does_not_launch(void **state) {
     clReleaseKernel(clear), clReleaseProgram(program);
 }
 
+static void a_launch_without_a_group_size_takes_the_required_one(void **state) {
+    fixture *t = *state;
+    const char *text =
+        "kernel __attribute__((reqd_work_group_size(2, 3, 1)))\n"
+        "void count(global int *x) { x[0] = get_num_groups(0) * get_num_groups(1); }\n";
+    cl_program program = given_program(t, text, CL_SUCCESS);
+    cl_kernel count = clCreateKernel(program, "count", NULL);
+    const size_t items[] = {10, 21, 1}, uneven[] = {10, 20};
+    int groups = 0;
+    expect_ok(clSetKernelArg(count, 0, sizeof t->x, &t->x));
+    expect_ok(clEnqueueNDRangeKernel(t->queue, count, 3, NULL, items, NULL, 0, NULL, NULL));
+    expect_ok(clEnqueueReadBuffer(t->queue, t->x, CL_TRUE, 0, 4, &groups, 0, NULL, NULL));
+    assert_int_equal(groups, 35);
+    assert_int_equal(clEnqueueNDRangeKernel(t->queue, count, 2, NULL, uneven, NULL, 0, NULL, NULL),
+                     CL_INVALID_WORK_GROUP_SIZE);
+    assert_int_equal(clEnqueueNDRangeKernel(t->queue, count, 1, NULL, items, NULL, 0, NULL, NULL),
+                     CL_INVALID_WORK_GROUP_SIZE);
+    clReleaseKernel(count), clReleaseProgram(program);
+}
+
 static void a_failed_build_has_a_log(void **state) {
     fixture *t = *state;
     cl_program program =
@@ -442,6 +462,7 @@ int main(void) {
         driver_test(a_map_reads_and_writes_back),
         driver_test(a_binary_of_version_1_builds_and_comes_back_the_same),
         driver_test(a_kernel_with_windows_builds_but_does_not_launch),
+        driver_test(a_launch_without_a_group_size_takes_the_required_one),
         driver_test(a_failed_build_has_a_log),
         driver_test(a_deferred_launch_that_fails_is_reported),
         driver_test(a_skipped_launch_does_not_fail_the_next_command),

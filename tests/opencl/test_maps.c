@@ -82,6 +82,21 @@ static void a_host_pointer_is_mapped_where_it_is(void **state) {
     clReleaseKernel(grind);
 }
 
+/* The callback may free the read's destination. */
+static void a_destructor_callback_follows_a_read_that_does_not_block(void **state) {
+    rig *t = *state;
+    cl_kernel grind = given_kernel(t, grind_source, "grind");
+    cl_uint words[3] = {10};
+    cl_mem x = clCreateBuffer(t->context, CL_MEM_USE_HOST_PTR, 8, words, NULL);
+    expect_ok(clSetMemObjectDestructorCallback(x, note_word, words));
+    when_grinding(t->queue, grind, x, 1 << 21, NULL);
+    expect_ok(clEnqueueReadBuffer(t->queue, x, CL_FALSE, 0, 8, words, 0, NULL, NULL));
+    clReleaseMemObject(x);
+    expect_ok(clFinish(t->queue));
+    assert_int_equal(words[2], 11);
+    clReleaseKernel(grind);
+}
+
 static void failed_bytes_cannot_be_mapped_but_to_be_overwritten(void **state) {
     rig *t = *state;
     cl_kernel grind = given_kernel(t, grind_source, "grind");
@@ -121,6 +136,7 @@ int main(void) {
         cmocka_unit_test(repeated_maps_share_their_memory),
         cmocka_unit_test(a_map_is_in_place_on_unified_memory),
         cmocka_unit_test(a_host_pointer_is_mapped_where_it_is),
+        cmocka_unit_test(a_destructor_callback_follows_a_read_that_does_not_block),
         cmocka_unit_test(failed_bytes_cannot_be_mapped_but_to_be_overwritten),
         cmocka_unit_test(a_fill_may_have_no_bytes),
     };

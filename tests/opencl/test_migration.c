@@ -117,10 +117,45 @@ static void a_mapping_survives_its_buffers_migration(void **state) {
     assert_int_equal(word_at(there, t->parts[1], 5), 9);
 }
 
+static void expect_read_to_fail(cl_command_queue queue, cl_mem buffer, size_t index) {
+    cl_uint word;
+    assert_int_equal(clEnqueueReadBuffer(queue, buffer, CL_TRUE, index * sizeof word, sizeof word,
+                                         &word, 0, NULL, NULL),
+                     CL_OUT_OF_RESOURCES);
+}
+
+/* Failed bytes cannot migrate, and only the queue's thread finds that out. */
+static void a_command_whose_memory_cannot_migrate_fails_what_it_writes(void **state) {
+    fixture *t = given_several_devices(state);
+    cl_command_queue here = t->queues[0], there = t->queues[1];
+    cl_kernel grind = given_kernel(&t->rig, grind_source, "grind");
+    cl_mem x = given_buffer(&t->rig, 128), y = given_buffer(&t->rig, 128);
+    cl_mem failed =
+        clCreateSubBuffer(x, 0, CL_BUFFER_CREATE_TYPE_REGION, &(cl_buffer_region){0, 8}, NULL);
+    cl_uint *word = clEnqueueMapBuffer(here, x, CL_TRUE, CL_MAP_WRITE, 20, 4, 0, NULL, NULL, NULL);
+    when_grinding(here, grind, failed, 0, NULL);
+    assert_int_equal(clFinish(here), CL_OUT_OF_RESOURCES);
+
+    expect_ok(clEnqueueCopyBuffer(there, x, y, 0, 4, 4, 0, NULL, NULL));
+    expect_ok(clEnqueueUnmapMemObject(there, x, word, 0, NULL, NULL));
+    assert_int_equal(clFinish(there), CL_OUT_OF_RESOURCES);
+    assert_int_equal(word_at(there, y, 0), 0);
+    expect_read_to_fail(there, y, 1);
+    assert_int_equal(word_at(here, x, 4), 0);
+    expect_read_to_fail(here, x, 5);
+
+    when_grinding(there, grind, x, 1, NULL);
+    assert_int_equal(clFinish(there), CL_OUT_OF_RESOURCES);
+    expect_read_to_fail(here, x, 4);
+    clReleaseMemObject(failed), clReleaseMemObject(x), clReleaseMemObject(y);
+    clReleaseKernel(grind);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(threads_on_their_own_sub_buffers_lose_no_writes),
         cmocka_unit_test(a_mapping_survives_its_buffers_migration),
+        cmocka_unit_test(a_command_whose_memory_cannot_migrate_fails_what_it_writes),
     };
     return cmocka_run_group_tests(tests, begin, end);
 }

@@ -97,6 +97,24 @@ static void transfers_and_maps_that_do_not_block_return_at_once(void **state) {
     expect_to_outrun(*state, 0, map_behind_it);
 }
 
+/* Each row is a command for the device, so the queue's thread has to submit them. */
+static void a_copy_of_very_many_rows_is_not_made_in_the_call(void **state) {
+    rig *t = *state;
+    enum { ROWS = 5000 };
+    const size_t zero[3] = {0}, region[3] = {4, ROWS, 1};
+    cl_mem x = given_buffer(t, (size_t)8 * ROWS), y = given_buffer(t, (size_t)4 * ROWS);
+    bool was_queued = false;
+    for (int tries = 0; tries < 200 && !was_queued; tries++) {
+        cl_event copied;
+        expect_ok(clEnqueueCopyBufferRect(t->queue, x, y, zero, zero, region, 8, 0, 0, 0, 0, NULL,
+                                          &copied));
+        was_queued = status_of(copied) == CL_QUEUED;
+        expect_complete(copied);
+    }
+    assert_true(was_queued);
+    clReleaseMemObject(x), clReleaseMemObject(y);
+}
+
 static bool wait_on_another_queue(scene *s) {
     cl_event barrier;
     when_slow(s);
@@ -261,6 +279,68 @@ static void callbacks_come_once_each_in_order_and_outlive_their_queue(void **sta
                                                    : CL_SUBMITTED - i);
         clReleaseEvent(gate);
     }
+}
+
+typedef struct chain {
+    cl_command_queue queue;
+    atomic_int calls, nested_calls;
+} chain;
+
+/* The marker is reached at once, so the next callback is due when it is set. */
+static void CL_CALLBACK extend_chain(cl_event event, cl_int status, void *user) {
+    static _Thread_local bool is_inside;
+    (void)event, (void)status;
+    chain *c = user;
+    cl_event next;
+    c->nested_calls += is_inside;
+    if (++c->calls == 100 || clEnqueueMarkerWithWaitList(c->queue, 0, NULL, &next))
+        return;
+    is_inside = true;
+    clSetEventCallback(next, CL_COMPLETE, extend_chain, c);
+    is_inside = false;
+    clReleaseEvent(next);
+}
+
+static void a_chain_of_callbacks_does_not_grow_the_stack(void **state) {
+    rig *t = *state;
+    chain c = {.queue = t->queue};
+    cl_event first;
+    expect_ok(clEnqueueMarkerWithWaitList(t->queue, 0, NULL, &first));
+    expect_ok(clSetEventCallback(first, CL_COMPLETE, extend_chain, &c));
+    await_count(&c.calls, 100);
+    assert_int_equal(c.nested_calls, 0);
+    clReleaseEvent(first);
+}
+
+static void a_blocking_call_fails_with_an_event_of_its_own_queue(void **state) {
+    rig *t = *state;
+    cl_kernel grind = given_kernel(t, grind_source, "grind");
+    cl_mem x = given_buffer(t, 128), y = given_buffer(t, 128);
+    cl_event failed;
+    cl_uint word;
+    when_grinding(t->queue, grind, x, 0, &failed);
+    assert_int_equal(clFinish(t->queue), CL_OUT_OF_RESOURCES);
+    assert_int_equal(clEnqueueReadBuffer(t->queue, y, CL_TRUE, 0, 4, &word, 1, &failed, NULL),
+                     CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST);
+    clReleaseEvent(failed), clReleaseMemObject(x), clReleaseMemObject(y), clReleaseKernel(grind);
+}
+
+/* Programs often block only on the last of several reads. */
+static void a_deferred_read_without_an_event_fails_the_next_wait(void **state) {
+    rig *t = *state;
+    cl_kernel grind = given_kernel(t, grind_source, "grind");
+    cl_mem x = given_buffer(t, 128), y = given_buffer(t, 128);
+    cl_event gate = clCreateUserEvent(t->context, NULL);
+    cl_uint lost, word;
+    when_grinding(t->queue, grind, x, 0, NULL);
+    assert_int_equal(clFinish(t->queue), CL_OUT_OF_RESOURCES);
+    expect_ok(clEnqueueReadBuffer(t->queue, x, CL_FALSE, 0, 4, &lost, 1, &gate, NULL));
+    expect_ok(clSetUserEventStatus(gate, CL_COMPLETE));
+    assert_int_equal(clEnqueueReadBuffer(t->queue, y, CL_TRUE, 0, 4, &word, 0, NULL, NULL),
+                     CL_OUT_OF_RESOURCES);
+    assert_int_equal(word_at(t->queue, y, 0), 0);
+    assert_int_equal(clFinish(t->queue), CL_OUT_OF_RESOURCES);
+    clReleaseEvent(gate), clReleaseMemObject(x), clReleaseMemObject(y), clReleaseKernel(grind);
 }
 
 static void a_read_that_does_not_block_fails_with_its_bytes(void **state) {
@@ -439,12 +519,16 @@ static void only_a_complete_command_of_a_profiled_queue_has_times(void **state) 
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(transfers_and_maps_that_do_not_block_return_at_once),
+        cmocka_unit_test(a_copy_of_very_many_rows_is_not_made_in_the_call),
         cmocka_unit_test(another_queues_event_is_not_waited_for_in_the_call),
         cmocka_unit_test(an_event_ends_with_its_own_command),
         cmocka_unit_test(commands_on_one_host_array_keep_their_order),
         cmocka_unit_test(out_of_order_only_dependents_wait),
         cmocka_unit_test(a_barrier_with_a_list_waits_for_that_alone),
         cmocka_unit_test(callbacks_come_once_each_in_order_and_outlive_their_queue),
+        cmocka_unit_test(a_chain_of_callbacks_does_not_grow_the_stack),
+        cmocka_unit_test(a_blocking_call_fails_with_an_event_of_its_own_queue),
+        cmocka_unit_test(a_deferred_read_without_an_event_fails_the_next_wait),
         cmocka_unit_test(a_read_that_does_not_block_fails_with_its_bytes),
         cmocka_unit_test(threads_share_queues),
         cmocka_unit_test(times_ascend_in_any_order_of_asking),
