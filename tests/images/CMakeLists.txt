@@ -1,5 +1,6 @@
-if(NOT TARGET quoin_opencl)
-  quoin_skipped_test(images_against_pocl images "the OpenCL driver is not built")
+if(NOT TARGET quoin_opencl OR QUOIN_SANITIZE)
+  quoin_skipped_test(images_against_pocl images
+                     "it needs the OpenCL driver, and PoCL is not clean under sanitizers")
   return()
 endif()
 

@@ -25,7 +25,11 @@ target_compile_definitions(metal_mistakes PRIVATE BUILD_FOLDER="${PROJECT_BINARY
 add_executable(metal_watchdog test_watchdog.c)
 target_link_libraries(metal_watchdog PRIVATE metal_rig)
 # The long test has every case, and so do the sanitizers.
-quoin_test(metal_watchdog metal metal_watchdog $<IF:$<BOOL:${QUOIN_SANITIZE}>,*,a_*>)
+if(QUOIN_SANITIZE)
+  quoin_test(metal_watchdog metal metal_watchdog)
+else()
+  quoin_test(metal_watchdog metal metal_watchdog "a_*")
+endif()
 quoin_test(long_metal_watchdog metal metal_watchdog CONFIGURATIONS long)
 set_property(TEST long_metal_watchdog APPEND PROPERTY ENVIRONMENT QUOIN_TEST_MILLISECONDS=5600)
 
