@@ -44,6 +44,14 @@ def run(case: Case) -> list[Outcome]:
     return outcomes
 
 
+def chosen_cases(suite: str, options: argparse.Namespace) -> list[Case]:
+    if suite == "piglit" and options.list:
+        cases = piglit.listed_cases(options.list)
+    else:
+        cases = SUITES[suite].cases(options.sample)
+    return [case for case in cases if re.search(options.match, case.name)]
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--sample", action="store_true", help="a fixed, quick part")
@@ -60,15 +68,12 @@ def main() -> int:
         print(*judge, *(package for name in names for package in SUITES[name].PACKAGES))
         return 0
 
-    totals: dict[str, Counter[Result]] = {}
     with ThreadPoolExecutor(options.jobs) as pool:
-        for name in names:
-            if name == "piglit" and options.list:
-                cases = piglit.listed_cases(options.list)
-            else:
-                cases = SUITES[name].cases(options.sample)
-            chosen = [case for case in cases if re.search(options.match, case.name)]
-            totals[name] = Counter(it.result for part in pool.map(run, chosen) for it in part)
+        started = {name: pool.map(run, chosen_cases(name, options)) for name in names}
+        totals = {
+            name: Counter(outcome.result for outcomes in runs for outcome in outcomes)
+            for name, runs in started.items()
+        }
 
     for name, counts in totals.items():
         print(f"{name}:", ", ".join(f"{counts[result]} {result.value}" for result in Result))
