@@ -91,6 +91,9 @@ static void tokens_are_the_longest_possible(void **state) {
     gives("%:define A(x) x%:%:1\nA(b) a?\?(0?\?)", "b1 a [ 0 ]");
     gives("'\\x41' '\\101' '\\'' '\\u00e9'", "A A ' \xc3\xa9");
     gives("", "");
+    gives("#define \xcf\x80 3\n\xcf\x80*caf\xc3\xa9\xf0\x9d\x9c\x8b",
+          "3 * caf\xc3\xa9\xf0\x9d\x9c\x8b");
+    gives("x\xc2\xa0 x\xc1\x81 x\xc3", "x \xc2 \xa0 x \xc1 \x81 x \xc3"); /* a space; not UTF-8 */
 }
 
 static void every_kind_of_file_reads_like_a_clean_one(void **state) {
@@ -127,6 +130,15 @@ static void variadic_macros_take_any_number_of_arguments(void **state) {
     gives("#define f(a, ...) a(__VA_ARGS__) #__VA_ARGS__\nf(x, 1, (2, 3)) f(y)",
           "x ( 1 , ( 2 , 3 ) ) \"1, (2, 3)\" y ( ) \"\"");
     gives("#define f(a, rest...) g(a, ## rest)\nf(1) f(1, 2, 3)", "g ( 1 ) g ( 1 , 2 , 3 )");
+    gives("#define E\n#define f(a, ...) g(a __VA_OPT__(,) __VA_ARGS__)\nf(1) f(1, 2) f(1, E)",
+          "g ( 1 ) g ( 1 , 2 ) g ( 1 )");
+    gives(
+        "#define N 1\n#define f(a, ...) x ## __VA_OPT__(a (#a) a) ## y __VA_OPT__()\nf(N) f(N, 0)",
+        "xy x1 ( \"N\" ) 1y");
+    fails("#define f(...) __VA_OPT__", "'__VA_OPT__' takes tokens in parentheses");
+    fails("#define f(...) __VA_OPT__(()", "'__VA_OPT__' takes tokens in parentheses");
+    fails("#define f(...) __VA_OPT__(__VA_OPT__())", "cannot be nested");
+    fails("#define f(...) __VA_OPT__(a ##)", "'##' cannot start or end '__VA_OPT__'");
 }
 
 static void conditions_compute_in_64_bits(void **state) {
@@ -312,6 +324,7 @@ static void includes_are_found_beside_their_file_and_then_on_the_path(void **sta
         {"d \xc3\xa9/a.h", "\xef\xbb\xbf#pragma once\r\nbeside"},
         {"path/a.h", "#include \"b.h\"\n"},
         {"path/b.h", "__FILE__"},
+        {"d \xc3\xa9/b.h", "first\n#include_next \"b.h\""},
         {"self.h", "#include \"self.h\"\n"},
         {"open.h", "#if 1\n"},
     };
@@ -323,6 +336,9 @@ static void includes_are_found_beside_their_file_and_then_on_the_path(void **sta
 
     expect((job){.desc = {.path = files[0][0], .options = "-I absent -Ipath"}}, QUOIN_OK,
            "beside \"path/b.h\" end", NULL);
+    expect(of("#include <b.h>", "-I \"d \xc3\xa9\" -Ipath"), QUOIN_OK, "first \"path/b.h\"", NULL);
+    expect(of("#include <b.h>", "-I \"d \xc3\xa9\""), QUOIN_COMPILE_FAILED, "cannot find 'b.h'",
+           NULL);
     fails("#include \"self.h\"", "self.h:1:10: error: includes pass the depth limit of 64");
     fails("#include \"open.h\"\n#endif", "open.h:1:2: error: this conditional has no #endif");
     expect((job){.desc.path = "absent.cl"}, QUOIN_IO_FAILED, "cannot read 'absent.cl'", NULL);
@@ -335,6 +351,16 @@ static void includes_are_found_beside_their_file_and_then_on_the_path(void **sta
     assert_int_equal(rmdir("d \xc3\xa9") | rmdir("path"), 0);
     assert_int_equal(chdir(".."), 0);
     assert_int_equal(rmdir(folder), 0);
+}
+
+static void a_given_header_is_found_by_a_path_with_dots(void **state) {
+    (void)state;
+    static const quoin_unit_header headers[] = {
+        {.name = "a/x.h", .source = "#include \"../b/y.h\""}, {.name = "b/y.h", .source = "found"}};
+    job j = {.desc = {.source = "#include <./a/x.h>", .headers = headers, .header_count = 2}};
+    expect(j, QUOIN_OK, "found", NULL);
+    j.desc.source = "#include \"../b/y.h\"";
+    expect(j, QUOIN_COMPILE_FAILED, "cannot find", NULL);
 }
 
 /* head, then open count times, middle, and close count times. A NULL message expects "1". */
@@ -385,6 +411,7 @@ int main(void) {
         cmocka_unit_test(predefined_macros_follow_the_target),
         cmocka_unit_test(the_library_and_the_program_keep_their_macros_apart),
         cmocka_unit_test(includes_are_found_beside_their_file_and_then_on_the_path),
+        cmocka_unit_test(a_given_header_is_found_by_a_path_with_dots),
         cmocka_unit_test(limits_are_named_and_fit_a_small_stack),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

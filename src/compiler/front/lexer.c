@@ -116,12 +116,47 @@ static bool skip_space(quoin_lexer *lexer) {
     }
 }
 
+/* Whether a character past ASCII may be in a name. Spaces and signs, which come with text that is
+ * pasted from a document, may not. */
+static bool is_name_character(uint32_t code) {
+    static const uint32_t refused[][2] = {{0x80, 0xa9},     {0xab, 0xb4},         {0xb6, 0xb9},
+                                          {0xbb, 0xbf},     {0xd7, 0xd7},         {0xf7, 0xf7},
+                                          {0x1680, 0x1680}, {0x180e, 0x180e},     {0x2000, 0x206f},
+                                          {0x2190, 0x2bff}, {0x2e00, 0x2e7f},     {0x3000, 0x3003},
+                                          {0x3008, 0x3020}, {0xd800, 0xf8ff},     {0xfeff, 0xff20},
+                                          {0xfffe, 0xffff}, {0xf0000, UINT32_MAX}};
+    for (size_t i = 0; i < QUOIN_COUNT(refused); i++)
+        if (code >= refused[i][0] && code <= refused[i][1])
+            return false;
+    return true;
+}
+
+/* Whether the byte just read is a letter, or starts one in UTF-8. If so, moves past that. */
+static bool accept_letter(const quoin_lexer *lexer, int first, uint32_t *at) {
+    static const uint32_t least[] = {0, 0x80, 0x800, 0x10000};
+    if (first < 0xc0 || first >= 0xf8)
+        return is_letter(first);
+    int more = 1 + (first >= 0xe0) + (first >= 0xf0);
+    uint32_t code = (uint32_t)first & 0x3fu >> more, after = *at;
+    for (int i = 0; i < more; i++) {
+        int c = read_char(lexer, &after);
+        if (c < 0x80 || c >= 0xc0)
+            return false;
+        code = code << 6 | ((uint32_t)c & 0x3f);
+    }
+    if (code < least[more] || !is_name_character(code))
+        return false;
+    *at = after;
+    return true;
+}
+
 static uint32_t end_of_word(const quoin_lexer *lexer, uint32_t at, bool is_number) {
     int last = 0;
     for (uint32_t after = at;; at = after) {
         int c = read_char(lexer, &after);
         bool is_sign = (c == '+' || c == '-') && (last == 'e' || last == 'p');
-        if (!is_letter(c) && !is_digit(c) && !(is_number && (c == '.' || is_sign)))
+        if (!accept_letter(lexer, c, &after) && !is_digit(c) &&
+            !(is_number && (c == '.' || is_sign)))
             return at;
         last = is_letter(c) ? c | 0x20 : 0;
     }
@@ -211,7 +246,7 @@ void quoin_lexer_next(quoin_lexer *lexer, quoin_token *token) {
         lexer->at = at - 1;
 
     uint32_t second = at;
-    if (is_letter(c)) {
+    if (accept_letter(lexer, c, &at)) {
         token->kind = QUOIN_TOKEN_NAME;
         at = end_of_word(lexer, at, false);
     } else if (is_digit(c) || (c == '.' && is_digit(read_char(lexer, &second)))) {

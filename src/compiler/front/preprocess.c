@@ -194,7 +194,8 @@ static void handle_pragma_operator(quoin_preprocessor *pp, quoin_location locati
 /* ---- The other directives ---- */
 
 /* If the line does not start with a header's name, its macros must expand to one. */
-static void handle_include(quoin_preprocessor *pp, quoin_token *header, quoin_tokens *line) {
+static void handle_include(quoin_preprocessor *pp, quoin_token *header, quoin_tokens *line,
+                           bool is_next) {
     if (header->kind == QUOIN_TOKEN_END) {
         quoin_location location = line->items->location;
         expand_line(pp, line);
@@ -204,7 +205,7 @@ static void handle_include(quoin_preprocessor *pp, quoin_token *header, quoin_to
             quoin_raise(pp->context, location, "expected \"file\" or <file>");
         header->location = location;
     }
-    quoin_preprocess_include(pp, header);
+    quoin_preprocess_include(pp, header, is_next);
 }
 
 /* line: digits [ string ] */
@@ -237,9 +238,11 @@ static void handle_directive(quoin_preprocessor *pp) {
     quoin_token directive, header = {0};
     lexer->in_directive = true;
     quoin_lexer_next(lexer, &directive);
+    bool is_next = quoin_token_spells(&directive, "include_next");
+    bool includes = is_next || quoin_token_spells(&directive, "include");
     if (directive.kind == QUOIN_TOKEN_NUMBER)
         *lexer = before; /* another preprocessor's output: "# 12" means "#line 12" */
-    else if (quoin_token_spells(&directive, "include"))
+    else if (includes)
         quoin_lexer_header_name(lexer, &header);
     quoin_tokens line = quoin_preprocess_line(pp, lexer);
 
@@ -252,8 +255,8 @@ static void handle_directive(quoin_preprocessor *pp) {
         quoin_macro_define(pp, line.items, line.count);
     else if (quoin_token_spells(&directive, "undef"))
         quoin_macro_undefine(pp, line.items);
-    else if (quoin_token_spells(&directive, "include"))
-        handle_include(pp, &header, &line);
+    else if (includes)
+        handle_include(pp, &header, &line, is_next);
     else if (quoin_token_spells(&directive, "pragma"))
         handle_pragma(pp, &line);
     else if (quoin_token_spells(&directive, "line") || directive.kind == QUOIN_TOKEN_NUMBER)

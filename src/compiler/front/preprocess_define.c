@@ -34,7 +34,7 @@ static int find_parameter(const quoin_macro *macro, const parameter_names *names
     for (size_t i = 0; name && i < macro->parameter_count; i++)
         if (names->items[i] == name)
             return (int)i;
-    return -1;
+    return QUOIN_NO_PARAMETER;
 }
 
 /* parameters: '(' [ name { ',' name } [ [ ',' ] '...' ] | '...' ] ')' */
@@ -63,6 +63,25 @@ static const quoin_token *read_parameters(quoin_preprocessor *pp, quoin_macro *m
     return token + 1;
 }
 
+/* option: '__VA_OPT__' '(' tokens ')'. Marks its two ends. */
+static void mark_option(quoin_preprocessor *pp, quoin_macro *macro, size_t start) {
+    const quoin_token *body = macro->body;
+    size_t end = start, depth = 0;
+    do {
+        end++;
+        depth += body[end].kind == QUOIN_TOKEN_LEFT_PAREN;
+        if (!depth || end == macro->body_count || quoin_token_spells(&body[end], "__VA_OPT__"))
+            quoin_raise(pp->context, body[start].location,
+                        "'__VA_OPT__' takes tokens in parentheses, and cannot be nested");
+        depth -= body[end].kind == QUOIN_TOKEN_RIGHT_PAREN;
+    } while (depth);
+    if (body[start + 2].kind == QUOIN_TOKEN_HASH_HASH ||
+        body[end - 1].kind == QUOIN_TOKEN_HASH_HASH)
+        quoin_raise(pp->context, body[start].location, "'##' cannot start or end '__VA_OPT__'");
+    macro->parameters[start] = QUOIN_VA_OPT_START;
+    macro->parameters[end] = QUOIN_VA_OPT_END;
+}
+
 /* Reads what follows the macro's name, which is the first token. */
 static void read_definition(quoin_preprocessor *pp, quoin_macro *macro, const quoin_token *tokens,
                             size_t count) {
@@ -86,6 +105,8 @@ static void read_definition(quoin_preprocessor *pp, quoin_macro *macro, const qu
     for (size_t i = 0; i <= macro->body_count; i++)
         macro->parameters[i] = (int16_t)find_parameter(macro, &names, body[i].name);
     for (size_t i = 0; i < macro->body_count; i++) {
+        if (macro->is_variadic && quoin_token_spells(&body[i], "__VA_OPT__"))
+            mark_option(pp, macro, i);
         if (body[i].kind == QUOIN_TOKEN_HASH_HASH && (i == 0 || i + 1 == macro->body_count))
             quoin_raise(pp->context, body[i].location, "'##' cannot start or end a macro");
         if (body[i].kind == QUOIN_TOKEN_HASH && macro->kind == QUOIN_MACRO_FUNCTION &&

@@ -186,6 +186,17 @@ static void paste(quoin_preprocessor *pp, quoin_token *left, const quoin_token *
                     text.data);
 }
 
+/* From a __VA_OPT__, gives the position of its first token. If it has none, or the variable
+ * arguments expand to nothing, gives that of its end, which then acts as an empty argument. */
+static size_t enter_option(quoin_preprocessor *pp, call *use, size_t start) {
+    size_t count, at = start + 2;
+    argument_tokens(pp, use, (int)use->macro->parameter_count - 1, false, &count);
+    while (!count && use->macro->parameters[at] != QUOIN_VA_OPT_END)
+        at++;
+    quoin_preprocess_charge(pp, use->name.location, at - start);
+    return at;
+}
+
 /* Fills the call's result with the macro's body, its arguments in place. */
 static void substitute(quoin_preprocessor *pp, call *use) {
     const quoin_macro *macro = use->macro;
@@ -196,25 +207,30 @@ static void substitute(quoin_preprocessor *pp, call *use) {
     for (size_t i = 0; i < macro->body_count; i++) {
         bool joins = macro->body[i].kind == QUOIN_TOKEN_HASH_HASH;
         i += joins;
+        uint8_t own_space = macro->body[i].flags & QUOIN_TOKEN_AFTER_SPACE;
+        bool opens = macro->parameters[i] == QUOIN_VA_OPT_START;
+        if (opens)
+            i = enter_option(pp, use, i);
         quoin_token own = macro->body[i], *tokens = &own;
         own.location = use->name.location;
-        size_t count = 1;
         int parameter = macro->parameters[i];
+        size_t count = parameter != QUOIN_VA_OPT_END;
         if (own.kind == QUOIN_TOKEN_HASH && macro->kind == QUOIN_MACRO_FUNCTION) {
             const quoin_token *written =
                 argument_tokens(pp, use, macro->parameters[++i], true, &count);
             stringize(pp, written, count, &own);
             count = 1;
         } else if (parameter >= 0) {
-            bool as_written = joins || macro->body[i + 1].kind == QUOIN_TOKEN_HASH_HASH;
+            bool as_written = (joins && !opens) || macro->body[i + 1].kind == QUOIN_TOKEN_HASH_HASH;
             tokens = argument_tokens(pp, use, parameter, as_written, &count);
             quoin_preprocess_charge(pp, use->name.location, count == 0);
         }
+        i += macro->parameters[i + 1] == QUOIN_VA_OPT_END;
 
         size_t next = 0;
         if (!joins) {
             left_start = out->count;
-            space |= own.flags & QUOIN_TOKEN_AFTER_SPACE;
+            space |= own_space;
         } else if (out->count > left_start) {
             /* As in GNU C, ", ## __VA_ARGS__" loses its comma when no arguments follow. */
             quoin_token *left = &out->items[out->count - 1];

@@ -148,8 +148,7 @@ static known_file *read_file(quoin_preprocessor *pp, quoin_location place, const
     return file;
 }
 
-/* A listed file is a string. Where a NUL is allowed, in comments and quotes, \000 means the same.
- */
+/* A listed file is a string. A NUL may stand in comments and quotes, where \000 is the same. */
 static const char *as_string(quoin_preprocessor *pp, const known_file *file) {
     if (strlen(file->text) == file->size)
         return file->text;
@@ -265,43 +264,88 @@ static const char *name_of(quoin_preprocessor *pp, const quoin_token *header) {
     return quoin_arena_copy(&pp->context->arena, header->text + 1, header->length - 2);
 }
 
-/* Looks among the given headers, beside the including file, on the -I paths, and last among
- * Quoin's own. */
-static known_file *find_header(quoin_preprocessor *pp, const quoin_token *header) {
+/* A given header is in no real folder, so "." and ".." are resolved in the text of the path. */
+static known_file *find_without_dots(quoin_preprocessor *pp, const char *path) {
+    char plain[MAX_PATH_BYTES];
+    size_t size = 0;
+    if (strlen(path) >= sizeof plain)
+        return NULL;
+    for (size_t length; *path; path += length) {
+        length = strcspn(path, "/");
+        length += path[length] == '/';
+        if (!strncmp(path, "../", 3)) {
+            if (!size)
+                return NULL;
+            for (size--; size && plain[size - 1] != '/';)
+                size--;
+        } else if (strncmp(path, "./", 2) != 0) {
+            memcpy(plain + size, path, length);
+            size += length;
+        }
+    }
+    plain[size] = 0;
+    return find_in(&pp->headers, plain);
+}
+
+/* Searches the -I folders from *folder on, and leaves that after the one that has the file. */
+static known_file *find_in_folders(quoin_preprocessor *pp, quoin_location place, const char *name,
+                                   size_t *folder) {
+    char path[MAX_PATH_BYTES];
+    known_file *file = NULL;
+    while (!file && *name != '/' && *folder < pp->options->include_paths.count) {
+        const char *start = pp->options->include_paths.items[(*folder)++];
+        if (join(path, start, strlen(start), name))
+            file = find_file(pp, place, path);
+    }
+    return file;
+}
+
+/* Looks among the given headers, beside the including file, in the -I folders, among the given
+ * headers without dots, and last among Quoin's own. #include_next skips to the folders. */
+static known_file *find_header(quoin_preprocessor *pp, const quoin_token *header, bool is_next,
+                               size_t *next_folder) {
     quoin_location place = header->location;
     if (++pp->include_count > QUOIN_MAX_INCLUDES)
         quoin_raise(pp->context, place, "the program passes the limit of %d includes",
                     QUOIN_MAX_INCLUDES);
-    const char *name = name_of(pp, header);
-    const char *includer = pp->files[pp->file_count - 1].path, *slash = strrchr(includer, '/');
+    const quoin_open_file *includer = &pp->files[pp->file_count - 1];
+    const char *name = name_of(pp, header), *slash = strrchr(includer->path, '/');
     bool is_absolute = *name == '/';
-    char path[MAX_PATH_BYTES];
-    known_file *file = find_in(&pp->headers, name);
-    if (!file && (is_absolute || *header->text == '"') &&
-        join(path, includer, slash && !is_absolute ? (size_t)(slash + 1 - includer) : 0, name)) {
-        file = find_in(&pp->headers, path);
-        file = file ? file : find_file(pp, place, path);
-    }
-    for (size_t i = 0; !file && !is_absolute && i < pp->options->include_paths.count; i++) {
-        const char *folder = pp->options->include_paths.items[i];
-        if (join(path, folder, strlen(folder), name))
-            file = find_file(pp, place, path);
-    }
+    char beside[MAX_PATH_BYTES];
+    bool looks_beside =
+        (is_absolute || (*header->text == '"' && !is_next)) &&
+        join(beside, includer->path,
+             slash && !is_absolute ? (size_t)(slash + 1 - includer->path) : 0, name);
+    *next_folder = is_next ? includer->next_folder : 0;
+    known_file *file = is_next ? NULL : find_in(&pp->headers, name);
+    if (!file && looks_beside)
+        file = find_in(&pp->headers, beside);
+    if (!file && looks_beside)
+        file = find_file(pp, place, beside);
+    if (!file)
+        file = find_in_folders(pp, place, name, next_folder);
+    if (!file && looks_beside)
+        file = find_without_dots(pp, beside);
+    if (!file && !is_next)
+        file = find_without_dots(pp, name);
     return file ? file : find_own_header(pp, name);
 }
 
-void quoin_preprocess_include(quoin_preprocessor *pp, const quoin_token *header) {
-    known_file *file = find_header(pp, header);
+void quoin_preprocess_include(quoin_preprocessor *pp, const quoin_token *header, bool is_next) {
+    size_t next_folder, depth = pp->file_count;
+    known_file *file = find_header(pp, header, is_next, &next_folder);
     if (!file) {
         const char *name = name_of(pp, header);
         quoin_raise(pp->context, header->location, "cannot find '%.200s' to include%s", name,
                     quoin_hint_for_header(&pp->context->arena, name));
     }
     open_file(pp, header->location, file);
+    if (pp->file_count > depth)
+        pp->files[depth].next_folder = next_folder;
 }
 
 bool quoin_preprocess_has_include(quoin_preprocessor *pp, const quoin_token *header) {
-    known_file *file = find_header(pp, header);
+    known_file *file = find_header(pp, header, false, &(size_t){0});
     if (file) {
         use(pp, header->location, file);
         record(pp->inputs, file->name, strlen(file->name));

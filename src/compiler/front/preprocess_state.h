@@ -41,8 +41,14 @@ typedef struct quoin_macro {
     struct quoin_macro *saved;      /* what "#pragma pop_macro" would give its name */
     size_t parameter_count, body_count;
     quoin_token *body;
-    int16_t *parameters; /* for each token of the body: the parameter that it names, or -1 */
+    int16_t *parameters; /* for each token of the body: the parameter that it names, or one below */
 } quoin_macro;
+
+enum {
+    QUOIN_NO_PARAMETER = -1,
+    QUOIN_VA_OPT_START = -2, /* the name __VA_OPT__ */
+    QUOIN_VA_OPT_END = -3    /* its closing parenthesis */
+};
 
 typedef struct quoin_macro_frame {
     quoin_tokens tokens;
@@ -72,6 +78,7 @@ typedef struct quoin_open_file {
     const char *path; /* which #line does not change */
     quoin_file_id id;
     size_t outer_conditionals;
+    size_t next_folder; /* of the -I folders, where its #include_next starts */
 } quoin_open_file;
 
 struct quoin_preprocessor {
@@ -110,8 +117,8 @@ bool quoin_preprocess_read(quoin_preprocessor *pp, quoin_token *token);
 /* ---- preprocess_files.c ---- */
 
 void quoin_preprocess_open(quoin_preprocessor *pp, const quoin_unit_desc *desc);
-/* The header's name has its quotes or angle brackets. */
-void quoin_preprocess_include(quoin_preprocessor *pp, const quoin_token *header);
+/* The header's name has its quotes or angle brackets. is_next is for #include_next. */
+void quoin_preprocess_include(quoin_preprocessor *pp, const quoin_token *header, bool is_next);
 bool quoin_preprocess_has_include(quoin_preprocessor *pp, const quoin_token *header);
 
 /* ---- preprocess_query.c ---- */
