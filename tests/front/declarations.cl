@@ -12,6 +12,19 @@ enum small : uchar { FIRST, LAST = 255 };
 enum : short { NEGATIVE = -1 };
 CHECK(sizeof(enum small) == 1 && sizeof LAST == 1 && sizeof NEGATIVE == 2 && NEGATIVE < 0);
 
+enum later;
+typedef enum named_early early;
+enum sized : short;
+void takes(early a, enum sized b, enum pointed *c);
+enum later { MINUS = -1 };
+enum named_early { EARLY };
+enum sized : short { SIZED };
+CHECK((enum later)(-1) < 0 && sizeof(early) == 4 && sizeof(enum sized) == 2);
+
+extern constant int completed[];
+extern constant int completed[2];
+CHECK(sizeof completed == 8);
+
 struct aligned {
     char a;
     _Alignas(16) char b;

@@ -18,6 +18,26 @@ static void clangs_declarations_compile_for_every_target(void **state) {
     }
 }
 
+static void names_in_utf8_reach_no_emitted_code(void **state) {
+    (void)state;
+    quoin_program_desc desc = {
+        .source = "#define N(x) x ## \xc3\xa9\n"
+                  "struct N(s) { int N(m); }; constant int N(t)[] = {1, 2};\n"
+                  "int N(f)(int) __asm__(\"\xc3\xa9\"); int N(f)(int N(p)) { return N(t)[N(p)]; }\n"
+                  "kernel void N(k)(global struct N(s) *N(o)) {\n"
+                  "    local int N(l)[4]; int N(a)[4] = {0};\n"
+                  "    N(l)[N(o)->N(m)] = N(a)[N(o)->N(m)]++; barrier(CLK_LOCAL_MEM_FENCE);\n"
+                  "    N(o)->N(m) = N(f)(N(l)[1]) + N(a)[1];\n"
+                  "}"};
+    for (quoin_output output = QUOIN_OUTPUT_METAL; output <= QUOIN_OUTPUT_CPU; output++) {
+        quoin_translation *translation;
+        assert_null(
+            quoin_translate(&desc, &(quoin_translation_desc){.output = output}, &translation));
+        assert_null(strstr(quoin_translation_text(translation), "\xc3\xa9"));
+        quoin_translation_release(translation);
+    }
+}
+
 /* Each case has a first unit, a second one or NULL, and part of the error or NULL. */
 static void expect_links(const char *const (*cases)[3], size_t count) {
     for (size_t i = 0; i < count; i++) {
@@ -44,6 +64,14 @@ static void bad_declarations_are_named(void **state) {
         {"enum e : float { A };", NULL, "an enum cannot have the type 'float'"},
         {"_Alignas(3) constant int a = 0;", NULL, "a power of two, not 3"},
         {"typedef int v __attribute__((vector_size(12)));", NULL, "no vector of 'int'"},
+        {"constant enum e a = 0;", NULL, "'enum e' is not defined"},
+        {"enum e; enum e { A }; enum e { B };", NULL, "'e' is already"},
+        {"typedef enum e t; enum e { A = -1 };", NULL, "before its definition is unsupported"},
+        {"__auto_type a = 1;", NULL, "only for private variables"},
+        {"void f(void) { __auto_type a = (void)0; }", NULL, "incomplete type 'void'"},
+        {"void f(void) { const __auto_type a = 0; a = 1; }", NULL, "const"},
+        {"int f(void); int f(void) __asm__(\"g\");", NULL, "without this asm label"},
+        {"kernel void k(void) __asm__(\"g\");", NULL, "on a kernel is unsupported"},
     };
     expect_links(cases, QUOIN_COUNT(cases));
 }
@@ -61,6 +89,13 @@ static void units_share_only_their_external_names(void **state) {
          "struct s { struct s *next; }; int f(struct s *p) { return !p; }", NULL},
         {OVERLOADABLE "int f(int); " OVERLOADABLE "int f(float x) { return 1; }" USE(f(1)),
          OVERLOADABLE "int f(int x) { return 2; }", NULL},
+        {"typedef struct { int a; } s; typedef struct { int a; } t;" OVERLOADABLE
+         "void f(s x) {}" OVERLOADABLE "void f(t x) {}",
+         NULL, NULL},
+        {"int f(void); extern constant int a; int g(void) { return f(); }"
+         "int h(void) { if (0) return a; else return 0 && g(); }" USE(1 ? h() : f()),
+         NULL, NULL},
+        {"int f(void);" USE(0 ? 1 : f()), NULL, "'f' is declared, but never defined"},
         {"extern constant int a[];" USE(a[1]), "constant int a[2] = {1, 2};", NULL},
         {"const sampler_t s = 0; int f(read_only image2d_t i) { return get_image_width(i); }",
          "const sampler_t s = 0; int f(read_only image2d_t);"
@@ -93,6 +128,7 @@ static void units_share_only_their_external_names(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(clangs_declarations_compile_for_every_target),
+        cmocka_unit_test(names_in_utf8_reach_no_emitted_code),
         cmocka_unit_test(bad_declarations_are_named),
         cmocka_unit_test(units_share_only_their_external_names),
     };

@@ -162,6 +162,47 @@ static void objects_and_libraries_link_by_way_of_their_binaries(void **state) {
     expect_result(t, whole, 62238);
 }
 
+#define OVERLOADS                                                 \
+    "typedef struct { int a; } s; typedef struct { int a; } t;\n" \
+    "#define OVERLOADED(type) __attribute__((overloadable)) int f(type *p)\n"
+
+/* Each digit of the result is 1 if its name is bound rightly. */
+static void each_name_is_bound_to_its_own_definition(void **state) {
+    const rig *t = *state;
+    cl_program first =
+        given_object(t,
+                     OVERLOADS "inline OVERLOADED(s) { return 1; }\n"
+                               "inline int weak(void) { return 2; }\n"
+                               "inline int external(void) { return 2; }\n"
+                               "int target(void) { return 1; } int label(void) { return 2; }\n"
+                               "constant int one = 1; constant int other = 2;\n"
+                               "int relaxed(void) { return abs(-1); }",
+                     "-cl-fast-relaxed-math");
+    cl_program second =
+        given_object(t,
+                     OVERLOADS "OVERLOADED(t) { return 2; }\n"
+                               "__attribute__((weak)) int weak(void) { return 1; }\n"
+                               "extern inline int external(void) { return 1; }",
+                     NULL);
+    cl_program entry = given_object(
+        t,
+        OVERLOADS
+        "OVERLOADED(s); int weak(void), external(void), label(void) __asm__(\"target\");\n"
+        "extern constant int other __asm__(\"one\");\n"
+        "kernel void k(global int *o) {\n"
+        "    __auto_type a = (s){abs(-1)};\n"
+        "    const __auto_type p = &a;\n"
+        "    __auto_type copy = *p;\n"
+        "    int absent(void);\n"
+        "    p->a = 1 ? 2 : absent();\n"
+        "    *o = f(p) + 10 * weak() + 100 * external() + 1000 * label() + 10000 * other +\n"
+        "         100000 * copy.a;\n"
+        "}",
+        NULL);
+    cl_program library = when_linking(t, first, second, "-create-library", CL_SUCCESS);
+    expect_result(t, when_linking(t, library, entry, NULL, CL_SUCCESS), 111111);
+}
+
 static void each_step_has_its_own_errors(void **state) {
     const rig *t = *state;
     cl_program program = given_source(t, "int f(void) { return x; }");
@@ -326,6 +367,7 @@ static void a_kernel_tells_its_attributes_and_its_group_size(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(objects_and_libraries_link_by_way_of_their_binaries),
+        cmocka_unit_test(each_name_is_bound_to_its_own_definition),
         cmocka_unit_test(each_step_has_its_own_errors),
         cmocka_unit_test(a_binary_needs_none_of_its_files),
         cmocka_unit_test(binaries_of_every_format_load),

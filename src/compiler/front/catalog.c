@@ -142,6 +142,12 @@ quoin_catalog *quoin_catalog_create(quoin_arena *arena) {
     return catalog;
 }
 
+quoin_catalog *quoin_catalog_reuse(quoin_catalog *catalog) {
+    for (size_t i = 0; catalog && i < catalog->definitions.count; i++)
+        catalog->definitions.items[i].tokens = (quoin_tokens){0};
+    return catalog;
+}
+
 /* ---- Variables ---- */
 
 /* Returns what follows the words. */

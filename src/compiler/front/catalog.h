@@ -34,6 +34,8 @@ typedef struct quoin_catalog {
 } quoin_catalog;
 
 quoin_catalog *quoin_catalog_create(quoin_arena *arena);
+/* For the next unit: drops the tokens, which hold the last one's names. Accepts NULL. */
+quoin_catalog *quoin_catalog_reuse(quoin_catalog *catalog);
 
 /* For each variable of a definition, the position of its word. */
 typedef struct quoin_choice {

@@ -1,4 +1,6 @@
 /* declaration.c: typedefs and variables. */
+#include <string.h>
+
 #include "compiler/front/image.h"
 #include "compiler/front/link.h"
 #include "compiler/front/syntax.h"
@@ -16,6 +18,9 @@ static void declare_typedef(quoin_parser *p, const quoin_declaration *declaratio
     if (attributes->alignment)
         declared.alignment = attributes->alignment;
     declared.alias = declaration->name->text;
+    quoin_ctype *innermost = (quoin_ctype *)quoin_ctype_innermost(declared.type);
+    if (innermost->is_anonymous && !innermost->typedef_name)
+        innermost->typedef_name = declared.alias;
 
     const quoin_symbol *earlier = quoin_symbol_find(p, declaration->name);
     if (earlier && earlier->kind == QUOIN_SYMBOL_TYPEDEF && earlier->scope == p->scope &&
@@ -85,6 +90,35 @@ static void parse_private(quoin_parser *p, const quoin_declaration *declaration)
     symbol->value = variable;
 }
 
+/* qualifiers '__auto_type' qualifiers name '=' assignment { ',' name '=' assignment } ';'
+ *
+ * False if no such declaration stands here. */
+static bool parse_deduced(quoin_parser *p) {
+    const quoin_token *start = p->token;
+    quoin_qualified declared = {0};
+    while (quoin_parse_qualifier(p, &declared))
+        continue;
+    if (!quoin_accept_keyword(p, QUOIN_KEYWORD_AUTO_TYPE)) {
+        p->token = start;
+        return false;
+    }
+    while (quoin_parse_qualifier(p, &declared))
+        continue;
+    if (!p->body || declared.space != QUOIN_SPACE_PRIVATE)
+        QUOIN_RAISE(p, start->location, "'__auto_type' is only for private variables");
+    do {
+        const quoin_token *name = quoin_expect_identifier(p);
+        quoin_expect(p, QUOIN_TOKEN_ASSIGN);
+        const quoin_value *value = quoin_value_load(p, quoin_parse_assignment(p));
+        declared.type = value->type;
+        quoin_refuse_image(p, declared.type, "a variable", name->location);
+        quoin_value_store(p, quoin_declare_private(p, name->name, declared, name->location)->value,
+                          value);
+    } while (quoin_accept(p, QUOIN_TOKEN_COMMA));
+    quoin_expect(p, QUOIN_TOKEN_SEMICOLON);
+    return true;
+}
+
 /* ---- Local and constant variables ---- */
 
 /* Headers define samplers without `static`, which Clang allows in any number of units. */
@@ -99,6 +133,7 @@ static quoin_symbol *add_static(quoin_parser *p, const quoin_declaration *declar
     quoin_symbol *symbol =
         quoin_symbol_add(p, QUOIN_SYMBOL_STATIC, declaration->name, declaration->location);
     symbol->declared = declaration->declared;
+    symbol->asm_label = declaration->asm_label;
     symbol->is_external = kind == QUOIN_ROOT_TABLE && is_external(p, declaration);
     symbol->root = symbol->is_external
                        ? quoin_link_declare_variable(p->linker, symbol, declaration->location)
@@ -135,6 +170,9 @@ static quoin_symbol *find_earlier(quoin_parser *p, const quoin_declaration *decl
     if (!quoin_ctype_same(earlier->declared.type, declaration->declared.type))
         QUOIN_RAISE(p, declaration->location, "'%s' was declared with the type '%s'",
                     earlier->name->text, QUOIN_SPELL(p, earlier->declared.type));
+    quoin_check_asm_label(p, declaration, earlier->asm_label);
+    if (!earlier->declared.type->alignment)
+        earlier->declared.type = declaration->declared.type;
     return earlier;
 }
 
@@ -212,11 +250,31 @@ bool quoin_parse_static_assert(quoin_parser *p) {
     return true;
 }
 
-/* declaration: specifiers [ declarator [ '=' initializer ] { ',' ... } ] ';'
+/* asm-label: '__asm__' '(' string ')' attributes */
+static void parse_asm_label(quoin_parser *p, quoin_declaration *declaration) {
+    if (!quoin_accept_keyword(p, QUOIN_KEYWORD_ASM))
+        return;
+    quoin_expect(p, QUOIN_TOKEN_LEFT_PAREN);
+    if (!quoin_at(p, QUOIN_TOKEN_STRING))
+        quoin_expected(p, "a string");
+    quoin_text label = quoin_parse_string_bytes(p);
+    declaration->asm_label = quoin_text_string(&label);
+    quoin_expect(p, QUOIN_TOKEN_RIGHT_PAREN);
+    quoin_parse_attributes(p, &declaration->attributes);
+}
+
+void quoin_check_asm_label(quoin_parser *p, const quoin_declaration *declaration,
+                           const char *earlier) {
+    if (declaration->asm_label && (!earlier || strcmp(earlier, declaration->asm_label) != 0))
+        QUOIN_RAISE(p, declaration->location, "'%s' was first declared without this asm label",
+                    declaration->name->text);
+}
+
+/* declaration: specifiers [ declarator [ asm-label ] [ '=' initializer ] { ',' ... } ] ';'
  *            | specifiers declarator block
- *            | static-assertion */
+ *            | static-assertion | deduced-declaration */
 void quoin_parse_declaration(quoin_parser *p) {
-    if (quoin_parse_static_assert(p))
+    if (quoin_parse_static_assert(p) || parse_deduced(p))
         return;
     quoin_declaration specifiers = quoin_parse_specifiers(p);
     if (quoin_accept(p, QUOIN_TOKEN_SEMICOLON))
@@ -226,6 +284,7 @@ void quoin_parse_declaration(quoin_parser *p) {
         quoin_parse_declarator(p, &declaration);
         if (!declaration.name)
             quoin_expected(p, "a name");
+        parse_asm_label(p, &declaration);
         if (declaration.is_panel && declaration.storage)
             QUOIN_RAISE(p, declaration.location, "QUOIN_PANEL is only for a kernel's local arrays");
         if (declaration.is_panel)

@@ -32,6 +32,7 @@ quoin_unit_headers quoin_front_link(quoin_context *context, const quoin_unit_des
         if (before) {
             p->operation_count = before->operation_count;
             p->constant_bytes = before->constant_bytes;
+            p->catalog = quoin_catalog_reuse(before->catalog);
         }
         parse_program(p);
         token_count += (size_t)(p->token - p->first_token);

@@ -33,9 +33,11 @@ quoin_function *quoin_declare_function(quoin_parser *p, const quoin_declaration 
         function->name = declaration->name;
         function->type = declaration->declared.type;
         function->location = declaration->location;
+        function->asm_label = declaration->asm_label;
         function->next_overload = meaning->functions;
         meaning->functions = function;
     }
+    quoin_check_asm_label(p, declaration, function->asm_label);
     const quoin_symbol *symbol = quoin_symbol_find(p, declaration->name);
     if (!symbol || symbol->kind != QUOIN_SYMBOL_FUNCTION)
         quoin_symbol_add(p, QUOIN_SYMBOL_FUNCTION, declaration->name, declaration->location);
@@ -48,7 +50,10 @@ quoin_function *quoin_declare_function(quoin_parser *p, const quoin_declaration 
     function->is_overloadable |= attributes->is_overloadable;
     if (function->is_kernel && (function->is_overloadable || meaning->functions->next_overload))
         QUOIN_RAISE(p, declaration->location, "a kernel cannot be overloaded");
+    if (function->is_kernel && function->asm_label)
+        QUOIN_RAISE(p, declaration->location, "an asm label on a kernel is unsupported");
     function->is_static |= declaration->storage == QUOIN_KEYWORD_STATIC;
+    function->is_extern |= declaration->storage == QUOIN_KEYWORD_EXTERN;
     function->is_inline |= declaration->is_inline;
     function->is_weak |= attributes->is_weak;
     if (attributes->type_hint)

@@ -46,12 +46,25 @@ static const quoin_ctype *type_of(mention named) {
     return named.function ? named.function->type : named.variable->declared.type;
 }
 
-/* Overloads are told apart by their types. */
+/* Overloads are told apart by their types, and anonymous structs by their typedefs. */
+static const char *overload_key(quoin_linker *linker, const quoin_function *function) {
+    const quoin_ctype *type = function->type;
+    quoin_text key = {.arena = linker->arena};
+    quoin_text_format(&key, "%s %" PRIx64, function->name->text, quoin_ctype_hash(type));
+    for (size_t i = 0; i < type->members.count; i++) {
+        const quoin_ctype *innermost = quoin_ctype_innermost(type->members.items[i].declared.type);
+        if (innermost->typedef_name)
+            quoin_text_format(&key, " %s", innermost->typedef_name);
+    }
+    return key.data;
+}
+
 static external *find(quoin_linker *linker, mention named) {
-    const char *key = name_of(named);
-    if (named.function && named.function->is_overloadable)
-        key =
-            quoin_arena_format(linker->arena, "%s %" PRIx64, key, quoin_ctype_hash(type_of(named)));
+    const char *key = named.function ? named.function->asm_label : named.variable->asm_label;
+    if (!key)
+        key = named.function && named.function->is_overloadable
+                  ? overload_key(linker, named.function)
+                  : name_of(named);
     quoin_name *name = quoin_name_intern(linker->context, &linker->externals, key, strlen(key));
     if (!name->entry)
         name->entry = QUOIN_NEW(linker->arena, external);
@@ -66,18 +79,26 @@ static _Noreturn void refuse(quoin_linker *linker, mention here, const char *fau
                 quoin_location_column(place));
 }
 
-static bool may_repeat(mention definition) {
+/* Other units get the first of a name's strongest definitions. Only a STRONG one cannot repeat. */
+typedef enum strength { ABSENT, INLINE, WEAK, EXTERN_INLINE, STRONG } strength;
+
+static strength strength_of(mention definition) {
     const quoin_function *function = definition.function;
-    return function && !function->is_kernel && (function->is_inline || function->is_weak);
+    if (!function || function->is_kernel)
+        return definition.unit ? STRONG : ABSENT;
+    if (function->is_weak)
+        return WEAK;
+    if (function->is_inline)
+        return function->is_extern ? EXTERN_INLINE : INLINE;
+    return STRONG;
 }
 
 static void define(quoin_linker *linker, mention definition) {
     mention *known = &find(linker, definition)->definition;
-    if (known->unit && may_repeat(definition))
-        return;
-    if (known->unit && !may_repeat(*known))
+    if (strength_of(definition) > strength_of(*known))
+        *known = definition;
+    else if (strength_of(definition) == STRONG)
         refuse(linker, definition, "repeats", *known);
-    *known = definition;
 }
 
 quoin_ir_root *quoin_link_declare_variable(quoin_linker *linker, const quoin_symbol *symbol,
@@ -168,16 +189,16 @@ void quoin_link(quoin_linker *linker) {
         find_definition(linker, linker->variables.items[i]);
 
     size_t count = linker->functions.count;
-    bool crosses_units = false;
+    bool rebinds = false;
     linker->bound = QUOIN_NEW_ARRAY(linker->arena, quoin_function *, count);
     for (size_t i = 0; i < count; i++) {
         quoin_function *own = linker->functions.items[i].function, *found = NULL;
         if (is_external(own) && (!own->is_defined || own->is_weak))
             found = find_definition(linker, linker->functions.items[i]).function;
         linker->bound[i] = found ? found : own;
-        crosses_units |= linker->bound[i] != own;
+        rebinds |= linker->bound[i] != own;
     }
-    for (size_t i = 0; i < count && crosses_units; i++)
+    for (size_t i = 0; i < count && rebinds; i++)
         bind_calls(linker, &linker->functions.items[i].function->ir->body);
     refuse_recursion(linker);
 }
@@ -209,6 +230,10 @@ static void check_block(search *s, const quoin_ir_block *block) {
             refuse_undefined(s->linker, node->callee->name, node->location);
         if (node->callee)
             reach(s, node->callee);
+        /* A branch that a constant rules out needs no definitions, so the passes must not see it.
+         */
+        if (node->op == QUOIN_OP_IF && quoin_ir_is_const(node->operands[0]))
+            *(node->operands[0]->immediate ? &node->otherwise : &node->body) = (quoin_ir_block){0};
         check_block(s, &node->body);
         check_block(s, &node->otherwise);
     }

@@ -23,7 +23,7 @@ void quoin_link_end_unit(quoin_linker *linker, const quoin_parser *p);
 
 /* Binds the calls, and refuses mismatched declarations and recursion. */
 void quoin_link(quoin_linker *linker);
-/* After that: refuses an undefined function or variable that a kernel reaches. */
+/* After that: drops dead branches, and refuses an undefined name that a kernel still reaches. */
 void quoin_link_check_defined(quoin_linker *linker);
 
 #endif

@@ -24,7 +24,7 @@ static const struct {
     K("_Noreturn", HINT), K("_Alignas", ALIGNAS), K("_Static_assert", STATIC_ASSERT),
     K("auto", HINT), K("kernel", KERNEL), K("__kernel", KERNEL),
     K("__attribute__", ATTRIBUTE), K("__attribute", ATTRIBUTE),
-    K("__typeof__", TYPEOF), K("__typeof", TYPEOF),
+    K("__typeof__", TYPEOF), K("__typeof", TYPEOF), K("__auto_type", AUTO_TYPE),
     K("__signed", SIGNED_OF), K("__unsigned", UNSIGNED_OF), K("__wider", WIDER),
     K("read_only", READ_ONLY), K("__read_only", READ_ONLY),
     K("write_only", WRITE_ONLY), K("__write_only", WRITE_ONLY),

@@ -55,6 +55,7 @@ typedef enum quoin_keyword {
     QUOIN_KEYWORD_ALIGNAS,
     QUOIN_KEYWORD_STATIC_ASSERT,
     QUOIN_KEYWORD_TYPEOF,
+    QUOIN_KEYWORD_AUTO_TYPE,
     QUOIN_KEYWORD_SIGNED_OF, /* these three in the builtin library alone */
     QUOIN_KEYWORD_UNSIGNED_OF,
     QUOIN_KEYWORD_WIDER,
@@ -98,9 +99,10 @@ struct quoin_function {
     QUOIN_LIST(quoin_call_site) calls;
     uint32_t required_group_size[3];
     const char *type_hint, *size_hint; /* as in quoin_attributes */
+    const char *asm_label;             /* optional: its name in other units */
     quoin_location body;               /* of its definition */
     bool is_kernel, is_overloadable, is_defined;
-    bool is_static, is_inline, is_weak; /* in any of its declarations */
+    bool is_static, is_extern, is_inline, is_weak; /* in any of its declarations */
 };
 
 typedef enum quoin_symbol_kind {
@@ -117,6 +119,7 @@ typedef struct quoin_symbol {
     uint32_t scope; /* 0 is the file's */
     bool is_builtin;
     bool is_external, is_initialized; /* of a STATIC: other units see it; this one defines it */
+    bool is_forward;                  /* an enum's tag, before its enumerators */
     bool is_panel;                    /* a STATIC that was declared with QUOIN_PANEL */
     struct quoin_symbol *hidden;      /* what the name meant before */
     struct quoin_symbol *previous;    /* in order of declaration */
@@ -124,7 +127,8 @@ typedef struct quoin_symbol {
     const struct quoin_value *value;
     quoin_ir_root *root;      /* of a STATIC: a local or constant variable */
     quoin_ctype *record;      /* of a struct's or union's tag */
-    quoin_location first_use; /* of a STATIC */
+    quoin_location first_use; /* of a STATIC, or of a forward tag's type */
+    const char *asm_label;    /* of a STATIC; optional: its name in other units */
 } quoin_symbol;
 
 typedef struct quoin_meaning {

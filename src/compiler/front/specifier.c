@@ -259,24 +259,51 @@ static const quoin_ctype *parse_fixed_type(quoin_parser *p) {
     return type;
 }
 
-/* 'enum' attributes [ name ] [ [ fixed-type ] enumerators ] */
-static const quoin_ctype *parse_enum(quoin_parser *p) {
+/* Until its enumerators come, an enum is taken to have its fixed type, or else the usual one. */
+static quoin_symbol *declare_enum(quoin_parser *p, const quoin_token *tag,
+                                  const quoin_ctype *fixed) {
+    quoin_symbol *symbol = quoin_symbol_add(p, QUOIN_SYMBOL_TAG, tag->name, tag->location);
+    symbol->declared.type = fixed ? fixed : quoin_scalar_type(p, QUOIN_C_UINT);
+    symbol->is_forward = true;
+    return symbol;
+}
+
+static void define_enum(quoin_parser *p, const quoin_token *tag, const quoin_ctype *type) {
+    quoin_symbol *symbol = quoin_tag_find(p, tag->name);
+    if (!symbol || !symbol->is_forward || symbol->scope != p->scope)
+        symbol = declare_enum(p, tag, type);
+    if (symbol->first_use.source && symbol->declared.type != type)
+        QUOIN_RAISE(p, symbol->first_use,
+                    "using 'enum %s' before its definition is unsupported, since its type is '%s'; "
+                    "define it first",
+                    tag->name->text, type->name);
+    symbol->declared.type = type;
+    symbol->is_forward = false;
+}
+
+/* 'enum' attributes [ name ] [ fixed-type ] [ enumerators ] */
+static const quoin_ctype *parse_enum(quoin_parser *p, bool in_typedef) {
     quoin_advance(p);
     quoin_attributes attributes = {0};
     const quoin_token *tag = parse_tag(p, &attributes, true);
     const quoin_ctype *fixed = parse_fixed_type(p);
-    const quoin_symbol *symbol = find_tag(p, tag, QUOIN_C_INT);
-    if (!quoin_at(p, QUOIN_TOKEN_LEFT_BRACE)) {
-        if (fixed || !tag)
-            quoin_expected(p, "'{'");
-        if (!symbol)
-            QUOIN_RAISE(p, tag->location, "'enum %s' is not defined", tag->name->text);
-        return symbol->declared.type;
+    quoin_symbol *symbol = find_tag(p, tag, QUOIN_C_INT);
+    if (quoin_at(p, QUOIN_TOKEN_LEFT_BRACE)) {
+        const quoin_ctype *type = parse_enumerators(p, &attributes, fixed);
+        if (tag)
+            define_enum(p, tag, type);
+        return type;
     }
-    const quoin_ctype *type = parse_enumerators(p, &attributes, fixed);
-    if (tag)
-        quoin_symbol_add(p, QUOIN_SYMBOL_TAG, tag->name, tag->location)->declared.type = type;
-    return type;
+    bool is_alone = quoin_at(p, QUOIN_TOKEN_SEMICOLON);
+    if (!tag || (fixed && !is_alone))
+        quoin_expected(p, "'{'");
+    if (!symbol && !is_alone && !in_typedef && !quoin_at(p, QUOIN_TOKEN_STAR))
+        QUOIN_RAISE(p, tag->location, "'enum %s' is not defined", tag->name->text);
+    if (!symbol)
+        symbol = declare_enum(p, tag, fixed);
+    if (!is_alone && !symbol->first_use.source)
+        symbol->first_use = tag->location;
+    return symbol->declared.type;
 }
 
 /* ---- Specifiers ---- */
@@ -293,11 +320,14 @@ static const quoin_ctype *parse_related_type(quoin_parser *p, quoin_keyword keyw
 }
 
 /* Parses a struct, union, enum or typedef name, if one comes next. */
-static bool parse_named_type(quoin_parser *p, quoin_keyword keyword, quoin_qualified *named) {
+static bool parse_named_type(quoin_parser *p, quoin_keyword keyword, quoin_keyword storage,
+                             quoin_qualified *named) {
     switch (keyword) {
     case QUOIN_KEYWORD_STRUCT: named->type = parse_record(p, QUOIN_C_STRUCT); return true;
     case QUOIN_KEYWORD_UNION: named->type = parse_record(p, QUOIN_C_UNION); return true;
-    case QUOIN_KEYWORD_ENUM: named->type = parse_enum(p); return true;
+    case QUOIN_KEYWORD_ENUM:
+        named->type = parse_enum(p, storage == QUOIN_KEYWORD_TYPEDEF);
+        return true;
     case QUOIN_KEYWORD_SIGNED_OF:
     case QUOIN_KEYWORD_UNSIGNED_OF:
     case QUOIN_KEYWORD_WIDER: named->type = parse_related_type(p, keyword); return true;
@@ -405,7 +435,8 @@ quoin_declaration quoin_parse_specifiers(quoin_parser *p) {
             if (access && quoin_keyword_of(p, access) != keyword)
                 QUOIN_RAISE(p, token->location, "an image is either read_only or write_only");
             access = quoin_advance(p);
-        } else if (!words && !named.type && parse_named_type(p, keyword, &named)) {
+        } else if (!words && !named.type &&
+                   parse_named_type(p, keyword, specifiers.storage, &named)) {
             location = token->location;
         } else if (!parse_modifier(p, keyword, &specifiers)) {
             break;

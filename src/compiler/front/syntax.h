@@ -53,6 +53,7 @@ typedef struct quoin_declaration {
     quoin_location location;
     quoin_qualified declared;
     quoin_attributes attributes;
+    const char *asm_label; /* optional */
     quoin_keyword storage; /* TYPEDEF, EXTERN, STATIC or NONE */
     bool is_kernel, is_panel, is_inline, is_member;
 } quoin_declaration;
@@ -108,6 +109,9 @@ void quoin_initialize_table(quoin_parser *p, quoin_ir_root *root,
 void quoin_parse_declaration(quoin_parser *p);
 /* Checks a _Static_assert, if one stands here. */
 bool quoin_parse_static_assert(quoin_parser *p);
+/* Fails if a redeclaration has another label than the first declaration, which may have none. */
+void quoin_check_asm_label(quoin_parser *p, const quoin_declaration *declaration,
+                           const char *earlier);
 /* A table of the builtin library, after its declarator. */
 quoin_symbol *quoin_declare_static(quoin_parser *p, const quoin_declaration *declaration);
 /* A local variable: a kernel's own, or one that the builtin library's functions share. */

@@ -50,6 +50,12 @@ uint32_t quoin_ctype_element_size(const quoin_ctype *type) {
     return (uint32_t)type->size;
 }
 
+const quoin_ctype *quoin_ctype_innermost(const quoin_ctype *type) {
+    while (!type->name)
+        type = type->target.type;
+    return type;
+}
+
 const quoin_ctype *quoin_ctype_basic(quoin_ctypes *types, quoin_ckind kind, uint32_t lanes) {
     if (types->basic[kind][lanes])
         return types->basic[kind][lanes];

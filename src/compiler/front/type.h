@@ -77,7 +77,8 @@ struct quoin_ctype {
     QUOIN_LIST(quoin_member) members;
     struct quoin_member_slot *slots; /* of a struct or union: its names, by hash */
     size_t slot_count;
-    const char *name; /* NULL for pointers, arrays and functions */
+    const char *name;         /* NULL for pointers, arrays and functions */
+    const char *typedef_name; /* of an anonymous struct or union: the first that was made from it */
 };
 
 typedef struct quoin_ctypes {
@@ -105,6 +106,8 @@ bool quoin_ctype_compatible(const quoin_ctype *a, const quoin_ctype *b);
 /* Equal in any two units that declare the type alike, whether or not they complete the structs that
  * it points to. */
 uint64_t quoin_ctype_hash(const quoin_ctype *type);
+/* What is left without its pointers, arrays and functions. */
+const quoin_ctype *quoin_ctype_innermost(const quoin_ctype *type);
 const char *quoin_ctype_spell(quoin_ctypes *types, const quoin_ctype *type);
 const char *quoin_space_name(quoin_ir_space space);
 
