@@ -38,7 +38,7 @@ static bool same_parameters(quoin_kernel *a, quoin_kernel *b) {
     }
 }
 
-static cl_int find_kernels(cl_kernel self, const char *name) {
+static cl_int find_kernels(cl_kernel self, const char *name, bool compiles) {
     for (cl_uint i = 0; i < MAX_DEVICES; i++) {
         const program_build *build = &self->program->builds[i];
         if (build->status != CL_BUILD_SUCCESS || !build->kernels)
@@ -47,7 +47,9 @@ static cl_int find_kernels(cl_kernel self, const char *name) {
         quoin_kernel *found = build_find_kernel(build, name);
         self->kernels[i] =
             found ? quoin_kernel_retain(found) : quoin_kernel_create(build->program, name);
-        cl_int status = context_report(self->base.context, quoin_kernel_prepare(self->kernels[i]));
+        cl_int status =
+            context_report(self->base.context, compiles ? quoin_kernel_prepare(self->kernels[i])
+                                                        : quoin_kernel_check(self->kernels[i]));
         if (status)
             return status == CL_INVALID_VALUE ? CL_INVALID_KERNEL_NAME : status;
         if (self->any && !same_parameters(self->any, self->kernels[i]))
@@ -58,11 +60,7 @@ static cl_int find_kernels(cl_kernel self, const char *name) {
     return CL_SUCCESS;
 }
 
-cl_kernel clCreateKernel(cl_program program, const char *name, cl_int *result) {
-    if (!object_is(program, KIND_PROGRAM))
-        return created(NULL, CL_INVALID_PROGRAM, result);
-    if (!name)
-        return created(NULL, CL_INVALID_VALUE, result);
+static cl_kernel create(cl_program program, const char *name, bool compiles, cl_int *result) {
     if (!hold(program))
         return created(NULL, CL_INVALID_PROGRAM_EXECUTABLE, result);
     cl_kernel self =
@@ -72,10 +70,17 @@ cl_kernel clCreateKernel(cl_program program, const char *name, cl_int *result) {
         return created(NULL, CL_OUT_OF_HOST_MEMORY, result);
     }
     self->program = retain(program);
-    cl_int status = find_kernels(self, name);
+    cl_int status = find_kernels(self, name, compiles);
     return created(self, status ? status : arguments_allocate(self), result);
 }
 
+cl_kernel clCreateKernel(cl_program program, const char *name, cl_int *result) {
+    if (!object_is(program, KIND_PROGRAM))
+        return created(NULL, CL_INVALID_PROGRAM, result);
+    return name ? create(program, name, true, result) : created(NULL, CL_INVALID_VALUE, result);
+}
+
+/* Compiles nothing, since a caller that takes every kernel may launch few of them. */
 static cl_int create_all(cl_program program, quoin_program *built, cl_uint capacity,
                          cl_kernel *kernels, cl_uint *count) {
     cl_uint total = (cl_uint)quoin_program_kernel_count(built);
@@ -83,7 +88,7 @@ static cl_int create_all(cl_program program, quoin_program *built, cl_uint capac
         return CL_INVALID_VALUE;
     for (cl_uint i = 0; kernels && i < total; i++) {
         cl_int status;
-        kernels[i] = clCreateKernel(program, quoin_program_kernel_name(built, i), &status);
+        kernels[i] = create(program, quoin_program_kernel_name(built, i), false, &status);
         if (status) {
             while (i > 0)
                 release(kernels[--i]);

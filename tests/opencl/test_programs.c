@@ -1,6 +1,7 @@
 /* Building, compiling, linking, binaries, and what programs and kernels say of themselves. */
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -364,6 +365,23 @@ static void a_kernel_tells_its_attributes_and_its_group_size(void **state) {
     expect_ok(clReleaseProgram(program));
 }
 
+#define SIZED(name) "kernel __attribute__((reqd_work_group_size(3, 1, 1))) void " #name "(void) {}"
+
+/* The CPU's compiler is a child process. */
+static void taking_all_of_many_kernels_compiles_none(void **state) {
+    cl_program program = given_source(*state, SIZED(a) SIZED(b) SIZED(c) SIZED(d) SIZED(e));
+    expect_ok(build(program, NULL));
+    cl_kernel kernels[5];
+    struct rusage before, after;
+    getrusage(RUSAGE_CHILDREN, &before);
+    expect_ok(clCreateKernelsInProgram(program, 5, kernels, NULL));
+    getrusage(RUSAGE_CHILDREN, &after);
+    assert_int_equal(after.ru_minflt, before.ru_minflt);
+    for (size_t i = 0; i < 5; i++)
+        expect_ok(clReleaseKernel(kernels[i]));
+    expect_ok(clReleaseProgram(program));
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(objects_and_libraries_link_by_way_of_their_binaries),
@@ -373,6 +391,7 @@ int main(void) {
         cmocka_unit_test(binaries_of_every_format_load),
         cmocka_unit_test(a_cut_or_damaged_binary_is_refused),
         cmocka_unit_test(a_kernel_past_a_limit_fails_the_build),
+        cmocka_unit_test(taking_all_of_many_kernels_compiles_none),
         cmocka_unit_test(a_kernel_tells_its_attributes_and_its_group_size),
     };
     return rig_run(tests, sizeof tests / sizeof *tests);
