@@ -12,6 +12,8 @@ set_target_properties(quoin_opencl PROPERTIES OUTPUT_NAME quoin-opencl C_VISIBIL
 if(NOT APPLE)
   # The loader exports the same names; the dispatch table must hold ours.
   target_link_options(quoin_opencl PRIVATE -Wl,-Bsymbolic-functions)
+  # Its devices stay open, so their threads outlive any dlclose.
+  target_link_options(quoin_opencl PRIVATE -Wl,-z,nodelete)
 endif()
 
 # OCL_ICD_VENDORS=<build>/opencl/vendors selects the driver that is not installed.
