@@ -178,6 +178,21 @@ static void a_pixel_outside_an_image_is_reported_by_its_axis(void **state) {
     }
 }
 
+/* On CUDA, each thread of so large a launch runs several work-items. */
+static void a_large_launch_names_the_work_item_that_wrote_outside(void **state) {
+    fixture *t = *state;
+    quoin_image_layout layout = {.order = QUOIN_ORDER_R, .width = 2047, .height = 1024};
+    quoin_buffer *to = given_image(t, layout, NULL);
+
+    quoin_launch(t->stream, given_kernel(t, SOURCE, "gradient"),
+                 &(quoin_launch_desc){QUOIN_ITEMS(2048, 1024),
+                                      QUOIN_ARGS(given_image(t, layout, NULL), to)});
+
+    const char *message = expect_failure(t, quoin_buffer_wait(to), QUOIN_OUT_OF_BOUNDS);
+    assert_contains(message, "work-item (2047, ");
+    assert_contains(message, "at column 2047, out of bounds: it has 2047 columns");
+}
+
 static void images_keep_their_bounds_and_types_without_checks(void **state) {
     fixture *t = *state;
     quoin_kernel *kernel = given_unchecked_kernel(t, SOURCE, "copy_pixel");
@@ -306,6 +321,7 @@ int main(int argc, char **argv) {
         device_test(a_sampler_argument_takes_any_coordinate),
         device_test(pixel_coordinates_repeat_exactly),
         device_test(a_pixel_outside_an_image_is_reported_by_its_axis),
+        device_test(a_large_launch_names_the_work_item_that_wrote_outside),
         device_test(images_keep_their_bounds_and_types_without_checks),
         device_test(a_kernel_may_branch_on_a_format),
         device_test(a_proof_follows_an_images_size),

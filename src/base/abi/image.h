@@ -35,9 +35,12 @@ enum { QUOIN_ABI_MAX_IMAGE_EXTENT = 1 << 28 };
 #define QUOIN_ABI_IMAGE_FORMAT(order, type) (((order) % 16 + 1) * 16 + (type) % 16)
 enum { QUOIN_ABI_SAMPLER_FORMAT = 128 /* plus the sampler's bits */ };
 
-/* At a site whose parameter is an image, a fault's offset is 4 times a coordinate, plus its axis.
- * Or it is this, for a builtin that does not suit the image's type of channel. */
-enum { QUOIN_ABI_WRONG_CHANNEL_TYPE = 3 };
+/* The access_size of a site whose parameter is an image. It says what the fault's offset holds. */
+typedef enum quoin_abi_image_fault {
+    QUOIN_ABI_OUTSIDE_SLICE,     /* the first coordinate in its low half, and then the second */
+    QUOIN_ABI_OUTSIDE_DEPTH,     /* the third coordinate */
+    QUOIN_ABI_WRONG_CHANNEL_TYPE /* nothing: the builtin does not suit the image */
+} quoin_abi_image_fault;
 
 static inline bool quoin_abi_has_format(const quoin_abi_parameter *parameter) {
     return parameter->image || parameter->qualifiers & QUOIN_ABI_SAMPLER;

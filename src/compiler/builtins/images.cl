@@ -85,15 +85,16 @@ bool __is_inside(global uchar *image, int3 at) {
 }
 
 void __report_outside(global uchar *image, int3 at) {
-    uint3 extents = as_uint3(__image_extents(image));
-    int axis = (uint)at.x >= extents.x ? 0 : (uint)at.y >= extents.y ? 1 : 2;
-    __quoin_image_fault(image, 4L * (axis == 0 ? at.x : axis == 1 ? at.y : at.z) + axis);
+    if ((uint)at.z < (uint)__image_extents(image).z)
+        __quoin_image_fault(image, __outside_slice, upsample(at.y, (uint)at.x));
+    else
+        __quoin_image_fault(image, __outside_depth, (uint)at.z);
 }
 
 /* Reports a builtin for floats that is given integers, or the reverse. */
 bool __suits(global uchar *image, int type, bool wants_integers) {
     if (__holds_integers(type) != wants_integers)
-        __quoin_image_fault(image, __wrong_channel_type);
+        __quoin_image_fault(image, __wrong_channel_type, 0);
     return __holds_integers(type) == wants_integers;
 }
 

@@ -41,6 +41,8 @@ static const quoin_value *target_constant(quoin_parser *p, const char *text) {
         {"image_format", QUOIN_IR_IMAGE_FORMAT},
         {"image_fixed_format", QUOIN_IR_IMAGE_FIXED_FORMAT},
         {"image_is_large", QUOIN_IR_IMAGE_IS_LARGE},
+        {"outside_slice", QUOIN_ABI_OUTSIDE_SLICE},
+        {"outside_depth", QUOIN_ABI_OUTSIDE_DEPTH},
         {"wrong_channel_type", QUOIN_ABI_WRONG_CHANNEL_TYPE},
     };
     for (size_t i = 0; i < QUOIN_COUNT(constants); i++)
@@ -227,8 +229,8 @@ static const quoin_value *apply(quoin_parser *p, const primitive *call) {
                     argument(p, call, 0)->lanes);
     case QUOIN_OP_IMAGE_FAULT:
         operands[0] = argument(p, call, 0)->lanes[0];
-        operands[1] = scalar_argument(p, call, 1, QUOIN_C_LONG);
-        return emit(p, call, QUOIN_C_VOID, 0, 2, operands);
+        operands[1] = scalar_argument(p, call, 2, QUOIN_C_LONG);
+        return emit(p, call, QUOIN_C_VOID, constant_argument(p, call, 1), 2, operands);
     case QUOIN_OP_UNIFORM:
         return emit(p, call, argument(p, call, 0)->type->kind, 0, 1, argument(p, call, 0)->lanes);
     case QUOIN_OP_SHUFFLE:

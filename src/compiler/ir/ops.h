@@ -295,8 +295,9 @@ typedef enum quoin_ir_stage {
     /* Checks the index a of a vector that has b lanes, or of the b panels that text names. \
      * immediate is the kind of the site. */ \
     X(CHECK_LANE, "check_lane", REPORT, ITEM, EFFECT, LOWERED, _, VOID, I64, I64, _) \
-    /* Reports a misuse of the image at a, with the offset b that abi/image.h describes. It becomes \
-     * a FAULT whose immediate has QUOIN_IR_FAULT_IMAGE times 1 + the image's parameter. */ \
+    /* Reports the quoin_abi_image_fault in immediate, for the image at a, with the offset b. It \
+     * becomes a FAULT, with that in place of a count of lanes, and QUOIN_IR_FAULT_IMAGE added for \
+     * each parameter up to the image's. */ \
     X(IMAGE_FAULT, "image_fault", REPORT, ITEM, EFFECT, INLINED, _, VOID, PTR, I64, _) \
     /* Records a fault at site, with the offset a, and continues. For a failed assert, text is the \
      * expression. Otherwise immediate is the site's kind, plus QUOIN_IR_FAULT_LANE for each lane \

@@ -45,13 +45,12 @@ node *quoin_resolve_image(quoin_job *job, quoin_numbering *numbering, const node
         return query(job, numbering, parameter, model->immediate);
 
     /* A wrong type of channel has no harmless result, so it fails a launch whatever its checks. */
-    node *offset = model->operands[1];
-    if (job->checks == QUOIN_CHECKS_REPORT ||
-        (quoin_ir_is_const(offset) && offset->immediate == QUOIN_ABI_WRONG_CHANNEL_TYPE)) {
+    if (job->checks == QUOIN_CHECKS_REPORT || model->immediate == QUOIN_ABI_WRONG_CHANNEL_TYPE) {
         bool writes = job->manifest->parameters[parameter].qualifiers & QUOIN_ABI_WRITE_ONLY;
-        quoin_ir_emit(&numbering->builder, QUOIN_OP_FAULT, QUOIN_IR_VOID, 1, &offset)->immediate =
-            (writes ? QUOIN_ABI_SITE_WRITE : QUOIN_ABI_SITE_READ) +
-            (parameter + 1) * QUOIN_IR_FAULT_IMAGE;
+        quoin_ir_emit(&numbering->builder, QUOIN_OP_FAULT, QUOIN_IR_VOID, 1, model->operands + 1)
+            ->immediate = (writes ? QUOIN_ABI_SITE_WRITE : QUOIN_ABI_SITE_READ) +
+                          model->immediate * QUOIN_IR_FAULT_LANE +
+                          (parameter + 1) * QUOIN_IR_FAULT_IMAGE;
     }
     return NULL;
 }

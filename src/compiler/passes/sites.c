@@ -35,7 +35,9 @@ static void number_node(void *state, quoin_ir_node *node) {
     }
     if (node->op == QUOIN_OP_FAULT && node->immediate >= QUOIN_IR_FAULT_IMAGE) {
         quoin_abi_site site = {.kind = node->immediate % QUOIN_IR_FAULT_LANE,
-                               .parameter = (int32_t)(node->immediate / QUOIN_IR_FAULT_IMAGE) - 1};
+                               .parameter = (int32_t)(node->immediate / QUOIN_IR_FAULT_IMAGE) - 1,
+                               .access_size =
+                                   node->immediate % QUOIN_IR_FAULT_IMAGE / QUOIN_IR_FAULT_LANE};
         node->site = add_site(job, site, node->location);
     } else if (node->op == QUOIN_OP_FAULT) {
         quoin_abi_site site = {.text = node->text,

@@ -85,20 +85,21 @@ static quoin_code describe_bad_pixel(quoin_text *text, const quoin_dispatch *dis
     quoin_abi_image image;
     memcpy(&image, (const char *)dispatch->arguments + parameter->offset + sizeof(quoin_abi_span),
            sizeof image);
-    int64_t axis = offset & 3;
-    if (axis == QUOIN_ABI_WRONG_CHANNEL_TYPE) {
+    if (site->access_size == QUOIN_ABI_WRONG_CHANNEL_TYPE) {
         quoin_text_add(text, ", but integer and floating-point pixels do not mix: ");
         quoin_text_format(text, "%s_imagef is only for float, half and normalized channels",
                           writes ? "write" : "read");
         return QUOIN_INVALID_ARGUMENT;
     }
+    size_t axis =
+        site->access_size == QUOIN_ABI_OUTSIDE_DEPTH ? 2 : (uint32_t)offset < image.extents[0];
+    int32_t coordinate = (int32_t)(axis == 1 ? offset >> 32 : offset);
     static const char *const axes[] = {"column", "row", "slice"};
     bool is_layer = (parameter->image == QUOIN_ABI_IMAGE_1D_ARRAY && axis == 1) ||
                     (parameter->image == QUOIN_ABI_IMAGE_2D_ARRAY && axis == 2);
     const char *name = is_layer ? "layer" : axes[axis];
-    quoin_text_format(text, " at %s %lld, out of bounds: it has %u %s%s", name,
-                      (long long)((offset - axis) / 4), image.extents[axis], name,
-                      image.extents[axis] == 1 ? "" : "s");
+    quoin_text_format(text, " at %s %d, out of bounds: it has %u %s%s", name, coordinate,
+                      image.extents[axis], name, image.extents[axis] == 1 ? "" : "s");
     return QUOIN_OUT_OF_BOUNDS;
 }
 

@@ -1,7 +1,7 @@
 /* predicated.c: writes a PREDICATED, or a whole coarsened function, as code without branches.
  *
  * Each block has one predicate for each work-item, which says whether that work-item runs it. Only
- * assignments and accesses test it: other nodes are pure, and run regardless.
+ * assignments, accesses and faults test it: other nodes are pure, and run regardless.
  */
 #include "compiler/emit/gpu/gpu.h"
 

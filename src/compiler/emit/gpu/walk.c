@@ -159,9 +159,13 @@ static const char *expression(quoin_gpu_writer *writer, const quoin_ir_node *nod
 }
 
 void quoin_gpu_statement(quoin_gpu_writer *writer, const quoin_ir_node *node) {
-    if (quoin_ir_is(node, QUOIN_CLASS_REFERENCE))
+    if (quoin_ir_is(node, QUOIN_CLASS_REFERENCE) || (node->op == QUOIN_OP_FAULT && !node->site))
         return;
-    if (quoin_ir_is(node, QUOIN_CLASS_PRODUCT))
+    if (node->op == QUOIN_OP_FAULT)
+        quoin_gpu_line(writer, "q_note(q_fault, %s, %s, %s);",
+                       writer->predicate ? writer->predicate : "true", quoin_gpu_site(writer, node),
+                       quoin_gpu_operand(writer, node, 0));
+    else if (quoin_ir_is(node, QUOIN_CLASS_PRODUCT))
         writer->dialect->product(writer, node);
     else if (quoin_ir_is_access(node))
         quoin_gpu_access(writer, node);
@@ -345,11 +349,6 @@ static void write_node(quoin_gpu_writer *writer, const quoin_ir_node *node, scop
         quoin_gpu_line(writer, "v%u = %s;", node->target->id, quoin_gpu_operand(writer, node, 0));
         return;
     case QUOIN_OP_ALLOCATE: quoin_gpu_array(writer, "", node->root); return;
-    case QUOIN_OP_FAULT:
-        if (node->site)
-            quoin_gpu_line(writer, "q_note(q_fault, true, %s, %s);", quoin_gpu_site(writer, node),
-                           quoin_gpu_operand(writer, node, 0));
-        return;
     default: quoin_gpu_statement(writer, node);
     }
 }

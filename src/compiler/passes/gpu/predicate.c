@@ -17,8 +17,8 @@ bool quoin_can_be_predicated(const node *n) {
     /* The branch around a division may be what keeps its divisor from being 0. */
     if (quoin_ir_is(n, QUOIN_CLASS_DIVISION))
         return quoin_ir_is_const(n->operands[1]) || n->operands[1]->interval.min > 0;
-    return n->op == QUOIN_OP_IF || quoin_ir_is(n, QUOIN_CLASS_VARIABLE) ||
-           quoin_ir_has(n, QUOIN_IR_PURE);
+    return n->op == QUOIN_OP_IF || n->op == QUOIN_OP_FAULT ||
+           quoin_ir_is(n, QUOIN_CLASS_VARIABLE) || quoin_ir_has(n, QUOIN_IR_PURE);
 }
 
 typedef struct contents {
@@ -29,8 +29,8 @@ typedef struct contents {
 static bool only_copies(const quoin_ir_block *block, contents *found) {
     QUOIN_IR_EACH (n, block) {
         if (++found->node_count > MAX_NODES || !quoin_can_be_predicated(n) ||
-            quoin_ir_has(n, QUOIN_IR_SLOW) || n->op == QUOIN_OP_NATIVE || n->access.checks ||
-            (n->op == QUOIN_OP_STORE && n->root->space != QUOIN_SPACE_LOCAL) ||
+            quoin_ir_has(n, QUOIN_IR_SLOW) || n->op == QUOIN_OP_NATIVE || n->op == QUOIN_OP_FAULT ||
+            n->access.checks || (n->op == QUOIN_OP_STORE && n->root->space != QUOIN_SPACE_LOCAL) ||
             !only_copies(&n->body, found) || !only_copies(&n->otherwise, found))
             return false;
         found->loads |= n->op == QUOIN_OP_LOAD && n->root->kind == QUOIN_ROOT_BUFFER;
