@@ -53,7 +53,7 @@ def chosen_cases(suite: str, options: argparse.Namespace) -> list[Case]:
 
 
 def main() -> int:
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = argparse.ArgumentParser(description=__doc__, allow_abbrev=False)
     parser.add_argument("--sample", action="store_true", help="a fixed, quick part")
     parser.add_argument("--list", type=Path, help="piglit's files to run; none of them may skip")
     parser.add_argument("--only", action="append", choices=SUITES, help="a suite to run")
