@@ -85,3 +85,35 @@ kernel void walks(global uint *sums, global const uchar *bytes, global const int
     }
     sums[i] = sum + own[i & 15];
 }
+
+/* Each element is a valid index, but the halves of two neighbours make 0x100. */
+constant ushort steps[] = {1, 1, 1, 1};
+
+kernel void looks_up(global uchar *to, global const uchar *from, int s) {
+    int i = get_global_id(0);
+    ushort step = *(constant ushort *)((constant uchar *)steps + s + (i & 2));
+    to[i] = from[step];
+    to[get_global_size(0) + step] = 7;
+}
+
+typedef struct {
+    ulong count;
+    global const uint *first, *second;
+} holder;
+
+/* Each store could leave a pointer with the bounds of the other buffer. */
+kernel void repoints(global uint *got, global const uint *a, global const uint *b,
+                     global const int *at) {
+    holder h = {0, a, a};
+    uchar *bytes = (uchar *)&h;
+
+    /* Partly out of bounds, and then wholly. */
+    *(global const uint **)(bytes + at[0]) = b;
+    got[0] = *h.second;
+    *(global const uint **)(bytes + at[1]) = b;
+    got[1] = *h.second;
+
+    /* The high half of a misaligned store replaces the low half of a pointer. */
+    *(ulong *)(bytes + at[2]) = (ulong)b << 32;
+    got[2] = (ulong)h.first == (ulong)b ? *h.first : *b;
+}

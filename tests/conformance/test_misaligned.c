@@ -293,6 +293,42 @@ static void a_function_that_stays_a_call_moves_the_right_bytes(void **state) {
     expect_elements(t, bytes, shared, BYTES, 1);
 }
 
+static void an_index_from_a_misaligned_read_of_a_table_is_checked(void **state) {
+    fixture *t = *state;
+    enum { BYTES = 512, RANGE = ITEMS + 2 };
+    quoin_kernel *kernel = given_contained(t, "looks_up");
+    uint8_t ones[BYTES];
+    memset(ones, 1, sizeof ones);
+    quoin_buffer *from = given_buffer(t, ones, BYTES);
+    for (int32_t s = 0; s < 2; s++) {
+        uint8_t expected[BYTES] = {0};
+        if (s == 0) {
+            memset(expected, 1, ITEMS);
+            expected[ITEMS + 1] = 7;
+        }
+        quoin_buffer *to = given_buffer(t, NULL, BYTES);
+        quoin_launch(
+            t->stream, kernel,
+            &(quoin_launch_desc){QUOIN_ITEMS(ITEMS), QUOIN_ARGS(quoin_range(to, 0, RANGE),
+                                                                quoin_range(from, 0, RANGE), s)});
+        expect_array(t, to, expected);
+    }
+}
+
+static void a_pointer_in_a_struct_keeps_the_bounds_of_its_own_buffer(void **state) {
+    fixture *t = *state;
+    const int32_t at[] = {20, 24, 4};
+    const uint32_t values[] = {11, 22}, expected[] = {11, 11, 22};
+    quoin_buffer *both = given_buffer(t, values, sizeof values);
+    quoin_buffer *got = given_buffer(t, NULL, sizeof expected);
+    quoin_launch(t->stream, given_contained(t, "repoints"),
+                 &(quoin_launch_desc){QUOIN_ITEMS(1),
+                                      QUOIN_ARGS(got, quoin_range(both, 0, sizeof *values),
+                                                 quoin_range(both, sizeof *values, sizeof *values),
+                                                 given_buffer(t, at, sizeof at))});
+    expect_array(t, got, expected);
+}
+
 static void a_misaligned_atomic_fails_and_one_out_of_bounds_does_not(void **state) {
     fixture *t = *state;
     quoin_kernel *kernel = given_contained(t, "counts");
@@ -345,6 +381,8 @@ int main(int argc, char **argv) {
         device_test(builtins_and_structs_move_the_right_bytes),
         device_test(loops_along_rows_move_the_right_bytes),
         device_test(a_function_that_stays_a_call_moves_the_right_bytes),
+        device_test(an_index_from_a_misaligned_read_of_a_table_is_checked),
+        device_test(a_pointer_in_a_struct_keeps_the_bounds_of_its_own_buffer),
         device_test(a_misaligned_atomic_fails_and_one_out_of_bounds_does_not),
         device_test(so_it_is_with_a_tile),
     };

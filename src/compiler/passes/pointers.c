@@ -268,13 +268,21 @@ static node *access_tag(resolver *r, quoin_ir_builder *b, const node *access, ui
                                    QUOIN_IR_I32, tag);
 }
 
+/* A tag is for a pointer that fills its 8 bytes, so a misaligned pointer is stored raw. */
 static void store_tags(resolver *r, quoin_ir_builder *b, const node *store) {
+    node *offset = store->operands[0];
     const node *value = store->operands[1];
-    node *tag = value->type == QUOIN_IR_PTR ? unpack(r, b, value).tag : tag_of(b, NULL);
     uint32_t bytes = (uint32_t)store->access.element_size * store->access.lanes;
+    uint32_t alignment = 1U << QUOIN_MIN(offset->interval.low_zeros, 3);
+    bool may_straddle = alignment < QUOIN_MIN(bytes, 8);
+    node *tag = value->type == QUOIN_IR_PTR ? unpack(r, b, value).tag : tag_of(b, NULL);
+    if (may_straddle && value->type == QUOIN_IR_PTR) {
+        node *excess = quoin_ir_with_const(b, QUOIN_OP_AND, offset, 7);
+        tag = choose(b, quoin_ir_with_const(b, QUOIN_OP_EQ, excess, 0), tag, tag_of(b, NULL));
+    }
     for (uint32_t byte = 0; byte < bytes; byte += 8)
         access_tag(r, b, store, byte, tag);
-    if (store->access.alignment < QUOIN_MIN(bytes, 8))
+    if (may_straddle)
         access_tag(r, b, store, bytes - 1, tag);
 }
 

@@ -169,16 +169,19 @@ static quoin_symbol *read_argument(quoin_analysis *an, const quoin_ir_node *load
 
 /* ---- Tables ---- */
 
-/* Any element of a small table, or the 0 of a load that fails its check. */
+/* Any element of a small table, or the 0 of a load that fails its check. Under containment a
+ * misaligned load succeeds, so an element may begin wherever the offset allows. */
 static quoin_symbol *read_table(quoin_analysis *an, const quoin_ir_node *load,
                                 const quoin_ir_node *value) {
     enum { MAX_BYTES = 1024 };
     const quoin_ir_root *table = load->root;
     if (!table->bytes || table->size > MAX_BYTES)
         return NULL;
-    uint32_t size = load->access.element_size;
+    uint32_t size = load->access.element_size, step = size;
+    if (an->job->checks == QUOIN_CHECKS_CONTAIN)
+        step = QUOIN_MIN(size, 1U << QUOIN_MIN(load->operands[0]->interval.low_zeros, 3));
     interval all = {0, 0, 0};
-    for (uint64_t at = 0; at + size <= table->size; at += size) {
+    for (uint64_t at = 0; at + size <= table->size; at += step) {
         int64_t element = 0;
         memcpy(&element, table->bytes + at, size);
         element = size == sizeof(int32_t) ? (int32_t)element : element;
