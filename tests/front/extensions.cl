@@ -56,6 +56,10 @@ void initializers(int *report, int one) {
     int two[2] = {1, 2, count++, {4}}, single = {{one}, 2};
     char cut[2] = "abc";
     CLAIM(two[one] == 2 && count == 2 && single == 1 && cut[one] == 'b');
+    struct { int a, b, c; union { int d; }; } old = {b: one, 2, d: 3, a: one ? 4 : 5};
+    CLAIM(old.a == 4 && old.b == 1 && old.c == 2 && old.d == 3);
+    typedef union { int whole; float real; shape nested; } any;
+    CLAIM(((any)(one * 1.0f)).whole == 0x3f800000 && ((any)(any)s[1]).nested.spans[2].high == 3);
 }
 
 void builtins(int *report, int one, global int *memory) {
@@ -83,6 +87,17 @@ void builtins(int *report, int one, global int *memory) {
     __builtin_memmove((global char *)memory + 1, memory, 4 + one);
     __builtin_nontemporal_store(__builtin_nontemporal_load(memory + 2) + 1, memory + 2);
     CLAIM(memory[0] == 0x12348080 && memory[1] == 0x01010100 && memory[2] == 0x01010102);
+    CLAIM(__builtin_expect(one, 0) << 33 == 1L << 33 && sizeof __builtin_unpredictable(one) == 8);
+
+    uint exponent;
+    uint2 quotients;
+    remquo((float2)(7, 9), (float2)3 * one, &quotients);
+    CLAIM(frexp(8.0f * one, &exponent) == 0.5f && exponent == 4 && quotients.y == 3);
+    __sync_lock_release(memory);
+    CLAIM(__sync_fetch_and_add(memory, 7) == 0 && __sync_sub_and_fetch(memory, one) == 6 &&
+          __sync_xor_and_fetch(memory, 3) == 5 && __sync_lock_test_and_set(memory, 9) == 5);
+    CLAIM(!__sync_bool_compare_and_swap(memory, 1, 2) && __sync_val_compare_and_swap(memory, 9, 4) == 9 &&
+          *memory == 4);
     if (one < 0)
         __builtin_unreachable();
 }

@@ -1,4 +1,4 @@
-/* clang.cl: what front/clang.c needs for Clang's __builtin_ functions, beyond OpenCL's own. */
+/* clang.cl: what Clang has beyond OpenCL's own functions. front/clang.c calls the first ones. */
 
 __for(T: uint ulong)
 int __first_set(T x) { return x ? (int)ctz(x) + 1 : 0; }
@@ -70,3 +70,55 @@ __for(D: writable, S: spaces)
 D void *__move_bytes(D void *to, const S void *from, size_t size) {
     return __copy_bytes(to, from, size);
 }
+
+/* ---- The __sync_ functions, which programs call by these names: atomics between fences ---- */
+
+void __sync_synchronize(void) { mem_fence(CLK_GLOBAL_MEM_FENCE); }
+
+__for(F: add sub and or xor, T: int uint, S: global local)
+T __sync_fetch_and_$F(volatile S T *p, T x) {
+    __sync_synchronize();
+    T old = atomic_$F(p, x);
+    __sync_synchronize();
+    return old;
+}
+
+__for(F: add sub and or xor, T: int uint, S: global local)
+T __sync_$F_and_fetch(volatile S T *p, T x) {
+    T old = __sync_fetch_and_$F(p, x);
+    return F == 0 ? old + x : F == 1 ? old - x : F == 2 ? old & x : F == 3 ? old | x : old ^ x;
+}
+
+__for(T: int uint, S: global local)
+T __sync_val_compare_and_swap(volatile S T *p, T expected, T x) {
+    __sync_synchronize();
+    T old = atomic_cmpxchg(p, expected, x);
+    __sync_synchronize();
+    return old;
+}
+
+__for(T: int uint, S: global local)
+bool __sync_bool_compare_and_swap(volatile S T *p, T expected, T x) {
+    return __sync_val_compare_and_swap(p, expected, x) == expected;
+}
+
+__for(T: int uint, S: global local)
+T __sync_lock_test_and_set(volatile S T *p, T x) {
+    T old = atomic_xchg(p, x);
+    __sync_synchronize();
+    return old;
+}
+
+__for(T: int uint, S: global local)
+void __sync_lock_release(volatile S T *p) {
+    __sync_synchronize();
+    atomic_xchg(p, 0);
+}
+
+/* ---- Clang lets a pointer to uint stand for one to int ---- */
+
+__for(F: frexp lgamma_r, T: float double half bfloat, S: writable) __lanewise __yields
+T $F(T x, S uint *second) { return $F(x, (S int *)second); }
+
+__for(T: float double half bfloat, S: writable) __lanewise __yields
+T remquo(T x, T y, S uint *quotient) { return remquo(x, y, (S int *)quotient); }

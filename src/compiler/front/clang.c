@@ -193,9 +193,9 @@ static const quoin_value *shuffle_vector(quoin_parser *p, const call *c) {
 static const builtin builtins[] = {
     RULE("inf", REALS, "T", infinity),           RULE("huge_val", REALS, "T", infinity),
     RULE("nan", REALS, "T.", not_a_number),      RULE("LINE", PLAIN, ".", line),
-    RULE("expect", PLAIN, "...", first_argument),
-    RULE("expect_with_probability", PLAIN, "....", first_argument),
-    RULE("unpredictable", PLAIN, "..", first_argument),
+    RULE("expect", PLAIN, "lll", first_argument),
+    RULE("expect_with_probability", PLAIN, "lll.", first_argument),
+    RULE("unpredictable", PLAIN, "ll", first_argument),
     RULE("trap", PLAIN, ".", fail),              RULE("unreachable", PLAIN, ".", fail),
     RULE("nontemporal_load", PLAIN, "..", load), RULE("nontemporal_store", PLAIN, "...", store),
     RULE("prefetch", PLAIN, NULL, hinted_pointer),

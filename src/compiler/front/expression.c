@@ -102,7 +102,8 @@ static const quoin_value *parse_name(quoin_parser *p, const quoin_token *token) 
     if (value)
         return value;
 
-    bool is_visible = p->in_library || strncmp(name->text, "__", 2) != 0;
+    bool is_visible =
+        p->in_library || strncmp(name->text, "__", 2) != 0 || !strncmp(name->text, "__sync_", 7);
     bool is_function = symbol || (is_visible && quoin_library_find_function(p, name));
     if (!is_function && name->meaning && name->meaning->predefined)
         QUOIN_RAISE(p, p->builder.location, "expected a value, found the type '%s'", name->text);
@@ -328,6 +329,21 @@ static const quoin_value *parse_vector_literal(quoin_parser *p, const quoin_ctyp
     return parse_postfix(p, vector);
 }
 
+/* The operand gives its value to the first member that has its type. */
+static const quoin_value *cast_to_union(quoin_parser *p, const quoin_value *operand,
+                                        const quoin_ctype *type) {
+    const quoin_value *value = quoin_value_load(p, operand);
+    for (size_t i = 0; i < type->members.count; i++) {
+        if (!quoin_ctype_same(type->members.items[i].declared.type, value->type))
+            continue;
+        const quoin_value *whole = quoin_value_temporary(p, type);
+        quoin_value_clear(p, whole);
+        quoin_value_store(p, quoin_value_part(p, whole, value->type, 0), value);
+        return quoin_value_load(p, whole);
+    }
+    return quoin_cast(p, value, type);
+}
+
 /* What follows '(' type-name ')'. */
 static const quoin_value *parse_cast_operand(quoin_parser *p, quoin_qualified declared,
                                              quoin_location location) {
@@ -339,6 +355,8 @@ static const quoin_value *parse_cast_operand(quoin_parser *p, quoin_qualified de
         return parse_vector_literal(p, declared.type);
     const quoin_value *operand = parse_unary(p);
     p->builder.location = location;
+    if (declared.type->kind == QUOIN_C_UNION && p->body)
+        return cast_to_union(p, operand, declared.type);
     return quoin_cast(p, operand, declared.type);
 }
 

@@ -51,8 +51,14 @@ static object child(object whole, uint64_t index) {
     return (object){member->declared.type, whole.offset + member->offset, true};
 }
 
+/* GCC's first form of ".name =". */
+static bool is_old_designator(const quoin_token *token) {
+    return token->kind == QUOIN_TOKEN_NAME && token[1].kind == QUOIN_TOKEN_COLON;
+}
+
 static bool is_designator(const quoin_token *token) {
-    return token->kind == QUOIN_TOKEN_DOT || token->kind == QUOIN_TOKEN_LEFT_BRACKET;
+    return token->kind == QUOIN_TOKEN_DOT || token->kind == QUOIN_TOKEN_LEFT_BRACKET ||
+           is_old_designator(token);
 }
 
 /* Only the whole object can take its length from the values. */
@@ -83,13 +89,13 @@ static uint64_t read_index(quoin_parser *p, const quoin_ctype *type, quoin_locat
     return (uint64_t)index;
 }
 
-/* designator: '[' constant [ '...' constant ] ']' | '.' name
+/* designator: '[' constant [ '...' constant ] ']' | '.' name | name
  *
  * If the name is inside an unnamed member, gives that member's index and leaves the designator
  * unread.
  */
 static uint64_t read_designator(quoin_parser *p, const quoin_ctype *type, range *span) {
-    const quoin_token *token = quoin_advance(p);
+    const quoin_token *token = is_old_designator(p->token) ? p->token : quoin_advance(p);
     if (token->kind == QUOIN_TOKEN_LEFT_BRACKET) {
         uint64_t first = read_index(p, type, token->location);
         uint64_t last =
@@ -128,10 +134,12 @@ static void repeat_parts(reader *r, size_t first, const range *span) {
     }
 }
 
-/* designator { designator } '=' value. Returns the index of the first. */
+/* ( designator { designator } '=' | name ':' ) value. Returns the index of the first. */
 static uint64_t read_designated(reader *r, object whole, const range *outer) {
     range span = {.outer = outer};
     refuse_flexible(r, whole);
+    quoin_token_kind separator =
+        is_old_designator(r->p->token) ? QUOIN_TOKEN_COLON : QUOIN_TOKEN_ASSIGN;
     uint64_t index = read_designator(r->p, whole.type, &span);
     const range *ranges = span.copies ? &span : outer;
     object inner = child(whole, index);
@@ -140,7 +148,7 @@ static uint64_t read_designated(reader *r, object whole, const range *outer) {
         read_rest(r, inner, read_designated(r, inner, ranges) + 1);
     } else {
         size_t first = r->out->parts.count;
-        quoin_expect(r->p, QUOIN_TOKEN_ASSIGN);
+        quoin_expect(r->p, separator);
         if (quoin_c_is_aggregate(inner.type) && quoin_at(r->p, QUOIN_TOKEN_LEFT_BRACE) &&
             (inner.offset < r->out->end || (ranges && r->out->end)))
             add_part(r, inner, NULL);
