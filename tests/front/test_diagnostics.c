@@ -142,6 +142,14 @@ static void every_target_refuses_the_same_products(void **state) {
         expect_diagnostics("products.txt", run_whole_compiler, &outputs[i]);
 }
 
+/* The last programs are valid. */
+static void gotos_that_may_part_work_items_at_a_barrier_are_refused(void **state) {
+    (void)state;
+    static const quoin_output outputs[] = {QUOIN_OUTPUT_NONE, QUOIN_OUTPUT_CPU, QUOIN_OUTPUT_METAL};
+    for (size_t i = 0; i < QUOIN_COUNT(outputs); i++)
+        expect_diagnostics("partings.txt", run_whole_compiler, &outputs[i]);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(mistakes_are_named_where_they_are),
@@ -154,6 +162,7 @@ int main(void) {
         cmocka_unit_test(misused_matrix_builtins_are_named),
         cmocka_unit_test(misused_images_are_named),
         cmocka_unit_test(every_target_refuses_the_same_products),
+        cmocka_unit_test(gotos_that_may_part_work_items_at_a_barrier_are_refused),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

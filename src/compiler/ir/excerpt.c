@@ -209,6 +209,8 @@ static void take_node(copier *e, const quoin_ir_node *source, quoin_ir_block *bl
     if (take(e, source->callee != NULL))
         copy->callee = take_function(e, source->callee);
     copy->text = take_string(e, source->text);
+    if (take(e, source->jump != NULL))
+        take_location(e, *(copy->jump = source->jump));
     TAKE(access.space);
     TAKE(access.element_size);
     TAKE(access.lanes);

@@ -9,7 +9,7 @@
  * 2. A backward goto continues a new LOOP, which reaches from its destination to its source. Where
  *    two such loops overlap, the first grows to hold the second. If the label is not where the loop
  *    begins, the goto notes it in the variable `resume`, and a forward goto at the loop's start
- * goes on from there.
+ *    goes on from there.
  * 3. A forward goto leaves a new BLOCK, which ends just before its destination. Where two such
  *    blocks overlap, the second grows to hold the first. If the label lies inside the destination,
  *    the goto notes it in the variable `pending`. That steers each construct on the way in, and the
@@ -17,7 +17,8 @@
  * 4. A value that the new constructs hide from its user goes through a variable.
  *
  * So the usual gotos need neither variable, and cost what break and continue do. Work-items that
- * part at a forward goto meet again at its label.
+ * part at a forward goto meet again at its label. In a loop that may be too late for a barrier, so
+ * the new constructs name their gotos for passes/partings.c.
  *
  * Many overlapping gotos would nest without bound. Past a limit, step 2 adds to the innermost loop
  * instead of making another, and step 3 cuts the block into a row of IFs that test `pending`.
@@ -26,6 +27,8 @@
  * tells whether a label lies before some point.
  */
 #include "compiler/ir/goto.h"
+
+#include <string.h>
 
 #include "compiler/ir/order.h"
 #include "compiler/ir/transform.h"
@@ -62,6 +65,8 @@ typedef struct node_info {
     bool is_awaited;       /* a label that `pending` may name */
     node *skip;            /* the BLOCK that ends just before it */
     node *segment;         /* in a row of IFs: the BLOCK around it */
+
+    const quoin_location *jump; /* a forward goto that leads to it, or into it */
 
     bool is_visible;
     node *spill;
@@ -360,6 +365,8 @@ static void continue_loop(structurer *s, const jump *j) {
     quoin_ir_builder *b = &s->builder;
     const cycle *c = info(s, j->destination)->cycle;
     node_info *label = info(s, j->label);
+    if (!c->loop->jump)
+        c->loop->jump = c->trip->jump = &j->exit->location;
     if (c->head == j->label) {
         j->exit->target = c->trip;
         return;
@@ -414,6 +421,7 @@ static void append_steered(structurer *s, node *n) {
         node *is_idle = compare(s, s->pending, QUOIN_OP_EQ, 0);
         node *is_in_body = compare(s, s->pending, QUOIN_OP_ULT, info(s, n)->otherwise);
         n->operands[0] = quoin_ir_ternary(b, QUOIN_OP_SELECT, is_idle, n->operands[0], is_in_body);
+        n->jump = info(s, n)->jump;
     }
     quoin_ir_append(b->block, n);
 }
@@ -450,6 +458,12 @@ static bool nests_too_deeply(const structurer *s, const node *first, stretch *st
     return false;
 }
 
+static void go_on_to(quoin_ir_builder b, const node_info *entered) {
+    if (entered->jump)
+        b.location = *entered->jump;
+    quoin_ir_exit(&b, entered->skip);
+}
+
 /* Makes each BLOCK, and the code that sends a goto from outside on to the right one's end. */
 static void make_entrance(structurer *s, const node *first, quoin_ir_block *entrance) {
     quoin_ir_builder *b = &s->builder;
@@ -459,19 +473,21 @@ static void make_entrance(structurer *s, const node *first, quoin_ir_block *entr
         node_info *own = info(s, n);
         b->location = n->location;
         own->skip = is_sought(own) ? make(b, QUOIN_OP_BLOCK) : NULL;
+        if (own->skip)
+            own->skip->jump = own->jump;
         if (!own->is_entered)
             continue;
         if (previous) {
             quoin_ir_builder leaving = *b;
             leaving.block = &emit_if(b, compare(s, s->pending, QUOIN_OP_ULT, own->first))->body;
-            quoin_ir_exit(&leaving, previous->skip);
+            go_on_to(leaving, previous);
         } else {
             b->block = &emit_if(b, compare(s, s->pending, QUOIN_OP_NE, 0))->body;
         }
         previous = own;
     }
     if (previous)
-        quoin_ir_exit(b, previous->skip);
+        go_on_to(*b, previous);
 }
 
 static void make_nest(structurer *s, node *first, stretch *stack, quoin_ir_block *nest) {
@@ -497,6 +513,9 @@ static void make_nest(structurer *s, node *first, stretch *stack, quoin_ir_block
 /* Begins a segment at each node that a goto seeks. It runs unless `pending` names a later label. */
 static void make_row(structurer *s, node *first, quoin_ir_block *row) {
     quoin_ir_builder *b = &s->builder;
+    const quoin_location *any_jump = NULL;
+    for (const node *n = first; n && !any_jump; n = n->next)
+        any_jump = info(s, n)->jump;
     while (first) {
         node *end = first->next;
         uint32_t last = info(s, first)->last;
@@ -505,7 +524,9 @@ static void make_row(structurer *s, node *first, quoin_ir_block *row) {
         b->block = row;
         b->location = first->location;
         node *segment = make(b, QUOIN_OP_BLOCK);
-        quoin_ir_append(&emit_if(b, compare(s, s->pending, QUOIN_OP_ULE, last))->body, segment);
+        node *test = emit_if(b, compare(s, s->pending, QUOIN_OP_ULE, last));
+        test->jump = segment->jump = any_jump;
+        quoin_ir_append(&test->body, segment);
         b->block = &segment->body;
         for (node *next; first != end; first = next) {
             next = first->next;
@@ -542,6 +563,25 @@ static void leave_block(structurer *s, const jump *j) {
     label->is_awaited = true;
 }
 
+/* Whether the node calls barrier, or a function that begins with that call. */
+static bool calls_barrier(const node *n) {
+    for (int depth = 0; depth < 2 && n && n->op == QUOIN_OP_CALL; depth++) {
+        if (!strcmp(n->callee->name, "barrier") || !strcmp(n->callee->name, "work_group_barrier"))
+            return true;
+        n = n->callee->body.first;
+    }
+    return false;
+}
+
+/* A goto that leads straight to a barrier needs no check. If only some work-items passed over
+ * another barrier with it, they would wait at a different one than the rest, which is invalid. */
+static void name_jump(structurer *s, const jump *j) {
+    if (calls_barrier(j->label->next))
+        return;
+    for (const node *n = j->label; n != info(s, j->destination)->parent; n = info(s, n)->parent)
+        info(s, n)->jump = &j->exit->location;
+}
+
 static void remove_forward_gotos(structurer *s) {
     survey(s);
     for (size_t i = s->jumps.count; i--;) {
@@ -550,6 +590,7 @@ static void remove_forward_gotos(structurer *s) {
         info(s, j->destination)->first_source = info(s, j->source)->first;
         for (const node *n = j->label; n != j->destination; n = info(s, n)->parent)
             info(s, n)->is_entered = true;
+        name_jump(s, j);
     }
     stretch *stack = QUOIN_NEW_ARRAY(s->arena, stretch, 2 * (size_t)s->count + 1);
     for (size_t i = 0; i < s->blocks.count; i++) {

@@ -208,6 +208,8 @@ struct quoin_ir_node {
     uint16_t loop_trips;      /* the most that a short LOOP begins */
     uint32_t trip_operations; /* of a LOOP; over QUOIN_IR_SHORT_LOOP_OPERATIONS if it is unknown */
     quoin_ir_bound *loop_bound; /* optional; the CPU's passes do not keep it true */
+    /* Until passes/partings.c: the goto for which this construct repeats or passes over code. */
+    const quoin_location *jump;
     quoin_ir_interval interval;
     quoin_location location;
 };

@@ -102,6 +102,9 @@ bool quoin_is_misaligned_share(const quoin_ir_node *node);
 /* agreement.c: for an entry that has products. */
 void quoin_make_group_agree(quoin_job *job, quoin_ir_function *entry);
 
+/* partings.c: for a function that is inlined and promoted, but not yet unrolled. */
+void quoin_check_partings(quoin_job *job, quoin_ir_function *function);
+
 /* checks.c: whether only Quoin's own code indexes the root, so that it needs no checks. */
 bool quoin_root_is_trusted(const quoin_ir_root *root);
 

@@ -35,6 +35,8 @@ static void inline_and_unroll(quoin_job *job, quoin_ir_function *function) {
     quoin_pass unroll = QUOIN_PASS_UNROLL_INNER;
     for (int round = 0; round < MAX_ROUNDS; round++) {
         bool promoted = quoin_pass_run(job, QUOIN_PASS_PROMOTE, function);
+        if (!round)
+            quoin_check_partings(job, function);
         quoin_pass_run(job, QUOIN_PASS_SIMPLIFY_EXITS, function);
         bool unrolled = rewrite(job, unroll, function), has_loop = false;
         quoin_ir_walk(&function->body, find_loop, &has_loop);

@@ -236,6 +236,7 @@ static void copy_branch(rewriter *r, const node *source) {
     }
 
     node *branch = quoin_ir_emit(builder(r), QUOIN_OP_IF, QUOIN_IR_VOID, 1, &condition);
+    branch->jump = source->jump;
     size_t assigned = r->assigned.count;
     copy_scoped(r, then, &branch->body);
     if (quoin_ir_block_ended(&branch->body)) {
@@ -304,6 +305,7 @@ static void copy_loop(rewriter *r, const node *source) {
         quoin_ir_walk(&source->body, forget_if_assigned, r);
         node *loop = quoin_ir_emit(builder(r), QUOIN_OP_LOOP, QUOIN_IR_VOID, 0, NULL);
         loop->immediate = trips ? QUOIN_IR_NEVER_UNROLL : source->immediate;
+        loop->jump = source->jump;
         loop->is_spared = is_spared;
         loop->is_oversized = is_too_large;
         r->frame->copies[source->id] = loop;
@@ -489,6 +491,7 @@ static node *copy_node(rewriter *r, const node *source) {
     case QUOIN_OP_BLOCK: {
         scope s = scope_open(r);
         node *block = f->copies[source->id] = block_create(r);
+        block->jump = source->jump;
         copy_block(r, &source->body);
         block_finish(r, block, s);
         break;
