@@ -17,7 +17,7 @@ typedef struct quoin_native {
     const char *text; /* of the NATIVE node that replaces the function's body */
 } quoin_native;
 
-enum { QUOIN_MAX_TARGET_PASSES = 8 };
+enum { QUOIN_MAX_TARGET_PASSES = 9 };
 
 typedef struct quoin_target_info {
     const char *name;  /* the builtin library tests it as __is_NAME */

@@ -198,6 +198,7 @@ struct quoin_ir_node {
     /* Proved of a 32-bit ADD, SUB or MUL, read as signed, or of a ZEXT: its operand is not
      * negative. */
     bool never_wraps;
+    bool is_opaque;      /* CUDA's compiler must not see how this I64 was computed */
     bool has_short_rows; /* a hint, of a division: its quotient often differs between lanes */
     bool is_spared;      /* a LOOP that only the CPU's sparing policy keeps from being unrolled */
     bool is_oversized;   /* a LOOP over a share that only its size keeps from being unrolled */

@@ -47,6 +47,7 @@
     X(MARK_REDUCTIONS,  "mark-reductions",  quoin_mark_reductions,   SOURCE) \
     X(STRAIGHTEN_DIVISIONS, "straighten-divisions", quoin_straighten_divisions, SOURCE) \
     X(PREDICATE_HALOS,  "predicate-halos",  quoin_predicate_halos,   SOURCE) \
+    X(HIDE_PRODUCTS,    "hide-products",    quoin_hide_products,     SOURCE) \
     X(COARSEN,          "coarsen",          quoin_coarsen,           SOURCE) \
     X(PACK_NARROW,      "pack-narrow",      quoin_pack_narrow,       SOURCE) \
     X(ADAPT_LOOPS,      "adapt-loops",      quoin_adapt_loops,       SOURCE) \

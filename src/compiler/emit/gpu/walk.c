@@ -171,6 +171,8 @@ void quoin_gpu_statement(quoin_gpu_writer *writer, const quoin_ir_node *node) {
         quoin_gpu_access(writer, node);
     else if (node->type == QUOIN_IR_VOID)
         quoin_gpu_line(writer, "%s;", expression(writer, node));
+    else if (node->is_opaque)
+        quoin_gpu_line(writer, "ulong v%u = q_opaque(%s);", node->id, expression(writer, node));
     else
         quoin_gpu_line(writer, "%s v%u = %s;", quoin_gpu_type(writer, node), node->id,
                        expression(writer, node));
