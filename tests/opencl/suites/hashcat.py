@@ -1,6 +1,7 @@
 """hashcat: each mode passes its self-test, and then finds the password of its example hash."""
 
 import json
+import os
 import tempfile
 from functools import partial
 from pathlib import Path
@@ -17,16 +18,16 @@ OPTIONS_FOR_ONE_RUN = ("--potfile-disable", "--restore-disable", "--logfile-disa
 
 def run(mode: int) -> list[Outcome]:
     name = f"mode {mode}"
-    described = execute(["hashcat", "-m", mode, "--hash-info", "--machine-readable", "--quiet"])
+    # Runs that share a session's name refuse to run at the same time.
+    hashcat = ["hashcat", "-m", mode, f"--session=quoin-{os.getpid()}-{mode}"]
+    described = execute([*hashcat, "--hash-info", "--machine-readable", "--quiet"])
     if described.status:
         return [described.outcome(name)]
     example = json.loads(described.output)[str(mode)]
     with tempfile.TemporaryDirectory() as folder:
         words = Path(folder, "words")
         words.write_text(f"wrong\n{example['example_pass']}\nalso wrong\n")
-        done = execute(
-            ["hashcat", "-m", mode, *OPTIONS, *OPTIONS_FOR_ONE_RUN, example["example_hash"], words]
-        )
+        done = execute([*hashcat, *OPTIONS, *OPTIONS_FOR_ONE_RUN, example["example_hash"], words])
     # A device that fails the self-test only draws a warning.
     is_tested = "Finished self-test" in done.output and "self-test failed" not in done.output
     return [done.outcome(name, is_tested and f":{example['example_pass']}\n" in done.output)]
