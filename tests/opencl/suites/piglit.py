@@ -16,6 +16,12 @@ ROOT = Path(
 ).resolve()
 TESTER = "bin/cl-program-tester"
 
+# These pass on PoCL, but ask for more than OpenCL promises.
+BEYOND_THE_SPECIFICATION = {
+    "amdgcn-f32-inline-immediates.cl": "it needs -cl-denorms-are-zero to flush, which is optional",
+    "atomic_int64_cmpxchg-local.cl": "it uses 16 bytes of a local argument that is given 8",
+}
+
 
 def attempt(name: str, driver: Driver) -> Outcome:
     """The name is a program of piglit's, or a file for its tester."""
@@ -29,6 +35,11 @@ def attempt(name: str, driver: Driver) -> Outcome:
 def must_pass(name: str) -> list[Outcome]:
     outcome = attempt(name, QUOIN)
     return [replace(outcome, result=Result.FAILED) if outcome.result is Result.SKIPPED else outcome]
+
+
+def run(name: str) -> list[Outcome]:
+    reason = BEYOND_THE_SPECIFICATION.get(Path(name).name)
+    return [Outcome(name, Result.SKIPPED, reason)] if reason else judged(partial(attempt, name))
 
 
 def listed_cases(listing: Path) -> list[Case]:
@@ -47,4 +58,4 @@ def cases(sample: bool) -> list[Case]:
     )
     names = sorted({str(file.relative_to(ROOT)) for file in files} - {TESTER})
     # Where piglit is absent, its tester stands for it and is reported.
-    return [Case(name, partial(judged, partial(attempt, name))) for name in names or [TESTER]]
+    return [Case(name, partial(run, name)) for name in names or [TESTER]]
