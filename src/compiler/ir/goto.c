@@ -24,7 +24,8 @@
  * instead of making another, and step 3 cuts the block into a row of IFs that test `pending`.
  *
  * Nodes are numbered in walking order. The variables hold a label's number, or 0, so one comparison
- * tells whether a label lies before some point.
+ * tells whether a label lies before some point. Unrelated gotos have separate variables, so that
+ * one which the whole group takes is still seen to be so.
  */
 #include "compiler/ir/goto.h"
 
@@ -42,8 +43,9 @@ enum { IS_LABEL = 1 }; /* a BLOCK's immediate */
 /* A LOOP that step 2 makes. */
 typedef struct cycle {
     node *loop, *trip; /* to leave the BLOCK trip is to continue the loop */
-    node *head;        /* the destination with which it begins */
-    uint32_t end;      /* the number of the last source that it must hold */
+    node *resume;
+    node *head;   /* the destination with which it begins */
+    uint32_t end; /* the number of the last source that it must hold */
 } cycle;
 
 typedef struct node_info {
@@ -63,6 +65,7 @@ typedef struct node_info {
     const cycle *resumed;  /* of a label: the latest whose start leads to it */
     bool is_entered;       /* a goto from outside its block leads to it, or into it */
     bool is_awaited;       /* a label that `pending` may name */
+    node *pending;         /* the variable that steers a goto to it, or into it */
     node *skip;            /* the BLOCK that ends just before it */
     node *segment;         /* in a row of IFs: the BLOCK around it */
 
@@ -85,7 +88,7 @@ typedef struct structurer {
     QUOIN_LIST(jump) jumps;
     QUOIN_LIST(node *) spilled;
     quoin_ir_block variables; /* that will begin the function */
-    node *resume, *pending;
+    node *pending;            /* of the block that step 3 is changing */
 } structurer;
 
 static node *make(quoin_ir_builder *b, quoin_ir_op op) {
@@ -343,6 +346,7 @@ static void make_loops(structurer *s, quoin_ir_block *block) {
             cycle *c = QUOIN_NEW(s->arena, cycle);
             c->loop = make(b, QUOIN_OP_LOOP);
             c->trip = make(b, QUOIN_OP_BLOCK);
+            c->resume = new_variable(s, QUOIN_IR_I32);
             c->head = n;
             quoin_ir_append(count ? &open[count - 1]->trip->body : block, c->loop);
             quoin_ir_append(&c->loop->body, c->trip);
@@ -372,14 +376,14 @@ static void continue_loop(structurer *s, const jump *j) {
         return;
     }
     hollow(b, j->exit);
-    set_number(s, s->resume, label->first);
+    set_number(s, c->resume, label->first);
     quoin_ir_exit(b, c->trip);
     if (label->resumed == c)
         return;
     label->resumed = c;
     quoin_ir_block *start = b->block = QUOIN_NEW(s->arena, quoin_ir_block);
-    b->block = &emit_if(b, compare(s, s->resume, QUOIN_OP_EQ, label->first))->body;
-    set_number(s, s->resume, 0);
+    b->block = &emit_if(b, compare(s, c->resume, QUOIN_OP_EQ, label->first))->body;
+    set_number(s, c->resume, 0);
     quoin_ir_exit(b, j->label);
     prepend(&c->trip->body, *start);
 }
@@ -418,8 +422,9 @@ static uint32_t skip_start(const node_info *own) {
 static void append_steered(structurer *s, node *n) {
     quoin_ir_builder *b = &s->builder;
     if (n->op == QUOIN_OP_IF && is_sought(info(s, n))) {
-        node *is_idle = compare(s, s->pending, QUOIN_OP_EQ, 0);
-        node *is_in_body = compare(s, s->pending, QUOIN_OP_ULT, info(s, n)->otherwise);
+        node *pending = info(s, n)->pending;
+        node *is_idle = compare(s, pending, QUOIN_OP_EQ, 0);
+        node *is_in_body = compare(s, pending, QUOIN_OP_ULT, info(s, n)->otherwise);
         n->operands[0] = quoin_ir_ternary(b, QUOIN_OP_SELECT, is_idle, n->operands[0], is_in_body);
         n->jump = info(s, n)->jump;
     }
@@ -536,10 +541,29 @@ static void make_row(structurer *s, node *first, quoin_ir_block *row) {
     }
 }
 
+/* A row has one variable. A node that a goto enters has that of the construct around it. */
+static void choose_variables(structurer *s, const node *first, bool is_row) {
+    s->pending = NULL;
+    for (const node *n = first; n; n = n->next)
+        if (info(s, n)->is_entered)
+            s->pending = info(s, info(s, n)->parent)->pending;
+    if (is_row && !s->pending)
+        s->pending = new_variable(s, QUOIN_IR_I32);
+    for (const node *n = first; n; n = n->next) {
+        node_info *own = info(s, n);
+        if (is_row || own->is_entered)
+            own->pending = s->pending;
+        else if (is_sought(own) && !is_label(n))
+            own->pending = new_variable(s, QUOIN_IR_I32);
+    }
+}
+
 static void make_blocks(structurer *s, quoin_ir_block *block, stretch *stack) {
     node *first = take_statements(s, block);
     quoin_ir_block declarations = *block;
-    if (nests_too_deeply(s, first, stack)) {
+    bool is_row = nests_too_deeply(s, first, stack);
+    choose_variables(s, first, is_row);
+    if (is_row) {
         make_row(s, first, block);
     } else {
         make_nest(s, first, stack, block);
@@ -555,11 +579,11 @@ static void leave_block(structurer *s, const jump *j) {
     }
     node_info *label = info(s, j->label);
     hollow(&s->builder, j->exit);
-    set_number(s, s->pending, label->first);
+    set_number(s, label->pending, label->first);
     quoin_ir_exit(&s->builder, skip ? skip : info(s, j->source)->segment);
     s->builder.block = &j->label->body;
     if (!label->is_awaited)
-        set_number(s, s->pending, 0);
+        set_number(s, label->pending, 0);
     label->is_awaited = true;
 }
 
@@ -653,8 +677,6 @@ static void reveal_values(structurer *s, quoin_ir_block *block, uint32_t surveye
 void quoin_ir_remove_gotos(quoin_context *context, quoin_ir_function *function) {
     structurer s = {.builder = {context, function, NULL, function->location},
                     .arena = &context->arena};
-    s.resume = new_variable(&s, QUOIN_IR_I32);
-    s.pending = new_variable(&s, QUOIN_IR_I32);
     order_blocks(&s);
     remove_backward_gotos(&s);
     remove_forward_gotos(&s);
