@@ -150,7 +150,7 @@ static quoin_layout as_tensor(const quoin_image *image) {
 static quoin_error *shape_image(quoin_buffer *view, quoin_buffer *parent,
                                 const quoin_image_layout *given) {
     quoin_image image = {.layout = given ? *given : (quoin_image_layout){0}};
-    size_t span;
+    size_t span = 0;
     quoin_error *error = resolve(&image.layout, &span);
     if (error)
         return error;
