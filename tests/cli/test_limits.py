@@ -38,7 +38,7 @@ PROGRAMS = {
     "nesting": (KERNEL.format("{" * 1000000), "256"),
     "operations": (KERNEL.format("long16 v = x;" + "v *= v;" * 400000), "2097152"),
     "inlining": (doubling_calls("p[*p]++; barrier(0);"), "500000"),
-    "inlining nothing": (doubling_calls("if (0) barrier(0);"), "500000"),
+    "inlining nothing": (doubling_calls("int no = 0; if (no) barrier(0);"), "500000"),
     "cases": (any_of_many_buffers("x = p[x];" * 3000), "1000000"),
     "targets": (any_of_many_buffers("p += *a0;" * 30000 + "x = *p;"), "4000000"),
     "arguments": ("typedef struct { int a[99999]; } s;\nkernel void k(s a) {}", "65536 bytes"),

@@ -114,6 +114,7 @@ static void a_program_includes_headers_from_memory_and_quoins_own(void **state) 
         expect_failure(t, quoin_translate(&desc, NULL, &translation), QUOIN_INVALID_ARGUMENT),
         "header 1 needs a name and a source");
     desc.header_count = 1025;
+    desc.headers = given_memory(t, desc.header_count * sizeof *desc.headers);
     expect_failure(t, quoin_translate(&desc, NULL, &translation), QUOIN_RESOURCE_LIMIT);
 }
 

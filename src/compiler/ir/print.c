@@ -94,6 +94,8 @@ static void print_node(const quoin_ir_node *node, int depth, quoin_text *out) {
         print_access(&node->access, out);
     if (node->never_wraps)
         quoin_text_add(out, " never wraps");
+    if (node->is_opaque)
+        quoin_text_add(out, " opaque");
     if (node->site)
         quoin_text_format(out, " site %u", node->site);
     if (node->item)
