@@ -18,12 +18,13 @@ static uint64_t lesser(uint64_t a, uint64_t b) {
     return a < b ? a : b;
 }
 
-/* One buffer may take half of the memory, so that the largest fits beside others. OpenCL requires
- * that it may take a quarter, so no more is offered than four of the device's largest. */
+/* The largest buffer leaves a little of the memory, so that it fits beside small ones. OpenCL
+ * requires that it may take a quarter, so no more is offered than four of the device's largest. */
 quoin_error *device_describe(cl_device_id self, const char *name) {
     quoin_device_info *info = &self->listed;
     quoin_error *error = quoin_device_query(name, info, self->text, sizeof self->text);
-    info->max_buffer_bytes = lesser(info->max_buffer_bytes, info->memory_budget / 2);
+    size_t spare = lesser(info->memory_budget / 8, 256 << 20);
+    info->max_buffer_bytes = lesser(info->max_buffer_bytes, info->memory_budget - spare);
     info->max_buffer_bytes -= info->max_buffer_bytes % BASE_ALIGNMENT;
     info->memory_budget = lesser(info->memory_budget, 4 * info->max_buffer_bytes);
     self->info = info;

@@ -193,7 +193,7 @@ static void every_limit_is_at_least_the_full_profiles(void **state) {
             if (number(device, limits[k].name) < limits[k].least)
                 fail_msg("query %#x gives too little on device %u", limits[k].name, i);
         cl_ulong largest = number(device, CL_DEVICE_MAX_MEM_ALLOC_SIZE);
-        assert_in_range(number(device, CL_DEVICE_GLOBAL_MEM_SIZE), 2 * largest, 4 * largest);
+        assert_in_range(number(device, CL_DEVICE_GLOBAL_MEM_SIZE), largest + 1, 4 * largest);
         assert_true(number(device, CL_DEVICE_MAX_CONSTANT_BUFFER_SIZE) <= largest);
         assert_int_equal(number(device, CL_DEVICE_GLOBAL_MEM_CACHE_TYPE) == CL_NONE,
                          number(device, CL_DEVICE_GLOBAL_MEM_CACHE_SIZE) == 0);
@@ -220,6 +220,7 @@ static void the_largest_buffer_fits_beside_another(void **state) {
     (void)state;
     cl_device_id cpu = given_cpu();
     size_t largest = number(cpu, CL_DEVICE_MAX_MEM_ALLOC_SIZE);
+    assert_true(number(cpu, CL_DEVICE_GLOBAL_MEM_SIZE) - largest < 257 * MIB);
     cl_context context = clCreateContext(NULL, 1, &cpu, NULL, NULL, NULL);
     cl_command_queue queue = clCreateCommandQueue(context, cpu, 0, NULL);
     cl_int status;
