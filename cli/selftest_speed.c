@@ -192,7 +192,7 @@ static void expect_product(selftest *t, const operation *op) {
 static void time_product(selftest *t, const void *context) {
     operation op = {.enqueue = enqueue_product,
                     .size = MIN_SIDE,
-                    .ops = quoin_ops_create(t->device),
+                    .ops = quoin_ops_create(t->device, NULL),
                     .type = *(const quoin_type *)context};
     for (bool is_final = false; !is_final; op.size *= 2) {
         size_t bytes = op.size * op.size * sizeof(float);

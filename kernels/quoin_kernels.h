@@ -65,7 +65,7 @@ static inline quoin_kernels quoin_kernels_load(quoin_device *device, const char 
     const quoin_device_info *info = quoin_device_describe(device);
     bool is_roomy = info && info->max_local_bytes >= 74 << 10;
     quoin_kernels kernels = {.wave_groups = info ? 5 * (size_t)info->compute_units : 0,
-                             .ops = quoin_ops_create(device)};
+                             .ops = quoin_ops_create(device, NULL)};
     kernels.wave_groups += kernels.wave_groups == 0;
     for (int i = 0; i < 2 * QUOIN_KERNELS_COUNT_; i++) {
         int id = i / 2;

@@ -21,25 +21,19 @@ typedef struct entry {
 struct quoin_ops {
     atomic_size_t refs;
     quoin_device *device;
-    _Atomic uint32_t flags;
+    quoin_ops_desc desc;
     _Atomic(entry *) buckets[BUCKETS];
 };
 
-quoin_ops *quoin_ops_create(quoin_device *device) {
+quoin_ops *quoin_ops_create(quoin_device *device, const quoin_ops_desc *desc) {
     quoin_ops *ops = device ? calloc(1, sizeof *ops) : NULL;
     if (ops) {
         atomic_init(&ops->refs, 1);
         ops->device = quoin_device_retain(device);
+        if (desc)
+            ops->desc = *desc;
     }
     return ops;
-}
-
-uint32_t quoin_ops_set_flags(quoin_ops *ops, uint32_t flags) {
-    return ops ? atomic_exchange(&ops->flags, flags & QUOIN_OPS_REFUSE) : 0;
-}
-
-bool quoin_ops_refuses(const quoin_ops *ops) {
-    return ops && ops->flags & QUOIN_OPS_REFUSE;
 }
 
 quoin_ops *quoin_ops_retain(quoin_ops *ops) {
@@ -63,6 +57,10 @@ void quoin_ops_release(quoin_ops *ops) {
 
 quoin_device *quoin_ops_device(const quoin_ops *ops) {
     return ops->device;
+}
+
+const quoin_ops_desc *quoin_ops_desc_of(const quoin_ops *ops) {
+    return &ops->desc;
 }
 
 static quoin_program *build_epilogue(quoin_device *device, const quoin_op_kernel *variant) {

@@ -8,8 +8,7 @@
 #include "variant.h"
 
 quoin_device *quoin_ops_device(const quoin_ops *ops);
-
-bool quoin_ops_refuses(const quoin_ops *ops);
+const quoin_ops_desc *quoin_ops_desc_of(const quoin_ops *ops);
 
 /* Launches the variant, building it first if this is its first use. With `refusal`, one that cannot
  * be built is not launched, and its error goes there. */

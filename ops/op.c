@@ -14,13 +14,14 @@ void quoin_op_begin(quoin_op *op, quoin_ops *ops, quoin_stream *stream, const ch
                      .stream = stream,
                      .name = name,
                      .outputs = {output, second},
-                     .spares_outputs = quoin_ops_refuses(ops)};
+                     .spares_outputs = ops && quoin_ops_desc_of(ops)->refusals_keep_outputs};
     if (!ops || !stream) {
         quoin_op_refuse(op, QUOIN_OUT_OF_MEMORY,
                         "a NULL %s stands for one that the host had no memory to make",
                         ops ? "stream" : "quoin_ops");
         return;
     }
+    QUOIN_OP_CHECK_RESERVED(op, quoin_ops_desc_of(ops));
     op->device = quoin_device_describe(quoin_ops_device(ops));
     op->on_cpu = strcmp(op->device->backend, "cpu") == 0;
     op->on_cuda = strcmp(op->device->backend, "cuda") == 0;
@@ -135,7 +136,7 @@ quoin_operand quoin_op_input(quoin_op *op, quoin_buffer *tensor, const char *nam
 
 void quoin_op_check_reserved(quoin_op *op, const uint64_t *words, size_t count) {
     for (size_t i = 0; i < count; i++)
-        QUOIN_OP_REQUIRE(op, !words[i], "the reserved tail of its descriptor is not zero");
+        QUOIN_OP_REQUIRE(op, !words[i], "the reserved tail of a descriptor is not zero");
 }
 
 void quoin_op_check_rank(quoin_op *op, const quoin_operand *x, size_t least, size_t most) {

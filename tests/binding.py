@@ -119,7 +119,7 @@ class Device:
         self.library, self.name, self.handle = library, name, handle()
         library.check("device_open", byref(DeviceDesc(name.encode())), byref(self.handle))
         self.stream = library.call("device_stream", self.handle)
-        self.ops = library.call("ops_create", self.handle)
+        self.ops = library.call("ops_create", self.handle, None)
 
     def has(self, feature: str) -> bool:
         info = self.library.call("device_describe", self.handle, returns=POINTER(Info))

@@ -105,7 +105,7 @@ static affine load_affine(const model *m, const safetensors *file, const char *p
 model model_load(quoin_device *device, const char *folder) {
     model m = read_config(folder);
     m.stream = quoin_device_stream(device);
-    m.ops = quoin_ops_create(device);
+    m.ops = quoin_ops_create(device, NULL);
     safetensors file = safetensors_open(device, folder);
     m.words = load(&m, &file, "wte.weight", FLOATS(m.vocabulary, m.width), false);
     m.positions = load(&m, &file, "wpe.weight", FLOATS(m.context, m.width), false);

@@ -1,6 +1,6 @@
 /* ops.h: operations on typed tensors, for every device. docs/operations.md has the details.
  *
- *     quoin_ops *ops = quoin_ops_create(device);
+ *     quoin_ops *ops = quoin_ops_create(device, NULL);
  *     quoin_ops_softmax(ops, stream, y, x);
  *     quoin_error *error = quoin_read(stream, y, 0, host, bytes);
  *     quoin_ops_release(ops);
@@ -23,20 +23,20 @@
 extern "C" {
 #endif
 
+typedef struct quoin_ops_desc {
+    /* A call that is refused before it has written to its outputs, such as for a tensor's type or
+     * for its epilogue, leaves them as they were. It returns its code, and the stream reports it.
+     */
+    bool refusals_keep_outputs;
+    uint64_t reserved[6];
+} quoin_ops_desc;
+
 /* Compiles nothing: it keeps each kernel from the first operation that needs it. One serves all of
- * a device's streams and threads. NULL if the device is NULL, or the host is out of memory. */
-QUOIN_API quoin_ops *quoin_ops_create(quoin_device *device);
+ * a device's streams and threads. NULL if the device is NULL, or the host is out of memory. If the
+ * descriptor is invalid, each operation is refused. */
+QUOIN_API quoin_ops *quoin_ops_create(quoin_device *device, const quoin_ops_desc *desc);
 QUOIN_API quoin_ops *quoin_ops_retain(quoin_ops *ops);
 QUOIN_API void quoin_ops_release(quoin_ops *ops);
-
-typedef enum quoin_ops_flag {
-    /* A call that is refused before it has written to its outputs, such as for a tensor's type or
-     * for its epilogue, leaves them as they were. The stream still reports it. */
-    QUOIN_OPS_REFUSE = 1
-} quoin_ops_flag;
-
-/* Sets quoin_ops_flag bits for later calls, and returns the previous ones. */
-QUOIN_API uint32_t quoin_ops_set_flags(quoin_ops *ops, uint32_t flags);
 
 /* y = x, broadcast to y's shape and converted to y's type. */
 QUOIN_API quoin_code quoin_ops_convert(quoin_ops *ops, quoin_stream *stream, quoin_buffer *y,

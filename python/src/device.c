@@ -47,14 +47,13 @@ static PyObject *device_open(PyObject *type, PyObject *args) {
     self->number = (uintptr_t)number;
     PyThreadState *thread = PyEval_SaveThread();
     quoin_error *error = quoin_device_open(&desc, &self->handle);
-    self->ops = quoin_ops_create(self->handle);
+    self->ops = quoin_ops_create(self->handle, &(quoin_ops_desc){.refusals_keep_outputs = true});
     PyEval_RestoreThread(thread);
     if (!self->ops) {
         Py_DECREF((PyObject *)self);
         return error ? qpy_raise(error) : PyErr_NoMemory();
     }
     const quoin_device_info *info = quoin_device_describe(self->handle);
-    quoin_ops_set_flags(self->ops, QUOIN_OPS_REFUSE);
     self->is_cpu = strcmp(info->backend, "cpu") == 0;
     self->gpu = strcmp(info->backend, "cuda") ? -1 : atoi(info->name + strlen("cuda:"));
     return (PyObject *)self;

@@ -11,7 +11,7 @@ static quoin_ops *ops;
 static int begin(void **state) {
     int result = fixture_begin(state);
     if (result == 0)
-        ops = quoin_ops_create(((fixture *)*state)->device);
+        ops = quoin_ops_create(((fixture *)*state)->device, NULL);
     return result;
 }
 
@@ -101,6 +101,24 @@ static void an_epilogue_is_one_expression(void **state) {
     char *endless = memset(given_memory(t, 5001), 'x', 5000);
     EXPECT_REFUSAL(QUOIN_RESOURCE_LIMIT, "limit of 4096 bytes", WITH(endless));
     expect_success(quoin_buffer_check(a));
+}
+
+static void a_descriptor_lets_refusals_keep_the_outputs(void **state) {
+    fixture *t = *state;
+    quoin_ops *keeping =
+        quoin_ops_create(t->device, &(quoin_ops_desc){.refusals_keep_outputs = true});
+    quoin_buffer *y = FLOATS(2);
+    assert_int_equal(quoin_ops_convert(keeping, t->stream, y, FLOATS(3)), QUOIN_INVALID_ARGUMENT);
+    expect_failure(t, quoin_stream_sync(t->stream), QUOIN_INVALID_ARGUMENT);
+    assert_int_equal(quoin_ops_matmul(keeping, t->stream, y, FLOATS(2), FLOATS(2, 2),
+                                      &(quoin_matmul_desc){.epilogue = "y"}),
+                     QUOIN_COMPILE_FAILED);
+    expect_failure(t, quoin_stream_sync(t->stream), QUOIN_COMPILE_FAILED);
+    expect_array(t, y, ((float[]){0, 0}));
+    QUOIN_RELEASE(keeping, ops);
+
+    ops = quoin_ops_create(t->device, &(quoin_ops_desc){.reserved[5] = 1});
+    EXPECT_INVALID("reserved", convert, y, FLOATS(2));
 }
 
 static void the_other_operations_name_what_is_wrong(void **state) {
@@ -251,7 +269,7 @@ static void a_kernel_is_loaded_at_its_first_use_or_by_a_dry_run(void **state) {
     fixture *t = *state;
     needs_sub_groups(t);
     uint64_t before = kernels_loaded(t);
-    quoin_ops_release(quoin_ops_create(t->device));
+    quoin_ops_release(quoin_ops_create(t->device, NULL));
     assert_int_equal(kernels_loaded(t), before);
 
     quoin_stream *dry;
@@ -313,6 +331,7 @@ int main(int argc, char **argv) {
         ops_test(tensors_that_no_operation_takes_are_refused_by_name),
         ops_test(a_product_names_what_is_wrong),
         ops_test(an_epilogue_is_one_expression),
+        ops_test(a_descriptor_lets_refusals_keep_the_outputs),
         ops_test(the_other_operations_name_what_is_wrong),
         ops_test(what_only_the_device_can_see_fails_the_outputs),
         ops_test(a_failure_follows_the_data_and_a_good_call_heals),
