@@ -42,7 +42,7 @@ norm_linear(global float *y, const global float4 *row, const global float4 *gain
             float epsilon, int activates) {
     uint lane = get_local_id(0) % 32, left = get_group_id(0) * 8;
     uint column = left + get_local_id(0) / 32 * 2;
-    quoin_prefetch(w + left * (WIDTH / 4), 8 * WIDTH * sizeof(float));
+    quoin_group_prefetch(w + left * (WIDTH / 4), 8 * WIDTH * sizeof(float));
     float4 v[FOURS], weights[2][FOURS], gains[FOURS], shifts[FOURS];
     EACH(i, FOURS) v[i] = row[i * 32 + lane];
     EACH(j, 2) EACH(i, FOURS) weights[j][i] = w[((column + j) * FOURS + i) * 32 + lane];
@@ -69,7 +69,7 @@ mix_heads(global float *x, const global float4 *row, const global float4 *w,
           const global float *bias) {
     uint lane = get_local_id(0) % 32, left = get_group_id(0) * FOURS;
     uint column = left + get_local_id(0) / 32;
-    quoin_prefetch(w + left * (WIDTH / 4), FOURS * WIDTH * sizeof(float));
+    quoin_group_prefetch(w + left * (WIDTH / 4), FOURS * WIDTH * sizeof(float));
     float4 sum = 0;
     EACH(i, FOURS) sum += row[i * 32 + lane] * w[(column * FOURS + i) * 32 + lane];
     float result = x[column] + bias[column] + sum_of_lanes(sum);
@@ -84,7 +84,7 @@ contract(global float *x, const global float4 *row, const global float4 *w,
     local float parts[8][FOURS];
     uint item = get_local_id(0), left = get_group_id(0) * FOURS, depth = INNER / 4;
     w += left * depth;
-    quoin_prefetch(w, FOURS * INNER * sizeof(float));
+    quoin_group_prefetch(w, FOURS * INNER * sizeof(float));
     float4 sums[FOURS] = {};
     EACH(i, (depth + 255) / 256) if (i * 256 + item < depth)
         EACH(j, FOURS) sums[j] += row[i * 256 + item] * w[j * depth + i * 256 + item];

@@ -42,10 +42,10 @@ OP_KERNEL void attend_singly(global T *y, global ACC *parts, const global T *q, 
     v += row_at(vs, sequence, head / all.sharing, 0);
     if (PREFETCHES) {
         uint rows = min(span, all.keys - begin);
-        quoin_prefetch(k + begin * ks.position, key_size * sizeof(T), rows,
-                       ks.position * sizeof(T));
-        quoin_prefetch(v + begin * vs.position, value_size * sizeof(T), rows,
-                       vs.position * sizeof(T));
+        quoin_group_prefetch(k + begin * ks.position, key_size * sizeof(T), rows,
+                             ks.position * sizeof(T));
+        quoin_group_prefetch(v + begin * vs.position, value_size * sizeof(T), rows,
+                             vs.position * sizeof(T));
     }
     HELD(T) asked[TURNS];
     load_row(asked, q + row_at(qs, sequence, head, query), key_size / WIDTH, true);

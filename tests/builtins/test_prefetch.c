@@ -1,4 +1,4 @@
-/* quoin_prefetch changes nothing but a kernel's speed. */
+/* quoin_group_prefetch changes nothing but a kernel's speed. */
 #include "conformance/fixture.h"
 
 enum { COUNT = 1001, LARGE_COUNT = 1 << 20 };
@@ -89,8 +89,8 @@ static void a_kernel_still_sees_what_the_one_before_wrote(void **state) {
 
 static void a_program_keeps_its_own_function_of_that_name(void **state) {
     fixture *t = *state;
-    static const char source[] = "void quoin_prefetch(global int *p, int x) { *p = x; }\n"
-                                 "kernel void own(global int *y) { quoin_prefetch(y, 7); }\n";
+    static const char source[] = "void quoin_group_prefetch(global int *p, int x) { *p = x; }\n"
+                                 "kernel void own(global int *y) { quoin_group_prefetch(y, 7); }\n";
     quoin_buffer *y = given_buffer(t, NULL, sizeof(int32_t));
     quoin_launch(t->stream, given_kernel_from(t, &(quoin_program_desc){.source = source}, "own"),
                  &(quoin_launch_desc){QUOIN_ITEMS(1), QUOIN_ARGS(y)});

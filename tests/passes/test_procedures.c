@@ -233,7 +233,7 @@ static void a_tree_of_calls_that_do_nothing_is_accepted(void **state) {
 
 static void a_helper_that_prefetches_may_stay_a_call(void **state) {
     static const char source[] =
-        "void ask(global uint *o, uint *p) { quoin_prefetch(o, 64); LARGE; *p += *o; }\n"
+        "void ask(global uint *o, uint *p) { quoin_group_prefetch(o, 64); LARGE; *p += *o; }\n"
         "kernel void k(global uint *o) { uint x = 1; OFTEN(ask(o, &x)); ask(o, &x); *o = x; }\n"
         "kernel void once(global uint *o) { uint x = 1; ask(o, &x); *o = x; }\n";
     for (size_t k = 0; k < QUOIN_COUNT(kinds); k++) {
@@ -248,7 +248,7 @@ static void a_helper_that_prefetches_may_stay_a_call(void **state) {
 static void a_kernel_keeps_at_most_32_prefetches(void **state) {
     when_compiled(*state, QUOIN_TARGET_KIND_CUDA, NULL,
                   "kernel void k(global uint *o) {\n#pragma unroll\n"
-                  "    for (int i = 0; i < 40; i++) quoin_prefetch(o + 64 * i, 256);\n"
+                  "    for (int i = 0; i < 40; i++) quoin_group_prefetch(o + 64 * i, 256);\n"
                   "    *o = 1; }\n",
                   "k");
     assert_int_equal(count_of(*state, "prefetch @"), 32);
@@ -257,7 +257,7 @@ static void a_kernel_keeps_at_most_32_prefetches(void **state) {
 static void a_prefetch_of_an_unused_buffer_leaves_no_prologue(void **state) {
     when_compiled(*state, QUOIN_TARGET_KIND_CUDA, NULL,
                   "kernel void k(global uint *o, global uint *unused, uint n) {\n"
-                  "    quoin_prefetch(unused, n); *o = 1; }\n",
+                  "    quoin_group_prefetch(unused, n); *o = 1; }\n",
                   "k");
     assert_int_equal(count_of(*state, "prologue"), 0);
 }

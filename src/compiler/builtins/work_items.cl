@@ -117,11 +117,13 @@ void prefetch(const global $T$N *p, size_t count) {}
 
 /* Each work-item takes one row, of those that begin within the group's first 128 KiB. */
 __yields
-void quoin_prefetch(const global void *p, size_t bytes, size_t rows, size_t stride_bytes) {
+void quoin_group_prefetch(const global void *p, size_t bytes, size_t rows, size_t stride_bytes) {
     size_t row = get_local_linear_id(), taken = min(bytes, 1ul << 17);
     __quoin_prefetch((const global uchar *)p + row * stride_bytes,
                      (row < rows) & (row * taken < 1ul << 17) ? taken : 0ul);
 }
 
 __yields
-void quoin_prefetch(const global void *p, size_t bytes) { quoin_prefetch(p, bytes, 1ul, 0ul); }
+void quoin_group_prefetch(const global void *p, size_t bytes) {
+    quoin_group_prefetch(p, bytes, 1ul, 0ul);
+}

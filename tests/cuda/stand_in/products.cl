@@ -22,7 +22,7 @@ kernel GROUP void may_write(global half *c, global half *a, const global half *b
 /* Only the description unrolls the outer loop, and so sees that a is never read. A variant knows
  * the group's size, and spends its allowance on the inner one. */
 kernel void may_read(global half *c, const global half *a, const global half *b) {
-    quoin_prefetch(a, 64);
+    quoin_group_prefetch(a, 64);
 #pragma unroll
     for (int k = 0; k < 64; k++) {
         if (k * k == 2)
