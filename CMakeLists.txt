@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.21)
-project(quoin VERSION 0.1.0 LANGUAGES C
+project(quoin VERSION 0.2.0 LANGUAGES C
         DESCRIPTION "Write a kernel once, in C; run it on Metal, CUDA or CPU SIMD")
 
 option(QUOIN_BUILD_CLI "Build the quoin command" ${PROJECT_IS_TOP_LEVEL})

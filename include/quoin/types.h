@@ -13,10 +13,10 @@ extern "C" {
 #endif
 
 #define QUOIN_VERSION_MAJOR 0
-#define QUOIN_VERSION_MINOR 1
+#define QUOIN_VERSION_MINOR 2
 #define QUOIN_VERSION_PATCH 0
 
-/* The version of the library that is loaded, such as "0.1.0". Static. */
+/* The version of the library that is loaded, such as "0.2.0". Static. */
 QUOIN_API const char *quoin_version(void);
 
 typedef struct quoin_device quoin_device;

@@ -2,6 +2,9 @@
  *
  * An image's format is then a constant, as is a sampler. So of the general code in
  * builtins/images.cl, only the branches for this variant are ever copied.
+ *
+ * A kernel is described before any format is known. That code must then give no constant that a
+ * real format could contradict, or it could hide one of the kernel's accesses from the runtime.
  */
 #ifndef QUOIN_COMPILER_PASSES_IMAGES_H
 #define QUOIN_COMPILER_PASSES_IMAGES_H

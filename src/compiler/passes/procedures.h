@@ -5,6 +5,17 @@
  * all callers are finished, procedures.c makes the versions that those calls need, and
  * link_calls.c settles what each version takes.
  *
+ * The entry goes through the passes first, and each procedure after all its callers, so it knows
+ * the constants and intervals that hold in every call. A call *lends* it the private roots that its
+ * pointers lead into, and a *view* is its name for them, so one version serves all private roots.
+ * For any other root, a version serves those that it was made for.
+ *
+ * A pass that runs after resolve-pointers must allow for three things:
+ * - A call may read and write any root in its `loans` or its callee's `shared`, and may fault. It
+ *   changes none of the caller's variables.
+ * - Two views may be the same memory.
+ * - A view's `size` is only the least that it can have. A check uses the size that the call passed.
+ *
  * Threading: all of this belongs to one job.
  */
 #ifndef QUOIN_COMPILER_PASSES_PROCEDURES_H

@@ -1,4 +1,4 @@
-/* analysis.h: what the files of the prove pass share. docs/internals.md has an overview.
+/* analysis.h: what the files of the prove pass share.
  *
  * The pass walks the entry once. Each integer or boolean gets a symbol, which says how it is
  * computed. A symbol's range is the term for its interval at the place that the walk has reached,
@@ -7,6 +7,13 @@
  * Sums and multiples are kept as forms, so that a guard on x + dx also bounds y * w + x + dx. A
  * form equals its symbol modulo the width of the symbol's type. That holds however often the
  * arithmetic wraps, so the pass never has to assume that it does not.
+ *
+ * A wrong proof corrupts memory, so the rules assume little. Nothing is assumed of loaded data, and
+ * a range that does not fit its type becomes the whole type. Sample launches and the budget of work
+ * decide only what is attempted. The proof is the same whichever claims the variant relies on.
+ *
+ * A new rule needs a pattern in tests/proof/generate.c. Loosen the rule by one, and see proof_model
+ * fail.
  */
 #ifndef QUOIN_COMPILER_PROOF_ANALYSIS_H
 #define QUOIN_COMPILER_PROOF_ANALYSIS_H

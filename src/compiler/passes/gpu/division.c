@@ -12,6 +12,8 @@
  *
  * Apple's GPUs have no 64-bit multiplier or divider, so 32 bits are used where the operands' ranges
  * allow it. Where they do not, a variable division tests its operands at run time.
+ *
+ * No later pass may simplify or add a division, and the emitter and its prelude write none.
  */
 #include "compiler/passes/gpu/division.h"
 
