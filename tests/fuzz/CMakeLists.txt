@@ -2,18 +2,24 @@
 #   -DQUOIN_SANITIZE=fuzzer-no-link,address,undefined
 # it is a libFuzzer target. In any build, its test replays the inputs in the folder NAME: seeds, and
 # what once went wrong.
-add_library(fuzz_support STATIC hollow.c scratch.c ../../cli/cli.c ../../cli/npy.c)
+add_library(fuzz_support STATIC hollow.c programs.c scratch.c ../../cli/cli.c ../../cli/npy.c)
 target_link_libraries(fuzz_support PUBLIC quoin_internal)
 target_compile_definitions(fuzz_support PUBLIC QUOIN_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 
+if(QUOIN_SANITIZE MATCHES "fuzzer")
+  target_compile_definitions(fuzz_support PRIVATE QUOIN_HAS_LIBFUZZER)
+endif()
+
 file(GLOB targets CONFIGURE_DEPENDS fuzz_*.c)
+if(NOT TARGET quoin_opencl)
+  list(FILTER targets EXCLUDE REGEX "fuzz_binary")
+endif()
 foreach(source IN LISTS targets)
   get_filename_component(name "${source}" NAME_WE)
   string(REGEX REPLACE "^fuzz_" "" folder "${name}")
   add_executable(${name} "${source}")
   target_link_libraries(${name} PRIVATE fuzz_support)
   if(QUOIN_SANITIZE MATCHES "fuzzer")
-    target_compile_definitions(${name} PRIVATE QUOIN_HAS_LIBFUZZER)
     target_link_options(${name} PRIVATE -fsanitize=fuzzer)
   else()
     target_sources(${name} PRIVATE replay.c)
@@ -21,3 +27,8 @@ foreach(source IN LISTS targets)
   file(GLOB inputs CONFIGURE_DEPENDS ${folder}/*)
   quoin_test(${name} fuzz ${name} ${inputs})
 endforeach()
+
+if(TARGET fuzz_binary)
+  target_sources(fuzz_binary PRIVATE ../../opencl/binary.c)
+  target_include_directories(fuzz_binary SYSTEM PRIVATE ${OPENCL_ICD_INCLUDE_DIR})
+endif()

@@ -18,15 +18,17 @@ static void tune(const hollow *h) {
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
-    static hollow_entry entry;
-    if (!*entry.name) {
+    static quoin_digest key;
+    static bool has_key;
+    if (!has_key) {
         tune(hollow_restart());
-        entry = hollow_find_entry(QUOIN_STORE_TUNING);
+        key = hollow_find_tuning();
+        has_key = true;
     }
     const hollow *h = hollow_restart();
     quoin_text payload = {0};
     quoin_text_append(&payload, data, size);
-    quoin_cache_write(h->device, QUOIN_STORE_TUNING, &entry.key, &payload);
+    quoin_cache_write(h->device, QUOIN_STORE_TUNING, &key, &payload);
     quoin_text_release(&payload);
     tune(h);
     return 0;

@@ -6,6 +6,7 @@
 #include "fuzz.h"
 #include "runtime/launch/tune/winners.h"
 #include "runtime/open.h"
+#include "runtime/program/manifests.h"
 #include "runtime/program/pipeline.h"
 #include "runtime/program/prover.h"
 #include "scratch.h"
@@ -16,6 +17,8 @@ static const char source[] =
     "    shared[n] = in[n] + r.a[n];\n"
     "    assert(n < quoin_len(out));\n"
     "    out[n] = shared[0];\n"
+    "    for (int i = get_global_id(0); i < min(n + 9, 16); i += 8)\n"
+    "        out[i] = in[clamp(i / 2 - n, 0, 15)] + in[in[i]];\n"
     "    printf(\"%5d %.2f %c %lx%%\\n\", n, 0.5f * n, n, (long)n);\n"
     "}\n";
 
@@ -116,6 +119,8 @@ const hollow *hollow_restart(void) {
     h.kernel->provers = NULL;
     quoin_kernel_drop_pipelines(h.kernel);
     h.kernel->variants = NULL;
+    quoin_kernel_drop_manifests(h.kernel);
+    h.kernel->manifests = NULL;
     quoin_cache_close(h.device);
     REQUIRE(!quoin_cache_open(h.device, scratch_file("").text));
     quoin_winners_close(h.device);
@@ -123,20 +128,30 @@ const hollow *hollow_restart(void) {
     return &h;
 }
 
-hollow_entry hollow_find_entry(quoin_store_kind kind) {
-    hollow_entry found = {0};
+hollow_entry hollow_entry_at(quoin_store_kind kind, quoin_digest key) {
+    hollow_entry entry = {.key = key};
+    for (size_t i = 0; i < sizeof key.bytes; i++)
+        snprintf(entry.name + 2 * i, 3, "%02x", key.bytes[i]);
+    snprintf(entry.name + 2 * sizeof key.bytes, sizeof entry.name - 2 * sizeof key.bytes, "%s",
+             kind == QUOIN_STORE_KERNEL ? ".kernel" : ".manifest");
+    return entry;
+}
+
+quoin_digest hollow_find_tuning(void) {
+    char name[80] = "";
     DIR *list = opendir(scratch_file("").text);
     REQUIRE(list);
     for (const struct dirent *entry; (entry = readdir(list));)
-        if (strstr(entry->d_name, kind == QUOIN_STORE_KERNEL ? ".kernel" : ".tuning"))
-            snprintf(found.name, sizeof found.name, "%.79s", entry->d_name);
+        if (strstr(entry->d_name, ".tuning"))
+            snprintf(name, sizeof name, "%.79s", entry->d_name);
     closedir(list);
-    REQUIRE(*found.name);
-    for (size_t i = 0; i < sizeof found.key.bytes; i++) {
-        const char digits[] = {found.name[2 * i], found.name[2 * i + 1], 0};
-        found.key.bytes[i] = (uint8_t)strtoul(digits, NULL, 16);
+    REQUIRE(*name);
+    quoin_digest key;
+    for (size_t i = 0; i < sizeof key.bytes; i++) {
+        const char digits[] = {name[2 * i], name[2 * i + 1], 0};
+        key.bytes[i] = (uint8_t)strtoul(digits, NULL, 16);
     }
-    return found;
+    return key;
 }
 
 void hollow_set_fault(uint32_t site) {

@@ -16,12 +16,15 @@ typedef struct hollow {
 /* The process's one device. It is idle, and knows only what is in its cache's folder. */
 const hollow *hollow_restart(void);
 
-/* The key and the file's name of the folder's one entry of that kind. */
+/* The key and the file's name of a kernel's or a manifest's entry. */
 typedef struct hollow_entry {
     quoin_digest key;
     char name[80];
 } hollow_entry;
-hollow_entry hollow_find_entry(quoin_store_kind kind);
+hollow_entry hollow_entry_at(quoin_store_kind kind, quoin_digest key);
+
+/* The key of the folder's one tuning. */
+quoin_digest hollow_find_tuning(void);
 
 /* What later launches report; 0 is no fault. */
 void hollow_set_fault(uint32_t site);
