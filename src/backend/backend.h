@@ -54,6 +54,8 @@ typedef struct quoin_backend_info {
     uint32_t cache_line_bytes, clock_mhz;
     uint32_t compute_units;
     bool guesses_units; /* compute_units is an estimate, and may be too high */
+    /* If not 0, stands for compute_units in the keys of tunings, which must never change. */
+    uint32_t tuning_units;
     uint32_t max_group_items, max_group_size[3], max_groups[3];
     /* Of one dispatch. A larger launch is sliced, unless it is native. 0: as max_groups. */
     uint32_t max_dispatch_groups[3];

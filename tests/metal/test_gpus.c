@@ -211,6 +211,42 @@ static void cores_come_from_the_registry_or_else_from_the_tier(void **state) {
     assert_int_equal(given_virtual_gpu(state)->info.compute_units, 8); /* an entry with no count */
 }
 
+#define TUNING "/e933871bf3bdd89297f9d82bb9d388c07b731aadc76f342658cc41718a868d6d.tuning"
+
+/* Release 0.1.0 wrote the sample, and knew only the tier's cores. */
+static void a_released_tuning_is_found_whatever_the_registry_counts(void **state) {
+    (void)state;
+    char folder[] = "/tmp/quoin-tuning-XXXXXX", path[sizeof folder + sizeof TUNING];
+    assert_non_null(mkdtemp(folder));
+    snprintf(path, sizeof path, "%s" TUNING, folder);
+    quoin_text sample = {0};
+    expect_ok(quoin_file_read(QUOIN_SOURCE_DIR "/tests/cache/format-1" TUNING, &sample));
+    expect_ok(quoin_file_create(path, sample.data, sample.size));
+    quoin_text_release(&sample);
+
+    quoin_device *device;
+    expect_ok(
+        quoin_device_open(&(quoin_device_desc){.name = "metal", .cache_dir = folder}, &device));
+    quoin_stream *stream = quoin_device_stream(device);
+    quoin_program *program = quoin_program_create(
+        device, &(quoin_program_desc){.source = "kernel void churn(global uint *x, uint turns) {"
+                                                "    while (turns--) *x = *x * *x + 1;"
+                                                "}"});
+    quoin_kernel *churn = quoin_kernel_create(program, "churn");
+    quoin_buffer *x = quoin_buffer_create(stream, &(quoin_buffer_desc){.size = 4, .zeroed = true});
+    const quoin_launch_desc slow = {QUOIN_ITEMS(1), .group_size = {1}, QUOIN_ARGS(x, 1000000)};
+    const quoin_launch_desc fast = {QUOIN_ITEMS(1), QUOIN_ARGS(x, 1)};
+    const quoin_candidate pair[] = {{.kernel = churn, .launch = &slow},
+                                    {.kernel = churn, .launch = &fast}};
+    quoin_tune(stream,
+               &(quoin_tune_desc){.key = "churn", .candidates = pair, .candidate_count = 2});
+    expect_ok(quoin_stream_sync(stream));
+    assert_int_equal(quoin_device_stats(device).launches, 1);
+    QUOIN_RELEASE(x, churn, program, device);
+    expect_ok(quoin_cache_clear(folder));
+    assert_int_equal(rmdir(folder), 0);
+}
+
 static void a_discrete_gpu_keeps_buffers_in_its_own_memory(void **state) {
     (void)state;
     quoin_sim_use_devices(2, true);
@@ -253,6 +289,7 @@ int main(void) {
         rig_test(a_virtual_gpu_in_no_apple_family_gets_no_tiles),
         rig_test(the_helpers_and_the_probes_are_dumped_before_metal_gets_them),
         rig_test(cores_come_from_the_registry_or_else_from_the_tier),
+        rig_test(a_released_tuning_is_found_whatever_the_registry_counts),
         rig_test(a_discrete_gpu_keeps_buffers_in_its_own_memory),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

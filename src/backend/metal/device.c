@@ -107,6 +107,7 @@ static void describe(const quoin_metal_device *device, quoin_backend_info *info)
         .native_indirect = true,
         .compute_units = cores ? cores : tier.compute_units,
         .guesses_units = !cores,
+        .tuning_units = tier.compute_units,
         .max_group_items = (uint32_t)threads.width,
         .max_group_size = {(uint32_t)threads.width, (uint32_t)threads.height,
                            (uint32_t)threads.depth},

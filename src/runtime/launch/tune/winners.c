@@ -74,8 +74,10 @@ static quoin_digest disk_key(const quoin_device *device, const quoin_tune_desc *
     quoin_digest backend = quoin_sha256_of(device->ops->name, strlen(device->ops->name));
     quoin_sha256 hash = {0};
     quoin_sha256_add(&hash, &backend, sizeof backend);
-    quoin_sha256_add_string(&hash, device->limits.description);
-    quoin_sha256_add(&hash, &device->limits.compute_units, sizeof device->limits.compute_units);
+    const quoin_backend_info *limits = &device->limits;
+    uint32_t units = limits->tuning_units ? limits->tuning_units : limits->compute_units;
+    quoin_sha256_add_string(&hash, limits->description);
+    quoin_sha256_add(&hash, &units, sizeof units);
     quoin_sha256_add(&hash, &fingerprint, sizeof fingerprint);
     hash_tuning(desc, hash_securely, &hash);
     return quoin_sha256_finish(&hash);
