@@ -94,14 +94,14 @@ QUOIN_API quoin_image_layout quoin_buffer_image_layout(quoin_buffer *buffer);
 /* In bytes. 0 if the order or the type is unknown. */
 QUOIN_API size_t quoin_pixel_size(quoin_channel_order order, quoin_channel_type type);
 
-/* Combine at most one of the four addressing modes with the other bits. With none, a read outside
- * the image is an out-of-bounds access. */
+/* Each is one bit. A launch refuses more than one of the four addressing modes. With none, a read
+ * outside the image is an out-of-bounds access. */
 typedef enum quoin_sampler_flag {
     QUOIN_SAMPLER_NORMALIZED = 1, /* coordinates run from 0 to 1 */
     QUOIN_SAMPLER_CLAMP_TO_EDGE = 2,
     QUOIN_SAMPLER_CLAMP_TO_BORDER = 4, /* OpenCL's CLK_ADDRESS_CLAMP */
-    QUOIN_SAMPLER_REPEAT = 6,
     QUOIN_SAMPLER_MIRRORED_REPEAT = 8,
+    QUOIN_SAMPLER_REPEAT = 16,
     QUOIN_SAMPLER_LINEAR = 32 /* interpolates, instead of taking the nearest pixel */
 } quoin_sampler_flag;
 

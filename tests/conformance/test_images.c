@@ -264,6 +264,10 @@ static void a_wrong_argument_is_refused_by_its_parameter(void **state) {
         {quoin_null(), quoin_sampler(0), "takes an image, but was given a null pointer"},
         {quoin_arg_buffer(image), quoin_arg_uint(0), "takes a sampler"},
         {quoin_arg_buffer(image), quoin_sampler(10), "the flags 0xa make no sampler"},
+        {quoin_arg_buffer(image),
+         quoin_sampler(QUOIN_SAMPLER_CLAMP_TO_EDGE | QUOIN_SAMPLER_CLAMP_TO_BORDER), "no sampler"},
+        {quoin_arg_buffer(image), quoin_sampler(QUOIN_SAMPLER_CLAMP_TO_EDGE | QUOIN_SAMPLER_REPEAT),
+         "two are addressing modes"},
     };
     for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
         quoin_error *error;

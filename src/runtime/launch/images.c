@@ -29,13 +29,18 @@ quoin_error *quoin_launch_plan_image(quoin_launch_plan *plan, size_t index) {
 }
 
 quoin_error *quoin_launch_plan_sampler(quoin_launch_plan *plan, size_t index) {
-    enum { CLK_FILTER_NEAREST = 16 };
+    /* The other flags have OpenCL's values. */
+    enum { CLK_ADDRESS_REPEAT = 6, CLK_FILTER_NEAREST = 16 };
     uint64_t flags = plan->desc->args[index].integer;
     uint64_t addressing = flags & ~(uint64_t)(QUOIN_SAMPLER_NORMALIZED | QUOIN_SAMPLER_LINEAR);
-    if (addressing > QUOIN_SAMPLER_MIRRORED_REPEAT)
-        return quoin_error_create(QUOIN_INVALID_ARGUMENT, "the flags %#llx make no sampler",
-                                  (unsigned long long)flags);
-    plan->scalars[index] = flags | (flags & QUOIN_SAMPLER_LINEAR ? 0 : CLK_FILTER_NEAREST);
+    if (addressing > QUOIN_SAMPLER_REPEAT || addressing & (addressing - 1))
+        return quoin_error_create(
+            QUOIN_INVALID_ARGUMENT,
+            "the flags %#llx make no sampler: one is unknown, or two are addressing modes",
+            (unsigned long long)flags);
+    plan->scalars[index] = (flags - addressing) |
+                           (addressing == QUOIN_SAMPLER_REPEAT ? CLK_ADDRESS_REPEAT : addressing) |
+                           (flags & QUOIN_SAMPLER_LINEAR ? 0 : CLK_FILTER_NEAREST);
     add_format(plan, QUOIN_ABI_SAMPLER_FORMAT | (uint32_t)plan->scalars[index]);
     return NULL;
 }
