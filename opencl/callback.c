@@ -22,7 +22,7 @@ void callbacks_run(event_callback *list) {
     callback_depth++;
     for (event_callback *next; list; list = next) {
         next = list->next;
-        cl_int status = event_poll(list->event);
+        cl_int status = event_show(list->event, event_poll(list->event));
         list->function(list->event, status < 0 ? status : list->status, list->user);
         release(list->event);
         free(list);

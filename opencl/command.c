@@ -137,20 +137,20 @@ static void await_room(cl_command_queue queue) {
 static submission command_submit(cl_command_queue queue, command *self) {
     submission result = submit(queue, self);
     cl_event event = self->event;
-    bool deferred = self->deferred, observed = self->observed;
+    bool is_late = self->deferred && result.status && !result.aborted;
+    /* A failed output or an event tells of any other command. */
+    bool may_go_unseen = !self->observed || (self->to_host && !self->blocking);
     command_dispose(self);
 
     pthread_mutex_lock(&queue->base.context->lock);
-    if (deferred && result.failed_itself && !queue->unreported)
-        queue->unreported = result.status;
-    if (deferred && result.failed_itself && !observed && !queue->unclaimed)
-        queue->unclaimed = result.status;
-    if (observed && result.marker) {
-        event->inherited = queue->unclaimed;
-        queue->unclaimed = CL_SUCCESS;
-    }
-    if (event)
+    if (event) {
+        event->aborted = result.aborted;
         event_submit(event, result.marker, result.status);
+    }
+    if (is_late && !queue->unreported)
+        queue->unreported = result.status;
+    if (is_late && may_go_unseen)
+        late_failure_add(queue, queue->submitted_events, result.status, NULL);
     vacate(queue);
     pthread_mutex_unlock(&queue->base.context->lock);
     release(event);
@@ -218,7 +218,7 @@ static bool command_start(command *self, const enqueue_call *call, cl_int *statu
             quoin_stream_flush(queue->stream);
         if (call->blocking || submit_is_quick(queue, self)) {
             submission result = command_submit(queue, self);
-            *status = result.failed_itself || call->blocking ? result.status : CL_SUCCESS;
+            *status = result.aborted && !call->blocking ? CL_SUCCESS : result.status;
             return true;
         }
         pthread_mutex_lock(lock);
@@ -241,7 +241,7 @@ cl_int enqueue(const enqueue_call *call, command *work) {
         status = CL_OUT_OF_HOST_MEMORY;
     }
     if (!status && call->blocking)
-        status = event_wait(event);
+        status = event_show(event, event_wait(event));
     if (status > CL_COMPLETE)
         status = CL_OUT_OF_RESOURCES;
     if (!status && call->event)

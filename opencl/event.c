@@ -70,8 +70,8 @@ void event_submit(cl_event self, quoin_marker *marker, cl_int status) {
     self->submitted = true;
     self->marker = marker;
     self->status = marker ? CL_SUBMITTED : status;
+    self->number = queue ? ++queue->submitted_events : 0;
     if (marker) {
-        self->number = ++queue->submitted_events;
         self->previous = queue->last_running;
         *(self->previous ? &self->previous->next : &queue->first_running) = self;
         queue->last_running = queue->unflushed = self;
@@ -104,11 +104,11 @@ static void take_times(cl_event self) {
 /* The markers have been reached, so the calls on them do not wait. */
 void events_end(cl_command_queue queue, uint64_t number) {
     pthread_mutex_lock(&queue->base.context->lock);
+    late_failures_collect(queue, number);
     for (cl_event event; (event = queue->first_running) && event->number <= number;) {
         stop_running(event);
         event->unreported = quoin_marker_wait(event->marker);
-        event->status =
-            event->unreported ? status_of(quoin_error_code(event->unreported)) : event->inherited;
+        event->status = status_of(quoin_error_code(event->unreported));
         if (queue_is_profiled(queue))
             take_times(event);
         callbacks_schedule(event);
@@ -119,6 +119,8 @@ void events_end(cl_command_queue queue, uint64_t number) {
 /* The first look at an event that has failed tells the context why. */
 static cl_int look_at(cl_event self) {
     pthread_mutex_lock(&self->base.context->lock);
+    if (self->queue)
+        late_failures_apply(self);
     cl_int status = self->status;
     quoin_error *error = self->unreported;
     self->unreported = NULL;
@@ -149,6 +151,15 @@ cl_int event_poll(cl_event self) {
     return look_at(self);
 }
 
+cl_int event_show(cl_event self, cl_int status) {
+    if (status < CL_COMPLETE && self->queue) {
+        pthread_mutex_lock(&self->base.context->lock);
+        late_failures_seen(self);
+        pthread_mutex_unlock(&self->base.context->lock);
+    }
+    return status;
+}
+
 cl_event clCreateUserEvent(cl_context context, cl_int *result) {
     if (!object_is(context, KIND_CONTEXT))
         return created(NULL, CL_INVALID_CONTEXT, result);
@@ -167,6 +178,7 @@ cl_int clSetUserEventStatus(cl_event self, cl_int status) {
     if (!set_before) {
         callbacks = self->callbacks;
         self->callbacks = NULL;
+        self->aborted = status != CL_COMPLETE;
         event_submit(self, NULL, status);
     }
     pthread_mutex_unlock(&self->base.context->lock);
@@ -185,7 +197,7 @@ cl_int clWaitForEvents(cl_uint count, const cl_event *events) {
     }
     bool failed = false;
     for (cl_uint i = 0; i < count; i++) {
-        cl_int status = event_wait(events[i]);
+        cl_int status = event_show(events[i], event_wait(events[i]));
         if (status > CL_COMPLETE)
             return CL_OUT_OF_RESOURCES;
         failed |= status != CL_COMPLETE;
@@ -202,7 +214,8 @@ cl_int clGetEventInfo(cl_event self, cl_event_info name, size_t capacity, void *
     case CL_EVENT_COMMAND_QUEUE: return PUT_INFO(to, cl_command_queue, self->queue);
     case CL_EVENT_CONTEXT: return PUT_INFO(to, cl_context, self->base.context);
     case CL_EVENT_COMMAND_TYPE: return PUT_INFO(to, cl_command_type, self->type);
-    case CL_EVENT_COMMAND_EXECUTION_STATUS: return PUT_INFO(to, cl_int, event_poll(self));
+    case CL_EVENT_COMMAND_EXECUTION_STATUS:
+        return PUT_INFO(to, cl_int, event_show(self, event_poll(self)));
     case CL_EVENT_REFERENCE_COUNT: return PUT_INFO(to, cl_uint, self->base.refs);
     default: return CL_INVALID_VALUE;
     }

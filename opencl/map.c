@@ -22,6 +22,7 @@ struct mapping {
     char *pointer;        /* NULL if it could not be placed */
     quoin_buffer *pinned; /* that it lies in, or NULL */
     bool in_shadow;
+    atomic_bool is_valid; /* it holds the area's bytes, or need not; false if its map has failed */
 };
 
 typedef struct map_command {
@@ -148,26 +149,27 @@ static mapping *take_mapping(cl_mem memory, const void *pointer) {
 /* ---- Commands ---- */
 
 static cl_int map_run(cl_command_queue queue, command *base) {
-    const mapping *map = ((map_command *)base)->map;
-    cl_context context = queue->base.context;
+    mapping *map = ((map_command *)base)->map;
     quoin_buffer *buffer = map->root->buffer;
     bool in_place = buffer == map->pinned;
     cl_int status = in_place && is_written(map) ? memory_await_uses(map->root) : CL_SUCCESS;
     if (status || map->flags == CL_MAP_WRITE_INVALIDATE_REGION)
         return status;
-    if (!in_place)
-        return context_report(
-            context, rect_read(queue->stream, buffer, &map->area, map->pointer, &map->at_host));
-    quoin_buffer *tensor = rect_tensor(&map->area, buffer);
-    status = context_report(context, quoin_buffer_wait(tensor));
+    quoin_buffer *tensor = in_place ? rect_tensor(&map->area, buffer) : NULL;
+    quoin_error *error =
+        in_place ? quoin_buffer_wait(tensor)
+                 : rect_read(queue->stream, buffer, &map->area, map->pointer, &map->at_host);
     quoin_buffer_release(tensor);
-    return status;
+    map->is_valid = !error;
+    return context_report(queue->base.context, error);
 }
 
 /* Bytes that were mapped in place are written onto themselves only to heal them. */
 static cl_int unmap_run(cl_command_queue queue, command *base) {
     const mapping *map = ((map_command *)base)->map;
     quoin_buffer *buffer = map->root->buffer;
+    if (!map->is_valid)
+        return CL_SUCCESS;
     if (buffer == map->pinned) {
         quoin_error *failure = quoin_buffer_check(buffer);
         bool has_failed = failure != NULL;
@@ -225,6 +227,8 @@ void *enqueue_map(const enqueue_call *call, cl_mem memory, cl_map_flags flags, r
     map_command *self = status ? NULL : map_command_create(memory, map);
     if (self) {
         bool reads = flags != CL_MAP_WRITE_INVALIDATE_REGION;
+        map->is_valid = !reads;
+        self->base.to_host = true;
         self->base.run = reads || map->pinned ? map_run : NULL;
         self->base.synchronous = self->base.run != NULL;
         self->base.copied_bytes = reads && !map->pinned ? rect_bytes(&area) : 0;
@@ -251,7 +255,7 @@ cl_int clEnqueueUnmapMemObject(cl_command_queue queue, cl_mem memory, void *poin
         self->base.fail_outputs = unmap_fail_outputs;
         self->base.synchronous = !map->pinned && !rect_is_flat(&map->area);
         self->base.copied_bytes = map->pinned ? 0 : rect_bytes(&map->area);
-        if (rect_bytes(&map->area) == map->root->size)
+        if (map->is_valid && rect_bytes(&map->area) == map->root->size)
             self->base.overwritten = map->root;
     }
     status = enqueue(&call, self ? &self->base : NULL);

@@ -7,6 +7,7 @@ static void queue_destroy(void *handle) {
     cl_command_queue self = handle;
     worker_end(self->submitter);
     worker_end(self->notifier);
+    late_failures_destroy(&self->late);
     quoin_marker_release(self->given.after_work);
     quoin_marker_release(self->given.before_staged);
     quoin_marker_release(self->given.after_reads);
@@ -108,7 +109,7 @@ cl_int clFinish(cl_command_queue self) {
     if (status == CL_INVALID_COMMAND_QUEUE)
         return status;
     if (!status)
-        status = event_wait(end);
+        status = event_show(end, event_wait(end));
     release(end);
     /* After a time-out, the queue's failures are left for the next call to report. */
     if (status > CL_COMPLETE)

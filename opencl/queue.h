@@ -31,6 +31,21 @@ typedef struct stream_state {
     quoin_marker *after_reads;
 } stream_state;
 
+/* An asynchronous read whose outcome is not known yet. */
+typedef struct pending_read {
+    struct pending_read *next;
+    quoin_marker *marker; /* owned */
+    uint64_t number;      /* of its event, or else of the queue's next */
+} pending_read;
+
+typedef struct late_failures {
+    pending_read *first_read, *last_read;
+    /* Of the failures that the application has not seen, if the status is one. */
+    cl_int status;
+    quoin_error *cause;   /* NULL if the context has been told */
+    uint64_t first, last; /* the numbers of their events */
+} late_failures;
+
 struct _cl_command_queue {
     object base;
     cl_uint device;
@@ -38,6 +53,7 @@ struct _cl_command_queue {
     quoin_stream *stream;
     bool busy;
     stream_state given;
+    late_failures late;
 
     /* command.c */
     command *first, *last;             /* deferred, in the order of their enqueue calls */
@@ -46,7 +62,6 @@ struct _cl_command_queue {
     size_t deferred_count;
     worker *submitter;
     cl_int unreported; /* a deferred command's first failure since the last clFinish */
-    cl_int unclaimed;  /* that of one that is not observed, until an observed one takes it */
 
     /* event.c. These do not retain their events, which leave when they are destroyed. */
     cl_event first_running, last_running; /* submitted, and not yet seen to end */
@@ -82,7 +97,7 @@ struct _cl_event {
     cl_command_queue queue; /* NULL for a user event */
     cl_command_type type;
     cl_int status;
-    cl_int inherited;        /* an earlier command's failure, with which it will end */
+    bool aborted;            /* it has failed only because the application failed a user event */
     quoin_error *unreported; /* the cause of its failure, until the context has been told */
     event_callback *callbacks;
     dependency *dependents;
@@ -110,6 +125,7 @@ struct command {
 
     /* What running it asks of the host. */
     bool on_host;        /* it is the host's work, and not the device's */
+    bool to_host;        /* its result is in the application's memory */
     bool synchronous;    /* it may wait for the work before it */
     size_t copied_bytes; /* by the host */
     size_t runs;         /* pieces between gaps, each of which may be a command of Quoin's */
@@ -153,7 +169,7 @@ bool submit_is_quick(cl_command_queue queue, const command *work);
 
 typedef struct submission {
     cl_int status;
-    bool failed_itself;   /* and not for an event that it waited for */
+    bool aborted;         /* as for its event */
     quoin_marker *marker; /* for its event, if it has one and succeeded; owned */
 } submission;
 
@@ -180,6 +196,22 @@ void events_end(cl_command_queue queue, uint64_t number);
 cl_int event_wait(cl_event event);
 /* The event's status now. */
 cl_int event_poll(cl_event event);
+/* Returns the event's status, which the caller is about to give to the application. */
+cl_int event_show(cl_event event, cl_int status);
+
+/* ---- late_failures.c: all but the last are called under the lock ---- */
+
+/* Consumes the cause, which may be NULL. */
+void late_failure_add(cl_command_queue queue, uint64_t number, cl_int status, quoin_error *cause);
+/* For the thread that has made the queue busy. Consumes the read, which came from malloc. */
+void late_failures_watch(cl_command_queue queue, pending_read *read);
+/* Adds the failures of the reads up to the event with this number, which must have been reached. */
+void late_failures_collect(cl_command_queue queue, uint64_t number);
+/* Fails a complete event that follows an unseen failure. */
+void late_failures_apply(cl_event event);
+/* The application has seen this event fail, which stands for all the failures before it. */
+void late_failures_seen(cl_event event);
+void late_failures_destroy(late_failures *self);
 
 /* ---- callback.c ---- */
 

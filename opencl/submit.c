@@ -68,12 +68,21 @@ static bool meets_pending_read(stream_state *given, host_range range) {
 cl_int submit_async_read(cl_command_queue queue, quoin_buffer *buffer, size_t offset, void *host,
                          size_t size) {
     stream_state *given = &queue->given;
+    pending_read *read = malloc(sizeof *read);
+    if (!read)
+        return CL_OUT_OF_HOST_MEMORY;
     quoin_marker *marker = quoin_read_async(queue->stream, buffer, offset, host, size, NULL);
     if (quoin_marker_poll(marker)) {
         cl_int status = context_report(queue->base.context, quoin_marker_wait(marker));
         quoin_marker_release(marker);
+        free(read);
         return status;
     }
+    read->marker = quoin_marker_retain(marker);
+    pthread_mutex_lock(&queue->base.context->lock);
+    late_failures_watch(queue, read);
+    pthread_mutex_unlock(&queue->base.context->lock);
+
     if (quoin_marker_poll(given->after_reads))
         given->read_count = 0;
     quoin_marker_release(given->after_reads);
@@ -122,9 +131,10 @@ static bool memories_are_ready(cl_command_queue queue, const command *work, bool
 }
 
 bool submit_is_quick(cl_command_queue queue, const command *work) {
+    /* A call that does not block must not return the failure of an event that it waits for. */
     for (cl_uint i = 0; i < work->wait_count; i++)
         if (!is_ordered_by_stream(queue, work->waits[i]) &&
-            event_poll(work->waits[i]) > CL_COMPLETE)
+            event_poll(work->waits[i]) != CL_COMPLETE && !work->waits[i]->aborted)
             return false;
     if (work->copied_bytes > QUICK_COPY_BYTES || work->runs > QUICK_RUNS ||
         (work->on_host && meets_pending_read(&queue->given, work->host)))
@@ -140,19 +150,20 @@ bool submit_is_quick(cl_command_queue queue, const command *work) {
 
 /* Only a blocking call asks whether an event of its own queue is known to have failed. Any other
  * command runs, and fails with the bytes that it reads. CL_OUT_OF_RESOURCES if a wait times out. */
-static cl_int await_events(cl_command_queue queue, const command *work) {
-    cl_int status = CL_SUCCESS;
+static submission await_events(cl_command_queue queue, const command *work) {
+    bool failed = false, aborted = false;
     for (cl_uint i = 0; i < work->wait_count; i++) {
         cl_event wait = work->waits[i];
         if (is_ordered_by_stream(queue, wait) && !(work->blocking && event_poll(wait) < 0))
             continue;
         cl_int outcome = event_wait(wait);
         if (outcome > CL_COMPLETE)
-            return CL_OUT_OF_RESOURCES;
-        if (outcome != CL_COMPLETE)
-            status = CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST;
+            return (submission){.status = CL_OUT_OF_RESOURCES};
+        failed |= outcome != CL_COMPLETE;
+        aborted |= wait->aborted;
     }
-    return status;
+    return (submission){failed ? CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST : CL_SUCCESS, aborted,
+                        NULL};
 }
 
 /* Waits for the earlier work that the host's own must follow. Work that is timed follows all of it,
@@ -206,25 +217,28 @@ static cl_int run(cl_command_queue queue, command *work) {
 }
 
 submission submit(cl_command_queue queue, command *work) {
-    cl_int status = await_events(queue, work);
-    if (status == CL_OUT_OF_RESOURCES)
-        return (submission){abandon(work, status), true, NULL};
-    if (status)
-        return (submission){status, false, NULL};
+    submission waited = await_events(queue, work);
+    if (waited.status && !waited.aborted)
+        abandon(work, waited.status);
+    if (waited.status)
+        return waited;
     if (is_timed(queue, work))
         work->event->submit_ns = now_ns();
-    status = work->run ? run(queue, work) : CL_SUCCESS;
+    /* Even an unmap that has nothing to write must not free what a read delivers to. */
+    cl_int status = work->run       ? run(queue, work)
+                    : work->on_host ? await_stream(queue, work)
+                                    : CL_SUCCESS;
     if (status || !work->event)
-        return (submission){status, status != CL_SUCCESS, NULL};
+        return (submission){.status = status};
 
     quoin_marker *marker = mark(queue);
     if (!marker)
-        return (submission){CL_OUT_OF_HOST_MEMORY, true, NULL};
+        return (submission){.status = CL_OUT_OF_HOST_MEMORY};
     if (queue_is_profiled(queue)) {
         work->event->timing = !work->run      ? TIMED_AS_POINT
                               : work->on_host ? TIMED_BY_HOST
                                               : TIMED_BY_DEVICE;
         work->event->after_work = quoin_marker_retain(queue->given.after_work);
     }
-    return (submission){CL_SUCCESS, false, marker};
+    return (submission){.marker = marker};
 }

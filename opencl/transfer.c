@@ -104,6 +104,7 @@ cl_int enqueue_host_transfer(const enqueue_call *call, transfer_kind kind, cl_me
     self->host = (char *)host;
     self->other = at_host;
     self->base.on_host = true;
+    self->base.to_host = kind == READ;
     self->base.host = host_range_of(host, &at_host);
     self->base.copied_bytes = rect_bytes(&area);
     self->base.synchronous = !rect_is_flat(&area) || memory->root->imported ||

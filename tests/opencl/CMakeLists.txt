@@ -9,7 +9,8 @@ file(GLOB support CONFIGURE_DEPENDS *.c)
 list(REMOVE_ITEM support ${tests})
 
 # These use every device, with the simulated Metal's where it is built.
-set(on_every_device opencl_devices opencl_image_calls opencl_maps opencl_migration opencl_queues)
+set(on_every_device opencl_devices opencl_failures opencl_image_calls opencl_maps
+                    opencl_migration opencl_queues)
 set(with_every_device "${CMAKE_COMMAND}" -E env --unset=QUOIN_DEVICE)
 if(TARGET quoin_metal_sim)
   list(APPEND with_every_device QUOIN_METAL_LIBRARY=$<TARGET_FILE:quoin_metal_sim>)

@@ -97,6 +97,21 @@ static void a_destructor_callback_follows_a_read_that_does_not_block(void **stat
     clReleaseKernel(grind);
 }
 
+/* Programs map a buffer, with any flags, to get fast host memory for their transfers. A mapping
+ * that is a copy, and of so large a buffer, is given back to the system when it ends. */
+static void an_unmap_follows_a_read_into_the_mapping(void **state) {
+    rig *t = *state;
+    cl_kernel grind = given_kernel(t, grind_source, "grind");
+    cl_mem x = given_buffer(t, 128), staging = clCreateBuffer(t->context, 0, 65 << 20, NULL, NULL);
+    cl_uint *word = when_mapping(t, staging, CL_MAP_READ, 0, 4);
+    when_grinding(t->queue, grind, x, 1 << 21, NULL);
+    expect_ok(clEnqueueReadBuffer(t->queue, x, CL_FALSE, 0, 4, word, 0, NULL, NULL));
+    when_unmapping(t, staging, word);
+    clReleaseMemObject(staging);
+    assert_int_equal(word_at(t->queue, x, 0), 1);
+    clReleaseMemObject(x), clReleaseKernel(grind);
+}
+
 static void failed_bytes_cannot_be_mapped_but_to_be_overwritten(void **state) {
     rig *t = *state;
     cl_kernel grind = given_kernel(t, grind_source, "grind");
@@ -137,6 +152,7 @@ int main(void) {
         cmocka_unit_test(a_map_is_in_place_on_unified_memory),
         cmocka_unit_test(a_host_pointer_is_mapped_where_it_is),
         cmocka_unit_test(a_destructor_callback_follows_a_read_that_does_not_block),
+        cmocka_unit_test(an_unmap_follows_a_read_into_the_mapping),
         cmocka_unit_test(failed_bytes_cannot_be_mapped_but_to_be_overwritten),
         cmocka_unit_test(a_fill_may_have_no_bytes),
     };

@@ -312,54 +312,6 @@ static void a_chain_of_callbacks_does_not_grow_the_stack(void **state) {
     clReleaseEvent(first);
 }
 
-static void a_blocking_call_fails_with_an_event_of_its_own_queue(void **state) {
-    rig *t = *state;
-    cl_kernel grind = given_kernel(t, grind_source, "grind");
-    cl_mem x = given_buffer(t, 128), y = given_buffer(t, 128);
-    cl_event failed;
-    cl_uint word;
-    when_grinding(t->queue, grind, x, 0, &failed);
-    assert_int_equal(clFinish(t->queue), CL_OUT_OF_RESOURCES);
-    assert_int_equal(clEnqueueReadBuffer(t->queue, y, CL_TRUE, 0, 4, &word, 1, &failed, NULL),
-                     CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST);
-    clReleaseEvent(failed), clReleaseMemObject(x), clReleaseMemObject(y), clReleaseKernel(grind);
-}
-
-/* Programs often block only on the last of several reads. */
-static void a_deferred_read_without_an_event_fails_the_next_wait(void **state) {
-    rig *t = *state;
-    cl_kernel grind = given_kernel(t, grind_source, "grind");
-    cl_mem x = given_buffer(t, 128), y = given_buffer(t, 128);
-    cl_event gate = clCreateUserEvent(t->context, NULL);
-    cl_uint lost, word;
-    when_grinding(t->queue, grind, x, 0, NULL);
-    assert_int_equal(clFinish(t->queue), CL_OUT_OF_RESOURCES);
-    expect_ok(clEnqueueReadBuffer(t->queue, x, CL_FALSE, 0, 4, &lost, 1, &gate, NULL));
-    expect_ok(clSetUserEventStatus(gate, CL_COMPLETE));
-    assert_int_equal(clEnqueueReadBuffer(t->queue, y, CL_TRUE, 0, 4, &word, 0, NULL, NULL),
-                     CL_OUT_OF_RESOURCES);
-    assert_int_equal(word_at(t->queue, y, 0), 0);
-    assert_int_equal(clFinish(t->queue), CL_OUT_OF_RESOURCES);
-    clReleaseEvent(gate), clReleaseMemObject(x), clReleaseMemObject(y), clReleaseKernel(grind);
-}
-
-static void a_read_that_does_not_block_fails_with_its_bytes(void **state) {
-    rig *t = *state;
-    cl_kernel grind = given_kernel(t, grind_source, "grind");
-    cl_mem x = given_buffer(t, 128);
-    cl_event failed, read = NULL;
-    cl_uint word = 7;
-    when_grinding(t->queue, grind, x, LONG_TURNS, NULL);
-    when_grinding(t->queue, grind, x, 0, &failed);
-    /* The failure may be known already. */
-    cl_int status = clEnqueueReadBuffer(t->queue, x, CL_FALSE, 0, 4, &word, 0, NULL, &read);
-    assert_int_equal(clFinish(t->queue), CL_OUT_OF_RESOURCES);
-    assert_int_equal(status ? status : status_of(read), CL_OUT_OF_RESOURCES);
-    assert_int_equal(status_of(failed), CL_OUT_OF_RESOURCES);
-    assert_int_equal(word, 7);
-    clReleaseEvent(failed), clReleaseEvent(read), clReleaseMemObject(x), clReleaseKernel(grind);
-}
-
 /* ---- Threads ---- */
 
 typedef struct relay {
@@ -527,9 +479,6 @@ int main(void) {
         cmocka_unit_test(a_barrier_with_a_list_waits_for_that_alone),
         cmocka_unit_test(callbacks_come_once_each_in_order_and_outlive_their_queue),
         cmocka_unit_test(a_chain_of_callbacks_does_not_grow_the_stack),
-        cmocka_unit_test(a_blocking_call_fails_with_an_event_of_its_own_queue),
-        cmocka_unit_test(a_deferred_read_without_an_event_fails_the_next_wait),
-        cmocka_unit_test(a_read_that_does_not_block_fails_with_its_bytes),
         cmocka_unit_test(threads_share_queues),
         cmocka_unit_test(times_ascend_in_any_order_of_asking),
         cmocka_unit_test(a_marker_and_a_read_take_place_after_the_kernel_before),
