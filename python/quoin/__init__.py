@@ -9,24 +9,12 @@ An argument may be a Quoin array, or anything with DLPack or the buffer protocol
 package opens no device, and does not import NumPy.
 """
 
-from . import _core
+from . import _core, ops
 from ._array import Array, array, empty, from_dlpack, zeros
 from ._device import Device, Profile, Stream, devices, synchronize
 from ._errors import ArgumentError, CompileWarning, Error
 from ._program import Kernel, Launch, Program, local, out, tune
 from ._reports import DeviceEntry, DeviceInfo, MemoryReport, Stats
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from . import ops
-else:
-
-    def __getattr__(name: str) -> object:
-        """Imports quoin.ops on its first use."""
-        if name != "ops":
-            raise AttributeError(f"module 'quoin' has no attribute {name!r}")
-        return __import__("quoin.ops").ops
-
 
 __version__: str = _core.version
 
@@ -59,6 +47,8 @@ __all__ = [
 
 # Tracebacks and pickles then use the public names.
 for _name in __all__:
-    if isinstance(globals().get(_name), type):
+    if _name != "ops":
         globals()[_name].__module__ = __name__
-del _name, TYPE_CHECKING
+for _name in ops.__all__:
+    getattr(ops, _name).__module__ = ops.__name__
+del _name

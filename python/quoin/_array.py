@@ -247,6 +247,7 @@ class Array(_core.Buffer):
 
 
 def _unpickle(shape: tuple[int, ...], dtype: str, data: bytes) -> Array:
+    """Stored pickles name this function, so its module, name and parameters are fixed."""
     number = _dtypes.number_of(dtype)
     if len(data) != math.prod(shape) * _dtypes.size_of(number):
         raise ArgumentError(f"{len(data)} bytes are not an array of {dtype} of the shape {shape}")

@@ -1,12 +1,15 @@
 from collections.abc import Sequence
 from typing import Any, Self, SupportsIndex, TypeAlias
 
+from typing_extensions import disjoint_base
+
 from . import _array, _device
 
 _Sizes: TypeAlias = SupportsIndex | Sequence[SupportsIndex]
 
 version: str
 
+@disjoint_base
 class Device:
     @classmethod
     def _open(cls, *description: object) -> Self: ...
@@ -23,6 +26,7 @@ class Device:
     @property
     def _gpu(self) -> int: ...
 
+@disjoint_base
 class Stream:
     @classmethod
     def _create(cls, device: Device, label: str | None, /) -> Self: ...
@@ -31,11 +35,13 @@ class Stream:
     @property
     def device(self) -> _device.Device: ...
 
+@disjoint_base
 class Timer:
     @classmethod
     def begin(cls, stream: Stream, /) -> Self: ...
     def end(self) -> tuple[int, int]: ...
 
+@disjoint_base
 class Buffer:
     @classmethod
     def _create(
@@ -77,12 +83,14 @@ class Buffer:
     @property
     def _exports(self) -> int: ...
 
+@disjoint_base
 class Program:
     @classmethod
     def create(cls, device: Device, /, *description: object) -> Self: ...
     def log(self) -> str: ...
     def names(self) -> list[str]: ...
 
+@disjoint_base
 class Kernel:
     @classmethod
     def _create(cls, program: Program, name: str, is_bound: bool, /) -> Self: ...

@@ -59,7 +59,7 @@ class Device(_core.Device):
     _print: Callable[[str], object] | None
     _is_shared: bool
     _guests: MutableMapping[Any, Any]  # for each program that has come from another device
-    info: DeviceInfo
+    _description: DeviceInfo
 
     def __new__(
         cls,
@@ -101,7 +101,7 @@ class Device(_core.Device):
         self._log, self._print, self._is_shared = log, print, is_shared
         info = self._info()
         features = frozenset(it for bit, it in enumerate(FEATURES) if info["features"] >> bit & 1)
-        self.info = DeviceInfo(**{**info, "features": features})
+        self._description = DeviceInfo(**{**info, "features": features})
         _process.add(number, self)
         return self._share(name) if is_shared else self
 
@@ -114,6 +114,11 @@ class Device(_core.Device):
         if name is None:
             shared._make_default()
         return shared
+
+    @property
+    def info(self) -> DeviceInfo:
+        """The device's description and limits."""
+        return self._description
 
     @property
     def name(self) -> str:
@@ -221,8 +226,8 @@ class Stream(_core.Stream):
 
     __slots__ = ()
 
-    def __new__(cls, device: Device | str | None = None, *, label: str = "stream") -> Stream:
-        return cls._create(resolve(device), label)
+    def __new__(cls, device: Device | str | None = None, *, label: str | None = None) -> Stream:
+        return cls._create(resolve(device), "stream" if label is None else label)
 
     def synchronize(self, timeout: float | None = None) -> None:
         """Waits for the stream's work, and raises its first failure that has not been raised.

@@ -18,7 +18,7 @@ LANGUAGES = ("opencl", "msl", "cuda")
 
 
 class _Build:
-    """A program on one device, and the kernels that have been taken from it."""
+    """A program on one device, and the kernels that stand in there for another device's."""
 
     def __init__(self, device: Device, description: tuple[Any, ...]) -> None:
         self.device, self.program = device, _core.Program.create(device, *description)
@@ -26,7 +26,8 @@ class _Build:
 
     def kernel(self, name: str, is_bound: bool) -> Kernel:
         if name not in self.kernels:
-            self.kernels[name] = Kernel._create(self.program, name, is_bound)
+            kernel = Kernel._create(self.program, name, is_bound)
+            kernel._name, self.kernels[name] = name, kernel
         return self.kernels[name]
 
 
@@ -48,8 +49,9 @@ class _Source:
         return self._home
 
     def kernel(self, name: str) -> Kernel:
-        kernel = self.home().kernel(name, self.is_bound)
-        kernel._source, kernel.name = self, name
+        """The source does not keep it, so that no cycle keeps the program or its device."""
+        kernel = Kernel._create(self.home().program, name, self.is_bound)
+        kernel._source, kernel._name = self, name
         return kernel
 
     def kernel_on(self, device: Device, name: str) -> Kernel:
@@ -107,6 +109,7 @@ class Program:
             choose("language", language, LANGUAGES),
             tuple((headers or {}).items()),
         )
+        self._kernels: dict[str, Kernel] = {}
         text = None if source is None else source.encode()
         self._source = _Source((text, *rest), None if device is None else resolve(device))
         # Other devices and processes must get the same code, even if the file changes.
@@ -124,7 +127,9 @@ class Program:
         return iter(self._source.home().program.names())
 
     def __getitem__(self, name: str) -> Kernel:
-        return self._source.kernel(name)
+        if name not in self._kernels:
+            self._kernels[name] = self._source.kernel(name)
+        return self._kernels[name]
 
     def __getattr__(self, name: str) -> Kernel:
         if name.startswith("__") or "_source" not in vars(self):
@@ -157,16 +162,23 @@ class Kernel(_core.Kernel):
     number whose value fits, a vector a sequence, and a struct a NumPy record or its bytes.
     """
 
-    __slots__ = ("_source", "name")
+    __slots__ = ("_source", "_name")
     _source: _Source
-    name: str
+    _name: str
+
+    @property
+    def name(self) -> str:
+        """Its name in the source."""
+        return self._name
 
     def bind(self, *arguments: Any, **grid: Any) -> Launch:
         """The same call, to be made later: a candidate for `quoin.tune`."""
-        return Launch(self, arguments, grid)
+        launch = object.__new__(Launch)
+        launch._call = (self, arguments, grid)
+        return launch
 
     def _on(self, device: Device) -> Kernel:
-        return self._source.kernel_on(device, self.name)
+        return self._source.kernel_on(device, self._name)
 
     def _reopen(self) -> Device:
         return self._source.home().device
@@ -189,9 +201,10 @@ class Launch:
     """A kernel with its arguments and its grid, from `Kernel.bind`. Calling it launches it."""
 
     __slots__ = ("_call",)
+    _call: tuple[Kernel, tuple[Any, ...], dict[str, Any]]
 
-    def __init__(self, kernel: Kernel, arguments: tuple[Any, ...], grid: dict[str, Any]) -> None:
-        self._call = (kernel, arguments, grid)
+    def __init__(self) -> None:
+        raise TypeError("a quoin.Launch comes from kernel.bind(...)")
 
     def __call__(self) -> None:
         kernel, arguments, grid = self._call

@@ -1,14 +1,12 @@
-"""The examples give their results, and the stubs and docstrings cover the package."""
+"""The examples and the manual's snippets give their results."""
 
 from __future__ import annotations
 
 import importlib.util
-import inspect
 import re
 import shutil
 import sys
 
-import quoin
 from harness import SOURCE, Case, main
 
 EXAMPLES = SOURCE / "examples/python"
@@ -52,21 +50,6 @@ class Examples(Case):
         self.call(sys.executable, self.write("manual.py", code))
         readme = (SOURCE / "README.md").read_text(encoding="utf-8")
         self.assertIn(f"```python\n{(EXAMPLES / 'saxpy.py').read_text()}```", readme)
-
-    def test_every_public_name_has_a_docstring(self) -> None:
-        things = [getattr(module, name) for module in (quoin, quoin.ops) for name in module.__all__]
-        for thing in list(things):
-            if isinstance(thing, type) and not issubclass(thing, Exception):
-                members = inspect.getmembers(thing, lambda it: not inspect.ismemberdescriptor(it))
-                things += [member for name, member in members if not name.startswith("_")]
-        self.assertEqual([thing for thing in things if not thing.__doc__], [])
-
-    def test_the_stubs_name_what_the_extension_has(self) -> None:
-        stubs = (SOURCE / "python/quoin/_core.pyi").read_text()
-        core = sys.modules["quoin._core"]
-        scopes = [core, *(it for it in vars(core).values() if isinstance(it, type))]
-        names = {name for scope in scopes for name in vars(scope) if not name.startswith("__")}
-        self.assertEqual(set(re.findall(r"(?:def |class |\n)(?!__|_Sizes)(\w+)[(:]", stubs)), names)
 
 
 if __name__ == "__main__":

@@ -96,6 +96,14 @@ class Programs(PackageCase):
         gc.collect()
         self.assertIsNone(alive())
 
+    def test_a_program_and_its_device_end_without_the_collector(self) -> None:
+        gc.disable()
+        self.addCleanup(gc.enable)
+        device = quoin.Device("cpu", memory_budget=1 << 24)
+        kernel, alive = quoin.Program(path=KERNELS, device=device).saxpy, weakref.ref(device)
+        del device, kernel
+        self.assertIsNone(alive())
+
     def test_native_source_takes_numpys_scalars(self) -> None:
         backend = quoin.Device().info.backend
         if backend == "cpu":
@@ -302,6 +310,14 @@ class Streams(PackageCase):
         stream.cancel()
         with self.failing("CANCELLED"):
             x.wait()
+
+    def test_a_stream_without_a_label_is_not_the_threads_own(self) -> None:
+        x = quoin.zeros(2, device=quoin.Device("cpu", memory_budget=1 << 24))
+        self.k.spin(x, items=1)
+        quoin.Stream(x.device, label=None).cancel()
+        with self.failing("TIMED_OUT"):
+            x.device.synchronize(timeout=0.02)
+        x.device.cancel()
 
     def test_a_wait_limit_stops_work_in_the_callers_memory(self) -> None:
         device, host = quoin.Device("cpu", wait_limit=0.5), np.ones(2, "f")
