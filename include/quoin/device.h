@@ -34,10 +34,10 @@ typedef void quoin_log_callback(void *user, quoin_log_level level, const char *m
 typedef void quoin_print_callback(void *user, const char *text, size_t size);
 typedef void quoin_failure_callback(void *user, quoin_error *error); /* borrowed; may be retained */
 
-/* Called about 20 times a second by each thread that waits for the device, wherever the wait limit
- * applies. True ends that wait as the limit would, with QUOIN_TIMED_OUT. It may call Quoin, but a
- * call that needs what the waiting call holds, such as a write of the buffer that is being read,
- * times out after a second. */
+/* Called about 20 times a second by each of the application's threads that waits for the device,
+ * wherever the wait limit applies. True ends that wait as the limit would, with QUOIN_TIMED_OUT.
+ * It may call Quoin, and is then called again from any long wait of its own. A call that needs what
+ * the waiting call holds, such as a write of the buffer being read, times out after a second. */
 typedef bool quoin_interrupt_callback(void *user);
 
 typedef struct quoin_device_desc {

@@ -1,5 +1,6 @@
 /* The interrupt callback ends any wait. A whole device can be waited for, watched and cancelled. */
 #include <pthread.h>
+#include <sched.h>
 
 #include "runtime/verify.h"
 #include "stops.h"
@@ -161,6 +162,63 @@ static void a_call_from_the_callback_cannot_deadlock(void **state) {
                     "a call that interrupts a wait");
 }
 
+static bool wait_a_little(void *user) {
+    fixture *t = user;
+    static int depth;
+    if (hook.calls_to_spare < 0)
+        return false;
+    hook.calls++;
+    if (++depth < 10)
+        quoin_error_release(quoin_stream_sync_for(t->stream, 1000000));
+    depth--;
+    return true;
+}
+
+static void a_brief_wait_in_the_callback_does_not_call_it_again(void **state) {
+    fixture *t = *state;
+    hook.calls = 0;
+    hook.calls_to_spare = -1;
+    given_device(t, &(quoin_device_desc){.interrupt = wait_a_little, .user = t});
+    quoin_buffer *data = given_words(t, "data", 0);
+    rig_stall(t->stream);
+    quoin_fill(t->stream, data, 0, 1, "", 1);
+    hook.calls_to_spare = 0;
+    expect_interrupted(t, quoin_stream_sync(t->stream));
+    hook.calls_to_spare = -1;
+    rig_resume(NULL);
+    assert_in_range(hook.calls, 1, 3); /* more than once only on a busy machine */
+}
+
+static bool count_other_threads(void *user) {
+    (void)user;
+    hook.calls += !is_main;
+    return false;
+}
+
+static void wait_in_a_marker(void *buffer, const quoin_error *error) {
+    (void)error;
+    wait_for_buffer(buffer);
+    hook.calls_to_spare = 0;
+}
+
+static void the_service_thread_takes_no_interruption(void **state) {
+    fixture *t = *state;
+    is_main = true;
+    hook.calls = 0;
+    hook.calls_to_spare = -1;
+    given_device(t, &(quoin_device_desc){.interrupt = count_other_threads});
+    quoin_buffer *data = given_words(t, "data", 0);
+    rig_stall(t->stream);
+    quoin_fill(t->stream, data, 0, 1, "", 1);
+    quoin_marker_release(quoin_marker_create(
+        given_stream(t, NULL), &(quoin_marker_desc){.callback = wait_in_a_marker, .user = data}));
+    rig_await_blocked(1);
+    rig_resume(NULL);
+    while (hook.calls_to_spare < 0)
+        sched_yield();
+    assert_int_equal(hook.calls, 0);
+}
+
 static void count_release(void *count) {
     ++*(atomic_int *)count;
 }
@@ -211,6 +269,8 @@ int main(int argc, char **argv) {
         rig_test(the_callback_may_cancel_the_work_of_a_released_stream),
         rig_test(a_large_write_ends_though_only_its_caller_is_interrupted),
         rig_test(a_call_from_the_callback_cannot_deadlock),
+        rig_test(a_brief_wait_in_the_callback_does_not_call_it_again),
+        rig_test(the_service_thread_takes_no_interruption),
         rig_test(an_interrupted_close_still_gives_its_cancelled_work_time_to_end),
         rig_test(a_root_cause_on_any_stream_reaches_the_failure_callback_once),
     };

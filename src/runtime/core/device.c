@@ -46,10 +46,11 @@ bool quoin_wait_goes_on(quoin_device *device, uint64_t round_ns, uint64_t deadli
     QUOIN_DEFER_CANCELLATION;
     bool is_nested = waiter.is_in_callback;
     waiter.is_in_callback = true;
+    /* A wait inside the callback has a round of its own, or it would call that again at once. */
+    waiter.round_ns = quoin_now_ns() + ROUND_NS;
     waiter.was_interrupted = waiter.leader ? *waiter.leader : device->interrupt(device->user);
     waiter.is_in_callback = is_nested;
-    if (!waiter.was_interrupted)
-        waiter.round_ns = quoin_now_ns() + ROUND_NS;
+    waiter.round_ns = waiter.was_interrupted ? 0 : quoin_now_ns() + ROUND_NS;
     return !waiter.was_interrupted;
 }
 

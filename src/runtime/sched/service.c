@@ -144,6 +144,9 @@ QUOIN_WAITS static void finish_wait(quoin_device *device) {
 static void *run(void *argument) {
     quoin_device *device = argument;
     quoin_service *service = &device->scheduler->service;
+    /* An interruption is meant for a thread of the application's, so this one must not take it. */
+    static const atomic_bool never_interrupted;
+    quoin_wait_follow(&never_interrupted);
     quoin_device_lock(device);
     serve_wait(device);
     finish_wait(device);
