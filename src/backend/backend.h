@@ -43,7 +43,7 @@ typedef struct quoin_backend_info {
     bool unified_memory;            /* device pages have a host address */
     bool pages_are_metal_buffers;   /* a page's `native` is an MTLBuffer */
     bool page_free_waits;           /* page_free waits for all the device's submitted work */
-    bool load_waits; /* and so does load. Both may hold up other threads' submit meanwhile */
+    bool load_waits; /* and so do load and unload. All may block other threads' calls meanwhile */
     /* It looks at the fault records before and after each command, as quoin_batch describes. Its
      * kernels then need no quoin_abi_control. */
     bool watches_records;
@@ -200,8 +200,9 @@ typedef struct quoin_batch {
     void *context;
     _Atomic size_t *finished; /* optional, as is on_stop */
 
-    bool timed;   /* the outcome's times are wanted */
-    void *native; /* the back end's, from submit to collect */
+    bool follows_stores; /* it starts only once the earlier calls of store_now have taken effect */
+    bool timed;          /* the outcome's times are wanted */
+    void *native;        /* the back end's, from submit to collect */
 } quoin_batch;
 
 typedef struct quoin_outcome {

@@ -293,6 +293,7 @@ static void no_page_is_freed_while_the_driver_would_wait_for_work(void **state) 
     quoin_buffer *busy = given_words(t, NULL, 0), *spare = given_filled(t, 4 * MIB, 1);
     rig_stall(t->stream);
     quoin_fill(t->stream, busy, 0, BYTES, "", 1);
+    quoin_stream_flush(t->stream);
     quoin_buffer_release(spare);
 
     given_limit(t);

@@ -166,6 +166,8 @@ static void release_context(const quoin_cuda_device *device) {
 static cu_result create_urgent_stream(quoin_cuda_device *device) {
     int lowest, highest;
     cu_result result = device->cu->cuCtxGetStreamPriorityRange(&lowest, &highest);
+    if (!result)
+        result = device->cu->cuEventCreate(&device->stores_done, QUOIN_CU_EVENT_UNTIMED);
     return result ? result
                   : device->cu->cuStreamCreateWithPriority(&device->urgent_stream,
                                                            QUOIN_CU_STREAM_INDEPENDENT, highest);
@@ -199,6 +201,8 @@ static void cuda_close(void *native) {
     if (device->context && !quoin_cuda_enter(device, &visit)) {
         if (device->urgent_stream)
             device->cu->cuStreamDestroy(device->urgent_stream);
+        if (device->stores_done)
+            device->cu->cuEventDestroy(device->stores_done);
         if (device->time_base)
             device->cu->cuEventDestroy(device->time_base);
         if (device->copy_fill_module)

@@ -52,6 +52,7 @@ typedef struct quoin_cuda_device {
     cu_function *copy[QUOIN_CUDA_COPY_WIDTHS], *fill[QUOIN_CUDA_COPY_WIDTHS];
     bool shares_managed_memory;            /* the host may touch it while kernels run */
     cu_stream *urgent_stream;              /* otherwise, store_now's; of the highest priority */
+    cu_event *stores_done;                 /* with that stream */
     _Atomic(quoin_cuda_scratch *) scratch; /* NULL while a submit has it */
     quoin_cuda_backlog backlog;
 

@@ -63,6 +63,14 @@ static cu_result check_not_captured(quoin_cuda_queue *queue) {
     return result ? result : status ? QUOIN_CU_FIRST_CAPTURE_ERROR : 0;
 }
 
+static cu_result follow_stores(const quoin_cuda_queue *queue) {
+    const quoin_cuda_device *device = queue->device;
+    if (device->shares_managed_memory)
+        return 0;
+    cu_result result = device->cu->cuEventRecord(device->stores_done, device->urgent_stream);
+    return result ? result : device->cu->cuStreamWaitEvent(queue->stream, device->stores_done, 0);
+}
+
 /* Makes the stream wait for all that the batch follows. */
 static cu_result follow(quoin_cuda_queue *queue, const quoin_batch *batch) {
     cu_result result = check_not_captured(queue);
@@ -76,7 +84,7 @@ static cu_result follow(quoin_cuda_queue *queue, const quoin_batch *batch) {
         if (!result && atomic_load(&other->completed) < serial)
             result = queue->device->cu->cuStreamWaitEvent(queue->stream, signal, 0);
     }
-    return result;
+    return result || !batch->follows_stores ? result : follow_stores(queue);
 }
 
 cu_result quoin_cuda_record(quoin_cuda_queue *queue, cu_event **event, unsigned flags) {

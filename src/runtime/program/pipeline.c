@@ -14,7 +14,7 @@
 #include "runtime/program/cache/entry.h"
 #include "runtime/program/cache/table.h"
 #include "runtime/program/key.h"
-#include "runtime/sched/pending.h"
+#include "runtime/sched/idle.h"
 #include "runtime/sched/timeout.h"
 
 typedef struct quoin_kernel_variant {
@@ -36,18 +36,24 @@ static quoin_pipeline_desc describe(const quoin_kernel *kernel, const quoin_buil
         .label = kernel->name, .entry = QUOIN_ABI_ENTRY, .manifest = &build->manifest};
 }
 
-/* Where the driver waits for the device's work before it loads a kernel, it knows of no limit. So
- * that wait is made here first. */
-static quoin_error *await_device(quoin_device *device) {
-    if (!device->limits.load_waits || !quoin_waits_can_end(device))
+static quoin_error *begin_load(quoin_device *device) {
+    if (!device->limits.load_waits)
         return NULL;
     quoin_error *error = NULL;
     quoin_device_lock(device);
-    if (!quoin_pending_wait(device, quoin_wait_deadline(device)))
+    if (!quoin_idle_begin_wait(device, quoin_wait_deadline(device)))
         error = quoin_error_wrap(quoin_timeout_error(device, NULL, device->wait_limit_ns),
                                  "waiting to load a kernel, which needs an idle GPU");
     quoin_device_unlock(device);
     return error;
+}
+
+static void end_load(quoin_device *device) {
+    if (!device->limits.load_waits)
+        return;
+    quoin_device_lock(device);
+    quoin_idle_end(device);
+    quoin_device_unlock(device);
 }
 
 /* Consumes the error, and returns the device's first refusal, so that all have one root cause. */
@@ -62,7 +68,7 @@ static quoin_error *remember_refusal(quoin_device *device, quoin_error *error) {
 static quoin_error *load(const quoin_kernel *kernel, quoin_build *build, const void *binary,
                          size_t size, char library[PATH_MAX]) {
     quoin_device *device = kernel->device;
-    quoin_error *error = await_device(device);
+    quoin_error *error = begin_load(device);
     if (error)
         return error;
     quoin_pipeline_desc desc = describe(kernel, build);
@@ -71,6 +77,7 @@ static quoin_error *load(const quoin_kernel *kernel, quoin_build *build, const v
     quoin_modes modes = quoin_modes_reset();
     error = device->ops->load(device->native, &desc, binary, size, &build->pipeline);
     quoin_modes_restore(&modes);
+    end_load(device);
     static atomic_uint_least64_t loads;
     build->pipeline.id = ++loads;
     return error && build->pipeline.is_forbidden ? remember_refusal(device, error) : error;

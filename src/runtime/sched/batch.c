@@ -2,6 +2,7 @@
 
 #include "base/alloc.h"
 #include "runtime/sched/control.h"
+#include "runtime/sched/idle.h"
 
 enum { ARENA_BYTES_PER_COMMAND = 512, FEW_BATCHES = 32 };
 static const uint64_t trim_after_ns = 2000000000;
@@ -117,8 +118,12 @@ uint64_t quoin_batches_trim_wait(quoin_device *device, uint64_t now_ns) {
     }
     if (now_ns < pool->trim_ns)
         return pool->trim_ns;
-    destroy_spares(pool);
-    quoin_staging_free_records_wait(device);
+    /* With no batch in use, this keeps the lock. */
+    if (quoin_frees_begin_wait(device, 0)) {
+        destroy_spares(pool);
+        quoin_staging_free_records_wait(device);
+        quoin_frees_end(device);
+    }
     return QUOIN_NEVER;
 }
 

@@ -4,7 +4,7 @@
 
 #include "base/alloc.h"
 
-enum { PAGE_BYTES = 256 << 10, MANY_GROUPS = 2048 };
+enum { PAGE_BYTES = 256 << 10, MANY_GROUPS = 2048, MAX_UNSEEN_EPOCHS = 64 };
 
 typedef struct quoin_control_page {
     quoin_page page;
@@ -122,13 +122,25 @@ void quoin_control_cancel(quoin_queue *queue) {
  * that are about to be issued. */
 QUOIN_LOCKED static void prepare_next_epoch(quoin_queue *queue) {
     pthread_mutex_lock(&queue->interrupt.mutex);
+    if (queue->interrupt.epoch == queue->control.epoch)
+        quoin_error_release(store_epoch(queue)); /* in case the cancellation's store failed */
     queue->interrupt.epoch = queue->control.epoch + 1;
     if (atomic_load(&queue->interrupt.waiters))
         quoin_error_release(store_epoch(queue));
     pthread_mutex_unlock(&queue->interrupt.mutex);
 }
 
-size_t quoin_control_reset(quoin_queue *queue, quoin_command commands[QUOIN_RESET_COMMANDS]) {
+/* Kernels compare eight bits of the epoch, so one that lags by 129 would seem to be ahead. A batch
+ * that waits for the stores may wait for other queues' kernels too, so few do. */
+static bool must_follow_stores(quoin_queue_control *control) {
+    if (control->epoch - control->seen_epoch < MAX_UNSEEN_EPOCHS)
+        return false;
+    control->seen_epoch = control->epoch;
+    return true;
+}
+
+size_t quoin_control_reset(quoin_queue *queue, quoin_command commands[QUOIN_RESET_COMMANDS],
+                           quoin_batch *batch) {
     static const uint32_t zero;
     quoin_queue_control *control = &queue->control;
     if (!quoin_control_needs_reset(queue))
@@ -143,6 +155,7 @@ size_t quoin_control_reset(quoin_queue *queue, quoin_command commands[QUOIN_RESE
         memset(quoin_region_host(marks), 0, marks.size);
         return 0;
     }
+    batch->follows_stores = must_follow_stores(control);
     commands[0] = (quoin_command){.kind = QUOIN_COMMAND_FILL, .fill = {marks, &zero, sizeof zero}};
     return QUOIN_RESET_COMMANDS;
 }

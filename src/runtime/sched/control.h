@@ -32,9 +32,10 @@ QUOIN_LOCKED static inline bool quoin_control_is_used(const quoin_queue *queue) 
 }
 
 /* Resets the block if it needs that. If it is used, the queue must have drained. Returns how many
- * commands it wrote for the purpose, which must run before any other. */
+ * commands it wrote for the purpose, which must be the first of the batch. */
 QUOIN_LOCKED size_t quoin_control_reset(quoin_queue *queue,
-                                        quoin_command commands[QUOIN_RESET_COMMANDS]);
+                                        quoin_command commands[QUOIN_RESET_COMMANDS],
+                                        quoin_batch *batch);
 
 /* Marks a command that the host knows to have failed, so that its loops end. That matters after a
  * failed batch, which leaves no mark of its own. It is done only where the host reaches the block.

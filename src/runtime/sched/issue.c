@@ -9,7 +9,7 @@
 
 /* A GPU would run a command that is known to have failed, so it is given the others alone. */
 QUOIN_LOCKED static void edit_commands(quoin_queue *queue, quoin_sched_batch *batch) {
-    size_t count = quoin_control_reset(queue, batch->edited);
+    size_t count = quoin_control_reset(queue, batch->edited, &batch->backend);
     for (size_t i = 0; i < batch->count; i++)
         if (!batch->entries[i].failure)
             batch->edited[count++] = batch->commands[i];
@@ -44,6 +44,7 @@ QUOIN_LOCKED static void issue(quoin_queue *queue, quoin_sched_batch *batch) {
     backend->command_count = batch->count;
     backend->waits = batch->waits;
     backend->wait_count = 0;
+    backend->follows_stores = false;
     if (quoin_pace_wants_time(device, batch))
         batch->issued_ns = quoin_now_ns();
     backend->timed = batch->timed || batch->issued_ns;
@@ -105,9 +106,11 @@ QUOIN_LOCKED static void revise_guess(quoin_queue *queue, quoin_sched_batch *bat
         batch->slicer = NULL;
 }
 
-/* Whether more of the queue's own batches must retire first. */
+/* Whether the device must stay idle, or more of the queue's own batches must retire first. */
 QUOIN_LOCKED static bool is_held(const quoin_queue *queue, const quoin_sched_batch *batch) {
     uint64_t in_flight = queue->batches.issued - queue->batches.retired;
+    if (queue->device->scheduler->idle_holds)
+        return true;
     return in_flight && (batch->hold > queue->batches.retired || batch->slicer ||
                          (needs_reset(queue, batch) && quoin_control_is_used(queue)) ||
                          in_flight >= QUOIN_MAX_UNCOLLECTED_BATCHES ||

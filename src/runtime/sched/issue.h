@@ -6,10 +6,12 @@
  *     watchdog, until they are about to end;
  *   - until its `hold` has retired, for a command that must not run on failed bytes (guard.h);
  *   - until its queue has drained, for a sliced launch (slices.h) or a reset (control.h);
- *   - while the queue has so much in flight that cancelling would be slow (pace.h).
+ *   - while the queue has so much in flight that cancelling would be slow (pace.h);
+ *   - while a call of the driver needs an idle device (idle.h).
  *
- * Invariant: a batch that is its queue's oldest, and follows no pending batch, is never held. It
- * has been issued, or its slices are running. So waiting for the oldest work always makes progress.
+ * Invariant: a batch that is its queue's oldest, and follows no pending batch, is held only for
+ * that last reason. Otherwise it has been issued, or its slices are running. So waiting for the
+ * oldest work always makes progress.
  */
 #ifndef QUOIN_RUNTIME_SCHED_ISSUE_H
 #define QUOIN_RUNTIME_SCHED_ISSUE_H

@@ -193,16 +193,19 @@ QUOIN_WAITS static bool completion_wait(quoin_point point, uint64_t deadline_ns)
     return true;
 }
 
-/* Takes the queue's oldest batch one step towards retiring. False if the deadline came first. */
+/* Takes the queue's oldest batch one step towards retiring. False if the deadline came first. If
+ * the batch is held, that is for an idle device, and the end of the hold is announced. */
 QUOIN_WAITS static bool step_wait(quoin_queue *queue, uint64_t deadline_ns) {
     quoin_sched_batch *batch = queue->batches.oldest;
-    if (queue->batches.retiring)
+    if (queue->batches.retiring || (!batch->slicer && batch->serial > queue->batches.issued))
         return quoin_device_change_wait(queue->device, deadline_ns);
     if (batch->slicer) {
         /* Quick slices may each be done in time, for long past the deadline. */
         uint64_t slice = quoin_slices_advance(batch);
         if (slice)
             return quoin_now_ns() < deadline_ns && backend_wait(queue, slice, deadline_ns);
+        if (quoin_slices_remain(batch))
+            return quoin_device_change_wait(queue->device, deadline_ns);
     } else if (batch->serial > queue->batches.completed) {
         return completion_wait((quoin_point){queue, batch->serial}, deadline_ns);
     }
@@ -223,6 +226,13 @@ bool quoin_point_wait(quoin_point point, uint64_t deadline_ns) {
         if (!step_wait(next_to_retire(&search), deadline_ns))
             return queue->batches.retired >= point.serial;
     return true;
+}
+
+bool quoin_queue_backend_wait(quoin_queue *queue, uint64_t deadline_ns) {
+    const quoin_queue_batches *batches = &queue->batches;
+    bool is_running = batches->completed < batches->issued ||
+                      (batches->oldest && quoin_slices_have_started(batches->oldest));
+    return !is_running || backend_wait(queue, queue->issue.backend_serial, deadline_ns);
 }
 
 bool quoin_queue_issue_wait(quoin_queue *queue, uint64_t deadline_ns) {

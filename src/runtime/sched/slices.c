@@ -146,19 +146,20 @@ QUOIN_LOCKED static void start_slice(quoin_sched_batch *batch) {
 
     size_t index = slicer->started % SLICES_IN_FLIGHT;
     running_slice *slice = &slicer->slices[index];
-    size_t count = slicer->started++ ? 0 : quoin_control_reset(queue, slice->commands);
+    slice->backend =
+        (quoin_batch){.serial = ++queue->issue.backend_serial,
+                      .commands = slice->commands,
+                      .records = device->limits.watches_records ? batch->records : NULL,
+                      .timed = true};
+    size_t count =
+        slicer->started++ ? 0 : quoin_control_reset(queue, slice->commands, &slice->backend);
     quoin_command *command = &slice->commands[count++];
     char *block = slicer->arguments + index * launch_of(batch)->argument_bytes;
     *command = slicer->has_counts ? next_dispatch(batch, block) : copy_counts(batch);
     slice->groups = slicer->has_counts ? product(command->dispatch.groups) : 0;
     slicer->next_group += slice->groups;
     slice->started_ns = quoin_now_ns();
-    slice->backend =
-        (quoin_batch){.serial = ++queue->issue.backend_serial,
-                      .commands = slice->commands,
-                      .command_count = count,
-                      .records = device->limits.watches_records ? batch->records : NULL,
-                      .timed = true};
+    slice->backend.command_count = count;
     device->ops->submit(queue->native, &slice->backend);
     quoin_task_notify_service(device);
 }
@@ -192,7 +193,7 @@ static bool has_ended_early(const quoin_sched_batch *batch) {
            quoin_fault_record_site(batch->records);
 }
 
-static bool has_more(const quoin_sched_batch *batch) {
+bool quoin_slices_remain(const quoin_sched_batch *batch) {
     const quoin_slicer *slicer = batch->slicer;
     return !has_ended_early(batch) &&
            (slicer->has_counts ? slicer->next_group < slicer->group_count : !slicer->started);
@@ -208,7 +209,8 @@ uint64_t quoin_slices_advance(quoin_sched_batch *batch) {
             break;
         collect_slice(batch, oldest);
     }
-    while (slicer->started - slicer->collected < SLICES_IN_FLIGHT && has_more(batch))
+    while (slicer->started - slicer->collected < SLICES_IN_FLIGHT && quoin_slices_remain(batch) &&
+           !queue->device->scheduler->idle_holds)
         start_slice(batch);
     return slicer->collected == slicer->started
                ? 0
@@ -217,7 +219,7 @@ uint64_t quoin_slices_advance(quoin_sched_batch *batch) {
 
 quoin_outcome quoin_slices_finish(quoin_sched_batch *batch) {
     const quoin_slicer *slicer = batch->slicer;
-    QUOIN_ASSERT(slicer->collected == slicer->started && !has_more(batch));
+    QUOIN_ASSERT(slicer->collected == slicer->started && !quoin_slices_remain(batch));
     quoin_device *device = batch->queue->device;
     bool was_paced = slicer->size.parts != 0;
     if (was_paced && quoin_error_code(slicer->outcome.error) == QUOIN_WATCHDOG)

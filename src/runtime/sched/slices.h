@@ -18,9 +18,12 @@ QUOIN_LOCKED void quoin_slices_prepare(quoin_sched_batch *batch, void *memory);
 
 bool quoin_slices_have_started(const quoin_sched_batch *batch);
 
+/* Whether some have yet to start. None do once the launch has failed. */
+bool quoin_slices_remain(const quoin_sched_batch *batch);
+
 /* For a queue's oldest batch: collects the slices that have completed, and starts more, unless the
- * launch has failed. Returns the back end's serial of the slice to wait for next, or 0 if the
- * launch has ended. */
+ * device must stay idle. Returns the back end's serial of the slice to wait for next, or 0 if none
+ * is running. */
 QUOIN_LOCKED uint64_t quoin_slices_advance(quoin_sched_batch *batch);
 
 /* The outcome of a launch that has ended. */

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/alloc.h"
+#include "runtime/sched/idle.h"
 #include "runtime/sched/state.h"
 
 enum {
@@ -146,17 +147,25 @@ QUOIN_LOCKED static quoin_staging_block *take_expired(quoin_staging_pool *pool,
     return expired;
 }
 
+QUOIN_WAITS static void free_expired_wait(quoin_device *device) {
+    quoin_staging_pool *pool = &device->scheduler->staging;
+    quoin_staging_block *large = take_expired(pool, pool->spare);
+    quoin_staging_block *small = take_expired(pool, pool->small_spare);
+    if (!large && !small)
+        return;
+    quoin_device_unlock(device);
+    blocks_destroy(device, large);
+    blocks_destroy(device, small);
+    quoin_device_lock(device);
+}
+
 uint64_t quoin_staging_trim_wait(quoin_device *device, uint64_t now_ns) {
     quoin_staging_pool *pool = &device->scheduler->staging;
     if (pool->tick_ns && now_ns >= pool->tick_ns) {
         pool->tick_ns = 0;
-        quoin_staging_block *large = take_expired(pool, pool->spare);
-        quoin_staging_block *small = take_expired(pool, pool->small_spare);
-        if (large || small) {
-            quoin_device_unlock(device);
-            blocks_destroy(device, large);
-            blocks_destroy(device, small);
-            quoin_device_lock(device);
+        if (quoin_frees_begin_wait(device, 0)) {
+            free_expired_wait(device);
+            quoin_frees_end(device);
         }
     }
     bool has_excess =

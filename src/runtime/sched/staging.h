@@ -48,6 +48,7 @@ QUOIN_LOCKED void quoin_staging_release(quoin_staging_block *block);
 QUOIN_LOCKED QUOIN_MUST_USE quoin_error *quoin_staging_records(quoin_device *device, size_t size,
                                                                quoin_region *region);
 
+/* Only between quoin_frees_begin_wait and quoin_frees_end. */
 QUOIN_WAITS void quoin_staging_free_records_wait(quoin_device *device);
 
 /* Of staging and records, in use or spare. */

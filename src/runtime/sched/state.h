@@ -135,9 +135,10 @@ typedef struct quoin_queue_issue {
 
 /* control.c */
 typedef struct quoin_queue_control {
-    quoin_region block; /* absent if the back end watches the records */
-    uint32_t epoch;     /* of the commands that are enqueued now */
-    bool is_reset;      /* it has been reset since the host last found a fault, or cancelled */
+    quoin_region block;  /* absent if the back end watches the records */
+    uint32_t epoch;      /* of the commands that are enqueued now */
+    uint32_t seen_epoch; /* the block has at least this one by the time that they run */
+    bool is_reset;       /* it has been reset since the host last found a fault, or cancelled */
     bool is_used;
 } quoin_queue_control;
 
@@ -308,6 +309,7 @@ typedef struct quoin_scheduler {
     quoin_batch_pool batches QUOIN_GUARDED;
     uint64_t launch_count QUOIN_GUARDED, walk_count QUOIN_GUARDED;
     uint64_t extra_slices QUOIN_GUARDED; /* batches beyond the first of each sliced launch */
+    size_t idle_holds QUOIN_GUARDED;     /* idle.c; nothing is issued while there are any */
     atomic_uint_least64_t batch_count;   /* the service thread also reads it without the lock */
 
     struct quoin_paces *paces;                              /* pace.c; NULL if nothing is paced */

@@ -109,6 +109,8 @@ QUOIN_LOCKED static void describe_running(quoin_text *text, const quoin_sched_ba
 }
 
 quoin_error *quoin_timeout_error(quoin_device *device, quoin_queue *queue, uint64_t limit_ns) {
+    bool is_held = device->scheduler->idle_holds;
+    queue = is_held ? NULL : queue;
     const quoin_sched_batch *batch = queue ? NULL : oldest_of_device(device);
     if (queue || batch)
         batch = find_running(queue ? queue : batch->queue);
@@ -124,8 +126,11 @@ quoin_error *quoin_timeout_error(quoin_device *device, quoin_queue *queue, uint6
                           (unsigned long long)(limit_ns / (in_ms ? 1000000 : 1000000000)),
                           (unsigned long long)(limit_ns / (in_ms ? 1000 : 1000000) % 1000),
                           in_ms ? "ms" : "s");
-    if (batch)
+    if (batch && (!is_held || batch->serial <= batch->queue->batches.issued))
         describe_running(&text, batch);
+    if (is_held)
+        quoin_text_add(&text, "; new work waits until the driver has loaded a kernel or freed "
+                              "memory, which needs an idle GPU");
     quoin_error *error = quoin_error_create(
         QUOIN_TIMED_OUT, "%s", text.failed ? "the work is not done in time" : text.data);
     quoin_text_release(&text);

@@ -86,7 +86,8 @@ QUOIN_LOCKED static const char *verify_queue(quoin_queue *queue) {
     const quoin_sched_batch *held = queue->issue.first_held;
     REQUIRE(held ? held->serial == batches->issued + 1 : batches->issued == batches->submitted,
             "a queue has lost its first held batch");
-    REQUIRE(!held || held != batches->oldest || held->slicer || queue->issue.is_waiting,
+    REQUIRE(!held || held != batches->oldest || held->slicer || queue->issue.is_waiting ||
+                queue->device->scheduler->idle_holds,
             "nothing will issue a queue's oldest batch");
     REQUIRE(queue->listed_busy || quoin_queue_is_idle(queue), "a busy queue is not listed");
     REQUIRE(queue->acquired || !batches->open, "a queue that nobody has holds an open batch");

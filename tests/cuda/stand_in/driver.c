@@ -59,6 +59,12 @@ static cu_result admit(const char *call, int kind) {
     pthread_mutex_unlock(&stand_in.lock);     \
     return result
 
+/* The same, for a call that waits for the whole GPU. */
+#define IDLE_CALL(kind, ...)                 \
+    if (stand_in.before_idle_call)           \
+        stand_in.before_idle_call(__func__); \
+    CALL(kind, stand_in.stalled_calls += settings->is_busy && stand_in.slow_launches, __VA_ARGS__)
+
 static void *make(size_t size) {
     stand_in.objects++;
     return calloc(1, size);
@@ -106,6 +112,7 @@ static int attribute_of(int attribute, int device) {
     case QUOIN_CU_DEVICE_MAJOR: return settings->capabilities[device] / 10;
     case QUOIN_CU_DEVICE_MINOR: return settings->capabilities[device] % 10;
     case QUOIN_CU_DEVICE_WATCHDOG: return 0;
+    case QUOIN_CU_DEVICE_CONCURRENT_MANAGED: return !settings->lacks_managed_memory;
     case QUOIN_CU_DEVICE_CLOCK_KHZ: return 1755000;
     case QUOIN_CU_DEVICE_L2_BYTES: return 50 << 20;
     case QUOIN_CU_DEVICE_SHARED_BYTES:
@@ -207,7 +214,7 @@ cu_result cuMemAllocManaged(cu_address *address, size_t size, unsigned flags) {
 }
 
 cu_result cuMemFree(cu_address address) {
-    CALL(UNSAFE | FREES, deallocate(at(address)));
+    IDLE_CALL(UNSAFE | FREES, deallocate(at(address)));
 }
 
 cu_result cuMemHostAlloc(void **memory, size_t size, unsigned flags) {
@@ -215,7 +222,7 @@ cu_result cuMemHostAlloc(void **memory, size_t size, unsigned flags) {
 }
 
 cu_result cuMemFreeHost(void *memory) {
-    CALL(UNSAFE | FREES, deallocate(memory));
+    IDLE_CALL(UNSAFE | FREES, deallocate(memory));
 }
 
 cu_result cuMemHostRegister(void *memory, size_t size, unsigned flags) {
@@ -223,7 +230,7 @@ cu_result cuMemHostRegister(void *memory, size_t size, unsigned flags) {
 }
 
 cu_result cuMemHostUnregister(void *memory) {
-    CALL(UNSAFE | FREES, stand_in.objects--);
+    IDLE_CALL(UNSAFE | FREES, stand_in.objects--);
 }
 
 cu_result cuMemHostGetDevicePointer(cu_address *address, void *memory, unsigned flags) {
@@ -265,6 +272,7 @@ static void launch(cu_stream *stream, const cu_function *function, stand_in_laun
     if (settings->on_launch && !function->unit_bytes)
         settings->on_launch(&given);
     stream->is_held |= settings->is_slow;
+    stand_in.slow_launches += settings->is_slow;
     stand_in.early_launches += settings->is_busy && !stream->is_held;
     const quoin_cuda_copy_fill *work = given.parameter;
     size_t size = function->unit_bytes;
@@ -276,11 +284,11 @@ static void launch(cu_stream *stream, const cu_function *function, stand_in_laun
 }
 
 cu_result cuModuleLoadData(cu_module **module, const void *binary) {
-    CALL(UNSAFE, *module = make(1));
+    IDLE_CALL(UNSAFE, *module = make(1));
 }
 
 cu_result cuModuleUnload(cu_module *module) {
-    CALL(UNSAFE | FREES, destroy(module));
+    IDLE_CALL(UNSAFE | FREES, destroy(module));
 }
 
 cu_result cuModuleGetFunction(cu_function **function, cu_module *module, const char *name) {
@@ -382,7 +390,8 @@ cu_result cuStreamWaitEvent(cu_stream *stream, cu_event *event, unsigned flags) 
 }
 
 cu_result cuStreamWriteValue32(cu_stream *stream, cu_address to, uint32_t value, unsigned flags) {
-    CALL(SAFE, memcpy(at(to), &value, sizeof value));
+    CALL(SAFE, stream->is_held |= settings->holds_stores;
+         if (!settings->holds_stores) memcpy(at(to), &value, sizeof value));
 }
 
 cu_result cuEventCreate(cu_event **event, unsigned flags) {

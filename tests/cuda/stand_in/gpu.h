@@ -41,6 +41,9 @@ typedef struct stand_in_settings {
     size_t total_bytes, others_bytes;   /* the second is what other processes hold */
     int shared_bytes;                   /* the most for a block; 0: 1024 */
 
+    bool lacks_managed_memory; /* as under WSL */
+    bool holds_stores; /* cuStreamWriteValue32 stores nothing, and counts as a slow launch */
+
     stand_in_memory foreign; /* the one allocation that it can say anything about */
 
     /* If not 0, there are graphs, and a node keeps this much of an emitted kernel's parameter. */
@@ -62,12 +65,17 @@ typedef struct stand_in_gpu {
     pthread_mutex_t lock;
     stand_in_settings settings;
     size_t allocated_bytes;
-    int objects;            /* made and not destroyed, of every kind */
-    int dynamic_bytes;      /* the shared memory that the latest kernel was allowed */
-    int updated_nodes;      /* of graphs */
-    int blocking_calls;     /* that would have waited for the GPU */
+    int objects;        /* made and not destroyed, of every kind */
+    int dynamic_bytes;  /* the shared memory that the latest kernel was allowed */
+    int updated_nodes;  /* of graphs */
+    int blocking_calls; /* that would have waited for the GPU */
+    int slow_launches;
+    int stalled_calls;      /* frees, loads and unloads that would have waited for a slow launch */
     int early_launches;     /* that were not slow, and would have run while the GPU was busy */
     const char *disturbing; /* the latest call that would have ruined a capture */
+    /* Optional, and set while no device is open. Runs without the lock, as a free, a load or an
+     * unload begins. */
+    void (*before_idle_call)(const char *call);
 } stand_in_gpu;
 
 #endif

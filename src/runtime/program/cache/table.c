@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/alloc.h"
+#include "runtime/sched/idle.h"
 
 enum { MAX_IDLE_BUILDS = 64 };
 
@@ -111,6 +112,17 @@ static quoin_build *longest_idle(const quoin_cache *cache, quoin_build *oldest) 
     return oldest;
 }
 
+static void destroy_when_idle(quoin_device *device, quoin_build *build) {
+    quoin_device_lock(device);
+    bool is_idle = quoin_idle_begin_wait(device, QUOIN_NEVER);
+    quoin_device_unlock(device);
+    build_destroy(device, build);
+    quoin_device_lock(device);
+    if (is_idle)
+        quoin_idle_end(device);
+    quoin_device_unlock(device);
+}
+
 void quoin_cache_drop(quoin_device *device, quoin_build *build) {
     quoin_cache *cache = device->cache;
     quoin_build *evicted = NULL;
@@ -127,7 +139,9 @@ void quoin_cache_drop(quoin_device *device, quoin_build *build) {
         }
     }
     pthread_mutex_unlock(&cache->mutex);
-    if (evicted)
+    if (evicted && !evicted->error && device->limits.load_waits)
+        destroy_when_idle(device, evicted);
+    else if (evicted)
         build_destroy(device, evicted);
 }
 
