@@ -15,6 +15,7 @@ static void check_epilogue(quoin_op *op, const char *text) {
                         MAX_EPILOGUE_BYTES);
         return;
     }
+    QUOIN_OP_REQUIRE(op, text[strspn(text, " \t\r\n")], "the epilogue is empty");
     static const char *const marks[] = {";",  "{",  "}",  "#",  "\"", "'",
                                         "\\", "//", "/*", "%:", "?\?"};
     for (size_t i = 0; i < sizeof marks / sizeof *marks; i++)

@@ -94,6 +94,7 @@ static void an_epilogue_is_one_expression(void **state) {
 #define WITH(text) matmul, FLOATS(2, 4), a, b, &(quoin_matmul_desc){.epilogue = text}
     EXPECT_INVALID("but has ';'", WITH("x); } kernel void k() { (0"));
     EXPECT_INVALID("but has '#'", WITH("x\n#define ROWS 0"));
+    EXPECT_INVALID("the epilogue is empty", WITH(" "));
     EXPECT_INVALID("parentheses do not match", WITH("x) + (x"));
     EXPECT_REFUSAL(QUOIN_COMPILE_FAILED, "epilogue:1:5: error", WITH("x + y"));
     EXPECT_REFUSAL(QUOIN_COMPILE_FAILED, "'B'", WITH("x * B"));
