@@ -24,7 +24,7 @@ typedef struct {
     ACC epsilon;
 } row;
 
-typedef ACC team_parts[2][ITEMS / LANES];
+typedef ACC team_parts[2 + LAYER_NORM][ITEMS / LANES];
 
 DEFINE_TEAM_REDUCTION(team_sum, ACC, ADD, sub_group_shuffle_xor)
 DEFINE_TEAM_REDUCTION(team_max, ACC, fmax, sub_group_shuffle_xor)
@@ -68,7 +68,6 @@ ACC moved(summary s, ACC count, ACC centre) {
 ACC scale_of(row r, summary s) {
     return rsqrt(s.spread / ((ACC)r.n * WIDTH) + r.epsilon);
 }
-#define WEIGHED(centre, count) ((centre) * (count))
 #else
 #define FILLER (-INFINITY)
 #define GATHER fmax
@@ -93,7 +92,6 @@ ACC moved(summary s, ACC count, ACC centre) {
 ACC scale_of(row r, summary s) {
     return 1 / s.spread;
 }
-#define WEIGHED(centre, count) (centre)
 #endif
 
 void load_piece(ACC v[TURNS][WIDTH], row r, INDEX first) {
@@ -108,6 +106,19 @@ void load_piece(ACC v[TURNS][WIDTH], row r, INDEX first) {
 
 void centre_piece(ACC v[TURNS][WIDTH], ACC centre) {
     EACH(t, TURNS) EACH(w, WIDTH) v[t][w] = centred(v[t][w], centre);
+}
+
+/* Where a mean is over 32 deviations from 0, the rounding of its sum would show in the results. What
+ * it has missed is the mean of the centred piece, so that is taken out too. */
+summary recentre_piece(ACC v[TURNS][WIDTH], row r, INDEX first, summary s, local ACC *parts) {
+    ACC count = count_of(r, first, PIECE), missed = 0;
+    bool is_far = s.centre * s.centre * count > 32 * 32 * s.spread;
+    if (!sub_group_any(is_far))
+        return s;
+    EACH(t, TURNS) EACH(w, WIDTH) missed += is_far && pack_of(first, t) < r.n ? v[t][w] : 0;
+    missed = centre_of(missed, count, parts);
+    centre_piece(v, missed);
+    return (summary){s.centre + missed, fdim(s.spread, count * missed * missed)};
 }
 
 /* Leaves the piece centred. */
@@ -125,7 +136,11 @@ summary summarize_piece(ACC v[TURNS][WIDTH], row r, INDEX first, local team_part
         EACH(w, WIDTH - 1) pack += spread_of(v[t][w + 1]);
         spread += !LAYER_NORM || pack_of(first, t) < r.n ? pack : 0;
     }
-    return (summary){centre, team_sum(spread, parts[1])};
+    summary s = {centre, team_sum(spread, parts[1])};
+#if LAYER_NORM
+    s = recentre_piece(v, r, first, s, parts[2]);
+#endif
+    return s;
 }
 
 /* Of the pieces from `begin` up to `end`, which are at least one. */
@@ -224,7 +239,12 @@ OP_KERNEL void scale_pieces(global T *y, const global T *x, const global PARAMET
     load_piece(v, r, first);
 
     ACC count = item < spans ? count_of(r, item * span, span) : 0;
-    all.centre = centre_of(WEIGHED(own.centre, count), (ACC)n * WIDTH, parts[0]);
+#if LAYER_NORM
+    ACC near = summaries[(size_t)i * spans].centre; /* means that are far from 0 sum badly */
+    all.centre = near + centre_of((own.centre - near) * count, (ACC)n * WIDTH, parts[0]);
+#else
+    all.centre = centre_of(own.centre, 0, parts[0]);
+#endif
     all.spread = team_sum(item < spans ? moved(own, count, all.centre) : 0, parts[1]);
     centre_piece(v, all.centre);
     store_piece(r, first, v, all);

@@ -182,6 +182,18 @@ class Normalize(Case):
             self.softmax("float", shape, "packed")
             self.layer_norm("float", shape, "packed")
 
+    def test_a_large_mean_does_not_show_in_layer_norm(self) -> None:
+        for width in self.cases([7, 768, 50_257]):
+            values = self.numbers("float", (5, width))
+            values[0], values[1], values[2] = 1000.1, -1000000.1, values[2] + 10_000
+            x = self.array("float", values, "packed")
+            y = self.output("float", x.shape, "packed")
+            self.run_operation("layer_norm", y, x, LayerNormDesc())
+            centred = x.values - x.values.mean(-1, keepdims=True)
+            error = np.full((5, 1), 1e-5)
+            error[2] += (width > 4096) * 2.0**-11  # the mean of several pieces is kept as a float
+            self.expect(y, centred / np.sqrt(centred.var(-1, keepdims=True) + 1e-5), error)
+
     def test_empty_and_single_inputs(self) -> None:
         for shape in self.cases([(0,), (3, 0), (0, 3), (1,)]):
             self.softmax("float", shape, "packed")
