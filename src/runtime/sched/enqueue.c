@@ -72,6 +72,8 @@ QUOIN_LOCKED static quoin_failure *skip_if_failed(quoin_queue *queue, const quoi
             continue;
         quoin_failure *cause =
             quoin_failure_map_find(&input->tracker->failures, input->begin, input->end);
+        if (cause && work->narrow_failure)
+            cause = work->narrow_failure(work->context, input, cause);
         if (cause)
             return skip(queue, work, input->tracker, cause);
     }

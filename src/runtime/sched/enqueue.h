@@ -58,8 +58,12 @@ typedef struct quoin_work {
      * stream, unless one is here already. Must stay in place until the work retires. */
     quoin_failure **report;
 
-    /* Both are QUOIN_LOCKED. `check` is optional. */
+    /* All are QUOIN_LOCKED, and only `encode` is required. `narrow_failure` is given an input's
+     * first failure. It returns the first among the bytes that the work can really read, or NULL.
+     */
     quoin_error *(*check)(const void *context);
+    quoin_failure *(*narrow_failure)(const void *context, const quoin_access *input,
+                                     quoin_failure *first);
     void (*encode)(const void *context, const quoin_slot *slot);
     const void *context;
 } quoin_work;
