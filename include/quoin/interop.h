@@ -25,8 +25,9 @@ typedef struct quoin_native_buffer {
 QUOIN_API QUOIN_MUST_USE quoin_error *quoin_buffer_pin(quoin_buffer *buffer,
                                                        quoin_native_buffer *native);
 
-/* Pins without waiting for the buffer's work, and whether or not its bytes have failed. Before the
- * host touches the memory, wait for that work and check the buffer. */
+/* Pins without waiting for the buffer's work, and whether or not its bytes have failed. Before you
+ * touch the memory, wait for that work and check the buffer, as a second, ordinary pin does. Even a
+ * new buffer may have work, on any stream: that of a released one whose memory it has taken. */
 QUOIN_API QUOIN_MUST_USE quoin_error *quoin_buffer_pin_async(quoin_buffer *buffer,
                                                              quoin_native_buffer *native);
 
