@@ -1,11 +1,19 @@
 #include "runtime/sched/idle.h"
 
+#include "runtime/sched/backend_wait.h"
 #include "runtime/sched/issue.h"
-#include "runtime/sched/retire.h"
+#include "runtime/sched/slices.h"
+
+QUOIN_LOCKED static bool may_be_running(const quoin_queue *queue) {
+    const quoin_queue_batches *batches = &queue->batches;
+    return batches->completed < batches->issued ||
+           (batches->oldest && quoin_slices_have_started(batches->oldest));
+}
 
 QUOIN_WAITS static bool all_issued_wait(quoin_device *device, uint64_t deadline_ns) {
     for (quoin_queue *queue = device->scheduler->queues.all; queue; queue = queue->next)
-        if (!quoin_queue_backend_wait(queue, deadline_ns))
+        if (may_be_running(queue) &&
+            !quoin_backend_wait(queue, queue->issue.backend_serial, deadline_ns))
             return false;
     return true;
 }

@@ -2,7 +2,7 @@
 
 #include "base/alloc.h"
 #include "runtime/core/totals.h"
-#include "runtime/core/trace.h"
+#include "runtime/sched/backend_wait.h"
 #include "runtime/sched/batch.h"
 #include "runtime/sched/batch_trace.h"
 #include "runtime/sched/cancel.h"
@@ -166,28 +166,9 @@ QUOIN_LOCKED static quoin_queue *next_to_retire(batch_search *search) {
     return search->at = at;
 }
 
-QUOIN_WAITS static bool backend_wait(quoin_queue *queue, uint64_t backend_serial,
-                                     uint64_t deadline_ns) {
-    quoin_device *device = queue->device;
-    uint64_t start_ns = device->trace && deadline_ns ? quoin_now_ns() : 0;
-    quoin_device_unlock(device);
-    bool completed;
-    uint64_t round_ns;
-    int urgent_rounds = deadline_ns ? 2 : 0; /* the first round may be over as it begins */
-    do {
-        round_ns = quoin_wait_round(device, deadline_ns);
-        completed = device->ops->wait(queue->native, backend_serial, round_ns, urgent_rounds > 0);
-        urgent_rounds -= urgent_rounds > 0;
-    } while (!completed && quoin_wait_goes_on(device, round_ns, deadline_ns));
-    quoin_device_lock(device);
-    if (start_ns)
-        quoin_trace_host(device, "wait", queue->label, start_ns);
-    return completed;
-}
-
 QUOIN_WAITS static bool completion_wait(quoin_point point, uint64_t deadline_ns) {
     quoin_queue *queue = point.queue;
-    if (!backend_wait(queue, quoin_point_backend_serial(point), deadline_ns))
+    if (!quoin_backend_wait(queue, quoin_point_backend_serial(point), deadline_ns))
         return false;
     queue->batches.completed = QUOIN_MAX(queue->batches.completed, point.serial);
     return true;
@@ -203,7 +184,7 @@ QUOIN_WAITS static bool step_wait(quoin_queue *queue, uint64_t deadline_ns) {
         /* Quick slices may each be done in time, for long past the deadline. */
         uint64_t slice = quoin_slices_advance(batch);
         if (slice)
-            return quoin_now_ns() < deadline_ns && backend_wait(queue, slice, deadline_ns);
+            return quoin_now_ns() < deadline_ns && quoin_backend_wait(queue, slice, deadline_ns);
         if (quoin_slices_remain(batch))
             return quoin_device_change_wait(queue->device, deadline_ns);
     } else if (batch->serial > queue->batches.completed) {
@@ -226,13 +207,6 @@ bool quoin_point_wait(quoin_point point, uint64_t deadline_ns) {
         if (!step_wait(next_to_retire(&search), deadline_ns))
             return queue->batches.retired >= point.serial;
     return true;
-}
-
-bool quoin_queue_backend_wait(quoin_queue *queue, uint64_t deadline_ns) {
-    const quoin_queue_batches *batches = &queue->batches;
-    bool is_running = batches->completed < batches->issued ||
-                      (batches->oldest && quoin_slices_have_started(batches->oldest));
-    return !is_running || backend_wait(queue, queue->issue.backend_serial, deadline_ns);
 }
 
 bool quoin_queue_issue_wait(quoin_queue *queue, uint64_t deadline_ns) {

@@ -18,9 +18,6 @@ QUOIN_WAITS static inline bool quoin_queue_wait(quoin_queue *queue, uint64_t dea
     return quoin_point_wait(quoin_queue_end(queue), deadline_ns);
 }
 
-/* Until the back end has completed what it has been given so far. Submits and retires nothing. */
-QUOIN_WAITS bool quoin_queue_backend_wait(quoin_queue *queue, uint64_t deadline_ns);
-
 /* Until the back end has everything that has been enqueued on the queue so far, so that work which
  * the application puts on the native queue comes after it. That seldom takes a wait. */
 QUOIN_WAITS bool quoin_queue_issue_wait(quoin_queue *queue, uint64_t deadline_ns);
