@@ -126,17 +126,17 @@ class Array(_core.Buffer):
         target, number = self[key], self._type
         if value is None or isinstance(value, str):
             raise ArgumentError(f"{value!r} is not a number")
-        if is_tensor(value):
-            assign(target, value)
-        elif number == _dtypes.BFLOAT:
-            assign(target, numpy.array(value, "float32", order="C"))
-        else:
-            host = numpy.asarray(value, self.dtype)
-            _check_broadcast(host.shape, target.shape)
-            if host.size == 1 and target.is_contiguous:
-                target._fill(host.tobytes())
-            else:
-                target._write(numpy.ascontiguousarray(numpy.broadcast_to(host, target.shape)))
+        host = None if is_tensor(value) else to_host(value, number)
+        if host is None or number == _dtypes.BFLOAT:
+            assign(target, value if host is None else host)
+            return
+        _check_broadcast(host.shape, target.shape)
+        if host.size == 1 and target.is_contiguous:
+            target._fill(host.tobytes())
+            return
+        host = numpy.broadcast_to(host, target.shape)
+        # The value may be NumPy's view of a shared target, which the write would change.
+        target._write(numpy.ascontiguousarray(host) if _is_private(target) else host.copy())
 
     def fill(self, value: float) -> None:
         """Sets every element, which also clears a failure."""
@@ -279,9 +279,9 @@ def _is_private(tensor: Any) -> bool:
 
 
 def assign(target: Any, source: Any, device: Device | None = None, is_new: bool = False) -> None:
-    """target[...] = source, on the target's device. A plain copy needs no kernel to be compiled."""
-    shape, number, _, is_contiguous = describe(source, "the source")
-    to_shape, to_number, _, to_contiguous = describe(target, "the target")
+    """target[...] = source. A plain copy needs no kernel to be compiled."""
+    shape, number, home, is_contiguous = describe(source, "the source")
+    to_shape, to_number, to_home, to_contiguous = describe(target, "the target")
     _check_broadcast(shape, to_shape)
     if to_number == _dtypes.BOOL != number:
         raise ArgumentError(f"{_dtypes.name_of(number)} is not converted to bool; use a kernel")
@@ -290,7 +290,7 @@ def assign(target: Any, source: Any, device: Device | None = None, is_new: bool 
         _is_private(source) and _is_private(target) and source._root is not target._root
     )
     name = "copy" if is_plain and lie_apart else "convert"
-    _core.operate(name, device or target.device, (target, source))
+    _core.operate(name, device or to_home or home or target.device, (target, source))
 
 
 def empty(
@@ -318,13 +318,16 @@ def zeros(
 
 
 def to_host(data: Any, number: int | None = None) -> NDArray[Any]:
-    """As a contiguous NumPy array, in this machine's byte order."""
+    """As a contiguous NumPy array, in this machine's byte order. float32 stands in for bfloat16."""
     import numpy
 
+    _frameworks.check_values(data, "the data")
+    number = _dtypes.FLOAT if number == _dtypes.BFLOAT else number
     dtype = None if number is None else _dtypes.to_numpy(number)
     host = numpy.asarray(memoryview(data) if isinstance(data, bytes) else data, dtype)
-    _dtypes.number_of(host.dtype)
-    return numpy.asarray(host, host.dtype.newbyteorder("="), order="C")
+    native = host.dtype.newbyteorder("=")
+    _dtypes.number_of(native)
+    return numpy.asarray(host, native, order="C")
 
 
 def array(
@@ -337,7 +340,7 @@ def array(
     """
     number = None if dtype is None else _dtypes.number_of(dtype)
     if not is_tensor(data):
-        data = to_host(data, _dtypes.FLOAT if number == _dtypes.BFLOAT else number)
+        data = to_host(data, number)
         found = _dtypes.number_of(data.dtype)
         if number in (None, found):
             return Array._create(resolve(device), data.shape, found, data, False, label)
@@ -362,6 +365,8 @@ def from_dlpack(tensor: Any, *, device: Device | str | None = None) -> Array:
     device's kernels take it. `device` is for a GPU that was opened with options.
     """
     if isinstance(tensor, Array):
+        if device is not None and resolve(device) is not tensor.device:
+            raise ArgumentError(f"{resolve(device)!r} cannot share {tensor!r}; quoin.array copies")
         return tensor[...]
     library = _frameworks.library_of(type(tensor))
     if library == "torch":

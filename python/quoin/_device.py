@@ -85,6 +85,8 @@ class Device(_core.Device):
             raise ArgumentError(f"a device's name must be a string, not {name!r}")
         if memory_budget is not None and not 0 < operator.index(memory_budget) < 2**64:
             raise ArgumentError(f"memory_budget must be a number of bytes, not {memory_budget}")
+        if not all(it is None or callable(it) for it in (log, print)):
+            raise ArgumentError(f"log and print must be functions, not {log!r} and {print!r}")
         from . import _process
 
         number = _process.next_number()

@@ -39,7 +39,7 @@ def size_of(number: int) -> int:
 
 
 def number_of(dtype: Any) -> int:
-    """Takes whatever NumPy takes for a dtype, one of PyTorch's, or "bfloat16"."""
+    """Takes a dtype of NumPy's or PyTorch's, a scalar type, or a name such as "bfloat16"."""
     try:
         return _known[dtype]
     except (KeyError, TypeError):
@@ -48,11 +48,16 @@ def number_of(dtype: Any) -> int:
 
     if type(dtype).__module__ == "torch":
         name = str(dtype).removeprefix("torch.")
-    else:
+    elif isinstance(dtype, (str, type, numpy.dtype)):
         try:
-            name = numpy.dtype(dtype).name
+            found = numpy.dtype(dtype)
         except TypeError as error:
             raise ArgumentError(f"{dtype!r} is not a dtype") from error
+        if not found.isnative:
+            raise ArgumentError(f"a quoin.Array has this machine's byte order, but {found} has not")
+        name = found.name
+    else:
+        raise ArgumentError(f"{dtype!r:.60} is not a dtype")
     if name not in _known:
         raise ArgumentError(
             f"a quoin.Array holds booleans, integers or real numbers of up to 64 bits, not {name}"

@@ -65,6 +65,29 @@ def torch_exchange(kind: type) -> object:
     return getattr(kind, "__dlpack_c_exchange_api__", None) if library_of(kind) == "torch" else None
 
 
+def _is_masked_array(kind: type) -> bool:
+    return issubclass(kind, getattr(sys.modules.get("numpy.ma"), "MaskedArray", ()))
+
+
+def classify(kind: type) -> tuple[object, bool]:
+    """Its torch_exchange, and whether each array of the type needs check_values."""
+    exchange = torch_exchange(kind)
+    return exchange, _is_masked_array(kind) or (library_of(kind) == "torch" and not exchange)
+
+
+def check_values(array: Any, what: str) -> None:
+    """Refuses an array whose memory does not hold the values that its library shows."""
+    if _is_masked_array(type(array)):
+        if b"\1" in sys.modules["numpy.ma"].getmask(array).tobytes():
+            raise ArgumentError(f"{what} has masked elements; pass its filled() or its data")
+    elif library_of(type(array)) == "torch":
+        if array.is_neg():
+            raise ArgumentError(f"{what} is negated by a flag, as is_neg() shows; pass a clone")
+        # A view of a tensor without storage has its offset for an address.
+        if array.numel() and array.data_ptr() == array.storage_offset() * array.element_size():
+            raise ArgumentError(f"{what} has no memory")
+
+
 def _capsule(tensor: Any, **options: object) -> object:
     if type(tensor) not in _before_dlpack_1:
         try:

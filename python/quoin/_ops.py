@@ -7,7 +7,7 @@ import operator
 import sys
 
 from . import _core, _dtypes, _shapes
-from ._array import Array, assign, describe, is_tensor, to_host
+from ._array import Array, array, assign, describe, is_tensor, to_host
 from ._device import Device, resolve
 from ._errors import ArgumentError, choose
 
@@ -153,12 +153,21 @@ def attention(
 
 
 def _reduced_type(reduction: str, number: int) -> int:
-    """As in NumPy, integers are summed and multiplied in 64 bits."""
+    """As in NumPy, integers and booleans are summed and multiplied in 64 bits."""
     if reduction.startswith("arg"):
         return _dtypes.LONG
     if reduction in ("min", "max") or _dtypes.HALF <= number <= _dtypes.DOUBLE:
         return number
-    return _dtypes.LONG if _dtypes.name_of(number).startswith("int") else _dtypes.ULONG
+    return _dtypes.ULONG if _dtypes.name_of(number).startswith("uint") else _dtypes.LONG
+
+
+def _count_flags(call: _Call, reduction: str) -> None:
+    """The library takes bool for uint8, whose sums are unsigned. It gets int8 for a signed one."""
+    x, signed = call.inputs[0], (_dtypes.CHAR, _dtypes.INT, _dtypes.LONG)
+    if reduction in ("sum", "product") and describe(call.outputs[0], "out")[1] in signed:
+        call.inputs[0] = (
+            x.view("i1") if isinstance(x, Array) else array(x, "i1", device=call.device)
+        )
 
 
 def reduce(
@@ -178,6 +187,8 @@ def reduce(
     kept = (1,) if keepdims else ()
     shape = kept * len(shape) if axis == _ALL_AXES else shape[:axis] + kept + shape[axis + 1 :]
     result = call.output(out, shape, _reduced_type(reduction, number), dtype)
+    if number == _dtypes.BOOL:
+        _count_flags(call, reduction)
     call.run("reduce", False, mode, axis)
     return result
 
@@ -197,6 +208,10 @@ def scan(
     shape, number = call.input(x, "x")
     axis = _shapes.as_axis(axis, shape)
     result = call.output(out, shape, _reduced_type(reduction, number), dtype)
+    if number == _dtypes.BOOL:
+        if exclusive and reduction == "min":
+            raise ArgumentError("an exclusive minimum would start with 255, which is no bool")
+        _count_flags(call, reduction)
     call.run("scan", exclusive, mode, axis)
     return result
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 
-from . import _core, _dtypes
+from . import _core
 from ._device import Device, resolve
 from ._errors import ArgumentError, CompileWarning, Error, NoSuchKernel, choose
 
@@ -75,7 +75,8 @@ class Program:
     """Kernels in OpenCL C, from `source` or from the file at `path`.
 
     An error in the source raises here, and its warnings are a CompileWarning.
-    Each kernel is an attribute, or `program[name]`. Iterating gives their names.
+    Each kernel is an attribute, or `program[name]`. Iterating gives their names. Each device and
+    process that runs a kernel compiles the source again, and reads the files that it includes.
 
     options   build options, such as "-DTILE=16 -I include"
     bounds    "report": an access out of bounds fails the outputs. "contain": it only does no
@@ -102,17 +103,20 @@ class Program:
             raise ArgumentError(f"options must be one string, such as '-DN=4 -w', not {options!r}")
         if path is not None and source is None:
             path = os.path.abspath(path)
+        texts = dict(headers or {})
+        if not all(isinstance(it, str) for pair in texts.items() for it in pair):
+            raise ArgumentError("headers must map each name to its text, and both must be strings")
         rest = (
             os.fsencode(path or ""),
             options,
             choose("bounds", bounds, BOUNDS),
             choose("language", language, LANGUAGES),
-            tuple((headers or {}).items()),
+            tuple(texts.items()),
         )
         self._kernels: dict[str, Kernel] = {}
         text = None if source is None else source.encode()
         self._source = _Source((text, *rest), None if device is None else resolve(device))
-        # Other devices and processes must get the same code, even if the file changes.
+        # Other devices and processes get this text, even if the file changes.
         if text is None and path is not None and os.path.isfile(path):
             with open(path, "rb") as file:
                 self._source.description = (file.read(), *rest)
@@ -244,43 +248,3 @@ def local(size: int) -> object:
 
 
 _core.set_marks(_Out, _Local)
-
-
-def _pack_numbers(value: Any, number: int, shape: tuple[int, ...]) -> bytes:
-    """Each number must keep its value, but for rounding to a narrower real type."""
-    import numpy
-
-    given = numpy.asarray(value)
-    if given.shape != shape or given.dtype.kind not in "biuf" or number == _dtypes.BFLOAT:
-        raise ValueError
-    with numpy.errstate(all="ignore"):
-        packed = given.astype(_dtypes.to_numpy(number))
-    if packed.dtype.kind == "f":
-        fits = (numpy.isfinite(packed) == numpy.isfinite(given)).all()
-    else:
-        fits = packed.tolist() == given.tolist()
-    if not fits:
-        raise ValueError
-    return bytes(packed.tobytes())
-
-
-def pack(kernel: Kernel, index: int, value: Any) -> bytes:
-    """The bytes of an argument that is passed by value, and is no plain number."""
-    parameter = kernel._parameter(index)
-    name, type_name, number, lanes, size = parameter or ("", "", 0, 1, 0)
-    try:
-        if not number or isinstance(value, bytes):
-            return memoryview(value).tobytes()
-        return _pack_numbers(value, number, (lanes,) if lanes > 1 else ()).ljust(size, b"\0")
-    except (TypeError, ValueError):
-        pass
-    if not parameter:
-        raise ArgumentError(
-            f"argument {index} of native kernel '{kernel.name}' must have a size, as "
-            f"numpy.int32(1) has; {type(value).__name__} has none"
-        )
-    wanted = "a number that fits" if lanes == 1 else f"{lanes} numbers that fit"
-    raise ArgumentError(
-        f"parameter '{name}' of kernel '{kernel.name}' has type {type_name}, so it takes "
-        f"{wanted if number else 'a NumPy record, or bytes'}; not {value!r:.80}"
-    )

@@ -53,13 +53,14 @@ def broadcast(a: Shape, b: Shape) -> Shape:
 
 
 def as_axis(axis: int, shape: Shape) -> int:
-    if not -len(shape) <= operator.index(axis) < len(shape):
-        raise ArgumentError(f"an array of the shape {shape} has no axis {axis}")
+    if not hasattr(axis, "__index__") or not -len(shape) <= operator.index(axis) < len(shape):
+        raise ArgumentError(f"an array of the shape {shape} has no axis {axis!r}")
     return operator.index(axis) % len(shape)
 
 
 def _position(item: Any, axis: int, size: int) -> int:
-    if isinstance(item, bool) or getattr(item, "shape", None) or not hasattr(item, "__index__"):
+    is_flag = isinstance(item, bool) or "bool" in str(getattr(item, "dtype", ""))
+    if is_flag or getattr(item, "shape", None) or not hasattr(item, "__index__"):
         raise IndexError(
             f"an index holds integers, slices, ... and None, not {type(item).__name__}; "
             "quoin.ops.select takes a mask"

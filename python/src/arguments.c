@@ -1,16 +1,24 @@
 #include "arguments.h"
 
+#include <math.h>
+
+/* Clears an exception that only says that a value is no such number. False if another is set. */
+static bool forgive_bad_number(void) {
+    if (PyErr_ExceptionMatches(PyExc_TypeError) || PyErr_ExceptionMatches(PyExc_OverflowError))
+        PyErr_Clear();
+    return !PyErr_Occurred();
+}
+
 /* ---- The grid ---- */
 
 static bool parse_size(PyObject *number, const char *keyword, size_t *size) {
-    Py_ssize_t value = PyNumber_AsSsize_t(number, NULL);
+    Py_ssize_t value = PyNumber_AsSsize_t(number, PyExc_OverflowError);
     *size = (size_t)value;
     if (value >= 0)
         return true;
-    if (PyErr_Occurred() && !PyErr_ExceptionMatches(PyExc_TypeError))
-        return false;
-    PyErr_Clear();
-    return qpy_refuse("%s takes integers that are not negative, but was given %R", keyword, number);
+    return forgive_bad_number() &&
+           qpy_refuse("%s takes integers that are not negative and fit int64, but was given %R",
+                      keyword, number);
 }
 
 /* Gives how many sizes there are, or 0 after an error. */
@@ -102,10 +110,22 @@ PyObject *qpy_set_marks(PyObject *module, PyObject *args) {
     return Py_NewRef(Py_None);
 }
 
-/* Without a parameter to say so, an array is what has a length. NumPy's scalars have none. */
 static bool has_length(PyObject *value) {
     return PyType_GetSlot(Py_TYPE(value), Py_mp_length) ||
            PyType_GetSlot(Py_TYPE(value), Py_sq_length);
+}
+
+/* Without a parameter to say so, an array is what has a length. But a NumPy record, which has one,
+ * is a value like NumPy's other scalars. */
+static bool is_array(PyObject *value) {
+    static PyObject *record;
+    if (!record) {
+        PyObject *numpy = PyDict_GetItemString(PyImport_GetModuleDict(), "numpy");
+        if (numpy && !(record = PyObject_GetAttrString(numpy, "void")))
+            PyErr_Clear();
+    }
+    return has_length(value) && Py_TYPE(value) != local_mark &&
+           !(record && PyObject_TypeCheck(value, (PyTypeObject *)record));
 }
 
 static bool add_array(qpy_arguments *self, qpy_call *call, size_t index) {
@@ -114,8 +134,7 @@ static bool add_array(qpy_arguments *self, qpy_call *call, size_t index) {
     quoin_arg *arg = &self->args[index];
     self->arrays[index].array = NULL;
     if (value == Py_None || (parameter ? parameter->kind > QUOIN_PARAMETER_CONSTANT
-                                       : !self->kernel->is_native || !has_length(value) ||
-                                             Py_TYPE(value) == local_mark))
+                                       : !self->kernel->is_native || !is_array(value)))
         return true;
     *arg = (quoin_arg){.kind = QUOIN_ARG_BUFFER};
     if (Py_TYPE(value) == out_mark) {
@@ -174,23 +193,26 @@ static bool convert_integer(PyObject *number, quoin_arg *arg) {
     return overflow >= 0 && !((overflow || value == -1) && PyErr_Occurred());
 }
 
-/* False, with no exception, for what is no plain number. */
-static bool convert_number(PyObject *value, quoin_arg *arg) {
+/* False, with no exception, for what is no plain number, or may lose its value as a double. */
+static bool convert_number(PyObject *value, quoin_type type, quoin_arg *arg) {
     if (PyFloat_CheckExact(value)) {
         *arg = quoin_arg_double(PyFloat_AsDouble(value));
         return true;
     }
     if (!PyLong_Check(value) && has_length(value))
         return false;
-    bool is_integer = PyIndex_Check(value);
-    if (!is_integer)
-        *arg = quoin_arg_double(PyFloat_AsDouble(value));
-    PyObject *integer = is_integer ? PyNumber_Index(value) : NULL;
-    bool ok = is_integer ? integer && convert_integer(integer, arg) : !PyErr_Occurred();
-    Py_XDECREF(integer);
-    if (!ok &&
-        (PyErr_ExceptionMatches(PyExc_TypeError) || PyErr_ExceptionMatches(PyExc_OverflowError)))
-        PyErr_Clear();
+    bool ok = false;
+    if (PyIndex_Check(value)) {
+        PyObject *integer = PyNumber_Index(value);
+        ok = integer && convert_integer(integer, arg);
+        Py_XDECREF(integer);
+    } else if (type >= QUOIN_TYPE_HALF) {
+        double real = PyFloat_AsDouble(value);
+        *arg = quoin_arg_double(real);
+        ok = !PyErr_Occurred() && (isfinite(real) || type == QUOIN_TYPE_BFLOAT);
+    }
+    if (!ok)
+        forgive_bad_number();
     return ok;
 }
 
@@ -199,7 +221,7 @@ static bool pack_value(qpy_arguments *self, size_t index, PyObject *value) {
     if (!self->kept && !(self->kept = PyList_New(0)))
         return false;
     PyObject *bytes =
-        qpy_call_python("quoin._program", "pack", "(OnO)", self->kernel, (Py_ssize_t)index, value);
+        qpy_call_python("quoin._values", "pack", "(OnO)", self->kernel, (Py_ssize_t)index, value);
     bool ok = bytes && PyList_Append(self->kept, bytes) == 0;
     if (ok)
         self->args[index] = quoin_bytes(PyBytes_AsString(bytes), (size_t)PyBytes_Size(bytes));
@@ -212,7 +234,8 @@ static bool convert_value(qpy_arguments *self, size_t index) {
     PyObject *value = PyTuple_GetItem(self->values, (Py_ssize_t)index);
     quoin_arg *arg = &self->args[index];
     bool is_value = parameter && parameter->kind == QUOIN_PARAMETER_VALUE;
-    if (is_value && parameter->type && parameter->lanes == 1 && convert_number(value, arg))
+    if (is_value && parameter->type && parameter->lanes == 1 &&
+        convert_number(value, parameter->type, arg))
         return true;
     if (PyErr_Occurred())
         return false;

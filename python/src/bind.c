@@ -76,12 +76,17 @@ static quoin_buffer *upload(group *g, quoin_stream *stream) {
 /* A layout cannot repeat one element along every axis, so the work gets a copy that is packed. */
 static quoin_buffer *repeat(quoin_buffer *bytes, const quoin_layout *layout,
                             const qpy_device *device, quoin_stream *stream) {
-    quoin_tensor_desc desc = {.type = layout->type, .rank = layout->rank};
-    memcpy(desc.shape, layout->shape, sizeof desc.shape);
-    quoin_buffer *element = quoin_buffer_tensor(bytes, &(quoin_layout){.type = layout->type});
-    quoin_buffer *copy = quoin_tensor_create(stream, &desc);
-    quoin_ops_convert(device->ops, stream, copy, element);
-    quoin_buffer_release(element);
+    quoin_type unit = layout->type ? layout->type : QUOIN_TYPE_UCHAR;
+    size_t units = layout->element_size / quoin_type_size(unit), count = 1;
+    for (size_t axis = 0; axis < layout->rank; axis++)
+        count *= layout->shape[axis];
+    quoin_buffer *element =
+        quoin_buffer_tensor(bytes, &(quoin_layout){QUOIN_SHAPE(units), .type = unit});
+    quoin_buffer *rows =
+        quoin_tensor_create(stream, &(quoin_tensor_desc){unit, QUOIN_SHAPE(count, units)});
+    quoin_ops_convert(device->ops, stream, rows, element);
+    quoin_buffer *copy = quoin_buffer_tensor(rows, layout);
+    QUOIN_RELEASE(element, rows);
     return copy;
 }
 

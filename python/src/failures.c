@@ -7,18 +7,18 @@
 
 #include <pthread.h>
 
-/* Past this, a failure is only on the arrays that it spoils. */
+/* For each device. Past this, a failure is only on the arrays that it spoils. */
 enum { MAX_KEPT = 256 };
 
 typedef struct failure {
+    struct failure *next;
     uintptr_t device;
     quoin_error *error;
 } failure;
 
 static struct {
     pthread_mutex_t lock;
-    failure list[MAX_KEPT]; /* oldest first, each cause once for each device */
-    size_t count;
+    failure *oldest; /* each cause once for each device */
 } kept = {.lock = PTHREAD_MUTEX_INITIALIZER};
 
 static _Thread_local quoin_error **catcher;
@@ -29,13 +29,18 @@ static bool have_one_cause(const quoin_error *a, const quoin_error *b) {
     return length == strcspn(second, "\n") && memcmp(first, second, length) == 0;
 }
 
-/* With no error, finds the device's oldest. Gives the count if there is none. */
-static size_t find(uintptr_t device, const quoin_error *error) {
-    size_t at = 0;
-    while (at < kept.count && !(kept.list[at].device == device &&
-                                (!error || have_one_cause(kept.list[at].error, error))))
-        at++;
-    return at;
+/* The link to the device's failure with that cause, or with no error, to its oldest; or else the
+ * list's end. Counts the device's failures before that. */
+static failure **find(uintptr_t device, const quoin_error *error, size_t *passed) {
+    failure **link = &kept.oldest;
+    for (*passed = 0; *link; link = &(*link)->next) {
+        if ((*link)->device != device)
+            continue;
+        if (!error || have_one_cause((*link)->error, error))
+            break;
+        ++*passed;
+    }
+    return link;
 }
 
 /* A cancellation is the program's own doing, so it is no news. */
@@ -47,18 +52,22 @@ void qpy_failures_add(void *user, quoin_error *error) {
     if (quoin_error_code(error) == QUOIN_CANCELLED)
         return;
     pthread_mutex_lock(&kept.lock);
-    if (find((uintptr_t)user, error) == kept.count && kept.count < MAX_KEPT)
-        kept.list[kept.count++] = (failure){(uintptr_t)user, quoin_error_retain(error)};
+    size_t count;
+    failure **link = find((uintptr_t)user, error, &count);
+    if (!*link && count < MAX_KEPT && (*link = malloc(sizeof **link)) != NULL)
+        **link = (failure){.device = (uintptr_t)user, .error = quoin_error_retain(error)};
     pthread_mutex_unlock(&kept.lock);
 }
 
 quoin_error *qpy_failures_take(const qpy_device *device, const quoin_error *like) {
     pthread_mutex_lock(&kept.lock);
-    size_t at = find(device->number, like);
-    quoin_error *error = at < kept.count ? kept.list[at].error : NULL;
-    if (error)
-        memmove(&kept.list[at], &kept.list[at + 1], (--kept.count - at) * sizeof *kept.list);
+    size_t passed;
+    failure **link = find(device->number, like, &passed), *found = *link;
+    if (found)
+        *link = found->next;
     pthread_mutex_unlock(&kept.lock);
+    quoin_error *error = found ? found->error : NULL;
+    free(found);
     return error;
 }
 
@@ -75,7 +84,7 @@ void qpy_failures_catch(quoin_error **latest) {
 
 void qpy_failures_reset_in_child(void) {
     pthread_mutex_init(&kept.lock, NULL);
-    kept.count = 0;
+    kept.oldest = NULL;
 }
 
 PyObject *qpy_raise_once(const qpy_device *device, quoin_error *error) {

@@ -186,29 +186,38 @@ static const dl_exchange *exchange_in(PyObject *capsule) {
     return api && api->borrow ? api : NULL;
 }
 
-/* The interface is NULL for a type that is not PyTorch's, or whose version has none. */
-static bool find_exchange(PyTypeObject *type, const dl_exchange **api) {
-    static struct {
-        PyObject *type; /* owned */
-        const dl_exchange *api;
-    } known[8];
+typedef struct array_type {
+    PyObject *type;         /* owned */
+    const dl_exchange *api; /* NULL for a type that is not PyTorch's, or whose version has none */
+    bool needs_check;       /* by check_values, for each array */
+} array_type;
+
+static bool classify(PyTypeObject *type, array_type *found) {
+    static array_type known[8];
     static size_t next;
     for (size_t i = 0; i < QPY_COUNT(known); i++) {
         if (known[i].type == (PyObject *)type) {
-            *api = known[i].api;
+            *found = known[i];
             return true;
         }
     }
-    PyObject *capsule = qpy_call_python("quoin._frameworks", "torch_exchange", "(O)", type);
-    if (!capsule)
+    PyObject *pair = qpy_call_python("quoin._frameworks", "classify", "(O)", type);
+    if (!pair)
         return false;
+    *found = (array_type){Py_NewRef((PyObject *)type), exchange_in(PyTuple_GetItem(pair, 0)),
+                          PyTuple_GetItem(pair, 1) == Py_True};
     size_t slot = next++ % QPY_COUNT(known);
     PyObject *old = known[slot].type;
-    known[slot].type = Py_NewRef((PyObject *)type);
-    known[slot].api = *api = exchange_in(capsule);
+    known[slot] = *found;
     Py_XDECREF(old);
-    Py_DECREF(capsule);
+    Py_DECREF(pair);
     return true;
+}
+
+static bool check_values(PyObject *object, const char *what) {
+    PyObject *none = qpy_call_python("quoin._frameworks", "check_values", "(Os)", object, what);
+    Py_XDECREF(none);
+    return none;
 }
 
 /* PyTorch may negate or conjugate a tensor only by a flag, which DLPack does not carry. */
@@ -237,6 +246,9 @@ static bool refuse_for_torch(const char *what) {
     return false;
 }
 
+/* An address that is no higher than this may be only an offset, in a tensor without storage. */
+#define MAX_OFFSET (UINT64_C(1) << 40)
+
 static bool borrow_from_torch(qpy_tensor *tensor, PyObject *object, const dl_exchange *api,
                               const char *what) {
     static PyObject *is_neg, *is_conj;
@@ -245,6 +257,7 @@ static bool borrow_from_torch(qpy_tensor *tensor, PyObject *object, const dl_exc
     return check_flag(object, &is_neg, "is_neg", what) &&
            (api->borrow(object, &from) == 0 || refuse_for_torch(what)) &&
            read_dl_tensor(tensor, &from, what) &&
+           (tensor->address > MAX_OFFSET || check_values(object, what)) &&
            (!tensor->complex_part || check_flag(object, &is_conj, "is_conj", what)) &&
            (tensor->gpu == QPY_HOST ||
             api->current_stream(DL_CUDA, tensor->gpu, &tensor->stream) == 0);
@@ -266,18 +279,23 @@ PyObject *qpy_torch_stream(PyObject *module, PyObject *args) {
 
 /* ---- Any object ---- */
 
-static bool read_object(qpy_tensor *tensor, PyObject *object, const char *what) {
-    const dl_exchange *api;
-    if (!find_exchange(Py_TYPE(object), &api))
-        return false;
-    if (api)
-        return borrow_from_torch(tensor, object, api, what);
+static bool read_by_protocol(qpy_tensor *tensor, PyObject *object, const char *what) {
     if (PyObject_CheckBuffer(object) && (tensor->owner = PyMemoryView_FromObject(object)) != NULL)
         return read_buffer(tensor, what);
     if (PyErr_Occurred() && !PyErr_ExceptionMatches(PyExc_Exception))
         return false;
     PyErr_Clear(); /* an array on a GPU may have the protocol, and refuse it */
     return borrow_capsule(tensor, object, what);
+}
+
+static bool read_object(qpy_tensor *tensor, PyObject *object, const char *what) {
+    array_type type;
+    if (!classify(Py_TYPE(object), &type))
+        return false;
+    if (type.api)
+        return borrow_from_torch(tensor, object, type.api, what);
+    return read_by_protocol(tensor, object, what) &&
+           (!type.needs_check || check_values(object, what));
 }
 
 bool qpy_tensor_borrow(qpy_tensor *tensor, PyObject *object, const char *what) {

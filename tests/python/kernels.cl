@@ -35,6 +35,10 @@ kernel void values(global float *y, global const pair *pairs, global const float
     y[5] = p.count * p.weight, y[6] = v.z, y[7] = u, y[8] = big >> 60;
 }
 
+kernel void exact(global ulong *y, global const pair *pairs, ulong2 v, ulong n) {
+    y[0] = v.x, y[1] = v.y, y[2] = n, y[3] = pairs[2 * quoin_stride(pairs, 0)].count;
+}
+
 kernel void ids(global int *y) {
     y[(get_global_id(1) - get_global_offset(1)) * get_global_size(0) + get_global_id(0)] =
         100 * get_global_id(1) + 10 * get_group_id(0) + get_local_id(0);

@@ -89,7 +89,17 @@ class Arrays(PackageCase):
 
     def test_mistakes_are_named_and_change_nothing(self) -> None:
         a = quoin.array(floats(2, 3))
-        for key in (2, (0, -4), (0, 0, 0), slice(None, None, -1), [0], 1.0, True, np.arange(1)):
+        for key in (
+            2,
+            (0, -4),
+            (0, 0, 0),
+            slice(None, None, -1),
+            [0],
+            1.0,
+            True,
+            np.array(True),
+            np.arange(1),
+        ):
             with self.subTest(key=key), self.assertRaises(IndexError):
                 a[key]
         mistakes: dict[str, Any] = {
@@ -100,6 +110,9 @@ class Arrays(PackageCase):
             "not complex64": lambda: quoin.array(np.ones(2, "c8")),
             "not object": lambda: quoin.array([None]),
             "not a dtype": lambda: quoin.zeros(1, "floot"),
+            "None is not a dtype": lambda: quoin.zeros(1, None),
+            "byte order": lambda: a.view(">f4"),
+            "cannot share": lambda: quoin.from_dlpack(a, device=quoin.Device("cpu", cache_dir="")),
             "cannot take the shape": lambda: a.reshape(4, -1),
             "contiguous": lambda: a.T.reshape(6),
             "each of 2 axes": lambda: a.transpose(0, 0),
@@ -116,8 +129,28 @@ class Arrays(PackageCase):
             quoin.Array()
         self.assert_equal(a, floats(2, 3))
 
+    def test_masked_elements_are_not_taken_for_numbers(self) -> None:
+        masked, a = np.ma.array(floats(2), mask=[False, True]), quoin.zeros(2)
+        uses: list[Any] = [quoin.array, quoin.from_dlpack, quoin.ops.reduce, a.fill]
+        uses += [lambda x: quoin.ops.reduce(x[::-1]), lambda x: self.k.saxpy(a, x, 1, items=2)]
+        for use in uses:
+            with self.subTest(use), self.refusing("masked elements"):
+                use(masked)
+        with self.refusing("takes a number"):
+            self.k.saxpy(a, a, masked[1], items=2)
+        self.k.saxpy(a, np.ma.array(floats(2), mask=False), 1, items=2)
+        self.assert_equal(a, [0, 1])
+
 
 class Sharing(PackageCase):
+    def test_an_assigned_value_may_be_numpys_view_of_the_target(self) -> None:
+        host = floats(3, 3)
+        shared = quoin.from_dlpack(host)
+        shared.T[...] = host
+        self.assert_equal(host, floats(3, 3).T)
+        shared[...] = quoin.array(host[0], device=quoin.Device(memory_budget=1 << 24))
+        self.assert_equal(host, [[0, 3, 6]] * 3)
+
     def test_an_imported_array_is_written_in_place_and_kept_alive(self) -> None:
         host = floats(2, 4)
         shared, alive = quoin.from_dlpack(host), weakref.ref(host)

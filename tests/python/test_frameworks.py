@@ -51,9 +51,14 @@ class TorchOnTheHost(PackageCase):
         self.assertEqual(quoin.zeros(1, torch.int16).dtype, "i2")
 
     def test_a_tensor_whose_memory_is_not_its_values_is_refused(self) -> None:
-        negated = torch.ones(1, dtype=torch.complex64).conj().imag
-        with self.refusing("is_neg()"):
-            self.k.saxpy(floats(1), negated, 1, items=1)
+        older = type("Older", (torch.Tensor,), {"__dlpack_c_exchange_api__": None})
+        negated, freed = torch.ones(1, dtype=torch.complex64).conj().imag, torch.ones(8)[4:]
+        views = [(negated, "is_neg()"), (freed, "no memory")]
+        views += [(tensor.as_subclass(older), part) for tensor, part in views]
+        freed.untyped_storage().resize_(0)
+        for tensor, part in views:
+            with self.refusing(part):
+                self.k.saxpy(floats(1), tensor, 1, items=1)
         for tensor in (torch.ones(1, device="meta"), torch.ones(1).to_sparse()):
             with self.refusing("x "):
                 self.k.saxpy(floats(1), tensor, 1, items=1)

@@ -5,6 +5,8 @@ from __future__ import annotations
 import array
 import asyncio
 import contextlib
+import decimal
+import fractions
 import gc
 import io
 import pickle
@@ -43,6 +45,8 @@ class Programs(PackageCase):
             quoin.Program("", bounds="none")
         with self.refusing("path="):
             quoin.Program(KERNELS)  # type: ignore[arg-type]
+        with self.refusing("headers"):
+            quoin.Program("", headers={"a.h": b""})  # type: ignore[dict-item]
         with self.assertWarnsRegex(quoin.CompileWarning, "careful"):
             quoin.Program("#warning careful\n")
 
@@ -118,7 +122,8 @@ class Programs(PackageCase):
         }[backend]
         kernel, y = quoin.Program(source, language=language).k, np.ones(1, "i")
         kernel(y, np.int32(4), groups=1, group_size=1)
-        self.assert_equal(y, [5])
+        kernel(y, np.array((2,), [("n", "i4")])[()], groups=1, group_size=1)
+        self.assert_equal(y, [7])
         with self.refusing("numpy.int32"):
             kernel(y, 4, groups=1, group_size=1)
 
@@ -174,16 +179,27 @@ class Arguments(PackageCase):
             (1, np.zeros(2, [("a", "O")]), "no kernel can use"),
             (2, np.zeros(1, "c16"), "complex numbers of 16 bytes"),
             (6, 1, "a NumPy record, or bytes"),
+            (6, pairs.astype(">i4,>f4")[1], "this machine's byte order"),
+            (6, np.array([None]), "a NumPy record, or bytes"),
             (7, (1, 2), "3 numbers"),
+            (7, "123", "3 numbers"),
+            (7, (1, 2, decimal.Decimal("1e400")), "3 numbers that fit"),
             (7, (1, 2, 1e99), "3 numbers that fit"),
             (8, -1, "does not fit type uint"),
             (9, 2**64, "a number that fits"),
+            (9, fractions.Fraction(2**61 + 1, 2), "a number that fits"),
             (10, 4, "quoin.local(bytes)"),
         ):
             arguments = [*arrays, *values]
             arguments[index] = value
             with self.subTest(part), self.refusing(part):
                 self.k.values(*arguments, groups=1, group_size=1)
+
+    def test_large_integers_and_repeated_records_arrive_exactly(self) -> None:
+        y, pairs = np.zeros(4, "u8"), np.broadcast_to(np.array((7, 0), "i4,f4"), 3)
+        given = [2**63 + 1, 2, 2**60 + 1]
+        self.k.exact(y, pairs, (given[0], 2.0), fractions.Fraction(given[2]), items=1)
+        self.assertEqual(y.tolist(), [*given, 7])
 
     def test_an_image_is_refused_by_name(self) -> None:
         kernel = quoin.Program("kernel void k(image2d_t picture) {}").k
@@ -217,6 +233,7 @@ class Arguments(PackageCase):
             ("either items= or groups=", (y, x, 1), {"items": 4, "groups": 1}),
             ("not 'grid'", (y, x, 1), {"grid": 4}),
             ("not negative", (y, x, 1), {"items": -1}),
+            ("fit int64", (y, x, 1), {"items": 4, "origin": 2**63 + 5}),
             ("given 4.0", (y, x, 1), {"items": 4.0}),
             ("one to three", (y, x, 1), {"items": ()}),
             ("quoin.Stream", (y, x, 1), {"items": 4, "stream": 0}),
@@ -272,6 +289,17 @@ class Failures(PackageCase):
         thread.join()
         with self.failing("OUT_OF_BOUNDS", "for 1 more"):
             quoin.synchronize()
+
+    def test_one_devices_many_failures_do_not_hide_anothers(self) -> None:
+        x, other = quoin.zeros(1), quoin.zeros(1, device=quoin.Device("cpu", memory_budget=1 << 24))
+        for index in range(1, 260):
+            self.k.gather(quoin.zeros(1), x, index, items=1)
+        self.k.gather(floats(1), x, 0, items=1)
+        self.k.gather(other, other, 5, items=1)
+        with self.failing("OUT_OF_BOUNDS", "x[5]"):
+            other.device.synchronize()
+        with self.failing("OUT_OF_BOUNDS", "more causes"):
+            x.device.synchronize()
 
     def test_an_error_survives_a_pickle(self) -> None:
         for error in (quoin.Error("a", "CANCELLED"), quoin.ArgumentError("b")):

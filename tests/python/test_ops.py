@@ -48,6 +48,13 @@ class Operations(PackageCase):
         self.assert_equal(ops.reduce(x[:, ::-1], "argmin", -1, keepdims=True), [[0], [1]])
         self.assert_equal(ops.scan(x, exclusive=True), [[0, 2**30, 2**31], [0, 7, 6]])
 
+    def test_booleans_are_counted_in_signed_integers_as_in_numpy(self) -> None:
+        flags = np.array([True, False, True])
+        for x in (flags, quoin.array(flags)):
+            total = ops.reduce(x)
+            self.assertEqual((total.dtype, total.item()), (np.int64, 2))
+        self.assert_equal(ops.reduce(flags, out=np.zeros((), "u8")), 2)
+
     def test_softmax_and_layer_norm(self) -> None:
         x, weight, bias = normal(3, 8), normal(8), normal(8)
         self.assert_close(ops.softmax(x), softmax(x))
@@ -85,6 +92,8 @@ class Operations(PackageCase):
             "uint64": lambda: ops.random(1, -1),
             "bool": lambda: ops.convert(x, bool),
             "as bool": lambda: ops.scan(x > 1, dtype=bool),
+            "no bool": lambda: ops.scan(x > 1, "min", exclusive=True),
+            "no axis (0, 1)": lambda: ops.reduce(x, axis=(0, 1)),  # type: ignore[arg-type]
             "but dtype is": lambda: ops.convert(x[0], "i", out=out),
             "holds int, but": lambda: ops.softmax(np.zeros(3, "i"), out=out),
         }
