@@ -260,6 +260,17 @@ static void the_assembler_is_heard_when_it_serializes_products(void **state) {
     }
 }
 
+/* Only the kernel "sums" has sums of 32 bits. */
+static void expect_no_dot_product(const quoin_manifest *manifest, const quoin_text *ptx) {
+    if (!strcmp(manifest->name, "disguised"))
+        assert_true(!strstr(ptx->data, "dp2a") && !strstr(ptx->data, "dp4a"));
+}
+
+static void a_sum_of_64_bits_is_not_computed_in_32(void **state) {
+    (void)state;
+    inspect_file("tests/conformance/sums", NULL, FUTURE_CAPABILITY, 0, expect_no_dot_product);
+}
+
 static void a_mistake_in_native_source_is_quoted(void **state) {
     (void)state;
     quoin_nvrtc nvrtc;
@@ -312,6 +323,7 @@ int main(int argc, char **argv) {
         cmocka_unit_test(no_load_precedes_the_wait_for_the_previous_kernel),
         cmocka_unit_test(a_kernel_does_not_lose_a_resident_block_by_a_few_registers),
         cmocka_unit_test(the_assembler_is_heard_when_it_serializes_products),
+        cmocka_unit_test(a_sum_of_64_bits_is_not_computed_in_32),
         cmocka_unit_test(a_mistake_in_native_source_is_quoted),
         cmocka_unit_test(native_source_can_include_libcudacxx),
     };

@@ -198,12 +198,13 @@ struct quoin_ir_node {
     /* Proved of a 32-bit ADD, SUB or MUL, read as signed, or of a ZEXT: its operand is not
      * negative. */
     bool never_wraps;
-    bool is_opaque;      /* CUDA's compiler must not see how this I64 was computed */
-    bool has_short_rows; /* a hint, of a division: its quotient often differs between lanes */
-    bool is_spared;      /* a LOOP that only the CPU's sparing policy keeps from being unrolled */
-    bool is_oversized;   /* a LOOP over a share that only its size keeps from being unrolled */
-    bool runs_to_end;    /* a LOOP that no work-item may leave alone, even to stop */
-    uint32_t site;       /* as in quoin_abi_fault; 0: record nothing */
+    bool is_opaque;       /* CUDA's compiler must not see how this I64 was computed */
+    bool has_opaque_term; /* nor how the second operand of this ADD or SUB was */
+    bool has_short_rows;  /* a hint, of a division: its quotient often differs between lanes */
+    bool is_spared;       /* a LOOP that only the CPU's sparing policy keeps from being unrolled */
+    bool is_oversized;    /* a LOOP over a share that only its size keeps from being unrolled */
+    bool runs_to_end;     /* a LOOP that no work-item may leave alone, even to stop */
+    uint32_t site;        /* as in quoin_abi_fault; 0: record nothing */
     uint32_t item; /* in a coarsened function: which of the thread's work-items it belongs to */
     uint16_t loop_flags;      /* QUOIN_IR_LOOP_* */
     uint16_t loop_trips;      /* the most that a short LOOP begins */

@@ -96,6 +96,8 @@ static void print_node(const quoin_ir_node *node, int depth, quoin_text *out) {
         quoin_text_add(out, " never wraps");
     if (node->is_opaque)
         quoin_text_add(out, " opaque");
+    if (node->has_opaque_term)
+        quoin_text_add(out, " opaque term");
     if (node->site)
         quoin_text_format(out, " site %u", node->site);
     if (node->item)

@@ -1,4 +1,5 @@
 // Products of narrow data are opaque where they reach 64 bits. Those of ids and wide data are not.
+// A 64-bit sum of data has an opaque term, unless it is only an offset.
 // proved
 // target: cuda
 // after only

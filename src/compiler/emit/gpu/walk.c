@@ -124,6 +124,9 @@ static const char *expression(quoin_gpu_writer *writer, const quoin_ir_node *nod
     const quoin_gpu_dialect *dialect = writer->dialect;
     if (node->never_wraps)
         return quoin_gpu_expand(writer, node, patterns_without_wrapping[node->op]);
+    if (node->has_opaque_term)
+        return quoin_gpu_expand(
+            writer, node, node->op == QUOIN_OP_ADD ? "$0 + q_opaque($1)" : "$0 - q_opaque($1)");
     if (patterns[node->op])
         return quoin_gpu_expand(writer, node, patterns[node->op]);
     switch (node->op) {
