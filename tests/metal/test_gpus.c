@@ -211,7 +211,7 @@ static void cores_come_from_the_registry_or_else_from_the_tier(void **state) {
     assert_int_equal(given_virtual_gpu(state)->info.compute_units, 8); /* an entry with no count */
 }
 
-#define TUNING "/e933871bf3bdd89297f9d82bb9d388c07b731aadc76f342658cc41718a868d6d.tuning"
+#define TUNING "/3c0b0ea6124ea0bcec3b8cc85beec37c267ffc666857717939f14e161eefff77.tuning"
 
 /* Release 0.1.0 wrote the sample, and knew only the tier's cores. */
 static void a_released_tuning_is_found_whatever_the_registry_counts(void **state) {
