@@ -14,7 +14,7 @@ target_compile_definitions(cuda_stand_in_nvrtc PRIVATE
                            BUILTINS_NAME="$<TARGET_SONAME_FILE_NAME:cuda_stand_in_builtins>")
 
 foreach(name search guest foreign stalls dump products)
-  add_executable(cuda_${name} test_${name}.c install.c)
+  add_executable(cuda_${name} test_${name}.c install.c loaded.c)
   target_compile_definitions(cuda_${name} PRIVATE
                              BUILD_FOLDER="${CMAKE_CURRENT_BINARY_DIR}"
                              DRIVER_PATH="$<TARGET_FILE:cuda_stand_in_driver>"

@@ -1,15 +1,12 @@
 /* QUOIN_DUMP_DIR gets all that NVRTC and the driver's compiler do: also the texts that the back end
  * makes itself. */
-#include <dlfcn.h>
 #include <glob.h>
 #include <stdio.h>
 #include <stdlib.h>
 
 #include "backend/cuda/device.h"
 #include "base/file.h"
-#include "conformance/fixture.h"
-#include "gpu.h"
-#include "install.h"
+#include "loaded.h"
 #include "runtime/core/device.h"
 
 static quoin_text received[8];
@@ -121,18 +118,6 @@ static void the_folder_has_every_text_and_no_other(void **state) {
         quoin_text_release(&received[i]);
         globfree(&found);
     }
-}
-
-static int load_the_stand_ins(void **state) {
-    if (install_begin(state))
-        return 1;
-    given_nvrtc("lib", STAND_IN_MAJOR, 0, "90", true);
-    setenv("CUDA_HOME", given_folder("."), 1);
-    void *driver = dlopen(DRIVER_PATH, RTLD_NOW);
-    stand_in_gpu *gpu = driver ? dlsym(driver, "stand_in") : NULL;
-    if (gpu)
-        gpu->settings = (stand_in_settings){.capabilities = {90, 90}, .total_bytes = 64 << 20};
-    return !gpu;
 }
 
 int main(void) {

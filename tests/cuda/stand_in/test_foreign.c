@@ -1,17 +1,13 @@
 /* Other code's memory and streams. The device has a wait limit, so a call that waited on the host
  * for the busy GPU would fail. */
-#include <dlfcn.h>
 #include <stdlib.h>
 
 #include "backend/cuda/device.h"
-#include "conformance/fixture.h"
-#include "gpu.h"
-#include "install.h"
+#include "loaded.h"
 #include "runtime/verify.h"
 
 enum { LIMIT_NS = 200000000, SIZE = 1024 };
 
-static stand_in_gpu *gpu;
 static const quoin_cuda_driver *cu;
 
 typedef struct setup {
@@ -23,19 +19,6 @@ typedef struct setup {
 } setup;
 
 static setup s;
-
-#define SET(field, value)                 \
-    do {                                  \
-        pthread_mutex_lock(&gpu->lock);   \
-        gpu->settings.field = (value);    \
-        pthread_mutex_unlock(&gpu->lock); \
-    } while (0)
-
-static void expect_error(quoin_error *error, quoin_code code, const char *part) {
-    assert_int_equal(quoin_error_code(error), code);
-    assert_contains(quoin_error_message(error), part);
-    quoin_error_release(error);
-}
 
 static quoin_buffer *import(size_t offset, size_t size) {
     return quoin_buffer_import(
@@ -217,16 +200,6 @@ static int end(void **state) {
     assert_int_equal(gpu->blocking_calls, 0);
     assert_int_equal(gpu->early_launches, 0);
     return 0;
-}
-
-static int load_the_stand_ins(void **state) {
-    if (install_begin(state))
-        return 1;
-    given_nvrtc("lib", STAND_IN_MAJOR, 0, "90", true);
-    setenv("CUDA_HOME", given_folder("."), 1);
-    void *driver = dlopen(DRIVER_PATH, RTLD_NOW);
-    gpu = driver ? dlsym(driver, "stand_in") : NULL;
-    return !gpu;
 }
 
 #define foreign_test(function) cmocka_unit_test_setup_teardown(function, begin, end)

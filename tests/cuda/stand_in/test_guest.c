@@ -1,5 +1,4 @@
 /* The back end beside other users of the GPU, and under a driver that refuses calls. */
-#include <dlfcn.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/wait.h>
@@ -7,20 +6,9 @@
 
 #include "backend/backend.h"
 #include "backend/cuda/driver.h"
-#include "conformance/fixture.h"
-#include "gpu.h"
-#include "install.h"
+#include "loaded.h"
 
 enum { MIB = 1 << 20, MPS_CLIENT_TERMINATED = 810, FOR_EVER = -1 };
-
-static stand_in_gpu *gpu;
-
-#define SET(field, value)                 \
-    do {                                  \
-        pthread_mutex_lock(&gpu->lock);   \
-        gpu->settings.field = (value);    \
-        pthread_mutex_unlock(&gpu->lock); \
-    } while (0)
 
 static void given_failures(const char *calls, int failure, int calls_to_spare, int count) {
     pthread_mutex_lock(&gpu->lock);
@@ -53,12 +41,6 @@ static quoin_device *given_device(size_t budget) {
     quoin_device_desc desc = {.name = "cuda", .cache_dir = "", .memory_budget = budget};
     expect_success(quoin_device_open(&desc, &device));
     return device;
-}
-
-static void expect_error(quoin_error *error, quoin_code code, const char *part) {
-    assert_int_equal(quoin_error_code(error), code);
-    assert_contains(quoin_error_message(error), part);
-    quoin_error_release(error);
 }
 
 /* ---- Opening ---- */
@@ -406,16 +388,6 @@ static int end_with_queues(void **state) {
     ops->page_free(rig.device, &rig.page);
     ops->close(rig.device);
     return end(state);
-}
-
-static int load_the_stand_ins(void **state) {
-    if (install_begin(state))
-        return 1;
-    given_nvrtc("lib", STAND_IN_MAJOR, 0, "90", true);
-    setenv("CUDA_HOME", given_folder("."), 1);
-    void *driver = dlopen(DRIVER_PATH, RTLD_NOW);
-    gpu = driver ? dlsym(driver, "stand_in") : NULL;
-    return !gpu;
 }
 
 #define guest_test(function) cmocka_unit_test_setup_teardown(function, begin, end)

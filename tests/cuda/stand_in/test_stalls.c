@@ -1,18 +1,13 @@
 /* Calls of the driver that wait for the whole GPU, and cancellations that are slow to arrive. */
-#include <dlfcn.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
 
 #include "backend/cuda/device.h"
-#include "conformance/fixture.h"
-#include "gpu.h"
-#include "install.h"
+#include "loaded.h"
 #include "runtime/verify.h"
 
 enum { MIB = 1 << 20, MOMENT_NS = 2000000 };
-
-static stand_in_gpu *gpu;
 
 static struct {
     quoin_device *device;
@@ -23,13 +18,6 @@ static struct {
     atomic_bool has_raced, was_misled;
     quoin_error *timeout;
 } s;
-
-#define SET(field, value)                 \
-    do {                                  \
-        pthread_mutex_lock(&gpu->lock);   \
-        gpu->settings.field = (value);    \
-        pthread_mutex_unlock(&gpu->lock); \
-    } while (0)
 
 static quoin_kernel *given_spinner(int number) {
     char source[128];
@@ -238,16 +226,6 @@ static int end(void **state) {
     assert_int_equal(gpu->stalled_calls, 0);
     assert_int_equal(gpu->objects, 0);
     return 0;
-}
-
-static int load_the_stand_ins(void **state) {
-    if (install_begin(state))
-        return 1;
-    given_nvrtc("lib", STAND_IN_MAJOR, 0, "90", true);
-    setenv("CUDA_HOME", given_folder("."), 1);
-    void *driver = dlopen(DRIVER_PATH, RTLD_NOW);
-    gpu = driver ? dlsym(driver, "stand_in") : NULL;
-    return !gpu;
 }
 
 #define stall_test(function) cmocka_unit_test_setup_teardown(function, begin, end)

@@ -1,0 +1,24 @@
+#include "loaded.h"
+
+#include <dlfcn.h>
+#include <stdlib.h>
+
+stand_in_gpu *gpu;
+
+int load_the_stand_ins(void **state) {
+    if (install_begin(state))
+        return 1;
+    given_nvrtc("lib", STAND_IN_MAJOR, 0, "90", true);
+    setenv("CUDA_HOME", given_folder("."), 1);
+    void *driver = dlopen(DRIVER_PATH, RTLD_NOW);
+    gpu = driver ? dlsym(driver, "stand_in") : NULL;
+    if (gpu)
+        gpu->settings = (stand_in_settings){.capabilities = {90, 90}, .total_bytes = 64 << 20};
+    return !gpu;
+}
+
+void expect_error(quoin_error *error, quoin_code code, const char *part) {
+    assert_int_equal(quoin_error_code(error), code);
+    assert_contains(quoin_error_message(error), part);
+    quoin_error_release(error);
+}
