@@ -226,7 +226,10 @@ class Array(_core.Buffer):
         dl_device: tuple[int, int] | None = None,
         copy: bool | None = None,
     ) -> Any:
-        """Lends the memory to another library. It waits for the array, and raises if it failed."""
+        """Lends the memory to another library. It waits for the array, and raises if it failed.
+
+        On unified memory, a Metal array is lent as host memory.
+        """
         gpu, is_versioned = self.device._gpu, max_version is not None and max_version[0] >= 1
         place = self.__dlpack_device__() if dl_device is None else tuple(dl_device)
         to_host = place == (_frameworks.CPU, 0)

@@ -31,6 +31,8 @@ LOG_LEVELS = ("error", "warning", "info", "debug")
 NO_LIMIT_NS = 2**64 - 1
 
 _shared: dict[str | None, Device] = {}
+# By number, the log of each device that is being opened, since that already has things to say.
+_opening: dict[int, Callable[[str, str], object] | None] = {}
 
 
 def _limit_ns(what: str, seconds: float | None) -> int:
@@ -53,6 +55,13 @@ class Device(_core.Device):
     log            is called with a level and a message
     log_level      "error", "warning", "info" or "debug"
     print          is given the kernels' printf output, instead of sys.stdout
+
+    `log` and `print` run in a Python thread, as a call returns or between the main thread's
+    instructions. They may call Quoin, and their exceptions are printed. They are not called once
+    nothing refers to the device.
+
+    A signal handler runs within 50 ms during a wait, and may call Quoin too. If it needs what the
+    waiting call holds, as a write of the awaited array does, that raises after a second.
     """
 
     _log: Callable[[str, str], object] | None
@@ -90,21 +99,27 @@ class Device(_core.Device):
         from . import _process
 
         number = _process.next_number()
-        self = cls._open(
-            number,
-            _process.main_thread(),
-            name,
-            operator.index(memory_budget or 0),
-            *(None if path is None else os.fsencode(path) for path in paths),
-            0 if wait_limit is None else max(_limit_ns("wait_limit", wait_limit), 1),
-            log is not None,
-            0 if log_level is None else 1 + choose("log_level", log_level, LOG_LEVELS),
-        )
-        self._log, self._print, self._is_shared = log, print, is_shared
-        info = self._info()
-        features = frozenset(it for bit, it in enumerate(FEATURES) if info["features"] >> bit & 1)
-        self._description = DeviceInfo(**{**info, "features": features})
-        _process.add(number, self)
+        _opening[number] = log
+        try:
+            self = cls._open(
+                number,
+                _process.main_thread(),
+                name,
+                operator.index(memory_budget or 0),
+                *(None if path is None else os.fsencode(path) for path in paths),
+                0 if wait_limit is None else max(_limit_ns("wait_limit", wait_limit), 1),
+                log is not None,
+                0 if log_level is None else 1 + choose("log_level", log_level, LOG_LEVELS),
+            )
+            self._log, self._print, self._is_shared = log, print, is_shared
+            info = self._info()
+            features = frozenset(
+                it for bit, it in enumerate(FEATURES) if info["features"] >> bit & 1
+            )
+            self._description = DeviceInfo(**{**info, "features": features})
+            _process.add(number, self)
+        finally:
+            del _opening[number]
         return self._share(name) if is_shared else self
 
     def _share(self, name: str | None) -> Device:
@@ -141,7 +156,10 @@ class Device(_core.Device):
         self._sync(_limit_ns("timeout", timeout))
 
     def cancel(self) -> None:
-        """Stops the work of all the device's streams. Its outputs fail with "CANCELLED"."""
+        """Stops all the device's work, and so ends any thread's wait for it.
+
+        The outputs fail with "CANCELLED".
+        """
         self._cancel()
 
     def stats(self) -> Stats:
@@ -198,12 +216,13 @@ def deliver(number: int, level: int, message: bytes) -> object:
     """Takes a line of a device's log, or at level 0, a launch's printf output."""
     from . import _process
 
-    device = _process.find(number)
+    log, device = _opening.get(number), _process.find(number)
+    log = device._log if device else log
     text = message.decode(errors="backslashreplace")
     try:
-        if device and device._log and level:
-            return device._log(LOG_LEVELS[level - 1], text)
-        if device and device._print and not level:
+        if log is not None and level:
+            return log(LOG_LEVELS[level - 1], text)
+        if device and device._print is not None and not level:
             return device._print(text)
     except Exception as error:  # it may have nothing to do with the code that is running
         return sys.excepthook(type(error), error, error.__traceback__)

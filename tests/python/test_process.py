@@ -166,6 +166,11 @@ class Threads(PackageCase):
         self.assertEqual(sum("out of bounds" in it for it in seen), 1)
         self.assertEqual([str(it) for it in printed], ["from the callback"])
 
+    def test_the_log_gets_what_a_device_says_as_it_opens(self) -> None:
+        lines: list[str] = []
+        quoin.Device("cpu", log=lambda _, line: lines.append(line), log_level="info").synchronize()
+        self.assert_mentions("\n".join(lines), "opened cpu:0")
+
     def test_a_device_in_a_cycle_is_collected_even_with_an_endless_kernel(self) -> None:
         held: list[Any] = []
         device = quoin.Device("cpu", print=held.append)
