@@ -14,7 +14,7 @@ function(package_test name file)
                "PYTHONPATH=${quoin_tests_folder}:${PROJECT_BINARY_DIR}/python")
 endfunction()
 
-foreach(file arrays kernels ops process frameworks examples names)
+foreach(file arrays kernels ops process frameworks examples public)
   package_test(python_${file} ${file})
 endforeach()
 
