@@ -254,8 +254,7 @@ cl_int clBuildProgram(cl_program self, cl_uint count, const cl_device_id *device
     return build_chosen(self, chosen, &wanted, notify, user);
 }
 
-/* Each source is a copy, since to `#pragma once`, two headers at one address would be one file. */
-static cl_int copy_headers(quoin_header *headers, cl_uint count, const cl_program *programs,
+static cl_int list_headers(quoin_header *headers, cl_uint count, const cl_program *programs,
                            const char **names) {
     for (cl_uint i = 0; i < count; i++) {
         if (!names[i])
@@ -264,9 +263,7 @@ static cl_int copy_headers(quoin_header *headers, cl_uint count, const cl_progra
             return CL_INVALID_PROGRAM;
         if (programs[i]->origin != FROM_SOURCE)
             return CL_INVALID_OPERATION;
-        headers[i].name = names[i];
-        if (!(headers[i].source = strdup(programs[i]->source)))
-            return CL_OUT_OF_HOST_MEMORY;
+        headers[i] = (quoin_header){.name = names[i], .source = programs[i]->source};
     }
     return CL_SUCCESS;
 }
@@ -296,11 +293,9 @@ cl_int clCompileProgram(cl_program self, cl_uint count, const cl_device_id *devi
                       1,
                       .failure = CL_COMPILE_PROGRAM_FAILURE,
                       .bad_options = CL_INVALID_COMPILER_OPTIONS};
-    status = copy_headers(headers, header_count, programs, names);
+    status = list_headers(headers, header_count, programs, names);
     if (!status)
         status = build_chosen(self, chosen, &wanted, notify, user);
-    for (cl_uint i = 0; i < header_count; i++)
-        free((void *)headers[i].source);
     free(headers);
     return status;
 }

@@ -363,6 +363,53 @@ static void a_given_header_is_found_by_a_path_with_dots(void **state) {
     expect(j, QUOIN_COMPILE_FAILED, "cannot find", NULL);
 }
 
+static void a_given_header_first_finds_the_one_beside_it(void **state) {
+    (void)state;
+    static const quoin_unit_header headers[] = {
+        {.name = "y.h", .source = "outer"},
+        {.name = "a/x.h", .source = "#include \"y.h\"\n#include <y.h>\n#include \"../y.h\""},
+        {.name = "a/y.h", .source = "beside"}};
+    expect((job){.desc = {.source = "#include <a/x.h>", .headers = headers, .header_count = 3}},
+           QUOIN_OK, "beside outer outer", NULL);
+}
+
+static void headers_that_share_their_text_are_different_files(void **state) {
+    (void)state;
+    static const char text[] = "#pragma once\n__FILE__";
+    static const quoin_unit_header headers[] = {{.name = "a", .source = text},
+                                                {.name = "b", .source = text}};
+    expect((job){.desc = {.source = "#include <a>\n#include <b>\n#include <./a>",
+                          .headers = headers,
+                          .header_count = 2}},
+           QUOIN_OK, "\"a\" \"b\"", NULL);
+}
+
+static void given_headers_stay_apart_from_the_disk(void **state) {
+    (void)state;
+    char folder[] = "headers-XXXXXX";
+    assert_non_null(mkdtemp(folder));
+    assert_int_equal(chdir(folder), 0);
+    write_file("real.h", "#pragma once\nconstant int real = 1;");
+    write_file("given.h", "#error the given header comes first");
+    static const quoin_unit_header headers[] = {
+        {.name = "given.h", .source = ""},
+        {.name = "absent.h", .source = "#pragma once\n", .file = 1}};
+    quoin_unit_desc desc = {
+        .source = "#include \"./given.h\"\n#include \"absent.h\"\n#include \"real.h\"\n"
+                  "constant int copy = real;",
+        .headers = headers,
+        .header_count = 2};
+    quoin_unit *first, *sealed;
+    assert_null(quoin_unit_create(&desc, &first));
+    assert_int_equal(unlink("real.h") | unlink("given.h") | chdir("..") | rmdir(folder), 0);
+    desc.headers = quoin_unit_header_at(first, 0);
+    desc.header_count = 3;
+    desc.is_sealed = true;
+    assert_null(quoin_unit_create(&desc, &sealed));
+    quoin_unit_destroy(sealed);
+    quoin_unit_destroy(first);
+}
+
 /* head, then open count times, middle, and close count times. A NULL message expects "1". */
 static void nested(const char *head, const char *open, const char *middle, const char *close,
                    int count, const char *message) {
@@ -412,6 +459,9 @@ int main(void) {
         cmocka_unit_test(the_library_and_the_program_keep_their_macros_apart),
         cmocka_unit_test(includes_are_found_beside_their_file_and_then_on_the_path),
         cmocka_unit_test(a_given_header_is_found_by_a_path_with_dots),
+        cmocka_unit_test(a_given_header_first_finds_the_one_beside_it),
+        cmocka_unit_test(headers_that_share_their_text_are_different_files),
+        cmocka_unit_test(given_headers_stay_apart_from_the_disk),
         cmocka_unit_test(limits_are_named_and_fit_a_small_stack),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

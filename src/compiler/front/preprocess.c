@@ -161,8 +161,8 @@ static void handle_pragma(quoin_preprocessor *pp, quoin_tokens *line) {
         handle_pack_pragma(pp, line->items + 1);
     } else if (quoin_token_spells(words, "push_macro") || quoin_token_spells(words, "pop_macro")) {
         quoin_macro_save_or_restore(pp, words);
-    } else if (quoin_token_spells(words, "once") && pp->included_once.count <= pp->include_count) {
-        QUOIN_PUSH(&pp->context->arena, pp->included_once, top_file(pp)->id);
+    } else if (quoin_token_spells(words, "once")) {
+        top_file(pp)->identity->is_once = true;
     }
     QUOIN_PUSH(&pp->context->arena, pp->frames, (quoin_macro_frame){.tokens = out});
 }
@@ -354,6 +354,10 @@ quoin_tokens quoin_preprocess(quoin_preprocessor *preprocessor, const quoin_unit
         define_option(preprocessor, preprocessor->options->definitions.items[i]);
     quoin_preprocess_open(preprocessor, desc);
     return read_all(preprocessor);
+}
+
+size_t quoin_preprocess_expansion(const quoin_preprocessor *preprocessor) {
+    return preprocessor->expansion;
 }
 
 quoin_tokens quoin_preprocess_builtin(quoin_preprocessor *preprocessor, quoin_location start,

@@ -14,12 +14,15 @@ quoin_preprocessor *quoin_preprocessor_create(quoin_context *context, quoin_name
                                               const quoin_target *target);
 
 /* Preprocesses the whole program, and ends it with an END token. inputs and desc are as for
- * quoin_front_run. Call it once. */
+ * quoin_front_link. Call it once. */
 quoin_tokens quoin_preprocess(quoin_preprocessor *preprocessor, const quoin_unit_desc *desc,
                               quoin_text *inputs);
 
 /* The headers and files that the program has included or asked about. */
 quoin_unit_headers quoin_preprocess_headers(const quoin_preprocessor *preprocessor);
+
+/* The tokens that the program's macros have copied. Ask before any builtin is preprocessed. */
+size_t quoin_preprocess_expansion(const quoin_preprocessor *preprocessor);
 
 /* One definition of the builtin library: the bytes from start up to the offset end, and an END
  * token. It sees the predefined macros, whatever the program has defined or undefined, and no

@@ -23,15 +23,24 @@ extern const quoin_embedded_file quoin_header_files[];
 typedef struct known_file {
     const char *name, *text;
     size_t size;
-    quoin_file_id id;
-    uint64_t number;    /* as a quoin_unit_header's `file` */
+    quoin_file_identity *identity;
+    bool is_on_disk;    /* or stands for a file that is */
     bool is_borrowed;   /* the text is the caller's */
     bool needs_listing; /* it belongs among the used headers, and is not there yet */
 } known_file;
 
-/* No file is on these devices. A text in memory is identified by its address. */
-#define MEMORY_DEVICE UINT64_MAX
+/* No file is on these devices. They hold Quoin's own headers, and those that stand for files. */
+#define OWN_DEVICE UINT64_MAX
 #define NUMBERED_DEVICE (UINT64_MAX - 1)
+
+static quoin_file_identity *identify(quoin_preprocessor *pp, uint64_t device, uint64_t inode) {
+    const uint64_t key[] = {device, inode};
+    quoin_name *name =
+        quoin_name_intern(pp->context, &pp->identities, (const char *)key, sizeof key);
+    if (!name->entry)
+        name->entry = QUOIN_NEW(&pp->context->arena, quoin_file_identity);
+    return name->entry;
+}
 
 static void charge(quoin_preprocessor *pp, size_t *total, quoin_location place, const char *path,
                    uint64_t size) {
@@ -56,7 +65,7 @@ static void record(quoin_text *inputs, const char *bytes, uint64_t size) {
 }
 
 static void push(quoin_preprocessor *pp, const char *path, const char *text, size_t size,
-                 quoin_file_id id) {
+                 quoin_file_identity *identity) {
     record(pp->inputs, path, strlen(path));
     record(pp->inputs, text, size);
     size_t mark = size >= 3 && memcmp(text, "\xef\xbb\xbf", 3) == 0 ? 3 : 0;
@@ -66,7 +75,7 @@ static void push(quoin_preprocessor *pp, const char *path, const char *text, siz
     pp->files[pp->file_count++] =
         (quoin_open_file){.lexer = quoin_lexer_start(pp->context, pp->names, start, source->size),
                           .path = path,
-                          .id = id,
+                          .identity = identity,
                           .outer_conditionals = pp->conditionals.count};
 }
 
@@ -91,10 +100,9 @@ static int read_bytes(const char *path, char *bytes, size_t *size) {
 }
 
 /* False for a file that has `#pragma once`, and has been included. */
-static bool may_push(quoin_preprocessor *pp, quoin_location place, quoin_file_id id) {
-    for (size_t i = 0; i < pp->included_once.count; i++)
-        if (memcmp(&pp->included_once.items[i], &id, sizeof id) == 0)
-            return false;
+static bool may_push(quoin_preprocessor *pp, quoin_location place, const known_file *file) {
+    if (file->identity->is_once)
+        return false;
     if (pp->file_count > QUOIN_MAX_INCLUDE_DEPTH)
         quoin_raise(pp->context, place, "includes pass the depth limit of %d",
                     QUOIN_MAX_INCLUDE_DEPTH);
@@ -103,7 +111,9 @@ static bool may_push(quoin_preprocessor *pp, quoin_location place, quoin_file_id
 
 static known_file *in_memory(quoin_preprocessor *pp, const char *name, const char *text) {
     known_file *file = QUOIN_NEW(&pp->context->arena, known_file);
-    *file = (known_file){name, text, .id = {MEMORY_DEVICE, (uintptr_t)text}, .is_borrowed = true};
+    *file =
+        (known_file){name, text, .identity = QUOIN_NEW(&pp->context->arena, quoin_file_identity),
+                     .is_borrowed = true};
     return file;
 }
 
@@ -142,8 +152,9 @@ static known_file *read_file(quoin_preprocessor *pp, quoin_location place, const
     if (error)
         fail_to_read(pp, place, path, quoin_errno_text(error));
     known_file *file = QUOIN_NEW(arena, known_file);
-    *file =
-        (known_file){path, text, size, .id = {(uint64_t)status->st_dev, (uint64_t)status->st_ino}};
+    *file = (known_file){path, text, size,
+                         identify(pp, (uint64_t)status->st_dev, (uint64_t)status->st_ino),
+                         .is_on_disk = true};
     convert_utf16(pp, file);
     return file;
 }
@@ -164,20 +175,23 @@ static void use(quoin_preprocessor *pp, quoin_location place, known_file *file) 
         charge(pp, &pp->read_bytes, place, file->name, file->size);
         file->text = quoin_arena_copy(&pp->context->arena, file->text, file->size);
     }
+    if (file->needs_listing && file->is_on_disk && !file->identity->number)
+        file->identity->number = ++pp->numbered_files;
     if (file->needs_listing)
-        QUOIN_PUSH(&pp->context->arena, pp->used,
-                   (quoin_unit_header){file->name, as_string(pp, file), .file = file->number});
+        QUOIN_PUSH(
+            &pp->context->arena, pp->used,
+            (quoin_unit_header){file->name, as_string(pp, file), .file = file->identity->number});
     file->is_borrowed = file->needs_listing = false;
 }
 
 static void open_file(quoin_preprocessor *pp, quoin_location place, known_file *file) {
-    bool is_wanted = may_push(pp, place, file->id);
+    bool is_wanted = may_push(pp, place, file);
     if (is_wanted || file->needs_listing)
         use(pp, place, file);
     if (!is_wanted)
         return;
     charge(pp, &pp->source_bytes, place, file->name, file->size);
-    push(pp, file->name, file->text, file->size, file->id);
+    push(pp, file->name, file->text, file->size, file->identity);
     const char *text = file->text;
     if (file->size >= 2 && (!memcmp(text, "\xff\xfe", 2) || !memcmp(text, "\xfe\xff", 2)))
         quoin_raise(pp->context, (quoin_location){0}, "'%s' is in UTF-16; give it as UTF-8",
@@ -192,9 +206,9 @@ static void add_given(quoin_preprocessor *pp, const quoin_unit_header *header) {
         return;
     known_file *file = name->entry = in_memory(pp, name->text, header->source);
     file->needs_listing = true;
-    file->number = header->file;
+    file->is_on_disk = header->file;
     if (header->file)
-        file->id = (quoin_file_id){NUMBERED_DEVICE, header->file};
+        file->identity = identify(pp, NUMBERED_DEVICE, header->file);
 }
 
 void quoin_preprocess_open(quoin_preprocessor *pp, const quoin_unit_desc *desc) {
@@ -219,15 +233,6 @@ static known_file *find_in(const quoin_names *table, const char *name) {
     return found ? found->entry : NULL;
 }
 
-/* From 1, and the same for all the paths of one file. */
-static uint64_t number_of(quoin_preprocessor *pp, quoin_file_id id) {
-    for (size_t i = 0; i < pp->disk_files.count; i++)
-        if (memcmp(&pp->disk_files.items[i], &id, sizeof id) == 0)
-            return i + 1;
-    QUOIN_PUSH(&pp->context->arena, pp->disk_files, id);
-    return pp->disk_files.count;
-}
-
 static known_file *find_file(quoin_preprocessor *pp, quoin_location place, const char *path) {
     known_file *file = find_in(&pp->paths, path);
     struct stat status;
@@ -235,7 +240,6 @@ static known_file *find_file(quoin_preprocessor *pp, quoin_location place, const
         return file;
     quoin_name *name = quoin_name_intern(pp->context, &pp->paths, path, strlen(path));
     file = name->entry = read_file(pp, place, name->text, &status);
-    file->number = number_of(pp, file->id);
     file->needs_listing = true;
     return file;
 }
@@ -253,10 +257,15 @@ static bool join(char path[MAX_PATH_BYTES], const char *folder, size_t length, c
 
 static known_file *find_own_header(quoin_preprocessor *pp, const char *name) {
     static const char folder[] = "quoin/";
-    if (strncmp(name, folder, strlen(folder)) == 0)
-        for (const quoin_embedded_file *file = quoin_header_files; file->name; file++)
-            if (strcmp(file->name, name + strlen(folder)) == 0)
-                return in_memory(pp, name, file->text);
+    if (strncmp(name, folder, strlen(folder)) != 0)
+        return NULL;
+    for (size_t i = 0; quoin_header_files[i].name; i++) {
+        if (strcmp(quoin_header_files[i].name, name + strlen(folder)) == 0) {
+            known_file *file = in_memory(pp, name, quoin_header_files[i].text);
+            file->identity = identify(pp, OWN_DEVICE, i);
+            return file;
+        }
+    }
     return NULL;
 }
 
@@ -265,11 +274,12 @@ static const char *name_of(quoin_preprocessor *pp, const quoin_token *header) {
 }
 
 /* A given header is in no real folder, so "." and ".." are resolved in the text of the path. */
-static known_file *find_without_dots(quoin_preprocessor *pp, const char *path) {
+static known_file *find_given(quoin_preprocessor *pp, const char *path) {
+    known_file *exact = find_in(&pp->headers, path);
     char plain[MAX_PATH_BYTES];
     size_t size = 0;
-    if (strlen(path) >= sizeof plain)
-        return NULL;
+    if (exact || strlen(path) >= sizeof plain)
+        return exact;
     for (size_t length; *path; path += length) {
         length = strcspn(path, "/");
         length += path[length] == '/';
@@ -300,8 +310,8 @@ static known_file *find_in_folders(quoin_preprocessor *pp, quoin_location place,
     return file;
 }
 
-/* Looks among the given headers, beside the including file, in the -I folders, among the given
- * headers without dots, and last among Quoin's own. #include_next skips to the folders. */
+/* Looks among the given headers and then on the disk, in both cases first beside the including
+ * file, and last among Quoin's own. #include_next skips to the -I folders. */
 static known_file *find_header(quoin_preprocessor *pp, const quoin_token *header, bool is_next,
                                size_t *next_folder) {
     quoin_location place = header->location;
@@ -317,17 +327,13 @@ static known_file *find_header(quoin_preprocessor *pp, const quoin_token *header
         join(beside, includer->path,
              slash && !is_absolute ? (size_t)(slash + 1 - includer->path) : 0, name);
     *next_folder = is_next ? includer->next_folder : 0;
-    known_file *file = is_next ? NULL : find_in(&pp->headers, name);
-    if (!file && looks_beside)
-        file = find_in(&pp->headers, beside);
+    known_file *file = looks_beside ? find_given(pp, beside) : NULL;
+    if (!file && !is_next)
+        file = find_given(pp, name);
     if (!file && looks_beside)
         file = find_file(pp, place, beside);
     if (!file)
         file = find_in_folders(pp, place, name, next_folder);
-    if (!file && looks_beside)
-        file = find_without_dots(pp, beside);
-    if (!file && !is_next)
-        file = find_without_dots(pp, name);
     return file ? file : find_own_header(pp, name);
 }
 

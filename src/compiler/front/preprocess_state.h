@@ -69,14 +69,16 @@ typedef struct quoin_conditional {
     bool is_skipping, is_settled, has_else; /* settled: no later group is taken */
 } quoin_conditional;
 
-typedef struct quoin_file_id {
-    uint64_t device, inode;
-} quoin_file_id;
+/* What all the paths of one file share. */
+typedef struct quoin_file_identity {
+    bool is_once;    /* it has had a "#pragma once" */
+    uint64_t number; /* as a quoin_unit_header's `file`; 0 until it is listed */
+} quoin_file_identity;
 
 typedef struct quoin_open_file {
     quoin_lexer lexer;
     const char *path; /* which #line does not change */
-    quoin_file_id id;
+    quoin_file_identity *identity;
     size_t outer_conditionals;
     size_t next_folder; /* of the -I folders, where its #include_next starts */
 } quoin_open_file;
@@ -93,8 +95,8 @@ struct quoin_preprocessor {
     size_t file_count, include_count;
     size_t source_bytes, read_bytes; /* of each inclusion, and of each path or name */
     quoin_text *inputs;
-    quoin_names headers, paths; /* their entries are preprocess_files.c's */
-    QUOIN_LIST(quoin_file_id) included_once, disk_files;
+    quoin_names headers, paths, identities; /* their entries are preprocess_files.c's */
+    uint64_t numbered_files;
     quoin_unit_headers used;
     QUOIN_LIST(quoin_conditional) conditionals;
 
