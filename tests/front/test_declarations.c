@@ -117,6 +117,15 @@ static void units_share_only_their_external_names(void **state) {
          "'f' in unit 1 does not have the type of its definition in unit 2"},
         {"struct s { int a; }; int f(struct s *);" USE(f(0)),
          "struct s { float a; }; int f(struct s *p) { return 1; }", "does not have the type"},
+        {"struct t { int a, b; }; struct s { struct s *s; struct t *t; }; int f(struct s);" USE(
+             f((struct s){0})),
+         "struct t { int b, a; }; struct s { struct s *s; struct t *t; };"
+         "int f(struct s v) { return v.t->a; }",
+         "does not have the type"},
+        {"struct s { struct s *s; struct t *t; }; int f(struct s);" USE(f((struct s){0})),
+         "struct t { struct s *s; }; struct s { struct s *s; struct t *t; };"
+         "int f(struct s v) { return !v.t; }",
+         NULL},
         {"extern constant int a[3];", "constant int a[] = {1, 2};", "does not have the type"},
         {"int a(void);" USE(a()), "constant int a = 1;", "does not have the type"},
         {"void g(void); void f(void) { g(); }", "void f(void); void g(void) { f(); }",
@@ -125,12 +134,39 @@ static void units_share_only_their_external_names(void **state) {
     expect_links(cases, QUOIN_COUNT(cases));
 }
 
+static void expect_refusal(quoin_unit_desc each, const char *limit) {
+    enum { COUNT = 200 };
+    quoin_unit_desc descs[COUNT];
+    each.target = full_target;
+    for (size_t i = 0; i < COUNT; i++)
+        descs[i] = each;
+    quoin_unit *unit;
+    quoin_error *error = quoin_unit_link(descs, COUNT, &unit);
+    assert_non_null(error);
+    assert_contains(quoin_error_message(error), limit);
+    quoin_error_release(error);
+}
+
+static void units_within_their_own_limits_may_pass_one_together(void **state) {
+    (void)state;
+    enum { HEADER_BYTES = 16 << 20 };
+    char *spaces = calloc(HEADER_BYTES + 1, 1);
+    assert_non_null(spaces);
+    quoin_unit_header header = {.name = "h", .source = memset(spaces, ' ', HEADER_BYTES)};
+    expect_refusal((quoin_unit_desc){.source = "#if __has_include(<h>)\n#endif",
+                                     .headers = &header,
+                                     .header_count = 1},
+                   "more memory than the limit of 1024 MiB");
+    free(spaces);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(clangs_declarations_compile_for_every_target),
         cmocka_unit_test(names_in_utf8_reach_no_emitted_code),
         cmocka_unit_test(bad_declarations_are_named),
         cmocka_unit_test(units_share_only_their_external_names),
+        cmocka_unit_test(units_within_their_own_limits_may_pass_one_together),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -4,8 +4,8 @@
 #include "compiler/front/link.h"
 #include "compiler/front/syntax.h"
 
-/* Of all the units together. docs/builtins.md states it. */
-enum { MAX_LINKED_TOKENS = 16000000 };
+/* Of all the units together. Each has limits of its own, but a program may have thousands. */
+enum { MAX_LINKED_EXPANSION = 64000000, MAX_LINKED_BYTES = 1 << 30 };
 
 /* program: { declaration | pragma | ';' } */
 static void parse_program(quoin_parser *p) {
@@ -17,14 +17,26 @@ static void parse_program(quoin_parser *p) {
     }
 }
 
+static void check_totals(quoin_context *context, size_t unit_count, size_t expansion) {
+    if (expansion > MAX_LINKED_EXPANSION)
+        quoin_raise(context, (quoin_location){0},
+                    "macro expansion in the first %zu units passes the limit of %d tokens",
+                    unit_count, MAX_LINKED_EXPANSION);
+    if (context->arena.reserved_bytes > MAX_LINKED_BYTES)
+        quoin_raise(context, (quoin_location){0},
+                    "reading the first %zu units takes more memory than the limit of %d MiB",
+                    unit_count, MAX_LINKED_BYTES >> 20);
+}
+
 quoin_unit_headers quoin_front_link(quoin_context *context, const quoin_unit_desc *descs,
                                     size_t count, quoin_ir_module *module, quoin_text *inputs) {
     quoin_linker *linker = quoin_linker_create(context, module);
     quoin_parser *p = NULL;
-    size_t token_count = 0;
+    size_t expansion = 0;
     bool ignores_warnings = true;
     module->fast_math = true;
     for (size_t i = 0; i < count; i++) {
+        check_totals(context, i, expansion);
         const quoin_parser *before = p;
         context->ignore_warnings = context->fail_on_warnings = false;
         p = quoin_parser_create(context, &descs[i], module, inputs);
@@ -34,11 +46,8 @@ quoin_unit_headers quoin_front_link(quoin_context *context, const quoin_unit_des
             p->constant_bytes = before->constant_bytes;
             p->catalog = quoin_catalog_reuse(before->catalog);
         }
+        expansion += quoin_preprocess_expansion(p->preprocessor);
         parse_program(p);
-        token_count += (size_t)(p->token - p->first_token);
-        if (token_count > MAX_LINKED_TOKENS)
-            QUOIN_RAISE(p, p->token->location, "the units together pass the limit of %d tokens",
-                        MAX_LINKED_TOKENS);
         quoin_library_define_called(p);
         quoin_link_end_unit(linker, p);
         module->fast_math &= p->options.fast_math;

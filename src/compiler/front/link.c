@@ -24,7 +24,8 @@ struct quoin_linker {
     quoin_arena *arena;
     quoin_ir_module *module;
     quoin_names externals;
-    uint32_t unit; /* being parsed */
+    quoin_names compared; /* pairs of structs that match, or are being compared */
+    uint32_t unit;        /* being parsed */
     QUOIN_LIST(mention) variables;
     QUOIN_LIST(mention) functions; /* those that have IR, by its index */
     quoin_function **bound;        /* likewise: what a call of each one runs */
@@ -135,10 +136,45 @@ void quoin_link_end_unit(quoin_linker *linker, const quoin_parser *p) {
 
 /* ---- Binding ---- */
 
+typedef struct type_pair {
+    const quoin_ctype *a, *b;
+} type_pair;
+
+/* Compatible types may still lead, through the pointers in their structs, to structs that differ.
+ */
+static bool types_agree(quoin_linker *linker, type_pair first) {
+    QUOIN_LIST(type_pair) pairs = {0};
+    QUOIN_PUSH(linker->arena, pairs, first);
+    while (pairs.count) {
+        const type_pair pair = pairs.items[--pairs.count];
+        const quoin_ctype *a = pair.a, *b = pair.b;
+        if (a == b)
+            continue;
+        if (!quoin_ctype_compatible(a, b))
+            return false;
+        if (!a->name) {
+            QUOIN_PUSH(linker->arena, pairs, (type_pair){a->target.type, b->target.type});
+        } else {
+            if (!quoin_c_is_record(a) || !a->alignment || !b->alignment)
+                continue;
+            size_t known = linker->compared.count;
+            quoin_name_intern(linker->context, &linker->compared, (const char *)&pair, sizeof pair);
+            if (linker->compared.count == known)
+                continue;
+        }
+        for (size_t i = 0; i < QUOIN_MIN(a->members.count, b->members.count); i++)
+            QUOIN_PUSH(
+                linker->arena, pairs,
+                (type_pair){a->members.items[i].declared.type, b->members.items[i].declared.type});
+    }
+    return true;
+}
+
 /* Its unit is 0 if there is none. */
 static mention find_definition(quoin_linker *linker, mention declaration) {
     mention definition = find(linker, declaration)->definition;
-    if (definition.unit && !quoin_ctype_compatible(type_of(declaration), type_of(definition)))
+    if (definition.unit &&
+        !types_agree(linker, (type_pair){type_of(declaration), type_of(definition)}))
         refuse(linker, declaration, "does not have the type of", definition);
     return definition;
 }
