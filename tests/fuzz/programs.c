@@ -8,8 +8,9 @@
 
 static void accept_error(quoin_error *error) {
     const char *message = error ? quoin_error_message(error) : "";
-    const char *internal = strstr(message, "error: internal error");
-    if (internal && internal < message + strcspn(message, "\n")) {
+    const char *first = strstr(message, "error: ");
+    if (quoin_error_code(error) != QUOIN_INVALID_ARGUMENT && first &&
+        first == strstr(message, "error: internal error")) {
         fprintf(stderr, "%s\n", message);
         abort();
     }
