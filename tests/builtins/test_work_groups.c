@@ -252,6 +252,56 @@ static void a_broadcast_from_outside_the_group_fails_at_its_line(void **state) {
     }
 }
 
+enum { SPLIT_ITEMS = 96, SPLIT_GROUPS = 3, SPLIT_TRIPS = 3 };
+enum { RETURNS, BRANCHES, SKIPS, BREAKS, NESTED, SOURCES, WAYS };
+
+static quoin_buffer *when_split(fixture *t, quoin_kernel *kernel, int way, uint32_t at) {
+    uint32_t ids[WAYS];
+    for (int i = 0; i < WAYS; i++)
+        ids[i] = i == way ? at : SPLIT_ITEMS;
+    quoin_buffer *out = given_buffer(t, NULL, sizeof(uint32_t[SPLIT_GROUPS][SPLIT_ITEMS]));
+    quoin_launch(
+        t->stream, kernel,
+        &(quoin_launch_desc){QUOIN_GROUPS(SPLIT_GROUPS), .group_size = {SPLIT_ITEMS},
+                             QUOIN_ARGS(out, ids[RETURNS], ids[BRANCHES], ids[SKIPS], ids[BREAKS],
+                                        ids[NESTED], ids[SOURCES], (uint32_t)SPLIT_TRIPS)});
+    return out;
+}
+
+static void a_call_that_only_some_work_items_make_fails_at_its_line(void **state) {
+    fixture *t = *state;
+    static const char *const places[WAYS][2] = {
+        [RETURNS] = {"uses.cl:35:"}, [BRANCHES] = {"uses.cl:37:", "uses.cl:39:"},
+        [SKIPS] = {"uses.cl:43:"},   [BREAKS] = {"uses.cl:43:"},
+        [NESTED] = {"uses.cl:54:"},  [SOURCES] = {"uses.cl:54:"}};
+    static const uint32_t ids[] = {1, 64, SPLIT_ITEMS - 1};
+    quoin_kernel *kernel = given_kernel(t, uses, "split");
+    for (int way = 0; way < WAYS; way++)
+        for (size_t i = 0; i < QUOIN_COUNT(ids); i++) {
+            const char *message = expect_failure(
+                t, quoin_buffer_wait(when_split(t, kernel, way, ids[i])), QUOIN_ASSERTION_FAILED);
+            assert_true(strstr(message, places[way][0]) ||
+                        (places[way][1] && strstr(message, places[way][1])));
+            assert_non_null(strstr(message, way == SOURCES ? "from the same work-item"
+                                                           : "the whole group calls"));
+            expect_failure(t, quoin_stream_sync(t->stream), QUOIN_ASSERTION_FAILED);
+        }
+}
+
+static void a_group_that_could_split_but_does_not_gets_its_results(void **state) {
+    fixture *t = *state;
+    enum { USUAL = SPLIT_ITEMS + 1 + SPLIT_TRIPS + 5 };
+    static const uint32_t sums[] = {
+        [BRANCHES] = USUAL, [SKIPS] = USUAL - 1, [BREAKS] = USUAL - 2, [SOURCES] = USUAL + 1};
+    quoin_kernel *kernel = given_kernel(t, uses, "split");
+    for (int way = 0; way < WAYS; way++) {
+        uint32_t expected[SPLIT_GROUPS * SPLIT_ITEMS];
+        for (size_t i = 0; i < QUOIN_COUNT(expected); i++)
+            expected[i] = sums[way] ? sums[way] : USUAL;
+        expect_array(t, when_split(t, kernel, way, sums[way] ? 0 : SPLIT_ITEMS), expected);
+    }
+}
+
 static void a_kernel_that_calls_them_needs_whole_groups(void **state) {
     fixture *t = *state;
     float_results found[FLOAT_ITEMS];
@@ -294,6 +344,8 @@ int main(int argc, char **argv) {
         device_test(sums_round_alike_in_every_work_item_group_and_launch),
         device_test(minima_and_maxima_ignore_nans),
         device_test(a_broadcast_from_outside_the_group_fails_at_its_line),
+        device_test(a_call_that_only_some_work_items_make_fails_at_its_line),
+        device_test(a_group_that_could_split_but_does_not_gets_its_results),
         device_test(a_kernel_that_calls_them_needs_whole_groups),
         device_test(a_program_keeps_its_own_functions_of_these_names),
     };

@@ -21,3 +21,14 @@ KERNEL rows(global uint *holders, global float *greatest, global float *sums,
         }
     }
 }
+
+/* The first group writes all of its shares, and the others one element. Work-items whose ids have
+ * any of the `absent` bits leave out the row's sum. */
+KERNEL partly(global float *out, uint absent) {
+    float x[R][C];
+    if (get_group_id(0) == 0)
+        EACH x[r][j] = 7;
+    if (!(get_local_id(0) & absent))
+        x[0][0] = quoin_row_sum(1.0f);
+    quoin_store(quoin_window(out, get_group_id(0), 0, 0), x);
+}

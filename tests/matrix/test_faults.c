@@ -80,7 +80,30 @@ static void a_loop_left_early_does_not_divide_the_group(fixture *t, const varian
     }
 }
 
+static void linked_units_must_choose_one_lowering(fixture *t, const variant *v) {
+    static const char helper[] =
+        "void add(float (*x)[2][16], global half *a) {\n"
+        "    quoin_matmul(*x, quoin_window(a, 0, 0), quoin_window(a, 0, 0), 64); }\n";
+    static const char caller[] =
+        "void add(float (*x)[2][16], global half *a);\n"
+        "kernel __attribute__((reqd_work_group_size(128, 1, 1))) void k(global half *a) {\n"
+        "    float x[2][16] = {0};\n"
+        "    quoin_matmul(x, quoin_window(a, 0, 0), quoin_window(a, 0, 0), 64);\n"
+        "    add(&x, a); }\n";
+    const quoin_program_desc units[] = {{.source = caller, .options = "-quoin-stages=1"},
+                                        {.source = helper, .options = v->options}};
+    quoin_program *program = quoin_program_link(t->device, units, QUOIN_COUNT(units));
+    quoin_kernel *kernel = quoin_kernel_create(program, "k");
+    quoin_error *error = quoin_kernel_check(kernel);
+    QUOIN_RELEASE(kernel, program);
+    assert_non_null(strstr(expect_failure(t, error, QUOIN_COMPILE_FAILED), "built with the same"));
+}
+
 static void list(void) {
+    static const char *const others[] = {"-quoin-stages=12", "-quoin-stages=1 -quoin-products=fma"};
+    for (size_t i = 0; i < QUOIN_COUNT(others); i++)
+        add_variant((variant){VARIANT(linked_units_must_choose_one_lowering), HALF,
+                              .options = others[i], .sample = ON_ALL});
     static const char *const loops[] = {NULL, "-D OWN_TRIPS -D IN_MEMORY", "-D HIDDEN"};
     for (size_t i = 0; i < QUOIN_COUNT(loops); i++)
         add_variant((variant){VARIANT(a_loop_left_early_does_not_divide_the_group), HALF, 128, 64,

@@ -74,7 +74,39 @@ static void stores_round_to_the_nearest_even(fixture *t, const variant *v) {
     }
 }
 
+static tensor *when_partly_written(fixture *t, const variant *v, quoin_kernel *kernel,
+                                   uint32_t absent) {
+    tensor *out = given_output(t, FLOAT, DENSE, (extents){v->rows, v->columns, many_groups(t), 0});
+    quoin_launch(
+        t->stream, kernel,
+        &(quoin_launch_desc){QUOIN_GROUPS(out->layers), QUOIN_ARGS(upload(t, out), absent)});
+    return out;
+}
+
+static void unwritten_elements_are_zero_and_rows_must_be_whole(fixture *t, const variant *v) {
+    given_features(t, QUOIN_FEATURE_SUB_GROUPS, "sub-groups");
+    quoin_kernel *kernel = given_variant(t, v, "shares.cl", "partly");
+    /* On every device, work-items 16 to 31 hold rows 4 to 7. */
+    tensor *out = when_partly_written(t, v, kernel, 16);
+    for (size_t layer = 0; layer < out->layers; layer++)
+        for (size_t i = 0; i < v->rows; i++)
+            for (size_t j = 0; j < v->columns; j++)
+                *element_at(out, layer, i, j) = i < 4 && j < 8 && j % 2 == 0 ? 4 : layer ? 0 : 7;
+    check_tensor(t, out, "with whole rows left out");
+
+    /* A row's work-items differ in bit 0, and in bit 1 or bit 3. */
+    static const uint32_t absent[] = {1, 2 | 8};
+    for (size_t i = 0; i < QUOIN_COUNT(absent); i++) {
+        out = when_partly_written(t, v, kernel, absent[i]);
+        const char *message =
+            expect_failure(t, quoin_buffer_wait(out->buffer), QUOIN_ASSERTION_FAILED);
+        assert_non_null(strstr(message, "shares.cl:32:"));
+    }
+}
+
 static void list(void) {
+    add_variant((variant){VARIANT(unwritten_elements_are_zero_and_rows_must_be_whole), FLOAT, 32,
+                          16, 16, .sample = ON_ALL});
     static const size_t shapes[][3] = {{96, 96, 16},  {32, 16, 256},  {32, 64, 48},   {64, 32, 192},
                                        {128, 64, 80}, {128, 256, 64}, {256, 256, 128}};
     for (size_t i = 0; i < QUOIN_COUNT(shapes); i++) {

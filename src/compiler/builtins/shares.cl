@@ -24,12 +24,12 @@ uint quoin_column(uint j) {
 
 __needs(sub_groups) __yields
 float quoin_row_max(float x) {
-    x = fmax(x, __quoin_shuffle_xor(x, 1));
-    return fmax(x, __quoin_shuffle_xor(x, __row_bit()));
+    x = fmax(x, __quoin_shuffle_xor(x, 1, true));
+    return fmax(x, __quoin_shuffle_xor(x, __row_bit(), true));
 }
 
 __needs(sub_groups) __yields
 float quoin_row_sum(float x) {
-    x += __quoin_shuffle_xor(x, 1);
-    return x + __quoin_shuffle_xor(x, __row_bit());
+    x += __quoin_shuffle_xor(x, 1, true);
+    return x + __quoin_shuffle_xor(x, __row_bit(), true);
 }

@@ -12,6 +12,9 @@
 
 local ulong __work_group_slots[2][32];
 
+/* A barrier that fails the launch unless the whole group reaches it. */
+void __meet(void) { __quoin_barrier(CLK_LOCAL_MEM_FENCE, 0u); }
+
 /* The caller writes these, passes a barrier, and from then on only reads them. */
 local void *__next_slots(void) { return __work_group_slots[__quoin_alternate() & 1]; }
 
@@ -53,14 +56,14 @@ T __fill_slots_$F(local T *slots, T x) {
     T before = x;
     if (__id_in_run() == 0)
         slots[__run_id()] = x;
-    __quoin_barrier(CLK_LOCAL_MEM_FENCE);
+    __meet();
 #pragma nounroll
     for (uint turn = 1; turn < __run_length(); turn++) {
         if (__id_in_run() == turn) {
             before = slots[__run_id()];
             slots[__run_id()] = __combine_$F(before, x);
         }
-        __quoin_barrier(CLK_LOCAL_MEM_FENCE);
+        __meet();
     }
     return before;
 }
@@ -105,7 +108,7 @@ T __combine_sub_groups_$F(T total) {
     local T *slots = __next_slots();
     if (__run_count() > 1 && __quoin_lane() == 0)
         slots[__run_id()] = total;
-    __quoin_barrier(CLK_LOCAL_MEM_FENCE);
+    __meet();
     return __quoin_uniform(__run_count() > 1 ? __combine_all_slots_$F(slots) : total);
 }
 
@@ -139,7 +142,7 @@ T work_group_scan_$K_$F(T x) {
         before = F == 0 && !__is_float(T) ? through - x : sub_group_shuffle_up(through, 1u);
         if (__quoin_lane() == get_sub_group_size() - 1)
             slots[__run_id()] = through;
-        __quoin_barrier(CLK_LOCAL_MEM_FENCE);
+        __meet();
     } else {
         before = __fill_slots_$F(slots, x);
         through = __id_in_run() > 0 ? __combine_$F(before, x) : x;
@@ -170,7 +173,7 @@ T work_group_broadcast(T x, size_t local_id) {
     local T *slots = __next_slots();
     if ((uint)get_local_linear_id() == (uint)local_id)
         slots[0] = x;
-    __quoin_barrier(CLK_LOCAL_MEM_FENCE);
+    __quoin_barrier(CLK_LOCAL_MEM_FENCE, (uint)local_id);
     return slots[0];
 }
 

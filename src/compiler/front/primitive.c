@@ -152,10 +152,11 @@ static const quoin_value *across_sub_group(quoin_parser *p, const primitive *cal
     quoin_ckind kind = value->type->kind;
     bool shuffles = quoin_ir_ops[call->op].operand_count == 2;
     quoin_ir_node *operands[] = {NULL, shuffles ? scalar_argument(p, call, 1, QUOIN_C_UINT) : NULL};
+    uint64_t immediate = call->arguments.count > 2 ? constant_argument(p, call, 2) : call->combine;
     quoin_value *result = quoin_value_new(p, value->type);
     for (uint32_t i = 0; i < value->type->lanes; i++) {
         operands[0] = value->lanes[i];
-        quoin_ir_node *node = emit(p, call, kind, call->combine, 1 + shuffles, operands)->lanes[0];
+        quoin_ir_node *node = emit(p, call, kind, immediate, 1 + shuffles, operands)->lanes[0];
         result->lanes[i] = shuffles ? node : quoin_lane_narrow(p, node, kind);
     }
     return result;
@@ -214,6 +215,9 @@ static const quoin_value *apply(quoin_parser *p, const primitive *call) {
     case QUOIN_OP_LANE:
     case QUOIN_OP_SUB_GROUP_ID: return emit(p, call, QUOIN_C_UINT, 0, 0, NULL);
     case QUOIN_OP_BARRIER:
+        operands[0] = call->arguments.count > 1 ? scalar_argument(p, call, 1, QUOIN_C_UINT) : NULL;
+        return emit(p, call, QUOIN_C_VOID, constant_argument(p, call, 0), operands[0] != NULL,
+                    operands);
     case QUOIN_OP_FENCE:
     case QUOIN_OP_SUB_BARRIER:
         return emit(p, call, QUOIN_C_VOID, constant_argument(p, call, 0), 0, NULL);

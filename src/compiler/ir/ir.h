@@ -40,6 +40,8 @@ typedef enum quoin_ir_combine {
 enum { QUOIN_IR_FENCE_LOCAL = 1 << 0, QUOIN_IR_FENCE_GLOBAL = 1 << 1 };
 /* Also in a BARRIER's immediate: the group returns there if a work-item has left a loop early. */
 enum { QUOIN_IR_BARRIER_VOTES = 1 << 2 };
+/* A SHUFFLE_XOR's immediate, until check-arrivals: the launch fails if the other lane is absent. */
+enum { QUOIN_IR_SHUFFLE_IN_ROW = 1 };
 enum { QUOIN_IR_FAULT_LANE = 1 << 8 };
 #define QUOIN_IR_FAULT_IMAGE (UINT64_C(1) << 48)
 /* An IMAGE's immediate. 0 to 2 are the extents, and then come the halves of the two pitches. */

@@ -229,13 +229,15 @@ typedef enum quoin_ir_stage {
      * After the lift-prefetches pass it occurs only in a program's prologue. */ \
     X(PREFETCH, "prefetch", HINT, ITEM, EFFECT, _, _, VOID, ADDRESS, I64, _) \
     \
-    /* immediate has QUOIN_IR_FENCE_* flags. */ \
-    X(BARRIER,     "barrier",     BARRIER, GROUP,     SYNCS,  _, _, VOID, _, _, _) \
+    /* immediate has QUOIN_IR_FENCE_* flags. A BARRIER that has an operand fails the launch unless \
+     * the whole group reaches it with the same a. The check-arrivals pass removes that operand. */ \
+    X(BARRIER, "barrier", BARRIER, GROUP, SYNCS | VARIADIC, _, _, VOID, I32, _, _) \
+    \
     X(SUB_BARRIER, "sub_barrier", BARRIER, SUB_GROUP, SYNCS,  _, _, VOID, _, _, _) \
     X(FENCE,       "fence",       BARRIER, ITEM,      EFFECT, _, _, VOID, _, _, _) \
     /* Gives 0 and 1 in turn, counting all of the ALTERNATEs that the work-item runs. */ \
     X(ALTERNATE, "alternate", BARRIER, GROUP, EFFECT | CONVERGENT, LOWERED, _, I32, _, _, _) \
-    /* Gives a, which is the same in the whole group, however it was computed. The check-products \
+    /* Gives a, which is the same in the whole group, however it was computed. The check-arrivals \
      * pass removes it. */ \
     X(UNIFORM, "uniform", BARRIER, GROUP, CONVERGENT, TARGET, NUMBER, T, T, _, _) \
     \

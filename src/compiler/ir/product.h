@@ -9,7 +9,7 @@
  * - The group is one row of a multiple of 32 work-items, and all shapes and types agree.
  * - The whole group reaches the node together, with the same values in every window and panel.
  * - A window's extents lie inside its buffer, and a panel's index is in range.
- * - It is in the entry.
+ * - It is in the entry, all of whose products have the same path and stages.
  *
  * A share is *spread* for a target that keeps it in registers: it then has no root, its values are
  * its elements, and as a destination it gets its new elements by EXTRACTs of the node.

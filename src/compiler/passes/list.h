@@ -28,6 +28,7 @@
     X(PLACE_CHECKS,     "place-checks",     quoin_place_checks,      SOURCE) \
     X(TYPE_TILES,       "type-tiles",       quoin_type_tiles,        SOURCE) \
     X(CHECK_PRODUCTS,   "check-products",   quoin_check_products,    SOURCE) \
+    X(CHECK_ARRIVALS,   "check-arrivals",   quoin_check_arrivals,    SOURCE) \
     X(LINK_CALLS,       "link-calls",       quoin_link_calls,        SOURCE) \
     X(LIFT_PREFETCHES,  "lift-prefetches",  quoin_lift_prefetches,   SOURCE) \
     X(HOIST_LOADS,      "hoist-loads",      quoin_hoist_loads,       SOURCE) \

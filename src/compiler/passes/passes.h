@@ -95,12 +95,21 @@ quoin_ir_function *quoin_outlined(quoin_job *job, const quoin_ir_function *calle
 
 /* spread_shares.c: whether this job's shares become variables. */
 bool quoin_spreads_shares(const quoin_job *job);
+/* For shares that stay in memory, once pointers are resolved: makes them start at zero. */
+void quoin_clear_shares(quoin_job *job, quoin_ir_function *function);
 /* Whether the node moves an element of a share that is not aligned in its root. The CPU could not
  * address that share, so it is kept from becoming variables, and check-products refuses it. */
 bool quoin_is_misaligned_share(const quoin_ir_node *node);
 
 /* agreement.c: for an entry that has products. */
 void quoin_make_group_agree(quoin_job *job, quoin_ir_function *entry);
+
+/* varying.c: for a function that is inlined and promoted. Gives, by id, why a node may differ among
+ * the work-items that run it together: a node that differs by nature, or NULL if it cannot. An IF,
+ * LOOP or BLOCK varies if they may take different ways to its end. An EXIT varies if only some of
+ * those in its target may take it. */
+const quoin_ir_node *const *quoin_find_what_varies(const quoin_job *job,
+                                                   const quoin_ir_function *function);
 
 /* partings.c: for a function that is inlined and promoted, but not yet unrolled. */
 void quoin_check_partings(quoin_job *job, quoin_ir_function *function);

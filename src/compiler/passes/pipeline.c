@@ -116,6 +116,7 @@ void quoin_passes_run_common(quoin_job *job) {
     quoin_pass_run(job, QUOIN_PASS_OUTLINE, entry);
     compile(job, entry);
     quoin_pass_run(job, QUOIN_PASS_CHECK_PRODUCTS, entry);
+    quoin_pass_run(job, QUOIN_PASS_CHECK_ARRIVALS, entry);
     bool has_procedures = quoin_compile_procedures(job, entry, compile);
     job->program.entry = entry;
     if (has_procedures)

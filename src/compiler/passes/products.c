@@ -14,6 +14,7 @@ typedef struct checker {
     uint32_t panel_count;
     const node **variable_indices; /* by root index: the first access that has one */
     const node *share_access;      /* the first that is left */
+    const node *first_call;
 } checker;
 
 static uint32_t group_items(const checker *c, const node *call) {
@@ -70,6 +71,18 @@ static void count_panels(checker *c, const quoin_ir_matrix *panel) {
                     c->job->manifest->name, QUOIN_IR_MAX_PANELS);
 }
 
+/* An emitter plans one kernel's products together. Only linked units can differ in this. */
+static void check_options(checker *c, const node *call, const quoin_ir_product *product) {
+    if (!c->first_call)
+        c->first_call = call;
+    quoin_ir_product first = quoin_ir_product_of(c->first_call);
+    if (product->path != first.path || product->stages != first.stages)
+        quoin_raise(c->job->context, call->location,
+                    "all matrix builtins in kernel '%s' must be built with the same "
+                    "-quoin-products and -quoin-stages",
+                    c->job->manifest->name);
+}
+
 static void check_node(void *state, node *n) {
     checker *c = state;
     if (quoin_is_misaligned_share(n))
@@ -86,6 +99,7 @@ static void check_node(void *state, node *n) {
         return;
     quoin_ir_product product = quoin_ir_product_of(n);
     check_shapes(c, n, &product);
+    check_options(c, n, &product);
     const quoin_ir_matrix *matrices[] = {&product.to, &product.a, &product.b};
     for (size_t i = 0; i < QUOIN_COUNT(matrices); i++) {
         if (matrices[i]->kind == QUOIN_MATRIX_WINDOW)
@@ -130,7 +144,9 @@ static _Noreturn void refuse_share(const checker *c, const quoin_ir_function *fu
              : "");
 }
 
-static void check_kernel(quoin_job *job, quoin_ir_function *function) {
+void quoin_check_products(quoin_job *job, quoin_ir_function *function) {
+    if (!quoin_ir_has_products(&function->body))
+        return;
     checker c = {job, .variable_indices =
                           QUOIN_NEW_ARRAY(job->arena, const node *, job->own.roots.count)};
     quoin_ir_walk(&function->body, check_node, &c);
@@ -140,22 +156,6 @@ static void check_kernel(quoin_job *job, quoin_ir_function *function) {
      * first work-item's arguments. The kernel's description has already been checked. */
     if (quoin_spreads_shares(job))
         quoin_make_group_agree(job, function);
-}
-
-static void find_uniform(void *state, node *n) {
-    *(bool *)state |= n->op == QUOIN_OP_UNIFORM;
-}
-
-static node *remove_uniform(void *state, quoin_ir_builder *b, node *n) {
-    (void)state, (void)b;
-    return n->op == QUOIN_OP_UNIFORM ? n->operands[0] : n;
-}
-
-void quoin_check_products(quoin_job *job, quoin_ir_function *function) {
-    if (quoin_ir_has_products(&function->body))
-        check_kernel(job, function);
-    bool has_uniform = false;
-    quoin_ir_walk(&function->body, find_uniform, &has_uniform);
-    if (has_uniform)
-        quoin_ir_transform(job->context, function, remove_uniform, NULL);
+    else
+        quoin_clear_shares(job, function);
 }

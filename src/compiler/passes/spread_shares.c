@@ -75,7 +75,6 @@ static void check_read(const write_survey *s, const node *call, const quoin_ir_m
                     quoin_ir_product_name(call), root->name);
 }
 
-/* A GPU's variables start at zero, but the CPU's memory keeps what the last group left there. */
 static void refuse_unwritten(write_survey *s, const quoin_ir_block *block, const nest *around) {
     QUOIN_IR_EACH (n, block) {
         if (n->op == QUOIN_OP_ALLOCATE)
@@ -91,6 +90,44 @@ static void refuse_unwritten(write_survey *s, const quoin_ir_block *block, const
         refuse_unwritten(s, &n->body, &inside);
         refuse_unwritten(s, &n->otherwise, &inside);
     }
+}
+
+/* ---- Shares that are partly written ----
+ *
+ * Variables start at zero, so shares that stay in memory must too. */
+
+static void note_share(void *state, node *n) {
+    bool *is_share = state;
+    if (quoin_ir_is(n, QUOIN_CLASS_REFERENCE) && n->root->kind == QUOIN_ROOT_PRIVATE)
+        is_share[n->root->index] = true;
+}
+
+static node *clear_share(void *state, quoin_ir_builder *b, node *n) {
+    const bool *is_share = state;
+    if (n->op != QUOIN_OP_ALLOCATE || !is_share[n->root->index])
+        return n;
+    quoin_ir_clone(b, n);
+    node *counter = quoin_ir_var(b, quoin_ir_const(b, QUOIN_IR_I32, 0));
+    node *loop = quoin_ir_emit(b, QUOIN_OP_LOOP, QUOIN_IR_VOID, 0, NULL);
+    b->block = &loop->body;
+    node *index = quoin_ir_get(b, counter);
+    node *is_done = quoin_ir_binary(
+        b, QUOIN_OP_SLE, quoin_ir_const(b, QUOIN_IR_I32, n->root->size / sizeof(float)), index);
+    quoin_ir_builder leaver = *b;
+    leaver.block = &quoin_ir_emit(b, QUOIN_OP_IF, QUOIN_IR_VOID, 1, &is_done)->body;
+    quoin_ir_exit(&leaver, loop);
+    node *offset = quoin_ir_with_const(b, QUOIN_OP_MUL, quoin_ir_recast(b, index, QUOIN_IR_I64),
+                                       sizeof(float));
+    quoin_ir_access_element(b, n->root, offset, sizeof(float), QUOIN_IR_F32,
+                            quoin_ir_real(b, QUOIN_IR_F32, 0));
+    quoin_ir_set(b, counter, quoin_ir_with_const(b, QUOIN_OP_ADD, index, 1));
+    return NULL;
+}
+
+void quoin_clear_shares(quoin_job *job, quoin_ir_function *function) {
+    bool *is_share = QUOIN_NEW_ARRAY(job->arena, bool, job->own.roots.count);
+    quoin_ir_walk(&function->body, note_share, is_share);
+    quoin_ir_transform(job->context, function, clear_share, is_share);
 }
 
 /* ---- Spreading ---- */

@@ -58,7 +58,7 @@ quoin_cuda_panel quoin_cuda_own_panel(const quoin_ir_matrix *panel, bool is_righ
                               is_deep(panel, is_right)};
 }
 
-/* All of a program's products have the same build options. */
+/* All of a kernel's products have the same path and stages. */
 static quoin_ir_product any_product(const quoin_cuda_products *plan) {
     return quoin_ir_product_of(plan->nodes.items[0]);
 }
