@@ -8,7 +8,10 @@
  * - Each operation enqueues, as quoin_launch does. Its outputs come first, and carry any failure,
  *   so the returned code may be ignored. A call that succeeds heals the outputs that it overwrites.
  * - Shapes, strides and types come from the tensors. Any strides will do, and an output may overlap
- *   an input: the result is as if all inputs had been read first. Two outputs must lie apart.
+ *   an input: the result is as if all inputs had been read first. Two outputs must lie apart,
+ *   and may not interleave. An overlap between separate imports is not seen.
+ * - An operation may be several launches, and another thread's calls can come between them. Until
+ *   it has returned, other threads may not write its inputs, or use its outputs.
  * - A negative axis counts from the end. A NULL descriptor means all defaults.
  * - An optional tensor that is NULL is left out, even if it is NULL because the host ran out of
  *   memory while making it.
@@ -24,9 +27,8 @@ extern "C" {
 #endif
 
 typedef struct quoin_ops_desc {
-    /* A call that is refused before it has written to its outputs, such as for a tensor's type or
-     * for its epilogue, leaves them as they were. It returns its code, and the stream reports it.
-     */
+    /* A call that is refused for a type, a shape, a descriptor or an epilogue leaves its outputs as
+     * they were. It returns its code, and the stream reports it. */
     bool refusals_keep_outputs;
     uint64_t reserved[6];
 } quoin_ops_desc;
@@ -43,10 +45,11 @@ QUOIN_API quoin_code quoin_ops_convert(quoin_ops *ops, quoin_stream *stream, quo
                                        quoin_buffer *x);
 
 typedef struct quoin_matmul_desc {
-    quoin_buffer *bias; /* optional; broadcast to c's shape */
+    quoin_buffer *bias; /* optional; broadcast to c's shape, with a type that c may have */
     bool accumulate;    /* also adds what c holds */
-    /* Optional. An expression of the kernel language in x, such as "fmax(x, 0)". It is code, and
-     * each new one is compiled. At most 4,096 bytes. */
+    /* Optional. An expression of the kernel language in x, such as "fmax(x, 0)". x is a float,
+     * or a double for double. It is code, and each new one is compiled. At most 4,096 bytes. Which
+     * work-item evaluates it is unspecified, so it may not use ids or a group's functions. */
     const char *epilogue;
     uint64_t reserved[6];
 } quoin_matmul_desc;
@@ -96,12 +99,12 @@ QUOIN_API quoin_code quoin_ops_scan(quoin_ops *ops, quoin_stream *stream, quoin_
                                     quoin_buffer *x, quoin_reduction reduction, int32_t axis,
                                     bool exclusive);
 
-/* Along the last axis. y has x's shape and type. */
+/* Along the last axis. y has x's shape and type. A row of nothing but -infinity gives NaN. */
 QUOIN_API quoin_code quoin_ops_softmax(quoin_ops *ops, quoin_stream *stream, quoin_buffer *y,
                                        quoin_buffer *x);
 
 typedef struct quoin_layer_norm_desc {
-    quoin_buffer *weight, *bias; /* optional; each has one axis, as long as x's last */
+    quoin_buffer *weight, *bias; /* optional; as long as x's last axis; both x's type, or float */
     double epsilon;              /* 0: 1e-5. For none, give DBL_MIN */
     uint64_t reserved[6];
 } quoin_layer_norm_desc;
