@@ -20,11 +20,11 @@ endif()
 
 if(PkgConfig_FOUND)
   pkg_check_modules(Jansson QUIET IMPORTED_TARGET GLOBAL jansson>=2.14)
-  pkg_check_modules(PCRE2 QUIET IMPORTED_TARGET libpcre2-8)
+  pkg_check_modules(PCRE2 QUIET IMPORTED_TARGET GLOBAL libpcre2-8)
 endif()
 if(Jansson_FOUND AND PCRE2_FOUND)
   # The benchmark runs the model too.
-  add_library(gpt2_model STATIC gpt2/files.c gpt2/model.c)
+  add_library(gpt2_model STATIC gpt2/files.c gpt2/model.c gpt2/system.c)
   quoin_embed(gpt2_model gpt2_files "${CMAKE_CURRENT_SOURCE_DIR}/gpt2/gpt2.cl")
   set_target_properties(gpt2_model PROPERTIES POSITION_INDEPENDENT_CODE ON)
   target_link_libraries(gpt2_model PUBLIC quoin::quoin PkgConfig::Jansson)

@@ -5,11 +5,18 @@
 #include <jansson.h>
 #include <quoin/quoin.h>
 
-/* ---- files.c ---- */
+/* ---- system.c ---- */
 
 __attribute__((format(printf, 1, 2))) _Noreturn void die(const char *format, ...);
 void check(quoin_error *error);
-void *allocate(size_t count, size_t size);
+void *allocate(size_t count, size_t size); /* zeroed */
+void deallocate(void *memory);
+bool file_exists(const char *name);
+
+/* The file is not empty, and stays mapped for as long as the program runs. */
+const char *map_file(const char *name, size_t limit, size_t *size);
+
+/* ---- files.c ---- */
 
 typedef struct path {
     char text[4352]; /* one that is cut short is too long to open */
@@ -19,29 +26,32 @@ path path_in(const char *folder, const char *name);
 const char *read_text(const char *name, size_t *size);
 json_t *read_json(const char *name);
 
+/* A model with only what config.json says. */
+struct model read_config(const char *folder);
+
 typedef struct safetensors {
     path name;
-    json_t *header;
+    json_t *header;    /* the caller releases it */
     const char *bytes; /* mapped */
     size_t size, data_offset;
-    quoin_buffer *imported; /* the same bytes, where memory is unified */
 } safetensors;
 
-safetensors safetensors_open(quoin_device *device, const char *folder);
+safetensors safetensors_open(const char *folder);
 json_t *safetensors_find(const safetensors *file, const char *name);
 
-/* A tensor that must have the layout's shape, with the type that it has in the file. */
-quoin_buffer *safetensors_load(const safetensors *file, quoin_stream *stream, const char *name,
-                               quoin_layout layout);
+typedef struct stored_tensor {
+    quoin_layout layout; /* with the type that it has in the file */
+    size_t offset, size; /* in the file's bytes */
+} stored_tensor;
 
-/* Checks that the tensors cover the data, with no gap or overlap. Those that were loaded live on.
- */
-void safetensors_close(safetensors *file);
+/* The tensor must have the layout's shape. */
+stored_tensor safetensors_locate(const safetensors *file, const char *name, quoin_layout layout);
 
 /* ---- tokenizer.c ---- */
 
 typedef struct tokenizer {
     json_t *ids, *ranks; /* of each token, and of each pair that merges */
+    size_t merge_count;
     const char **spellings;
 } tokenizer;
 
@@ -50,7 +60,7 @@ void tokenizer_release(tokenizer *t);
 
 /* Returns how many tokens the text has. There is at most one for each byte. */
 size_t tokenizer_encode(const tokenizer *t, const char *text, int32_t *tokens);
-void tokenizer_print(const tokenizer *t, int32_t token);
+void tokenizer_print(const tokenizer *t, int32_t token, FILE *to);
 
 /* ---- model.c ---- */
 
@@ -72,6 +82,7 @@ typedef struct model {
     quoin_ops *ops;
     quoin_kernel *embed, *add_noise;
     quoin_kernel *norm_linear, *mix_heads, *contract; /* NULL if they do not suit */
+    quoin_buffer *mapped; /* the file of weights, where memory is unified */
     quoin_buffer *words, *positions, *unembedding;
     block *blocks;
     affine norm;

@@ -34,7 +34,7 @@ static void check_logits(const model *m, FILE *copy) {
     if (copy &&
         (fwrite(logits, sizeof *logits, m->vocabulary, copy) < m->vocabulary || fflush(copy)))
         die("cannot write the logits");
-    free(logits);
+    deallocate(logits);
 }
 
 /* Each step is enqueued before the token of the one before arrives, so the device never waits. */
@@ -52,7 +52,7 @@ static void generate(const model *m, const tokenizer *t, size_t begin, size_t en
             break;
         if (tokens[at % 2] == 0)
             check_logits(m, NULL);
-        tokenizer_print(t, tokens[at % 2]);
+        tokenizer_print(t, tokens[at % 2], stdout);
         fflush(stdout);
     }
     check(quoin_stream_sync(m->stream));
@@ -103,7 +103,7 @@ int main(int argc, char **argv) {
         die("cannot write the text");
     if (end > m.context + 1)
         fprintf(stderr, "gpt2: the model has no room past %zu tokens\n", m.context);
-    free(tokens);
+    deallocate(tokens);
     tokenizer_release(&t);
     model_release(&m);
     quoin_device_release(device);

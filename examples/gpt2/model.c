@@ -2,7 +2,6 @@
  *
  * Nothing here waits, or checks for errors: a failure follows the data to the token that is read.
  */
-#include <stdlib.h>
 #include <string.h>
 
 #include "gpt2.h"
@@ -31,54 +30,27 @@ static quoin_buffer *slice(quoin_buffer *buffer, size_t first, quoin_layout layo
 
 /* ---- Loading ---- */
 
-static size_t size_in(const json_t *config, const char *key) {
-    json_int_t size = json_integer_value(json_object_get(config, key));
-    if (size < 1 || size > 1 << 20)
-        die("config.json needs '%s', an integer from 1 to %d", key, 1 << 20);
-    return (size_t)size;
-}
-
-static bool says(const json_t *config, const char *key, const char *value) {
-    const char *given = json_string_value(json_object_get(config, key));
-    return given && strcmp(given, value) == 0;
-}
-
-static model read_config(const char *folder) {
-    json_t *config = read_json(path_in(folder, "config.json").text);
-    if (!says(config, "model_type", "gpt2"))
-        die("the model_type in config.json is not \"gpt2\"");
-    if ((json_object_get(config, "activation_function") &&
-         !says(config, "activation_function", "gelu_new")) ||
-        json_is_false(json_object_get(config, "scale_attn_weights")) ||
-        json_is_true(json_object_get(config, "scale_attn_by_inverse_layer_idx")))
-        die("config.json changes GPT-2's activation_function, or how attention is scaled");
-    model m = {.vocabulary = size_in(config, "vocab_size"),
-               .context = size_in(config, "n_positions"),
-               .width = size_in(config, "n_embd"),
-               .heads = size_in(config, "n_head"),
-               .depth = size_in(config, "n_layer")};
-    m.inner = json_is_integer(json_object_get(config, "n_inner")) ? size_in(config, "n_inner")
-                                                                  : 4 * m.width;
-    m.has_own_head = json_is_false(json_object_get(config, "tie_word_embeddings"));
-    json_t *last = json_object_get(config, "eos_token_id");
-    m.last_token = json_is_integer(last) ? (int32_t)json_integer_value(last) : -1;
-    json_t *epsilon = json_object_get(config, "layer_norm_epsilon");
-    m.epsilon = epsilon ? json_number_value(epsilon) : 1e-5;
-    if (m.width % m.heads || !(m.epsilon > 0))
-        die("in config.json, n_head must divide n_embd, and layer_norm_epsilon be above 0");
-    json_decref(config);
-    return m;
-}
-
 static bool runs_on(const model *m, const char *backend) {
     return strcmp(quoin_device_describe(quoin_stream_device(m->stream))->backend, backend) == 0;
+}
+
+/* With the type that it has in the file. */
+static quoin_buffer *load_as_stored(const model *m, const safetensors *file, const char *name,
+                                    quoin_layout layout) {
+    stored_tensor at = safetensors_locate(file, name, layout);
+    quoin_buffer_desc copy = {at.size, .data = file->bytes + at.offset};
+    quoin_buffer *bytes = m->mapped ? quoin_buffer_view(m->mapped, at.offset, at.size)
+                                    : quoin_buffer_create(m->stream, &copy);
+    quoin_buffer *tensor = quoin_buffer_tensor(bytes, &at.layout);
+    quoin_buffer_release(bytes);
+    return tensor;
 }
 
 /* A weight stays where it was loaded if that serves. A matrix need not be aligned, except on
  * CUDA. One that is turned gets a copy whose columns run along memory. */
 static quoin_buffer *load(const model *m, const safetensors *file, const char *name,
                           quoin_layout layout, bool turns) {
-    quoin_buffer *stored = safetensors_load(file, m->stream, name, layout);
+    quoin_buffer *stored = load_as_stored(m, file, name, layout);
     if (quoin_buffer_layout(stored).type == QUOIN_TYPE_FLOAT && !turns &&
         (quoin_buffer_alignment(stored) >= 4 || (layout.rank == 2 && !runs_on(m, "cuda"))))
         return stored;
@@ -98,7 +70,7 @@ static affine load_affine(const model *m, const safetensors *file, const char *p
     snprintf(weight, sizeof weight, "%s%s.weight", prefix, name);
     snprintf(bias, sizeof bias, "%s%s.bias", prefix, name);
     return (affine){load(m, file, weight, inputs ? FLOATS(inputs, outputs) : FLOATS(outputs),
-                         inputs && !file->imported),
+                         inputs && !m->mapped),
                     load(m, file, bias, FLOATS(outputs), false)};
 }
 
@@ -106,7 +78,11 @@ model model_load(quoin_device *device, const char *folder) {
     model m = read_config(folder);
     m.stream = quoin_device_stream(device);
     m.ops = quoin_ops_create(device, NULL);
-    safetensors file = safetensors_open(device, folder);
+    safetensors file = safetensors_open(folder);
+    if (quoin_device_describe(device)->features & QUOIN_FEATURE_UNIFIED_MEMORY)
+        m.mapped = quoin_buffer_import(
+            device,
+            &(quoin_import_desc){file.bytes, file.size, .read_only = true, .label = "weights"});
     m.words = load(&m, &file, "wte.weight", FLOATS(m.vocabulary, m.width), false);
     m.positions = load(&m, &file, "wpe.weight", FLOATS(m.context, m.width), false);
     m.norm = load_affine(&m, &file, "", "ln_f", 0, m.width);
@@ -139,7 +115,7 @@ model model_load(quoin_device *device, const char *folder) {
     m.spare = NEW_FLOATS(&m, m.context, m.width);
     m.hidden = NEW_FLOATS(&m, m.context, m.inner);
 
-    bool fused = runs_on(&m, "cuda") && !file.imported && m.width % 128 == 0 && m.width <= 2048 &&
+    bool fused = runs_on(&m, "cuda") && !m.mapped && m.width % 128 == 0 && m.width <= 2048 &&
                  m.inner % 8 == 0 && m.inner <= 8192;
     char options[160];
     snprintf(options, sizeof options, "-D WIDTH=%zu -D INNER=%zu -D FUSED=%d -D GELU=" GELU,
@@ -154,7 +130,7 @@ model model_load(quoin_device *device, const char *folder) {
         m.contract = quoin_kernel_create(program, "contract");
     }
     QUOIN_RELEASE(program, head);
-    safetensors_close(&file);
+    json_decref(file.header);
     return m;
 }
 
@@ -165,8 +141,8 @@ void model_release(model *m) {
                       b->contract.weight, b->contract.bias, b->cache);
     QUOIN_RELEASE(m->ops, m->embed, m->add_noise, m->norm_linear, m->mix_heads, m->contract,
                   m->words, m->positions, m->unembedding, m->norm.weight, m->norm.bias, m->tokens,
-                  m->logits, m->x, m->spare, m->hidden);
-    free(m->blocks);
+                  m->logits, m->x, m->spare, m->hidden, m->mapped);
+    deallocate(m->blocks);
 }
 
 /* ---- Running ---- */

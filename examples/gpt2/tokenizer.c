@@ -7,7 +7,6 @@
 #include <limits.h>
 #include <pcre2.h>
 #include <string.h>
-#include <unistd.h>
 
 #include "gpt2.h"
 
@@ -27,17 +26,24 @@ static size_t spell(unsigned byte, char *to) {
     return code < 128 ? 1 : 2;
 }
 
+/* Of a pair that is listed twice, the later rank counts. */
 static void add_merge(tokenizer *t, const char *pair, size_t size) {
-    json_t *rank = json_integer((json_int_t)json_object_size(t->ranks));
-    if (!pair || !memchr(pair, ' ', size) || memchr(pair, 0, size) ||
-        json_object_setn_new(t->ranks, pair, size, rank) != 0)
-        die("merge %zu of the tokenizer is not two tokens", json_object_size(t->ranks) + 1);
+    json_int_t rank = (json_int_t)t->merge_count++;
+    if (size > MAX_PAIR_BYTES)
+        die("merge %zu of the tokenizer passes the limit of %d bytes", t->merge_count,
+            MAX_PAIR_BYTES);
+    if (size < 3 || !memchr(pair + 1, ' ', size - 2) || *pair == ' ' || memchr(pair, 0, size) ||
+        json_object_setn_new(t->ranks, pair, size, json_integer(rank)) != 0)
+        die("merge %zu of the tokenizer is not two tokens in UTF-8", t->merge_count);
 }
 
 static void read_one_file(tokenizer *t, const char *name) {
     json_t *root = read_json(name), *merges, *merge;
     if (json_unpack(root, "{s:{s:O, s:o}}", "model", "vocab", &t->ids, "merges", &merges) != 0)
         die("%s has no vocabulary and merges", name);
+    if (json_is_object(json_object_get(root, "normalizer")) ||
+        json_is_true(json_object_get(json_object_get(root, "pre_tokenizer"), "add_prefix_space")))
+        die("%s changes the text first, with a normalizer or add_prefix_space", name);
     size_t i;
     json_array_foreach(merges, i, merge) {
         const char *left, *right;
@@ -84,12 +90,12 @@ static void check_merges(const tokenizer *t, size_t count) {
     for (size_t i = 0; i < count; i++)
         if (t->spellings[i] && !is_made[i] && !strchr("<[", *t->spellings[i]))
             die("the tokenizer is damaged: no merge makes the token '%.60s'", t->spellings[i]);
-    free(is_made);
+    deallocate(is_made);
 }
 
 tokenizer tokenizer_load(const char *folder, size_t count) {
     tokenizer t = {.ranks = json_object(), .spellings = allocate(count, sizeof *t.spellings)};
-    if (access(path_in(folder, "tokenizer.json").text, F_OK) == 0)
+    if (file_exists(path_in(folder, "tokenizer.json").text))
         read_one_file(&t, path_in(folder, "tokenizer.json").text);
     else
         read_two_files(&t, folder);
@@ -109,62 +115,101 @@ tokenizer tokenizer_load(const char *folder, size_t count) {
 void tokenizer_release(tokenizer *t) {
     json_decref(t->ids);
     json_decref(t->ranks);
-    free(t->spellings);
+    deallocate(t->spellings);
 }
 
-/* A word's piece reaches up to the next one's start. Its rank is that of their pair. */
+/* A word has a piece for each byte, and one that marks its end. Merging takes a piece off the list.
+ * The rest reach up to the next one's start, and have the rank of their pair. */
 typedef struct piece {
     const char *start;
+    size_t previous, next;
     json_int_t rank;
 } piece;
 
-static void rank_pair(const tokenizer *t, piece *p, const piece *end) {
-    char pair[MAX_PAIR_BYTES];
-    p->rank = LLONG_MAX;
-    if (p + 1 == end)
-        return;
-    snprintf(pair, sizeof pair, "%.*s %.*s", (int)(p[1].start - p[0].start), p[0].start,
-             (int)(p[2].start - p[1].start), p[1].start);
-    if (json_object_get(t->ranks, pair))
-        p->rank = json_integer_value(json_object_get(t->ranks, pair));
+/* `best` is a tournament tree, whose leaf count + i is piece i. Node 1 has the pair to merge next.
+ */
+typedef struct word {
+    piece *pieces;
+    size_t count, *best;
+} word;
+
+static void set_rank(const word *w, size_t i, json_int_t rank) {
+    w->pieces[i].rank = rank;
+    w->best[w->count + i] = i;
+    for (size_t node = (w->count + i) / 2; node; node /= 2) {
+        size_t a = w->best[2 * node], b = w->best[2 * node + 1];
+        json_int_t first = w->pieces[a].rank, second = w->pieces[b].rank;
+        w->best[node] = first < second || (first == second && a < b) ? a : b;
+    }
 }
 
-static size_t encode_word(const tokenizer *t, const char *word, size_t count, int32_t *tokens) {
-    char *spelled = allocate(count, 2), *next = spelled;
-    piece *pieces = allocate(count + 1, sizeof *pieces);
-    for (size_t i = 0; i < count; next += spell((unsigned char)word[i++], next))
-        pieces[i].start = next;
-    pieces[count].start = next;
-    for (size_t i = 0; i < count; i++)
-        rank_pair(t, &pieces[i], pieces + count);
-    for (;;) {
-        size_t best = 0;
-        for (size_t i = 1; i < count; i++)
-            best = pieces[i].rank < pieces[best].rank ? i : best;
-        if (pieces[best].rank == LLONG_MAX)
-            break;
-        memmove(&pieces[best + 1], &pieces[best + 2], (--count - best) * sizeof *pieces);
-        rank_pair(t, &pieces[best], pieces + count);
-        rank_pair(t, &pieces[best - (best > 0)], pieces + count);
+static void rank_pair(const tokenizer *t, const word *w, size_t i) {
+    const piece *left = &w->pieces[i], *right = &w->pieces[left->next];
+    const char *end = w->pieces[right->next].start;
+    json_t *rank = NULL;
+    if (left->next < w->count && end - left->start < MAX_PAIR_BYTES) {
+        char pair[MAX_PAIR_BYTES + 1];
+        snprintf(pair, sizeof pair, "%.*s %.*s", (int)(right->start - left->start), left->start,
+                 (int)(end - right->start), right->start);
+        rank = json_object_get(t->ranks, pair);
     }
-    for (size_t i = 0; i < count; i++) {
-        int size = (int)(pieces[i + 1].start - pieces[i].start);
-        json_t *id = json_object_getn(t->ids, pieces[i].start, (size_t)size);
+    set_rank(w, i, rank ? json_integer_value(rank) : LLONG_MAX);
+}
+
+static void merge_pieces(const tokenizer *t, const word *w) {
+    for (size_t i = 0; i < w->count; i++)
+        rank_pair(t, w, i);
+    while (w->pieces[w->best[1]].rank != LLONG_MAX) {
+        size_t kept = w->best[1], gone = w->pieces[kept].next, after = w->pieces[gone].next;
+        w->pieces[kept].next = after;
+        w->pieces[after].previous = kept;
+        set_rank(w, gone, LLONG_MAX);
+        rank_pair(t, w, kept);
+        if (kept > 0)
+            rank_pair(t, w, w->pieces[kept].previous);
+    }
+}
+
+static size_t encode_word(const tokenizer *t, const char *text, size_t size, int32_t *tokens) {
+    char *spelled = allocate(size, 2), *next = spelled;
+    word w = {allocate(size + 1, sizeof *w.pieces), size, allocate(2 * size, sizeof *w.best)};
+    for (size_t i = 0; i < size; next += spell((unsigned char)text[i++], next))
+        w.pieces[i] = (piece){next, i - 1, i + 1, LLONG_MAX};
+    w.pieces[size].start = next;
+    merge_pieces(t, &w);
+    size_t count = 0;
+    for (const piece *p = w.pieces; p < w.pieces + size; p = &w.pieces[p->next]) {
+        size_t length = (size_t)(w.pieces[p->next].start - p->start);
+        json_t *id = json_object_getn(t->ids, p->start, length);
         if (!id)
-            die("the vocabulary lacks '%.*s'", size, pieces[i].start);
-        tokens[i] = (int32_t)json_integer_value(id);
+            die("the vocabulary lacks '%.*s'", (int)length, p->start);
+        tokens[count++] = (int32_t)json_integer_value(id);
     }
-    free(pieces);
-    free(spelled);
+    deallocate(w.best);
+    deallocate(w.pieces);
+    deallocate(spelled);
     return count;
+}
+
+static void *allocate_for_pcre(size_t size, void *unused) {
+    (void)unused;
+    return allocate(size, 1);
+}
+
+static void deallocate_for_pcre(void *memory, void *unused) {
+    (void)unused;
+    deallocate(memory);
 }
 
 size_t tokenizer_encode(const tokenizer *t, const char *text, int32_t *tokens) {
     int error;
     size_t count = 0, at;
+    pcre2_general_context *memory =
+        pcre2_general_context_create(allocate_for_pcre, deallocate_for_pcre, NULL);
+    pcre2_compile_context *context = pcre2_compile_context_create(memory);
     pcre2_code *words = pcre2_compile((PCRE2_SPTR)word_pattern, PCRE2_ZERO_TERMINATED,
-                                      PCRE2_UTF | PCRE2_UCP, &error, &at, NULL);
-    pcre2_match_data *match = pcre2_match_data_create(1, NULL);
+                                      PCRE2_UTF | PCRE2_UCP, &error, &at, context);
+    pcre2_match_data *match = pcre2_match_data_create(1, memory);
     json_t *special = json_object_get(t->ids, end_of_text);
     while (*text) {
         const char *found = special ? strstr(text, end_of_text) : NULL;
@@ -182,10 +227,12 @@ size_t tokenizer_encode(const tokenizer *t, const char *text, int32_t *tokens) {
     }
     pcre2_match_data_free(match);
     pcre2_code_free(words);
+    pcre2_compile_context_free(context);
+    pcre2_general_context_free(memory);
     return count;
 }
 
-void tokenizer_print(const tokenizer *t, int32_t token) {
+void tokenizer_print(const tokenizer *t, int32_t token, FILE *to) {
     if (!t->spellings[token])
         die("the model chose token %d, which the vocabulary lacks", (int)token);
     for (const char *rest = t->spellings[token]; *rest;) {
@@ -193,7 +240,7 @@ void tokenizer_print(const tokenizer *t, int32_t token) {
         unsigned byte = 0;
         while (byte < 256 && strncmp(rest, spelled, spell(byte, spelled)) != 0)
             byte++;
-        putchar(byte < 256 ? (int)byte : *rest);
+        fputc(byte < 256 ? (int)byte : *rest, to);
         rest += byte < 256 ? spell(byte, spelled) : 1;
     }
 }

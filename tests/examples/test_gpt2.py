@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import json
+import os
+import resource
 import subprocess
 from typing import Any
 
@@ -101,9 +103,8 @@ class Example(Case):
             good.replace(b'"shape"', b"'shape'", 1): "no valid JSON",
             good.replace(b'"shape"', b'"shope"', 1): "entry for 'wte.weight' is damaged",
             good.replace(b'"F32"', b'"I32"', 1): "holds I32",
-            good.replace(
-                b'"data_offsets": [0', b'"data_offsets": [4', 1
-            ): "offsets of 'wte.weight'",
+            good.replace(b'"F32"', b'"F16"', 1): "offsets of 'wte.weight'",
+            (17 << 20).to_bytes(8, "little") + good[8:]: "passes the limit of 16 MiB",
             good.replace(b"wpe.weight", b"pos.weight"): "no tensor 'wpe.weight'",
             good[:-4] + b"\xff" * 4: "not finite",
             good + bytes(4): "do not cover its data",
@@ -122,6 +123,7 @@ class Example(Case):
             ({"n_embd": -1}, "needs 'n_embd'"),
             ({"n_embd": 64}, "'wte.weight' does not have the shape"),
             ({"tie_word_embeddings": False}, "no tensor 'lm_head.weight'"),
+            ({"eos_token_id": [1, 2]}, "eos_token_id"),
             ({"n_layer": 1}, "more layers"),
             ({"n_layer": 3}, "no tensor 'h.2."),
         ]
@@ -151,9 +153,36 @@ class Example(Case):
             self.expect_error(message)
         self.write("vocab.json", json.dumps(VOCABULARY))
         merges = {"t h\n": "no merge makes the token 'the'", "Not Found": "makes no token"}
+        merges |= {" th": "is not two tokens", "t " + "h" * 1023: "passes the limit of 1024 bytes"}
         for text, message in merges.items():
             self.write("merges.txt", text)
             self.expect_error(message)
+        model = {"vocab": VOCABULARY, "merges": MERGES}
+        spaced = {"model": model, "pre_tokenizer": {"add_prefix_space": True}}
+        self.write("tokenizer.json", json.dumps(spaced))
+        self.expect_error("add_prefix_space")
+
+    def test_a_text_file_that_is_in_utf_16_or_too_large_is_named(self) -> None:
+        for name in ("merges.txt", "vocab.json", "config.json"):
+            path = self.write(name, (self.folder / name).read_text("utf-8").encode("utf-16"))
+            self.expect_error(f"{name} is in UTF-16")
+            os.truncate(path, (16 << 20) + 1)
+            self.expect_error(f"{name} passes the limit of 16 MiB")
+
+    def test_a_merge_that_is_listed_twice_has_its_later_rank(self) -> None:
+        merges = [("h", "e"), ("h", "e"), ("t", "h"), ("th", "e")]
+        spellings = [*BYTES, "he", "th", "the"]
+        self.write("vocab.json", json.dumps({name: i for i, name in enumerate(spellings)}))
+        self.write("merges.txt", "".join(f"{a} {b}\n" for a, b in merges))
+        self.expect_error("the prompt has 40 tokens", ".", "the" * 20)  # as t and he
+
+    def test_one_long_word_costs_little_more_than_short_ones(self) -> None:
+        def seconds(prompt: str) -> float:
+            before = resource.getrusage(resource.RUSAGE_CHILDREN).ru_utime
+            self.expect_error(f"the prompt has {prompt.count('the')} tokens", ".", prompt)
+            return resource.getrusage(resource.RUSAGE_CHILDREN).ru_utime - before
+
+        self.assertLess(seconds("the" * 10_900), 3 * seconds(" the" * 8_000) + 0.2)
 
     def test_a_prompt_may_hold_the_end_of_a_text(self) -> None:
         self.generate("--tokens", "1", prompt="the.<|endoftext|>me")
