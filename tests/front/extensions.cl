@@ -45,6 +45,7 @@ void expressions(int *report, int one) {
 }
 
 constant short ramp[] = {[0 ... 5] = 7, [2 ... 3] = 8, 9};
+constant char names[3][6] = {[0 ... 2] = "none", [1] = "x", {'y'}};
 
 void initializers(int *report, int one) {
     int count = one, same[3] = {[0 ... 2] = count++};
@@ -53,6 +54,8 @@ void initializers(int *report, int one) {
     shape s[2] = {[0].spans[0].high = 5, [0 ... 1].spans[0 ... 1] = {one}, {2, 3}};
     CLAIM(s[0].spans[0].low == 1 && s[0].spans[0].high == 0 && s[1].spans[1].low == 1);
     CLAIM(s[0].spans[2].high == 0 && s[1].spans[2].high == 3);
+    struct { int a, b; } pairs[3] = {[0 ... 2] = {1, 2}, [1] = {5}, {6}};
+    CLAIM(pairs[2].b == 0 && pairs[0].b == 2 && !names[1][one] && !names[2][one] && names[0][one]);
     int two[2] = {1, 2, count++, {4}}, single = {{one}, 2};
     char cut[2] = "abc";
     CLAIM(two[one] == 2 && count == 2 && single == 1 && cut[one] == 'b');

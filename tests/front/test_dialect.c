@@ -7,7 +7,7 @@ static void gotos_and_cases_lead_anywhere(void **state) {
 }
 
 static void the_extensions_of_clang_compute_what_they_do_there(void **state) {
-    expect_claims(*state, "extensions", 31);
+    expect_claims(*state, "extensions", 32);
 }
 
 static void collect(void *printed, const char *text, size_t size) {

@@ -95,8 +95,9 @@ static void parse_attribute(quoin_parser *p, quoin_attributes *attributes) {
         attributes->vector_lanes = lanes;
     } else if (is_named(name, "opencl_unroll_hint")) {
         attributes->unroll = parse_argument(p, "an unroll count", INT32_MAX, FULL_UNROLL);
-    } else if (is_named(name, "mode") || is_named(name, "address_space")) {
-        /* To ignore these would change a type silently. */
+    } else if (is_named(name, "mode") || is_named(name, "address_space") ||
+               is_named(name, "cleanup")) {
+        /* To ignore these would silently change a type, or drop a call. */
         QUOIN_RAISE(p, token->location, "the attribute '%s' is unsupported", name->text);
     } else {
         attributes->is_packed |= is_named(name, "packed");

@@ -15,6 +15,7 @@ typedef struct reader {
      * further in. */
     const quoin_value *pending;
     quoin_ir_block code; /* since the last part */
+    uint64_t end;        /* no byte from here on has a value */
 } reader;
 
 typedef struct object {
@@ -149,9 +150,8 @@ static uint64_t read_designated(reader *r, object whole, const range *outer) {
     } else {
         size_t first = r->out->parts.count;
         quoin_expect(r->p, separator);
-        if (quoin_c_is_aggregate(inner.type) && quoin_at(r->p, QUOIN_TOKEN_LEFT_BRACE) &&
-            (inner.offset < r->out->end || (ranges && r->out->end)))
-            add_part(r, inner, NULL);
+        if (ranges && r->end) /* the elements before the last may have values */
+            r->end = QUOIN_MAX(r->end, inner.offset + inner.type->size);
         read_value(r, inner);
         repeat_parts(r, first, ranges);
     }
@@ -271,8 +271,14 @@ static uint64_t read_value(reader *r, object whole) {
     quoin_parser *p = r->p;
     const quoin_ctype *type = whole.type;
     bool has_brace = !r->pending && quoin_accept(p, QUOIN_TOKEN_LEFT_BRACE);
-    uint64_t length = 0;
+    bool is_string = !r->pending && is_text(type) && quoin_at(p, QUOIN_TOKEN_STRING);
+    uint64_t length = 0, end = r->end;
     quoin_nest(p);
+    /* After a designator has gone back, braces or a string replace all that the object held. */
+    if (!type->lanes && (has_brace || is_string) && whole.offset < end) {
+        add_part(r, whole, NULL);
+        r->end = whole.offset;
+    }
     if (!has_brace || !quoin_at(p, QUOIN_TOKEN_RIGHT_BRACE))
         refuse_flexible(r, whole);
     if (type->lanes) {
@@ -280,7 +286,7 @@ static uint64_t read_value(reader *r, object whole) {
                  has_brace ? read_lanes(r, type) : quoin_convert(p, take_expression(r), type));
     } else if (has_brace) {
         length = read_list(r, whole);
-    } else if (!r->pending && is_text(type) && quoin_at(p, QUOIN_TOKEN_STRING)) {
+    } else if (is_string) {
         length = read_text(r, whole);
     } else {
         if (quoin_c_is_record(type) && (r->pending || !quoin_at(p, QUOIN_TOKEN_STRING)))
@@ -295,7 +301,7 @@ static uint64_t read_value(reader *r, object whole) {
             read_rest(r, whole, 1);
         }
     }
-    r->out->end = QUOIN_MAX(r->out->end, whole.offset + type->size);
+    r->end = QUOIN_MAX(QUOIN_MAX(r->end, end), whole.offset + type->size);
     quoin_unnest(p);
     return length;
 }

@@ -92,7 +92,6 @@ typedef struct quoin_initial {
 typedef struct quoin_initializer {
     const quoin_ctype *type; /* with the length that it gave to an incomplete array */
     QUOIN_LIST(quoin_initial) parts;
-    uint64_t end; /* of the bytes that have had a value */
     bool has_designators;
 } quoin_initializer;
 
