@@ -175,6 +175,7 @@ static void each_name_is_bound_to_its_own_definition(void **state) {
                      OVERLOADS "inline OVERLOADED(s) { return 1; }\n"
                                "inline int weak(void) { return 2; }\n"
                                "inline int external(void) { return 2; }\n"
+                               "inline int declared(void) { return 2; }\n"
                                "int target(void) { return 1; } int label(void) { return 2; }\n"
                                "constant int one = 1; constant int other = 2;\n"
                                "int relaxed(void) { return abs(-1); }",
@@ -183,6 +184,7 @@ static void each_name_is_bound_to_its_own_definition(void **state) {
         given_object(t,
                      OVERLOADS "OVERLOADED(t) { return 2; }\n"
                                "__attribute__((weak)) int weak(void) { return 1; }\n"
+                               "inline int declared(void) { return 1; } int declared(void);\n"
                                "extern inline int external(void) { return 1; }",
                      NULL);
     cl_program entry = given_object(
@@ -194,14 +196,14 @@ static void each_name_is_bound_to_its_own_definition(void **state) {
         "    __auto_type a = (s){abs(-1)};\n"
         "    const __auto_type p = &a;\n"
         "    __auto_type copy = *p;\n"
-        "    int absent(void);\n"
+        "    int absent(void), declared(void);\n"
         "    p->a = 1 ? 2 : absent();\n"
         "    *o = f(p) + 10 * weak() + 100 * external() + 1000 * label() + 10000 * other +\n"
-        "         100000 * copy.a;\n"
+        "         100000 * copy.a + 1000000 * declared();\n"
         "}",
         NULL);
     cl_program library = when_linking(t, first, second, "-create-library", CL_SUCCESS);
-    expect_result(t, when_linking(t, library, entry, NULL, CL_SUCCESS), 111111);
+    expect_result(t, when_linking(t, library, entry, NULL, CL_SUCCESS), 1111111);
 }
 
 static void each_step_has_its_own_errors(void **state) {

@@ -171,6 +171,7 @@ static quoin_symbol *find_earlier(quoin_parser *p, const quoin_declaration *decl
         QUOIN_RAISE(p, declaration->location, "'%s' was declared with the type '%s'",
                     earlier->name->text, QUOIN_SPELL(p, earlier->declared.type));
     quoin_check_asm_label(p, declaration, earlier->asm_label);
+    earlier->root->alignment = QUOIN_MAX(earlier->root->alignment, declaration->declared.alignment);
     if (!earlier->declared.type->alignment)
         earlier->declared.type = declaration->declared.type;
     return earlier;

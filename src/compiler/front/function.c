@@ -53,7 +53,8 @@ quoin_function *quoin_declare_function(quoin_parser *p, const quoin_declaration 
     if (function->is_kernel && function->asm_label)
         QUOIN_RAISE(p, declaration->location, "an asm label on a kernel is unsupported");
     function->is_static |= declaration->storage == QUOIN_KEYWORD_STATIC;
-    function->is_extern |= declaration->storage == QUOIN_KEYWORD_EXTERN;
+    function->is_extern |=
+        declaration->storage == QUOIN_KEYWORD_EXTERN || (!declaration->is_inline && !p->function);
     function->is_inline |= declaration->is_inline;
     function->is_weak |= attributes->is_weak;
     if (attributes->type_hint)

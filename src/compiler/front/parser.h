@@ -102,7 +102,8 @@ struct quoin_function {
     const char *asm_label;             /* optional: its name in other units */
     quoin_location body;               /* of its definition */
     bool is_kernel, is_overloadable, is_defined;
-    bool is_static, is_extern, is_inline, is_weak; /* in any of its declarations */
+    bool is_static, is_inline, is_weak; /* in any of its declarations */
+    bool is_extern;                     /* one says so, or at file scope lacks `inline` */
 };
 
 typedef enum quoin_symbol_kind {
