@@ -14,7 +14,7 @@
  *    blocks overlap, the second grows to hold the first. If the label lies inside the destination,
  *    the goto notes it in the variable `pending`. That steers each construct on the way in, and the
  *    label clears it.
- * 4. A value that the new constructs hide from its user goes through a variable.
+ * 4. A value that the new constructs hide from its user goes through a variable: see spill.c.
  *
  * So the usual gotos need neither variable, and cost what break and continue do. Work-items that
  * part at a forward goto meet again at its label. In a loop that may be too late for a barrier, so
@@ -32,6 +32,7 @@
 #include <string.h>
 
 #include "compiler/ir/order.h"
+#include "compiler/ir/spill.h"
 #include "compiler/ir/transform.h"
 
 typedef quoin_ir_node node;
@@ -70,9 +71,6 @@ typedef struct node_info {
     node *segment;         /* in a row of IFs: the BLOCK around it */
 
     const quoin_location *jump; /* a forward goto that leads to it, or into it */
-
-    bool is_visible;
-    node *spill;
 } node_info;
 
 typedef struct jump {
@@ -83,10 +81,9 @@ typedef struct structurer {
     quoin_ir_builder builder;
     quoin_arena *arena;
     node_info *infos; /* by id, for the nodes that the latest survey saw */
-    uint32_t count;
+    uint32_t count, capacity;
     QUOIN_LIST(quoin_ir_block *) blocks;
     QUOIN_LIST(jump) jumps;
-    QUOIN_LIST(node *) spilled;
     quoin_ir_block variables; /* that will begin the function */
     node *pending;            /* of the block that step 3 is changing */
 } structurer;
@@ -97,13 +94,6 @@ static node *make(quoin_ir_builder *b, quoin_ir_op op) {
 
 static node *emit_if(quoin_ir_builder *b, node *test) {
     return quoin_ir_emit(b, QUOIN_OP_IF, QUOIN_IR_VOID, 1, &test);
-}
-
-static void prepend(quoin_ir_block *block, quoin_ir_block start) {
-    if (!start.first)
-        return;
-    start.last->next = block->first;
-    *block = (quoin_ir_block){start.first, block->last ? block->last : start.last};
 }
 
 /* Turns an EXIT or a RETURN into an empty BLOCK, and points the builder into that. */
@@ -197,7 +187,11 @@ static void number_block(structurer *s, quoin_ir_block *block, node *parent, uin
 /* Numbers the nodes, and lists the blocks and the gotos. */
 static void survey(structurer *s) {
     quoin_ir_function *function = s->builder.function;
-    s->infos = QUOIN_NEW_ARRAY(s->arena, node_info, function->node_count);
+    if (function->node_count > s->capacity) {
+        s->capacity = function->node_count + function->node_count / 4;
+        s->infos = QUOIN_NEW_ARRAY(s->arena, node_info, s->capacity);
+    }
+    memset(s->infos, 0, function->node_count * sizeof *s->infos);
     s->count = 0;
     s->blocks.count = s->jumps.count = 0;
     number_block(s, &function->body, NULL, 0);
@@ -385,7 +379,7 @@ static void continue_loop(structurer *s, const jump *j) {
     b->block = &emit_if(b, compare(s, c->resume, QUOIN_OP_EQ, label->first))->body;
     set_number(s, c->resume, 0);
     quoin_ir_exit(b, j->label);
-    prepend(&c->trip->body, *start);
+    quoin_ir_prepend(&c->trip->body, *start);
 }
 
 static void remove_backward_gotos(structurer *s) {
@@ -441,7 +435,7 @@ typedef struct stretch {
 static stretch pop_from(const stretch *stack, size_t *count, uint32_t start) {
     stretch joined = {.last = stack[*count - 1].last};
     for (; *count && stack[*count - 1].last >= start; --*count) {
-        prepend(&joined.nodes, stack[*count - 1].nodes);
+        quoin_ir_prepend(&joined.nodes, stack[*count - 1].nodes);
         joined.height = QUOIN_MAX(joined.height, stack[*count - 1].height);
     }
     return joined;
@@ -567,7 +561,7 @@ static void make_blocks(structurer *s, quoin_ir_block *block, stretch *stack) {
         make_row(s, first, block);
     } else {
         make_nest(s, first, stack, block);
-        prepend(block, declarations);
+        quoin_ir_prepend(block, declarations);
     }
 }
 
@@ -628,50 +622,10 @@ static void remove_forward_gotos(structurer *s) {
         leave_block(s, &s->jumps.items[i]);
 }
 
-/* ---- Hidden values ---- */
-
-/* The variable that holds a value where the value itself is not visible. */
-static node *spill(structurer *s, node *value) {
-    node_info *own = info(s, value);
-    if (!own->spill) {
-        own->spill = new_variable(s, value->type);
-        QUOIN_PUSH(s->arena, s->spilled, value);
-    }
-    return own->spill;
-}
-
-static void fill_spill(structurer *s, node *value) {
-    const node_info *own = info(s, value);
-    s->builder.location = value->location;
-    node *set = quoin_ir_make(&s->builder, QUOIN_OP_SET, QUOIN_IR_VOID, 1, &value);
-    set->target = own->spill;
-    set->next = value->next;
-    value->next = set;
-    if (own->home->last == value)
-        own->home->last = set;
-}
-
-static void reveal_values(structurer *s, quoin_ir_block *block, uint32_t surveyed) {
-    node *next = block->first;
-    *block = (quoin_ir_block){0};
-    while (next) {
-        node *n = next;
-        next = n->next;
-        s->builder.block = block;
-        s->builder.location = n->location;
-        for (uint32_t i = 0; i < n->operand_count; i++)
-            if (!quoin_ir_is_const(n->operands[i]) && !info(s, n->operands[i])->is_visible)
-                n->operands[i] = quoin_ir_get(&s->builder, spill(s, n->operands[i]));
+static void unmark_labels(quoin_ir_block *block) {
+    QUOIN_IR_EACH (n, block)
         if (is_label(n))
             n->immediate = 0;
-        quoin_ir_append(block, n);
-        info(s, n)->is_visible = true;
-        reveal_values(s, &n->body, surveyed);
-        reveal_values(s, &n->otherwise, surveyed);
-    }
-    QUOIN_IR_EACH (n, block)
-        if (n->id < surveyed)
-            info(s, n)->is_visible = false;
 }
 
 void quoin_ir_remove_gotos(quoin_context *context, quoin_ir_function *function) {
@@ -680,9 +634,9 @@ void quoin_ir_remove_gotos(quoin_context *context, quoin_ir_function *function) 
     order_blocks(&s);
     remove_backward_gotos(&s);
     remove_forward_gotos(&s);
-    survey(&s);
-    reveal_values(&s, &function->body, function->node_count);
-    for (size_t i = 0; i < s.spilled.count; i++)
-        fill_spill(&s, s.spilled.items[i]);
-    prepend(&function->body, s.variables);
+    survey(&s); /* which also checks the depth */
+    for (size_t i = 0; i < s.blocks.count; i++)
+        unmark_labels(s.blocks.items[i]);
+    quoin_ir_prepend(&function->body, s.variables);
+    quoin_ir_spill_hidden(context, function);
 }

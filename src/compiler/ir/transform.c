@@ -53,6 +53,13 @@ void quoin_ir_transform(quoin_context *context, quoin_ir_function *function,
     transform_block(&t, &function->body);
 }
 
+void quoin_ir_prepend(quoin_ir_block *block, quoin_ir_block start) {
+    if (!start.first)
+        return;
+    start.last->next = block->first;
+    *block = (quoin_ir_block){start.first, block->last ? block->last : start.last};
+}
+
 quoin_ir_node *quoin_ir_tuple(quoin_ir_builder *builder, size_t count,
                               quoin_ir_node *const *values) {
     return quoin_ir_make(builder, QUOIN_OP_TUPLE, QUOIN_IR_VOID, count, values);

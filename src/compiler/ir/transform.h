@@ -15,6 +15,9 @@ typedef quoin_ir_node *quoin_ir_replacer(void *state, quoin_ir_builder *builder,
 void quoin_ir_transform(quoin_context *context, quoin_ir_function *function,
                         quoin_ir_replacer *replace, void *state);
 
+/* Moves the nodes of `start` to the front of the block. */
+void quoin_ir_prepend(quoin_ir_block *block, quoin_ir_block start);
+
 /* A TUPLE, in no block. */
 quoin_ir_node *quoin_ir_tuple(quoin_ir_builder *builder, size_t count,
                               quoin_ir_node *const *values);
