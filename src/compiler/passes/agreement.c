@@ -202,6 +202,7 @@ static void note_call(agreement *a, const node *call, vertex *control) {
         const quoin_ir_root *lent = call->loans[i].root;
         if (lent) {
             a->is_lent[lent->index] = true;
+            depend(a, &a->stored[lent->index], &a->vertices[call->id]);
             depend(a, &a->memory, &a->stored[lent->index]);
         }
     }
@@ -307,7 +308,7 @@ static void mark_what_varies(agreement *a, uint32_t count) {
     QUOIN_LIST(vertex *) pending = {0};
     for (uint32_t id = 0; id < count; id++) {
         const node *n = a->vertices[id].node;
-        if (n && (why_it_varies(n) || (n->op == QUOIN_OP_LOAD && a->is_lent[n->root->index])))
+        if (n && why_it_varies(n))
             QUOIN_PUSH(a->job->arena, pending, &a->vertices[id]);
     }
     while (pending.count) {

@@ -7,9 +7,10 @@
  * waits for a work-item that will not come. Where the paths join, the variable gets its earlier
  * value back. A kernel that provably stays whole gets none of this.
  *
- * quoin_row_max and quoin_row_sum need only their row. Where the group may have split, their
- * shuffles look whether the other lane is there.
+ * quoin_row_max and quoin_row_sum need only their row. Where the group may have split, or may
+ * end inside a row, their shuffles look whether the other lane is there.
  */
+#include "compiler/ir/product.h"
 #include "compiler/ir/transform.h"
 #include "compiler/passes/passes.h"
 
@@ -32,8 +33,9 @@ typedef struct checker {
     quoin_ir_block start; /* goes before all other code */
     quoin_ir_root *slots; /* NULL until the first vote */
     node *is_whole, *known_dissents, *is_first;
-    bool is_tested;  /* by some meeting */
-    uint32_t splits; /* how many assignments may have cleared is_whole */
+    bool has_products; /* so the group is a multiple of 32 work-items */
+    bool is_tested;    /* by some meeting */
+    uint32_t splits;   /* how many assignments may have cleared is_whole */
 } checker;
 
 static bool is_meeting(const node *n) {
@@ -288,7 +290,7 @@ static void check_block(checker *c, quoin_ir_block *block, bool may_be_split, bo
         } else if (is_meeting(n)) {
             check_meeting(c, b, n, may_be_split);
         } else {
-            if (is_row_shuffle(n) && may_be_split)
+            if (is_row_shuffle(n) && (may_be_split || !c->has_products))
                 check_row(&b, n);
             if (is_row_shuffle(n))
                 n->immediate = 0;
@@ -315,7 +317,8 @@ void quoin_check_arrivals(quoin_job *job, quoin_ir_function *entry) {
                  .entry = entry,
                  .causes = quoin_find_what_varies(job, entry),
                  .facts = QUOIN_NEW_ARRAY(job->arena, facts, entry->node_count),
-                 .node_count = entry->node_count};
+                 .node_count = entry->node_count,
+                 .has_products = quoin_ir_has_products(&entry->body)};
     survey(&c, &entry->body, NULL, 0);
     quoin_ir_builder b = {job->context, entry, &c.start, entry->location};
     c.is_whole = quoin_ir_var(&b, quoin_ir_const(&b, QUOIN_IR_BOOL, true));

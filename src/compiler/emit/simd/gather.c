@@ -194,8 +194,8 @@ static uint32_t find_window(quoin_simd *e, const quoin_ir_node *load) {
     e->windows[e->window_count++ % QUOIN_COUNT(e->windows)] = (quoin_simd_window){loop, load, id};
     quoin_simd_include(e, QUOIN_SIMD_QUADS);
     quoin_simd_include(e, QUOIN_SIMD_WINDOW);
-    quoin_text_format(&e->head, "  WINDOW window%u[%u];\n  u64 opened%u = NO_WINDOW;\n", id, count,
-                      id);
+    quoin_text_format(&e->head, "  LANE_WINDOW window%u[%u];\n  u64 opened%u = NO_WINDOW;\n", id,
+                      count, id);
     e->stack_bytes += (uint64_t)count * WINDOW_REGISTERS * e->lanes * 4;
     return id;
 }
