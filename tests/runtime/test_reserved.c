@@ -39,6 +39,13 @@ static void objects_carry_the_failure(void **state) {
     expect_refused(quoin_marker_wait(marker), quoin_marker_desc);
     expect_refused(quoin_program_check(program), quoin_program_desc);
     QUOIN_RELEASE(buffer, import, tensor, marker, program);
+
+    tensor = quoin_tensor_create(t->stream, DIRTY(quoin_tensor_desc, .type = QUOIN_TYPE_INT));
+    quoin_buffer *image =
+        quoin_image_create(t->stream, DIRTY(quoin_image_desc, .layout = {.width = 1, .height = 1}));
+    expect_refused(quoin_buffer_check(tensor), quoin_tensor_desc);
+    expect_refused(quoin_buffer_check(image), quoin_image_desc);
+    QUOIN_RELEASE(tensor, image);
 }
 
 static void launches_fail(void **state) {
