@@ -63,7 +63,7 @@ QUOIN_API quoin_arg quoin_null(void);
  * the kernel's code, so they need declaring only for a native kernel or one that may not compile,
  * where an undeclared buffer counts as both read and written. QUOIN_ROLE_OUT also promises that
  * the kernel overwrites every byte, and so lets the launch heal a failed buffer (clear its
- * failure). An indirect launch heals it even if its counts turn out to be zero. */
+ * failure). An indirect launch whose counts turn out to be zero heals nothing. */
 QUOIN_API quoin_arg quoin_arg_role(quoin_arg arg, quoin_role role);
 
 typedef enum quoin_launch_flag {

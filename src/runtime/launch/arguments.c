@@ -63,7 +63,6 @@ static inline quoin_error *plan_buffer(quoin_launch_plan *plan, size_t index, ui
         const quoin_layout *layout = quoin_arg_layout(arg);
         bool is_whole = !layout || (buffer->size == size && !quoin_layout_may_overlap(layout));
         role |= is_whole ? QUOIN_ACCESS_HEAL : QUOIN_ACCESS_HEAL_PART;
-        plan->heals_tensor |= !is_whole;
     }
     quoin_access access = {&storage->tracker, begin, begin + size, role, (int32_t)index};
     for (size_t i = 0; i < plan->access_count; i++)
@@ -204,7 +203,6 @@ static quoin_error *check_count(const quoin_launch_plan *plan) {
 quoin_error *quoin_launch_plan_arguments(quoin_launch_plan *plan) {
     plan->access_count = plan->local_bytes = 0;
     plan->native_bytes = plan->native_bindings = plan->native_fields = plan->argument_flags = 0;
-    plan->heals_tensor = false;
     plan->format_count = 0;
     memset(plan->variant.formats, 0, sizeof plan->variant.formats);
     quoin_error *error = check_count(plan);

@@ -76,12 +76,9 @@ static quoin_error *build_other_outcomes(quoin_launch_plan *plan) {
     return find_pipeline(plan, QUOIN_WANTS_OWN);
 }
 
-QUOIN_LOCKED static void heal_tensors(const quoin_launch_plan *plan) {
-    for (size_t i = 0; i < plan->desc->arg_count; i++) {
-        const quoin_arg *arg = &plan->desc->args[i];
-        if (arg->role == QUOIN_ROLE_OUT && quoin_arg_layout(arg))
-            quoin_buffer_heal(arg->buffer);
-    }
+QUOIN_LOCKED static void heal_elements(const void *context, const quoin_access *access) {
+    const quoin_launch_plan *plan = context;
+    quoin_buffer_heal(plan->desc->args[access->parameter].buffer);
 }
 
 QUOIN_WAITS static quoin_enqueued enqueue_wait(quoin_queue *queue, const quoin_launch_plan *plan) {
@@ -94,11 +91,9 @@ QUOIN_WAITS static quoin_enqueued enqueue_wait(quoin_queue *queue, const quoin_l
                        .arena_bytes = quoin_launch_arena_bytes(plan),
                        .check = quoin_launch_check_addresses,
                        .encode = quoin_launch_pack,
+                       .heal_part = heal_elements,
                        .context = plan};
-    quoin_enqueued result = quoin_enqueue_wait(queue, &work);
-    if (plan->heals_tensor && !result.error && !result.skip)
-        heal_tensors(plan);
-    return result;
+    return quoin_enqueue_wait(queue, &work);
 }
 
 /* Consumes the error. */

@@ -23,7 +23,6 @@ typedef struct quoin_launch_plan {
     uint32_t native_bytes, native_bindings, native_fields;
     uint32_t argument_flags; /* QUOIN_VARIANT_* */
     uint32_t format_count;   /* of variant.formats, which the arguments also give */
-    bool heals_tensor;       /* a quoin_out has gaps, so it is healed apart from its access */
 
     /* From the grid. */
     quoin_abi_header header;

@@ -134,8 +134,9 @@ QUOIN_LOCKED static void commit(quoin_queue *queue, const quoin_work *work, quoi
         if (tracker->latest)
             *tracker->latest = entry;
         tracker->latest = &successors[i];
-        if (tracker->failures.count)
-            quoin_entry_heal(entry, i, &tracker->failures);
+        if (tracker->failures.count && quoin_entry_heal(entry, i, &tracker->failures) &&
+            access->mode & QUOIN_ACCESS_HEAL_PART)
+            work->heal_part(work->context, access);
         bytes += access->end - access->begin;
     }
     /* Bytes stand in for time, which a device with a watchdog measures for each launch. */

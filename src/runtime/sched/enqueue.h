@@ -60,11 +60,12 @@ typedef struct quoin_work {
 
     /* All are QUOIN_LOCKED, and only `encode` is required. `narrow_failure` is given an input's
      * first failure. It returns the first among the bytes that the work can really read, or NULL.
-     */
+     * `heal_part` is for the accesses that have QUOIN_ACCESS_HEAL_PART. */
     quoin_error *(*check)(const void *context);
     quoin_failure *(*narrow_failure)(const void *context, const quoin_access *input,
                                      quoin_failure *first);
     void (*encode)(const void *context, const quoin_slot *slot);
+    void (*heal_part)(const void *context, const quoin_access *access);
     const void *context;
 } quoin_work;
 

@@ -52,20 +52,21 @@ static void copy_failures(quoin_failure_map *to, quoin_failure_map *from, size_t
 }
 
 /* Without memory for the copy, the launch heals nothing. */
-void quoin_entry_heal(quoin_entry *entry, size_t index, quoin_failure_map *failures) {
+bool quoin_entry_heal(quoin_entry *entry, size_t index, quoin_failure_map *failures) {
     const quoin_access *access = &entry->accesses[index];
     if (!(access->mode & (QUOIN_ACCESS_HEAL | QUOIN_ACCESS_HEAL_PART)) ||
         !quoin_failure_map_find(failures, access->begin, access->end))
-        return;
+        return false;
     if (quoin_entry_is_launch(entry) && quoin_entry_command(entry)->dispatch.indirect.page) {
         if (!entry->displaced)
             entry->displaced = quoin_alloc_zeroed(entry->access_count, sizeof *entry->displaced);
         if (!entry->displaced)
-            return;
+            return false;
         copy_failures(&entry->displaced[index], failures, access->begin, access->end);
     }
     if (access->mode & QUOIN_ACCESS_HEAL)
         quoin_failure_map_heal(failures, access->begin, access->end);
+    return true;
 }
 
 void quoin_entry_drop_displaced(quoin_entry *entry) {

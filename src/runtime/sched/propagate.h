@@ -21,8 +21,8 @@ QUOIN_LOCKED void quoin_sweep_restore(quoin_sweep *sweep, quoin_entry *origin);
 QUOIN_LOCKED void quoin_sweep_run(quoin_sweep *sweep);
 
 /* Clears from a map the failures that an access of the command heals. An indirect launch keeps a
- * copy of those that it may heal. */
-QUOIN_LOCKED void quoin_entry_heal(quoin_entry *entry, size_t access, quoin_failure_map *failures);
+ * copy of those that it may heal. False if there are none, or it must not heal them. */
+QUOIN_LOCKED bool quoin_entry_heal(quoin_entry *entry, size_t access, quoin_failure_map *failures);
 
 /* Frees those copies. */
 QUOIN_LOCKED void quoin_entry_drop_displaced(quoin_entry *entry);

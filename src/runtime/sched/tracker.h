@@ -64,7 +64,7 @@ enum {
     QUOIN_ACCESS_READ = QUOIN_ROLE_IN,
     QUOIN_ACCESS_WRITE = QUOIN_ROLE_OUT,
     QUOIN_ACCESS_HEAL = 1 << 2, /* with WRITE: every byte is overwritten, so its failure ends */
-    QUOIN_ACCESS_HEAL_PART = 1 << 3, /* with WRITE: the caller heals some of the bytes afterwards */
+    QUOIN_ACCESS_HEAL_PART = 1 << 3, /* with WRITE: the work itself says which bytes heal */
     QUOIN_ACCESS_OVERWRITE = QUOIN_ACCESS_WRITE | QUOIN_ACCESS_HEAL
 };
 
