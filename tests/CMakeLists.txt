@@ -53,3 +53,6 @@ endforeach()
 
 set_property(TEST runtime_sweeps APPEND PROPERTY ENVIRONMENT ${QUOIN_KEEP_FREED_MEMORY}
              "QUOIN_CC=${CMAKE_CURRENT_SOURCE_DIR}/runtime/caching-cc")
+
+quoin_test(long_runtime_operations runtime runtime_operations CONFIGURATIONS long)
+set_property(TEST long_runtime_operations APPEND PROPERTY ENVIRONMENT QUOIN_TEST_THOROUGH=1)

@@ -4,6 +4,7 @@
 #define QUOIN_TESTS_RUNTIME_COUNTED_ALLOC_H
 
 #include <stdatomic.h>
+#include <stdbool.h>
 #include <stdlib.h>
 
 #include "base/alloc.h"

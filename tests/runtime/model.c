@@ -1,4 +1,7 @@
 /* model.c: sets the model up, and runs it on one thread or on several. */
+#include <sched.h>
+
+#include "base/os.h"
 #include "model_state.h"
 #include "runtime/verify.h"
 
@@ -41,6 +44,9 @@ static world *given_world(fixture *t, const model_desc *desc) {
     pthread_mutex_init(&w->lock, NULL);
     w->k = given_kernels(t);
     w->broken = broken_kernel(t->device);
+    w->shift = given_kernel(t, "runtime/images.cl", "shift");
+    w->ops = quoin_ops_create(t->device, NULL);
+    w->is_cpu = strcmp(quoin_device_describe(t->device)->backend, "cpu") == 0;
     if (desc->stops)
         w->stop = given_stop_kernels(t);
     for (size_t i = 0; i < STREAMS; i++)
@@ -61,7 +67,12 @@ static void end_world(model *m) {
         quoin_error_release(error);
         quoin_stream_release(w->streams[i]);
     }
-    quoin_kernel_release(w->broken);
+    QUOIN_RELEASE(w->broken, w->ops);
+    uint64_t deadline_ns = quoin_now_ns() + patient_device.wait_limit_ns;
+    expect_success(quoin_device_wait(m->device));
+    while (w->imports && quoin_now_ns() < deadline_ns)
+        sched_yield();
+    assert_int_equal(w->imports, 0);
     pthread_mutex_destroy(&w->lock);
 }
 

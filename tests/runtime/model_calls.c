@@ -1,4 +1,4 @@
-/* model_calls.c: each call that the model makes, with what it does to the shadow. */
+/* model_calls.c: the model's launches, transfers and streams, with what each does to the shadow. */
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -46,11 +46,7 @@ static void hide_from_writer(model *m, span out) {
 
 /* ---- Words ---- */
 
-static quoin_arg as_arg(span part) {
-    return quoin_range(part.buffer, 4 * part.offset, 4 * part.count);
-}
-
-static uint32_t causes_in(const word *words, size_t count) {
+uint32_t causes_in(const word *words, size_t count) {
     uint32_t causes = 0;
     for (size_t i = 0; i < count; i++)
         causes |= words[i].causes;
@@ -66,17 +62,15 @@ static size_t group_size(const model *m) {
     return m->desc->stops ? STOP_GROUP_ITEMS : 0;
 }
 
-static void put(const model *m, span out, size_t index, uint32_t value, uint32_t causes,
-                bool heals) {
+void put(const model *m, span out, size_t index, uint32_t value, uint32_t causes, bool heals) {
     causes |= may_be_cancelled(m) ? MAYBE_CANCELLED : 0;
     out.words[index] = (word){value, causes | (heals ? 0 : out.words[index].causes)};
 }
 
 /* ---- Reads ---- */
 
-/* Consumes the error. */
-static void compare(model *m, const word *expected, const uint32_t *got, size_t count,
-                    quoin_error *error) {
+void compare(model *m, const word *expected, const uint32_t *got, size_t count,
+             quoin_error *error) {
     uint32_t causes = causes_in(expected, count);
     if (causes & MAYBE_CANCELLED)
         causes = (causes & ~MAYBE_CANCELLED) | (error ? 1u << QUOIN_CANCELLED : 0);
@@ -230,8 +224,6 @@ static void launch_badly(model *m) {
     static const quoin_code faults[] = {QUOIN_OUT_OF_BOUNDS, QUOIN_ASSERTION_FAILED,
                                         QUOIN_COMPILE_FAILED, QUOIN_DEVICE_FAULT, QUOIN_WATCHDOG};
     bool is_plain = !m->desc->stops && m->desc->threads <= 1;
-    if (m->desc->removed)
-        return; /* wrong bytes must show the missing wait, not a misplaced failure */
     if (m->desc->stops && pick(m, 8))
         return; /* it has other faults, and most words should be right */
     m->result.faults++;
@@ -242,7 +234,7 @@ static void launch_badly(model *m) {
 
 static void launch_poison(model *m) {
     span out;
-    if (!m->desc->stops || !pick_spans(m, &out, 1, false))
+    if (!pick_spans(m, &out, 1, false))
         return;
     bool asserts = pick(m, 2);
     m->result.faults++;
@@ -257,7 +249,7 @@ static void launch_poison(model *m) {
  * but is still skipped for a failed input. */
 static void launch_copying(model *m, quoin_kernel *kernel, bool indirect) {
     span s[2];
-    if (!m->desc->stops || !pick_spans(m, s, 2, false))
+    if (!pick_spans(m, s, 2, false))
         return;
     size_t count = s[0].count;
     bool heals = pick(m, 2), empty = indirect && pick(m, 2);
@@ -299,8 +291,7 @@ void create_in(model *m, size_t slot) {
     /* A tight budget has no room for both, but other threads must not find the slot empty. */
     if (m->desc->threads <= 1)
         replace_slot(m, slot, (span){0});
-    span whole = {quoin_buffer_create(m->stream, &(quoin_buffer_desc){.size = 4 * count}), copy,
-                  copy->words, 0, count};
+    span whole = {create_any(m, count), copy, copy->words, 0, count};
     hide(m, MODEL_REUSE, whole);
     fill_span(m, whole);
     replace_slot(m, slot, whole);
@@ -316,6 +307,8 @@ static void replace_by_view(model *m) {
     span view = pick_part(m, parent, 1 + pick(m, parent.count));
     view.buffer = quoin_buffer_view(parent.buffer, 4 * view.offset, 4 * view.count);
     view.offset = 0;
+    assert_int_equal(quoin_buffer_overlap(view.buffer, parent.buffer),
+                     view.count < parent.count ? QUOIN_OVERLAP_PARTIAL : QUOIN_OVERLAP_EXACT);
     quoin_buffer_release(parent.buffer);
     replace_slot(m, slot, view);
 }
@@ -346,6 +339,18 @@ static void cancel(model *m) {
     quoin_stream_cancel(m->stream);
 }
 
+/* Any word may then come from cancelled work, so this is rare. */
+static void cancel_device(model *m) {
+    if (m->desc->threads > 1)
+        return;
+    for (const span *slot = m->world->slots; slot < m->world->slots + SLOTS; slot++)
+        for (size_t i = 0; i < slot->count; i++)
+            slot->words[i].causes |= MAYBE_CANCELLED;
+    for (size_t i = 0; i < PENDING_READS; i++)
+        m->reads[i].expected->causes |= MAYBE_CANCELLED;
+    quoin_device_cancel(m->device);
+}
+
 static void replace_stream(model *m) {
     quoin_stream *fresh;
     expect_success(quoin_stream_create(m->device, NULL, &fresh));
@@ -361,19 +366,54 @@ static void compact(model *m) {
         expect_success(quoin_memory_cleanup(m->device));
 }
 
+typedef struct step {
+    size_t weight;
+    void (*take)(model *);
+    enum { ALWAYS, WITH_WAITS, WITH_STOPS } when;
+} step;
+
+static const step steps[] = {
+    {280, launch_well, ALWAYS},
+    {100, launch_bump, ALWAYS},
+    {140, copy_words, ALWAYS},
+    {100, write_words, ALWAYS},
+    {100, fill_words, ALWAYS},
+    {70, read_now, ALWAYS},
+    {50, read_later, ALWAYS},
+    {60, replace_by_buffer, ALWAYS},
+    {30, replace_by_view, ALWAYS},
+    {43, flush, ALWAYS},
+    {2, replace_stream, ALWAYS},
+    {5, compact, ALWAYS},
+    /* Wrong bytes must show a missing wait, so no failure may hide them. */
+    {20, launch_badly, WITH_WAITS},
+    {6, refuse_call, WITH_WAITS},
+    {50, launch_on_images, WITH_WAITS},
+    {50, operate, WITH_WAITS},
+    {20, work_natively, WITH_WAITS},
+    {6, read_in_place, WITH_WAITS},
+    {2, precompile, WITH_WAITS},
+    {35, launch_poison, WITH_STOPS},
+    {60, launch_relay, WITH_STOPS},
+    {110, launch_walk, WITH_STOPS},
+    {45, launch_indirect, WITH_STOPS},
+    {50, cancel, WITH_STOPS},
+    {2, cancel_device, WITH_STOPS},
+};
+
+static size_t weight_of(const model *m, const step *kind) {
+    bool is_taken =
+        kind->when == WITH_STOPS ? m->desc->stops : kind->when == ALWAYS || !m->desc->removed;
+    return is_taken ? kind->weight : 0;
+}
+
 void take_step(model *m) {
-    static const struct {
-        size_t weight;
-        void (*take)(model *);
-    } steps[] = {
-        {280, launch_well},    {100, launch_bump},  {140, copy_words},  {100, write_words},
-        {100, fill_words},     {70, read_now},      {50, read_later},   {60, replace_by_buffer},
-        {30, replace_by_view}, {20, launch_badly},  {43, flush},        {2, replace_stream},
-        {5, compact},          {35, launch_poison}, {60, launch_relay}, {110, launch_walk},
-        {45, launch_indirect}, {50, cancel}};
-    size_t roll = pick(m, m->desc->stops ? 1300 : 1000), kind = 0;
-    for (; roll >= steps[kind].weight; kind++)
-        roll -= steps[kind].weight;
-    steps[kind].take(m);
+    size_t total = 0;
+    for (size_t i = 0; i < QUOIN_COUNT(steps); i++)
+        total += weight_of(m, &steps[i]);
+    const step *kind = steps;
+    for (size_t roll = pick(m, total); roll >= weight_of(m, kind); kind++)
+        roll -= weight_of(m, kind);
+    kind->take(m);
     release_held(m);
 }

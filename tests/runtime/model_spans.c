@@ -69,14 +69,32 @@ void release_held(model *m) {
     }
 }
 
-bool pick_spans(model *m, span *spans, size_t number, bool only_reads) {
-    size_t most = pick(m, 4) ? MAX_SPAN / 4 : MAX_SPAN;
+/* Returns the words of the shortest, or 0 if another thread is in the way. */
+static size_t hold_slots(model *m, span *spans, size_t number, bool only_reads) {
+    size_t least = SIZE_MAX;
     for (size_t i = 0; i < number; i++) {
         spans[i] = retain_slot(m, pick(m, m->is_focused ? FOCUS_SLOTS : SLOTS));
         if (!hold(m, spans[i], i == 0 && !only_reads))
-            return false;
-        most = QUOIN_MIN(most, spans[i].count);
+            return 0;
+        least = QUOIN_MIN(least, spans[i].count);
     }
+    return least;
+}
+
+bool pick_spans_of(model *m, span *spans, size_t number, size_t count) {
+    if (hold_slots(m, spans, number, false) < count)
+        return false;
+    for (size_t i = 0; i < number; i++)
+        spans[i] = pick_part(m, spans[i], count);
+    return true;
+}
+
+bool pick_spans(model *m, span *spans, size_t number, bool only_reads) {
+    size_t longest = pick(m, 4) ? MAX_SPAN / 4 : MAX_SPAN;
+    size_t most = hold_slots(m, spans, number, only_reads);
+    if (!most)
+        return false;
+    most = QUOIN_MIN(most, longest);
     size_t count = 1 + pick(m, most);
     if (m->is_focused)
         count = QUOIN_MIN(count, FOCUS_WORDS);

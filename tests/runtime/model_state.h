@@ -9,6 +9,7 @@
 #include <stdatomic.h>
 
 #include "model.h"
+#include "operations.h"
 #include "runtime/resource/storage.h"
 #include "stops.h"
 
@@ -51,8 +52,11 @@ typedef struct hidden_uses {
 typedef struct world {
     kernels k;
     stop_kernels stop;
-    quoin_kernel *broken;
-    pthread_mutex_t lock; /* guards the rest */
+    quoin_kernel *broken, *shift;
+    quoin_ops *ops;
+    bool is_cpu;
+    atomic_size_t imports; /* whose memory Quoin has not given back yet */
+    pthread_mutex_t lock;  /* guards the rest */
     quoin_stream *streams[STREAMS];
     span slots[SLOTS];
 } world;
@@ -92,9 +96,23 @@ span pick_part(model *m, span slot, size_t count);
 /* Spans of one length, held until the step ends. The step writes the first, unless it only reads.
  * False if the first overlaps another, or if another thread is in the way. */
 bool pick_spans(model *m, span *spans, size_t number, bool only_reads);
+/* The same, with exactly so many words each. They may overlap. */
+bool pick_spans_of(model *m, span *spans, size_t number, size_t count);
 void release_held(model *m);
 
 /* ---- model_calls.c ---- */
+
+static inline quoin_arg as_arg(span part) {
+    return quoin_range(part.buffer, 4 * part.offset, 4 * part.count);
+}
+
+uint32_t causes_in(const word *words, size_t count);
+
+/* Notes what the step's work leaves in a word. */
+void put(const model *m, span out, size_t index, uint32_t value, uint32_t causes, bool heals);
+
+/* Judges a read. Consumes the error. */
+void compare(model *m, const word *expected, const uint32_t *got, size_t count, quoin_error *error);
 
 void create_in(model *m, size_t slot);
 void read_span(model *m, span in);
@@ -102,5 +120,17 @@ void finish_read(model *m, pending_read *read);
 
 /* Makes one random call, on the model's stream. */
 void take_step(model *m);
+
+/* ---- model_clients.c ---- */
+
+/* A new buffer, typed tensor, image or import of so many words. */
+quoin_buffer *create_any(model *m, size_t count);
+
+void launch_on_images(model *m);
+void operate(model *m);
+void refuse_call(model *m);
+void work_natively(model *m);
+void read_in_place(model *m);
+void precompile(model *m);
 
 #endif

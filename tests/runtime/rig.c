@@ -36,16 +36,17 @@ static quoin_backend_ops ops;
 static struct {
     rig_queue *queues;
     rig_schedule schedule;
+    rig_predicate *stalls_at;
     rig_counts counts;
     uint64_t resumptions, calls, failing_call;
     _Atomic int64_t clock_shift_ns;
-    bool fails_later_calls, fails_queues, slices, hides_control;
+    bool fails_later_calls, fails_queues, slices, hides_control, never_batches;
     char *control; /* the address of the one control page, if that is hidden */
 } rig;
 
 static struct {
     uint64_t failing_call;
-    bool and_later, slices, hides_control;
+    bool and_later, slices, hides_control, never_batches;
 } next_open;
 
 static quoin_stream *streams[MAX_STREAMS];
@@ -76,6 +77,8 @@ static quoin_error *rig_device_open(const quoin_backend_desc *desc, void **devic
     if (!error && hides_addresses)
         info->unified_memory = false;
     info->load_waits = false; /* the driver does not wait for what the rig holds back */
+    if (!error && rig.never_batches)
+        info->batch_bytes = 1;
     if (!error && rig.slices) {
         memcpy(info->max_dispatch_groups, (uint32_t[]){5, 3, 2}, sizeof info->max_dispatch_groups);
         info->has_watchdog = true;
@@ -99,13 +102,22 @@ static quoin_error *rig_page_alloc(void *device, quoin_page_kind kind, size_t si
     pthread_mutex_lock(&lock);
     rig.counts.host_bytes += kind == QUOIN_PAGE_HOST ? page->size : 0;
     rig.counts.peak_host_bytes = QUOIN_MAX(rig.counts.peak_host_bytes, rig.counts.host_bytes);
+    rig.counts.device_bytes += kind == QUOIN_PAGE_DEVICE ? page->size : 0;
+    rig.counts.peak_device_bytes = QUOIN_MAX(rig.counts.peak_device_bytes, rig.counts.device_bytes);
     pthread_mutex_unlock(&lock);
     return NULL;
+}
+
+static quoin_error *rig_page_import(void *device, void *memory, size_t size, bool read_only,
+                                    quoin_page *page, size_t *offset) {
+    quoin_error *error = failing_call(QUOIN_OUT_OF_MEMORY);
+    return error ? error : real->page_import(device, memory, size, read_only, page, offset);
 }
 
 static void rig_page_free(void *device, quoin_page *page) {
     pthread_mutex_lock(&lock);
     rig.counts.host_bytes -= page->kind == QUOIN_PAGE_HOST && !page->imported ? page->size : 0;
+    rig.counts.device_bytes -= page->kind == QUOIN_PAGE_DEVICE && !page->imported ? page->size : 0;
     pthread_mutex_unlock(&lock);
     if (hides_addresses)
         page->host = (char *)(uintptr_t)page->address;
@@ -194,6 +206,19 @@ static void hand_over_all(rig_queue *queue) {
         hand_over(queue, queue->last->inner.serial);
 }
 
+static void note_command(rig_queue *queue, const quoin_command *command) {
+    if (command->kind == QUOIN_COMMAND_DISPATCH) {
+        const quoin_manifest *manifest = command->dispatch.pipeline->manifest;
+        rig.counts.dispatches++;
+        rig.counts.proved_dispatches += manifest && manifest->variant.proved == QUOIN_ALL_CLAIMS;
+    }
+    if (rig.stalls_at && rig.stalls_at(command)) {
+        rig.stalls_at = NULL;
+        rig.counts.stalls++;
+        queue->stalled = true;
+    }
+}
+
 static void rig_submit(void *native, quoin_batch *outer) {
     rig_queue *queue = native;
     rig_batch *batch = calloc(1, sizeof *batch);
@@ -203,6 +228,8 @@ static void rig_submit(void *native, quoin_batch *outer) {
     outer->native = batch;
 
     pthread_mutex_lock(&lock);
+    for (size_t i = 0; i < outer->command_count; i++)
+        note_command(queue, &outer->commands[i]);
     if (outer->command_count) {
         batch->fault = locked_call_fails() ? QUOIN_DEVICE_FAULT : queue->fault;
         queue->fault = QUOIN_OK;
@@ -279,6 +306,12 @@ void rig_stall(quoin_stream *stream) {
     pthread_mutex_unlock(&lock);
 }
 
+void rig_stall_at(rig_predicate *predicate) {
+    pthread_mutex_lock(&lock);
+    rig.stalls_at = predicate;
+    pthread_mutex_unlock(&lock);
+}
+
 void rig_hide_completion(quoin_stream *stream) {
     lock_queue_of(stream)->hidden = true;
     pthread_mutex_unlock(&lock);
@@ -325,6 +358,13 @@ void rig_fail_call(uint64_t nth, bool and_later) {
     next_open.and_later = and_later;
 }
 
+void rig_fail_call_from_now(uint64_t nth, bool and_later) {
+    pthread_mutex_lock(&lock);
+    rig.failing_call = nth ? rig.calls + nth : 0;
+    rig.fails_later_calls = and_later;
+    pthread_mutex_unlock(&lock);
+}
+
 void rig_fail_queue_creation(bool fail) {
     rig.fails_queues = fail;
 }
@@ -352,10 +392,14 @@ quoin_error *rig_open(const quoin_device_desc *desc, quoin_device **device) {
     rig.fails_later_calls = next_open.and_later;
     rig.slices = next_open.slices;
     rig.hides_control = next_open.hides_control;
-    next_open.failing_call = 0;
-    next_open.slices = next_open.hides_control = false;
+    rig.never_batches = next_open.never_batches;
+    memset(&next_open, 0, sizeof next_open);
     pthread_mutex_unlock(&lock);
     return quoin_device_open_backend(&ops, 0, desc, device);
+}
+
+void rig_slice_next_device(void) {
+    next_open.slices = true;
 }
 
 int rig_begin(void **state) {
@@ -373,13 +417,22 @@ void given_device(fixture *t, const quoin_device_desc *desc) {
 }
 
 void given_slicing_device(fixture *t, const quoin_device_desc *desc) {
-    next_open.slices = true;
+    rig_slice_next_device();
     given_device(t, desc);
 }
 
 void given_device_that_hides_control(fixture *t, const quoin_device_desc *desc) {
     next_open.hides_control = true;
     given_device(t, desc);
+}
+
+void given_device_that_never_batches(fixture *t, const quoin_device_desc *desc) {
+    next_open.never_batches = true;
+    given_device(t, desc);
+}
+
+bool rig_is_staged(void) {
+    return hides_addresses;
 }
 
 int rig_end(void **state) {
@@ -414,6 +467,7 @@ static int run_on(const quoin_backend_ops *backend, bool hide, const struct CMUn
     ops = *backend;
     ops.open = rig_device_open;
     ops.page_alloc = rig_page_alloc;
+    ops.page_import = rig_page_import;
     ops.page_free = rig_page_free;
     ops.store_now = rig_store_now;
     ops.load = rig_load;

@@ -24,3 +24,10 @@ kernel void mark_groups(global uint *out, uint bad_group) {
 kernel void announce(void) {
     printf("%u,", (uint)get_group_id(1));
 }
+
+/* Its guard lets even an indirect launch be proved in bounds. */
+kernel void add_within(global uint *out, global const uint *in, uint n) {
+    size_t i = get_global_id(0);
+    if (i < n)
+        out[i] += in[i];
+}

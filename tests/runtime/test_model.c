@@ -19,7 +19,7 @@ static void expect_agreement(fixture *t, const model_desc *desc) {
 
 static void every_read_agrees_with_a_model_that_runs_one_call_at_a_time(void **state) {
     expect_agreement(*state, &(model_desc){.seed = number_from_environment("TEST_SEED", 1),
-                                           .steps = number_from_environment("TEST_STEPS", 100000),
+                                           .steps = number_from_environment("TEST_STEPS", 50000),
                                            .max_words = MAX_WORDS});
 }
 

@@ -45,6 +45,23 @@ quoin_code when_derived(quoin_stream *stream, kernels k, quoin_buffer *out, quoi
         &(quoin_launch_desc){QUOIN_ITEMS(words_in(out)), QUOIN_ARGS(out, in, in, trouble)});
 }
 
+quoin_image_layout image_of_words(size_t width, size_t height, size_t pitch_words) {
+    return (quoin_image_layout){.order = QUOIN_ORDER_R,
+                                .type = QUOIN_CHANNEL_UINT32,
+                                .width = width,
+                                .height = height,
+                                .row_pitch = 4 * pitch_words};
+}
+
+quoin_code when_shifted(quoin_stream *stream, quoin_kernel *shift, quoin_arg out,
+                        quoin_buffer *in) {
+    quoin_image_layout layout = quoin_buffer_image_layout(out.buffer);
+    return quoin_launch(
+        stream, shift,
+        &(quoin_launch_desc){QUOIN_ITEMS(layout.width, layout.height), .group_size = {4, 1},
+                             QUOIN_ARGS(out, in, quoin_sampler(QUOIN_SAMPLER_CLAMP_TO_EDGE))});
+}
+
 void expect_words(quoin_stream *stream, quoin_buffer *buffer, uint32_t value) {
     uint32_t words[WORDS];
     assert_in_range(words_in(buffer), 1, WORDS);

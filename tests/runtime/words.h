@@ -26,6 +26,12 @@ quoin_code when_bumped(quoin_stream *stream, kernels k, quoin_buffer *data, uint
 quoin_code when_derived(quoin_stream *stream, kernels k, quoin_buffer *out, quoin_buffer *in,
                         uint32_t trouble);
 
+/* A pixel is a word. A pitch of 0 is packed. */
+quoin_image_layout image_of_words(size_t width, size_t height, size_t pitch_words);
+
+/* Launches the kernel of images.cl. A row's last pixel stays. */
+quoin_code when_shifted(quoin_stream *stream, quoin_kernel *shift, quoin_arg out, quoin_buffer *in);
+
 void expect_words(quoin_stream *stream, quoin_buffer *buffer, uint32_t value);
 
 /* Also checks that the destination is left alone. Returns the message. */

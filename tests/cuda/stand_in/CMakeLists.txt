@@ -13,7 +13,7 @@ set_target_properties(cuda_stand_in_driver PROPERTIES OUTPUT_NAME cuda SOVERSION
 target_compile_definitions(cuda_stand_in_nvrtc PRIVATE
                            BUILTINS_NAME="$<TARGET_SONAME_FILE_NAME:cuda_stand_in_builtins>")
 
-foreach(name search guest foreign stalls dump products)
+foreach(name search guest foreign stalls dump products sweeps)
   add_executable(cuda_${name} test_${name}.c install.c loaded.c)
   target_compile_definitions(cuda_${name} PRIVATE
                              BUILD_FOLDER="${CMAKE_CURRENT_BINARY_DIR}"

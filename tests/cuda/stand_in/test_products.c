@@ -411,6 +411,30 @@ static void a_map_follows_a_tensor_that_moves(void **state) {
     assert_true(moved > 0);
 }
 
+static void a_failed_tensor_gets_no_map_until_it_has_healed(void **state) {
+    (void)state;
+    quoin_buffer *a = given_tensor(square, 0, 'a');
+    quoin_buffer *refused = quoin_tensor_create(
+        scene.stream,
+        &(quoin_tensor_desc){QUOIN_TYPE_HALF, QUOIN_SHAPE(256, MIB), .label = "huge"});
+    uint64_t address = when_run(a, one_group)->map.address;
+    quoin_stream_fail(scene.stream, &(quoin_failure_desc){.code = QUOIN_IO_FAILED,
+                                                          .message = "no weights",
+                                                          .outputs = &a,
+                                                          .output_count = 1});
+    expect_success(quoin_memory_cleanup(scene.device));
+    expect_error(when_launched(QUOIN_ARG(refused), one_group), QUOIN_OUT_OF_MEMORY, "'huge'");
+    expect_error(when_launched(QUOIN_ARG(a), one_group), QUOIN_IO_FAILED, "no weights");
+    expect_error(quoin_buffer_wait(scene.c), QUOIN_IO_FAILED, "'product' was skipped");
+    expect_error(quoin_stream_sync(scene.stream), QUOIN_IO_FAILED, "no weights");
+    assert_int_equal(seen_count, 1);
+
+    quoin_fill(scene.stream, a, 0, quoin_buffer_size(a), "h", 1);
+    const sighting *s = when_run(a, one_group);
+    assert_true(s->map.address != address && s->first_byte == 'h');
+    QUOIN_RELEASE(a, refused);
+}
+
 static void every_slice_has_the_maps(void **state) {
     (void)state;
     quoin_buffer *a = given_tensor(square, 0, 'a');
@@ -525,6 +549,7 @@ int main(void) {
         product_test(only_a_length_that_keeps_recurring_is_one_graph),
         product_test(a_batch_may_have_more_arguments_than_the_scratch_holds),
         product_test(a_map_follows_a_tensor_that_moves),
+        product_test(a_failed_tensor_gets_no_map_until_it_has_healed),
         product_test(every_slice_has_the_maps),
         product_test(an_indirect_launch_has_the_maps),
         product_test(a_kernel_from_the_disk_has_the_maps),
