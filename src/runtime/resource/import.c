@@ -5,6 +5,7 @@
 #include "base/alloc.h"
 #include "runtime/core/reserved.h"
 #include "runtime/resource/storage.h"
+#include "runtime/sched/idle.h"
 
 typedef struct quoin_import {
     quoin_task task; /* first, so that freeing it frees the import */
@@ -14,10 +15,21 @@ typedef struct quoin_import {
     void *user;
 } quoin_import;
 
+static void free_page(quoin_device *device, quoin_page *page) {
+    quoin_device_lock(device);
+    bool has_begun = quoin_frees_begin_wait(device, QUOIN_NEVER);
+    quoin_device_unlock(device);
+    device->ops->page_free(device->native, page);
+    quoin_device_lock(device);
+    if (has_begun)
+        quoin_frees_end(device);
+    quoin_device_unlock(device);
+}
+
 static void end_import(quoin_task *task) {
     quoin_import *import = QUOIN_CONTAINER_OF(task, quoin_import, task);
     if (import->page.native)
-        import->device->ops->page_free(import->device->native, &import->page);
+        free_page(import->device, &import->page);
     if (import->release)
         import->release(import->user);
     quoin_free(import);
@@ -69,7 +81,7 @@ static quoin_error *wrap_memory(quoin_storage *storage, const quoin_import_desc 
     if (import->page.native || desc->release)
         import->task.run = end_import;
     storage->end_import = &import->task;
-    /* Where the driver waits for all work before it frees a page, it holds up launches too. */
+    /* Otherwise the service thread would spend that time in waiting for an idle device. */
     storage->defers_end_import = import->page.native && device->limits.page_free_waits;
     storage->page = &import->page;
     storage->tracker.read_only = desc->read_only;

@@ -5,7 +5,7 @@
 #include "runtime/resource/overhead.h"
 #include "runtime/resource/pages.h"
 #include "runtime/resource/relocate.h"
-#include "runtime/sched/pending.h"
+#include "runtime/sched/idle.h"
 
 #define MILLISECOND_NS UINT64_C(1000000)
 #define IDLE_TICK_NS (1000 * MILLISECOND_NS)
@@ -109,15 +109,19 @@ void quoin_memory_release_deferred(quoin_storage *storage) {
 
 /* ---- Pages ---- */
 
-/* A driver that waits for a long kernel before it frees a page would hold up every launch
- * meanwhile. So pages stay while the device's work does not end soon. */
-QUOIN_WAITS static bool may_trim_wait(quoin_device *device, uint64_t now_ns) {
+/* False if the pages stay, since freeing needs an idle device and its work does not end soon. */
+QUOIN_WAITS static bool free_expired_wait(quoin_device *device, uint64_t now_ns) {
     enum { SOON_NS = 60000000 };
-    for (const quoin_heap_page *page = device->memory->heap.pages;
-         page && device->limits.page_free_waits; page = page->next)
-        if (quoin_heap_page_unused(page) &&
-            (page->idle_ticks >= IDLE_TICKS || !quoin_page_is_reusable(page)))
-            return quoin_pending_wait(device, now_ns + SOON_NS);
+    const quoin_heap_page *page = device->memory->heap.pages;
+    while (page && !(quoin_heap_page_unused(page) &&
+                     (page->idle_ticks >= IDLE_TICKS || !quoin_page_is_reusable(page))))
+        page = page->next;
+    if (!page)
+        return true;
+    if (!quoin_frees_begin_wait(device, now_ns + SOON_NS))
+        return false;
+    quoin_pages_free_unused_wait(device, IDLE_TICKS, 0);
+    quoin_frees_end(device);
     return true;
 }
 
@@ -136,9 +140,7 @@ QUOIN_WAITS static uint64_t trim_pages_wait(quoin_device *device, uint64_t now_n
     for (quoin_heap_page *page = heap->pages; page && ticks; page = page->next)
         page->idle_ticks += quoin_heap_page_unused(page) && page->idle_ticks < IDLE_TICKS;
     memory->reclaimer.active = true;
-    bool may_free = may_trim_wait(device, now_ns);
-    if (may_free)
-        quoin_pages_free_unused_wait(device, IDLE_TICKS, 0);
+    bool may_free = free_expired_wait(device, now_ns);
     memory->reclaimer.active = false;
     quoin_device_announce_change(device);
     if (ticks && heap->total.reserved_bytes < heap->peak_demand_bytes)

@@ -1,6 +1,6 @@
 #include "runtime/resource/overhead.h"
 
-#include "runtime/sched/pending.h"
+#include "runtime/sched/idle.h"
 #include "runtime/sched/scheduler.h"
 #include "runtime/sched/staging.h"
 
@@ -33,13 +33,13 @@ uint64_t quoin_overhead_trim_wait(quoin_device *device, uint64_t now_ns) {
 void quoin_overhead_cleanup_wait(quoin_device *device) {
     if (device->ops->trim)
         trim_backend_wait(device, true);
-    /* The driver's own wait for a busy device would ignore the limit. */
-    if (device->limits.page_free_waits && quoin_waits_can_end(device) &&
-        !quoin_pending_wait(device, 0))
+    /* Staging is not worth a time-out. */
+    if (!quoin_frees_begin_wait(device, quoin_waits_can_end(device) ? 0 : QUOIN_NEVER))
         return;
     quoin_scheduler_trim_wait(device);
     /* Trim staging as if its time had come. Other threads may keep adding to it. */
     uint64_t due_ns = quoin_now_ns();
     for (int i = 0; i < MAX_STAGING_TRIMS && due_ns != QUOIN_NEVER; i++)
         due_ns = quoin_staging_trim_wait(device, due_ns);
+    quoin_frees_end(device);
 }

@@ -15,6 +15,7 @@
 #include "runtime/core/trace.h"
 #include "runtime/resource/pages.h"
 #include "runtime/sched/enqueue.h"
+#include "runtime/sched/idle.h"
 #include "runtime/sched/pending.h"
 #include "runtime/sched/retire.h"
 #include "runtime/sched/timeout.h"
@@ -51,28 +52,30 @@ static bool note_wait(reclaim *job, bool in_time) {
 
 /* ---- Freeing pages ---- */
 
-/* Where the driver waits for the device's work before it frees a page, it knows of no limit. So
- * that wait is made here first. */
-QUOIN_WAITS static bool may_free_wait(reclaim *job) {
-    quoin_device *device = job->device;
-    return !device->limits.page_free_waits || !quoin_waits_can_end(device) ||
-           note_wait(job, quoin_pending_wait(device, next_deadline(job)));
+QUOIN_WAITS static bool begin_frees_wait(reclaim *job) {
+    return note_wait(job, quoin_frees_begin_wait(job->device, next_deadline(job)));
 }
 
 QUOIN_WAITS static void free_unused_wait(reclaim *job) {
     const quoin_heap_page *page = job->device->memory->heap.pages;
     while (page && !quoin_heap_page_unused(page))
         page = page->next;
-    if (page && may_free_wait(job))
-        quoin_pages_free_unused_wait(job->device, 0, job->goal->target_bytes);
+    if (!page || !begin_frees_wait(job))
+        return;
+    quoin_pages_free_unused_wait(job->device, 0, job->goal->target_bytes);
+    quoin_frees_end(job->device);
 }
 
 /* An open page may come into use during the wait. */
 QUOIN_WAITS static void free_or_open_wait(reclaim *job, quoin_heap_page *page) {
     quoin_device *device = job->device;
-    if (quoin_heap_page_unused(page) && may_free_wait(job) && quoin_heap_page_unused(page)) {
-        quoin_pages_free_wait(device, page);
-        return;
+    if (quoin_heap_page_unused(page) && begin_frees_wait(job)) {
+        bool is_unused = quoin_heap_page_unused(page);
+        if (is_unused)
+            quoin_pages_free_wait(device, page);
+        quoin_frees_end(device);
+        if (is_unused)
+            return;
     }
     quoin_heap_open_page(&device->memory->heap, page);
     if (!page->live_bytes)

@@ -137,6 +137,37 @@ static void no_kernel_starts_while_one_is_unloaded(void **state) {
     expect_launch_held_during("cuModuleUnload", evict_a_kernel);
 }
 
+static void clean_up(void) {
+    quoin_buffer_release(quoin_buffer_create(s.stream, &(quoin_buffer_desc){.size = 32 * MIB}));
+    expect_success(quoin_memory_cleanup(s.device));
+}
+
+static void no_kernel_starts_while_a_cleanup_frees_a_page(void **state) {
+    (void)state;
+    expect_launch_held_during("cuMemFree", clean_up);
+}
+
+static void release_a_page(void) {
+    quoin_buffer_release(quoin_buffer_create(
+        s.stream, &(quoin_buffer_desc){.size = MIB, .allocation = QUOIN_ALLOCATION_DEDICATED}));
+}
+
+static void no_kernel_starts_while_an_idle_page_is_freed(void **state) {
+    (void)state;
+    expect_launch_held_during("cuMemFree", release_a_page);
+}
+
+static void release_an_import(void) {
+    static char memory[64];
+    quoin_buffer_release(quoin_buffer_import(
+        s.device, &(quoin_import_desc){.memory = memory, .size = sizeof memory}));
+}
+
+static void no_kernel_starts_while_an_import_is_unpinned(void **state) {
+    (void)state;
+    expect_launch_held_during("cuMemHostUnregister", release_an_import);
+}
+
 static void *load_alone(void *unused) {
     load_a_kernel();
     return unused;
@@ -235,6 +266,9 @@ int main(void) {
         stall_test(no_kernel_starts_while_staging_is_freed),
         stall_test(no_kernel_starts_while_one_is_loaded),
         stall_test(no_kernel_starts_while_one_is_unloaded),
+        stall_test(no_kernel_starts_while_a_cleanup_frees_a_page),
+        stall_test(no_kernel_starts_while_an_idle_page_is_freed),
+        stall_test(no_kernel_starts_while_an_import_is_unpinned),
         stall_test(a_load_waits_outside_the_driver_even_without_a_limit),
         stall_test(no_kernel_takes_an_old_epoch_for_a_cancellation),
         stall_test(a_store_that_was_refused_is_made_again),
