@@ -67,8 +67,9 @@ static quoin_buffer *image_on(span part, size_t width, size_t height, size_t pit
     return image;
 }
 
-/* A launch depends on the gaps between an input's rows, and a failed one fails an output's. It
- * heals an output with gaps only of the failures that are known. */
+/* A launch that fails also fails the gaps between its output's rows. It heals an output with gaps
+ * only of the failures that are known. Whether a failure in an input's gap stops it depends on when
+ * that becomes known, so the model leaves that case out. */
 void launch_on_images(model *m) {
     span s[2];
     if (!pick_spans(m, s, 2, false))
@@ -77,7 +78,11 @@ void launch_on_images(model *m) {
     size_t width = pick(m, 2) ? pitch : 1 + pick(m, pitch);
     size_t reach = (height - 1) * pitch + width;
     bool heals = pick(m, 2), has_gaps = reach > width * height;
-    uint32_t causes = causes_in(s[1].words, reach);
+    uint32_t causes = causes_in(s[1].words, reach), in_pixels = 0;
+    for (size_t y = 0; y < height; y++)
+        in_pixels |= causes_in(s[1].words + y * pitch, width);
+    if (causes & ~MAYBE_CANCELLED && !(in_pixels & ~MAYBE_CANCELLED))
+        return;
     quoin_buffer *out = image_on(s[0], width, height, pitch);
     quoin_buffer *in = image_on(s[1], width, height, pitch);
     if (heals && has_gaps) {
