@@ -52,8 +52,7 @@ static void reads_agree_when_launches_are_sliced(void **state) {
                                       .steps = number_from_environment("TEST_STEPS", 6000),
                                       .max_words = MAX_WORDS,
                                       .stops = true});
-    quoin_stats stats = quoin_device_stats(t->device);
-    assert_true(stats.batches > stats.launches);
+    assert_true(rig_count().dispatches > quoin_device_stats(t->device).launches);
 }
 
 static void expect_threads_to_agree(fixture *t, uint64_t seed) {
