@@ -32,7 +32,12 @@ typedef struct quoin_tune_desc {
  *
  * A candidate that cannot run is left out, and so is a stored winner that does not fit these
  * arguments. If none can run, their outputs fail with an error that gives every reason. A dry-run
- * stream compiles every candidate and times none. */
+ * stream compiles every candidate and times none.
+ *
+ * No winner is kept if a shortage, a missing compiler, a time-out or a cancellation kept a
+ * candidate out: the best of the rest runs, and the next call times them all again. Without memory
+ * for the scratch copies, the first candidate that fits runs. If a trial reaches the wait limit,
+ * nothing is launched, and the outputs fail with QUOIN_TIMED_OUT. */
 QUOIN_API quoin_code quoin_tune(quoin_stream *stream, const quoin_tune_desc *desc);
 
 #ifdef __cplusplus

@@ -1,4 +1,8 @@
-/* key.h: the name of one variant of a kernel in the cache. See docs/cache.md. */
+/* key.h: the name of one variant of a kernel in the cache. See docs/cache.md.
+ *
+ * Only what the kernel reaches counts, with one exception: a constant table of pointers holds
+ * addresses, which change when another such table is added before it, or removed.
+ */
 #ifndef QUOIN_RUNTIME_PROGRAM_KEY_H
 #define QUOIN_RUNTIME_PROGRAM_KEY_H
 

@@ -1,6 +1,12 @@
-/* entry.h: a compiled kernel as bytes. See docs/cache.md for the layout.
+/* entry.h: a compiled kernel as bytes. docs/cache.md has the file around them.
  *
- * It has a manifest's places, and not the files and lines that they stand for.
+ * The bytes are the C compiler's identity, the manifest, and the binary: a shared object, a cubin,
+ * or MSL. A manifest's own entry has an empty identity and no binary. Strings end in a NUL, numbers
+ * are in the host's byte order, and each array follows its 32-bit count. entry.c lists the fields
+ * in order.
+ *
+ * Version 1 lacks the fields from the variant's proved claims on, and gives each site a file, a
+ * line and a column. Version 2 gives it a place, for which the loading program supplies those.
  *
  * Invariant: decoding gives back every field that was encoded, and refuses bytes that end early.
  */
