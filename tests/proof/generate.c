@@ -50,6 +50,8 @@ static const char *recent_term(generator *g) {
 }
 
 static const char *integer_type(generator *g) {
+    if (ONE_IN(g, 8))
+        return PICK(g, "char", "uchar", "short", "ushort");
     return PICK(g, "int", "int", "int", "int", "uint", "uint", "size_t", "long");
 }
 
@@ -117,7 +119,10 @@ static const char *expression(generator *g, int depth) {
                    "data[$t & 7]", "steps[$t & 3]", "packed[$t & 1].step",
                    "((uchar)shifts[$t & 3] / 16)", "shifts[$t & 3]", "((ulong)$e / (ulong)$u)",
                    "((long)$e % $u)", "(1 << ($t & 3))", "min((uint)$t + 1, (uint)$u)",
-                   "($t + $s - $s)", "max((int)($t + $s), 0) / 536870912")
+                   "($t + $s - $s)", "abs((int)$e)", "(~$e)", "mul_hi((uint)$e, (uint)$s)",
+                   "sub_sat((uint)$t, (uint)$s)", "((uint)$e >> $s)", "($t - ($1 & $s))",
+                   "(($t - $s) % $s)", "($s / $t)", "root($t, $u)",
+                   "max((int)($t + $s), 0) / 536870912")
             : PICK(g, "($e + $c)", "($e - $c)", "($e + $t)", "($e + $t)", "($e - $t)", "($e * $c)",
                    "($e * $u + $t)", "($t * $u + $e)", "($u - $e)", "($e + $u)", "($e - $u)",
                    "($e << 1)");
@@ -132,7 +137,8 @@ static const char *condition(generator *g, int depth) {
             : PICK(g, "($e $r $u)", "($e < $u)", "($e >= 0 && $1 < $u)", "($e $r $t)", "($e $r $t)",
                    "((uint)$e < (uint)$u)", "($e > 0)", "($u $r $e)", "($u $r $u)",
                    "((size_t)$e $r (size_t)$t)", "((q + $t) $r (q + $1 - $t))",
-                   "((q + $t + $t) $r (q + $1))", "(($s + $t) $r ($1 + $2 + $t))");
+                   "((q + $t + $t) $r (q + $1))", "($t / $u $r $u)", "($t * $s $r $s)",
+                   "(($s + $t) $r ($1 + $2 + $t))");
     return expand(g, pattern, NULL, depth + 1);
 }
 
@@ -206,6 +212,9 @@ static const char *const loop_headers[] = {
     "for (int $v = 0; $v < min($v + ($v & 3) + 1, $u); $v++) {",
     "for (int $v = 0; $v != (data[$v & 7] & 3); $v++) {",
     "for ($T $v = 0; $v != $u + ($v > 1); $v++) {",
+    "for ($T $v = $t; $v > $s; $v += $s) {",
+    "for ($T $v = $s; ($T)$v $r ($T)$s; $v += $c) {",
+    "for ($T $v = 0, w$v = $u; $v < w$v; $v++, w$v--) {",
     /* The launch cannot count these. */
     "for ($T $v = data[$t & 7]; $v < data[$2 + 1 & 7]; $v++) {",
     "for ($T $v = data[0]; $v < data[1]; $v += $c) {",
@@ -245,7 +254,14 @@ static void loop(generator *g, int depth) {
         g->scope = outer;
     else
         body(g, outer, depth, "", NULL);
+    bool jumps = ONE_IN(g, 8);
+    if (jumps)
+        line(g, "if ($b) goto past_$v;", name);
     line(g, tests_last ? "} while (($v += $c) $r $s); }" : "}", name);
+    if (jumps) {
+        access(g);
+        line(g, "past_$v:;", name);
+    }
     g->loop_depth--;
     g->count = outer_count;
     if (count)
@@ -309,6 +325,8 @@ static const char prologue[] =
     "constant char shifts[4] = {1, -2, 4, 3};\n"
     "constant struct __attribute__((packed)) { char pad; short step; } packed[2] = {{0, 7}, {0, "
     "-1}};\n"
+    "int root(int i, int n) { int k = 0; again: if (k >= n || k > 20) return n - 1;\n"
+    "    if (k * k > i) return k; k++; goto again; }\n"
     "void leap(int *k, int n) { *k += 9; while (n--) if (n == 2) return; *k -= 9; }\n"
     "kernel void k(global uint *out, global const int *data, global const uint *a0,\n"
     "    global const uint *a1, global const uint *a2, global const uint *a3,\n"

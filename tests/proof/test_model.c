@@ -199,7 +199,7 @@ static void a_looser_condition_is_noticed(void **state) {
     } looseners[] = {{admit_a_byte_more, 1},
                      {admit_an_element_before, 1},
                      {admit_half_the_alignment, 1},
-                     {admit_a_sum_past_int_max, 490}};
+                     {admit_a_sum_past_int_max, 562}};
     for (size_t i = 0; i < QUOIN_COUNT(looseners); i++) {
         tally counts = {.is_quiet = true};
         for (uint64_t seed = looseners[i].first_seed; seed < MOST_KERNELS && !counts.wrong; seed++)
