@@ -158,6 +158,14 @@ static void units_within_their_own_limits_may_pass_one_together(void **state) {
                                      .header_count = 1},
                    "more memory than the limit of 1024 MiB");
     free(spaces);
+
+    quoin_text source = {0};
+    quoin_text_format(&source,
+                      "#define SPELL(x) #x #x #x #x #x #x #x\n#define DROP(x)\n"
+                      "#define EXPAND(x) DROP(x)\nEXPAND(SPELL(%01000000d))",
+                      0);
+    expect_refusal((quoin_unit_desc){.source = source.data}, "the limit of 64000000 tokens");
+    quoin_text_release(&source);
 }
 
 int main(void) {
