@@ -6,7 +6,7 @@
  * normal numbers. Names that end in an underscore are not part of the API. */
 #pragma once
 
-uint4 quoin_random_bits(ulong seed, ulong sequence, ulong counter) {
+static inline uint4 quoin_random_bits(ulong seed, ulong sequence, ulong counter) {
     uint4 x = (uint4)((uint)counter, (uint)(counter >> 32), (uint)sequence, (uint)(sequence >> 32));
     uint2 key = (uint2)((uint)seed, (uint)(seed >> 32));
 #pragma unroll
@@ -19,7 +19,7 @@ uint4 quoin_random_bits(ulong seed, ulong sequence, ulong counter) {
 }
 
 /* Multiples of 2^-24, from 0 up to but not including 1. */
-float4 quoin_random_uniform(ulong seed, ulong sequence, ulong counter) {
+static inline float4 quoin_random_uniform(ulong seed, ulong sequence, ulong counter) {
     return convert_float4(quoin_random_bits(seed, sequence, counter) >> 8) * 0x1p-24f;
 }
 
@@ -30,7 +30,7 @@ float4 quoin_random_uniform(ulong seed, ulong sequence, ulong counter) {
  * log m = 2 atanh((m - 1) / (m + 1)). The angle is 2 pi second / 2^BITS, which is a number of quarter
  * turns and a rest of at most an eighth. */
 #define QUOIN_DEFINE_BOX_MULLER_(real, word, signed_word, BITS, LOG_TERMS, SINE_TERMS, LN2, PI)   \
-    real##2 quoin_box_muller_##real##_(word first, word second) {                                \
+    static inline real##2 quoin_box_muller_##real##_(word first, word second) {                  \
         _Pragma("OPENCL FP_CONTRACT OFF")                                                        \
         const real unit = (real)0.5f / (real)((word)1 << (BITS - 1));                            \
         int e;                                                                                   \
@@ -57,7 +57,7 @@ float4 quoin_random_uniform(ulong seed, ulong sequence, ulong counter) {
 QUOIN_DEFINE_BOX_MULLER_(float, uint, int, 32, 5, 5, M_LN2_F, M_PI_F)
 
 /* With mean 0 and variance 1. */
-float4 quoin_random_normal(ulong seed, ulong sequence, ulong counter) {
+static inline float4 quoin_random_normal(ulong seed, ulong sequence, ulong counter) {
     uint4 bits = quoin_random_bits(seed, sequence, counter);
     return (float4)(quoin_box_muller_float_(bits.x, bits.y), quoin_box_muller_float_(bits.z, bits.w));
 }
@@ -66,11 +66,11 @@ float4 quoin_random_normal(ulong seed, ulong sequence, ulong counter) {
 QUOIN_DEFINE_BOX_MULLER_(double, ulong, long, 64, 11, 9, M_LN2, M_PI)
 
 /* Multiples of 2^-53. */
-double2 quoin_random_uniform_double(ulong seed, ulong sequence, ulong counter) {
+static inline double2 quoin_random_uniform_double(ulong seed, ulong sequence, ulong counter) {
     return convert_double2(as_ulong2(quoin_random_bits(seed, sequence, counter)) >> 11) * 0x1p-53f;
 }
 
-double2 quoin_random_normal_double(ulong seed, ulong sequence, ulong counter) {
+static inline double2 quoin_random_normal_double(ulong seed, ulong sequence, ulong counter) {
     ulong2 bits = as_ulong2(quoin_random_bits(seed, sequence, counter));
     return quoin_box_muller_double_(bits.x, bits.y);
 }

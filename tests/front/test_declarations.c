@@ -85,6 +85,8 @@ static void units_share_only_their_external_names(void **state) {
         {"typedef int t; struct s { t a; }; enum { E }; static int f(void) { return 1; }",
          "typedef float t; struct s { t b; }; enum { E }; int f(void) { return 2; }", NULL},
         {"inline int f(void) { return 1; }", "inline int f(void) { return 1; }" USE(f()), NULL},
+        {"#include <quoin/random.cl>\n",
+         "#include <quoin/random.cl>\n" USE(quoin_random_bits(1, 2, 3).x), NULL},
         {"struct s; int f(struct s *);" USE(f(0)),
          "struct s { struct s *next; }; int f(struct s *p) { return !p; }", NULL},
         {OVERLOADABLE "int f(int); " OVERLOADABLE "int f(float x) { return 1; }" USE(f(1)),
