@@ -178,6 +178,26 @@ static void a_pixel_outside_an_image_is_reported_by_its_axis(void **state) {
     }
 }
 
+static void a_healed_image_is_read_whatever_lies_between_its_rows(void **state) {
+    fixture *t = *state;
+    quoin_kernel *kernel = given_kernel(t, SOURCE, "gradient");
+    quoin_image_layout layout = {.order = QUOIN_ORDER_R, .width = 3, .height = 2, .row_pitch = 16};
+    quoin_buffer *from = given_image(t, layout, (float[]){0, 1, 0, 9, 1, 1, 0});
+    quoin_buffer *middle = given_image(t, layout, NULL), *to = given_image(t, layout, NULL);
+    quoin_launch_desc second = {QUOIN_ITEMS(3, 2), QUOIN_ARGS(middle, quoin_out(to))};
+    quoin_launch(t->stream, kernel,
+                 &(quoin_launch_desc){QUOIN_ITEMS(4, 2), QUOIN_ARGS(from, middle)});
+    expect_failure(t, quoin_buffer_wait(middle), QUOIN_OUT_OF_BOUNDS);
+    quoin_write(t->stream, middle, 0, (float[5]){0}, 5 * sizeof(float));
+    assert_int_equal(quoin_launch(t->stream, kernel, &second), QUOIN_OUT_OF_BOUNDS);
+
+    quoin_launch(t->stream, kernel,
+                 &(quoin_launch_desc){QUOIN_ITEMS(3, 2), QUOIN_ARGS(from, quoin_out(middle))});
+    quoin_launch(t->stream, kernel, &second);
+
+    expect_array(t, to, ((float[]){-2, 1, 0, -1, 1, 0}));
+}
+
 /* On CUDA, each thread of so large a launch runs several work-items. */
 static void a_large_launch_names_the_work_item_that_wrote_outside(void **state) {
     fixture *t = *state;
@@ -325,6 +345,7 @@ int main(int argc, char **argv) {
         device_test(a_sampler_argument_takes_any_coordinate),
         device_test(pixel_coordinates_repeat_exactly),
         device_test(a_pixel_outside_an_image_is_reported_by_its_axis),
+        device_test(a_healed_image_is_read_whatever_lies_between_its_rows),
         device_test(a_large_launch_names_the_work_item_that_wrote_outside),
         device_test(images_keep_their_bounds_and_types_without_checks),
         device_test(a_kernel_may_branch_on_a_format),

@@ -1,5 +1,6 @@
 #include "runtime/launch/images.h"
 
+#include "runtime/resource/failed_bytes.h"
 #include "runtime/resource/image.h"
 
 #define SAME_KIND(name) QUOIN_SAME(QUOIN_IMAGE_##name + 1, QUOIN_ABI_IMAGE_##name)
@@ -43,4 +44,16 @@ quoin_error *quoin_launch_plan_sampler(quoin_launch_plan *plan, size_t index) {
                            (flags & QUOIN_SAMPLER_LINEAR ? 0 : CLK_FILTER_NEAREST);
     add_format(plan, QUOIN_ABI_SAMPLER_FORMAT | (uint32_t)plan->scalars[index]);
     return NULL;
+}
+
+quoin_failure *quoin_launch_narrow_failure(const void *context, const quoin_access *input,
+                                           quoin_failure *first) {
+    const quoin_launch_plan *plan = context;
+    const quoin_manifest *manifest = plan->kernel->manifest;
+    if (!manifest || input->parameter < 0 || !manifest->parameters[input->parameter].image)
+        return first;
+    const quoin_buffer *image = plan->desc->args[input->parameter].buffer;
+    quoin_runs pixels;
+    quoin_runs_init(&pixels, image, 0, image->size, NULL);
+    return quoin_runs_find_failure(&pixels);
 }

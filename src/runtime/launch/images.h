@@ -9,4 +9,9 @@
 QUOIN_MUST_USE quoin_error *quoin_launch_plan_image(quoin_launch_plan *plan, size_t index);
 QUOIN_MUST_USE quoin_error *quoin_launch_plan_sampler(quoin_launch_plan *plan, size_t index);
 
+/* A quoin_work's `narrow_failure`, for a plan. A kernel cannot read between an image's rows, and
+ * nothing that overwrites the image heals those bytes. */
+QUOIN_LOCKED quoin_failure *
+quoin_launch_narrow_failure(const void *context, const quoin_access *input, quoin_failure *first);
+
 #endif

@@ -3,6 +3,7 @@
 #include "runtime/core/reserved.h"
 #include "runtime/launch/arguments.h"
 #include "runtime/launch/grid.h"
+#include "runtime/launch/images.h"
 #include "runtime/launch/outputs.h"
 #include "runtime/launch/pack.h"
 #include "runtime/launch/prove.h"
@@ -90,6 +91,7 @@ QUOIN_WAITS static quoin_enqueued enqueue_wait(quoin_queue *queue, const quoin_l
                        .access_count = plan->access_count,
                        .arena_bytes = quoin_launch_arena_bytes(plan),
                        .check = quoin_launch_check_addresses,
+                       .narrow_failure = quoin_launch_narrow_failure,
                        .encode = quoin_launch_pack,
                        .heal_part = heal_elements,
                        .context = plan};
