@@ -67,9 +67,12 @@ static quoin_buffer *image_on(span part, size_t width, size_t height, size_t pit
     return image;
 }
 
-/* A launch that fails also fails the gaps between its output's rows. It heals an output with gaps
- * only of the failures that are known. Whether a failure in an input's gap stops it depends on when
- * that becomes known, so the model leaves that case out. */
+static void wait_for_writers(span part) {
+    quoin_error_release(quoin_buffer_wait(part.buffer));
+}
+
+/* A launch that fails also fails the gaps between its output's rows. With gaps, only failures that
+ * are known already are healed in the output, or ignored in the input's gaps. */
 void launch_on_images(model *m) {
     span s[2];
     if (!pick_spans(m, s, 2, false))
@@ -78,18 +81,15 @@ void launch_on_images(model *m) {
     size_t width = pick(m, 2) ? pitch : 1 + pick(m, pitch);
     size_t reach = (height - 1) * pitch + width;
     bool heals = pick(m, 2), has_gaps = reach > width * height;
-    uint32_t causes = causes_in(s[1].words, reach), in_pixels = 0;
+    uint32_t causes = 0;
     for (size_t y = 0; y < height; y++)
-        in_pixels |= causes_in(s[1].words + y * pitch, width);
-    if (causes & ~MAYBE_CANCELLED && !(in_pixels & ~MAYBE_CANCELLED))
-        return;
+        causes |= causes_in(s[1].words + y * pitch, width);
     quoin_buffer *out = image_on(s[0], width, height, pitch);
     quoin_buffer *in = image_on(s[1], width, height, pitch);
-    if (heals && has_gaps) {
-        quoin_buffer *all = view_of(s[0]);
-        quoin_error_release(quoin_buffer_wait(all));
-        quoin_buffer_release(all);
-    }
+    if (has_gaps && heals)
+        wait_for_writers(s[0]);
+    if (has_gaps && causes != causes_in(s[1].words, reach))
+        wait_for_writers(s[1]);
     for (size_t i = 0; i < reach; i++) {
         size_t x = i % pitch;
         word from = x < width ? s[1].words[i + (x + 1 < width)] : s[0].words[i];

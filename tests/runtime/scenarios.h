@@ -19,6 +19,7 @@ typedef struct scenario {
     void (*run)(quoin_device *device, tally *counts);
     quoin_device_desc desc;
     bool is_sliced;
+    bool transfers; /* in ways that differ where the host cannot reach buffers */
 } scenario;
 
 #define SCENARIO(function) .name = #function, .run = function

@@ -237,12 +237,14 @@ static void expect_message(void *user, quoin_error *error) {
 }
 
 const scenario scenarios_of_work[] = {
-    {SCENARIO(use_streams)},
-    {SCENARIO(share_memory)},
+    {SCENARIO(use_streams), .transfers = true},
+    {SCENARIO(share_memory), .transfers = true},
     {SCENARIO(tune)},
-    {SCENARIO(launch_indirectly_and_print), {.print = discard_print, .trace_path = "/dev/null"}},
+    {SCENARIO(launch_indirectly_and_print),
+     {.print = discard_print, .trace_path = "/dev/null"},
+     .transfers = true},
     {SCENARIO(sample_images)},
     {SCENARIO(heal_nothing), {.failure = expect_message}},
-    {SCENARIO(slice_and_cancel), .is_sliced = true},
+    {SCENARIO(slice_and_cancel), .is_sliced = true, .transfers = true},
     {0},
 };

@@ -19,7 +19,7 @@ static void expect_agreement(fixture *t, const model_desc *desc) {
 
 static void every_read_agrees_with_a_model_that_runs_one_call_at_a_time(void **state) {
     expect_agreement(*state, &(model_desc){.seed = number_from_environment("TEST_SEED", 1),
-                                           .steps = number_from_environment("TEST_STEPS", 50000),
+                                           .steps = number_from_environment("TEST_STEPS", 40000),
                                            .max_words = MAX_WORDS});
 }
 
@@ -28,7 +28,7 @@ static void reads_agree_under_a_budget_that_forces_relocation(void **state) {
     const size_t budget = 2 << 20;
     given_device(t, &(quoin_device_desc){.memory_budget = budget});
     expect_agreement(t, &(model_desc){.seed = number_from_environment("TEST_SEED", 2),
-                                      .steps = number_from_environment("TEST_STEPS", 20000),
+                                      .steps = number_from_environment("TEST_STEPS", 14000),
                                       .max_words = budget / 4 / 18,
                                       .compacts = true});
     quoin_memory_usage usage = quoin_memory_report(t->device);

@@ -49,6 +49,8 @@ static void sweep_calls(const scenario *which) {
 
 static void sweep_list(const scenario *list, void (*sweep)(const scenario *)) {
     for (; list->name; list++) {
+        if (rig_is_staged() && !list->transfers)
+            continue;
         assert_false(meets_failure(list));
         sweep(list);
     }
@@ -56,8 +58,7 @@ static void sweep_list(const scenario *list, void (*sweep)(const scenario *)) {
 
 static void sweep_all(void (*sweep)(const scenario *)) {
     sweep_list(scenarios_of_work, sweep);
-    if (!rig_is_staged())
-        sweep_list(scenarios_of_programs, sweep);
+    sweep_list(scenarios_of_programs, sweep);
 }
 
 static void any_host_allocation_can_fail_once_or_from_then_on(void **state) {
