@@ -32,6 +32,10 @@ static bool input_exists(const quoin_manifest *manifest, const quoin_proof_input
     }
 }
 
+static bool constant_is_valid(quoin_ir_interval constant) {
+    return constant.min <= constant.max && constant.low_zeros <= 64;
+}
+
 static bool step_is_valid(const quoin_proof_step *step, size_t slot) {
     return step->op < QUOIN_STEP_COUNT && step->detail < QUOIN_OP_COUNT &&
            step->type < QUOIN_IR_TYPE_COUNT && step->operands[0] < slot &&
@@ -48,6 +52,8 @@ const quoin_proof *quoin_proof_of(const quoin_manifest *manifest) {
     bool is_valid = true;
     for (uint32_t i = 0; i < proof->input_count; i++)
         is_valid &= input_exists(manifest, &quoin_proof_inputs(proof)[i]);
+    for (uint32_t i = 0; i < proof->constant_count; i++)
+        is_valid &= constant_is_valid(quoin_proof_constants(proof)[i]);
     for (uint32_t i = 0; i < proof->step_count; i++)
         is_valid &= step_is_valid(&quoin_proof_steps(proof)[i], given + i);
     for (uint32_t i = 0; i < proof->condition_count; i++) {
