@@ -64,6 +64,9 @@ static void what_a_kernel_does_not_reach_changes_neither_key_nor_code(void **sta
     static const quoin_unit_desc same[] = {
         {.source = "/* A comment. */\n\n" HELPERS "\n  // Another.\n   " KERNEL},
         {.source = HELPERS KERNEL, .path = "elsewhere.cl", .options = "-D UNUSED=1 -w"},
+        {.source =
+             HELPERS KERNEL "constant struct { int id; constant char *name; } e = {1, \"e\"};\n"
+                            "kernel void other(global int *x) { *x = e.id; }\n"},
         {.source = "constant int unused[2] = {1, 2};\n"
                    "kernel void other(global float *x) {\n"
                    "    local float l[2];\n"
@@ -212,7 +215,8 @@ static void addresses_in_tables_lead_where_they_did(void **state) {
         "constant int unused[1] = {1}, a[2] = {10, 20}, b[2] = {300, 400}, c[1] = {5000};\n"
         "typedef struct { constant int *row; } rows;\n"
         "constant rows inner = {b}, outer[2] = {{a}, inner};\n"
-        "constant union { constant int *row; ulong bits; } pun = {c};\n"
+        "constant rows last = {c};\n"
+        "constant union { rows copy; ulong bits; } pun = {last};\n"
         "constant ulong bits = pun.bits;\n"
         "kernel void k(global int *out, int i) {\n"
         "    *out = outer[i - 1].row[i] + outer[i].row[0] + *(constant int *)bits +\n"

@@ -386,6 +386,13 @@ static uint64_t store_address(quoin_parser *p, quoin_ir_root *table, quoin_ir_ro
     return pointee->address;
 }
 
+/* The table's is_address, from one of its bytes on. */
+static bool *address_marks(quoin_parser *p, quoin_ir_root *table, const uint8_t *bytes) {
+    if (!table->is_address)
+        table->is_address = QUOIN_NEW_ARRAY(p->arena, bool, table->size);
+    return table->is_address + (bytes - table->bytes);
+}
+
 /* Writes some of a table's bytes. False if the value is not constant. */
 static bool write_constant(quoin_parser *p, quoin_ir_root *table, uint8_t *bytes,
                            const quoin_value *value) {
@@ -397,6 +404,8 @@ static bool write_constant(quoin_parser *p, quoin_ir_root *table, uint8_t *bytes
             offset > root->size || type->size > root->size - offset)
             return false;
         memmove(bytes, root->bytes + offset, type->size);
+        if (root->is_address)
+            memmove(address_marks(p, table, bytes), root->is_address + offset, type->size);
         if (root->pointees.count) /* the copy leads to them by way of its source */
             store_address(p, table, root);
         return true;
@@ -407,6 +416,7 @@ static bool write_constant(quoin_parser *p, quoin_ir_root *table, uint8_t *bytes
             if (!quoin_address_is_constant(value->lanes[i], &root, &offset))
                 return false;
             bits = offset + (root ? store_address(p, table, root) : 0);
+            memset(address_marks(p, table, bytes), true, type->size);
         } else if (!quoin_ir_is_const(value->lanes[i])) {
             return false;
         }

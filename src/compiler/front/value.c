@@ -6,6 +6,8 @@
  */
 #include "compiler/front/value.h"
 
+#include <string.h>
+
 #include "compiler/ir/offsets.h"
 #include "compiler/ir/transform.h"
 
@@ -313,8 +315,8 @@ quoin_ir_access quoin_access_of(const quoin_value *place) {
                              .is_volatile = place->qualifiers & QUOIN_ABI_VOLATILE};
 }
 
-/* A number that is read from a table may be an address, and nothing shows later where it came from.
- * So every kernel gets the table's pointees, and the table need not list them any more. */
+/* Once an address is read from a table as a number, nothing shows where it came from. So every
+ * kernel gets the table's pointees, and the table need not list them any more. */
 static void expose_pointees(quoin_parser *p, quoin_ir_root *table) {
     for (size_t i = 0; i < table->pointees.count; i++)
         QUOIN_PUSH(p->arena, p->module->exposed, table->pointees.items[i]);
@@ -330,13 +332,14 @@ static bool read_table(quoin_parser *p, const quoin_value *place, quoin_ir_type 
         !quoin_address_is_constant(place->address, &root, &offset) || !root || !root->bytes ||
         offset > root->size || size * place->type->lanes > root->size - offset)
         return false;
+    if (root->is_address && memchr(root->is_address + offset, true, size * place->type->lanes))
+        expose_pointees(p, root);
     for (uint32_t i = 0; i < place->type->lanes; i++) {
         uint64_t bits = 0;
         for (uint64_t byte = 0; byte < size; byte++)
             bits |= (uint64_t)root->bytes[offset++] << (8 * byte);
         lanes[i] = quoin_ir_const(&p->builder, type, bits);
     }
-    expose_pointees(p, root);
     return true;
 }
 

@@ -108,6 +108,7 @@ typedef struct quoin_ir_root {
     bool address_is_stored;
     /* In the front end's module: the roots whose addresses this table may hold. */
     QUOIN_LIST(struct quoin_ir_root *) pointees;
+    bool *is_address; /* likewise, by byte: whether it may be part of one; NULL if none is */
 
     /* Set by the passes. */
     uint32_t index;       /* in the program's roots */
