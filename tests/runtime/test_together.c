@@ -307,7 +307,7 @@ static void expect_memory_is_still_lent(fixture *t) {
     atomic_bool done = false;
     quoin_marker_release(quoin_marker_create(
         given_stream(t, NULL), &(quoin_marker_desc){.callback = note_turn, .user = &done}));
-    await(done);
+    await(atomic_load(&done));
     assert_int_equal(returns, 0);
 }
 
