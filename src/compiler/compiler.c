@@ -48,12 +48,6 @@ static void parse(quoin_context *context, void *argument) {
     quoin_text_append(&unit->identity, &target, sizeof target);
     if (job->count > 1)
         quoin_text_format(&unit->identity, "linked %zu ", job->count);
-    for (size_t i = 0; i < job->count; i++) {
-        const char *options = job->descs[i].options ? job->descs[i].options : "";
-        quoin_text_format(&unit->identity, "%d %zu %s", (int)unit->checks, strlen(options),
-                          options);
-    }
-
     unit->headers =
         quoin_front_link(context, job->descs, job->count, &unit->module, &unit->identity);
     quoin_ir_verify_module(context, &unit->module);

@@ -159,6 +159,7 @@ static void units_within_their_own_limits_may_pass_one_together(void **state) {
                                      .headers = &header,
                                      .header_count = 1},
                    "more memory than the limit of 1024 MiB");
+    expect_refusal((quoin_unit_desc){.source = "", .options = spaces}, "options");
     free(spaces);
 
     quoin_text source = {0};

@@ -1,5 +1,7 @@
 #include "compiler/front/front.h"
 
+#include <string.h>
+
 #include "compiler/front/library.h"
 #include "compiler/front/link.h"
 #include "compiler/front/syntax.h"
@@ -39,6 +41,8 @@ quoin_unit_headers quoin_front_link(quoin_context *context, const quoin_unit_des
         check_totals(context, i, expansion);
         const quoin_parser *before = p;
         context->ignore_warnings = context->fail_on_warnings = false;
+        const char *options = descs[i].options ? descs[i].options : "";
+        quoin_text_format(inputs, "%d %zu %s", (int)descs[i].checks, strlen(options), options);
         p = quoin_parser_create(context, &descs[i], module, inputs);
         p->linker = linker;
         if (before) {

@@ -180,7 +180,7 @@ typedef struct quoin_parser {
     uint64_t constant_bytes;
 } quoin_parser;
 
-/* Preprocesses the program, and stands at its first token. The arguments are quoin_front_run's. */
+/* Preprocesses the program, and stands at its first token. The arguments are quoin_front_link's. */
 quoin_parser *quoin_parser_create(quoin_context *context, const quoin_unit_desc *desc,
                                   quoin_ir_module *module, quoin_text *inputs);
 
