@@ -143,7 +143,7 @@ void precompile(model *m) {
         m->device, &(quoin_precompile_desc){.launches = &launch, .launch_count = 1}));
 }
 
-/* ---- Other code's work. The rig has no native queues, so the host does it. ---- */
+/* ---- Other code's work ---- */
 
 typedef struct native_job {
     const world *world;
@@ -152,19 +152,19 @@ typedef struct native_job {
 
 static int copy_natively(void *user, void *queue, const quoin_native_buffer *buffers) {
     const native_job *job = user;
-    (void)queue;
-    if (job->world->is_cpu)
+    if (job->world->is_cpu && !queue)
         memcpy(words_at(job->world, buffers), words_at(job->world, buffers + 1), buffers->size);
     return job->status;
 }
 
-/* On a GPU it leaves the output's bytes alone, and so only passes failures on. */
+/* On a GPU, or with a native queue, it leaves the output's bytes alone, and so only passes failures
+ * on. */
 void work_natively(model *m) {
     span s[2];
     if (!pick_spans(m, s, 2, false))
         return;
     native_job job = {m->world, .status = !pick(m, 12)};
-    bool copies = m->world->is_cpu, heals = copies && pick(m, 2);
+    bool copies = m->world->is_cpu && !m->device->ops->queue_native, heals = copies && pick(m, 2);
     uint32_t causes = causes_in(s[1].words, s[1].count) |
                       (heals ? 0 : causes_in(s[0].words, s[0].count)) |
                       (job.status ? 1u << QUOIN_DEVICE_FAULT : 0);

@@ -172,6 +172,15 @@ static quoin_error *rig_queue_reset(void *native) {
     return error;
 }
 
+static void *rig_queue_native(void *native) {
+    return native;
+}
+
+static quoin_error *rig_queue_check_native(void *native) {
+    (void)native;
+    return NULL;
+}
+
 static void rig_queue_destroy(void *native) {
     real->queue_destroy(((rig_queue *)native)->inner);
     free(native);
@@ -395,6 +404,7 @@ quoin_error *rig_open(const quoin_device_desc *desc, quoin_device **device) {
     rig.never_batches = next_open.never_batches;
     memset(&next_open, 0, sizeof next_open);
     pthread_mutex_unlock(&lock);
+    ops.queue_native = NULL;
     return quoin_device_open_backend(&ops, 0, desc, device);
 }
 
@@ -429,6 +439,11 @@ void given_device_that_hides_control(fixture *t, const quoin_device_desc *desc) 
 void given_device_that_never_batches(fixture *t, const quoin_device_desc *desc) {
     next_open.never_batches = true;
     given_device(t, desc);
+}
+
+void rig_pretend_native_queues(void) {
+    ops.queue_native = rig_queue_native;
+    ops.queue_check_native = rig_queue_check_native;
 }
 
 bool rig_is_staged(void) {
@@ -474,7 +489,6 @@ static int run_on(const quoin_backend_ops *backend, bool hide, const struct CMUn
     ops.queue_create = rig_queue_create;
     ops.queue_reset = rig_queue_reset;
     ops.queue_destroy = rig_queue_destroy;
-    ops.queue_native = NULL;
     ops.queue_wait_native = ops.queue_signal_native = NULL;
     ops.queue_adopt = NULL;
     ops.submit = rig_submit;

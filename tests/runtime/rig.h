@@ -34,6 +34,9 @@ void given_slicing_device(fixture *t, const quoin_device_desc *desc);
 void given_device_that_hides_control(fixture *t, const quoin_device_desc *desc);
 /* The same, with a batch for each command, so that each can fail alone. */
 void given_device_that_never_batches(fixture *t, const quoin_device_desc *desc);
+/* Until the next open, the device seems to have native queues, as a GPU has. Nothing can be put on
+ * them. Call it before any work. */
+void rig_pretend_native_queues(void);
 /* Whether this is the CPU's second run, which differs only in how the host reaches buffers. */
 bool rig_is_staged(void);
 /* Skips the test, with the reason, on this back end. */

@@ -48,6 +48,7 @@ static void reads_agree_with_cancelling_and_with_loops_behind_faults(void **stat
 static void reads_agree_when_launches_are_sliced(void **state) {
     fixture *t = *state;
     given_slicing_device(t, &patient_device);
+    rig_pretend_native_queues();
     expect_agreement(t, &(model_desc){.seed = number_from_environment("TEST_SEED", 5),
                                       .steps = number_from_environment("TEST_STEPS", 6000),
                                       .max_words = MAX_WORDS,
@@ -66,6 +67,7 @@ static void expect_threads_to_agree(fixture *t, uint64_t seed) {
 
 static void reads_agree_when_threads_share_the_streams_and_buffers(void **state) {
     given_device(*state, &patient_device);
+    rig_pretend_native_queues();
     expect_threads_to_agree(*state, 6);
 }
 

@@ -22,7 +22,7 @@ CANNOT_FAIL = """
     device_describe device_stats error_code kernel_describe marker_time stream_device
     memory_report memory_report_pool
     program_kernel_count program_kernel_name translation_log
-""".split()
+"""
 
 
 class Sweeps(Case):
@@ -35,11 +35,13 @@ class Sweeps(Case):
         code = "".join((SOURCE / "tests" / name).read_text() for name in SWEEPS)
         code = re.sub(r"/\*.*?\*/", "", code, flags=re.DOTALL)
         unswept = self.exported - set(re.findall(r"\bquoin_(\w+)\(", code))
-        missing = [name for name in unswept if not re.fullmatch("|".join(CANNOT_FAIL), name)]
+        missing = [
+            name for name in unswept if not re.fullmatch("|".join(CANNOT_FAIL.split()), name)
+        ]
         self.assertEqual(sorted(missing), [], "add each to a scenario, or to CANNOT_FAIL")
 
     def test_the_list_names_only_exported_functions(self) -> None:
-        for pattern in CANNOT_FAIL:
+        for pattern in CANNOT_FAIL.split():
             self.assertTrue(any(re.fullmatch(pattern, name) for name in self.exported), pattern)
 
 
