@@ -301,8 +301,10 @@ static bool read_object(qpy_tensor *tensor, PyObject *object, const char *what) 
 bool qpy_tensor_borrow(qpy_tensor *tensor, PyObject *object, const char *what) {
     *tensor = (qpy_tensor){.gpu = QPY_HOST};
     bool ok = read_object(tensor, object, what);
+    /* CuPy exports a negative stride as a huge one. */
     if (ok && (!qpy_tensor_measure(tensor) || tensor->span > UINT64_MAX - tensor->address))
-        ok = qpy_refuse("the shape and strides of %s overflow", what);
+        ok = qpy_refuse("%s has a stride that is negative, or too large; pass a contiguous copy",
+                        what);
     if (ok && tensor->span && !tensor->address)
         ok = qpy_refuse("%s has no memory", what);
     if (!ok)

@@ -18,6 +18,7 @@ from typing import Any
 
 import numpy as np
 from common import KERNELS, PackageCase, floats
+from numpy.lib.stride_tricks import as_strided
 
 import quoin
 from harness import main
@@ -223,6 +224,7 @@ class Arguments(PackageCase):
             ("given a tensor of int", (y, quoin.zeros(4, "i"), 1), one),
             ("format '>f'", (y, x.astype(">f4"), 1), one),
             ("negative", (y, x[::-1], 1), one),
+            ("negative, or too large", (y, as_strided(x, (5,), (2**62,)), 1), one),
             ("x must be an array", (y, [1, 2, 3, 4], 1), one),
             ("read-only", (np.frombuffer(bytes(16), "f"), x, 1), one),
             ("takes a number", (y, x, x), one),
