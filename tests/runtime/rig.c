@@ -218,7 +218,9 @@ static void hand_over_all(rig_queue *queue) {
 static void note_command(rig_queue *queue, const quoin_command *command) {
     if (command->kind == QUOIN_COMMAND_DISPATCH) {
         const quoin_manifest *manifest = command->dispatch.pipeline->manifest;
+        const quoin_abi_header *header = command->dispatch.arguments;
         rig.counts.dispatches++;
+        rig.counts.later_slices += manifest && header->first_group[0];
         rig.counts.proved_dispatches += manifest && manifest->variant.proved == QUOIN_ALL_CLAIMS;
     }
     if (rig.stalls_at && rig.stalls_at(command)) {

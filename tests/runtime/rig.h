@@ -89,6 +89,7 @@ typedef struct rig_counts {
     uint64_t failed_calls, waits, resets, queues;
     uint64_t stalls;                          /* by rig_stall_at */
     uint64_t dispatches, proved_dispatches;   /* submitted; each slice counts */
+    uint64_t later_slices;                    /* of those, the ones that start further along x */
     uint64_t device_bytes, peak_device_bytes; /* of pages, as the driver sees them */
     uint64_t host_bytes, peak_host_bytes;     /* staging and records */
     uint64_t blocked;                         /* threads waiting on a stalled batch now */

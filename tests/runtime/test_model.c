@@ -53,7 +53,7 @@ static void reads_agree_when_launches_are_sliced(void **state) {
                                       .steps = number_from_environment("TEST_STEPS", 6000),
                                       .max_words = MAX_WORDS,
                                       .stops = true});
-    assert_true(rig_count().dispatches > quoin_device_stats(t->device).launches);
+    assert_true(rig_count().later_slices > quoin_device_stats(t->device).launches / 200);
 }
 
 static void expect_threads_to_agree(fixture *t, uint64_t seed) {
