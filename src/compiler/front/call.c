@@ -8,6 +8,7 @@
 
 #include <string.h>
 
+#include "compiler/front/hint.h"
 #include "compiler/front/image.h"
 #include "compiler/front/library.h"
 #include "compiler/front/syntax.h"
@@ -115,8 +116,9 @@ static _Noreturn void refuse_arguments(quoin_parser *p, const char *name,
     quoin_text types = {.arena = p->arena};
     for (size_t i = 0; i < arguments.count; i++)
         quoin_text_format(&types, "%s%s", i ? ", " : "", QUOIN_SPELL(p, arguments.items[i]->type));
-    QUOIN_RAISE(p, p->builder.location, "no form of '%s' takes (%s)", name,
-                quoin_text_string(&types));
+    QUOIN_RAISE(p, p->builder.location, "no form of '%s' takes (%s)%s", name,
+                quoin_text_string(&types),
+                arguments.count ? quoin_hint_for_call(p, name, arguments.items[0]->type) : "");
 }
 
 /* The rival is the best so far, or NULL. Only the count of its parameters is tested, since the

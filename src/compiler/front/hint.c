@@ -254,6 +254,27 @@ const char *quoin_hint_for_header(quoin_arena *arena, const char *name) {
     return quoin_arena_format(arena, "; %s", advice ? advice : "-I adds a folder");
 }
 
+/* The name of an image's coordinates with this element, from the types that image.c predefines. */
+static const char *coordinates_of(quoin_parser *p, const quoin_ctype *image, const char *element) {
+    const quoin_ctype *read_only = image->is_write_only ? image->target.type : image;
+    const char *name = quoin_arena_format(p->arena, "__%s_in_%s", element, read_only->name);
+    return quoin_intern(p, name)->meaning->predefined->name;
+}
+
+const char *quoin_hint_for_call(quoin_parser *p, const char *name, const quoin_ctype *type) {
+    bool reads = !strncmp(name, "read_image", strlen("read_image"));
+    bool writes = !strncmp(name, "write_image", strlen("write_image"));
+    if (type->kind != QUOIN_C_IMAGE || !(reads || writes))
+        return "";
+    if (writes != type->is_write_only)
+        return writes ? "; declare the image write_only" : "; only a read_only image can be read";
+    const char *ints = coordinates_of(p, type, "int");
+    if (writes)
+        return quoin_arena_format(p->arena, "; give (image, %s, color)", ints);
+    return quoin_arena_format(p->arena, "; give (image, %s), or (image, sampler, %s or %s)", ints,
+                              ints, coordinates_of(p, type, "float"));
+}
+
 /* Whether the tokens after this one rule out that it is the name being declared. A plain word, such
  * as `device`, is more likely a name that lacks its ';' or ',' if a type or another line follows.
  */

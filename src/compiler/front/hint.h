@@ -16,6 +16,9 @@ const char *quoin_hint_for_name(quoin_parser *p, quoin_name *name);
 const char *quoin_hint_for_syntax(quoin_parser *p);
 /* For a header that was not found. Without a hint of its own, it gets the one about -I. */
 const char *quoin_hint_for_header(quoin_arena *arena, const char *name);
+/* For a call that fits no form of the function, and whose first argument has this type. Only the
+ * functions that read and write images get a hint. */
+const char *quoin_hint_for_call(quoin_parser *p, const char *name, const quoin_ctype *type);
 
 /* Call it at the name that a declarator is about to take. Fails if that is another language's
  * qualifier, and what follows could not follow a name, as in `float __shared__ x`. */
