@@ -121,14 +121,16 @@ class Translation(Case):
             "        y[0] += x[i];\n"
             "    local int near[32];\n"
             "    near[get_local_id(0)] = y[(int)sqrt((float)get_global_id(0))];\n"
+            "    y[1] = start[x[0] % 64];\n"
             "}\n",
         )
         lines = self.call(QUOIN, "check", "--explain", "k.cl").stdout.splitlines()
         expected = (
             "kernel 'plain' keeps no check",
             "k.cl:6:17: kernel 'rows' checks this read of 'x': .* data from 'start' .line 5.",
-            "k.cl:8:5: .* write to 'near': the bounds found for its index reach outside",
+            "k.cl:8:5: .* write to 'near': its index may be past the end",
             "k.cl:8:29: .* read of 'y': its index comes from a floating-point value .line 8.",
+            "k.cl:9:12: .* read of 'start': its index may be negative",
         )
         self.assertEqual(len(lines), len(expected), lines)
         for line, pattern in zip(lines, expected):

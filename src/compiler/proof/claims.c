@@ -108,6 +108,11 @@ static bool is_lost(const quoin_claims *c, const quoin_proof_condition *conditio
     return quoin_terms_judge(&c->an->terms, condition) == QUOIN_HOLDS_NEVER;
 }
 
+static bool may_be_negative(quoin_claims *c, quoin_term value) {
+    quoin_proof_condition above = between(c, value, 0, INT64_MAX);
+    return is_lost(c, &above);
+}
+
 /* Returns whether the variant may rely on the condition. */
 static bool claim(quoin_claims *c, uint32_t number, quoin_proof_condition condition) {
     quoin_analysis *an = c->an;
@@ -178,7 +183,8 @@ static void claim_bounds(quoin_claims *c, node *n, quoin_symbol *const *operands
             .kind = QUOIN_OBSTACLE_UNBOUNDED,
             .origin = origin_of(c, operands[is_tile && is_plausible(c, operands[0])])};
     else if (is_lost(c, &inside))
-        obstacle->kind = QUOIN_OBSTACLE_OUTSIDE;
+        obstacle->kind =
+            may_be_negative(c, inside.value) ? QUOIN_OBSTACLE_NEGATIVE : QUOIN_OBSTACLE_OUTSIDE;
     else if (claim(c, claim_of(c, n), inside))
         n->access.checks &= (uint8_t)~QUOIN_IR_CHECK_BOUNDS;
 }

@@ -70,9 +70,8 @@ static void describe(const quoin_obstacle *obstacle, quoin_text *out) {
     switch (obstacle->kind) {
     case QUOIN_OBSTACLE_SIZE: quoin_text_add(out, "the kernel is too large to analyse"); break;
     case QUOIN_OBSTACLE_UNBOUNDED: describe_origin(obstacle->origin, out); break;
-    case QUOIN_OBSTACLE_OUTSIDE:
-        quoin_text_add(out, "the bounds found for its index reach outside");
-        break;
+    case QUOIN_OBSTACLE_NEGATIVE: quoin_text_add(out, "its index may be negative"); break;
+    case QUOIN_OBSTACLE_OUTSIDE: quoin_text_add(out, "its index may be past the end"); break;
     case QUOIN_OBSTACLE_ALIGNMENT: quoin_text_add(out, "it may be misaligned"); break;
     }
     if (obstacle->is_hoisted)

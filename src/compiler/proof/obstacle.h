@@ -7,7 +7,8 @@
 typedef enum quoin_obstacle_kind {
     QUOIN_OBSTACLE_SIZE,      /* the pass had spent its work before it got there */
     QUOIN_OBSTACLE_UNBOUNDED, /* nothing bounds the offset */
-    QUOIN_OBSTACLE_OUTSIDE,   /* its bounds are the same in every launch, and pass the root's */
+    QUOIN_OBSTACLE_NEGATIVE,  /* its lower bound is below 0 in every launch */
+    QUOIN_OBSTACLE_OUTSIDE,   /* its bounds pass the root's in some other way, in every launch */
     QUOIN_OBSTACLE_ALIGNMENT
 } quoin_obstacle_kind;
 
