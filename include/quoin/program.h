@@ -56,8 +56,8 @@ typedef struct quoin_program_desc {
 QUOIN_API quoin_program *quoin_program_create(quoin_device *device, const quoin_program_desc *desc);
 
 /* Makes one program of 1 to 4,096 translation units of OpenCL C, which have the same bounds. Each
- * has its own options, macros, types and static names. Their other functions and constants are
- * shared: each has one definition, unless it is inline or weak. */
+ * has its own options, headers, macros, types and static names. Their other functions and constants
+ * are shared: each has one definition, unless it is inline or weak. */
 QUOIN_API quoin_program *quoin_program_link(quoin_device *device, const quoin_program_desc *units,
                                             size_t count);
 QUOIN_API quoin_program *quoin_program_retain(quoin_program *program);

@@ -52,8 +52,8 @@ typedef struct quoin_failure_desc {
 } quoin_failure_desc;
 
 /* For a library on Quoin that refuses a call. As with an invalid launch, the outputs fail, the
- * stream's next sync and marker report it, and the code is returned. A tensor's gaps do not fail,
- * and on a dry-run stream no output does. */
+ * stream's next sync and marker report it, and the code is returned. A tensor's gaps fail only if
+ * it has more than 65,536 contiguous runs. On a dry-run stream no output fails. */
 QUOIN_API quoin_code quoin_stream_fail(quoin_stream *stream, const quoin_failure_desc *desc);
 
 /* Waits for the stream's work, and reports, once, the first failure among the work given to it
