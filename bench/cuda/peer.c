@@ -72,7 +72,7 @@ void peer_upload(const peer *p, cu_address to, const void *from, size_t size) {
 }
 
 void peer_download(const peer *p, void *to, cu_address from, size_t size) {
-    must_cu(p->cu->cuMemcpyDtoHAsync(to, from, size, p->stream));
+    must_cu(p->cuMemcpyDtoHAsync(to, from, size, p->stream));
     must_cu(p->cu->cuStreamSynchronize(p->stream));
 }
 

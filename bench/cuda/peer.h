@@ -15,6 +15,7 @@ typedef struct cu_pool cu_pool;
     X(cuDeviceGetDefaultMemPool, "", (cu_pool **, int)) \
     X(cuMemPoolSetAttribute, "", (cu_pool *, int, void *)) \
     X(cuMemcpyHtoDAsync, "_v2", (cu_address, const void *, size_t, cu_stream *)) \
+    X(cuMemcpyDtoHAsync, "_v2", (void *, cu_address, size_t, cu_stream *)) \
     X(cuMemcpyDtoH, "_v2", (void *, cu_address, size_t)) \
     X(cuStreamBeginCapture, "_v2", (cu_stream *, int)) \
     X(cuStreamEndCapture, "", (cu_stream *, cu_graph **))

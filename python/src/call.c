@@ -2,7 +2,7 @@
 
 /* As keys of a tensor's streams. The last stands for a library whose streams cannot be known. */
 enum { LEGACY_STREAM = 1, PER_THREAD_STREAM = 2, UNKNOWN_STREAM = -1 };
-enum { MAX_STREAMS = 64, MAX_GPUS = 64 };
+enum { MAX_STREAMS = 64 };
 
 /* ---- Arrays ---- */
 

@@ -31,7 +31,7 @@ quoin_error *quoin_limits_check_local(uint64_t bytes, uint64_t limit,
 
 quoin_error *quoin_limits_check_manifest(const quoin_manifest *manifest,
                                          const quoin_backend_info *limits) {
-    quoin_error *error = quoin_limits_check_group(quoin_group_items(manifest->variant.group_size),
+    quoin_error *error = quoin_limits_check_group(quoin_volume(manifest->variant.group_size),
                                                   limits->max_group_items);
     if (!error && limits->target.kind != QUOIN_TARGET_KIND_CPU &&
         manifest->flags & QUOIN_MANIFEST_PRODUCTS)

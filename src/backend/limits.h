@@ -18,8 +18,4 @@ QUOIN_MUST_USE quoin_error *quoin_limits_check_local(uint64_t bytes, uint64_t li
 QUOIN_MUST_USE quoin_error *quoin_limits_check_manifest(const quoin_manifest *manifest,
                                                         const quoin_backend_info *limits);
 
-static inline uint64_t quoin_group_items(const uint32_t size[3]) {
-    return (uint64_t)size[0] * size[1] * size[2];
-}
-
 #endif

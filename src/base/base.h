@@ -22,6 +22,17 @@ static inline uint64_t quoin_align_up(uint64_t value, uint64_t alignment) {
     return (value + alignment - 1) & ~(alignment - 1);
 }
 
+/* The work-items of a group, or the groups of a launch, from their counts along each axis. */
+static inline uint64_t quoin_volume(const uint32_t counts[3]) {
+    return (uint64_t)counts[0] * counts[1] * counts[2];
+}
+
+/* Adds a word to a hash for a table in memory. Nothing that is stored may depend on it. */
+static inline uint64_t quoin_hash_mix(uint64_t hash, uint64_t word) {
+    hash = (hash ^ word) * UINT64_C(0x9e3779b97f4a7c15);
+    return hash ^ hash >> 32;
+}
+
 /* A file compiled into the library by quoin_embed. An array of them ends in a NULL name. */
 typedef struct quoin_embedded_file {
     const char *name, *text;

@@ -11,7 +11,7 @@ const quoin_target bare_target = {QUOIN_TARGET_KIND_METAL, 240, 0, 0, 32};
 static void run(quoin_context *context, void *argument) {
     compilation *out = argument;
     quoin_text inputs = {.arena = &context->arena};
-    quoin_front_run(context, &out->desc, &out->module, &inputs);
+    quoin_front_link(context, &out->desc, 1, &out->module, &inputs);
     quoin_ir_verify_module(context, &out->module);
 }
 

@@ -163,7 +163,7 @@ static void measure_kernel(quoin_context *context, build *b, const quoin_ir_modu
 static void measure_file(quoin_context *context, void *argument) {
     build *b = argument;
     quoin_ir_module module = {0};
-    quoin_front_run(context, &b->desc, &module, &(quoin_text){.arena = &context->arena});
+    quoin_front_link(context, &b->desc, 1, &module, &(quoin_text){.arena = &context->arena});
     for (size_t k = 0; k < module.kernels.count; k++) {
         quoin_manifest manifest;
         const quoin_ir_module *excerpt = quoin_ir_excerpt(context, &module, k, NULL);

@@ -18,7 +18,7 @@ static void run_compiler(quoin_context *context, void *argument) {
     quoin_unit_desc desc = {
         .source = code->kernel->source.data, .checks = job->checks, .target = job->program.target};
     quoin_ir_module *module = QUOIN_NEW(&context->arena, quoin_ir_module);
-    quoin_front_run(context, &desc, module, &(quoin_text){.arena = &context->arena});
+    quoin_front_link(context, &desc, 1, module, &(quoin_text){.arena = &context->arena});
     job->module = quoin_ir_excerpt(context, module, 0, NULL);
     job->kernel = job->module->kernels.items;
     code->manifest.arena.escape = context->arena.escape;

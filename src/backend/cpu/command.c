@@ -30,10 +30,6 @@ static void claim(quoin_abi_fault *record, uint32_t site, uint64_t offset) {
         record->offset = (int64_t)offset;
 }
 
-static uint64_t product(const uint32_t counts[3]) {
-    return (uint64_t)counts[0] * counts[1] * counts[2];
-}
-
 static void run_groups(quoin_cpu_runner *runner, const quoin_dispatch *dispatch,
                        const quoin_abi_header *header, uint64_t count, quoin_abi_fault *record) {
     quoin_cpu_pipeline *pipeline = dispatch->pipeline->native;
@@ -46,12 +42,13 @@ static void run_groups(quoin_cpu_runner *runner, const quoin_dispatch *dispatch,
         .first_part =
             first[0] + header->groups[0] * (first[1] + (uint64_t)header->groups[1] * first[2]),
         .part_count = count,
-        .parts_per_call = polls ? count : ITEMS_PER_CALL / (uint32_t)product(dispatch->group_size),
+        .parts_per_call =
+            polls ? count : ITEMS_PER_CALL / (uint32_t)quoin_volume(dispatch->group_size),
         .stop = site_of(record),
         .scratch_bytes = dispatch->pipeline->manifest->scratch_bytes + dispatch->local_bytes,
         .part_time = &pipeline->part_time,
     };
-    QUOIN_ASSERT(job.first_part + count <= product(header->groups));
+    QUOIN_ASSERT(job.first_part + count <= quoin_volume(header->groups));
     if (!quoin_cpu_run(runner, &job))
         claim(record, QUOIN_ABI_SITE_NO_SCRATCH, job.scratch_bytes);
 }
@@ -85,7 +82,7 @@ run_indirect(quoin_cpu_runner *runner, const quoin_dispatch *dispatch, quoin_abi
         return;
     for (size_t axis = 0; axis < 3; axis++)
         header->items[axis] = (uint64_t)header->groups[axis] * dispatch->group_size[axis];
-    run_groups(runner, dispatch, header, product(header->groups), record);
+    run_groups(runner, dispatch, header, quoin_volume(header->groups), record);
 }
 
 static void copy_parts(const void *context, uint64_t first, uint64_t end, void *scratch) {
@@ -146,7 +143,8 @@ static void run_command(quoin_cpu_runner *runner, const quoin_command *command,
         if (dispatch->indirect.page)
             run_indirect(runner, dispatch, record);
         else
-            run_groups(runner, dispatch, dispatch->arguments, product(dispatch->groups), record);
+            run_groups(runner, dispatch, dispatch->arguments, quoin_volume(dispatch->groups),
+                       record);
         break;
     case QUOIN_COMMAND_COPY:
     case QUOIN_COMMAND_FILL: run_transfer(runner, command, record); break;

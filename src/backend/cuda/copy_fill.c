@@ -71,7 +71,7 @@ static void write_kernel(quoin_text *ptx, bool is_fill, size_t width, bool has_d
                       bytes, type, registers);
 }
 
-void quoin_cuda_write_copy_fill_ptx(quoin_text *ptx, bool has_dependent_launch) {
+static void write_ptx(quoin_text *ptx, bool has_dependent_launch) {
     quoin_text_format(ptx, ".version 7.8\n.target sm_%d\n.address_size 64\n",
                       has_dependent_launch ? 90 : 70);
     for (size_t width = 0; width < QUOIN_CUDA_COPY_WIDTHS; width++) {
@@ -89,7 +89,7 @@ static cu_result find(quoin_cuda_device *device, const char *verb, size_t width,
 
 quoin_error *quoin_cuda_load_copy_fill(quoin_cuda_device *device, quoin_source_hook on_source) {
     quoin_text ptx = {0};
-    quoin_cuda_write_copy_fill_ptx(&ptx, device->has_dependent_launch);
+    write_ptx(&ptx, device->has_dependent_launch);
     if (ptx.failed) {
         quoin_text_release(&ptx);
         return quoin_error_no_memory();

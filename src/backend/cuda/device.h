@@ -253,7 +253,6 @@ void quoin_cuda_clear_graphs(quoin_cuda_queue *queue);
 
 /* ---- copy_fill.c ---- */
 
-void quoin_cuda_write_copy_fill_ptx(quoin_text *ptx, bool has_dependent_launch);
 QUOIN_MUST_USE quoin_error *quoin_cuda_load_copy_fill(quoin_cuda_device *device,
                                                       quoin_source_hook on_source);
 /* These two only fill in the launch. The size is not 0. */

@@ -150,7 +150,6 @@ typedef struct cu_tensor_map {
     X(cuMemHostGetDevicePointer, "_v2", (cu_address *, void *, unsigned)) \
     X(cuPointerGetAttributes, "", (unsigned, const int *, void **, cu_address)) \
     X(cuMemcpyAsync, "", (cu_address, cu_address, size_t, cu_stream *)) \
-    X(cuMemcpyDtoHAsync, "_v2", (void *, cu_address, size_t, cu_stream *)) \
     X(cuMemsetD8Async, "", (cu_address, unsigned char, size_t, cu_stream *)) \
     X(cuModuleLoadData, "", (cu_module **, const void *)) \
     X(cuModuleUnload, "", (cu_module *)) \

@@ -26,17 +26,12 @@ static cu_kernel_node node_of(quoin_cuda_launch *launch) {
     return node;
 }
 
-static uint64_t mix(uint64_t hash, uint64_t word) {
-    hash = (hash ^ word) * UINT64_C(0x9e3779b97f4a7c15);
-    return hash ^ hash >> 32;
-}
-
 static uint64_t hash_of(const quoin_cuda_launch *launches, size_t length) {
     uint64_t hash = length;
     for (const quoin_cuda_launch *launch = launches; launch < launches + length; launch++) {
-        hash = mix(hash, (uintptr_t)launch->function + launch->shared_bytes);
-        hash = mix(hash, launch->groups[0] | (uint64_t)launch->groups[1] << 32 |
-                             (uint64_t)launch->groups[2] << 48);
+        hash = quoin_hash_mix(hash, (uintptr_t)launch->function + launch->shared_bytes);
+        hash = quoin_hash_mix(hash, launch->groups[0] | (uint64_t)launch->groups[1] << 32 |
+                                        (uint64_t)launch->groups[2] << 48);
     }
     return hash;
 }

@@ -156,7 +156,7 @@ static quoin_error *compile(const quoin_nvrtc *nvrtc, const quoin_pipeline_desc 
 static quoin_error *save_registers(const quoin_nvrtc *nvrtc, const quoin_pipeline_desc *desc,
                                    const char *source, quoin_text *binary) {
     quoin_cubin_usage before = quoin_cubin_usage_of(binary->data, binary->size);
-    uint32_t items = (uint32_t)quoin_group_items(desc->manifest->variant.group_size);
+    uint32_t items = (uint32_t)quoin_volume(desc->manifest->variant.group_size);
     bool polls = desc->manifest->flags & QUOIN_MANIFEST_LONG_LOOPS;
     uint32_t blocks = quoin_cuda_blocks_within_reach(before.registers, items, polls);
     if (!blocks)

@@ -159,7 +159,7 @@ quoin_error *quoin_metal_check_dispatch(void *opaque_device, const quoin_dispatc
     const quoin_metal_device *device = opaque_device;
     const quoin_metal_pipeline *pipeline = dispatch->pipeline->native;
     const uint32_t *size = dispatch->group_size;
-    quoin_error *error = quoin_limits_check_group(quoin_group_items(size), pipeline->max_threads);
+    quoin_error *error = quoin_limits_check_group(quoin_volume(size), pipeline->max_threads);
     if (error)
         return error;
     for (uint32_t axis = 0; axis < 3; axis++)

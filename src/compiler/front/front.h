@@ -12,9 +12,4 @@
 quoin_unit_headers quoin_front_link(quoin_context *context, const quoin_unit_desc *descs,
                                     size_t count, quoin_ir_module *module, quoin_text *inputs);
 
-static inline void quoin_front_run(quoin_context *context, const quoin_unit_desc *desc,
-                                   quoin_ir_module *module, quoin_text *inputs) {
-    quoin_front_link(context, desc, 1, module, inputs);
-}
-
 #endif

@@ -15,21 +15,17 @@ static const struct {
     {"image3d_t", QUOIN_ABI_IMAGE_3D, 4},
 };
 
-static void predefine(quoin_parser *p, const char *name, const quoin_ctype *type) {
-    quoin_meaning_of(p, quoin_intern(p, name))->predefined = type;
-}
-
 /* These names let builtins/images.cl define a function once for all its forms. */
 static void predefine_for_library(quoin_parser *p) {
-    predefine(p, "__color_f", quoin_ctype_basic(&p->types, QUOIN_C_FLOAT, 4));
-    predefine(p, "__color_h", quoin_ctype_basic(&p->types, QUOIN_C_HALF, 4));
-    predefine(p, "__color_i", quoin_ctype_basic(&p->types, QUOIN_C_INT, 4));
-    predefine(p, "__color_ui", quoin_ctype_basic(&p->types, QUOIN_C_UINT, 4));
+    quoin_predefine(p, "__color_f", quoin_ctype_basic(&p->types, QUOIN_C_FLOAT, 4));
+    quoin_predefine(p, "__color_h", quoin_ctype_basic(&p->types, QUOIN_C_HALF, 4));
+    quoin_predefine(p, "__color_i", quoin_ctype_basic(&p->types, QUOIN_C_INT, 4));
+    quoin_predefine(p, "__color_ui", quoin_ctype_basic(&p->types, QUOIN_C_UINT, 4));
     for (size_t i = 0; i < QUOIN_COUNT(images); i++) {
-        predefine(p, quoin_arena_format(p->arena, "__int_in_%s", images[i].name),
-                  quoin_ctype_basic(&p->types, QUOIN_C_INT, images[i].coordinates));
-        predefine(p, quoin_arena_format(p->arena, "__float_in_%s", images[i].name),
-                  quoin_ctype_basic(&p->types, QUOIN_C_FLOAT, images[i].coordinates));
+        quoin_predefine(p, quoin_arena_format(p->arena, "__int_in_%s", images[i].name),
+                        quoin_ctype_basic(&p->types, QUOIN_C_INT, images[i].coordinates));
+        quoin_predefine(p, quoin_arena_format(p->arena, "__float_in_%s", images[i].name),
+                        quoin_ctype_basic(&p->types, QUOIN_C_FLOAT, images[i].coordinates));
     }
 }
 
@@ -49,11 +45,11 @@ void quoin_predefine_images(quoin_parser *p) {
         written->is_write_only = true;
         written->target.type = read;
         read->target.type = written;
-        predefine(p, name, read);
+        quoin_predefine(p, name, read);
     }
     quoin_ctype *sampler = copy_type(p, quoin_scalar_type(p, QUOIN_C_UINT), "sampler_t");
     sampler->is_sampler = true;
-    predefine(p, sampler->name, sampler);
+    quoin_predefine(p, sampler->name, sampler);
     predefine_for_library(p);
 }
 

@@ -28,8 +28,7 @@ static const quoin_value *check_assertion(quoin_parser *p, const quoin_value *co
                                           const char *text) {
     quoin_ir_builder *b = &p->builder;
     quoin_ir_node *fails = quoin_ir_unary(b, QUOIN_OP_NOT, quoin_condition(p, condition));
-    quoin_position outer =
-        quoin_block_enter(p, &quoin_ir_emit(b, QUOIN_OP_IF, QUOIN_IR_VOID, 1, &fails)->body);
+    quoin_position outer = quoin_block_enter(p, &quoin_ir_if(b, fails)->body);
     quoin_ir_node *offset = quoin_ir_const(b, QUOIN_IR_I64, 0);
     quoin_ir_emit(b, QUOIN_OP_FAULT, QUOIN_IR_VOID, 1, &offset)->text = text;
     quoin_block_leave(p, outer);

@@ -345,7 +345,7 @@ static const quoin_value *join(quoin_parser *p, quoin_ir_node *test, quoin_branc
         quoin_value_store(p, result, branches[i].value);
         quoin_block_leave(p, outer);
     }
-    quoin_ir_node *node = quoin_ir_emit(b, QUOIN_OP_IF, QUOIN_IR_VOID, 1, &test);
+    quoin_ir_node *node = quoin_ir_if(b, test);
     node->body = branches[0].code;
     node->otherwise = branches[1].code;
     return result ? quoin_value_load(p, result) : quoin_value_void(p);

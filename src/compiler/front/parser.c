@@ -47,7 +47,7 @@ static const struct {
     {"uintptr_t", QUOIN_C_ULONG}, {"event_t", QUOIN_C_UINT},   {"cl_mem_fence_flags", QUOIN_C_UINT},
 };
 
-static void predefine(quoin_parser *p, const char *text, const quoin_ctype *type) {
+void quoin_predefine(quoin_parser *p, const char *text, const quoin_ctype *type) {
     quoin_meaning_of(p, quoin_intern(p, text))->predefined = type;
 }
 
@@ -56,12 +56,12 @@ static void add_keywords(quoin_parser *p) {
     for (size_t i = 0; i < QUOIN_COUNT(keywords); i++)
         quoin_meaning_of(p, quoin_intern(p, keywords[i].text))->keyword = keywords[i].keyword;
     for (size_t i = 0; i < QUOIN_COUNT(aliases); i++)
-        predefine(p, aliases[i].text, quoin_scalar_type(p, aliases[i].kind));
+        quoin_predefine(p, aliases[i].text, quoin_scalar_type(p, aliases[i].kind));
     for (quoin_ckind kind = QUOIN_C_CHAR; kind < QUOIN_C_IMAGE; kind++) {
         size_t count = kind <= QUOIN_C_DOUBLE ? QUOIN_COUNT(widths) : 1;
         for (size_t i = 0; i < count; i++) {
             const quoin_ctype *type = quoin_ctype_basic(&p->types, kind, widths[i]);
-            predefine(p, type->name, type);
+            quoin_predefine(p, type->name, type);
         }
     }
     quoin_predefine_images(p);

@@ -226,6 +226,8 @@ static inline void quoin_unnest(quoin_parser *p) {
 
 quoin_name *quoin_intern(quoin_parser *p, const char *text);
 quoin_meaning *quoin_meaning_of(quoin_parser *p, quoin_name *name);
+/* Makes the text a built-in name for the type. */
+void quoin_predefine(quoin_parser *p, const char *text, const quoin_ctype *type);
 void quoin_scope_enter(quoin_parser *p);
 void quoin_scope_leave(quoin_parser *p);
 quoin_symbol *quoin_symbol_find(const quoin_parser *p, const quoin_name *name);

@@ -157,7 +157,7 @@ typedef struct byte_loop {
 
 static void exit_if(quoin_parser *p, quoin_ir_node *test, quoin_ir_node *loop) {
     quoin_ir_builder leaving = p->builder;
-    leaving.block = &quoin_ir_emit(&p->builder, QUOIN_OP_IF, QUOIN_IR_VOID, 1, &test)->body;
+    leaving.block = &quoin_ir_if(&p->builder, test)->body;
     quoin_ir_exit(&leaving, loop);
 }
 
@@ -344,7 +344,7 @@ static void print_choices(quoin_parser *p, quoin_arguments arguments, int choice
         if (value->type->kind != QUOIN_C_POINTER || value->lanes[0]->op != QUOIN_OP_SELECT)
             continue;
         quoin_ir_node **operands = value->lanes[0]->operands;
-        quoin_ir_node *node = quoin_ir_emit(&p->builder, QUOIN_OP_IF, QUOIN_IR_VOID, 1, operands);
+        quoin_ir_node *node = quoin_ir_if(&p->builder, operands[0]);
         for (int arm = 1; arm <= 2; arm++) {
             quoin_position outer = quoin_block_enter(p, arm == 1 ? &node->body : &node->otherwise);
             arguments.items[i] = quoin_value_of(p, value->type, operands[arm]);

@@ -13,10 +13,6 @@ static quoin_ir_node *make(quoin_parser *p, quoin_ir_op op) {
     return quoin_ir_make(&p->builder, op, QUOIN_IR_VOID, 0, NULL);
 }
 
-static quoin_ir_node *emit_if(quoin_parser *p, quoin_ir_node *test) {
-    return quoin_ir_emit(&p->builder, QUOIN_OP_IF, QUOIN_IR_VOID, 1, &test);
-}
-
 static void parse_into(quoin_parser *p, quoin_ir_block *block, quoin_ir_node *then_exit) {
     quoin_position outer = quoin_block_enter(p, block);
     quoin_parse_statement(p);
@@ -75,7 +71,7 @@ static void parse_if(quoin_parser *p) {
             parse_decided_if(p, test->immediate);
             break;
         }
-        quoin_ir_node *node = emit_if(p, test);
+        quoin_ir_node *node = quoin_ir_if(&p->builder, test);
         parse_into(p, &node->body, chain);
         if (!quoin_accept_keyword(p, QUOIN_KEYWORD_ELSE))
             break;
@@ -99,7 +95,7 @@ static void exit_unless(quoin_parser *p, const quoin_value *condition, quoin_ir_
     quoin_ir_node *fails = quoin_ir_unary(&p->builder, QUOIN_OP_NOT, quoin_condition(p, condition));
     if (quoin_ir_is_const(fails) && !fails->immediate)
         return;
-    quoin_position outer = quoin_block_enter(p, &emit_if(p, fails)->body);
+    quoin_position outer = quoin_block_enter(p, &quoin_ir_if(&p->builder, fails)->body);
     quoin_ir_exit(&p->builder, loop);
     quoin_block_leave(p, outer);
 }

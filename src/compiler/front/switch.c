@@ -168,7 +168,7 @@ static quoin_ir_node *emit_section(quoin_parser *p, section *s, quoin_ir_node *r
         quoin_ir_set(b, has_run, quoin_ir_const(b, QUOIN_IR_BOOL, 1));
         quoin_block_leave(p, outer);
     }
-    quoin_ir_emit(b, QUOIN_OP_IF, QUOIN_IR_VOID, 1, &runs)->body = s->code;
+    quoin_ir_if(b, runs)->body = s->code;
     return has_ended ? NULL : has_run ? quoin_ir_get(b, has_run) : runs;
 }
 

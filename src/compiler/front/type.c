@@ -97,14 +97,9 @@ const quoin_ctype *quoin_ctype_array(quoin_ctypes *types, quoin_qualified elemen
 
 /* ---- Hashing ---- */
 
-static uint64_t mix(uint64_t hash, uint64_t number) {
-    hash = (hash ^ number) * UINT64_C(0x9e3779b97f4a7c15);
-    return hash ^ hash >> 32;
-}
-
 static uint64_t mix_text(uint64_t hash, const char *text) {
     while (*text)
-        hash = mix(hash, (unsigned char)*text++);
+        hash = quoin_hash_mix(hash, (unsigned char)*text++);
     return hash;
 }
 
@@ -112,12 +107,13 @@ uint64_t quoin_ctype_hash(const quoin_ctype *type) {
     if (type->name)
         return mix_text(type->layout, type->name);
     const quoin_ctype *target = type->target.type;
-    uint64_t hash = mix(mix(mix(0, type->kind), type->length), type->target.space);
+    uint64_t hash = quoin_hash_mix(quoin_hash_mix(quoin_hash_mix(0, type->kind), type->length),
+                                   type->target.space);
     for (size_t i = 0; i < type->members.count; i++)
-        hash = mix(hash, quoin_ctype_hash(type->members.items[i].declared.type));
+        hash = quoin_hash_mix(hash, quoin_ctype_hash(type->members.items[i].declared.type));
     if (type->kind == QUOIN_C_POINTER && quoin_c_is_record(target) && !target->is_anonymous)
         return mix_text(hash, target->name);
-    return mix(hash, quoin_ctype_hash(target));
+    return quoin_hash_mix(hash, quoin_ctype_hash(target));
 }
 
 /* ---- Structs and unions ---- */
@@ -184,14 +180,15 @@ const quoin_member *quoin_ctype_lay_out(quoin_ctypes *types, quoin_ctype *type,
         type->leaves += inner->leaves;
         type->has_union |= inner->has_union;
         type->has_tile |= inner->has_tile;
-        type->layout = mix(mix(type->layout, member->offset), quoin_ctype_hash(inner));
-        type->layout = mix(type->layout, member->name ? member->name->hash : 0);
+        type->layout =
+            quoin_hash_mix(quoin_hash_mix(type->layout, member->offset), quoin_ctype_hash(inner));
+        type->layout = quoin_hash_mix(type->layout, member->name ? member->name->hash : 0);
         const quoin_member *taken = index_member(type, member, member);
         if (taken)
             return taken;
     }
     type->size = quoin_align_up(type->size, type->alignment);
-    type->layout = mix(type->layout, type->size);
+    type->layout = quoin_hash_mix(type->layout, type->size);
     if (type->kind == QUOIN_C_UNION)
         type->leaves = type->size / QUOIN_MIN(type->alignment, 4);
     type->leaves = QUOIN_MAX(type->leaves, 1);

@@ -234,7 +234,7 @@ quoin_value *quoin_value_swizzle(quoin_parser *p, const quoin_value *vector, con
 
 /* An I32 that is a lane's number only if the I64 index is. */
 static quoin_ir_node *narrow_index(quoin_parser *p, quoin_ir_node *index) {
-    if (index->op == QUOIN_OP_SEXT || index->op == QUOIN_OP_ZEXT)
+    if (quoin_ir_is_extension(index))
         return index->operands[0];
     index = quoin_ir_with_const(&p->builder, QUOIN_OP_UMIN, index, QUOIN_C_MAX_LANES);
     return quoin_ir_recast(&p->builder, index, QUOIN_IR_I32);
@@ -469,7 +469,7 @@ static void copy_pieces(quoin_parser *p, const quoin_value *to, const quoin_valu
     quoin_ir_node *done = quoin_ir_get(b, counter);
     quoin_ir_node *is_last =
         quoin_ir_binary(b, QUOIN_OP_SLE, quoin_ir_const(b, QUOIN_IR_I32, to->type->size), done);
-    b->block = &quoin_ir_emit(b, QUOIN_OP_IF, QUOIN_IR_VOID, 1, &is_last)->body;
+    quoin_ir_begin_if(b, is_last);
     quoin_ir_exit(b, loop);
     b->block = &loop->body;
     quoin_ir_node *offset = quoin_ir_convert(b, QUOIN_OP_SEXT, QUOIN_IR_I64, done);
@@ -521,7 +521,7 @@ void quoin_value_store(quoin_parser *p, const quoin_value *place, const quoin_va
         copy(p, place, value);
     } else if (place->lane_index && place->form == QUOIN_VALUE_MEMORY) {
         quoin_ir_node *exists = has_picked_lane(p, place, QUOIN_ABI_SITE_WRITE);
-        quoin_ir_node *branch = quoin_ir_emit(b, QUOIN_OP_IF, QUOIN_IR_VOID, 1, &exists);
+        quoin_ir_node *branch = quoin_ir_if(b, exists);
         quoin_position outer = quoin_block_enter(p, &branch->body);
         store_memory(p, picked_place(p, place), value->lanes);
         quoin_block_leave(p, outer);

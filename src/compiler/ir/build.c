@@ -159,6 +159,14 @@ void quoin_ir_set(quoin_ir_builder *builder, quoin_ir_node *variable, quoin_ir_n
     quoin_ir_emit(builder, QUOIN_OP_SET, QUOIN_IR_VOID, 1, &value)->target = variable;
 }
 
+quoin_ir_node *quoin_ir_if(quoin_ir_builder *builder, quoin_ir_node *condition) {
+    return quoin_ir_emit(builder, QUOIN_OP_IF, QUOIN_IR_VOID, 1, &condition);
+}
+
+void quoin_ir_begin_if(quoin_ir_builder *builder, quoin_ir_node *condition) {
+    builder->block = &quoin_ir_if(builder, condition)->body;
+}
+
 void quoin_ir_exit(quoin_ir_builder *builder, quoin_ir_node *target) {
     quoin_ir_emit(builder, QUOIN_OP_EXIT, QUOIN_IR_VOID, 0, NULL)->target = target;
 }

@@ -54,6 +54,10 @@ void quoin_ir_exit(quoin_ir_builder *builder, quoin_ir_node *target);
 quoin_ir_node *quoin_ir_extract(quoin_ir_builder *builder, quoin_ir_type type, quoin_ir_node *from,
                                 uint32_t index);
 
+/* An IF with empty branches. The second function also points the builder at its body. */
+quoin_ir_node *quoin_ir_if(quoin_ir_builder *builder, quoin_ir_node *condition);
+void quoin_ir_begin_if(quoin_ir_builder *builder, quoin_ir_node *condition);
+
 /* The type that quoin_ir_unary, _binary and _ternary give. */
 quoin_ir_type quoin_ir_result_type(quoin_ir_op op, quoin_ir_node *const *operands);
 

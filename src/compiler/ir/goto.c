@@ -92,10 +92,6 @@ static node *make(quoin_ir_builder *b, quoin_ir_op op) {
     return quoin_ir_make(b, op, QUOIN_IR_VOID, 0, NULL);
 }
 
-static node *emit_if(quoin_ir_builder *b, node *test) {
-    return quoin_ir_emit(b, QUOIN_OP_IF, QUOIN_IR_VOID, 1, &test);
-}
-
 /* Turns an EXIT or a RETURN into an empty BLOCK, and points the builder into that. */
 static void hollow(quoin_ir_builder *b, node *end) {
     end->op = QUOIN_OP_BLOCK;
@@ -376,7 +372,7 @@ static void continue_loop(structurer *s, const jump *j) {
         return;
     label->resumed = c;
     quoin_ir_block *start = b->block = QUOIN_NEW(s->arena, quoin_ir_block);
-    b->block = &emit_if(b, compare(s, c->resume, QUOIN_OP_EQ, label->first))->body;
+    quoin_ir_begin_if(b, compare(s, c->resume, QUOIN_OP_EQ, label->first));
     set_number(s, c->resume, 0);
     quoin_ir_exit(b, j->label);
     quoin_ir_prepend(&c->trip->body, *start);
@@ -478,10 +474,10 @@ static void make_entrance(structurer *s, const node *first, quoin_ir_block *entr
             continue;
         if (previous) {
             quoin_ir_builder leaving = *b;
-            leaving.block = &emit_if(b, compare(s, s->pending, QUOIN_OP_ULT, own->first))->body;
+            leaving.block = &quoin_ir_if(b, compare(s, s->pending, QUOIN_OP_ULT, own->first))->body;
             go_on_to(leaving, previous);
         } else {
-            b->block = &emit_if(b, compare(s, s->pending, QUOIN_OP_NE, 0))->body;
+            quoin_ir_begin_if(b, compare(s, s->pending, QUOIN_OP_NE, 0));
         }
         previous = own;
     }
@@ -523,7 +519,7 @@ static void make_row(structurer *s, node *first, quoin_ir_block *row) {
         b->block = row;
         b->location = first->location;
         node *segment = make(b, QUOIN_OP_BLOCK);
-        node *test = emit_if(b, compare(s, s->pending, QUOIN_OP_ULE, last));
+        node *test = quoin_ir_if(b, compare(s, s->pending, QUOIN_OP_ULE, last));
         test->jump = segment->jump = any_jump;
         quoin_ir_append(&test->body, segment);
         b->block = &segment->body;

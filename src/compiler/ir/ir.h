@@ -300,6 +300,10 @@ static inline int64_t quoin_ir_signed(const quoin_ir_node *node) {
     return node->type == QUOIN_IR_I32 ? (int32_t)node->immediate : (int64_t)node->immediate;
 }
 
+static inline bool quoin_ir_is_extension(const quoin_ir_node *node) {
+    return node->op == QUOIN_OP_SEXT || node->op == QUOIN_OP_ZEXT;
+}
+
 static inline bool quoin_ir_is_access(const quoin_ir_node *node) {
     return quoin_ir_has(node, QUOIN_IR_READS | QUOIN_IR_WRITES);
 }

@@ -11,6 +11,14 @@ void quoin_ir_walk(const quoin_ir_block *block, void (*visit)(void *state, quoin
     }
 }
 
+bool quoin_ir_has_loop(const quoin_ir_block *block) {
+    QUOIN_IR_EACH (node, block)
+        if (node->op == QUOIN_OP_LOOP || quoin_ir_has_loop(&node->body) ||
+            quoin_ir_has_loop(&node->otherwise))
+            return true;
+    return false;
+}
+
 typedef struct transformer {
     quoin_ir_builder builder;
     quoin_ir_node **replacements; /* by the id of a node that was there at the start */

@@ -8,6 +8,9 @@
 void quoin_ir_walk(const quoin_ir_block *block, void (*visit)(void *state, quoin_ir_node *node),
                    void *state);
 
+/* At any depth, but not in callees. */
+bool quoin_ir_has_loop(const quoin_ir_block *block);
+
 /* Called for each node, after its operands have been replaced. Returns the node itself to keep it.
  * To replace it, builds other nodes and returns the new value, or NULL if it has no value. */
 typedef quoin_ir_node *quoin_ir_replacer(void *state, quoin_ir_builder *builder,

@@ -371,7 +371,7 @@ static node *pass_on(agreement *a, quoin_ir_builder *b, node *value) {
     node *id = quoin_ir_emit(b, QUOIN_OP_LOCAL_ID, QUOIN_IR_I32, 0, NULL);
     node *is_first = quoin_ir_with_const(b, QUOIN_OP_EQ, id, 0);
     quoin_ir_block *outer = b->block;
-    b->block = &quoin_ir_emit(b, QUOIN_OP_IF, QUOIN_IR_VOID, 1, &is_first)->body;
+    quoin_ir_begin_if(b, is_first);
     quoin_ir_access_element(b, a->slot, start, size, value->type, value);
     b->block = outer;
     barrier(b);

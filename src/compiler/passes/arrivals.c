@@ -89,12 +89,8 @@ static bool is_guard(const checker *c, const node *n) {
 
 /* ---- Votes and faults ---- */
 
-static void begin_if(quoin_ir_builder *b, node *condition) {
-    b->block = &quoin_ir_emit(b, QUOIN_OP_IF, QUOIN_IR_VOID, 1, &condition)->body;
-}
-
 static void fail_if(quoin_ir_builder b, node *condition, const char *assertion) {
-    begin_if(&b, condition);
+    quoin_ir_begin_if(&b, condition);
     node *offset = quoin_ir_const(&b, QUOIN_IR_I64, 0);
     quoin_ir_emit(&b, QUOIN_OP_FAULT, QUOIN_IR_VOID, 1, &offset)->text = assertion;
 }
@@ -124,7 +120,7 @@ static void prepare_votes(checker *c, quoin_ir_builder b) {
     }
     c->is_first = quoin_ir_binary(&b, QUOIN_OP_EQ, ids, zero);
     c->known_dissents = quoin_ir_var(&b, zero);
-    begin_if(&b, c->is_first);
+    quoin_ir_begin_if(&b, c->is_first);
     access_slot(c, &b, DISSENTS, zero);
 }
 
@@ -136,12 +132,12 @@ static node *vote(checker *c, quoin_ir_builder *b, node *value) {
     if (value->type == QUOIN_IR_BOOL)
         value = quoin_ir_ternary(b, QUOIN_OP_SELECT, value, one, quoin_ir_const(b, one->type, 0));
     quoin_ir_builder first = *b, dissenter = *b;
-    begin_if(&first, c->is_first);
+    quoin_ir_begin_if(&first, c->is_first);
     access_slot(c, &first, PROPOSAL, value);
     barrier(b);
 
     node *proposal = access_slot(c, b, PROPOSAL, NULL);
-    begin_if(&dissenter, quoin_ir_binary(b, QUOIN_OP_NE, value, proposal));
+    quoin_ir_begin_if(&dissenter, quoin_ir_binary(b, QUOIN_OP_NE, value, proposal));
     node *count = access_slot(c, &dissenter, DISSENTS, one);
     count->op = QUOIN_OP_ATOMIC;
     count->type = QUOIN_IR_I32;
@@ -156,7 +152,7 @@ static node *vote(checker *c, quoin_ir_builder *b, node *value) {
 /* The work-items that are here go different ways if they differ in this value. */
 static void note_split(checker *c, quoin_ir_builder b, node *way, bool may_be_split) {
     if (may_be_split)
-        begin_if(&b, quoin_ir_get(&b, c->is_whole));
+        quoin_ir_begin_if(&b, quoin_ir_get(&b, c->is_whole));
     quoin_ir_set(&b, c->is_whole, vote(c, &b, way));
     c->splits++;
 }
@@ -167,7 +163,7 @@ static void check_meeting(checker *c, quoin_ir_builder b, node *meeting, bool ma
         node *is_whole = quoin_ir_get(&b, c->is_whole);
         fail_if(b, quoin_ir_unary(&b, QUOIN_OP_NOT, is_whole),
                 "the whole group calls this work-group function");
-        begin_if(&b, is_whole);
+        quoin_ir_begin_if(&b, is_whole);
     }
     if (varies(c, meeting->operands[0]))
         fail_if(b, quoin_ir_unary(&b, QUOIN_OP_NOT, vote(c, &b, meeting->operands[0])),
@@ -236,7 +232,7 @@ static void leave_funnel(checker *c, quoin_ir_builder *b, const funnel *f, bool 
         if (!f->targets[depth])
             continue;
         quoin_ir_builder leaver = *b;
-        begin_if(&leaver, quoin_ir_with_const(b, QUOIN_OP_EQ, way, depth + 1));
+        quoin_ir_begin_if(&leaver, quoin_ir_with_const(b, QUOIN_OP_EQ, way, depth + 1));
         quoin_ir_exit(&leaver, f->targets[depth]);
     }
 }

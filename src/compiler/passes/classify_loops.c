@@ -177,7 +177,7 @@ static const node *scaled_get(const classifier *c, const node *value, const node
     node *const *operands = value->operands;
     bool is_scaled = (value->op == QUOIN_OP_MUL || value->op == QUOIN_OP_SHL) &&
                      quoin_ir_is_const(operands[1]) && quoin_ir_signed(operands[1]) > 0;
-    if (is_scaled || value->op == QUOIN_OP_SEXT || value->op == QUOIN_OP_ZEXT)
+    if (is_scaled || quoin_ir_is_extension(value))
         return scaled_get(c, operands[0], loop, depth - 1);
     for (uint32_t i = 0; i < 2 && value->op == QUOIN_OP_ADD; i++)
         if (is_invariant(c, operands[i], loop, LOOK_DEPTH))

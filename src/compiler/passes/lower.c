@@ -91,10 +91,6 @@ static uint64_t add_format(quoin_job *job, const node *print) {
     return job->formats.count;
 }
 
-static void begin_if(quoin_ir_builder *b, node *condition) {
-    b->block = &quoin_ir_emit(b, QUOIN_OP_IF, QUOIN_IR_VOID, 1, &condition)->body;
-}
-
 static node *print_capacity(lowerer *l, quoin_ir_builder *b) {
     for (size_t i = 0; !l->print && i < l->job->own.roots.count; i++)
         if (l->job->own.roots.items[i]->kind == QUOIN_ROOT_PRINT)
@@ -117,7 +113,7 @@ static node *lower_print(lowerer *l, quoin_ir_builder *b, const node *print) {
     node *used = quoin_ir_access_element(b, l->print, used_at, 4, QUOIN_IR_I32, NULL);
     used->access.is_volatile = true;
     /* Stop adding to the count once the record is full, so that it cannot wrap. */
-    begin_if(b, quoin_ir_binary(b, QUOIN_OP_ULE, used, capacity));
+    quoin_ir_begin_if(b, quoin_ir_binary(b, QUOIN_OP_ULE, used, capacity));
 
     node *count = quoin_ir_const(b, QUOIN_IR_I32, 1 + values);
     if (position)
@@ -126,8 +122,8 @@ static node *lower_print(lowerer *l, quoin_ir_builder *b, const node *print) {
     first->immediate = QUOIN_COMBINE_ADD;
     first->root = l->print;
     first->access = capacity->access;
-    begin_if(b, quoin_ir_binary(b, QUOIN_OP_ULE, quoin_ir_binary(b, QUOIN_OP_ADD, first, count),
-                                capacity));
+    quoin_ir_begin_if(b, quoin_ir_binary(b, QUOIN_OP_ULE,
+                                         quoin_ir_binary(b, QUOIN_OP_ADD, first, count), capacity));
 
     node *base = quoin_ir_with_const(b, QUOIN_OP_MUL, quoin_ir_recast(b, first, QUOIN_IR_I64), 8);
     for (uint32_t i = 0; i <= values; i++) {
@@ -147,7 +143,7 @@ static node *lower_print(lowerer *l, quoin_ir_builder *b, const node *print) {
 
 static void lower_print_word(lowerer *l, quoin_ir_builder *b, const node *n) {
     node *capacity = quoin_ir_recast(b, print_capacity(l, b), QUOIN_IR_I64);
-    begin_if(b, quoin_ir_binary(b, QUOIN_OP_ULT, n->operands[0], capacity));
+    quoin_ir_begin_if(b, quoin_ir_binary(b, QUOIN_OP_ULT, n->operands[0], capacity));
     node *offset = quoin_ir_with_const(b, QUOIN_OP_ADD,
                                        quoin_ir_with_const(b, QUOIN_OP_MUL, n->operands[0], 8),
                                        sizeof(quoin_abi_print));
@@ -187,7 +183,7 @@ static node *confine_large_term(quoin_ir_builder *b, node *value, node *limit, i
 }
 
 static void lower_lane_check(quoin_ir_builder *b, const node *check) {
-    begin_if(b, quoin_ir_binary(b, QUOIN_OP_ULE, check->operands[1], check->operands[0]));
+    quoin_ir_begin_if(b, quoin_ir_binary(b, QUOIN_OP_ULE, check->operands[1], check->operands[0]));
     node *fault = quoin_ir_emit(b, QUOIN_OP_FAULT, QUOIN_IR_VOID, 1, check->operands);
     fault->immediate = check->immediate + QUOIN_IR_FAULT_LANE * check->operands[1]->immediate;
     fault->text = check->text;

@@ -1,15 +1,11 @@
 #include "compiler/passes/numbering.h"
 
-static uint64_t mix(uint64_t hash, uint64_t word) {
-    hash = (hash ^ word) * UINT64_C(0x9e3779b97f4a7c15);
-    return hash ^ (hash >> 32);
-}
-
 static uint32_t hash_of(const quoin_ir_node *node, uint32_t epoch) {
-    uint64_t hash = mix((uint64_t)epoch << 32 | (uint32_t)node->op << 16 | node->type, 0);
-    hash = mix(mix(hash, node->immediate), node->root ? node->root->index : 0);
+    uint64_t hash = (uint64_t)epoch << 32 | (uint32_t)node->op << 16 | node->type;
+    hash = quoin_hash_mix(quoin_hash_mix(hash, 0), node->immediate);
+    hash = quoin_hash_mix(hash, node->root ? node->root->index : 0);
     for (uint32_t i = 0; i < node->operand_count; i++)
-        hash = mix(hash, node->operands[i]->id);
+        hash = quoin_hash_mix(hash, node->operands[i]->id);
     return (uint32_t)hash;
 }
 

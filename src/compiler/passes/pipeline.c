@@ -23,10 +23,6 @@ static bool rewrite(quoin_job *job, quoin_pass pass, quoin_ir_function *function
     return made_progress;
 }
 
-static void find_loop(void *state, quoin_ir_node *node) {
-    *(bool *)state |= node->op == QUOIN_OP_LOOP;
-}
-
 static void inline_and_unroll(quoin_job *job, quoin_ir_function *function) {
     function->stage = QUOIN_STAGE_SOURCE;
     rewrite(job, QUOIN_PASS_INLINE, function);
@@ -38,11 +34,10 @@ static void inline_and_unroll(quoin_job *job, quoin_ir_function *function) {
         if (!round)
             quoin_check_partings(job, function);
         quoin_pass_run(job, QUOIN_PASS_SIMPLIFY_EXITS, function);
-        bool unrolled = rewrite(job, unroll, function), has_loop = false;
-        quoin_ir_walk(&function->body, find_loop, &has_loop);
+        bool unrolled = rewrite(job, unroll, function);
         if (promoted || unrolled)
             unroll = QUOIN_PASS_UNROLL_INNER;
-        else if (unroll == QUOIN_PASS_UNROLL_INNER && has_loop)
+        else if (unroll == QUOIN_PASS_UNROLL_INNER && quoin_ir_has_loop(&function->body))
             unroll = QUOIN_PASS_UNROLL_OUTER;
         else
             break;

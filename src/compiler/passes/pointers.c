@@ -190,7 +190,7 @@ static bool raw_can_reach(const resolver *r, const node *access, const quoin_ir_
 static void access_if(quoin_ir_builder *b, node *condition, const node *access, quoin_ir_root *root,
                       node *offset, node *const *results, node *done) {
     quoin_ir_block *outer = b->block;
-    b->block = &quoin_ir_emit(b, QUOIN_OP_IF, QUOIN_IR_VOID, 1, &condition)->body;
+    quoin_ir_begin_if(b, condition);
     node *copy = access_root(b, access, root, offset);
     for (uint32_t lane = 0; lane < 16 && results[lane]; lane++)
         quoin_ir_set(b, results[lane], quoin_ir_lane_of(b, copy, lane));
@@ -380,7 +380,7 @@ static void emit_cases(resolver *r, quoin_ir_builder *b, call_cases *c, uint32_t
         node *branch = NULL;
         if (--left) {
             node *condition = is_in(b, p, root);
-            branch = quoin_ir_emit(b, QUOIN_OP_IF, QUOIN_IR_VOID, 1, &condition);
+            branch = quoin_ir_if(b, condition);
             b->block = &branch->body;
         }
         parts[QUOIN_POINTER_TAG] = quoin_ir_const(b, QUOIN_IR_I32, QUOIN_TAG_LENT);

@@ -235,7 +235,7 @@ static void copy_branch(rewriter *r, const node *source) {
         otherwise = &source->body;
     }
 
-    node *branch = quoin_ir_emit(builder(r), QUOIN_OP_IF, QUOIN_IR_VOID, 1, &condition);
+    node *branch = quoin_ir_if(builder(r), condition);
     branch->jump = source->jump;
     size_t assigned = r->assigned.count;
     copy_scoped(r, then, &branch->body);

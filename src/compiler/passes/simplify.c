@@ -45,13 +45,9 @@ static bool is_natural(const node *n) {
     return n->interval.min >= 0;
 }
 
-static bool is_extension(const node *n) {
-    return n->op == QUOIN_OP_SEXT || n->op == QUOIN_OP_ZEXT;
-}
-
 /* Whether the low half of an I64 can be computed from I32 values alone. */
 static bool has_narrow_form(const node *n, int depth) {
-    if (quoin_ir_is_const(n) || is_extension(n))
+    if (quoin_ir_is_const(n) || quoin_ir_is_extension(n))
         return true;
     bool distributes = quoin_ir_has(n, QUOIN_IR_MODULAR) ||
                        (with_const(n, QUOIN_OP_SHL) && n->operands[1]->immediate < 32);
@@ -288,7 +284,7 @@ static node *simplify_extension(quoin_numbering *v, quoin_ir_op op, node *a) {
 }
 
 static node *simplify_truncation(quoin_numbering *v, node *a) {
-    if (is_extension(a))
+    if (quoin_ir_is_extension(a))
         return a->operands[0];
     if (!has_narrow_form(a, NARROW_DEPTH))
         return NULL;

@@ -114,7 +114,7 @@ static node *clear_share(void *state, quoin_ir_builder *b, node *n) {
     node *is_done = quoin_ir_binary(
         b, QUOIN_OP_SLE, quoin_ir_const(b, QUOIN_IR_I32, n->root->size / sizeof(float)), index);
     quoin_ir_builder leaver = *b;
-    leaver.block = &quoin_ir_emit(b, QUOIN_OP_IF, QUOIN_IR_VOID, 1, &is_done)->body;
+    leaver.block = &quoin_ir_if(b, is_done)->body;
     quoin_ir_exit(&leaver, loop);
     node *offset = quoin_ir_with_const(b, QUOIN_OP_MUL, quoin_ir_recast(b, index, QUOIN_IR_I64),
                                        sizeof(float));

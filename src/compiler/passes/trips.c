@@ -6,6 +6,8 @@
  */
 #include "compiler/passes/trips.h"
 
+#include "compiler/passes/interval.h"
+
 typedef quoin_ir_node node;
 
 enum { MAX_MAGNITUDE = 1 << 24, MAX_FACTOR = 16, MAX_OFFSET = 1 << 16 };
@@ -22,21 +24,13 @@ typedef struct test {
     quoin_ir_interval first, limit;
 } test;
 
-static bool within(quoin_ir_interval interval, int64_t min, int64_t max) {
-    return interval.min >= min && interval.max <= max;
-}
-
-static bool is_widening(const node *n) {
-    return n->op == QUOIN_OP_SEXT || n->op == QUOIN_OP_ZEXT;
-}
-
 static bool adds_offset(const node *n) {
     return (n->op == QUOIN_OP_ADD || n->op == QUOIN_OP_SUB) && quoin_ir_is_const(n->operands[1]) &&
-           within(n->operands[1]->interval, -MAX_OFFSET, MAX_OFFSET);
+           quoin_interval_within(n->operands[1]->interval, -MAX_OFFSET, MAX_OFFSET);
 }
 
 const node *quoin_tested_get(const node *value) {
-    if (is_widening(value))
+    if (quoin_ir_is_extension(value))
         value = value->operands[0];
     if (adds_offset(value))
         value = value->operands[0];
@@ -62,10 +56,12 @@ static motion motion_of(quoin_ir_op op, quoin_ir_interval step) {
     switch (op) {
     case QUOIN_OP_ADD:
     case QUOIN_OP_SUB: return MOTION_ADDS;
-    case QUOIN_OP_MUL: return within(step, 2, MAX_FACTOR) ? MOTION_MULTIPLIES : MOTION_UNKNOWN;
-    case QUOIN_OP_SHL: return within(step, 1, 4) ? MOTION_MULTIPLIES : MOTION_UNKNOWN;
+    case QUOIN_OP_MUL:
+        return quoin_interval_within(step, 2, MAX_FACTOR) ? MOTION_MULTIPLIES : MOTION_UNKNOWN;
+    case QUOIN_OP_SHL:
+        return quoin_interval_within(step, 1, 4) ? MOTION_MULTIPLIES : MOTION_UNKNOWN;
     case QUOIN_OP_LSHR:
-    case QUOIN_OP_ASHR: return within(step, 1, 31) ? MOTION_DIVIDES : MOTION_UNKNOWN;
+    case QUOIN_OP_ASHR: return quoin_interval_within(step, 1, 31) ? MOTION_DIVIDES : MOTION_UNKNOWN;
     case QUOIN_OP_UDIV:
     case QUOIN_OP_SDIV: return step.min >= 2 ? MOTION_DIVIDES : MOTION_UNKNOWN;
     default: return MOTION_UNKNOWN;
@@ -84,7 +80,7 @@ static test test_of(quoin_counter counter, const node *comparison, uint32_t side
               .limit = comparison->operands[!side]->interval};
     if (op == QUOIN_OP_EQ || op == QUOIN_OP_NE)
         t.relation = RELATION_OTHER;
-    if (is_widening(tested))
+    if (quoin_ir_is_extension(tested))
         tested = tested->operands[0];
     if (adds_offset(tested))
         t.offset = quoin_ir_signed(tested->operands[1]) * (tested->op == QUOIN_OP_SUB ? -1 : 1);
@@ -94,12 +90,13 @@ static test test_of(quoin_counter counter, const node *comparison, uint32_t side
 /* Each trip adds from `least` to `most`, which are negative for a counter that falls. */
 static uint64_t bound_adding(const test *t, int64_t least, int64_t most) {
     int64_t span = MAX_MAGNITUDE;
-    if (t->relation == RELATION_BELOW && least > 0 && within(t->first, -span, INT32_MAX / 2) &&
-        t->limit.max <= span && !(t->is_unsigned && t->limit.min < 0))
+    if (t->relation == RELATION_BELOW && least > 0 &&
+        quoin_interval_within(t->first, -span, INT32_MAX / 2) && t->limit.max <= span &&
+        !(t->is_unsigned && t->limit.min < 0))
         return (uint64_t)(QUOIN_MAX(t->limit.max - t->first.min - t->offset, 0) / least + 2);
 
     if (t->relation == RELATION_ABOVE && most < 0 && t->first.max <= span &&
-        within(t->limit, -span, INT32_MAX)) {
+        quoin_interval_within(t->limit, -span, INT32_MAX)) {
         bool may_wrap = t->is_unsigned ? t->first.min < QUOIN_MAX(-t->offset, 0) ||
                                              t->limit.min + !t->admits_limit + least < 0
                                        : t->first.min < INT32_MIN / 2 && t->offset;
@@ -108,8 +105,8 @@ static uint64_t bound_adding(const test *t, int64_t least, int64_t most) {
     }
 
     if (t->relation == RELATION_OTHER && least == most && least &&
-        within(t->first, t->is_unsigned ? 0 : -span, span) &&
-        within(t->limit, t->is_unsigned ? 0 : -span, span)) {
+        quoin_interval_within(t->first, t->is_unsigned ? 0 : -span, span) &&
+        quoin_interval_within(t->limit, t->is_unsigned ? 0 : -span, span)) {
         int64_t low = t->limit.min - t->first.max - t->offset;
         int64_t high = t->limit.max - t->first.min - t->offset;
         bool lands = least == 1 || least == -1 || (low == high && low % least == 0);
@@ -127,15 +124,15 @@ static uint64_t bit_length(uint64_t value) {
 }
 
 static uint64_t bound_multiplying(const test *t) {
-    bool ends = !t->offset && within(t->first, 1, MAX_MAGNITUDE) &&
-                within(t->limit, t->is_unsigned ? 0 : INT64_MIN, MAX_MAGNITUDE);
+    bool ends = !t->offset && quoin_interval_within(t->first, 1, MAX_MAGNITUDE) &&
+                quoin_interval_within(t->limit, t->is_unsigned ? 0 : INT64_MIN, MAX_MAGNITUDE);
     return ends ? bit_length((uint64_t)QUOIN_MAX(t->limit.max, 0)) + 2 : UINT64_MAX;
 }
 
 /* The counter comes to rest at 0, or at -1 if a negative one is shifted with its sign. */
 static uint64_t bound_dividing(const test *t, const node *next) {
-    bool stops_at_zero =
-        t->relation == RELATION_OTHER ? within(t->limit, 0, 0) : t->limit.min >= t->admits_limit;
+    bool stops_at_zero = t->relation == RELATION_OTHER ? quoin_interval_within(t->limit, 0, 0)
+                                                       : t->limit.min >= t->admits_limit;
     bool may_stay_negative = next->op == QUOIN_OP_ASHR && t->first.min < 0 &&
                              (t->is_unsigned || t->relation == RELATION_OTHER);
     if (t->offset || !stops_at_zero || may_stay_negative)
@@ -160,12 +157,13 @@ quoin_trips quoin_trips_of(quoin_counter counter, const node *comparison, uint32
         quoin_ir_interval by = step->interval;
         bool may_rise = subtracts ? by.min < 0 : by.max > 0;
         bool may_fall = subtracts ? by.max > 0 : by.min < 0;
-        if (within(by, -MAX_MAGNITUDE, MAX_MAGNITUDE))
+        if (quoin_interval_within(by, -MAX_MAGNITUDE, MAX_MAGNITUDE))
             trips.most =
                 subtracts ? bound_adding(&t, -by.max, -by.min) : bound_adding(&t, by.min, by.max);
         bool approaches = t.relation == RELATION_BELOW   ? may_rise
                           : t.relation == RELATION_ABOVE ? may_fall
-                                                         : within(by, 1, 1) || within(by, -1, -1);
+                                                         : quoin_interval_within(by, 1, 1) ||
+                                                               quoin_interval_within(by, -1, -1);
         return approaches || trips.most != UINT64_MAX ? trips : unknown;
     }
     case MOTION_MULTIPLIES:
@@ -187,8 +185,9 @@ bool quoin_bound_of(quoin_counter counter, const node *comparison, uint32_t side
     test t = test_of(counter, comparison, side, leaves_if);
     bool subtracts = next->op == QUOIN_OP_SUB, rises = t.relation == RELATION_BELOW;
     if (t.relation == RELATION_OTHER) {
-        bool is_one = within(step->interval, 1, 1);
-        if (!(is_one || within(step->interval, -1, -1)) || is_widening(comparison->operands[side]))
+        bool is_one = quoin_interval_within(step->interval, 1, 1);
+        if (!(is_one || quoin_interval_within(step->interval, -1, -1)) ||
+            quoin_ir_is_extension(comparison->operands[side]))
             return false;
         rises = is_one != subtracts;
     }

@@ -1,4 +1,4 @@
-/* varying.f: finds what may differ between the work-items of a group.
+/* varying.c: finds what may differ between the work-items of a group.
  *
  * One walk builds a graph of what depends on what, and then all that depends on a work-item's id is
  * marked. A value *varies* if it may differ among the work-items that compute it together. So a

@@ -159,8 +159,6 @@ quoin_term quoin_range_of_gap(quoin_analysis *analysis, quoin_symbol *a, quoin_s
 
 /* Learns that the boolean has this value. */
 void quoin_assume(quoin_analysis *analysis, quoin_symbol *condition, bool holds);
-/* Learns that the symbol is in the range, which is no wider than its range so far. */
-void quoin_narrow(quoin_analysis *analysis, quoin_symbol *symbol, quoin_term range);
 /* If a new symbol is a remainder or an AND, learns what is left of its first operand without it. */
 void quoin_learn_rest(quoin_analysis *analysis, quoin_symbol *symbol);
 /* Call it after changing a leaf's given term. */

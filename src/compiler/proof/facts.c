@@ -287,7 +287,8 @@ static void narrow(quoin_analysis *an, symbol *s, quoin_term range, int depth) {
         narrow_dividend(an, s, depth - 1);
 }
 
-void quoin_narrow(quoin_analysis *an, symbol *s, quoin_term range) {
+/* Learns that the symbol is in the range, which is no wider than its range so far. */
+static void learn_range(quoin_analysis *an, symbol *s, quoin_term range) {
     narrow(an, s, range, MAX_BACKWARD);
 }
 
@@ -319,8 +320,8 @@ static void assume_less(quoin_analysis *an, symbol *a, symbol *b, bool is_strict
         new_high = quoin_term_if_natural(&an->terms, high, new_high, high);
         new_gap = quoin_term_if_natural(&an->terms, high, new_gap, gap);
     }
-    quoin_narrow(an, b, new_high);
-    quoin_narrow(an, a, step(an, QUOIN_STEP_INTERSECTION, new_low, quoin_range_of(an, a)));
+    learn_range(an, b, new_high);
+    learn_range(an, a, step(an, QUOIN_STEP_INTERSECTION, new_low, quoin_range_of(an, a)));
     narrow_gap(an, a, b, new_gap);
 }
 
@@ -329,7 +330,7 @@ static void assume_equality(quoin_analysis *an, symbol *a, symbol *b, bool are_e
     quoin_term gap = quoin_range_of_gap(an, a, b);
     for (int side = 0; side < 2; side++) {
         quoin_term own = quoin_range_of(an, side ? b : a);
-        quoin_narrow(an, side ? b : a, step(an, op, own, quoin_range_of(an, side ? a : b)));
+        learn_range(an, side ? b : a, step(an, op, own, quoin_range_of(an, side ? a : b)));
     }
     narrow_gap(an, a, b, step(an, op, gap, constant(an, 0)));
 }

@@ -70,7 +70,8 @@ interval quoin_term_enclosure(const quoin_terms *t, quoin_term term) {
     return t->all.items[term].enclosure;
 }
 
-bool quoin_term_is_known(const quoin_terms *t, quoin_term term) {
+/* If so, its enclosure is its interval. */
+static bool needs_no_input(const quoin_terms *t, quoin_term term) {
     return t->all.items[term].key.kind == TERM_CONSTANT;
 }
 
@@ -121,7 +122,7 @@ static bool is_full(interval a) {
 
 /* Whether narrowing by this term gains nothing, because it is a constant that holds all of a. */
 static bool always_contains(const quoin_terms *t, quoin_term outer, interval a) {
-    return quoin_term_is_known(t, outer) && contains(quoin_term_enclosure(t, outer), a);
+    return needs_no_input(t, outer) && contains(quoin_term_enclosure(t, outer), a);
 }
 
 static quoin_term simplify_operation(const quoin_terms *t, const quoin_proof_step *step) {
@@ -157,10 +158,8 @@ static quoin_term simplify(const quoin_terms *t, const quoin_proof_step *step) {
     case QUOIN_STEP_INTERSECTION:
         return a == b || always_contains(t, b, x) ? a : always_contains(t, a, y) ? b : 0;
     case QUOIN_STEP_UNION: return a == b ? a : 0;
-    case QUOIN_STEP_BELOW:
-        return x.max < y.min || (is_full(y) && quoin_term_is_known(t, b)) ? a : 0;
-    case QUOIN_STEP_ABOVE:
-        return x.min > y.max || (is_full(y) && quoin_term_is_known(t, b)) ? a : 0;
+    case QUOIN_STEP_BELOW: return x.max < y.min || (is_full(y) && needs_no_input(t, b)) ? a : 0;
+    case QUOIN_STEP_ABOVE: return x.min > y.max || (is_full(y) && needs_no_input(t, b)) ? a : 0;
     case QUOIN_STEP_IR: return simplify_operation(t, step);
     default: return 0;
     }
@@ -170,7 +169,7 @@ quoin_term quoin_term_step(quoin_terms *t, quoin_proof_step step) {
     bool is_known = true;
     for (size_t i = 0; i < 3; i++) {
         step.operands[i] = step.operands[i] ? step.operands[i] : step.operands[0];
-        is_known &= quoin_term_is_known(t, step.operands[i]);
+        is_known &= needs_no_input(t, step.operands[i]);
     }
     bool commutes = step.op == QUOIN_STEP_SUM || step.op == QUOIN_STEP_PRODUCT;
     if (commutes && step.operands[0] > step.operands[1])

@@ -41,8 +41,6 @@ quoin_term quoin_term_if_natural(quoin_terms *terms, quoin_term test, quoin_term
                                  quoin_term no);
 
 quoin_ir_interval quoin_term_enclosure(const quoin_terms *terms, quoin_term term);
-/* Whether it needs no input. Its enclosure is then its interval. */
-bool quoin_term_is_known(const quoin_terms *terms, quoin_term term);
 bool quoin_term_is(const quoin_terms *terms, quoin_term term, int64_t value);
 /* Whether any sample launch keeps it within this interval, and gives it the low zero bits. */
 bool quoin_term_may_fit(const quoin_terms *terms, quoin_term term, quoin_ir_interval wanted);

@@ -55,7 +55,7 @@ static quoin_error *find_pipeline(quoin_launch_plan *plan, quoin_wanted_code wan
             continue;
         }
 
-        uint64_t items = quoin_group_items(plan->variant.group_size);
+        uint64_t items = quoin_volume(plan->variant.group_size);
         if (items <= plan->pipeline->max_group_items)
             return check_local_memory(plan, plan->pipeline->local_bytes);
         if (!plan->group_size_chosen || items == 1)

@@ -54,8 +54,7 @@ static quoin_error *compile(quoin_kernel *kernel, quoin_variant variant) {
     error = quoin_kernel_pipeline(kernel, &variant, 0, &pipeline);
     if (error)
         return error;
-    error =
-        quoin_limits_check_group(quoin_group_items(variant.group_size), pipeline->max_group_items);
+    error = quoin_limits_check_group(quoin_volume(variant.group_size), pipeline->max_group_items);
     if (!error)
         error = quoin_limits_check_local(pipeline->local_bytes,
                                          kernel->device->limits.max_local_bytes, kernel->manifest);

@@ -56,7 +56,7 @@ void quoin_control_bind(const quoin_queue *queue, quoin_dispatch *dispatch,
     header->control = dispatch->control.page->address + dispatch->control.offset;
     header->number = (uint16_t)((batch->first_number + batch->count) % QUOIN_ABI_COMMAND_NUMBERS);
     header->epoch = (uint8_t)queue->control.epoch;
-    uint64_t groups = (uint64_t)dispatch->groups[0] * dispatch->groups[1] * dispatch->groups[2];
+    uint64_t groups = quoin_volume(dispatch->groups);
     if (dispatch->pipeline->manifest->flags & QUOIN_MANIFEST_LONG_LOOPS)
         header->flags |= QUOIN_ABI_TEST_EPOCH | (groups >= MANY_GROUPS ? QUOIN_ABI_MANY_GROUPS : 0);
 }

@@ -12,13 +12,8 @@ enum {
 
 /* ---- Kinds ---- */
 
-static uint64_t mix(uint64_t hash, uint64_t word) {
-    hash = (hash ^ word) * UINT64_C(0x9e3779b97f4a7c15);
-    return hash ^ hash >> 32;
-}
-
 static uint64_t mix_magnitude(uint64_t hash, uint64_t value) {
-    return mix(hash, value ? 64 - (uint64_t)__builtin_clzll(value) : 0);
+    return quoin_hash_mix(hash, value ? 64 - (uint64_t)__builtin_clzll(value) : 0);
 }
 
 static uint64_t read_bits(const char *bytes, size_t size) {
@@ -44,7 +39,7 @@ static uint64_t read_integer(const quoin_abi_parameter *parameter, const char *b
 }
 
 static uint64_t mix_signed(uint64_t hash, uint64_t value) {
-    return mix_magnitude(mix(hash, value >> 63), value >> 63 ? -value : value);
+    return mix_magnitude(quoin_hash_mix(hash, value >> 63), value >> 63 ? -value : value);
 }
 
 /* A loop may run from one integer argument to the next, so their difference counts too. */
@@ -54,10 +49,10 @@ static uint64_t mix_value(uint64_t hash, const quoin_abi_parameter *parameter, c
         return mix_words(hash, bytes, parameter->size);
     uint64_t bits = read_bits(bytes, parameter->size);
     switch (parameter->type) { /* a float's magnitude is its exponent */
-    case QUOIN_ABI_HALF: return mix(hash, bits >> 10 & 0x1f);
-    case QUOIN_ABI_BFLOAT: return mix(hash, bits >> 7 & 0xff);
-    case QUOIN_ABI_FLOAT: return mix(hash, bits >> 23 & 0xff);
-    case QUOIN_ABI_DOUBLE: return mix(hash, bits >> 52 & 0x7ff);
+    case QUOIN_ABI_HALF: return quoin_hash_mix(hash, bits >> 10 & 0x1f);
+    case QUOIN_ABI_BFLOAT: return quoin_hash_mix(hash, bits >> 7 & 0xff);
+    case QUOIN_ABI_FLOAT: return quoin_hash_mix(hash, bits >> 23 & 0xff);
+    case QUOIN_ABI_DOUBLE: return quoin_hash_mix(hash, bits >> 52 & 0x7ff);
     default: break;
     }
     uint64_t value = read_integer(parameter, bytes), difference = value - *last_integer;
@@ -91,7 +86,8 @@ static uint64_t mix_arguments(uint64_t hash, const quoin_manifest *manifest, con
 static uint64_t kind_of(const quoin_dispatch *dispatch) {
     const quoin_manifest *manifest = dispatch->pipeline->manifest;
     const char *block = dispatch->arguments;
-    uint64_t hash = mix(mix(0, dispatch->pipeline->id), dispatch->indirect.page != NULL);
+    uint64_t hash =
+        quoin_hash_mix(quoin_hash_mix(0, dispatch->pipeline->id), dispatch->indirect.page != NULL);
     hash = mix_magnitude(hash, quoin_launch_groups(dispatch));
     if (quoin_launch_is_light(dispatch))
         return hash;
@@ -102,7 +98,7 @@ static uint64_t kind_of(const quoin_dispatch *dispatch) {
         hash = field->binding < 0 ? mix_words(hash, block + field->offset, field->size)
                                   : mix_magnitude(hash, dispatch->bindings[field->binding].size);
     }
-    return mix_magnitude(hash, quoin_group_items(dispatch->group_size));
+    return mix_magnitude(hash, quoin_volume(dispatch->group_size));
 }
 
 /* ---- The table ---- */

@@ -37,8 +37,7 @@ static inline bool quoin_launch_is_light(const quoin_dispatch *dispatch) {
 
 /* An indirect launch counts as one, since the host does not know better. */
 static inline uint64_t quoin_launch_groups(const quoin_dispatch *dispatch) {
-    const uint32_t *groups = dispatch->groups;
-    return dispatch->indirect.page ? 1 : (uint64_t)groups[0] * groups[1] * groups[2];
+    return dispatch->indirect.page ? 1 : quoin_volume(dispatch->groups);
 }
 
 /* NULL if no launch of the kind is remembered. Valid until the next one is. */

@@ -37,13 +37,9 @@ static const quoin_dispatch *launch_of(const quoin_sched_batch *batch) {
     return &batch->commands[0].dispatch;
 }
 
-static uint64_t product(const uint32_t counts[3]) {
-    return (uint64_t)counts[0] * counts[1] * counts[2];
-}
-
 static void set_counts(quoin_slicer *slicer, const uint32_t counts[3]) {
     memcpy(slicer->counts, counts, sizeof slicer->counts);
-    slicer->group_count = product(counts);
+    slicer->group_count = quoin_volume(counts);
     slicer->has_counts = true;
 }
 
@@ -156,7 +152,7 @@ QUOIN_LOCKED static void start_slice(quoin_sched_batch *batch) {
     quoin_command *command = &slice->commands[count++];
     char *block = slicer->arguments + index * launch_of(batch)->argument_bytes;
     *command = slicer->has_counts ? next_dispatch(batch, block) : copy_counts(batch);
-    slice->groups = slicer->has_counts ? product(command->dispatch.groups) : 0;
+    slice->groups = slicer->has_counts ? quoin_volume(command->dispatch.groups) : 0;
     slicer->next_group += slice->groups;
     slice->started_ns = quoin_now_ns();
     slice->backend.command_count = count;

@@ -246,10 +246,6 @@ cu_result cuMemcpyAsync(cu_address to, cu_address from, size_t size, cu_stream *
     CALL(SAFE, memcpy(at(to), at(from), size));
 }
 
-cu_result cuMemcpyDtoHAsync(void *to, cu_address from, size_t size, cu_stream *stream) {
-    CALL(SAFE, memcpy(to, at(from), size));
-}
-
 cu_result cuMemsetD8Async(cu_address to, unsigned char byte, size_t size, cu_stream *stream) {
     CALL(SAFE, memset(at(to), byte, size));
 }

@@ -97,7 +97,7 @@ static narrow_offset as_narrow(quoin_gpu_writer *writer, const quoin_ir_node *no
         return none;
     affine form = as_affine(node->operands[0]);
     int64_t min = form.extended->interval.min, max = form.extended->interval.max;
-    if (form.extended->op == QUOIN_OP_SEXT || form.extended->op == QUOIN_OP_ZEXT) {
+    if (quoin_ir_is_extension(form.extended)) {
         bool is_signed = form.extended->op == QUOIN_OP_SEXT;
         min = QUOIN_MAX(min, is_signed ? INT32_MIN : 0);
         max = QUOIN_MIN(max, is_signed ? INT32_MAX : (int64_t)UINT32_MAX);

@@ -90,7 +90,7 @@ static void look_ahead(quoin_gpu_writer *writer, const quoin_ir_node *loop) {
 }
 
 static bool is_widened(const quoin_ir_bound *bound) {
-    return bound->counter->op == QUOIN_OP_SEXT || bound->counter->op == QUOIN_OP_ZEXT;
+    return quoin_ir_is_extension(bound->counter);
 }
 
 static bool is_signed(const quoin_ir_bound *bound) {

@@ -18,7 +18,7 @@ static void split_offset(quoin_simd *e, access *a) {
     a->scale = 1;
     a->base_is_constant = true;
     while (!quoin_ir_is_const(node) && e->nodes[node->id].deferral) {
-        if (node->op == QUOIN_OP_SEXT || node->op == QUOIN_OP_ZEXT) {
+        if (quoin_ir_is_extension(node)) {
             a->is_signed = node->op == QUOIN_OP_SEXT;
             node = node->operands[0];
             break;
@@ -98,7 +98,7 @@ void quoin_simd_plan_access(quoin_simd *e, const quoin_ir_node *node) {
         e->scatters = true;
 }
 
-access quoin_simd_describe_access(quoin_simd *e, const quoin_ir_node *node) {
+static access describe_access(quoin_simd *e, const quoin_ir_node *node) {
     QUOIN_ASSERT(node->access.lanes <= MAX_LANES);
     const quoin_ir_root *root = node->root;
     bool tolerates = quoin_ir_tolerates_misalignment(node);
@@ -189,7 +189,7 @@ const char *quoin_simd_slow_description(quoin_simd *e, const access *a) {
 }
 
 void quoin_simd_write_access(quoin_simd *e, const quoin_ir_node *node) {
-    access a = quoin_simd_describe_access(e, node);
+    access a = describe_access(e, node);
     if (node->access.is_volatile)
         LINE("__asm__ volatile(\"\" ::: \"memory\");");
     if (node->op != QUOIN_OP_ATOMIC && quoin_simd_is_uniform(e, a.index))

@@ -51,7 +51,6 @@ static inline int64_t byte_stride(const access *a) {
 /* ---- access.c ---- */
 
 bool quoin_simd_is_small_butterfly(const quoin_simd *e, const quoin_ir_node *node);
-access quoin_simd_describe_access(quoin_simd *e, const quoin_ir_node *node);
 /* Where element i of an access lies in its root. The offset and the lane are scalars or vectors. */
 const char *quoin_simd_position(quoin_simd *e, const access *a, const char *offset,
                                 const char *lane, uint32_t i);
@@ -78,9 +77,6 @@ void quoin_simd_write_uniform(quoin_simd *e, const access *a);
 
 /* ---- affine.c ---- */
 
-/* The test that every lane, active or not, lies in the root at first + lane * stride. */
-const char *quoin_simd_bundle_fits(quoin_simd *e, const access *a, const char *first,
-                                   int64_t stride);
 /* Moves the elements between memory and the bounce buffer, for a bundle that failed the quick
  * check. */
 void quoin_simd_move_slowly(quoin_simd *e, const access *a, const char *lanes);

@@ -29,8 +29,8 @@ static bool needs_bounds_test(const quoin_simd *e, const access *a) {
     return a->is_checked || !e->mask->is_full;
 }
 
-const char *quoin_simd_bundle_fits(quoin_simd *e, const access *a, const char *first,
-                                   int64_t stride) {
+/* The test that every lane, active or not, lies in the root at first + lane * stride. */
+static const char *bundle_fits(quoin_simd *e, const access *a, const char *first, int64_t stride) {
     int64_t last_lane = e->bundle.width - 1, span = stride * last_lane;
     int64_t reach = a->step * last_lane;
     const char *test = "1";
@@ -179,7 +179,7 @@ static void move_otherwise(quoin_simd *e, const access *a, const char *lanes) {
 static void write_spaced(quoin_simd *e, const access *a, uint32_t stride) {
     uint32_t count = quoin_simd_piece_count(e, a->type), register_bytes = 4 * e->lanes;
     const char *first = quoin_simd_first_offset(e, a), *lanes = quoin_simd_mask_bits(e, e->mask);
-    const char *test = quoin_simd_bundle_fits(e, a, first, stride);
+    const char *test = bundle_fits(e, a, first, stride);
     if ((e->lanes - 1) * stride + a->element < register_bytes)
         test = TEXT("%s && %s < LIMIT(%s, %u)", test, first, a->size,
                     (count - 1) * e->lanes * stride + a->bytes - a->element + register_bytes);
@@ -220,7 +220,7 @@ static void write_reversed(quoin_simd *e, const access *a) {
     uint32_t count = quoin_simd_piece_count(e, a->type);
     uint32_t piece_bytes = quoin_simd_piece_lanes(e, a->type) * a->element;
     const char *first = quoin_simd_first_offset(e, a), *lanes = quoin_simd_mask_bits(e, e->mask);
-    const char *test = quoin_simd_bundle_fits(e, a, first, byte_stride(a));
+    const char *test = bundle_fits(e, a, first, byte_stride(a));
     for (uint32_t k = 0; !a->is_store && k < count; k++)
         quoin_simd_define_piece(e, a->node, k, "{0}");
     OPEN("if (LIKELY(%s)) {",
@@ -262,7 +262,7 @@ void quoin_simd_write_affine(quoin_simd *e, const access *a) {
     }
     const char *first = quoin_simd_first_offset(e, a), *lanes = quoin_simd_mask_bits(e, e->mask);
     const char *address = quoin_simd_temporary(e, "char *", TEXT("%s + %s", a->root, first));
-    const char *test = quoin_simd_bundle_fits(e, a, first, stride);
+    const char *test = bundle_fits(e, a, first, stride);
     if (is_dense)
         quoin_simd_prefetch_dense(e, a, address);
     bool always_fits = !needs_bounds_test(e, a) && !a->is_predicted && cannot_wrap(a, stride);

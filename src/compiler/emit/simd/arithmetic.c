@@ -195,8 +195,7 @@ static const char *compared_piece(quoin_simd *e, const quoin_ir_node *node, uint
 
 static const char *converted_piece(quoin_simd *e, const quoin_ir_node *node, uint32_t k) {
     const quoin_ir_node *a = node->operands[0];
-    if (node->op == QUOIN_OP_TRUNC && (a->op == QUOIN_OP_SEXT || a->op == QUOIN_OP_ZEXT) &&
-        e->nodes[a->id].deferral)
+    if (node->op == QUOIN_OP_TRUNC && quoin_ir_is_extension(a) && e->nodes[a->id].deferral)
         return quoin_simd_piece(e, a->operands[0], k);
     const char *result = quoin_simd_vector_type(node->type);
     const char *from = type_name(a->type, true, converts_from_signed(node));

@@ -201,6 +201,5 @@ const char *quoin_simd_wide_value(quoin_simd *e, const quoin_ir_node *node) {
         return NULL;
     if (node == e->wide_exit->operands[0])
         return TEXT("%s <= trip", quoin_simd_scalar(e, node->operands[0]));
-    bool extends = node->op == QUOIN_OP_SEXT || node->op == QUOIN_OP_ZEXT;
-    return extends && node->operands[0] == wide_counter(e) ? "trip" : NULL;
+    return quoin_ir_is_extension(node) && node->operands[0] == wide_counter(e) ? "trip" : NULL;
 }

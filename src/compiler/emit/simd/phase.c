@@ -255,7 +255,7 @@ static const quoin_ir_node *find_guard(const quoin_simd *e, const quoin_ir_node 
         (guard->op != QUOIN_OP_SLT && guard->op != QUOIN_OP_ULT && guard->op != QUOIN_OP_EQ))
         return NULL;
     const quoin_ir_node *id = guard->operands[0];
-    if (id->op == QUOIN_OP_ZEXT || id->op == QUOIN_OP_SEXT)
+    if (quoin_ir_is_extension(id))
         id = id->operands[0];
     return id->op == QUOIN_OP_LOCAL_ID && id->immediate == 0 && is_shared(e, guard->operands[1]) &&
                    e->nodes[guard->id].phase == e->nodes[first->id].phase

@@ -128,8 +128,7 @@ static const char *first_value(const rows *r, const quoin_ir_node *node, uint32_
         return TEXT("(u64)%s", quoin_simd_scalar(e, node));
     if (node->op == QUOIN_OP_GET)
         return TEXT("(u64)x%u", node->target->id);
-    bool keeps =
-        node->op == QUOIN_OP_SEXT || node->op == QUOIN_OP_ZEXT || node->op == QUOIN_OP_CONFINE;
+    bool keeps = quoin_ir_is_extension(node) || node->op == QUOIN_OP_CONFINE;
     const char *symbol = node->op == QUOIN_OP_ADD ? "+" : node->op == QUOIN_OP_MUL ? "*" : NULL;
     bool shifts = node->op == QUOIN_OP_SHL && quoin_ir_is_const(node->operands[1]);
     if (!*budget || !(keeps || symbol || shifts))

@@ -65,7 +65,7 @@ static linear take_apart(const quoin_simd *e, const quoin_ir_node *node) {
         }
         node = node->operands[is_swapped];
     }
-    if (node->op == QUOIN_OP_SEXT || node->op == QUOIN_OP_ZEXT) {
+    if (quoin_ir_is_extension(node)) {
         node = node->operands[0];
         if (node->op == QUOIN_OP_ADD && is_small_constant(node->operands[1])) {
             form.addend = quoin_ir_signed(node->operands[1]);

@@ -27,7 +27,7 @@ uint64_t quoin_simd_reserve(quoin_simd *e, uint64_t bytes, uint64_t alignment) {
 static uint8_t deferral_of(const quoin_simd *e, const quoin_ir_node *node) {
     if (node->type != QUOIN_IR_I64 || quoin_simd_kind(e, node) != QUOIN_SHAPE_VARYING)
         return 0;
-    if (node->op == QUOIN_OP_SEXT || node->op == QUOIN_OP_ZEXT)
+    if (quoin_ir_is_extension(node))
         return 1;
     bool scales = node->op == QUOIN_OP_MUL || node->op == QUOIN_OP_SHL;
     if (!scales && node->op != QUOIN_OP_ADD && node->op != QUOIN_OP_SUB)

@@ -38,7 +38,7 @@ static const quoin_ir_node *element_index(const quoin_simd *e, const quoin_ir_no
         index = index->operands[0];
     else if (node->access.element_size > 1)
         return NULL;
-    return index->op == QUOIN_OP_SEXT || index->op == QUOIN_OP_ZEXT ? index : NULL;
+    return quoin_ir_is_extension(index) ? index : NULL;
 }
 
 /* The least length among the arrays that the nodes soon after the index use it for. NULL unless the

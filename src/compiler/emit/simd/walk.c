@@ -9,13 +9,6 @@
 
 enum { MAX_STEP = 1 << 16 };
 
-static bool has_loop(const quoin_ir_block *block) {
-    QUOIN_IR_EACH (node, block)
-        if (node->op == QUOIN_OP_LOOP || has_loop(&node->body) || has_loop(&node->otherwise))
-            return true;
-    return false;
-}
-
 const quoin_ir_node *quoin_simd_innermost_loop(const quoin_simd *e) {
     const quoin_simd_target *target = e->targets;
     while (target && target->node->op != QUOIN_OP_LOOP)
@@ -108,7 +101,7 @@ static uint32_t count_vector_accesses(const quoin_simd *e, const quoin_ir_block 
 }
 
 bool quoin_simd_find_steps(quoin_simd *e, const quoin_ir_node *loop) {
-    if (has_loop(&loop->body))
+    if (quoin_ir_has_loop(&loop->body))
         return false;
     quoin_ir_walk(&loop->body, find_variable_step, e);
     quoin_ir_walk(&loop->body, find_value_step, e);

@@ -9,6 +9,7 @@
  *
  * Both decide by the shapes of the loop as it was before either change.
  */
+#include "compiler/ir/transform.h"
 #include "compiler/passes/cpu/shape.h"
 #include "compiler/passes/passes.h"
 
@@ -134,19 +135,12 @@ static bool is_derived_from_grid_size(const quoin_ir_node *node, uint32_t depth)
     return false;
 }
 
-static bool has_loop(const quoin_ir_block *block) {
-    QUOIN_IR_EACH (node, block)
-        if (node->op == QUOIN_OP_LOOP || has_loop(&node->body) || has_loop(&node->otherwise))
-            return true;
-    return false;
-}
-
 static void synchronize_strides(rewriter *r, const quoin_ir_block *block) {
     enum { DEPTH = 4 };
     QUOIN_IR_EACH (node, block) {
         synchronize_strides(r, &node->body);
         synchronize_strides(r, &node->otherwise);
-        if (node->op != QUOIN_OP_LOOP || has_loop(&node->body))
+        if (node->op != QUOIN_OP_LOOP || quoin_ir_has_loop(&node->body))
             continue;
         QUOIN_IR_EACH (set, &node->body) {
             const quoin_ir_node *step = step_of(r, set);
@@ -162,7 +156,7 @@ static void synchronize_strides(rewriter *r, const quoin_ir_block *block) {
 }
 
 void quoin_adapt_loops(quoin_job *job, quoin_ir_function *entry) {
-    if (!has_loop(&entry->body))
+    if (!quoin_ir_has_loop(&entry->body))
         return;
     quoin_bundle bundle = {
         .kind = QUOIN_BUNDLE_ROW, .width = QUOIN_MAX_BUNDLE_WIDTH, .group_width = 1};

@@ -93,7 +93,7 @@ static bool is_inside(const splitter *s, const node *n) {
 
 static node *without_round_trip(node *n) {
     node *wide = n->op == QUOIN_OP_TRUNC ? n->operands[0] : NULL;
-    return wide && (wide->op == QUOIN_OP_SEXT || wide->op == QUOIN_OP_ZEXT) ? wide->operands[0] : n;
+    return wide && quoin_ir_is_extension(wide) ? wide->operands[0] : n;
 }
 
 /* Whether the value can be computed where the region starts, and has this stride, 0 or 1, there.
@@ -365,10 +365,6 @@ static node *begin_row(splitter *s, cut *c, node *lane, node *from, node *most) 
     return quoin_ir_recast(b, rest, QUOIN_IR_I32);
 }
 
-static node *emit_if(splitter *s, node *condition) {
-    return quoin_ir_emit(&s->builder, QUOIN_OP_IF, QUOIN_IR_VOID, 1, &condition);
-}
-
 static void write_loop(splitter *s, const quoin_ir_block *region, node *lane) {
     quoin_ir_builder *b = &s->builder;
     node *width = quoin_ir_const(b, QUOIN_IR_I32, s->bundle.width);
@@ -382,9 +378,9 @@ static void write_loop(splitter *s, const quoin_ir_block *region, node *lane) {
         count = begin_row(s, c, lane, from, count);
     node *to = quoin_ir_binary(b, QUOIN_OP_ADD, from, count);
     node *has_begun = quoin_ir_binary(b, QUOIN_OP_ULE, from, lane);
-    node *row = emit_if(
-        s, quoin_ir_binary(b, QUOIN_OP_AND, has_begun, quoin_ir_binary(b, QUOIN_OP_ULT, lane, to)));
-    node *is_done = emit_if(s, quoin_ir_binary(b, QUOIN_OP_EQ, to, width));
+    node *row = quoin_ir_if(
+        b, quoin_ir_binary(b, QUOIN_OP_AND, has_begun, quoin_ir_binary(b, QUOIN_OP_ULT, lane, to)));
+    node *is_done = quoin_ir_if(b, quoin_ir_binary(b, QUOIN_OP_EQ, to, width));
     quoin_ir_set(b, next, to);
     b->block = &is_done->body;
     quoin_ir_exit(b, loop);
@@ -424,7 +420,7 @@ static node *split(splitter *s, quoin_ir_block *block, node **link) {
     b->block = &replacement;
     b->location = first->location;
     node *lane = quoin_ir_emit(b, QUOIN_OP_LANE, QUOIN_IR_I32, 0, NULL);
-    node *choice = emit_if(s, rows_are_long(s, lane, shortest));
+    node *choice = quoin_ir_if(&s->builder, rows_are_long(s, lane, shortest));
     *link = replacement.first;
     choice->next = rest;
     if (!rest)

@@ -172,7 +172,7 @@ static quoin_shape extension_shape(const analysis *a, const quoin_ir_node *node)
 /* For an operation with an affine operand, whose other operands are affine or uniform. */
 static quoin_shape affine_shape(const analysis *a, const quoin_ir_node *node) {
     quoin_shape x = operand(a, node, 0);
-    if (node->op == QUOIN_OP_SEXT || node->op == QUOIN_OP_ZEXT)
+    if (quoin_ir_is_extension(node))
         return extension_shape(a, node);
     if (node->op == QUOIN_OP_TRUNC)
         return affine(node, (uint64_t)x.stride, x.low_zeros);

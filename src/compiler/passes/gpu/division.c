@@ -64,8 +64,7 @@ static node *widened(divider *d, node *a) {
 }
 
 static node *low_half(divider *d, node *a) {
-    bool is_extension = a->op == QUOIN_OP_SEXT || a->op == QUOIN_OP_ZEXT;
-    return is_extension ? a->operands[0] : quoin_ir_recast(d->builder, a, QUOIN_IR_I32);
+    return quoin_ir_is_extension(a) ? a->operands[0] : quoin_ir_recast(d->builder, a, QUOIN_IR_I32);
 }
 
 node *quoin_build_hidden(quoin_ir_builder *builder, node *value, node *zero) {
@@ -208,7 +207,7 @@ static node *unsigned_by_variable(divider *d, bounded dividend, bounded divisor)
     quoin_ir_block *outer = builder->block;
     node *fit = fits_32_bits(d, divisor.most <= UINT32_MAX ? a : binary(d, QUOIN_OP_OR, a, b));
     node *result = quoin_ir_var(builder, constant(d, a, 0));
-    node *branch = quoin_ir_emit(builder, QUOIN_OP_IF, QUOIN_IR_VOID, 1, &fit);
+    node *branch = quoin_ir_if(builder, fit);
     builder->block = &branch->body;
     quoin_ir_set(builder, result, divide_low_halves(d, a, b));
     builder->block = &branch->otherwise;

@@ -43,7 +43,7 @@ static void append_region(quoin_ir_builder *builder, quoin_ir_block *block, cons
         region *target = inner->passing.items[i];
         builder->block = block;
         quoin_ir_node *leaving = quoin_ir_get(builder, target->flag);
-        builder->block = &quoin_ir_emit(builder, QUOIN_OP_IF, QUOIN_IR_VOID, 1, &leaving)->body;
+        quoin_ir_begin_if(builder, leaving);
         quoin_ir_exit(builder, inner->outer->node);
         if (target != inner->outer)
             pass_through(builder, inner->outer, target);

@@ -416,7 +416,7 @@ static node *first_value(hoister *h, const quoin_ir_block *block, const node *br
 
 /* Both write the fast copy, and give the block for the checked one. */
 static quoin_ir_block *write_choice(hoister *h, node *loop) {
-    node *choice = quoin_ir_emit(&h->builder, QUOIN_OP_IF, QUOIN_IR_VOID, 1, &h->passes);
+    node *choice = quoin_ir_if(&h->builder, h->passes);
     copy_node(h, loop, &choice->body);
     /* Rows are often short, and each size of unrolled block is one more wait for memory. */
     bool is_same_for_all = quoin_ir_is_const(h->limit) || h->limit->root == h->job->arguments;
@@ -440,7 +440,7 @@ static quoin_ir_block *write_repeatable(hoister *h, node *loop) {
     for (const gather *g = h->gathers; g < h->gathers + h->gather_count; g++)
         require(h, binary(h, QUOIN_OP_ULE, quoin_ir_get(b, g->greatest), g->last_index));
     node *failed = quoin_ir_unary(b, QUOIN_OP_NOT, h->passes);
-    b->block = &quoin_ir_emit(b, QUOIN_OP_IF, QUOIN_IR_VOID, 1, &failed)->body;
+    quoin_ir_begin_if(b, failed);
     for (size_t i = 0; i < h->carried.count; i++)
         if (h->carried.items[i] != h->variable)
             quoin_ir_set(b, h->carried.items[i], saved[i]);
