@@ -2,9 +2,10 @@
  * Choosing among all of them also measures the processor's caches, which they outgrow. */
 #include <stdio.h>
 #include <stdlib.h>
-#include <time.h>
 
 #include <quoin/quoin.h>
+
+#include "common.h"
 
 enum { MAX_LIVE = 100000, HOT = 1000, STEPS = 20000, ROUNDS = 25, MAX_BYTES = 4096 };
 
@@ -14,12 +15,6 @@ static uint32_t next_random(void) {
     static uint64_t state = 1;
     state = state * 6364136223846793005U + 1442695040888963407U;
     return (uint32_t)(state >> 33);
-}
-
-static double now_ns(void) {
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (double)now.tv_sec * 1e9 + (double)now.tv_nsec;
 }
 
 static void replace(quoin_stream *stream, size_t index) {
@@ -32,10 +27,10 @@ static void replace(quoin_stream *stream, size_t index) {
 static double time_replacing(quoin_stream *stream, size_t live, size_t choices) {
     double best_ns = 0;
     for (int round = 0; round < ROUNDS; round++) {
-        double start_ns = now_ns();
+        double start_seconds = now_seconds();
         for (int step = 0; step < STEPS; step++)
             replace(stream, live - 1 - next_random() % choices);
-        double ns = (now_ns() - start_ns) / STEPS;
+        double ns = 1e9 * (now_seconds() - start_seconds) / STEPS;
         best_ns = round && best_ns < ns ? best_ns : ns;
     }
     return best_ns;

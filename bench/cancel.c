@@ -6,6 +6,8 @@
 
 #include <quoin/quoin.h>
 
+#include "common.h"
+
 enum { GROUP_ITEMS = 256, WORDS = 1024, ROUNDS = 5, MAX_STREAMS = 40, RUN_MS = 150 };
 
 static const char source[] =
@@ -51,12 +53,6 @@ static const workload workloads[] = {
     {"2^37 groups, without a long loop", "straight", {1 << 22, 1 << 15}, 0, 1, 1},
     {"500 queued launches of 2^21 groups", "straight", {1 << 21, 1}, 0, 500, 1},
 };
-
-static double now_ms(void) {
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (double)now.tv_sec * 1e3 + (double)now.tv_nsec / 1e6;
-}
 
 static void check(quoin_error *error, quoin_code expected) {
     if (quoin_error_code(error) != expected) {

@@ -12,7 +12,8 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/resource.h>
-#include <time.h>
+
+#include "common.h"
 
 enum { C = 768, HEADS = 12, CONTEXT = 1024, WORDS = 4096, ROWS = 128, GROUP = 256, WARPS = 8 };
 enum { TILE = 64, WARM_LAUNCHES = 20 };
@@ -27,10 +28,8 @@ static times total;
 static int kernel_count;
 
 static void must(quoin_error *error) {
-    if (!error)
-        return;
-    fprintf(stderr, "%s\n", quoin_error_message(error));
-    exit(EXIT_FAILURE);
+    if (error)
+        die("%s", quoin_error_message(error));
 }
 
 static double used_ms(int who) {
@@ -41,10 +40,7 @@ static double used_ms(int who) {
 }
 
 static times now(void) {
-    struct timespec clock;
-    clock_gettime(CLOCK_MONOTONIC, &clock);
-    return (times){1e3 * (double)clock.tv_sec + 1e-6 * (double)clock.tv_nsec,
-                   used_ms(RUSAGE_SELF) + used_ms(RUSAGE_CHILDREN)};
+    return (times){now_ms(), used_ms(RUSAGE_SELF) + used_ms(RUSAGE_CHILDREN)};
 }
 
 /* Also adds them to the total. */

@@ -15,6 +15,8 @@
 
 #include <quoin/quoin.h>
 
+#include "common.h"
+
 enum { TURNS = 7, TURN_MS = 120, MIN_CALLS = 2 };
 /* OpenBLAS's threads spin after a call. The next turn waits until they sleep. */
 enum { REST_MS = 150 };
@@ -45,20 +47,9 @@ typedef struct race {
     size_t groups;
 } race;
 
-static _Noreturn void die(const char *message) {
-    fprintf(stderr, "%s\n", message);
-    exit(EXIT_FAILURE);
-}
-
 static void must(quoin_error *error) {
     if (error)
-        die(quoin_error_message(error));
-}
-
-static double now_ms(void) {
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (double)now.tv_sec * 1e3 + (double)now.tv_nsec / 1e6;
+        die("%s", quoin_error_message(error));
 }
 
 /* OpenBLAS takes old kernels on a processor that it does not know. It reads OPENBLAS_CORETYPE as it

@@ -2,8 +2,8 @@
  * empty compile cache, and once more, on a newly opened device, with the cache that this left. */
 #include <stdio.h>
 #include <stdlib.h>
-#include <time.h>
 
+#include "common.h"
 #include "quoin_kernels.h"
 
 enum { SIDE = 256, ELEMENTS = SIDE * SIDE };
@@ -20,21 +20,16 @@ static const char *const step_names[STEP_COUNT] = {
 };
 
 static void must(quoin_error *error) {
-    if (!error)
-        return;
-    fprintf(stderr, "%s\n", quoin_error_message(error));
-    exit(EXIT_FAILURE);
+    if (error)
+        die("%s", quoin_error_message(error));
 }
 
 /* Milliseconds since the previous call. */
 static double lap_ms(void) {
     static double previous_ms;
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    double now_ms = (double)now.tv_sec * 1e3 + (double)now.tv_nsec / 1e6;
-    double elapsed_ms = now_ms - previous_ms;
-    previous_ms = now_ms;
-    return elapsed_ms;
+    double start_ms = previous_ms;
+    previous_ms = now_ms();
+    return previous_ms - start_ms;
 }
 
 static double finish_ms(quoin_stream *stream) {

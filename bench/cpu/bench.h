@@ -6,6 +6,8 @@
 #include <stdbool.h>
 #include <stddef.h>
 
+#include "../common.h"
+
 enum { MAX_BUFFERS = 4 };
 
 typedef enum contents { ZEROS, RANDOM_FLOATS, RANDOM_BITS, ASCENDING_FLOATS } contents;
@@ -58,8 +60,6 @@ extern const library quoin_matmul_library;
 /* Seconds that Quoin takes to turn the source into C. */
 double quoin_translation_seconds(const workload *work, const char *source, const char *options);
 
-double now_seconds(void);
 void *allocate(size_t bytes);
-_Noreturn void die(const char *format, ...) __attribute__((format(printf, 1, 2)));
 
 #endif

@@ -5,13 +5,11 @@
  */
 #include <cblas.h>
 #include <math.h>
-#include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/wait.h>
-#include <time.h>
 #include <unistd.h>
 
 #include "bench.h"
@@ -35,26 +33,11 @@ typedef struct figures {
 static bool chosen[MAX_WORKLOADS];
 static void *quoin_results[MAX_WORKLOADS];
 
-void die(const char *format, ...) {
-    va_list arguments;
-    va_start(arguments, format);
-    vfprintf(stderr, format, arguments);
-    va_end(arguments);
-    fputc('\n', stderr);
-    exit(1);
-}
-
 void *allocate(size_t bytes) {
     void *memory = calloc(1, bytes);
     if (!memory)
         die("out of memory");
     return memory;
-}
-
-double now_seconds(void) {
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (double)now.tv_sec + 1e-9 * (double)now.tv_nsec;
 }
 
 static bool keep_least(double *least, double seconds) {

@@ -10,6 +10,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "../common.h"
 #include "base/os.h"
 #include "peer.h"
 
@@ -61,10 +62,6 @@ static uint32_t next_random(uint64_t *seed) {
     return (uint32_t)(*seed >> 33);
 }
 
-static int by_value(const void *a, const void *b) {
-    return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
-}
-
 /* The counts turn each side's time into the time for one unit of work. */
 static void race(const char *name, void (*our_side)(void), double our_count,
                  void (*their_side)(void), double their_count) {
@@ -78,8 +75,8 @@ static void race(const char *name, void (*our_side)(void), double our_count,
                     (double)(quoin_now_ns() - start_ns) / 1e3 / (side ? their_count : our_count);
         }
     }
-    qsort(us[0], ROUNDS, sizeof(double), by_value);
-    qsort(us[1], ROUNDS, sizeof(double), by_value);
+    qsort(us[0], ROUNDS, sizeof(double), compare_doubles);
+    qsort(us[1], ROUNDS, sizeof(double), compare_doubles);
     printf("%-46s %12.3f %12.3f %8.2fx\n", name, us[0][ROUNDS / 2], us[1][ROUNDS / 2],
            us[1][ROUNDS / 2] / us[0][ROUNDS / 2]);
     fflush(stdout);

@@ -9,8 +9,8 @@
 #include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <time.h>
 
+#include "../common.h"
 #include "icd.h"
 
 #define COUNT(array) (sizeof(array) / sizeof *(array))
@@ -117,20 +117,12 @@ static void job_close(job *self, void *picture) {
 /* The mean time of so many runs in a row. */
 static double job_time_us(const job *self, size_t runs) {
     const cl_icd_dispatch *cl = self->on->cl;
-    struct timespec start, end;
-    clock_gettime(CLOCK_MONOTONIC, &start);
+    double start = now_seconds();
     for (size_t i = 0; i < runs * self->steps; i++)
         CHECK(cl->clEnqueueNDRangeKernel(self->on->queue, self->kernels[i % self->steps], 2, NULL,
                                          self->size, self->group_size, 0, NULL, NULL));
     CHECK(cl->clFinish(self->on->queue));
-    clock_gettime(CLOCK_MONOTONIC, &end);
-    return (1e6 * (double)(end.tv_sec - start.tv_sec) +
-            1e-3 * (double)(end.tv_nsec - start.tv_nsec)) /
-           (double)runs;
-}
-
-static int by_value(const void *a, const void *b) {
-    return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
+    return 1e6 * (now_seconds() - start) / (double)runs;
 }
 
 static float channel_at(const struct format *format, const void *pixels, size_t i) {
@@ -164,7 +156,7 @@ static double race(const driver drivers[2], const struct workload *work,
     for (size_t turn = 0; turn < 2 * (size_t)ROUNDS; turn++)
         times_us[turn % 2][turn / 2] = job_time_us(&jobs[turn % 2], runs[turn % 2]);
     for (size_t i = 0; i < 2; i++) {
-        qsort(times_us[i], ROUNDS, sizeof(double), by_value);
+        qsort(times_us[i], ROUNDS, sizeof(double), compare_doubles);
         job_close(&jobs[i], pixels[i]);
     }
     /* A texture unit's weights have 8 bits. */

@@ -1,6 +1,5 @@
 /* job.c: the shared memory that holds one job at a time, and the comparison of its results. */
 #include <math.h>
-#include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -14,15 +13,6 @@ static const double tolerance = 2e-4;
 static uint32_t *memory;
 static size_t used_words;
 static uint64_t random_state;
-
-void die(const char *format, ...) {
-    va_list arguments;
-    va_start(arguments, format);
-    vfprintf(stderr, format, arguments);
-    va_end(arguments);
-    fputc('\n', stderr);
-    exit(1);
-}
 
 void shared_memory_open(void) {
     memory = mmap(NULL, 4 * capacity_words, PROT_READ | PROT_WRITE,

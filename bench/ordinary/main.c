@@ -63,10 +63,6 @@ typedef struct contender {
     double seconds[MAX_ROUNDS], least;
 } contender;
 
-static int compare_doubles(const void *a, const void *b) {
-    return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
-}
-
 static double summarise(const options *asked, double *seconds) {
     qsort(seconds, (size_t)asked->rounds, sizeof *seconds, compare_doubles);
     return seconds[asked->takes_least ? 0 : asked->rounds / 2];

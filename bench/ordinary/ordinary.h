@@ -12,6 +12,8 @@
 #include <stdint.h>
 #include <sys/types.h>
 
+#include "../common.h"
+
 enum { MAX_ARGUMENTS = 8, MAX_WORKLOADS = 48, NAME_BYTES = 128 };
 
 /* Every scalar and every element has 32 bits. */
@@ -50,7 +52,6 @@ extern const workload workloads[], warm_up_workload;
 extern const size_t workload_count;
 
 /* job.c */
-_Noreturn void die(const char *format, ...) __attribute__((format(printf, 1, 2)));
 /* Call before the first worker starts. */
 void shared_memory_open(void);
 /* Uninitialised, and valid until the next job is made. */

@@ -5,7 +5,6 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/wait.h>
-#include <time.h>
 #include <unistd.h>
 
 #include "ordinary.h"
@@ -27,12 +26,6 @@ typedef struct session {
     const char *kernel_name;
     cl_mem buffers[MAX_ARGUMENTS];
 } session;
-
-static double now_seconds(void) {
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (double)now.tv_sec + 1e-9 * (double)now.tv_nsec;
-}
 
 static bool succeeded(const session *self, cl_int status, const char *doing) {
     if (status != CL_SUCCESS)
