@@ -3,7 +3,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-enum { MAX_DEVICES = 32, EXIT_SKIPPED = 77 };
+enum { MAX_DEVICES = 32 };
 
 /* Something that a test owns. Fields that do not apply are NULL. */
 typedef struct fixture_object {
@@ -194,12 +194,14 @@ void *when_read(fixture *t, quoin_buffer *buffer, size_t size) {
     return data;
 }
 
-void expect_success(quoin_error *error) {
-    if (!error)
-        return;
-    print_error("%s: %s\n", quoin_code_name(quoin_error_code(error)), quoin_error_message(error));
-    quoin_error_release(error);
-    fail();
+quoin_error *when_waited_for(quoin_buffer *buffer) {
+    quoin_error *error = quoin_buffer_wait_for(buffer, UINT64_C(60000000000));
+    if (quoin_error_code(error) == QUOIN_TIMED_OUT) {
+        print_error("%s\n", quoin_error_message(error));
+        fflush(NULL);
+        _Exit(EXIT_FAILURE);
+    }
+    return error;
 }
 
 const char *expect_failure(fixture *t, quoin_error *error, quoin_code code) {

@@ -18,7 +18,7 @@
 
 #include <quoin/quoin.h>
 
-#include "testing.h"
+#include "errors.h"
 
 typedef struct fixture {
     quoin_device *device;
@@ -61,8 +61,11 @@ uint64_t next_random(uint64_t *seed);
 /* The buffer's first bytes, from a read that must succeed. */
 void *when_read(fixture *t, quoin_buffer *buffer, size_t size);
 
-/* Both consume the error. The second returns its message. */
-void expect_success(quoin_error *error);
+/* The buffer's failure, if any. Ends the process after a minute, since a kernel that still runs
+ * would hold up every later test, and the closing of the device. */
+quoin_error *when_waited_for(quoin_buffer *buffer);
+
+/* Consumes the error, and returns its message. */
 const char *expect_failure(fixture *t, quoin_error *error, quoin_code code);
 
 /* Compares elements bit for bit, and names the first that differs. */

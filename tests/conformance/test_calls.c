@@ -128,17 +128,6 @@ static void a_write_that_constants_disable_is_no_role(void **state) {
 
 /* ---- Faults ---- */
 
-/* A kernel that still runs would hold up every later test, and the closing of the device. */
-static quoin_error *when_waited_for(quoin_buffer *out) {
-    quoin_error *error = quoin_buffer_wait_for(out, UINT64_C(60000000000));
-    if (quoin_error_code(error) == QUOIN_TIMED_OUT) {
-        print_error("%s\n", quoin_error_message(error));
-        fflush(NULL);
-        _Exit(EXIT_FAILURE);
-    }
-    return error;
-}
-
 enum { CULPRIT = 107 };
 
 static const struct {

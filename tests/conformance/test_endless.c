@@ -13,17 +13,6 @@ static quoin_kernel *given_endless(fixture *t, const char *name, quoin_program_d
     return given_kernel_from(t, &desc, name);
 }
 
-/* A kernel that still runs would hold up every later test, and the closing of the device. */
-static quoin_error *when_waited_for(quoin_buffer *out) {
-    quoin_error *error = quoin_buffer_wait_for(out, UINT64_C(60000000000));
-    if (quoin_error_code(error) == QUOIN_TIMED_OUT) {
-        print_error("%s\n", quoin_error_message(error));
-        fflush(NULL);
-        _Exit(EXIT_FAILURE);
-    }
-    return error;
-}
-
 static void expect_end(fixture *t, const char *name, quoin_code code) {
     quoin_kernel *kernel = given_endless(t, name, (quoin_program_desc){0});
     quoin_buffer *out = given_buffer(t, NULL, ITEMS * sizeof(int32_t));

@@ -174,12 +174,8 @@ static int be_a_cuda_program(void **state) {
 int main(void) {
     quoin_device *device;
     quoin_error *absence = quoin_device_open(&(quoin_device_desc){.name = "cuda"}, &device);
-    if (absence) {
-        printf("skipped: %s\n", quoin_error_message(absence));
-        int status = quoin_error_code(absence) == QUOIN_NO_DEVICE ? 77 : 1;
-        quoin_error_release(absence);
-        return status;
-    }
+    if (absence)
+        return status_without_device(absence);
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_service_thread_polls_a_long_kernel_during_a_capture),
         cmocka_unit_test(work_on_a_captured_stream_of_quoins_is_refused),

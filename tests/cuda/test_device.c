@@ -50,12 +50,6 @@ static void expect_floats(fixture *t, quoin_buffer *buffer, const float expected
     assert_memory_equal(found, expected, sizeof found);
 }
 
-static void expect_refusal(quoin_error *error, quoin_code code, const char *part) {
-    assert_int_equal(quoin_error_code(error), code);
-    assert_contains(quoin_error_message(error), part);
-    quoin_error_release(error);
-}
-
 static void native_source_runs_directly_and_indirectly(void **state) {
     fixture *t = *state;
     quoin_kernel *scale = native_kernel(t, "scale");
@@ -86,7 +80,7 @@ static void a_native_kernel_never_runs_behind_a_fault(void **state) {
     expect_floats(t, y, (float[]){1, 1, 1, 1});
     quoin_launch(t->stream, poison, &(quoin_launch_desc){QUOIN_ITEMS(4), QUOIN_ARGS(index, 0u)});
     quoin_launch(t->stream, follow, &four);
-    expect_refusal(quoin_buffer_wait(y), QUOIN_OUT_OF_BOUNDS, "'follow' was skipped");
+    expect_error(quoin_buffer_wait(y), QUOIN_OUT_OF_BOUNDS, "'follow' was skipped");
     quoin_write(t->stream, y, 0, inputs, sizeof inputs);
     expect_floats(t, y, inputs);
     QUOIN_RELEASE(program, poison, follow, index, y);
@@ -98,9 +92,9 @@ static void a_native_kernels_name_and_arguments_are_checked(void **state) {
     quoin_buffer *y = buffer_of(t, inputs, sizeof inputs);
     quoin_launch_desc one = {QUOIN_GROUPS(1), .group_size = {1}, QUOIN_ARGS(quoin_out(y))};
     quoin_launch(t->stream, absent, &one);
-    expect_refusal(quoin_buffer_wait(y), QUOIN_INVALID_ARGUMENT, "absent");
+    expect_error(quoin_buffer_wait(y), QUOIN_INVALID_ARGUMENT, "absent");
     quoin_launch(t->stream, scale, &one);
-    expect_refusal(quoin_buffer_wait(y), QUOIN_INVALID_ARGUMENT, "has 4 parameters");
+    expect_error(quoin_buffer_wait(y), QUOIN_INVALID_ARGUMENT, "has 4 parameters");
     QUOIN_RELEASE(scale, absent, y);
 }
 
@@ -126,10 +120,10 @@ static void a_crash_loses_the_device_and_hangs_nothing(void **state) {
     quoin_buffer *y = buffer_of(t, inputs, sizeof inputs), *x = buffer_of(t, inputs, sizeof inputs);
     quoin_launch(t->stream, crash,
                  &(quoin_launch_desc){QUOIN_GROUPS(1), .group_size = {1}, QUOIN_ARGS(y)});
-    expect_refusal(quoin_buffer_wait(y), QUOIN_DEVICE_LOST, "CUDA_ERROR_");
+    expect_error(quoin_buffer_wait(y), QUOIN_DEVICE_LOST, "CUDA_ERROR_");
     float found[4];
-    expect_refusal(quoin_read(t->stream, x, 0, found, sizeof found), QUOIN_DEVICE_LOST,
-                   "CUDA_ERROR_");
+    expect_error(quoin_read(t->stream, x, 0, found, sizeof found), QUOIN_DEVICE_LOST,
+                 "CUDA_ERROR_");
     QUOIN_RELEASE(crash, x, y);
 }
 
@@ -138,12 +132,8 @@ static void a_crash_loses_the_device_and_hangs_nothing(void **state) {
 int main(void) {
     quoin_device *device;
     quoin_error *absence = quoin_device_open(&(quoin_device_desc){.name = "cuda"}, &device);
-    if (absence) {
-        printf("skipped: %s\n", quoin_error_message(absence));
-        int status = quoin_error_code(absence) == QUOIN_NO_DEVICE ? 77 : 1;
-        quoin_error_release(absence);
-        return status;
-    }
+    if (absence)
+        return status_without_device(absence);
     const struct CMUnitTest tests[] = {
         cuda_test(native_source_runs_directly_and_indirectly),
         cuda_test(a_native_kernel_never_runs_behind_a_fault),

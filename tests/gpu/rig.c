@@ -9,11 +9,6 @@
 
 #define PATIENCE_NS UINT64_C(60000000000)
 
-static void expect_ok(quoin_error *error) {
-    if (error)
-        fail_msg("%s", quoin_error_message(error));
-}
-
 quoin_error *rig_open(rig *t) {
     uint32_t count;
     quoin_error *no_metal = quoin_metal_ops.count(&count);
@@ -22,12 +17,13 @@ quoin_error *rig_open(rig *t) {
     quoin_error *error = t->ops->open(&(quoin_backend_desc){0}, &t->device, &t->info);
     if (error)
         return error;
-    expect_ok(t->ops->queue_create(t->device, "rig", &t->queue));
-    expect_ok(t->ops->page_alloc(t->device, QUOIN_PAGE_HOST, sizeof *t->host, &t->host_page));
+    expect_success(t->ops->queue_create(t->device, "rig", &t->queue));
+    expect_success(t->ops->page_alloc(t->device, QUOIN_PAGE_HOST, sizeof *t->host, &t->host_page));
     t->host = (rig_host *)t->host_page.host;
-    expect_ok(t->ops->page_alloc(t->device, QUOIN_PAGE_DEVICE, sizeof t->host->out, &t->out_page));
-    expect_ok(t->ops->page_alloc(t->device, QUOIN_PAGE_CONTROL, sizeof t->host->control,
-                                 &t->control_page));
+    expect_success(
+        t->ops->page_alloc(t->device, QUOIN_PAGE_DEVICE, sizeof t->host->out, &t->out_page));
+    expect_success(t->ops->page_alloc(t->device, QUOIN_PAGE_CONTROL, sizeof t->host->control,
+                                      &t->control_page));
     return NULL;
 }
 
@@ -51,18 +47,19 @@ void rig_close(rig *t) {
 void given_kernel(rig *t, const char *name, quoin_variant variant, quoin_checks checks) {
     unload(t);
     quoin_unit *unit;
-    expect_ok(quoin_unit_create(&(quoin_unit_desc){.path = QUOIN_SOURCE_DIR "/tests/gpu/control.cl",
-                                                   .checks = checks,
-                                                   .target = t->info.target},
-                                &unit));
+    expect_success(
+        quoin_unit_create(&(quoin_unit_desc){.path = QUOIN_SOURCE_DIR "/tests/gpu/control.cl",
+                                             .checks = checks,
+                                             .target = t->info.target},
+                          &unit));
     size_t kernel = 0;
     while (strcmp(quoin_unit_kernel_name(unit, kernel), name) != 0)
         assert_true(++kernel < quoin_unit_kernel_count(unit));
     quoin_text source = {0}, binary = {0};
-    expect_ok(quoin_unit_compile(unit, kernel, &variant, &source, &t->manifest));
+    expect_success(quoin_unit_compile(unit, kernel, &variant, &source, &t->manifest));
     quoin_pipeline_desc desc = {.label = name, .entry = QUOIN_ABI_ENTRY, .manifest = &t->manifest};
-    expect_ok(t->ops->compile(t->device, &desc, source.data, &binary));
-    expect_ok(t->ops->load(t->device, &desc, binary.data, binary.size, &t->pipeline));
+    expect_success(t->ops->compile(t->device, &desc, source.data, &binary));
+    expect_success(t->ops->load(t->device, &desc, binary.data, binary.size, &t->pipeline));
     quoin_text_release(&source);
     quoin_text_release(&binary);
     quoin_unit_destroy(unit);
@@ -172,7 +169,7 @@ static _Noreturn void give_up(const rig *t, const char *what) {
 void when_finished(rig *t) {
     if (!t->ops->wait(t->queue, t->batch.serial, quoin_now_ns() + PATIENCE_NS, false))
         give_up(t, "end");
-    expect_ok(t->ops->collect(t->queue, &t->batch).error);
+    expect_success(t->ops->collect(t->queue, &t->batch).error);
 }
 
 void when_run(rig *t) {
@@ -188,5 +185,5 @@ void when_cancelled(rig *t) {
     if (t->control_page.host)
         atomic_store((_Atomic uint32_t *)t->control_page.host, epoch);
     else
-        expect_ok(t->ops->store_now(t->device, (quoin_region){&t->control_page, 0, 4}, epoch));
+        expect_success(t->ops->store_now(t->device, (quoin_region){&t->control_page, 0, 4}, epoch));
 }

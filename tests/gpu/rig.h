@@ -8,7 +8,7 @@
 
 #include "backend/backend.h"
 #include "compiler/compiler.h"
-#include "testing.h"
+#include "errors.h"
 
 enum { RIG_OUT_WORDS = 1 << 21, RIG_BLOCK_BYTES = 1024, RIG_BINDINGS = 32 };
 

@@ -322,12 +322,8 @@ static int begin(void **state) {
 
 int main(int argc, char **argv) {
     quoin_error *absence = rig_open(&the_rig);
-    if (absence) {
-        printf("skipped: %s\n", quoin_error_message(absence));
-        int status = quoin_error_code(absence) == QUOIN_NO_DEVICE ? 77 : 1;
-        quoin_error_release(absence);
-        return status;
-    }
+    if (absence)
+        return status_without_device(absence);
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(slices_give_the_ids_and_counts_of_the_whole_launch),
         cmocka_unit_test(large_slices_run_their_own_groups_and_no_others),

@@ -3,7 +3,7 @@
 #include <fnmatch.h>
 #include <stdio.h>
 
-enum { MAX_CASES = 512, MAX_DEVICES = 32, TEXT_SIZE = 1024, EXIT_SKIPPED = 77 };
+enum { MAX_CASES = 512, MAX_DEVICES = 32, TEXT_SIZE = 1024 };
 
 typedef struct listed_case {
     variant v;

@@ -45,14 +45,14 @@ void rig_close(rig *t) {
 }
 
 rig *given_device(void **state) {
-    expect_ok(rig_open(*state));
+    expect_success(rig_open(*state));
     return *state;
 }
 
 quoin_region given_page(rig *t, size_t size) {
     assert_true(t->page_count < RIG_CAPACITY);
     quoin_page *page = &t->pages[t->page_count];
-    expect_ok(quoin_metal_ops.page_alloc(t->device, QUOIN_PAGE_DEVICE, size, page));
+    expect_success(quoin_metal_ops.page_alloc(t->device, QUOIN_PAGE_DEVICE, size, page));
     t->page_count++;
     return (quoin_region){page, 0, size};
 }
@@ -77,7 +77,7 @@ quoin_error *rig_load(rig *t, const char *source, const char *entry, const quoin
 
 quoin_pipeline *given_native(rig *t, const char *source, const char *entry) {
     quoin_pipeline *pipeline;
-    expect_ok(rig_load(t, source, entry, NULL, &pipeline));
+    expect_success(rig_load(t, source, entry, NULL, &pipeline));
     return pipeline;
 }
 
@@ -117,16 +117,4 @@ quoin_error *when_run(rig *t, quoin_command command) {
     quoin_batch batch = {.commands = &command, .command_count = 1};
     when_submitted(&t->queues[0], &batch);
     return when_collected(&t->queues[0], &batch).error;
-}
-
-void expect_ok(quoin_error *error) {
-    if (error)
-        fail_msg("%s", quoin_error_message(error));
-}
-
-void expect_error(quoin_error *error, quoin_code code, const char *words) {
-    assert_non_null(error);
-    assert_contains(quoin_error_message(error), words);
-    assert_int_equal(quoin_error_code(error), code);
-    quoin_error_release(error);
 }

@@ -7,8 +7,8 @@
 #define QUOIN_TESTS_METAL_RIG_H
 
 #include "backend/metal/metal.h"
+#include "errors.h"
 #include "metal/sim/control.h"
-#include "testing.h"
 
 #define MSL "#include <metal_stdlib>\nusing namespace metal;\n"
 
@@ -61,9 +61,5 @@ void when_submitted(rig_queue *queue, quoin_batch *batch);
 quoin_outcome when_collected(rig_queue *queue, quoin_batch *batch);
 /* Both, for a batch of one command on the first queue. */
 quoin_error *when_run(rig *t, quoin_command command);
-
-/* Both consume the error. */
-void expect_ok(quoin_error *error);
-void expect_error(quoin_error *error, quoin_code code, const char *words);
 
 #endif

@@ -59,7 +59,7 @@ static void each_system_gets_its_own_language_features_and_limits(void **state) 
         quoin_batch batch = {.commands = &command, .command_count = 1, .timed = true};
         when_submitted(&t->queues[0], &batch);
         quoin_outcome outcome = when_collected(&t->queues[0], &batch);
-        expect_ok(outcome.error);
+        expect_success(outcome.error);
         assert_true(*HOST(float, x) == 1);
         assert_int_equal(outcome.end_ns > outcome.start_ns, systems[i].has_times);
         assert_int_equal(outcome.start_ns > 0, systems[i].has_times);
@@ -71,11 +71,11 @@ static void the_default_device_comes_first_and_need_not_exist(void **state) {
     rig *t = *state;
     uint32_t count;
     quoin_sim_use_devices(2, true);
-    expect_ok(quoin_metal_ops.count(&count));
+    expect_success(quoin_metal_ops.count(&count));
     assert_int_equal(count, 2);
     assert_contains(given_device(state)->info.description, "M3 Max");
     rig_close(t);
-    expect_ok(quoin_metal_ops.open(&(quoin_backend_desc){.index = 1}, &t->device, &t->info));
+    expect_success(quoin_metal_ops.open(&(quoin_backend_desc){.index = 1}, &t->device, &t->info));
     assert_contains(t->info.description, "second");
     rig_close(t);
     expect_error(quoin_metal_ops.open(&(quoin_backend_desc){.index = 2}, &t->device, &t->info),
@@ -99,7 +99,7 @@ static void opening_names_any_required_selector_that_is_missing(void **state) {
             continue;
         quoin_sim_hide(selector);
         if (row->since > QUOIN_METAL_OLDEST_MACOS)
-            expect_ok(rig_open(*state));
+            expect_success(rig_open(*state));
         else
             expect_error(rig_open(*state), QUOIN_UNSUPPORTED, selector);
         rig_close(*state);
@@ -156,14 +156,14 @@ static void labels_reach_metal_unless_they_are_not_text(void **state) {
     quoin_region x = given_page(t, 256);
     quoin_command command = native_dispatch(given_native(t, kernels, "count"), 1, 1, &x, 1);
     uint64_t before = quoin_sim_calls("setLabel:");
-    expect_ok(when_run(t, command));
+    expect_success(when_run(t, command));
     assert_int_equal(quoin_sim_calls("setLabel:") - before, 2);
     assert_int_equal(quoin_sim_calls("pushDebugGroup:"), 1);
 
     quoin_metal_ops.queue_destroy(t->queues[0].native);
     t->queues[0].serial = 0;
-    expect_ok(quoin_metal_ops.queue_create(t->device, "\xff\xfe", &t->queues[0].native));
-    expect_ok(when_run(t, command));
+    expect_success(quoin_metal_ops.queue_create(t->device, "\xff\xfe", &t->queues[0].native));
+    expect_success(when_run(t, command));
     assert_int_equal(*HOST(uint32_t, x), 2);
 }
 
@@ -181,7 +181,8 @@ static void copies_are_exact_at_every_offset_and_size(void **state) {
         uint8_t expected[SIZE] = {0};
         memcpy(expected + at, HOST(uint8_t, from) + source, size);
         memset(HOST(uint8_t, to), 0, SIZE);
-        expect_ok(when_run(t, copy_command(part_of(to, at, size), part_of(from, source, size))));
+        expect_success(
+            when_run(t, copy_command(part_of(to, at, size), part_of(from, source, size))));
         assert_memory_equal(HOST(uint8_t, to), expected, SIZE);
     }
     assert_int_equal(quoin_sim_calls("blitCommandEncoder") - 1, 2 * 2 * 3);
@@ -199,7 +200,7 @@ static void fills_are_exact_for_every_pattern_size(void **state) {
         for (size_t i = 0; i < size; i++)
             expected[at + i] = pattern[i % period];
         memset(HOST(uint8_t, to), 0, SIZE);
-        expect_ok(when_run(t, fill_command(part_of(to, at, size), pattern, period)));
+        expect_success(when_run(t, fill_command(part_of(to, at, size), pattern, period)));
         assert_memory_equal(HOST(uint8_t, to), expected, SIZE);
     }
     assert_int_equal(quoin_sim_calls("fillBuffer:range:value:"), 10);
@@ -215,7 +216,7 @@ static void fills_and_copies_beyond_4_gib_go_in_pieces(void **state) {
         void *memory = mmap(NULL, size, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
         assert_ptr_not_equal(memory, MAP_FAILED);
         quoin_page *page = &t->pages[t->page_count++];
-        expect_ok(quoin_metal_ops.page_import(t->device, memory, size, false, page, &offset));
+        expect_success(quoin_metal_ops.page_import(t->device, memory, size, false, page, &offset));
         regions[i] = (quoin_region){page, 4, size - 4};
     }
     quoin_command commands[] = {fill_command(regions[0], "x", 1),
@@ -236,9 +237,10 @@ static void an_import_need_not_be_aligned(void **state) {
     static char memory[3 * 4096];
     size_t offset;
     quoin_page *page = &t->pages[t->page_count++];
-    expect_ok(quoin_metal_ops.page_import(t->device, memory + 4001, 5001, false, page, &offset));
+    expect_success(
+        quoin_metal_ops.page_import(t->device, memory + 4001, 5001, false, page, &offset));
     assert_ptr_equal(page->host + offset, memory + 4001);
-    expect_ok(when_run(t, fill_command((quoin_region){page, offset, 5001}, "abc", 3)));
+    expect_success(when_run(t, fill_command((quoin_region){page, offset, 5001}, "abc", 3)));
     assert_memory_equal(memory + 4000, "\0abca", 5);
     assert_memory_equal(memory + 8999, "abc\0", 4);
 
@@ -254,7 +256,7 @@ static void arguments_go_inline_up_to_4096_bytes_and_then_in_a_buffer(void **sta
     rig *t = given_device(state);
     static const quoin_manifest manifest = {0};
     quoin_pipeline *pipeline;
-    expect_ok(rig_load(t, kernels, "last_word", &manifest, &pipeline));
+    expect_success(rig_load(t, kernels, "last_word", &manifest, &pipeline));
     quoin_region bindings[2] = {given_page(t, 256)}; /* the second is a null pointer */
     static _Alignas(16) uint32_t block[16384];
     const uint32_t sizes[] = {4096, 4112, sizeof block};
@@ -264,7 +266,7 @@ static void arguments_go_inline_up_to_4096_bytes_and_then_in_a_buffer(void **sta
         quoin_command command = native_dispatch(pipeline, 1, 1, bindings, 2);
         command.dispatch.arguments = block;
         command.dispatch.argument_bytes = sizes[i];
-        expect_ok(when_run(t, command));
+        expect_success(when_run(t, command));
         assert_int_equal(*HOST(uint32_t, bindings[0]), sizes[i]);
         assert_int_equal(quoin_sim_calls("newBufferWithBytes:length:options:"), i);
     }
@@ -281,7 +283,7 @@ static void a_native_kernel_gets_values_and_is_held_to_its_signature(void **stat
     command.dispatch.arguments = arguments;
     command.dispatch.fields = fields;
     command.dispatch.field_count = 2;
-    expect_ok(when_run(t, command));
+    expect_success(when_run(t, command));
     assert_true(HOST(float, x)[3] == 11 && HOST(float, x)[4] == 0);
 
     fields[1].size = 4;
@@ -322,7 +324,7 @@ static void local_memory_is_checked_before_metal_sees_it(void **state) {
     sequence[1].dispatch.local_bytes = 257;
     quoin_batch batch = {.commands = sequence, .command_count = 2};
     when_submitted(&t->queues[0], &batch);
-    expect_ok(when_collected(&t->queues[0], &batch).error);
+    expect_success(when_collected(&t->queues[0], &batch).error);
     assert_int_equal(HOST(int, x)[63], 6);
 }
 
@@ -334,7 +336,7 @@ static void a_group_beyond_the_pipelines_own_limit_is_an_error(void **state) {
     assert_int_equal(pipeline->max_group_items, 384);
     expect_error(when_run(t, native_dispatch(pipeline, 1, 385, &x, 1)), QUOIN_RESOURCE_LIMIT,
                  "allows this kernel 384");
-    expect_ok(when_run(t, native_dispatch(pipeline, 1, 384, &x, 1)));
+    expect_success(when_run(t, native_dispatch(pipeline, 1, 384, &x, 1)));
     assert_int_equal(*HOST(uint32_t, x), 384);
 }
 
@@ -345,14 +347,14 @@ static void an_axis_of_more_threads_than_32_bits_count_is_an_error(void **state)
     quoin_command direct = native_dispatch(count, 1 << 24, 256, &total, 1);
     expect_error(when_run(t, direct), QUOIN_RESOURCE_LIMIT, "allows 16777215 groups");
     direct.dispatch.groups[0]--;
-    expect_ok(quoin_metal_ops.check_native(t->device, &direct.dispatch));
+    expect_success(quoin_metal_ops.check_native(t->device, &direct.dispatch));
 
     quoin_command indirect = native_dispatch(count, 0, 1, &total, 1);
     indirect.dispatch.group_size[2] = 8;
     indirect.dispatch.indirect = part_of(records, 0, 12);
     indirect.dispatch.fault = part_of(records, 16, sizeof(quoin_abi_fault));
     memcpy(HOST(char, records), (const uint32_t[]){1 << 30, 1, 1 << 29}, 12);
-    expect_ok(when_run(t, indirect));
+    expect_success(when_run(t, indirect));
     const quoin_abi_fault *fault = HOST(quoin_abi_fault, indirect.dispatch.fault);
     assert_int_equal(fault->site, QUOIN_ABI_SITE_GRID);
     assert_int_equal(fault->offset, 1 << 29);
@@ -374,7 +376,7 @@ static void indirect_counts_are_checked_on_the_device(void **state) {
         *HOST(uint32_t, total) = 0;
         *HOST(quoin_abi_fault, command.dispatch.fault) = (quoin_abi_fault){0};
         memcpy(HOST(char, command.dispatch.indirect), cases[i].counts, 12);
-        expect_ok(when_run(t, command));
+        expect_success(when_run(t, command));
         const quoin_abi_fault *fault = HOST(quoin_abi_fault, command.dispatch.fault);
         assert_int_equal(*HOST(uint32_t, total), cases[i].threads);
         assert_int_equal(fault->site, cases[i].site);
@@ -401,8 +403,8 @@ static void each_gpu_error_has_its_code_and_a_new_queue_recovers(void **state) {
         expect_error(when_run(t, command), errors[i].code, "GPU");
     }
     expect_error(when_run(t, command), QUOIN_DEVICE_FAULT, "Ignored");
-    expect_ok(quoin_metal_ops.queue_reset(t->queues[0].native));
-    expect_ok(when_run(t, command));
+    expect_success(quoin_metal_ops.queue_reset(t->queues[0].native));
+    expect_success(when_run(t, command));
 }
 
 static void an_out_of_bounds_kernel_faults_and_an_endless_one_times_out(void **state) {
@@ -435,16 +437,16 @@ static void work_that_is_ignored_on_a_new_queue_too_loses_the_device(void **stat
     quoin_sim_revoke_after(1);
     quoin_sim_inject_fault(ERROR_PAGE_FAULT, 0);
     expect_error(when_run(t, command), QUOIN_DEVICE_FAULT, "Address Fault");
-    expect_ok(quoin_metal_ops.queue_reset(queue->native));
+    expect_success(quoin_metal_ops.queue_reset(queue->native));
 
     /* Both were on the same native queue, so the second proves nothing. */
     quoin_batch first = {0}, second = {0};
     when_submitted(queue, &first);
     when_submitted(queue, &second);
     expect_error(when_collected(queue, &first).error, QUOIN_DEVICE_FAULT, "Ignored");
-    expect_ok(quoin_metal_ops.queue_reset(queue->native));
+    expect_success(quoin_metal_ops.queue_reset(queue->native));
     expect_error(when_collected(queue, &second).error, QUOIN_DEVICE_FAULT, "Ignored");
-    expect_ok(quoin_metal_ops.queue_reset(queue->native));
+    expect_success(quoin_metal_ops.queue_reset(queue->native));
     expect_error(when_run(t, command), QUOIN_DEVICE_LOST, "restart the process");
 }
 
@@ -463,12 +465,12 @@ static void the_watchdog_counts_a_whole_command_buffer_and_its_waits(void **stat
     while (!quoin_sim_failures())
         usleep(100);
     *HOST(volatile int, gate) = 1;
-    expect_ok(when_collected(&t->queues[0], &endless).error);
+    expect_success(when_collected(&t->queues[0], &endless).error);
     expect_error(when_collected(&t->queues[1], &waiter).error, QUOIN_WATCHDOG, "too long");
 
     static quoin_command brief[20000];
     brief[0] = native_dispatch(given_native(t, kernels, "count"), 4, 256, &total, 1);
-    expect_ok(when_run(t, brief[0]));
+    expect_success(when_run(t, brief[0]));
     for (size_t i = 1; i < QUOIN_COUNT(brief); i++)
         brief[i] = brief[0];
     quoin_batch many = {.commands = brief, .command_count = QUOIN_COUNT(brief)};
@@ -479,7 +481,7 @@ static void the_watchdog_counts_a_whole_command_buffer_and_its_waits(void **stat
 static void a_queue_signals_only_once_it_has_been_waited_for(void **state) {
     rig *t = given_device(state);
     quoin_command command = fill_command(given_page(t, 256), "x", 1);
-    expect_ok(when_run(t, command));
+    expect_success(when_run(t, command));
     assert_int_equal(quoin_sim_calls("encodeSignalEvent:value:"), 0);
     assert_int_equal(quoin_sim_calls("setSignaledValue:"), 0);
 
@@ -492,8 +494,8 @@ static void a_queue_signals_only_once_it_has_been_waited_for(void **state) {
         when_submitted(&t->queues[1], &waiter);
         quoin_sim_wait_until_quiet();
         quoin_sim_hold_handlers(false);
-        expect_ok(when_collected(&t->queues[0], &first).error);
-        expect_ok(when_collected(&t->queues[1], &waiter).error);
+        expect_success(when_collected(&t->queues[0], &first).error);
+        expect_success(when_collected(&t->queues[1], &waiter).error);
         assert_int_equal(quoin_sim_calls("setSignaledValue:"), 1); /* in the first round */
     }
 }
@@ -511,7 +513,7 @@ static void a_later_signal_does_not_hide_a_fault_whose_handler_is_late(void **st
     assert_false(quoin_metal_ops.wait(queue->native, sound.serial, quoin_now_ns() + 1000000, true));
     quoin_sim_hold_handlers(false);
     expect_error(when_collected(queue, &faulty).error, QUOIN_DEVICE_FAULT, "Address Fault");
-    expect_ok(when_collected(queue, &sound).error);
+    expect_success(when_collected(queue, &sound).error);
 }
 
 typedef enum failure_kind { GPU_FAULT, FAILED_SUBMIT, FAULT_AND_RESET } failure_kind;
@@ -534,7 +536,7 @@ static void expect_waits_outlive(rig *t, failure_kind what) {
         quoin_sim_inject_fault(ERROR_INTERNAL, 0);
     when_submitted(consumer, &failing);
     if (what == FAULT_AND_RESET)
-        expect_ok(quoin_metal_ops.queue_reset(consumer->native));
+        expect_success(quoin_metal_ops.queue_reset(consumer->native));
     quoin_batch last = {.commands = &late, .command_count = 1};
     when_submitted(consumer, &last);
 
@@ -543,8 +545,8 @@ static void expect_waits_outlive(rig *t, failure_kind what) {
     *HOST(volatile int, gate) = 1;
     assert_false(early);
     expect_error(when_collected(consumer, &failing).error, QUOIN_DEVICE_FAULT, "command buffer");
-    expect_ok(when_collected(consumer, &last).error);
-    expect_ok(when_collected(producer, &first).error);
+    expect_success(when_collected(consumer, &last).error);
+    expect_success(when_collected(producer, &first).error);
     assert_int_equal(HOST(char, copy)[255], 'x');
 }
 
@@ -565,7 +567,7 @@ static void a_fault_releases_the_queues_that_wait_for_it(void **state) {
     when_submitted(&t->queues[1], &waiter);
     assert_int_equal(quoin_sim_calls("encodeWaitForEvent:value:"), 1);
     quoin_sim_hold_handlers(false);
-    expect_ok(when_collected(&t->queues[1], &waiter).error);
+    expect_success(when_collected(&t->queues[1], &waiter).error);
     expect_error(when_collected(&t->queues[0], &faulty).error, QUOIN_DEVICE_FAULT, "aborted");
 }
 
@@ -590,7 +592,7 @@ static void thousands_of_batches_pass_between_two_queues_in_order(void **state) 
         when_submitted(&t->queues[i % 2], &steps[i].batch);
     }
     for (size_t i = 0; i < COUNT; i++)
-        expect_ok(when_collected(&t->queues[i % 2], &steps[i].batch).error);
+        expect_success(when_collected(&t->queues[i % 2], &steps[i].batch).error);
     assert_int_equal(HOST(uint32_t, words)[COUNT], 42);
 }
 

@@ -74,7 +74,7 @@ static void native_msl_runs_and_a_wrong_launch_of_it_fails_alone(void **state) {
     (void)state;
     setup s;
     quoin_program_desc program = {.source = native_source, .language = QUOIN_LANGUAGE_MSL};
-    expect_ok(setup_open(&s, program, "rotate_by"));
+    expect_success(setup_open(&s, program, "rotate_by"));
     quoin_launch(s.stream, s.kernel,
                  &(quoin_launch_desc){
                      QUOIN_GROUPS(1), .group_size = {COUNT},
@@ -84,8 +84,8 @@ static void native_msl_runs_and_a_wrong_launch_of_it_fails_alone(void **state) {
                      &(quoin_launch_desc){QUOIN_GROUPS(1), .group_size = {COUNT},
                                           QUOIN_ARGS(s.b, quoin_in(s.input), quoin_local(4))});
     assert_int_equal(code, QUOIN_INVALID_ARGUMENT);
-    expect_ok(read_first(&s, s.a, 5));
-    expect_ok(read_first(&s, s.input, 0));
+    expect_success(read_first(&s, s.a, 5));
+    expect_success(read_first(&s, s.input, 0));
     expect_error(read_first(&s, s.b, 0), QUOIN_INVALID_ARGUMENT, "[[buffer(2)]]");
 
     code = quoin_launch(s.stream, s.kernel,
@@ -100,7 +100,7 @@ static void native_msl_runs_and_a_wrong_launch_of_it_fails_alone(void **state) {
 static void a_late_gpu_fault_follows_the_data_and_the_stream_goes_on(void **state) {
     (void)state;
     setup s;
-    expect_ok(setup_open(&s, (quoin_program_desc){.source = source}, "next"));
+    expect_success(setup_open(&s, (quoin_program_desc){.source = source}, "next"));
     for (int round = 0; round < 4; round++) {
         quoin_sim_hold_handlers(true);
         quoin_sim_inject_fault(ERROR_PAGE_FAULT, 0);
@@ -110,11 +110,11 @@ static void a_late_gpu_fault_follows_the_data_and_the_stream_goes_on(void **stat
         quoin_sim_hold_handlers(false);
         expect_error(read_first(&s, s.b, 0), QUOIN_DEVICE_FAULT, "Address Fault");
         expect_error(read_first(&s, s.a, 0), QUOIN_DEVICE_FAULT, "Address Fault");
-        expect_ok(read_first(&s, s.input, 0));
+        expect_success(read_first(&s, s.input, 0));
 
         launch_next(&s, s.stream, s.a, s.input);
         launch_next(&s, s.other, s.b, s.a);
-        expect_ok(read_first(&s, s.b, 2));
+        expect_success(read_first(&s, s.b, 2));
     }
     setup_close(&s);
 }
@@ -122,20 +122,20 @@ static void a_late_gpu_fault_follows_the_data_and_the_stream_goes_on(void **stat
 static void the_watchdog_fails_the_endless_kernels_outputs(void **state) {
     (void)state;
     setup s;
-    expect_ok(setup_open(&s, (quoin_program_desc){.source = source}, "forever"));
+    expect_success(setup_open(&s, (quoin_program_desc){.source = source}, "forever"));
     quoin_sim_set_watchdog(20);
     quoin_fill(s.stream, s.a, 0, 8, "\0", 1);
     quoin_launch(s.stream, s.kernel, &(quoin_launch_desc){QUOIN_ITEMS(1), QUOIN_ARGS(s.a)});
     expect_error(read_first(&s, s.a, 0), QUOIN_WATCHDOG, "too long");
     quoin_copy(s.stream, s.a, 0, s.input, 4, 4);
-    expect_ok(read_first(&s, s.a, 1));
+    expect_success(read_first(&s, s.a, 1));
     setup_close(&s);
 }
 
 static void a_removed_gpu_fails_everything(void **state) {
     (void)state;
     setup s;
-    expect_ok(setup_open(&s, (quoin_program_desc){.source = source}, "next"));
+    expect_success(setup_open(&s, (quoin_program_desc){.source = source}, "next"));
     quoin_sim_inject_fault(MTLCommandBufferErrorDeviceRemoved, 0);
     launch_next(&s, s.stream, s.a, s.input);
     expect_error(read_first(&s, s.a, 0), QUOIN_DEVICE_LOST, "removed");
@@ -146,10 +146,10 @@ static void a_removed_gpu_fails_everything(void **state) {
 static void a_chosen_group_size_shrinks_to_the_pipelines_limit(void **state) {
     (void)state;
     setup s;
-    expect_ok(setup_open(&s, (quoin_program_desc){.source = source}, "next"));
+    expect_success(setup_open(&s, (quoin_program_desc){.source = source}, "next"));
     quoin_sim_limit_threads(32);
     launch_next(&s, s.stream, s.a, s.input);
-    expect_ok(read_first(&s, s.a, 1));
+    expect_success(read_first(&s, s.a, 1));
     quoin_launch(
         s.stream, s.kernel,
         &(quoin_launch_desc){QUOIN_ITEMS(COUNT), .group_size = {COUNT}, QUOIN_ARGS(s.a, s.input)});
@@ -170,7 +170,7 @@ static quoin_error *hoard(bool validates, const char *options, size_t given_byte
     quoin_sim_validate_shaders(validates);
     setup s;
     quoin_program_desc program = {.source = hoard_source, .options = options};
-    expect_ok(setup_open(&s, program, "hoard"));
+    expect_success(setup_open(&s, program, "hoard"));
     unsetenv("MTL_SHADER_VALIDATION");
     assert_int_equal(quoin_device_describe(s.device)->max_local_bytes, 32 << 10);
     quoin_launch(s.stream, s.kernel,
@@ -182,9 +182,9 @@ static quoin_error *hoard(bool validates, const char *options, size_t given_byte
 
 static void validation_doubles_declared_local_memory_and_the_error_says_so(void **state) {
     (void)state;
-    expect_ok(hoard(false, "-D BYTES=16400", 16));
+    expect_success(hoard(false, "-D BYTES=16400", 16));
     expect_error(hoard(true, "-D BYTES=16400", 16), QUOIN_RESOURCE_LIMIT, "MTL_SHADER_VALIDATION");
-    expect_ok(hoard(true, "-D BYTES=4096", 24 << 10));
+    expect_success(hoard(true, "-D BYTES=4096", 24 << 10));
 }
 
 static void whichever_call_gives_nil_a_read_gives_right_bytes_or_an_error(void **state) {
@@ -227,8 +227,9 @@ static void memory_moved_as_integers_of_two_widths_is_volatile(void **state) {
         snprintf(text, sizeof text, "kernel void k(global %s *x, int i, int j) { %s; }",
                  cases[i].type, cases[i].statement);
         quoin_translation *msl;
-        expect_ok(quoin_translate(&(quoin_program_desc){.source = text},
-                                  &(quoin_translation_desc){.output = QUOIN_OUTPUT_METAL}, &msl));
+        expect_success(quoin_translate(&(quoin_program_desc){.source = text},
+                                       &(quoin_translation_desc){.output = QUOIN_OUTPUT_METAL},
+                                       &msl));
         if ((strstr(quoin_translation_text(msl), "volatile") != NULL) != cases[i].is_volatile)
             fail_msg("%s\n%s", text, quoin_translation_text(msl));
         quoin_translation_release(msl);
@@ -252,7 +253,7 @@ static void a_kernel_works_in_place_on_part_of_an_imported_mtlbuffer(void **stat
     quoin_sim_use_devices(2, true);
     for (size_t i = 0; i < QUOIN_COUNT(storages); i++) {
         setup s;
-        expect_ok(setup_open(&s, (quoin_program_desc){.source = source}, "next"));
+        expect_success(setup_open(&s, (quoin_program_desc){.source = source}, "next"));
         void *pool = quoin_metal.pool_push();
         id gpus = quoin_metal.all_devices();
         id foreign = SEND_WITH(SEND_WITH(gpus, array_at, 0), new_buffer, SIZE, storages[i]);
@@ -268,8 +269,8 @@ static void a_kernel_works_in_place_on_part_of_an_imported_mtlbuffer(void **stat
 
         launch_next(&s, s.stream, imported, s.input);
         launch_next(&s, s.other, s.a, imported);
-        expect_ok(read_first(&s, imported, 1));
-        expect_ok(read_first(&s, s.a, 2));
+        expect_success(read_first(&s, imported, 1));
+        expect_success(read_first(&s, s.a, 2));
         assert_true(!contents || contents[OFFSET / sizeof(int) + COUNT - 1] == COUNT);
         quoin_buffer_release(imported);
         setup_close(&s);
@@ -301,22 +302,22 @@ static quoin_code when_blitted(setup *s, void *user) {
 static void external_work_keeps_its_queue_and_fails_with_the_batch_that_orders_it(void **state) {
     (void)state;
     setup s;
-    expect_ok(setup_open(&s, (quoin_program_desc){.source = source}, "next"));
+    expect_success(setup_open(&s, (quoin_program_desc){.source = source}, "next"));
     quoin_fill(s.stream, s.input, 0, sizeof(int), &(int){7}, sizeof(int));
-    expect_ok(quoin_stream_sync(s.stream));
+    expect_success(quoin_stream_sync(s.stream));
     quoin_sim_hold_handlers(true);
     quoin_sim_inject_fault(ERROR_PAGE_FAULT, 0);
     launch_next(&s, s.stream, s.a, s.input);
     quoin_stream_flush(s.stream);
     assert_int_equal(when_blitted(&s, s.a), QUOIN_OK);
-    expect_ok(read_first(&s, s.b, 7));
+    expect_success(read_first(&s, s.b, 7));
 
-    expect_ok(quoin_device_wait(s.device));
+    expect_success(quoin_device_wait(s.device));
     quoin_sim_inject_fault(ERROR_PAGE_FAULT, 0);
     when_blitted(&s, NULL);
     expect_error(read_first(&s, s.b, 7), QUOIN_DEVICE_FAULT, "native call");
 
-    expect_ok(quoin_device_wait(s.device));
+    expect_success(quoin_device_wait(s.device));
     uint64_t copies = quoin_sim_calls("blitCommandEncoder");
     quoin_sim_inject_nil("commandBuffer", 0);
     assert_int_equal(when_blitted(&s, NULL), QUOIN_DEVICE_FAULT);

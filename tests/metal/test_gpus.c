@@ -73,7 +73,7 @@ static void a_probe_that_faults_loses_its_feature_and_the_device_works(void **st
         rig *t = given_virtual_gpu(state);
         assert_int_equal(t->info.target.features, skip ? SUB_GROUPS : NEITHER);
         quoin_region x = given_page(t, 256);
-        expect_ok(when_run(t, fill_command(x, "ab", 2)));
+        expect_success(when_run(t, fill_command(x, "ab", 2)));
         assert_memory_equal(HOST(char, x), "abab", 4);
         rig_close(t);
     }
@@ -166,7 +166,7 @@ static id find_in_dump(id device, SEL selector, id source, id options, id *error
     dump.texts++;
     for (size_t i = 0; i < found.gl_pathc; i++) {
         quoin_text dumped = {0};
-        expect_ok(quoin_file_read(found.gl_pathv[i], &dumped));
+        expect_success(quoin_file_read(found.gl_pathv[i], &dumped));
         if (dumped.size == strlen(text) && !strcmp(dumped.data, text))
             dump.matches += !unlink(found.gl_pathv[i]);
         quoin_text_release(&dumped);
@@ -187,7 +187,7 @@ static void the_helpers_and_the_probes_are_dumped_before_metal_gets_them(void **
     quoin_error *error = quoin_device_open(&(quoin_device_desc){.name = "metal"}, &device);
     quoin_metal.calls[QUOIN_METAL_new_library].send = (void (*)(void))dump.new_library;
     unsetenv("QUOIN_DUMP_DIR");
-    expect_ok(error);
+    expect_success(error);
     quoin_device_release(device);
     assert_int_equal(dump.texts, 3);
     assert_int_equal(dump.matches, 3);
@@ -203,7 +203,7 @@ static void cores_come_from_the_registry_or_else_from_the_tier(void **state) {
     rig_close(t);
 
     quoin_sim_use_devices(2, true); /* the second has no entry */
-    expect_ok(quoin_metal_ops.open(&(quoin_backend_desc){.index = 1}, &t->device, &t->info));
+    expect_success(quoin_metal_ops.open(&(quoin_backend_desc){.index = 1}, &t->device, &t->info));
     assert_int_equal(t->info.compute_units, 16);
     assert_true(t->info.guesses_units);
     rig_close(t);
@@ -220,12 +220,12 @@ static void a_released_tuning_is_found_whatever_the_registry_counts(void **state
     assert_non_null(mkdtemp(folder));
     snprintf(path, sizeof path, "%s" TUNING, folder);
     quoin_text sample = {0};
-    expect_ok(quoin_file_read(QUOIN_SOURCE_DIR "/tests/cache/format-1" TUNING, &sample));
-    expect_ok(quoin_file_create(path, sample.data, sample.size));
+    expect_success(quoin_file_read(QUOIN_SOURCE_DIR "/tests/cache/format-1" TUNING, &sample));
+    expect_success(quoin_file_create(path, sample.data, sample.size));
     quoin_text_release(&sample);
 
     quoin_device *device;
-    expect_ok(
+    expect_success(
         quoin_device_open(&(quoin_device_desc){.name = "metal", .cache_dir = folder}, &device));
     quoin_stream *stream = quoin_device_stream(device);
     quoin_program *program = quoin_program_create(
@@ -240,10 +240,10 @@ static void a_released_tuning_is_found_whatever_the_registry_counts(void **state
                                     {.kernel = churn, .launch = &fast}};
     quoin_tune(stream,
                &(quoin_tune_desc){.key = "churn", .candidates = pair, .candidate_count = 2});
-    expect_ok(quoin_stream_sync(stream));
+    expect_success(quoin_stream_sync(stream));
     assert_int_equal(quoin_device_stats(device).launches, 1);
     QUOIN_RELEASE(x, churn, program, device);
-    expect_ok(quoin_cache_clear(folder));
+    expect_success(quoin_cache_clear(folder));
     assert_int_equal(rmdir(folder), 0);
 }
 
@@ -252,8 +252,8 @@ static void a_discrete_gpu_keeps_buffers_in_its_own_memory(void **state) {
     quoin_sim_use_devices(2, true);
     quoin_device *device;
     quoin_stream *stream;
-    expect_ok(quoin_device_open(&(quoin_device_desc){.name = "metal:1"}, &device));
-    expect_ok(quoin_stream_create(device, NULL, &stream));
+    expect_success(quoin_device_open(&(quoin_device_desc){.name = "metal:1"}, &device));
+    expect_success(quoin_stream_create(device, NULL, &stream));
     assert_false(quoin_device_describe(device)->features & QUOIN_FEATURE_UNIFIED_MEMORY);
 
     /* Each is large enough for a page of its own. */
@@ -263,12 +263,12 @@ static void a_discrete_gpu_keeps_buffers_in_its_own_memory(void **state) {
     quoin_write(stream, x, 1, "private", 8);
     quoin_copy(stream, y, SIZE - 8, x, 1, 8);
     char text[8];
-    expect_ok(quoin_read(stream, y, SIZE - 8, text, 8));
+    expect_success(quoin_read(stream, y, SIZE - 8, text, 8));
     assert_string_equal(text, "private");
 
     quoin_native_buffer first, second;
-    expect_ok(quoin_buffer_pin(x, &first));
-    expect_ok(quoin_buffer_pin(y, &second));
+    expect_success(quoin_buffer_pin(x, &first));
+    expect_success(quoin_buffer_pin(y, &second));
     assert_true(!first.host && !second.host && first.metal_buffer != second.metal_buffer);
     assert_true(first.address && first.address + SIZE < second.address);
     assert_int_equal(second.address % QUOIN_PAGE_ALIGNMENT, 0);

@@ -98,7 +98,7 @@ static void expect_checks_hold(void **state, const char *kernel, uint32_t thread
 
     rig *t = given_device(state);
     quoin_region buffers[] = {given_page(t, 4 * (size_t)threads), given_page(t, 4096)};
-    expect_ok(
+    expect_success(
         when_run(t, native_dispatch(given_native(t, source, kernel), 1, threads, buffers, 2)));
     for (uint32_t i = 0; i < threads; i++)
         if (HOST(int, buffers[0])[i] != -1)

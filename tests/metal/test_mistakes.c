@@ -215,7 +215,7 @@ static mistake mistakes[] = {
 
 static int plant(const char *name) {
     setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0});
-    expect_ok(rig_open(&backend));
+    expect_success(rig_open(&backend));
     pool = quoin_metal.pool_push();
     device = ((quoin_metal_device *)backend.device)->native;
     queue = quoin_metal_ops.queue_native(backend.queues[0].native);

@@ -45,8 +45,8 @@ static void given_gpu(const char *profile, bool has_other_lanes) {
     quoin_sim_use_other_lanes(has_other_lanes);
     const quoin_device_desc desc = {
         .name = "metal", .cache_dir = "", .log = keep_message, .log_level = QUOIN_LOG_WARNING};
-    expect_ok(quoin_device_open(&desc, &gpu.device));
-    expect_ok(quoin_stream_create(gpu.device, NULL, &gpu.stream));
+    expect_success(quoin_device_open(&desc, &gpu.device));
+    expect_success(quoin_stream_create(gpu.device, NULL, &gpu.stream));
     gpu.new_library = QUOIN_METAL_METHOD(new_library);
     quoin_metal.calls[QUOIN_METAL_new_library].send = (void (*)(void))keep_source;
 }
@@ -61,7 +61,7 @@ static void close_gpu(void) {
 static quoin_kernel *given_kernel(const char *name, const char *options) {
     quoin_program *program = quoin_program_create(
         gpu.device, &(quoin_program_desc){.path = PRODUCTS, .options = options});
-    expect_ok(quoin_program_check(program));
+    expect_success(quoin_program_check(program));
     quoin_kernel *kernel = quoin_kernel_create(program, name);
     quoin_program_release(program);
     return kernel;
@@ -110,7 +110,7 @@ static float expected_at(size_t row, size_t column) {
 
 static void expect_results(quoin_buffer *c, const char *options) {
     float results[ROWS * SIDE];
-    expect_ok(quoin_read(gpu.stream, c, 0, results, sizeof results));
+    expect_success(quoin_read(gpu.stream, c, 0, results, sizeof results));
     for (size_t i = 0; i < QUOIN_COUNT(results); i++)
         if (results[i] != expected_at(i / SIDE, i % SIDE))
             fail_msg("with %s, element %zu is %g", options, i, results[i]);
@@ -302,9 +302,9 @@ static void the_layout_is_part_of_a_kernels_identity(void **state) {
         quoin_unit *unit;
         quoin_places places;
         size_t size;
-        expect_ok(quoin_unit_create(&desc, &unit));
+        expect_success(quoin_unit_create(&desc, &unit));
         quoin_unit_add_features(unit, i ? QUOIN_TARGET_LANE_LAYOUT : 0);
-        expect_ok(quoin_unit_identify_kernel(unit, 0, &kernels[i], &places));
+        expect_success(quoin_unit_identify_kernel(unit, 0, &kernels[i], &places));
         const void *identity = quoin_unit_identity(unit, &size);
         programs[i] = quoin_sha256_of(identity, size);
         quoin_free(places.locations);
@@ -350,13 +350,13 @@ static void expect_to_fit(const char *path, const char *options, uint32_t featur
                                   .options = options,
                                   .target = {QUOIN_TARGET_KIND_METAL, 320, 0, features, 32}};
     quoin_unit *unit;
-    expect_ok(quoin_unit_create(&desc, &unit));
+    expect_success(quoin_unit_create(&desc, &unit));
     for (size_t i = 0; i < quoin_unit_kernel_count(unit); i++) {
         const quoin_variant variant = {
             .group_size = {*quoin_unit_required_group_size(unit, i), 1, 1}};
         quoin_text msl = {0};
         quoin_manifest manifest;
-        expect_ok(quoin_unit_compile(unit, i, &variant, &msl, &manifest));
+        expect_success(quoin_unit_compile(unit, i, &variant, &msl, &manifest));
         assert_int_equal(manifest.local_bytes, declared_bytes(quoin_text_string(&msl)));
         assert_in_range(manifest.local_bytes, 1, limit);
         quoin_arena_release(&manifest.arena);

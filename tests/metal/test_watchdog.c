@@ -53,9 +53,9 @@ static quoin_buffer *zeros(quoin_stream *stream, size_t words) {
 static setup given_job(const job *j) {
     setup s = {0};
     quoin_sim_set_watchdog(WATCHDOG_MS);
-    expect_ok(quoin_device_open(&(quoin_device_desc){.name = "metal"}, &s.device));
-    expect_ok(quoin_stream_create(s.device, NULL, &s.stream));
-    expect_ok(quoin_stream_create(s.device, NULL, &s.other));
+    expect_success(quoin_device_open(&(quoin_device_desc){.name = "metal"}, &s.device));
+    expect_success(quoin_stream_create(s.device, NULL, &s.stream));
+    expect_success(quoin_stream_create(s.device, NULL, &s.other));
     char options[32];
     snprintf(options, sizeof options, "-DFIXED_STEPS=%d", FIXED_STEPS);
     quoin_program_desc ours = {.path = QUOIN_SOURCE_DIR "/tests/metal/watchdog.cl",
@@ -69,8 +69,8 @@ static setup given_job(const job *j) {
 }
 
 static void setup_close(setup *s) {
-    expect_ok(quoin_stream_sync(s->stream));
-    expect_ok(quoin_stream_sync(s->other));
+    expect_success(quoin_stream_sync(s->stream));
+    expect_success(quoin_stream_sync(s->other));
     QUOIN_RELEASE(s->out, s->kernel, s->stream, s->other, s->device);
 }
 
@@ -98,7 +98,7 @@ static void expect_result(quoin_stream *stream, quoin_buffer *out, const job *j,
     uint32_t x = SEED, *got = calloc(j->groups, sizeof *got);
     for (uint32_t i = 0; i < j->steps; i++)
         x = x * x + 1;
-    expect_ok(quoin_read(stream, out, 0, got, j->groups * sizeof *got));
+    expect_success(quoin_read(stream, out, 0, got, j->groups * sizeof *got));
     for (uint32_t group = 0; group < j->groups; group++) {
         bool is_busy = group >= j->idle_before && group < j->groups - j->idle_after;
         assert_int_equal(got[group], is_busy ? (uint32_t)((x + group) * times) : 0);
@@ -113,7 +113,7 @@ static void size_job(job *j, uint32_t *amount, double ms) {
     for (int run = 0; run < 2; run++) {
         start_ms = processor_ms();
         when_launched(&s, s.stream, j);
-        expect_ok(quoin_stream_sync(s.stream));
+        expect_success(quoin_stream_sync(s.stream));
     }
     *amount = (uint32_t)(*amount * ms / (processor_ms() - start_ms));
     setup_close(&s);
@@ -285,7 +285,7 @@ static void a_wait_that_is_near_is_left_to_the_gpu(void **state) {
     job quick = {"light", .groups = 1, .steps = 1};
     setup s = given_job(&quick);
     quoin_buffer *copy = zeros(s.other, 1);
-    expect_ok(quoin_stream_sync(s.stream));
+    expect_success(quoin_stream_sync(s.stream));
     quoin_sim_hold_handlers(true);
     when_launched(&s, s.stream, &quick);
     quoin_copy(s.other, copy, 0, s.out, 0, sizeof(uint32_t));

@@ -1,13 +1,8 @@
 /* What shipped kernels do with addresses that their types do not allow, under the default checks.
  */
-#define CL_TARGET_OPENCL_VERSION 120
-#include <CL/cl.h>
-
 #include <stdlib.h>
 
-#include "testing.h"
-
-#define expect_ok(call) assert_int_equal(call, CL_SUCCESS)
+#include "helpers.h"
 
 enum { RESULTS = 5, WORDS = 32 };
 

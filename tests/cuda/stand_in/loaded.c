@@ -16,9 +16,3 @@ int load_the_stand_ins(void **state) {
         gpu->settings = (stand_in_settings){.capabilities = {90, 90}, .total_bytes = 64 << 20};
     return !gpu;
 }
-
-void expect_error(quoin_error *error, quoin_code code, const char *part) {
-    assert_int_equal(quoin_error_code(error), code);
-    assert_contains(quoin_error_message(error), part);
-    quoin_error_release(error);
-}

@@ -18,7 +18,4 @@ extern stand_in_gpu *gpu;
 /* A group's setup, which install_end undoes. It gives two GPUs of compute capability 9.0. */
 int load_the_stand_ins(void **state);
 
-/* Releases the error. */
-void expect_error(quoin_error *error, quoin_code code, const char *part);
-
 #endif

@@ -171,12 +171,6 @@ static const sighting *when_run_on(quoin_layout layout, size_t offset) {
     return s;
 }
 
-static void expect_error(quoin_error *error, quoin_code code, const char *part) {
-    assert_int_equal(quoin_error_code(error), code);
-    assert_contains(quoin_error_message(error), part);
-    quoin_error_release(error);
-}
-
 static int begin(void **state) {
     (void)state;
     gpu->settings = (stand_in_settings){.capabilities = {90, 90},
