@@ -1,9 +1,10 @@
 /* What a release stored opens in every later one. The files in format-1/ were written by 0.1.0,
- * and those in format-2/ from the same sample.cl. They never change: a new format adds a folder,
- * and a way to read the old. */
+ * and those in format-2/ by 0.2.0. They never change: a new format adds a folder, and a way to
+ * read the old. */
 #include <stdio.h>
 #include <sys/stat.h>
 
+#include "base/abi/image.h"
 #include "base/file.h"
 #include "folder.h"
 #include "runtime/open.h"
@@ -14,6 +15,7 @@
 #define TUNING_ENTRY "950741cba887b8588662af6937afe3d3ac5bdf64d366629bf0f1617b9b2d0758.tuning"
 #define KERNEL_ENTRY_2 "9ec86e9ab2a2c3c85f85f841413a4c993bfb68e97975f89c97a584719d075923.kernel"
 #define MANIFEST_ENTRY_2 "90affce24dc1347fd94a197c282b44190bdb8e3f59a4bb65aee9c4ed78b58257.manifest"
+#define MIXED_ENTRY_2 "0a733cdf38d0078be96ba92b1c038d4f09f217e6f6b5213cbbb26403d3d51d46.kernel"
 
 static void given_sample(void **state, int format, const char *name) {
     char from[1024], to[128];
@@ -72,9 +74,9 @@ static void expect_the_samples_manifest(const quoin_manifest *manifest) {
     assert_string_equal(manifest->formats[0].types, "i");
 }
 
-/* The caller releases the manifest's arena. */
+/* A kernel's binary must hold the text. The caller releases the manifest's arena. */
 static quoin_manifest expect_to_open_whole(void **state, quoin_store_kind kind, const char *name,
-                                           uint32_t version) {
+                                           uint32_t version, const char *text) {
     quoin_digest key;
     for (size_t i = 0; i < sizeof key.bytes; i++)
         key.bytes[i] = (uint8_t)strtoul((char[]){name[2 * i], name[2 * i + 1], 0}, NULL, 16);
@@ -86,9 +88,8 @@ static quoin_manifest expect_to_open_whole(void **state, quoin_store_kind kind, 
     expect_success(quoin_store_get(&store, kind, &key, &stored, &entry.version));
     assert_int_equal(entry.version, version);
     assert_true(quoin_cache_entry_decode(&entry, &stored));
-    expect_the_samples_manifest(&manifest);
     if (kind == QUOIN_STORE_KERNEL)
-        assert_contains(entry.binary, "#include <metal_stdlib>");
+        assert_contains(entry.binary, text);
     else
         assert_int_equal(entry.binary_size, 0);
     quoin_cache_entry_encode(&entry, &again);
@@ -100,20 +101,40 @@ static quoin_manifest expect_to_open_whole(void **state, quoin_store_kind kind, 
 }
 
 static void a_kernel_of_format_1_opens_whole(void **state) {
-    quoin_manifest manifest = expect_to_open_whole(state, QUOIN_STORE_KERNEL, KERNEL_ENTRY, 1);
+    quoin_manifest manifest =
+        expect_to_open_whole(state, QUOIN_STORE_KERNEL, KERNEL_ENTRY, 1, "<metal_stdlib>");
+    expect_the_samples_manifest(&manifest);
     assert_string_equal(manifest.sites[0].file, "sample.cl");
     assert_int_equal(manifest.sites[0].line, 4);
     quoin_arena_release(&manifest.arena);
 }
 
 static void a_kernel_and_a_manifest_of_format_2_open_whole(void **state) {
-    quoin_manifest kernel = expect_to_open_whole(state, QUOIN_STORE_KERNEL, KERNEL_ENTRY_2, 2);
-    quoin_manifest checked = expect_to_open_whole(state, QUOIN_STORE_MANIFEST, MANIFEST_ENTRY_2, 2);
+    quoin_manifest kernel =
+        expect_to_open_whole(state, QUOIN_STORE_KERNEL, KERNEL_ENTRY_2, 2, "<metal_stdlib>");
+    quoin_manifest checked =
+        expect_to_open_whole(state, QUOIN_STORE_MANIFEST, MANIFEST_ENTRY_2, 2, NULL);
+    expect_the_samples_manifest(&kernel);
+    expect_the_samples_manifest(&checked);
     assert_true(kernel.variant.proved && !checked.variant.proved && checked.proof_size);
     assert_true(kernel.sites[0].place && kernel.sites[0].place == checked.sites[0].place);
     assert_string_equal(kernel.largest_local.name, "cells");
     quoin_arena_release(&kernel.arena);
     quoin_arena_release(&checked.arena);
+}
+
+/* The entry is format-2/mixed.cl's, from the stand-ins for CUDA, for a linear sampler that clamps
+ * to the edge of an RGBA image of bytes. */
+static void a_kernel_with_a_product_and_an_image_opens_whole(void **state) {
+    enum { RGBA = 0x10b5, UNORM_INT8 = 0x10d2, CLAMP_TO_EDGE = 2, LINEAR = 0x20 }; /* OpenCL's */
+    given_sample(state, 2, MIXED_ENTRY_2);
+    quoin_manifest m = expect_to_open_whole(state, QUOIN_STORE_KERNEL, MIXED_ENTRY_2, 2, "sm_90a");
+    assert_true(m.parameters[1].matrices_offset > m.parameters[1].offset);
+    assert_true(m.map_count > 0 && m.maps[0].parameter == 1 && m.maps[0].box_rows == 64);
+    assert_int_equal(m.parameters[2].image, QUOIN_ABI_IMAGE_2D);
+    assert_int_equal(m.variant.formats[0], QUOIN_ABI_IMAGE_FORMAT(RGBA, UNORM_INT8));
+    assert_int_equal(m.variant.formats[1], QUOIN_ABI_SAMPLER_FORMAT + CLAMP_TO_EDGE + LINEAR);
+    quoin_arena_release(&m.arena);
 }
 
 static void an_entry_keeps_the_proof_and_its_claims(void **state) {
@@ -254,6 +275,7 @@ int main(int argc, char **argv) {
         sample_test(entries_are_counted_and_cleared),
         sample_test(a_kernel_of_format_1_opens_whole),
         sample_test(a_kernel_and_a_manifest_of_format_2_open_whole),
+        sample_test(a_kernel_with_a_product_and_an_image_opens_whole),
         cmocka_unit_test(an_entry_keeps_the_proof_and_its_claims),
         cmocka_unit_test(an_entry_keeps_the_maps_and_the_warning),
         cmocka_unit_test(an_entry_whose_matrices_or_maps_are_out_of_place_does_not_fit),
