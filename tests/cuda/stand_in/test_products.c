@@ -1,5 +1,4 @@
 /* The host's side of matrix products: the tensors that it takes, and what the driver is given. */
-#include <dlfcn.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -7,13 +6,11 @@
 #include "backend/cuda/driver.h"
 #include "base/abi/cuda.h"
 #include "conformance/fixture.h"
-#include "gpu.h"
-#include "install.h"
+#include "loaded.h"
 #include "runtime/open.h"
 
 enum { MIB = 1 << 20, HOPPER_SHARED_BYTES = 227 << 10, MAX_LAUNCHES = 1024, A = 1 };
 
-static stand_in_gpu *gpu;
 static const quoin_manifest *loaded; /* the latest, which is the one that the tests launch */
 static char log_text[4096];
 
@@ -515,16 +512,6 @@ static void serial_products_are_a_warning_even_from_the_disk(void **state) {
     when_run_on(square, 2); /* a second variant does not repeat it */
     assert_string_equal(quoin_program_log(scene.program), warning);
     assert_string_equal(earlier, "");
-}
-
-static int load_the_stand_ins(void **state) {
-    if (install_begin(state))
-        return 1;
-    given_nvrtc("lib", STAND_IN_MAJOR, 0, "80 90", true);
-    setenv("CUDA_HOME", given_folder("."), 1);
-    void *driver = dlopen(DRIVER_PATH, RTLD_NOW);
-    gpu = driver ? dlsym(driver, "stand_in") : NULL;
-    return !gpu;
 }
 
 #define product_test(function) cmocka_unit_test_setup_teardown(function, begin, end)
