@@ -140,6 +140,8 @@ static submission command_submit(cl_command_queue queue, command *self) {
     bool is_late = self->deferred && result.status && !result.aborted;
     /* A failed output or an event tells of any other command. */
     bool may_go_unseen = !self->observed || (self->to_host && !self->blocking);
+    if (!result.status && self->on_success)
+        self->on_success(self);
     command_dispose(self);
 
     pthread_mutex_lock(&queue->base.context->lock);

@@ -22,7 +22,7 @@ struct mapping {
     char *pointer;        /* NULL if it could not be placed */
     quoin_buffer *pinned; /* that it lies in, or NULL */
     bool in_shadow;
-    atomic_bool is_valid; /* it holds the area's bytes, or need not; false if its map has failed */
+    atomic_bool is_valid; /* its map has succeeded */
 };
 
 typedef struct map_command {
@@ -149,7 +149,7 @@ static mapping *take_mapping(cl_mem memory, const void *pointer) {
 /* ---- Commands ---- */
 
 static cl_int map_run(cl_command_queue queue, command *base) {
-    mapping *map = ((map_command *)base)->map;
+    const mapping *map = ((map_command *)base)->map;
     quoin_buffer *buffer = map->root->buffer;
     bool in_place = buffer == map->pinned;
     cl_int status = in_place && is_written(map) ? memory_await_uses(map->root) : CL_SUCCESS;
@@ -160,8 +160,11 @@ static cl_int map_run(cl_command_queue queue, command *base) {
         in_place ? quoin_buffer_wait(tensor)
                  : rect_read(queue->stream, buffer, &map->area, map->pointer, &map->at_host);
     quoin_buffer_release(tensor);
-    map->is_valid = !error;
     return context_report(queue->base.context, error);
+}
+
+static void map_on_success(command *base) {
+    ((map_command *)base)->map->is_valid = true;
 }
 
 /* Bytes that were mapped in place are written onto themselves only to heal them. */
@@ -227,7 +230,7 @@ void *enqueue_map(const enqueue_call *call, cl_mem memory, cl_map_flags flags, r
     map_command *self = status ? NULL : map_command_create(memory, map);
     if (self) {
         bool reads = flags != CL_MAP_WRITE_INVALIDATE_REGION;
-        map->is_valid = !reads;
+        self->base.on_success = map_on_success;
         self->base.to_host = true;
         self->base.run = reads || map->pinned ? map_run : NULL;
         self->base.synchronous = self->base.run != NULL;

@@ -118,6 +118,7 @@ struct command {
     cl_int (*run)(cl_command_queue queue, command *self);
     /* Optional. Takes the place of run if a deferred command fails before it. */
     void (*fail_outputs)(command *self);
+    void (*on_success)(command *self); /* optional; after its submission, even with no work */
     void (*dispose)(command *self);
     cl_mem *memories; /* retained; may hold NULLs */
     size_t memory_count;

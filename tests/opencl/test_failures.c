@@ -138,10 +138,10 @@ static void a_command_that_waits_for_a_failure_fails_what_it_writes(void **state
 }
 
 /* The map ends with the status once it has waited for the gate. */
-static void when_mapping_fails(rig *t, cl_mem x, cl_int gate_status) {
+static void when_mapping_fails(rig *t, cl_mem x, cl_map_flags flags, cl_int gate_status) {
     cl_event gate = clCreateUserEvent(t->context, NULL), mapped;
-    void *pointer = clEnqueueMapBuffer(t->queue, x, CL_FALSE, CL_MAP_READ | CL_MAP_WRITE, 0, 128, 1,
-                                       &gate, &mapped, NULL);
+    void *pointer =
+        clEnqueueMapBuffer(t->queue, x, CL_FALSE, flags, 0, 128, 1, &gate, &mapped, NULL);
     expect_ok(clSetUserEventStatus(gate, gate_status));
     assert_int_not_equal(clWaitForEvents(1, &mapped), CL_SUCCESS);
     expect_ok(clEnqueueUnmapMemObject(t->queue, x, pointer, 0, NULL, NULL));
@@ -153,11 +153,13 @@ static void unmapping_what_failed_to_map_leaves_the_buffer_as_it_was(void **stat
     cl_kernel grind = given_kernel(t, grind_source, "grind");
     cl_mem x = given_buffer(t, 128);
     when_grinding(t->queue, grind, x, 1, NULL);
-    when_mapping_fails(t, x, -1);
+    when_mapping_fails(t, x, CL_MAP_READ | CL_MAP_WRITE, -1);
+    when_mapping_fails(t, x, CL_MAP_WRITE_INVALIDATE_REGION, -1);
     assert_int_equal(word_at(t->queue, x, 0), 1);
 
     when_grinding(t->queue, grind, x, 0, NULL);
-    when_mapping_fails(t, x, CL_COMPLETE);
+    when_mapping_fails(t, x, CL_MAP_READ | CL_MAP_WRITE, CL_COMPLETE);
+    when_mapping_fails(t, x, CL_MAP_WRITE_INVALIDATE_REGION, -1);
     assert_int_equal(clFinish(t->queue), CL_OUT_OF_RESOURCES);
     assert_int_equal(read_word(t->queue, x, CL_TRUE, NULL), CL_OUT_OF_RESOURCES);
     clReleaseMemObject(x), clReleaseKernel(grind);
