@@ -39,6 +39,11 @@ PROGRAMS = {
     "operations": (KERNEL.format("long16 v = x;" + "v *= v;" * 400000), "2097152"),
     "inlining": (doubling_calls("p[*p]++; barrier(0);"), "500000"),
     "inlining nothing": (doubling_calls("int no = 0; if (no) barrier(0);"), "500000"),
+    "a chain of calls": (
+        chain("int f0(int x) { return x; }", "int f{0}(int x) {{ return f{1}(x) + 1; }}", 220000)
+        + KERNEL.format("*p = f220000(x);"),
+        "600",
+    ),
     "cases": (any_of_many_buffers("x = p[x];" * 3000), "1000000"),
     "targets": (any_of_many_buffers("p += *a0;" * 30000 + "x = *p;"), "4000000"),
     "arguments": ("typedef struct { int a[99999]; } s;\nkernel void k(s a) {}", "65536 bytes"),

@@ -177,3 +177,10 @@ quoin_ir_node *quoin_ir_extract(quoin_ir_builder *builder, quoin_ir_type type, q
     node->immediate = index;
     return node;
 }
+
+void quoin_ir_check_depth(quoin_context *context, size_t depth, quoin_location location) {
+    enum { MAX_DEPTH = 600 };
+    if (depth > MAX_DEPTH)
+        quoin_raise(context, location, "calls and statements nest deeper than the limit of %d",
+                    MAX_DEPTH);
+}

@@ -58,6 +58,9 @@ quoin_ir_node *quoin_ir_extract(quoin_ir_builder *builder, quoin_ir_type type, q
 quoin_ir_node *quoin_ir_if(quoin_ir_builder *builder, quoin_ir_node *condition);
 void quoin_ir_begin_if(quoin_ir_builder *builder, quoin_ir_node *condition);
 
+/* Raises if calls and statements nest deeper than the passes, which recurse, can go. */
+void quoin_ir_check_depth(quoin_context *context, size_t depth, quoin_location location);
+
 /* The type that quoin_ir_unary, _binary and _ternary give. */
 quoin_ir_type quoin_ir_result_type(quoin_ir_op op, quoin_ir_node *const *operands);
 

@@ -260,8 +260,15 @@ quoin_ir_module *quoin_ir_excerpt(quoin_context *context, const quoin_ir_module 
     QUOIN_PUSH(arena, copy->kernels, (quoin_ir_kernel){0});
     take_kernel(e, &source->kernels.items[kernel], copy->kernels.items);
 
-    for (size_t i = 0; i < e->functions.count; i++) {
+    /* The walk is breadth-first. It refuses a long chain of calls before copying all of it. */
+    for (size_t i = 0, depth = 0, depth_end = 0; i < e->functions.count; i++) {
         const quoin_ir_function *function = e->functions.items[i];
+        if (i == depth_end) {
+            depth_end = e->functions.count;
+            depth++;
+        }
+        if (function->body.first)
+            quoin_ir_check_depth(context, depth, function->body.first->location);
         e->function = copy->functions.items[i];
         e->copies = QUOIN_NEW_ARRAY(arena, quoin_ir_node *, function->node_count);
         take_block(e, &function->body, &e->function->body);

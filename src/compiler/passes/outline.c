@@ -61,10 +61,9 @@ static unsigned traits_of(const quoin_ir_node *node) {
 static void measure(counter *c, const quoin_ir_function *function);
 
 static void measure_block(counter *c, const quoin_ir_block *block) {
-    if (++c->depth > QUOIN_MAX_INLINED_DEPTH && block->first)
-        quoin_raise(c->job->context, block->first->location,
-                    "calls and statements nest deeper than the limit of %d",
-                    QUOIN_MAX_INLINED_DEPTH);
+    c->depth++;
+    if (block->first)
+        quoin_ir_check_depth(c->job->context, c->depth, block->first->location);
     QUOIN_IR_EACH (node, block) {
         uint64_t nodes = !quoin_ir_is(node, QUOIN_CLASS_VALUE | QUOIN_CLASS_VARIABLE);
         if (node->op == QUOIN_OP_CALL) {

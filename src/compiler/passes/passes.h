@@ -11,8 +11,8 @@
 #include "compiler/ir/verify.h"
 #include "compiler/target.h"
 
-/* Limits on a kernel once its calls are inlined. */
-enum { QUOIN_MAX_INLINED_NODES = 500000, QUOIN_MAX_INLINED_DEPTH = 600 };
+/* The limit on a kernel once its calls are inlined. */
+enum { QUOIN_MAX_INLINED_NODES = 500000 };
 
 /* Which runs of which passes print their result. */
 typedef struct quoin_pass_printer {

@@ -515,10 +515,7 @@ static node *copy_node(rewriter *r, const node *source) {
 }
 
 static void copy_block(rewriter *r, const quoin_ir_block *block) {
-    if (++r->depth > QUOIN_MAX_INLINED_DEPTH)
-        quoin_raise(r->job->context, builder(r)->location,
-                    "calls and statements nest deeper than the limit of %d",
-                    QUOIN_MAX_INLINED_DEPTH);
+    quoin_ir_check_depth(r->job->context, ++r->depth, builder(r)->location);
     for (const node *source = block->first; source && !quoin_ir_block_ended(builder(r)->block);
          source = source->next) {
         /* Users see the line of their call, not the inside of a builtin. */
