@@ -171,11 +171,22 @@ static void units_within_their_own_limits_may_pass_one_together(void **state) {
     quoin_text_release(&source);
 }
 
+static void a_definition_may_ask_for_more_alignment_than_its_declaration(void **state) {
+    (void)state;
+    compilation result;
+    compile(&result, "extern constant char t[2]; _Alignas(64) constant char t[2] = {1};",
+            full_target);
+    assert_string_equal(result.message, "");
+    assert_int_equal(result.module.roots.items[0]->alignment, 64);
+    compilation_release(&result);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(clangs_declarations_compile_for_every_target),
         cmocka_unit_test(names_in_utf8_reach_no_emitted_code),
         cmocka_unit_test(bad_declarations_are_named),
+        cmocka_unit_test(a_definition_may_ask_for_more_alignment_than_its_declaration),
         cmocka_unit_test(units_share_only_their_external_names),
         cmocka_unit_test(units_within_their_own_limits_may_pass_one_together),
     };
