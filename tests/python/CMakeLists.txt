@@ -8,8 +8,11 @@ endif()
 
 # package_test(<name> <file> <command prefix>...)
 function(package_test name file)
+  if(name MATCHES "^long_")
+    set(configurations CONFIGURATIONS long)
+  endif()
   quoin_test(${name} python ${ARGN} "${QUOIN_PYTHON}" -B
-             "${CMAKE_CURRENT_SOURCE_DIR}/test_${file}.py")
+             "${CMAKE_CURRENT_SOURCE_DIR}/test_${file}.py" ${configurations})
   set_property(TEST ${name} APPEND PROPERTY ENVIRONMENT PYTHONDONTWRITEBYTECODE=1
                "PYTHONPATH=${quoin_tests_folder}:${PROJECT_BINARY_DIR}/python")
 endfunction()
@@ -18,12 +21,15 @@ foreach(file arrays kernels ops process frameworks examples public)
   package_test(python_${file} ${file})
 endforeach()
 
-foreach(file arrays kernels ops process)
-  if(TARGET quoin_metal_sim)
-    package_test(python_metal_${file} ${file} "${CMAKE_COMMAND}" -E env
-                 "QUOIN_METAL_SIM_BUILD=${PROJECT_BINARY_DIR}"
-                 "${PROJECT_SOURCE_DIR}/scripts/with-metal-sim")
-  else()
-    quoin_skipped_test(python_metal_${file} python "the Metal simulator is not built")
-  endif()
-endforeach()
+if(TARGET quoin_metal_sim)
+  set(simulated "${CMAKE_COMMAND}" -E env "QUOIN_METAL_SIM_BUILD=${PROJECT_BINARY_DIR}"
+      "${PROJECT_SOURCE_DIR}/scripts/with-metal-sim")
+  foreach(file arrays kernels)
+    package_test(python_metal_${file} ${file} ${simulated})
+  endforeach()
+  foreach(file ops process)
+    package_test(long_python_metal_${file} ${file} ${simulated})
+  endforeach()
+else()
+  quoin_skipped_test(python_metal python "the Metal simulator is not built")
+endif()
