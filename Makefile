@@ -36,9 +36,10 @@ package: ## write a source package into the build folder
 	@$(configure) $(CMAKE_FLAGS)
 	@$(build) --target package_source
 
-bench: ## run the benchmarks beside their peers
+bench: ## run the benchmarks beside their peers, one at a time
 	@$(configure) -DQUOIN_BUILD_BENCH=ON $(CMAKE_FLAGS)
-	@$(build) --target bench
+	@$(build)
+	@cmake --build "$(BUILD)" --parallel 1 --target bench
 
 conformance: all ## run other projects' OpenCL tests against the OpenCL driver
 	@scripts/conformance $(ARGS)
