@@ -116,14 +116,18 @@ static void measure_quoin(figures *best, bool is_first) {
     for (size_t w = 0; w < workload_count; w++) {
         if (!chosen[w])
             continue;
-        if (!quoin_results[w])
-            quoin_results[w] = allocate(4 * workloads[w].buffers[0].words);
-        keep_least(&best->launch[w], measure(&quoin_library, &workloads[w], 0, quoin_results[w]));
+        void *result = allocate(4 * workloads[w].buffers[0].words);
+        keep_least(&best->launch[w], measure(&quoin_library, &workloads[w], 0, result));
+        if (quoin_results[w] && !workload_agrees(&workloads[w], result, quoin_results[w]))
+            die("%s: two of Quoin's results differ", workloads[w].name);
+        free(quoin_results[w]);
+        quoin_results[w] = result;
     }
     quoin_library.close();
 }
 
-/* Tries each change to the best tuning so far, until none helps. Only fast math may disagree. */
+/* Tries each change to the best tuning so far, until none helps. PoCL's first result must agree
+ * with Quoin's. A later one that does not is then PoCL's mistake, and its time is left out. */
 static void tune_pocl(size_t w, const char *name, figures *best) {
     const workload *work = &workloads[w];
     char *text = workload_source(work);
@@ -140,9 +144,11 @@ static void tune_pocl(size_t w, const char *name, figures *best) {
         tried[tuning] = true;
         double seconds = measure(&pocl_library, work, tuning, result);
         if (!workload_agrees(work, result, quoin_results[w])) {
-            if (tuning & FAST_MATH)
-                continue;
-            die("%s: Quoin's result differs from that of %s", work->name, name);
+            if (best->launch[w] <= 0)
+                die("%s: Quoin's result differs from that of %s", work->name, name);
+            if (!(tuning & FAST_MATH))
+                printf("%s: left out, since it differs from PoCL's first result\n", work->name);
+            continue;
         }
         if (keep_least(&best->launch[w], seconds))
             snprintf(best->tuning[w], TEXT_BYTES, "%s%s%s%s%s", name,
@@ -180,6 +186,7 @@ static void measure_pocl(const char *installation, const struct setting *setting
             if (chosen[w])
                 tune_pocl(w, name, best);
         pocl_library.close();
+        fflush(stdout);
         _exit(0);
     }
     int status = 1;
