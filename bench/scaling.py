@@ -29,13 +29,9 @@ def repeated(line: str, count: int) -> Callable[[int], str]:
 
 
 def layer_norms(scale: int) -> str:
-    """The whole of a shipped kernel, inlined four times or forty."""
-    text = (KERNELS / "layer_norm.cl").read_text()
-    text = text.replace("local float sums[SUB_GROUPS], squares[SUB_GROUPS];", "")
-    text = text.replace("KERNEL void layer_norm(", "void f(local float *sums,local float *squares,")
-    calls = "f(s, s + 8, p, p, w, w, n, 1e-5f);\n" * 4 * scale
-    return f"""{text} KERNEL void k(global float *p, global const float *w, uint n) {{
-        local float s[16]; {calls} }}"""
+    """A shipped kernel's body, four times or forty."""
+    head, _, body = (KERNELS / "layer_norm.cl").read_text().rstrip().rpartition(") {")
+    return f"{head}) {{ {('{' + body) * 4 * scale} }}"
 
 
 SHAPES = {
@@ -57,6 +53,7 @@ SHAPES = {
         + "} p[i] = x; }"
     ),
     "loops": repeated("for (int j = @; j < q[i]; j++) { x += p[j]; if (x > @) break; }", 200),
+    "gotos": repeated("a@: x += p[@]; if (x > n) goto b@; if (x < q[i]) goto a@; b@: x++;", 200),
     "barriers": repeated("s[l] = x; barrier(1); x += s[(l + @) % 256]; barrier(1);", 200),
     "arrays": repeated("float a@[4] = {x, 1, 2, @}; x += a@[q[i] & 3];", 200),
     "math": repeated("x = sin(x) + pow(x, @.5f);", 30),
